@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test check format bench screenshots docs wheel
+
+run: .venv/app.installed
+	$(BIN)/barb-tui $(ARGS)
+
+test: .venv/dev.installed
+	$(BIN)/pytest -q -n auto --maxprocesses 4 $(ARGS)
+
+check: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/dev.installed
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: .venv/bench.installed
+	$(BIN)/python -m benchmarks.speed
+
+screenshots: .venv/dev.installed
+	$(BIN)/python -m scripts.screenshots
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/app.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/%.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

@@ -1,0 +1,1 @@
+"""Barb: queries and backtests on a trader's own bars, and an assistant that calls them."""

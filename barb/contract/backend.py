@@ -1,0 +1,151 @@
+"""What the app asks of a backend, whether it runs in the same process or over HTTP."""
+
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from typing import Any, Literal, Protocol
+
+from barb.contract.cards import Model
+from barb.contract.events import CardJson, Event, ToolCall, Usage
+
+Progress = Callable[[int, int], None]  # done, total
+
+# "tools": tool_schemas, reference and run_tool. "bars": bars. "data": run_data_command.
+# "models": set_model.
+Feature = Literal["tools", "bars", "data", "models"]
+
+
+class BackendError(Exception):
+    """A refusal or failure, worded for the user. `fields` blames parts of a tool's input."""
+
+    def __init__(self, message: str, fields: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.fields = dict(fields or {})
+
+
+class Status(Model):
+    features: list[Feature] = []
+    model: str | None = None
+    models: list[str] = []
+    has_credentials: bool = True
+
+
+class InstrumentInfo(Model):
+    symbol: str
+    name: str = ""
+    exchange: str = ""
+    category: str = ""
+    synthetic: bool = False
+    bar_sizes: list[str] = []
+    first_day: str | None = None
+    last_day: str | None = None
+    data_revision: str | None = None
+
+
+class ToolSchema(Model):
+    name: str  # run_backtest
+    command: str  # backtest, as in `barb backtest` and `/backtest`
+    summary: str  # one line for people
+    input_schema: dict[str, Any]
+
+
+class FunctionInfo(Model):
+    group: str
+    signature: str
+    known: str  # when its value is known
+    description: str
+
+
+class Conversation(Model):
+    id: str
+    title: str = ""
+    instrument: str
+    usage: Usage = Usage()
+    created_at: str = ""
+    updated_at: str = ""
+
+
+class Message(Model):
+    id: str
+    conversation_id: str
+    role: Literal["user", "model"]
+    content: str  # {{data:N}} marks the place of data[N]
+    data: list[CardJson] | None = None
+    usage: Usage | None = None
+    created_at: str = ""
+    tool_calls: list[ToolCall] = []
+    error: str | None = None  # why the answer stops short, if it does
+
+
+class BarsRequest(Model):
+    """The bars of the trading days `first_day` to `last_day`, and some on either side."""
+
+    symbol: str
+    first_day: str
+    last_day: str
+    timeframe: str | None = None  # None: the base bars
+    session: str | None = None
+    period: str | None = None  # a card's period, so that the chart uses the card's base bars
+    margin: int = 0  # bars added before and after
+
+
+class Candle(Model):
+    time: str  # ISO with its offset; a date for daily and longer bars
+    day: str  # the trading day on which the bar opens
+    open: float
+    high: float
+    low: float
+    close: float
+    volume: float | None = None
+
+
+class Candles(Model):
+    timeframe: str
+    timeframes: list[str]  # all that these bars can be shown at, finest first
+    session: str | None
+    tick: float | None = None
+    data_revision: str
+    candles: list[Candle]
+
+
+class Backend(Protocol):
+    """Every method may raise BackendError. Cancelling the calling task stops the work."""
+
+    async def status(self) -> Status: ...
+
+    async def instruments(self) -> list[InstrumentInfo]:
+        """Those with bars. The first is the default."""
+
+    async def conversations(
+        self, instrument: str | None = None, search: str | None = None
+    ) -> list[Conversation]:
+        """Latest first."""
+
+    async def create_conversation(self, instrument: str) -> Conversation: ...
+
+    async def messages(self, conversation_id: str) -> list[Message]: ...
+
+    async def delete_conversation(self, conversation_id: str) -> None: ...
+
+    def chat(self, conversation_id: str, message: str) -> AsyncGenerator[Event]:
+        """One answer. It ends with `done` and `persist`, or with `error`."""
+
+    async def tool_schemas(self) -> list[ToolSchema]: ...
+
+    async def reference(self) -> list[FunctionInfo]: ...
+
+    async def run_tool(
+        self,
+        conversation_id: str,
+        tool: str,
+        tool_input: Mapping[str, Any],
+        progress: Progress | None = None,
+    ) -> CardJson:
+        """Run a tool without the model. The card is saved, and Claude hears of it next turn."""
+
+    async def bars(self, request: BarsRequest) -> Candles: ...
+
+    async def run_data_command(self, words: Sequence[str], progress: Progress | None = None) -> str:
+        """`import` or `fetch` with the arguments that `barb data` takes. Returns its report."""
+
+    async def set_model(self, model: str) -> None: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,103 @@
+"""Cards and their blocks, as the web front end and the terminal app both read them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Cell = bool | int | float | str | None
+Row = dict[str, Cell]
+
+
+class Model(BaseModel):
+    """Base of everything in the contract: unknown keys are ignored and numbers are finite."""
+
+    model_config = ConfigDict(extra="ignore", allow_inf_nan=False)
+
+    def to_json(self) -> dict[str, Any]:
+        """The wire form, without the optional keys that are unset."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+
+class Metric(Model):
+    label: str
+    value: str
+    color: str | None = Field(default=None, description="green or red")
+
+
+class MetricsGrid(Model):
+    type: Literal["metrics-grid"] = "metrics-grid"
+    items: list[Metric]
+
+
+class Series(Model):
+    key: str
+    label: str
+    style: Literal["line", "area"] = "line"
+    color: str | None = None
+
+
+class AreaChart(Model):
+    type: Literal["area-chart"] = "area-chart"
+    x_key: str
+    series: list[Series]
+    data: list[Row]
+
+
+class BarItem(Model):
+    label: str
+    value: float
+    detail: str | None = None
+
+
+class HorizontalBar(Model):
+    type: Literal["horizontal-bar"] = "horizontal-bar"
+    items: list[BarItem]
+    title: str | None = None
+
+
+class BarChart(Model):
+    type: Literal["bar-chart"] = "bar-chart"
+    category_key: str
+    value_key: str
+    rows: list[Row]
+
+
+class Table(Model):
+    type: Literal["table"] = "table"
+    columns: list[str]
+    rows: list[Row]
+    title: str | None = Field(default=None, description="What the rows are: trades, variants")
+
+
+class Heatmap(Model):
+    """A signed value over two parameters. A table of the same data always goes with it."""
+
+    type: Literal["heatmap"] = "heatmap"
+    x_key: str
+    y_key: str
+    value_key: str
+    rows: list[Row]
+    marked: Row | None = Field(default=None, description="The x and y of a cell to point out")
+    title: str | None = None
+
+
+Block = Annotated[
+    MetricsGrid | AreaChart | HorizontalBar | BarChart | Table | Heatmap,
+    Field(discriminator="type"),
+]
+
+
+class CardRequest(Model):
+    """Enough to rerun a card, and to tell that the bars have changed since it was made."""
+
+    tool: str
+    symbol: str
+    input: dict[str, Any]
+    data_revision: str
+
+
+class Card(Model):
+    title: str
+    blocks: list[Block]
+    notes: list[str] = []
+    request: CardRequest | None = None

@@ -1,0 +1,39 @@
+"""The errors that Barb raises on purpose."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class BarbError(ValueError):
+    """Bad input. The message names the cause and is fit to show to a person or to the model."""
+
+
+class FieldError(BarbError):
+    """Bad input in named fields of a request, keyed by dotted path: `strategy.stop_loss`."""
+
+    def __init__(self, fields: Mapping[str, str]) -> None:
+        self.fields = dict(fields)
+        super().__init__("; ".join(f"{name}: {problem}" for name, problem in fields.items()))
+
+
+class Cancelled(Exception):
+    """Long work noticed its cancel flag and stopped."""
+
+
+@contextmanager
+def in_field(name: str) -> Iterator[None]:
+    """Blame any bad input found inside the block on the field `name`."""
+    try:
+        yield
+    except FieldError as error:
+        raise FieldError({f"{name}.{inner}": why for inner, why in error.fields.items()}) from None
+    except BarbError as error:
+        raise FieldError({name: str(error)}) from None
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence offering the nearest choice, to append to a message; empty if none is near."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(word[:100].casefold(), by_folded, n=1)
+    return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""

@@ -1,0 +1,144 @@
+"""Bars as read-only arrays, placed on the trading-day calendar."""
+
+from dataclasses import dataclass, replace
+from datetime import date, timedelta, tzinfo
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from barb.market.sessions import DAY, Window
+from barb.market.timeframes import DAILY, NANOS, WEEKLY, Timeframe
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+PRICES = ("open", "high", "low", "close")
+COLUMNS = (*PRICES, "volume")
+_ARRAYS = ("time", "day", "clock", *COLUMNS)
+_EPOCH = date(1970, 1, 1)
+
+
+def day_number(day: date) -> int:
+    return (day - _EPOCH).days
+
+
+def day_date(number: int) -> date:
+    return _EPOCH + timedelta(days=int(number))
+
+
+def run_starts(*keys: NDArray[Any]) -> Ints:
+    """Where each run of equal keys starts, followed by the end of the last run."""
+    edges = np.ones(len(keys[0]) + 1, dtype=bool)
+    edges[1:-1] = keys[0][1:] != keys[0][:-1]
+    for key in keys[1:]:
+        edges[1:-1] |= key[1:] != key[:-1]
+    return np.flatnonzero(edges)
+
+
+@dataclass(frozen=True, eq=False)
+class Bars:
+    """Bars of one size, oldest first, each stamped with its opening time."""
+
+    size: Timeframe
+    zone: tzinfo | None  # None for dates, and for stamps given without a zone
+    time: Ints  # nanoseconds since 1970, in UTC when there is a zone
+    day: NDArray[np.int32]  # the trading day, in days since 1970
+    clock: NDArray[np.int32]  # seconds since the trading day started
+    open: Floats
+    high: Floats
+    low: Floats
+    close: Floats
+    volume: Floats  # NaN where unknown
+
+    def __post_init__(self) -> None:
+        for name in _ARRAYS:
+            getattr(self, name).flags.writeable = False
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, size: Timeframe, day_start: int) -> "Bars":
+        """Wrap clean, ascending bars whose index is in exchange time. Prices are not copied."""
+        index = pd.DatetimeIndex(frame.index).as_unit("ns")
+        seconds = index.tz_localize(None).to_numpy().view(np.int64) // NANOS
+        seconds += -day_start % DAY  # an evening open belongs to the next day
+        day = (seconds // DAY).astype(np.int32)
+        columns = {name: np.ascontiguousarray(frame[name], dtype=np.float64) for name in COLUMNS}
+        if not size.intraday:
+            midnight = day.astype(np.int64) * DAY * NANOS
+            return cls(size, None, midnight, day, np.zeros_like(day), **columns)
+        seconds %= DAY
+        return cls(
+            size, index.tz, index.values.view(np.int64), day, seconds.astype(np.int32), **columns
+        )
+
+    @cached_property
+    def day_starts(self) -> Ints:
+        """The first bar of each trading day, followed by the number of bars."""
+        return run_starts(self.day)
+
+    @property
+    def days(self) -> NDArray[np.int32]:
+        return self.day[self.day_starts[:-1]]
+
+    def take(self, which: slice | Flags | Ints) -> "Bars":
+        return replace(self, **{name: getattr(self, name)[which] for name in _ARRAYS})
+
+    def between(self, first_day: int, last_day: int) -> slice:
+        """The bars of these trading days, both included."""
+        edges = self.day.searchsorted(np.array([first_day, last_day + 1], dtype=np.int32))
+        return slice(int(edges[0]), int(edges[1]))
+
+    def inside(self, window: Window) -> Flags:
+        return (self.clock >= window.start) & (self.clock < window.end)
+
+    def within(self, window: Window) -> "Bars":
+        inside = self.inside(window)
+        return self if inside.all() else self.take(np.flatnonzero(inside))
+
+    def stamps(self, which: slice | Ints = slice(None)) -> pd.DatetimeIndex:
+        """Opening times in the exchange's zone."""
+        index = pd.DatetimeIndex(self.time[which].view("datetime64[ns]"), name="time")
+        return index.tz_localize("UTC").tz_convert(self.zone) if self.zone else index
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame({name: getattr(self, name) for name in COLUMNS}, index=self.stamps())
+
+    def resample(self, size: Timeframe, session_open: int) -> tuple["Bars", Ints]:
+        """Coarser bars, and the first of these bars in each, followed by the number of bars."""
+        if size == self.size:
+            return self, np.arange(len(self) + 1)
+        if size.intraday:
+            starts = run_starts(self.day, (self.clock - session_open) // size.seconds)
+        else:
+            starts = self.day_starts[run_starts(_calendar_key(self.days, size))]
+        first = starts[:-1]
+        # A bar whose first minutes are missing still opens on the grid.
+        late = (self.clock[first] - session_open) % size.seconds * size.intraday
+        coarse = replace(
+            self,
+            size=size,
+            time=self.time[first] - late.astype(np.int64) * NANOS,
+            day=self.day[first],
+            clock=self.clock[first] - late,
+            open=self.open[first],
+            high=np.maximum.reduceat(self.high, first),
+            low=np.minimum.reduceat(self.low, first),
+            close=self.close[starts[1:] - 1],
+            volume=np.add.reduceat(self.volume, first),
+        )
+        return coarse, starts
+
+
+def _calendar_key(days: NDArray[np.int32], size: Timeframe) -> NDArray[Any]:
+    if size == DAILY:
+        return days
+    if size == WEEKLY:
+        return (days + 3) // 7  # 1970-01-01 was a Thursday
+    months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    return months // (size.seconds // (30 * DAY))

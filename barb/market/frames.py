@@ -1,0 +1,40 @@
+"""Checks a DataFrame that a program hands to the library, and turns it into bars."""
+
+import numpy as np
+import pandas as pd
+
+from barb.errors import BarbError
+from barb.market.bars import COLUMNS, PRICES, Bars
+from barb.market.timeframes import infer_bar_size
+
+
+def bars_from_frame(frame: pd.DataFrame, day_start: int) -> tuple[Bars, list[str]]:
+    """A private copy of the bars, and notes on any repair that they needed."""
+    clean = _checked(frame)
+    high, low = clean[list(PRICES)].max(axis=1), clean[list(PRICES)].min(axis=1)
+    widened = int(((high != clean["high"]) | (low != clean["low"])).sum())
+    notes = [f"Widened {widened:,} bars whose high and low left out their open or close."]
+    wall_time = pd.DatetimeIndex(clean.index).tz_localize(None).as_unit("ns").to_numpy()
+    size = infer_bar_size(wall_time.view(np.int64))
+    bars = Bars.from_frame(clean.assign(high=high, low=low).copy(), size, day_start)
+    return bars, notes if widened else []
+
+
+def _checked(frame: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(frame.index, pd.DatetimeIndex) or frame.index.hasnans:
+        raise BarbError("Bars need a DatetimeIndex in exchange time, with a time for every row.")
+    if missing := [name for name in PRICES if name not in frame.columns]:
+        raise BarbError(f"Bars need lower-case columns; missing: {', '.join(missing)}.")
+    try:
+        frame = frame.reindex(columns=COLUMNS).astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise BarbError(f"Prices and volume must be numbers: {error}.") from None
+    frame = frame.dropna(how="all", subset=PRICES).sort_index()
+    if frame.empty:
+        raise BarbError("There are no bars.")
+    if frame.index.has_duplicates:
+        raise BarbError(f"Two bars are stamped {frame.index[frame.index.duplicated()][0]}.")
+    priced = np.isfinite(frame[list(PRICES)].to_numpy()).all(axis=1)
+    if not priced.all():
+        raise BarbError(f"The bar at {frame.index[~priced][0]} lacks a price.")
+    return frame

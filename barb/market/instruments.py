@@ -1,0 +1,156 @@
+"""Instruments: their hours, ticks and point values, built in or from the settings file."""
+
+import re
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from barb.errors import BarbError, in_field
+from barb.market.sessions import Sessions, TradingHours
+from barb.settings import InstrumentSettings, Profile, Settings
+
+DEMO = "DEMO"
+NEW_YORK = "America/New_York"
+
+
+@dataclass(frozen=True)
+class Instrument:
+    symbol: str
+    name: str = ""
+    exchange: str = ""
+    profile: Profile = "plain"
+    timezone: str = "UTC"
+    sessions: Sessions = field(default_factory=dict)
+    tick: float | None = None
+    point_value: float | None = None
+    synthetic: bool = False
+
+    @cached_property
+    def hours(self) -> TradingHours:
+        return TradingHours(self.sessions)
+
+    @property
+    def label(self) -> str:
+        return f"{self.symbol} (synthetic)" if self.synthetic else self.symbol
+
+
+def _cme_hours(opens: str, closes: str, evening: str = "18:00", ends: str = "17:00") -> Sessions:
+    return {"RTH": (opens, closes), "ETH": (evening, ends), "overnight": (evening, opens)}
+
+
+_INDEX = _cme_hours("09:30", "16:00")
+_ENERGY = _cme_hours("09:00", "14:30")
+_GOLD = _cme_hours("08:20", "13:30")
+_SILVER = _cme_hours("08:25", "13:25")
+_COPPER = _cme_hours("08:10", "13:00")
+_FINANCIAL = _cme_hours("08:20", "15:00")
+_GRAIN = _cme_hours("09:30", "14:20", evening="20:00", ends="14:20")
+
+# symbol: name, exchange, hours in New York time, tick, dollars a point
+_FUTURES: dict[str, tuple[str, str, Sessions, float, float]] = {
+    "NQ": ("E-mini Nasdaq-100", "CME", _INDEX, 0.25, 20),
+    "MNQ": ("Micro E-mini Nasdaq-100", "CME", _INDEX, 0.25, 2),
+    "ES": ("E-mini S&P 500", "CME", _INDEX, 0.25, 50),
+    "MES": ("Micro E-mini S&P 500", "CME", _INDEX, 0.25, 5),
+    "YM": ("E-mini Dow", "CBOT", _INDEX, 1, 5),
+    "MYM": ("Micro E-mini Dow", "CBOT", _INDEX, 1, 0.5),
+    "RTY": ("E-mini Russell 2000", "CME", _INDEX, 0.1, 50),
+    "M2K": ("Micro E-mini Russell 2000", "CME", _INDEX, 0.1, 5),
+    "CL": ("WTI crude oil", "NYMEX", _ENERGY, 0.01, 1_000),
+    "MCL": ("Micro WTI crude oil", "NYMEX", _ENERGY, 0.01, 100),
+    "NG": ("Henry Hub natural gas", "NYMEX", _ENERGY, 0.001, 10_000),
+    "MNG": ("Micro Henry Hub natural gas", "NYMEX", _ENERGY, 0.001, 1_000),
+    "GC": ("Gold", "COMEX", _GOLD, 0.1, 100),
+    "MGC": ("Micro gold", "COMEX", _GOLD, 0.1, 10),
+    "SI": ("Silver", "COMEX", _SILVER, 0.005, 5_000),
+    "SIL": ("Micro silver", "COMEX", _SILVER, 0.005, 1_000),
+    "HG": ("Copper", "COMEX", _COPPER, 0.0005, 25_000),
+    "MHG": ("Micro copper", "COMEX", _COPPER, 0.0005, 2_500),
+    "ZB": ("30-year Treasury bond", "CBOT", _FINANCIAL, 1 / 32, 1_000),
+    "ZN": ("10-year Treasury note", "CBOT", _FINANCIAL, 1 / 64, 1_000),
+    "ZF": ("5-year Treasury note", "CBOT", _FINANCIAL, 1 / 128, 1_000),
+    "6E": ("Euro", "CME", _FINANCIAL, 0.00005, 125_000),
+    "M6E": ("Micro euro", "CME", _FINANCIAL, 0.0001, 12_500),
+    "6B": ("British pound", "CME", _FINANCIAL, 0.0001, 62_500),
+    "6J": ("Japanese yen", "CME", _FINANCIAL, 0.0000005, 12_500_000),
+    "ZC": ("Corn", "CBOT", _GRAIN, 0.25, 50),
+    "ZS": ("Soybeans", "CBOT", _GRAIN, 0.25, 50),
+    "ZW": ("Wheat", "CBOT", _GRAIN, 0.25, 50),
+}
+
+BUILT_IN = {
+    symbol: Instrument(symbol, name, exchange, "futures", NEW_YORK, hours, tick, point_value)
+    for symbol, (name, exchange, hours, tick, point_value) in _FUTURES.items()
+}
+BUILT_IN[DEMO] = replace(
+    BUILT_IN["NQ"], symbol=DEMO, name="Synthetic index future", exchange="", synthetic=True
+)
+
+_STOCK_HOURS = {
+    "RTH": ("09:30", "16:00"),
+    "ETH": ("04:00", "20:00"),
+    "premarket": ("04:00", "09:30"),
+    "afterhours": ("16:00", "20:00"),
+}
+_FX_HOURS = {
+    "ETH": ("17:00", "17:00"),
+    "asia": ("19:00", "03:00"),
+    "london": ("03:00", "12:00"),
+    "newyork": ("08:00", "17:00"),
+}
+PROFILES: dict[Profile, Instrument] = {
+    "futures": Instrument("", "", "", "futures", NEW_YORK, {"ETH": ("18:00", "17:00")}),
+    "stock": Instrument("", "", "", "stock", NEW_YORK, _STOCK_HOURS, 0.01, 1),
+    "fx": Instrument("", "", "", "fx", NEW_YORK, _FX_HOURS),
+    "crypto": Instrument("", "", "", "crypto"),
+    "plain": Instrument(""),
+}
+
+
+def normalize_symbol(symbol: str) -> str:
+    """The stored form of a symbol, which is also safe as a file name."""
+    upper = symbol.strip().upper()
+    if not re.fullmatch(r"[A-Z0-9][A-Z0-9._-]{0,23}", upper):
+        raise BarbError(
+            f"'{symbol}' can't be a symbol. Use up to 24 letters, digits, dots, dashes and "
+            "underscores, such as NQ or BRK.B."
+        )
+    return upper
+
+
+def find_instrument(
+    symbol: str, settings: Settings, profile: Profile = "plain", timezone: str | None = None
+) -> Instrument:
+    """The instrument for a symbol. `profile` and `timezone` apply only if it isn't built in."""
+    symbol = normalize_symbol(symbol)
+    overrides = {name.upper(): changes for name, changes in settings.instruments.items()}
+    changes = overrides.get(symbol, InstrumentSettings())
+    if changes.profile:
+        instrument = PROFILES[changes.profile]
+    elif symbol in BUILT_IN:
+        instrument = BUILT_IN[symbol]
+    else:
+        instrument = replace(PROFILES[profile], timezone=timezone or PROFILES[profile].timezone)
+    with in_field(f"settings.toml, instruments.{symbol}"):
+        return _changed(replace(instrument, symbol=symbol, synthetic=symbol == DEMO), changes)
+
+
+def find_zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise BarbError(f"Unknown time zone '{name}'. Use a name like {NEW_YORK} or UTC.") from None
+
+
+def _changed(instrument: Instrument, changes: InstrumentSettings) -> Instrument:
+    replaced = {name.casefold() for name in changes.sessions}
+    sessions = {n: span for n, span in instrument.sessions.items() if n.casefold() not in replaced}
+    for name, span in changes.sessions.items():
+        start, _, end = span.partition("-")
+        sessions[name] = (start.strip(), end.strip())
+    plain_fields = changes.model_dump(exclude_none=True, exclude={"sessions"})
+    changed = replace(instrument, sessions=sessions, **plain_fields)
+    find_zone(changed.timezone)
+    for name in changes.sessions:
+        changed.hours.window(name)
+    return changed

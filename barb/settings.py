@@ -1,0 +1,74 @@
+"""Where Barb keeps its files, and the settings file that users edit."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from barb.errors import BarbError
+
+Profile = Literal["futures", "stock", "fx", "crypto", "plain"]
+
+
+class InstrumentSettings(BaseModel):
+    """A new instrument, or changes to a built-in one."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    profile: Profile | None = None
+    name: str | None = None
+    exchange: str | None = None
+    timezone: str | None = None
+    tick: float | None = Field(default=None, gt=0)
+    point_value: float | None = Field(default=None, gt=0)
+    sessions: dict[str, str] = {}
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    version: Literal[1] = 1
+    model: str = "claude-sonnet-5-6"
+    effort: Literal["low", "medium", "high", "xhigh", "max"] = "medium"
+    base_url: str | None = None
+    adjust_rolls: bool = True
+    instruments: dict[str, InstrumentSettings] = {}
+
+
+def config_folder() -> Path:
+    return _home() or platformdirs.user_config_path("barb", appauthor=False)
+
+
+def data_folder() -> Path:
+    return _home() or platformdirs.user_data_path("barb", appauthor=False)
+
+
+def cache_folder() -> Path:
+    home = _home()
+    return home / "cache" if home else platformdirs.user_cache_path("barb", appauthor=False)
+
+
+def settings_path() -> Path:
+    return config_folder() / "settings.toml"
+
+
+def load_settings() -> Settings:
+    path = settings_path()
+    try:
+        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except FileNotFoundError:
+        return Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    except (OSError, ValueError) as error:
+        problem = str(error)
+    raise BarbError(f"Can't use {path}: {problem}. Correct the file, or remove it.")
+
+
+def _home() -> Path | None:
+    home = os.environ.get("BARB_HOME")
+    return Path(home).expanduser() if home else None

@@ -1,0 +1,53 @@
+"""What a tool is, what it may use, and what it gives back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from threading import Event
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel
+
+from barb.contract.cards import Card
+from barb.errors import Cancelled
+from barb.market import Market
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    market: Market
+    cancel: Event = field(default_factory=Event)
+    progress: Callable[[int, int], None] | None = None  # called from the tool's thread
+    tried: frozenset[str] = frozenset()  # the strategy variants that the conversation has run
+
+    def report(self, done: int, total: int) -> None:
+        """Called between chunks of long work: shows progress, and stops if asked to."""
+        if self.cancel.is_set():
+            raise Cancelled
+        if self.progress:
+            self.progress(done, total)
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    card: Card
+    summary: str
+    details: Callable[[], dict[str, Any]]  # what `--json` prints beside the card
+    all_rows: Callable[[], pd.DataFrame]  # what `--output` writes, past any cap
+    tried: frozenset[str] = frozenset()  # the variants that this call ran
+
+    @property
+    def model_response(self) -> str:
+        """All that the model sees of the result."""
+        return "\n".join([self.summary, *(f"Note: {note}" for note in self.card.notes)])
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    command: str
+    summary: str  # one line for people
+    guidance: str  # for the model, after the summary
+    request: type[BaseModel]
+    run: Callable[[Any, ToolContext], ToolResult]
+    examples: Mapping[str, dict[str, Any]]  # a trader's question: the input that answers it

@@ -1,0 +1,38 @@
+"""What cards and their screens need from the app around them."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol, cast
+
+from textual.dom import DOMNode
+
+from barb.contract.backend import Backend, Feature, ToolSchema
+from barb.contract.events import CardJson
+
+
+class Host(Protocol):
+    @property
+    def backend(self) -> Backend: ...
+
+    @property
+    def ascii_only(self) -> bool: ...
+
+    def why_not(self, feature: Feature) -> str | None:
+        """One line on why the backend can't do this; None if it can."""
+
+    def tool_schema(self, name: str) -> ToolSchema | None: ...
+
+    def cards(self) -> list[CardJson]:
+        """Every card of the conversation, oldest first."""
+
+    def command_line(self, card: CardJson) -> str | None:
+        """The `barb` command that makes the card again; None if it carries no request."""
+
+    async def run_tool(self, tool: str, tool_input: Mapping[str, Any]) -> CardJson:
+        """Run a tool and add its card to the chat. Bad input raises BackendError and adds none."""
+
+    def start_tool(self, tool: str, tool_input: Mapping[str, Any]) -> None:
+        """Go back to the chat and run a tool there, as a slash command would."""
+
+
+def host_of(node: DOMNode) -> Host:
+    return cast(Host, node.app)
