@@ -105,6 +105,7 @@ PROFILES: dict[Profile, Instrument] = {
     "crypto": Instrument("", "", "", "crypto"),
     "plain": Instrument(""),
 }
+_CURRENCIES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|SGD|HKD|CNH|MXN|ZAR|TRY"
 
 
 def normalize_symbol(symbol: str) -> str:
@@ -118,21 +119,36 @@ def normalize_symbol(symbol: str) -> str:
     return upper
 
 
+def guess_profile(symbol: str) -> Profile:
+    """The profile of a symbol that nobody has described. Only an unmistakable one is not plain."""
+    if symbol in BUILT_IN:
+        return "futures"
+    if re.fullmatch(rf"({_CURRENCIES})[._-]?({_CURRENCIES})", symbol):
+        return "fx"
+    if re.fullmatch(r"[A-Z0-9]{2,}[._-]?(USDT|USDC)|(BTC|ETH)[._-]?(USD|EUR)", symbol):
+        return "crypto"
+    return "plain"
+
+
 def find_instrument(
-    symbol: str, settings: Settings, profile: Profile = "plain", timezone: str | None = None
+    symbol: str, settings: Settings, profile: Profile | None = None, timezone: str | None = None
 ) -> Instrument:
-    """The instrument for a symbol. `profile` and `timezone` apply only if it isn't built in."""
+    """The instrument for a symbol, given the profile and zone that were chosen for its bars.
+
+    The settings file outranks both.
+    """
     symbol = normalize_symbol(symbol)
     overrides = {name.upper(): changes for name, changes in settings.instruments.items()}
     changes = overrides.get(symbol, InstrumentSettings())
-    if changes.profile:
-        instrument = PROFILES[changes.profile]
-    elif symbol in BUILT_IN:
+    profile = changes.profile or profile or guess_profile(symbol)
+    if profile == "futures" and symbol in BUILT_IN:
         instrument = BUILT_IN[symbol]
+    elif timezone and not PROFILES[profile].sessions:
+        instrument = replace(PROFILES[profile], timezone=timezone)
     else:
-        instrument = replace(PROFILES[profile], timezone=timezone or PROFILES[profile].timezone)
+        instrument = PROFILES[profile]
     with in_field(f"settings.toml, instruments.{symbol}"):
-        return _changed(replace(instrument, symbol=symbol, synthetic=symbol == DEMO), changes)
+        return _changed(replace(instrument, symbol=symbol), changes)
 
 
 def find_zone(name: str) -> ZoneInfo:

@@ -1,0 +1,213 @@
+"""The user's bars on disk: a folder for each symbol, with a manifest and Parquet files.
+
+A Parquet file is named after its content and never changes. A write adds files and then
+replaces the manifest in one step, so whenever it stops, the symbol is either as before or as after.
+"""
+
+import hashlib
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from barb.errors import BarbError, did_you_mean
+from barb.market import store_files as files
+from barb.market.demo import DEMO_REVISION, FIRST_DAY, LAST_DAY, demo_market
+from barb.market.instruments import BUILT_IN, DEMO, Instrument, find_instrument, normalize_symbol
+from barb.market.market import Market
+from barb.market.series import Series, to_history, trading_days
+from barb.market.store_files import Entry, Manifest
+from barb.market.timeframes import MINUTE, Timeframe
+from barb.settings import Profile, Settings, data_folder
+
+LOCK_WAIT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Extent:
+    """How much there is of one bar size."""
+
+    size: Timeframe
+    bars: int
+    first_day: date
+    last_day: date
+    sources: tuple[str, ...] = ()
+    rolls: int = 0
+
+
+@dataclass(frozen=True)
+class Description:
+    instrument: Instrument
+    extents: tuple[Extent, ...]  # finest first
+    revision: str
+
+    @property
+    def bar_sizes(self) -> list[str]:
+        return [str(extent.size) for extent in self.extents]
+
+    @property
+    def first_day(self) -> date:
+        return min(extent.first_day for extent in self.extents)
+
+    @property
+    def last_day(self) -> date:
+        return max(extent.last_day for extent in self.extents)
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.folder = data_folder() / "bars"
+
+    def symbols(self) -> list[str]:
+        """The user's own in alphabetical order, then DEMO. The first is the default."""
+        manifests = self.folder.glob(f"*/{files.MANIFEST}")
+        return [*sorted(path.parent.name for path in manifests), DEMO]
+
+    def describe(self, symbol: str) -> Description:
+        """What is stored for a symbol, without reading its bars."""
+        symbol = normalize_symbol(symbol)
+        if symbol == DEMO:
+            extent = Extent(MINUTE, len(demo_market().histories[0].bars), FIRST_DAY, LAST_DAY)
+            return Description(BUILT_IN[DEMO], (extent,), DEMO_REVISION)
+        return self._describe(symbol, self._required_manifest(symbol))
+
+    def revision(self, symbol: str) -> str:
+        """Changes whenever `load` would give other bars."""
+        return self.describe(symbol).revision
+
+    def load(self, symbol: str) -> Market:
+        symbol = normalize_symbol(symbol)
+        if symbol == DEMO:
+            return demo_market()
+        while True:
+            manifest = self._required_manifest(symbol)
+            try:
+                return self._market(symbol, manifest)
+            except BarbError:
+                # Readers take no lock, so a writer may just have cleared these files away.
+                if self.manifest(symbol) == manifest:
+                    raise
+
+    def remove(self, symbol: str) -> None:
+        symbol = normalize_symbol(symbol)
+        with self.writing(symbol):
+            if symbol not in self.symbols():
+                raise self._unknown(symbol)
+            (self.folder / symbol / files.MANIFEST).unlink()
+            shutil.rmtree(self.folder / symbol)
+
+    def manifest(self, symbol: str) -> Manifest | None:
+        return files.read_manifest(self.folder / symbol)
+
+    def series(self, symbol: str, size: Timeframe) -> Series | None:
+        """The raw bars of one size, if there are any."""
+        manifest = self.manifest(symbol)
+        entry = manifest.series.get(str(size)) if manifest else None
+        if entry is None:
+            return None
+        series = self._series(symbol, size, entry)
+        if entry.contracts is None:
+            return series
+        return replace(series, contracts=files.read_bars(self.folder / symbol / entry.contracts))
+
+    @contextmanager
+    def writing(self, symbol: str) -> Iterator[None]:
+        """Keeps other writers away from a symbol. `save` belongs inside it."""
+        refuse_demo(symbol)
+        try:
+            files.make_private_folder(self.folder)
+            with FileLock(self.folder / f".{symbol}.lock", LOCK_WAIT_SECONDS, mode=0o600):
+                yield
+        except Timeout:
+            raise BarbError(f"Another Barb is writing {symbol}. Try again once it ends.") from None
+        except OSError as error:
+            raise BarbError(
+                f"Can't write to {self.folder}: {error.strerror or error}. "
+                "The stored bars are as they were; make room or allow writing, and try again."
+            ) from None
+
+    def save(
+        self, symbol: str, changed: Sequence[Series], profile: Profile, timezone: str | None
+    ) -> None:
+        """Put these in place of the stored series of the same sizes, all or none."""
+        folder = self.folder / symbol
+        stored = self.manifest(symbol)
+        entries = dict(stored.series) if stored else {}
+        files.make_private_folder(folder)
+        try:
+            entries |= {str(series.size): _write(folder, series) for series in changed}
+            manifest = Manifest(profile=profile, timezone=timezone, series=entries)
+            if manifest != stored:
+                files.write_manifest(folder, manifest)
+        finally:
+            files.clear_unused(folder)
+
+    def _required_manifest(self, symbol: str) -> Manifest:
+        manifest = self.manifest(symbol)
+        if manifest is None:
+            raise self._unknown(symbol)
+        return manifest
+
+    def _unknown(self, symbol: str) -> BarbError:
+        known = self.symbols()
+        return BarbError(
+            f"No bars are stored for {symbol}.{did_you_mean(symbol, known)} "
+            f"Stored: {', '.join(known)}. Add more with `barb data import` or `barb data fetch`."
+        )
+
+    def _describe(self, symbol: str, manifest: Manifest) -> Description:
+        instrument = find_instrument(symbol, self.settings, manifest.profile, manifest.timezone)
+        extents = []
+        for size, entry in _by_size(manifest.series):
+            first, last = trading_days(pd.DatetimeIndex([entry.first, entry.last]), instrument).date
+            extents.append(Extent(size, entry.count, first, last, entry.sources, len(entry.rolls)))
+        rolled = any(entry.rolls for entry in manifest.series.values())
+        content = [(entry.bars, entry.rolls) for _, entry in _by_size(manifest.series)]
+        state = repr((content, instrument, rolled and self.settings.adjust_rolls))
+        revision = hashlib.sha256(state.encode()).hexdigest()[:12]
+        return Description(instrument, tuple(extents), revision)
+
+    def _market(self, symbol: str, manifest: Manifest) -> Market:
+        description = self._describe(symbol, manifest)
+        histories = [
+            to_history(
+                self._series(symbol, size, entry),
+                description.instrument,
+                adjust=self.settings.adjust_rolls,
+                stitched=entry.contracts is not None,
+            )
+            for size, entry in _by_size(manifest.series)
+        ]
+        return Market(description.instrument, histories, description.revision)
+
+    def _series(self, symbol: str, size: Timeframe, entry: Entry) -> Series:
+        bars = files.read_bars(self.folder / symbol / entry.bars)
+        return Series(size, bars, entry.sources, entry.rolls)
+
+
+def refuse_demo(symbol: str) -> None:
+    if symbol == DEMO:
+        raise BarbError("DEMO is the built-in synthetic market, and can't be changed or removed.")
+
+
+def _by_size(entries: Mapping[str, Entry]) -> list[tuple[Timeframe, Entry]]:
+    sized = ((Timeframe.named(name), entry) for name, entry in entries.items())
+    return sorted(sized, key=lambda pair: pair[0])
+
+
+def _write(folder: Path, series: Series) -> Entry:
+    return Entry(
+        bars=files.write_bars(folder, series.bars),
+        contracts=None if series.contracts is None else files.write_bars(folder, series.contracts),
+        count=len(series.bars),
+        first=series.bars.index[0].to_pydatetime(),
+        last=series.bars.index[-1].to_pydatetime(),
+        sources=series.sources,
+        rolls=series.rolls,
+    )
