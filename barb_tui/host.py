@@ -14,6 +14,10 @@ class Host(Protocol):
     def backend(self) -> Backend: ...
 
     @property
+    def symbol(self) -> str:
+        """The chat's instrument."""
+
+    @property
     def ascii_only(self) -> bool: ...
 
     def why_not(self, feature: Feature) -> str | None:

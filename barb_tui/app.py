@@ -1,0 +1,200 @@
+"""The app. It paints and takes input first, and loads everything heavy behind that."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from textual.app import App
+from textual.binding import Binding
+from textual.filter import LineFilter
+
+from barb.assistant.credentials import without_secrets
+from barb.contract.text import printable
+from barb.errors import BarbError
+from barb_tui.ascii import AsciiFilter
+from barb_tui.entries import Note, Offer
+from barb_tui.hangup import leave_on_signals
+from barb_tui.jobs import Job, Jobs
+from barb_tui.launch import Launch
+from barb_tui.preferences import Preferences
+from barb_tui.screens.chat import ChatScreen
+from barb_tui.terminal import Terminal
+from barb_tui.themes import DARK, TERMINAL, THEMES
+from barb_tui.widgets.prompt import Prompt
+
+if TYPE_CHECKING:
+    from barb.contract.backend import Backend, Feature, ToolSchema
+    from barb.contract.events import CardJson
+    from barb_tui.session import Session
+
+
+class BarbApp(App[None]):
+    """Implements `barb_tui.host.Host`."""
+
+    TITLE = "barb"
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS = [Binding("f1", "command('/help')", "help", show=False)]
+
+    def __init__(
+        self,
+        make_backend: Callable[[], Backend],
+        preferences: Preferences,
+        launch: Launch = Launch(),  # noqa: B008
+        terminal: Terminal = Terminal(),  # noqa: B008
+    ) -> None:
+        super().__init__(ansi_color=terminal.no_colour or None)
+        self.animation_level = "none"
+        self.jobs = Jobs(self._show_activity, self._report)
+        self.chat_screen = ChatScreen(preferences.history, terminal.ascii_only)
+        self._make_backend = make_backend
+        self._preferences = preferences
+        self._launch = launch
+        self._terminal = terminal
+        self._ascii = [AsciiFilter(terminal.encoding)] if terminal.ascii_only else []
+        self._backend: Backend | None = None
+        self._session: Session | None = None
+        for theme in THEMES.values():
+            self.register_theme(theme)
+        chosen = THEMES.get(preferences.get("theme") or "", DARK)
+        self.theme = (TERMINAL if terminal.no_colour or terminal.few_colours else chosen).name
+
+    def get_default_screen(self) -> ChatScreen:
+        return self.chat_screen
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), *self._ascii]
+
+    def on_ready(self) -> None:
+        if not self.is_headless:
+            leave_on_signals(self.put_away, self.exit)
+        self.jobs.add(Job(self._start))
+
+    async def on_unmount(self) -> None:
+        await self.put_away()
+
+    async def put_away(self) -> None:
+        """Stop the work in hand, and let the backend save what there is of it."""
+        await self.jobs.stop_all()
+        if backend := self._backend:
+            self._backend = None
+            await backend.close()
+
+    def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
+        line = without_secrets(event.text)
+        self._preferences.add_to_history(line)
+        self.action_send(line)
+
+    def action_send(self, line: str) -> None:
+        self.chat_screen.transcript.follow()
+        self._dispatch(line, Job(partial(self._run, line, line), line))
+
+    def action_command(self, line: str) -> None:
+        self._dispatch(line, Job(partial(self._run, line)))
+
+    def action_stop(self) -> None:
+        self.chat_screen.prompt.put_back(self.jobs.take_back())
+        if session := self._session:
+            self.jobs.stop()
+            self.jobs.add(Job(session.chat.refresh_usage))
+
+    def _dispatch(self, line: str, job: Job) -> None:
+        if self._session and self.jobs.busy:
+            from barb_tui.commands.registry import waits_its_turn
+
+            if not waits_its_turn(self._session, line):
+                self.run_worker(self.jobs.run_now(job))
+                return
+        self.jobs.add(job)
+
+    async def _run(self, line: str, typed: str = "") -> None:
+        if self._session is None:
+            await self._start(typed)
+            if line == "/retry":
+                return
+        from barb_tui.commands.registry import run_line
+
+        await run_line(self.session, line)
+
+    async def _start(self, typed: str = "") -> None:
+        if self._session:
+            return
+        try:
+            await self._connect()
+        except Exception:
+            self.chat_screen.prompt.put_back([*filter(None, [typed]), *self.jobs.take_back()])
+            raise
+
+    async def _connect(self) -> None:
+        await asyncio.to_thread(import_module, "barb_tui.commands.completion")
+        from barb_tui.chat.conversation import Chat
+        from barb_tui.commands.completion import completions
+        from barb_tui.session import Session
+
+        self._backend = self._backend or await asyncio.to_thread(self._make_backend)
+        session = Session(self, Chat(self._backend, self.chat_screen), self.jobs, self._preferences)
+        await session.start(self._launch)
+        self._session = session
+        self.chat_screen.prompt.complete = partial(completions, session)
+        self.chat_screen.prompt.update_suggestion()
+        self._show_activity()
+        await session.open_first(self._launch)
+
+    def _show_activity(self) -> None:
+        if self.is_running:
+            label = "working" if self._session else "loading"
+            self.chat_screen.show_activity(label if self.jobs.busy else "", self.jobs.waiting)
+
+    def _report(self, error: Exception) -> None:
+        from barb.contract.backend import BackendError
+
+        text = str(error)
+        if not isinstance(error, BackendError | BarbError):
+            text = f"Barb hit a fault of its own ({type(error).__name__}: {error})."
+        offer: Offer | None = None if self._session else "retry"
+        self.chat_screen.transcript.add(
+            Note(without_secrets(printable(text)), problem=True, offer=offer)
+        )
+
+    # What cards and their screens ask of their host.
+
+    @property
+    def session(self) -> Session:
+        assert self._session, "nothing that needs the backend is on screen before it has loaded"
+        return self._session
+
+    @property
+    def backend(self) -> Backend:
+        return self.session.backend
+
+    @property
+    def symbol(self) -> str:
+        return self.session.chat.instrument.symbol
+
+    @property
+    def ascii_only(self) -> bool:
+        return self._terminal.ascii_only
+
+    def why_not(self, feature: Feature) -> str | None:
+        return self.session.chat.catalog.why_not(feature)
+
+    def tool_schema(self, name: str) -> ToolSchema | None:
+        return self.session.chat.catalog.tool_named(name)
+
+    def cards(self) -> list[CardJson]:
+        return self.session.chat.cards()
+
+    def command_line(self, card: CardJson) -> str | None:
+        return self.session.command_line(card)
+
+    async def run_tool(self, tool: str, tool_input: Mapping[str, Any]) -> CardJson:
+        return await self.session.run_tool_for_form(tool, tool_input)
+
+    def start_tool(self, tool: str, tool_input: Mapping[str, Any]) -> None:
+        self.chat_screen.pop_until_active()
+        self.chat_screen.action_to_prompt()
+        self.jobs.add(Job(partial(self.session.chat.run_tool, tool, tool_input)))

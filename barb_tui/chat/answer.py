@@ -1,0 +1,106 @@
+"""One answer as it streams in, event by event."""
+
+from collections.abc import Sequence
+
+from barb.contract.events import (
+    DataBlock,
+    Done,
+    Event,
+    TextDelta,
+    ThinkingDelta,
+    ToolEnd,
+    ToolProgress,
+    ToolStart,
+)
+from barb.contract.text import printable
+from barb_tui.chat.replay import CARD_MARK, answer_entries
+from barb_tui.chat.steps import finish, step_for
+from barb_tui.entries import CardEntry, Entry, Prose, Step, Thought
+from barb_tui.widgets.transcript import Transcript
+
+
+class Answer:
+    def __init__(self, transcript: Transcript) -> None:
+        self._transcript = transcript
+        self._entries: list[Entry] = []
+        self._running: list[tuple[str, Step]] = []
+
+    def take(self, event: Event) -> None:
+        match event:
+            case ThinkingDelta():
+                self._write(Thought, event.delta)
+            case TextDelta():
+                self._write(Prose, event.delta)
+            case ToolStart():
+                step = step_for(event.tool_name, event.input)
+                self._running.append((event.tool_name, step))
+                self._add(step)
+            case ToolProgress() | ToolEnd():
+                self._update_step(event)
+            case DataBlock():
+                self._add(CardEntry(event.card))
+            case Done():
+                self._settle(event)
+
+    def close(self) -> None:
+        """However the answer ended, nothing in it still looks busy."""
+        self._fold_thought()
+        for _, step in self._running:
+            step.state = "stopped"
+            self._transcript.redraw(step)
+
+    def _write(self, kind: type[Thought | Prose], delta: str) -> None:
+        delta = printable(delta)
+        last = self._entries[-1] if self._entries else None
+        if isinstance(last, kind):
+            last.text += delta
+            if "}" in delta:
+                last.text = CARD_MARK.sub("", last.text)
+            self._transcript.redraw(last)
+        elif opening := CARD_MARK.sub("", delta).lstrip():
+            self._add(kind(opening))
+
+    def _add(self, entry: Entry) -> None:
+        self._fold_thought()
+        self._entries.append(entry)
+        self._transcript.add(entry)
+
+    def _fold_thought(self) -> None:
+        if self._entries and isinstance(thought := self._entries[-1], Thought):
+            thought.finished = True
+            self._transcript.redraw(thought)
+
+    def _update_step(self, event: ToolProgress | ToolEnd) -> None:
+        step = next((step for name, step in self._running if name == event.tool_name), None)
+        if step is None:
+            return
+        if isinstance(event, ToolEnd):
+            finish(step, event.duration_ms, event.error)
+            self._running.remove((event.tool_name, step))
+        else:
+            step.progress = (event.done, event.total)
+        self._transcript.redraw(step)
+
+    def _settle(self, done: Done) -> None:
+        """`done` has the last word: a server may place cards elsewhere, or send them only now."""
+        streamed = [entry.card for entry in self._entries if isinstance(entry, CardEntry)]
+        wrote = any(isinstance(entry, Prose) for entry in self._entries)
+        if wrote and not CARD_MARK.search(done.answer):
+            for card in done.data[len(streamed) :]:
+                self._add(CardEntry(card))
+            return
+        final = answer_entries(done.answer, done.data or streamed, done.tool_calls)
+        if _outline(final) != _outline(self._entries):
+            self._transcript.replace(self._entries, final)
+            self._entries = final
+
+
+def _outline(entries: Sequence[Entry]) -> str:
+    """The words and the places of the cards, whatever the spacing."""
+    return "".join(
+        "".join(entry.text.split())
+        if isinstance(entry, Prose)
+        else f"\0{entry.card.get('title')}\0"
+        for entry in entries
+        if isinstance(entry, Prose | CardEntry)
+    )

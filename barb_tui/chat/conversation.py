@@ -1,0 +1,204 @@
+"""The conversation on screen, and everything that adds to it."""
+
+import asyncio
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import aclosing, contextmanager, suppress
+from typing import Any
+
+from barb.contract.backend import (
+    Backend,
+    BackendError,
+    Conversation,
+    InstrumentInfo,
+    NotFound,
+    Progress,
+)
+from barb.contract.events import CardJson, Done, Error, Persist, TitleUpdate, Usage
+from barb.contract.text import printable
+from barb_tui.chat.answer import Answer
+from barb_tui.chat.catalog import Catalog
+from barb_tui.chat.replay import message_entries
+from barb_tui.chat.steps import finish, step_for
+from barb_tui.chat.welcome import welcome
+from barb_tui.entries import CardEntry, Note, Prose, Question, Step
+from barb_tui.screens.chat import ChatScreen
+
+
+class Chat:
+    def __init__(self, backend: Backend, screen: ChatScreen) -> None:
+        self.backend = backend
+        self.screen = screen
+        self.transcript = screen.transcript
+        self.catalog = Catalog()
+        self.instrument = InstrumentInfo(symbol="")
+        self.saved: Conversation | None = None  # made when there is something to keep
+        self.unanswered: str | None = None  # the line that /retry sends again
+
+    def begin(self, instrument: InstrumentInfo) -> None:
+        self._switch(instrument, None)
+        greeting = welcome(instrument, self.catalog)
+        self.transcript.load([greeting])
+        self.screen.prompt.shortcuts = {each.key: each.command for each in greeting.examples}
+
+    async def resume(self, conversation: Conversation) -> None:
+        messages = await self.backend.messages(conversation.id)
+        instrument = self.catalog.instrument(conversation.instrument)
+        self._switch(instrument or InstrumentInfo(symbol=conversation.instrument), conversation)
+        self.transcript.load([entry for each in messages for entry in message_entries(each)])
+        asked = [message.content for message in messages if message.role == "user"]
+        if asked and (messages[-1].role == "user" or messages[-1].error):
+            self.unanswered = asked[-1]
+            full = messages[-1].error_code == "context_full"
+            if not messages[-1].error:
+                self.transcript.add(Note("This question was never answered."))
+            if isinstance(last := self.transcript.entries[-1], Note):
+                last.offer = "new" if full else "retry"
+
+    def cards(self) -> list[CardJson]:
+        return [entry.card for entry in self.transcript.entries if isinstance(entry, CardEntry)]
+
+    def last_answer(self) -> str:
+        """The words of the latest answer that had any."""
+        paragraphs: list[str] = []
+        for entry in reversed(self.transcript.entries):
+            if isinstance(entry, Prose):
+                paragraphs.insert(0, entry.text.strip())
+            elif isinstance(entry, Question) and paragraphs:
+                break
+        return "\n\n".join(paragraphs)
+
+    def echo(self, line: str) -> None:
+        self.transcript.withdraw_offers()
+        self.transcript.add(Question(printable(line)))
+
+    def say(self, text: str) -> None:
+        self.transcript.add(Note(printable(text)))
+
+    async def ask(self, question: str) -> None:
+        self.unanswered = question
+        answer = Answer(self.transcript)
+        try:
+            conversation = await self._save()
+            async with aclosing(self.backend.chat(conversation.id, question)) as events:
+                async for event in events:
+                    answer.take(event)
+                    if isinstance(event, TitleUpdate | Done | Persist | Error):
+                        self._record(conversation, event)
+        except BackendError as error:
+            self.transcript.add(Note(self._explain(error), problem=True, offer="retry"))
+        except asyncio.CancelledError:
+            self.transcript.add(Note("Stopped.", offer="retry"))
+            raise
+        finally:
+            answer.close()
+
+    async def run_tool(self, tool: str, tool_input: Mapping[str, Any]) -> None:
+        """Run a tool in view: its line shows at once, and a failure is written under it."""
+        step = step_for(tool, tool_input)
+        with self._running(step) as progress:
+            conversation = await self._save()
+            card = await self.backend.run_tool(conversation.id, tool, tool_input, progress)
+            self.transcript.add(CardEntry(card))
+
+    async def run_tool_unseen(self, tool: str, tool_input: Mapping[str, Any]) -> CardJson:
+        """Run a tool for a form: only success leaves a trace in the chat."""
+        conversation = await self._save()
+        started = time.perf_counter()
+        card = await self.backend.run_tool(conversation.id, tool, tool_input)
+        step = step_for(tool, tool_input)
+        finish(step, (time.perf_counter() - started) * 1000)
+        self.transcript.add(step, CardEntry(card))
+        return card
+
+    async def run_data_command(self, words: Sequence[str]) -> list[InstrumentInfo]:
+        """Import or fetch. Returns the instruments whose bars changed."""
+        before = self.catalog.instruments
+        with self._running(Step(words[0], printable(" ".join(words[1:])))) as progress:
+            self.say(await self.backend.run_data_command(words, progress))
+        self.catalog.instruments = await self.backend.instruments()
+        self.instrument = self.catalog.instrument(self.instrument.symbol) or self.instrument
+        self.show_header()
+        return [each for each in self.catalog.instruments if each not in before]
+
+    async def refresh_usage(self) -> None:
+        """An answer that was stopped has cost something too, and only the backend knows what."""
+        if saved := self.saved:
+            with suppress(BackendError):
+                for each in await self.backend.conversations(saved.instrument):
+                    if each.id == saved.id and each.usage.total_cost > saved.usage.total_cost:
+                        saved.usage = each.usage
+                        self.show_header()
+
+    def show_header(self) -> None:
+        status = self.catalog.status
+        model = (status.model or "") if status.has_credentials else "no API key"
+        self.screen.header.show(self.instrument, model, self.saved.usage if self.saved else Usage())
+
+    def _switch(self, instrument: InstrumentInfo, conversation: Conversation | None) -> None:
+        self.instrument, self.saved, self.unanswered = instrument, conversation, None
+        prompt = self.screen.prompt
+        prompt.shortcuts = {}
+        prompt.placeholder = (
+            f"Ask about {printable(instrument.symbol)}, or type / for commands"
+            if self.catalog.status.has_credentials
+            else "Type / for commands"
+        )
+        self.screen.set_focus(prompt)
+        self.show_header()
+
+    async def _save(self) -> Conversation:
+        if self.saved is None:
+            self.saved = await self.backend.create_conversation(self.instrument.symbol)
+        return self.saved
+
+    def _explain(self, error: BackendError) -> str:
+        if isinstance(error, NotFound) and self.saved:
+            self.saved = None
+            return "This chat was deleted elsewhere. What you send next starts a new one."
+        return printable(str(error))
+
+    def _record(
+        self, conversation: Conversation, event: TitleUpdate | Done | Persist | Error
+    ) -> None:
+        match event:
+            case TitleUpdate():
+                conversation.title = event.title
+            case Done():
+                self.unanswered = None
+                conversation.usage += event.usage
+            case Persist(persisted=False):
+                self.transcript.add(
+                    Note(printable(event.error or "This answer was not saved."), True)
+                )
+            case Error():
+                conversation.usage += event.usage or Usage()
+                self.transcript.add(_note_on(event))
+        self.show_header()
+
+    @contextmanager
+    def _running(self, step: Step) -> Iterator[Progress]:
+        loop = asyncio.get_running_loop()
+
+        def progress(done: int, total: int) -> None:
+            step.progress = (done, total)
+            loop.call_soon_threadsafe(self.transcript.redraw, step)
+
+        self.transcript.add(step)
+        started = time.perf_counter()
+        try:
+            yield progress
+            finish(step, (time.perf_counter() - started) * 1000)
+        except BackendError as error:
+            finish(step, 0, self._explain(error))
+        finally:
+            if step.state == "running":
+                step.state = "stopped"
+            self.transcript.redraw(step)
+
+
+def _note_on(error: Error) -> Note:
+    text = printable(error.error)
+    if error.code == "no_credentials":
+        return Note(text)
+    return Note(text, problem=True, offer="new" if error.code == "context_full" else "retry")

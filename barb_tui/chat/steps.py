@@ -1,0 +1,61 @@
+"""A tool call in one line: `short when gap > 50 · stop 20 · RTH · 2024`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from barb.contract.events import ToolCall
+from barb.contract.text import printable
+from barb_tui.entries import Step
+
+_MAX_DETAIL = 400
+_SPEAK_FOR_THEMSELVES = {"session", "period", "timeframe", "from", "select", "strategy", "query"}
+_SHORT_NAMES = {
+    "stop_loss": "stop",
+    "stop_price": "stop at",
+    "take_profit": "target",
+    "exit_target": "target",
+    "group_by": "by",
+}
+
+
+def step_for(tool: str, tool_input: Mapping[str, Any]) -> Step:
+    name = tool.removeprefix("run_").partition("_backtest")[0]
+    detail = " ".join(" · ".join(_phrases(tool_input)).split())
+    return Step(printable(name), printable(detail[:_MAX_DETAIL]))
+
+
+def finished_step(call: ToolCall) -> Step:
+    step = step_for(call.tool_name, call.input)
+    finish(step, call.duration_ms, call.error)
+    return step
+
+
+def finish(step: Step, duration_ms: float, error: str | None = None) -> None:
+    step.duration_ms = duration_ms
+    step.error = printable(error) if error else None
+    step.state = "failed" if error else "done"
+
+
+def _phrases(fields: Mapping[str, Any]) -> Iterator[str]:
+    rest = {name: value for name, value in fields.items() if value is not None and name != "title"}
+    if "direction" in rest and "entry" in rest:
+        yield f"{rest.pop('direction')} when {rest.pop('entry')}"
+    for name, value in rest.items():
+        if name in ("strategy", "query") and isinstance(value, dict):
+            yield from _phrases(value)
+        elif name in _SPEAK_FOR_THEMSELVES or name in ("strategies", "params", "map"):
+            yield _words(value)
+        else:
+            yield f"{_SHORT_NAMES.get(name, name.replace('_', ' '))} {_words(value)}"
+
+
+def _words(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_words, value))
+    if isinstance(value, dict):
+        if "strategy" in value and "name" in value:
+            return str(value["name"])
+        if "entry" in value:
+            return " · ".join(_phrases(value))
+        return "; ".join(f"{name} = {_words(item)}" for name, item in value.items())
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

@@ -1,0 +1,52 @@
+"""What an empty chat shows."""
+
+from barb.contract.backend import InstrumentInfo
+from barb.contract.text import printable
+from barb_tui.chat.catalog import Catalog
+from barb_tui.entries import Example, Welcome
+
+# The levels suit DEMO's prices, so these are offered on DEMO alone.
+EXAMPLES = {
+    "Does fading a gap up of over 50 points pay?": (
+        '/backtest short "gap > 50" --stop-loss 20 --exit-target "prev(close)" --period 2024'
+        ' --title "Gap fade"'
+    ),
+    "Which weekday has the widest range?": (
+        '/query --map dow="dayofweek()" --group-by dow --select "mean(range)"'
+        ' --title "Range by weekday"'
+    ),
+    "Which were the ten worst days?": (
+        '/query --map change="change_pct(close)" --sort change --limit 10 --title "Ten worst days"'
+    ),
+    "Is buying after two red days an edge, or luck?": (
+        '/stress long "streak(red) >= 2" --exit-bars 1 --title "After two red days"'
+    ),
+}
+
+
+def welcome(instrument: InstrumentInfo, catalog: Catalog) -> Welcome:
+    has_key = catalog.status.has_credentials
+    examples = []
+    if instrument.synthetic:
+        about = f"{instrument.symbol} is a synthetic market: made-up prices to try things on."
+        # With a key a question may begin with a digit, so the digits have to stay free.
+        keys = ("f5", "f6", "f7", "f8") if has_key else ("1", "2", "3", "4")
+        examples = [
+            Example(key, question, command)
+            for key, (question, command) in zip(keys, EXAMPLES.items(), strict=True)
+            if catalog.tool_for(command.split()[0][1:])
+        ]
+    else:
+        name = f" ({instrument.name})" if instrument.name not in ("", instrument.symbol) else ""
+        about = f"Ask about {instrument.symbol}{name} in plain language, or use a command."
+    tips = []
+    if not has_key:
+        tips.append(("ANTHROPIC_API_KEY", "set it and restart, to ask in your own words"))
+    if catalog.tool_for("backtest"):
+        tips.append(("/backtest", "fill in a strategy and run it"))
+    if not catalog.why_not("bars"):
+        tips.append(("/chart DATE", "see a day's candles"))
+    if not catalog.why_not("data"):
+        tips.append(("/import FILE", "bring your own bars"))
+        tips.append(("/fetch TICKER", "download a market"))
+    return Welcome(printable(about), examples, tips)

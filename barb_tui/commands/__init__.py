@@ -1,0 +1,1 @@
+"""Slash commands. Keys and the palette run the same ones."""

@@ -1,0 +1,86 @@
+"""Every command, and the running of a typed line."""
+
+import re
+import shlex
+
+import click
+
+from barb.contract.backend import BackendError
+from barb.errors import did_you_mean
+from barb_tui.commands.chats import CHAT_COMMANDS
+from barb_tui.commands.choices import CHOICE_COMMANDS
+from barb_tui.commands.command import Command, Words
+from barb_tui.commands.guides import show_help, show_palette
+from barb_tui.commands.sharing import SHARING_COMMANDS
+from barb_tui.commands.tools import BAR_COMMANDS, tool_command
+from barb_tui.session import Session
+
+# Lower case only, because traders write futures as /ES and /NQ.
+_COMMAND = re.compile(r"/([a-z][\w-]*|)(?:\s+(.*))?", re.DOTALL)
+
+
+def commands_of(session: Session) -> dict[str, Command]:
+    tools = [tool_command(tool) for tool in session.chat.catalog.tools]
+    groups = (tools, BAR_COMMANDS, CHAT_COMMANDS, CHOICE_COMMANDS, SHARING_COMMANDS, _APP_COMMANDS)
+    return {command.name: command for group in groups for command in group}
+
+
+def waits_its_turn(session: Session, line: str) -> bool:
+    match = _COMMAND.fullmatch(line)
+    command = commands_of(session).get(match[1]) if match else None
+    return command is None or command.waits
+
+
+async def run_line(session: Session, line: str) -> None:
+    """A question for the model, or a command. Bad input raises BackendError."""
+    chat = session.chat
+    match = _COMMAND.fullmatch(line)
+    if match is None:
+        chat.echo(line)
+        await chat.ask(line)
+        return
+    name, arguments = match[1], match[2] or ""
+    command = commands_of(session).get(name)
+    if command is None or (command.waits and arguments):
+        chat.echo(line)
+    if command is None:
+        raise BackendError(_no_such_command(session, name))
+    if command.needs:
+        session.require(command.needs)
+    try:
+        await command.run(session, _split(arguments))
+    except click.ClickException as error:
+        raise BackendError(error.format_message()) from None
+
+
+def _split(arguments: str) -> list[str]:
+    """As a shell would, so that a command pasted from one, line breaks and all, runs the same."""
+    try:
+        return shlex.split(arguments.replace("\\\n", " "))
+    except ValueError as error:
+        raise BackendError(f"Can't read the arguments: {str(error).lower()}.") from None
+
+
+def _no_such_command(session: Session, name: str) -> str:
+    hint = did_you_mean(f"/{name}", (f"/{known}" for known in commands_of(session)))
+    tools_off = session.chat.catalog.why_not("tools")
+    return f"There is no /{name}.{hint or ' ' + (tools_off or 'Type / for the list.')}"
+
+
+async def _help(session: Session, words: Words) -> None:
+    show_help(session, list(commands_of(session).values()), " ".join(words))
+
+
+async def _palette(session: Session, words: Words) -> None:
+    show_palette(session, list(commands_of(session).values()))
+
+
+async def _quit(session: Session, words: Words) -> None:
+    session.app.exit()
+
+
+_APP_COMMANDS = [
+    Command("commands", "", "Find a command", _palette, key="^p"),
+    Command("help", "[WORDS]", "Keys, commands and functions", _help, key="f1"),
+    Command("quit", "", "Leave Barb", _quit, key="^q"),
+]

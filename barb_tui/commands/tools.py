@@ -1,0 +1,109 @@
+"""Commands that compute: one for each of the backend's tools, and those on bars."""
+
+import asyncio
+import glob
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+from barb.cli.arguments import options, parse_arguments
+
+from barb.contract.backend import BackendError, ToolSchema
+from barb_tui.commands.command import Command, Words
+from barb_tui.screens.candles import DayScreen
+from barb_tui.screens.compare import COMPARE, CompareScreen, comparable
+from barb_tui.screens.form import RequestForm
+from barb_tui.session import Session
+
+
+def tool_command(tool: ToolSchema) -> Command:
+    return Command(
+        tool.command,
+        "[ARGUMENTS]",
+        tool.summary,
+        partial(_run_tool, tool),
+        waits=True,
+        choices=lambda session: options(tool),
+    )
+
+
+async def _run_tool(tool: ToolSchema, session: Session, words: Words) -> None:
+    if not words:
+        cards = comparable(session.chat.cards(), session.chat.instrument.symbol)
+        pick_cards = tool.name == COMPARE and len(cards) > 1
+        session.app.push_screen(CompareScreen(cards) if pick_cards else RequestForm(tool, {}))
+    elif "--help" in words:
+        await session.run(f"/help /{tool.command}")
+    else:
+        tool_input = await asyncio.to_thread(parse_arguments, tool, words)
+        await session.chat.run_tool(tool.name, tool_input)
+
+
+async def _chart(session: Session, words: Words) -> None:
+    instrument = session.chat.instrument
+    day = " ".join(words) or instrument.last_day or ""
+    try:
+        day = date.fromisoformat(day).isoformat()
+    except ValueError:
+        raise BackendError(f"'{day}' is not a date. Write it like /chart 2024-03-15.") from None
+    session.app.push_screen(DayScreen(instrument.symbol, day))
+
+
+async def _bring_bars(name: str, session: Session, words: Words) -> None:
+    chat = session.chat
+    if name == "import":
+        words = [path for word in words for path in _as_a_shell_would(word)]
+    first = len(chat.transcript.entries)
+    changed = await chat.run_data_command([name, *words])
+    if not changed or chat.instrument in changed:
+        return
+    if chat.saved and not chat.instrument.synthetic:
+        chat.say(f"Type /symbol {changed[0].symbol} to start a chat about it.")
+        return
+    report = chat.transcript.entries[first:]
+    chat.begin(changed[0])
+    chat.transcript.add(*report)
+    session.preferences.set("symbol", changed[0].symbol)
+
+
+def _as_a_shell_would(word: str) -> list[str]:
+    path = str(Path.home() / word[2:]) if word.startswith("~/") else word
+    return sorted(glob.glob(path)) or [path] if "*" in path else [path]  # noqa: PTH207
+
+
+def _import_flags(session: Session) -> list[tuple[str, str]]:
+    return [
+        ("--symbol", "The name to store the bars under"),
+        ("--tz", "The time zone of times that have none"),
+        ("--stamp", "open or close: which end of a bar its time marks"),
+        ("--date-order", "dmy or mdy"),
+        ("--replace", "Replace stored bars that disagree"),
+    ]
+
+
+def _fetch_flags(session: Session) -> list[tuple[str, str]]:
+    return [("--interval", "1m, 5m, 1h or 1d"), ("--source", "yahoo or binance")]
+
+
+BAR_COMMANDS = [
+    Command("chart", "[DATE]", "See a day's candles", _chart, needs="bars"),
+    Command(
+        "import",
+        "FILE... --symbol NAME",
+        "Bring your own bars",
+        partial(_bring_bars, "import"),
+        waits=True,
+        needs="data",
+        choices=_import_flags,
+        takes_files=True,
+    ),
+    Command(
+        "fetch",
+        "TICKER",
+        "Download a market",
+        partial(_bring_bars, "fetch"),
+        waits=True,
+        needs="data",
+        choices=_fetch_flags,
+    ),
+]

@@ -1,0 +1,89 @@
+"""What the app remembers between runs, kept apart from the settings file that users edit."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any, Literal
+
+from barb.errors import BarbError
+
+VERSION = 1
+MAX_HISTORY = 200
+
+Choice = Literal["symbol", "model", "model_replaces", "theme"]
+
+
+class Preferences:
+    """A file that can't be read is left as it is: `problem` says why, and nothing is saved."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._values: dict[str, Any] = {}
+        self.problem: str | None = None
+        try:
+            self._values = self._read()
+        except BarbError as error:
+            self.problem = str(error)
+
+    def get(self, name: Choice) -> str | None:
+        value = self._values.get(name)
+        return value if isinstance(value, str) else None
+
+    def set(self, name: Choice, value: str) -> None:
+        self._catch_up()
+        self._values[name] = value
+        self._write()
+
+    @property
+    def history(self) -> list[str]:
+        lines = self._values.get("history")
+        return [line for line in lines if isinstance(line, str)] if isinstance(lines, list) else []
+
+    def add_to_history(self, line: str) -> None:
+        self._catch_up()
+        self._values["history"] = [*(old for old in self.history if old != line), line][
+            -MAX_HISTORY:
+        ]
+        self._write()
+
+    def _catch_up(self) -> None:
+        """Take in what another running app has saved, so that writing doesn't undo it."""
+        try:
+            self._values |= self._read()
+            self.problem = None
+        except BarbError as error:
+            self.problem = str(error)
+
+    def _read(self) -> dict[str, Any]:
+        try:
+            values = json.loads(self._path.read_bytes())
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError) as error:
+            raise self._unusable(str(error), "Remove it") from None
+        if not isinstance(values, dict) or not isinstance(values.get("version"), int):
+            raise self._unusable("it is not a preferences file", "Remove it")
+        if values["version"] > VERSION:
+            raise self._unusable("a newer Barb wrote it", "Upgrade Barb")
+        return values
+
+    def _unusable(self, cause: str, cure: str) -> BarbError:
+        return BarbError(f"Can't use {self._path}: {cause}. {cure} to have choices remembered.")
+
+    def _write(self) -> None:
+        if self.problem:
+            return
+        text = json.dumps({**self._values, "version": VERSION}, indent=2)
+        # A full or read-only disk must not stand between the user and a question.
+        with suppress(OSError):
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with NamedTemporaryFile("w", dir=self._path.parent, delete=False) as draft:
+                try:
+                    draft.write(text)
+                    draft.flush()
+                    os.fsync(draft.fileno())
+                    Path(draft.name).replace(self._path)
+                finally:
+                    Path(draft.name).unlink(missing_ok=True)

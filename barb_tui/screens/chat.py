@@ -1,0 +1,130 @@
+"""The main screen: header, transcript, prompt, and the keys that move between them."""
+
+from collections.abc import Sequence
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import Screen
+from textual.widgets import OptionList
+
+from barb_tui.entries import CardEntry
+from barb_tui.widgets.activity import Activity
+from barb_tui.widgets.header import Header
+from barb_tui.widgets.hints import Hint, HintBar
+from barb_tui.widgets.prompt import CompletionMenu, Prompt
+from barb_tui.widgets.transcript import Transcript
+
+_ALWAYS = [
+    Hint("^n", "new", "command('/new')"),
+    Hint("^o", "chats", "command('/chats')"),
+    Hint("^p", "commands", "command('/commands')"),
+    Hint("f1", "help", "command('/help')"),
+    Hint("^q", "quit", "command('/quit')"),
+]
+
+
+class ChatScreen(Screen[None]):
+    AUTO_FOCUS = "Prompt"
+    BINDINGS = [
+        Binding("escape", "escape", show=False),
+        Binding("ctrl+c", "interrupt", show=False),
+        Binding("shift+tab,alt+up,ctrl+up,up", "card(-1)", show=False),
+        Binding("tab,alt+down,ctrl+down,down", "card(1)", show=False),
+        Binding("pageup", "page(-1)", show=False, priority=True),
+        Binding("pagedown", "page(1)", show=False, priority=True),
+        Binding("ctrl+home", "start", show=False),
+        Binding("ctrl+end", "to_prompt", show=False),
+        Binding("slash", "slash", show=False),
+        Binding("ctrl+t", "thoughts", show=False),
+        Binding("ctrl+n", "command('/new')", show=False),
+        Binding("ctrl+o", "command('/chats')", show=False),
+        Binding("ctrl+p", "command('/commands')", show=False),
+        Binding("ctrl+r", "command('/retry')", show=False),
+        Binding("f2", "command('/symbol')", show=False),
+        Binding("f3", "command('/model')", show=False),
+        Binding("f4", "command('/theme')", show=False),
+    ]
+
+    def __init__(self, history: Sequence[str], ascii_only: bool) -> None:
+        super().__init__()
+        self.header = Header()
+        self.transcript = Transcript()
+        self._activity = Activity(ascii_only)
+        self._menu = CompletionMenu()
+        self.prompt = Prompt(self._menu, history)
+        self._hints = HintBar(*_ALWAYS)
+        self._busy = False
+
+    def compose(self) -> ComposeResult:
+        yield from (self.header, self.transcript, self._activity, self._menu)
+        yield from (self.prompt, self._hints)
+
+    def show_activity(self, label: str, waiting: Sequence[str]) -> None:
+        self._busy = bool(label)
+        self._activity.show(label, waiting)
+        self.show_hints()
+
+    def show_hints(self) -> None:
+        hints = [Hint("esc", "stop", "escape")] if self._busy else []
+        if self.transcript.has_focus_within:
+            hints += [] if self._busy else [Hint("esc", "prompt", "escape")]
+            hints.append(Hint("↑↓", "cards", "card(-1)"))
+        elif any(isinstance(entry, CardEntry) for entry in self.transcript.entries):
+            hints.append(Hint("tab", "cards", "card(-1)"))
+        self._hints.show([*hints, *_ALWAYS])
+
+    def on_descendant_focus(self) -> None:
+        self.show_hints()
+
+    def on_paste(self, event: events.Paste) -> None:
+        self.prompt.focus()
+        self.prompt.paste_text(event.text)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        if event.option_list is self._menu:
+            self.prompt.action_complete()
+
+    async def action_command(self, line: str) -> None:
+        await self.run_action(f"app.command({line!r})")
+
+    async def action_escape(self) -> None:
+        if self._busy:
+            await self.run_action("app.stop")
+        else:
+            self.action_to_prompt()
+
+    async def action_interrupt(self) -> None:
+        """Ctrl+C copies a selection. Without one it does what it would in a shell."""
+        if selected := self.get_selected_text():
+            self.app.copy_to_clipboard(selected)
+            self.clear_selection()
+        elif self._busy:
+            await self.run_action("app.stop")
+        elif self.prompt.text:
+            self.prompt.clear()
+        else:
+            self.notify("Press ctrl+q to quit.")
+
+    def action_card(self, step: int) -> None:
+        if self.prompt.has_focus:
+            self.transcript.focus_card(-1)
+        elif not self.transcript.focus_card(step) and step > 0:
+            self.action_to_prompt()
+
+    def action_to_prompt(self) -> None:
+        self.set_focus(self.prompt)
+        self.transcript.follow()
+
+    def action_slash(self) -> None:
+        self.set_focus(self.prompt)
+        self.prompt.paste_text("/")
+
+    def action_page(self, direction: int) -> None:
+        self.transcript.scroll_page(direction)
+
+    def action_start(self) -> None:
+        self.transcript.go_to_start()
+
+    def action_thoughts(self) -> None:
+        self.transcript.toggle_thoughts()

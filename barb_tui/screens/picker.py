@@ -1,0 +1,145 @@
+"""A list to choose from, narrowed by typing."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.cells import cell_len
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.content import Content
+from textual.events import Click
+from textual.screen import ModalScreen
+from textual.widgets import Input, OptionList, Static
+
+from barb.contract.backend import BackendError
+from barb.contract.text import printable
+
+MAX_LISTED = 500
+
+
+@dataclass(frozen=True)
+class Choice:
+    value: str
+    label: str
+    detail: str = ""
+    aside: str = ""  # at the right edge
+    current: bool = False
+
+
+class Picker(ModalScreen[str]):
+    """Dismissed with the chosen value, or with None."""
+
+    AUTO_FOCUS = "Input"
+    BINDINGS = [
+        Binding("escape", "dismiss", show=False),
+        Binding("up", "list('cursor_up')", show=False),
+        Binding("down", "list('cursor_down')", show=False),
+        Binding("pageup", "list('page_up')", show=False),
+        Binding("pagedown", "list('page_down')", show=False),
+    ]
+    KEYS = "enter choose · esc close"
+
+    def __init__(self, title: str, choices: Sequence[Choice] = ()) -> None:
+        super().__init__()
+        self._title = title
+        self._all = choices
+        self._listed: Sequence[Choice] = ()
+        self.search = Input(placeholder="Type to search", compact=True)
+        self.search.cursor_blink = False
+        self.remark = Static(id="remark", markup=False)
+        self._list = OptionList(compact=True)
+        self._list.can_focus = False
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title = self._title
+            dialog.border_subtitle = self.KEYS
+            yield from (self.search, self._list, self.remark)
+
+    @property
+    def highlighted(self) -> Choice | None:
+        index = self._list.highlighted
+        return None if index is None else self._listed[index]
+
+    async def find(self, words: str) -> Sequence[Choice]:
+        wanted = words.casefold().split()
+        found = [
+            choice
+            for choice in self._all
+            if all(word in f"{choice.label} {choice.detail}".casefold() for word in wanted)
+        ]
+        return sorted(
+            found, key=lambda choice: not all(w in choice.label.casefold() for w in wanted)
+        )
+
+    def on_mount(self) -> None:
+        self.reload()
+
+    def on_input_changed(self) -> None:
+        self.reload()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._fill)
+
+    async def on_input_submitted(self) -> None:
+        # Enter may arrive in one burst with the letters, before their search has come back.
+        await asyncio.gather(
+            *(w.wait() for w in self.workers if w.node is self), return_exceptions=True
+        )
+        self._list.action_select()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        if self.is_active:
+            self.dismiss(self._listed[event.option_index].value)
+
+    def on_click(self, event: Click) -> None:
+        if event.widget is self:
+            self.dismiss()
+
+    async def action_list(self, action: str) -> None:
+        await self._list.run_action(action)
+
+    def tell(self, text: str) -> None:
+        self.remark.update(printable(text))
+        self.remark.display = bool(text)
+
+    @work(exclusive=True)
+    async def reload(self) -> None:
+        self.tell("")
+        try:
+            found = await self.find(self.search.value)
+        except BackendError as error:
+            found = []
+            self.tell(str(error))
+        else:
+            if not found:
+                self.tell("Nothing matches." if self.search.value else "Nothing here yet.")
+            elif len(found) > MAX_LISTED:
+                self.tell(f"The first {MAX_LISTED} of {len(found):,}. Search to find the rest.")
+        self._listed = found[:MAX_LISTED]
+        self._list.highlighted = None
+        self._fill()
+
+    def _fill(self) -> None:
+        place = self._list.highlighted
+        if place is None:
+            marked = (i for i, choice in enumerate(self._listed) if choice.current)
+            place = 0 if self.search.value else next(marked, 0)
+        column = max((cell_len(choice.label) for choice in self._listed), default=0)
+        width = self._list.content_size.width - 1
+        self._list.set_options(_row(choice, column, width) for choice in self._listed)
+        self._list.highlighted = place if self._listed else None
+
+
+def _row(choice: Choice, column: int, width: int) -> Content:
+    label, detail, aside = (
+        " ".join(printable(text).split()) for text in (choice.label, choice.detail, choice.aside)
+    )
+    left = Content.assemble("• " if choice.current else "  ", label)
+    if detail:
+        left += Content.assemble(" " * (column - cell_len(label) + 2), (detail, "dim"))
+    right = Content.styled(f"  {aside}" if aside else "", "dim")
+    return left.truncate(max(width - right.cell_length, 12), ellipsis=True, pad=True) + right

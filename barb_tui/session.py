@@ -1,0 +1,123 @@
+"""The app once its backend has answered: all that a command may work with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from barb.cli.arguments import command_line
+from pydantic import ValidationError
+from textual.app import App
+
+from barb.contract.backend import Backend, BackendError, Feature, InstrumentInfo
+from barb.contract.cards import CardRequest
+from barb.contract.events import CardJson
+from barb.errors import did_you_mean
+from barb_tui.chat.conversation import Chat
+from barb_tui.entries import CardEntry, Note
+from barb_tui.jobs import Jobs
+from barb_tui.launch import Launch
+from barb_tui.preferences import Preferences
+
+
+@dataclass
+class Session:
+    app: App[None]
+    chat: Chat
+    jobs: Jobs
+    preferences: Preferences
+    configured_model: str = ""
+
+    @property
+    def backend(self) -> Backend:
+        return self.chat.backend
+
+    async def start(self, launch: Launch) -> None:
+        catalog = self.chat.catalog
+        catalog.status = await self.backend.status()
+        await self._restore_model()
+        catalog.instruments = await self.backend.instruments()
+        if not catalog.instruments:
+            raise BackendError("The server has no instruments.")
+        if not catalog.why_not("tools"):
+            catalog.tools = await self.backend.tool_schemas()
+        wanted = (launch.symbol, _symbol_of(launch.card), self.preferences.get("symbol"))
+        found = (catalog.instrument(symbol) for symbol in wanted if symbol)
+        self.chat.begin(next(filter(None, found), catalog.instruments[0]))
+
+    async def open_first(self, launch: Launch) -> None:
+        """What can go wrong here leaves the app usable, unlike a failure to start."""
+        symbol = self.instrument(launch.symbol).symbol if launch.symbol else None
+        if launch.resume:
+            if saved := await self.backend.conversations(symbol):
+                await self.chat.resume(saved[0])
+            else:
+                self.chat.say("There is no earlier chat to continue.")
+        if launch.card:
+            if not self.chat.saved:
+                self.chat.transcript.load([])
+            self.show_card(launch.card)
+        if self.preferences.problem:
+            self.chat.transcript.add(Note(self.preferences.problem, problem=True))
+
+    def show_card(self, card: CardJson) -> None:
+        self.chat.say("A card from a file: not saved in this chat, and not seen by the model.")
+        self.chat.transcript.add(CardEntry(card))
+
+    def command_line(self, card: CardJson) -> str | None:
+        try:
+            request = CardRequest.model_validate(card.get("request"))
+        except ValidationError:
+            return None
+        tool = self.chat.catalog.tool_named(request.tool)
+        return command_line(tool, request) if tool else None
+
+    async def run_tool_for_form(self, tool: str, tool_input: Mapping[str, Any]) -> CardJson:
+        if self.jobs.busy:
+            raise BackendError("Barb is still at work in the chat. Run this when it has finished.")
+        card = await self.chat.run_tool_unseen(tool, tool_input)
+        self.chat.screen.action_to_prompt()
+        return card
+
+    def instrument(self, symbol: str) -> InstrumentInfo:
+        if instrument := self.chat.catalog.instrument(symbol):
+            return instrument
+        symbols = [each.symbol for each in self.chat.catalog.instruments]
+        hint = did_you_mean(symbol, symbols) or " Press f2 for the instruments that have some."
+        raise BackendError(f"There are no bars for {symbol}.{hint}")
+
+    def require(self, feature: Feature) -> None:
+        if reason := self.chat.catalog.why_not(feature):
+            raise BackendError(reason)
+
+    async def run(self, command: str) -> None:
+        """Run a slash command as a key would."""
+        await self.app.run_action(f"command({command!r})")
+
+    async def stop_work(self) -> None:
+        """Make way for a change of chat. A command that is the work in hand carries on."""
+        if not self.jobs.inside:
+            self.chat.screen.prompt.put_back(self.jobs.take_back())
+            await self.jobs.stop_all()
+
+    async def choose_model(self, model: str) -> None:
+        await self.backend.set_model(model)
+        self.chat.catalog.status = await self.backend.status()
+        self.chat.show_header()
+        self.preferences.set("model", model)
+        self.preferences.set("model_replaces", self.configured_model)
+
+    async def _restore_model(self) -> None:
+        """A model picked in the app holds until the settings file names another."""
+        catalog = self.chat.catalog
+        self.configured_model = catalog.status.model or ""
+        picked = self.preferences.get("model")
+        still_holds = self.preferences.get("model_replaces") == self.configured_model
+        if picked in catalog.status.models and still_holds and not catalog.why_not("models"):
+            await self.backend.set_model(picked)
+            catalog.status = await self.backend.status()
+
+
+def _symbol_of(card: CardJson | None) -> str | None:
+    request = card.get("request") if card else None
+    symbol = request.get("symbol") if isinstance(request, dict) else None
+    return symbol if isinstance(symbol, str) else None

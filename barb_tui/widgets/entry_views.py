@@ -1,0 +1,176 @@
+"""A widget for each kind of entry. Each draws its entry afresh when refreshed."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from textual.content import Content
+from textual.geometry import Size
+from textual.widget import Widget
+
+from barb_tui.entries import CardEntry, Entry, Note, Prose, Question, Step, Thought, Welcome
+from barb_tui.widgets.card import CardView
+from barb_tui.widgets.links import clickable, key_hint
+from barb_tui.widgets.markdown import render_block, split_blocks
+
+E = TypeVar("E", bound=Entry)
+
+_LIVE_THOUGHT_LINES = 3
+_PROGRESS_CELLS = 10
+_MUTED = "$text-muted"
+
+
+class EntryView(Widget, Generic[E]):
+    """Lays out its own lines, so that wrapped ones can hang under a marker."""
+
+    def __init__(self, entry: E) -> None:
+        super().__init__()
+        self.entry = entry
+        self.auto_links = False
+
+    def draw(self, width: int) -> Content:
+        raise NotImplementedError
+
+    def render(self) -> Content:
+        return self.draw(self.content_size.width)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return self.draw(width).plain.count("\n") + 1
+
+
+class WelcomeView(EntryView[Welcome]):
+    def draw(self, width: int) -> Content:
+        lines = [
+            Content.styled("A market analyst in your terminal", "bold"),
+            _hang(Content(), Content.styled(self.entry.about, _MUTED), width),
+        ]
+        if self.entry.examples:
+            lines += [
+                Content(),
+                Content.styled("Press a key to try one, without the model", _MUTED),
+            ]
+        for example in self.entry.examples:
+            key = Content.styled(f" {example.key}  ", "$primary")
+            line = _hang(key, Content(example.question), width)
+            lines.append(clickable(line, f"app.send({example.command!r})"))
+        if self.entry.tips:
+            lines.append(Content())
+        column = max((len(typed) for typed, _ in self.entry.tips), default=0) + 2
+        for typed, effect in self.entry.tips:
+            lines.append(_hang(Content(typed.ljust(column)), Content.styled(effect, _MUTED), width))
+        return Content("\n").join(lines)
+
+
+class QuestionView(EntryView[Question]):
+    def draw(self, width: int) -> Content:
+        return _hang(
+            Content.styled("› ", "$primary"), Content.styled(self.entry.text, "bold"), width
+        )
+
+
+class ThoughtView(EntryView[Thought]):
+    """Its last lines while the model thinks, one line afterwards, and all of it on request."""
+
+    def draw(self, width: int) -> Content:
+        thought = self.entry
+        if thought.unfolded:
+            return _hang(Content("▾ "), Content(f"thought\n{thought.text.strip()}"), width)
+        words = " ".join(thought.text.split())
+        if thought.finished:
+            return Content(f"▸ thought  {words[:width]}").truncate(width, ellipsis=True)
+        tail = _hang(Content("  "), Content(words), width).split()[-_LIVE_THOUGHT_LINES:]
+        return Content("\n").join([Content("▾ thinking"), *tail])
+
+    def on_click(self) -> None:
+        self.entry.unfolded = not self.entry.unfolded
+        self.refresh(layout=True)
+
+
+class ProseView(EntryView[Prose]):
+    """Parses and renders only the end of a growing answer."""
+
+    def __init__(self, entry: Prose) -> None:
+        super().__init__(entry)
+        self._blocks: list[str] = []
+        self._source = ""
+
+    def draw(self, width: int) -> Content:
+        text = self.entry.text
+        if text != self._source:
+            # New text can still join the last block to the one before it, as a list's next item.
+            settled = self._blocks[:-2] if text.startswith(self._source) else []
+            self._blocks = settled + split_blocks(text[sum(map(len, settled)) :])
+            self._source = text
+        return Content("\n\n").join(render_block(block, width) for block in self._blocks)
+
+
+class StepView(EntryView[Step]):
+    _MARKS = {
+        "running": ("○ ", "$primary"),
+        "done": ("✓ ", "$primary"),
+        "failed": ("✗ ", "$warning"),
+        "stopped": ("✗ ", _MUTED),
+    }
+
+    def draw(self, width: int) -> Content:
+        step = self.entry
+        head = Content.assemble(self._MARKS[step.state], step.name, "  ")
+        outcome = self._outcome()
+        room = max(width - head.cell_length - outcome.cell_length, 1)
+        line = head + Content.styled(step.detail, _MUTED).truncate(room, ellipsis=True) + outcome
+        if step.error:
+            line += "\n" + _hang(Content("  "), Content.styled(step.error, "$warning"), width)
+        return line
+
+    def _outcome(self) -> Content:
+        step = self.entry
+        if step.state == "stopped":
+            return Content.styled(" · stopped", _MUTED)
+        if step.state == "running" and step.progress and step.progress[1] > 0:
+            share = min(max(step.progress[0] / step.progress[1], 0), 1)
+            filled = int(share * _PROGRESS_CELLS)
+            return Content.assemble(
+                "  ",
+                ("█" * filled, "$primary"),
+                ("░" * (_PROGRESS_CELLS - filled), _MUTED),
+                f" {int(share * 100):>3}%",
+            )
+        if step.state == "done" and step.duration_ms:
+            ms = step.duration_ms
+            took = f"{max(ms, 1):.0f} ms" if ms < 1000 else f"{ms / 1000:,.1f} s"
+            return Content.styled(f" · {took}", _MUTED)
+        return Content()
+
+
+class NoteView(EntryView[Note]):
+    _OFFERS = {
+        "retry": key_hint("^r", "try again", "app.command('/retry')"),
+        "new": key_hint("^n", "start a new chat", "app.command('/new')"),
+    }
+
+    def draw(self, width: int) -> Content:
+        note = self.entry
+        mark, colour = ("! ", "$warning") if note.problem else ("  ", _MUTED)
+        text = _hang(Content.styled(mark, colour), Content.styled(note.text, colour), width)
+        return text + "\n  " + self._OFFERS[note.offer] if note.offer else text
+
+
+_VIEWS: dict[type[Entry], Callable[[Any], Widget]] = {
+    Welcome: WelcomeView,
+    Question: QuestionView,
+    Thought: ThoughtView,
+    Prose: ProseView,
+    Step: StepView,
+    Note: NoteView,
+    CardEntry: lambda entry: CardView(entry.card),
+}
+
+
+def view_of(entry: Entry) -> Widget:
+    return _VIEWS[type(entry)](entry)
+
+
+def _hang(marker: Content, text: Content, width: int) -> Content:
+    """`text` wrapped beside `marker`."""
+    indent = marker.cell_length
+    lines = text.expand_tabs(4).wrap(max(width - indent, 1))
+    return marker + Content("\n" + " " * indent).join(line.rstrip() for line in lines)

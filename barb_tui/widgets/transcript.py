@@ -1,0 +1,195 @@
+"""The scrolling chat: any number of entries, a capped window of them mounted."""
+
+from collections.abc import Sequence
+
+from textual.containers import VerticalScroll
+from textual.geometry import Size
+from textual.layout import DockArrangeResult
+from textual.message import Message
+from textual.widget import Widget
+from textual.widgets import Static
+
+from barb_tui.entries import CardEntry, Entry, Note, Thought
+
+MAX_MOUNTED = 36
+PAGE = 12
+
+
+class MoreRow(Static):
+    """Stands for the entries beyond one end of the window."""
+
+    class Clicked(Message):
+        def __init__(self, direction: int) -> None:
+            super().__init__()
+            self.direction = direction
+
+    def __init__(self, label: str, direction: int) -> None:
+        super().__init__(label)
+        self.direction = direction
+        self.display = False
+
+    def on_click(self) -> None:
+        self.post_message(self.Clicked(self.direction))
+
+
+class Transcript(VerticalScroll, can_focus=False):
+    def __init__(self) -> None:
+        self._earlier = MoreRow("↑ earlier messages", -1)
+        self._later = MoreRow("↓ later messages", 1)
+        super().__init__(self._earlier, self._later)
+        self.entries: list[Entry] = []
+        self.following = True
+        self._start = self._end = 0
+        self._views: dict[Entry, Widget] = {}
+        self._tops: dict[Widget, int] = {}
+
+    def load(self, entries: Sequence[Entry]) -> None:
+        self.entries = list(entries)
+        self.following = True
+        self._show(len(entries) - PAGE, len(entries))
+
+    def add(self, *entries: Entry) -> None:
+        self.replace([], entries)
+
+    def replace(self, old: Sequence[Entry], new: Sequence[Entry]) -> None:
+        """Put `new` where `old` began, or else at the end."""
+        index = self.entries.index(old[0]) if old else len(self.entries)
+        self.entries[index:] = [*new, *(each for each in self.entries[index:] if each not in old)]
+        end = len(self.entries)
+        if self.following:
+            self._show(max(min(self._start, index), end - MAX_MOUNTED), end)
+        else:
+            start = min(self._start, index)
+            self._show(start, start + MAX_MOUNTED)
+
+    def redraw(self, entry: Entry) -> None:
+        if view := self._views.get(entry):
+            view.refresh(layout=True)
+
+    def follow(self) -> None:
+        """Go to the end, and stay with it as it grows."""
+        self.following = True
+        if self._end < len(self.entries):
+            self._show(len(self.entries) - PAGE, len(self.entries))
+        self.refresh(layout=True)
+
+    def go_to_start(self) -> None:
+        self._show(0, PAGE)
+        self._tops = {}
+        self.scroll_home(animate=False, immediate=True)
+        self.following = False
+
+    def withdraw_offers(self) -> None:
+        for entry in self.entries:
+            if isinstance(entry, Note) and entry.offer:
+                entry.offer = None
+                self.redraw(entry)
+
+    def toggle_thoughts(self) -> None:
+        thoughts = [entry for entry in self.entries if isinstance(entry, Thought)]
+        unfold = not all(thought.unfolded for thought in thoughts)
+        for thought in thoughts:
+            thought.unfolded = unfold
+            self.redraw(thought)
+
+    def focus_card(self, step: int) -> bool:
+        """Focus the card before or after the focused one. False if there is none that way."""
+        places = [i for i, entry in enumerate(self.entries) if isinstance(entry, CardEntry)]
+        here = next(
+            (
+                i
+                for i in places
+                if (view := self._views.get(self.entries[i])) and view.has_focus_within
+            ),
+            len(self.entries),
+        )
+        beyond = [place for place in places[::step] if (place - here) * step > 0]
+        if not beyond:
+            return False
+        self.following = False
+        if not self._start <= beyond[0] < self._end:
+            self._show(beyond[0] - PAGE // 2, beyond[0] + PAGE // 2)
+        self.call_after_refresh(self._reveal, self._views[self.entries[beyond[0]]])
+        return True
+
+    def _reveal(self, view: Widget) -> None:
+        self.screen.set_focus(view, scroll_visible=False)
+        too_tall = view.outer_size.height > self.size.height
+        self.scroll_to_widget(view, animate=False, immediate=True, top=too_tall)
+        self._note_position()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._note_position()
+        if new_value <= 0 < old_value:
+            self._turn_page(-1)
+        elif old_value < self.max_scroll_y <= new_value:
+            self._turn_page(1)
+
+    def on_more_row_clicked(self, event: MoreRow.Clicked) -> None:
+        self._turn_page(event.direction)
+
+    def scroll_page(self, direction: int) -> None:
+        if self.scroll_y == (0 if direction < 0 else self.max_scroll_y):
+            self._turn_page(direction)
+        lines = direction * max(self.size.height - 2, 1)
+        self.scroll_relative(y=lines, animate=False, immediate=True)
+
+    def arrange(self, size: Size, optimal: bool = False) -> DockArrangeResult:
+        """Keep the end in view, or else keep the reader's line still while others come and go.
+
+        This is done during layout because any later correction shows as a jump.
+        """
+        result = super().arrange(size, optimal)
+        tops = {
+            place.widget: place.region.y
+            for place in result.placements
+            if not isinstance(place.widget, MoreRow)
+        }
+        bottom = max(result.total_region.bottom - size.height, 0)
+        y = self.scroll_y
+        if self.following:
+            y = bottom
+        elif kept := [view for view in self._tops if view in tops]:
+            above = [view for view in kept if self._tops[view] <= y]
+            pivot = above[-1] if above else kept[0]
+            y = min(max(y + tops[pivot] - self._tops[pivot], 0), bottom)
+        self._tops = tops
+        if y != self.scroll_y:
+            self.set_reactive(Widget.scroll_y, y)
+            self.set_reactive(Widget.scroll_target_y, y)
+            self.vertical_scrollbar.position = y
+        return result
+
+    def _note_position(self) -> None:
+        self.following = self._end == len(self.entries) and self.scroll_y >= self.max_scroll_y
+
+    def _turn_page(self, direction: int) -> None:
+        if direction < 0 and self._start > 0:
+            start = max(self._start - PAGE, 0)
+            self._show(start, min(self._end, start + MAX_MOUNTED))
+        elif direction > 0 and self._end < len(self.entries):
+            end = min(self._end + PAGE, len(self.entries))
+            self._show(max(self._start, end - MAX_MOUNTED), end)
+        else:
+            return
+        self.following = False
+
+    def _show(self, start: int, end: int) -> None:
+        # Imported here because cards and Markdown would hold up the first frame.
+        from barb_tui.widgets.entry_views import view_of
+
+        self._start, self._end = max(start, 0), min(end, len(self.entries))
+        old, self._views = self._views, {}
+        previous: Widget = self._earlier
+        for entry in self.entries[self._start : self._end]:
+            view = old.pop(entry, None)
+            if view is None:
+                view = view_of(entry)
+                self.mount(view, after=previous)
+            self._views[entry] = previous = view
+        for view in old.values():
+            view.display = False
+        self.remove_children(list(old.values()))
+        self._earlier.display = self._start > 0
+        self._later.display = self._end < len(self.entries)
