@@ -88,3 +88,12 @@ def _roll_notes(rolls: tuple[Roll, ...], adjusted: bool) -> tuple[str, ...]:
             "so the gap on such a day is false; is_roll() marks those days."
         )
     return tuple(notes)
+
+
+def stamp_text(stamp: pd.Timestamp, instrument: Instrument | None = None) -> str:
+    """A bar's stamp for a message: in the instrument's zone if it is given, otherwise in UTC."""
+    if stamp.tz is None:
+        return f"{stamp:%Y-%m-%d}"
+    if instrument is None:
+        return f"{stamp:%Y-%m-%d %H:%M} UTC"
+    return f"{stamp.tz_convert(ZoneInfo(instrument.timezone)):%Y-%m-%d %H:%M}"

@@ -1,0 +1,109 @@
+"""`barb data`: bring bars in, see what is stored, take it out again."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+from barb.contract.text import printable
+from barb.errors import BarbError
+from barb.market.commands import COMMANDS, DataContext
+from barb.settings import load_settings
+
+if TYPE_CHECKING:
+    from barb.market.store import Store
+
+
+@click.group(commands=list(COMMANDS.values()))
+@click.pass_context
+def data(context: click.Context) -> None:
+    """Import, download, list, export and remove bars."""
+    console = Console(stderr=True)
+    bar = Progress(
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+    )
+    task = bar.add_task("")
+
+    def show(done: int, total: int) -> None:
+        bar.update(task, completed=done, total=total)
+        if console.is_interactive:
+            bar.start()
+
+    context.obj = DataContext(load_settings(), show)
+    context.meta["stop progress"] = bar.live.stop
+    context.call_on_close(bar.live.stop)
+
+
+@data.result_callback()
+@click.pass_context
+def _print_report(context: click.Context, report: str | None) -> None:
+    context.meta["stop progress"]()
+    if report:
+        click.echo(printable(report))
+
+
+@data.command("list")
+@click.pass_obj
+def list_command(context: DataContext) -> str:
+    """Show what is stored."""
+    store = _store(context)
+    rows, problems = [("Symbol", "Size", "Bars", "From", "To", "Profile", "Source")], []
+    for symbol in store.symbols():
+        try:
+            description = store.describe(symbol)
+        except BarbError as error:
+            problems.append(str(error))
+            continue
+        instrument = description.instrument
+        for extent in description.extents:
+            more = f" and {len(extent.sources) - 1} more" if extent.sources[1:] else ""
+            source = "synthetic" if instrument.synthetic else "".join(extent.sources[-1:]) + more
+            days = str(extent.first_day), str(extent.last_day)
+            size, count = str(extent.size), f"{extent.bars:,}"
+            rows.append((symbol, size, count, *days, instrument.profile, source))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    layout = "  ".join(f"{{:{side}{n}}}" for side, n in zip("<<><<<<", widths, strict=True))
+    return "\n".join([*(layout.format(*row).rstrip() for row in rows), *problems])
+
+
+@data.command("export")
+@click.argument("symbol")
+@click.option(
+    "--interval", metavar="SIZE", help="Which of the stored bar sizes. [default: the finest]"
+)
+@click.pass_obj
+def export_command(context: DataContext, symbol: str, interval: str | None) -> None:
+    """Print a symbol's bars as CSV, as the tools see them."""
+    from barb.market.export import write_csv
+
+    market = _store(context).load(symbol)
+    histories = {str(history.bars.size): history for history in market.histories}
+    size = {None: next(iter(histories)), "1d": "daily"}.get(interval, interval)
+    stored = f"{market.instrument.symbol} has {' and '.join(histories)} bars"
+    if size not in histories:
+        raise BarbError(f"{stored}, but no {interval} bars.")
+    if interval is None and len(histories) > 1:
+        click.echo(f"{stored}. These are the {size} bars; --interval picks others.", err=True)
+    write_csv(histories[size].bars, sys.stdout.buffer)
+
+
+@data.command("remove")
+@click.argument("symbol")
+@click.pass_obj
+def remove_command(context: DataContext, symbol: str) -> str:
+    """Delete a symbol's bars. Its conversations stay."""
+    _store(context).remove(symbol)
+    return f"Removed {symbol.strip().upper()}."
+
+
+def _store(context: DataContext) -> "Store":
+    from barb.market.store import Store  # here, so that --help needn't wait for pandas
+
+    return Store(context.settings)

@@ -1,0 +1,1 @@
+"""One general reader for the files in which platforms and spreadsheets save bars."""

@@ -1,0 +1,121 @@
+"""`barb data import`: files in, one atomic change to the store, and a report out."""
+
+import glob
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from barb.errors import BarbError
+from barb.market.cleaning import clean_series
+from barb.market.importing import files
+from barb.market.importing.options import ReadOptions
+from barb.market.importing.reader import FileBars, read_bars
+from barb.market.importing.tables import read_table
+from barb.market.importing.zones import parse_zone
+from barb.market.instruments import Instrument
+from barb.market.merging import Destination
+from barb.market.remarks import Progress, Remarks
+from barb.market.report import write_report
+from barb.market.series import Series
+from barb.market.store import Store
+from barb.market.timeframes import Timeframe
+from barb.settings import Profile
+
+# Shares of an import's time, for the progress bar.
+_READING, _PARSING = 0.3, 0.4
+_STEPS = 100
+
+
+def import_files(
+    store: Store,
+    names: Sequence[str],
+    symbol: str,
+    options: ReadOptions,
+    *,
+    profile: Profile | None = None,
+    replace: bool = False,
+    progress: Progress,
+) -> str:
+    zone = parse_zone(options.tz).key if options.tz else None
+    destination = Destination.find(store, symbol, profile, zone)
+    remarks = Remarks()
+    by_size: dict[Timeframe, list[FileBars]] = defaultdict(list)
+    for found in _read_files(_paths(names), destination.instrument, options, remarks, progress):
+        by_size[found.size].append(found)
+    incoming = [_combine(by_size.pop(size), remarks) for size in sorted(by_size)]
+    progress(int(_STEPS * (_READING + _PARSING)) + 10, _STEPS)
+    outcomes = destination.add(incoming, remarks, replace=replace)
+    return write_report("Imported", destination, outcomes, remarks)
+
+
+def _paths(names: Sequence[str]) -> list[Path]:
+    """Expands `~` and `*` too, since neither the app nor Windows has a shell to do it."""
+    paths = []
+    for name in names:
+        path = Path(name).expanduser() if name.startswith(("~/", "~\\")) else Path(name)
+        matches = sorted(glob.glob(str(path))) if "*" in name else []  # noqa: PTH207
+        paths += [Path(match) for match in matches] or [path]
+    return paths
+
+
+def _read_files(
+    paths: list[Path],
+    instrument: Instrument,
+    options: ReadOptions,
+    remarks: Remarks,
+    progress: Progress,
+) -> Iterator[FileBars]:
+    sizes = []
+    for path in paths:
+        with _blaming(str(path)):
+            sizes.append(files.file_size(path) + 1)
+    reached = 0.0
+
+    def advance(share_of_file: float) -> None:
+        nonlocal reached  # the members of an archive each start over
+        reached = max(reached, (sum(sizes[:number]) + sizes[number] * share_of_file) / sum(sizes))
+        progress(int(_STEPS * (_READING + _PARSING) * reached), _STEPS)
+
+    reading_share = _READING / (_READING + _PARSING)
+    for number, path in enumerate(paths):
+        with _blaming(path.name):
+            advance(0)
+            for name, content in files.contents(path):
+                with _blaming(name if name != path.name else ""):
+                    table = read_table(
+                        content, instrument.symbol, lambda share: advance(share * reading_share)
+                    )
+                    del content
+                    found = read_bars(name, table, instrument, options, remarks)
+                pa.default_memory_pool().release_unused()
+                yield found
+            advance(1)
+
+
+def _combine(found: list[FileBars], remarks: Remarks) -> Series:
+    frames = [file.bars for file in found]
+    named = [frame for frame in frames if "contract" in frame]
+    if len(named) < len(frames):
+        if len({contract for frame in named for contract in frame["contract"].unique()}) > 1:
+            raise BarbError(
+                "Some of these files name their contracts and some don't, so they can't make one "
+                "series. Import them under different symbols."
+            )
+        frames = [frame.drop(columns="contract", errors="ignore") for frame in frames]
+    names = tuple(dict.fromkeys(file.name for file in found))
+    with _blaming(names[0] if len(names) == 1 else ""):
+        bars = pd.concat(frames) if len(frames) > 1 else frames[0]
+        return clean_series(found[0].size, bars, names, remarks)
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except BarbError as error:
+        shown = name if name.isprintable() else repr(name)
+        raise BarbError(f"{shown}: {error}" if name else str(error)) from None

@@ -1,0 +1,141 @@
+"""One table to bars of one size, stamped with their opening times."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from barb.errors import BarbError
+from barb.market.bars import PRICES, Ints
+from barb.market.importing import timing
+from barb.market.importing.columns import marks_bar_end, plain_name
+from barb.market.importing.options import ReadOptions, Stamp
+from barb.market.importing.rows import Rows, parse_rows
+from barb.market.importing.symbols import keep_instrument, name_contracts
+from barb.market.importing.tables import Table
+from barb.market.importing.zones import NO_TIME, Zone, parse_zone
+from barb.market.instruments import Instrument
+from barb.market.remarks import Remarks, counted
+from barb.market.timeframes import NANOS, Timeframe
+
+
+@dataclass(frozen=True)
+class FileBars:
+    name: str
+    size: Timeframe
+    bars: pd.DataFrame  # in the file's order, with a `contract` column if the file names any
+
+
+def read_bars(
+    name: str, table: Table, instrument: Instrument, options: ReadOptions, remarks: Remarks
+) -> FileBars:
+    """Empties `table.cells`, which for a large file take more room than the bars."""
+    rows = parse_rows(table, options, remarks)
+    bare_layout = _is_ninjatrader_or_histdata(table)
+    table.cells.clear()
+    rows = keep_instrument(rows, instrument.symbol, remarks)
+    _check_price_columns(rows, headed=table.header is not None)
+    size = timing.find_bar_size(rows.stamps)
+    if size.intraday:
+        if bare_layout:
+            _require_zone_and_stamp(rows, size, instrument, options)
+        reading = _reading(table, rows, instrument, options, remarks)
+        timing.check_reading(reading, rows, size, instrument, options, remarks)
+        times = reading.opening_times(rows, size)
+        rows, times = _without_skipped_times(rows, times, size, remarks)
+    else:
+        times = timing.trading_dates(rows.stamps, instrument)
+        remarks.times.append("dates, which no zone moves")
+    index = pd.DatetimeIndex((times * NANOS).view("datetime64[ns]"), name="time", copy=False)
+    bars = pd.DataFrame(
+        rows.values, index.tz_localize("UTC" if size.intraday else None), copy=False
+    )
+    contracts = name_contracts(rows, name, instrument.symbol)
+    if contracts is not None:
+        bars["contract"] = contracts
+    elif back := int((np.diff(times) < 0).sum()):
+        remarks.notes.append(f"The rows were sorted: time ran backwards {counted(back, 'time')}.")
+    return FileBars(name, size, bars)
+
+
+def _is_ninjatrader_or_histdata(table: Table) -> bool:
+    first = str(table.cells[table.columns.time][0].as_py())
+    return table.header is None and bool(re.fullmatch(r"\s*\d{8} \d{6}\s*", first))
+
+
+def _require_zone_and_stamp(
+    rows: Rows, size: Timeframe, instrument: Instrument, options: ReadOptions
+) -> None:
+    has_volume = (rows.values["volume"] > 0).any()  # HistData never has any
+    stamp_known = (
+        options.stamp or not has_volume or timing.shows_open_stamps(rows, size, instrument)
+    )
+    if not (options.tz and stamp_known):
+        raise BarbError(
+            "NinjaTrader and HistData both write this layout, and mean different times by it. "
+            "Pass --tz UTC --stamp close for NinjaTrader, "
+            "or --tz America/New_York --stamp open for HistData."
+        )
+
+
+def _reading(
+    table: Table, rows: Rows, instrument: Instrument, options: ReadOptions, remarks: Remarks
+) -> timing.Reading:
+    heading = table.heading(table.columns.time)
+    headed_zone = re.search(r"(?i)(?<![a-z])(utc|gmt)([-+][\d:]+)?(?![a-z])", heading)
+    zone: Zone | None = None
+    if rows.stamps.utc is not None:
+        zone_words = "zone from the file" + (", not from --tz" if options.tz else "")
+    elif options.tz:
+        zone = parse_zone(options.tz)
+        zone_words = f"{zone.name} (from --tz)"
+    elif headed_zone:
+        zone = parse_zone(headed_zone[0])
+        zone_words = f"{zone.name} (from the header)"
+    else:
+        zone = parse_zone(instrument.timezone)
+        zone_words = f"{zone.name} (assumed; --tz changes it)"
+    stamp: Stamp = options.stamp or ("close" if marks_bar_end(heading) else "open")
+    source = "from --stamp" if options.stamp else "assumed"
+    remarks.times.append(f"{zone_words}, stamped at the {stamp} ({source})")
+    if not options.stamp and {"up", "down"} <= set(map(plain_name, table.header or ())):
+        remarks.warnings.append(
+            "This looks like a TradeStation file, and those are stamped at the bar's close. "
+            f"If it is, run `barb data remove {instrument.symbol}` and import with --stamp close."
+        )
+    return timing.Reading(zone, stamp)
+
+
+def _without_skipped_times(
+    rows: Rows, times: Ints, size: Timeframe, remarks: Remarks
+) -> tuple[Rows, Ints]:
+    skipped = times == NO_TIME
+    if not skipped.any():
+        return rows, times
+    example = str(pd.Timestamp(rows.stamps.wall[skipped.argmax()], unit="s"))
+    if skipped.all() or skipped.sum() * size.seconds >= 1800:
+        raise BarbError(
+            f"It has bars at {example}, an hour that this zone skipped when clocks went forward. "
+            "Pass the zone that the file is in, such as --tz UTC."
+        )
+    remarks.left_out.add("in the hour that clocks skipped", skipped.sum(), example)
+    return rows.take(~skipped), times[~skipped]
+
+
+def _check_price_columns(rows: Rows, *, headed: bool) -> None:
+    """Prices that break the rules of a bar throughout are in the wrong columns."""
+    open_, high, low, close = (rows.values[name][:100_000] for name in PRICES)
+    broken = (high < np.maximum(open_, close)) | (low > np.minimum(open_, close))
+    if broken.sum() > 1 and broken.mean() > 0.25:
+        advice = "Check the header." if headed else "Add a header line that names the columns."
+        raise BarbError(
+            f"In {broken.mean():.0%} of the rows, high and low don't enclose open and close, so "
+            f"the columns are not what they seem. {advice}"
+        )
+    if not headed and len(rows) >= 20:
+        as_read, swapped = np.abs(open_[1:] - close[:-1]), np.abs(close[1:] - open_[:-1])
+        if np.median(as_read) > 2 * np.median(swapped):
+            raise BarbError(
+                "Its close seems to come before its open. Add a header line that names the columns."
+            )

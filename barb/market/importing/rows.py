@@ -1,0 +1,154 @@
+"""A table's cells as numbers, without the rows that hold no bar."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from barb.errors import BarbError
+from barb.market.bars import COLUMNS, PRICES, Flags, Floats, Ints
+from barb.market.importing import numbers
+from barb.market.importing.columns import plain_name
+from barb.market.importing.options import DecimalMark, ReadOptions
+from barb.market.importing.stamps import Stamps, is_stamp, parse_stamps
+from barb.market.importing.tables import Table
+from barb.market.importing.zones import NO_TIME
+from barb.market.remarks import Remarks, quoted, too_many
+
+
+@dataclass(frozen=True)
+class Rows:
+    stamps: Stamps
+    values: dict[str, Floats]  # by the names in COLUMNS
+    symbols: list[str]  # the different texts of the symbol column
+    symbol_codes: Ints | None  # which of them each row holds
+
+    def __len__(self) -> int:
+        return len(self.stamps.wall)
+
+    def take(self, which: Flags | slice) -> "Rows":
+        if not isinstance(which, slice) and which.all():
+            return self
+        values = {name: column[which] for name, column in self.values.items()}
+        codes = None if self.symbol_codes is None else self.symbol_codes[which]
+        return Rows(self.stamps.take(which), values, self.symbols, codes)
+
+
+def parse_rows(table: Table, options: ReadOptions, remarks: Remarks) -> Rows:
+    """The rows that have a time and four prices, oldest first if the file has any order."""
+    columns = table.columns
+    mark = options.decimal or _decimal_mark(table)
+    clocks = None if columns.clock is None else table.cells[columns.clock]
+    stamps = parse_stamps(table.cells[columns.time], clocks, options.date_order, mark)
+    parsed = [numbers.parse_numbers(table.cells[column], mark) for column in columns.prices]
+    prices = [values for values, _ in parsed]
+    usable = _usable(table, stamps.wall != NO_TIME, parsed, remarks)
+    if _in_billionths(table, prices):
+        prices = [values / 1e9 for values in prices]
+        remarks.notes.append("Prices were whole numbers of billionths, and were scaled.")
+    values = dict(zip(COLUMNS, [*prices, _volume(table, mark, usable, remarks)], strict=True))
+    symbols = (
+        ([], None) if columns.symbol is None else numbers.distinct(table.cells[columns.symbol])
+    )
+    rows = Rows(stamps, values, *symbols).take(usable)
+    steps = np.diff(rows.stamps.wall)
+    return rows.take(slice(None, None, -1)) if (steps < 0).sum() > (steps > 0).sum() else rows
+
+
+def _decimal_mark(table: Table) -> DecimalMark:
+    def sample(columns: tuple[int, ...]) -> list[str]:
+        return [cell for column in columns for cell in numbers.spread_sample(table.cells[column])]
+
+    volumes = sample(sum(table.columns.volumes, ()))
+    return numbers.find_decimal_mark(sample(table.columns.prices), volumes, table.separator)
+
+
+def _usable(
+    table: Table, timed: Flags, prices: list[tuple[Floats, Flags]], remarks: Remarks
+) -> Flags:
+    """Which rows are bars. The others are reported, unless there are too many to trust the rest."""
+    priced = sum((~np.isnan(values)).view(np.int8) for values, _ in prices)
+    garbled = np.logical_or.reduce([unreadable for _, unreadable in prices])
+    complete = np.equal(priced, len(PRICES))
+    faults = []
+    if (untimed := ~timed & complete).any():
+        row = int(untimed.argmax())
+        columns = [c for c in (table.columns.time, table.columns.clock) if c is not None]
+        faults.append(("with an unreadable time", untimed.sum(), _cite(table, row, *columns)))
+    if (unpriced := timed & garbled).any():
+        row = int(unpriced.argmax())
+        column = next(
+            c for c, (_, bad) in zip(table.columns.prices, prices, strict=True) if bad[row]
+        )
+        faults.append(("with an unreadable price", unpriced.sum(), _cite(table, row, column)))
+    misshapen = [(line, text) for line, text in table.misshapen if _starts_like_a_bar(text, table)]
+    if misshapen:
+        example = f"line {misshapen[0][0]:,}, {quoted(misshapen[0][1])}"
+        faults.append(("with too many or too few cells", len(misshapen), example))
+
+    usable = timed & complete
+    faulty = sum(int(count) for _, count, _ in faults)
+    if faults and too_many(faulty, faulty + int(usable.sum())):
+        reason, count, example = max(faults, key=lambda fault: int(fault[1]))
+        raise BarbError(f"Too many rows can't be read: {count:,} {reason} (first: {example}).")
+    if not usable.any():
+        raise BarbError("No row has a time and all of open, high, low and close.")
+    for reason, count, example in faults:
+        remarks.left_out.add(reason, int(count), example)
+    lacking = timed & ~garbled & ~complete
+    remarks.left_out.add("lacking a price", lacking.sum(), table.place(int(lacking.argmax())))
+    return usable
+
+
+def _starts_like_a_bar(line: str, table: Table) -> bool:
+    """Tells a broken row from a footer or a comment."""
+    cells = line.replace('"', "").split(table.separator)
+    return any(map(is_stamp, cells[: table.columns.time + 1])) or (
+        len(re.findall(r"\d", line)) * 2 > len(line)
+    )
+
+
+def _cite(table: Table, row: int, *columns: int) -> str:
+    text = " ".join(
+        str(table.cells[column][row].cast("string").as_py() or "") for column in columns
+    )
+    if text.count("\n") > 1:
+        raise BarbError(f"A quote on {table.place(row)} is never closed.")
+    return f"{table.place(row)}, {quoted(text)}"
+
+
+def _in_billionths(table: Table, prices: list[Floats]) -> bool:
+    """Databento's raw prices. No market quotes four large prices that are all so round."""
+    if plain_name(table.heading(table.columns.time)) not in ("tsevent", "tsrecv"):
+        return False
+    sample = np.concatenate([values[:1000] for values in prices])
+    sample = sample[~np.isnan(sample)]
+    return bool(len(sample) and (sample % 100 == 0).all() and np.abs(sample).max() >= 1e6)
+
+
+def _volume(table: Table, mark: DecimalMark, usable: Flags, remarks: Remarks) -> Floats:
+    """The first choice of columns that holds anything: MetaTrader's `<VOL>` is often all zeros."""
+    choices = []
+    for choice in table.columns.volumes:
+        parts = [numbers.parse_numbers(table.cells[column], mark) for column in choice]
+        volume = np.add.reduce([values for values, _ in parts]) if choice[1:] else parts[0][0]
+        bad = usable & (
+            np.logical_or.reduce([unreadable for _, unreadable in parts]) | (volume < 0)
+        )
+        choices.append((choice, volume, bad))
+        if (volume > 0).any():
+            choices = choices[-1:]
+            break
+    if not choices:
+        return np.full(len(usable), np.nan)
+    choice, volume, bad = choices[0]
+    if bad.any():
+        example = _cite(table, int(bad.argmax()), *choice)
+        if too_many(int(bad.sum()), int(usable.sum())):
+            raise BarbError(f"Can't read the volume of {bad.sum():,} rows (first: {example}).")
+        remarks.repaired.add("with an unreadable volume, now unknown", bad.sum(), example)
+        volume = np.where(bad, np.nan, volume)
+    source = " + ".join(table.heading(column).strip() for column in choice)
+    if plain_name(source) not in ("", "volume", "vol", "v"):
+        remarks.notes.append(f"Volume is taken from {quoted(source)}.")
+    return volume

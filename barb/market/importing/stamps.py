@@ -1,0 +1,137 @@
+"""A file's time columns as seconds since 1970."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from barb.market.bars import Flags, Floats, Ints, day_number
+from barb.market.importing import dates
+from barb.market.importing.numbers import distinct, parse_number, parse_numbers, spread_sample
+from barb.market.importing.options import DateOrder, DecimalMark
+from barb.market.importing.zones import NO_TIME, find_file_zone
+from barb.market.sessions import DAY
+
+_EARLIEST = day_number(date(dates.FIRST_YEAR, 1, 1)) * DAY
+_LATEST = day_number(date(dates.LAST_YEAR, 12, 31)) * DAY
+_SPREADSHEET_EPOCH = day_number(date(1899, 12, 30))
+_DATE_AND_CLOCK_DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d([0-5]\d)?")
+
+
+@dataclass(frozen=True)
+class Stamps:
+    wall: Ints  # as written; NO_TIME where unreadable
+    utc: Ints | None = None  # where the file gives a zone
+
+    def take(self, which: Flags | slice) -> "Stamps":
+        return Stamps(self.wall[which], None if self.utc is None else self.utc[which])
+
+
+def is_stamp(text: str) -> bool:
+    """Whether a cell can be nothing but a date or a moment."""
+    return dates.is_date(text) or _is_epoch(text)
+
+
+def is_serial_day(text: str) -> bool:
+    """Whether a cell could be a spreadsheet's count of days. So could a price."""
+    return bool(re.fullmatch(r"\s*[1-7]\d{4}([.,]\d+)?\s*", text))
+
+
+def parse_stamps(
+    stamps: pa.ChunkedArray,
+    clocks: pa.ChunkedArray | None,
+    order: DateOrder | None,
+    mark: DecimalMark,
+) -> Stamps:
+    """`clocks` is the column of times of day, where they stand apart from the dates."""
+    if pa.types.is_timestamp(stamps.type) and clocks is None:
+        return _from_timestamps(stamps)
+    text = pc.utf8_trim_whitespace(stamps.cast(pa.string()).fill_null(""))
+    sample = [cell for cell in spread_sample(text) if cell]
+    if _mostly([bool(_DATE_AND_CLOCK_DIGITS.fullmatch(cell)) for cell in sample]):
+        days, times = pc.utf8_slice_codeunits(text, 0, 8), pc.utf8_slice_codeunits(text, 8)
+    elif _mostly([_is_epoch(cell) for cell in sample]):
+        return _from_epoch(parse_numbers(text, mark)[0])
+    elif _mostly([is_serial_day(cell) for cell in sample]):
+        serial = parse_numbers(text, mark)[0] + _SPREADSHEET_EPOCH
+        if clocks is not None:
+            return _with_clocks(np.floor(serial), clocks)
+        # A spreadsheet shows too few digits to be sure of the second.
+        return Stamps(_whole_seconds(np.round(serial * 1440) * 60))
+    else:
+        days, times = _split(text, sample)
+    day_texts, codes = distinct(days)
+    return _with_clocks(
+        dates.parse_dates(day_texts, order)[codes], times if clocks is None else clocks
+    )
+
+
+def _is_epoch(text: str) -> bool:
+    number = parse_number(text, "point") or parse_number(text, "comma") or 0
+    return 1e8 <= abs(number) < 1e19
+
+
+def _mostly(flags: list[bool]) -> bool:
+    return sum(flags) * 2 > len(flags)
+
+
+def _from_timestamps(column: pa.ChunkedArray) -> Stamps:
+    index = pd.DatetimeIndex(column.to_pandas())
+
+    def seconds(naive: pd.DatetimeIndex) -> Ints:
+        return _whole_seconds((naive.values - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+
+    utc = seconds(index.tz_convert(UTC).tz_localize(None)) if index.tz else None
+    return Stamps(seconds(index.tz_localize(None)), utc)
+
+
+def _from_epoch(counts: Floats) -> Stamps:
+    """Seconds, or milli-, micro- or nanoseconds: Binance changed from one to another midway."""
+    size = np.abs(counts)
+    if (size >= 1e11).any():
+        counts = counts / np.select([size >= 1e17, size >= 1e14], [1e9, 1e6], 1e3)
+    seconds = _whole_seconds(counts)
+    return Stamps(seconds, seconds)
+
+
+def _split(text: pa.ChunkedArray, sample: list[str]) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
+    """Dates and times of day. Each has few different values, so each is parsed only once."""
+    for separator in " T":
+        if all(dates.split_stamp(cell)[0] == cell.partition(separator)[0] for cell in sample):
+            ended = pc.binary_join_element_wise(text, "", separator)
+            halves = pc.split_pattern(ended, separator, max_splits=1)
+            return pc.list_element(halves, 0), pc.list_element(halves, 1)
+    halves = pc.extract_regex(text, dates.DATE_THEN_CLOCK)
+    return pc.struct_field(halves, "date"), pc.struct_field(halves, "clock")
+
+
+def _with_clocks(days: Floats, clocks: pa.ChunkedArray) -> Stamps:
+    texts, codes = distinct(clocks)
+    compact_seconds = any(re.fullmatch(r"\d{5,6}[Zz]?", text.strip(" T")) for text in texts)
+    parsed = [dates.parse_clock(text, compact_seconds=compact_seconds) for text in texts]
+    seconds = np.array([clock[0] if clock else np.nan for clock in parsed])
+    wall = _whole_seconds(days * DAY + seconds[codes])
+    names, zone_codes = np.unique(
+        [clock[1] if clock else "" for clock in parsed], return_inverse=True
+    )
+    zone_of_row = zone_codes.astype(np.int32)[codes]
+    without_zone = (names == "")[zone_of_row]
+    if without_zone.sum() * 2 > len(wall):
+        wall[~without_zone] = NO_TIME
+        return Stamps(wall)
+    utc = np.full(len(wall), NO_TIME)
+    for code, name in enumerate(names):
+        if zone := find_file_zone(name):
+            rows = (zone_of_row == code) & (wall != NO_TIME)
+            utc[rows] = zone.to_utc(wall[rows])
+    wall[utc == NO_TIME] = NO_TIME
+    return Stamps(wall, utc)
+
+
+def _whole_seconds(seconds: Floats) -> Ints:
+    plausible = (seconds >= _EARLIEST) & (seconds <= _LATEST)
+    return np.where(plausible, np.round(seconds), float(NO_TIME)).astype(np.int64)

@@ -1,0 +1,81 @@
+"""Which rows of a file belong to the instrument, and to which of its contracts."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from barb.errors import BarbError
+from barb.market.importing.rows import Rows
+from barb.market.remarks import Remarks, quoted
+from barb.market.rolls import MONTH_CODES
+
+_CODED = re.compile(rf"[@/]?([A-Z0-9]{{1,4}}?) ?([{MONTH_CODES}])(\d{{4}}|\d\d?)(\.[A-Z]+)?")
+_NUMBERED = re.compile(r"([A-Z0-9]{1,4})[ _](0[1-9]|1[0-2])-(\d\d)")  # NinjaTrader's `NQ 03-24`
+
+
+def keep_instrument(rows: Rows, symbol: str, remarks: Remarks) -> Rows:
+    """Drop spreads, and other instruments that share the file."""
+    if rows.symbol_codes is None:
+        return rows
+    present = np.flatnonzero(np.bincount(rows.symbol_codes))
+    owners = {int(code): _owner(rows.symbols[code]) for code in present}
+    candidates = sorted({owner for owner in owners.values() if owner})
+    if len(present) == 1 or not candidates:
+        return rows
+    if symbol not in candidates and len(candidates) > 1:
+        raise BarbError(
+            f"It holds several instruments: {quoted(', '.join(candidates))}. "
+            "Pass one of them as --symbol."
+        )
+    chosen = symbol if symbol in candidates else candidates[0]
+    spreads = np.isin(rows.symbol_codes, [code for code, of in owners.items() if of is None])
+    ours = np.isin(rows.symbol_codes, [code for code, of in owners.items() if of in (chosen, "")])
+    remarks.left_out.add("of spreads", spreads.sum())
+    remarks.left_out.add("of other instruments", (~ours & ~spreads).sum())
+    return rows.take(ours)
+
+
+def name_contracts(rows: Rows, file_name: str, symbol: str) -> pd.Categorical | None:
+    """Each row's contract, as in `NQH2024`, from the symbol column or else the file's name."""
+    names, codes = rows.symbols, rows.symbol_codes
+    if codes is None:
+        stem = re.match(
+            rf"{re.escape(symbol)}[ _]?([A-Z]\d+|\d\d-\d\d)(?![A-Z\d-])", file_name.upper()
+        )
+        if not stem:
+            return None
+        names, codes = [stem[0]], np.zeros(len(rows), dtype=np.int64)
+    years = rows.stamps.wall.astype("datetime64[s]").astype("datetime64[Y]").astype(np.int64) + 1970
+    positions, pairs = pd.factorize(codes.astype(np.int64) * 10_000 + years)
+    contracts = [_full_name(names[pair // 10_000], int(pair % 10_000)) for pair in pairs]
+    return None if None in contracts else pd.Categorical(contracts).take(positions)
+
+
+def _parse(text: str) -> tuple[str, str, str] | None:
+    """A contract's root, month code and year digits."""
+    text = text.strip().upper()
+    if match := _NUMBERED.fullmatch(text):
+        return match[1], MONTH_CODES[int(match[2]) - 1], match[3]
+    match = _CODED.fullmatch(text.replace("_", " "))
+    return (match[1], match[2], match[3]) if match else None
+
+
+def _owner(text: str) -> str | None:
+    """The instrument that a symbol belongs to; None for a spread."""
+    if contract := _parse(text):
+        return contract[0]
+    text = text.strip().upper()
+    if re.search(rf"[{MONTH_CODES}]\d\d?\b.*[-:]|:.*[{MONTH_CODES}]\d\d?\b|^UD:", text):
+        return None
+    return re.sub(r"\.US$|=[FX]$|/", "", text)
+
+
+def _full_name(text: str, traded_in: int) -> str | None:
+    contract = _parse(text)
+    if contract is None:
+        return None
+    root, month, digits = contract
+    # `H4` is the first March of a year ending in 4 that is not long past.
+    earliest = traded_in - 1
+    return f"{root}{month}{earliest + (int(digits) - earliest) % 10 ** len(digits)}"

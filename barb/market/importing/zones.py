@@ -1,0 +1,89 @@
+"""The clocks that files are written by, and wall-clock times turned into UTC."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, timedelta, timezone, tzinfo
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+import numpy as np
+import pandas as pd
+
+from barb.errors import BarbError, did_you_mean
+from barb.market.bars import Flags, Ints
+from barb.market.remarks import quoted
+
+NO_TIME = np.iinfo(np.int64).min
+
+# Each stands for a fixed offset. Those with several meanings, such as IST, are left out.
+_ABBREVIATIONS = {
+    **{"z": 0, "utc": 0, "gmt": 0, "": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3},
+    **{"est": -5, "edt": -4, "cst": -6, "cdt": -5, "pst": -8, "pdt": -7, "jst": 9, "hkt": 8},
+}
+_NICKNAMES = {"et": "America/New_York", "ct": "America/Chicago"}
+_SHIFTED = re.compile(r"(.*?)\s*(?:([-+−])(\d{1,2})(?::?([0-5]\d))?)?")
+
+
+@dataclass(frozen=True)
+class Zone:
+    """A time zone, or a clock kept a fixed number of seconds ahead of one."""
+
+    name: str
+    base: tzinfo
+    ahead: int = 0
+
+    @property
+    def key(self) -> str | None:
+        """Its name in the time zone database, if it has one."""
+        if isinstance(self.base, ZoneInfo):
+            return None if self.ahead else self.base.key
+        hours = (self.base.utcoffset(None) or timedelta()) / timedelta(hours=1)
+        key = f"Etc/GMT{-hours:+g}" if hours else "UTC"
+        return key if key.casefold() in _zone_names() else None
+
+    def to_utc(self, wall: Ints, second_pass: Flags | None = None) -> Ints:
+        """Seconds since 1970; NO_TIME for a time that this clock skipped.
+
+        In the hour that repeats when clocks go back, `second_pass` marks the later bars.
+        """
+        index = pd.DatetimeIndex((wall - self.ahead).view("datetime64[s]"), copy=False)
+        summer = np.ones(len(wall), dtype=bool) if second_pass is None else ~second_pass
+        local = index.tz_localize(self.base, ambiguous=summer, nonexistent="NaT")
+        return local.values.view(np.int64)
+
+
+def wall_clock(utc: Ints, zone: tzinfo) -> Ints:
+    """What a clock in the zone showed at these seconds since 1970."""
+    index = pd.DatetimeIndex(utc.view("datetime64[s]"), copy=False).tz_localize(UTC)
+    return index.tz_convert(zone).tz_localize(None).values.view(np.int64)
+
+
+def find_file_zone(text: str) -> Zone | None:
+    """`Europe/Berlin`, `UTC`, `UTC+2`, `-05:00`, or a broker's `America/New_York+7`."""
+    text = text.strip()
+    if text.casefold() not in _ABBREVIATIONS and text.casefold() in _zone_names():
+        key = _zone_names()[text.casefold()]
+        return Zone(key, ZoneInfo(key))
+    match = _SHIFTED.fullmatch(text)
+    if not text or not match or int(match[3] or 0) > 14:
+        return None
+    name = _NICKNAMES.get(match[1].casefold(), match[1]).casefold()
+    ahead = (int(match[3] or 0) * 3600 + int(match[4] or 0) * 60) * (1 if match[2] == "+" else -1)
+    if name in _ABBREVIATIONS:
+        return Zone(text.upper(), timezone(timedelta(hours=_ABBREVIATIONS[name], seconds=ahead)))
+    return Zone(text, ZoneInfo(_zone_names()[name]), ahead) if name in _zone_names() else None
+
+
+def parse_zone(text: str) -> Zone:
+    zone = find_file_zone(text)
+    if zone is None:
+        raise BarbError(
+            f"Unknown time zone {quoted(text)}.{did_you_mean(text, _zone_names().values())} "
+            "Use a name like America/New_York, UTC, UTC+2 or America/New_York+7."
+        )
+    return zone
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.casefold(): name for name in available_timezones()}

@@ -1,0 +1,169 @@
+"""The few lines that end an import or a download."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from barb.market.bars import Ints
+from barb.market.instruments import Instrument
+from barb.market.merging import Destination, Outcome
+from barb.market.remarks import Remarks, counted
+from barb.market.series import Roll, Series, local_times, nanos, stamp_text, trading_days
+from barb.market.sessions import DAY, WHOLE_DAY
+from barb.market.timeframes import DAILY, NANOS
+
+_ROLLS_SHOWN = 4
+_WILD_FACTOR = 1.9  # a two-for-one split is the smallest that is common
+
+Line = tuple[str, str]
+
+
+def write_report(
+    verb: str, destination: Destination, outcomes: Sequence[Outcome], remarks: Remarks
+) -> str:
+    instrument = destination.instrument
+    amounts = [counted(len(o.incoming.bars), f"{o.incoming.size} bar") for o in outcomes]
+    lines: list[Line] = [("Instrument", describe_instrument(instrument))]
+    for outcome in outcomes:
+        size = f"{outcome.incoming.size} bars: " if len(outcomes) > 1 else ""
+        lines += [(label, size + text) for label, text in _series_lines(outcome, instrument)]
+    for label, texts in (
+        ("Times", remarks.times),
+        ("Duplicates", remarks.duplicates.lines() or ["none"]),
+        ("Repaired", remarks.repaired.lines()),
+        ("Left out", remarks.left_out.lines()),
+        ("Note", [*remarks.notes, *_profile_notes(destination)]),
+        ("Warning", remarks.warnings),
+    ):
+        lines += [(label, text) for text in dict.fromkeys(texts)]
+    lines.sort(key=lambda line: line[0] == "Warning")
+    body = "\n".join(f"  {label:<11} {text}" for label, text in lines)
+    return f"{verb} {' and '.join(amounts)} as {instrument.symbol}.\n{body}"
+
+
+def describe_instrument(instrument: Instrument) -> str:
+    session = instrument.hours.default_session
+    spans = {name.upper(): "-".join(span) for name, span in instrument.sessions.items()}
+    parts = [
+        instrument.name,
+        f"{instrument.profile} profile",
+        instrument.timezone,
+        "whole day" if session == WHOLE_DAY else f"{session} {spans[session]}",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def _profile_notes(destination: Destination) -> list[str]:
+    if not destination.guessed:
+        return []
+    symbol = destination.symbol
+    if destination.profile == "plain":
+        return [
+            f"{symbol} is not a built-in symbol, so it has no sessions, tick or point value. "
+            "--profile stock|futures|fx|crypto or the settings file gives it some."
+        ]
+    if destination.profile == "futures":
+        return [f"If {symbol} is a stock and not this future, import again with --profile stock."]
+    return []
+
+
+def _series_lines(outcome: Outcome, instrument: Instrument) -> list[Line]:
+    series, total = outcome.incoming, len(outcome.merged.bars)
+    lines = [("Range", _span(series, instrument))]
+    if outcome.before:
+        added = f"{total - outcome.before:,} more than before"
+        change = added if total > outcome.before else "none new"
+        lines.append(("Stored", f"{total:,} ({change}), {_span(outcome.merged, instrument)}"))
+    if outcome.merged.contracts is not None:
+        rolls = [_roll(roll, instrument) for roll in outcome.merged.rolls]
+        if len(rolls) > _ROLLS_SHOWN:
+            rolls = [f"{len(rolls)} in all, the last of them {rolls[-1]}"]
+        lines += [("Rolls", text) for text in rolls or ["none"]]
+    lines.append(("Holes", "; ".join(_holes(outcome.merged, instrument)) or "none"))
+    lines += [("Volume", text) for text in _volume(series)]
+    return lines + [("Warning", text) for text in _wild_moves(outcome.merged, instrument)]
+
+
+def _span(series: Series, instrument: Instrument) -> str:
+    first, last = (stamp_text(series.bars.index[end], instrument) for end in (0, -1))
+    return f"{first} to {last}"
+
+
+def _roll(roll: Roll, instrument: Instrument) -> str:
+    day = trading_days(pd.DatetimeIndex([roll.time]), instrument)[0]
+    gap = "no shared bar to adjust by"
+    if roll.gap is not None:
+        digits = 2 if round(roll.gap, 2) == roll.gap else 7
+        gap = f"gap {roll.gap:+.{digits}f}"
+    return f"{roll.old} to {roll.new} for {day:%Y-%m-%d}, {gap}"
+
+
+def _volume(series: Series) -> list[str]:
+    bars = series.bars
+    unknown, zero = bars["volume"].isna(), bars["volume"] == 0
+    if unknown.all():
+        return ["none given, so unknown"]
+    if zero.all():
+        return ["0 on every bar, so of no use"]
+    texts = [f"unknown for {counted(int(unknown.sum()), 'bar')}"] if unknown.any() else []
+    if (flat := int((zero & (bars["high"] == bars["low"])).sum())) > 0.05 * len(bars):
+        texts.append(f"0 on {counted(flat, 'flat bar')}, which may only fill closed hours")
+    return texts
+
+
+def _wild_moves(series: Series, instrument: Instrument) -> list[str]:
+    bars = series.bars
+    close, open_ = bars["close"].to_numpy()[:-1], bars["open"].to_numpy()[1:]
+    wild = (open_ > close * _WILD_FACTOR) | (close > open_ * _WILD_FACTOR)
+    if not wild.any() or (bars["low"] <= 0).any():
+        return []
+    at = int(wild.argmax())
+    return [
+        f"The price halves or doubles between two bars {counted(int(wild.sum()), 'time')} (first: "
+        f"{close[at]:.10g} to {open_[at]:.10g} at {stamp_text(bars.index[at + 1], instrument)}). "
+        "A split or a bad row there would fake a gap."
+    ]
+
+
+def _holes(series: Series, instrument: Instrument) -> list[str]:
+    if series.size > DAILY:
+        return []
+    wall = nanos(local_times(series.bars.index, instrument).tz_localize(None)) // NANOS
+    if series.size.intraday:
+        wall += -instrument.hours.day_start % DAY
+    day, clock = np.divmod(wall, DAY)
+    days = day[np.diff(day, prepend=day[0] - 1) > 0]
+    holes = _missing_days(days, every_day=instrument.profile == "crypto")
+    if series.size.intraday:
+        holes += _missing_bars(series, day, clock // series.size.seconds, len(days), instrument)
+    return holes
+
+
+def _missing_days(days: Ints, *, every_day: bool) -> list[str]:
+    dates = days.astype("datetime64[D]")
+    missing = np.busday_count(dates[:-1] + 1, dates[1:], "1111111" if every_day else "1111100")
+    if not missing.any():
+        return []
+    count = int(missing.sum())
+    text = counted(count, "day" if every_day else "weekday") + " without bars"
+    if missing.max() > 1:
+        return [f"{text}, at most {missing.max()} in a row (after {dates[missing.argmax()]})"]
+    return [text if every_day else f"{text} (perhaps holidays)"]
+
+
+def _missing_bars(
+    series: Series, day: Ints, slot: Ints, days: int, instrument: Instrument
+) -> list[str]:
+    """Gaps inside a day, counting only the times of day at which this market usually has bars."""
+    usual = np.bincount(slot) >= (days / 2 if days >= 5 else 0)
+    usual_before = np.concatenate([[0], usual.cumsum()])
+    gaps = np.flatnonzero((day[1:] == day[:-1]) & (slot[1:] > slot[:-1] + 1))
+    missing = usual_before[slot[gaps + 1]] - usual_before[slot[gaps] + 1]
+    if not missing.any():
+        return []
+    start = stamp_text(series.bars.index[gaps[missing.argmax()]], instrument)
+    return [
+        f"{counted(int(missing.sum()), 'bar')} missing inside days, "
+        f"at most {missing.max():,} in a row (after {start})"
+    ]
