@@ -6,6 +6,8 @@ from typing import Any, Literal, Protocol
 from barb.contract.cards import Model
 from barb.contract.events import CardJson, Event, ToolCall, Usage
 
+MAX_MESSAGE_CHARACTERS = 10_000
+
 Progress = Callable[[int, int], None]  # done, total
 
 # "tools": tool_schemas, reference and run_tool. "bars": bars. "data": run_data_command.
@@ -19,6 +21,18 @@ class BackendError(Exception):
     def __init__(self, message: str, fields: Mapping[str, str] | None = None) -> None:
         super().__init__(message)
         self.fields = dict(fields or {})
+
+
+class NotFound(BackendError):
+    """There is no such conversation."""
+
+
+class Busy(BackendError):
+    """The conversation is still answering an earlier message."""
+
+
+class Unavailable(BackendError):
+    """The fault is the backend's own, not the request's: its settings, its store, its network."""
 
 
 class Status(Model):
@@ -73,6 +87,7 @@ class Message(Model):
     created_at: str = ""
     tool_calls: list[ToolCall] = []
     error: str | None = None  # why the answer stops short, if it does
+    error_code: str | None = None  # as in the error event
 
 
 class BarsRequest(Model):
@@ -126,7 +141,10 @@ class Backend(Protocol):
     async def delete_conversation(self, conversation_id: str) -> None: ...
 
     def chat(self, conversation_id: str, message: str) -> AsyncGenerator[Event]:
-        """One answer. It ends with `done` and `persist`, or with `error`."""
+        """One answer. It ends with `done` and `persist`, or with `error`.
+
+        A message that can't be taken at all raises BackendError before the first event.
+        """
 
     async def tool_schemas(self) -> list[ToolSchema]: ...
 

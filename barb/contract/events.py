@@ -11,14 +11,19 @@ CardJson = dict[str, Any]
 
 
 class Usage(Model):
-    input_tokens: int = 0
-    output_tokens: int = 0
+    """Tokens, and their estimated cost in dollars."""
+
+    input_tokens: int = Field(default=0, description="The whole prompt, cached or not")
+    output_tokens: int = Field(default=0, description="Without the thinking tokens")
     thinking_tokens: int = 0
-    cached_tokens: int = 0
+    cached_tokens: int = Field(default=0, description="The input tokens read from the cache")
     input_cost: float = 0
     output_cost: float = 0
     thinking_cost: float = 0
     total_cost: float = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: value + getattr(other, name) for name, value in self})
 
 
 class ToolCall(Model):
@@ -31,9 +36,6 @@ class ToolCall(Model):
 
 class Event(Model):
     name: ClassVar[str]
-
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
 
 
 class TitleUpdate(Event):
@@ -70,6 +72,9 @@ class ToolEnd(Event):
     duration_ms: float = 0
     error: str | None = None
 
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")  # `error` is null on success, not absent
+
 
 class DataBlock(Event):
     """A card. On the wire the event's data is the card itself."""
@@ -88,14 +93,36 @@ class Done(Event):
     tool_calls: list[ToolCall] = []
     data: list[CardJson] = []
 
+    def to_json(self) -> dict[str, Any]:
+        # The cards are JSON already, and may be too large to be worth copying.
+        return {**self.model_dump(mode="json", exclude={"data"}), "data": self.data}
+
 
 class Persist(Event):
     name = "persist"
     message_id: str
     persisted: bool
+    error: str | None = Field(default=None, description="Why it wasn't saved, and what to do")
 
 
 class Error(Event):
     name = "error"
     error: str
     code: str | None = Field(default=None, description="no_credentials or context_full")
+    usage: Usage | None = Field(default=None, description="What the answer cost until it failed")
+    fields: dict[str, str] | None = Field(default=None, description="Problems by input field")
+
+
+EVENTS: dict[str, type[Event]] = {event.name: event for event in Event.__subclasses__()}
+
+
+def parse_event(name: str, data: object) -> Event | None:
+    """An event from its wire form; None if the name is unknown. Bad data is a ValidationError."""
+    if name not in EVENTS:
+        return None
+    return EVENTS[name].model_validate({"card": data} if name == DataBlock.name else data)
+
+
+def card_mark(index: int) -> str:
+    """What stands in an answer's text at the place of a card."""
+    return f"{{{{data:{index}}}}}"

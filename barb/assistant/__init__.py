@@ -1,0 +1,1 @@
+"""Claude as an analyst: the tool loop, its prompt, and saved conversations."""

@@ -1,0 +1,160 @@
+"""Saved conversations for async code. What the disk refuses is kept in memory and saved later."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from barb.assistant import transcript
+from barb.assistant.database import Database
+from barb.assistant.entries import Entry, new_id, now
+from barb.contract.backend import Busy, Conversation, Message, NotFound, Unavailable
+
+T = TypeVar("T")
+
+_LOCK_TRIES = 8
+_LOCK_RETRY_SECONDS = 0.03
+
+
+@dataclass
+class Chat:
+    """A conversation as it was when opened, and all that has been added through this object."""
+
+    archive: "Archive"
+    conversation: Conversation
+    entries: list[Entry]
+    problem: str | None = None  # why the latest entries are not on disk
+
+    async def add(self, *entries: Entry) -> None:
+        """The entries are saved even if the caller is cancelled meanwhile."""
+        self.entries += entries
+        self.conversation = transcript.advanced(self.conversation, entries)
+        self.problem = await self.archive.append(self.conversation.id, list(entries))
+
+
+class Archive:
+    def __init__(self, folder: Path) -> None:
+        self._database = Database(folder / "conversations.db")
+        self._locks = folder / "locks"
+        # One thread does all the work, in order, and alone touches the state below.
+        self._thread = ThreadPoolExecutor(1, "barb-archive")
+        self._uncreated: dict[str, Conversation] = {}
+        self._unsaved: dict[str, list[Entry]] = {}
+        self._held: dict[str, BaseFileLock] = {}
+
+    async def create(self, instrument: str) -> Conversation:
+        time = now()
+        new = Conversation(id=new_id(), instrument=instrument, created_at=time, updated_at=time)
+
+        def create() -> None:
+            self._uncreated[new.id] = new
+            self._save(new.id, [])
+
+        await self._run(create)
+        return new
+
+    async def conversations(self, instrument: str | None, search: str) -> list[Conversation]:
+        """Those with a message, latest first."""
+
+        def find() -> list[Conversation]:
+            self._save_backlog()
+            return self._database.conversations(search.casefold().split())
+
+        found = [c for c in await self._run(find) if c.title and instrument in (None, c.instrument)]
+        return sorted(found, key=lambda conversation: conversation.updated_at, reverse=True)
+
+    async def messages(self, conversation_id: str) -> list[Message]:
+        def read() -> list[Message]:
+            _, entries = self._read(conversation_id, for_people=True)
+            return transcript.messages(conversation_id, entries)
+
+        return await self._run(read)
+
+    async def open(self, conversation_id: str) -> Chat:
+        return Chat(self, *await self._run(lambda: self._read(conversation_id, for_people=False)))
+
+    def append(self, conversation_id: str, entries: list[Entry]) -> "asyncio.Future[str | None]":
+        """Starts at once. The result says why the entries are not on disk; None if they are."""
+        return self._run(lambda: self._save(conversation_id, entries))
+
+    async def delete(self, conversation_id: str) -> None:
+        def delete() -> None:
+            if not self._uncreated.pop(conversation_id, None):
+                self._database.delete(conversation_id)
+            self._unsaved.pop(conversation_id, None)
+
+        async with self.exclusive(conversation_id):
+            await self._run(delete)
+
+    @asynccontextmanager
+    async def exclusive(self, conversation_id: str) -> AsyncIterator[None]:
+        """Keeps other answers, from any process, out of the conversation. A kill releases it."""
+        name = hashlib.sha256(ascii(conversation_id).encode()).hexdigest()[:32]
+        lock = FileLock(self._locks / name, mode=0o600, thread_local=False)
+        try:
+            # An answer that was stopped a moment ago is still saving what it had.
+            for _ in range(_LOCK_TRIES):
+                if await self._run(lambda: self._acquire(conversation_id, lock)):
+                    break
+                await asyncio.sleep(_LOCK_RETRY_SECONDS)
+            else:
+                raise Busy("This conversation is still answering. Wait for it, or stop it.")
+            yield
+        finally:
+            await self._run(lambda: self._release(conversation_id, lock))
+
+    async def close(self) -> None:
+        await self._run(self._save_backlog)
+
+    def _run(self, work: Callable[[], T]) -> "asyncio.Future[T]":
+        return asyncio.shield(asyncio.wrap_future(self._thread.submit(work)))
+
+    def _acquire(self, conversation_id: str, lock: BaseFileLock) -> bool:
+        if conversation_id in self._held:
+            return False
+        try:
+            self._locks.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._locks.mkdir(mode=0o700, exist_ok=True)
+            lock.acquire(blocking=False)
+        except Timeout:
+            return False
+        except OSError:
+            pass  # a disk that can't hold the lock can't hold the answer, and that is reported
+        self._held[conversation_id] = lock
+        return True
+
+    def _release(self, conversation_id: str, lock: BaseFileLock) -> None:
+        if self._held.get(conversation_id) is lock:
+            self._held.pop(conversation_id).release()
+
+    def _read(self, conversation_id: str, *, for_people: bool) -> tuple[Conversation, list[Entry]]:
+        unsaved = self._unsaved.get(conversation_id, [])
+        if conversation_id in self._uncreated:
+            return transcript.advanced(self._uncreated[conversation_id], unsaved), list(unsaved)
+        conversation, saved = self._database.read(conversation_id, for_people=for_people)
+        return transcript.advanced(conversation, unsaved), saved + unsaved
+
+    def _save(self, conversation_id: str, entries: list[Entry]) -> str | None:
+        backlog = self._unsaved.pop(conversation_id, []) + entries
+        try:
+            if conversation_id in self._uncreated:
+                self._database.create(self._uncreated[conversation_id])
+                del self._uncreated[conversation_id]
+            if backlog:
+                self._database.append(conversation_id, backlog)
+        except NotFound as error:
+            return f"Not saved. {error}"
+        except Unavailable as error:
+            self._unsaved[conversation_id] = backlog
+            return f"Not saved yet. {error}"
+        return None
+
+    def _save_backlog(self) -> None:
+        for conversation_id in list(self._unsaved):
+            self._save(conversation_id, [])

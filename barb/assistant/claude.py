@@ -1,0 +1,118 @@
+"""One streamed request to the Messages API. Importing this takes seconds: do it in a thread."""
+
+import json
+from collections import defaultdict
+from contextlib import suppress
+from typing import TYPE_CHECKING, cast
+
+import anthropic
+from anthropic.lib.streaming import AsyncMessageStream
+from anthropic.types import Message, MessageParam, ToolParam
+
+from barb.assistant.credentials import HOW_TO_ADD_A_KEY
+from barb.assistant.entries import Json, Prompt
+from barb.assistant.failures import explain
+from barb.assistant.pricing import priced
+from barb.assistant.reply import Emit, Failure, Reply
+from barb.contract.events import TextDelta, ThinkingDelta, Usage
+from barb.contract.text import printable
+from barb.settings import Settings
+
+if TYPE_CHECKING:
+    from httpx2 import Response
+
+MAX_OUTPUT_TOKENS = 64_000  # thinking counts against it
+MAX_RETRY_WAIT_SECONDS = 20
+CONNECT_SECONDS = 5
+SILENCE_SECONDS = 300
+
+
+class Claude:
+    def __init__(self, settings: Settings) -> None:
+        """Raises Failure if there are no usable credentials."""
+        self._effort = settings.effort
+        try:
+            self._client = anthropic.AsyncAnthropic(
+                base_url=settings.base_url,
+                timeout=anthropic.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS),
+                http_client=anthropic.DefaultAsyncHttpxClient(
+                    event_hooks={"response": [_give_up_on_long_waits]}
+                ),
+            )
+        except anthropic.AnthropicError as error:
+            raise explain(error) from None
+        if not (self._client.api_key or self._client.auth_token or self._client.credentials):
+            raise Failure(HOW_TO_ADD_A_KEY, "no_credentials")
+        self._messages = self._client.messages  # imports more of the SDK, so not on the event loop
+
+    async def stream(
+        self, model: str, prompt: Prompt, messages: list[Json], reply: Reply, emit: Emit
+    ) -> None:
+        """Fill in `reply`, emitting its text as it comes. Raises Failure."""
+        try:
+            async with self._messages.stream(
+                model=model,
+                max_tokens=MAX_OUTPUT_TOKENS,
+                system=prompt.system,
+                tools=cast(list[ToolParam], prompt.tools),
+                messages=cast(list[MessageParam], messages),
+                thinking={"type": "adaptive", "display": "summarized"},
+                output_config={"effort": self._effort},
+                cache_control={"type": "ephemeral"},
+            ) as stream:
+                await _read(stream, model, reply, emit)
+        except anthropic.AnthropicError as error:
+            raise explain(error) from None
+        except ValueError:
+            raise Failure("Claude's reply arrived garbled, so nothing ran. Try again.") from None
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+async def _read(stream: AsyncMessageStream[None], model: str, reply: Reply, emit: Emit) -> None:
+    tool_inputs: dict[int, str] = defaultdict(str)
+    gap = ""
+    async for event in stream:
+        if event.type == "text":
+            delta, gap = gap + printable(event.text), ""
+            reply.text += delta
+            emit(TextDelta(delta=delta))
+        elif event.type == "thinking" and event.thinking:
+            emit(ThinkingDelta(delta=printable(event.thinking)))
+        elif event.type == "content_block_start" and event.content_block.type != "text":
+            gap = "\n\n" if reply.text else ""
+        elif event.type == "content_block_delta" and event.delta.type == "input_json_delta":
+            tool_inputs[event.index] += event.delta.partial_json
+        elif event.type in ("message_start", "message_delta"):
+            reply.usage = _usage(model, stream.current_message_snapshot)
+            reply.stop_reason = stream.current_message_snapshot.stop_reason
+    if reply.stop_reason is None:
+        return
+    if reply.stop_reason == "tool_use":
+        # The SDK reads cut-off JSON as a smaller input, which could be a trade without its stop.
+        for text in filter(None, tool_inputs.values()):
+            json.loads(text)
+    message = stream.current_message_snapshot
+    reply.blocks = [block.to_dict() for block in message.content]
+    if details := message.stop_details:
+        reply.refusal = printable(details.explanation or details.category or "")
+
+
+def _usage(model: str, message: Message) -> Usage:
+    usage = message.usage
+    return priced(
+        model,
+        fresh=usage.input_tokens,
+        cache_written=usage.cache_creation_input_tokens or 0,
+        cache_read=usage.cache_read_input_tokens or 0,
+        output=usage.output_tokens,
+        thinking=usage.output_tokens_details.thinking_tokens if usage.output_tokens_details else 0,
+    )
+
+
+async def _give_up_on_long_waits(response: "Response") -> None:
+    """The SDK sleeps for as long as `retry-after` says, which would look like a hang."""
+    with suppress(ValueError):
+        if float(response.headers.get("retry-after", 0)) > MAX_RETRY_WAIT_SECONDS:
+            response.headers["x-should-retry"] = "false"

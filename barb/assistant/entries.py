@@ -1,0 +1,90 @@
+"""A conversation is a log of these entries. It only grows, so any start of it is whole.
+
+They are a stored format: a change that an older Barb can't read needs a new store version.
+"""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+from uuid import uuid4
+
+from pydantic import BaseModel, Field
+
+from barb.contract.events import CardJson, ToolCall, Usage
+
+Json = dict[str, Any]
+
+
+def new_id() -> str:
+    return str(uuid4())
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+class _Entry(BaseModel):
+    message_id: str = Field(default_factory=new_id)  # shared by the entries of one answer
+    at: str = Field(default_factory=now)
+
+
+class Prompt(_Entry):
+    """Thinking blocks are signed over the prompt and tools, so a chat keeps its first ones."""
+
+    kind: Literal["prompt"] = "prompt"
+    system: str
+    tools: list[Json]
+    data_revision: str
+
+
+class Notice(_Entry):
+    """Tells Claude that the bars have changed."""
+
+    kind: Literal["notice"] = "notice"
+    text: str
+    data_revision: str
+
+
+class Exchange(_Entry):
+    """What one completed request added to the API's history, exactly as it must be sent again."""
+
+    kind: Literal["exchange"] = "exchange"
+    messages: list[Json]
+    settled: list[str]  # the questions, notices and direct runs that need not be sent again
+
+
+class Question(_Entry):
+    kind: Literal["question"] = "question"
+    text: str
+    answer_id: str = Field(default_factory=new_id)
+
+
+class Speech(_Entry):
+    """The text that one request showed, complete or not, and what the request cost."""
+
+    kind: Literal["speech"] = "speech"
+    text: str
+    usage: Usage
+
+
+class Run(_Entry):
+    """A finished tool call."""
+
+    kind: Literal["run"] = "run"
+    call: ToolCall
+    tool_use_id: str | None = None  # None: the user ran it directly
+    data_revision: str = ""
+    tried: list[str] = []
+    card: CardJson | None = None  # None if the call failed, or when read for Claude
+
+
+class Ending(_Entry):
+    """An answer without one is still going on, or was killed."""
+
+    kind: Literal["ending"] = "ending"
+    error: str | None = None
+    code: str | None = None
+
+
+Entry = Annotated[
+    Prompt | Notice | Exchange | Question | Speech | Run | Ending, Field(discriminator="kind")
+]

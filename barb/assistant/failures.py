@@ -1,0 +1,59 @@
+"""The SDK's errors, in words that say what to do."""
+
+import anthropic
+
+from barb.assistant.credentials import without_secrets
+from barb.assistant.reply import Failure, context_full
+from barb.contract.text import printable
+
+MAX_DETAIL_CHARACTERS = 300
+
+_OVERLOADED = "Claude is overloaded. Try again in a moment."
+_RATE_LIMITED = "The API's rate limit was reached."
+_SERVER_ERROR = "The API had an error on its side. Try again."
+_BY_STATUS = {
+    401: "The API refused the credentials. Check ANTHROPIC_API_KEY.",
+    402: "The API account needs payment. Check its billing at platform.claude.com.",
+    403: "These credentials are not allowed to make this request.",
+    404: "The API knows no such model or address. Check `model` and `base_url` in the settings.",
+    429: _RATE_LIMITED,
+    529: _OVERLOADED,
+}
+# An error in the middle of a stream comes with status 200, so only its type tells.
+_BY_TYPE: dict[str | None, str] = {
+    "overloaded_error": _OVERLOADED,
+    "rate_limit_error": _RATE_LIMITED,
+    "api_error": _SERVER_ERROR,
+}
+
+
+def explain(error: anthropic.AnthropicError) -> Failure:
+    if isinstance(error, anthropic.APIStatusError):
+        return _explain_status(error)
+    if isinstance(error, anthropic.APITimeoutError):
+        return Failure(f"The API at {error.request.url.host} stopped responding. Try again.")
+    if isinstance(error, anthropic.APIConnectionError):
+        return Failure(
+            f"The connection to the API at {error.request.url.host} failed. "
+            "Check the network and try again."
+        )
+    if isinstance(error, anthropic.CredentialsError):
+        return Failure(f"Can't use the Claude credentials: {_tidy(error)}", "no_credentials")
+    return Failure(f"The request to Claude failed: {_tidy(error)}")
+
+
+def _explain_status(error: anthropic.APIStatusError) -> Failure:
+    status, detail = error.status_code, _tidy(error.api_message or f"HTTP {error.status_code}")
+    # The API has no error code for a full context; only its wording tells.
+    if status == 413 or "prompt is too long" in detail.casefold():
+        return context_full()
+    otherwise = _SERVER_ERROR if status >= 500 else "The API refused the request."
+    advice = _BY_STATUS.get(status) or _BY_TYPE.get(error.type, otherwise)
+    if advice == _RATE_LIMITED:
+        seconds = error.response.headers.get("retry-after", "")
+        advice += f" Try again in {seconds} seconds." if seconds.isdecimal() else " Try again soon."
+    return Failure(f"{advice} ({detail})")
+
+
+def _tidy(detail: object) -> str:
+    return " ".join(printable(without_secrets(str(detail))).split())[:MAX_DETAIL_CHARACTERS]

@@ -1,0 +1,42 @@
+"""The models on offer, and what their tokens cost."""
+
+from typing import NamedTuple
+
+from barb.contract.events import Usage
+
+
+class Price(NamedTuple):
+    """Dollars for a million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+
+
+PRICES = {
+    "claude-sonnet-5-6": Price(2, 10, 0.2),
+    "claude-opus-5-6": Price(4, 20, 0.2),
+    "claude-fable-5-2": Price(8, 40, 0.8),
+    "claude-haiku-5-5": Price(0.1, 0.5, 0.01),
+}
+_UNKNOWN = Price(0, 0, 0)
+_CACHE_WRITE_PREMIUM = 1.25
+
+
+def priced(
+    model: str, *, fresh: int, cache_written: int, cache_read: int, output: int, thinking: int
+) -> Usage:
+    """The usage of one request, from the API's counts, whose `output` includes `thinking`."""
+    price = PRICES.get(model, _UNKNOWN)
+    at_full_price = fresh + cache_written * _CACHE_WRITE_PREMIUM
+    input_cost = (at_full_price * price.input + cache_read * price.cache_read) / 1e6
+    return Usage(
+        input_tokens=fresh + cache_written + cache_read,
+        output_tokens=output - thinking,
+        thinking_tokens=thinking,
+        cached_tokens=cache_read,
+        input_cost=input_cost,
+        output_cost=(output - thinking) * price.output / 1e6,
+        thinking_cost=thinking * price.output / 1e6,
+        total_cost=input_cost + output * price.output / 1e6,
+    )

@@ -1,0 +1,36 @@
+"""One reply of Claude's, in terms that need no SDK."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from barb.assistant.entries import Json
+from barb.contract.events import Event, Usage
+
+Emit = Callable[[Event], None]
+
+
+class Failure(Exception):
+    """Why an answer ends early, worded for the user."""
+
+    def __init__(self, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def context_full() -> Failure:
+    return Failure(
+        "This conversation has outgrown what Claude can read at once. It stays saved; "
+        "start a new one to go on.",
+        "context_full",
+    )
+
+
+@dataclass
+class Reply:
+    """Filled in as it streams, so that its text and cost outlive a failure or a cancellation."""
+
+    text: str = ""
+    usage: Usage = field(default_factory=Usage)
+    blocks: list[Json] = field(default_factory=list)
+    stop_reason: str | None = None
+    refusal: str = ""  # the API's reason, if it gave one

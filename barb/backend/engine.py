@@ -1,0 +1,128 @@
+"""The bars and the tools, as blocking calls. Importing this is slow, so it happens in a thread."""
+
+import logging
+import threading
+import time
+from collections.abc import Sequence
+
+from barb import tools
+from barb.assistant.entries import Entry, Json, Run
+from barb.assistant.prompt import briefing
+from barb.backend.candles import candles
+from barb.contract.backend import (
+    BarsRequest,
+    Candles,
+    FunctionInfo,
+    InstrumentInfo,
+    Progress,
+    ToolSchema,
+)
+from barb.contract.events import ToolCall
+from barb.contract.text import printable
+from barb.errors import BarbError, Cancelled
+from barb.market import Market
+from barb.market.commands import run_data_command
+from barb.market.store import Store
+from barb.settings import Settings
+from barb.tools.base import ToolContext
+
+MAX_MARKETS_IN_MEMORY = 3
+
+logger = logging.getLogger(__name__)
+
+
+class Engine:
+    """Safe to call from many threads. Bad input raises BarbError."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._store = Store(settings)
+        self._markets: dict[str, Market] = {}  # the least recently used first
+        self._loading = threading.Lock()
+
+    def instruments(self) -> list[InstrumentInfo]:
+        found = []
+        for symbol in self._store.symbols():
+            try:
+                found.append(self.instrument(symbol))
+            except BarbError:
+                # One damaged instrument must not hide the rest; using it gives the reason.
+                found.append(InstrumentInfo(symbol=symbol, name="can't be read"))
+        return found
+
+    def instrument(self, symbol: str) -> InstrumentInfo:
+        stored = self._store.describe(symbol)
+        return InstrumentInfo(
+            symbol=stored.instrument.symbol,
+            name=stored.instrument.name,
+            exchange=stored.instrument.exchange,
+            category=stored.instrument.profile,
+            synthetic=stored.instrument.synthetic,
+            bar_sizes=stored.bar_sizes,
+            first_day=stored.first_day.isoformat(),
+            last_day=stored.last_day.isoformat(),
+            data_revision=stored.revision,
+        )
+
+    def market(self, symbol: str) -> Market:
+        """The bars as they are stored now, also if another process has just changed them."""
+        with self._loading:
+            market = self._markets.pop(symbol, None)
+            if market is None or market.revision != self._store.revision(symbol):
+                market = self._store.load(symbol)
+            self._markets[symbol] = market
+            if len(self._markets) > MAX_MARKETS_IN_MEMORY:
+                del self._markets[next(iter(self._markets))]
+            return market
+
+    def briefing(self, symbol: str, entries: Sequence[Entry]) -> list[Entry]:
+        return briefing(self.market(symbol), entries)
+
+    def tool_schemas(self) -> list[ToolSchema]:
+        return tools.tool_schemas()
+
+    def reference(self) -> list[FunctionInfo]:
+        return tools.reference()
+
+    def run(
+        self,
+        symbol: str,
+        tool: str,
+        tool_input: Json,
+        tried: frozenset[str],
+        cancel: threading.Event,
+        progress: Progress,
+    ) -> Run:
+        context = ToolContext(self.market(symbol), cancel, progress, tried)
+        started = time.perf_counter()
+        try:
+            result = tools.run_tool(tool, tool_input, context)
+        except (BarbError, Cancelled):
+            raise
+        except Exception as error:
+            logger.exception("%s failed", tool)
+            raise BarbError(
+                f"{tool} failed inside Barb, through no fault of the request "
+                f"({type(error).__name__}: {error})."
+            ) from error
+        call = ToolCall(
+            tool_name=tool,
+            input=tool_input,
+            output=printable(result.model_response),
+            duration_ms=round((time.perf_counter() - started) * 1000),
+        )
+        return Run(
+            call=call,
+            data_revision=context.market.revision,
+            tried=sorted(result.tried - tried),
+            card=result.card.to_json(),
+        )
+
+    def bars(self, request: BarsRequest) -> Candles:
+        return candles(self.market(request.symbol), request)
+
+    def run_data_command(self, words: Sequence[str], progress: Progress) -> str:
+        return run_data_command(words, self._settings, progress)
+
+    def warm_up(self) -> None:
+        tools.warm_up()

@@ -1,0 +1,158 @@
+"""The backend that runs in this process. It is light to import and to construct."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+from barb.assistant.archive import Archive
+from barb.assistant.credentials import may_have_credentials, without_secrets
+from barb.assistant.entries import Question
+from barb.assistant.loop import Answer
+from barb.assistant.pricing import PRICES
+from barb.assistant.reply import Emit
+from barb.backend.relay import relay
+from barb.backend.workers import Workers
+from barb.contract.backend import (
+    MAX_MESSAGE_CHARACTERS,
+    BackendError,
+    BarsRequest,
+    Candles,
+    Conversation,
+    FunctionInfo,
+    InstrumentInfo,
+    Message,
+    Progress,
+    Status,
+    ToolSchema,
+)
+from barb.contract.events import CardJson, Event
+from barb.contract.text import printable, printable_json
+from barb.settings import data_folder
+
+
+class LocalBackend:
+    """Implements `barb.contract.backend.Backend` on this user's settings, bars and chats."""
+
+    def __init__(self) -> None:
+        self._archive = Archive(data_folder())
+        self._workers = Workers()
+        self._chosen_model: str | None = None
+        self._warming: asyncio.Task[None] | None = None
+        self._answers: set[asyncio.Task[Any]] = set()
+
+    async def status(self) -> Status:
+        """A front end asks this first, so it also starts loading what will be needed."""
+        settings = await self._workers.settings()
+        has_credentials = may_have_credentials()
+        if self._warming is None:
+            self._warming = asyncio.create_task(self._workers.warm_up(with_claude=has_credentials))
+        return Status(
+            features=["tools", "bars", "data", "models"],
+            model=await self._model(),
+            models=list(dict.fromkeys([*PRICES, settings.model])),
+            has_credentials=has_credentials,
+        )
+
+    async def instruments(self) -> list[InstrumentInfo]:
+        return await self._workers.call(lambda engine: engine.instruments())
+
+    async def conversations(
+        self, instrument: str | None = None, search: str | None = None
+    ) -> list[Conversation]:
+        symbol = instrument.strip().upper() if instrument else None
+        return await self._archive.conversations(symbol, printable(search or ""))
+
+    async def create_conversation(self, instrument: str) -> Conversation:
+        found = await self._workers.call(lambda engine: engine.instrument(instrument))
+        return await self._archive.create(found.symbol)
+
+    async def messages(self, conversation_id: str) -> list[Message]:
+        return await self._archive.messages(conversation_id)
+
+    async def delete_conversation(self, conversation_id: str) -> None:
+        await self._archive.delete(conversation_id)
+
+    async def chat(self, conversation_id: str, message: str) -> AsyncGenerator[Event]:
+        async with self.answering(conversation_id, message) as events:
+            async for event in events:
+                yield event
+
+    @asynccontextmanager
+    async def answering(
+        self, conversation_id: str, message: str
+    ) -> AsyncIterator[AsyncIterator[Event]]:
+        """`chat` in two steps, for a server that must refuse a message before it streams."""
+        question, model = _question(message), await self._model()
+        async with AsyncExitStack() as turn:
+            await turn.enter_async_context(self._archive.exclusive(conversation_id))
+            chat = await self._archive.open(conversation_id)
+
+            async def answer(emit: Emit) -> None:
+                if task := asyncio.current_task():
+                    self._answers.add(task)
+                    task.add_done_callback(self._answers.discard)
+                async with turn:  # the next message need not wait until this one has been read
+                    await Answer(chat, question, model, self._workers, emit).give()
+
+            async with relay(answer) as events:
+                yield events
+
+    async def tool_schemas(self) -> list[ToolSchema]:
+        return await self._workers.call(lambda engine: engine.tool_schemas())
+
+    async def reference(self) -> list[FunctionInfo]:
+        return await self._workers.call(lambda engine: engine.reference())
+
+    async def run_tool(
+        self,
+        conversation_id: str,
+        tool: str,
+        tool_input: Mapping[str, Any],
+        progress: Progress | None = None,
+    ) -> CardJson:
+        chat = await self._archive.open(conversation_id)
+        run = await self._workers.run(chat, tool, printable_json(dict(tool_input)), progress)
+        await chat.add(run)
+        card = run.card or {}
+        return {**card, "notes": [*card["notes"], chat.problem]} if chat.problem else card
+
+    async def bars(self, request: BarsRequest) -> Candles:
+        return await self._workers.call(lambda engine: engine.bars(request))
+
+    async def run_data_command(self, words: Sequence[str], progress: Progress | None = None) -> str:
+        return await self._workers.call_long(
+            lambda engine, _, report: engine.run_data_command(words, report), progress
+        )
+
+    async def set_model(self, model: str) -> None:
+        models = (await self.status()).models
+        if model not in models:
+            raise BackendError(
+                f"Unknown model '{model}'. Choose one of {', '.join(models)}, "
+                "or name another in the settings file."
+            )
+        self._chosen_model = model
+
+    async def close(self) -> None:
+        """Stops any answers, and waits until what they had is saved."""
+        tasks = [*self._answers, *filter(None, [self._warming])]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._archive.close()
+        await self._workers.close()
+
+    async def _model(self) -> str:
+        return self._chosen_model or (await self._workers.settings()).model
+
+
+def _question(message: str) -> Question:
+    if len(message) > MAX_MESSAGE_CHARACTERS:
+        raise BackendError(
+            f"The message has {len(message):,} characters; the limit is {MAX_MESSAGE_CHARACTERS:,}."
+        )
+    text = without_secrets(printable(message)).strip()
+    if not text:
+        raise BackendError("The message is empty.")
+    return Question(text=text)

@@ -1,0 +1,119 @@
+"""Keeps all slow work, imports included, off the event loop."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar
+
+from barb.assistant import history
+from barb.assistant.archive import Chat
+from barb.assistant.entries import Json, Prompt, Run
+from barb.contract.backend import BackendError, Progress, Unavailable
+from barb.contract.text import printable
+from barb.errors import BarbError, Cancelled, FieldError
+from barb.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from barb.assistant.claude import Claude
+    from barb.backend.engine import Engine
+
+# Enough that long sweeps leave threads for everyone else's quick calls.
+MAX_THREADS = 64
+
+T = TypeVar("T")
+
+
+class Workers:
+    """The engine and Claude's client, each loaded on first need, and threads to use them in."""
+
+    def __init__(self) -> None:
+        self._threads = ThreadPoolExecutor(MAX_THREADS, "barb-worker")
+        self._settings: Settings | None = None
+        self._engine: Engine | None = None
+        self._claude: Claude | None = None
+        # A lock each, so that a tool never waits for the SDK to load.
+        self._loading_engine = threading.Lock()
+        self._loading_claude = threading.Lock()
+
+    async def settings(self) -> Settings:
+        return self._settings or await self._in_thread(self._load_settings)
+
+    async def claude(self) -> "Claude":
+        return self._claude or await self._in_thread(self._load_claude)
+
+    async def call(self, work: Callable[["Engine"], T]) -> T:
+        return await self._in_thread(lambda: work(self._load_engine()))
+
+    async def call_long(
+        self, work: Callable[["Engine", threading.Event, Progress], T], progress: Progress | None
+    ) -> T:
+        """`progress` is called on the event loop. Cancelling stops the work at its next report."""
+        loop, over = asyncio.get_running_loop(), threading.Event()
+
+        def show(done: int, total: int) -> None:
+            if progress and not over.is_set():
+                progress(done, total)
+
+        def report(done: int, total: int) -> None:
+            if over.is_set():
+                raise Cancelled
+            loop.call_soon_threadsafe(show, done, total)
+
+        try:
+            return await self.call(lambda engine: work(engine, over, report))
+        finally:
+            over.set()
+
+    async def brief(self, chat: Chat) -> Prompt:
+        symbol, entries = chat.conversation.instrument, chat.entries
+        if news := await self.call(lambda engine: engine.briefing(symbol, entries)):
+            await chat.add(*news)
+        return history.prompt_of(chat.entries)
+
+    async def run(self, chat: Chat, tool: str, tool_input: Json, progress: Progress | None) -> Run:
+        symbol, tried = chat.conversation.instrument, history.tried(chat.entries)
+        return await self.call_long(
+            lambda engine, *control: engine.run(symbol, tool, tool_input, tried, *control), progress
+        )
+
+    async def warm_up(self, *, with_claude: bool) -> None:
+        """Whatever fails here fails again, with its message, when it is really needed."""
+        with suppress(Exception):
+            await self.call(lambda engine: engine.warm_up())
+            if with_claude:
+                await self.claude()
+
+    async def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        if self._claude:
+            await self._claude.close()
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        try:
+            return await asyncio.wrap_future(self._threads.submit(work))
+        except BarbError as error:
+            fields = error.fields if isinstance(error, FieldError) else None
+            raise BackendError(printable(str(error)), fields) from error
+
+    def _load_settings(self) -> Settings:
+        try:
+            self._settings = self._settings or load_settings()
+        except BarbError as error:
+            raise Unavailable(str(error)) from None
+        return self._settings
+
+    def _load_engine(self) -> "Engine":
+        with self._loading_engine:
+            from barb.backend.engine import Engine
+
+            self._engine = self._engine or Engine(self._load_settings())
+            return self._engine
+
+    def _load_claude(self) -> "Claude":
+        with self._loading_claude:
+            from barb.assistant.claude import Claude
+
+            self._claude = self._claude or Claude(self._load_settings())
+            return self._claude

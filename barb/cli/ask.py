@@ -1,0 +1,72 @@
+"""`barb ask`: one question to Claude, without the app."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from contextlib import aclosing
+
+import click
+
+from barb.contract.backend import BackendError
+from barb.contract.cards import Card
+from barb.contract.events import DataBlock, Error, Event, Persist, TextDelta, ToolEnd
+from barb.contract.text import printable
+
+
+@click.command()
+@click.argument("question")
+@click.option("--symbol", help="The instrument. By default the first that is stored.")
+@click.option("--events", is_flag=True, help='Print one {"event", "data"} JSON object a line.')
+def ask(question: str, symbol: str | None, events: bool) -> None:
+    """Ask Claude a question about your bars.
+
+    The conversation is saved, so `barb-tui --continue` can go on with it.
+    """
+    asyncio.run(_ask(question, symbol, _print_json if events else _Printer().show))
+
+
+async def _ask(question: str, symbol: str | None, show: Callable[[Event], None]) -> None:
+    from barb.backend import LocalBackend
+
+    backend = LocalBackend()
+    try:
+        symbol = symbol or (await backend.instruments())[0].symbol
+        conversation = await backend.create_conversation(symbol)
+        async with aclosing(backend.chat(conversation.id, question)) as events:
+            async for event in events:
+                show(event)
+                if isinstance(event, Error):
+                    raise BackendError(event.error)
+    finally:
+        await backend.close()
+
+
+def _print_json(event: Event) -> None:
+    click.echo(json.dumps({"event": event.name, "data": event.to_json()}, ensure_ascii=False))
+
+
+class _Printer:
+    """The text and the cards go to standard output, and troubles to standard error."""
+
+    def __init__(self) -> None:
+        self._mid_text = False
+
+    def show(self, event: Event) -> None:
+        from barb.cli.printing import print_card
+
+        if isinstance(event, TextDelta):
+            click.echo(event.delta, nl=False)
+            self._mid_text = True
+        elif isinstance(event, DataBlock):
+            self._end_text()
+            print_card(Card.model_validate(event.card))
+        elif isinstance(event, ToolEnd | Persist | Error):
+            self._end_text()
+            if event.error and not isinstance(event, Error):
+                source = f"{event.tool_name}: " if isinstance(event, ToolEnd) else ""
+                click.echo(printable(source + event.error), err=True)
+
+    def _end_text(self) -> None:
+        if self._mid_text:
+            click.echo()
+        self._mid_text = False

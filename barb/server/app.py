@@ -1,0 +1,72 @@
+"""The application: who may call the routes, and how failures are answered."""
+
+import secrets
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from starlette.applications import Starlette
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from barb.backend import LocalBackend
+from barb.contract.backend import BackendError, Busy, NotFound, Unavailable
+from barb.server.routes import routes
+
+_STATUSES = {NotFound: 404, Busy: 409, Unavailable: 503}
+
+
+def create_app(token: str, origins: Sequence[str] = ()) -> Starlette:
+    backend = LocalBackend()
+
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        await backend.status()  # starts loading the engine
+        yield
+        await backend.close()
+
+    # CORS comes first, as a browser sends no token when it asks what is allowed.
+    cors = Middleware(
+        CORSMiddleware,
+        allow_origins=origins,
+        allow_methods=["GET", "POST", "DELETE"],
+        allow_headers=["Authorization", "Content-Type"],
+    )
+    return Starlette(
+        routes=routes(backend),
+        middleware=[*([cors] if origins else []), Middleware(RequireToken, token)],
+        exception_handlers=dict.fromkeys([BackendError, HTTPException, Exception], _error),
+        lifespan=lifespan,
+    )
+
+
+class RequireToken:
+    def __init__(self, app: ASGIApp, token: str) -> None:
+        if not token:
+            raise ValueError("The server needs a token.")
+        self._app = app
+        self._token = token.encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or scope["path"] == "/health" or self._has_token(scope):
+            await self._app(scope, receive, send)
+            return
+        refusal = {"error": "This server needs its token: send 'Authorization: Bearer TOKEN'."}
+        await JSONResponse(refusal, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+
+    def _has_token(self, scope: Scope) -> bool:
+        scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
+        matches = secrets.compare_digest(given.encode("latin-1"), self._token)
+        return matches and scheme.lower() == "bearer"
+
+
+async def _error(_: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException):
+        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    if isinstance(error, BackendError):
+        return JSONResponse({"error": str(error)}, _STATUSES.get(type(error), 400))
+    return JSONResponse({"error": "The server failed unexpectedly. Its log has the cause."}, 500)

@@ -1,0 +1,161 @@
+"""The routes. Each hands over to the backend; none changes the server's bars or model."""
+
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
+from sse_starlette import EventSourceResponse, ServerSentEvent
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from barb.assistant.reply import Emit
+from barb.backend import LocalBackend
+from barb.backend.relay import relay
+from barb.contract.backend import BackendError, BarsRequest
+from barb.contract.events import DataBlock, Error, Event, ToolProgress
+
+MAX_BODY_BYTES = 256 * 1024  # holds the longest message, even with every character escaped
+PING_SECONDS = 15
+
+Body = TypeVar("Body", bound=BaseModel)
+
+
+class NewConversation(BaseModel):
+    instrument: str
+
+
+class NewMessage(BaseModel):
+    conversation_id: str
+    message: str
+
+
+class NewRun(BaseModel):
+    tool: str
+    input: dict[str, Any]
+
+
+def routes(backend: LocalBackend) -> list[Route]:
+    api = _Api(backend)
+    return [
+        Route("/health", api.health),
+        Route("/api/instruments", api.instruments),
+        Route("/api/conversations", api.conversations),
+        Route("/api/conversations", api.create_conversation, methods=["POST"]),
+        Route("/api/conversations/{id}", api.delete_conversation, methods=["DELETE"]),
+        Route("/api/conversations/{id}/messages", api.messages),
+        Route("/api/chat/stream", api.chat, methods=["POST"]),
+        # The rest are for the terminal app.
+        Route("/api/status", api.status),
+        Route("/api/tools", api.tools),
+        Route("/api/reference", api.reference),
+        Route("/api/bars", api.bars, methods=["POST"]),
+        Route("/api/conversations/{id}/runs", api.run_tool, methods=["POST"]),
+    ]
+
+
+@dataclass
+class _Api:
+    backend: LocalBackend
+
+    async def health(self, _: Request) -> Response:
+        return _json({"status": "ok"})
+
+    async def instruments(self, _: Request) -> Response:
+        return _json(await self.backend.instruments())
+
+    async def conversations(self, request: Request) -> Response:
+        query = request.query_params
+        return _json(await self.backend.conversations(query.get("instrument"), query.get("search")))
+
+    async def create_conversation(self, request: Request) -> Response:
+        body = await _body(request, NewConversation)
+        return _json(await self.backend.create_conversation(body.instrument))
+
+    async def delete_conversation(self, request: Request) -> Response:
+        await self.backend.delete_conversation(request.path_params["id"])
+        return Response(status_code=204)
+
+    async def messages(self, request: Request) -> Response:
+        return _json(await self.backend.messages(request.path_params["id"]))
+
+    async def chat(self, request: Request) -> Response:
+        body = await _body(request, NewMessage)
+        return _EventStream(self.backend.answering(body.conversation_id, body.message))
+
+    async def status(self, _: Request) -> Response:
+        status = await self.backend.status()
+        return _json(status.model_copy(update={"features": ["tools", "bars"], "models": []}))
+
+    async def tools(self, _: Request) -> Response:
+        return _json(await self.backend.tool_schemas())
+
+    async def reference(self, _: Request) -> Response:
+        return _json(await self.backend.reference())
+
+    async def bars(self, request: Request) -> Response:
+        return _json(await self.backend.bars(await _body(request, BarsRequest)))
+
+    async def run_tool(self, request: Request) -> Response:
+        conversation_id, body = request.path_params["id"], await _body(request, NewRun)
+
+        async def run(emit: Emit) -> None:
+            def progress(done: int, total: int) -> None:
+                emit(ToolProgress(tool_name=body.tool, done=done, total=total))
+
+            try:
+                card = await self.backend.run_tool(conversation_id, body.tool, body.input, progress)
+                emit(DataBlock(card=card))
+            except BackendError as error:
+                emit(Error(error=str(error), fields=error.fields or None))
+
+        return _EventStream(relay(run))
+
+
+class _EventStream(Response):
+    """A refusal on entering `source` is a plain HTTP error. A client that leaves ends `source`."""
+
+    def __init__(self, source: AbstractAsyncContextManager[AsyncIterator[Event]]) -> None:
+        super().__init__()
+        self._source = source
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with self._source as events:
+            encoded = (
+                ServerSentEvent(_dumps(event.to_json()).decode(), event=event.name, sep="\n")
+                async for event in events
+            )
+            await EventSourceResponse(encoded, ping=PING_SECONDS, sep="\n")(scope, receive, send)
+
+
+async def _body(request: Request, shape: type[Body]) -> Body:
+    # Starlette's own limit answers in plain text, and the contract's errors are JSON.
+    too_large = HTTPException(413, f"The body is over the limit of {MAX_BODY_BYTES:,} bytes.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                raise too_large
+        return shape.model_validate_json(body)
+    except ClientDisconnect:
+        raise HTTPException(400, "The body is incomplete.") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "body"
+        raise HTTPException(400, f"{place}: {first['msg']}") from None
+
+
+def _json(value: object) -> Response:
+    return Response(_dumps(value), media_type="application/json")
+
+
+def _dumps(value: object) -> bytes:
+    return to_json(value, inf_nan_mode="null")

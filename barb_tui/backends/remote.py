@@ -1,0 +1,242 @@
+"""A Barb server as the app's backend. It needs only the routes of the web front end."""
+
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from contextlib import aclosing, contextmanager, suppress
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+from httpx_sse import SSEError, aconnect_sse
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
+
+from barb.contract.backend import (
+    BackendError,
+    BarsRequest,
+    Busy,
+    Candles,
+    Conversation,
+    FunctionInfo,
+    InstrumentInfo,
+    Message,
+    NotFound,
+    Progress,
+    Status,
+    ToolSchema,
+    Unavailable,
+)
+from barb.contract.events import (
+    CardJson,
+    DataBlock,
+    Done,
+    Error,
+    Event,
+    ToolProgress,
+    parse_event,
+)
+from barb.contract.text import printable, printable_json
+
+CONNECT_SECONDS = 5
+SILENCE_SECONDS = 120  # our server pings, but another may be silent while its model thinks
+MAX_ERROR_CHARACTERS = 500
+
+T = TypeVar("T")
+
+_REFUSED_TOKEN = "The server refused the token. Set BARB_TOKEN to its token and start again."
+_ERRORS = {404: NotFound, 405: NotFound, 409: Busy}
+_IDS = {"id", "conversation_id", "message_id"}
+
+
+class _NotBarb(Unavailable):
+    """Something answered, but not in the contract's form."""
+
+
+class RemoteBackend:
+    """Implements `barb.contract.backend.Backend`. A bad URL or token raises BackendError."""
+
+    def __init__(self, url: str, token: str | None) -> None:
+        token = (token or "").strip()
+        if not (token.isascii() and token.isprintable()):
+            raise BackendError("BARB_TOKEN must be printable ASCII.")
+        self._client = httpx.AsyncClient(
+            base_url=_server_url(url),
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            timeout=httpx.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS),
+            # The near end of a tunnel is never behind a proxy, which would see the token.
+            mounts={"all://localhost": None, "all://127.0.0.1": None, "all://[::1]": None},
+        )
+        self._where = f"The server at {self._client.base_url.netloc.decode()}"
+
+    async def status(self) -> Status:
+        try:
+            status = await self._fetch(dict[str, Any], "GET", "/api/status")
+            offered = status.get("features", [])
+            features = [feature for feature in ("tools", "bars") if feature in offered]
+            return Status.model_validate({**status, "features": features})
+        except (NotFound, _NotBarb, ValueError, TypeError):
+            return Status()  # a backend with only the web front end's routes
+
+    async def instruments(self) -> list[InstrumentInfo]:
+        return await self._fetch(list[InstrumentInfo], "GET", "/api/instruments")
+
+    async def conversations(
+        self, instrument: str | None = None, search: str | None = None
+    ) -> list[Conversation]:
+        filters = {k: v for k, v in {"instrument": instrument, "search": search}.items() if v}
+        found = await self._fetch(list[Conversation], "GET", "/api/conversations", params=filters)
+        if search and not (await self.status()).features:  # that backend ignores `search`
+            words = search.casefold().split()
+            found = [c for c in found if all(word in c.title.casefold() for word in words)]
+        return sorted(found, key=lambda conversation: conversation.updated_at, reverse=True)
+
+    async def create_conversation(self, instrument: str) -> Conversation:
+        body = {"instrument": instrument}
+        return await self._fetch(Conversation, "POST", "/api/conversations", json=body)
+
+    async def messages(self, conversation_id: str) -> list[Message]:
+        return await self._fetch(list[Message], "GET", f"{_path(conversation_id)}/messages")
+
+    async def delete_conversation(self, conversation_id: str) -> None:
+        with self._transport_errors():
+            await self._check(await self._client.delete(_path(conversation_id)))
+
+    async def chat(self, conversation_id: str, message: str) -> AsyncGenerator[Event]:
+        body = {"conversation_id": conversation_id, "message": message}
+        started = done = False
+        try:
+            async with aclosing(self._events("/api/chat/stream", body)) as events:
+                async for event in events:
+                    started, done = True, done or isinstance(event, Done)
+                    yield event
+                    if isinstance(event, Error):
+                        return
+            failure = self._ended_early()
+        except Unavailable as error:
+            if not started:
+                raise
+            failure = error
+        if not done:
+            yield Error(error=str(failure))
+
+    async def tool_schemas(self) -> list[ToolSchema]:
+        return await self._fetch(list[ToolSchema], "GET", "/api/tools")
+
+    async def reference(self) -> list[FunctionInfo]:
+        return await self._fetch(list[FunctionInfo], "GET", "/api/reference")
+
+    async def run_tool(
+        self,
+        conversation_id: str,
+        tool: str,
+        tool_input: Mapping[str, Any],
+        progress: Progress | None = None,
+    ) -> CardJson:
+        body = {"tool": tool, "input": dict(tool_input)}
+        async with aclosing(self._events(f"{_path(conversation_id)}/runs", body)) as events:
+            async for event in events:
+                if isinstance(event, DataBlock):
+                    return event.card
+                if isinstance(event, Error):
+                    raise BackendError(event.error, event.fields)
+                if progress and isinstance(event, ToolProgress):
+                    progress(event.done, event.total)
+        raise self._ended_early()
+
+    async def bars(self, request: BarsRequest) -> Candles:
+        return await self._fetch(Candles, "POST", "/api/bars", json=request.to_json())
+
+    async def run_data_command(self, words: Sequence[str], progress: Progress | None = None) -> str:
+        raise BackendError("The bars are on the server. Run `barb data` there.")
+
+    async def set_model(self, model: str) -> None:
+        raise BackendError("The server's settings choose the model.")
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    async def _fetch(self, shape: type[T], method: str, path: str, **options: Any) -> T:
+        with self._transport_errors():
+            response = await self._client.request(method, path, **options)
+            await self._check(response)
+        try:
+            return TypeAdapter(shape).validate_python(_lenient(from_json(response.content)))
+        except ValueError:
+            raise self._not_barb() from None
+
+    async def _events(self, path: str, body: dict[str, Any]) -> AsyncGenerator[Event]:
+        """The events that can be read. A reader skips the others."""
+        content = to_json(printable_json(body))
+        headers = {"Content-Type": "application/json"}
+        with self._transport_errors():
+            async with aconnect_sse(
+                self._client, "POST", path, content=content, headers=headers
+            ) as source:
+                await self._check(source.response)
+                async with aclosing(source.aiter_sse()) as stream:
+                    async for sent in stream:
+                        if event := _event(sent.event, sent.data):
+                            yield event
+
+    async def _check(self, response: httpx.Response) -> None:
+        status = response.status_code
+        if response.is_success:
+            return
+        if status in (401, 403):
+            raise BackendError(_REFUSED_TOKEN)
+        message = f"{self._where} answered {status} {response.reason_phrase}."
+        with suppress(ValueError, LookupError, TypeError):
+            message = str(from_json(await response.aread())["error"])
+        kind = _ERRORS.get(status, Unavailable if status >= 500 else BackendError)
+        raise kind(printable(message)[:MAX_ERROR_CHARACTERS])
+
+    @contextmanager
+    def _transport_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except SSEError:
+            raise self._not_barb() from None
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            reason = str(error) or "no answer"
+            raise Unavailable(f"{self._where} can't be reached ({reason}).") from None
+        except httpx.TimeoutException:
+            raise Unavailable(f"{self._where} stopped responding. Try again.") from None
+        except httpx.RequestError:
+            raise Unavailable(f"{self._where} dropped the connection. Try again.") from None
+
+    def _ended_early(self) -> Unavailable:
+        return Unavailable(f"{self._where} ended the answer before it was complete. Try again.")
+
+    def _not_barb(self) -> Unavailable:
+        return _NotBarb(f"{self._where} sent something that Barb can't read. Check the URL.")
+
+
+def _server_url(text: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL):
+        url = httpx.URL(text)
+        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
+            return url
+    raise BackendError(f"'{printable(text)}' is not a URL like http://127.0.0.1:8000.")
+
+
+def _path(conversation_id: str) -> str:
+    return f"/api/conversations/{quote(conversation_id, safe='')}"
+
+
+def _event(name: str, data: str) -> Event | None:
+    try:
+        value = from_json(data)
+        return parse_event(name, value if name == DataBlock.name else _lenient(value))
+    except ValueError:
+        return None
+
+
+def _lenient(value: Any) -> Any:
+    """Another backend may send null for a key that it has no value for, and numbers as ids."""
+    if isinstance(value, list):
+        return [_lenient(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    present = {key: item for key, item in value.items() if item is not None}
+    ids = {key: str(present[key]) for key in present.keys() & _IDS}
+    nested = {key: _lenient(present[key]) for key in present.keys() & {"usage", "tool_calls"}}
+    return present | ids | nested
