@@ -1,0 +1,118 @@
+"""Round ticks for values, and calendar ticks for dates."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import count, pairwise
+from typing import Self
+
+from rich.cells import cell_len
+
+from barb_tui.blocks.formats import LARGEST_PLAIN, MAX_DECIMALS, NumberFormat
+
+LARGEST_DRAWN = 1e100  # arithmetic on an axis must not overflow
+SMALLEST_SPAN = 1e-100
+
+Label = tuple[int, str]  # the column at which a text starts, and the text
+
+
+def _round_steps(least: float) -> Iterator[float]:
+    for power in count(math.floor(math.log10(least))):
+        for digits in (1, 2, 2.5, 5):
+            yield digits * 10.0**power
+
+
+@dataclass(frozen=True)
+class ValueAxis:
+    """Rows of equal worth, chosen so that every tick falls exactly on a row."""
+
+    rows: int
+    unit: float  # what a row is worth
+    first: int  # the bottom row stands for first * unit
+    rows_a_tick: int
+    anchor: float  # where in its row a value sits: 0.5 is the middle, 0 the bottom edge
+
+    @classmethod
+    def fit(cls, low: float, high: float, rows: int, anchor: float = 0.5) -> Self:
+        """The tightest axis that holds `low` to `high`. It needs two rows or more."""
+        size = max(abs(low), abs(high))
+        span = max(high - low, size * 1e-9, SMALLEST_SPAN) if high > low else size / 100 or 1
+        span = max(span, SMALLEST_SPAN)
+        fits = []
+        for rows_a_tick in range(1 if rows < 6 else 2, max(2, min(5, rows // 2)) + 1):
+            for step in _round_steps(span / rows):
+                unit = step / rows_a_tick
+                first = math.floor(low / unit + anchor)
+                spare = rows - (math.ceil(high / unit + anchor) - first)
+                if spare >= 0:
+                    below = 0 if low == 0 else spare // 2
+                    fits.append(cls(rows, unit, first - below, rows_a_tick, anchor))
+                    break
+        return min(fits, key=lambda axis: axis.unit)
+
+    def height(self, value: float) -> float:
+        """How many rows above the axis's bottom edge a value lies."""
+        return value / self.unit - self.first + self.anchor
+
+    def line(self, value: float) -> int:
+        """The row that holds a value, counted from the top."""
+        return self.rows - 1 - min(self.rows - 1, max(0, math.floor(self.height(value) + 1e-9)))
+
+    def ticks(self, *, signed: bool = False) -> dict[int, str]:
+        """Labels by row, counted from the top."""
+        values = {
+            self.rows - 1 - row: (self.first + row) * self.unit
+            for row in range(self.rows)
+            if (self.first + row) % self.rows_a_tick == 0
+        }
+        step = self.unit * self.rows_a_tick
+        if step < 10**-MAX_DECIMALS or any(abs(v) >= LARGEST_PLAIN for v in values.values()):
+            return {line: f"{value:.12g}" for line, value in values.items()}
+        write = NumberFormat(NumberFormat.exact([step]).decimals, signed)
+        return {line: write(value) if value else "0" for line, value in values.items()}
+
+
+def fits(labels: Sequence[Label], gap: int) -> bool:
+    return all(x + cell_len(text) + gap <= after for (x, text), (after, _) in pairwise(labels))
+
+
+def spaced(labels: Iterable[Label], width: int, gap: int = 2) -> list[Label]:
+    """Those labels that fit whole, from left to right."""
+    kept: list[Label] = []
+    for label in labels:
+        if 0 <= label[0] <= width - cell_len(label[1]) and fits([*kept[-1:], label], gap):
+            kept.append(label)
+    return kept
+
+
+def month_name(day: date) -> str:
+    """In English like the rest of a card, whatever the locale."""
+    return "JanFebMarAprMayJunJulAugSepOctNovDec"[day.month * 3 - 3 : day.month * 3]
+
+
+def _calendars(first: date, last: date, most: int) -> Iterator[list[tuple[date, str]]]:
+    """Ways to mark the time from `first` to `last` with up to `most` ticks, finest first."""
+    for step in (1, 2, 7, 14):
+        days = range(first.toordinal(), last.toordinal() + 1, step)
+        if len(days) <= most and (last - first).days < 100:
+            yield [(day, f"{month_name(day)} {day.day}") for day in map(date.fromordinal, days)]
+    start = first.year * 12 + first.month - (first.day == 1)
+    for step in (1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200, 12_000):
+        months = range(start + -start % step, last.year * 12 + last.month, step)
+        if len(months) <= most:
+            starts = [date(month // 12, month % 12 + 1, 1) for month in months]
+            yield [(day, month_name(day) if day.month > 1 else str(day.year)) for day in starts]
+
+
+def date_labels(first: date, last: date, column: Callable[[date], int], width: int) -> list[Label]:
+    """Labels that start at their date's column. The year is always among them."""
+    for ticks in _calendars(first, last, width // 4):
+        if ticks and not any(text == str(day.year) for day, text in ticks):
+            ticks[0] = ticks[0][0], f"{ticks[0][1]} {ticks[0][0].year}"
+        labels = [(column(day), text) for day, text in ticks]
+        if labels and fits(labels, gap=3):
+            whole = spaced(labels, width)
+            if any(text[-4:].isdigit() for _, text in whole):
+                return whole
+    return spaced([(0, first.isoformat()), (width - 10, last.isoformat())], width)

@@ -1,0 +1,130 @@
+"""A value by category, as columns on a round axis."""
+
+import math
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+from textual.content import Content
+
+from barb.contract.cards import BarChart, BarItem
+from barb_tui.blocks.axes import LARGEST_DRAWN, ValueAxis, fits, spaced
+from barb_tui.blocks.drawing import ACCENT, FAINT, MUTED, PLAIN, Canvas, Drawing, aside, tone
+from barb_tui.blocks.formats import (
+    NULL,
+    NumberFormat,
+    as_number,
+    cell_text,
+    clip,
+    is_gain_or_loss,
+    one_line,
+    widest,
+)
+from barb_tui.blocks.horizontal_bar import bar_lines
+from barb_tui.host import host_of
+
+WIDEST_SLOT = 14
+EIGHTHS = " ▁▂▃▄▅▆▇█"
+
+
+def _column(rows: float, ascii_only: bool) -> list[tuple[str, bool]]:
+    """The cells of a bar from zero outwards: a glyph, and whether it is drawn in reverse."""
+    whole, part = divmod(max(1, round(abs(rows) * 8)), 8)
+    cells = [("#" if ascii_only else "█", False)] * whole
+    if not part:
+        return cells
+    if ascii_only:
+        return [*cells, ("#" if part > 5 else "." if rows > 0 else "'", False)]
+    # No glyphs hang from the top of a cell, so a falling bar ends in a rising one, reversed.
+    return [*cells, (EIGHTHS[part], False) if rows > 0 else (EIGHTHS[8 - part], True)]
+
+
+class BarChartView(Drawing):
+    DEFAULT_CSS = """
+    BarChartView {
+        height: 38vh;
+        min-height: 8;
+        max-height: 16;
+        &.-expanded { height: 50vh; max-height: 30; }
+    }
+    """
+
+    def __init__(self, block: BarChart, *, expanded: bool = False) -> None:
+        super().__init__(expanded=expanded)
+        self._caption = f"{one_line(block.value_key)} by {one_line(block.category_key)}"
+        self._gains = is_gain_or_loss(block.value_key)
+        self._labels = [cell_text(row.get(block.category_key)) for row in block.rows]
+        self._values = [as_number(row.get(block.value_key)) for row in block.rows]
+        self._known = [value for value in self._values if value is not None]
+        self._problem = None
+        if not self._known:
+            self._problem = "no values to chart"
+        elif max(map(abs, self._known)) > LARGEST_DRAWN:
+            self._problem = "values too large to chart"
+        if self._problem:
+            self.styles.height = self.styles.min_height = 1
+
+    def draw(self, width: int) -> Sequence[Content]:
+        if self._problem:
+            return [aside(f"{self._caption}: {self._problem}")]
+        count, height = len(self._values), max(4, self.size.height)
+        axis = ValueAxis.fit(min(0, *self._known), max(0, *self._known), height - 3, anchor=0)
+        left = widest(axis.ticks(signed=self._gains).values()) + 2
+        if width - left < 2:
+            return []
+        crowded = (widest(self._labels) + 1) * count > width - left
+        if crowded and count == len(self._known) < height:
+            items = [
+                BarItem(label=k, value=v) for k, v in zip(self._labels, self._known, strict=True)
+            ]
+            bars = bar_lines(items, width, gains=self._gains, ascii_only=host_of(self).ascii_only)
+            return [aside(clip(self._caption, width)), *bars]
+        return self._columns(Canvas(width, height), axis, left).lines()
+
+    def _columns(self, canvas: Canvas, axis: ValueAxis, left: int) -> Canvas:
+        """Top to bottom: the caption, the bars, their names and their values."""
+        room = canvas.width - left
+        share = math.ceil(len(self._values) / room)  # categories to a column
+        slot = min(WIDEST_SLOT, max(1, room // len(self._values)))
+        thickness = max(1, slot * 2 // 3)
+        starts = range(0, len(self._values), share)
+        shared = f" · each column spans {share} and shows their extremes" if share > 1 else ""
+        canvas.write(0, 0, clip(self._caption + shared, canvas.width), MUTED)
+
+        zero = 1 + axis.rows - 1 + axis.first  # the line whose bottom edge is zero
+        for line, label in axis.ticks(signed=self._gains).items():
+            canvas.write(left - 2 - len(label), 1 + line, label, MUTED)
+            canvas.put(left - 1, 1 + line, "_", FAINT)
+        for x in range(left - 1, left + slot * len(starts)):
+            canvas.put(x, zero, "_", FAINT)
+        for place, start in enumerate(starts):
+            known = [value for value in self._values[start : start + share] if value]
+            x = left + place * slot + (slot - thickness) // 2
+            for value in {min([0, *known]), max([0, *known])} - {0}:
+                self._bar(canvas, range(x, x + thickness), zero, value / axis.unit)
+
+        def centred(texts: Sequence[str]) -> list[tuple[int, str]]:
+            middle = (slot - thickness) // 2 + thickness / 2
+            return [
+                (left + place * slot + math.ceil(middle - cell_len(text) / 2), text)
+                for place, text in enumerate(texts)
+            ]
+
+        names = centred([clip(label, 20) for label in self._labels[::share]])
+        every = next(n for n in range(1, len(names) + 1) if fits(names[::n], gap=1))
+        for x, name in spaced(names[::every], canvas.width, gap=1):
+            canvas.write(x, axis.rows + 1, name, MUTED)
+        write = NumberFormat.brief(self._known, signed=self._gains or min(self._known) < 0)
+        amounts = centred([NULL if v is None else write(v) for v in self._values[: room // 2]])
+        if len(amounts) == len(self._values) and fits(amounts, gap=1):
+            for (x, amount), known_value in zip(amounts, self._values, strict=True):
+                canvas.write(
+                    x, axis.rows + 2, amount, tone(known_value or 0) if self._gains else PLAIN
+                )
+        return canvas
+
+    def _bar(self, canvas: Canvas, columns: range, zero: int, rows: float) -> None:
+        style = tone(rows) if self._gains else ACCENT
+        for step, (glyph, reverse) in enumerate(_column(rows, host_of(self).ascii_only)):
+            line = zero - step if rows > 0 else zero + 1 + step
+            for x in columns:
+                canvas.put(x, line, glyph, f"{style} reverse" if reverse else style)

@@ -1,0 +1,115 @@
+"""How text and numbers from a card are written on screen."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from rich.cells import cell_len, set_cell_size
+
+from barb.contract.text import printable
+
+MAX_TEXT = 1_000  # characters shown of one title, label, cell or note
+MAX_DECIMALS = 10
+LARGEST_PLAIN = 1e15  # past this a float has no exact units, so it is written with an exponent
+NULL = "–"
+
+_GAIN_OR_LOSS = re.compile(r"pnl|p&l|equity|expectancy|avg[_ ](win|loss)", re.IGNORECASE)
+
+
+def one_line(value: object) -> str:
+    return " ".join(printable(str(value)[:MAX_TEXT]).split())
+
+
+def clip(text: str, width: int) -> str:
+    """`text` within `width` cells. A number is never cut in two: it goes as a whole."""
+    if cell_len(text) <= width:
+        return text
+    if width < 1:
+        return ""
+    kept = set_cell_size(text, width - 1).rstrip()
+    if re.match(r"[.,]?\d", text[len(kept) :]):
+        kept = kept.rstrip("0123456789.,+-")
+    return f"{kept}…"
+
+
+def pad(text: str, width: int, *, right: bool = False) -> str:
+    text = clip(text, width)
+    space = " " * (width - cell_len(text))
+    return space + text if right else text + space
+
+
+def widest(texts: Iterable[str]) -> int:
+    return max(map(cell_len, texts), default=0)
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 trade`, `1,200 trades`, from the plural."""
+    return f"{count:,} {noun.removesuffix('s') if count == 1 else noun}"
+
+
+def as_number(value: object) -> float | None:
+    """The value if it is a finite number."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    try:
+        return float(value) if math.isfinite(value) else None
+    except OverflowError:
+        return None
+
+
+def is_gain_or_loss(name: str) -> bool:
+    return bool(_GAIN_OR_LOSS.search(name))
+
+
+def _decimals_of(values: Iterable[float]) -> int:
+    """The fewest decimals that lose nothing but floating-point noise."""
+    decimals = 0
+    for value in values:
+        while decimals < MAX_DECIMALS and abs(round(value, decimals) - value) > abs(value) * 1e-13:
+            decimals += 1
+    return decimals
+
+
+@dataclass(frozen=True)
+class NumberFormat:
+    """One way of writing a set of numbers, so that their decimal points line up."""
+
+    decimals: int = 0
+    signed: bool = False
+    grouped: bool = True
+
+    @classmethod
+    def exact(cls, values: Iterable[float], *, signed: bool = False) -> Self:
+        distinct = set(values)
+        decimals = _decimals_of(distinct)
+        years = not (signed or decimals) and all(1900 <= value <= 2100 for value in distinct)
+        return cls(decimals, signed, grouped=not years)
+
+    @classmethod
+    def brief(cls, values: Iterable[float], *, signed: bool = False) -> Self:
+        """For labels on a picture: three digits of the largest value, and at least one decimal."""
+        distinct = set(values)
+        largest = max(map(abs, distinct), default=0) or 1
+        wanted = max(1, 2 - math.floor(math.log10(largest)))
+        return cls(min(wanted, _decimals_of(distinct)), signed)
+
+    def __call__(self, value: float) -> str:
+        sign = "+" if self.signed and value else ""
+        if abs(value) >= LARGEST_PLAIN:
+            return f"{value:{sign}.6g}"
+        if value and not round(value, self.decimals):  # it must not read as zero
+            return f"{value:{sign}.2g}"
+        return f"{value + 0.0:{sign}{',' if self.grouped else ''}.{self.decimals}f}"
+
+
+def cell_text(value: object) -> str:
+    """A lone value, such as a category."""
+    if value is None:
+        return NULL
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return one_line(value)

@@ -1,0 +1,86 @@
+"""A table inside a card. A long one starts as a single line and unfolds on request."""
+
+from typing import Any
+
+from pydantic import SkipValidation, field_validator
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import VerticalGroup
+from textual.content import Content
+from textual.widgets import Static
+
+from barb.contract.cards import Row, Table
+from barb_tui.blocks.drawing import ACCENT
+from barb_tui.blocks.formats import counted, one_line
+from barb_tui.blocks.sheet_view import SheetView
+
+MOST_UNFOLDED_ROWS = 12
+PREVIEW_ROWS = 8
+
+
+class LazyTable(Table):
+    """A table whose cells are checked as they are shown, since there may be millions."""
+
+    rows: SkipValidation[list[Row]]
+
+    @field_validator("rows")
+    @classmethod
+    def _objects(cls, rows: Any) -> Any:
+        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+            raise ValueError("must be a list of objects")
+        return rows
+
+    @property
+    def caption(self) -> str:
+        """`95 trades`, `12 rows`, or `By year · 3 rows`."""
+        title = one_line(self.title or "rows")
+        if title.islower() and title.endswith("s") and " " not in title:
+            return counted(len(self.rows), title)
+        return f"{title} · {counted(len(self.rows), 'rows')}"
+
+
+class TableView(VerticalGroup):
+    DEFAULT_CSS = """
+    TableView > .fold { height: 1; text-wrap: nowrap; text-overflow: ellipsis; }
+    TableView > .fold:hover { text-style: underline; }
+    """
+
+    def __init__(self, block: LazyTable, *, expanded: bool = False) -> None:
+        super().__init__()
+        self.block = block
+        self.foldable = len(block.rows) > MOST_UNFOLDED_ROWS
+        self.folded = self.foldable
+        self._expanded = expanded
+
+    def compose(self) -> ComposeResult:
+        if self.foldable or self.block.title or not self.block.rows:
+            yield Static(self._heading(), classes="fold")
+        if self.block.rows and not self.folded:
+            yield self._sheet_view()
+
+    def _heading(self) -> Content:
+        if not self.foldable:
+            title = self.block.title if self.block.rows else None
+            return Content.styled(one_line(title or self.block.caption), "$text-muted")
+        return Content.assemble(("▸ " if self.folded else "▾ ", ACCENT), self.block.caption)
+
+    def _sheet_view(self) -> SheetView:
+        view = SheetView(self.block.columns, self.block.rows)
+        view.can_focus = not self._expanded  # full screen, each table has a page of its own
+        most = max(PREVIEW_ROWS, self.app.size.height // 3)
+        view.styles.height = 1 + min(len(self.block.rows), most if self.foldable else 1000)
+        return view
+
+    async def set_folded(self, folded: bool) -> None:
+        if not self.foldable or folded == self.folded:
+            return
+        self.folded = folded
+        self.query_one(Static).update(self._heading())
+        if not folded and not self.query(SheetView):
+            await self.mount(self._sheet_view())
+        self.query_one(SheetView).display = not folded
+
+    async def on_click(self, event: events.Click) -> None:
+        if self.foldable:
+            event.stop()
+            await self.set_folded(not self.folded)

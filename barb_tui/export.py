@@ -1,0 +1,124 @@
+"""Cards and conversations as text to keep: CSV, JSON and Markdown, and saving it to a file."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from barb.contract.backend import Message
+from barb.contract.cards import HorizontalBar, MetricsGrid, Model
+from barb.contract.events import CardJson
+from barb.contract.text import printable, printable_json, spreadsheet_cell
+from barb_tui.blocks.card import ShownCard
+from barb_tui.blocks.formats import NumberFormat, counted, one_line
+from barb_tui.blocks.sheet import RawRow, Sheet
+from barb_tui.blocks.table import LazyTable
+
+MAX_MARKDOWN_ROWS = 50
+
+_CARD_MARK = re.compile(r"\{\{data:(\d{1,6})\}\}")
+_SIGNED_FIGURE = re.compile(r"[+-]\d[\d,]*(\.\d+)?%?")
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, list | dict):
+        value = json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str) and not _SIGNED_FIGURE.fullmatch(value):
+        return spreadsheet_cell(printable(value))
+    return value
+
+
+def table_csv(columns: Sequence[str], rows: Iterable[RawRow]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_csv_cell, columns))
+    writer.writerows([_csv_cell(row.get(column)) for column in columns] for row in rows)
+    return text.getvalue()
+
+
+def card_json(card: CardJson) -> str:
+    return json.dumps(printable_json(card), ensure_ascii=False, indent=1) + "\n"
+
+
+def _escaped(text: object) -> str:
+    return re.sub(r"([\\`*\[\]<|])", r"\\\1", one_line(text))
+
+
+def _markdown_table(names: Sequence[str], right: Sequence[bool], rows: list[list[str]]) -> str:
+    rule = ["---:" if aligned else "---" for aligned in right]
+    lines = [map(_escaped, names), rule, *(map(_escaped, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _block_markdown(block: Model) -> str:
+    """Charts are left out: their figures are in the card's tables."""
+    if isinstance(block, MetricsGrid) and block.items:
+        labels, values = [i.label for i in block.items], [i.value for i in block.items]
+        return _markdown_table(labels, [True] * len(labels), [values])
+    if isinstance(block, HorizontalBar) and block.items:
+        write = NumberFormat.exact((item.value for item in block.items), signed=True)
+        rows = [[item.label, write(item.value), item.detail or ""] for item in block.items]
+        return _markdown_table([block.title or "", "", ""], [False, True, False], rows)
+    if isinstance(block, LazyTable) and block.columns:
+        shown = block.rows[:MAX_MARKDOWN_ROWS]
+        columns = Sheet(block.columns, shown).columns
+        rows = [[column.text(row) for column in columns] for row in shown]
+        table = _markdown_table([c.name for c in columns], [c.numeric for c in columns], rows)
+        left_out = len(block.rows) - len(shown)
+        return table + (f"\n\n{counted(left_out, 'rows')} more." if left_out else "")
+    return ""
+
+
+def _card_markdown(card_data: CardJson) -> str:
+    card = ShownCard.read(card_data)
+    notes = "\n".join(f"- {_escaped(note)}" for note in card.notes)
+    parts = [f"### {_escaped(card.title)}", *map(_block_markdown, card.blocks), notes]
+    return "\n\n".join(filter(None, parts))
+
+
+def _message_parts(message: Message) -> list[str]:
+    """Cards stand at their marks; any without a mark follow the text."""
+    unplaced = dict(enumerate(message.data or []))
+    parts = ["## You" if message.role == "user" else "## Barb"]
+    content = printable(message.content)
+    for n, piece in enumerate(_CARD_MARK.split(content) if unplaced else [content]):
+        if n % 2 == 0:
+            parts.append(piece.strip())
+        elif int(piece) in unplaced:
+            parts.append(_card_markdown(unplaced.pop(int(piece))))
+    parts += map(_card_markdown, unplaced.values())
+    return [*parts, f"*{_escaped(message.error)}*" if message.error else ""]
+
+
+def conversation_markdown(title: str, messages: Iterable[Message]) -> str:
+    parts = [f"# {_escaped(title) or 'Conversation'}"]
+    for message in messages:
+        parts += _message_parts(message)
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def file_name(title: str, suffix: str) -> str:
+    """A name made from a title that no file in the working folder has yet."""
+    stem = "-".join(re.findall(r"\w+", title.casefold()))[:60].strip("-") or "barb"
+    name, copy = f"{stem}{suffix}", 1
+    while Path(name).exists():
+        copy += 1
+        name = f"{stem}-{copy}{suffix}"
+    return name
+
+
+def save_text(path: Path, text: str, *, replace: bool = False) -> None:
+    """Raises FileExistsError unless told to replace. A failed write leaves what was there."""
+    # Without the byte order mark Excel misreads anything but ASCII.
+    marked = path.suffix.lower() == ".csv" and not text.isascii()
+    target = path.with_name(f".{path.name}.part") if replace else path
+    with target.open("wb" if replace else "xb", buffering=0) as file:
+        try:
+            with io.BufferedWriter(file) as buffered:
+                buffered.write(text.encode("utf-8-sig" if marked else "utf-8"))
+            target.replace(path)
+        except OSError:
+            target.unlink()
+            raise

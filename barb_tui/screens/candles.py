@@ -1,0 +1,248 @@
+"""The candlestick chart of a trade or of a day, with keys to step to the next and to zoom."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+from pydantic import ValidationError
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import Static
+
+from barb.contract.backend import BackendError, BarsRequest, Candles
+from barb.contract.cards import CardRequest
+from barb_tui.blocks.drawing import ACCENT, MUTED, flow, tone
+from barb_tui.blocks.formats import NumberFormat, one_line
+from barb_tui.blocks.sheet import RawRow
+from barb_tui.host import host_of
+from barb_tui.screens.subjects import Subject, minutes_in
+from barb_tui.widgets.candle_chart import CandleChart
+from barb_tui.widgets.hints import Hint, HintBar
+from barb_tui.widgets.links import clickable
+
+MARGIN = 200  # candles on either side
+REVISED = "The bars have changed since this card was made, so the chart may not match it."
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+
+
+def _setting(request: CardRequest | None, *names: str) -> str | None:
+    """A backtest names its bars at the top of its input; a query in `query`, or its first step."""
+    place: Any = request.input.get("query", request.input) if request else None
+    if isinstance(place, dict) and isinstance(place.get("steps"), list) and place["steps"]:
+        place = place["steps"][0]
+    values = [place.get(name) for name in names] if isinstance(place, dict) else []
+    return next((str(value) for value in values if value is not None), None)
+
+
+class CandleScreen(Screen[int]):
+    """Steps through `rows`, and is dismissed with the index of the one last shown."""
+
+    NOUN = ""
+    DEFAULT_CSS = """
+    CandleScreen {
+        & > Static { padding: 0 1; }
+        & > #heading, & > #zooms { text-wrap: nowrap; text-overflow: ellipsis; }
+        & > #warning { color: $warning; }
+        & > #zooms { height: 1; }
+        & > CandleChart { margin: 0 0 0 1; }
+    }
+    """
+    BINDINGS = [
+        Binding("escape,q", "back", "Back"),
+        Binding("down,n", "step(1)", "Next"),
+        Binding("up,p", "step(-1)", "Previous"),
+        Binding("plus,equals_sign", "zoom(-1)", "Finer bars"),
+        Binding("minus", "zoom(1)", "Coarser bars"),
+        Binding("z", "switch", "Switch between signal and base bars"),
+    ]
+
+    def __init__(
+        self, symbol: str, rows: Sequence[RawRow], index: int, request: CardRequest | None
+    ) -> None:
+        super().__init__()
+        self.index = index
+        self.bars: Candles | None = None
+        self.chart = CandleChart()
+        self._symbol, self._rows, self._request = symbol, rows, request
+        self._signal_timeframe = _setting(request, "timeframe", "from") or "daily"
+        self._chosen_timeframe: str | None = None  # until the user zooms, whichever fits best
+        self._heading, self._zooms = Static(id="heading"), Static(id="zooms")
+        self._warning = Static(id="warning", markup=False)
+        self._warning.display = self._zooms.auto_links = False
+        self._parts: list[Content] = []
+
+    def subject(self) -> Subject:
+        raise NotImplementedError
+
+    def describe(self, subject: Subject) -> list[Content]:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        yield from (self._heading, self._warning, self.chart, self._zooms)
+        yield HintBar(
+            Hint("esc", "back", "back"),
+            Hint("↑", "previous", "step(-1)"),
+            Hint("↓", f"next {self.NOUN}", "step(1)"),
+            Hint("+ -", "zoom", "zoom(-1)"),
+            Hint("z", "signal/base", "switch"),
+            Hint("←→", "cursor"),
+        )
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self.load)  # the best zoom depends on the chart's width
+
+    def on_resize(self) -> None:
+        self._heading.update(Content("\n").join(flow(self._parts, self.size.width - 2)))
+
+    async def fetch(self, subject: Subject, timeframe: str, margin: int = MARGIN) -> Candles:
+        bars = await host_of(self).backend.bars(
+            BarsRequest(
+                symbol=self._symbol,
+                first_day=subject.first_day.isoformat(),
+                last_day=subject.last_day.isoformat(),
+                timeframe=timeframe,
+                session=_setting(self._request, "session"),
+                period=_setting(self._request, "period"),
+                margin=margin,
+            )
+        )
+        if not bars.candles:
+            raise BackendError(f"There are no bars for {subject.first_day}.")
+        return bars
+
+    async def _best_fit(self, subject: Subject) -> Candles:
+        """The finest bars that show the whole subject. Each try tells more about its length."""
+        tried: dict[str, Candles] = {}
+        timeframe = self._signal_timeframe
+        while timeframe not in tried:
+            bars = tried[timeframe] = await self.fetch(subject, timeframe)
+            minutes = len(subject.span(bars.candles)) * minutes_in(bars.timeframe)
+            fitting = (t for t in bars.timeframes if minutes <= minutes_in(t) * self.chart.room)
+            timeframe = next(fitting, timeframe)
+        return tried[timeframe]
+
+    @work(exclusive=True)
+    async def load(self, zoom_to: str | None = None) -> None:
+        subject = None
+        try:
+            subject = self.subject()
+            timeframe = zoom_to or self._chosen_timeframe
+            bars = await (self.fetch(subject, timeframe) if timeframe else self._best_fit(subject))
+        except (BackendError, ValidationError) as error:
+            self._warn(str(error) if subject else f"This row can't be read as a {self.NOUN}.")
+            if zoom_to:  # the chart on screen is still right
+                return
+            self.chart.clear()
+        else:
+            self.bars, self._chosen_timeframe = bars, timeframe
+            self.chart.show(bars, subject)
+            revised = self._request and self._request.data_revision != bars.data_revision
+            self._warn(REVISED if revised else "")
+            self._show_zooms(bars)
+        self._parts = self.describe(subject) if subject else []
+        self.on_resize()
+
+    def _warn(self, text: str) -> None:
+        self._warning.update(one_line(text))
+        self._warning.display = bool(text)
+
+    def _show_zooms(self, bars: Candles) -> None:
+        parts = [Content.styled(one_line(f"{self._symbol} {bars.session or ''}") + " ", MUTED)]
+        for n, timeframe in enumerate(bars.timeframes):
+            current = timeframe == bars.timeframe
+            if current or minutes_in(timeframe) <= minutes_in("weekly"):
+                name = Content.styled(
+                    one_line(timeframe), f"bold underline {ACCENT}" if current else MUTED
+                )
+                parts.append(clickable(name, f"screen.zoom_to({n})"))
+        self._zooms.update(Content("  " if self.size.width >= 70 else " ").join(parts))
+
+    def action_back(self) -> None:
+        self.dismiss(self.index)
+
+    def action_step(self, rows: int) -> None:
+        if 0 <= self.index + rows < len(self._rows):
+            self.index += rows
+            self.load()
+
+    def action_zoom_to(self, place: int) -> None:
+        if self.bars and 0 <= place < len(self.bars.timeframes):
+            self.load(self.bars.timeframes[place])
+
+    def action_zoom(self, steps: int) -> None:
+        if self.bars and self.bars.timeframe in self.bars.timeframes:
+            self.action_zoom_to(self.bars.timeframes.index(self.bars.timeframe) + steps)
+
+    def action_switch(self) -> None:
+        if self.bars and self.bars.timeframe == self._signal_timeframe:
+            self.action_zoom_to(0)
+        else:
+            self.load(self._signal_timeframe)
+
+
+class TradeScreen(CandleScreen):
+    NOUN = "trade"
+
+    def subject(self) -> Subject:
+        return Subject.of_trade(self._rows[self.index])
+
+    def describe(self, subject: Subject) -> list[Content]:
+        trade = subject.trade
+        assert trade is not None
+        entered = (trade.entry_time or str(trade.entry_date))[:16].replace("T", " ")
+        left = (trade.exit_time or str(trade.exit_date))[:16].replace("T", " ")
+        left = left.removeprefix(f"{entered[:10]} ")
+        pnl = trade.pnl or 0
+        result = "" if trade.pnl is None else NumberFormat.exact([pnl], signed=True)(pnl)
+        return [
+            Content.styled(f"Trade {self.index + 1:,} of {len(self._rows):,}", "bold"),
+            Content(one_line(f"{trade.direction} {entered} → {left}")),
+            Content.assemble(
+                (result, f"bold {tone(pnl)}"), (f" {one_line(trade.exit_reason or '')}", MUTED)
+            ),
+        ]
+
+
+class DatedRowScreen(CandleScreen):
+    NOUN = "day"
+
+    def subject(self) -> Subject:
+        return Subject.of_day(self._rows[self.index])
+
+    def describe(self, subject: Subject) -> list[Content]:
+        day = subject.first_day
+        parts = [Content.styled(f"{WEEKDAYS[day.weekday()]} {day}", "bold")]
+        if self._request:
+            parts.append(Content.styled(f"row {self.index + 1:,} of {len(self._rows):,}", MUTED))
+        return parts
+
+    async def fetch(self, subject: Subject, timeframe: str, margin: int = MARGIN) -> Candles:
+        """A day's own bars fill the chart; daily ones are shown among their neighbours."""
+        intraday = minutes_in(timeframe) < minutes_in("daily")
+        return await super().fetch(subject, timeframe, 0 if intraday else margin)
+
+
+class DayScreen(DatedRowScreen):
+    """One trading day of an instrument, from which the keys step to its neighbours."""
+
+    def __init__(self, symbol: str, day: str | date) -> None:
+        super().__init__(symbol, [{"date": str(day)}], 0, None)
+
+    def action_step(self, rows: int) -> None:
+        self._step_days(rows)
+
+    @work(exclusive=True, group="step")
+    async def _step_days(self, days: int) -> None:
+        try:
+            subject = self.subject()
+            today = subject.first_day.isoformat()
+            near = [candle.day for candle in (await self.fetch(subject, "daily", 1)).candles]
+        except (BackendError, ValidationError):
+            return  # the screen already says why this day has no chart
+        beyond = [day for day in near[::days] if (day > today if days > 0 else day < today)]
+        if beyond:
+            self._rows = [{"date": beyond[0]}]
+            self.load()

@@ -1,0 +1,216 @@
+"""A card full screen: an overview with a cursor on its chart, and a page for each table."""
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.content import Content
+from textual.screen import Screen
+from textual.widget import Widget
+from textual.widgets import ContentSwitcher, Input, Static
+
+from barb_tui.blocks.area_chart import AreaChartView
+from barb_tui.blocks.card import ShownCard
+from barb_tui.blocks.drawing import ACCENT, CAUTION, MUTED, flow
+from barb_tui.blocks.formats import clip, counted, one_line
+from barb_tui.blocks.registry import view_of
+from barb_tui.blocks.sheet_view import SheetView
+from barb_tui.blocks.table import MOST_UNFOLDED_ROWS, LazyTable
+from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
+from barb_tui.screens.export import Rows
+from barb_tui.widgets.hints import Hint, HintBar
+from barb_tui.widgets.links import clickable
+
+MAX_FILTER = 200  # characters
+
+
+class Overview(VerticalScroll):
+    DEFAULT_CSS = """
+    Overview {
+        scrollbar-size-vertical: 1;
+        & > Widget { margin-top: 1; }
+        & .bullet { width: 2; color: $text-muted; }
+        & .note { width: 1fr; color: $text-muted; }
+        & Horizontal, & Vertical { height: auto; }
+    }
+    """
+
+    def __init__(self, card: ShownCard) -> None:
+        super().__init__()
+        self._card = card
+
+    def compose(self) -> ComposeResult:
+        for block in self._card.blocks:
+            if not isinstance(block, LazyTable) or len(block.rows) <= MOST_UNFOLDED_ROWS:
+                yield view_of(block, expanded=True)
+        with Vertical():
+            for note in self._card.notes:
+                with Horizontal():
+                    yield Static("·", classes="bullet")
+                    yield Static(note, markup=False, classes="note")
+
+    @property
+    def entrance(self) -> Widget:
+        return next(iter(self.query(AreaChartView)), self)
+
+
+class TablePage(Vertical):
+    DEFAULT_CSS = """
+    TablePage {
+        padding-top: 1;
+        & > SheetView { height: 1fr; }
+        & > Horizontal { height: 1; }
+        & .prompt { width: 2; color: $primary; }
+        & Input { width: 1fr; background: transparent; }
+        & .count { width: auto; max-width: 70%; text-wrap: nowrap; text-overflow: ellipsis; }
+    }
+    """
+    BINDINGS = [Binding("slash", "filter", "Filter the rows")]
+
+    def __init__(self, table: LazyTable) -> None:
+        super().__init__()
+        self.table = table
+        self.entrance = SheetView(table.columns, table.rows)
+        self.filter = Input(
+            placeholder="filter: a word, or column > value", compact=True, max_length=MAX_FILTER
+        )
+        self._count = Static(Content.styled(table.caption, MUTED), classes="count")
+
+    def compose(self) -> ComposeResult:
+        yield self.entrance
+        yield Horizontal(Static("/", classes="prompt"), self.filter, self._count)
+
+    def action_filter(self) -> None:
+        self.filter.focus()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self.entrance.filter(event.value)
+
+    def on_input_submitted(self) -> None:
+        self.entrance.focus()
+
+    def on_sheet_view_arranged(self, event: SheetView.Arranged) -> None:
+        shown, total = len(self.entrance.rows), len(self.table.rows)
+        count = f"{shown:,} of {counted(total, 'rows')}" if shown < total else self.table.caption
+        self._count.update(
+            Content.styled(event.problem or count, CAUTION if event.problem else MUTED)
+        )
+
+
+class CardScreen(Screen[None]):
+    AUTO_FOCUS = ""
+    DEFAULT_CSS = """
+    CardScreen {
+        & > #top { height: auto; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
+        & > ContentSwitcher { height: 1fr; padding: 0 1; }
+    }
+    """
+    BINDINGS = [
+        Binding("escape,q", "back", "Clear the filter, or go back to the chat"),
+        Binding("tab,t", "turn(1)", "Next page"),
+        Binding("shift+tab", "turn(-1)", show=False),
+        *CARD_BINDINGS,
+    ]
+
+    def __init__(self, card: ShownCard) -> None:
+        super().__init__()
+        self._card = card
+        self._actions = CardActions(self, card, self._rows_in_view)
+        self._pages: list[Overview | TablePage] = [Overview(card), *map(TablePage, card.tables)]
+        self._number = 1 if isinstance(card.blocks[0], LazyTable) else 0
+        self._switcher = ContentSwitcher()
+        self._top = Static(id="top")
+        self._top.auto_links = False
+
+    def compose(self) -> ComposeResult:
+        yield from (self._top, self._switcher, HintBar())
+
+    async def on_mount(self) -> None:
+        await self.action_page(self._number)
+
+    def on_resize(self) -> None:
+        self._show_top()
+
+    @property
+    def page(self) -> Overview | TablePage:
+        return self._pages[self._number]
+
+    async def action_page(self, number: int) -> None:
+        """A page is built when it is first turned to."""
+        self._number = number % len(self._pages)
+        name = f"page-{self._number}"
+        if not self.page.is_attached:
+            await self._switcher.add_content(self.page, id=name)
+        self._switcher.current = name
+        self.set_focus(self.page.entrance, scroll_visible=False)
+        self._show_top()
+        self._show_keys()
+
+    async def action_turn(self, pages: int) -> None:
+        await self.action_page(self._number + pages)
+
+    def _show_top(self) -> None:
+        width = max(1, self.size.width - 2)
+        names = ["overview", *(clip(one_line(t.title or "rows"), 20) for t in self._card.tables)]
+        tabs = [
+            clickable(
+                Content.styled(name, f"bold underline {ACCENT}" if n == self._number else MUTED),
+                f"screen.page({n})",
+            )
+            for n, name in enumerate(names)
+        ]
+        title = Content.styled(clip(self._card.title, width), "bold")
+        lines = flow(tabs, width) if len(tabs) > 1 else [Content()]
+        if len(lines) == 1 and title.cell_length + 3 + lines[0].cell_length <= width:
+            self._top.update(title + lines[0].right(width - title.cell_length))
+        else:
+            self._top.update(Content("\n").join([title, *lines]))
+
+    def _show_keys(self) -> None:
+        page, hints = self.page, [Hint("esc", "back", "back")]
+        if isinstance(page, TablePage) and page.filter.has_focus:
+            hints = [Hint("esc", "clear", "back"), Hint("enter", "go to the rows")]
+            self.query_one(HintBar).show(hints)
+            return
+        if len(self._pages) > 1:
+            hints.append(Hint("tab", "page", "turn(1)"))
+        if isinstance(page, TablePage):
+            hints += self._actions.row_hints(page.table.columns, "choose")
+            hints += [Hint("←→", "column"), Hint("o", "sort")]
+        elif isinstance(page.entrance, AreaChartView):
+            hints.append(Hint("←→", "cursor"))
+        self.query_one(HintBar).show(hints + self._actions.hints())
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if event.widget is self.page and self.page.entrance is not self.page:
+            self.set_focus(self.page.entrance, scroll_visible=False)  # a click beside the chart
+        self._show_keys()
+
+    def _rows_in_view(self) -> Rows | None:
+        page = self.page
+        return Rows(page.table, page.entrance.rows) if isinstance(page, TablePage) else None
+
+    def action_back(self) -> None:
+        page = self.page
+        if isinstance(page, TablePage) and (page.filter.has_focus or page.filter.value):
+            page.filter.clear()
+            page.entrance.focus()
+        else:
+            self.dismiss()
+
+    def action_choose(self) -> None:
+        if isinstance(self.page, TablePage):
+            self.page.entrance.action_choose()
+
+    def action_with_card(self, name: str) -> None:
+        self._actions.run(name)
+
+    def on_sheet_view_chosen(self, event: SheetView.Chosen) -> None:
+        self._actions.open_row(event.rows, event.index, event.view.move_to)
+
+    def on_area_chart_view_chosen(self, event: AreaChartView.Chosen) -> None:
+        """A backtest's equity curve has a row for each of its trades."""
+        for table in self._card.tables:
+            if table.title == "trades" and len(table.rows) == event.rows > 0:
+                self._actions.open_row(table.rows, event.row, event.chart.move_to)
+                return

@@ -1,0 +1,121 @@
+"""What can be done with a card, the same in the chat and full screen."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from textual.binding import Binding
+from textual.dom import DOMNode
+
+from barb.contract.backend import Feature, ToolSchema
+from barb_tui.blocks.card import ShownCard
+from barb_tui.blocks.sheet import RawRow
+from barb_tui.host import host_of
+from barb_tui.screens.candles import DatedRowScreen, TradeScreen
+from barb_tui.screens.compare import COMPARE, CompareScreen, comparable
+from barb_tui.screens.export import ExportScreen, Rows
+from barb_tui.screens.form import RequestForm
+from barb_tui.screens.subjects import TRADE_COLUMNS
+from barb_tui.widgets.hints import Hint
+
+STRESS = "stress_backtest"
+
+CARD_BINDINGS = [
+    Binding("e", "with_card('edit')", "Edit its request and run it again"),
+    Binding("x", "with_card('export')", "Export or copy it"),
+    Binding("s", "with_card('stress')", "Stress a backtest: is it an edge or luck?"),
+    Binding("c", "with_card('compare')", "Compare it with other backtests in the chat"),
+]
+
+
+class Unavailable(Exception):
+    """Why an action is switched off, in a line."""
+
+
+class CardActions:
+    def __init__(
+        self, owner: DOMNode, card: ShownCard, rows_in_view: Callable[[], Rows | None] | None = None
+    ) -> None:
+        self._owner = owner
+        self._card = card
+        self._rows_in_view = rows_in_view
+
+    def hints(self) -> list[Hint]:
+        """Only the keys that will work. The others say why not when pressed."""
+        names = ["export"]
+        if self._card.request and not host_of(self._owner).why_not("tools"):
+            names = ["edit", "export", *(["stress", "compare"] if self._card.is_backtest else [])]
+        return [Hint("x" if n == "export" else n[0], n, f"with_card('{n}')") for n in names]
+
+    def row_hints(self, columns: Sequence[str], action: str) -> list[Hint]:
+        if not self._card.request or host_of(self._owner).why_not("bars"):
+            return []
+        if set(columns) >= TRADE_COLUMNS:
+            return [Hint("enter", "see trade", action)]
+        return [Hint("enter", "see day", action)] if "date" in columns else []
+
+    def run(self, name: str) -> None:
+        self._attempt(getattr(self, f"_{name}"))
+
+    def open_row(self, rows: Sequence[RawRow], index: int, follow: Callable[[int], None]) -> None:
+        """Chart a trade or a day. `follow` is told the row on which the user left off."""
+
+        def chart() -> None:
+            trade = rows[index].keys() >= TRADE_COLUMNS
+            if not trade and "date" not in rows[index]:
+                raise Unavailable("This row is neither a trade nor a day, so it has no chart.")
+            self._needs("bars")
+            request = self._card.request
+            if request is None:
+                raise Unavailable("This card doesn't say which bars it was made from.")
+            screen = (TradeScreen if trade else DatedRowScreen)(
+                request.symbol, rows, index, request
+            )
+            self._owner.app.push_screen(
+                screen, lambda last: follow(index if last is None else last)
+            )
+
+        self._attempt(chart)
+
+    def _attempt(self, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except Unavailable as why:
+            self._owner.app.notify(str(why), severity="warning", markup=False)
+
+    def _needs(self, feature: Feature) -> None:
+        if why := host_of(self._owner).why_not(feature):
+            raise Unavailable(why)
+
+    def _rerun(self, tool: str | None = None) -> tuple[ToolSchema, dict[str, Any]]:
+        """The tool (by default the card's own) and the input to give it."""
+        self._needs("tools")
+        host, request = host_of(self._owner), self._card.request
+        if request is None:
+            raise Unavailable("This card doesn't carry its request, so it can't be run again.")
+        if tool and not self._card.is_backtest:
+            raise Unavailable("That works on a backtest card only.")
+        if request.symbol != host.symbol:
+            raise Unavailable(f"This card is on {request.symbol}, and this chat on {host.symbol}.")
+        schema = host.tool_schema(tool or request.tool)
+        if schema is None:
+            raise Unavailable(f"The tool {tool or request.tool} isn't available here.")
+        return schema, request.input
+
+    def _edit(self) -> None:
+        self._owner.app.push_screen(RequestForm(*self._rerun()))
+
+    def _export(self) -> None:
+        in_view = self._rows_in_view() if self._rows_in_view else None
+        self._owner.app.push_screen(ExportScreen(self._card, in_view))
+
+    def _stress(self) -> None:
+        _, tool_input = self._rerun(STRESS)
+        host_of(self._owner).start_tool(STRESS, tool_input)
+
+    def _compare(self) -> None:
+        self._rerun(COMPARE)
+        host = host_of(self._owner)
+        cards = comparable(host.cards(), host.symbol)
+        if len(cards) < 2:
+            raise Unavailable("There is no other backtest in this chat. Press e to make a variant.")
+        self._owner.app.push_screen(CompareScreen(cards, self._card.json))

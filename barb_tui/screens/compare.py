@@ -1,0 +1,139 @@
+"""Pick backtests from the chat and run them side by side."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widgets import OptionList, Static
+
+from barb.contract.cards import MetricsGrid
+from barb.contract.events import CardJson
+from barb_tui.blocks.card import BACKTEST, request_of, title_of
+from barb_tui.blocks.formats import clip, one_line, pad, widest
+from barb_tui.blocks.registry import read_block
+from barb_tui.host import host_of
+from barb_tui.screens.dialog import CardDialog
+from barb_tui.screens.form_fields import as_text
+from barb_tui.widgets.hints import Hint, HintBar
+
+COMPARE = "compare_backtests"
+MOST_COMPARED = 8
+LONGEST_NAME = 40
+SETTING = ("period", "session", "timeframe")
+
+
+def comparable(cards: Iterable[CardJson], symbol: str | None) -> list[CardJson]:
+    return [
+        card
+        for card in cards
+        if (request := request_of(card))
+        and (request.tool, request.symbol) == (BACKTEST, symbol)
+        and "strategy" in request.input
+    ]
+
+
+def _plain_title(card: CardJson) -> str:
+    """Without the count of trades that a backtest's title ends in."""
+    return title_of(card).rsplit(" · ", 1)[0]
+
+
+def _choices(card: CardJson) -> dict[str, str]:
+    tool_input = card["request"]["input"]
+    strategy = tool_input["strategy"]
+    fields = {key: tool_input.get(key) for key in SETTING}
+    fields |= strategy if isinstance(strategy, dict) else {}
+    return {key: one_line(as_text(value)) for key, value in fields.items() if value is not None}
+
+
+def names_for(cards: Sequence[CardJson]) -> list[str]:
+    """Each card's title or, where titles repeat, what sets its request apart."""
+    names: list[str] = []
+    for card in cards:
+        name, own = _plain_title(card), _choices(card)
+        namesakes = [_choices(other) for other in cards if _plain_title(other) == name]
+        apart = [
+            f"{key} {value}"
+            for key, value in own.items()
+            if any(other.get(key) != value for other in namesakes)
+        ]
+        name = clip(", ".join(apart) or name, LONGEST_NAME - 4)
+        names.append(f"{name} #{len(names) + 1}" if name in names else name)
+    return names
+
+
+def compare_input(cards: Sequence[CardJson]) -> dict[str, Any]:
+    kept = ("strategy", *SETTING)
+    return {
+        "strategies": [
+            {"name": name} | {k: v for k, v in card["request"]["input"].items() if k in kept}
+            for name, card in zip(names_for(cards), cards, strict=True)
+        ]
+    }
+
+
+def _result(card: CardJson) -> tuple[str, str]:
+    blocks = card.get("blocks")
+    grid = read_block(blocks[0]) if isinstance(blocks, list) and blocks else None
+    figures = {i.label: i.value for i in grid.items} if isinstance(grid, MetricsGrid) else {}
+    trades = one_line(figures.get("Trades", "?"))
+    return f"{trades} trade{'' if trades == '1' else 's'}", one_line(figures.get("Total P&L", ""))
+
+
+class CompareScreen(CardDialog):
+    BINDINGS = [
+        Binding("space", "tick", "Tick or untick"),
+        Binding("enter", "run", "Compare the ticked ones", priority=True),
+    ]
+
+    def __init__(self, cards: Sequence[CardJson], current: CardJson | None = None) -> None:
+        super().__init__()
+        self._cards = cards
+        self._names = names_for(cards)
+        self._results = [_result(card) for card in cards]
+        place = next((n for n, card in enumerate(cards) if card is current), len(cards) - 1)
+        self._neighbour = place - 1 if place else 1
+        self._ticked = {place, self._neighbour}
+        self._list = OptionList()
+        self._status = Static(markup=False, classes="status")
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="frame") as frame:
+            frame.border_title = "Compare backtests"
+            yield from (self._list, self._status)
+            yield HintBar(
+                Hint("enter", "compare", "run"),
+                Hint("space", "tick", "tick"),
+                Hint("esc", "cancel", "dismiss"),
+            )
+
+    def on_mount(self) -> None:
+        self._list.add_options(map(self._line, range(len(self._cards))))
+        self._list.highlighted = self._neighbour
+
+    def _line(self, place: int) -> Content:
+        counts, totals = (widest(column) + 2 for column in zip(*self._results, strict=True))
+        room = min(76, self.app.size.width) - 9 - counts - totals
+        count, total = self._results[place]
+        return Content(
+            f"[{'x' if place in self._ticked else ' '}] {pad(self._names[place], max(8, room))}"
+            f"{pad(count, counts, right=True)}{pad(total, totals, right=True)}"
+        )
+
+    def on_option_list_option_selected(self) -> None:
+        self.action_tick()
+
+    def action_tick(self) -> None:
+        place = self._list.highlighted or 0
+        self._ticked ^= {place}
+        self._list.replace_option_prompt_at_index(place, self._line(place))
+        self._status.update("")
+
+    def action_run(self) -> None:
+        if not 2 <= len(self._ticked) <= MOST_COMPARED:
+            self._status.update(f"Tick from 2 to {MOST_COMPARED} backtests.")
+            return
+        cards = [self._cards[place] for place in sorted(self._ticked)]
+        host_of(self).start_tool(COMPARE, compare_input(cards))

@@ -1,0 +1,99 @@
+"""What a candlestick chart is about, a trade or a day, and where that lies among the candles."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from pydantic import Field, field_validator
+
+from barb.contract.backend import Candle
+from barb.contract.cards import Model
+from barb_tui.blocks.sheet import RawRow
+
+TRADE_COLUMNS = {"entry_date", "exit_date", "direction", "entry_price", "exit_price"}
+
+_LONG_TIMEFRAMES = {"daily": 1, "weekly": 5, "monthly": 21, "quarterly": 63, "yearly": 252}
+
+
+class Trade(Model):
+    entry_date: date
+    exit_date: date
+    direction: str
+    entry_price: float
+    exit_price: float
+    entry_time: str | None = None
+    exit_time: str | None = None
+    pnl: float | None = None
+    exit_reason: str | None = None
+    stop: float | None = None
+    target: float | None = None
+
+    @field_validator("entry_time", "exit_time")
+    @classmethod
+    def _iso(cls, moment: str | None) -> str | None:
+        if moment:
+            datetime.fromisoformat(moment)
+        return moment
+
+
+class Day(Model):
+    date: date
+    time: str | None = Field(default=None, pattern=r"^[0-9]{2}:[0-9]{2}")
+
+
+def minutes_in(timeframe: str) -> int:
+    """The most minutes of trading that a bar can hold."""
+    if timeframe[:-1].isdecimal():
+        return max(1, int(timeframe[:-1])) * (60 if timeframe.endswith("h") else 1)
+    return _LONG_TIMEFRAMES.get(timeframe, 1) * 24 * 60
+
+
+def is_intraday(candle: Candle) -> bool:
+    return "T" in candle.time
+
+
+def _holding(candles: Sequence[Candle], day: date, moment: str | None, *, last: bool) -> int:
+    """The candle that holds a moment of a trading day; without one, the day's first or last."""
+    end = bisect_right(candles, day.isoformat(), key=lambda candle: candle.day)
+    if is_intraday(candles[0]) and moment and "T" in moment:
+        when = datetime.fromisoformat(moment).timestamp()
+        end = bisect_right(candles, when, key=lambda c: datetime.fromisoformat(c.time).timestamp())
+    elif is_intraday(candles[0]) and not last:
+        end = min(end, bisect_left(candles, day.isoformat(), key=lambda candle: candle.day) + 1)
+    return max(0, end - 1)
+
+
+@dataclass(frozen=True)
+class Subject:
+    first_day: date
+    last_day: date
+    trade: Trade | None = None
+    clock: str | None = None  # the time of day that a query's row is about
+
+    @staticmethod
+    def of_trade(row: RawRow) -> "Subject":
+        trade = Trade.model_validate(row)
+        return Subject(trade.entry_date, trade.exit_date, trade)
+
+    @staticmethod
+    def of_day(row: RawRow) -> "Subject":
+        day = Day.model_validate(row)
+        return Subject(day.date, day.date, clock=day.time)
+
+    def span(self, candles: Sequence[Candle]) -> range:
+        start, end = (self.trade.entry_time, self.trade.exit_time) if self.trade else (None, None)
+        first = _holding(candles, self.first_day, start, last=False)
+        return range(first, max(first, _holding(candles, self.last_day, end, last=True)) + 1)
+
+    def focus(self, candles: Sequence[Candle]) -> int:
+        """Where the cursor starts."""
+        span = self.span(candles)
+        if self.clock and is_intraday(candles[0]):
+            wanted = _minute_of_day(self.clock)
+            return min(span, key=lambda n: (wanted - _minute_of_day(candles[n].time[11:])) % 1440)
+        return span.start
+
+
+def _minute_of_day(clock: str) -> int:
+    return int(clock[:2]) * 60 + int(clock[3:5])

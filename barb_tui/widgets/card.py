@@ -1,0 +1,132 @@
+"""A card in the chat."""
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import VerticalGroup
+from textual.content import Content
+from textual.widgets import Static
+
+from barb.contract.events import CardJson
+from barb_tui.blocks.card import ShownCard
+from barb_tui.blocks.formats import clip
+from barb_tui.blocks.registry import view_of
+from barb_tui.blocks.sheet_view import SheetView
+from barb_tui.blocks.table import TableView
+from barb_tui.screens.card import CardScreen
+from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
+from barb_tui.widgets.hints import Hint, hint_line
+
+ROOMY_HEIGHT = 34  # from this terminal height on, blocks have a blank line between them
+
+
+class CardView(VerticalGroup, can_focus=True):
+    DEFAULT_CSS = """
+    CardView {
+        border: round $border-blurred;
+        border-title-color: $text;
+        border-title-style: bold;
+        border-subtitle-align: right;
+        padding: 0 1;
+        &:focus-within { border: round $primary; border-title-color: $primary; }
+        & > .notes { color: $text-muted; }
+        &.-roomy > .later { margin-top: 1; }
+    }
+    """
+    BINDINGS = [
+        Binding("enter", "open", "Open the card full screen"),
+        Binding("t", "table", "Go into its table, or fold it again"),
+        *CARD_BINDINGS,
+    ]
+
+    def __init__(self, card: CardJson) -> None:
+        super().__init__()
+        self.card = ShownCard.read(card)
+        self._actions = CardActions(self, self.card)
+        self.auto_links = False
+
+    def compose(self) -> ComposeResult:
+        self.set_class(self.app.size.height >= ROOMY_HEIGHT, "-roomy")
+        parts = [view_of(block) for block in self.card.blocks]
+        if self.card.notes:
+            parts.append(Static(" ".join(self.card.notes), markup=False, classes="notes"))
+        for part in parts[1:]:
+            part.add_class("later")
+        yield from parts
+
+    def on_mount(self) -> None:
+        self.border_title = Content(self.card.title)
+        self.screen.screen_layout_refresh_signal.subscribe(self, lambda _: self._fit())
+
+    def _fit(self) -> None:
+        if self.has_class("-roomy") != (self.app.size.height >= ROOMY_HEIGHT):
+            self.toggle_class("-roomy")
+
+    def on_resize(self) -> None:
+        self.border_title = Content(clip(self.card.title, max(1, self.outer_size.width - 6)))
+        self._show_keys()
+
+    def _show_keys(self) -> None:
+        hints = []
+        if self.has_focus:
+            hints = [Hint("enter", "open", "open")]
+            hints += [Hint("t", "table", "table")] if self._tables() else []
+            hints += self._actions.hints()
+        elif self.has_focus_within and isinstance(view := self.screen.focused, SheetView):
+            hints = [
+                *self._actions.row_hints(view.column_keys, "choose"),
+                Hint("←→", "column"),
+                Hint("o", "sort"),
+                Hint("t", "leave table", "table"),
+            ]
+        self.border_subtitle = hint_line(hints, self.outer_size.width - 6, gap=" · ") or None
+
+    def on_focus(self) -> None:
+        self._show_keys()
+
+    def on_blur(self) -> None:
+        self._show_keys()
+
+    def on_descendant_focus(self) -> None:
+        self._show_keys()
+
+    def on_descendant_blur(self) -> None:
+        self._show_keys()
+
+    def on_click(self, event: events.Click) -> None:
+        if event.chain == 2:
+            self.screen.clear_selection()
+            self.action_open()
+
+    def on_sheet_view_chosen(self, event: SheetView.Chosen) -> None:
+        event.stop()
+        self._actions.open_row(event.rows, event.index, event.view.move_to)
+
+    def _tables(self) -> list[TableView]:
+        return [view for view in self.children if isinstance(view, TableView) and view.block.rows]
+
+    def action_open(self) -> None:
+        self.app.push_screen(CardScreen(self.card))
+
+    async def action_table(self) -> None:
+        """Into the next table, folding the one that is left; after the last, back to the card."""
+        tables = self._tables()
+        current = next((n for n, table in enumerate(tables) if table.has_focus_within), -1)
+        self.screen.set_focus(self, scroll_visible=False)
+        if current >= 0:
+            await tables[current].set_folded(True)
+        if current + 1 < len(tables):
+            await tables[current + 1].set_folded(False)
+            view = tables[current + 1].query_one(SheetView)
+            self.screen.set_focus(view, scroll_visible=False)
+            self.call_after_refresh(self._reveal, view)
+
+    def _reveal(self, view: SheetView) -> None:
+        view.scroll_visible(animate=False)
+
+    def action_choose(self) -> None:
+        if isinstance(self.screen.focused, SheetView):
+            self.screen.focused.action_choose()
+
+    def action_with_card(self, name: str) -> None:
+        self._actions.run(name)

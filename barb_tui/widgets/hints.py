@@ -1,0 +1,43 @@
+"""The line of keys under a card or at the foot of its screens."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from textual.content import Content
+from textual.widget import Widget
+
+from barb_tui.widgets.links import key_hint
+
+
+class Hint(NamedTuple):
+    key: str
+    label: str
+    action: str = ""  # what a click runs
+
+
+def hint_line(hints: Sequence[Hint], width: int, gap: str) -> Content:
+    """As many of the hints as fit, the first being the most needed."""
+    parts = [key_hint(*hint) for hint in hints]
+    between = Content.styled(gap, "$text-muted")
+    while parts and between.join(parts).cell_length > width:
+        parts.pop()
+    return between.join(parts)
+
+
+class HintBar(Widget):
+    DEFAULT_CSS = "HintBar { dock: bottom; height: 1; padding: 0 1; }"
+    ALLOW_SELECT = False
+
+    def __init__(self, *hints: Hint) -> None:
+        super().__init__()
+        self.auto_links = False
+        self._hints: Sequence[Hint] = hints
+
+    def show(self, hints: Sequence[Hint]) -> None:
+        self._hints = hints
+        self.refresh()
+
+    def render(self) -> Content:
+        """The actions are the screen's."""
+        hints = [h._replace(action=h.action and f"screen.{h.action}") for h in self._hints]
+        return hint_line(hints, self.size.width, "   " if self.size.width >= 100 else "  ")

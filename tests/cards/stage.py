@@ -1,0 +1,129 @@
+"""A stand-in for the app around a card, which records what the card asks of it."""
+
+from contextlib import asynccontextmanager
+
+from textual.app import App
+from textual.containers import VerticalScroll
+
+from barb.contract.backend import ToolSchema
+from barb_tui.ascii import AsciiFilter
+from barb_tui.themes import THEMES
+from barb_tui.widgets.card import CardView
+from tests.cards import samples
+
+
+def _field(description, *types, **rest):
+    return {
+        "anyOf": [{"type": name} for name in (*types, "null")],
+        "description": description,
+    } | rest
+
+
+STRATEGY = {
+    "type": "object",
+    "required": ["entry", "direction"],
+    "properties": {
+        "entry": {"type": "string", "description": "A condition on the signal bars."},
+        "direction": {"type": "string", "enum": ["long", "short"]},
+        "stop_loss": _field("A distance from the entry fill.", "number", "string"),
+        "take_profit": _field("A distance from the entry fill.", "number", "string"),
+        "exit_bars": _field("Leave after this many bars.", "integer"),
+        **{name: _field("", "string") for name in ("stop_price", "exit_target", "exit_when")},
+        **{name: _field("", "number") for name in ("slippage", "commission", "contracts")},
+    },
+}
+BACKTEST = ToolSchema(
+    name="run_backtest",
+    command="backtest",
+    summary="Test a strategy on the bars.",
+    input_schema={
+        "required": ["strategy"],
+        "properties": {
+            "strategy": {"anyOf": [STRATEGY, {"type": "array", "items": STRATEGY}]},
+            "title": _field("The card's title.", "string"),
+            "period": _field("The days on which trades enter.", "string"),
+            "timeframe": {"type": "string", "default": "daily"},
+        },
+    },
+)
+
+
+class Stage(App):
+    symbol = "SYNTH"
+
+    def __init__(self, *cards, theme="dark", ascii_only=False, lacks=()):
+        super().__init__()
+        self.animation_level = "none"
+        self.ascii_only = ascii_only
+        self.backend = self
+        self.revision = samples.REVISION
+        self.refusal = None
+        self.ran, self.bar_requests = [], []
+        self._cards, self._lacks = list(cards), lacks
+        self.register_theme(THEMES[theme])
+        self.theme = THEMES[theme].name
+
+    def get_line_filters(self):
+        return [*super().get_line_filters(), *([AsciiFilter("ascii")] if self.ascii_only else [])]
+
+    def compose(self):
+        yield VerticalScroll(*map(CardView, self._cards), can_focus=False)
+
+    def why_not(self, feature):
+        return f"This server has no {feature}." if feature in self._lacks else None
+
+    def tool_schema(self, name):
+        return BACKTEST.model_copy(update={"name": name})
+
+    def cards(self):
+        return self._cards
+
+    def command_line(self, card):
+        return 'barb backtest short "gap > 50" --stop-loss 20' if "request" in card else None
+
+    async def run_tool(self, tool, tool_input):
+        if self.refusal:
+            raise self.refusal
+        self.ran.append((tool, tool_input))
+        return samples.backtest()
+
+    def start_tool(self, tool, tool_input):
+        self.screen_stack[0].pop_until_active()
+        self.ran.append((tool, tool_input))
+
+    async def bars(self, request):
+        self.bar_requests.append(request)
+        return samples.candles(request, self.revision)
+
+    @property
+    def said(self):
+        return [notification.message for notification in self._notifications]
+
+    @property
+    def text(self):
+        """What is on the screen."""
+        return "\n".join(strip.text.rstrip() for strip in self.screen._compositor.render_strips())
+
+
+async def settle(pilot):
+    """Until no worker is left, those started by other workers included."""
+    await pilot.pause()
+    while any(not worker.is_finished for worker in pilot.app.workers):
+        await pilot.pause()
+    await pilot.pause()
+    for field in pilot.app.screen.query("Input"):
+        field.cursor_blink = False
+
+
+async def press(pilot, *keys):
+    for key in keys:
+        await pilot.press(*([key] if isinstance(key, str) else key))
+        await settle(pilot)
+
+
+@asynccontextmanager
+async def staged(*cards, size=(80, 24), **options):
+    app = Stage(*cards, **options)
+    async with app.run_test(size=size) as pilot:
+        await settle(pilot)
+        yield app, pilot
