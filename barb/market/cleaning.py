@@ -68,7 +68,7 @@ def _each_time_once(bars: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
             f"{_first(dropped, conflicts)}). The rows may be of several instruments or contracts "
             "without a symbol column, or the times may have lost their last digits."
         )
-    remarks.duplicates.add("repeated rows dropped", (~conflicts).sum())
+    remarks.duplicates.add("dropped as exact repeats", (~conflicts).sum())
     if conflicts.any():
         reason = "with other values for the same time; the one with most volume kept"
         remarks.duplicates.add(reason, conflicts.sum(), _first(dropped, conflicts))

@@ -25,6 +25,11 @@ def _choice(literal: Any) -> click.Choice[str]:
     return click.Choice(get_args(literal), case_sensitive=False)
 
 
+_replace_option = click.option(
+    "--replace", is_flag=True, help="Overwrite stored bars that disagree with the new ones."
+)
+
+
 @click.command("import")
 @click.argument(
     "files", nargs=-1, required=True, metavar="FILE...", type=click.Path(readable=False)
@@ -47,10 +52,12 @@ def _choice(literal: Any) -> click.Choice[str]:
 @click.option(
     "--trust-times", is_flag=True, help="Import times that contradict the market's hours."
 )
-@click.option("--replace", is_flag=True, help="Overwrite stored bars that disagree with these.")
+@click.option("--skip-closed", is_flag=True, help="Leave out bars in the halt or at the weekend.")
+@_replace_option
 @click.pass_obj
 def import_command(
     context: DataContext,
+    /,
     files: tuple[str, ...],
     symbol: str,
     profile: Profile | None,
@@ -72,7 +79,38 @@ def import_command(
     )
 
 
-COMMANDS = {"import": import_command}
+@click.command("fetch")
+@click.argument("ticker")
+@click.option(
+    "--interval",
+    type=click.Choice(["1m", "5m", "1h", "1d"]),
+    help="The bar size. [default: 1d from Yahoo, 1m from Binance]",
+)
+@click.option(
+    "--source",
+    type=click.Choice(["yahoo", "binance"], case_sensitive=False),
+    default="yahoo",
+    show_default=True,
+    help="Yahoo has stocks, futures and currencies; Binance has years of crypto minutes.",
+)
+@click.option("--symbol", help="The name to store the bars under. [default: from the ticker]")
+@click.option(
+    "--since",
+    type=click.DateTime(["%Y-%m-%d", "%Y-%m", "%Y"]),
+    metavar="DATE",
+    help="Where to start: 2021, 2021-06 or 2021-06-15. [default: after the stored bars]",
+)
+@_replace_option
+@click.pass_obj
+def fetch_command(context: DataContext, /, ticker: str, **options: Any) -> str:
+    """Download bars for a ticker such as AAPL, NQ=F, EURUSD=X or BTCUSDT."""
+    from barb.market.downloads.fetch import fetch
+    from barb.market.store import Store
+
+    return fetch(Store(context.settings), ticker, progress=context.progress, **options)
+
+
+COMMANDS = {"import": import_command, "fetch": fetch_command}
 
 
 def run_data_command(

@@ -141,7 +141,8 @@ class _Merger:
         reach = pd.Timedelta(seconds=self.size.seconds * 0.8)
         near: Flags = stored.index.get_indexer(new.index, "nearest", tolerance=reach) >= 0
         inside = (new.index > stored.index[0]) & (new.index < stored.index[-1])
-        return near & inside
+        near &= inside
+        return near
 
     def _replaced(self, stored: pd.DataFrame, new: pd.DataFrame, clashes: Flags) -> pd.DataFrame:
         symbol = self.instrument.symbol

@@ -24,7 +24,7 @@ class Tally:
             self.examples.setdefault(reason, f" (first: {example})" if example else "")
 
     def lines(self) -> list[str]:
-        return [f"{n:,} {reason}{self.examples[reason]}" for reason, n in self.counts.items()]
+        return [f"{counted(n, 'row')} {why}{self.examples[why]}" for why, n in self.counts.items()]
 
 
 @dataclass

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from barb.market.bars import Ints
+from barb.market.bars import Bars
 from barb.market.instruments import Instrument
 from barb.market.merging import Destination, Outcome
+from barb.market.oddities import oddities
 from barb.market.remarks import Remarks, counted
-from barb.market.series import Roll, Series, local_times, nanos, stamp_text, trading_days
-from barb.market.sessions import DAY, WHOLE_DAY
-from barb.market.timeframes import DAILY, NANOS
+from barb.market.series import Roll, Series, stamp_text, to_bars, trading_days
+from barb.market.sessions import WHOLE_DAY
+from barb.market.timeframes import DAILY
 
 _ROLLS_SHOWN = 4
-_WILD_FACTOR = 1.9  # a two-for-one split is the smallest that is common
 
 Line = tuple[str, str]
 
@@ -24,7 +24,7 @@ def write_report(
 ) -> str:
     instrument = destination.instrument
     amounts = [counted(len(o.incoming.bars), f"{o.incoming.size} bar") for o in outcomes]
-    lines: list[Line] = [("Instrument", describe_instrument(instrument))]
+    lines: list[Line] = [("Instrument", _instrument(instrument))]
     for outcome in outcomes:
         size = f"{outcome.incoming.size} bars: " if len(outcomes) > 1 else ""
         lines += [(label, size + text) for label, text in _series_lines(outcome, instrument)]
@@ -42,7 +42,7 @@ def write_report(
     return f"{verb} {' and '.join(amounts)} as {instrument.symbol}.\n{body}"
 
 
-def describe_instrument(instrument: Instrument) -> str:
+def _instrument(instrument: Instrument) -> str:
     session = instrument.hours.default_session
     spans = {name.upper(): "-".join(span) for name, span in instrument.sessions.items()}
     parts = [
@@ -80,9 +80,10 @@ def _series_lines(outcome: Outcome, instrument: Instrument) -> list[Line]:
         if len(rolls) > _ROLLS_SHOWN:
             rolls = [f"{len(rolls)} in all, the last of them {rolls[-1]}"]
         lines += [("Rolls", text) for text in rolls or ["none"]]
-    lines.append(("Holes", "; ".join(_holes(outcome.merged, instrument)) or "none"))
+    bars = to_bars(outcome.merged.bars, series.size, instrument)
+    lines += [("Holes", text) for text in _holes(bars, instrument) or ["none"]]
     lines += [("Volume", text) for text in _volume(series)]
-    return lines + [("Warning", text) for text in _wild_moves(outcome.merged, instrument)]
+    return lines + [("Warning", text) for text in oddities(bars, instrument)]
 
 
 def _span(series: Series, instrument: Instrument) -> str:
@@ -112,58 +113,37 @@ def _volume(series: Series) -> list[str]:
     return texts
 
 
-def _wild_moves(series: Series, instrument: Instrument) -> list[str]:
-    bars = series.bars
-    close, open_ = bars["close"].to_numpy()[:-1], bars["open"].to_numpy()[1:]
-    wild = (open_ > close * _WILD_FACTOR) | (close > open_ * _WILD_FACTOR)
-    if not wild.any() or (bars["low"] <= 0).any():
+def _holes(bars: Bars, instrument: Instrument) -> list[str]:
+    if bars.size > DAILY:
         return []
-    at = int(wild.argmax())
-    return [
-        f"The price halves or doubles between two bars {counted(int(wild.sum()), 'time')} (first: "
-        f"{close[at]:.10g} to {open_[at]:.10g} at {stamp_text(bars.index[at + 1], instrument)}). "
-        "A split or a bad row there would fake a gap."
-    ]
+    holes = _missing_days(bars, every_day=instrument.profile == "crypto")
+    return holes + _missing_bars(bars) if bars.size.intraday else holes
 
 
-def _holes(series: Series, instrument: Instrument) -> list[str]:
-    if series.size > DAILY:
-        return []
-    wall = nanos(local_times(series.bars.index, instrument).tz_localize(None)) // NANOS
-    if series.size.intraday:
-        wall += -instrument.hours.day_start % DAY
-    day, clock = np.divmod(wall, DAY)
-    days = day[np.diff(day, prepend=day[0] - 1) > 0]
-    holes = _missing_days(days, every_day=instrument.profile == "crypto")
-    if series.size.intraday:
-        holes += _missing_bars(series, day, clock // series.size.seconds, len(days), instrument)
-    return holes
-
-
-def _missing_days(days: Ints, *, every_day: bool) -> list[str]:
-    dates = days.astype("datetime64[D]")
+def _missing_days(bars: Bars, *, every_day: bool) -> list[str]:
+    dates = bars.days.astype("datetime64[D]")
     missing = np.busday_count(dates[:-1] + 1, dates[1:], "1111111" if every_day else "1111100")
     if not missing.any():
         return []
-    count = int(missing.sum())
-    text = counted(count, "day" if every_day else "weekday") + " without bars"
+    text = counted(int(missing.sum()), "day" if every_day else "weekday") + " without bars"
     if missing.max() > 1:
         return [f"{text}, at most {missing.max()} in a row (after {dates[missing.argmax()]})"]
     return [text if every_day else f"{text} (perhaps holidays)"]
 
 
-def _missing_bars(
-    series: Series, day: Ints, slot: Ints, days: int, instrument: Instrument
-) -> list[str]:
+def _missing_bars(bars: Bars) -> list[str]:
     """Gaps inside a day, counting only the times of day at which this market usually has bars."""
-    usual = np.bincount(slot) >= (days / 2 if days >= 5 else 0)
+    slot = bars.clock // bars.size.seconds
+    sizes = np.diff(bars.day_starts)
+    real_day = sizes > 0.02 * sizes.max()  # not a Saturday with a stray bar or two
+    usual = np.bincount(slot) >= (real_day.sum() / 2 if real_day.sum() >= 5 else 0)
     usual_before = np.concatenate([[0], usual.cumsum()])
-    gaps = np.flatnonzero((day[1:] == day[:-1]) & (slot[1:] > slot[:-1] + 1))
+    skips = (bars.day[1:] == bars.day[:-1]) & (slot[1:] > slot[:-1] + 1)
+    gaps = np.flatnonzero(skips & real_day.repeat(sizes)[1:])
     missing = usual_before[slot[gaps + 1]] - usual_before[slot[gaps] + 1]
     if not missing.any():
         return []
-    start = stamp_text(series.bars.index[gaps[missing.argmax()]], instrument)
-    return [
-        f"{counted(int(missing.sum()), 'bar')} missing inside days, "
-        f"at most {missing.max():,} in a row (after {start})"
-    ]
+    longest = f", at most {missing.max():,} in a row" if missing.max() > 1 else ""
+    start = bars.stamps(gaps[[missing.argmax()]])[0]
+    count = counted(int(missing.sum()), "bar")
+    return [f"{count} missing inside days{longest} (after {start:%Y-%m-%d %H:%M})"]

@@ -10,6 +10,7 @@ import pandas as pd
 from barb.market.bars import COLUMNS, PRICES, Bars, Ints
 from barb.market.instruments import Instrument
 from barb.market.market import History
+from barb.market.oddities import oddities
 from barb.market.timeframes import Timeframe
 
 
@@ -56,6 +57,11 @@ def trading_days(index: pd.Index, instrument: Instrument) -> pd.DatetimeIndex:
     return (times.tz_localize(None) + until_midnight).normalize()
 
 
+def to_bars(frame: pd.DataFrame, size: Timeframe, instrument: Instrument) -> Bars:
+    local = frame.set_axis(local_times(frame.index, instrument))
+    return Bars.from_frame(local, size, instrument.hours.day_start if size.intraday else 0)
+
+
 def to_history(series: Series, instrument: Instrument, *, adjust: bool, stitched: bool) -> History:
     """The bars as the tools see them."""
     starts = series.bars.index.searchsorted([roll.time for roll in series.rolls])
@@ -68,11 +74,10 @@ def to_history(series: Series, instrument: Instrument, *, adjust: bool, stitched
         for name in PRICES:
             shifted = columns[name] + shift
             columns[name] = shifted.round(10, out=shifted)  # 0.1 + 0.2 must equal a level of 0.3
-    frame = pd.DataFrame(columns, index=local_times(series.bars.index, instrument), copy=False)
-    day_start = instrument.hours.day_start if series.size.intraday else 0
-    bars = Bars.from_frame(frame, series.size, day_start)
+    bars = to_bars(pd.DataFrame(columns, series.bars.index, copy=False), series.size, instrument)
     roll_days = tuple(int(bars.day[start]) for start in starts) if stitched else None
-    return History(bars, roll_days, adjusted, _roll_notes(series.rolls, adjusted))
+    notes = (*_roll_notes(series.rolls, adjusted), *oddities(bars, instrument))
+    return History(bars, roll_days, adjusted, notes)
 
 
 def _roll_notes(rolls: tuple[Roll, ...], adjusted: bool) -> tuple[str, ...]:

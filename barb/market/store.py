@@ -16,6 +16,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from barb.errors import BarbError, did_you_mean
+from barb.folders import data_folder
 from barb.market import store_files as files
 from barb.market.demo import DEMO_REVISION, FIRST_DAY, LAST_DAY, demo_market
 from barb.market.instruments import BUILT_IN, DEMO, Instrument, find_instrument, normalize_symbol
@@ -23,7 +24,7 @@ from barb.market.market import Market
 from barb.market.series import Series, to_history, trading_days
 from barb.market.store_files import Entry, Manifest
 from barb.market.timeframes import MINUTE, Timeframe
-from barb.settings import Profile, Settings, data_folder
+from barb.settings import Profile, Settings
 
 LOCK_WAIT_SECONDS = 60
 

@@ -154,7 +154,7 @@ def _find_volumes(names: list[str], family: str) -> tuple[tuple[int, ...], ...]:
             choices.append((names.index(up), names.index(down)))
     if not choices and not family:  # such as `Volume BTC`, but not an indicator's `Volume MA`
         loose = re.compile(r"volume(?!.*(ma|avg|average|osc|delta|ratio|weighted|profile))[a-z]+")
-        choices = [(column,) for column, name in enumerate(names) if loose.fullmatch(name)][:1]
+        choices += [(column,) for column, name in enumerate(names) if loose.fullmatch(name)][:1]
     return tuple(dict.fromkeys(choices))
 
 

@@ -78,7 +78,7 @@ def parse_dates(texts: list[str], order: DateOrder | None) -> Floats:
     table = np.array(
         [[day_number(day) if day else np.nan for day in _readings(text)] for text in texts]
     )
-    readings = dict(zip(_ORDERS, table.T, strict=True))
+    readings: dict[DateOrder, Floats] = dict(zip(_ORDERS, table.T, strict=True))
     return readings[order or _find_order(texts, readings)]
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from barb.market.bars import Flags, Floats, Ints
 from barb.market.importing.zones import wall_clock
 from barb.market.instruments import Instrument
-from barb.market.sessions import DAY, WHOLE_DAY, parse_clock
+from barb.market.oddities import is_closed
+from barb.market.sessions import DAY, parse_clock
 
 _HALF_HOUR = 1800
 _BELL = parse_clock("09:30")
@@ -36,12 +37,18 @@ def has_bell(instrument: Instrument) -> bool:
     return instrument.sessions.get("RTH") == ("09:30", "16:00")
 
 
+def while_closed(wall: Ints, size: int, instrument: Instrument) -> Flags:
+    """Which bars, by their wall-clock opening times, lie wholly in closed hours."""
+    return is_closed(wall, instrument) & is_closed(wall + size - 1, instrument)
+
+
 def measure_fit(opens: Ints, volume: Floats, size: int, instrument: Instrument) -> Fit:
     """`opens` are the bars' opening times in ascending seconds since 1970."""
-    wall = wall_clock(opens, ZoneInfo(instrument.timezone))
-    closed = _closed(wall, instrument) & _closed(wall + size - 1, instrument)
+    in_a_run = _in_a_run(opens, size)
+    wall, volume = wall_clock(opens[in_a_run], ZoneInfo(instrument.timezone)), volume[in_a_run]
+    closed = while_closed(wall, size, instrument)
     weights = np.nan_to_num(volume) if (volume > 0).any() else np.ones(len(wall))
-    by_minute = np.bincount(wall % DAY // 60, weights, minlength=1440)
+    by_minute = np.bincount(wall % DAY // 60, weights, minlength=1440).astype(float)
     at_bell = has_bell(instrument) and len(np.unique(wall // DAY)) >= 3
     return Fit(
         closed_share=float(closed.mean()),
@@ -54,8 +61,9 @@ def measure_fit(opens: Ints, volume: Floats, size: int, instrument: Instrument) 
 
 def break_votes(wall: Ints, size: int, instrument: Instrument) -> dict[int, float]:
     """For each offset, the share of breaks in trading that would then fall on round times."""
+    wall = wall[_in_a_run(wall, size)]
     steps = np.diff(wall)
-    solid = (steps[:-2] == size) & (steps[2:] == size)  # a stray bar makes no break
+    solid = (steps[:-2] <= size) & (steps[2:] <= size)
     breaks = np.flatnonzero(solid & (steps[1:-1] >= size + _HALF_HOUR)) + 1
     if len(breaks) == 0:
         return {}
@@ -74,6 +82,13 @@ def break_votes(wall: Ints, size: int, instrument: Instrument) -> dict[int, floa
         )
         for offset in (0, 1, -1)
     }
+
+
+def _in_a_run(times: Ints, size: int) -> Flags:
+    """Leaves out stray bars, which have no neighbour, unless the market is too thin to tell."""
+    follows = np.diff(times) <= size
+    flags = np.append(follows, False) | np.append(False, follows)
+    return flags if flags.mean() > 0.5 else np.ones(len(times), dtype=bool)
 
 
 def _offset_at_breaks(wall: Ints, size: int, instrument: Instrument) -> int:
@@ -95,14 +110,3 @@ def _rings_bell(by_minute: Floats) -> bool:
     bell = _BELL // 60
     before, after = by_minute[bell - 30 : bell].sum(), by_minute[bell : bell + 30].sum()
     return bool(after > 2.5 * before and after > 0.05 * by_minute.sum())
-
-
-def _closed(wall: Ints, instrument: Instrument) -> Flags:
-    if instrument.profile in ("crypto", "plain"):
-        return np.zeros(len(wall), dtype=bool)
-    hours = instrument.hours
-    window = hours.window("ETH" if "eth" in map(str.casefold, instrument.sessions) else WHOLE_DAY)
-    day, clock = np.divmod(wall + -hours.day_start % DAY, DAY)
-    weekend = (day + 3) % 7 >= 5  # 1970-01-01 was a Thursday
-    closed: Flags = weekend | (clock < window.start) | (clock >= window.end)
-    return closed

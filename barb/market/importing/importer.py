@@ -2,7 +2,7 @@
 
 import glob
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,9 +25,8 @@ from barb.market.store import Store
 from barb.market.timeframes import Timeframe
 from barb.settings import Profile
 
-# Shares of an import's time, for the progress bar.
-_READING, _PARSING = 0.3, 0.4
-_STEPS = 100
+# Where an import stands, in percent, once its files are read and once its bars are in order.
+_READ, _ORDERED = 75, 85
 
 
 def import_files(
@@ -47,7 +46,7 @@ def import_files(
     for found in _read_files(_paths(names), destination.instrument, options, remarks, progress):
         by_size[found.size].append(found)
     incoming = [_combine(by_size.pop(size), remarks) for size in sorted(by_size)]
-    progress(int(_STEPS * (_READING + _PARSING)) + 10, _STEPS)
+    progress(_ORDERED, 100)
     outcomes = destination.add(incoming, remarks, replace=replace)
     return write_report("Imported", destination, outcomes, remarks)
 
@@ -73,27 +72,32 @@ def _read_files(
     for path in paths:
         with _blaming(str(path)):
             sizes.append(files.file_size(path) + 1)
-    reached = 0.0
+    done = 0
+    for path, size in zip(paths, sizes, strict=True):
 
-    def advance(share_of_file: float) -> None:
-        nonlocal reached  # the members of an archive each start over
-        reached = max(reached, (sum(sizes[:number]) + sizes[number] * share_of_file) / sum(sizes))
-        progress(int(_STEPS * (_READING + _PARSING) * reached), _STEPS)
+        def advance(share_of_file: float, before: int = done, size: int = size) -> None:
+            progress(int(_READ * (before + size * share_of_file) / sum(sizes)), 100)
 
-    reading_share = _READING / (_READING + _PARSING)
-    for number, path in enumerate(paths):
         with _blaming(path.name):
-            advance(0)
-            for name, content in files.contents(path):
-                with _blaming(name if name != path.name else ""):
-                    table = read_table(
-                        content, instrument.symbol, lambda share: advance(share * reading_share)
-                    )
-                    del content
-                    found = read_bars(name, table, instrument, options, remarks)
-                pa.default_memory_pool().release_unused()
-                yield found
-            advance(1)
+            yield from _read_file(path, instrument, options, remarks, advance)
+        done += size
+
+
+def _read_file(
+    path: Path,
+    instrument: Instrument,
+    options: ReadOptions,
+    remarks: Remarks,
+    advance: Callable[[float], None],
+) -> Iterator[FileBars]:
+    advance(0)
+    for name, content in files.contents(path):
+        with _blaming(name if name != path.name else ""):
+            table = read_table(content, instrument.symbol, lambda share: advance(share / 2))
+            del content
+            yield read_bars(name, table, instrument, options, remarks)
+        pa.default_memory_pool().release_unused()
+    advance(1)
 
 
 def _combine(found: list[FileBars], remarks: Remarks) -> Series:

@@ -15,3 +15,4 @@ class ReadOptions:
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     trust_times: bool = False
+    skip_closed: bool = False

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -10,14 +11,17 @@ from barb.errors import BarbError
 from barb.market.bars import PRICES, Ints
 from barb.market.importing import timing
 from barb.market.importing.columns import marks_bar_end, plain_name
+from barb.market.importing.hours import while_closed
 from barb.market.importing.options import ReadOptions, Stamp
 from barb.market.importing.rows import Rows, parse_rows
 from barb.market.importing.symbols import keep_instrument, name_contracts
 from barb.market.importing.tables import Table
-from barb.market.importing.zones import NO_TIME, Zone, parse_zone
+from barb.market.importing.zones import NO_TIME, Zone, parse_zone, wall_clock
 from barb.market.instruments import Instrument
+from barb.market.oddities import is_day_off
 from barb.market.remarks import Remarks, counted
-from barb.market.timeframes import NANOS, Timeframe
+from barb.market.sessions import DAY
+from barb.market.timeframes import DAILY, NANOS, Timeframe
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,8 @@ def read_bars(
     else:
         times = timing.trading_dates(rows.stamps, instrument)
         remarks.times.append("dates, which no zone moves")
+    if options.skip_closed:
+        rows, times = _without_closed_hours(rows, times, size, instrument, remarks)
     index = pd.DatetimeIndex((times * NANOS).view("datetime64[ns]"), name="time", copy=False)
     bars = pd.DataFrame(
         rows.values, index.tz_localize("UTC" if size.intraday else None), copy=False
@@ -121,6 +127,20 @@ def _without_skipped_times(
         )
     remarks.left_out.add("in the hour that clocks skipped", skipped.sum(), example)
     return rows.take(~skipped), times[~skipped]
+
+
+def _without_closed_hours(
+    rows: Rows, times: Ints, size: Timeframe, instrument: Instrument, remarks: Remarks
+) -> tuple[Rows, Ints]:
+    if size.intraday:
+        wall = wall_clock(times, ZoneInfo(instrument.timezone))
+        closed = while_closed(wall, size.seconds, instrument)
+    else:
+        closed = is_day_off(times // DAY, instrument) & (size == DAILY)
+    if closed.all():
+        raise BarbError(f"Every bar lies in hours when {instrument.symbol} is closed.")
+    remarks.left_out.add("in closed hours (--skip-closed)", closed.sum())
+    return rows.take(~closed), times[~closed]
 
 
 def _check_price_columns(rows: Rows, *, headed: bool) -> None:

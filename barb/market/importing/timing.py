@@ -74,8 +74,10 @@ def find_bar_size(stamps: Stamps) -> Timeframe:
 def trading_dates(stamps: Stamps, instrument: Instrument) -> Ints:
     """The midnight of each daily or longer bar. Such a bar is a date, and no zone may move it."""
     wall = stamps.wall
-    if (wall % DAY == 0).mean() > 0.9:
-        return wall // DAY * DAY
+    clock = wall % DAY
+    # Dukascopy's midnight slips by an hour for some days after clocks change.
+    if (clock == 0).any() and np.isin(clock, (0, 3600, DAY - 3600)).mean() > 0.9:
+        return (wall + 3600) // DAY * DAY
     if stamps.utc is not None and (stamps.utc == wall).all():
         wall = wall_clock(stamps.utc, ZoneInfo(instrument.timezone))
     day, clock = np.divmod(wall, DAY)
@@ -119,14 +121,14 @@ def check_reading(
     ringing = [other for other in better if fits[other].rings_bell]
     if not (fit.trades_while_closed or fit.offset or ringing):
         return
-    if not fit.trades_while_closed and not ringing:
-        better = [other for other in better if other.zone == assumed.zone]
+    same_zone = [other for other in ringing or better if other.zone == assumed.zone]
+    other_zones = ringing or (better if fit.trades_while_closed else [])
     problem = _problem(assumed, fit, instrument)
-    choices = [other.flags(assumed) for other in (ringing or better)[:2]]
+    choices = [other.flags(assumed) for other in same_zone or other_zones[:2]]
     if not choices:
         remarks.warnings.append(f"{problem} Check the symbol and the zone.")
         return
-    advice = f"They fit {choices[0]}" + "".join(f" (or {other})" for other in choices[1:])
+    advice = f"The bars fit {choices[0]}" + "".join(f" (or {other})" for other in choices[1:])
     # Currency brokers keep their own hours, so there the user's word outweighs the weekend.
     if options.trust_times or (options.tz and instrument.profile == "fx" and not fit.offset):
         remarks.warnings.append(f"{problem} {advice}.")
@@ -151,8 +153,8 @@ def _others(assumed: Reading, instrument: Instrument) -> list[Reading]:
     zones = [assumed.zone]
     if assumed.zone and instrument.sessions:
         zones += [parse_zone(name) for name in (instrument.timezone, *_LIKELY_ZONES)]
-    stamps: tuple[Stamp, ...] = ("open", "close")
-    readings = dict.fromkeys(Reading(zone, stamp) for zone in zones for stamp in stamps)
+    stamps: list[Stamp] = [assumed.stamp, "open", "close"]
+    readings = dict.fromkeys(Reading(zone, stamp) for stamp in stamps for zone in zones)
     return [reading for reading in readings if reading != assumed]
 
 

@@ -1,0 +1,1 @@
+"""Bars from Yahoo Finance and Binance."""
