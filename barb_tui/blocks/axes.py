@@ -97,7 +97,8 @@ def _calendars(first: date, last: date, most: int) -> Iterator[list[tuple[date, 
         days = range(first.toordinal(), last.toordinal() + 1, step)
         if len(days) <= most and (last - first).days < 100:
             yield [(day, f"{month_name(day)} {day.day}") for day in map(date.fromordinal, days)]
-    start = first.year * 12 + first.month - (first.day == 1)
+    nearly_whole = first.day - 1 <= (last - first).days / 25  # so its month is named too
+    start = first.year * 12 + first.month - nearly_whole
     for step in (1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200, 12_000):
         months = range(start + -start % step, last.year * 12 + last.month, step)
         if len(months) <= most:

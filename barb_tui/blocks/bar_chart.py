@@ -87,7 +87,7 @@ class BarChartView(Drawing):
         slot = min(WIDEST_SLOT, max(1, room // len(self._values)))
         thickness = max(1, slot * 2 // 3)
         starts = range(0, len(self._values), share)
-        shared = f" · each column spans {share} and shows their extremes" if share > 1 else ""
+        shared = f" · the extremes of each {share}" if share > 1 else ""
         canvas.write(0, 0, clip(self._caption + shared, canvas.width), MUTED)
 
         zero = 1 + axis.rows - 1 + axis.first  # the line whose bottom edge is zero

@@ -7,19 +7,24 @@ from itertools import pairwise
 
 from barb.contract.cards import AreaChart, Cell
 from barb_tui.blocks.axes import Label, date_labels, spaced
+from barb_tui.blocks.drawing import ACCENT, CAUTION, MUTED, named_colour
 from barb_tui.blocks.formats import NumberFormat, as_number, cell_text, is_gain_or_loss, one_line
 
 MAX_SERIES = 8
 SECONDS_A_DAY = 86_400
 
+# Green and red are kept for gain and loss. Letters tell apart what colours can't.
+COLOURS = (ACCENT, CAUTION, "$foreground", MUTED)
+LETTERS = "ABCDEFGH"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Curve:
     label: str
+    letter: str  # empty unless there are several lines
     filled: bool
-    colour: str | None
+    style: str
     values: list[float | None]
-    write: NumberFormat
 
 
 def _days(cells: list[Cell]) -> list[float] | None:
@@ -36,6 +41,10 @@ def _days(cells: list[Cell]) -> list[float] | None:
     return [day + nth / rows for day, rows in Counter(days).items() for nth in range(rows)]
 
 
+def has_several_lines(block: AreaChart) -> bool:
+    return sum(series.style == "line" for series in block.series) > 1
+
+
 class Curves:
     def __init__(self, block: AreaChart) -> None:
         self._names = [row.get(block.x_key) for row in block.data]
@@ -45,19 +54,21 @@ class Curves:
         self.xs = [self._across(place) for place in places]  # 0 to 1
         self.left_out = max(0, len(block.series) - MAX_SERIES)
         self.gains = any(is_gain_or_loss(series.key) for series in block.series)
+        self.lettered = has_several_lines(block)
         self.series: list[Curve] = []
-        extremes: list[float] = []
-        for series in block.series[:MAX_SERIES]:
+        for nth, series in enumerate(block.series[:MAX_SERIES]):
             values = [as_number(row.get(series.key)) for row in block.data]
-            known = [value for value in values if value is not None]
-            extremes += [min(known), max(known)] if known else []
-            write = NumberFormat.exact(known, signed=self.gains or min(known, default=0) < 0)
             filled = series.style == "area"
-            self.series.append(Curve(one_line(series.label), filled, series.color, values, write))
-        self.empty = not extremes
+            letter = LETTERS[nth] if self.lettered and not filled else ""
+            style = named_colour(series.color) or COLOURS[nth % len(COLOURS)]
+            self.series.append(Curve(one_line(series.label), letter, filled, style, values))
+        self.lines = [curve for curve in self.series if not curve.filled]
+        known = {value for curve in self.series for value in curve.values if value is not None}
+        self.empty = not known
         if self.gains or any(curve.filled for curve in self.series):
-            extremes.append(0)
-        self.low, self.high = min(extremes, default=0), max(extremes, default=0)
+            known.add(0)
+        self.low, self.high = min(known, default=0), max(known, default=0)
+        self.write = NumberFormat.exact(known, signed=self.gains or self.low < 0)
 
     def _across(self, place: float) -> float:
         span = self._end - self._start

@@ -14,6 +14,7 @@ from barb_tui.blocks.formats import (
     cell_text,
     clip,
     one_line,
+    pad,
     widest,
 )
 
@@ -52,6 +53,7 @@ class HeatmapView(Drawing):
         known = [value for value in self._values.values() if value is not None]
         self._largest = max(map(abs, known), default=0) or 1
         self._write = NumberFormat.brief(known, signed=True)
+        self._range = f"{self._write(min(known))} to {self._write(max(known))}" if known else ""
         self._number_width = widest(map(self._write, known))
 
     def on_mount(self) -> None:
@@ -60,11 +62,11 @@ class HeatmapView(Drawing):
     def draw(self, width: int) -> list[Content]:
         block = self._block
         caption = one_line(block.title or block.value_key)
-        if not self._values:
+        if not self._range:
             return [aside(f"{caption}: no values to chart")]
         marked_x, marked_y = self._marked or (None, None)
         ys = _window(self._ys, MAX_ROWS if self.expanded else MAX_INLINE_ROWS, marked_y)
-        corner = f"{one_line(block.y_key)} \\ {one_line(block.x_key)}"
+        corner = one_line(block.y_key)
         left = min(width // 3, widest([corner, *map(cell_text, ys)])) + 1
         room = max(3, width - left)
         numbers = (self._number_width + 2) * len(self._xs) <= room
@@ -72,24 +74,22 @@ class HeatmapView(Drawing):
         xs = _window(self._xs, room // size, marked_x)
 
         canvas = Canvas(width, len(ys) + 1)
-        canvas.write(0, 0, clip(corner, left - 1), MUTED)
+        canvas.write(0, 0, pad(corner, left - 1, right=True), MUTED)
         for x, name in self._column_names(xs, left, size):
             canvas.write(x, 0, name, MUTED)
         for line, y in enumerate(ys, start=1):
-            name = clip(cell_text(y), left - 1)
-            canvas.write(left - 1 - widest([name]), line, name, MUTED)
+            canvas.write(0, line, pad(cell_text(y), left - 1, right=True), MUTED)
             for place, level in enumerate(xs):
                 canvas.write(left + place * size, line, *self._cell((level, y), size, numbers))
 
         remarks = []
         if not numbers:
-            remarks.append(f"{size - 2} signs: up to {self._write(self._largest)[1:]}")
+            remarks.append(self._range)
         if len(xs) < len(self._xs) or len(ys) < len(self._ys):
             remarks.append(f"{len(ys)} x {len(xs)} of {len(self._ys):,} x {len(self._xs):,} cells")
-        if size == 3 and not numbers:
-            del remarks[0]
         footer = [aside(clip(" · ".join(remarks), width))] if remarks else []
-        return [aside(clip(caption, width)), *canvas.lines(), *footer]
+        across = clip(one_line(block.x_key), room).center(size * len(xs))
+        return [aside(clip(caption, width)), aside(" " * left + across), *canvas.lines(), *footer]
 
     def _column_names(self, xs: Sequence[Cell], left: int, size: int) -> list[Label]:
         names = [clip(cell_text(x), 20) for x in xs]

@@ -52,6 +52,11 @@ def trace(points: Iterable[Point], width: int, height: int) -> list[str]:
     return str(figure.build().string(colorless=True)).splitlines()
 
 
+def dot(column: int, row: int) -> str:
+    """The braille cell with one dot, of two across and four down."""
+    return chr(_BRAILLE + (_DOT_ROWS[row] & (_RIGHT_DOTS if column else _LEFT_DOTS)))
+
+
 def overlay(under: str, over: str) -> str:
     """Two braille cells as one; anything else is covered."""
     if len(under) == 1 and 0 < ord(under) - _BRAILLE < 256:
@@ -59,16 +64,21 @@ def overlay(under: str, over: str) -> str:
     return over
 
 
-def as_ascii(cell: str) -> str:
+def _dotted_rows(cell: str, side: int = _LEFT_DOTS | _RIGHT_DOTS) -> list[int]:
+    return [row for row, mask in enumerate(_DOT_ROWS) if (ord(cell) - _BRAILLE) & mask & side]
+
+
+def line_as_ascii(cell: str) -> str:
     """The ASCII character that looks most like a braille cell of a line."""
-    dots = ord(cell) - _BRAILLE
-
-    def rows(side: int) -> list[int]:
-        return [row for row, mask in enumerate(_DOT_ROWS) if dots & mask & side]
-
-    left, right, both = rows(_LEFT_DOTS), rows(_RIGHT_DOTS), rows(0xFF)
-    if len(both) < 3:
-        return "'--_"[sum(both) // len(both)] if both else " "
+    rows = _dotted_rows(cell)
+    left, right = _dotted_rows(cell, _LEFT_DOTS), _dotted_rows(cell, _RIGHT_DOTS)
+    if len(rows) < 3:
+        return "'-._"[sum(rows) // len(rows)] if rows else " "
     if not left or not right or left == right:
         return "|"
     return "/" if sum(left) / len(left) > sum(right) / len(right) else "\\"
+
+
+def area_as_ascii(cell: str) -> str:
+    rows = _dotted_rows(cell)
+    return "'" if rows[-1] < 2 else "." if rows[0] >= 2 else ":"

@@ -111,6 +111,8 @@ class CandleScreen(Screen[int]):
         )
         if not bars.candles:
             raise BackendError(f"There are no bars for {subject.first_day}.")
+        if timeframe == self._signal_timeframe:
+            self._signal_timeframe = bars.timeframe  # as the backend spells it
         return bars
 
     async def _best_fit(self, subject: Subject) -> Candles:

@@ -27,6 +27,7 @@ MAX_FILTER = 200  # characters
 class Overview(VerticalScroll):
     DEFAULT_CSS = """
     Overview {
+        padding-right: 1;
         scrollbar-size-vertical: 1;
         & > Widget { margin-top: 1; }
         & .bullet { width: 2; color: $text-muted; }
@@ -59,7 +60,7 @@ class TablePage(Vertical):
     TablePage {
         padding-top: 1;
         & > SheetView { height: 1fr; }
-        & > Horizontal { height: 1; }
+        & > Horizontal { height: 1; padding-right: 1; }
         & .prompt { width: 2; color: $primary; }
         & Input { width: 1fr; background: transparent; }
         & .count { width: auto; max-width: 70%; text-wrap: nowrap; text-overflow: ellipsis; }
@@ -102,7 +103,7 @@ class CardScreen(Screen[None]):
     DEFAULT_CSS = """
     CardScreen {
         & > #top { height: auto; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
-        & > ContentSwitcher { height: 1fr; padding: 0 1; }
+        & > ContentSwitcher { height: 1fr; padding-left: 1; }
     }
     """
     BINDINGS = [
@@ -179,6 +180,7 @@ class CardScreen(Screen[None]):
             hints += [Hint("←→", "column"), Hint("o", "sort")]
         elif isinstance(page.entrance, AreaChartView):
             hints.append(Hint("←→", "cursor"))
+            hints += [Hint("l", "one line")] if page.entrance.several_lines else []
         self.query_one(HintBar).show(hints + self._actions.hints())
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:

@@ -115,7 +115,7 @@ class CompareScreen(CardDialog):
 
     def _line(self, place: int) -> Content:
         counts, totals = (widest(column) + 2 for column in zip(*self._results, strict=True))
-        room = min(76, self.app.size.width) - 9 - counts - totals
+        room = min(72, self.app.size.width) - 9 - counts - totals
         count, total = self._results[place]
         return Content(
             f"[{'x' if place in self._ticked else ' '}] {pad(self._names[place], max(8, room))}"

@@ -9,7 +9,7 @@ class CardDialog(ModalScreen[None]):
     CardDialog {
         align: center middle;
         & > .frame {
-            width: 76;
+            width: 72;
             max-width: 100%;
             height: auto;
             max-height: 100%;

@@ -56,7 +56,10 @@ class ExportScreen(CardDialog):
         & Input { width: 1fr; }
     }
     """
-    BINDINGS = [Binding("c", "copy", "Copy to the clipboard")]
+    BINDINGS = [
+        Binding("enter", "save", "Save to the file", priority=True),
+        Binding("c", "copy", "Copy to the clipboard"),
+    ]
 
     def __init__(self, card: ShownCard, in_view: Rows | None = None) -> None:
         super().__init__()
@@ -80,9 +83,7 @@ class ExportScreen(CardDialog):
             self._exports.append(Export("Command", command, ".sh", lambda: f"{command}\n"))
         with Vertical(classes="frame") as frame:
             frame.border_title = Content(f"Export {clip(self._card.title, 44)}")
-            yield OptionList(
-                *(Content(f"{e.kind:9}{clip(one_line(e.label), 62)}") for e in self._exports)
-            )
+            yield OptionList(*(Content(f"{e.kind:9}{one_line(e.label)}") for e in self._exports))
             yield Horizontal(Static("File"), self._path)
             yield self._status
             yield HintBar(
@@ -104,12 +105,6 @@ class ExportScreen(CardDialog):
             self._path.value = self._suggested = file_name(self._card.title, self._chosen.suffix)
         self._to_replace = None
         self._status.update("")
-
-    def on_option_list_option_selected(self) -> None:
-        self._path.focus()
-
-    def on_input_submitted(self) -> None:
-        self.action_save()
 
     @work(exclusive=True)
     async def action_copy(self) -> None:

@@ -17,7 +17,7 @@ from barb_tui.blocks.formats import NumberFormat, widest
 from barb_tui.host import host_of
 from barb_tui.screens.subjects import Subject, Trade, is_intraday
 
-AXIS_WIDTH = 19  # room for `target 17,020.25`
+AXIS_WIDTH = 20  # room for `target 17,020.25`
 FURTHEST_LEVEL = 3  # a level this many chart heights away is named at the edge, not drawn
 
 # By what the upper and lower half of a cell hold: nothing, wick or body.
@@ -37,12 +37,25 @@ def _levels(trade: Trade | None) -> list[Level]:
         return []
     named = [
         ("entry", trade.entry_price, ACCENT),
-        ("exit", trade.exit_price, "$text"),
         ("stop", trade.stop, LOSS),
         ("target", trade.target, GAIN),
+        ("exit", trade.exit_price, "$text"),
     ]
     levels = [Level(name, price, style) for name, price, style in named if price is not None]
-    return sorted(levels, key=lambda level: -level.price)
+    at_a_level = trade.exit_price in (trade.stop, trade.target)
+    return levels[:-1] if at_a_level else levels
+
+
+def _label_lines(levels: Sequence[Level], axis: ValueAxis) -> dict[int, Level]:
+    """Each level on its own line or, if another has that, the nearest free one on its side."""
+    placed = {axis.line(level.price): level for level in reversed(levels)}
+    for level in levels:
+        own = axis.line(level.price)
+        if placed[own] is not level:
+            side = 1 if level.price < placed[own].price else -1
+            free = (line for line in range(axis.rows) if line not in placed)
+            placed[min(free, key=lambda line: ((line - own) * side < 0, abs(line - own)))] = level
+    return placed
 
 
 def _cells(candle: Candle, axis: ValueAxis) -> Iterator[tuple[int, int, int]]:
@@ -177,19 +190,16 @@ class CandleChart(Drawing, can_focus=True):
         labels = {line: (label, MUTED) for line, label in axis.ticks().items()}
         for line in range(axis.rows):
             canvas.put(edge, line, "├" if line in labels else "│", FAINT)
-        free = 0
-        price_width = widest(self.price(level.price) for level in levels)
-        for nth, level in enumerate(levels):
+        for level in reversed(levels):
             height, line = axis.height(level.price), axis.line(level.price)
-            mark = "↑" if height > axis.rows else "↓" if height < 0 else ""
-            if mark:
-                canvas.put(edge, line, mark, level.style)
+            if not 0 <= height <= axis.rows:
+                canvas.put(edge, line, "↑" if height > 0 else "↓", level.style)
             elif level.name != "exit":
                 for x in range(max(0, self._x(self._span.start)), edge + 1):
-                    canvas.put(x, line, "╌", f"{level.style} 60%")
-            line = min(max(line, free), axis.rows - len(levels) + nth)
+                    canvas.put(x, line, "╌", f"{level.style} 70%")
+        price_width = widest(self.price(level.price) for level in levels)
+        for line, level in _label_lines(levels, axis).items():
             labels[line] = f"{self.price(level.price):>{price_width}} {level.name}", level.style
-            free = line + 1
         for line, (label, style) in labels.items():
             shown = label if len(label) <= canvas.width - edge - 2 else label.split()[-1]
             canvas.write(edge + 2, line, shown, style)

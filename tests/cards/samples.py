@@ -20,7 +20,7 @@ def _tick(price):
 def minute_bars(day):
     """390 one-minute bars from 09:30, as (time, open, high, low, close)."""
     rng = random.Random(day.toordinal())
-    price = 17_000 + 4 * DAYS.index(day) + rng.randint(-60, 60)
+    price = 17_000 + 4 * DAYS.index(day) + _tick(rng.uniform(-40, 40))
     start = datetime.fromisoformat(f"{day}T09:30:00-05:00")
     bars = []
     for minute in range(390):
@@ -95,7 +95,7 @@ def _short_from_the_open(day):
 
 @cache
 def trades():
-    return [_short_from_the_open(day) for day in DAYS[1::6]]
+    return [_short_from_the_open(day) for day in DAYS[5::6]]
 
 
 def request(tool, tool_input, symbol="SYNTH"):
