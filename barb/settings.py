@@ -1,14 +1,14 @@
-"""Where Barb keeps its files, and the settings file that users edit."""
+"""The settings file that users edit."""
 
-import os
 import tomllib
 from pathlib import Path
 from typing import Literal
 
-import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from barb.errors import BarbError
+from barb.folders import config_folder
+from barb.folders import data_folder as data_folder
 
 Profile = Literal["futures", "stock", "fx", "crypto", "plain"]
 
@@ -38,19 +38,6 @@ class Settings(BaseModel):
     instruments: dict[str, InstrumentSettings] = {}
 
 
-def config_folder() -> Path:
-    return _home() or platformdirs.user_config_path("barb", appauthor=False)
-
-
-def data_folder() -> Path:
-    return _home() or platformdirs.user_data_path("barb", appauthor=False)
-
-
-def cache_folder() -> Path:
-    home = _home()
-    return home / "cache" if home else platformdirs.user_cache_path("barb", appauthor=False)
-
-
 def settings_path() -> Path:
     return config_folder() / "settings.toml"
 
@@ -67,8 +54,3 @@ def load_settings() -> Settings:
     except (OSError, ValueError) as error:
         problem = str(error)
     raise BarbError(f"Can't use {path}: {problem}. Correct the file, or remove it.")
-
-
-def _home() -> Path | None:
-    home = os.environ.get("BARB_HOME")
-    return Path(home).expanduser() if home else None

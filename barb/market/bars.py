@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from barb.market.sessions import DAY, Window
 from barb.market.timeframes import DAILY, NANOS, WEEKLY, Timeframe
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 

@@ -6,11 +6,16 @@ from threading import Event
 from typing import Any
 
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import Field
 
 from barb.contract.cards import Card
 from barb.errors import Cancelled
 from barb.market import Market
+from barb.requests import Request
+
+
+class Titled(Request):
+    title: str = Field(default="", max_length=200, description="A short title for the card.")
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,6 @@ class Tool:
     command: str
     summary: str  # one line for people
     guidance: str  # for the model, after the summary
-    request: type[BaseModel]
+    request: type[Request]
     run: Callable[[Any, ToolContext], ToolResult]
     examples: Mapping[str, dict[str, Any]]  # a trader's question: the input that answers it

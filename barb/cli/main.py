@@ -1,0 +1,70 @@
+"""The `barb` command. It loads a subcommand only when that is run, so `--help` is quick."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from barb.contract.text import printable
+from barb.errors import BarbError, did_you_mean
+
+# name: the module that makes it, and its line in the help
+_COMMANDS = {
+    "ask": ("ask", "Ask Claude a question, without the app."),
+    "query": ("tools", "Filter, group and aggregate the bars."),
+    "backtest": ("tools", "Backtest a strategy."),
+    "compare": ("tools", "Put 2 to 8 strategies side by side."),
+    "sweep": ("tools", "Try a grid of settings, and check the best on unseen days."),
+    "stress": ("tools", "Test whether a backtest is an edge or luck."),
+    "data": ("data", "Import, download, list, export and remove bars."),
+    "serve": ("serve", "Offer Barb over HTTP."),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in _COMMANDS:
+            raise click.UsageError(f"No command '{cmd_name}'.{did_you_mean(cmd_name, _COMMANDS)}")
+        source = _COMMANDS[cmd_name][0]
+        module = import_module(f"barb.cli.{source}")
+        found: click.Command = (
+            module.tool_command(cmd_name) if source == "tools" else getattr(module, cmd_name)
+        )
+        return found
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, line) for name, (_, line) in _COMMANDS.items()])
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="barb")
+def barb() -> None:
+    """A market analyst in the terminal. For the app, run barb-tui."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        sys.exit(barb.main(arguments, prog_name="barb", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.ClickException as error:
+        _fail(error.format_message())
+    except click.Abort:
+        sys.exit(130)
+    except Exception as error:
+        from barb.contract.backend import BackendError  # pydantic is too slow for --help
+
+        if not isinstance(error, BarbError | BackendError | OSError):
+            raise
+        _fail(str(error))
+
+
+def _fail(message: str) -> NoReturn:
+    click.echo(f"Error: {' '.join(printable(message).splitlines())}", err=True)
+    sys.exit(2)

@@ -1,0 +1,54 @@
+"""`barb query`, `barb backtest` and the other tools as commands."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+import pandas as pd
+
+from barb.cli.arguments import parameters, tool_input
+from barb.cli.printing import print_card
+from barb.contract.text import spreadsheet_cell
+from barb.market.store import Store
+from barb.settings import load_settings
+from barb.tools import ToolContext, run_tool, tool_schemas
+
+_OUTPUT_FORMATS = (".csv", ".parquet")
+
+
+def tool_command(command: str) -> click.Command:
+    tool = next(schema for schema in tool_schemas() if schema.command == command)
+
+    @click.command(command, params=parameters(tool), help=tool.summary)
+    @click.option("--symbol", help="The instrument. Default: your first, or the synthetic DEMO.")
+    @click.option("--json", "as_json", is_flag=True, help="Print the card and the result as JSON.")
+    @click.option(
+        "--output",
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Also write every row to this .csv or .parquet file.",
+    )
+    def run(symbol: str | None, as_json: bool, output: Path | None, **given: Any) -> None:
+        if output and output.suffix.lower() not in _OUTPUT_FORMATS:
+            raise click.UsageError(f"--output must end in {' or '.join(_OUTPUT_FORMATS)}.")
+        request = tool_input(tool, given)
+        store = Store(load_settings())
+        result = run_tool(tool.name, request, ToolContext(store.load(symbol or store.symbols()[0])))
+        if output:
+            _write_rows(result.all_rows(), output)
+        if as_json:
+            shown = {"model_response": result.model_response, "card": result.card.to_json()}
+            click.echo(json.dumps(shown | result.details(), allow_nan=False))
+        else:
+            print_card(result.card)
+
+    return run
+
+
+def _write_rows(rows: pd.DataFrame, path: Path) -> None:
+    if path.suffix.lower() == ".parquet":
+        rows.to_parquet(path, index=False)
+        return
+    texts = rows.select_dtypes(exclude=["number", "bool"]).columns
+    inert = rows.assign(**{name: rows[name].map(spreadsheet_cell) for name in texts})
+    inert.rename(columns=lambda name: str(spreadsheet_cell(name))).to_csv(path, index=False)

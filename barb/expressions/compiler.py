@@ -1,0 +1,336 @@
+"""Checks an expression's names, kinds and arguments, and works out when it is known."""
+
+import ast
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from barb.errors import BarbError, did_you_mean
+from barb.expressions.functions import FUNCTIONS
+from barb.expressions.kinds import NUMERIC, ORDERED, Kind, Known, common_kind
+from barb.expressions.literals import read_as
+from barb.expressions.nodes import Call, Column, Constant, During, Node
+from barb.expressions.operators import OPERATORS
+from barb.expressions.registry import (
+    CONDITION,
+    MAX_BARS_BACK,
+    NUMBER,
+    Accepts,
+    Fixed,
+    Follows,
+    Function,
+    Parameter,
+)
+from barb.expressions.scope import Scope
+from barb.expressions.syntax import IF_STAND_IN, Source
+from barb.market.bars import COLUMNS
+from barb.market.timeframes import DAILY
+
+DURING_SIGNATURE = "during(window, aggregate, days_back=0)"
+_DAYS_BACK = Parameter("days_back", Fixed(0, MAX_BARS_BACK), 0, repeats=False)
+
+
+def compile_expression(text: str, scope: Scope, wanted: Accepts | None = None) -> Node:
+    """An expression with a value on each row."""
+    source = Source(text)
+    compiler = _Compiler(source, scope)
+    return compiler.expecting(source.tree, wanted) if wanted else compiler.node(source.tree)
+
+
+def compile_aggregate(text: str, scope: Scope) -> Node:
+    """An expression with one value for many rows: aggregates, and arithmetic on them."""
+    source = Source(text)
+    return _Compiler(source, scope).aggregate(source.tree)
+
+
+def outer_aggregates(node: Node) -> list[Call]:
+    if isinstance(node, Call) and node.function.role == "aggregate":
+        return [node]
+    return [found for part in node.parts for found in outer_aggregates(part)]
+
+
+def _outside_aggregates(node: Node) -> Node | None:
+    """A part that has a value on each row and that no aggregate reduces."""
+    if isinstance(node, Constant) or (isinstance(node, Call) and node.function.role == "aggregate"):
+        return None
+    if isinstance(node, Call) and node.pointwise:
+        return next(filter(None, map(_outside_aggregates, node.parts)), None)
+    return node
+
+
+class _Compiler:
+    def __init__(self, source: Source, scope: Scope, hidden: Sequence[str] = ()) -> None:
+        self.source = source
+        self.scope = scope
+        self.hidden = hidden  # names of the rows outside a `during`
+
+    def node(self, tree: ast.expr) -> Node:
+        match tree:
+            case ast.Constant(value=bool() | int() | float() | str() as value):
+                return self._constant(tree, value)
+            case ast.Name():
+                return self._name(tree)
+            case ast.Call(func=ast.Name(id="during")):
+                return self._during(tree)
+            case ast.Call(func=ast.Name() as name):
+                return self._call(tree, self._function(name))
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd() | ast.Not()):
+                return self._unary(tree)
+            case ast.BinOp() if type(tree.op) in OPERATORS:
+                return self._binary(tree)
+            case ast.BoolOp():
+                operands = [self.expecting(value, CONDITION) for value in tree.values]
+                return self._chain(tree, type(tree.op), operands)
+            case ast.Compare():
+                return self._comparisons(tree)
+        raise self.source.error(tree, f"This is not part of the language.{_instead_of(tree)}")
+
+    def expecting(self, tree: ast.expr, rule: Accepts) -> Node:
+        return self._checked(tree, self.node(tree), rule)
+
+    def aggregate(self, tree: ast.expr) -> Node:
+        node = self.node(tree)
+        loose = _outside_aggregates(node)
+        if loose or not outer_aggregates(node):
+            part = (loose or node).text
+            wrapper = "pct" if (loose or node).kind is Kind.CONDITION else "mean"
+            raise self.source.error(tree, f"'{part}' needs an aggregate, as in {wrapper}({part}).")
+        return node
+
+    def _checked(self, tree: ast.expr, node: Node, rule: Accepts) -> Node:
+        if node.kind in rule.kinds:
+            return node
+        advice = ""
+        if node.kind is Kind.CONDITION:
+            advice = " Count conditions with pct(c) or count(c), or write if(c, 1, 0)."
+        elif Kind.CONDITION in rule.kinds:
+            advice = " Compare it with something."
+        found = Kind.NUMBER if node.kind in NUMERIC else node.kind
+        raise self.source.error(tree, f"This is {found.value} where {rule.wanted} belongs.{advice}")
+
+    def _constant(self, tree: ast.expr, value: float | str) -> Constant:
+        text = self.source.text_of(tree)
+        if isinstance(value, str):
+            return Constant(text, Kind.TEXT, Known.OPEN, self.scope.text_code(value))
+        if abs(value) > 1e300:
+            raise self.source.error(tree, "This number is too large.")
+        kind = Kind.CONDITION if isinstance(value, bool) else Kind.NUMBER
+        return Constant(text, kind, Known.OPEN, float(value))
+
+    def _name(self, tree: ast.Name) -> Node:
+        if tree.id in self.hidden:
+            raise self.source.error(
+                tree, "Inside during the rows are base bars, which lack this name. Write it out."
+            )
+        if values := self.scope.column(tree.id):
+            return Column(
+                tree.id, values.kind, Known.OPEN if tree.id == "open" else Known.CLOSE, tree.id
+            )
+        if tree.id in ("true", "false"):
+            return self._constant(tree, tree.id == "true")
+        if tree.id == "during":
+            raise self.source.error(tree, f"Write {DURING_SIGNATURE}.")
+        return self._call(tree, self._function(tree))
+
+    def _function(self, tree: ast.Name) -> Function:
+        name = "if" if tree.id == IF_STAND_IN else tree.id
+        if name in FUNCTIONS:
+            return FUNCTIONS[name]
+        if self.scope.column(name):
+            raise self.source.error(tree, f"'{name}' is a column, so it takes no brackets.")
+        choices = [*self.scope.names, *COLUMNS, *FUNCTIONS, "during", "true", "false"]
+        raise self.source.error(tree, f"Unknown name '{name}'.{did_you_mean(name, choices)}")
+
+    def _call(self, tree: ast.expr, function: Function) -> Node:
+        parameters = [parameter for parameter in function.parameters if not parameter.repeats]
+        given = tree.args if isinstance(tree, ast.Call) else []
+        if len(parameters) < len(function.parameters):
+            parameters += function.parameters[-1:] * (len(given) - len(parameters))
+        names, required = [p.name for p in parameters], sum(p.required for p in parameters)
+        trees = self._bind(tree, names, required, function.signature)
+        arguments = [self._argument(*pair) for pair in zip(trees, parameters, strict=True)]
+        result = function.result
+        if result is Follows.ROWS:
+            result = Kind.TIME if self.scope.view.rows.size.intraday else Kind.DATE
+        elif isinstance(result, Follows):
+            kind = self._passed_on(tree, parameters, arguments)
+            result = Kind.NUMBER if result is Follows.LOOSELY and kind in NUMERIC else kind
+        return self._apply(tree, replace(function, result=result), arguments)
+
+    def _bind(
+        self, tree: ast.expr, names: list[str], required: int, signature: str
+    ) -> list[ast.expr | None]:
+        """The argument for each name, in order."""
+        positional, named = (tree.args, tree.keywords) if isinstance(tree, ast.Call) else ([], [])
+        if len(positional) > len(names):
+            advice = " For the larger or smaller of two values use greatest or least."
+            advice *= signature.startswith(("max(", "min("))
+            raise self.source.error(tree, f"Too many arguments for {signature}.{advice}")
+        bound: list[ast.expr | None] = [*positional, *[None] * (len(names) - len(positional))]
+        for keyword in named:
+            if keyword.arg not in names or bound[names.index(keyword.arg)]:
+                problem = f"{signature} can't take '{keyword.arg}=' here. To compare, use ==."
+                raise self.source.error(tree, problem)
+            bound[names.index(keyword.arg)] = keyword.value
+        if None in bound[:required]:
+            raise self.source.error(tree, f"{signature} needs '{names[bound.index(None)]}'.")
+        return bound
+
+    def _argument(self, tree: ast.expr | None, parameter: Parameter) -> Node | float | None:
+        rule = parameter.rule
+        if tree is None:
+            default: float | None = parameter.default
+            return default
+        if isinstance(rule, Accepts):
+            return self.expecting(tree, rule)
+        node = self.node(tree)
+        value = node.value if isinstance(node, Constant) and node.kind is Kind.NUMBER else math.nan
+        if not rule.least <= value <= rule.most or (rule.whole and not value.is_integer()):
+            number = "a whole constant" if rule.whole else "a constant"
+            problem = f"'{parameter.name}' must be {number} from {rule.least:,} to {rule.most:,}."
+            raise self.source.error(tree, problem)
+        return int(value) if rule.whole else value
+
+    def _passed_on(
+        self, tree: ast.expr, parameters: list[Parameter], arguments: list[Node | float | None]
+    ) -> Kind:
+        """The one kind of the arguments that decide the result's, after reading any text."""
+        deciding = {
+            place: argument
+            for place, (parameter, argument) in enumerate(zip(parameters, arguments, strict=True))
+            if isinstance(parameter.rule, Accepts)
+            and parameter.rule.passes_on
+            and isinstance(argument, Node)
+        }
+        kind, alike = self._alike(tree, list(deciding.values()))
+        for place, node in zip(deciding, alike, strict=True):
+            arguments[place] = node
+        return kind
+
+    def _alike(self, tree: ast.expr, nodes: list[Node]) -> tuple[Kind, list[Node]]:
+        """Values of one kind. Text beside a date, time, weekday or month is read as one."""
+        leading = next((node.kind for node in nodes if node.kind is not Kind.TEXT), Kind.TEXT)
+        try:
+            nodes = [read_as(node, leading, self.scope) for node in nodes]
+        except BarbError as error:
+            raise self.source.error(tree, str(error)) from None
+        if kind := common_kind(node.kind for node in nodes):
+            return kind, nodes
+        other = next(node for node in nodes if not common_kind([leading, node.kind]))
+        advice = " Put it in quotes." if leading in (Kind.DATE, Kind.TIME) else ""
+        raise self.source.error(
+            tree, f"This mixes {leading.value} with {other.kind.value}.{advice}"
+        )
+
+    def _apply(
+        self, tree: ast.expr, function: Function, arguments: Sequence[Node | float | None]
+    ) -> Call:
+        known = max([function.known, *(a.known for a in arguments if isinstance(a, Node))])
+        if function.role == "previous" and known == Known.CLOSE:
+            known = Known.OPEN
+        assert isinstance(function.result, Kind)
+        return Call(self.source.text_of(tree), function.result, known, function, tuple(arguments))
+
+    def _unary(self, tree: ast.UnaryOp) -> Node:
+        operand = self.expecting(
+            tree.operand, CONDITION if isinstance(tree.op, ast.Not) else NUMBER
+        )
+        if isinstance(tree.op, ast.UAdd):
+            return operand
+        if isinstance(operand, Constant) and isinstance(tree.op, ast.USub):
+            return replace(operand, text=self.source.text_of(tree), value=-operand.value)
+        return self._apply(tree, OPERATORS[type(tree.op)], [operand])
+
+    def _binary(self, tree: ast.BinOp) -> Node:
+        operator = OPERATORS[type(tree.op)]
+        sides = [self.node(tree.left), self.node(tree.right)]
+        if isinstance(tree.op, ast.Sub) and sides[0].kind in (Kind.DATE, Kind.TIME):
+            return self._apply(tree, operator, self._alike(tree, sides)[1])  # days, or minutes
+        for side_tree, side in zip((tree.left, tree.right), sides, strict=True):
+            self._checked(side_tree, side, NUMBER)
+        return self._apply(tree, operator, sides)
+
+    def _chain(self, tree: ast.expr, syntax: type[ast.boolop], operands: list[Node]) -> Node:
+        """Joined as a balanced tree, so that a long chain is not a deep one."""
+        if len(operands) == 1:
+            return operands[0]
+        halves = operands[: len(operands) // 2], operands[len(operands) // 2 :]
+        sides = [self._chain(tree, syntax, half) for half in halves]
+        return self._apply(tree, OPERATORS[syntax], sides)
+
+    def _comparisons(self, tree: ast.Compare) -> Node:
+        # A middle term is worked out twice, so chains nested in it would double at each level.
+        for middle in tree.comparators[:-1]:
+            if any(
+                isinstance(part, ast.Compare) and len(part.ops) > 1 for part in ast.walk(middle)
+            ):
+                raise self.source.error(middle, "A chain of comparisons can't hold another here.")
+        links = zip(tree.ops, pairwise([tree.left, *tree.comparators]), strict=True)
+        return self._chain(tree, ast.And, [self._compare(tree, op, *sides) for op, sides in links])
+
+    def _compare(self, tree: ast.expr, op: ast.cmpop, left: ast.expr, right: ast.expr) -> Node:
+        if isinstance(op, ast.In | ast.NotIn):
+            choices = map(self.node, right.elts) if isinstance(right, ast.List | ast.Tuple) else []
+            nodes = [self.node(left), *choices]
+            if len(nodes) == 1 or not all(isinstance(node, Constant) for node in nodes[1:]):
+                raise self.source.error(right, "'in' needs a list of constants, as in [0, 4].")
+            found = self._apply(tree, OPERATORS[ast.In], self._alike(tree, nodes)[1])
+            return (
+                found if isinstance(op, ast.In) else self._apply(tree, OPERATORS[ast.Not], [found])
+            )
+        if type(op) not in OPERATORS:
+            raise self.source.error(tree, "Use == or != to compare.")
+        kind, sides = self._alike(tree, [self.node(left), self.node(right)])
+        if kind not in ORDERED and not isinstance(op, ast.Eq | ast.NotEq):
+            raise self.source.error(tree, f"Only == and != can compare {kind.value}.")
+        return self._apply(tree, OPERATORS[type(op)], sides)
+
+    def _during(self, tree: ast.Call) -> During:
+        names = ["window", "aggregate", "days_back"]
+        window_tree, aggregate_tree, days_tree = self._bind(tree, names, 2, DURING_SIGNATURE)
+        assert window_tree
+        assert aggregate_tree
+        view = self.scope.view
+        if not view.base.size.intraday:
+            raise self.source.error(
+                tree, f"during needs intraday bars; these are {view.base.size}."
+            )
+        if view.rows.size > DAILY:
+            raise self.source.error(tree, f"during works up to daily rows, not {view.rows.size}.")
+        if not (isinstance(window_tree, ast.Constant) and isinstance(window_tree.value, str)):
+            raise self.source.error(
+                window_tree, "Give a session's name or '09:30-10:00', in quotes."
+            )
+        try:
+            window = self.scope.hours.window(window_tree.value)
+        except BarbError as error:
+            raise self.source.error(window_tree, str(error)) from None
+        days_back = self._argument(days_tree, _DAYS_BACK)
+        assert isinstance(days_back, int)
+        hidden = [*self.hidden, *self.scope.names]
+        inner = _Compiler(self.source, self.scope.of_base_bars(window), hidden)
+        aggregate = inner.aggregate(aggregate_tree)
+        reads = [part.known for call in outer_aggregates(aggregate) for part in call.parts]
+        if Known.FUTURE in reads:
+            known = Known.FUTURE
+        else:
+            known = Known.OPEN if days_back or window.end <= view.window.start else Known.CLOSE
+        return During(
+            self.source.text_of(tree), aggregate.kind, known, window, aggregate, days_back
+        )
+
+
+def _instead_of(tree: ast.expr) -> str:
+    match tree:
+        case ast.Subscript():
+            return " For an earlier bar write prev(close, 1)."
+        case ast.BinOp(op=ast.BitAnd() | ast.BitOr()) | ast.UnaryOp():
+            return " Write and, or, not in words."
+        case ast.BinOp():
+            return " The operators are + - * / // %."
+        case ast.IfExp():
+            return " Write if(condition, a, b)."
+        case ast.Tuple():
+            return " Give one expression; several go in a list of strings."
+    return ""

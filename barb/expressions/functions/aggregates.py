@@ -1,0 +1,164 @@
+"""Aggregates leave unknown values out.
+
+Each gives its running value within runs of rows. So one definition serves `select`, which reads
+the end of each group, and `during`, which reads a window that may be still open.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api.indexers import BaseIndexer
+
+from barb.expressions.kinds import Known, shifted
+from barb.expressions.registry import (
+    Anything,
+    Averaged,
+    Condition,
+    Fraction,
+    Moment,
+    Number,
+    Ordered,
+    function,
+)
+from barb.expressions.scope import Scope
+from barb.market.bars import Flags, Floats, Ints, run_starts
+
+
+@dataclass(frozen=True)
+class Runs:
+    rows: Ints  # the rows to aggregate, run after run
+    starts: Ints  # where each run starts in `rows`, followed by their number
+
+    @classmethod
+    def of_equal(cls, rows: Ints, *keys: NDArray[Any]) -> "Runs":
+        return cls(rows, run_starts(*keys))
+
+    @cached_property
+    def first(self) -> Ints:
+        """For each place, the place where its run starts."""
+        return np.repeat(self.starts[:-1], np.diff(self.starts))
+
+    def so_far(self, x: Floats) -> Any:
+        """A pandas window from the start of each run to each place."""
+        return pd.Series(x).rolling(_SinceStart(self.first), min_periods=1)
+
+    def tally(self, held: Flags) -> Floats:
+        total = np.cumsum(held, dtype=np.float64)
+        return total - (total - held)[self.first]
+
+    def latest(self, x: Floats, held: Flags) -> Floats:
+        """x at the latest place in the run so far where it held."""
+        place = np.maximum.accumulate(np.where(held, np.arange(len(x)), -1))
+        return np.where(place >= self.first, x[place], np.nan)
+
+
+class _SinceStart(BaseIndexer):
+    index_array: Ints
+
+    def get_window_bounds(
+        self,
+        num_values: int = 0,
+        min_periods: int | None = None,
+        center: bool | None = None,
+        closed: str | None = None,
+        step: int | None = None,
+    ) -> tuple[Ints, Ints]:
+        return self.index_array, np.arange(1, num_values + 1)
+
+
+aggregate = function("Aggregates", Known.FUTURE, role="aggregate")
+
+
+@aggregate
+def count(runs: Runs, c: Condition | None = None) -> Number:
+    """The number of rows, or of those where c holds."""
+    return runs.tally(np.ones(len(runs.rows), dtype=bool) if c is None else c == 1)
+
+
+@aggregate
+def sum_(runs: Runs, x: Number) -> Number:
+    """The total."""
+    return np.asarray(runs.so_far(x).sum())
+
+
+@aggregate
+def mean(runs: Runs, x: Averaged) -> Averaged:
+    """The average."""
+    return np.asarray(runs.so_far(x).mean())
+
+
+@aggregate
+def median(runs: Runs, x: Averaged) -> Averaged:
+    """The middle value."""
+    return np.asarray(runs.so_far(x).median())
+
+
+@aggregate
+def min_(runs: Runs, x: Ordered) -> Ordered:
+    """The lowest."""
+    return np.asarray(runs.so_far(x).min())
+
+
+@aggregate
+def max_(runs: Runs, x: Ordered) -> Ordered:
+    """The highest."""
+    return np.asarray(runs.so_far(x).max())
+
+
+@aggregate
+def std(runs: Runs, x: Number) -> Number:
+    """The sample standard deviation."""
+    return np.asarray(runs.so_far(x).std())
+
+
+@aggregate
+def first(runs: Runs, x: Anything) -> Anything:
+    """The first known value."""
+    known = ~np.isnan(x)
+    return runs.latest(x, known & (runs.tally(known) == 1))
+
+
+@aggregate
+def last(runs: Runs, x: Anything) -> Anything:
+    """The last known value."""
+    return runs.latest(x, ~np.isnan(x))
+
+
+@aggregate
+def percentile(runs: Runs, x: Averaged, p: Fraction) -> Averaged:
+    """The value with the share p (0 to 1) below it, interpolated linearly."""
+    return np.asarray(runs.so_far(x).quantile(p))
+
+
+@aggregate
+def correlation(runs: Runs, x: Number, y: Number) -> Number:
+    """Pearson's correlation, over the rows where both are known."""
+    # Measured from the run's first values, large prices don't drown small moves.
+    x, y = x - first(runs, x), y - first(runs, y)
+    return np.asarray(runs.so_far(x).corr(pd.Series(y)))
+
+
+@aggregate
+def pct(runs: Runs, c: Condition) -> Number:
+    """The percent of rows where c holds, among those where it is known."""
+    return 100 * runs.tally(c == 1) / runs.tally(~np.isnan(c))
+
+
+@aggregate
+def time_of_max(scope: Scope, runs: Runs, x: Number) -> Moment:
+    """The time of the earliest highest x; its date on daily and longer rows."""
+    record = shifted(max_(runs, x), 1)
+    record[runs.starts[:-1]] = np.nan
+    bars = scope.bars
+    when = bars.clock[runs.rows] / 60 if bars.size.intraday else bars.day[runs.rows] * 1.0
+    return runs.latest(when, ~np.isnan(x) & ~(x <= record))
+
+
+@aggregate
+def time_of_min(scope: Scope, runs: Runs, x: Number) -> Moment:
+    """The time of the earliest lowest x; its date on daily and longer rows."""
+    return time_of_max(scope, runs, -x)

@@ -1,0 +1,70 @@
+from functools import reduce
+from typing import Annotated
+
+import numpy as np
+
+from barb.expressions.kinds import Known, shifted
+from barb.expressions.registry import Anything, Condition, Fixed, Length, Number, Ordered, function
+
+pointwise = function("Basic", role="pointwise")
+
+
+@pointwise
+def abs_(x: Number) -> Number:
+    """The size of x, without its sign."""
+    return np.abs(x)
+
+
+@pointwise
+def log(x: Number) -> Number:
+    """The natural logarithm."""
+    return np.log(x)
+
+
+@pointwise
+def sqrt(x: Number) -> Number:
+    """The square root."""
+    return np.sqrt(x)
+
+
+@pointwise
+def sign(x: Number) -> Number:
+    """-1, 0 or 1."""
+    return np.sign(x)
+
+
+@pointwise
+def round_(x: Number, digits: Annotated[int, Fixed(-12, 12)] = 0) -> Number:
+    """x to that many decimals, halves away from zero. -1 rounds to tens."""
+    whole = np.sign(x) * np.floor(np.abs(x) * 10.0**digits + 0.5 + 1e-9)
+    return np.where(whole == 0, 0, np.round(whole / 10.0**digits, max(digits, 0)))  # no minus zero
+
+
+@pointwise
+def if_(c: Condition, a: Anything, b: Anything) -> Anything:
+    """a where c holds, else b. They may be labels: if(gap > 0, 'up', 'down')."""
+    return np.where(np.isnan(c), np.nan, np.where(c == 1, a, b))
+
+
+@pointwise
+def least(a: Ordered, b: Ordered, *more: Ordered) -> Ordered:
+    """The smallest of the values on this row."""
+    return reduce(np.minimum, more, np.minimum(a, b))
+
+
+@pointwise
+def greatest(a: Ordered, b: Ordered, *more: Ordered) -> Ordered:
+    """The largest of the values on this row."""
+    return reduce(np.maximum, more, np.maximum(a, b))
+
+
+@function("Basic", role="previous")
+def prev(x: Anything, n: Length = 1) -> Anything:
+    """x as it was n bars ago."""
+    return shifted(x, n)
+
+
+@function("Basic", Known.FUTURE)
+def next_(x: Anything, n: Length = 1) -> Anything:
+    """x as it will be in n bars."""
+    return shifted(x, -n)

@@ -1,0 +1,67 @@
+from typing import Annotated
+
+import numpy as np
+
+from barb.expressions.functions.averages import sma
+from barb.expressions.functions.bar import change, change_pct
+from barb.expressions.functions.ta import indicator
+from barb.expressions.functions.windows import rolling_max, rolling_min
+from barb.expressions.kinds import Known
+from barb.expressions.registry import Fixed, Length, LongerThanOne, Number, function
+from barb.market.bars import Bars
+
+MAX_CCI_LENGTH = 1_000  # its cost is the bars times the length
+
+oscillator = function("Oscillators")
+of_bars = function("Oscillators", Known.CLOSE)
+
+
+@oscillator
+def rsi(x: Number, n: LongerThanOne = 14) -> Number:
+    """Wilder's relative strength index, 0 to 100."""
+    return indicator("RSI", x, timeperiod=n)
+
+
+@oscillator
+def roc(x: Number, n: Length = 1) -> Number:
+    """Rate of change over n bars, in percent."""
+    return change_pct(x, n)
+
+
+@oscillator
+def momentum(x: Number, n: Length = 10) -> Number:
+    """The change over n bars."""
+    return change(x, n)
+
+
+@of_bars
+def stoch_k(bars: Bars, n: LongerThanOne = 14) -> Number:
+    """Where the close lies in the last n bars' range, 0 to 100."""
+    return williams_r(bars, n) + 100
+
+
+@of_bars
+def stoch_d(bars: Bars, n: LongerThanOne = 14, smooth: Length = 3) -> Number:
+    """The simple average of stoch_k."""
+    return sma(stoch_k(bars, n), smooth)
+
+
+@of_bars
+def cci(bars: Bars, n: Annotated[int, Fixed(2, MAX_CCI_LENGTH)] = 20) -> Number:
+    """Commodity channel index of the typical price."""
+    return indicator("CCI", bars.high, bars.low, bars.close, timeperiod=n)
+
+
+@of_bars
+def williams_r(bars: Bars, n: LongerThanOne = 14) -> Number:
+    """Williams %R, -100 to 0."""
+    value = indicator("WILLR", bars.high, bars.low, bars.close, timeperiod=n)
+    # With no range TA-Lib answers 0, which would read as overbought.
+    return np.where(rolling_max(bars.high, n) > rolling_min(bars.low, n), value, np.nan)
+
+
+@of_bars
+def mfi(bars: Bars, n: LongerThanOne = 14) -> Number:
+    """Money flow index of the typical price, 0 to 100."""
+    value = indicator("MFI", bars.high, bars.low, bars.close, bars.volume, timeperiod=n)
+    return np.where(sma(bars.volume, n) > 0, value, np.nan)

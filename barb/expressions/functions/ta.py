@@ -1,0 +1,25 @@
+"""The one door to TA-Lib."""
+
+import numpy as np
+import talib
+
+from barb.market.bars import Floats
+
+
+def indicator(name: str, *inputs: Floats, output: int = 0, **settings: float) -> Floats:
+    """One output of a TA-Lib function, which skips the rows where an input is unknown.
+
+    TA-Lib itself would make everything after the first hole unknown.
+    """
+    holes = np.logical_or.reduce([np.isnan(values) for values in inputs])
+    if not holes.any() and len(holes):
+        return _call(name, inputs, output, settings)
+    result = np.full(len(holes), np.nan)
+    if not holes.all():
+        result[~holes] = _call(name, tuple(values[~holes] for values in inputs), output, settings)
+    return result
+
+
+def _call(name: str, inputs: tuple[Floats, ...], output: int, settings: dict[str, float]) -> Floats:
+    outputs = getattr(talib, name)(*map(np.ascontiguousarray, inputs), **settings)
+    return np.asarray(outputs[output] if isinstance(outputs, tuple) else outputs, dtype=np.float64)

@@ -1,0 +1,91 @@
+import numpy as np
+
+from barb.expressions.functions.averages import ema, rma, sma
+from barb.expressions.functions.ta import indicator
+from barb.expressions.kinds import Known
+from barb.expressions.registry import Fraction, Length, LongerThanOne, Multiple, Number, function
+from barb.market.bars import Bars
+
+trend = function("Trend, volume")
+of_bars = function("Trend, volume", Known.CLOSE)
+
+
+@trend
+def macd(x: Number, fast: Length = 12, slow: Length = 26, sig: Length = 9) -> Number:
+    """The fast EMA less the slow."""
+    return ema(x, fast) - ema(x, slow)  # TA-Lib's MACD seeds its averages unlike TradingView's
+
+
+@trend
+def macd_signal(x: Number, fast: Length = 12, slow: Length = 26, sig: Length = 9) -> Number:
+    """The EMA of macd."""
+    return ema(macd(x, fast, slow), sig)
+
+
+@trend
+def macd_hist(x: Number, fast: Length = 12, slow: Length = 26, sig: Length = 9) -> Number:
+    """macd less its signal."""
+    line = macd(x, fast, slow)
+    return line - ema(line, sig)
+
+
+@of_bars
+def adx(bars: Bars, n: LongerThanOne = 14, smooth: Length | None = None) -> Number:
+    """Average directional index, 0 to 100; smoothed over n bars unless `smooth` is given."""
+    return rma(indicator("DX", bars.high, bars.low, bars.close, timeperiod=n), smooth or n)
+
+
+@of_bars
+def plus_di(bars: Bars, n: LongerThanOne = 14) -> Number:
+    """The upward directional indicator."""
+    return indicator("PLUS_DI", bars.high, bars.low, bars.close, timeperiod=n)
+
+
+@of_bars
+def minus_di(bars: Bars, n: LongerThanOne = 14) -> Number:
+    """The downward directional indicator."""
+    return indicator("MINUS_DI", bars.high, bars.low, bars.close, timeperiod=n)
+
+
+@of_bars
+def supertrend(bars: Bars, n: LongerThanOne = 10, mult: Multiple = 3) -> Number:
+    """The Supertrend line."""
+    return indicator("SUPERTREND", bars.high, bars.low, bars.close, timeperiod=n, multiplier=mult)
+
+
+@of_bars
+def supertrend_dir(bars: Bars, n: LongerThanOne = 10, mult: Multiple = 3) -> Number:
+    """1 in an uptrend, -1 in a downtrend."""
+    prices = bars.high, bars.low, bars.close
+    direction = indicator("SUPERTREND", *prices, timeperiod=n, multiplier=mult, output=1)
+    return np.where(direction == 0, np.nan, direction)
+
+
+@of_bars
+def sar(bars: Bars, step: Fraction = 0.02, limit: Fraction = 0.2) -> Number:
+    """Parabolic stop and reverse."""
+    return indicator("SAR", bars.high, bars.low, acceleration=step, maximum=limit)
+
+
+@of_bars
+def obv(bars: Bars) -> Number:
+    """On-balance volume."""
+    return indicator("OBV", bars.close, bars.volume)
+
+
+@of_bars
+def ad_line(bars: Bars) -> Number:
+    """The accumulation and distribution line."""
+    return indicator("AD", bars.high, bars.low, bars.close, bars.volume)
+
+
+@of_bars
+def volume_sma(bars: Bars, n: Length = 20) -> Number:
+    """The mean volume of the last n bars, this one included."""
+    return sma(bars.volume, n)
+
+
+@of_bars
+def volume_ratio(bars: Bars, n: Length = 20) -> Number:
+    """The volume over volume_sma."""
+    return bars.volume / sma(bars.volume, n)

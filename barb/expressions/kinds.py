@@ -1,0 +1,69 @@
+"""What an expression's values mean, and when they become known.
+
+Every value is a float array with NaN for unknown. Its kind says how to read the floats.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, IntEnum
+
+import numpy as np
+
+from barb.market.bars import Flags, Floats
+
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
+
+
+class Kind(Enum):
+    NUMBER = "a number"
+    PRICE = "a price"  # a number that is never rounded for output
+    WEEKDAY = "a weekday"  # a number, Monday 0
+    MONTH = "a month"  # a number, January 1
+    CONDITION = "a condition"  # 1 or 0
+    DATE = "a date"  # days since 1970
+    TIME = "a time"  # minutes since the trading day started
+    TEXT = "text"  # an index into the scope's texts
+
+
+NUMERIC = frozenset({Kind.NUMBER, Kind.PRICE, Kind.WEEKDAY, Kind.MONTH})
+ORDERED = NUMERIC | {Kind.DATE, Kind.TIME}
+
+
+class Known(IntEnum):
+    OPEN = 0
+    CLOSE = 1
+    FUTURE = 2
+
+
+@dataclass(frozen=True)
+class Values:
+    array: Floats
+    kind: Kind
+
+
+def common_kind(kinds: Iterable[Kind]) -> Kind | None:
+    """The kind that covers all of these, or None if they don't mix."""
+    distinct = set(kinds)
+    if len(distinct) == 1:
+        return distinct.pop()
+    return Kind.NUMBER if distinct <= NUMERIC else None
+
+
+def condition(holds: Flags, unknown_where_nan: Floats) -> Floats:
+    result = holds.astype(np.float64)
+    result[np.isnan(unknown_where_nan)] = np.nan
+    return result
+
+
+def shifted(values: Floats, rows_back: int) -> Floats:
+    """Each row gets the value from `rows_back` rows earlier (later, if negative)."""
+    result = np.full(len(values), np.nan)
+    if rows_back > 0:
+        result[rows_back:] = values[:-rows_back]
+    else:
+        result[:rows_back] = values[-rows_back:]
+    return result

@@ -1,0 +1,207 @@
+"""Runs a query's steps: map, filter, group, aggregate, sort and limit."""
+
+import keyword
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from barb.errors import BarbError, FieldError, did_you_mean, in_field
+from barb.expressions.cautions import needs_clock, roll_caution
+from barb.expressions.compiler import compile_aggregate, compile_expression
+from barb.expressions.evaluator import evaluate, evaluate_aggregate
+from barb.expressions.functions.aggregates import Runs
+from barb.expressions.grouping import group_rows
+from barb.expressions.kinds import Kind, Values
+from barb.expressions.nodes import Call, Node
+from barb.expressions.output import name_for, sort_key
+from barb.expressions.registry import CONDITION
+from barb.expressions.scope import Scope
+from barb.expressions.syntax import words_in
+from barb.market import Market
+from barb.market.bars import COLUMNS, Ints
+from barb.market.periods import days_in_period
+from barb.query.request import Query, Step
+from barb.query.table import Table
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the last step made."""
+
+    step: Step
+    source: Table  # the rows that passed the filters
+    table: Table  # the rows, the groups, or one row of aggregates
+    keys: list[str] = field(default_factory=list)
+    aggregates: list[str] = field(default_factory=list)
+    sorted_by: list[str] = field(default_factory=list)
+
+    @property
+    def single_row(self) -> bool:
+        return bool(self.aggregates) and not self.keys
+
+
+def run_query(query: Query, market: Market) -> Outcome:
+    steps = query.steps or [query]
+    words = words_in(*(text for step in steps for text in _expressions(step)))
+    first = steps[0]
+    with in_field("steps.0") if query.steps else nullcontext():
+        with in_field("from"):
+            timeframe = market.timeframe(first.timeframe or "daily")
+        view = market.view(timeframe, first.session, first.period, needs_clock=needs_clock(words))
+        scope = Scope.of(view)
+        scope.note(*view.notes, *roll_caution(view, words))
+        outcome = _run_step(first, scope, (view.first_day, view.last_day))
+    for place, step in enumerate(steps[1:], start=1):
+        with in_field(f"steps.{place}"):
+            scope = outcome.table.scope.take(outcome.table.rows)
+            if words_in(*_expressions(step)) & {"prev", "next", "gap", "change", "change_pct"}:
+                scope.note(f"In step {place + 1}, the bar before is the row kept before.")
+            outcome = _run_step(step, scope, _later_period(step, scope))
+    return outcome
+
+
+def _expressions(step: Step) -> Iterator[str]:
+    for given in (step.map, step.where, step.group_by, step.select):
+        yield from (text for _, text in _named(given))
+
+
+def _named(given: str | list[str] | dict[str, str] | None) -> list[tuple[str, str]]:
+    """Each expression of a field, with the name of its column."""
+    if isinstance(given, dict):
+        return list(given.items())
+    named: dict[str, str] = {}
+    for text in [given] if isinstance(given, str) else given or []:
+        name = name_for(text[:200])
+        named[f"{name}_{len(named) + 1}" if name in named else name] = text
+    return list(named.items())
+
+
+def _later_period(step: Step, scope: Scope) -> tuple[int, int] | None:
+    if step.period is None:
+        return None
+    with in_field("period"):
+        days = days_in_period(step.period, scope.view.base.days)
+    return int(days[0]), int(days[-1])
+
+
+def _run_step(step: Step, scope: Scope, period: tuple[int, int] | None) -> Outcome:
+    for name, text in step.map.items():
+        with in_field(f"map.{name}"):
+            _check_name(name)
+            scope.names[name] = _values(compile_expression(text, scope), scope)
+    source = Table(scope, _kept_rows(step, scope, period))
+    if step.select or step.group_by:
+        outcome = _aggregated(step, source)
+    else:
+        outcome = Outcome(step, source, source)
+    if outcome.single_row and (step.sort or step.limit):
+        scope.note("sort and limit come after select, so they changed nothing. Use steps.")
+        return outcome
+    if step.sort:
+        with in_field("sort"):
+            outcome = _sorted(outcome, step.sort)
+    return replace(outcome, table=Table(outcome.table.scope, outcome.table.rows[: step.limit]))
+
+
+def _check_name(name: str) -> None:
+    if name in (*COLUMNS, "true", "false") or keyword.iskeyword(name):
+        raise BarbError(f"The name '{name}' is taken. Choose another.")
+    if not name.isidentifier():
+        raise BarbError("A name is letters, digits and underscores, and starts with a letter.")
+
+
+def _values(node: Node, scope: Scope) -> Values:
+    return Values(evaluate(node, scope), node.kind)
+
+
+def _kept_rows(step: Step, scope: Scope, period: tuple[int, int] | None) -> Ints:
+    kept = np.ones(scope.size, dtype=bool)
+    if period:
+        kept = (scope.bars.day >= period[0]) & (scope.bars.day <= period[1])
+    if step.where is not None:
+        with in_field("where"):
+            holds = evaluate(compile_expression(step.where, scope, CONDITION), scope)
+        if unknown := int(np.isnan(holds[kept]).sum()):
+            scope.note(
+                f"Left out {unknown:,} of {kept.sum():,} rows on which where is unknown."
+            )
+        kept &= holds == 1
+    return np.flatnonzero(kept)
+
+
+def _aggregated(step: Step, source: Table) -> Outcome:
+    scope = source.scope
+    with in_field("group_by"):
+        keys = {
+            name: _values(compile_expression(text, scope), scope)
+            for name, text in _named(step.group_by)
+        }
+    runs = Runs(source.rows, np.array([0, len(source)]))
+    if keys:
+        runs = group_rows(list(keys.values()), source.rows, scope)
+        if left_out := len(source) - len(runs.rows):
+            scope.note(
+                f"Left out {left_out:,} of {len(source):,} rows whose group is unknown."
+            )
+    columns = {
+        n: Values(key.array[runs.rows[runs.starts[:-1]]], key.kind) for n, key in keys.items()
+    }
+    selected = _named(step.select or "count()")
+    tallies: dict[str, Values] = {}
+    for name, text in selected:
+        with in_field(f"select.{name}" if isinstance(step.select, dict) else "select"):
+            if name in keys:
+                raise BarbError(f"'{name}' is already the name of a group column.")
+            node = compile_aggregate(text, scope)
+            columns[name] = Values(evaluate_aggregate(node, scope, runs), node.kind)
+            tallies |= _pct_tallies(name, node, scope, runs)
+    columns |= {name: tally for name, tally in tallies.items() if name not in columns}
+    size = len(runs.starts) - 1
+    table = Table(scope.of_groups(columns, size), np.arange(size))
+    return Outcome(
+        step, Table(scope, source.rows), table, list(keys), [name for name, _ in selected]
+    )
+
+
+def _pct_tallies(name: str, node: Node, scope: Scope, runs: Runs) -> dict[str, Values]:
+    """The count and the denominator behind a percentage."""
+    if not (isinstance(node, Call) and node.function.name == "pct"):
+        return {}
+    holds = evaluate(node.parts[0], scope)[runs.rows]
+    return {
+        f"{name}_{suffix}": Values(
+            np.diff(np.append(0.0, np.cumsum(held))[runs.starts]), Kind.NUMBER
+        )
+        for suffix, held in (("count", holds == 1), ("of", ~np.isnan(holds)))
+    }
+
+
+def _sorted(outcome: Outcome, sort: str) -> Outcome:
+    table, names, keys = outcome.table, [], []
+    for term in sort.split(",")[:8]:
+        text, _, direction = term.strip().rpartition(" ")
+        if direction.lower() not in ("asc", "desc"):
+            text, direction = term, "asc"
+        name = text.strip() if text.strip() in table.names else name_for(text[:200])
+        if name not in table.names:
+            advice = did_you_mean(name, table.names) or " Name it in map or select first."
+            raise BarbError(f"The result has no column '{text.strip()}'.{advice}")
+        key = sort_key(table.column(name), table.scope)
+        names.append(name)
+        keys.append(-key if direction.lower() == "desc" else key)
+    rows = table.rows[np.lexsort(keys[::-1])]  # unknown values go last
+    return replace(outcome, table=Table(table.scope, rows), sorted_by=names)
+
+
+def shown_columns(outcome: Outcome, table: Table) -> list[str]:
+    """The columns that the query asked to see of its result, or of the rows behind it."""
+    asked = outcome.step.columns
+    if asked is None or (table is outcome.source and outcome.keys):
+        return table.names
+    for name in asked:
+        if name not in table.names:
+            advice = did_you_mean(name, table.names) or f" There are {', '.join(table.names)}."
+            raise FieldError({"columns": f"There is no column '{name}'.{advice}"})
+    return list(dict.fromkeys(asked))

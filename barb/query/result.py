@@ -1,0 +1,110 @@
+"""A query's result, in one of its four shapes."""
+
+from collections.abc import Mapping
+from typing import Any, TypedDict
+
+import numpy as np
+import pandas as pd
+
+from barb.expressions.kinds import NUMERIC, Kind, Values
+from barb.expressions.output import cells
+from barb.market import Market
+from barb.market.market import as_market
+from barb.market.sessions import Sessions
+from barb.query.pipeline import Outcome, run_query, shown_columns
+from barb.query.request import Query
+from barb.query.table import Row, Table
+
+MAX_TABLE_ROWS = 100_000
+MAX_SOURCE_ROWS = 10_000
+
+
+class QueryResult(TypedDict):
+    summary: dict[str, Any]
+    table: list[Row] | None
+    source_rows: list[Row] | None
+    source_row_count: int | None
+    chart: dict[str, str] | None
+    metadata: dict[str, Any]
+    query: dict[str, Any]
+
+
+def execute(
+    query: Query | Mapping[str, Any], df: pd.DataFrame | Market, sessions: Sessions | None = None
+) -> QueryResult:
+    """Run a query on a market, or on a DataFrame of bars with its sessions."""
+    request = query if isinstance(query, Query) else Query.parse(query)
+    return result_of(request, run_query(request, as_market(df, sessions)))
+
+
+def result_of(query: Query, outcome: Outcome) -> QueryResult:
+    view = outcome.source.scope.view
+    warnings = list(outcome.source.scope.notes)
+
+    def capped(table: Table, cap: int, what: str) -> list[Row]:
+        if len(table) > cap:
+            warnings.append(f"Only the first {cap:,} of {len(table):,} {what} are listed.")
+        return table.records(shown_columns(outcome, table), slice(cap))
+
+    table = None if outcome.single_row else capped(outcome.table, MAX_TABLE_ROWS, "rows")
+    source = capped(outcome.source, MAX_SOURCE_ROWS, "source rows") if outcome.step.select else None
+    chart = {"category": outcome.keys[0], "value": outcome.aggregates[0]} if outcome.keys else None
+    return QueryResult(
+        summary=_aggregates_summary(outcome) if outcome.single_row else _table_summary(outcome),
+        table=table,
+        source_rows=source,
+        source_row_count=None if source is None else len(outcome.source),
+        chart=chart,
+        metadata={
+            "rows": len(outcome.source),
+            "session": view.session,
+            "from": str(view.rows.size),
+            "warnings": warnings,
+        },
+        query=query.model_dump(by_alias=True, exclude_defaults=True),
+    )
+
+
+def _aggregates_summary(outcome: Outcome) -> dict[str, Any]:
+    [row] = outcome.table.records(outcome.table.names)
+    values = {name: row.pop(name) for name in outcome.aggregates}
+    summary: dict[str, Any] = {"type": "dict", "values": values}
+    if len(values) == 1:
+        summary = {"type": "scalar", "value": values[outcome.aggregates[0]]}
+    summary["rows_scanned"] = len(outcome.source)
+    if shares := [name for name in values if f"{name}_of" in row and f"{name}_count" in row]:
+        summary["pct"] = {n: {"count": row[f"{n}_count"], "of": row[f"{n}_of"]} for n in shares}
+    return summary
+
+
+def _table_summary(outcome: Outcome) -> dict[str, Any]:
+    table = outcome.table
+    measured = outcome.aggregates or list(table.scope.names)
+    stats = {name: _stats(table, name) for name in [*measured, *outcome.sorted_by]}
+    summary: dict[str, Any] = {
+        "type": "grouped" if outcome.keys else "table",
+        "rows": len(table),
+        "columns": shown_columns(outcome, table),
+        "stats": {name: found for name, found in stats.items() if found},
+    }
+    for name, place in [("first", 0), ("last", -1)][: len(table)]:
+        [summary[name]] = table.records(table.labels, np.array([place]))
+    if outcome.keys:
+        summary["by"] = outcome.keys[0] if len(outcome.keys) == 1 else outcome.keys
+        values = table.column(outcome.aggregates[0]).array
+        known = not np.isnan(values).all()
+        for name, find in (("min_row", np.nanargmin), ("max_row", np.nanargmax)):
+            summary[name] = (
+                table.records(table.names, np.array([find(values)]))[0] if known else None
+            )
+    return summary
+
+
+def _stats(table: Table, name: str) -> Row | None:
+    column = table.column(name)
+    known = column.array[~np.isnan(column.array)]
+    if column.kind not in NUMERIC or len(known) == 0:
+        return None
+    least, most = cells(Values(np.array([known.min(), known.max()]), column.kind), table.scope)
+    [mean] = cells(Values(np.array([(known / len(known)).sum()]), Kind.NUMBER), table.scope)
+    return {"min": least, "max": most, "mean": mean}

@@ -1,0 +1,18 @@
+"""The tools that Claude, the command line and slash commands all call."""
+
+from barb.tools.base import Tool, ToolContext, ToolResult
+from barb.tools.guide import language_guide, reference
+from barb.tools.registry import TOOLS, run_tool, tool_definitions, tool_schemas, warm_up
+
+__all__ = [
+    "TOOLS",
+    "Tool",
+    "ToolContext",
+    "ToolResult",
+    "language_guide",
+    "reference",
+    "run_tool",
+    "tool_definitions",
+    "tool_schemas",
+    "warm_up",
+]

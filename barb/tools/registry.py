@@ -1,0 +1,71 @@
+"""The one list of tools, and the one way to call them."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from barb.backtest import Strategy, run_backtest
+from barb.contract.backend import ToolSchema
+from barb.contract.cards import CardRequest
+from barb.errors import BarbError, did_you_mean
+from barb.tools import backtest, query
+from barb.tools.base import ToolContext, ToolResult
+from barb.tools.schemas import inlined, input_schema
+
+TOOLS = {module.TOOL.name: module.TOOL for module in (query, backtest)}
+
+
+def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> ToolResult:
+    """Raises BarbError for bad input, and Cancelled if the context's flag stopped the work."""
+    if name not in TOOLS:
+        raise BarbError(f"There is no tool '{name}'.{did_you_mean(name, TOOLS)}")
+    tool, market = TOOLS[name], context.market
+    request = tool.request.parse(tool_input)
+    result: ToolResult = tool.run(request, context)
+    rerun = CardRequest(
+        tool=name,
+        symbol=market.instrument.symbol,
+        input=dict(tool_input),
+        data_revision=market.revision,
+    )
+    return replace(result, card=result.card.model_copy(update={"request": rerun}))
+
+
+def tool_definitions() -> list[dict[str, Any]]:
+    """The tools as the Messages API takes them. They are not strict, which would forbid `map`."""
+    return [
+        {
+            "name": tool.name,
+            "description": "\n\n".join(
+                [
+                    f"{tool.summary} {tool.guidance}",
+                    *(f"{ask}\n{json.dumps(example)}" for ask, example in tool.examples.items()),
+                ]
+            ),
+            "input_schema": input_schema(tool.request),
+        }
+        for tool in TOOLS.values()
+    ]
+
+
+def tool_schemas() -> list[ToolSchema]:
+    """The tools as forms and command lines see them."""
+    return [
+        ToolSchema(
+            name=tool.name,
+            command=tool.command,
+            summary=tool.summary,
+            input_schema=inlined(input_schema(tool.request)),
+        )
+        for tool in TOOLS.values()
+    ]
+
+
+def warm_up() -> None:
+    """Compile the fill loop, or load it from its cache, before anyone waits for it."""
+    bar = {"open": 1.0, "high": 1.0, "low": 1.0, "close": 1.0}
+    bars = pd.DataFrame(bar, index=pd.date_range("2024-01-01", periods=2))
+    run_backtest(bars, Strategy(entry="true", direction="long"))
