@@ -41,8 +41,14 @@ class Claude:
             )
         except anthropic.AnthropicError as error:
             raise explain(error) from None
-        if not (self._client.api_key or self._client.auth_token or self._client.credentials):
+        key = self._client.api_key or self._client.auth_token or ""
+        if not (key or self._client.credentials):
             raise Failure(HOW_TO_ADD_A_KEY, "no_credentials")
+        if not (key.isascii() and key.isprintable() and key == key.strip()):
+            raise Failure(
+                "ANTHROPIC_API_KEY holds a space or a character that no key has. Set it again.",
+                "no_credentials",
+            )
         self._messages = self._client.messages  # imports more of the SDK, so not on the event loop
 
     async def stream(

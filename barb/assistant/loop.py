@@ -68,15 +68,14 @@ class Answer:
             await self._converse()
             ending = Ending()
         except asyncio.CancelledError:
-            await self._add(Ending(error="Stopped.", code="stopped"))
+            await self._end(Ending(error="Stopped.", code="stopped"))
             raise
         except (Failure, BackendError) as error:
             ending = Ending(error=str(error), code=getattr(error, "code", None))
         except Exception as error:
             logger.exception("An answer failed")
             ending = Ending(error=f"Barb failed unexpectedly ({type(error).__name__}). Try again.")
-        await self._add(ending)
-        self._announce(ending)
+        await self._end(ending)
 
     async def _take_question(self) -> None:
         untitled = not self.chat.conversation.title
@@ -135,7 +134,8 @@ class Answer:
             entry.message_id = self.question.answer_id
         await self.chat.add(*entries)
 
-    def _announce(self, ending: Ending) -> None:
+    async def _end(self, ending: Ending) -> None:
+        await self._add(ending)
         parts = [entry for entry in self.chat.entries if entry.message_id == ending.message_id]
         message, problem = transcript.answer(self.chat.conversation.id, parts), self.chat.problem
         if ending.error:

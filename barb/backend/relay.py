@@ -20,7 +20,8 @@ async def relay(
     async def events() -> AsyncIterator[Event]:
         while event := await queue.get():
             yield event
-        await task
+        if not task.cancelled():
+            task.result()  # raises what the work raised
 
     try:
         yield events()

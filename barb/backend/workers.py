@@ -74,9 +74,11 @@ class Workers:
 
     async def run(self, chat: Chat, tool: str, tool_input: Json, progress: Progress | None) -> Run:
         symbol, tried = chat.conversation.instrument, history.tried(chat.entries)
-        return await self.call_long(
-            lambda engine, *control: engine.run(symbol, tool, tool_input, tried, *control), progress
-        )
+
+        def work(engine: "Engine", cancel: threading.Event, report: Progress) -> Run:
+            return engine.run(symbol, tool, tool_input, tried, cancel, report)
+
+        return await self.call_long(work, progress)
 
     async def warm_up(self, *, with_claude: bool) -> None:
         """Whatever fails here fails again, with its message, when it is really needed."""

@@ -108,7 +108,9 @@ class Persist(Event):
 class Error(Event):
     name = "error"
     error: str
-    code: str | None = Field(default=None, description="no_credentials or context_full")
+    code: str | None = Field(
+        default=None, description="no_credentials, context_full, refused or stopped"
+    )
     usage: Usage | None = Field(default=None, description="What the answer cost until it failed")
     fields: dict[str, str] | None = Field(default=None, description="Problems by input field")
 

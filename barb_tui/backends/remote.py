@@ -102,18 +102,16 @@ class RemoteBackend:
 
     async def chat(self, conversation_id: str, message: str) -> AsyncGenerator[Event]:
         body = {"conversation_id": conversation_id, "message": message}
-        started = done = False
+        done = False
         try:
             async with aclosing(self._events("/api/chat/stream", body)) as events:
                 async for event in events:
-                    started, done = True, done or isinstance(event, Done)
+                    done = done or isinstance(event, Done)
                     yield event
                     if isinstance(event, Error):
                         return
             failure = self._ended_early()
         except Unavailable as error:
-            if not started:
-                raise
             failure = error
         if not done:
             yield Error(error=str(failure))

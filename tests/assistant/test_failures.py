@@ -1,0 +1,141 @@
+import socket
+
+import pytest
+
+from barb.assistant import claude
+from tests.assistant.fixtures import COUNT_DAYS, names, text_of
+from tests.assistant.scripted_api import Break, Call, Hold, Refuse, Reply
+
+
+@pytest.mark.parametrize(
+    ("refusal", "attempts", "words"),
+    [
+        (Refuse(400, "invalid_request_error", "spend limit"), 1, "request. (spend limit)"),
+        (Refuse(402, "billing_error"), 1, "billing"),
+        (Refuse(403, "permission_error"), 1, "not allowed"),
+        (Refuse(404, "not_found_error"), 1, "no such model"),
+        (Refuse(429, "rate_limit_error"), 3, "rate limit"),
+        (Refuse(429, "rate_limit_error", retry_after="3600"), 1, "in 3600 seconds"),
+        (Refuse(500), 3, "on its side"),
+        (Refuse(529, "overloaded_error"), 3, "overloaded"),
+    ],
+)
+async def test_an_http_error_is_explained_and_a_retry_asks_once(
+    api, chat, refusal, attempts, words
+):
+    api.script(*[refusal] * attempts, Reply("Fine."))
+    events = await chat.ask("Same")
+
+    assert names(events) == ["title_update", "error"]
+    assert words in events[-1].error
+    assert (await chat.ask("Same"))[-2].answer == "Fine."
+    assert api.requests[-1]["messages"] == [{"role": "user", "content": "Same"}]
+
+
+async def test_a_passing_failure_is_retried_unseen(api, chat):
+    api.script(Refuse(529, "overloaded_error"), Reply("Fine."))
+    assert (await chat.ask())[-2].answer == "Fine."
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Refuse(400, "invalid_request_error", "prompt is too long: 1000400 tokens > 1000000"),
+        Refuse(413, "request_too_large"),
+    ],
+)
+async def test_a_full_context_says_so(api, chat, refusal):
+    api.script(refusal)
+    assert (await chat.ask())[-1].code == "context_full"
+    assert (await chat.messages())[1].error_code == "context_full"
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [
+        (Break("overloaded_error"), "overloaded"),
+        (Break("api_error"), "on its side"),
+        (Break("reset"), "connection"),
+        (Break("eof"), "before it was complete"),
+        (Call("run_query", '{"query": }{'), "garbled"),
+        (
+            Call("run_backtest", '{"strategy": {"entry": "gap > 5", "direction": "long", "sto'),
+            "garbled",
+        ),
+    ],
+)
+async def test_a_broken_stream_runs_nothing_and_keeps_the_text(api, chat, ending, words):
+    api.script(Reply("So far", Call("run_query", COUNT_DAYS), ending), Reply("Fine."))
+    events = await chat.ask()
+
+    assert names(events) == ["title_update", "text_delta", "error"]
+    assert words in events[-1].error
+    assert text_of(events) == (await chat.messages())[1].content == "So far"
+    assert (await chat.ask())[-2].answer == "Fine."
+
+
+async def test_a_stream_with_no_events_is_an_error(api, chat):
+    api.script(Reply(Break("eof"), thinks=False))
+    assert "before it was complete" in (await chat.ask())[-1].error
+
+
+async def test_a_stall_ends_in_an_error(monkeypatch, api, chat):
+    monkeypatch.setattr(claude, "SILENCE_SECONDS", 0.3)
+    api.fallback = lambda _: Reply("So far", Hold())
+    assert "stopped responding" in (await chat.ask())[-1].error
+
+
+async def test_an_api_that_cannot_be_reached_is_named(monkeypatch, api, chat):
+    with socket.socket() as unlistening:
+        unlistening.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{unlistening.getsockname()[1]}")
+        assert "API at 127.0.0.1 failed" in (await chat.ask())[-1].error
+
+
+@pytest.mark.parametrize("key", [None, ""])
+async def test_without_credentials_nothing_imitates_the_model(monkeypatch, api, chat, key):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    if key is not None:
+        monkeypatch.setenv("ANTHROPIC_API_KEY", key)
+    events = await chat.ask()
+
+    assert names(events) == ["title_update", "error"]
+    assert events[-1].code == "no_credentials"
+    assert "ANTHROPIC_API_KEY" in events[-1].error
+    assert api.requests == []
+    assert not (await chat.backend.status()).has_credentials
+
+
+async def test_a_token_is_a_credential_too(monkeypatch, api, chat):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", api.KEY)
+    api.script(Reply("Fine."))
+    assert (await chat.ask())[-2].answer == "Fine."
+    assert (await chat.backend.status()).has_credentials
+
+
+async def test_a_missing_profile_is_named(monkeypatch, api, chat):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("ANTHROPIC_PROFILE", "desk")
+    error = (await chat.ask())[-1]
+    assert (error.code, "desk" in error.error) == ("no_credentials", True)
+
+
+@pytest.mark.parametrize("key", ["ключ-0123456789", "line\nbreak-0123456789"])
+async def test_a_key_that_cannot_be_sent_is_blamed(monkeypatch, api, chat, key):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", key)
+    error = (await chat.ask())[-1].error
+    assert "ANTHROPIC_API_KEY" in error
+    assert "0123456789" not in error
+
+
+async def test_secrets_reach_no_event_file_or_log(monkeypatch, caplog, home, api, chat):
+    caplog.set_level("DEBUG", "barb")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "wrong-key-SECRET")  # the scripted 401 quotes it
+    monkeypatch.setenv("BARB_TOKEN", "server-token-SECRET")
+    events = await chat.ask("Use sk-ant-api03-SECRET or wrong-key-SECRET or server-token-SECRET")
+
+    assert "refused the credentials" in events[-1].error
+    stored = b"".join(path.read_bytes() for path in home.rglob("*.db*"))
+    assert b"[secret]" in stored
+    assert "SECRET" not in f"{events} {stored} {caplog.text} {api.requests}"

@@ -1,0 +1,126 @@
+"""The app's remote backend against a server that is not ours, or that misbehaves."""
+
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from barb.contract.backend import BackendError, Status, Unavailable
+from barb_tui.backends.remote import RemoteBackend
+from tests.assistant.fixtures import Chat, names, text_of
+from tests.server.plain_backend import CARD, RESET, STALL, PlainBackend, frame
+
+SO_FAR = frame("text_delta", {"delta": "Гэп 日本"})
+DONE = frame(
+    "done", {"answer": "Гэп 日本", "usage": {"total_cost": 1}, "tool_calls": [], "data": []}
+)
+
+
+@pytest.fixture
+def plain():
+    with PlainBackend() as server:
+        yield server
+
+
+@pytest.fixture
+async def chat(plain):
+    backend = RemoteBackend(plain.url, "token")
+    yield Chat(backend, "1")
+    await backend.close()
+
+
+async def test_the_listed_routes_are_enough(chat):
+    remote = chat.backend
+    assert await remote.status() == Status(features=[])
+    assert [found.symbol for found in await remote.instruments()] == ["NQ"]
+    assert [found.title for found in await remote.conversations("NQ")] == ["Ranges", "Gaps"]
+    assert [found.id for found in await remote.conversations(search="GAP")] == ["1"]
+    assert (await remote.create_conversation("NQ")).id == "3"
+    assert [message.data for message in await chat.messages()] == [None, [CARD]]
+    await remote.delete_conversation("1")
+
+
+@pytest.mark.parametrize("status", ["<html>", {"status": "ok"}, {"features": 3}])
+async def test_a_status_route_that_means_something_else_offers_nothing(plain, chat, status):
+    plain.answers["GET /api/status"] = status
+    assert (await chat.backend.status()).features == []
+
+
+async def test_characters_may_be_split_across_chunks(plain, chat):
+    plain.chunks = [bytes([byte]) for byte in SO_FAR + frame("data_block", CARD) + DONE]
+    text, card, done = await chat.ask()
+    assert (text.delta, card.card, done.usage.total_cost) == ("Гэп 日本", CARD, 1)
+
+
+async def test_unknown_and_malformed_events_are_skipped(plain, chat):
+    plain.chunks = [
+        b": a comment\n\n",
+        frame("later_event", {}),
+        b"event: text_delta\ndata: {not json\n\n",
+        b"event: text_delta\ndata: " + b"[" * 5000 + b"\n\n",
+        b"event: text_delta\ndata: \xff\n\n",
+        frame("text_delta", {"delta": 5}),
+        frame("data_block", [1]),
+        frame("tool_end", None),
+        frame("text_delta", {"delta": "Kept", "later_key": 1}),
+        DONE,
+    ]
+    events = await chat.ask()
+    assert (names(events), text_of(events)) == (["text_delta", "done"], "Kept")
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [
+        ([], "before it was complete"),
+        ([DONE[:30]], "before it was complete"),
+        ([RESET], "dropped the connection"),
+        ([frame("error", {"error": "Its own words"}), SO_FAR], "Its own words"),
+    ],
+)
+async def test_a_stream_without_done_ends_in_one_error_after_its_text(plain, chat, ending, words):
+    plain.chunks = [SO_FAR, *ending]
+    text, error = await chat.ask()
+    assert (text.delta, words in error.error) == ("Гэп 日本", True)
+
+
+async def test_a_stall_is_given_up_on(monkeypatch, plain):
+    monkeypatch.setattr("barb_tui.backends.remote.SILENCE_SECONDS", 0.3)
+    plain.chunks = [SO_FAR, STALL]
+    remote = RemoteBackend(plain.url, "token")
+    assert "stopped responding" in (await Chat(remote, "1").ask())[-1].error
+    await remote.close()
+
+
+async def test_a_break_after_done_spoils_nothing(plain, chat):
+    plain.chunks = [SO_FAR, DONE, RESET]
+    assert names(await chat.ask()) == ["text_delta", "done"]
+
+
+async def test_a_server_that_is_not_barb_is_called_that(plain, chat):
+    plain.answers["GET /api/instruments"] = plain.answers["POST /api/chat/stream"] = "<html>"
+    with pytest.raises(Unavailable, match="Check the URL"):
+        await chat.backend.instruments()
+    assert "Check the URL" in (await chat.ask())[-1].error
+
+
+async def test_a_server_that_cannot_be_reached_is_named():
+    with socket.socket() as unlistening:
+        unlistening.bind(("127.0.0.1", 0))
+        remote = RemoteBackend(f"http://127.0.0.1:{unlistening.getsockname()[1]}", "token")
+        with pytest.raises(Unavailable, match=r"127\.0\.0\.1:\d+ can't be reached"):
+            await remote.status()
+    await remote.close()
+
+
+@pytest.mark.parametrize("url", ["", "localhost:8000", "ftp://x", "http://", "http://x:99999"])
+def test_a_bad_url_is_refused(url):
+    with pytest.raises(BackendError, match="is not a URL"):
+        RemoteBackend(url, "token")
+
+
+def test_it_loads_no_engine():
+    script = "import sys, barb_tui.backends.remote; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert not loaded & {"numpy", "pandas", "numba", "anthropic", "barb.backend", "barb.market"}
