@@ -121,6 +121,8 @@ class BarbApp(App[None]):
         await run_line(self.session, line)
 
     async def _start(self, typed: str = "") -> None:
+        """If this fails, lines typed meanwhile go back to the prompt: the chat that they were
+        meant for is not there."""
         if self._session:
             return
         try:

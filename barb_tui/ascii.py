@@ -9,8 +9,9 @@ from textual.color import Color
 from textual.filter import LineFilter
 
 _LOOKALIKES = {
-    "-": "─━═╌╍┄┅┈┉╴╶╸╺–—−·▔",
+    "-": "─═╌╍┄┅┈┉╴╶╸╺–—−·▔",
     "|": "│┃║╎╏┆┇┊┋╵╷╹╻▏▎▍▌▐▕",
+    "=": "━",
     "_": "▁",
     ">": "›»▸▶►→≥❯⏎",
     "<": "‹«◂◀◄←≤",

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from barb.folders import config_folder
 
 from barb.contract.text import printable
 from barb.errors import BarbError
+from barb.folders import config_folder
 from barb_tui.launch import Launch, read_card
 from barb_tui.preferences import Preferences
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from barb.cli.arguments import command_line
 from pydantic import ValidationError
 from textual.app import App
 
-from barb.contract.backend import Backend, BackendError, Feature, InstrumentInfo
+from barb.cli.arguments import command_line
+from barb.contract.backend import Backend, BackendError, InstrumentInfo
 from barb.contract.cards import CardRequest
 from barb.contract.events import CardJson
 from barb.errors import did_you_mean
@@ -84,10 +84,6 @@ class Session:
         symbols = [each.symbol for each in self.chat.catalog.instruments]
         hint = did_you_mean(symbol, symbols) or " Press f2 for the instruments that have some."
         raise BackendError(f"There are no bars for {symbol}.{hint}")
-
-    def require(self, feature: Feature) -> None:
-        if reason := self.chat.catalog.why_not(feature):
-            raise BackendError(reason)
 
     async def run(self, command: str) -> None:
         """Run a slash command as a key would."""

@@ -47,7 +47,7 @@ def _painted(
             "footer-background": background,
             "footer-key-foreground": accent,
             "footer-description-foreground": muted,
-            "scrollbar": line,
+            "scrollbar": panel,
             "scrollbar-hover": muted,
             "scrollbar-active": accent,
             "scrollbar-background": background,

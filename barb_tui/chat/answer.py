@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from barb.contract.events import (
     DataBlock,
     Done,
+    Error,
     Event,
     TextDelta,
     ThinkingDelta,
@@ -41,6 +42,8 @@ class Answer:
                 self._add(CardEntry(event.card))
             case Done():
                 self._settle(event)
+            case Error(code="refused") if self._entries and isinstance(self._entries[-1], Prose):
+                self._transcript.replace([self._entries.pop()], [])
 
     def close(self) -> None:
         """However the answer ended, nothing in it still looks busy."""

@@ -21,6 +21,9 @@ class Command:
     choices: Callable[[Session], Sequence[tuple[str, str]]] | None = None  # word or flag, help
     takes_files: bool = False
 
+    def why_off(self, session: Session) -> str | None:
+        return session.chat.catalog.why_not(self.needs) if self.needs else None
+
     @property
     def runs_bare(self) -> bool:
         return not self.usage or self.usage.startswith("[")

@@ -15,14 +15,15 @@ MAX_FILES_OFFERED = 100
 def completions(session: Session, text: str) -> list[Completion]:
     if not text.startswith("/") or "\n" in text:
         return []
-    commands = commands_of(session)
+    commands = {
+        name: each for name, each in commands_of(session).items() if not each.why_off(session)
+    }
     name, space, arguments = text[1:].partition(" ")
     if not space:
         return [
             Completion(f"/{command.name}", command.summary, final=command.runs_bare)
             for command in commands.values()
             if command.name.startswith(name)
-            and not (command.needs and session.chat.catalog.why_not(command.needs))
         ]
     command = commands.get(name)
     if command is None or arguments.count('"') % 2:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from textual.screen import Screen
 
-from barb.contract.backend import FunctionInfo
+from barb.contract.backend import BackendError, FunctionInfo
 from barb_tui.commands.command import Command
 from barb_tui.screens.help import HelpScreen, Topic
 from barb_tui.screens.picker import Choice, Picker
@@ -16,7 +16,8 @@ def show_help(session: Session, commands: Sequence[Command], search: str) -> Non
         return
 
     async def reference() -> list[FunctionInfo]:
-        session.require("tools")
+        if session.chat.catalog.why_not("tools"):
+            raise BackendError("This server doesn't send its function reference.")
         return await session.backend.reference()
 
     summaries = [
@@ -26,7 +27,7 @@ def show_help(session: Session, commands: Sequence[Command], search: str) -> Non
     flags = [
         Topic(f"/{each.name}", word, meaning)
         for each in commands
-        if each.choices
+        if each.choices and not each.why_off(session)
         for word, meaning in each.choices(session)
         if word.startswith("-")
     ]
@@ -51,7 +52,7 @@ def show_palette(session: Session, commands: Sequence[Command]) -> None:
 
 
 def _summary(session: Session, command: Command) -> str:
-    reason = session.chat.catalog.why_not(command.needs) if command.needs else None
+    reason = command.why_off(session)
     return f"Off. {reason}" if reason else command.summary
 
 

@@ -45,8 +45,8 @@ async def run_line(session: Session, line: str) -> None:
         chat.echo(line)
     if command is None:
         raise BackendError(_no_such_command(session, name))
-    if command.needs:
-        session.require(command.needs)
+    if reason := command.why_off(session):
+        raise BackendError(reason)
     try:
         await command.run(session, _split(arguments))
     except click.ClickException as error:

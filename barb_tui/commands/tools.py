@@ -6,8 +6,9 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
-from barb.cli.arguments import options, parse_arguments
+import click
 
+from barb.cli.arguments import options, parse_arguments
 from barb.contract.backend import BackendError, ToolSchema
 from barb_tui.commands.command import Command, Words
 from barb_tui.screens.candles import DayScreen
@@ -71,18 +72,12 @@ def _as_a_shell_would(word: str) -> list[str]:
     return sorted(glob.glob(path)) or [path] if "*" in path else [path]  # noqa: PTH207
 
 
-def _import_flags(session: Session) -> list[tuple[str, str]]:
-    return [
-        ("--symbol", "The name to store the bars under"),
-        ("--tz", "The time zone of times that have none"),
-        ("--stamp", "open or close: which end of a bar its time marks"),
-        ("--date-order", "dmy or mdy"),
-        ("--replace", "Replace stored bars that disagree"),
-    ]
+def _data_flags(name: str, session: Session) -> list[tuple[str, str]]:
+    # Imported here because an app attached to a server has no use for the market's code.
+    from barb.market.commands import COMMANDS
 
-
-def _fetch_flags(session: Session) -> list[tuple[str, str]]:
-    return [("--interval", "1m, 5m, 1h or 1d"), ("--source", "yahoo or binance")]
+    flags = [each for each in COMMANDS[name].params if isinstance(each, click.Option)]
+    return [(flag.opts[0], flag.help or "") for flag in flags]
 
 
 BAR_COMMANDS = [
@@ -94,7 +89,7 @@ BAR_COMMANDS = [
         partial(_bring_bars, "import"),
         waits=True,
         needs="data",
-        choices=_import_flags,
+        choices=partial(_data_flags, "import"),
         takes_files=True,
     ),
     Command(
@@ -104,6 +99,6 @@ BAR_COMMANDS = [
         partial(_bring_bars, "fetch"),
         waits=True,
         needs="data",
-        choices=_fetch_flags,
+        choices=partial(_data_flags, "fetch"),
     ),
 ]

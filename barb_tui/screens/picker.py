@@ -18,6 +18,7 @@ from barb.contract.backend import BackendError
 from barb.contract.text import printable
 
 MAX_LISTED = 500
+_ROWS_AROUND_THE_LIST = 9
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ class Picker(ModalScreen[str]):
         self.reload()
 
     def on_resize(self) -> None:
+        self._list.styles.max_height = max(self.size.height - _ROWS_AROUND_THE_LIST, 3)
         self.call_after_refresh(self._fill)
 
     async def on_input_submitted(self) -> None:
@@ -129,7 +131,7 @@ class Picker(ModalScreen[str]):
             marked = (i for i, choice in enumerate(self._listed) if choice.current)
             place = 0 if self.search.value else next(marked, 0)
         column = max((cell_len(choice.label) for choice in self._listed), default=0)
-        width = self._list.content_size.width - 1
+        width = self._list.content_size.width - 2  # clear of the scrollbar
         self._list.set_options(_row(choice, column, width) for choice in self._listed)
         self._list.highlighted = place if self._listed else None
 

@@ -130,8 +130,8 @@ class StepView(EntryView[Step]):
             filled = int(share * _PROGRESS_CELLS)
             return Content.assemble(
                 "  ",
-                ("█" * filled, "$primary"),
-                ("░" * (_PROGRESS_CELLS - filled), _MUTED),
+                ("━" * filled, "$primary"),
+                ("─" * (_PROGRESS_CELLS - filled), "$border-blurred"),
                 f" {int(share * 100):>3}%",
             )
         if step.state == "done" and step.duration_ms:

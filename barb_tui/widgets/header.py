@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from barb.contract.events import Usage
 
 # What a narrow terminal gives up, first to last.
-_SPARE = ("sizes", "days", "model", "tokens", "cost")
+_SPARE = ("days", "sizes", "model", "tokens", "cost")
 _LEFT = ("symbol", "sizes", "days")
 _RIGHT = ("model", "tokens", "cost")
 

@@ -13,7 +13,9 @@ from textual.widgets import OptionList, TextArea
 
 from barb.contract.text import printable
 
-MAX_LENGTH = 10_000
+MAX_LENGTH = (
+    10_000  # the contract's limit, whose module is too heavy to load before the first frame
+)
 
 
 @dataclass(frozen=True)
@@ -111,13 +113,9 @@ class Prompt(TextArea):
             self._menu.offer(self.complete(self.text))
 
     def action_submit(self) -> None:
-        chosen = self._menu.chosen
-        typed_in_full = self.text.endswith(tuple(each.word for each in self._menu.completions))
-        if (
-            chosen
-            and not self.text.endswith(" ")
-            and not (typed_in_full and not self._menu.highlighted)
-        ):
+        chosen, word = self._menu.chosen, self.text.rpartition(" ")[2]
+        half_typed = word and all(word != each.word for each in self._menu.completions)
+        if chosen and (half_typed or self._menu.highlighted):
             self.action_complete()
             if not chosen.final:
                 return

@@ -32,7 +32,7 @@ class MoreRow(Static):
         self.post_message(self.Clicked(self.direction))
 
 
-class Transcript(VerticalScroll, can_focus=False):
+class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
     def __init__(self) -> None:
         self._earlier = MoreRow("↑ earlier messages", -1)
         self._later = MoreRow("↓ later messages", 1)
@@ -42,10 +42,12 @@ class Transcript(VerticalScroll, can_focus=False):
         self._start = self._end = 0
         self._views: dict[Entry, Widget] = {}
         self._tops: dict[Widget, int] = {}
+        self._new_card: Entry | None = None
 
     def load(self, entries: Sequence[Entry]) -> None:
         self.entries = list(entries)
         self.following = True
+        self._note_new_card()
         self._show(len(entries) - PAGE, len(entries))
 
     def add(self, *entries: Entry) -> None:
@@ -57,6 +59,7 @@ class Transcript(VerticalScroll, can_focus=False):
         self.entries[index:] = [*new, *(each for each in self.entries[index:] if each not in old)]
         end = len(self.entries)
         if self.following:
+            self._note_new_card()
             self._show(max(min(self._start, index), end - MAX_MOUNTED), end)
         else:
             start = min(self._start, index)
@@ -150,6 +153,8 @@ class Transcript(VerticalScroll, can_focus=False):
         y = self.scroll_y
         if self.following:
             y = bottom
+            if self._new_card and (card := self._views.get(self._new_card)) in tops:
+                y = min(bottom, max(tops[card] - 1, 0))
         elif kept := [view for view in self._tops if view in tops]:
             above = [view for view in kept if self._tops[view] <= y]
             pivot = above[-1] if above else kept[0]
@@ -161,7 +166,13 @@ class Transcript(VerticalScroll, can_focus=False):
             self.vertical_scrollbar.position = y
         return result
 
+    def _note_new_card(self) -> None:
+        """A last card that is too tall for the screen shows from its head, where the figures are."""
+        last = self.entries[-1] if self.entries else None
+        self._new_card = last if isinstance(last, CardEntry) else None
+
     def _note_position(self) -> None:
+        self._new_card = None
         self.following = self._end == len(self.entries) and self.scroll_y >= self.max_scroll_y
 
     def _turn_page(self, direction: int) -> None:

@@ -1,0 +1,74 @@
+import asyncio
+import json
+
+from textual import events
+
+from barb_tui.widgets.prompt import MAX_LENGTH
+from tests.app.scripted import ScriptedBackend, using, words
+
+
+async def test_what_is_typed_before_the_backend_loads_runs_in_order_afterwards():
+    backend = ScriptedBackend(words("Answer."))
+    backend.before_status = asyncio.Event()
+    async with using(backend, wait=False) as user:
+        await user.submit("/symbol es")
+        await user.submit("Early question")
+        await user.press(*"draft")
+        await user.sees("next: Early question")
+        backend.before_status.set()
+        await user.sees("Answer.")
+        assert user.prompt.text == "draft"
+    assert backend.asked == [("ES", "Early question")]
+
+
+async def test_keys_that_arrive_in_one_burst_keep_their_order():
+    backend = ScriptedBackend(words("Answer."))
+    async with using(backend) as user:
+        for key in ["a", "x", "backspace", "ctrl+j", "b", "enter", "c"]:
+            user.app.post_message(events.Key(key, key if len(key) == 1 else None))
+        await user.sees("Answer.")
+        assert user.prompt.text == "c"
+    assert backend.asked == [("DEMO", "a\nb")]
+
+
+async def test_a_paste_is_never_sent_loses_its_escapes_and_has_a_limit():
+    backend = ScriptedBackend()
+    async with using(backend) as user:
+        user.app.post_message(events.Paste("один\r\ntwo\x1b[31m\r三\n"))
+        await user.until(lambda: user.prompt.text)
+        user.app.post_message(events.Paste("x" * MAX_LENGTH))
+        await user.sees("10,000 characters")
+        assert user.prompt.text == "один\ntwo[31m\n三\n"
+    assert backend.asked == []
+
+
+async def test_history_outlives_the_app_and_never_holds_a_key(home):
+    async with using(ScriptedBackend(words("A."), words("B."))) as user:
+        await user.send("two\nlines")
+        await user.send("my key is sk-ant-api03-abcdef")
+    assert "abcdef" not in (home / "preferences.json").read_text()
+    async with using(ScriptedBackend()) as user:
+        await user.press("d", "up")
+        assert user.prompt.text == "my key is [secret]"
+        await user.press("up", "up")
+        assert user.prompt.text == "two\nlines"
+        await user.press("down", "down")
+        assert user.prompt.text == "d"
+
+
+async def test_commands_flags_choices_and_files_complete(tmp_path, home):
+    (tmp_path / "my bars.csv").touch()
+    backend = ScriptedBackend()
+    async with using(backend) as user:
+        await user.press(*"/ba", "tab")
+        assert user.prompt.text == "/backtest "
+        user.prompt.paste_text('short "gap > 5" --stop-l')
+        await user.press("tab")
+        assert user.prompt.text == '/backtest short "gap > 5" --stop-loss '
+        await user.press("ctrl+c", *"/th", "tab", "down", "enter")
+        await user.until(lambda: user.app.theme == "barb-light")
+        user.prompt.paste_text(f"/import {tmp_path}/my")
+        await user.press("tab", "enter")
+        await user.idle()
+    assert backend.ran == [("data", ["import", f"{tmp_path}/my bars.csv"])]
+    assert json.loads((home / "preferences.json").read_text())["history"][0] == "/theme light"

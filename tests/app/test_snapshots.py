@@ -1,0 +1,154 @@
+import asyncio
+
+import pytest
+
+from barb.contract.backend import Unavailable
+from barb.contract.events import Error, TextDelta, ThinkingDelta, ToolEnd, ToolProgress, ToolStart
+from barb_tui.terminal import Terminal
+from barb_tui.widgets import activity
+from tests.app.scripted import (
+    GAP_FADE,
+    ScriptedBackend,
+    User,
+    app_on,
+    gap_fade_answer,
+    saved_gap_fade,
+    words,
+)
+
+QUESTION = "Short gaps up over 50 points, stop 20, take the gap fill. 2024."
+MARKDOWN = """## Scripted reply
+
+Гэпы вверх закрываются *чаще*, 缺口 too. See [the method](https://example.com).
+
+| Год | Trades | P&L |
+|---|--:|--:|
+| 2023 | 61 | +2,399.8 |
+| 二〇二四 | 29 | -155.2 |
+
+1. A numbered point that is long enough to wrap onto a second line of this terminal.
+2. Another.
+
+> A caution.
+
+```
+gap > 50 and dayofweek() == 4
+```"""
+
+
+@pytest.fixture
+def looks_right(snap_compare, monkeypatch):
+    """Steps are keys, lines to send ("> ...") and text to wait for ("? ...")."""
+    monkeypatch.setattr(activity, "SPINNER", activity.SPINNER[0])
+
+    def compare(backend, *steps, size=(80, 24), terminal=None, **launch):
+        async def play(pilot):
+            user = User(pilot)
+            if not isinstance(backend.before_status, asyncio.Event):
+                await user.idle()
+            for step in steps:
+                if step == "idle":
+                    await user.idle()
+                elif step.startswith("> "):
+                    await user.submit(step[2:])
+                elif step.startswith("? "):
+                    await user.sees(step[2:])
+                else:
+                    await user.press(step)
+            await pilot.pause()
+
+        return snap_compare(
+            app_on(backend, terminal, **launch), terminal_size=size, run_before=play
+        )
+
+    return compare
+
+
+def answered():
+    return ScriptedBackend(gap_fade_answer()), f"> {QUESTION}", "idle"
+
+
+@pytest.mark.parametrize("size", [(80, 24), (120, 40), (60, 24)], ids="{0[0]}x{0[1]}".format)
+def test_answer(looks_right, size):
+    assert looks_right(*answered(), size=size)
+
+
+def test_light_theme_with_a_card_in_focus(looks_right):
+    assert looks_right(*answered(), "> /theme light", "idle", "tab", "? esc prompt")
+
+
+def test_sixteen_colours_and_ascii(looks_right):
+    assert looks_right(*answered(), terminal=Terminal(ascii_only=True, few_colours=True))
+
+
+def test_no_colour(looks_right, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert looks_right(*answered(), "/", "c", terminal=Terminal(no_colour=True))
+
+
+def test_welcome_without_a_key(looks_right):
+    assert looks_right(ScriptedBackend(key=False))
+
+
+def test_loading(looks_right):
+    backend = ScriptedBackend()
+    backend.before_status = asyncio.Event()
+    assert looks_right(backend, "> An early question", "? next:")
+
+
+def test_broken_settings(looks_right):
+    backend = ScriptedBackend()
+    backend.before_status = Unavailable("Can't use settings.toml: effort: unknown value.")
+    assert looks_right(backend)
+
+
+def test_working(looks_right):
+    script = [
+        ThinkingDelta(delta="Scripted thinking, which folds away once the model acts."),
+        TextDelta(delta="Scripted reply. I'll try a few stops."),
+        ToolStart(tool_name="sweep_backtest", input=GAP_FADE),
+        ToolEnd(tool_name="sweep_backtest", error="params: give at least one."),
+        ToolStart(tool_name="sweep_backtest", input={**GAP_FADE, "params": {"stop": [10, 20]}}),
+        ToolProgress(tool_name="sweep_backtest", done=3, total=5),
+        ThinkingDelta(delta="Scripted thinking, still going on."),
+        asyncio.Event(),
+    ]
+    assert looks_right(ScriptedBackend(script), "> Which stop is best?", "? going on", symbol="ES")
+
+
+def test_markdown(looks_right):
+    assert looks_right(ScriptedBackend(words(MARKDOWN)), "> Покажи по годам", "idle", size=(80, 28))
+
+
+def test_failures(looks_right):
+    backend = ScriptedBackend(
+        [TextDelta(delta="Scripted reply, cut sh"), Error(error="Claude is overloaded.")],
+        [Error(error="This chat has outgrown the model's context.", code="context_full")],
+    )
+    assert looks_right(backend, "> Why?", "idle", "ctrl+r", "? outgrown", "idle", symbol="ES")
+
+
+def test_completion(looks_right):
+    assert looks_right(ScriptedBackend(), "/", "down")
+
+
+def test_chats(looks_right):
+    backend = ScriptedBackend()
+    backend.keep("Шорт на гэпах вверх, 缺口", ("?", "."), instrument="ES")
+    backend.keep("A title that is far too long to fit on one line of this list", ("?", "."))
+    backend.keep("Gap fade", (QUESTION, saved_gap_fade()))
+    assert looks_right(backend, "ctrl+o", "? Шорт", "down", "ctrl+d", "? again", resume=True)
+
+
+@pytest.mark.parametrize(
+    ("key", "shown"),
+    [
+        ("ctrl+p", "/backtest  Run"),
+        ("f1", "In the prompt"),
+        ("f2", "E-mini"),
+        ("f4", "dark colours"),
+    ],
+    ids=["palette", "help", "instruments", "themes"],
+)
+def test_dialog(looks_right, key, shown):
+    assert looks_right(ScriptedBackend(), key, f"? {shown}")

@@ -1,0 +1,78 @@
+import asyncio
+import re
+
+from barb.contract.events import Done, TextDelta
+from barb_tui.widgets.transcript import MAX_MOUNTED
+from tests.app.scripted import ScriptedBackend, small_card, using
+
+
+def long_chat(*answers, exchanges=40):
+    backend = ScriptedBackend(*answers)
+    backend.keep("Long", *((f"Question {n}.", f"Answer {n}.") for n in range(exchanges)))
+    return backend
+
+
+def numbers_on(screen):
+    return {int(number) for number in re.findall(r"Question (\d+)\.", screen)}
+
+
+async def test_paging_reaches_every_message_both_ways_with_few_mounted():
+    async with using(long_chat(), resume=True) as user:
+        for key, last in [("pageup", 0), ("pagedown", 39)]:
+            seen = numbers_on(user.screen)
+            for _ in range(20):
+                await user.press(key)
+                await user.pilot.pause()
+                seen |= numbers_on(user.screen)
+                assert len(user.transcript.query("EntryView")) <= MAX_MOUNTED
+                if last in numbers_on(user.screen):
+                    break
+            assert seen == set(range(40))
+        await user.press("ctrl+home")
+        await user.sees("Question 0.")
+        await user.press("escape")
+        await user.sees("Answer 39.")
+
+
+async def test_streaming_follows_the_end_only_while_the_reader_is_there():
+    gates = asyncio.Event(), asyncio.Event()
+    filler = "\n\nfiller" * 15
+    script = [TextDelta(delta="One"), gates[0], TextDelta(delta=f"{filler} Two"), gates[1]]
+    script += [TextDelta(delta=f"{filler} Three"), Done()]
+    async with using(long_chat(script), resume=True) as user:
+        await user.submit("Go")
+        await user.sees("One")
+        await user.press("pageup")
+        await user.pilot.pause()
+        reading = numbers_on(user.screen)
+        gates[0].set()
+        await user.until(lambda: "Two" in user.transcript.entries[-1].text)
+        await user.pilot.pause()
+        assert numbers_on(user.screen) == reading != set()
+        await user.press("pagedown", "pagedown", "pagedown", "pagedown")
+        await user.sees("Two")
+        gates[1].set()
+        await user.sees("Three")
+
+
+async def test_keys_walk_the_cards_even_those_that_are_not_mounted():
+    def answer(title):
+        return {"content": "{{data:0}}", "data": [small_card(title)]}
+
+    backend = ScriptedBackend()
+    talk = [("Talk", "Talk")] * MAX_MOUNTED
+    backend.keep("Cards", ("a", answer("Oldest")), *talk, ("b", answer("Newest")))
+    async with using(backend, resume=True) as user:
+        for key, title in [
+            ("tab", "Newest"),
+            ("up", "Oldest"),
+            ("up", "Oldest"),
+            ("down", "Newest"),
+        ]:
+            await user.press(key)
+            await user.until(lambda title=title: title in str(user.app.focused.border_title))
+            await user.sees(title)
+        await user.press("f1")
+        await user.sees("Open the card full screen")
+        await user.press("escape", "down")
+        assert user.prompt.has_focus
