@@ -28,7 +28,7 @@ from barb.contract.backend import (
 )
 from barb.contract.events import CardJson, Event
 from barb.contract.text import printable, printable_json
-from barb.settings import data_folder
+from barb.folders import data_folder
 
 
 class LocalBackend:
