@@ -25,8 +25,8 @@ WIDEST_NAME = 32
 class AreaChartView(Drawing):
     DEFAULT_CSS = """
     AreaChartView {
-        height: 34vh;
-        min-height: 8;
+        height: 32vh;
+        min-height: 7;
         max-height: 20;
         &.-many { height: 46vh; max-height: 26; }
         &.-expanded { height: 1fr; min-height: 11; max-height: 40; }

@@ -35,11 +35,10 @@ class ValueAxis:
 
     @classmethod
     def fit(cls, low: float, high: float, rows: int, anchor: float = 0.5) -> Self:
-        """The tightest axis that holds `low` to `high`. It needs two rows or more."""
+        """A tight axis from `low` to `high`; of two that are near, the one with more ticks."""
         size = max(abs(low), abs(high))
-        span = max(high - low, size * 1e-9, SMALLEST_SPAN) if high > low else size / 100 or 1
-        span = max(span, SMALLEST_SPAN)
-        fits = []
+        span = max(high - low or size / 100 or 1, size * 1e-9, SMALLEST_SPAN)
+        fitting = []
         for rows_a_tick in range(1 if rows < 6 else 2, max(2, min(5, rows // 2)) + 1):
             for step in _round_steps(span / rows):
                 unit = step / rows_a_tick
@@ -47,9 +46,9 @@ class ValueAxis:
                 spare = rows - (math.ceil(high / unit + anchor) - first)
                 if spare >= 0:
                     below = 0 if low == 0 else spare // 2
-                    fits.append(cls(rows, unit, first - below, rows_a_tick, anchor))
+                    fitting.append(cls(rows, unit, first - below, rows_a_tick, anchor))
                     break
-        return min(fits, key=lambda axis: axis.unit)
+        return min(fitting, key=lambda axis: axis.unit * (1 + axis.rows_a_tick / 10))
 
     def height(self, value: float) -> float:
         """How many rows above the axis's bottom edge a value lies."""

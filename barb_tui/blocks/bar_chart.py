@@ -22,7 +22,7 @@ from barb_tui.blocks.formats import (
 from barb_tui.blocks.horizontal_bar import bar_lines
 from barb_tui.host import host_of
 
-WIDEST_SLOT = 14
+WIDEST_SLOT = 13
 EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
@@ -43,14 +43,15 @@ class BarChartView(Drawing):
     BarChartView {
         height: 38vh;
         min-height: 8;
-        max-height: 16;
-        &.-expanded { height: 50vh; max-height: 30; }
+        max-height: 13;
+        &.-expanded { height: 1fr; min-height: 11; max-height: 26; }
     }
     """
 
     def __init__(self, block: BarChart, *, expanded: bool = False) -> None:
         super().__init__(expanded=expanded)
-        self._caption = f"{one_line(block.value_key)} by {one_line(block.category_key)}"
+        self._caption = one_line(block.value_key)
+        self._category = one_line(block.category_key)
         self._gains = is_gain_or_loss(block.value_key)
         self._labels = [cell_text(row.get(block.category_key)) for row in block.rows]
         self._values = [as_number(row.get(block.value_key)) for row in block.rows]
@@ -85,7 +86,7 @@ class BarChartView(Drawing):
         room = canvas.width - left
         share = math.ceil(len(self._values) / room)  # categories to a column
         slot = min(WIDEST_SLOT, max(1, room // len(self._values)))
-        thickness = max(1, slot * 2 // 3)
+        thickness = max(1, slot // 2 + (slot in (3, 5)))
         starts = range(0, len(self._values), share)
         shared = f" · the extremes of each {share}" if share > 1 else ""
         canvas.write(0, 0, clip(self._caption + shared, canvas.width), MUTED)
@@ -113,6 +114,8 @@ class BarChartView(Drawing):
         every = next(n for n in range(1, len(names) + 1) if fits(names[::n], gap=1))
         for x, name in spaced(names[::every], canvas.width, gap=1):
             canvas.write(x, axis.rows + 1, name, MUTED)
+        if cell_len(self._category) < names[0][0] - 1:
+            canvas.write(0, axis.rows + 1, self._category, MUTED)
         write = NumberFormat.brief(self._known, signed=self._gains or min(self._known) < 0)
         amounts = centred([NULL if v is None else write(v) for v in self._values[: room // 2]])
         if len(amounts) == len(self._values) and fits(amounts, gap=1):

@@ -56,5 +56,15 @@ class ShownCard:
         return [block for block in self.blocks if isinstance(block, LazyTable)]
 
     @property
+    def findings(self) -> list[str]:
+        """The notes that come before the one naming the bars are the card's answer in words."""
+        symbol = (f"{self.request.symbol},", f"{self.request.symbol} ") if self.request else ()
+        return self.notes[: next((n for n, s in enumerate(self.notes) if s.startswith(symbol)), 0)]
+
+    @property
+    def assumptions(self) -> list[str]:
+        return self.notes[len(self.findings) :]
+
+    @property
     def is_backtest(self) -> bool:
         return self.request is not None and self.request.tool == BACKTEST

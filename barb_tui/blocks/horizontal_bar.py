@@ -1,6 +1,7 @@
 """Signed amounts as bars on either side of a zero line."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from textual.content import Content
 
@@ -28,7 +29,10 @@ def bar_lines(
     values = [item.value for item in items]
     largest = max(map(abs, values)) or 1
     below, above = max(0, -min(values)) / largest, max(0, max(values)) / largest
-    amounts = list(map(NumberFormat.brief(values, signed=gains or below > 0), values))
+    write = NumberFormat.brief(values, signed=gains or below > 0)
+    if gains:  # as the card's other gains and losses are written
+        write = replace(write, decimals=max(1, write.decimals))
+    amounts = list(map(write, values))
     labels = [one_line(item.label) for item in items]
     details = [one_line(item.detail or "") for item in items]
 

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rich.cells import cell_len
 from textual.content import Content
 
 from barb.contract.cards import MetricsGrid
-from barb_tui.blocks.drawing import MUTED, Drawing, aside, named_colour
+from barb_tui.blocks.drawing import MUTED, Drawing, aside, flow, named_colour
 from barb_tui.blocks.formats import one_line, pad, widest
 
 MAX_METRICS = 200
@@ -64,11 +63,12 @@ class MetricsGridView(Drawing):
     def _lay_out(self, width: int) -> list[Content]:
         figures = self._figures
         leading = _most_columns(figures, width, wrapping=False)
-        # A few stragglers share one line, which is a line less than a second row takes.
-        rest = Content("   ").join(
+        pairs = [
             Content.assemble((f"{figure.label} ", MUTED), (figure.value, figure.style))
             for figure in figures[leading:]
-        )
-        if cell_len(rest.plain) <= width:
-            return _grid(figures[:leading], leading, width) + ([rest] if rest else [])
-        return _grid(figures, _most_columns(figures, width, wrapping=True), width)
+        ]
+        # After the first row, label and value go side by side if that saves lines.
+        compact = _grid(figures[:leading], leading, width) + flow(pairs, width)
+        even = _grid(figures, _most_columns(figures, width, wrapping=True), width)
+        whole = all(pair.cell_length <= width for pair in pairs)
+        return compact if whole and len(compact) < len(even) else even

@@ -1,5 +1,6 @@
 """A table inside a card. A long one starts as a single line and unfolds on request."""
 
+import re
 from typing import Any
 
 from pydantic import SkipValidation, field_validator
@@ -10,7 +11,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from barb.contract.cards import Row, Table
-from barb_tui.blocks.drawing import ACCENT
+from barb_tui.blocks.drawing import ACCENT, aside
 from barb_tui.blocks.formats import counted, one_line
 from barb_tui.blocks.sheet_view import SheetView
 
@@ -31,12 +32,17 @@ class LazyTable(Table):
         return rows
 
     @property
+    def heading(self) -> str:
+        """Its title, unless that only says what the rows are, as `trades` does."""
+        title = one_line(self.title or "")
+        return "" if re.fullmatch("[a-z]+s", title) else title
+
+    @property
     def caption(self) -> str:
         """`95 trades`, `12 rows`, or `By year · 3 rows`."""
-        title = one_line(self.title or "rows")
-        if title.islower() and title.endswith("s") and " " not in title:
-            return counted(len(self.rows), title)
-        return f"{title} · {counted(len(self.rows), 'rows')}"
+        if self.heading:
+            return f"{self.heading} · {counted(len(self.rows), 'rows')}"
+        return counted(len(self.rows), one_line(self.title or "") or "rows")
 
 
 class TableView(VerticalGroup):
@@ -53,22 +59,23 @@ class TableView(VerticalGroup):
         self._expanded = expanded
 
     def compose(self) -> ComposeResult:
-        if self.foldable or self.block.title or not self.block.rows:
+        if self.foldable or self.block.heading or not self.block.rows:
             yield Static(self._heading(), classes="fold")
         if self.block.rows and not self.folded:
             yield self._sheet_view()
 
     def _heading(self) -> Content:
         if not self.foldable:
-            title = self.block.title if self.block.rows else None
-            return Content.styled(one_line(title or self.block.caption), "$text-muted")
+            return aside(self.block.heading if self.block.rows else self.block.caption)
         return Content.assemble(("▸ " if self.folded else "▾ ", ACCENT), self.block.caption)
 
     def _sheet_view(self) -> SheetView:
         view = SheetView(self.block.columns, self.block.rows)
         view.can_focus = not self._expanded  # full screen, each table has a page of its own
         most = max(PREVIEW_ROWS, self.app.size.height // 3)
-        view.styles.height = 1 + min(len(self.block.rows), most if self.foldable else 1000)
+        view.styles.height = 1 + min(
+            len(self.block.rows), most if self.foldable else MOST_UNFOLDED_ROWS
+        )
         return view
 
     async def set_folded(self, folded: bool) -> None:

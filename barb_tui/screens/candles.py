@@ -15,7 +15,7 @@ from textual.widgets import Static
 from barb.contract.backend import BackendError, BarsRequest, Candles
 from barb.contract.cards import CardRequest
 from barb_tui.blocks.drawing import ACCENT, MUTED, flow, tone
-from barb_tui.blocks.formats import NumberFormat, one_line
+from barb_tui.blocks.formats import one_line
 from barb_tui.blocks.sheet import RawRow
 from barb_tui.host import host_of
 from barb_tui.screens.subjects import Subject, minutes_in
@@ -198,7 +198,7 @@ class TradeScreen(CandleScreen):
         left = (trade.exit_time or str(trade.exit_date))[:16].replace("T", " ")
         left = left.removeprefix(f"{entered[:10]} ")
         pnl = trade.pnl or 0
-        result = "" if trade.pnl is None else NumberFormat.exact([pnl], signed=True)(pnl)
+        result = "" if trade.pnl is None else "+" * (pnl > 0) + self.chart.price(pnl)
         return [
             Content.styled(f"Trade {self.index + 1:,} of {len(self._rows):,}", "bold"),
             Content(one_line(f"{trade.direction} {entered} → {left}")),

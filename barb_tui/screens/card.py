@@ -20,6 +20,7 @@ from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
 from barb_tui.screens.export import Rows
 from barb_tui.widgets.hints import Hint, HintBar
 from barb_tui.widgets.links import clickable
+from barb_tui.widgets.notes import Notes
 
 MAX_FILTER = 200  # characters
 
@@ -30,9 +31,6 @@ class Overview(VerticalScroll):
         padding-right: 1;
         scrollbar-size-vertical: 1;
         & > Widget { margin-top: 1; }
-        & .bullet { width: 2; color: $text-muted; }
-        & .note { width: 1fr; color: $text-muted; }
-        & Horizontal, & Vertical { height: auto; }
     }
     """
 
@@ -44,11 +42,8 @@ class Overview(VerticalScroll):
         for block in self._card.blocks:
             if not isinstance(block, LazyTable) or len(block.rows) <= MOST_UNFOLDED_ROWS:
                 yield view_of(block, expanded=True)
-        with Vertical():
-            for note in self._card.notes:
-                with Horizontal():
-                    yield Static("·", classes="bullet")
-                    yield Static(note, markup=False, classes="note")
+        if self._card.notes:
+            yield Notes(self._card, expanded=True)
 
     @property
     def entrance(self) -> Widget:

@@ -60,7 +60,9 @@ class FieldRow(VerticalGroup):
         self.set_class(bool(problem), "-wrong")
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        if event.value != printable(self.field.text):
+        if event.value == printable(self.field.text):
+            event.stop()  # an input also reports the value that it starts with
+        else:
             self.field.text = event.value
 
     def on_click(self) -> None:
@@ -68,7 +70,7 @@ class FieldRow(VerticalGroup):
 
 
 class ShapeButton(Button):
-    """A line that changes the form's shape, and names the part to go to afterwards."""
+    """`change` alters the form's shape, and returns the part to go to afterwards."""
 
     DEFAULT_CSS = """
     ShapeButton, ShapeButton.-style-default, ShapeButton.-style-default:hover {
@@ -212,7 +214,7 @@ class RequestForm(Screen[None]):
             self._about.update(Content.styled("Running…" if self._waiting else about, MUTED))
 
     def on_input_changed(self) -> None:
-        if self._problem and any(row.input.has_focus for row in self.query(FieldRow)):
+        if self._problem:
             self._problem = ""
             self._explain()
 

@@ -51,7 +51,7 @@ def as_text(value: Any) -> str:
         entries = value
     else:
         return _scalar_text(value)
-    return _scalar_text(value) if any(";" in entry for entry in entries) else "; ".join(entries)
+    return "; ".join(entries)
 
 
 def _from_json(text: str, *kinds: type) -> Any:
@@ -120,7 +120,16 @@ class Field:
     original: Any
 
     def __post_init__(self) -> None:
-        self.text = self._first_text = " ".join(as_text(self.original).splitlines())
+        text = as_text(self.original)
+        if isinstance(self.original, list | dict) and not self._reads_back(text):
+            text = _scalar_text(self.original)
+        self.text = self._first_text = " ".join(text.splitlines())
+
+    def _reads_back(self, text: str) -> bool:
+        try:
+            return bool(from_text(text, self.schema) == self.original)
+        except ValueError:
+            return False
 
     @property
     def choices(self) -> list[str]:

@@ -5,7 +5,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import VerticalGroup
 from textual.content import Content
-from textual.widgets import Static
 
 from barb.contract.events import CardJson
 from barb_tui.blocks.card import ShownCard
@@ -16,8 +15,7 @@ from barb_tui.blocks.table import TableView
 from barb_tui.screens.card import CardScreen
 from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
 from barb_tui.widgets.hints import Hint, hint_line
-
-ROOMY_HEIGHT = 34  # from this terminal height on, blocks have a blank line between them
+from barb_tui.widgets.notes import ROOMY_HEIGHT, Notes
 
 
 class CardView(VerticalGroup, can_focus=True):
@@ -29,7 +27,6 @@ class CardView(VerticalGroup, can_focus=True):
         border-subtitle-align: right;
         padding: 0 1;
         &:focus-within { border: round $primary; border-title-color: $primary; }
-        & > .notes { color: $text-muted; }
         &.-roomy > .later { margin-top: 1; }
     }
     """
@@ -49,20 +46,13 @@ class CardView(VerticalGroup, can_focus=True):
         self.set_class(self.app.size.height >= ROOMY_HEIGHT, "-roomy")
         parts = [view_of(block) for block in self.card.blocks]
         if self.card.notes:
-            parts.append(Static(" ".join(self.card.notes), markup=False, classes="notes"))
+            parts.append(Notes(self.card))
         for part in parts[1:]:
             part.add_class("later")
         yield from parts
 
-    def on_mount(self) -> None:
-        self.border_title = Content(self.card.title)
-        self.screen.screen_layout_refresh_signal.subscribe(self, lambda _: self._fit())
-
-    def _fit(self) -> None:
-        if self.has_class("-roomy") != (self.app.size.height >= ROOMY_HEIGHT):
-            self.toggle_class("-roomy")
-
     def on_resize(self) -> None:
+        self.set_class(self.app.size.height >= ROOMY_HEIGHT, "-roomy")
         self.border_title = Content(clip(self.card.title, max(1, self.outer_size.width - 6)))
         self._show_keys()
 

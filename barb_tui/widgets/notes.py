@@ -1,0 +1,26 @@
+"""A card's notes: what it found, then what it assumed."""
+
+from textual.content import Content
+
+from barb_tui.blocks.card import ShownCard
+from barb_tui.blocks.drawing import MUTED, PLAIN, Drawing
+
+ROOMY_HEIGHT = 34  # from this terminal height on, a card spends lines on being easy to read
+
+
+class Notes(Drawing):
+    def __init__(self, card: ShownCard, *, expanded: bool = False) -> None:
+        super().__init__(expanded=expanded)
+        self._card = card
+
+    def draw(self, width: int) -> list[Content]:
+        """Where lines are scarce, the assumptions run on as one paragraph."""
+        assumptions = self._card.assumptions
+        if assumptions and not self.expanded and self.app.size.height < ROOMY_HEIGHT:
+            assumptions = [" · ".join(assumptions)]
+        return [
+            Content.assemble(("  " if n else "· ", MUTED), (line.plain.rstrip(), style))
+            for notes, style in ((self._card.findings, PLAIN), (assumptions, MUTED))
+            for note in notes
+            for n, line in enumerate(Content(note).wrap(max(2, width - 2)))
+        ]

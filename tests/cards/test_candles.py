@@ -1,0 +1,96 @@
+from datetime import date
+
+import pytest
+
+from barb.contract.backend import Candle
+from barb_tui.screens.candles import REVISED, DayScreen
+from barb_tui.screens.subjects import Subject
+from tests.cards import samples
+from tests.cards.stage import press, settle, staged
+
+
+def _candles(*times_and_days):
+    return [Candle(time=t, day=d, open=1, high=1, low=1, close=1) for t, d in times_and_days]
+
+
+OVERNIGHT = _candles(
+    ("2024-03-08T14:00:00-05:00", "2024-03-08"),
+    ("2024-03-10T18:00:00-04:00", "2024-03-11"),
+    ("2024-03-10T22:00:00-04:00", "2024-03-11"),
+    ("2024-03-11T02:00:00-04:00", "2024-03-11"),
+    ("2024-03-11T18:00:00-04:00", "2024-03-12"),
+)
+WEEKS = _candles(*((day, day) for day in ("2024-03-04", "2024-03-11", "2024-03-18")))
+
+
+@pytest.mark.parametrize(("candles", "span"), [(OVERNIGHT, range(1, 3)), (WEEKS, range(1, 2))])
+def test_a_trade_is_found_among_candles_of_any_size(candles, span):
+    times = {"entry_time": "2024-03-10T18:00:00-04:00", "exit_time": "2024-03-11T01:59:00-04:00"}
+    days = {"entry_date": "2024-03-11", "exit_date": "2024-03-11"}
+    assert Subject.of_trade(samples.trades()[0] | times | days).span(candles) == span
+
+
+def test_a_query_rows_time_is_found_across_midnight():
+    subject = Subject.of_day({"date": "2024-03-11", "time": "01:15"})
+    assert (subject.span(OVERNIGHT), subject.focus(OVERNIGHT)) == (range(1, 4), 2)
+
+
+def _line_with(app, text):
+    return next(line for line in app.text.splitlines() if text in line)
+
+
+async def test_a_trade_is_charted_zoomed_and_stepped_through():
+    first, second = samples.trades()[:2]
+    async with staged(samples.backtest()) as (app, pilot):
+        await press(pilot, "t", "enter")
+        assert "Trade 1 of 43" in app.text
+        assert first["exit_reason"] == "stop"
+        assert "►" in _line_with(app, f"{first['entry_price']:,.2f} entry")
+        assert "◄" in _line_with(app, f"{first['stop']:,.2f} stop")
+        assert f"{first['target']:,.2f} target" in app.text
+        assert app.screen.bars.timeframe == "5m"  # 09:30 to 13:52 is 53 of them
+        assert app.bar_requests[-1].period == "2024"
+
+        await press(pilot, "z")
+        assert app.screen.bars.timeframe == "daily"
+        await press(pilot, "z", "end")
+        assert f"{first['exit_time'][:16].replace('T', ' ')}  O " in app.text
+        await press(pilot, "minus", "down")
+        assert app.screen.bars.timeframe == "5m"
+        assert f"{second['entry_price']:,.2f} entry" in app.text
+        assert REVISED not in app.text
+
+        await press(pilot, "escape")
+        assert app.focused.cursor == 1
+
+
+async def test_changed_bars_are_warned_of_and_a_far_target_is_named_at_the_edge():
+    card = samples.backtest()
+    card["blocks"][3] = samples.table([samples.trades()[0] | {"target": 9000.0}])
+    async with staged(card, size=(100, 24)) as (app, pilot):
+        app.revision = "r2"
+        await press(pilot, "t", "enter")
+        assert REVISED in app.text
+        assert "↓  9,000.00 target" in app.text
+
+
+async def test_a_dated_row_opens_its_day_and_the_next_row_follows():
+    async with staged(samples.days()) as (app, pilot):
+        await press(pilot, "t", "down", "enter")
+        assert "Wed 2024-01-03" in app.text
+        assert {candle.day for candle in app.screen.chart.candles} == {"2024-01-03"}
+        assert app.bar_requests[-1].session == "RTH"
+        await press(pilot, "down")
+        assert "Thu 2024-01-04" in app.text
+
+
+async def test_a_day_steps_over_the_weekend_and_a_missing_day_says_so():
+    async with staged() as (app, pilot):
+        await app.push_screen(DayScreen("SYNTH", date(2024, 1, 5)))
+        await settle(pilot)
+        await press(pilot, "down")
+        assert "Mon 2024-01-08" in app.text
+        await app.switch_screen(DayScreen("SYNTH", "2024-01-06"))
+        await settle(pilot)
+        await press(pilot, "z", "plus", "left", "end", "down")
+        assert "SYNTH has no bars on 2024-01-06." in app.text

@@ -1,0 +1,195 @@
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from barb_tui.blocks.area_chart import AreaChartView
+from barb_tui.blocks.sheet_view import SheetView
+from barb_tui.screens.compare import names_for
+from tests.cards import samples
+from tests.cards.stage import press, settle, staged
+
+
+def test_importing_cards_loads_nothing_heavy():
+    code = "import sys, barb_tui.widgets.card; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    assert not {"plotext", "pyarrow", "numpy", "pandas"} & set(loaded.stdout.split())
+
+
+async def test_every_card_of_the_web_backend_is_shown(shared):
+    cards = [json.loads(path.read_text("utf-8")) for path in sorted(shared.glob("cards/*.json"))]
+    assert cards
+    async with staged(*cards, size=(100, 200)) as (app, _):
+        assert not app.query("UnshownView")
+        for card in cards:
+            assert card["title"] in app.text
+            for block in card["blocks"]:
+                assert all(item["label"] in app.text for item in block.get("items", []))
+
+
+async def test_a_bad_block_costs_one_line():
+    blocks = [{"type": "pie"}, {"type": "table", "columns": ["a"], "rows": [1]}, 7, samples.exits()]
+    async with staged(samples.card(*blocks)) as (app, _):
+        lines = app.text.splitlines()
+        assert "can't show a 'pie' block" in lines[1]
+        assert "Unreadable table block: rows" in lines[2]
+        assert "without a type" in lines[3]
+        assert "Target" in lines[4]
+
+
+async def test_markup_and_escapes_stay_text_everywhere():
+    text = "[/x][b]\x1b]0;t\x07"
+    card = samples.card(
+        {"type": "metrics-grid", "items": [{"label": text, "value": text}]},
+        {
+            "type": "horizontal-bar",
+            "title": text,
+            "items": [{"label": text, "value": 1, "detail": text}],
+        },
+        samples.bars_by("k", {text: 1}, text),
+        samples.lines(1) | {"series": [{"key": "s0", "label": text}]},
+        samples.table([{text: text}], text),
+        title=text,
+        notes=[text],
+    )
+    async with staged(card, size=(100, 60)) as (app, pilot):
+        assert app.text.count("[/x][b]]0;t") == 13
+        for key in ("enter", "tab", "x"):
+            assert "\x1b" not in app.text
+            await press(pilot, key)
+            assert "[/x][b]]0;t" in app.text
+
+
+async def test_ascii_charts_need_no_stand_in_glyphs():
+    blocks = [samples.weekdays(), samples.heatmap(), samples.lines(3)]
+    async with staged(
+        samples.backtest(), samples.card(*blocks), size=(80, 120), ascii_only=True
+    ) as (app, pilot):
+        for key in ("t", "enter", "z"):
+            assert app.text.isascii()
+            assert not re.search(r"\?|\*\*", app.text)
+            await press(pilot, key)
+
+
+async def test_a_card_follows_a_resize():
+    async with staged(samples.backtest()) as (app, pilot):
+        small = app.query_one(AreaChartView).size
+        await pilot.resize_terminal(120, 50)
+        await settle(pilot)
+        assert app.query_one(AreaChartView).size == (small.width + 40, 16)
+        assert max(app.text.splitlines(), key=lambda line: "Nov" in line).index("Nov") > 90
+
+
+async def test_a_long_table_unfolds_by_key_and_by_mouse():
+    async with staged(samples.backtest(), size=(80, 40)) as (app, pilot):
+        assert "entry_price" not in app.text
+        await press(pilot, "t")
+        assert "entry_price" in app.text
+        await press(pilot, "t")
+        assert "entry_price" not in app.text
+        await pilot.click(".fold")
+        await settle(pilot)
+        await pilot.click(SheetView, offset=(app.text.split("entry_date")[1].index("pnl") + 10, 0))
+        await settle(pilot)
+        assert [row["pnl"] for row in app.focused.rows] == sorted(
+            t["pnl"] for t in samples.trades()
+        )
+        await pilot.double_click(SheetView, offset=(3, 2))
+        await settle(pilot)
+        assert "Trade 2 of 43" in app.text
+
+
+async def test_the_cursor_reads_out_the_curve_and_opens_its_trade():
+    rows = samples.equity()["data"]
+    async with staged(samples.backtest()) as (app, pilot):
+        await press(pilot, "enter", ["left", "left"])
+        reading = r"{date} +─ Equity \+{equity:.2f} +⣿ Drawdown {drawdown:.2f}"
+        assert re.search(reading.format(**rows[-3]), app.text)
+        await pilot.hover(app.screen.query_one(AreaChartView), offset=(0, 3))
+        await settle(pilot)
+        assert rows[0]["date"] in app.text
+        await press(pilot, "right", "enter")
+        assert "Trade 2 of 43" in app.text
+
+
+async def test_a_table_of_100_000_rows_scrolls_sorts_and_filters():
+    rows = [{"n": n, "pnl": n * 7919 % 100_000 - 50_000.25} for n in range(100_000)]
+    async with staged(samples.card(samples.table(rows))) as (app, pilot):
+        await press(pilot, "enter", "end")
+        assert "99,999" in app.text
+        await press(pilot, ["right", "o", "o"])
+        assert app.text.splitlines()[3].endswith("+49,998.75")
+        app.screen.page.filter.value = "pnl > 49996"
+        await settle(pilot)
+        assert "3 of 100,000 rows" in app.text
+        await press(pilot, "escape")
+        assert len(app.focused.rows) == 100_000
+        await press(pilot, "escape")
+        assert len(app.screen_stack) == 1
+
+
+async def test_scrolling_sideways_never_shows_part_of_a_number():
+    row = {f"c{n}": 1_234_567.25 + n for n in range(9)}
+    whole = {f"{value:,}" for value in row.values()}
+    async with staged(samples.card(samples.table([row])), size=(61, 12)) as (app, pilot):
+        await press(pilot, "t")
+        seen = set()
+        for _ in row:
+            seen |= set(app.text.splitlines()[2].strip("│").split())
+            await pilot.press("right")
+        assert seen == whole
+
+
+async def test_one_key_stresses_a_backtest():
+    card = samples.backtest()
+    async with staged(card) as (app, pilot):
+        await press(pilot, "enter", "s")
+        assert app.ran == [("stress_backtest", card["request"]["input"])]
+
+
+async def test_cards_in_the_chat_are_compared_from_the_keyboard():
+    cards = [samples.backtest(stop_loss=stop) for stop in (10, 20, 30)]
+    async with staged(*cards, samples.days()) as (app, pilot):
+        await press(pilot, "c", ["space", "enter"])
+        assert "Tick from 2 to 8" in app.text
+        await press(pilot, ["down", "space", "enter"])
+        chosen = [
+            {
+                "name": f"stop_loss {stop}",
+                "strategy": card["request"]["input"]["strategy"],
+                "period": "2024",
+            }
+            for stop, card in ((10, cards[0]), (30, cards[2]))
+        ]
+        assert app.ran == [("compare_backtests", {"strategies": chosen})]
+
+
+def test_compared_cards_get_different_names():
+    cards = [samples.backtest("Fade"), samples.backtest("Fade"), samples.backtest("Other")]
+    assert names_for(cards) == ["Fade", "Fade #2", "Other"]
+
+
+@pytest.mark.parametrize(
+    ("change", "lacks", "keys", "why"),
+    [
+        ({}, ["tools"], "esc", "This server has no tools."),
+        ({}, ["bars"], ["t", "enter"], "This server has no bars."),
+        ({"request": None}, [], "esc", "doesn't carry its request"),
+        ({"request": None}, [], ["t", "enter"], "which bars it was made from"),
+        ({"request": samples.request("run_query", {})}, [], "sc", "a backtest card only"),
+        ({"request": samples.request("run_backtest", {}, "ES")}, [], "esc", "is on ES"),
+        ({}, [], "c", "no other backtest"),
+    ],
+)
+async def test_what_cannot_be_done_says_why(change, lacks, keys, why):
+    card = samples.card(samples.table(samples.trades()), request=samples.backtest()["request"])
+    async with staged(card | change, lacks=lacks) as (app, pilot):
+        await press(pilot, *keys)
+        assert app.said
+        assert all(why in line for line in app.said)
+        assert not app.ran
+        assert len(app.screen_stack) == 1

@@ -1,0 +1,98 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from barb.contract.backend import Message
+from barb_tui.export import conversation_markdown, file_name, save_text, table_csv
+from tests.cards import samples
+from tests.cards.stage import press, staged
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_csv_keeps_numbers_whole_and_formulas_as_text():
+    rows = [
+        {"=a": "=1+1", "pnl": -20.123456789},
+        {"=a": " @SUM(A1)\x1b", "pnl": None},
+        {"=a": '-2+3, "x"', "pnl": "+1.5"},
+    ]
+    assert table_csv(["=a", "pnl"], rows).splitlines() == [
+        "'=a,pnl",
+        "'=1+1,-20.123456789",
+        "' @SUM(A1),",
+        '"\'-2+3, ""x""",+1.5',
+    ]
+
+
+def test_markdown_puts_cards_in_their_places():
+    grid = {"type": "metrics-grid", "items": [{"label": "A|B", "value": "+1.5"}]}
+    placed = samples.card(grid, title="<b>One", notes=["No costs."])
+    loose = samples.card(samples.table([{"n": n} for n in range(52)]), title="Two")
+    same = {"id": "1", "conversation_id": "c"}
+    messages = [
+        Message(**same, role="user", content="Why {{data:0}}?"),
+        Message(
+            **same, role="model", content="See:{{data:0}}Thin.", data=[placed, loose], error="Cut."
+        ),
+    ]
+    assert conversation_markdown("Gaps", messages).split("\n\n") == [
+        *("# Gaps", "## You", "Why {{data:0}}?", "## Barb", "See:", "### \\<b>One"),
+        *("| A\\|B |\n| ---: |\n| +1.5 |", "- No costs.", "Thin.", "### Two"),
+        "\n".join(["| n |", "| ---: |", *(f"| {n} |" for n in range(50))]),
+        *("2 rows more.", "*Cut.*\n"),
+    ]
+
+
+def test_a_suggested_name_is_free_and_stays_in_the_folder():
+    assert file_name("../Шорт · 5 trades", ".csv") == "шорт-5-trades.csv"
+    Path("barb.csv").touch()
+    assert file_name("/?", ".csv") == "barb-2.csv"
+
+
+def test_saving_replaces_only_when_told_to():
+    path = Path("a.csv")
+    save_text(path, "old")
+    with pytest.raises(FileExistsError):
+        save_text(path, "new")
+    assert path.read_bytes() == b"old"
+    save_text(path, "гэп", replace=True)
+    assert path.read_bytes() == b"\xef\xbb\xbf" + "гэп".encode()
+    assert not list(Path().glob(".*part"))
+
+
+async def test_each_export_can_be_copied():
+    card = samples.backtest()
+    async with staged(card) as (app, pilot):
+        await press(pilot, "x", "c")
+        assert app.clipboard.splitlines()[0].startswith("entry_date,exit_date,direction")
+        assert len(app.clipboard.splitlines()) == 1 + len(samples.trades())
+        await press(pilot, ["x", "down"], "c")
+        assert json.loads(app.clipboard) == card
+        await press(pilot, ["x", "end"], "c")
+        assert app.clipboard == 'barb backtest short "gap > 50" --stop-loss 20'
+
+
+async def test_saving_exports_the_rows_on_screen_and_asks_before_replacing():
+    rows = [{"n": n} for n in range(2, 17)]
+    Path("a").write_text("mine")
+    async with staged(samples.card(samples.table(rows))) as (app, pilot):
+        await press(pilot, "enter", ["o", "o", "/", *"n<5", "enter"], "x")
+        assert "3 of 15 rows, as filtered" in app.text
+        await press(pilot, ["tab", "a", "/", "b", "enter"])
+        assert "Not saved: Not a directory" in app.text
+        await press(pilot, ["backspace", "backspace", "enter"])
+        assert "a exists" in app.text
+        assert Path("a").read_text() == "mine"
+        await press(pilot, "enter")
+        assert Path("a").read_text() == "n\n4\n3\n2\n"
+
+
+async def test_what_a_clipboard_would_cut_is_not_copied():
+    async with staged(samples.card(samples.table([{"text": "x" * 900}] * 100))) as (app, pilot):
+        await press(pilot, "x", "c")
+        assert "Save it instead" in app.text
+        assert not app.clipboard

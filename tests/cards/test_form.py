@@ -1,0 +1,114 @@
+import pytest
+
+from barb.contract.backend import BackendError
+from barb.tools import TOOLS, tool_schemas
+from barb_tui.screens.form import RequestForm
+from barb_tui.screens.form_fields import Record, fields_in
+from tests.cards import samples
+from tests.cards.stage import BACKTEST, press, settle, staged
+
+SCHEMAS = {tool.name: tool.input_schema for tool in tool_schemas()}
+EXAMPLES = [(name, example) for name, tool in TOOLS.items() for example in tool.examples.values()]
+LONG = {"entry": "gap < 0", "direction": "long"}
+AWKWARD = [
+    ("run_backtest", {"strategy": [LONG]}),
+    ("run_backtest", {"strategy": [LONG, LONG | {"stop_loss": "2%", "slippage": 0}]}),
+    ("run_query", {"query": {}}),
+    (
+        "run_query",
+        {"query": {"select": ["mean(gap)"], "columns": ["date"], "group_by": ["a", "b"]}},
+    ),
+    ("run_query", {"query": {"select": {"up days": "pct(close >= open)"}}}),
+    ("run_query", {"query": {"steps": [{"map": {"a": "time() == ';'", "b": "5"}}, {"limit": 5}]}}),
+    (
+        "sweep_backtest",
+        {"strategy": LONG, "params": {"a": ["sma(close, 5)", "1,2", "3"], "b": [1]}},
+    ),
+]
+
+
+@pytest.mark.parametrize(("tool", "tool_input"), EXAMPLES + AWKWARD)
+def test_a_request_survives_every_field_being_edited(tool, tool_input):
+    form = Record("", SCHEMAS[tool], tool_input)
+    for _, field in fields_in(form):
+        field.text += " "
+    assert form.value() == tool_input
+
+
+def test_what_the_form_does_not_understand_passes_through_untouched():
+    odd = {
+        "strategy": LONG | {"stop_loss": "20", "new": {"a": [None]}},
+        "period": None,
+        "title": "a\nb",
+    }
+    assert Record("", SCHEMAS["run_backtest"], odd).value() == odd
+
+
+@pytest.mark.parametrize(
+    ("tool", "path", "text", "value"),
+    [
+        ("run_backtest", "period", "2024", "2024"),
+        ("run_backtest", "strategy.stop_loss", "20.5", 20.5),
+        ("run_backtest", "strategy.stop_loss", "2 * atr(14)", "2 * atr(14)"),
+        ("run_backtest", "strategy.stop_loss", "NaN", "NaN"),
+        (
+            "run_query",
+            "query.map",
+            "r = high - low; up = r == 1",
+            {"r": "high - low", "up": "r == 1"},
+        ),
+        ("run_query", "query.select", "pct(gap >= 0)", "pct(gap >= 0)"),
+        ("run_query", "query.select", "count(); mean(gap)", ["count()", "mean(gap)"]),
+        ("sweep_backtest", "params", "stop = 10, 2.5, 1%", {"stop": [10, 2.5, "1%"]}),
+    ],
+)
+def test_typed_text_becomes_the_kind_of_value_that_the_field_takes(tool, path, text, value):
+    field = dict(fields_in(Record("", SCHEMAS[tool], {})))[path]
+    field.text = text
+    assert field.value() == value
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"), [("range", "name = value"), ("a = 1; a = 2", "twice")]
+)
+def test_text_that_stands_for_nothing_is_refused(text, problem):
+    field = dict(fields_in(Record("", SCHEMAS["run_query"], {})))["query.map"]
+    field.text = text
+    with pytest.raises(ValueError, match=problem):
+        field.value()
+
+
+async def test_edit_and_rerun_from_full_screen_returns_to_the_chat():
+    async with staged(samples.backtest()) as (app, pilot):
+        await press(pilot, "enter", "e", ["down", "down", "ctrl+u", "3", "0", "enter"])
+        assert app.ran == [("run_backtest", samples.backtest(stop_loss=30)["request"]["input"])]
+        assert len(app.screen_stack) == 1
+
+
+async def test_errors_stand_under_their_fields_even_folded_ones():
+    card = samples.backtest()
+    card["request"]["input"]["strategy"] = [LONG, LONG]
+    async with staged(card, size=(80, 40)) as (app, pilot):
+        problems = {"strategy.1.slippage": "[b]Too much.", "strategy": "They clash."}
+        app.refusal = BackendError("Bad.", problems)
+        await press(pilot, "e", "enter")
+        lines = [line.strip() for line in app.text.splitlines()]
+        assert (
+            lines.index("strategy 2") < lines.index("slippage") == lines.index("[b]Too much.") - 1
+        )
+        assert "strategy: They clash." in lines
+        app.refusal = None
+        await press(pilot, ["1", "enter"])
+        assert app.ran[0][1]["strategy"] == [LONG, LONG | {"slippage": 1}]
+
+
+async def test_an_empty_form_can_be_filled_and_given_a_second_strategy():
+    async with staged(size=(80, 40)) as (app, pilot):
+        await app.push_screen(RequestForm(BACKTEST, {}))
+        await settle(pilot)
+        await press(pilot, ["a", "down", "l", "right"])
+        await pilot.click(app.screen.query("Button").last())
+        await settle(pilot)
+        await press(pilot, ["b", "down", "s", "right", "enter"])
+        both = [{"entry": "a", "direction": "long"}, {"entry": "b", "direction": "short"}]
+        assert app.ran == [("run_backtest", {"strategy": both})]
