@@ -119,4 +119,4 @@ def simulate(signals: Signals, strategies: Sequence[Strategy], group_by: str | N
 
 
 def _words(strategies: Sequence[Strategy]) -> set[str]:
-    return words_in(*(value for strategy in strategies for _, value in strategy))
+    return words_in(*{value for strategy in strategies for value in vars(strategy).values()})

@@ -124,9 +124,7 @@ def _kept_rows(step: Step, scope: Scope, period: tuple[int, int] | None) -> Ints
         with in_field("where"):
             holds = evaluate(compile_expression(step.where, scope, CONDITION), scope)
         if unknown := int(np.isnan(holds[kept]).sum()):
-            scope.note(
-                f"Left out {unknown:,} of {kept.sum():,} rows on which where is unknown."
-            )
+            scope.note(f"Left out {unknown:,} of {kept.sum():,} rows on which where is unknown.")
         kept &= holds == 1
     return np.flatnonzero(kept)
 
@@ -142,9 +140,7 @@ def _aggregated(step: Step, source: Table) -> Outcome:
     if keys:
         runs = group_rows(list(keys.values()), source.rows, scope)
         if left_out := len(source) - len(runs.rows):
-            scope.note(
-                f"Left out {left_out:,} of {len(source):,} rows whose group is unknown."
-            )
+            scope.note(f"Left out {left_out:,} of {len(source):,} rows whose group is unknown.")
     columns = {
         n: Values(key.array[runs.rows[runs.starts[:-1]]], key.kind) for n, key in keys.items()
     }

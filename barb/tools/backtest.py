@@ -6,26 +6,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from barb.backtest.breakdowns import by_exit, by_year
+from barb.backtest.breakdowns import by_exit
 from barb.backtest.engine import Run
-from barb.backtest.metrics import BacktestMetrics, Tally, drawdowns, total
-from barb.backtest.notes import counted
+from barb.backtest.metrics import BacktestMetrics, drawdowns, total
 from barb.backtest.trades import TradeLog, tidy
 from barb.contract.cards import (
     AreaChart,
-    BarItem,
     Block,
     Card,
-    HorizontalBar,
     Metric,
     MetricsGrid,
     Series,
 )
 from barb.tools.base import Tool, ToolContext, ToolResult
-from barb.tools.figures import MAX_CARD_ROWS, Points, gain_or_loss, money, records, strict, table
+from barb.tools.figures import MAX_CARD_ROWS, Points, gain_or_loss, money, records, table
+from barb.tools.runs import (
+    group_bars,
+    groups_line,
+    headline,
+    metrics_json,
+    tally_bars,
+    trade_frame,
+    years_line,
+)
 from barb.tools.strategies import BacktestRequest, describe, fingerprint
-
-MAX_GROUPS_TOLD = 24
 
 
 def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
@@ -52,23 +56,12 @@ def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
     )
 
 
-def trade_frame(log: TradeLog) -> pd.DataFrame:
-    """The trades with their dates and times as ISO text."""
-    frame = log.frame()
-    for end in ("entry", "exit"):
-        dates = frame[f"{end}_date"].astype(str)
-        times = [stamp.isoformat() for stamp in frame[f"{end}_time"]]
-        frame[f"{end}_date"] = dates
-        frame[f"{end}_time"] = times if log.view.base.size.intraday else dates
-    return frame
-
-
-def headline_items(metrics: BacktestMetrics, points: Points) -> list[Metric]:
+def _items(metrics: BacktestMetrics, points: Points) -> list[Metric]:
     items = [
         Metric(label="Trades", value=f"{metrics.total_trades}"),
         Metric(label="Win Rate", value=f"{metrics.win_rate:.1f}%"),
         Metric(label="PF", value=f"{metrics.profit_factor:.2f}"),
-        gain_or_loss("Total P&L", points.signed(metrics.total_pnl), metrics.total_pnl),
+        gain_or_loss("Total P&L", metrics.total_pnl, points.signed),
         Metric(label="Avg Win", value=points.signed(metrics.avg_win)),
         Metric(label="Avg Loss", value=points.signed(metrics.avg_loss)),
         Metric(label="Max DD", value=points.unsigned(metrics.max_drawdown)),
@@ -83,23 +76,11 @@ def _money_items(metrics: BacktestMetrics) -> list[Metric]:
     if metrics.total_pnl_money is None:
         return []
     return [
-        gain_or_loss("P&L $", money(metrics.total_pnl_money), metrics.total_pnl_money),
+        gain_or_loss("P&L $", metrics.total_pnl_money, money),
         Metric(label="Max DD $", value=money(metrics.max_drawdown_money or 0, signed=False)),
         Metric(label="Open DD $", value=money(metrics.open_drawdown_money or 0, signed=False)),
         Metric(label="Worst Day $", value=money(metrics.worst_day_money or 0)),
     ]
-
-
-def tally_bars(tallies: list[Tally], title: str | None = None) -> HorizontalBar:
-    items = [
-        BarItem(
-            label=tally.label,
-            value=tally.pnl,
-            detail=f"{tally.trades} trades (W:{tally.wins} L:{tally.losses})",
-        )
-        for tally in tallies
-    ]
-    return HorizontalBar(items=items, title=title)
 
 
 def _blocks(result: Run, points: Points, group_by: str | None) -> list[Block]:
@@ -109,16 +90,13 @@ def _blocks(result: Run, points: Points, group_by: str | None) -> list[Block]:
         item.label = item.label.replace("_", " ").title()
     listed = trade_frame(TradeLog(log.view, log.records[:MAX_CARD_ROWS]))
     blocks: list[Block] = [
-        MetricsGrid(items=headline_items(result.metrics, points)),
+        MetricsGrid(items=_items(result.metrics, points)),
         _equity_chart(log),
         exits,
         table(list(listed.columns), records(listed), "trades"),
     ]
     if group_by:
-        groups = tally_bars(result.groups, f"By {group_by}")
-        for item, tally in zip(groups.items, result.groups, strict=True):
-            item.detail = f"{counted(tally.trades, 'trade')}, {tally.win_rate:.1f}% won"
-        blocks.append(groups)
+        blocks.append(group_bars(result.groups, group_by))
     return blocks
 
 
@@ -144,19 +122,6 @@ def _equity_chart(log: TradeLog) -> AreaChart:
     )
 
 
-def headline(metrics: BacktestMetrics, points: Points) -> str:
-    return (
-        f"{metrics.total_trades} trades | Win Rate {metrics.win_rate:.1f}% | "
-        f"PF {metrics.profit_factor:.2f} | Total {points.bare(metrics.total_pnl)} pts | "
-        f"Max DD {points.unsigned(metrics.max_drawdown, '')} pts"
-    )
-
-
-def years_line(log: TradeLog, points: Points) -> str:
-    years = (f"{year.label} {points.bare(year.pnl)} ({year.trades})" for year in by_year(log))
-    return f"By year: {' | '.join(years)}"
-
-
 def _summary(result: Run, points: Points, group_by: str | None) -> str:
     log, metrics, pts = result.log, result.metrics, points.bare
     exits = (f"{e.label} {e.trades} (W:{e.wins} L:{e.losses}, {pts(e.pnl)})" for e in by_exit(log))
@@ -179,22 +144,8 @@ def _summary(result: Run, points: Points, group_by: str | None) -> str:
         figures = " | ".join(f"{item.label.removesuffix(' $')} {item.value}" for item in in_money)
         lines.append(f"Note: In money (contracts: {' to '.join(map(str, sizes))}): {figures}")
     if group_by:
-        lines.insert(5, _groups_line(result.groups, points, group_by))
+        lines.insert(5, groups_line(result.groups, points, group_by))
     return "\n".join(lines)
-
-
-def _groups_line(groups: list[Tally], points: Points, group_by: str) -> str:
-    heading = f"By {group_by}"
-    if len(groups) > MAX_GROUPS_TOLD:
-        heading += f" (the worst and best 5 of {len(groups)} groups)"
-        ranked = sorted(groups, key=lambda group: group.pnl)
-        groups = ranked[:5] + ranked[-5:]
-    told = (f"{g.label} {points.bare(g.pnl)} ({g.trades}, {g.win_rate:.1f}% won)" for g in groups)
-    return f"{heading}: {' | '.join(told)}"
-
-
-def metrics_json(metrics: BacktestMetrics) -> dict[str, Any]:
-    return {name: strict(value) for name, value in asdict(metrics).items()}
 
 
 def _details(result: Run) -> dict[str, Any]:

@@ -25,10 +25,13 @@ class ToolContext:
     progress: Callable[[int, int], None] | None = None  # called from the tool's thread
     tried: frozenset[str] = frozenset()  # the strategy variants that the conversation has run
 
-    def report(self, done: int, total: int) -> None:
-        """Called between chunks of long work: shows progress, and stops if asked to."""
+    def check(self) -> None:
         if self.cancel.is_set():
             raise Cancelled
+
+    def report(self, done: int, total: int) -> None:
+        """Called between chunks of long work: shows progress, and stops if asked to."""
+        self.check()
         if self.progress:
             self.progress(done, total)
 

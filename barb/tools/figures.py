@@ -1,7 +1,7 @@
 """How figures are written on cards and in summaries."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,10 +48,9 @@ def money(value: float, *, signed: bool = True) -> str:
     return f"{sign}${abs(value):,.2f}"
 
 
-def gain_or_loss(label: str, text: str, value: float) -> Metric:
-    return Metric(
-        label=label, value=text, color="green" if value > 0 else "red" if value < 0 else None
-    )
+def gain_or_loss(label: str, value: float, write: Callable[[float], str]) -> Metric:
+    color = "green" if value > 0 else "red" if value < 0 else None
+    return Metric(label=label, value=write(value), color=color)
 
 
 def records(frame: pd.DataFrame) -> list[Row]:

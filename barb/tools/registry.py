@@ -11,11 +11,11 @@ from barb.backtest import Strategy, run_backtest
 from barb.contract.backend import ToolSchema
 from barb.contract.cards import CardRequest
 from barb.errors import BarbError, did_you_mean
-from barb.tools import backtest, query
+from barb.tools import backtest, compare, query, stress, sweep
 from barb.tools.base import ToolContext, ToolResult
 from barb.tools.schemas import inlined, input_schema
 
-TOOLS = {module.TOOL.name: module.TOOL for module in (query, backtest)}
+TOOLS = {module.TOOL.name: module.TOOL for module in (query, backtest, compare, sweep, stress)}
 
 
 def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> ToolResult:

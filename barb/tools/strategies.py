@@ -56,12 +56,3 @@ def fingerprint(strategies: Sequence[Strategy], view: View) -> str:
 
 def _plain(value: object) -> str:
     return str(value).replace(" ", "").removesuffix(".0")
-
-
-def tried_note(tried: frozenset[str]) -> str:
-    if len(tried) == 1:
-        return "1 variant has been tried in this conversation."
-    return (
-        f"{len(tried):,} variants have been tried in this conversation; "
-        "about 1 in 20 with no edge would still pass a test."
-    )

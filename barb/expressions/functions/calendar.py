@@ -77,7 +77,9 @@ def is_roll(scope: Scope) -> Condition:
         return np.full(scope.size, np.nan)
     rolls = np.sort(np.array(view.history.roll_days, dtype=np.int32))
     last_day = view.base.day[scope.last_base_bars]
-    return (rolls.searchsorted(last_day, "right") > rolls.searchsorted(scope.bars.day)) * 1.0
+    return np.where(
+        rolls.searchsorted(last_day, "right") > rolls.searchsorted(scope.bars.day), 1.0, 0
+    )
 
 
 def _months(bars: Bars) -> Ints:

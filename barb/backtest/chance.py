@@ -1,0 +1,94 @@
+"""Does the entry beat chance? The same signals, moved round the calendar by whole days.
+
+Moving the whole series keeps the signals' number, spacing and clustering, and leaves them in the
+same market, so neither a trend nor a burst of signals passes for skill. See docs/edge-or-luck.md.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from barb.backtest import fills
+from barb.backtest.batches import Report, in_batches
+from barb.backtest.engine import Run
+from barb.backtest.orders import in_fill_order, tape_of
+from barb.market.bars import Floats, Ints
+from barb.market.sessions import DAY
+
+MAX_SHIFTS = 1_000
+MIN_SHIFTS = 39  # with fewer, p can hardly fall under 0.05
+MIN_TRADES = 20
+NEARLY_EVERY_DAY = 0.9
+SEED = 20_240_101
+TOO_FEW = "too few to tell"
+
+
+@dataclass(frozen=True)
+class ChanceTest:
+    p_value: float | None
+    shifts: int = 0
+    why_none: str = ""
+
+
+def chance_test(run: Run, report: Report) -> ChanceTest:
+    if len(run.log) < MIN_TRADES:
+        return ChanceTest(
+            None, why_none=f"{TOO_FEW}, with {len(run.log)} of the {MIN_TRADES} trades needed"
+        )
+    calendar = _Calendar(run)
+    if calendar.busy_share >= NEARLY_EVERY_DAY:
+        why = f"the entry fires on {calendar.busy_share:.0%} of days, so moving it changes little"
+        return ChanceTest(None, why_none=why)
+    shifts = np.random.default_rng(SEED).permutation(np.arange(1, calendar.days))[:MAX_SHIFTS]
+    scores = np.array(in_batches(calendar.score_after, shifts.tolist(), report))
+    scores = scores[~np.isnan(scores)]
+    if len(scores) < MIN_SHIFTS:
+        return ChanceTest(
+            None, why_none=f"{TOO_FEW}, with {len(scores)} of the {MIN_SHIFTS} shifts needed"
+        )
+    as_good = int((scores >= _score(run.log.pnl) - 1e-12).sum())
+    return ChanceTest((1 + as_good) / (1 + len(scores)), len(scores))
+
+
+def _score(pnl: Floats) -> float:
+    """Mean over standard deviation a trade."""
+    if len(pnl) < 2:
+        return np.nan
+    mean, spread = float(pnl.mean()), float(pnl.std(ddof=1))
+    return mean / spread if spread > 1e-9 * abs(mean) else np.copysign(np.inf, mean) if mean else 0
+
+
+class _Calendar:
+    """Moves a run's orders by whole days (or weeks, for weekly bars), keeping their time of day."""
+
+    def __init__(self, run: Run) -> None:
+        self.view, self.book = run.log.view, run.plan.book
+        self.tape = tape_of(self.view)
+        rows, orders = self.view.rows, self.book.orders
+        first, last = self.view.starts.searchsorted([self.tape.first, self.tape.last], "right") - 1
+        days, day_of_row = np.unique(rows.day[first : last + 1], return_inverse=True)
+        clock = rows.clock[first : last + 1] * rows.size.intraday
+        self.days, self.first_row = len(days), first
+        self.row_moments = day_of_row * DAY + clock
+        self.order_moments = self.row_moments[orders["row"] - first]
+        self.busy_share = len(np.unique(self.order_moments // DAY)) / self.days
+        legs = self.book.legs[orders["leg"]]
+        self.sign, self.at_close = legs["sign"], legs["style"] == fills.AT_CLOSE
+        self.anchor = self._signed_price(orders["row"])
+
+    def _signed_price(self, rows: Ints) -> Floats:
+        """The price that each order's levels are measured from, were it on that row."""
+        bars = self.view.rows
+        return np.asarray(self.sign * np.where(self.at_close, bars.close[rows], bars.open[rows]))
+
+    def score_after(self, shift: int) -> float:
+        moments = (self.order_moments + shift * DAY) % (self.days * DAY)
+        places = np.minimum(self.row_moments.searchsorted(moments), len(self.row_moments) - 1)
+        orders = self.book.orders.copy()
+        orders["row"] = self.first_row + places
+        moved_by = self._signed_price(orders["row"]) - self.anchor
+        for level in ("price", "stop_price", "target_price"):
+            orders[level] += moved_by
+        orders = orders[self.row_moments[places] == moments]  # a short day may lack that bar
+        trades, _ = fills.fill_orders(self.tape, self.book._replace(orders=in_fill_order(orders)))
+        return _score(trades["pnl"])

@@ -1,0 +1,57 @@
+"""How wide the doubt about a backtest is, and how fragile its result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from barb.backtest import fills
+from barb.backtest.batches import Report, in_batches
+from barb.backtest.chance import MIN_TRADES, SEED
+from barb.backtest.engine import Run
+from barb.backtest.metrics import drawdowns, total
+from barb.market.bars import Floats
+
+RESAMPLES = 2_000
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """From resampling the trades; all in points a contract."""
+
+    expectancy_low: float  # the middle 95%
+    expectancy_high: float
+    drawdown_typical: float  # the median
+    drawdown_bad: float  # passed 1 time in 20
+
+
+@dataclass(frozen=True)
+class Fragility:
+    pnl_without_best_three: float
+    cost_charged: float  # points a trade, on average
+    breakeven_cost: float  # the cost a trade, all told, at which the total is zero
+
+
+def bootstrap(pnl: Floats, report: Report) -> Doubt | None:
+    """None if there are too few trades. Draws runs of trades, since losses come in runs."""
+    if len(pnl) < MIN_TRADES:
+        return None
+    run_length = round(len(pnl) ** (1 / 3))
+    runs = -(-len(pnl) // run_length)
+
+    def resample(number: int) -> tuple[float, float]:
+        starts = np.random.default_rng([SEED, number]).integers(len(pnl), size=(runs, 1))
+        drawn = pnl.take(starts + np.arange(run_length), mode="wrap").ravel()[: len(pnl)]
+        return float(drawn.mean()), float(drawdowns(drawn).max())
+
+    means, depths = np.array(in_batches(resample, range(RESAMPLES), report)).T
+    return Doubt(
+        *np.percentile(means, [2.5, 97.5]).tolist(), *np.percentile(depths, [50, 95]).tolist()
+    )
+
+
+def fragility(run: Run) -> Fragility:
+    trades, book = run.log.records, run.plan.book
+    legs = book.legs[book.orders["leg"][trades["order"]]]
+    slipped_fills = (legs["style"] != fills.LIMIT_ORDER) * 1 + (trades["reason"] != fills.TARGET)
+    charged = total(legs["commission"] + legs["slippage"] * slipped_fills) / max(len(trades), 1)
+    return Fragility(total(np.sort(run.log.pnl)[:-3]), charged, charged + run.metrics.expectancy)
