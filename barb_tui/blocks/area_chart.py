@@ -83,11 +83,19 @@ class AreaChartView(Drawing):
         if curves is None:
             return [aside(self._problem)]
         legend = self._legend(curves, width)
-        size = width, max(3, self.size.height - len(legend))
+        if not self.expanded and not curves.lettered and len(legend) == 1:
+            inset = self._paint(curves, width, self.size.height).with_legend(legend[0])
+            if inset:
+                return inset
+        picture = self._paint(curves, width, self.size.height - len(legend))
+        canvas = picture.with_cursor(self.cursor) if self.expanded else picture.canvas
+        return [*legend, *canvas.lines()]
+
+    def _paint(self, curves: Curves, width: int, height: int) -> CurvePicture:
+        size = width, max(3, height)
         if self._picture is None or self._picture.size != size:
             self._picture = CurvePicture(curves, size, self._singled, host_of(self).ascii_only)
-        canvas = self._picture.with_cursor(self.cursor) if self.expanded else self._picture.canvas
-        return [*legend, *canvas.lines()]
+        return self._picture
 
     def _legend(self, curves: Curves, width: int) -> list[Content]:
         """The series' names; with a cursor, also their values there."""
@@ -107,8 +115,7 @@ class AreaChartView(Drawing):
             entries.append(entry)
         if curves.left_out:
             entries.append(aside(f"{curves.left_out:,} more not drawn"))
-        lines = flow(entries, width)
-        return lines if self.expanded or curves.lettered else [line.right(width) for line in lines]
+        return flow(entries, width)
 
     def move_to(self, row: int) -> None:
         self.cursor = max(0, min(row, len(self._block.data) - 1))

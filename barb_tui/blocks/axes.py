@@ -19,7 +19,7 @@ Label = tuple[int, str]  # the column at which a text starts, and the text
 
 def _round_steps(least: float) -> Iterator[float]:
     for power in count(math.floor(math.log10(least))):
-        for digits in (1, 2, 2.5, 5):
+        for digits in (1, 2, 2.5, 4, 5):
             yield digits * 10.0**power
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from textual.content import Content
+
 from barb_tui.blocks import plot
 from barb_tui.blocks.axes import ValueAxis
 from barb_tui.blocks.curves import LETTERS, Curve, Curves
@@ -123,6 +125,19 @@ class CurvePicture:
                 if last - x >= LETTER_EVERY and (x, line) not in others and not beside & {*LETTERS}:
                     self.canvas.put(x, line, curve.letter, f"bold {curve.style}")
                     last = x
+
+    def with_legend(self, legend: Content) -> list[Content] | None:
+        """The legend set into an empty corner, which saves a line. None if there is none."""
+        lines, size = self.canvas.lines(), legend.cell_length
+        for line in (0, self._axis.rows - 1):
+            for x in (self.left + 1, self.left + self.columns - size):
+                around = range(x - 1, min(x + size + 2, self.canvas.width))
+                if size < self.columns - 1 and all(
+                    self.canvas.glyph(n, line) == " " for n in around
+                ):
+                    lines[line] = lines[line][:x] + legend + lines[line][x + size :]
+                    return lines
+        return None
 
     def with_cursor(self, row: int) -> Canvas:
         canvas = self.canvas.copy()

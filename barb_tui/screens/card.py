@@ -28,9 +28,8 @@ MAX_FILTER = 200  # characters
 class Overview(VerticalScroll):
     DEFAULT_CSS = """
     Overview {
-        padding-right: 1;
         scrollbar-size-vertical: 1;
-        & > Widget { margin-top: 1; }
+        & > Widget { margin: 1 1 0 0; }
     }
     """
 

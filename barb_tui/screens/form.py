@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from textual import events, work
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
@@ -30,7 +30,7 @@ class FieldRow(VerticalGroup):
     DEFAULT_CSS = """
     FieldRow {
         & .name { width: 20; color: $text-muted; }
-        &:focus-within .name { color: $primary; text-style: bold; }
+        &.-current .name { color: $primary; text-style: bold; }
         & Input { width: 1fr; }
         & .problem { margin-left: 20; color: $warning; display: none; }
         &.-wrong .problem { display: block; }
@@ -67,6 +67,12 @@ class FieldRow(VerticalGroup):
 
     def on_click(self) -> None:
         self.input.focus()
+
+    def on_descendant_focus(self) -> None:
+        self.add_class("-current")
+
+    def on_descendant_blur(self) -> None:
+        self.remove_class("-current")
 
 
 class ShapeButton(Button):
@@ -202,7 +208,7 @@ class RequestForm(Screen[None]):
             Hint("enter", "run", "run"), Hint("↑↓", "field"), Hint("esc", "cancel", "dismiss")
         )
 
-    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+    def on_descendant_focus(self) -> None:
         self._explain()
 
     def _explain(self) -> None:

@@ -26,7 +26,7 @@ class CardView(VerticalGroup, can_focus=True):
         border-title-style: bold;
         border-subtitle-align: right;
         padding: 0 1;
-        &:focus-within { border: round $primary; border-title-color: $primary; }
+        &.-current { border: round $primary; border-title-color: $primary; }
         &.-roomy > .later { margin-top: 1; }
     }
     """
@@ -54,34 +54,37 @@ class CardView(VerticalGroup, can_focus=True):
     def on_resize(self) -> None:
         self.set_class(self.app.size.height >= ROOMY_HEIGHT, "-roomy")
         self.border_title = Content(clip(self.card.title, max(1, self.outer_size.width - 6)))
-        self._show_keys()
+        self._show_focus()
 
-    def _show_keys(self) -> None:
-        hints = []
+    def hints(self) -> list[Hint]:
+        """The keys that work now, with actions of this widget."""
         if self.has_focus:
-            hints = [Hint("enter", "open", "open")]
-            hints += [Hint("t", "table", "table")] if self._tables() else []
-            hints += self._actions.hints()
-        elif self.has_focus_within and isinstance(view := self.screen.focused, SheetView):
-            hints = [
+            table = [Hint("t", "table", "table")] if self._tables() else []
+            return [Hint("enter", "open", "open"), *table, *self._actions.hints()]
+        if self.has_focus_within and isinstance(view := self.screen.focused, SheetView):
+            return [
                 *self._actions.row_hints(view.column_keys, "choose"),
                 Hint("←→", "column"),
                 Hint("o", "sort"),
                 Hint("t", "leave table", "table"),
             ]
-        self.border_subtitle = hint_line(hints, self.outer_size.width - 6, gap=" · ") or None
+        return []
+
+    def _show_focus(self) -> None:
+        self.set_class(self.has_focus_within, "-current")
+        self.border_subtitle = hint_line(self.hints(), self.outer_size.width - 6, " · ") or None
 
     def on_focus(self) -> None:
-        self._show_keys()
+        self._show_focus()
 
     def on_blur(self) -> None:
-        self._show_keys()
+        self._show_focus()
 
     def on_descendant_focus(self) -> None:
-        self._show_keys()
+        self._show_focus()
 
     def on_descendant_blur(self) -> None:
-        self._show_keys()
+        self._show_focus()
 
     def on_click(self, event: events.Click) -> None:
         if event.chain == 2:

@@ -3,9 +3,13 @@
 from textual.content import Content
 
 from barb_tui.blocks.card import ShownCard
-from barb_tui.blocks.drawing import MUTED, PLAIN, Drawing
+from barb_tui.blocks.drawing import MUTED, PLAIN, Drawing, aside
 
 ROOMY_HEIGHT = 34  # from this terminal height on, a card spends lines on being easy to read
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    return [line.plain.rstrip() for line in Content(text).wrap(max(2, width))]
 
 
 class Notes(Drawing):
@@ -17,10 +21,12 @@ class Notes(Drawing):
         """Where lines are scarce, the assumptions run on as one paragraph."""
         assumptions = self._card.assumptions
         if assumptions and not self.expanded and self.app.size.height < ROOMY_HEIGHT:
-            assumptions = [" · ".join(assumptions)]
+            assumptions = [" ".join(assumptions)]
+            if not self._card.findings:
+                return [aside(line) for line in _wrapped(assumptions[0], width)]
         return [
-            Content.assemble(("  " if n else "· ", MUTED), (line.plain.rstrip(), style))
+            Content.assemble(("  " if n else "· ", MUTED), (line, style))
             for notes, style in ((self._card.findings, PLAIN), (assumptions, MUTED))
             for note in notes
-            for n, line in enumerate(Content(note).wrap(max(2, width - 2)))
+            for n, line in enumerate(_wrapped(note, width - 2))
         ]

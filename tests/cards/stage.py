@@ -52,7 +52,7 @@ class Stage(App):
     symbol = "SYNTH"
 
     def __init__(self, *cards, theme="dark", ascii_only=False, lacks=()):
-        super().__init__()
+        super().__init__(ansi_color=THEMES[theme].ansi or None)
         self.animation_level = "none"
         self.ascii_only = ascii_only
         self.backend = self
