@@ -26,6 +26,11 @@ from tests.assistant.scripted_api import Call, Reply, ScriptedApi, last_question
 TOKEN = "token-for-the-benchmark"
 WORDS = 100  # before the card, and again after it
 SECONDS_A_WORD = 0.02
+SWEEP = {
+    "timeframe": "5m",
+    "strategy": {"entry": "green", "direction": "long", "stop_loss": "{a}", "take_profit": "{b}"},
+    "params": {"a": list(range(1, 101)), "b": list(range(1, 101))},
+}
 
 
 @dataclass
@@ -98,6 +103,24 @@ async def crowd(url: str, token: str, clients: int, turns: int) -> list[Outcome]
     return [outcome for talk in talks for outcome in talk]
 
 
+async def beside_a_sweep(url: str) -> list[Outcome]:
+    """One answer, while another client runs sweeps from before its start until after its end."""
+    backend, begun = RemoteBackend(url, TOKEN), asyncio.Event()
+    conversation = await backend.create_conversation("DEMO")
+
+    async def sweep() -> None:
+        while True:
+            await backend.run_tool(conversation.id, "sweep_backtest", SWEEP, lambda *_: begun.set())
+
+    async with asyncio.TaskGroup() as group:
+        sweeping = group.create_task(sweep())
+        await begun.wait()
+        outcomes = await converse(url, TOKEN, client=0, turns=1)
+        sweeping.cancel()
+    await backend.close()
+    return outcomes
+
+
 @contextmanager
 def barb_serve(api: ScriptedApi) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as home:
@@ -127,11 +150,14 @@ def main() -> None:
 
         run(1, 1)  # loads the engine and the SDK
         alone, together = run(1, options.turns), run(options.clients, options.turns)
-    faults = [fault for outcome in alone + together for fault in outcome.faults] + api.rejections
+        api.fallback = Script(1, SECONDS_A_WORD)
+        (beside,) = asyncio.run(beside_a_sweep(url))
+    faults = [fault for o in [*alone, *together, beside] for fault in o.faults] + api.rejections
     single, median = (statistics.median(o.seconds for o in group) for group in (alone, together))
     print(f"{options.clients} conversations at once, {len(together)} answers with a backtest each")
     print(f"{sum(outcome.events for outcome in together):,} events checked, {len(faults)} faults")
     print(f"Median answer: {median:.2f} s, {median / single:.2f} times one alone ({single:.2f} s)")
+    print(f"Beside a sweep of 10,000 variants: {beside.seconds / single:.2f} times one alone")
     if faults:
         sys.exit("\n".join(faults))
 

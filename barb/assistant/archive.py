@@ -1,10 +1,9 @@
 """Saved conversations for async code. What the disk refuses is kept in memory and saved later."""
 
 import asyncio
-import hashlib
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -88,6 +87,8 @@ class Archive:
             if not self._uncreated.pop(conversation_id, None):
                 self._database.delete(conversation_id)
             self._unsaved.pop(conversation_id, None)
+            with suppress(OSError):
+                self._lock_path(conversation_id).unlink()
 
         async with self.exclusive(conversation_id):
             await self._run(delete)
@@ -95,8 +96,8 @@ class Archive:
     @asynccontextmanager
     async def exclusive(self, conversation_id: str) -> AsyncIterator[None]:
         """Keeps other answers, from any process, out of the conversation. A kill releases it."""
-        name = hashlib.sha256(ascii(conversation_id).encode()).hexdigest()[:32]
-        lock = FileLock(self._locks / name, mode=0o600, thread_local=False)
+        await self._run(lambda: self._heading(conversation_id))  # only a real id names a file
+        lock = FileLock(self._lock_path(conversation_id), mode=0o600, thread_local=False)
         try:
             # An answer that was stopped a moment ago is still saving what it had.
             for _ in range(_LOCK_TRIES):
@@ -114,6 +115,12 @@ class Archive:
 
     def _run(self, work: Callable[[], T]) -> "asyncio.Future[T]":
         return asyncio.shield(asyncio.wrap_future(self._thread.submit(work)))
+
+    def _heading(self, conversation_id: str) -> Conversation:
+        return self._uncreated.get(conversation_id) or self._database.heading(conversation_id)
+
+    def _lock_path(self, conversation_id: str) -> Path:
+        return self._locks / f"{conversation_id}.lock"
 
     def _acquire(self, conversation_id: str, lock: BaseFileLock) -> bool:
         if conversation_id in self._held:

@@ -1,6 +1,7 @@
 """One streamed request to the Messages API. Importing this takes seconds: do it in a thread."""
 
 import json
+import os
 from collections import defaultdict
 from contextlib import suppress
 from typing import TYPE_CHECKING, cast
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 import anthropic
 from anthropic.lib.streaming import AsyncMessageStream
 from anthropic.types import Message, MessageParam, ToolParam
+from pydantic import HttpUrl
 
 from barb.assistant.credentials import HOW_TO_ADD_A_KEY
 from barb.assistant.entries import Json, Prompt
@@ -29,8 +31,9 @@ SILENCE_SECONDS = 300
 
 class Claude:
     def __init__(self, settings: Settings) -> None:
-        """Raises Failure if there are no usable credentials."""
+        """Raises Failure if the credentials or the address can't be used."""
         self._effort = settings.effort
+        _check_address(settings.base_url or os.environ.get("ANTHROPIC_BASE_URL"))
         try:
             self._client = anthropic.AsyncAnthropic(
                 base_url=settings.base_url,
@@ -74,6 +77,17 @@ class Claude:
 
     async def close(self) -> None:
         await self._client.close()
+
+
+def _check_address(url: str | None) -> None:
+    try:
+        if url is not None:
+            HttpUrl(url)
+    except ValueError:
+        raise Failure(
+            "The API's address is not a URL like https://api.anthropic.com. "
+            "Correct `base_url` in the settings, or ANTHROPIC_BASE_URL."
+        ) from None
 
 
 async def _read(stream: AsyncMessageStream[None], model: str, reply: Reply, emit: Emit) -> None:

@@ -51,6 +51,10 @@ class Database:
                 ids &= {id_ for (id_,) in db.execute(query, [word])}
             return [Conversation.model_validate_json(headings[id_]) for id_ in ids]
 
+    def heading(self, conversation_id: str) -> Conversation:
+        with self._transaction() as db:
+            return _heading(db, conversation_id)
+
     def read(self, conversation_id: str, *, for_people: bool) -> tuple[Conversation, list[Entry]]:
         """People need the cards but not the API's history; Claude the other way round."""
         with self._transaction() as db:

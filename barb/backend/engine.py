@@ -22,6 +22,7 @@ from barb.contract.text import printable
 from barb.errors import BarbError, Cancelled
 from barb.market import Market
 from barb.market.commands import run_data_command
+from barb.market.instruments import normalize_symbol
 from barb.market.store import Store
 from barb.settings import Settings
 from barb.tools.base import ToolContext
@@ -66,6 +67,7 @@ class Engine:
 
     def market(self, symbol: str) -> Market:
         """The bars as they are stored now, also if another process has just changed them."""
+        symbol = normalize_symbol(symbol)
         with self._loading:
             market = self._markets.pop(symbol, None)
             if market is None or market.revision != self._store.revision(symbol):

@@ -9,7 +9,16 @@ import click
 
 from barb.contract.backend import BackendError
 from barb.contract.cards import Card
-from barb.contract.events import DataBlock, Error, Event, Persist, TextDelta, ToolEnd
+from barb.contract.events import (
+    DataBlock,
+    Done,
+    Error,
+    Event,
+    Persist,
+    TextDelta,
+    ToolEnd,
+    ToolStart,
+)
 from barb.contract.text import printable
 
 
@@ -58,15 +67,18 @@ class _Printer:
             click.echo(event.delta, nl=False)
             self._mid_text = True
         elif isinstance(event, DataBlock):
-            self._end_text()
             print_card(Card.model_validate(event.card))
-        elif isinstance(event, ToolEnd | Persist | Error):
-            self._end_text()
-            if event.error and not isinstance(event, Error):
-                source = f"{event.tool_name}: " if isinstance(event, ToolEnd) else ""
-                click.echo(printable(source + event.error), err=True)
-
-    def _end_text(self) -> None:
-        if self._mid_text:
             click.echo()
+        elif isinstance(event, ToolStart):
+            self._end_text("\n\n")
+        elif isinstance(event, Done | Error):
+            self._end_text("\n")
+        elif isinstance(event, ToolEnd) and event.error:
+            click.echo(f"{printable(event.tool_name)}: {event.error}", err=True)
+        elif isinstance(event, Persist) and event.error:
+            click.echo(event.error, err=True)
+
+    def _end_text(self, ending: str) -> None:
+        if self._mid_text:
+            click.echo(ending, nl=False)
         self._mid_text = False

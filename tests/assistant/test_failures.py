@@ -1,8 +1,10 @@
 import socket
+from pathlib import Path
 
 import pytest
 
 from barb.assistant import claude
+from barb.assistant.credentials import may_have_credentials
 from tests.assistant.fixtures import COUNT_DAYS, names, text_of
 from tests.assistant.scripted_api import Break, Call, Hold, Refuse, Reply
 
@@ -90,6 +92,18 @@ async def test_an_api_that_cannot_be_reached_is_named(monkeypatch, api, chat):
         unlistening.bind(("127.0.0.1", 0))
         monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{unlistening.getsockname()[1]}")
         assert "API at 127.0.0.1 failed" in (await chat.ask())[-1].error
+
+
+@pytest.mark.parametrize("url", ["", "127.0.0.1:8080", "http://["])
+async def test_an_address_that_is_no_url_is_blamed(monkeypatch, api, chat, url):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", url)
+    assert "not a URL" in (await chat.ask())[-1].error
+
+
+def test_a_profile_on_disk_may_hold_credentials():
+    assert not may_have_credentials()
+    (Path.home() / ".config" / "anthropic").mkdir(parents=True)
+    assert may_have_credentials()
 
 
 @pytest.mark.parametrize("key", [None, ""])

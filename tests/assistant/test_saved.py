@@ -4,6 +4,7 @@ import sqlite3
 import stat
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -85,6 +86,7 @@ async def test_conversations_are_titled_listed_searched_and_deleted(home, api, b
     for gone in (gaps.messages, gaps.ask, lambda: backend.delete_conversation(gaps.id)):
         with pytest.raises(NotFound):
             await gone()
+    assert [path.stem for path in (home / "locks").iterdir()] == [long.id]
 
 
 async def test_a_kill_in_mid_answer_loses_neither_question_nor_card(api, backend):
@@ -198,3 +200,21 @@ async def test_the_files_are_private(home, api, chat):
     await chat.ask()
     paths = [home, home / "conversations.db", home / "locks"]
     assert [stat.S_IMODE(path.stat().st_mode) for path in paths] == [0o700, 0o600, 0o700]
+
+
+async def test_a_store_of_the_first_format_opens_whole_and_goes_on(home, api, backend):
+    home.mkdir()
+    with closing(sqlite3.connect(home / "conversations.db")) as db:
+        db.executescript(Path(__file__).with_name("store_v1.sql").read_text())
+    (conversation,) = await backend.conversations(search="days")
+    chat = Chat(backend, conversation.id)
+
+    question, answer = await chat.messages()
+    assert (question.content, answer.content) == ("How many?", "Counting.\n\n{{data:0}}")
+    assert (answer.data, answer.error) == ([{"title": "Days", "blocks": []}], "Stopped.")
+    assert answer.usage.total_cost == conversation.usage.total_cost == 0.5
+    api.script(Reply("Fine."))
+    await chat.ask()
+    _, _, results, notice, *_ = (message["content"] for message in api.requests[0]["messages"])
+    assert (api.requests[0]["system"], notice) == ("An old prompt", "An old notice")
+    assert results[0]["content"] == "Result: 20"
