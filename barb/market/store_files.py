@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel, Field
 
 from barb.errors import BarbError
+from barb.market.bars import COLUMNS
 from barb.market.series import Roll
 from barb.settings import Profile
 
@@ -82,14 +83,17 @@ def read_bars(path: Path) -> pd.DataFrame:
 
 def write_bars(folder: Path, bars: pd.DataFrame) -> str:
     """Returns the file's name."""
-    table = pa.table({"time": bars.index, **{name: bars[name] for name in bars.columns}})
+    columns = {name: pa.array(bars[name].values, from_pandas=False) for name in bars.columns}
+    table = pa.table({"time": bars.index, **columns})
     written = _write_aside(
         folder,
         lambda file: pq.write_table(
             table,
             file,
-            use_dictionary=list(bars.columns),
-            column_encoding={"time": "DELTA_BINARY_PACKED"},
+            use_dictionary=["contract"],
+            column_encoding={"time": "DELTA_BINARY_PACKED"}
+            | dict.fromkeys(COLUMNS, "BYTE_STREAM_SPLIT"),
+            write_statistics=["time"],
         ),
     )
     name = _content_name(written)

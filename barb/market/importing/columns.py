@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from barb.errors import BarbError
 from barb.market.bars import PRICES
 from barb.market.importing.dates import parse_clock, split_stamp
-from barb.market.importing.numbers import is_blank, is_number
+from barb.market.importing.numbers import is_blank, is_number, parse_number
 from barb.market.importing.stamps import is_serial_day, is_stamp
 from barb.market.remarks import quoted
 
@@ -104,7 +104,16 @@ def _by_place(cells: list[list[str]]) -> Columns:
         if not _mostly(lambda cell: is_number(cell) or is_stamp(cell), texts)
     )
     symbol = next((column for column in worded if column < numeric[0]), None)
-    return Columns(time, tuple(numeric[:4]), clock, tuple((c,) for c in numeric[4:5]), symbol)
+    volumes = [(c,) for c in numeric[4:6] if not _follows_price(cells[c], cells[numeric[3]])]
+    return Columns(time, tuple(numeric[:4]), clock, tuple(volumes[:1]), symbol)
+
+
+def _follows_price(cells: list[str], closes: list[str]) -> bool:
+    """An adjusted close or an average price, which some layouts put before the volume."""
+    values, prices = ([parse_number(c, "point") or 0 for c in texts] for texts in (cells, closes))
+    ratios = [value / price for value, price in zip(values, prices, strict=False) if price]
+    steady = len(ratios) >= 3 and 0 < max(ratios) < 1.1 * min(ratios)
+    return steady and any(value % 1 for value in values)
 
 
 def _find_prices(header: list[str], names: list[str], symbol: str) -> tuple[tuple[int, ...], str]:

@@ -14,7 +14,9 @@ FIRST_YEAR, LAST_YEAR = 1800, 2199
 
 # Written for both Python and Arrow.
 DATE_THEN_CLOCK = (
-    r"^(?P<date>.*?)(?P<clock>(?:[\sTt_,]+|\s-\s|-)\d{1,2}:\d\d.*"
+    r"^(?P<date>.*?)(?P<clock>(?:[\sTt_,"
+    "\u00a0\u202f"
+    r"]+|\s-\s|-)\d{1,2}:\d\d.*"
     r"|[\sTt_]+(?:\d\d?\.\d\d(?:\.\d\d)?|\d{6}[Zz]?))?$"
 )
 _CLOCK = re.compile(
@@ -116,6 +118,9 @@ def _readings(text: str) -> list[date | None]:
     """The date under each of the orders. One that can't be mistaken is the same under all."""
     if len(text) > 40 or re.search(r"[:;%$|]", text):
         return [None] * 3
+    # A spreadsheet takes 20240102 for a number, and may format it as one.
+    if formatted := re.fullmatch(r"(\d\d)[,.\s]?(\d{3})[,.\s]?(\d{3})([.,]0+)?", text):
+        text = "".join(formatted.groups()[:3])
     words = [w for w in re.findall(r"\d+|[^\W\d_]+", text.casefold()) if not _FILLER.fullmatch(w)]
     numbers = [word for word in words if word.isdecimal()]
     names = [word for word in words if not word.isdecimal()]

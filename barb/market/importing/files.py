@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 
@@ -18,15 +18,18 @@ from barb.errors import BarbError
 MAX_FILE_BYTES = 2 * 1024**3  # also once unpacked
 _BLOCK = 16 * 1024**2
 
-_UNPACKERS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+_UNPACKERS: dict[bytes, Callable[[BinaryIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda packed: pa.CompressedInputStream(packed, "zstd"),
 }
+_DBN = "This is Databento's binary format. Ask for CSV or Parquet instead."
 _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "This is an Excel workbook. Save the sheet as CSV, and import that.",
-    b"DBN": "This is Databento's binary format. Ask for CSV or Parquet instead.",
+    b"DBN\x01": _DBN,
+    b"DBN\x02": _DBN,
+    b"DBN\x03": _DBN,
     b"7z\xbc\xaf": "This is a 7-Zip archive. Unpack it first.",
     b"Rar!": "This is a RAR archive. Unpack it first.",
 }
@@ -46,32 +49,41 @@ def file_size(path: Path) -> int:
     return size
 
 
-def contents(path: Path) -> Iterator[tuple[str, bytes]]:
-    """The name and bytes of each table in the file: an archive may hold several."""
+def contents(path: Path) -> Iterator[tuple[str, BinaryIO]]:
+    """The name and content of each table in the file: an archive may hold several."""
     try:
         with path.open("rb") as file:
-            held = [_unpacked(_read(file))]
-        if not held[0].startswith(b"PK\x03\x04") and held[0][257:262] != b"ustar":
-            yield path.name, held.pop()  # leaves the caller the only reference to a large file
-            return
-        for name, content in _members(held.pop()):
-            yield name, _unpacked(content)
+            content = _unpacked(file if path.is_file() else _in_memory(file))
+            start = peek(content, 262)
+            if start.startswith(b"PK\x03\x04"):
+                yield from _zip_members(content)
+            elif start.endswith(b"ustar"):
+                yield from _tar_members(content)
+            else:
+                yield path.name, content
     except (OSError, *_BROKEN) as error:
         why = getattr(error, "strerror", None) or f"Can't unpack it: {error}"
         raise BarbError(f"{why}.") from None
 
 
-def _members(archive: bytes) -> Iterator[tuple[str, bytes]]:
-    if archive.startswith(b"PK"):
-        with zipfile.ZipFile(io.BytesIO(archive)) as zipped:
-            if {"[Content_Types].xml", "content.xml"} & set(zipped.namelist()):
-                raise BarbError("This is a workbook. Save the sheet as CSV, and import that.")
-            for name in _tables({item.filename: item.file_size for item in zipped.infolist()}):
-                yield PurePosixPath(name).name, _read(zipped.open(name))
-    else:
-        with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-            for name in _tables({item.name: item.size for item in tar if item.isfile()}):
-                yield PurePosixPath(name).name, _read(tar.extractfile(name))
+def peek(content: BinaryIO, size: int) -> bytes:
+    start = content.read(size)
+    content.seek(0)
+    return start
+
+
+def _zip_members(archive: BinaryIO) -> Iterator[tuple[str, BinaryIO]]:
+    with zipfile.ZipFile(archive) as zipped:
+        if {"[Content_Types].xml", "content.xml"} & set(zipped.namelist()):
+            raise BarbError("This is a workbook. Save the sheet as CSV, and import that.")
+        for name in _tables({item.filename: item.file_size for item in zipped.infolist()}):
+            yield PurePosixPath(name).name, _unpacked(_in_memory(zipped.open(name)))
+
+
+def _tar_members(archive: BinaryIO) -> Iterator[tuple[str, BinaryIO]]:
+    with tarfile.open(fileobj=archive) as tar:
+        for name in _tables({item.name: item.size for item in tar if item.isfile()}):
+            yield PurePosixPath(name).name, _unpacked(_in_memory(tar.extractfile(name)))
 
 
 def _tables(sizes: dict[str, int]) -> list[str]:
@@ -94,23 +106,24 @@ def _tables(sizes: dict[str, int]) -> list[str]:
     return tables
 
 
-def _unpacked(content: bytes) -> bytes:
+def _unpacked(content: BinaryIO) -> BinaryIO:
     for magic, unpack in _UNPACKERS.items():
-        if content.startswith(magic):
-            content = _read(unpack(io.BytesIO(content)))
+        if peek(content, len(magic)) == magic:
+            content = _in_memory(unpack(content))
             break
     for magic, advice in _FOREIGN.items():
-        if content.startswith(magic):
+        if peek(content, len(magic)) == magic:
             raise BarbError(advice)
     return content
 
 
-def _read(stream: Any) -> bytes:
+def _in_memory(stream: Any) -> BinaryIO:
     content = io.BytesIO()
     while block := stream.read(_BLOCK):
         content.write(block)
         _check_size(content.tell())
-    return content.getvalue()
+    content.seek(0)
+    return content
 
 
 def _check_size(size: int) -> None:

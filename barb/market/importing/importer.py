@@ -13,8 +13,7 @@ from barb.errors import BarbError
 from barb.market.cleaning import clean_series
 from barb.market.importing import files
 from barb.market.importing.options import ReadOptions
-from barb.market.importing.reader import FileBars, read_bars
-from barb.market.importing.tables import read_table
+from barb.market.importing.reader import FileBars, read_bars, read_table
 from barb.market.importing.zones import parse_zone
 from barb.market.instruments import Instrument
 from barb.market.merging import Destination
@@ -94,7 +93,7 @@ def _read_file(
     for name, content in files.contents(path):
         with _blaming(name if name != path.name else ""):
             table = read_table(content, instrument.symbol, lambda share: advance(share / 2))
-            del content
+            content.close()
             yield read_bars(name, table, instrument, options, remarks)
         pa.default_memory_pool().release_unused()
     advance(1)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -41,7 +42,7 @@ def is_number(text: str) -> bool:
 
 
 def parse_number(text: str, mark: DecimalMark) -> float | None:
-    text = _DECORATION.sub("", text.strip()).replace("−", "-").strip()
+    text = _DECORATION.sub("", normalize("NFKC", text).strip()).replace("−", "-").strip()
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = f"-{text[1:-1]}"
     elif text.endswith("-"):
@@ -90,7 +91,9 @@ def parse_numbers(column: pa.ChunkedArray, mark: DecimalMark) -> tuple[Floats, F
 
 def distinct(column: pa.ChunkedArray) -> tuple[list[str], Ints]:
     """The different texts of a column in order of appearance, and which one each row holds."""
-    encoded = column.cast(pa.string()).fill_null("").dictionary_encode().combine_chunks()
+    if not pa.types.is_dictionary(column.type):
+        column = column.cast(pa.string()).fill_null("").dictionary_encode()
+    encoded = column.combine_chunks()
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 

@@ -1,25 +1,32 @@
 """One table to bars of one size, stamped with their opening times."""
 
+import csv
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import BinaryIO
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from barb.errors import BarbError
 from barb.market.bars import PRICES, Ints
 from barb.market.importing import timing
 from barb.market.importing.columns import marks_bar_end, plain_name
+from barb.market.importing.files import peek
 from barb.market.importing.hours import while_closed
 from barb.market.importing.options import ReadOptions, Stamp
+from barb.market.importing.parquet import read_parquet
 from barb.market.importing.rows import Rows, parse_rows
 from barb.market.importing.symbols import keep_instrument, name_contracts
 from barb.market.importing.tables import Table
+from barb.market.importing.text import read_text
 from barb.market.importing.zones import NO_TIME, Zone, parse_zone, wall_clock
 from barb.market.instruments import Instrument
 from barb.market.oddities import is_day_off
-from barb.market.remarks import Remarks, counted
+from barb.market.remarks import Remarks, counted, quoted
 from barb.market.sessions import DAY
 from barb.market.timeframes import DAILY, NANOS, Timeframe
 
@@ -29,6 +36,15 @@ class FileBars:
     name: str
     size: Timeframe
     bars: pd.DataFrame  # in the file's order, with a `contract` column if the file names any
+
+
+def read_table(content: BinaryIO, symbol: str, progress: Callable[[float], None]) -> Table:
+    try:
+        if peek(content, 4) == b"PAR1":
+            return read_parquet(content, symbol)
+        return read_text(content, symbol, progress)
+    except (pa.ArrowException, OSError, csv.Error, UnicodeError) as error:
+        raise BarbError(f"It is damaged or not a table: {quoted(error)}.") from None
 
 
 def read_bars(

@@ -37,12 +37,15 @@ class Rows:
 def parse_rows(table: Table, options: ReadOptions, remarks: Remarks) -> Rows:
     """The rows that have a time and four prices, oldest first if the file has any order."""
     columns = table.columns
-    mark = options.decimal or _decimal_mark(table)
+    mark = table.decimal or options.decimal or _decimal_mark(table)
     clocks = None if columns.clock is None else table.cells[columns.clock]
     stamps = parse_stamps(table.cells[columns.time], clocks, options.date_order, mark)
     parsed = [numbers.parse_numbers(table.cells[column], mark) for column in columns.prices]
     prices = [values for values, _ in parsed]
     usable = _usable(table, stamps.wall != NO_TIME, parsed, remarks)
+    if table.header is None:
+        named = ", ".join(COLUMNS if columns.volumes else PRICES)
+        remarks.notes.append(f"With no header to go by, the columns were taken as {named}.")
     if _in_billionths(table, prices):
         prices = [values / 1e9 for values in prices]
         remarks.notes.append("Prices were whole numbers of billionths, and were scaled.")
@@ -51,8 +54,9 @@ def parse_rows(table: Table, options: ReadOptions, remarks: Remarks) -> Rows:
         ([], None) if columns.symbol is None else numbers.distinct(table.cells[columns.symbol])
     )
     rows = Rows(stamps, values, *symbols).take(usable)
-    steps = np.diff(rows.stamps.wall)
-    return rows.take(slice(None, None, -1)) if (steps < 0).sum() > (steps > 0).sum() else rows
+    earlier, later = rows.stamps.wall[:-1], rows.stamps.wall[1:]
+    newest_first = np.count_nonzero(later < earlier) > np.count_nonzero(later > earlier)
+    return rows.take(slice(None, None, -1)) if newest_first else rows
 
 
 def _decimal_mark(table: Table) -> DecimalMark:
@@ -92,7 +96,10 @@ def _usable(
         reason, count, example = max(faults, key=lambda fault: int(fault[1]))
         raise BarbError(f"Too many rows can't be read: {count:,} {reason} (first: {example}).")
     if not usable.any():
-        raise BarbError("No row has a time and all of open, high, low and close.")
+        empty = [name for name, (v, _) in zip(PRICES, prices, strict=True) if np.isnan(v).all()]
+        raise BarbError(
+            f"No row has {f'a {empty[0]} price' if empty else 'a time and four prices'}."
+        )
     for reason, count, example in faults:
         remarks.left_out.add(reason, int(count), example)
     lacking = timed & ~garbled & ~complete
@@ -112,8 +119,6 @@ def _cite(table: Table, row: int, *columns: int) -> str:
     text = " ".join(
         str(table.cells[column][row].cast("string").as_py() or "") for column in columns
     )
-    if text.count("\n") > 1:
-        raise BarbError(f"A quote on {table.place(row)} is never closed.")
     return f"{table.place(row)}, {quoted(text)}"
 
 

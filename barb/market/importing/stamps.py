@@ -2,10 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, date
+from datetime import date
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,7 +12,7 @@ from barb.market.bars import Flags, Floats, Ints, day_number
 from barb.market.importing import dates
 from barb.market.importing.numbers import distinct, parse_number, parse_numbers, spread_sample
 from barb.market.importing.options import DateOrder, DecimalMark
-from barb.market.importing.zones import NO_TIME, find_file_zone
+from barb.market.importing.zones import NO_TIME, find_file_zone, wall_clock
 from barb.market.sessions import DAY
 
 _EARLIEST = day_number(date(dates.FIRST_YEAR, 1, 1)) * DAY
@@ -80,13 +79,12 @@ def _mostly(flags: list[bool]) -> bool:
 
 
 def _from_timestamps(column: pa.ChunkedArray) -> Stamps:
-    index = pd.DatetimeIndex(column.to_pandas())
-
-    def seconds(naive: pd.DatetimeIndex) -> Ints:
-        return _whole_seconds((naive.values - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
-
-    utc = seconds(index.tz_convert(UTC).tz_localize(None)) if index.tz else None
-    return Stamps(seconds(index.tz_localize(None)), utc)
+    counts = column.cast(pa.int64()).fill_null(NO_TIME).to_numpy()
+    if per_second := {"ms": 10**3, "us": 10**6, "ns": 10**9}.get(column.type.unit):
+        counts = np.where(counts == NO_TIME, NO_TIME, (counts + per_second // 2) // per_second)
+    seconds = np.where((counts >= _EARLIEST) & (counts <= _LATEST), counts, NO_TIME)
+    zone = pa.array([], column.type).to_pandas().dt.tz
+    return Stamps(wall_clock(seconds, zone), seconds) if zone else Stamps(seconds)
 
 
 def _from_epoch(counts: Floats) -> Stamps:
@@ -102,9 +100,13 @@ def _split(text: pa.ChunkedArray, sample: list[str]) -> tuple[pa.ChunkedArray, p
     """Dates and times of day. Each has few different values, so each is parsed only once."""
     for separator in " T":
         if all(dates.split_stamp(cell)[0] == cell.partition(separator)[0] for cell in sample):
-            ended = pc.binary_join_element_wise(text, "", separator)
-            halves = pc.split_pattern(ended, separator, max_splits=1)
-            return pc.list_element(halves, 0), pc.list_element(halves, 1)
+            days, clocks = [], []
+            for chunk in text.chunks:
+                ended = pc.binary_join_element_wise(chunk, "", separator)
+                halves = pc.split_pattern(ended, separator, max_splits=1)
+                days.append(pc.list_element(halves, 0).dictionary_encode())
+                clocks.append(pc.list_element(halves, 1).dictionary_encode())
+            return pa.chunked_array(days), pa.chunked_array(clocks)
     halves = pc.extract_regex(text, dates.DATE_THEN_CLOCK)
     return pc.struct_field(halves, "date"), pc.struct_field(halves, "clock")
 

@@ -54,11 +54,11 @@ class Reading:
 
 
 def find_bar_size(stamps: Stamps) -> Timeframe:
-    times = _sorted_distinct(stamps.wall)
+    times = _sorted_distinct(stamps.wall[-_CHECKED_BARS:])
     days = _sorted_distinct(times // DAY)
     if len(times) > 1 and len(days) > 0.9 * len(times):
         return infer_bar_size(days * DAY * NANOS)
-    size = infer_bar_size(times[-200_000:] * NANOS)
+    size = infer_bar_size(times * NANOS)
     steps = np.diff(times)
     near = steps[steps < 3 * size.seconds]
     if size > MINUTE and (steps == 60).sum() > 0.1 * len(near) and not (times % 60).any():

@@ -1,0 +1,189 @@
+"""The table in a text file. Arrow reads the regular lines, and hands over the rest."""
+
+import io
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from itertools import islice
+from typing import BinaryIO, NamedTuple
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from barb.errors import BarbError
+from barb.market.bars import Ints
+from barb.market.importing.layout import Layout, find_layout, fitted, is_data, split_line
+from barb.market.importing.numbers import is_blank
+from barb.market.importing.tables import HEAD_LINES, Table, check_rows
+from barb.market.remarks import quoted
+
+# Digits say little about an encoding, so the choice is kept to those that exports come in.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251"]
+_BLOCK = 1024**2
+_THREADS = 4
+_PLAIN_NUMBER = re.compile(r"(-?\d+(\.\d+)?)?")
+_PLAIN_STAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d)?")
+
+
+class _Block(NamedTuple):
+    table: pa.Table  # the rows that have the table's columns
+    odd: dict[int, str]  # the others, by their place among all rows
+    ended: bool  # with a line break
+
+
+def read_text(content: BinaryIO, symbol: str, progress: Callable[[float], None]) -> Table:
+    head = content.read(_BLOCK) + content.readline(_BLOCK)
+    head += content.read(len(head) % 2)  # UTF-16 comes in pairs of bytes
+    detected = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS).best()
+    if detected is None:
+        raise BarbError("It is neither text nor Parquet.")
+    lines = islice(io.StringIO(str(detected), newline=None), HEAD_LINES)
+    layout = find_layout([line.rstrip("\n") for line in lines], symbol)
+    if types := _plain_types(layout):
+        with suppress(pa.ArrowInvalid):  # a later cell is not so plain
+            return _read_body(content, detected.encoding, layout, types, progress)
+    return _read_body(content, detected.encoding, layout, {}, progress)
+
+
+def _plain_types(layout: Layout) -> dict[int, pa.DataType]:
+    """The columns that Arrow can convert as it reads, which is much the quickest way."""
+    columns, cells = layout.columns, list(zip(*layout.sample, strict=True))
+    prices = [cell for column in columns.prices for cell in cells[column]]
+    # 18.045 may have a thousands point, but 18.5 can't.
+    surely_point = any(re.search(r"\.(?!\d{3}$)", cell) for cell in prices)
+    if not (surely_point and all(map(_PLAIN_NUMBER.fullmatch, prices))):
+        return {}
+    numeric = (*columns.prices, *sum(columns.volumes, ()))
+    types = {c: pa.float64() for c in numeric if all(map(_PLAIN_NUMBER.fullmatch, cells[c]))}
+    if columns.clock is None and all(map(_PLAIN_STAMP.fullmatch, cells[columns.time])):
+        types[columns.time] = pa.timestamp("s")
+    return types
+
+
+def _read_body(
+    content: BinaryIO,
+    encoding: str,
+    layout: Layout,
+    types: dict[int, pa.DataType],
+    progress: Callable[[float], None],
+) -> Table:
+    schema = pa.schema({str(c): types.get(c, pa.string()) for c in layout.columns.used})
+    size = content.seek(0, io.SEEK_END)
+    content.seek(0)
+    blocks = _blocks(content, encoding, layout)
+    parts, lines, misshapen, done = [], [], [], layout.header_lines
+    for part, odd, ended in _read_ahead(blocks, layout, schema):
+        count = len(part) + len(odd)
+        numbers = np.delete(np.arange(count), list(odd)) + done + 1
+        odd = {done + 1 + row: line for row, line in odd.items()}
+        done += count
+        mended = _mended(odd, layout, cut_off=0 if ended else done)
+        misshapen += [(n, line) for n, line in odd.items() if n not in mended and line.strip()]
+        if mended:
+            part, numbers = _inserted(part, numbers, mended)
+        parts.append(part)
+        lines.append(numbers)
+        check_rows(done)
+        progress(content.tell() / size)
+    cells = dict(zip(layout.columns.used, pa.concat_tables(parts).columns, strict=True))
+    return Table(
+        layout.header,
+        layout.columns,
+        cells,
+        np.concatenate(lines, dtype=np.int32),
+        layout.separator,
+        decimal="point" if types else None,
+        misshapen=tuple(misshapen),
+    )
+
+
+def _blocks(content: BinaryIO, encoding: str, layout: Layout) -> Iterator[str]:
+    """Whole lines from below the header, about a megabyte at a time."""
+    text = io.TextIOWrapper(content, encoding, errors="replace")
+    try:
+        for _ in range(layout.header_lines):
+            text.readline()
+        while block := (text.read(_BLOCK) + text.readline()).replace("\ufeff", ""):
+            if layout.separator == " ":
+                block = re.sub(r"(?m)^ +| +$|(?<= ) +", "", block) or "\n"
+            yield block
+    finally:
+        if not content.closed:
+            text.detach()  # or it would close the file, which may be read once more
+
+
+def _read_ahead(blocks: Iterator[str], layout: Layout, schema: pa.Schema) -> Iterator[_Block]:
+    with ThreadPoolExecutor(_THREADS) as pool:
+        pending: deque[Future[_Block]] = deque()
+        for block in blocks:
+            pending.append(pool.submit(_read_block, block, layout, schema))
+            if len(pending) > _THREADS:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+def _read_block(block: str, layout: Layout, schema: pa.Schema) -> _Block:
+    odd = {}
+
+    def set_aside(row: pa.csv.InvalidRow) -> str:
+        odd[row.number - 1] = row.text
+        return "skip"
+
+    content = block.encode()
+    table = pa.csv.read_csv(
+        pa.BufferReader(content),
+        pa.csv.ReadOptions(
+            column_names=[str(column) for column in range(layout.width)],
+            use_threads=False,
+            block_size=len(content) + 1,
+        ),
+        pa.csv.ParseOptions(
+            delimiter=layout.separator, ignore_empty_lines=False, invalid_row_handler=set_aside
+        ),
+        pa.csv.ConvertOptions(
+            include_columns=schema.names,
+            column_types=schema,
+            null_values=[""],
+            strings_can_be_null=True,
+            check_utf8=False,
+        ),
+    )
+    if '"' in block and len(table) + len(odd) < block.count("\n"):
+        _refuse_swallowed_rows(block, layout.separator)
+    return _Block(table, odd, block.endswith("\n"))
+
+
+def _refuse_swallowed_rows(block: str, separator: str) -> None:
+    """A cell may hold a line break, but a stray quote would take the rows after it for text."""
+    quoted_since = None
+    for line in block.split("\n"):
+        if quoted_since is not None and is_data(split_line(line.replace('"', ""), separator)):
+            raise BarbError(f"A quote is never closed in the line {quoted(quoted_since)}.")
+        if line.count('"') % 2:
+            quoted_since = line if quoted_since is None else None
+
+
+def _mended(odd: dict[int, str], layout: Layout, cut_off: int) -> dict[int, list[str | None]]:
+    """Rows that only lack, or only add, empty cells at their end. The last may be cut short."""
+    mended: dict[int, list[str | None]] = {}
+    for number, line in odd.items():
+        row = split_line(line.replace("\n", " "), layout.separator)
+        short = number == cut_off and len(row) < layout.width
+        if not short and all(map(is_blank, row[layout.width :])) and is_data(row):
+            row = fitted(row, layout.width)
+            mended[number] = [row[column] or None for column in layout.columns.used]
+    return mended
+
+
+def _inserted(
+    table: pa.Table, numbers: Ints, rows: dict[int, list[str | None]]
+) -> tuple[pa.Table, Ints]:
+    columns = [pa.array(cells, pa.string()) for cells in zip(*rows.values(), strict=True)]
+    extra = pa.table(columns, table.schema.names).cast(table.schema)
+    numbers = np.concatenate([numbers, list(rows)])
+    order = numbers.argsort(kind="stable")
+    return pa.concat_tables([table, extra]).take(order), numbers[order]
