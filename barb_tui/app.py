@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from rich.text import Text
 from textual.app import App
 from textual.binding import Binding
 from textual.filter import LineFilter
@@ -68,6 +70,11 @@ class BarbApp(App[None]):
 
     def get_line_filters(self) -> Sequence[LineFilter]:
         return [*super().get_line_filters(), *self._ascii]
+
+    async def on_mount(self) -> None:
+        # Keys typed during start-up are handled next, before Textual would focus anything.
+        await self.chat_screen.composed.wait()
+        self.chat_screen.set_focus(self.chat_screen.prompt)
 
     def on_ready(self) -> None:
         if not self.is_headless:
@@ -161,6 +168,10 @@ class BarbApp(App[None]):
         self.chat_screen.transcript.add(
             Note(without_secrets(printable(text)), problem=True, offer=offer)
         )
+
+    def _fatal_error(self) -> None:
+        """Textual's own crash report prints every local variable, a token among them."""
+        self.panic(Text(without_secrets(printable(traceback.format_exc()))))
 
     # What cards and their screens ask of their host.
 

@@ -50,11 +50,13 @@ def _command(
         os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
 
     from barb_tui.app import BarbApp
-    from barb_tui.terminal import detect_terminal
+    from barb_tui.terminal import detect_terminal, read_keys_as
 
     sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
+    terminal = detect_terminal(ascii_only)
+    read_keys_as(terminal.encoding)
     preferences = Preferences(config_folder() / "preferences.json")
-    app = BarbApp(partial(_backend, server), preferences, launch, detect_terminal(ascii_only))
+    app = BarbApp(partial(_backend, server), preferences, launch, terminal)
     app.run(mouse=not no_mouse)
     return app.return_code or 0
 

@@ -1,5 +1,6 @@
 """The main screen: header, transcript, prompt, and the keys that move between them."""
 
+import asyncio
 from collections.abc import Sequence
 
 from textual import events
@@ -35,7 +36,7 @@ class ChatScreen(Screen[None]):
         Binding("pagedown", "page(1)", show=False, priority=True),
         Binding("ctrl+home", "start", show=False),
         Binding("ctrl+end", "to_prompt", show=False),
-        Binding("slash", "slash", show=False),
+        Binding("slash", "slash", show=False, priority=True),
         Binding("ctrl+t", "thoughts", show=False),
         Binding("ctrl+n", "command('/new')", show=False),
         Binding("ctrl+o", "command('/chats')", show=False),
@@ -55,6 +56,7 @@ class ChatScreen(Screen[None]):
         self.prompt = Prompt(self._menu, history)
         self._hints = HintBar(*_ALWAYS)
         self._busy = False
+        self.composed = asyncio.Event()
 
     def compose(self) -> ComposeResult:
         yield from (self.header, self.transcript, self._activity, self._menu)
@@ -73,6 +75,12 @@ class ChatScreen(Screen[None]):
         elif any(isinstance(entry, CardEntry) for entry in self.transcript.entries):
             hints.append(Hint("tab", "cards", "card(-1)"))
         self._hints.show([*hints, *_ALWAYS])
+
+    def on_mount(self) -> None:
+        self.composed.set()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "slash" or self.focused is not self.prompt
 
     def on_descendant_focus(self) -> None:
         self.show_hints()

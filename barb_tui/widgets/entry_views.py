@@ -1,5 +1,6 @@
 """A widget for each kind of entry. Each draws its entry afresh when refreshed."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
@@ -17,6 +18,7 @@ E = TypeVar("E", bound=Entry)
 _LIVE_THOUGHT_LINES = 3
 _PROGRESS_CELLS = 10
 _MUTED = "$text-muted"
+_LABEL = re.compile(r" +\S.{0,14}?  +")  # of an aligned row in a report; its value wraps beside it
 
 
 class EntryView(Widget, Generic[E]):
@@ -150,7 +152,12 @@ class NoteView(EntryView[Note]):
     def draw(self, width: int) -> Content:
         note = self.entry
         mark, colour = ("! ", "$warning") if note.problem else ("  ", _MUTED)
-        text = _hang(Content.styled(mark, colour), Content.styled(note.text, colour), width)
+        lines = []
+        for line in note.text.split("\n"):
+            label = match[0] if (match := _LABEL.match(line)) else ""
+            lines.append(_hang(Content(mark + label), Content(line[len(label) :]), width))
+            mark = "  "
+        text = Content("\n").join(lines).stylize(colour)
         return text + "\n  " + self._OFFERS[note.offer] if note.offer else text
 
 

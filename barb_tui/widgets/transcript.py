@@ -167,7 +167,7 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
         return result
 
     def _note_new_card(self) -> None:
-        """A last card that is too tall for the screen shows from its head, where the figures are."""
+        """A last card that is too tall to fit shows from its head, where the figures are."""
         last = self.entries[-1] if self.entries else None
         self._new_card = last if isinstance(last, CardEntry) else None
 

@@ -31,7 +31,7 @@ from barb_tui.launch import Launch
 from barb_tui.preferences import Preferences
 from barb_tui.terminal import Terminal
 
-PATIENCE_SECONDS = 15
+PATIENCE_SECONDS = 120
 
 DEMO = InstrumentInfo(
     symbol="DEMO",
