@@ -101,7 +101,7 @@ def conversation_markdown(title: str, messages: Iterable[Message]) -> str:
 
 def file_name(title: str, suffix: str) -> str:
     """A name made from a title that no file in the working folder has yet."""
-    stem = "-".join(re.findall(r"\w+", title.casefold()))[:60].strip("-") or "barb"
+    stem = "-".join(re.findall(r"\w+", title.casefold()))[:50].strip("-") or "barb"
     name, copy = f"{stem}{suffix}", 1
     while Path(name).exists():
         copy += 1
@@ -114,11 +114,12 @@ def save_text(path: Path, text: str, *, replace: bool = False) -> None:
     # Without the byte order mark Excel misreads anything but ASCII.
     marked = path.suffix.lower() == ".csv" and not text.isascii()
     target = path.with_name(f".{path.name}.part") if replace else path
-    with target.open("wb" if replace else "xb", buffering=0) as file:
-        try:
-            with io.BufferedWriter(file) as buffered:
-                buffered.write(text.encode("utf-8-sig" if marked else "utf-8"))
-            target.replace(path)
-        except OSError:
-            target.unlink()
-            raise
+    content = text.encode("utf-8-sig" if marked else "utf-8")
+    file = target.open("wb" if replace else "xb")
+    try:
+        with file:
+            file.write(content)
+        target.replace(path)
+    except OSError:
+        target.unlink()
+        raise

@@ -29,7 +29,7 @@ def clip(text: str, width: int) -> str:
     if width < 1:
         return ""
     kept = set_cell_size(text, width - 1).rstrip()
-    if re.match(r"[.,]?\d", text[len(kept) :]):
+    if re.match(r"([.,]|e[+-])?\d", text[len(kept) :]):
         kept = kept.rstrip("0123456789.,+-")
     return f"{kept}…"
 

@@ -17,7 +17,7 @@ from barb_tui.blocks.formats import (
 )
 
 MAX_COLUMNS = 200
-WIDEST_TEXT = 48
+WIDEST_TEXT = 80
 
 RawRow = dict[str, Any]
 

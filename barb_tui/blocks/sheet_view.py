@@ -20,7 +20,10 @@ from barb_tui.blocks.formats import NULL, pad
 from barb_tui.blocks.sheet import Column, FilterError, RawRow, Sheet
 
 GAP = 2  # between columns; its first cell holds the sort arrow
+WIDEST_PINNED = 24
 MOST_ROWS_AT_ONCE = 200  # a longer table is measured in a thread
+MANY_ROWS = 5_000  # a thread can't be stopped, so filtering more waits for a pause in the typing
+TYPING_PAUSE = 0.25  # seconds
 
 
 class SheetView(ScrollView, can_focus=True):
@@ -91,10 +94,11 @@ class SheetView(ScrollView, can_focus=True):
 
     def filter(self, wanted: str) -> None:
         self._wanted = wanted
-        self._rearrange()
+        self._rearrange(pause=TYPING_PAUSE if len(self._all_rows) > MANY_ROWS else 0)
 
     @work(exclusive=True)
-    async def _rearrange(self) -> None:
+    async def _rearrange(self, pause: float = 0) -> None:
+        await asyncio.sleep(pause)
         wanted, order = self._wanted, self._order
         if self._sheet is None:
             self._sheet = await asyncio.to_thread(Sheet, self.column_keys, self._all_rows)
@@ -118,8 +122,9 @@ class SheetView(ScrollView, can_focus=True):
         widths: dict[int, int] = {}
         for index in [0, *range(self._first_loose, len(columns))][: len(columns)]:
             width = columns[index].width
-            if index == 0 and len(columns) > 1 and not columns[0].numeric:
-                width = min(width, max(room // 3, 16))
+            if index == 0 and not columns[0].numeric:  # long names must leave room for the rest
+                rest = sum(column.width + GAP for column in columns[1:])
+                width = min(width, max(WIDEST_PINNED, room - rest - 1))
             if width + 1 > room:
                 if len(widths) > 1:
                     break

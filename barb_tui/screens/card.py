@@ -170,11 +170,11 @@ class CardScreen(Screen[None]):
         if len(self._pages) > 1:
             hints.append(Hint("tab", "page", "turn(1)"))
         if isinstance(page, TablePage):
-            hints += self._actions.row_hints(page.table.columns, "choose")
-            hints += [Hint("←→", "column"), Hint("o", "sort")]
+            hints += self._actions.table_hints(page.table.columns)
         elif isinstance(page.entrance, AreaChartView):
             hints.append(Hint("←→", "cursor"))
-            hints += [Hint("l", "one line")] if page.entrance.several_lines else []
+            if page.entrance.several_lines:
+                hints.append(Hint("l", "one line", "focused.single_out"))
         self.query_one(HintBar).show(hints + self._actions.hints())
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
@@ -193,10 +193,6 @@ class CardScreen(Screen[None]):
             page.entrance.focus()
         else:
             self.dismiss()
-
-    def action_choose(self) -> None:
-        if isinstance(self.page, TablePage):
-            self.page.entrance.action_choose()
 
     def action_with_card(self, name: str) -> None:
         self._actions.run(name)

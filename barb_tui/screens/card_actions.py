@@ -46,12 +46,12 @@ class CardActions:
             names = ["edit", "export", *(["stress", "compare"] if self._card.is_backtest else [])]
         return [Hint("x" if n == "export" else n[0], n, f"with_card('{n}')") for n in names]
 
-    def row_hints(self, columns: Sequence[str], action: str) -> list[Hint]:
-        if not self._card.request or host_of(self._owner).why_not("bars"):
-            return []
-        if set(columns) >= TRADE_COLUMNS:
-            return [Hint("enter", "see trade", action)]
-        return [Hint("enter", "see day", action)] if "date" in columns else []
+    def table_hints(self, columns: Sequence[str]) -> list[Hint]:
+        hints = [Hint("←→", "column", "focused.shift(1)"), Hint("o", "sort", "focused.order")]
+        noun = "trade" if set(columns) >= TRADE_COLUMNS else "day" if "date" in columns else ""
+        if noun and self._card.request and not host_of(self._owner).why_not("bars"):
+            hints.insert(0, Hint("enter", f"see {noun}", "focused.choose"))
+        return hints
 
     def run(self, name: str) -> None:
         self._attempt(getattr(self, f"_{name}"))

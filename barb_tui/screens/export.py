@@ -89,16 +89,13 @@ class ExportScreen(CardDialog):
             yield HintBar(
                 Hint("enter", "save", "save"),
                 Hint("c", "copy", "copy"),
-                Hint("tab", "file name", "focus_next"),
+                Hint("tab", "file name", "app.focus_next"),
                 Hint("esc", "cancel", "dismiss"),
             )
 
     @property
     def _chosen(self) -> Export:
         return self._exports[self.query_one(OptionList).highlighted or 0]
-
-    def action_focus_next(self) -> None:
-        self.focus_next()
 
     def on_option_list_option_highlighted(self) -> None:
         if self._path.value == self._suggested:  # a name that the user typed stays

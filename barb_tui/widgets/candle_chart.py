@@ -108,8 +108,8 @@ class CandleChart(Drawing, can_focus=True):
         self._trade: Trade | None = None
         self._span = range(0)
         self._first: int | None = None  # the leftmost candle; None until it is placed
-        self._pitch = 1
-        self._write = NumberFormat()
+        self._pitch = 1  # columns to a candle
+        self._decimals = 0
 
     @property
     def room(self) -> int:
@@ -120,11 +120,9 @@ class CandleChart(Drawing, can_focus=True):
         self.candles, self._trade = bars.candles, subject.trade
         self._span, self.cursor = subject.span(bars.candles), subject.focus(bars.candles)
         self._first = None
-        self._write = NumberFormat(NumberFormat.exact(self._prices(bars)).decimals)
+        steps = [bars.tick] if bars.tick else [candle.close for candle in bars.candles]
+        self._decimals = NumberFormat.exact(steps).decimals
         self.redraw()
-
-    def _prices(self, bars: Candles) -> list[float]:
-        return [bars.tick] if bars.tick else [candle.close for candle in bars.candles]
 
     def clear(self) -> None:
         self.candles = []
@@ -132,7 +130,7 @@ class CandleChart(Drawing, can_focus=True):
 
     def price(self, value: float) -> str:
         """To the tick, or finer if slippage left it between ticks."""
-        return NumberFormat(max(self._write.decimals, NumberFormat.exact([value]).decimals))(value)
+        return NumberFormat(max(self._decimals, NumberFormat.exact([value]).decimals))(value)
 
     def _in_sight(self) -> range:
         """Centred on the subject at first; after that it moves only to keep the cursor in."""
@@ -207,7 +205,7 @@ class CandleChart(Drawing, can_focus=True):
     def _draw_candle(self, canvas: Canvas, axis: ValueAxis, index: int) -> None:
         candle, x = self.candles[index], self._x(index)
         rising = candle.close >= candle.open
-        style = (GAIN if rising else LOSS) + ("" if index in self._span else " 45%")
+        style = (GAIN if rising else LOSS) + ("" if index in self._span else " dim")
         ascii_only = host_of(self).ascii_only
         for line, upper, lower in _cells(candle, axis):
             glyph, flank = (WIDE if self._pitch > 3 else THIN)[upper][lower], FLANK[upper][lower]

@@ -57,22 +57,20 @@ class CardView(VerticalGroup, can_focus=True):
         self._show_focus()
 
     def hints(self) -> list[Hint]:
-        """The keys that work now, with actions of this widget."""
+        """The keys that work now."""
         if self.has_focus:
             table = [Hint("t", "table", "table")] if self._tables() else []
             return [Hint("enter", "open", "open"), *table, *self._actions.hints()]
         if self.has_focus_within and isinstance(view := self.screen.focused, SheetView):
-            return [
-                *self._actions.row_hints(view.column_keys, "choose"),
-                Hint("←→", "column"),
-                Hint("o", "sort"),
-                Hint("t", "leave table", "table"),
-            ]
+            return [*self._actions.table_hints(view.column_keys), Hint("t", "leave table", "table")]
         return []
 
     def _show_focus(self) -> None:
         self.set_class(self.has_focus_within, "-current")
         self.border_subtitle = hint_line(self.hints(), self.outer_size.width - 6, " · ") or None
+
+    def focus_on_click(self) -> bool:
+        return not self.has_focus_within  # or a click on a table's keys would leave the table
 
     def on_focus(self) -> None:
         self._show_focus()
@@ -116,10 +114,6 @@ class CardView(VerticalGroup, can_focus=True):
 
     def _reveal(self, view: SheetView) -> None:
         view.scroll_visible(animate=False)
-
-    def action_choose(self) -> None:
-        if isinstance(self.screen.focused, SheetView):
-            self.screen.focused.action_choose()
 
     def action_with_card(self, name: str) -> None:
         self._actions.run(name)

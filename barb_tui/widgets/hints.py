@@ -14,6 +14,10 @@ class Hint(NamedTuple):
     label: str
     action: str = ""  # what a click runs
 
+    @property
+    def is_unowned(self) -> bool:
+        return bool(self.action) and "." not in self.action
+
 
 def hint_line(hints: Sequence[Hint], width: int, gap: str) -> Content:
     """As many of the hints as fit, the first being the most needed."""
@@ -38,6 +42,9 @@ class HintBar(Widget):
         self.refresh()
 
     def render(self) -> Content:
-        """The actions are the screen's."""
-        hints = [h._replace(action=h.action and f"screen.{h.action}") for h in self._hints]
+        """An action that names no owner is the screen's."""
+        hints = [
+            hint._replace(action=f"screen.{hint.action}") if hint.is_unowned else hint
+            for hint in self._hints
+        ]
         return hint_line(hints, self.size.width, "   " if self.size.width >= 100 else "  ")

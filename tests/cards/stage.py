@@ -127,3 +127,11 @@ async def staged(*cards, size=(80, 24), **options):
     async with app.run_test(size=size) as pilot:
         await settle(pilot)
         yield app, pilot
+
+
+async def click_on(pilot, text):
+    """Click the end of the text, where it last stands on the screen."""
+    lines = pilot.app.text.splitlines()
+    y = max(y for y, line in enumerate(lines) if text in line)
+    await pilot.click(offset=(lines[y].rindex(text) + len(text) - 1, y))
+    await settle(pilot)

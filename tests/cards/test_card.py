@@ -9,7 +9,7 @@ from barb_tui.blocks.area_chart import AreaChartView
 from barb_tui.blocks.sheet_view import SheetView
 from barb_tui.screens.compare import names_for
 from tests.cards import samples
-from tests.cards.stage import press, settle, staged
+from tests.cards.stage import click_on, press, settle, staged
 
 
 def test_importing_cards_loads_nothing_heavy():
@@ -193,3 +193,21 @@ async def test_what_cannot_be_done_says_why(change, lacks, keys, why):
         assert all(why in line for line in app.said)
         assert not app.ran
         assert len(app.screen_stack) == 1
+
+
+async def test_the_mouse_alone_reaches_a_trade_zooms_it_and_comes_back():
+    async with staged(samples.backtest(), size=(100, 30)) as (app, pilot):
+        for words in ("enter open", "overview   trades", "›"):
+            await click_on(pilot, words)
+        assert "entry_time" in app.text
+        for words in ("see trade", "30m", "next trade"):
+            await click_on(pilot, words)
+        assert "Trade 2 of 43" in app.text
+        assert app.screen.bars.timeframe == "30m"
+        for words in ("back", "back", "export", "JSON", "copy", "stress"):
+            await click_on(pilot, words)
+        assert json.loads(app.clipboard) == samples.backtest()
+        assert [tool for tool, _ in app.ran] == ["stress_backtest"]
+        for words in ("t table", "o sort", "o sort", "see trade"):
+            await click_on(pilot, words)
+        assert f"short {samples.trades()[-1]['entry_date']}" in app.text

@@ -35,6 +35,7 @@ def test_a_small_number_among_large_ones_never_reads_as_zero():
     [
         ("stop 1,250.5 points", 10, "stop …"),
         ("12345", 4, "…"),
+        ("1.5e+20", 4, "…"),
         ("stop 20 or more", 9, "stop 20…"),
         ("窓開け窓開け", 6, "窓開…"),
         ("fits", 4, "fits"),
