@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
@@ -119,10 +120,12 @@ class Answer:
             self.emit(ToolProgress(tool_name=tool, done=done, total=total))
 
         self.emit(ToolStart(tool_name=tool, input=tool_input))
+        started = time.perf_counter()
         try:
             run = await self.resources.run(self.chat, tool, tool_input, progress)
         except BackendError as error:
             run = Run(call=ToolCall(tool_name=tool, input=tool_input, error=str(error)))
+            run.call.duration_ms = round((time.perf_counter() - started) * 1000)
         run.tool_use_id = tool_use_id
         await self._add(run)
         self.emit(ToolEnd(tool_name=tool, duration_ms=run.call.duration_ms, error=run.call.error))
