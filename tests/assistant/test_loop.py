@@ -221,7 +221,8 @@ async def test_stopping_after_any_event_leaves_a_valid_history(api, chat, count)
     api.script(Reply(Think("Hm."), "Both.", QUERY, QUERY), Reply("Half", Hold()))
     seen = []
     await chat.ask_and_stop("First", lambda event: seen.append(event) or len(seen) == count)
-    api.replies, api.fallback = [], lambda _: Reply("Fine.")
+    api.fallback = lambda _: Reply("Fine.")
+    api.replies = []
 
     assert (await chat.ask("Second"))[-1].persisted
     cards_seen = [event.card for event in filter(named("data_block"), seen)]
