@@ -40,7 +40,7 @@ class Series:
 
 def nanos(index: pd.Index) -> Ints:
     """The stamps of a DatetimeIndex as nanoseconds since 1970."""
-    return pd.DatetimeIndex(index).as_unit("ns").values.view(np.int64)
+    return pd.DatetimeIndex(index).as_unit("ns").to_numpy("datetime64[ns]").view(np.int64)
 
 
 def local_times(index: pd.Index, instrument: Instrument) -> pd.DatetimeIndex:

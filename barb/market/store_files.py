@@ -24,6 +24,7 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 
 _FileName = Annotated[str, Field(pattern=r"^[0-9a-f]{16}\.parquet$")]
+_Size = Annotated[str, Field(pattern=r"^([1-9][0-9]{0,4}[hms]|daily|(week|month|quarter|year)ly)$")]
 
 
 class Entry(BaseModel):
@@ -42,7 +43,7 @@ class Manifest(BaseModel):
     version: int = FORMAT_VERSION
     profile: Profile
     timezone: str | None = None
-    series: dict[str, Entry] = Field(min_length=1)
+    series: dict[_Size, Entry] = Field(min_length=1)
 
 
 def read_manifest(folder: Path) -> Manifest | None:

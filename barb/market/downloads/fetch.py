@@ -51,16 +51,20 @@ def fetch(
     oldest_end = min(ends.values(), default=None)
     result = download(Order(ticker, interval, start, oldest_end, now, progress, remarks))
     bars = result.bars
-    if since:
-        bars = bars[bars.index >= (_utc(since) if size.intraday else since)]
+    if start is not None:
+        bars = bars[pd.to_datetime(bars.index, utc=True) >= start]
+    up_to_date = f"{symbol} is up to date: {source.title()} has no new {size} bars."
     if bars.empty:
         if size in ends and not result.stopped:
-            return f"{symbol} is up to date: {source.title()} has no new {size} bars."
+            return up_to_date
         raise result.stopped or BarbError(f"{source.title()} has no {size} bars for {ticker}.")
     destination = _destination(store, symbol, ticker, result, remarks)
     bars = adjust_for_splits(bars, result.days, destination.instrument.timezone, remarks)
     incoming = clean_series(size, bars.rename_axis("time"), (f"{source}:{ticker}",), remarks)
+    before = store.manifest(symbol)
     outcome = _add(destination, incoming, result, remarks, replace=replace)
+    if store.manifest(symbol) == before and not result.stopped:
+        return up_to_date
     if result.stopped:
         remarks.warnings.append(
             f"Stopped early; the next fetch goes on from here. {result.stopped}"

@@ -111,9 +111,10 @@ def _explain(error: Exception, ticker: str) -> str:
     reason = getattr(error, "yahoo_reason", None)
     if reason and "delisted" not in reason:
         return f"Yahoo refused the request for {ticker}: {reason[:200]}"
-    if isinstance(error, YFTickerMissingError):
+    status = getattr(getattr(error, "response", None), "status_code", 0)
+    if isinstance(error, YFTickerMissingError) or status == 404:
         return f"Yahoo doesn't know {ticker}. Its tickers look like AAPL, NQ=F, EURUSD=X or ^GSPC."
-    if isinstance(error, OSError) and not isinstance(error, ValueError):
+    if isinstance(error, OSError) and not isinstance(error, ValueError) and status < 400:
         return "Can't reach Yahoo. Check the internet connection and try again."
     return f"Yahoo's answer for {ticker} made no sense ({quoted(error)}). Try again later."
 

@@ -103,7 +103,7 @@ def _offset_at_bell(by_minute: Floats, size: int) -> int:
     before, at, after = (by_minute[(_BELL + n * size) // 60] for n in (-1, 0, 1))
     if max(before, after) < 2 * by_minute[by_minute > 0].mean() and at > 0:
         return 0
-    return 1 if after > 2.5 * at else -1 if before > 2.5 * at else 0
+    return 1 if after > 2.5 * at else -1 if before > 2.5 * at > 0 else 0
 
 
 def _rings_bell(by_minute: Floats) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from barb.errors import BarbError
 from barb.market.importing.columns import Columns, find_columns, is_header, plain_name
-from barb.market.importing.numbers import is_number
+from barb.market.importing.numbers import is_number, refuse_fractions
 from barb.market.importing.stamps import is_serial_day, is_stamp
 from barb.market.remarks import quoted
 
@@ -31,6 +31,7 @@ def find_layout(lines: list[str], symbol: str) -> Layout:
     rows = [split_line(line, separator) for line in lines]
     holds_data = [is_data(row) for row in rows]
     if not any(holds_data):
+        refuse_fractions([cell for line in lines for cell in re.split(r'[,;\t"]', line)])
         raise _no_table(lines)
     above = rows[: holds_data.index(True)]
     sample = [row for row, data in zip(rows, holds_data, strict=True) if data]

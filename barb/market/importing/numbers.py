@@ -15,7 +15,8 @@ from barb.market.importing.options import DecimalMark
 from barb.market.remarks import quoted
 
 _BLANKS = {"", "-", "--", "—", "–", ".", "na", "n/a", "#n/a", "nan", "null", "none", "nd", "n/d"}
-_DECORATION = re.compile(r"^['=]|(?:US|R)?[$€£¥₽₹₩\"]|\b(?:USD|EUR|GBP)\b")
+# Among digits alone, a Windows file's € can't be told from Ђ, which is the same byte in Cyrillic.
+_DECORATION = re.compile(r"^['=]|(?:US|R)?[$€Ђ£¥₽₹₩\"]|\b(?:USD|EUR|GBP)\b")
 _MULTIPLES = {"": 0, "K": 3, "M": 6, "B": 9}
 
 
@@ -56,10 +57,18 @@ def parse_number(text: str, mark: DecimalMark) -> float | None:
     return float(f"{sign}{digits or 0}.{fraction}e{power}")
 
 
+def refuse_fractions(cells: list[str]) -> None:
+    """Bonds are quoted in 32nds and grains in eighths, and `110'165` is not 110,165."""
+    marked = [cell for cell in cells if re.search(r"\d['’^]\d", cell)]
+    if marked and all(re.fullmatch(r"\s*\d+['’^](\d|[0-3]\d[\d+]?)\s*", cell) for cell in marked):
+        raise BarbError(
+            f"Its prices are in fractions, like {quoted(marked[0])}. Export them as decimals."
+        )
+
+
 def find_decimal_mark(prices: list[str], volumes: list[str], separator: str) -> DecimalMark:
     """The mark under which these cells make sense. `1,234` alone could be either."""
-    if any(re.fullmatch(r"\s*\d+['’^-]\d{1,2}\+?\s*", cell) for cell in prices):
-        raise BarbError("Its prices are in fractions, like 110'16. Export them as decimals.")
+    refuse_fractions(prices)
     point, comma = _only_as("point", prices), _only_as("comma", prices)
     if point == comma:
         point, comma = _only_as("point", volumes), _only_as("comma", volumes)

@@ -23,7 +23,7 @@ from barb.market.importing.rows import Rows, parse_rows
 from barb.market.importing.symbols import keep_instrument, name_contracts
 from barb.market.importing.tables import Table
 from barb.market.importing.text import read_text
-from barb.market.importing.zones import NO_TIME, Zone, parse_zone, wall_clock
+from barb.market.importing.zones import NO_TIME, Zone, find_zone_in_heading, parse_zone, wall_clock
 from barb.market.instruments import Instrument
 from barb.market.oddities import is_day_off
 from barb.market.remarks import Remarks, counted, quoted
@@ -105,15 +105,14 @@ def _reading(
     table: Table, rows: Rows, instrument: Instrument, options: ReadOptions, remarks: Remarks
 ) -> timing.Reading:
     heading = table.heading(table.columns.time)
-    headed_zone = re.search(r"(?i)(?<![a-z])(utc|gmt)([-+][\d:]+)?(?![a-z])", heading)
+    clock_heading = heading if table.columns.clock is None else table.heading(table.columns.clock)
     zone: Zone | None = None
     if rows.stamps.utc is not None:
         zone_words = "zone from the file" + (", not from --tz" if options.tz else "")
     elif options.tz:
         zone = parse_zone(options.tz)
         zone_words = f"{zone.name} (from --tz)"
-    elif headed_zone:
-        zone = parse_zone(headed_zone[0])
+    elif zone := find_zone_in_heading(clock_heading):
         zone_words = f"{zone.name} (from the header)"
     else:
         zone = parse_zone(instrument.timezone)

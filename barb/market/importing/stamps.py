@@ -12,7 +12,7 @@ from barb.market.bars import Flags, Floats, Ints, day_number
 from barb.market.importing import dates
 from barb.market.importing.numbers import distinct, parse_number, parse_numbers, spread_sample
 from barb.market.importing.options import DateOrder, DecimalMark
-from barb.market.importing.zones import NO_TIME, find_file_zone, wall_clock
+from barb.market.importing.zones import NO_TIME, find_zone_in_stamp, wall_clock
 from barb.market.sessions import DAY
 
 _EARLIEST = day_number(date(dates.FIRST_YEAR, 1, 1)) * DAY
@@ -127,7 +127,7 @@ def _with_clocks(days: Floats, clocks: pa.ChunkedArray) -> Stamps:
         return Stamps(wall)
     utc = np.full(len(wall), NO_TIME)
     for code, name in enumerate(names):
-        if zone := find_file_zone(name):
+        if zone := find_zone_in_stamp(name):
             rows = (zone_of_row == code) & (wall != NO_TIME)
             utc[rows] = zone.to_utc(wall[rows])
     wall[utc == NO_TIME] = NO_TIME

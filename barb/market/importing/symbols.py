@@ -7,6 +7,7 @@ import pandas as pd
 
 from barb.errors import BarbError
 from barb.market.importing.rows import Rows
+from barb.market.instruments import BUILT_IN
 from barb.market.remarks import Remarks, quoted
 from barb.market.rolls import MONTH_CODES
 
@@ -21,6 +22,8 @@ def keep_instrument(rows: Rows, symbol: str, remarks: Remarks) -> Rows:
     present = np.flatnonzero(np.bincount(rows.symbol_codes))
     owners = {int(code): _owner(rows.symbols[code]) for code in present}
     candidates = sorted({owner for owner in owners.values() if owner})
+    if len(candidates) == 1 and symbol != candidates[0] and {symbol, *candidates} <= set(BUILT_IN):
+        remarks.warnings.append(f"The file says that these are bars of {candidates[0]}.")
     if len(present) == 1 or not candidates:
         return rows
     if symbol not in candidates and len(candidates) > 1:
@@ -40,16 +43,22 @@ def name_contracts(rows: Rows, file_name: str, symbol: str) -> pd.Categorical | 
     """Each row's contract, as in `NQH2024`, from the symbol column or else the file's name."""
     names, codes = rows.symbols, rows.symbol_codes
     if codes is None:
-        stem = re.match(
-            rf"{re.escape(symbol)}[ _]?([A-Z]\d+|\d\d-\d\d)(?![A-Z\d-])", file_name.upper()
-        )
+        pattern = rf"{re.escape(symbol)}[ _]?([A-Z]\d+|\d\d-\d\d)(?![A-Z\d-])"
+        stem = re.match(pattern, file_name.upper())
         if not stem:
             return None
         names, codes = [stem[0]], np.zeros(len(rows), dtype=np.int64)
+    if not all(_parse(names[code]) for code in pd.unique(codes)):
+        return None
     years = rows.stamps.wall.astype("datetime64[s]").astype("datetime64[Y]").astype(np.int64) + 1970
     positions, pairs = pd.factorize(codes.astype(np.int64) * 10_000 + years)
     contracts = [_full_name(names[pair // 10_000], int(pair % 10_000)) for pair in pairs]
-    return None if None in contracts else pd.Categorical(contracts).take(positions)
+    # On its own, a name such as NQ_M1 or NQ1 is a contract only if it expires about when the bars end.
+    if codes.min() == codes.max():
+        expires = int(contracts[0][-4:])
+        if len(set(contracts)) > 1 or not years.max() <= expires <= years.max() + 1:
+            return None
+    return pd.Categorical(contracts).take(positions)
 
 
 def _parse(text: str) -> tuple[str, str, str] | None:
@@ -71,10 +80,9 @@ def _owner(text: str) -> str | None:
     return re.sub(r"\.US$|=[FX]$|/", "", text)
 
 
-def _full_name(text: str, traded_in: int) -> str | None:
+def _full_name(text: str, traded_in: int) -> str:
     contract = _parse(text)
-    if contract is None:
-        return None
+    assert contract
     root, month, digits = contract
     # `H4` is the first March of a year ending in 4 that is not long past.
     earliest = traded_in - 1

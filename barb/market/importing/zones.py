@@ -15,9 +15,9 @@ from barb.market.remarks import quoted
 
 NO_TIME = np.iinfo(np.int64).min
 
-# Each stands for a fixed offset. Those with several meanings, such as IST, are left out.
+# After a time, each stands for a fixed offset. Those with several meanings, such as IST, are left out.
 _ABBREVIATIONS = {
-    **{"z": 0, "utc": 0, "gmt": 0, "": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3},
+    **{"cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3},
     **{"est": -5, "edt": -4, "cst": -6, "cdt": -5, "pst": -8, "pdt": -7, "jst": 9, "hkt": 8},
 }
 _NICKNAMES = {"et": "America/New_York", "ct": "America/Chicago"}
@@ -49,7 +49,7 @@ class Zone:
         index = pd.DatetimeIndex((wall - self.ahead).view("datetime64[s]"), copy=False)
         summer = np.ones(len(wall), dtype=bool) if second_pass is None else ~second_pass
         local = index.tz_localize(self.base, ambiguous=summer, nonexistent="NaT")
-        return local.values.view(np.int64)
+        return local.to_numpy("datetime64[s]").view(np.int64)
 
 
 def wall_clock(utc: Ints, zone: tzinfo) -> Ints:
@@ -58,30 +58,46 @@ def wall_clock(utc: Ints, zone: tzinfo) -> Ints:
     return index.tz_convert(zone).tz_localize(None).values.view(np.int64)
 
 
-def find_file_zone(text: str) -> Zone | None:
-    """`Europe/Berlin`, `UTC`, `UTC+2`, `-05:00`, or a broker's `America/New_York+7`."""
-    text = text.strip()
-    if text.casefold() not in _ABBREVIATIONS and text.casefold() in _zone_names():
-        key = _zone_names()[text.casefold()]
-        return Zone(key, ZoneInfo(key))
-    match = _SHIFTED.fullmatch(text)
-    if not text or not match or int(match[3] or 0) > 14:
-        return None
-    name = _NICKNAMES.get(match[1].casefold(), match[1]).casefold()
-    ahead = (int(match[3] or 0) * 3600 + int(match[4] or 0) * 60) * (1 if match[2] == "+" else -1)
-    if name in _ABBREVIATIONS:
-        return Zone(text.upper(), timezone(timedelta(hours=_ABBREVIATIONS[name], seconds=ahead)))
-    return Zone(text, ZoneInfo(_zone_names()[name]), ahead) if name in _zone_names() else None
+def find_zone_in_stamp(text: str) -> Zone | None:
+    """What follows a time in a file: `Z`, `-05:00`, `GMT+0300`, `EDT` or `US/Eastern`."""
+    hours = _ABBREVIATIONS.get(text.casefold())
+    return _find(text) if hours is None else Zone(text, timezone(timedelta(hours=hours)))
+
+
+def find_zone_in_heading(heading: str) -> Zone | None:
+    """The zone in a heading such as `Gmt time` or `Time (America/Chicago)`."""
+    named = re.search(r"(?i)(?<![a-z])(utc|gmt)([-+][\d:]+)?(?![a-z])|(?<=\().+(?=\))", heading)
+    if named and named[0].casefold() in _ABBREVIATIONS:
+        raise BarbError(
+            f"Its header says {named[0]}, which may or may not include summer time. "
+            "Pass --tz with a place, such as America/New_York, or an offset, such as UTC-5."
+        )
+    return _find(named[0]) if named else None
 
 
 def parse_zone(text: str) -> Zone:
-    zone = find_file_zone(text)
+    """`Europe/Berlin`, `UTC`, `UTC+2`, or a broker's `America/New_York+7`."""
+    zone = _find(text.strip())
     if zone is None:
         raise BarbError(
             f"Unknown time zone {quoted(text)}.{did_you_mean(text, _zone_names().values())} "
             "Use a name like America/New_York, UTC, UTC+2 or America/New_York+7."
         )
     return zone
+
+
+def _find(text: str) -> Zone | None:
+    match = _SHIFTED.fullmatch(text)
+    if not text or not match or int(match[3] or 0) > 14:
+        return None
+    name = _NICKNAMES.get(match[1].casefold(), match[1]).casefold()
+    ahead = (int(match[3] or 0) * 3600 + int(match[4] or 0) * 60) * (1 if match[2] == "+" else -1)
+    if name in ("", "z", "utc", "gmt"):
+        return Zone(text.upper(), timezone(timedelta(seconds=ahead)))
+    if key := _zone_names().get(text.casefold()):
+        return Zone("EST, UTC-5 all year" if key == "EST" else key, ZoneInfo(key))
+    key = _zone_names().get(name)
+    return Zone(text, ZoneInfo(key), ahead) if key else None
 
 
 @cache
