@@ -24,6 +24,7 @@ class Instrument:
     tick: float | None = None
     point_value: float | None = None
     synthetic: bool = False
+    currency: str = "$"  # of the point value: a sign or a code
 
     @cached_property
     def hours(self) -> TradingHours:

@@ -78,7 +78,7 @@ def test_the_same_contracts_twice_change_nothing(tmp_path, home):
 
 def test_files_named_after_their_contracts_are_stitched(tmp_path):
     for name, code in {"NQ 03-24.Last.txt": "NQH4", "nqm24_daily.csv": "NQM4"}.items():
-        chain().query("symbol == @code").drop(columns="symbol").to_csv(tmp_path / name)
+        chain()[chain()["symbol"] == code].drop(columns="symbol").to_csv(tmp_path / name)
     run("import", tmp_path / "nqm24_daily.csv", tmp_path / "NQ 03-24.Last.txt", "--symbol", "NQ")
     assert stored("NQ")["open"].tolist() == [110, 111, 112, 113, 114]
 

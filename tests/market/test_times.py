@@ -144,7 +144,7 @@ def dated(*dates):
 @pytest.mark.parametrize(("order", "first"), [("dmy", "2024-02-01"), ("mdy", "2024-01-02")])
 def test_day_or_month_first_needs_the_flag(tmp_path, order, first):
     text = dated("01/02/2024", "02/02/2024", "05/02/2024")
-    with pytest.raises(BarbError, match="'01/02/2024' has the day or the month first. Pass --date"):
+    with pytest.raises(BarbError, match=r"'01/02/2024' has the day or the month.*--date-order"):
         import_text(tmp_path, text)
     import_text(tmp_path, text, "--date-order", order)
     assert str(stored().index[0].date()) == first

@@ -57,7 +57,7 @@ def parse_clock(text: str, *, compact_seconds: bool = True) -> tuple[int, str] |
 
     `compact_seconds` says whether digits alone end in seconds: `93000` rather than `930`.
     """
-    text = text.strip(" \t\u00a0\u202fTt_,-'")
+    text = text.lstrip(" \t\u00a0\u202fTt_,-'").strip()
     if not text:
         return 0, ""
     if re.fullmatch(r"0[.,]\d{3,}", text):  # a spreadsheet's share of a day

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 
 from barb.errors import BarbError
+from barb.market.remarks import quoted
 
 MAX_FILE_BYTES = 2 * 1024**3  # also once unpacked
 _BLOCK = 16 * 1024**2
@@ -62,7 +63,7 @@ def contents(path: Path) -> Iterator[tuple[str, BinaryIO]]:
             else:
                 yield path.name, content
     except (OSError, *_BROKEN) as error:
-        why = getattr(error, "strerror", None) or f"Can't unpack it: {error}"
+        why = getattr(error, "strerror", None) or f"Can't unpack it: {quoted(error)}"
         raise BarbError(f"{why}.") from None
 
 
@@ -81,7 +82,7 @@ def _zip_members(archive: BinaryIO) -> Iterator[tuple[str, BinaryIO]]:
 
 
 def _tar_members(archive: BinaryIO) -> Iterator[tuple[str, BinaryIO]]:
-    with tarfile.open(fileobj=archive) as tar:
+    with tarfile.open(fileobj=archive, mode="r:") as tar:
         for name in _tables({item.name: item.size for item in tar if item.isfile()}):
             yield PurePosixPath(name).name, _unpacked(_in_memory(tar.extractfile(name)))
 

@@ -102,10 +102,12 @@ def _split(text: pa.ChunkedArray, sample: list[str]) -> tuple[pa.ChunkedArray, p
         if all(dates.split_stamp(cell)[0] == cell.partition(separator)[0] for cell in sample):
             days, clocks = [], []
             for chunk in text.chunks:
+                # The added separator gives a date without a time its second half.
                 ended = pc.binary_join_element_wise(chunk, "", separator)
                 halves = pc.split_pattern(ended, separator, max_splits=1)
                 days.append(pc.list_element(halves, 0).dictionary_encode())
-                clocks.append(pc.list_element(halves, 1).dictionary_encode())
+                clock = pc.utf8_slice_codeunits(pc.list_element(halves, 1), 0, -1)
+                clocks.append(clock.dictionary_encode())
             return pa.chunked_array(days), pa.chunked_array(clocks)
     halves = pc.extract_regex(text, dates.DATE_THEN_CLOCK)
     return pc.struct_field(halves, "date"), pc.struct_field(halves, "clock")
@@ -113,7 +115,7 @@ def _split(text: pa.ChunkedArray, sample: list[str]) -> tuple[pa.ChunkedArray, p
 
 def _with_clocks(days: Floats, clocks: pa.ChunkedArray) -> Stamps:
     texts, codes = distinct(clocks)
-    compact_seconds = any(re.fullmatch(r"\d{5,6}[Zz]?", text.strip(" T")) for text in texts)
+    compact_seconds = any(re.fullmatch(r"\d{5,6}[Zz]?", text.strip().lstrip("T")) for text in texts)
     parsed = [dates.parse_clock(text, compact_seconds=compact_seconds) for text in texts]
     seconds = np.array([clock[0] if clock else np.nan for clock in parsed])
     wall = _whole_seconds(days * DAY + seconds[codes])

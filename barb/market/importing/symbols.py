@@ -53,12 +53,12 @@ def name_contracts(rows: Rows, file_name: str, symbol: str) -> pd.Categorical | 
     years = rows.stamps.wall.astype("datetime64[s]").astype("datetime64[Y]").astype(np.int64) + 1970
     positions, pairs = pd.factorize(codes.astype(np.int64) * 10_000 + years)
     contracts = [_full_name(names[pair // 10_000], int(pair % 10_000)) for pair in pairs]
-    # On its own, a name such as NQ_M1 or NQ1 is a contract only if it expires about when the bars end.
+    # On its own, a name such as NQ_M1 or NQ1 is a contract only if it expires near its bars.
     if codes.min() == codes.max():
         expires = int(contracts[0][-4:])
         if len(set(contracts)) > 1 or not years.max() <= expires <= years.max() + 1:
             return None
-    return pd.Categorical(contracts).take(positions)
+    return pd.Categorical(np.array(contracts, dtype=object)).take(positions)
 
 
 def _parse(text: str) -> tuple[str, str, str] | None:

@@ -89,6 +89,8 @@ def _read_body(
         lines.append(numbers)
         check_rows(done)
         progress(content.tell() / size)
+    if not any(map(len, parts)):
+        raise BarbError("Its rows don't have the columns that its header names.")
     cells = dict(zip(layout.columns.used, pa.concat_tables(parts).columns, strict=True))
     return Table(
         layout.header,

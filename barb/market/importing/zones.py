@@ -15,10 +15,10 @@ from barb.market.remarks import quoted
 
 NO_TIME = np.iinfo(np.int64).min
 
-# After a time, each stands for a fixed offset. Those with several meanings, such as IST, are left out.
+# After a time, each stands for a fixed offset. IST, which has three meanings, is left out.
 _ABBREVIATIONS = {
-    **{"cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3},
-    **{"est": -5, "edt": -4, "cst": -6, "cdt": -5, "pst": -8, "pdt": -7, "jst": 9, "hkt": 8},
+    **{"est": -5, "edt": -4, "cst": -6, "cdt": -5, "pst": -8, "pdt": -7},
+    **{"cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3, "hkt": 8, "jst": 9},
 }
 _NICKNAMES = {"et": "America/New_York", "ct": "America/Chicago"}
 _SHIFTED = re.compile(r"(.*?)\s*(?:([-+−])(\d{1,2})(?::?([0-5]\d))?)?")
