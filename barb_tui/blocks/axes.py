@@ -17,9 +17,10 @@ SMALLEST_SPAN = 1e-100
 Label = tuple[int, str]  # the column at which a text starts, and the text
 
 
-def _round_steps(least: float) -> Iterator[float]:
+def _round_steps(least: float, rows: int) -> Iterator[float]:
+    """A short axis has no rows to waste, so it may also step by fours."""
     for power in count(math.floor(math.log10(least))):
-        for digits in (1, 2, 2.5, 4, 5):
+        for digits in (1, 2, 2.5, 4, 5) if rows < 10 else (1, 2, 2.5, 5):
             yield digits * 10.0**power
 
 
@@ -40,7 +41,7 @@ class ValueAxis:
         span = max(high - low or size / 100 or 1, size * 1e-9, SMALLEST_SPAN)
         fitting = []
         for rows_a_tick in range(1 if rows < 6 else 2, max(2, min(5, rows // 2)) + 1):
-            for step in _round_steps(span / rows):
+            for step in _round_steps(span / rows, rows):
                 unit = step / rows_a_tick
                 first = math.floor(low / unit + anchor)
                 spare = rows - (math.ceil(high / unit + anchor) - first)
@@ -74,6 +75,12 @@ class ValueAxis:
 
 def fits(labels: Sequence[Label], gap: int) -> bool:
     return all(x + cell_len(text) + gap <= after for (x, text), (after, _) in pairwise(labels))
+
+
+def thinned(labels: Sequence[Label]) -> Sequence[Label]:
+    """Every label, or every second, or third: as many as don't touch."""
+    steps = range(1, len(labels) + 1)
+    return next((labels[::step] for step in steps if fits(labels[::step], gap=1)), [])
 
 
 def spaced(labels: Iterable[Label], width: int, gap: int = 2) -> list[Label]:

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from textual.content import Content
 
 from barb.contract.cards import BarChart, BarItem
-from barb_tui.blocks.axes import LARGEST_DRAWN, ValueAxis, fits, spaced
+from barb_tui.blocks.axes import LARGEST_DRAWN, Label, ValueAxis, fits, spaced, thinned
 from barb_tui.blocks.drawing import ACCENT, FAINT, MUTED, PLAIN, Canvas, Drawing, aside, tone
 from barb_tui.blocks.formats import (
     NULL,
@@ -36,6 +36,12 @@ def _column(rows: float, ascii_only: bool) -> list[tuple[str, bool]]:
         return [*cells, ("#" if part > 5 else "." if rows > 0 else "'", False)]
     # No glyphs hang from the top of a cell, so a falling bar ends in a rising one, reversed.
     return [*cells, (EIGHTHS[part], False) if rows > 0 else (EIGHTHS[8 - part], True)]
+
+
+def _centred(texts: Sequence[str], middles: Sequence[float]) -> list[Label]:
+    return [
+        (math.ceil(x - cell_len(text) / 2), text) for text, x in zip(texts, middles, strict=True)
+    ]
 
 
 class BarChartView(Drawing):
@@ -86,12 +92,12 @@ class BarChartView(Drawing):
         room = canvas.width - left
         share = math.ceil(len(self._values) / room)  # categories to a column
         slot = min(WIDEST_SLOT, max(1, room // len(self._values)))
-        thickness = max(1, slot // 2 + (slot in (3, 5)))
+        thickness = round(slot * 0.55)
         starts = range(0, len(self._values), share)
         shared = f" · the extremes of each {share}" if share > 1 else ""
         canvas.write(0, 0, clip(self._caption + shared, canvas.width), MUTED)
 
-        zero = 1 + axis.rows - 1 + axis.first  # the line whose bottom edge is zero
+        zero = axis.rows + axis.first  # the line whose bottom edge is zero
         for line, label in axis.ticks(signed=self._gains).items():
             canvas.write(left - 2 - len(label), 1 + line, label, MUTED)
             canvas.put(left - 1, 1 + line, "_", FAINT)
@@ -103,27 +109,30 @@ class BarChartView(Drawing):
             for value in {min([0, *known]), max([0, *known])} - {0}:
                 self._bar(canvas, range(x, x + thickness), zero, value / axis.unit)
 
-        def centred(texts: Sequence[str]) -> list[tuple[int, str]]:
-            middle = (slot - thickness) // 2 + thickness / 2
-            return [
-                (left + place * slot + math.ceil(middle - cell_len(text) / 2), text)
-                for place, text in enumerate(texts)
-            ]
-
-        names = centred([clip(label, 20) for label in self._labels[::share]])
-        every = next(n for n in range(1, len(names) + 1) if fits(names[::n], gap=1))
-        for x, name in spaced(names[::every], canvas.width, gap=1):
-            canvas.write(x, axis.rows + 1, name, MUTED)
-        if cell_len(self._category) < names[0][0] - 1:
-            canvas.write(0, axis.rows + 1, self._category, MUTED)
-        write = NumberFormat.brief(self._known, signed=self._gains or min(self._known) < 0)
-        amounts = centred([NULL if v is None else write(v) for v in self._values[: room // 2]])
-        if len(amounts) == len(self._values) and fits(amounts, gap=1):
-            for (x, amount), known_value in zip(amounts, self._values, strict=True):
-                canvas.write(
-                    x, axis.rows + 2, amount, tone(known_value or 0) if self._gains else PLAIN
-                )
+        middles = [
+            left + n * slot + (slot - thickness) // 2 + thickness / 2 for n in range(len(starts))
+        ]
+        self._name_columns(canvas, axis.rows + 1, middles, self._labels[::share])
+        if share == 1:
+            self._write_values(canvas, axis.rows + 2, middles)
         return canvas
+
+    def _name_columns(
+        self, canvas: Canvas, line: int, middles: Sequence[float], labels: Sequence[str]
+    ) -> None:
+        names = _centred([clip(label, 20) for label in labels], middles)
+        for x, name in spaced(thinned(names), canvas.width, gap=1):
+            canvas.write(x, line, name, MUTED)
+        if cell_len(self._category) < names[0][0] - 1:
+            canvas.write(0, line, self._category, MUTED)
+
+    def _write_values(self, canvas: Canvas, line: int, middles: Sequence[float]) -> None:
+        """All of them or none."""
+        write = NumberFormat.brief(self._known, signed=self._gains or min(self._known) < 0)
+        amounts = _centred([NULL if v is None else write(v) for v in self._values], middles)
+        if fits(amounts, gap=1):
+            for (x, amount), value in zip(amounts, self._values, strict=True):
+                canvas.write(x, line, amount, tone(value or 0) if self._gains else PLAIN)
 
     def _bar(self, canvas: Canvas, columns: range, zero: int, rows: float) -> None:
         style = tone(rows) if self._gains else ACCENT

@@ -19,7 +19,8 @@ _GAIN_OR_LOSS = re.compile(r"pnl|p&l|equity|expectancy|avg[_ ](win|loss)", re.IG
 
 
 def one_line(value: object) -> str:
-    return " ".join(printable(str(value)[:MAX_TEXT]).split())
+    """Without joiners, which terminals disagree on the width of."""
+    return " ".join(printable(str(value)[:MAX_TEXT]).replace("\u200d", "").split())
 
 
 def clip(text: str, width: int) -> str:
@@ -94,6 +95,13 @@ class NumberFormat:
         largest = max(map(abs, distinct), default=0) or 1
         wanted = max(1, 2 - math.floor(math.log10(largest)))
         return cls(min(wanted, _decimals_of(distinct)), signed)
+
+    def width(self, values: set[float]) -> int:
+        """Of the widest, without writing them all."""
+        least = 10**-self.decimals
+        plain = {value for value in values if not value or least <= abs(value) < LARGEST_PLAIN}
+        ends = {min(plain), max(plain)} if plain else set()
+        return widest(map(self, ends | (values - plain)))
 
     def __call__(self, value: float) -> str:
         sign = "+" if self.signed and value else ""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from textual.content import Content
 
 from barb.contract.cards import Cell, Heatmap
-from barb_tui.blocks.axes import Label, fits
+from barb_tui.blocks.axes import Label, thinned
 from barb_tui.blocks.drawing import MUTED, PLAIN, Canvas, Drawing, aside, tone
 from barb_tui.blocks.formats import (
     NULL,
@@ -52,9 +52,10 @@ class HeatmapView(Drawing):
         self._marked = (marked.get(block.x_key), marked.get(block.y_key)) if marked else None
         known = [value for value in self._values.values() if value is not None]
         self._largest = max(map(abs, known), default=0) or 1
-        self._write = NumberFormat.brief(known, signed=True)
-        self._range = f"{self._write(min(known))} to {self._write(max(known))}" if known else ""
-        self._number_width = widest(map(self._write, known))
+        brief = NumberFormat.brief(known, signed=True)
+        self._range = f"{brief(min(known))} to {brief(max(known))}" if known else ""
+        formats = [brief, NumberFormat(signed=True)] if self._largest >= 100 else [brief]
+        self._cell_sizes = {write: write.width(set(known)) + 2 for write in formats}
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.redraw())
@@ -63,14 +64,15 @@ class HeatmapView(Drawing):
         block = self._block
         caption = one_line(block.title or block.value_key)
         if not self._range:
-            return [aside(f"{caption}: no values to chart")]
+            return [aside(clip(f"{caption}: no values to chart", width))]
         marked_x, marked_y = self._marked or (None, None)
         ys = _window(self._ys, MAX_ROWS if self.expanded else MAX_INLINE_ROWS, marked_y)
         corner = one_line(block.y_key)
         left = min(width // 3, widest([corner, *map(cell_text, ys)])) + 1
         room = max(3, width - left)
-        numbers = (self._number_width + 2) * len(self._xs) <= room
-        size = max(3, min(max(WIDEST_CELL, self._number_width + 2), room // len(self._xs)))
+        size = max(3, room // len(self._xs))
+        write, needed = next(((w, n) for w, n in self._cell_sizes.items() if n <= size), (None, 0))
+        size = min(size, max(WIDEST_CELL, needed))
         xs = _window(self._xs, room // size, marked_x)
 
         canvas = Canvas(width, len(ys) + 1)
@@ -80,31 +82,33 @@ class HeatmapView(Drawing):
         for line, y in enumerate(ys, start=1):
             canvas.write(0, line, pad(cell_text(y), left - 1, right=True), MUTED)
             for place, level in enumerate(xs):
-                canvas.write(left + place * size, line, *self._cell((level, y), size, numbers))
+                canvas.write(left + place * size, line, *self._cell((level, y), size, write))
 
         remarks = []
-        if not numbers:
+        if not write:
             remarks.append(self._range)
         if len(xs) < len(self._xs) or len(ys) < len(self._ys):
             remarks.append(f"{len(ys)} x {len(xs)} of {len(self._ys):,} x {len(self._xs):,} cells")
         footer = [aside(clip(" · ".join(remarks), width))] if remarks else []
-        across = clip(one_line(block.x_key), room).center(size * len(xs))
-        return [aside(clip(caption, width)), aside(" " * left + across), *canvas.lines(), *footer]
+        across = clip(one_line(block.x_key), size * len(xs))
+        indent = " " * (left + (size * len(xs) - widest([across])) // 2)
+        return [aside(clip(caption, width)), aside(indent + across), *canvas.lines(), *footer]
 
-    def _column_names(self, xs: Sequence[Cell], left: int, size: int) -> list[Label]:
+    def _column_names(self, xs: Sequence[Cell], left: int, size: int) -> Sequence[Label]:
         names = [clip(cell_text(x), 20) for x in xs]
         labels = [(left + n * size - 1 - widest([name]), name) for n, name in enumerate(names, 1)]
-        labels = [label for label in labels if label[0] >= left]
-        return next((labels[::n] for n in range(1, len(xs) + 1) if fits(labels[::n], gap=1)), [])
+        return thinned([label for label in labels if label[0] >= left])
 
-    def _cell(self, place: tuple[Cell, Cell], size: int, numbers: bool) -> tuple[str, str]:
+    def _cell(
+        self, place: tuple[Cell, Cell], size: int, write: NumberFormat | None
+    ) -> tuple[str, str]:
         """Without room for its number a cell shows its sign, more times the larger it is."""
         value = self._values.get(place)
         strength = abs(value or 0) / self._largest
         if value is None:
-            text = NULL if numbers else "·"
-        elif numbers or not value:
-            text = self._write(value) if numbers else "0"
+            text = NULL if write else ""  # among signs a dash would read as a loss
+        elif write or not value:
+            text = write(value) if write else "0"
         else:
             text = ("+" if value > 0 else "-") * max(1, round(strength * (size - 2)))
         style = MUTED if value is None else PLAIN

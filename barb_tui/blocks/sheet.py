@@ -70,13 +70,11 @@ class Column:
             elif value is not None:
                 others.add(value if isinstance(value, str) else cell_text(value))
         write = NumberFormat.exact(numbers, signed=is_gain_or_loss(key))
-        smallest = min(filter(None, numbers), key=abs, default=0)
-        extremes = (min(numbers), smallest, max(numbers)) if numbers else ()
         name = one_line(key)
         text_width = min(WIDEST_TEXT, widest([name, NULL, *map(_text, others)]))
         figures = sum(bool(_FIGURE.fullmatch(text)) for text in others)
         numeric = len(numbers) + figures > len(others) - figures
-        return cls(key, name, max(text_width, widest(map(write, extremes))), numeric, write)
+        return cls(key, name, max(text_width, write.width(numbers)), numeric, write)
 
     def text(self, row: RawRow) -> str:
         value = row.get(self.key)

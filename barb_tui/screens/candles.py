@@ -115,7 +115,7 @@ class CandleScreen(Screen[int]):
             self._signal_timeframe = bars.timeframe  # as the backend spells it
         return bars
 
-    async def _best_fit(self, subject: Subject) -> Candles:
+    async def best_fit(self, subject: Subject) -> Candles:
         """The finest bars that show the whole subject. Each try tells more about its length."""
         tried: dict[str, Candles] = {}
         timeframe = self._signal_timeframe
@@ -132,7 +132,7 @@ class CandleScreen(Screen[int]):
         try:
             subject = self.subject()
             timeframe = zoom_to or self._chosen_timeframe
-            bars = await (self.fetch(subject, timeframe) if timeframe else self._best_fit(subject))
+            bars = await (self.fetch(subject, timeframe) if timeframe else self.best_fit(subject))
         except (BackendError, ValidationError) as error:
             self._warn(str(error) if subject else f"This row can't be read as a {self.NOUN}.")
             if zoom_to:  # the chart on screen is still right
@@ -140,7 +140,7 @@ class CandleScreen(Screen[int]):
             self.chart.clear()
         else:
             self.bars, self._chosen_timeframe = bars, timeframe
-            self.chart.show(bars, subject)
+            self.chart.show(bars, subject, zoomed=bool(zoom_to))
             revised = self._request and self._request.data_revision != bars.data_revision
             self._warn(REVISED if revised else "")
             self._show_zooms(bars)
@@ -220,6 +220,11 @@ class DatedRowScreen(CandleScreen):
         if self._request:
             parts.append(Content.styled(f"row {self.index + 1:,} of {len(self._rows):,}", MUTED))
         return parts
+
+    async def best_fit(self, subject: Subject) -> Candles:
+        if subject.clock:  # the row is itself a bar, so show that very bar
+            return await self.fetch(subject, self._signal_timeframe)
+        return await super().best_fit(subject)
 
     async def fetch(self, subject: Subject, timeframe: str, margin: int = MARGIN) -> Candles:
         """A day's own bars fill the chart; daily ones are shown among their neighbours."""

@@ -64,6 +64,7 @@ class FieldRow(VerticalGroup):
             event.stop()  # an input also reports the value that it starts with
         else:
             self.field.text = event.value
+            self.blame("")
 
     def on_click(self) -> None:
         self.input.focus()
@@ -116,6 +117,7 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
     def _section(self, record: Record, title: str, links: list[ShapeButton]) -> Iterator[Widget]:
         """Its own fields come after its inner sections at the top, and before them below."""
         fields = [part for part in record.parts if isinstance(part, Field)]
+        fields.sort(key=lambda field: not field.required)
         shown = fields
         if len(fields) > MOST_OPEN_FIELDS and record not in self._opened:
             shown = [

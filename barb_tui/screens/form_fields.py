@@ -30,6 +30,11 @@ def _forms(schema: Schema) -> dict[str, Schema]:
     return forms
 
 
+def _values_schema(schema: Schema) -> Schema:
+    values = schema.get("additionalProperties")
+    return values if isinstance(values, dict) else {}
+
+
 def _is_record(schema: Any) -> bool:
     return isinstance(schema, dict) and bool(schema.get("properties"))
 
@@ -80,8 +85,7 @@ def _split(text: str, separator: str) -> list[str]:
 
 
 def _named_values(entries: list[str], schema: Schema) -> dict[str, Any] | None:
-    inner = schema.get("additionalProperties")
-    inner = inner if isinstance(inner, dict) else {}
+    inner = _values_schema(schema)
     named = {}
     for entry in entries:
         name, equals, text = (part.strip() for part in entry.partition("="))
@@ -145,7 +149,8 @@ class Field:
         if self.choices:
             return " or ".join(self.choices) if len(self.choices) == 2 else ""
         if "object" in forms and "string" not in forms:
-            return "name = value; other = value"
+            lists = "array" in _forms(_values_schema(forms["object"]))
+            return "name = 1, 2, 3; other = 4, 5" if lists else "name = value; other = value"
         return "required" if self.required else ""
 
     def value(self) -> Any:

@@ -53,7 +53,9 @@ def is_intraday(candle: Candle) -> bool:
     return "T" in candle.time
 
 
-def _holding(candles: Sequence[Candle], day: date, moment: str | None, *, last: bool) -> int:
+def candle_at(
+    candles: Sequence[Candle], day: date, moment: str | None, *, last: bool = False
+) -> int:
     """The candle that holds a moment of a trading day; without one, the day's first or last."""
     end = bisect_right(candles, day.isoformat(), key=lambda candle: candle.day)
     if is_intraday(candles[0]) and moment and "T" in moment:
@@ -83,8 +85,8 @@ class Subject:
 
     def span(self, candles: Sequence[Candle]) -> range:
         start, end = (self.trade.entry_time, self.trade.exit_time) if self.trade else (None, None)
-        first = _holding(candles, self.first_day, start, last=False)
-        return range(first, max(first, _holding(candles, self.last_day, end, last=True)) + 1)
+        first = candle_at(candles, self.first_day, start)
+        return range(first, max(first, candle_at(candles, self.last_day, end, last=True)) + 1)
 
     def focus(self, candles: Sequence[Candle]) -> int:
         """Where the cursor starts."""

@@ -15,15 +15,15 @@ from barb_tui.blocks.axes import Label, ValueAxis, date_labels, fits, month_name
 from barb_tui.blocks.drawing import ACCENT, FAINT, GAIN, LOSS, MUTED, Canvas, Drawing, flow
 from barb_tui.blocks.formats import NumberFormat, widest
 from barb_tui.host import host_of
-from barb_tui.screens.subjects import Subject, Trade, is_intraday
+from barb_tui.screens.subjects import Subject, Trade, candle_at, is_intraday
 
-AXIS_WIDTH = 20  # room for `target 17,020.25`
+USUAL_PRICE_WIDTH = len("17,020.25")
+AROUND_A_PRICE = len(" ├  target ")
 FURTHEST_LEVEL = 3  # a level this many chart heights away is named at the edge, not drawn
 
-# By what the upper and lower half of a cell hold: nothing, wick or body.
-THIN = (" ╷╻", "╵│╽", "╹╿┃")
-WIDE = (" ╷▄", "╵│▄", "▀▀█")
-FLANK = ("  ▄", "  ▄", "▀▀█")
+NOTHING, WICK, BODY = range(3)
+# By what the upper and the lower half of a cell hold.
+GLYPHS = (" ╷╻", "╵│╽", "╹╿┃")
 
 
 class Level(NamedTuple):
@@ -66,7 +66,9 @@ def _cells(candle: Candle, axis: ValueAxis) -> Iterator[tuple[int, int, int]]:
     )
 
     def holds(half: int) -> int:
-        return 2 if min(opened, closed) <= half <= max(opened, closed) else low <= half <= high
+        if min(opened, closed) <= half <= max(opened, closed):
+            return BODY
+        return WICK if low <= half <= high else NOTHING
 
     for row in range(low // 2, high // 2 + 1):
         yield axis.rows - 1 - row, holds(row * 2 + 1), holds(row * 2)
@@ -109,19 +111,27 @@ class CandleChart(Drawing, can_focus=True):
         self._span = range(0)
         self._first: int | None = None  # the leftmost candle; None until it is placed
         self._pitch = 1  # columns to a candle
-        self._decimals = 0
+        self._decimals = self._price_width = 0
+        self._readout_height = 1
 
     @property
     def room(self) -> int:
         """How many candles fit side by side."""
-        return max(1, self.size.width - AXIS_WIDTH)
+        return max(1, self.size.width - max(USUAL_PRICE_WIDTH, self._price_width) - AROUND_A_PRICE)
 
-    def show(self, bars: Candles, subject: Subject) -> None:
+    def show(self, bars: Candles, subject: Subject, *, zoomed: bool = False) -> None:
+        """After a zoom the cursor stays on the same moment."""
+        span, cursor = subject.span(bars.candles), subject.focus(bars.candles)
+        if zoomed and self.candles and self.cursor != subject.focus(self.candles):
+            held = self.candles[self.cursor]
+            cursor = candle_at(bars.candles, date.fromisoformat(held.day), held.time)
+            cursor = span[-1] if self.cursor == self._span[-1] else cursor
         self.candles, self._trade = bars.candles, subject.trade
-        self._span, self.cursor = subject.span(bars.candles), subject.focus(bars.candles)
+        self._span, self.cursor = span, cursor
         self._first = None
         steps = [bars.tick] if bars.tick else [candle.close for candle in bars.candles]
         self._decimals = NumberFormat.exact(steps).decimals
+        self._price_width = widest(self.price(level.price) for level in _levels(self._trade))
         self.redraw()
 
     def clear(self) -> None:
@@ -135,18 +145,19 @@ class CandleChart(Drawing, can_focus=True):
     def _in_sight(self) -> range:
         """Centred on the subject at first; after that it moves only to keep the cursor in."""
         wanted = len(self._span) + 8 if len(self.candles) > len(self._span) else len(self.candles)
-        self._pitch = 2 if wanted * 2 <= self.room else 1
-        if len(self.candles) * 4 <= self.room:
-            self._pitch = min(6, self.room // len(self.candles))
+        widest_pitch = 4 if len(self.candles) == len(self._span) else 2
+        self._pitch = clamp(self.room // wanted, 1, widest_pitch)
         count = max(1, self.room // self._pitch)
         if self._first is None:
             self._first = self._span.start - max(3, (count - len(self._span)) // 2)
+            if not self._first <= self.cursor < self._first + count:
+                self._first = self.cursor - count // 2
         self._first = clamp(self._first, self.cursor - count + 1, self.cursor)
         self._first = clamp(self._first, 0, max(0, len(self.candles) - count))
         return range(self._first, min(len(self.candles), self._first + count))
 
     def _x(self, index: int) -> int:
-        return 1 + (index - (self._first or 0)) * self._pitch + (self._pitch > 3)
+        return 1 + (index - (self._first or 0)) * self._pitch
 
     def draw(self, width: int) -> Sequence[Content]:
         if not self.candles:
@@ -180,11 +191,12 @@ class CandleChart(Drawing, can_focus=True):
             figures["V"] = NumberFormat.brief([candle.volume])(candle.volume)
         entries = [Content.assemble((f"{name} ", MUTED), text) for name, text in figures.items()]
         lines = flow([Content(candle.time[:16].replace("T", " ")), *entries], width, gap="  ")
-        return lines[:1] if width > 72 else [*lines, Content()][:2]  # steady as the cursor moves
+        self._readout_height = max(self._readout_height, len(lines))  # so the chart holds still
+        return lines + [Content()] * (self._readout_height - len(lines))
 
     def _draw_scale(self, canvas: Canvas, axis: ValueAxis, levels: Sequence[Level]) -> None:
         """Ticks at the right, where a level's name and exact price take a tick's place."""
-        edge = self.room + 1
+        edge = min(self.room, len(self.candles) * self._pitch + 1) + 1
         labels = {line: (label, MUTED) for line, label in axis.ticks().items()}
         for line in range(axis.rows):
             canvas.put(edge, line, "├" if line in labels else "│", FAINT)
@@ -195,12 +207,11 @@ class CandleChart(Drawing, can_focus=True):
             elif level.name != "exit":
                 for x in range(max(0, self._x(self._span.start)), edge + 1):
                     canvas.put(x, line, "╌", f"{level.style} 70%")
-        price_width = widest(self.price(level.price) for level in levels)
         for line, level in _label_lines(levels, axis).items():
-            labels[line] = f"{self.price(level.price):>{price_width}} {level.name}", level.style
+            price = self.price(level.price).rjust(self._price_width)
+            labels[line] = f"{price} {level.name}", level.style
         for line, (label, style) in labels.items():
-            shown = label if len(label) <= canvas.width - edge - 2 else label.split()[-1]
-            canvas.write(edge + 2, line, shown, style)
+            canvas.write(edge + 2, line, label, style)
 
     def _draw_candle(self, canvas: Canvas, axis: ValueAxis, index: int) -> None:
         candle, x = self.candles[index], self._x(index)
@@ -208,21 +219,16 @@ class CandleChart(Drawing, can_focus=True):
         style = (GAIN if rising else LOSS) + ("" if index in self._span else " dim")
         ascii_only = host_of(self).ascii_only
         for line, upper, lower in _cells(candle, axis):
-            glyph, flank = (WIDE if self._pitch > 3 else THIN)[upper][lower], FLANK[upper][lower]
-            if ascii_only or self.app.no_color:  # a rising body is hollow, a falling one solid
-                body = ("O" if rising else "#") if ascii_only else "░" if rising else "█"
-                glyph, flank = (body, body) if 2 in (upper, lower) else (glyph, " ")
+            glyph = GLYPHS[upper][lower]
+            if BODY in (upper, lower) and (ascii_only or self.app.no_color):
+                glyph = ("O" if rising else "#") if ascii_only else "░" if rising else "█"
             canvas.put(x, line, glyph, style)
-            if self._pitch > 3 and flank != " ":
-                canvas.put(x - 1, line, flank, style)
-                canvas.put(x + 1, line, flank, style)
 
     def _draw_fills(self, canvas: Canvas, axis: ValueAxis, trade: Trade, in_sight: range) -> None:
         """An arrow points at the entry from its left, and one at the exit from its right."""
-        aside = 1 + (self._pitch > 3)
         for index, side, price, glyph, style in (
-            (self._span[0], -aside, trade.entry_price, "►", ACCENT),
-            (self._span[-1], aside, trade.exit_price, "◄", "$text"),
+            (self._span[0], -1, trade.entry_price, "►", ACCENT),
+            (self._span[-1], 1, trade.exit_price, "◄", "$text"),
         ):
             if index in in_sight and 0 <= axis.height(price) <= axis.rows:
                 canvas.put(self._x(index) + side, axis.line(price), glyph, f"bold {style}")
@@ -236,7 +242,8 @@ class CandleChart(Drawing, can_focus=True):
             self.action_move(self._span[end] - self.cursor)
 
     def on_resize(self) -> None:
-        self._first = None
+        self._first, self._readout_height = None, 1
+        self.redraw()
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
         place = (event.x - 1) // self._pitch

@@ -4,6 +4,7 @@ from textual.content import Content
 
 from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.drawing import MUTED, PLAIN, Drawing, aside
+from barb_tui.host import host_of
 
 ROOMY_HEIGHT = 34  # from this terminal height on, a card spends lines on being easy to read
 
@@ -24,8 +25,9 @@ class Notes(Drawing):
             assumptions = [" ".join(assumptions)]
             if not self._card.findings:
                 return [aside(line) for line in _wrapped(assumptions[0], width)]
+        bullet = "* " if host_of(self).ascii_only else "· "
         return [
-            Content.assemble(("  " if n else "· ", MUTED), (line, style))
+            Content.assemble(("  " if n else bullet, MUTED), (line, style))
             for notes, style in ((self._card.findings, PLAIN), (assumptions, MUTED))
             for note in notes
             for n, line in enumerate(_wrapped(note, width - 2))

@@ -55,7 +55,9 @@ async def test_a_trade_is_charted_zoomed_and_stepped_through():
         assert app.screen.bars.timeframe == "daily"
         await press(pilot, "z", "end")
         assert f"{first['exit_time'][:16].replace('T', ' ')}  O " in app.text
-        await press(pilot, "minus", "down")
+        await press(pilot, ["left", "left", "left"], "minus")
+        assert f"{first['exit_date']} 13:45  O " in app.text  # it holds 13:49
+        await press(pilot, "down")
         assert app.screen.bars.timeframe == "5m"
         assert f"{second['entry_price']:,.2f} entry" in app.text
         assert REVISED not in app.text
@@ -74,6 +76,16 @@ async def test_changed_bars_are_warned_of_and_a_far_target_is_named_at_the_edge(
         assert "↓  9,000.00 target" in app.text
 
 
+async def test_long_prices_are_shown_whole_at_60_columns():
+    trade = samples.trades()[0] | {"entry_price": 17020.123456}
+    card = samples.backtest() | {"blocks": [samples.table([trade])]}
+    async with staged(card, size=(60, 24)) as (app, pilot):
+        await press(pilot, "t", "enter")
+        assert "17,020.123456 entry" in app.text
+        assert f"{trade['target']:,.2f} target" in app.text
+        assert f"C {app.screen.chart.candles[app.screen.chart.cursor].close:,.2f}" in app.text
+
+
 async def test_a_dated_row_opens_its_day_and_the_next_row_follows():
     async with staged(samples.days()) as (app, pilot):
         await press(pilot, "t", "down", "enter")
@@ -82,6 +94,14 @@ async def test_a_dated_row_opens_its_day_and_the_next_row_follows():
         assert app.bar_requests[-1].session == "RTH"
         await press(pilot, "down")
         assert "Thu 2024-01-04" in app.text
+
+
+async def test_an_intraday_row_opens_on_its_own_bar():
+    request = samples.request("run_query", {"query": {"steps": [{"from": "1m"}]}})
+    card = samples.card(samples.table([{"date": "2024-01-03", "time": "14:07"}]), request=request)
+    async with staged(card) as (app, pilot):
+        await press(pilot, "t", "enter")
+        assert "2024-01-03 14:07  O " in app.text
 
 
 async def test_a_day_steps_over_the_weekend_and_a_missing_day_says_so():

@@ -98,7 +98,9 @@ async def test_errors_stand_under_their_fields_even_folded_ones():
         )
         assert "strategy: They clash." in lines
         app.refusal = None
-        await press(pilot, ["1", "enter"])
+        await press(pilot, "1")
+        assert "Too much" not in app.text
+        await press(pilot, "enter")
         assert app.ran[0][1]["strategy"] == [LONG, LONG | {"slippage": 1}]
 
 

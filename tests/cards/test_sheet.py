@@ -20,6 +20,11 @@ def test_cells_are_written_for_reading():
     assert [column.numeric for column in SHEET.columns] == [True, False, False, True, True]
 
 
+def test_a_column_is_as_wide_as_its_widest_number_not_its_largest():
+    column = Sheet(["n"], [{"n": n} for n in (1e300, 1_234_567.25, -1e300)]).columns[0]
+    assert column.width == len("1,234,567.25")
+
+
 @pytest.mark.parametrize(
     ("key", "descending", "order"),
     [

@@ -47,7 +47,7 @@ def looks_as_before(snap_compare, tmp_path, monkeypatch):
 @SIZES
 @pytest.mark.parametrize("kind", BLOCKS)
 def test_block(looks_as_before, kind, size):
-    assert looks_as_before([samples.card(*BLOCKS[kind]())], size=size)
+    assert looks_as_before([samples.card(block) for block in BLOCKS[kind]()], size=size)
 
 
 @SIZES
@@ -76,7 +76,7 @@ def test_light_theme_at_60_columns(looks_as_before):
 
 def test_ascii_in_the_terminals_own_colours(looks_as_before):
     cards = [samples.backtest(), samples.card(samples.weekdays(), samples.heatmap())]
-    assert looks_as_before(cards, size=(80, 50), theme="terminal", ascii_only=True)
+    assert looks_as_before(cards, size=(80, 60), theme="terminal", ascii_only=True)
 
 
 def test_candles_without_colour(looks_as_before, monkeypatch):
