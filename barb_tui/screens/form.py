@@ -19,7 +19,7 @@ from barb.contract.text import printable
 from barb_tui.blocks.drawing import CAUTION, MUTED
 from barb_tui.blocks.formats import MAX_TEXT, one_line
 from barb_tui.host import host_of
-from barb_tui.screens.form_fields import Field, Part, Record, RecordList, fields_in
+from barb_tui.screens.form_fields import Field, Part, Record, RecordList, field_at, fields_in
 from barb_tui.widgets.hints import Hint, HintBar
 
 MOST_OPEN_FIELDS = 10  # a longer section starts with only its filled and leading fields
@@ -101,7 +101,7 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
         padding: 0 1;
         scrollbar-size-vertical: 1;
         & > .section { margin-top: 1; text-style: bold; }
-        & > .links { margin-left: 19; }
+        & > .buttons { margin-left: 19; }
     }
     """
 
@@ -114,8 +114,8 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
     def compose(self) -> ComposeResult:
         yield from self._section(self._request, "", [])
 
-    def _section(self, record: Record, title: str, links: list[ShapeButton]) -> Iterator[Widget]:
-        """Its own fields come after its inner sections at the top, and before them below."""
+    def _section(self, record: Record, title: str, buttons: list[ShapeButton]) -> Iterator[Widget]:
+        """The request leads with its sections, its strategy or query; those, with their fields."""
         fields = [part for part in record.parts if isinstance(part, Field)]
         fields.sort(key=lambda field: not field.required)
         shown = fields
@@ -129,12 +129,12 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
             more = ShapeButton(
                 f"▸ {len(hidden)} more fields", partial(self._open, record, hidden[0])
             )
-            links = [more, *links]
+            buttons = [more, *buttons]
         own: list[Widget] = [*map(FieldRow, shown)]
-        own += [HorizontalGroup(*links, classes="links")] if links else []
+        own += [HorizontalGroup(*buttons, classes="buttons")] if buttons else []
         inner = [widget for part in record.parts for widget in self._inner(part, title)]
         if record is self._request:
-            yield from [*inner, Static("", classes="gap"), *own]
+            yield from [*inner, Static(" "), *own]
         else:
             yield from [Static(one_line(title), markup=False, classes="section"), *own, *inner]
 
@@ -146,13 +146,13 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
             room = part.most is None or len(part.records) < part.most
             add = [ShapeButton(f"+ add to {part.name}", part.add)] if room else []
             if not part.records:
-                yield HorizontalGroup(*add, classes="links")
+                yield HorizontalGroup(*add, classes="buttons")
             for number, record in enumerate(part.records, start=1):
-                links = [*add] if number == len(part.records) else []
+                buttons = [*add] if number == len(part.records) else []
                 if len(part.records) > part.fewest:
-                    links.append(ShapeButton("- remove", partial(part.records.remove, record)))
+                    buttons.append(ShapeButton("- remove", partial(part.records.remove, record)))
                 yield from self._section(
-                    record, f"{title} {number}" if part.is_list else title, links
+                    record, f"{title} {number}" if part.is_list else title, buttons
                 )
 
     def _open(self, record: Record, first_hidden: Field) -> Field:
@@ -261,15 +261,9 @@ class RequestForm(Screen[None]):
         problems: dict[Field, list[str]] = {}
         loose = [] if error.fields else [str(error)]
         for blamed, problem in error.fields.items():
-            for path, field in fields_in(self._request):
-                if f"{blamed}.".startswith(f"{path}."):
-                    inner = blamed[len(path) + 1 :]
-                    problems.setdefault(field, []).append(
-                        f"{inner}: {problem}" if inner else problem
-                    )
-                    break
-            else:
-                loose.append(f"{blamed}: {problem}")
+            field, within = field_at(self._request, blamed)
+            text = f"{within}: {problem}" if within else problem
+            (problems.setdefault(field, []) if field else loose).append(text)
         if not problems.keys() <= {row.field for row in self.query(FieldRow)}:
             self._fields.blamed |= problems.keys()
             await self._fields.recompose()

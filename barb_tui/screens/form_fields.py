@@ -233,3 +233,16 @@ def fields_in(part: Part, path: str = "") -> Iterator[tuple[str, Field]]:
     else:
         for place, record in enumerate(part.records):
             yield from fields_in(record, f"{path}.{place}" if part.is_list else path)
+
+
+def field_at(request: Record, blamed: str) -> tuple[Field | None, str]:
+    """The field that an error's path lies in, and the rest of the path.
+
+    Tools shorten paths: `where` for `query.where`, `strategy.entry` for a list of one.
+    """
+    for record in [request, *(part for part in request.parts if isinstance(part, Record))]:
+        for path, field in fields_in(record):
+            for spelling in (path, path.replace(".0.", ".")):
+                if f"{blamed}.".startswith(f"{spelling}."):
+                    return field, blamed[len(spelling) + 1 :]
+    return None, blamed

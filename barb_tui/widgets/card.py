@@ -58,7 +58,7 @@ class CardView(VerticalGroup, can_focus=True):
 
     def hints(self) -> list[Hint]:
         """The keys that work now."""
-        if self.has_focus:
+        if self.screen.focused is self:  # has_focus lags behind in a focus handler
             table = [Hint("t", "table", "table")] if self._tables() else []
             return [Hint("enter", "open", "open"), *table, *self._actions.hints()]
         if self.has_focus_within and isinstance(view := self.screen.focused, SheetView):

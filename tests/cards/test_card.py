@@ -75,6 +75,14 @@ async def test_ascii_charts_need_no_stand_in_glyphs():
             await press(pilot, key)
 
 
+async def test_only_the_focused_card_shows_its_keys():
+    async with staged(samples.card(samples.exits()), samples.card(samples.exits())) as (app, pilot):
+        for bottom_border in (9, 4):
+            await press(pilot, "tab")
+            lines = app.text.splitlines()
+            assert [y for y, line in enumerate(lines) if "enter open" in line] == [bottom_border]
+
+
 async def test_a_card_follows_a_resize():
     async with staged(samples.backtest()) as (app, pilot):
         small = app.query_one(AreaChartView).size

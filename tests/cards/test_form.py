@@ -1,15 +1,18 @@
 import pytest
 
 from barb.contract.backend import BackendError
-from barb.tools import TOOLS, tool_schemas
+from barb.errors import FieldError
+from barb.tools import TOOLS, run_tool, tool_schemas
+from barb.tools.base import ToolContext
 from barb_tui.screens.form import RequestForm
-from barb_tui.screens.form_fields import Record, fields_in
+from barb_tui.screens.form_fields import Record, field_at, fields_in
 from tests.cards import samples
 from tests.cards.stage import BACKTEST, press, settle, staged
 
 SCHEMAS = {tool.name: tool.input_schema for tool in tool_schemas()}
 EXAMPLES = [(name, example) for name, tool in TOOLS.items() for example in tool.examples.values()]
 LONG = {"entry": "gap < 0", "direction": "long"}
+NAMED = {"name": "a", "strategy": LONG}
 AWKWARD = [
     ("run_backtest", {"strategy": [LONG]}),
     ("run_backtest", {"strategy": [LONG, LONG | {"stop_loss": "2%", "slippage": 0}]}),
@@ -76,6 +79,32 @@ def test_text_that_stands_for_nothing_is_refused(text, problem):
     field.text = text
     with pytest.raises(ValueError, match=problem):
         field.value()
+
+
+@pytest.mark.parametrize(
+    ("tool", "tool_input", "name", "within"),
+    [
+        ("run_query", {"query": {"where": "clos > 1"}}, "where", ""),
+        ("run_query", {"query": {"map": {"r": "clos"}}}, "map", "r"),
+        ("run_query", {"query": {"steps": [{}, {"limit": 0}]}}, "limit", ""),
+        ("run_backtest", {"strategy": LONG | {"stop_loss": "x"}}, "stop_loss", ""),
+        ("run_backtest", {"strategy": [LONG | {"exit_when": "x"}]}, "exit_when", ""),
+        ("run_backtest", {"strategy": LONG, "period": "1999"}, "period", ""),
+        (
+            "compare_backtests",
+            {"strategies": [NAMED, NAMED | {"name": "b", "session": "x"}]},
+            "session",
+            "",
+        ),
+    ],
+)
+def test_the_tools_own_errors_find_their_fields(demo, tool, tool_input, name, within):
+    with pytest.raises(FieldError) as raised:
+        run_tool(tool, tool_input, ToolContext(demo))
+    (blamed,) = raised.value.fields
+    field, rest = field_at(Record("", SCHEMAS[tool], tool_input), blamed)
+    assert (field.name, rest) == (name, within)
+    assert field.text
 
 
 async def test_edit_and_rerun_from_full_screen_returns_to_the_chat():
