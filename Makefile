@@ -20,10 +20,17 @@ format: .venv/dev.installed
 	$(BIN)/ruff format .
 
 bench: .venv/bench.installed
-	$(BIN)/python -m benchmarks.speed
+	TQDM_DISABLE=1 $(BIN)/python -m benchmarks.speed
 
 screenshots: .venv/dev.installed
 	$(BIN)/python -m scripts.screenshots
+
+docs: .venv/dev.installed
+	$(BIN)/python -m scripts.function_table > docs/functions.md
+	$(BIN)/python -m barb.contract.schema > docs/contract.schema.json
+
+wheel: .venv/dev.installed
+	scripts/check_wheel.sh
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

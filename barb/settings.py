@@ -8,7 +8,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from barb.errors import BarbError
 from barb.folders import config_folder
-from barb.folders import data_folder as data_folder
 
 Profile = Literal["futures", "stock", "fx", "crypto", "plain"]
 

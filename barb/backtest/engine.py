@@ -111,8 +111,7 @@ def simulate(signals: Signals, strategies: Sequence[Strategy], group_by: str | N
         groups, hindsight = by_expression(log, plan, signals, group_by) if group_by else ([], [])
     notes = [*view.notes, *plan.notes, *signals.scope.notes, *skip_notes(plan, counts)]
     if len(log):
-        overnight = bool((log.entry_day != log.exit_day).any())
-        notes += hindsight + roll_caution(view, _words(strategies), overnight)
+        notes += hindsight + roll_caution(view, _words(strategies), log.held_overnight)
         notes += fill_notes(log, counts, strategies)
     why_empty = None if len(log) else why_no_trades(plan, counts)
     return Run(plan, log, measure(log), notes, groups, why_empty)

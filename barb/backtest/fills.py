@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from barb.market.bars import Flags, Floats, Ints
@@ -20,7 +21,7 @@ EXIT_REASONS = ("stop", "target", "expression", "timeout", "end", "trailing_stop
 STOP, TARGET, EXPRESSION, TIMEOUT, END, TRAILING_STOP, BREAKEVEN = range(7)
 WRONG_SIDE, TOO_RISKY, BOTH_EXITS, BOTH_ENTRIES, REFILLED = range(5)
 NEVER = 2**62
-_OPEN = -1  # not an exit reason: the trade goes on
+_NONE = -1
 
 
 def _record(ints: str, floats: str) -> np.dtype[np.void]:
@@ -34,9 +35,11 @@ LEG = _record(
 )
 # A level that is not set is infinitely far away.
 ORDER = _record("row signal_row leg", "price stop_price target_price stop target trail breakeven")
+# `touched` is the entry before slippage. For the open drawdown, `best_close` is the most that a
+# close showed, and `giveback` the deepest fall from such a close.
 TRADE = _record(
     "order entry_bar exit_bar reason",
-    "sign entry exit stop target trail breakeven contracts pnl best worst best_close giveback",
+    "sign touched entry exit stop target trail breakeven contracts pnl mae mfe best_close giveback",
 )
 
 Records = NDArray[np.void]
@@ -64,96 +67,193 @@ class Book(NamedTuple):
     flat_bar: Ints  # [leg, day since the first]: the bar at whose close to be flat
 
 
-compiled = njit(cache=True, nogil=True)
+# Inlining spares the helpers from counting references to every array on every call.
+inlined = register_jitable(forceinline=True, error_model="numpy")
 
 
-@compiled
-def _round_down(price: float, ticks_per_point: float) -> float:
-    if ticks_per_point == 0:
-        return price
-    return float(np.floor(price * ticks_per_point + 1e-6) / ticks_per_point)
+@njit(cache=True, nogil=True)
+def fill_orders(tape: Tape, book: Book) -> tuple[Records, Ints]:
+    """The trades, and counts of what the notes report, indexed by WRONG_SIDE and the like.
+
+    Time runs in moments: 2 * bar is within that base bar, and 2 * bar + 1 is its close.
+    """
+    trades, made = np.empty(64, dtype=TRADE), 0
+    counts = np.zeros(REFILLED + 1, dtype=np.int64)
+    due = np.empty(len(book.orders), dtype=np.int64)  # when each order can next fill
+    filled = np.zeros(len(book.orders), dtype=np.bool_)
+    flat_from, entry_day, entries = 2 * tape.first, tape.day[0], 0
+    first = end = 0  # the orders of one signal bar
+    while first < len(book.orders):
+        while end < len(book.orders) and book.orders[end]["row"] == book.orders[first]["row"]:
+            due[end], end = 0, end + 1
+        now = NEVER
+        for place in range(first, end):
+            earliest = max(due[place], flat_from)
+            due[place] = _next_fill(tape, book, book.orders[place], earliest, entry_day, entries)
+            now = min(now, due[place])
+        if now == NEVER:
+            first = end
+            continue
+
+        if made == len(trades):
+            trades = np.concatenate((trades, trades))
+        trade, bar = trades[made], now // 2
+        place, guessed = _first_to_fill(tape, book, due, first, end, now)
+        refusal = _enter(tape, book, place, bar, trade)
+        if refusal != _NONE:
+            counts[refusal] += 1
+            due[place] = NEVER
+            continue
+        counts[BOTH_EXITS] += _hold(tape, book, trade)
+        counts[BOTH_ENTRIES] += guessed
+        counts[REFILLED] += filled[place]
+        made, filled[place] = made + 1, True
+        entry_day, entries = tape.day[bar], entries + 1 if tape.day[bar] == entry_day else 1
+        flat_from = 2 * trade["exit_bar"] + (trade["reason"] != EXPRESSION)
+    return trades[:made], counts
 
 
-@compiled
-def _round_up(price: float, ticks_per_point: float) -> float:
-    return -_round_down(-price, ticks_per_point)
+@inlined
+def _next_fill(
+    tape: Tape, book: Book, order: Any, earliest: int, entry_day: int, entries: int
+) -> int:
+    """The first moment, from `earliest` to the end of its signal bar, at which the order fills."""
+    leg = book.legs[order["leg"]]
+    at_close = leg["style"] == AT_CLOSE
+    first, end = tape.starts[order["row"]], tape.starts[order["row"] + 1]
+    if at_close:
+        first = end - 1
+    elif leg["style"] == MARKET:
+        end = first + 1
+    for bar in range(max(first, (earliest + 1 - at_close) // 2), end):
+        day = tape.day[bar]
+        in_time = bar + at_close <= min(book.flat_bar[order["leg"], day - tape.day[0]], tape.last)
+        allowed = in_time and (day != entry_day or entries < leg["max_per_day"])
+        if allowed and not math.isnan(_entry_price(tape, leg, order, bar)):
+            return int(2 * bar + at_close)
+    return NEVER
 
 
-@compiled
-def _points(distance: float, unit: int, fill: float, risk: float) -> float:
-    if unit == PERCENT:
-        return abs(fill) * distance / 100
-    return risk * distance if unit == RISKS else distance
-
-
-@compiled
+@inlined
 def _entry_price(tape: Tape, leg: Any, order: Any, bar: int) -> float:
     """Where the order would fill in this bar, before slippage; NaN if it would not."""
-    opened = leg["sign"] * tape.open[bar]
-    high, low = leg["sign"] * tape.high[bar], leg["sign"] * tape.low[bar]
+    sign: float = leg["sign"]
+    opened: float = sign * tape.open[bar]
+    high, low = sign * tape.high[bar], sign * tape.low[bar]
     if leg["style"] == STOP_ORDER:
         level = _round_up(order["price"], tape.ticks_per_point)
-        return float(max(opened, level)) if max(high, low) >= level - tape.noise else math.nan
+        return max(opened, level) if max(high, low) >= level - tape.noise else math.nan
     if leg["style"] == LIMIT_ORDER:
         level = _round_down(order["price"], tape.ticks_per_point)
-        return float(min(opened, level)) if min(high, low) <= level + tape.noise else math.nan
-    return float(leg["sign"] * tape.close[bar] if leg["style"] == AT_CLOSE else opened)
+        return min(opened, level) if min(high, low) <= level + tape.noise else math.nan
+    return sign * float(tape.close[bar]) if leg["style"] == AT_CLOSE else opened
 
 
-@compiled
+@inlined
 def _first_to_fill(
-    tape: Tape, book: Book, first: int, working: Flags, bar: int
+    tape: Tape, book: Book, due: Ints, first: int, end: int, now: int
 ) -> tuple[int, bool]:
-    """Which of a row's orders fills first in this bar (or -1), and whether that was a guess."""
-    above, below = -1, -1
-    above_price, below_price = math.inf, -math.inf
-    for place in range(len(working)):
-        if not working[place]:
+    """Which of the orders due now fills first, and whether that was a guess."""
+    bar = now // 2
+    above, above_price, above_gain = _NONE, math.inf, 0.0
+    below, below_price, below_gain = _NONE, -math.inf, 0.0
+    for place in range(first, end):
+        if due[place] != now:
             continue
-        order = book.orders[first + place]
-        leg = book.legs[order["leg"]]
-        price = leg["sign"] * _entry_price(tape, leg, order, bar)
+        leg = book.legs[book.orders[place]["leg"]]
+        price = leg["sign"] * _entry_price(tape, leg, book.orders[place], bar)
+        gain = leg["sign"] * (tape.close[bar] - price)
         if leg["style"] == AT_CLOSE or abs(price - tape.open[bar]) <= tape.noise:
             return place, False
         if tape.open[bar] < price < above_price:
-            above, above_price = place, price
+            above, above_price, above_gain = place, price, gain
         elif below_price < price < tape.open[bar]:
-            below, below_price = place, price
-    if above < 0 or below < 0:
+            below, below_price, below_gain = place, price, gain
+    if above == _NONE or below == _NONE:
         return max(above, below), False
     # Both sides were touched, in an unknown order: take the one that is worse off at the close.
-    gain_above = book.legs[book.orders[first + above]["leg"]]["sign"] * (
-        tape.close[bar] - above_price
-    )
-    gain_below = book.legs[book.orders[first + below]["leg"]]["sign"] * (
-        tape.close[bar] - below_price
-    )
-    if abs(gain_above - gain_below) <= tape.noise:
+    if abs(above_gain - below_gain) <= tape.noise:
         return min(above, below), True
-    return (above if gain_above < gain_below else below), True
+    return (above if above_gain < below_gain else below), True
 
 
-@compiled
-def _open_trade(tape: Tape, leg: Any, order: Any, price: float, trade: Any) -> int:
-    """Work out the trade's levels and size. Returns why it must be skipped, or -1."""
-    fill = price + (0 if leg["style"] == LIMIT_ORDER else leg["slippage"])
-    trail = _points(order["trail"], leg["trail_unit"], fill, 0)
-    stop_distance = min(trail, _points(order["stop"], leg["stop_unit"], fill, 0))
-    stop = _round_down(max(order["stop_price"], fill - stop_distance), tape.ticks_per_point)
-    target = fill + _points(order["target"], leg["target_unit"], fill, fill - stop)
-    target = _round_up(min(order["target_price"], target), tape.ticks_per_point)
+@inlined
+def _enter(tape: Tape, book: Book, place: int, bar: int, trade: Any) -> int:
+    """Work out a trade's fill, levels and size. Returns why it must be skipped, if it must."""
+    order, ticks = book.orders[place], tape.ticks_per_point
+    leg = book.legs[order["leg"]]
+    touched = _entry_price(tape, leg, order, bar)
+    fill = touched + (0 if leg["style"] == LIMIT_ORDER else leg["slippage"])
+    trail = _points(order["trail"], leg["trail_unit"], fill, 0.0)
+    stop_distance = min(trail, _points(order["stop"], leg["stop_unit"], fill, 0.0))
+    stop = _round_down(max(order["stop_price"], fill - stop_distance), ticks)
+    target_distance = _points(order["target"], leg["target_unit"], fill, fill - stop)
+    target = _round_up(min(order["target_price"], fill + target_distance), ticks)
     breakeven = _points(order["breakeven"], leg["breakeven_unit"], fill, fill - stop)
-    if not min(stop_distance, fill - stop, target - fill, breakeven) > tape.noise:
+    if not min(stop_distance, target_distance, fill - stop, target - fill, breakeven) > tape.noise:
         return WRONG_SIDE
-    trade["contracts"] = leg["contracts"]
-    if leg["risk"] > 0:
-        trade["contracts"] = np.floor(leg["risk"] / (fill - stop) + 1e-9)
-    trade["sign"], trade["entry"], trade["stop"], trade["target"] = leg["sign"], fill, stop, target
+    affordable = np.floor(leg["risk"] / (fill - stop) + 1e-9)
+    trade["contracts"] = affordable if leg["risk"] > 0 else leg["contracts"]
+    trade["order"], trade["entry_bar"], trade["sign"] = place, bar, leg["sign"]
+    trade["touched"], trade["entry"], trade["stop"], trade["target"] = touched, fill, stop, target
     trade["trail"], trade["breakeven"] = trail, breakeven
-    return -1 if trade["contracts"] >= 1 else TOO_RISKY
+    return _NONE if trade["contracts"] >= 1 else TOO_RISKY
 
 
-@compiled
+@inlined
+def _hold(tape: Tape, book: Book, trade: Any) -> bool:
+    """Follow a trade bar by bar to its exit. Returns whether that bar touched stop and target."""
+    order = book.orders[trade["order"]]
+    leg = book.legs[order["leg"]]
+    sign, fill, target, noise = trade["sign"], trade["entry"], trade["target"], tape.noise
+    ahead, behind = (tape.high, tape.low) if sign > 0 else (tape.low, tape.high)
+    entry_bar, row = trade["entry_bar"], order["row"]
+    last_bar, last_reason = _deadline(tape, book, order, entry_bar)
+    stop, stop_reason = trade["stop"], STOP
+    stop_moves = trade["trail"] < math.inf or trade["breakeven"] < math.inf
+    best = worst = best_close = fill
+    giveback, reason, both = 0.0, _NONE, False
+    bar = entry_bar + (leg["style"] == AT_CLOSE)
+    while True:
+        opened, high, low = sign * tape.open[bar], sign * ahead[bar], sign * behind[bar]
+        price = closed = sign * tape.close[bar]
+        new_row = bar == tape.starts[row + 1]
+        row += new_row
+        if bar == entry_bar and abs(opened - trade["touched"]) > noise:
+            # Filled inside the bar, whose high may have come before a limit order filled.
+            opened, high = trade["touched"], closed if leg["style"] == LIMIT_ORDER else high
+
+        if opened <= stop + noise:
+            reason, price, high, low = stop_reason, opened, opened, opened
+        elif opened >= target - noise:
+            reason, price, high, low = TARGET, opened, opened, opened
+        elif new_row and book.exit_due[order["leg"], row]:
+            reason, price, high, low = EXPRESSION, opened, opened, opened
+        elif low <= stop + noise:
+            both = high >= target - noise
+            reason, price, high, low = stop_reason, stop, opened, stop
+        elif high >= target - noise:
+            reason, price, high = TARGET, target, target
+        elif bar == last_bar:
+            reason = last_reason
+
+        best, worst, giveback = max(best, high), min(worst, low), max(giveback, best_close - low)
+        if reason != _NONE:
+            break
+        best_close = max(best_close, closed)
+        if stop_moves:
+            stop, stop_reason = _moved_stop(tape, trade, best, stop, stop_reason)
+        bar += 1
+
+    trade["exit_bar"], trade["reason"] = bar, reason
+    trade["exit"] = price - (0 if reason == TARGET else leg["slippage"])
+    trade["pnl"] = trade["exit"] - fill - leg["commission"]
+    trade["mfe"], trade["mae"] = best - fill, fill - worst
+    trade["best_close"], trade["giveback"] = best_close - fill, giveback
+    return both
+
+
+@inlined
 def _deadline(tape: Tape, book: Book, order: Any, bar: int) -> tuple[int, int]:
     """The bar at whose close the trade leaves if nothing else happens first, and why."""
     leg = book.legs[order["leg"]]
@@ -164,175 +264,29 @@ def _deadline(tape: Tape, book: Book, order: Any, bar: int) -> tuple[int, int]:
     return (timeout, TIMEOUT) if timeout <= tape.last else (tape.last, END)
 
 
-@compiled
-def _hold(tape: Tape, book: Book, order: Any, price: float, trade: Any, counts: Ints) -> None:
-    """Follow a trade that filled at `price`, before slippage, bar by bar to its exit."""
-    leg = book.legs[order["leg"]]
-    sign, fill, noise = leg["sign"], trade["entry"], tape.noise
-    favourable, adverse = (tape.high, tape.low) if sign > 0 else (tape.low, tape.high)
-    bar, row = trade["entry_bar"], order["row"]
-    deadline, last_reason = _deadline(tape, book, order, bar)
-    stop, target, stop_reason = trade["stop"], trade["target"], STOP
-    moves = trade["trail"] < math.inf or trade["breakeven"] < math.inf
-    best, worst, best_close, giveback = fill, fill, fill, 0.0
-    bar += leg["style"] == AT_CLOSE
-    while True:
-        opened, high, low = sign * tape.open[bar], sign * favourable[bar], sign * adverse[bar]
-        closed = sign * tape.close[bar]
-        exit_due = False
-        if bar == tape.starts[row + 1]:
-            row += 1
-            exit_due = book.exit_due[order["leg"], row]
-        if bar == trade["entry_bar"] and abs(opened - price) > noise:
-            # Filled inside the bar, whose high may have come before a limit order filled.
-            opened, high = price, closed if leg["style"] == LIMIT_ORDER else high
-
-        reason, leave = _OPEN, closed
-        if opened <= stop + noise or opened >= target - noise or exit_due:
-            reason = (
-                stop_reason
-                if opened <= stop + noise
-                else TARGET
-                if opened >= target - noise
-                else EXPRESSION
-            )
-            leave = high = low = opened
-        elif low <= stop + noise:
-            counts[BOTH_EXITS] += high >= target - noise
-            reason, leave, high, low = stop_reason, stop, opened, stop
-        elif high >= target - noise:
-            reason, leave, high = TARGET, target, target
-        elif bar == deadline:
-            reason = last_reason
-
-        best, worst, giveback = max(best, high), min(worst, low), max(giveback, best_close - low)
-        if reason != _OPEN:
-            break
-        best_close = max(best_close, closed)
-        if moves:
-            stop, stop_reason = _moved_stop(
-                trade, best, stop, stop_reason, tape.ticks_per_point, noise
-            )
-        bar += 1
-
-    trade["exit_bar"], trade["reason"] = bar, reason
-    trade["exit"] = leave - (0 if reason == TARGET else leg["slippage"])
-    trade["pnl"] = trade["exit"] - fill - leg["commission"]
-    trade["best"], trade["worst"], trade["best_close"] = (
-        best - fill,
-        fill - worst,
-        best_close - fill,
-    )
-    trade["giveback"] = giveback
+@inlined
+def _moved_stop(tape: Tape, trade: Any, best: float, stop: float, why: int) -> tuple[float, int]:
+    even = _round_down(trade["entry"], tape.ticks_per_point)
+    if best - trade["entry"] >= trade["breakeven"] - tape.noise and even > stop + tape.noise:
+        stop, why = even, BREAKEVEN
+    trailed = _round_down(best - trade["trail"], tape.ticks_per_point)
+    return (trailed, TRAILING_STOP) if trailed > stop + tape.noise else (stop, why)
 
 
-@compiled
-def _moved_stop(
-    trade: Any, best: float, stop: float, reason: int, ticks_per_point: float, noise: float
-) -> tuple[float, int]:
-    even = _round_down(trade["entry"], ticks_per_point)
-    if best - trade["entry"] >= trade["breakeven"] - noise and even > stop + noise:
-        stop, reason = even, BREAKEVEN
-    trailed = _round_down(best - trade["trail"], ticks_per_point)
-    return (trailed, TRAILING_STOP) if trailed > stop + noise else (stop, reason)
+@inlined
+def _points(distance: float, unit: int, fill: float, risk: float) -> float:
+    if unit == PERCENT:
+        return abs(fill) * distance / 100
+    return risk * distance if unit == RISKS else distance
 
 
-@compiled
-def _find_working(
-    tape: Tape,
-    book: Book,
-    first: int,
-    alive: Flags,
-    bar: int,
-    at_close: bool,
-    entries: int,
-    working: Flags,
-) -> None:
-    """Mark which of a row's live orders may fill now: within this bar, or at its close."""
-    for place in range(len(alive)):
-        order = book.orders[first + place]
-        leg = book.legs[order["leg"]]
-        last_bar = min(book.flat_bar[order["leg"], tape.day[bar] - tape.day[0]], tape.last)
-        working[place] = (
-            alive[place]
-            and (leg["style"] == AT_CLOSE) == at_close
-            and (leg["style"] != MARKET or bar == tape.starts[order["row"]])
-            and bar + at_close <= last_bar
-            and entries < leg["max_per_day"]
-        )
+@inlined
+def _round_down(price: float, ticks_per_point: float) -> float:
+    if ticks_per_point == 0:
+        return price
+    return float(np.floor(price * ticks_per_point + 1e-6) / ticks_per_point)
 
 
-@compiled
-def _try_to_trade(
-    tape: Tape,
-    book: Book,
-    first: int,
-    alive: Flags,
-    working: Flags,
-    bar: int,
-    trade: Any,
-    counts: Ints,
-) -> bool:
-    """Enter with the first working order that fills and is sound, and hold it to its exit."""
-    while True:
-        place, guessed = _first_to_fill(tape, book, first, working, bar)
-        if place < 0:
-            return False
-        order = book.orders[first + place]
-        leg = book.legs[order["leg"]]
-        price = _entry_price(tape, leg, order, bar)
-        refusal = _open_trade(tape, leg, order, price, trade)
-        if refusal < 0:
-            counts[BOTH_ENTRIES] += guessed
-            trade["order"], trade["entry_bar"] = first + place, bar
-            _hold(tape, book, order, price, trade, counts)
-            return True
-        counts[refusal] += 1
-        alive[place] = working[place] = False
-
-
-@compiled
-def fill_orders(tape: Tape, book: Book) -> tuple[Records, Ints]:
-    """The trades, and counts of what the notes report, indexed by WRONG_SIDE and the like."""
-    orders = book.orders
-    trades, made = np.empty(64, dtype=TRADE), 0
-    counts = np.zeros(REFILLED + 1, dtype=np.int64)
-    flags = np.zeros((3, len(book.legs)), dtype=np.bool_)
-    # Time runs in half steps: 2 * bar is within that bar, and 2 * bar + 1 is its close.
-    flat_from = 2 * tape.first
-    entry_day, entries, first = tape.day[0] - 1, 0, 0
-    while first < len(orders):
-        row, size = orders[first]["row"], 1
-        while first + size < len(orders) and orders[first + size]["row"] == row:
-            size += 1
-        row_close = 2 * tape.starts[row + 1] - 1
-        now = max(2 * tape.starts[row], flat_from)
-        alive, working, filled = flags[0, :size], flags[1, :size], flags[2, :size]
-        alive[:], filled[:] = True, False
-        rests = _any_resting(book, first, size)
-        while now <= min(row_close, 2 * tape.last):
-            bar = now // 2
-            entries_today = entries if tape.day[bar] == entry_day else 0
-            _find_working(tape, book, first, alive, bar, now % 2 == 1, entries_today, working)
-            if made == len(trades):
-                trades = np.concatenate((trades, trades))
-            trade = trades[made]
-            if (now % 2 == 0 or now == row_close) and _try_to_trade(
-                tape, book, first, alive, working, bar, trade, counts
-            ):
-                made, entry_day, entries = made + 1, tape.day[bar], entries_today + 1
-                counts[REFILLED] += filled[trade["order"] - first]
-                filled[trade["order"] - first] = True
-                now = flat_from = 2 * trade["exit_bar"] + (trade["reason"] != EXPRESSION)
-            else:
-                now = now + 1 if rests else max(now + 1, row_close)
-        first += size
-    return trades[:made], counts
-
-
-@compiled
-def _any_resting(book: Book, first: int, size: int) -> bool:
-    resting = False
-    for order in book.orders[first : first + size]:
-        resting |= book.legs[order["leg"]]["style"] in (STOP_ORDER, LIMIT_ORDER)
-    return resting
+@inlined
+def _round_up(price: float, ticks_per_point: float) -> float:
+    return -_round_down(-price, ticks_per_point)

@@ -113,7 +113,7 @@ def _open_drawdown(log: TradeLog, scale: Floats | float) -> float:
     peak_after = np.maximum.accumulate(np.maximum(np.maximum(high_within, after), 0))
     peak_before = np.append(0, peak_after)[:-1]
     falls = (
-        peak_before - (before - log.records["worst"] * scale),
+        peak_before - (before - log.records["mae"] * scale),
         log.records["giveback"] * scale,
         peak_after - after,
     )

@@ -32,7 +32,7 @@ def fill_notes(log: TradeLog, counts: Ints, strategies: Sequence[Strategy]) -> l
         int, counts[[fills.BOTH_EXITS, fills.BOTH_ENTRIES, fills.REFILLED]]
     )
     closes_daily = view.base.size.intraday and view.window.end - view.window.start < DAY - 3600
-    overnight = int((log.entry_day != log.exit_day).sum()) if closes_daily else 0
+    overnight = closes_daily and log.held_overnight
     uses_money = any(s.commission or s.risk_per_trade for s in strategies)
     notes = (
         (both_exits, f"{counted(both_exits, bar)} touched both stop and target; the stop counted."),
@@ -40,7 +40,7 @@ def fill_notes(log: TradeLog, counts: Ints, strategies: Sequence[Strategy]) -> l
         (refills, f"A resting order filled again in its signal bar {counted(refills, 'time')}."),
         (
             overnight,
-            f"{counted(overnight, 'trade')} ran past the session's close, where no stop works.",
+            "Trades were held past the session's close, where no stop works.",
         ),
         (not any(s.slippage or s.commission for s in strategies), "No costs were charged."),
         (
@@ -56,9 +56,9 @@ def why_no_trades(plan: Plan, counts: Ints) -> str:
     """The end of the sentence "0 trades — ..."."""
     if skipped := skip_notes(plan, counts):
         return " ".join(skipped).replace("Skipped", "skipped", 1)
-    if len(plan.book.orders) == 0:
+    if plan.signals == 0:
         return "entry condition never triggered in this period."
-    signals = counted(len(plan.book.orders), "signal")
+    signals = counted(plan.signals, "signal")
     if any(leg["style"] in (fills.STOP_ORDER, fills.LIMIT_ORDER) for leg in plan.book.legs):
         return f"{signals}, but price never reached the resting order while it worked."
     return f"{signals}, but each entry was due after flat_at or at the period's edge."

@@ -36,6 +36,7 @@ _TIMINGS = {
 class Plan:
     book: fills.Book
     timings: list[str]  # for each leg: open, next_open or close
+    signals: int  # those in the period, and one that would enter on the bar after it
     unknown_levels: int  # signals that got no order
     notes: list[str]
 
@@ -53,11 +54,12 @@ def plan_orders(signals: Signals, strategies: Sequence[Strategy]) -> Plan:
         flat_bar=np.stack([leg.flat_bar for leg in legs]),
     )
     notes = list(dict.fromkeys(note for leg in legs for note in leg.notes))
-    return Plan(book, [leg.timing for leg in legs], sum(leg.unknown_levels for leg in legs), notes)
+    fired, unknown = sum(leg.fired for leg in legs), sum(leg.unknown_levels for leg in legs)
+    return Plan(book, [leg.timing for leg in legs], fired, unknown, notes)
 
 
 def in_fill_order(orders: fills.Records) -> fills.Records:
-    return orders[np.lexsort((orders["leg"], orders["row"]))]
+    return orders.take(np.lexsort((orders["leg"], orders["row"])))
 
 
 def tape_of(view: View) -> fills.Tape:
@@ -86,7 +88,9 @@ class _Leg:
         self.exit_due = self._exit_due()
         with in_field("flat_at"):
             self.flat_bar = self._flat_bar()
-        self.orders, self.unknown_levels = self._orders(entry, place)
+        self.fired, signal_rows = self._signal_rows(entry)
+        self.orders = self._orders(signal_rows, place)
+        self.unknown_levels = len(signal_rows) - len(self.orders)
 
     def _timing(self, entry: Node) -> str:
         asked, late = self.strategy.entry_at, entry.known == Known.CLOSE
@@ -161,14 +165,21 @@ class _Leg:
         by_day[base.days - base.day[0]] = ends - 1
         return by_day
 
-    def _orders(self, entry: Node, place: int) -> tuple[fills.Records, int]:
-        view, strategy = self.view, self.strategy
+    def _signal_rows(self, entry: Node) -> tuple[int, Ints]:
+        """How often the entry fired, and the signal bars whose entry falls in the period."""
+        view = self.view
         period = view.base.between(view.first_day, view.last_day)
         first_row, last_row = view.starts.searchsorted([period.start, period.stop - 1], "right") - 1
         delay = self.timing == "next_open"
         fired = self.signals.rows_where(entry)
-        fired = fired[slice(*fired.searchsorted([first_row - delay, last_row - delay + 1]))]
+        start, stop, end = fired.searchsorted(
+            [first_row - delay, last_row - delay + 1, last_row + 1]
+        )
+        return int(end - start), fired[start:stop]
 
+    def _orders(self, fired: Ints, place: int) -> fills.Records:
+        """An order for each signal whose levels are known."""
+        strategy, delay = self.strategy, self.timing == "next_open"
         orders = np.empty(len(fired), dtype=fills.ORDER)
         orders["signal_row"], orders["row"], orders["leg"] = fired, fired + delay, place
         resting = "entry_limit" if strategy.entry_stop is None else "entry_stop"
@@ -183,7 +194,7 @@ class _Leg:
         for name, level in levels.items():
             orders[name] = level
             unknown |= np.isnan(level)
-        return orders[~unknown] if unknown.any() else orders, int(unknown.sum())
+        return orders[~unknown] if unknown.any() else orders
 
     def _price(
         self, field: str, given: float | str | None, rows: Ints, unset: float

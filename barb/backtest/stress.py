@@ -12,6 +12,7 @@ from barb.backtest.metrics import drawdowns, total
 from barb.market.bars import Floats
 
 RESAMPLES = 2_000
+_DRAWS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,16 @@ def bootstrap(pnl: Floats, report: Report) -> Doubt | None:
     run_length = round(len(pnl) ** (1 / 3))
     runs = -(-len(pnl) // run_length)
 
-    def resample(number: int) -> tuple[float, float]:
-        starts = np.random.default_rng([SEED, number]).integers(len(pnl), size=(runs, 1))
-        drawn = pnl.take(starts + np.arange(run_length), mode="wrap").ravel()[: len(pnl)]
-        return float(drawn.mean()), float(drawdowns(drawn).max())
+    at_once = max(1, min(RESAMPLES, _DRAWS_AT_ONCE // len(pnl)))
 
-    means, depths = np.array(in_batches(resample, range(RESAMPLES), report)).T
+    def resample(batch: int) -> Floats:
+        starts = np.random.default_rng([SEED, batch]).integers(len(pnl), size=(at_once, runs, 1))
+        drawn = pnl.take(starts + np.arange(run_length), mode="wrap").reshape(at_once, -1)
+        drawn = drawn[:, : len(pnl)]
+        return np.stack([drawn.mean(axis=1), drawdowns(drawn).max(axis=1)])
+
+    batches = in_batches(resample, range(0, RESAMPLES, at_once), report)
+    means, depths = np.concatenate(batches, axis=1)
     return Doubt(
         *np.percentile(means, [2.5, 97.5]).tolist(), *np.percentile(depths, [50, 95]).tolist()
     )

@@ -64,6 +64,10 @@ class TradeLog:
         return self.view.base.day.take(self.records["exit_bar"])
 
     @property
+    def held_overnight(self) -> bool:
+        return bool((self.entry_day != self.exit_day).any())
+
+    @property
     def bars_held(self) -> Ints:
         rows_before = self.view.starts.searchsorted
         return (
@@ -93,8 +97,8 @@ class TradeLog:
                 "exit_time": base.stamps(records["exit_bar"]),
                 "stop": price("stop"),
                 "target": price("target"),
-                "mae": tidy(records["worst"]),
-                "mfe": tidy(records["best"]),
+                "mae": tidy(records["mae"]),
+                "mfe": tidy(records["mfe"]),
                 "contracts": np.minimum(records["contracts"], 2**53).astype(np.int64),
                 "pnl_money": np.nan if money is None else np.round(self.pnl * money, 6),
             }

@@ -1,7 +1,9 @@
 """A tool's command-line arguments, made from its schema and shared with the slash commands."""
 
 import json
+import re
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +17,7 @@ from barb.contract.cards import CardRequest
 MAX_REQUEST_BYTES = 1_000_000
 
 _POSITIONAL = ("direction", "entry")
+_NAMED = re.compile(r"\s*(\w+)\s*=(?!=)(.*)", flags=re.DOTALL)
 _FLAG_NAMES = {"params": "param"}
 
 
@@ -120,22 +123,17 @@ def _maps_to_lists(field: _Field) -> bool:
 def _value(field: _Field, given: Any) -> Any:
     if not field.repeats:
         return _number(given) if field.form("number") or field.form("integer") else given
-    pairs = [text.partition("=") for text in given]
-    is_named = [
-        bool(sign) and name.strip().isidentifier() and not value.startswith("=")
-        for name, sign, value in pairs
-    ]
-    if field.form("object") and all(is_named):
-        named = {name.strip(): value for name, _, value in pairs}
-        if len(named) < len(pairs):
-            raise click.UsageError(f"{field.flag} gives one name twice.")
-        if _maps_to_lists(field):
-            return {
-                name: [_number(v.strip()) for v in text.split(",")] for name, text in named.items()
-            }
-        return named
-    if not field.form("array") or (field.form("object") and any(is_named)):
+    matches = [_NAMED.fullmatch(text) for text in given]
+    if not field.form("array") and not all(matches):
         raise click.UsageError(f"Write each {field.flag} as NAME=VALUE.")
+    if field.form("object") and any(matches):
+        pairs = [
+            (m[1], m[2]) if m else (text, text) for m, text in zip(matches, given, strict=True)
+        ]
+        named = _without_repeats(pairs)
+        if _maps_to_lists(field):
+            return {n: [_number(v.strip()) for v in text.split(",")] for n, text in named.items()}
+        return named
     if field.form("string"):
         return given[0] if len(given) == 1 else list(given)
     return [name.strip() for text in given for name in text.split(",")]
@@ -170,6 +168,14 @@ def _quote(word: str) -> str:
     return shlex.quote(word)
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A dict would keep the last of two equal keys, and silently drop a filter or a stop."""
+    for name, times in Counter(name for name, _ in pairs).most_common(1):
+        if times > 1:
+            raise click.UsageError(f"The request gives '{name}' twice.")
+    return dict(pairs)
+
+
 def _read_request(source: str) -> dict[str, Any]:
     text: str | bytes = source
     try:
@@ -178,7 +184,7 @@ def _read_request(source: str) -> dict[str, Any]:
                 text = file.read(MAX_REQUEST_BYTES + 1)
         if len(text) > MAX_REQUEST_BYTES:
             raise click.UsageError(f"A request may have {MAX_REQUEST_BYTES:,} bytes.")
-        request = json.loads(text)
+        request = json.loads(text, object_pairs_hook=_without_repeats)
     except OSError as error:
         raise click.UsageError(f"Can't read {source}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:

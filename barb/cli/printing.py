@@ -56,10 +56,11 @@ def _bars(rows: Sequence[tuple[str, float, str]], mark: str, spec: str, title: s
     grid.title, grid.title_justify = _text(title, "dim") if title else None, "left"
     grid.add_column(overflow="fold")
     grid.add_column(justify="right", no_wrap=True)
-    for label, value, detail in rows:
+    figures = _aligned([value for _, value, _ in rows], spec)
+    for (label, value, detail), figure in zip(rows, figures, strict=True):
         colour = "red" if value < 0 else "green" if "+" in spec else "cyan"
         bar = mark * round(_BAR_WIDTH * abs(value) / largest)
-        grid.add_row(_text(label), f"{value:{spec}}", Text(bar, colour), _text(detail, "dim"))
+        grid.add_row(_text(label), figure, Text(bar, colour), _text(detail, "dim"))
     return grid
 
 
@@ -68,7 +69,7 @@ def _table(table: Table, width: int) -> Text:
     rows = table.rows[:MAX_PRINTED_ROWS]
     lines, shown = [Text() for _ in range(len(rows) + 1)], 0
     for name in table.columns:
-        column = [_text(name, "dim"), *(_text(_cell(row.get(name))) for row in rows)]
+        column = [_text(name, "dim"), *map(_text, _aligned([row.get(name) for row in rows]))]
         size = max(cell.cell_len for cell in column) + 2 * bool(shown)
         if shown and lines[0].cell_len + size > width:
             break
@@ -83,6 +84,14 @@ def _table(table: Table, width: int) -> Text:
 
 def _cell(value: Cell) -> str:
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _aligned(cells: Sequence[Cell], spec: str = "") -> list[str]:
+    """A column's cells, its floats with as many decimals as the longest needs."""
+    floats = [cell for cell in cells if isinstance(cell, float)]
+    decimals = max((len(f"{n:.10f}".rstrip("0").partition(".")[2]) for n in floats), default=0)
+    numeric = (int, float)
+    return [f"{c:{spec}.{decimals}f}" if type(c) in numeric else _cell(c) for c in cells]
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -73,8 +73,9 @@ class Bars:
             midnight = day.astype(np.int64) * DAY * NANOS
             return cls(size, None, midnight, day, np.zeros_like(day), **columns)
         seconds %= DAY
+        instants = (index.tz_convert(None) if index.tz else index).to_numpy()
         return cls(
-            size, index.tz, index.values.view(np.int64), day, seconds.astype(np.int32), **columns
+            size, index.tz, instants.view(np.int64), day, seconds.astype(np.int32), **columns
         )
 
     @cached_property

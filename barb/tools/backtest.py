@@ -69,18 +69,21 @@ def _items(metrics: BacktestMetrics, points: Points) -> list[Metric]:
         Metric(label="Expectancy", value=points.finer.signed(metrics.expectancy)),
         Metric(label="Open DD", value=points.unsigned(metrics.open_drawdown)),
     ]
-    return items + _money_items(metrics)
+    if metrics.total_pnl_money is not None:
+        figures = _in_money(metrics)
+        items.append(gain_or_loss("Money", metrics.total_pnl_money, money))
+        items.append(Metric(label="Money DD", value=figures["Max DD"]))
+        items.append(Metric(label="Worst Day", value=figures["Worst day"]))
+    return items
 
 
-def _money_items(metrics: BacktestMetrics) -> list[Metric]:
-    if metrics.total_pnl_money is None:
-        return []
-    return [
-        gain_or_loss("P&L $", metrics.total_pnl_money, money),
-        Metric(label="Max DD $", value=money(metrics.max_drawdown_money or 0, signed=False)),
-        Metric(label="Open DD $", value=money(metrics.open_drawdown_money or 0, signed=False)),
-        Metric(label="Worst Day $", value=money(metrics.worst_day_money or 0)),
-    ]
+def _in_money(metrics: BacktestMetrics) -> dict[str, str]:
+    return {
+        "Total": money(metrics.total_pnl_money or 0),
+        "Max DD": money(metrics.max_drawdown_money or 0, signed=False),
+        "Open DD": money(metrics.open_drawdown_money or 0, signed=False),
+        "Worst day": money(metrics.worst_day_money or 0),
+    }
 
 
 def _blocks(result: Run, points: Points, group_by: str | None) -> list[Block]:
@@ -139,12 +142,14 @@ def _summary(result: Run, points: Points, group_by: str | None) -> str:
         f"Exits: {' | '.join(exits)}",
         f"Top 3 trades: {pts(top)} pts ({share})",
     ]
-    if in_money := _money_items(metrics):
-        sizes = sorted({int(f(log.records["contracts"])) for f in (np.min, np.max)})
-        figures = " | ".join(f"{item.label.removesuffix(' $')} {item.value}" for item in in_money)
-        lines.append(f"Note: In money (contracts: {' to '.join(map(str, sizes))}): {figures}")
     if group_by:
-        lines.insert(5, groups_line(result.groups, points, group_by))
+        lines.append(groups_line(result.groups, points, group_by))
+    if metrics.total_pnl_money is not None:
+        sizes = " to ".join(
+            f"{n:.0f}" for n in np.unique(np.sort(log.records["contracts"])[[0, -1]])
+        )
+        figures = " | ".join(f"{name} {figure}" for name, figure in _in_money(metrics).items())
+        lines.append(f"Note: In money (contracts: {sizes}): {figures}")
     return "\n".join(lines)
 
 

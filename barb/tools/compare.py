@@ -52,8 +52,9 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
             blocks.append(group_bars(result.groups, f"{request.group_by}, {name}"))
             lines.append(f"   {groups_line(result.groups, points, request.group_by)}")
     notes = [*_notes(runs), tried_note(context.tried | ran)]
+    title = " vs ".join(runs) if len(runs) == 2 else f"{len(runs)} strategies compared"
     return ToolResult(
-        card=Card(title=request.title or " vs ".join(runs)[:200], blocks=blocks, notes=notes),
+        card=Card(title=request.title or title, blocks=blocks, notes=notes),
         summary="\n".join(lines),
         details=lambda: {
             "strategies": [

@@ -45,7 +45,7 @@ class Points:
 
 def money(value: float, *, signed: bool = True) -> str:
     sign = "-" if value < 0 else "+" if value > 0 and signed else ""
-    return f"{sign}${abs(value):,.2f}"
+    return f"{sign}${abs(value):,.2f}".removesuffix(".00")
 
 
 def gain_or_loss(label: str, value: float, write: Callable[[float], str]) -> Metric:

@@ -6,6 +6,7 @@ import pandas as pd
 from pydantic import Field
 
 from barb.contract.cards import BarChart, Block, Card, Cell, Metric, MetricsGrid, Row
+from barb.errors import in_field
 from barb.query import Query, QueryResult
 from barb.query.pipeline import Outcome, run_query, shown_columns
 from barb.query.result import result_of
@@ -21,8 +22,9 @@ class QueryRequest(Titled):
 
 
 def run(request: QueryRequest, context: ToolContext) -> ToolResult:
-    outcome = run_query(request.query, context.market)
-    result = result_of(request.query, outcome)
+    with in_field("query"):
+        outcome = run_query(request.query, context.market)
+        result = result_of(request.query, outcome)
     notes = [outcome.source.scope.view.describe(), *result["metadata"]["warnings"]]
     for name, tally in result["summary"].get("pct", {}).items():
         notes.append(f"{name} counts {tally['count']:,} of {tally['of']:,} rows.")
@@ -75,7 +77,9 @@ def _chart(outcome: Outcome) -> BarChart | None:
 def _figure(value: Cell, is_share: bool) -> str:
     if value is None or isinstance(value, str | bool):
         return "n/a" if value is None else _text(value)
-    return f"{value:,}{'%' if is_share else ''}"
+    if is_share:  # a rare or a nearly certain event must not read as never or always
+        return f"{value:.1f}%" if 1 <= value <= 99 else f"{value}%"
+    return f"{value:,}"
 
 
 def _summary(result: QueryResult) -> str:

@@ -22,7 +22,7 @@ def chance_items(test: ChanceTest) -> list[Metric]:
         verdict = TOO_FEW if test.why_none.startswith(TOO_FEW) else "can't test"
         return [Metric(label="Beats Chance", value=verdict)]
     return [
-        Metric(label="Beats Chance", value="yes" if test.p_value < SIGNIFICANT else "not shown"),
+        Metric(label="Beats Chance", value="yes" if test.p_value < SIGNIFICANT else "no evidence"),
         Metric(label="p-value", value=f"{test.p_value:.3f}"),
     ]
 

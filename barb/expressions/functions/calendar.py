@@ -77,9 +77,8 @@ def is_roll(scope: Scope) -> Condition:
         return np.full(scope.size, np.nan)
     rolls = np.sort(np.array(view.history.roll_days, dtype=np.int32))
     last_day = view.base.day[scope.last_base_bars]
-    return np.where(
-        rolls.searchsorted(last_day, "right") > rolls.searchsorted(scope.bars.day), 1.0, 0
-    )
+    held = rolls.searchsorted(last_day, "right") > rolls.searchsorted(scope.bars.day)
+    return np.asarray(held, dtype=np.float64)
 
 
 def _months(bars: Bars) -> Ints:
@@ -88,4 +87,5 @@ def _months(bars: Bars) -> Ints:
 
 
 def _minute_of_day(scope: Scope, t: Time | None) -> Number:
-    return np.floor((time(scope) if t is None else t) + scope.hours.day_start / 60) % 1440
+    minutes = time(scope) if t is None else t
+    return np.asarray(np.floor(minutes + scope.hours.day_start / 60) % 1440)

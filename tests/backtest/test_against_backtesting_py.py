@@ -1,0 +1,146 @@
+"""Trade for trade against backtesting.py, on that package's own sample data.
+
+docs/fills.md lists where the two differ on purpose. These strategies stay clear of that.
+"""
+
+import warnings
+
+import pytest
+
+from barb.backtest import run_backtest
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")
+    import backtesting
+    from backtesting.test import EURUSD, GOOG
+
+
+def mean(prices, n):
+    return prices.s.rolling(n).mean().round(10).to_numpy()
+
+
+class Rule(backtesting.Strategy):
+    def init(self):
+        close = self.data.Close
+        self.fast, self.slow = mean(close, 10), mean(close, 30)
+        self.highest = self.data.High.s.rolling(20).max().to_numpy()
+        self.lowest = self.data.Low.s.rolling(20).min().to_numpy()
+
+    def next(self):
+        for order in self.orders:
+            if not order.is_contingent:
+                order.cancel()  # Barb's entry orders last one bar
+        self.act(len(self.data) - 1, self.data.Close[-1])
+
+    def crossed(self, now, sign):
+        before, after = sign * (self.fast - self.slow)[now - 1 : now + 1]
+        return before <= 0 < after
+
+
+class CrossInAndOut(Rule):
+    barb = {
+        "entry": "crossover(sma(close, 10), sma(close, 30))",
+        "direction": "long",
+        "exit_when": "crossunder(sma(close, 10), sma(close, 30))",
+    }
+
+    def act(self, now, close):
+        if self.crossed(now, -1):
+            self.position.close()
+        elif self.crossed(now, 1) and not self.position:
+            self.buy(size=1)
+
+
+class StopAndReverse(Rule):
+    barb = [
+        CrossInAndOut.barb,
+        {
+            "entry": CrossInAndOut.barb["exit_when"],
+            "direction": "short",
+            "exit_when": CrossInAndOut.barb["entry"],
+        },
+    ]
+
+    def act(self, now, close):
+        for sign, enter in ((1, self.buy), (-1, self.sell)):
+            if self.crossed(now, sign):
+                self.position.close()
+                enter(size=1)
+
+
+class LongBracket(Rule):
+    barb = {
+        "entry": CrossInAndOut.barb["entry"],
+        "direction": "long",
+        "stop_price": "lowest",
+        "exit_target": "close * 2 - lowest",
+    }
+    barb = {
+        name: text.replace("lowest", "(donchian_lower(20) * 0.999)") for name, text in barb.items()
+    }
+
+    def act(self, now, close):
+        if self.crossed(now, 1) and not self.position:
+            stop = self.lowest[now] * 0.999
+            self.buy(size=1, sl=stop, tp=close * 2 - stop)
+
+
+class ShortBracket(Rule):
+    barb = {
+        "entry": CrossInAndOut.barb["exit_when"],
+        "direction": "short",
+        "stop_price": "donchian_upper(20) * 1.001",
+        "exit_target": "close * 2 - donchian_upper(20) * 1.001",
+    }
+
+    def act(self, now, close):
+        if self.crossed(now, -1) and not self.position:
+            stop = self.highest[now] * 1.001
+            self.sell(size=1, sl=stop, tp=close * 2 - stop)
+
+
+class BreakoutOnAStopOrder(Rule):
+    barb = {
+        "entry": "close > sma(close, 10) and sma(close, 30) > 0",
+        "direction": "long",
+        "entry_stop": "donchian_upper(20)",
+        "exit_when": "close <= sma(close, 10)",
+    }
+
+    def act(self, now, close):
+        if close <= self.fast[now]:
+            self.position.close()
+        elif self.slow[now] > 0 and not self.position:
+            self.buy(size=1, stop=self.highest[now])
+
+
+class DipOnALimitOrder(Rule):
+    barb = {
+        "entry": "close < sma(close, 10)",
+        "direction": "long",
+        "entry_limit": "low",
+        "exit_when": "close >= sma(close, 10)",
+    }
+
+    def act(self, now, close):
+        if close >= self.fast[now]:
+            self.position.close()
+        elif close < self.fast[now] and not self.position:
+            self.buy(size=1, limit=self.data.Low[-1])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("bars", "timeframe"), [(GOOG, "daily"), (EURUSD, "1h")], ids=["GOOG", "EURUSD"]
+)
+@pytest.mark.parametrize("rule", Rule.__subclasses__(), ids=lambda rule: rule.__name__)
+def test_the_same_trades(rule, bars, timeframe):
+    theirs = backtesting.Backtest(bars, rule, cash=1e9).run()["_trades"]
+    ours = run_backtest(bars.rename(columns=str.lower), rule.barb, timeframe=timeframe).trades
+    closed = [trade for trade in ours if trade.exit_reason != "end"]
+    assert len(closed) >= 10
+    assert [(t.entry_time, t.exit_time, t.direction == "long") for t in closed] == list(
+        zip(theirs.EntryTime, theirs.ExitTime, theirs.Size > 0, strict=True)
+    )
+    assert [t.entry_price for t in closed] == pytest.approx(list(theirs.EntryPrice), abs=1e-9)
+    assert [t.exit_price for t in closed] == pytest.approx(list(theirs.ExitPrice), abs=1e-9)

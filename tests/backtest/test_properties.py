@@ -1,0 +1,201 @@
+"""What holds for any strategy on any bars."""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from barb.backtest import run_backtest
+from tests.bars import SESSIONS, futures_hours, jumpy_walk, market_of, tick_walk
+
+INDEX = futures_hours(12)
+# Each expression with what it becomes when prices are turned upside down.
+CONDITIONS = {
+    "true": "true",
+    "gap > 0": "gap < 0",
+    "green": "red",
+    "prev(red) and dayofweek() != 2": "prev(green) and dayofweek() != 2",
+    "close > sma(close, 3)": "close < sma(close, 3)",
+    "high > during('overnight', max(high))": "low < during('overnight', min(low))",
+    "range > atr(3)": "range > atr(3)",
+}
+LEVELS = {
+    "open + 1": "open - 1",
+    "open - 1.1": "open + 1.1",
+    "high": "low",
+    "low - 2": "high + 2",
+    "prev(close) + atr(3)": "prev(close) - atr(3)",
+    "during('09:30-10:30', min(low))": "during('09:30-10:30', max(high))",
+}
+MIRROR = CONDITIONS | LEVELS | {"long": "short", "short": "long"}
+
+distances = st.sampled_from([0.25, 1, 2.6, 6, "atr(3)", "range + 1"])
+levels = st.sampled_from(list(LEVELS))
+exits = {
+    **dict.fromkeys(["stop_loss", "take_profit", "trailing_stop", "breakeven_after"], distances),
+    **dict.fromkeys(["stop_price", "exit_target"], levels),
+    "exit_when": st.sampled_from(list(CONDITIONS)),
+    "exit_bars": st.integers(1, 4),
+    "flat_at": st.sampled_from(["close", "12:00"]),
+    "max_trades_per_day": st.integers(1, 3),
+    "slippage": st.sampled_from([0.25, 0.6]),
+}
+entries = st.one_of(
+    st.fixed_dictionaries({"entry_at": st.sampled_from(["auto", "auto", "next_open", "close"])}),
+    st.fixed_dictionaries({"entry_stop": levels}),
+    st.fixed_dictionaries({"entry_limit": levels}),
+)
+
+
+@st.composite
+def strategy(draw):
+    chosen = draw(st.lists(st.sampled_from(list(exits)), max_size=4, unique=True))
+    return {
+        "entry": draw(st.sampled_from(list(CONDITIONS))),
+        "direction": draw(st.sampled_from(["long", "short"])),
+        **draw(entries),
+        **{name: draw(exits[name]) for name in chosen},
+    }
+
+
+setups = st.fixed_dictionaries(
+    {
+        "strategy": st.lists(strategy(), min_size=1, max_size=3),
+        "timeframe": st.sampled_from(["30m", "2h", "daily"]),
+        "session": st.sampled_from(["RTH", "ETH"]),
+        "tick": st.sampled_from([None, 0.25]),
+    }
+)
+seeds = st.integers(0, 10_000)
+places = st.integers(100, len(INDEX) - 1)
+more_examples = settings(max_examples=2 * settings().max_examples)
+
+
+def trades(bars, setup):
+    return run_backtest(bars, sessions=SESSIONS, **setup).trades
+
+
+def with_other_future(bars, place, seed):
+    other = jumpy_walk(INDEX[place:], seed + 1, start=bars.open.iloc[place])
+    return pd.concat([bars.iloc[:place], other])
+
+
+@more_examples
+@given(setups, seeds, places)
+def test_later_prices_never_change_a_closed_trade(setup, seed, place):
+    bars = jumpy_walk(INDEX, seed)
+    before, after = (
+        [trade for trade in trades(world, setup) if trade.exit_time < INDEX[place]]
+        for world in (bars, with_other_future(bars, place, seed))
+    )
+    assert before == after
+
+
+@more_examples
+@given(setups, seeds, st.data())
+def test_the_rest_of_a_bar_never_changes_an_entry_at_its_open(setup, seed, data):
+    at_open = {"entry_stop": None, "entry_limit": None, "entry_at": "auto"}
+    setup = {**setup, "strategy": [one | at_open for one in setup["strategy"]]}
+    bars = jumpy_walk(INDEX, seed)
+    real = trades(bars, setup)
+    moment = data.draw(st.sampled_from([trade.entry_time for trade in real] or [INDEX[200]]))
+    other = with_other_future(bars, INDEX.get_loc(moment), seed)
+    other.loc[moment, "open"] = bars.open[moment]
+    before, after = (
+        [
+            (t.entry_time, t.entry_price, t.direction, t.stop, t.target)
+            for t in found
+            if t.entry_time <= moment
+        ]
+        for found in (real, trades(other, setup))
+    )
+    assert before == after
+
+
+@more_examples
+@given(setups, seeds, st.sampled_from([0, 0.5]))
+def test_every_fill_lies_inside_its_base_bar(setup, seed, slippage):
+    only = setup["strategy"][0] | {"slippage": slippage}
+    bars = jumpy_walk(INDEX, seed)
+    found = trades(
+        bars,
+        {
+            **setup,
+            "strategy": only if slippage else [s | {"slippage": 0} for s in setup["strategy"]],
+        },
+    )
+    for trade in found:
+        slip = slippage if trade.direction == "long" else -slippage
+        entered = trade.entry_price - slip * ("entry_limit" not in only)
+        left = trade.exit_price + slip * (trade.exit_reason != "target")
+        for price, time in ((entered, trade.entry_time), (left, trade.exit_time)):
+            assert bars.low[time] - 1e-9 <= price <= bars.high[time] + 1e-9
+        assert -trade.mae - slippage - 1e-9 <= trade.pnl <= trade.mfe + 1e-9
+    assert all(a.exit_time <= b.entry_time for a, b in pairwise(found))
+
+
+@more_examples
+@given(setups, seeds)
+def test_mirroring_prices_and_direction_mirrors_the_trades(setup, seed):
+    bars = jumpy_walk(INDEX, seed)
+    flipped = (
+        (2000 - bars).rename(columns={"high": "low", "low": "high"}).assign(volume=bars.volume)
+    )
+    opposite = [{name: MIRROR.get(v, v) for name, v in one.items()} for one in setup["strategy"]]
+    upright, mirrored = trades(bars, setup), trades(flipped, {**setup, "strategy": opposite})
+    assert [(t.entry_time, t.exit_time, t.exit_reason, MIRROR[t.direction]) for t in upright] == [
+        (t.entry_time, t.exit_time, t.exit_reason, t.direction) for t in mirrored
+    ]
+    assert [t.pnl for t in upright] == pytest.approx([t.pnl for t in mirrored], abs=1e-8)
+
+
+def both_ways(long, short=None, **shared):
+    return [
+        {"entry": "true", "direction": "long", **long, **shared},
+        {"entry": "true", "direction": "short", **(short or long), **shared},
+    ]
+
+
+BREAKOUT = {"entry_stop": "open + 0.25"}, {"entry_stop": "open - 0.25"}
+FADE = {"entry_limit": "open - 0.25"}, {"entry_limit": "open + 0.25"}
+NO_EDGE = {
+    "one-tick trail": both_ways({}, trailing_stop=0.25),
+    "three-tick trail": both_ways({"entry": "green"}, {"entry": "red"}, trailing_stop=0.75),
+    "tight bracket": both_ways({}, stop_loss=0.5, take_profit=0.25),
+    "wide stop, tight target": both_ways({}, stop_loss=5, take_profit=0.25),
+    "quick breakeven": both_ways({}, stop_loss=2, breakeven_after=0.25, take_profit=2),
+    "two-sided stops, tight trail": both_ways(*BREAKOUT, trailing_stop=0.5),
+    "two-sided stops, tight target": both_ways(*BREAKOUT, take_profit=0.25, stop_loss=3),
+    "two-sided stops, timed exit": both_ways(*BREAKOUT, exit_bars=1),
+    "two-sided limits, tight target": both_ways(*FADE, take_profit=0.25, stop_loss=3),
+    "two-sided limits, tight trail": both_ways(*FADE, trailing_stop=0.75),
+    "two-sided limits, timed exit": both_ways(*FADE, exit_bars=1),
+    "levels from the bar's own range": both_ways(
+        {"entry_limit": "low", "exit_target": "high"},
+        {"entry_limit": "high", "exit_target": "low"},
+        stop_loss=2,
+    ),
+    "momentum at the close": both_ways(
+        {"entry": "green"}, {"entry": "red"}, entry_at="close", exit_bars=1
+    ),
+    "exit on strength": both_ways({}, exit_when="green"),
+}
+
+
+@pytest.fixture(scope="module", params=[4, 30], ids=lambda steps: f"{steps} ticks a bar")
+def driftless(request):
+    index = pd.date_range("2024-01-01", periods=150_000, freq="min")
+    return market_of(
+        tick_walk(index, seed=request.param, steps=request.param), sessions={}, tick=0.25
+    )
+
+
+@pytest.mark.parametrize("timeframe", ["1m", "15m"])
+@pytest.mark.parametrize("rule", NO_EDGE)
+def test_no_rule_earns_money_on_a_driftless_walk(driftless, rule, timeframe):
+    pnl = np.diff(run_backtest(driftless, NO_EDGE[rule], timeframe=timeframe).equity_curve)
+    assert len(pnl) > 500
+    assert pnl.mean() / pnl.std() * np.sqrt(len(pnl)) < 3

@@ -1,0 +1,218 @@
+"""The tools from the command line."""
+
+import io
+import json
+import shlex
+import subprocess
+import sys
+
+import click
+import pandas as pd
+import pytest
+
+from barb.cli.arguments import command_line, parse_arguments
+from barb.cli.main import _COMMANDS
+from barb.contract.cards import CardRequest
+from barb.tools import TOOLS, tool_schemas
+from tests.cli.running import barb
+
+SCHEMAS = {tool.command: tool for tool in tool_schemas()}
+BARS = """date,open,high,low,close,volume
+2024-01-02,100,106,100,106,10
+2024-01-03,110,111,104,105,10
+2024-01-04,108,120,108,119,10
+"""
+FADE = ["backtest", "short", "gap > 2", "--stop-loss", "5", "--exit-target", "prev(close)"]
+
+
+@pytest.fixture
+def stored(tmp_path, capsys):
+    (tmp_path / "bars.csv").write_text(BARS)
+    assert barb(capsys, "data", "import", str(tmp_path / "bars.csv"), "--symbol", "NQ").code == 0
+
+
+def test_json_has_the_summary_the_card_and_the_result(stored, capsys):
+    printed = json.loads(barb(capsys, *FADE, "--json").out)
+    assert [trade["pnl"] for trade in printed["trades"]] == [4, -5]
+    assert printed["metrics"]["total_pnl_money"] == -20
+    assert printed["model_response"].startswith("Backtest: 2 trades")
+    assert printed["card"]["request"]["symbol"] == "NQ"
+    assert printed["notes"] == printed["card"]["notes"][1:]
+
+
+def test_a_card_is_printed_for_a_person_with_no_number_clipped(stored, capsys):
+    lines = [
+        " ".join(line.split())
+        for line in barb(capsys, *FADE, "--title", "[b]Fade\x1b[2J").out.splitlines()
+    ]
+    assert lines[0] == "[b]Fade[2J · 2 trades"
+    assert any(line.startswith("2024-01-03 2024-01-03 short 110 106 4 target") for line in lines)
+    assert "NQ, daily bars, 2024-01-02 to 2024-01-04." in lines
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_request_comes_from_a_file_as_any_editor_saves_it(stored, capsys, tmp_path, encoding):
+    (tmp_path / "ask.json").write_text(
+        '{"title": "Гэп", "query": {"select": "sum(gap)"}}', encoding
+    )
+    printed = json.loads(
+        barb(capsys, "query", "--request", str(tmp_path / "ask.json"), "--json").out
+    )
+    assert (printed["card"]["title"], printed["summary"]["value"]) == ("Гэп", 7)
+
+
+def test_flags_are_laid_over_a_request_from_standard_input(stored, capsys, monkeypatch):
+    monkeypatch.setattr(
+        sys, "stdin", io.TextIOWrapper(io.BytesIO(b'{"query": {"select": "sum(gap)"}}'))
+    )
+    printed = barb(capsys, "query", "--request", "-", "--period", "2024-01-04", "--json").out
+    assert json.loads(printed)["summary"]["value"] == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "read"), [("rows.csv", pd.read_csv), ("rows.parquet", pd.read_parquet)]
+)
+def test_output_has_every_row_past_the_cap(stored, capsys, tmp_path, monkeypatch, name, read):
+    monkeypatch.setattr("barb.query.result.MAX_TABLE_ROWS", 1)
+    barb(capsys, "query", "--map", "b=body", "--output", str(tmp_path / name))
+    assert read(tmp_path / name)["b"].tolist() == [6, -5, 11]
+
+
+def test_text_in_a_csv_stays_text(stored, capsys, tmp_path):
+    barb(capsys, "query", "--map", "x=if(green, '=1+1', 'no')", "--output", str(tmp_path / "x.csv"))
+    assert pd.read_csv(tmp_path / "x.csv")["x"].tolist() == ["'=1+1", "no", "'=1+1"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["bactest"], "Did you mean 'backtest'"),
+        (["backtest"], "Say what to run"),
+        (["backtest", "long"], "strategy.entry: This field is required"),
+        (["backtest", "long", "clse > 1"], "strategy.entry: Unknown name 'clse'"),
+        ([*FADE, "--stop-los", "1"], "--stop-loss"),
+        ([*FADE, "--exit-bars", "two"], "strategy.exit_bars"),
+        ([*FADE, "--symbol", "ES"], "No bars are stored for ES"),
+        ([*FADE, "--output", "trades.xlsx"], "must end in .csv or .parquet"),
+        ([*FADE, "--output", "no/such/folder/trades.csv"], "no/such/folder"),
+        (["query", "--map", "gap"], "NAME=VALUE"),
+        (["query", "--map", "a=1", "--map", "a=2"], "'a' twice"),
+        (["query", "--request", "absent.json"], "Can't read absent.json"),
+        (["query", "--request", "{oops"], "not JSON"),
+        (["query", "--request", '{"query": {"limit": NaN}}'], "query.limit"),
+        (["query", "--request", '{"query": {"where": "green", "where": "red"}}'], "'where' twice"),
+        (["query", "--request", '{"title": "' + "x" * 1_000_000 + '"}'], "1,000,000 bytes"),
+    ],
+    ids=lambda value: str(value)[:60],
+)
+def test_bad_input_exits_2_with_one_line(stored, capsys, words, message):
+    ran = barb(capsys, *words)
+    assert (ran.code, ran.out, len(ran.err.splitlines())) == (2, "", 1)
+    assert message in ran.err
+
+
+def test_broken_settings_say_which_file_and_what_to_do(home, capsys):
+    home.mkdir()
+    (home / "settings.toml").write_text('effort = "heroic"')
+    ran = barb(capsys, *FADE)
+    assert ran.code == 2
+    assert all(part in ran.err for part in ("settings.toml", "effort", "Correct the file"))
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        (
+            "backtest short 'gap > 50' --stop-loss 20 --take-profit 2R --period 2024",
+            {
+                "strategy": {
+                    "direction": "short",
+                    "entry": "gap > 50",
+                    "stop_loss": 20,
+                    "take_profit": "2R",
+                },
+                "period": "2024",
+            },
+        ),
+        (
+            "query --from 5m --select 'pct(gap==0)' --select 'count()' --columns date,close",
+            {
+                "query": {
+                    "from": "5m",
+                    "select": ["pct(gap==0)", "count()"],
+                    "columns": ["date", "close"],
+                }
+            },
+        ),
+        ("query --select 'n=sma(close, n=2)'", {"query": {"select": {"n": "sma(close, n=2)"}}}),
+        (
+            "sweep long green --flat-at {t} --stop-loss {s} --param s=1,2.5 --param t=10:00,close",
+            {
+                "strategy": {
+                    "direction": "long",
+                    "entry": "green",
+                    "flat_at": "{t}",
+                    "stop_loss": "{s}",
+                },
+                "params": {"s": [1, 2.5], "t": ["10:00", "close"]},
+            },
+        ),
+    ],
+)
+def test_arguments_become_a_tools_input(line, expected):
+    command, *words = shlex.split(line)
+    assert parse_arguments(SCHEMAS[command], words) == expected
+
+
+def test_a_slash_command_never_waits_on_standard_input():
+    with pytest.raises(click.UsageError, match="standard input"):
+        parse_arguments(SCHEMAS["query"], ["--request", "-"])
+
+
+AWKWARD = [
+    (
+        "backtest",
+        {"title": "It's $5 `now`!", "strategy": {"entry": "-gap > 5", "direction": "long"}},
+    ),
+    ("backtest", {"period": 2024, "strategy": {"entry": "time() > '10:00'", "direction": "long"}}),
+]
+
+
+@pytest.mark.parametrize(
+    ("command", "request_"),
+    [
+        *((tool.command, example) for tool in TOOLS.values() for example in tool.examples.values()),
+        *AWKWARD,
+    ],
+)
+def test_a_cards_command_line_gives_back_its_request_through_a_shell(command, request_):
+    tool = SCHEMAS[command]
+    line = command_line(
+        tool, CardRequest(tool=tool.name, symbol="NQ", input=request_, data_revision="")
+    )
+    echoed = subprocess.run(
+        ["sh", "-c", f"printf '%s\\n' {line}"], capture_output=True, text=True, check=True
+    )
+    words = echoed.stdout.splitlines()
+    assert (words[:2], words[-2:]) == (["barb", command], ["--symbol", "NQ"])
+    assert parse_arguments(tool, words[2:-2]) == request_
+
+
+@pytest.mark.parametrize("command", _COMMANDS)
+def test_every_command_has_help(command, capsys):
+    ran = barb(capsys, command, "--help")
+    assert (ran.code, ran.out.split()[:3]) == (0, ["Usage:", "barb", command])
+
+
+def test_the_help_lists_every_tool_and_imports_nothing_heavy():
+    script = (
+        "import atexit, sys; from barb.cli.main import main\n"
+        "atexit.register(lambda: print(*sys.modules)); main(['--help'])"
+    )
+    printed = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
+    assert all(tool.summary in " ".join(printed.split()) for tool in TOOLS.values())
+    assert not {"pandas", "numpy", "numba", "anthropic", "pydantic", "textual"} & set(
+        printed.split()
+    )

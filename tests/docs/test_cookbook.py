@@ -1,0 +1,221 @@
+"""Runs each recipe as it is written, on DEMO, and checks it by plain pandas."""
+
+import io
+import json
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from barb.market import Market
+from barb.market.instruments import BUILT_IN
+from barb.market.store import Store
+from tests.bars import rth_days
+from tests.cli.running import barb
+
+PAGE = (Path(__file__).parents[2] / "docs/cookbook.md").read_text(encoding="utf-8")
+RECIPES = dict(re.findall(r"^### (.+?)\n.*?```sh\n(.*?)```", PAGE, flags=re.S | re.M))
+
+
+class ByPandas:
+    def __init__(self, demo):
+        self.minutes = demo.histories[0].bars.to_frame().tz_localize(None)
+        self.rth = self.minutes.between_time("09:30", "15:59")
+        self.days = rth_days(self.minutes)
+        self.before = self.days.shift()
+        self.gap = self.days.open - self.before.close
+
+    def window(self, start, last):
+        bars = self.minutes.between_time(start, last)
+        return bars.groupby((bars.index + pd.Timedelta(hours=6)).normalize())
+
+    def span(self, start, last):
+        bars = self.window(start, last)
+        return (bars.high.max() - bars.low.min()).reindex(self.days.index)
+
+    def gap_fill_odds_by_size_and_side(self):
+        gap = self.gap[self.gap.abs() > 0]
+        filled = self.before.close.between(self.days.low, self.days.high)[gap.index]
+        return 100 * filled.groupby([gap > 0, (gap.abs() // 25).clip(upper=4)]).mean()
+
+    def how_often_yesterday_s_high_breaks(self):
+        return [
+            100 * (self.days.high > self.before.high)[self.days.open <= self.before.high].mean()
+        ]
+
+    def initial_balance_size_and_breaks(self):
+        first_hour = self.window("09:30", "10:29")
+        up, down = self.days.high > first_hour.high.max(), self.days.low < first_hour.low.min()
+        return [
+            self.span("09:30", "10:29").mean(),
+            *(100 * x.mean() for x in (up, down, up & down)),
+        ]
+
+    def overnight_range(self):
+        night = self.span("18:00", "09:29")
+        return [night.mean(), night.median(), night.quantile(0.9)]
+
+    def price_against_the_overnight_vwap(self):
+        vwap = self.window("18:00", "09:29").apply(
+            lambda night: np.average(
+                (night.high + night.low + night.close) / 3, weights=night.volume
+            )
+        )
+        below = self.days.open <= vwap[self.days.index]
+        return 100 * (self.days.close > self.days.open).groupby(below).mean()
+
+    def the_hour_of_the_day_s_high(self):
+        return self.window("09:30", "15:59").high.idxmax().dt.hour.value_counts().sort_index()
+
+    def high_or_low_in_the_first_30_minutes(self):
+        early = self.window("09:30", "09:59")
+        return [
+            100 * ((early.high.max() == self.days.high) | (early.low.min() == self.days.low)).mean()
+        ]
+
+    def last_hour_range(self):
+        return [self.span("15:00", "15:59").mean()]
+
+    def leaving_out_given_dates_and_half_days(self):
+        days = self.days[self.span("15:00", "15:59").notna()]
+        days = days.drop(pd.to_datetime(["2024-08-05", "2024-12-18"]))
+        return [len(days), (days.high - days.low).mean()]
+
+    def the_day_after_an_inside_day(self):
+        inside = (self.days.high < self.before.high) & (self.days.low > self.before.low)
+        after = inside.shift(fill_value=False)
+        broke = self.days.high > self.before.high
+        return [(self.days.high - self.days.low)[after].mean(), 100 * broke[after].mean()]
+
+    def green_after_three_red_days(self):
+        body = self.days.close - self.days.open
+        return [100 * (body > 0)[(body < 0).rolling(3).sum().shift() == 3].mean()]
+
+    def held(self, bars, sign, fill, stop, target=np.inf):
+        """The P&L and exit time of a trade entered on the first bar. Prices are signed."""
+        for time, *prices in bars[["open", "high", "low"]].itertuples():
+            opened, *ends = (sign * price for price in prices)
+            opened = fill if time == bars.index[0] else opened
+            if opened >= target or min(ends) <= stop:
+                return (opened if opened >= target else min(opened, stop)) - fill, time
+            if max(ends) >= target:
+                return target - fill, time
+        return sign * bars.close.iloc[-1] - fill, time
+
+    def the_gap_fade(self, slippage=0):
+        free = pd.Timestamp("2024")
+        for day in self.gap["2024"][self.gap > 50].index:
+            if day > free:
+                fill, target = -self.days.open[day] + slippage, -self.before.close[day]
+                pnl, free = self.held(
+                    self.rth[day : day + pd.Timedelta(days=9)], -1, fill, fill - 20, target
+                )
+                yield pnl - slippage * (pnl < 0)
+
+    def two_mnq_contracts_in_dollars_after_fees(self):
+        return [2 * (2 * pnl - 1.24) for pnl in self.the_gap_fade(slippage=0.25)]
+
+    def opening_range_breakout_both_ways_once_a_day_at_2r(self):
+        for _, day in self.rth["2024":].resample("D"):
+            top, bottom, rest = day.high[:30].max(), day.low[:30].min(), day[30:]
+            rest = rest[((rest.high >= top) | (rest.low <= bottom)).cummax()]
+            if len(rest):
+                sign, level, stop = (
+                    (1, top, bottom) if rest.high.iloc[0] >= top else (-1, -bottom, -top)
+                )
+                fill = max(level, sign * rest.open.iloc[0])
+                yield self.held(rest, sign, fill, stop, fill + 2 * (fill - stop))[0]
+
+    def buy_at_10_00_and_be_flat_by_the_close(self):
+        return self.days.close - self.window("10:00", "10:00").open.first()
+
+    @staticmethod
+    def atr(bars):
+        close = bars.close.shift()
+        ranges = np.fmax(bars.high, close) - np.fmin(bars.low, close)
+        seeded = pd.concat([ranges[:14].expanding().mean()[13:], ranges[14:]])
+        return seeded.ewm(alpha=1 / 14, adjust=False).mean().reindex(bars.index)
+
+    def a_20_day_breakout_with_a_trail(self):
+        levels = self.before.high.rolling(20).max().to_dict()
+        trails = (2 * self.atr(self.days).shift()).to_dict()
+        fill = entered = None
+        minutes = zip(
+            self.rth.index.normalize(), self.rth.open, self.rth.high, self.rth.low, strict=True
+        )
+        for day, opened, high, low in minutes:
+            if fill is None and high >= levels[day] and day != entered:
+                fill = best = opened = max(opened, levels[day])
+                entered, trail = day, trails[day]
+            if fill is not None and low <= (stop := (best - trail) // 0.25 * 0.25):
+                yield min(opened, stop) - fill
+                fill = None
+            elif fill is not None:
+                best = max(best, high)
+        if fill is not None:
+            yield self.days.close.iloc[-1] - fill
+
+    def an_ema_cross_in_and_out(self):
+        def ema(n):
+            seeded = pd.concat([self.days.close.rolling(n).mean()[n - 1 : n], self.days.close[n:]])
+            return seeded.ewm(span=n, adjust=False).mean()
+
+        turns = np.sign(ema(9) - ema(21)).diff().shift().dropna()
+        ins, outs = turns.index[turns > 0], turns.index[turns < 0]
+        leave = [*self.days.open[outs[outs > ins[0]]], self.days.close.iloc[-1]]
+        return np.subtract(leave[: len(ins)], self.days.open[ins])
+
+    def a_limit_at_vwap_with_an_atr_stop(self):
+        how = {"high": "max", "low": "min", "close": "last"}
+        atr = self.atr(self.rth.resample("15min").agg(how).dropna())
+        for _, day in self.rth["2024":].resample("D"):
+            vwap = (
+                (day.high + day.low + day.close) / 3 * day.volume
+            ).cumsum() / day.volume.cumsum()
+            for end in range(45, len(day), 15):
+                limit = vwap.iloc[end - 1] // 0.25 * 0.25
+                touches = np.flatnonzero(day.low[end : end + 15] <= limit)
+                if day.close.iloc[end - 1] > vwap.iloc[end - 1] and len(touches):
+                    rest = day[end + touches[0] :].copy()
+                    fill = min(limit, rest.open.iloc[0])
+                    if fill < rest.open.iloc[0]:
+                        rest.iloc[0, 1] = rest.close.iloc[0]  # its high may have come first
+                    stop = (fill - atr[day.index[end - 15]]) // 0.25 * 0.25
+                    yield self.held(rest, 1, fill, stop, fill + 2 * (fill - stop))[0]
+                    break
+
+    def buy_the_close_and_sell_the_open(self):
+        return self.gap[1:]
+
+
+@pytest.fixture(scope="module")
+def by_pandas(demo):
+    return ByPandas(demo)
+
+
+def figures(result, symbol):
+    if "trades" in result:
+        return [trade["pnl_money" if symbol == "MNQ" else "pnl"] for trade in result["trades"]]
+    if result["chart"]:
+        return [row[result["chart"]["value"]] for row in result["table"]]
+    return list(result["summary"].get("values", {}).values()) or [result["summary"]["value"]]
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_recipe(name, demo, by_pandas, capsys, monkeypatch):
+    command, _, request = RECIPES[name].replace("\\\n", " ").partition("<<'JSON'")
+    monkeypatch.setattr(
+        sys, "stdin", io.TextIOWrapper(io.BytesIO(request.removesuffix("JSON\n").encode()))
+    )
+    if "MNQ" in command:
+        monkeypatch.setattr(
+            Store, "load", lambda _, symbol: Market(BUILT_IN[symbol], demo.histories)
+        )
+    result = json.loads(barb(capsys, *shlex.split(command)[1:], "--json").out)
+    expected = list(getattr(by_pandas, "_".join(re.findall(r"\w+", name.lower())))())
+    assert expected
+    assert figures(result, result["card"]["request"]["symbol"]) == pytest.approx(expected, abs=1e-4)

@@ -1,0 +1,45 @@
+"""The docs say what the code does."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from barb.backtest import BacktestMetrics, Strategy, Trade
+from barb.query import Query
+from scripts.function_table import page
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def text_of(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def test_the_function_table_is_current():
+    assert text_of("functions.md") == page(), "run `make docs`"
+
+
+def test_every_field_is_described():
+    fields = [*Strategy.model_fields, *Trade.__annotations__, *BacktestMetrics.__annotations__]
+    assert [name for name in fields if f"`{name}`" not in text_of("backtests.md")] == []
+    asked = [field.alias or name for name, field in Query.model_fields.items()]
+    assert [name for name in asked if f"`{name}`" not in text_of("language.md")] == []
+
+
+@pytest.mark.parametrize("name", ["language.md", "backtests.md"])
+def test_the_python_examples_run(name, demo, capsys):
+    [example] = re.findall(r"```python\n(.*?)```", text_of(name), flags=re.S)
+    exec(example, {"df": demo.histories[0].bars.to_frame()["2024":]})
+    assert re.match(r"-?\d+\.\d", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
+        linked = path.parent / target if target else path
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8").lower(), flags=re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]

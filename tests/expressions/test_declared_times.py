@@ -1,0 +1,100 @@
+"""Walks the whole registry, and proves that no function knows more than it declares."""
+
+import numpy as np
+import pytest
+
+from barb.expressions.compiler import compile_expression
+from barb.expressions.functions import FUNCTIONS
+from barb.expressions.kinds import Kind, Known
+from barb.expressions.registry import Fixed
+from tests.bars import futures_hours, jumpy_walk
+from tests.expressions.values import raw, scope_of
+
+BARS = jumpy_walk(futures_hours(48), seed=6)
+OTHER = jumpy_walk(BARS.index, seed=7)
+EARLY = {Kind.NUMBER: ["open", "gap"], Kind.CONDITION: ["gap > 0"], Kind.TIME: ["time()"]}
+LATE = {Kind.NUMBER: ["close", "volume"], Kind.CONDITION: ["green"], Kind.TIME: ["time()"]}
+
+
+def call(function, samples):
+    arguments = []
+    for place, parameter in enumerate(function.parameters):
+        if isinstance(parameter.rule, Fixed):
+            arguments.append(f"{2 + place % 2}" if parameter.rule.whole else "0.5")
+        else:
+            choices = next(texts for kind, texts in samples.items() if kind in parameter.rule.kinds)
+            arguments.append(choices[place % len(choices)])
+    return f"{function.name}({', '.join(arguments)})"
+
+
+def uses(function):
+    for samples in (EARLY, LATE):
+        text = call(function, samples)
+        if function.role != "aggregate":
+            yield text
+            continue
+        for window in ("overnight", "09:30-11:00", "08:00-10:00", "ETH"):
+            yield from (f"during('{window}', {text})", f"during('{window}', {text}, 1)")
+
+
+def rewritten(view, row, *, keep_open):
+    """Other prices from just after the row's open, or from just after its close."""
+    first_changed = view.base.stamps()[view.starts[row] if keep_open else view.starts[row + 1] - 1]
+    place = BARS.index.get_loc(first_changed) + (not keep_open)
+    changed = BARS.copy()
+    changed.iloc[place:] = OTHER.iloc[place:]
+    if keep_open:
+        changed.iloc[place, 0] = BARS.open.iloc[place]
+    return changed
+
+
+@pytest.fixture(scope="module", params=[("daily", "RTH"), ("1h", "RTH"), ("30m", "ETH")], ids=str)
+def worlds(request):
+    """The true bars, then for several rows the same past with another future."""
+    scope = scope_of(BARS, *request.param)
+    rows = np.random.default_rng(0).choice(np.arange(12, scope.size - 1), 8, replace=False)
+    return scope, {
+        known: [
+            (
+                row,
+                scope_of(rewritten(scope.view, row, keep_open=known == Known.OPEN), *request.param),
+            )
+            for row in rows
+        ]
+        for known in (Known.OPEN, Known.CLOSE)
+    }
+
+
+def leaks(text, known, worlds):
+    scope, futures = worlds
+    truth = raw(text, scope)
+    return any(
+        not np.allclose(raw(text, other)[: row + 1], truth[: row + 1], rtol=1e-12, equal_nan=True)
+        for row, other in futures[known]
+    )
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_function_is_known_when_it_says(name, worlds):
+    for text in uses(FUNCTIONS[name]):
+        known = compile_expression(text, worlds[0]).known
+        assert not np.isnan(raw(text, worlds[0])).all(), f"{text} proves nothing"
+        if name in ("next", "rank"):
+            assert known == Known.FUTURE
+        else:
+            assert not leaks(text, known, worlds), text
+
+
+@pytest.mark.parametrize(
+    ("text", "claimed"),
+    [
+        ("high", Known.OPEN),
+        ("vwap", Known.OPEN),
+        ("during('ETH', sum(volume))", Known.OPEN),
+        ("next(open)", Known.CLOSE),
+        ("rank(close)", Known.CLOSE),
+        ("mean(close)", Known.CLOSE),
+    ],
+)
+def test_the_proof_catches_a_false_claim(text, claimed, worlds):
+    assert leaks(text, claimed, worlds)
