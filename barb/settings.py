@@ -23,6 +23,7 @@ class InstrumentSettings(BaseModel):
     timezone: str | None = None
     tick: float | None = Field(default=None, gt=0)
     point_value: float | None = Field(default=None, gt=0)
+    currency: str | None = Field(default=None, min_length=1, max_length=8)
     sessions: dict[str, str] = {}
 
 

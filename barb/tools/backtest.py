@@ -8,7 +8,7 @@ import pandas as pd
 
 from barb.backtest.breakdowns import by_exit
 from barb.backtest.engine import Run
-from barb.backtest.metrics import BacktestMetrics, drawdowns, total
+from barb.backtest.metrics import drawdowns, total
 from barb.backtest.trades import TradeLog, tidy
 from barb.contract.cards import (
     AreaChart,
@@ -56,7 +56,8 @@ def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
     )
 
 
-def _items(metrics: BacktestMetrics, points: Points) -> list[Metric]:
+def _items(result: Run, points: Points) -> list[Metric]:
+    metrics = result.metrics
     items = [
         Metric(label="Trades", value=f"{metrics.total_trades}"),
         Metric(label="Win Rate", value=f"{metrics.win_rate:.1f}%"),
@@ -70,19 +71,20 @@ def _items(metrics: BacktestMetrics, points: Points) -> list[Metric]:
         Metric(label="Open DD", value=points.unsigned(metrics.open_drawdown)),
     ]
     if metrics.total_pnl_money is not None:
-        figures = _in_money(metrics)
-        items.append(gain_or_loss("Money", metrics.total_pnl_money, money))
+        figures = _in_money(result)
+        items.append(gain_or_loss("Money", metrics.total_pnl_money, lambda _: figures["Total"]))
         items.append(Metric(label="Money DD", value=figures["Max DD"]))
         items.append(Metric(label="Worst Day", value=figures["Worst day"]))
     return items
 
 
-def _in_money(metrics: BacktestMetrics) -> dict[str, str]:
+def _in_money(result: Run) -> dict[str, str]:
+    metrics, currency = result.metrics, result.log.view.instrument.currency
     return {
-        "Total": money(metrics.total_pnl_money or 0),
-        "Max DD": money(metrics.max_drawdown_money or 0, signed=False),
-        "Open DD": money(metrics.open_drawdown_money or 0, signed=False),
-        "Worst day": money(metrics.worst_day_money or 0),
+        "Total": money(metrics.total_pnl_money or 0, currency),
+        "Max DD": money(metrics.max_drawdown_money or 0, currency, signed=False),
+        "Open DD": money(metrics.open_drawdown_money or 0, currency, signed=False),
+        "Worst day": money(metrics.worst_day_money or 0, currency),
     }
 
 
@@ -93,7 +95,7 @@ def _blocks(result: Run, points: Points, group_by: str | None) -> list[Block]:
         item.label = item.label.replace("_", " ").title()
     listed = trade_frame(TradeLog(log.view, log.records[:MAX_CARD_ROWS]))
     blocks: list[Block] = [
-        MetricsGrid(items=_items(result.metrics, points)),
+        MetricsGrid(items=_items(result, points)),
         _equity_chart(log),
         exits,
         table(list(listed.columns), records(listed), "trades"),
@@ -148,7 +150,7 @@ def _summary(result: Run, points: Points, group_by: str | None) -> str:
         sizes = " to ".join(
             f"{n:.0f}" for n in np.unique(np.sort(log.records["contracts"])[[0, -1]])
         )
-        figures = " | ".join(f"{name} {figure}" for name, figure in _in_money(metrics).items())
+        figures = " | ".join(f"{name} {figure}" for name, figure in _in_money(result).items())
         lines.append(f"Note: In money (contracts: {sizes}): {figures}")
     return "\n".join(lines)
 

@@ -43,9 +43,10 @@ class Points:
         return Points(self.decimals + 1)
 
 
-def money(value: float, *, signed: bool = True) -> str:
+def money(value: float, currency: str, *, signed: bool = True) -> str:
     sign = "-" if value < 0 else "+" if value > 0 and signed else ""
-    return f"{sign}${abs(value):,.2f}".removesuffix(".00")
+    amount = f"{abs(value):,.2f}".removesuffix(".00")
+    return f"{sign}{amount} {currency}" if currency.isalpha() else f"{sign}{currency}{amount}"
 
 
 def gain_or_loss(label: str, value: float, write: Callable[[float], str]) -> Metric:

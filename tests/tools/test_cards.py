@@ -103,6 +103,13 @@ def test_money_follows_where_the_point_value_is_known():
     assert "Note: In money (contracts: 2): Total +$6,043.50" in result.model_response
 
 
+@pytest.mark.parametrize(("currency", "shown"), [("€", "+€37,850"), ("CHF", "+37,850 CHF")])
+def test_money_is_in_the_instruments_currency(currency, shown):
+    assert (
+        figures(backtested(instrument={"point_value": 25, "currency": currency}))["Money"] == shown
+    )
+
+
 def test_small_prices_get_enough_decimals():
     assert (
         figures(backtested(frame=candles("1.0850/1.0873/1.0850/1.0873")))["Total P&L"] == "+0.00230"
