@@ -101,7 +101,6 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
         padding: 0 1;
         scrollbar-size-vertical: 1;
         & > .section { margin-top: 1; text-style: bold; }
-        & > .buttons { margin-left: 19; }
     }
     """
 
@@ -134,7 +133,7 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
         own += [HorizontalGroup(*buttons, classes="buttons")] if buttons else []
         inner = [widget for part in record.parts for widget in self._inner(part, title)]
         if record is self._request:
-            yield from [*inner, Static(" "), *own]
+            yield from [*inner, Static(""), *own]
         else:
             yield from [Static(one_line(title), markup=False, classes="section"), *own, *inner]
 
@@ -175,8 +174,10 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
 
 
 class RequestForm(Screen[None]):
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (78, "-wide")]
     DEFAULT_CSS = """
     RequestForm {
+        &.-wide .buttons { margin-left: 19; }
         & > #heading { height: 1; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
         & > #about {
             height: auto;

@@ -134,12 +134,13 @@ async def test_errors_stand_under_their_fields_even_folded_ones():
 
 
 async def test_an_empty_form_can_be_filled_and_given_a_second_strategy():
-    async with staged(size=(80, 40)) as (app, pilot):
+    async with staged(size=(60, 40)) as (app, pilot):
         await app.push_screen(RequestForm(BACKTEST, {}))
         await settle(pilot)
         await press(pilot, ["a", "down", "l", "right"])
         await pilot.click(app.screen.query("Button").last())
         await settle(pilot)
+        assert "+ add to strategy    - remove" in app.text
         await press(pilot, ["b", "down", "s", "right", "enter"])
         both = [{"entry": "a", "direction": "long"}, {"entry": "b", "direction": "short"}]
         assert app.ran == [("run_backtest", {"strategy": both})]
