@@ -10,7 +10,7 @@ from barb.expressions.evaluator import evaluate, evaluate_at_open
 from barb.expressions.kinds import Known, Values
 from barb.expressions.nodes import Node
 from barb.expressions.registry import Accepts
-from barb.expressions.scope import Scope
+from barb.expressions.scope import Check, Scope, never_stop
 from barb.market.bars import Floats, Ints
 from barb.market.market import View
 
@@ -18,9 +18,9 @@ from barb.market.market import View
 class Signals:
     """Remembers its latest results, so that the variants of a sweep share them."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, check: Check = never_stop) -> None:
         self.view = view
-        self.scope = scope = Scope.of(view)
+        self.scope = scope = Scope.of(view, check)
         self.checked = lru_cache(maxsize=256)(lambda text, wanted: _checked(text, wanted, scope))
         self.rows_where = lru_cache(maxsize=16)(lambda node: _rows_where(node, scope))
         self._levels = lru_cache(maxsize=8)(lambda node, early: _level(node, early, scope))

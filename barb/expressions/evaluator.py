@@ -65,6 +65,7 @@ def _apply(
         for name in call.function.supplied
     ]
     arguments = [value_of(a) if isinstance(a, Node) else a for a in call.arguments]
+    scope.check()
     with np.errstate(all="ignore"):
         result = call.function.compute(*supplied, *arguments)
     infinite = np.isinf(result)  # as after a division by zero, which is unknown

@@ -1,5 +1,6 @@
 """The rows that an expression is evaluated on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -11,11 +12,18 @@ from barb.market.bars import COLUMNS, PRICES, Bars, Ints
 from barb.market.market import View
 from barb.market.sessions import TradingHours, Window
 
+Check = Callable[[], None]  # called between computations; it raises to stop them
+
+
+def never_stop() -> None:
+    pass
+
 
 @dataclass(frozen=True, eq=False)
 class Scope:
     view: View
     size: int
+    check: Check
     names: dict[str, Values] = field(default_factory=dict)
     kept: Ints | None = None  # which of the view's rows these are; None for all of them
     grouped: bool = False  # the rows are groups, and have only their names
@@ -23,8 +31,8 @@ class Scope:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, view: View) -> "Scope":
-        return cls(view, len(view.rows))
+    def of(cls, view: View, check: Check = never_stop) -> "Scope":
+        return cls(view, len(view.rows), check)
 
     @cached_property
     def bars(self) -> Bars:
@@ -78,4 +86,4 @@ class Scope:
         bars = self.view.history.bars
         starts = np.arange(len(bars) + 1)
         view = replace(self.view, window=window, base=bars, rows=bars, starts=starts)
-        return Scope(view, len(bars), texts=self.texts, notes=self.notes)
+        return Scope(view, len(bars), self.check, texts=self.texts, notes=self.notes)

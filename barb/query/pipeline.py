@@ -17,7 +17,7 @@ from barb.expressions.kinds import Kind, Values
 from barb.expressions.nodes import Call, Node
 from barb.expressions.output import name_for, sort_key
 from barb.expressions.registry import CONDITION
-from barb.expressions.scope import Scope
+from barb.expressions.scope import Check, Scope, never_stop
 from barb.expressions.syntax import words_in
 from barb.market import Market
 from barb.market.bars import COLUMNS, Ints
@@ -42,7 +42,7 @@ class Outcome:
         return bool(self.aggregates) and not self.keys
 
 
-def run_query(query: Query, market: Market) -> Outcome:
+def run_query(query: Query, market: Market, check: Check = never_stop) -> Outcome:
     steps = query.steps or [query]
     words = words_in(*(text for step in steps for text in _expressions(step)))
     first = steps[0]
@@ -50,7 +50,7 @@ def run_query(query: Query, market: Market) -> Outcome:
         with in_field("from"):
             timeframe = market.timeframe(first.timeframe or "daily")
         view = market.view(timeframe, first.session, first.period, needs_clock=needs_clock(words))
-        scope = Scope.of(view)
+        scope = Scope.of(view, check)
         scope.note(*view.notes, *roll_caution(view, words))
         outcome = _run_step(first, scope, (view.first_day, view.last_day))
     for place, step in enumerate(steps[1:], start=1):

@@ -52,6 +52,8 @@ class Query(Step):
             return self
         for name in self.model_dump(by_alias=True, exclude_defaults=True, exclude={"steps"}):
             raise FieldError({name: "With steps, this belongs inside a step."})
+        if sum(len(step.map) for step in self.steps) > MAX_COLUMNS:
+            raise FieldError({"steps": f"The steps may map {MAX_COLUMNS} columns in all."})
         first = self.steps[0]
         for place, step in enumerate(self.steps):
             if step.session not in (None, first.session):

@@ -33,7 +33,7 @@ from barb.tools.strategies import BacktestRequest, describe, fingerprint
 
 
 def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
-    result = request.simulate(context.market)
+    result = request.simulate(context)
     log, points = result.log, Points.fitting(result.log)
     title = request.title or describe(request.strategies)
     notes = [log.view.describe(), *result.notes]

@@ -81,7 +81,7 @@ def _run_each(
                 raise FieldError({"name": f"Two strategies are named '{contender.name}'."})
             own = {name: value for name, value in contender if value and name != "name"}
             alone = BacktestRequest(**(shared | own))
-            runs[contender.name] = result = alone.simulate(context.market)
+            runs[contender.name] = result = alone.simulate(context)
         ran.add(fingerprint(alone.strategies, result.log.view))
     return runs, frozenset(ran)
 

@@ -23,7 +23,7 @@ class QueryRequest(Titled):
 
 def run(request: QueryRequest, context: ToolContext) -> ToolResult:
     with in_field("query"):
-        outcome = run_query(request.query, context.market)
+        outcome = run_query(request.query, context.market, context.check)
         result = result_of(request.query, outcome)
     notes = [outcome.source.scope.view.describe(), *result["metadata"]["warnings"]]
     for name, tally in result["summary"].get("pct", {}).items():

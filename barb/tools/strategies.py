@@ -9,10 +9,9 @@ from pydantic import Field
 from barb.backtest.engine import Run, simulate, view_for
 from barb.backtest.signals import Signals
 from barb.backtest.strategy import MAX_STRATEGIES, Strategy, as_strategies
-from barb.market import Market
 from barb.market.market import View
 from barb.requests import PERIOD_HELP, SESSION_HELP, TIMEFRAME_HELP
-from barb.tools.base import Titled
+from barb.tools.base import Titled, ToolContext
 
 STRATEGY_HELP = "A strategy, or a list of them that share one position."
 Strategies = Strategy | Annotated[list[Strategy], Field(min_length=1, max_length=MAX_STRATEGIES)]
@@ -34,10 +33,12 @@ class BacktestRequest(OnBars):
     def strategies(self) -> tuple[Strategy, ...]:
         return as_strategies(self.strategy)
 
-    def simulate(self, market: Market) -> Run:
+    def simulate(self, context: ToolContext) -> Run:
         strategies, group_by = self.strategies, self.group_by
-        view = view_for(market, strategies, self.timeframe, self.session, self.period, group_by)
-        return simulate(Signals(view), strategies, group_by)
+        view = view_for(
+            context.market, strategies, self.timeframe, self.session, self.period, group_by
+        )
+        return simulate(Signals(view, context.check), strategies, group_by)
 
 
 def describe(strategies: Sequence[Strategy]) -> str:

@@ -23,7 +23,7 @@ from barb.tools.verdicts import chance_items, chance_sentence, tried_item, tried
 
 
 def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
-    result = request.simulate(context.market)
+    result = request.simulate(context)
     log, points = result.log, Points.fitting(result.log)
     chance = chance_test(result, context.report)
     doubt = bootstrap(log.pnl, lambda done, total: context.check())

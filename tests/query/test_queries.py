@@ -276,6 +276,7 @@ def test_likely_misunderstandings_get_a_warning(query, warning):
         ({"sort": "clse desc"}, "sort", "Did you mean 'close'"),
         ({"limit": 0}, "limit", "greater than or equal to 1"),
         ({"columns": ["nope"]}, "columns", "no column 'nope'"),
+        ({"steps": [{"map": dict.fromkeys("abcdefgh", "1")}] * 7}, "steps", "50 columns in all"),
         ({"steps": [{}], "where": "green"}, "where", "inside a step"),
         ({"steps": [{}, {"from": "weekly"}]}, "steps.1.from", "Only the first step"),
         ({"steps": [{"group_by": "green"}, {"where": "gap > 0"}]}, "steps.1", "groups"),

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from barb.errors import BarbError, FieldError
+from barb.errors import BarbError, Cancelled, FieldError
 from barb.expressions.functions import FUNCTIONS
 from barb.tools import (
     TOOLS,
@@ -283,6 +283,14 @@ def test_errors_are_keyed_by_the_path_of_the_field(tool, request_, fields):
     with pytest.raises(FieldError) as refusal:
         run_tool(tool, request_, ToolContext(market_of(GAPS)))
     assert list(refusal.value.fields) == fields
+
+
+@pytest.mark.parametrize("tool", TOOLS.values(), ids=TOOLS)
+def test_every_tool_stops_when_asked(tool, demo):
+    context = ToolContext(demo)
+    context.cancel.set()
+    with pytest.raises(Cancelled):
+        run_tool(tool.name, next(iter(tool.examples.values())), context)
 
 
 def test_an_unknown_tool_gets_a_suggestion():
