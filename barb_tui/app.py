@@ -40,7 +40,7 @@ class BarbApp(App[None]):
     TITLE = "barb"
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
-    BINDINGS = [Binding("f1", "command('/help')", "help", show=False)]
+    BINDINGS = [Binding("f1", "command('/help')", "help", show=False, priority=True)]
 
     def __init__(
         self,
@@ -105,9 +105,9 @@ class BarbApp(App[None]):
 
     def action_stop(self) -> None:
         self.chat_screen.prompt.put_back(self.jobs.take_back())
-        if session := self._session:
+        if self._session:
             self.jobs.stop()
-            self.jobs.add(Job(session.chat.refresh_usage))
+            self.run_worker(self._session.count_stopped_answer(), exclusive=True, group="usage")
 
     def _dispatch(self, line: str, job: Job) -> None:
         if self._session and self.jobs.busy:

@@ -57,6 +57,10 @@ class Jobs:
     async def stop_all(self) -> None:
         self._waiting.clear()
         self.stop()
+        await self.wait()
+
+    async def wait(self) -> None:
+        """Until the running job has ended."""
         if self._running:
             await asyncio.wait([self._running])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from functools import partial
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 # While pandas loads in a thread, the UI waits this long for its turn after every system call.
 _THREAD_SWITCH_SECONDS = 0.0005
+# Loading makes a million objects that live for good, and each full collection stalls the keys.
+_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
@@ -38,7 +41,7 @@ def _command(
     server: str | None,
     ascii_only: bool,
     no_mouse: bool,
-) -> int:
+) -> None:
     """Barb in the terminal: ask about a market, and get cards computed from your own bars."""
     launch = Launch(symbol, resume, read_card(card) if card else None)
     if server is not None and not server.startswith(("http://", "https://")):
@@ -49,16 +52,20 @@ def _command(
         # Its input methods lose text under the kitty key protocol. Textual reads this on import.
         os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
 
+    sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+
     from barb_tui.app import BarbApp
     from barb_tui.terminal import detect_terminal, read_keys_as
 
-    sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
     terminal = detect_terminal(ascii_only)
     read_keys_as(terminal.encoding)
     preferences = Preferences(config_folder() / "preferences.json")
     app = BarbApp(partial(_backend, server), preferences, launch, terminal)
     app.run(mouse=not no_mouse)
-    return app.return_code or 0
+    # All is saved by now. An ordinary exit would wait for a thread that is still compiling.
+    sys.stderr.flush()
+    os._exit(app.return_code or 0)
 
 
 def _backend(server: str | None) -> Backend:
@@ -73,7 +80,7 @@ def _backend(server: str | None) -> Backend:
 
 def main() -> None:
     try:
-        sys.exit(_command(prog_name="barb-tui", standalone_mode=False))
+        _command(prog_name="barb-tui", standalone_mode=False)
     except click.Abort:
         sys.exit(130)
     except (click.ClickException, BarbError) as error:

@@ -1,6 +1,7 @@
 """The app once its backend has answered: all that a command may work with."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -94,6 +95,16 @@ class Session:
         if not self.jobs.inside:
             self.chat.screen.prompt.put_back(self.jobs.take_back())
             await self.jobs.stop_all()
+
+    async def count_stopped_answer(self) -> None:
+        """It has cost something too, and only the backend knows what."""
+        await self.jobs.wait()
+        if saved := self.chat.saved:
+            with suppress(BackendError):
+                for each in await self.backend.conversations(saved.instrument):
+                    if each.id == saved.id and each.usage.input_tokens > saved.usage.input_tokens:
+                        saved.usage = each.usage
+                        self.chat.show_header()
 
     async def choose_model(self, model: str) -> None:
         await self.backend.set_model(model)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import aclosing, contextmanager
 from typing import Any
 
 from barb.contract.backend import (
@@ -120,15 +120,6 @@ class Chat:
         self.instrument = self.catalog.instrument(self.instrument.symbol) or self.instrument
         self.show_header()
         return [each for each in self.catalog.instruments if each not in before]
-
-    async def refresh_usage(self) -> None:
-        """An answer that was stopped has cost something too, and only the backend knows what."""
-        if saved := self.saved:
-            with suppress(BackendError):
-                for each in await self.backend.conversations(saved.instrument):
-                    if each.id == saved.id and each.usage.total_cost > saved.usage.total_cost:
-                        saved.usage = each.usage
-                        self.show_header()
 
     def show_header(self) -> None:
         status = self.catalog.status

@@ -41,7 +41,8 @@ def welcome(instrument: InstrumentInfo, catalog: Catalog) -> Welcome:
         about = f"Ask about {instrument.symbol}{name} in plain language, or use a command."
     tips = []
     if not has_key:
-        tips.append(("ANTHROPIC_API_KEY", "set it and restart, to ask in your own words"))
+        where = " on the server" if catalog.why_not("data") else ""
+        tips.append(("ANTHROPIC_API_KEY", f"set it{where} and restart, to ask in your own words"))
     if catalog.tool_for("backtest"):
         tips.append(("/backtest", "fill in a strategy and run it"))
     if not catalog.why_not("bars"):

@@ -47,8 +47,12 @@ async def run_line(session: Session, line: str) -> None:
         raise BackendError(_no_such_command(session, name))
     if reason := command.why_off(session):
         raise BackendError(reason)
+    words = _split(arguments)
+    if "--help" in words:
+        await _help(session, [f"/{name}"])
+        return
     try:
-        await command.run(session, _split(arguments))
+        await command.run(session, words)
     except click.ClickException as error:
         raise BackendError(error.format_message()) from None
 

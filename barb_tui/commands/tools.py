@@ -33,11 +33,20 @@ async def _run_tool(tool: ToolSchema, session: Session, words: Words) -> None:
         cards = comparable(session.chat.cards(), session.chat.instrument.symbol)
         pick_cards = tool.name == COMPARE and len(cards) > 1
         session.app.push_screen(CompareScreen(cards) if pick_cards else RequestForm(tool, {}))
-    elif "--help" in words:
-        await session.run(f"/help /{tool.command}")
     else:
-        tool_input = await asyncio.to_thread(parse_arguments, tool, words)
+        tool_input = await asyncio.to_thread(parse_arguments, tool, _without_symbol(session, words))
         await session.chat.run_tool(tool.name, tool_input)
+
+
+def _without_symbol(session: Session, words: Words) -> Words:
+    """A copied `barb` command names its instrument, and here that has to be the chat's."""
+    if "--symbol" not in words[:-1]:
+        return words
+    place, here = words.index("--symbol"), session.chat.instrument.symbol
+    named = words[place + 1]
+    if named.casefold() != here.casefold():
+        raise BackendError(f"This chat is on {here}. Type /symbol {named} to start one on that.")
+    return [*words[:place], *words[place + 2 :]]
 
 
 async def _chart(session: Session, words: Words) -> None:

@@ -68,12 +68,13 @@ class ChatScreen(Screen[None]):
         self.show_hints()
 
     def show_hints(self) -> None:
-        hints = [Hint("esc", "stop", "escape")] if self._busy else []
         if self.transcript.has_focus_within:
-            hints += [] if self._busy else [Hint("esc", "prompt", "escape")]
+            hints = [Hint("esc", "prompt", "escape"), *self.transcript.hidden_card_hints()]
             hints.append(Hint("↑↓", "cards", "card(-1)"))
-        elif any(isinstance(entry, CardEntry) for entry in self.transcript.entries):
-            hints.append(Hint("tab", "cards", "card(-1)"))
+        else:
+            hints = [Hint("esc", "stop", "escape")] if self._busy else []
+            if any(isinstance(entry, CardEntry) for entry in self.transcript.entries):
+                hints.append(Hint("tab", "cards", "card(-1)"))
         self._hints.show([*hints, *_ALWAYS])
 
     def on_mount(self) -> None:
@@ -97,7 +98,7 @@ class ChatScreen(Screen[None]):
         await self.run_action(f"app.command({line!r})")
 
     async def action_escape(self) -> None:
-        if self._busy:
+        if self._busy and not self.transcript.has_focus_within:
             await self.run_action("app.stop")
         else:
             self.action_to_prompt()

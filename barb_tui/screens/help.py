@@ -51,7 +51,7 @@ _KEYS = {
 class HelpScreen(ModalScreen[None]):
     AUTO_FOCUS = "Input"
     BINDINGS = [
-        Binding("escape,f1", "dismiss", show=False),
+        Binding("escape", "dismiss", show=False),
         Binding("up", "scroll(-1)", show=False),
         Binding("down", "scroll(1)", show=False),
         Binding("pageup", "page(-1)", show=False),

@@ -13,6 +13,7 @@ from textual.content import Content
 from textual.events import Click
 from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
+from textual.widgets.option_list import Option
 
 from barb.contract.backend import BackendError
 from barb.contract.text import printable
@@ -95,14 +96,15 @@ class Picker(ModalScreen[str]):
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         if self.is_active:
-            self.dismiss(self._listed[event.option_index].value)
+            self.dismiss(event.option_id)
 
     def on_click(self, event: Click) -> None:
         if event.widget is self:
             self.dismiss()
 
     async def action_list(self, action: str) -> None:
-        await self._list.run_action(action)
+        if self._listed:  # Textual fails to page through an empty list
+            await self._list.run_action(action)
 
     def tell(self, text: str) -> None:
         self.remark.update(printable(text))
@@ -121,7 +123,7 @@ class Picker(ModalScreen[str]):
                 self.tell("Nothing matches." if self.search.value else "Nothing here yet.")
             elif len(found) > MAX_LISTED:
                 self.tell(f"The first {MAX_LISTED} of {len(found):,}. Search to find the rest.")
-        self._listed = found[:MAX_LISTED]
+        self._listed = list({choice.value: choice for choice in found[:MAX_LISTED]}.values())
         self._list.highlighted = None
         self._fill()
 
@@ -132,7 +134,9 @@ class Picker(ModalScreen[str]):
             place = 0 if self.search.value else next(marked, 0)
         column = max((cell_len(choice.label) for choice in self._listed), default=0)
         width = self._list.content_size.width - 2  # clear of the scrollbar
-        self._list.set_options(_row(choice, column, width) for choice in self._listed)
+        self._list.set_options(
+            Option(_row(each, column, width), each.value) for each in self._listed
+        )
         self._list.highlighted = place if self._listed else None
 
 

@@ -64,9 +64,9 @@ class WelcomeView(EntryView[Welcome]):
 
 class QuestionView(EntryView[Question]):
     def draw(self, width: int) -> Content:
-        return _hang(
-            Content.styled("› ", "$primary"), Content.styled(self.entry.text, "bold"), width
-        )
+        text = Content(self.entry.text)
+        bold = len(text.plain.split()[0]) if text.plain.startswith("/") else None
+        return _hang(Content.styled("› ", "$primary"), text.stylize("bold", 0, bold), width)
 
 
 class ThoughtView(EntryView[Thought]):

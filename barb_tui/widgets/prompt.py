@@ -69,7 +69,7 @@ class Prompt(TextArea):
         self._sent = list(history)
         self._recalled = len(self._sent)
         self._draft = ""
-        super().__init__(highlight_cursor_line=False)
+        super().__init__(highlight_cursor_line=False, placeholder="Type a question or a /command")
         self.cursor_blink = False
 
     def put_back(self, lines: Sequence[str]) -> None:

@@ -10,6 +10,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from barb_tui.entries import CardEntry, Entry, Note, Thought
+from barb_tui.widgets.hints import Hint
 
 MAX_MOUNTED = 36
 PAGE = 12
@@ -115,6 +116,17 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
         self.call_after_refresh(self._reveal, self._views[self.entries[beyond[0]]])
         return True
 
+    def hidden_card_hints(self) -> list[Hint]:
+        """A card lists its keys on its bottom edge, which a tall one pushes out of sight."""
+        from barb_tui.widgets.card import CardView
+
+        return [
+            hint._replace(action="")
+            for card in self.query_children(CardView)
+            if card.outer_size.height > self.size.height
+            for hint in card.hints()
+        ]
+
     def _reveal(self, view: Widget) -> None:
         self.screen.set_focus(view, scroll_visible=False)
         too_tall = view.outer_size.height > self.size.height
@@ -132,9 +144,14 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
     def on_more_row_clicked(self, event: MoreRow.Clicked) -> None:
         self._turn_page(event.direction)
 
+    def on_mouse_scroll_up(self) -> None:
+        self._turn_at_edge(-1)
+
+    def on_mouse_scroll_down(self) -> None:
+        self._turn_at_edge(1)
+
     def scroll_page(self, direction: int) -> None:
-        if self.scroll_y == (0 if direction < 0 else self.max_scroll_y):
-            self._turn_page(direction)
+        self._turn_at_edge(direction)
         lines = direction * max(self.size.height - 2, 1)
         self.scroll_relative(y=lines, animate=False, immediate=True)
 
@@ -174,6 +191,10 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
     def _note_position(self) -> None:
         self._new_card = None
         self.following = self._end == len(self.entries) and self.scroll_y >= self.max_scroll_y
+
+    def _turn_at_edge(self, direction: int) -> None:
+        if self.scroll_y == (0 if direction < 0 else self.max_scroll_y):
+            self._turn_page(direction)
 
     def _turn_page(self, direction: int) -> None:
         if direction < 0 and self._start > 0:

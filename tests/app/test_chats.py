@@ -47,6 +47,14 @@ async def test_a_chat_is_found_and_resumed_even_in_mid_answer():
         assert "Stopped" not in user.screen
 
 
+async def test_an_empty_list_takes_every_key():
+    async with using(ScriptedBackend()) as user:
+        await user.press("ctrl+o")
+        await user.sees("Nothing here yet.")
+        await user.press("pageup", "pagedown", "down", "enter", "ctrl+d", "ctrl+d", "ctrl+s")
+        assert "Nothing here yet." in user.screen
+
+
 async def test_deleting_takes_two_presses_on_one_chat_and_clears_it_from_the_screen():
     backend = backend_with_chats()
     async with using(backend, resume=True) as user:

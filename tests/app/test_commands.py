@@ -25,7 +25,7 @@ async def test_a_tool_command_takes_the_arguments_of_the_cli_and_shows_progress(
     backend = ScriptedBackend()
     backend.tool_outcomes = [gate := asyncio.Event()]
     async with using(backend) as user:
-        await user.submit(GAP_COMMAND)
+        await user.submit(f"{GAP_COMMAND} --symbol DEMO")
         await user.sees("40%")
         gate.set()
         await user.sees("Gap fade · 24 trades")
@@ -41,6 +41,7 @@ async def test_bad_commands_say_why_and_the_chat_goes_on():
         '/backtest short "gap': "no closing quotation",
         "/backtest short gap --stop-los 1": "--stop-los",
         "/backtest short gapp": "unknown name 'gapp'",
+        "/backtest short gap --symbol ES": "This chat is on DEMO",
         "/chart yesterday": "'yesterday' is not a date",
         "/symbol EZ1": "There are no bars for EZ1",
         "/theme pink": "There is no theme 'pink'",
@@ -48,10 +49,10 @@ async def test_bad_commands_say_why_and_the_chat_goes_on():
         "/open nowhere.json": "Can't open nowhere.json",
         "/ES gaps?": "Futures, yes.",
     }
-    async with using(backend, (100, 24)) as user:
+    async with using(backend, (120, 24)) as user:
         for line, said in problems.items():
             await user.send(line)
-            assert said in user.transcript.entries[-1].__repr__().replace("\\", ""), line
+            assert said in user.screen, line
         assert "fault of its own" not in repr(user.transcript.entries)
 
 
@@ -154,6 +155,9 @@ async def test_the_palette_runs_a_command_or_starts_it_and_help_finds_a_function
         await user.press(*"sma")
         await user.sees("A plain mean.")
         assert "Quit" not in user.screen
+        await user.press("f1", "ctrl+c")
+        await user.submit("/import --help")
+        await user.sees("--date-order")
 
 
 async def test_what_a_plain_server_lacks_is_switched_off_with_a_reason():

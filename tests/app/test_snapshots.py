@@ -128,6 +128,13 @@ def test_failures(looks_right):
     assert looks_right(backend, "> Why?", "idle", "ctrl+r", "? outgrown", "idle", symbol="ES")
 
 
+def test_function_reference_at_60_columns_in_the_terminal_s_colours(looks_right):
+    steps = "> /help functions", "? A plain mean."
+    assert looks_right(
+        ScriptedBackend(), *steps, size=(60, 24), terminal=Terminal(few_colours=True)
+    )
+
+
 def test_completion(looks_right):
     assert looks_right(ScriptedBackend(), "/", "down")
 
