@@ -1,6 +1,8 @@
 """`barb data`: bring bars in, see what is stored, take it out again."""
 
+import shutil
 import sys
+import textwrap
 from typing import TYPE_CHECKING
 
 import click
@@ -45,8 +47,11 @@ def data(context: click.Context) -> None:
 @click.pass_context
 def _print_report(context: click.Context, report: str | None) -> None:
     context.meta["stop progress"]()
-    if report:
-        click.echo(printable(report))
+    for line in printable(report or "").splitlines():
+        if line.startswith(" ") and sys.stdout.isatty():
+            width = shutil.get_terminal_size().columns
+            line = textwrap.fill(line, width, subsequent_indent=" " * 14, break_on_hyphens=False)
+        click.echo(line)
 
 
 @data.command("list")

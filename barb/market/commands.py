@@ -103,7 +103,10 @@ def import_command(
 @_replace_option
 @click.pass_obj
 def fetch_command(context: DataContext, /, ticker: str, **options: Any) -> str:
-    """Download bars for a ticker such as AAPL, NQ=F, EURUSD=X or BTCUSDT."""
+    """Download bars from Yahoo Finance or Binance.
+
+    TICKER is the service's own: AAPL, NQ=F, EURUSD=X, BTCUSDT. Run it again to add what is new.
+    """
     from barb.market.downloads.fetch import fetch
     from barb.market.store import Store
 

@@ -21,6 +21,7 @@ from barb.market.timeframes import MINUTE, NANOS
 
 DEMO_REVISION = "demo-1"
 FIRST_DAY, LAST_DAY = date(2022, 1, 3), date(2024, 12, 31)
+DEMO_BARS = 1_037_790  # so that listing it needn't make it
 
 _SEED = 22
 _FIRST_PRICE = 16_300

@@ -10,7 +10,7 @@ from barb.market.instruments import Instrument
 from barb.market.merging import Destination, Outcome
 from barb.market.oddities import oddities
 from barb.market.remarks import Remarks, counted
-from barb.market.series import Roll, Series, stamp_text, to_bars, trading_days
+from barb.market.series import Roll, Series, local_times, stamp_text, to_bars, trading_days
 from barb.market.sessions import WHOLE_DAY
 from barb.market.timeframes import DAILY
 
@@ -33,7 +33,7 @@ def write_report(
         ("Duplicates", remarks.duplicates.lines() or ["none"]),
         ("Repaired", remarks.repaired.lines()),
         ("Left out", remarks.left_out.lines()),
-        ("Note", [*remarks.notes, *_profile_notes(destination)]),
+        ("Note", [*remarks.notes, *_profile_notes(destination, outcomes)]),
         ("Warning", remarks.warnings),
     ):
         lines += [(label, text) for text in dict.fromkeys(texts)]
@@ -54,7 +54,7 @@ def _instrument(instrument: Instrument) -> str:
     return ", ".join(filter(None, parts))
 
 
-def _profile_notes(destination: Destination) -> list[str]:
+def _profile_notes(destination: Destination, outcomes: Sequence[Outcome]) -> list[str]:
     if not destination.guessed:
         return []
     symbol = destination.symbol
@@ -63,8 +63,10 @@ def _profile_notes(destination: Destination) -> list[str]:
             f"{symbol} is not a built-in symbol, so it has no sessions, tick or point value. "
             "--profile stock|futures|fx|crypto or the settings file gives it some."
         ]
-    if destination.profile == "futures":
-        return [f"If {symbol} is a stock and not this future, import again with --profile stock."]
+    series, instrument = outcomes[0].incoming, destination.instrument
+    at_night = series.size.intraday and local_times(series.bars.index[:2000], instrument).hour < 4
+    if destination.profile == "futures" and series.contracts is None and not np.any(at_night):
+        return [f"If this {symbol} is a stock, import again with --profile stock."]
     return []
 
 

@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from barb.errors import BarbError, did_you_mean
 from barb.folders import data_folder
 from barb.market import store_files as files
-from barb.market.demo import DEMO_REVISION, FIRST_DAY, LAST_DAY, demo_market
+from barb.market.demo import DEMO_BARS, DEMO_REVISION, FIRST_DAY, LAST_DAY, demo_market
 from barb.market.instruments import BUILT_IN, DEMO, Instrument, find_instrument, normalize_symbol
 from barb.market.market import Market
 from barb.market.series import Series, to_history, trading_days
@@ -74,7 +74,7 @@ class Store:
         """What is stored for a symbol, without reading its bars."""
         symbol = normalize_symbol(symbol)
         if symbol == DEMO:
-            extent = Extent(MINUTE, len(demo_market().histories[0].bars), FIRST_DAY, LAST_DAY)
+            extent = Extent(MINUTE, DEMO_BARS, FIRST_DAY, LAST_DAY)
             return Description(BUILT_IN[DEMO], (extent,), DEMO_REVISION)
         return self._describe(symbol, self._required_manifest(symbol))
 

@@ -88,6 +88,7 @@ MINUTE_LAYOUTS = {
     "zone by name": (HEADER, "{t:%Y%m%d} 10:{t:%M}:00 US/Eastern," + OHLCV),
     "zone by letters": (HEADER, "{t:%F} 09:{t:%M} CDT," + OHLCV),
     "digits only": (HEADER, "{t:%Y%m%d%H%M}," + OHLCV),
+    "calendar": (HEADER.replace("time", "Calendar Date"), "{t:%F %T}," + OHLCV),
     "symbol first": ("", "X,{t:%Y%m%d},{t:%H%M}," + OHLCV),
     "spaces": ("Date  Time  Open High Low Close Volume", " {t:%F  %R}  {o} {h}  {l} {c} {v} "),
     "pipes": (HEADER.replace(",", "|"), "{t:%d.%m.%Y %H.%M.%S}|{o}|{h}|{l}|{c}|{v}"),
@@ -105,6 +106,7 @@ DAILY_LAYOUTS = {
         "date,adjOpen,adjHigh,adjLow,adjClose,open,high,low,close,volume",
         "{t:%F}T00:00:00.000Z,2,3,1,2," + OHLCV,
     ),
+    "adjusted first": ("Date,Close (adj),Open,High,Low,Close,Volume", "{t:%F},1235," + OHLCV),
     "currency": (
         "Date,Open ($),High ($),Low ($),Close*,Volume",
         '"{t:%B} {t.day}, {t:%Y}","${o:,.2f}","${h:,.2f}","${l:,.2f}","${c:,.2f}","{v:,}"',

@@ -28,7 +28,7 @@ def test_times_without_a_zone_are_the_instruments(tmp_path):
     bars = around_the_clock_change()
     report = import_frame(tmp_path, as_written(bars), symbol="NQ")
     assert rows(stored("NQ")) == rows(bars)
-    assert "America/New_York (assumed; --tz changes it), stamped at the open (assumed)" in report
+    assert "America/New_York (assumed), stamped at the open (assumed)" in report
     assert "Warning" not in report
 
 

@@ -1,14 +1,14 @@
 """Which columns of a table hold the time, the prices, the volume and the symbol."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from barb.errors import BarbError
 from barb.market.bars import PRICES
-from barb.market.importing.dates import parse_clock, split_stamp
+from barb.market.importing.dates import is_date, parse_clock, split_stamp
 from barb.market.importing.numbers import is_blank, is_number, parse_number
-from barb.market.importing.stamps import is_serial_day, is_stamp
+from barb.market.importing.stamps import is_serial_day, is_stamp, mostly
 from barb.market.remarks import quoted
 
 # Headings without their punctuation, the likeliest first.
@@ -30,8 +30,9 @@ _VOLUME_NAMES = (
 _SYMBOL_NAMES = "contract localsymbol rawsymbol symbol ticker instrument pair тикер"
 _TIME_WORDS = re.compile(r"date|time|^ts|^t$|^dt$|unix|epoch|^day$|dat[aum]|fecha|дата|время|zeit")
 _CLOCK_WORDS = re.compile(r"time|hour|hhmm|время|zeit|hora|heure")
-_END_WORDS = re.compile(r"close|end")
+_END_WORDS = re.compile(r"^(bar|period)?(close|end)|(close|end)$")
 _OTHER_TIMES = re.compile(r"expir|matur|updat|download|recv|creat")
+_SPELLED_DATE = re.compile(r"\s*\d\d?\.\d\d\.\d{4}")  # which starts like the time 12.03
 _PREFERRED_FAMILIES = ("", "price", "px", "mid", "bid")
 
 
@@ -52,8 +53,8 @@ class Columns:
 
 def plain_name(heading: str) -> str:
     """`<TICKVOL>`, `Vol.` and `Open ($)` as `tickvol`, `vol` and `open`."""
-    bare = re.sub(r"(?<=\w)\s*[(\[][^)\]]*[)\]]\s*$|^\d\. ", "", heading.strip())
-    return re.sub(r"[\W_]", "", bare.casefold())
+    bare = re.sub(r"(?<=\w)\s*[(\[](?!adj)[^)\]]*[)\]]$|^\d\. ", "", heading.strip().casefold())
+    return re.sub(r"[\W_]", "", bare)
 
 
 def is_header(row: Sequence[str]) -> bool:
@@ -94,18 +95,17 @@ def _by_place(cells: list[list[str]]) -> Columns:
     clock = None
     if after and _holds_clocks(cells[after[0]], named=dates_repeat):
         clock = after.pop(0)
-    numeric = [column for column in after if _mostly(is_number, cells[column])]
+    numeric = [column for column in after if mostly(is_number, cells[column])]
     if len(numeric) < len(PRICES):
         raise BarbError("It has no header, and no open, high, low and close follow the time.")
-    worded = (
-        column
-        for column, texts in enumerate(cells)
-        if column not in (time, clock) and _mostly(lambda cell: cell.strip()[0].isalnum(), texts)
-        if not _mostly(lambda cell: is_number(cell) or is_stamp(cell), texts)
-    )
-    symbol = next((column for column in worded if column < numeric[0]), None)
+    before = (column for column in range(numeric[0]) if column not in (time, clock))
+    symbol = next((column for column in before if mostly(_is_name, cells[column])), None)
     volumes = [(c,) for c in numeric[4:6] if not _follows_price(cells[c], cells[numeric[3]])]
     return Columns(time, tuple(numeric[:4]), clock, tuple(volumes[:1]), symbol)
+
+
+def _is_name(cell: str) -> bool:
+    return not (is_number(cell) or is_stamp(cell))
 
 
 def _follows_price(cells: list[str], closes: list[str]) -> bool:
@@ -170,8 +170,8 @@ def _find_volumes(names: list[str], family: str) -> tuple[tuple[int, ...], ...]:
 def _find_time(names: list[str], cells: list[list[str]], taken: set[int]) -> int:
     def holds_times(column: int) -> bool:
         may_be_serial = column == 0 or _TIME_WORDS.search(names[column])
-        return _mostly(is_stamp, cells[column]) or bool(
-            may_be_serial and _mostly(is_serial_day, cells[column])
+        return mostly(is_stamp, cells[column]) or bool(
+            may_be_serial and mostly(is_serial_day, cells[column])
         )
 
     def merit(column: int) -> tuple[bool, ...]:
@@ -180,7 +180,7 @@ def _find_time(names: list[str], cells: list[list[str]], taken: set[int]) -> int
             not _OTHER_TIMES.search(name),
             named,
             not _END_WORDS.search(name),
-            _mostly(is_stamp, cells[column]),
+            mostly(is_stamp, cells[column]),
             named and _has_clock(cells[column]),
         )
 
@@ -195,27 +195,20 @@ def _find_time(names: list[str], cells: list[list[str]], taken: set[int]) -> int
 def _has_clock(stamps: list[str]) -> bool:
     """Whether these stamps say more than the date."""
     clocks = (parse_clock(split_stamp(cell)[1]) for cell in stamps)
-    return any(clock and clock[0] for clock in clocks) or _mostly(
-        lambda cell: is_number(cell) and len(cell.strip()) > 8, stamps
+    return any(clock and clock[0] for clock in clocks) or mostly(
+        lambda cell: is_number(cell) and len(cell.strip()) > 8 and not is_date(cell), stamps
     )
 
 
 def _holds_clocks(cells: list[str], *, named: bool) -> bool:
-    def is_clock(cell: str) -> bool:
-        if ":" not in cell and not (
-            named and re.fullmatch(r"\d{1,6}|\d?\d[.,h][\d.]+", cell.strip())
-        ):
-            return False
-        return not is_stamp(cell) or cell.strip().isdigit()
+    """Without a colon, a time of day looks like a number, and counts only under its name."""
 
-    return _mostly(lambda cell: is_clock(cell) and parse_clock(cell) is not None, cells) or (
-        named and _mostly(lambda cell: cell.strip().isdigit() and len(cell.strip()) <= 4, cells)
-    )
+    def is_clock(cell: str) -> bool:
+        readings = (parse_clock(cell, compact_seconds=seconds) for seconds in (True, False))
+        return (named or ":" in cell) and any(readings) and not _SPELLED_DATE.match(cell)
+
+    return mostly(is_clock, cells)
 
 
 def _first_named(names: list[str], choices: str) -> int | None:
     return next((names.index(name) for name in choices.split() if name in names), None)
-
-
-def _mostly(test: Callable[[str], bool], cells: list[str]) -> bool:
-    return sum(map(test, cells)) * 2 > len(cells)

@@ -107,11 +107,9 @@ def distinct(column: pa.ChunkedArray) -> tuple[list[str], Ints]:
 
 
 def spread_sample(column: pa.ChunkedArray, size: int = 500) -> list[str]:
-    """Cells from all over a column of text."""
-    if not pa.types.is_string(column.type):
-        return []
-    step = max(1, len(column) // size)
-    return [column[row].as_py() or "" for row in range(0, len(column), step)]
+    """Filled cells from all over a column, as text."""
+    cells = (column[row] for row in range(0, len(column), max(1, len(column) // size)))
+    return list(filter(None, ((cell.cast(pa.string()).as_py() or "").strip() for cell in cells)))
 
 
 def _cast(column: pa.ChunkedArray, mark: DecimalMark) -> Floats | None:

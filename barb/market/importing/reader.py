@@ -17,16 +17,18 @@ from barb.market.importing import timing
 from barb.market.importing.columns import marks_bar_end, plain_name
 from barb.market.importing.files import peek
 from barb.market.importing.hours import while_closed
+from barb.market.importing.numbers import spread_sample
 from barb.market.importing.options import ReadOptions, Stamp
 from barb.market.importing.parquet import read_parquet
 from barb.market.importing.rows import Rows, parse_rows
+from barb.market.importing.stamps import mostly
 from barb.market.importing.symbols import keep_instrument, name_contracts
 from barb.market.importing.tables import Table
 from barb.market.importing.text import read_text
 from barb.market.importing.zones import NO_TIME, Zone, find_zone_in_heading, parse_zone, wall_clock
 from barb.market.instruments import Instrument
 from barb.market.oddities import is_day_off
-from barb.market.remarks import Remarks, counted, quoted
+from barb.market.remarks import Remarks, quoted
 from barb.market.sessions import DAY
 from barb.market.timeframes import DAILY, NANOS, Timeframe
 
@@ -66,7 +68,9 @@ def read_bars(
         rows, times = _without_skipped_times(rows, times, size, remarks)
     else:
         times = timing.trading_dates(rows.stamps, instrument)
-        remarks.times.append("dates, which no zone moves")
+        moved = (times // DAY > rows.stamps.wall // DAY).mean() > 0.1
+        how = "an evening stamp counts for the next day" if moved else "which no zone moves"
+        remarks.times.append(f"dates, {how}")
     if options.skip_closed:
         rows, times = _without_closed_hours(rows, times, size, instrument, remarks)
     index = pd.DatetimeIndex((times * NANOS).view("datetime64[ns]"), name="time", copy=False)
@@ -76,14 +80,14 @@ def read_bars(
     contracts = name_contracts(rows, name, instrument.symbol)
     if contracts is not None:
         bars["contract"] = contracts
-    elif back := int((np.diff(times) < 0).sum()):
-        remarks.notes.append(f"The rows were sorted: time ran backwards {counted(back, 'time')}.")
+    elif (times[1:] < times[:-1]).any():
+        remarks.notes.append("The rows were out of order, and have been sorted.")
     return FileBars(name, size, bars)
 
 
 def _is_ninjatrader_or_histdata(table: Table) -> bool:
-    first = str(table.cells[table.columns.time][0].as_py())
-    return table.header is None and bool(re.fullmatch(r"\s*\d{8} \d{6}\s*", first))
+    stamps = spread_sample(table.cells[table.columns.time])
+    return table.header is None and mostly(re.compile(r"\d{8}\s\d{6}").fullmatch, stamps)
 
 
 def _require_zone_and_stamp(
@@ -116,7 +120,7 @@ def _reading(
         zone_words = f"{zone.name} (from the header)"
     else:
         zone = parse_zone(instrument.timezone)
-        zone_words = f"{zone.name} (assumed; --tz changes it)"
+        zone_words = f"{zone.name} (assumed)"
     stamp: Stamp = options.stamp or ("close" if marks_bar_end(heading) else "open")
     source = "from --stamp" if options.stamp else "assumed"
     remarks.times.append(f"{zone_words}, stamped at the {stamp} ({source})")

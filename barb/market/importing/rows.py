@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, PRICES, Flags, Floats, Ints
@@ -61,7 +62,8 @@ def parse_rows(table: Table, options: ReadOptions, remarks: Remarks) -> Rows:
 
 def _decimal_mark(table: Table) -> DecimalMark:
     def sample(columns: tuple[int, ...]) -> list[str]:
-        return [cell for column in columns for cell in numbers.spread_sample(table.cells[column])]
+        texts = [table.cells[c] for c in columns if pa.types.is_string(table.cells[c].type)]
+        return [cell for text in texts for cell in numbers.spread_sample(text)]
 
     volumes = sample(sum(table.columns.volumes, ()))
     return numbers.find_decimal_mark(sample(table.columns.prices), volumes, table.separator)
@@ -154,6 +156,6 @@ def _volume(table: Table, mark: DecimalMark, usable: Flags, remarks: Remarks) ->
         remarks.repaired.add("with an unreadable volume, now unknown", bad.sum(), example)
         volume = np.where(bad, np.nan, volume)
     source = " + ".join(table.heading(column).strip() for column in choice)
-    if plain_name(source) not in ("", "volume", "vol", "v"):
+    if source.casefold().strip("<>.") not in ("", "volume", "vol", "v"):
         remarks.notes.append(f"Volume is taken from {quoted(source)}.")
     return volume

@@ -1,6 +1,7 @@
 """A file's time columns as seconds since 1970."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
@@ -40,6 +41,10 @@ def is_serial_day(text: str) -> bool:
     return bool(re.fullmatch(r"\s*[1-7]\d{4}([.,]\d+)?\s*", text))
 
 
+def mostly(test: Callable[[str], object], cells: list[str]) -> bool:
+    return sum(bool(test(cell)) for cell in cells) * 2 > len(cells)
+
+
 def parse_stamps(
     stamps: pa.ChunkedArray,
     clocks: pa.ChunkedArray | None,
@@ -49,13 +54,14 @@ def parse_stamps(
     """`clocks` is the column of times of day, where they stand apart from the dates."""
     if pa.types.is_timestamp(stamps.type) and clocks is None:
         return _from_timestamps(stamps)
+    sample = spread_sample(stamps)
+    digits_only = mostly(_DATE_AND_CLOCK_DIGITS.fullmatch, sample)
+    if not digits_only and mostly(_is_epoch, sample):
+        return _from_epoch(parse_numbers(stamps, mark)[0])
     text = pc.utf8_trim_whitespace(stamps.cast(pa.string()).fill_null(""))
-    sample = [cell for cell in spread_sample(text) if cell]
-    if _mostly([bool(_DATE_AND_CLOCK_DIGITS.fullmatch(cell)) for cell in sample]):
+    if digits_only:
         days, times = pc.utf8_slice_codeunits(text, 0, 8), pc.utf8_slice_codeunits(text, 8)
-    elif _mostly([_is_epoch(cell) for cell in sample]):
-        return _from_epoch(parse_numbers(text, mark)[0])
-    elif _mostly([is_serial_day(cell) for cell in sample]):
+    elif mostly(is_serial_day, sample):
         serial = parse_numbers(text, mark)[0] + _SPREADSHEET_EPOCH
         if clocks is not None:
             return _with_clocks(np.floor(serial), clocks)
@@ -72,10 +78,6 @@ def parse_stamps(
 def _is_epoch(text: str) -> bool:
     number = parse_number(text, "point") or parse_number(text, "comma") or 0
     return 1e8 <= abs(number) < 1e19
-
-
-def _mostly(flags: list[bool]) -> bool:
-    return sum(flags) * 2 > len(flags)
 
 
 def _from_timestamps(column: pa.ChunkedArray) -> Stamps:

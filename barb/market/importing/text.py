@@ -26,7 +26,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251"]
 _BLOCK = 1024**2
 _THREADS = 4
 _PLAIN_NUMBER = re.compile(r"(-?\d+(\.\d+)?)?")
-_PLAIN_STAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d)?")
+_ISO_STAMP = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d)?"
 
 
 class _Block(NamedTuple):
@@ -59,9 +59,20 @@ def _plain_types(layout: Layout) -> dict[int, pa.DataType]:
         return {}
     numeric = (*columns.prices, *sum(columns.volumes, ()))
     types = {c: pa.float64() for c in numeric if all(map(_PLAIN_NUMBER.fullmatch, cells[c]))}
-    if columns.clock is None and all(map(_PLAIN_STAMP.fullmatch, cells[columns.time])):
-        types[columns.time] = pa.timestamp("s")
+    if columns.clock is None and (time_type := _time_type(cells[columns.time])):
+        types[columns.time] = time_type
     return types
+
+
+def _time_type(stamps: tuple[str, ...]) -> pa.DataType | None:
+    if all(re.fullmatch(_ISO_STAMP, stamp) for stamp in stamps):
+        return pa.timestamp("s")
+    if all(re.fullmatch(r"[1-9]\d{9,18}", stamp) for stamp in stamps):
+        return pa.int64()
+    # Arrow drops the offset, which only a daily bar needs: its date is the one written.
+    intraday = len(set(stamps)) > 2 * len({stamp[:10] for stamp in stamps})
+    zoned = all(re.fullmatch(rf"{_ISO_STAMP}(\.0+)?(Z|[-+]\d\d:\d\d)", stamp) for stamp in stamps)
+    return pa.timestamp("ns", "UTC") if intraday and zoned else None
 
 
 def _read_body(
