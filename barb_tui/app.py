@@ -46,8 +46,8 @@ class BarbApp(App[None]):
         self,
         make_backend: Callable[[], Backend],
         preferences: Preferences,
-        launch: Launch = Launch(),  # noqa: B008
-        terminal: Terminal = Terminal(),  # noqa: B008
+        launch: Launch,
+        terminal: Terminal,
     ) -> None:
         super().__init__(ansi_color=terminal.no_colour or None)
         self.animation_level = "none"
@@ -60,6 +60,7 @@ class BarbApp(App[None]):
         self._ascii = [AsciiFilter(terminal.encoding)] if terminal.ascii_only else []
         self._backend: Backend | None = None
         self._session: Session | None = None
+        self._putting_away = asyncio.Lock()
         for theme in THEMES.values():
             self.register_theme(theme)
         chosen = THEMES.get(preferences.get("theme") or "", DARK)
@@ -86,10 +87,11 @@ class BarbApp(App[None]):
 
     async def put_away(self) -> None:
         """Stop the work in hand, and let the backend save what there is of it."""
-        await self.jobs.stop_all()
-        if backend := self._backend:
-            self._backend = None
-            await backend.close()
+        async with self._putting_away:  # a hang-up and an ordinary exit can both get here
+            await self.jobs.stop_all()
+            if backend := self._backend:
+                self._backend = None
+                await backend.close()
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
         line = without_secrets(event.text)

@@ -69,7 +69,6 @@ async def without_a_key():
         await user.send(SWEEP_COMMAND)
         await shoot(user, "sweep")
         await user.send("/theme light")
-        await user.pilot.resize_terminal(110, 28)
         await user.send(DIP_COMMAND.replace("/backtest", "/stress"))
         await shoot(user, "light")
         await user.send("/theme dark")

@@ -7,8 +7,9 @@ from barb.contract.events import ToolCall
 from barb.contract.text import printable
 from barb_tui.entries import Step
 
-_MAX_DETAIL = 400
-_SPEAK_FOR_THEMSELVES = {"session", "period", "timeframe", "from", "select", "strategy", "query"}
+_MAX_DETAIL = 2000  # far wider than any terminal
+_SUBJECTS = {"strategy", "strategies", "query"}
+_SPEAK_FOR_THEMSELVES = {"session", "period", "timeframe", "from", "select", "params", "map"}
 _SHORT_NAMES = {
     "stop_loss": "stop",
     "stop_price": "stop at",
@@ -40,10 +41,10 @@ def _phrases(fields: Mapping[str, Any]) -> Iterator[str]:
     rest = {name: value for name, value in fields.items() if value is not None and name != "title"}
     if "direction" in rest and "entry" in rest:
         yield f"{rest.pop('direction')} when {rest.pop('entry')}"
-    for name, value in rest.items():
-        if name in ("strategy", "query") and isinstance(value, dict):
+    for name, value in sorted(rest.items(), key=lambda field: field[0] not in _SUBJECTS):
+        if name in _SUBJECTS and isinstance(value, dict):
             yield from _phrases(value)
-        elif name in _SPEAK_FOR_THEMSELVES or name in ("strategies", "params", "map"):
+        elif name in _SUBJECTS | _SPEAK_FOR_THEMSELVES:
             yield _words(value)
         else:
             yield f"{_SHORT_NAMES.get(name, name.replace('_', ' '))} {_words(value)}"

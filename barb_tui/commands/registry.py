@@ -28,7 +28,7 @@ def commands_of(session: Session) -> dict[str, Command]:
 def waits_its_turn(session: Session, line: str) -> bool:
     match = _COMMAND.fullmatch(line)
     command = commands_of(session).get(match[1]) if match else None
-    return command is None or command.waits
+    return command is None or (command.waits and "--help" not in line.split())
 
 
 async def run_line(session: Session, line: str) -> None:
@@ -41,7 +41,7 @@ async def run_line(session: Session, line: str) -> None:
         return
     name, arguments = match[1], match[2] or ""
     command = commands_of(session).get(name)
-    if command is None or (command.waits and arguments):
+    if command is None or (arguments and waits_its_turn(session, line)):
         chat.echo(line)
     if command is None:
         raise BackendError(_no_such_command(session, name))

@@ -69,7 +69,9 @@ class HelpScreen(ModalScreen[None]):
         keys = [Topic(section, *row) for section, rows in _KEYS.items() for row in rows.items()]
         self._topics = [*first, *keys, *more]
         self._reference = reference
-        self._search = Input(search, "Search keys, commands and functions", compact=True)
+        self._search = Input(
+            search, "Search keys, commands and functions", compact=True, select_on_focus=False
+        )
         self._search.cursor_blink = False
         self._page = Static()
         self._scroller = VerticalScroll(self._page, can_focus=False)

@@ -17,6 +17,7 @@ from textual.widgets.option_list import Option
 
 from barb.contract.backend import BackendError
 from barb.contract.text import printable
+from barb_tui.blocks.formats import clip
 
 MAX_LISTED = 500
 _ROWS_AROUND_THE_LIST = 9
@@ -49,7 +50,7 @@ class Picker(ModalScreen[str]):
         self._title = title
         self._all = choices
         self._listed: Sequence[Choice] = ()
-        self.search = Input(placeholder="Type to search", compact=True)
+        self.search = Input(placeholder="Type to search", compact=True, select_on_focus=False)
         self.search.cursor_blink = False
         self.remark = Static(id="remark", markup=False)
         self._list = OptionList(compact=True)
@@ -148,4 +149,7 @@ def _row(choice: Choice, column: int, width: int) -> Content:
     if detail:
         left += Content.assemble(" " * (column - cell_len(label) + 2), (detail, "dim"))
     right = Content.styled(f"  {aside}" if aside else "", "dim")
-    return left.truncate(max(width - right.cell_length, 12), ellipsis=True, pad=True) + right
+    room = max(width - right.cell_length, 12)
+    if left.cell_length > room:
+        left = left[: len(clip(left.plain, room)) - 1] + "…"
+    return left.truncate(room, pad=True) + right

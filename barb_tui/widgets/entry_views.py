@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+from rich.cells import cell_len
 from textual.content import Content
 from textual.geometry import Size
 from textual.widget import Widget
 
+from barb_tui.blocks.formats import clip
 from barb_tui.entries import CardEntry, Entry, Note, Prose, Question, Step, Thought, Welcome
 from barb_tui.widgets.card import CardView
 from barb_tui.widgets.links import clickable, key_hint
@@ -78,7 +80,7 @@ class ThoughtView(EntryView[Thought]):
             return _hang(Content("▾ "), Content(f"thought\n{thought.text.strip()}"), width)
         words = " ".join(thought.text.split())
         if thought.finished:
-            return Content(f"▸ thought  {words[:width]}").truncate(width, ellipsis=True)
+            return Content(clip(f"▸ thought  {words[: 2 * width]}", width))
         tail = _hang(Content("  "), Content(words), width).split()[-_LIVE_THOUGHT_LINES:]
         return Content("\n").join([Content("▾ thinking"), *tail])
 
@@ -118,7 +120,7 @@ class StepView(EntryView[Step]):
         head = Content.assemble(self._MARKS[step.state], step.name, "  ")
         outcome = self._outcome()
         room = max(width - head.cell_length - outcome.cell_length, 1)
-        line = head + Content.styled(step.detail, _MUTED).truncate(room, ellipsis=True) + outcome
+        line = head + Content.styled(_whole_phrases(step.detail, room), _MUTED) + outcome
         if step.error:
             line += "\n" + _hang(Content("  "), Content.styled(step.error, "$warning"), width)
         return line
@@ -174,6 +176,15 @@ _VIEWS: dict[type[Entry], Callable[[Any], Widget]] = {
 
 def view_of(entry: Entry) -> Widget:
     return _VIEWS[type(entry)](entry)
+
+
+def _whole_phrases(detail: str, width: int) -> str:
+    """As many as fit: "target 1…" would misstate a target of 160."""
+    shown, phrases = detail, detail.split(" · ")
+    while cell_len(shown) > width and len(phrases) > 1:
+        phrases.pop()
+        shown = " · ".join(phrases) + " …"
+    return clip(shown, width)
 
 
 def _hang(marker: Content, text: Content, width: int) -> Content:

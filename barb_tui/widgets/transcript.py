@@ -171,7 +171,8 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
         if self.following:
             y = bottom
             if self._new_card and (card := self._views.get(self._new_card)) in tops:
-                y = min(bottom, max(tops[card] - 1, 0))
+                fits = bottom <= tops[card]
+                y = bottom if fits else max(tops[card] - 1, 0)  # with the line of its tool call
         elif kept := [view for view in self._tops if view in tops]:
             above = [view for view in kept if self._tops[view] <= y]
             pivot = above[-1] if above else kept[0]

@@ -308,6 +308,12 @@ class User:
         await self.until(lambda: all(worker.is_finished for worker in self.app.workers))
         await self.pilot.pause()
 
+    async def click(self, text):
+        await self.sees(text)
+        y, line = next(row for row in enumerate(self.screen.split("\n")) if text in row[1])
+        widget, region = self.app.get_widget_at(line.index(text), y)
+        await self.pilot.click(widget, offset=(line.index(text) - region.x, y - region.y))
+
     async def submit(self, line):
         self.prompt.paste_text(line)
         await self.press("enter")

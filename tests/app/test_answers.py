@@ -11,6 +11,7 @@ from barb.contract.events import (
     ToolEnd,
     ToolProgress,
     ToolStart,
+    Usage,
 )
 from barb_tui.entries import CardEntry, Prose
 from tests.app.scripted import GAP_FADE, ScriptedBackend, gap_fade_answer, small_card, using, words
@@ -104,6 +105,22 @@ async def test_every_kind_of_failure_keeps_the_text_and_offers_a_retry():
         assert "try again" not in user.screen
         await user.press("ctrl+r")
         await user.sees("no unanswered question")
+
+
+async def test_a_stopped_answer_s_cost_is_counted_and_a_refused_one_s_text_is_dropped():
+    backend = ScriptedBackend(
+        [TextDelta(delta="So far."), asyncio.Event()],
+        [TextDelta(delta="Withdrawn."), Error(error="Claude declined.", code="refused")],
+    )
+    async with using(backend) as user:
+        await user.submit("Ask")
+        await user.sees("So far.")
+        backend.chats["c0"][0].usage = Usage(input_tokens=1500, total_cost=0.3)
+        await user.press("escape")
+        await user.sees("1.5k tokens · $0.30")
+        await user.send("Ask again")
+        assert "Claude declined." in user.screen
+        assert "Withdrawn." not in user.screen
 
 
 async def test_a_full_context_offers_a_new_chat():

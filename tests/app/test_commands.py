@@ -68,6 +68,20 @@ async def test_an_example_runs_with_one_key_and_digits_stay_free_for_questions(k
     assert backend.ran == [("run_backtest", {**GAP_FADE, "title": "Gap fade"})]
 
 
+async def test_the_mouse_runs_an_example_and_works_the_header_the_hints_and_the_lists():
+    async with using(ScriptedBackend()) as user:
+        await user.click("Does fading")
+        await user.sees("Gap fade · 24 trades")
+        await user.click("scripted-a")
+        await user.click("scripted-b")
+        await user.until(lambda: user.screen.splitlines()[0].endswith("scripted-b"))
+        await user.click("^n new")
+        await user.sees("A market analyst")
+        await user.press("/")
+        await user.click("/sweep")
+        await user.until(lambda: user.prompt.text == "/sweep ")
+
+
 async def test_a_bare_tool_opens_its_form_and_chart_opens_the_day():
     backend = ScriptedBackend()
     async with using(backend) as user:
@@ -155,7 +169,9 @@ async def test_the_palette_runs_a_command_or_starts_it_and_help_finds_a_function
         await user.press(*"sma")
         await user.sees("A plain mean.")
         assert "Quit" not in user.screen
-        await user.press("f1", "ctrl+c")
+        await user.press("f1")
+        await user.until(lambda: user.app.screen is user.app.chat_screen)
+        user.prompt.clear()
         await user.submit("/import --help")
         await user.sees("--date-order")
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +12,7 @@ from barb_tui.ascii import AsciiFilter
 from barb_tui.chat.replay import answer_entries
 from barb_tui.chat.steps import step_for
 from barb_tui.entries import Prose
-from barb_tui.widgets.entry_views import ProseView
+from barb_tui.widgets.entry_views import ProseView, StepView
 
 PIECES = ["# ", "- ", "1. ", "2", ". ", "> ", "```", "|a|b|\n", "|-|-|\n", "\n", "\n\n", "**", "  "]
 PIECES += ["word ", "слово ", "漢字", "[a](b)", "---", "<b>", "`"]
@@ -85,6 +87,14 @@ def test_letters_stay_where_the_terminal_has_them(encoding, shown):
 def test_a_call_is_described_in_a_line(tool, tool_input, line):
     step = step_for(tool, tool_input)
     assert f"{step.name}: {step.detail}" == line
+
+
+def test_a_call_s_line_is_never_cut_inside_a_number():
+    strategy = {"direction": "long", "entry": "gap > 125", "stop_loss": 875, "take_profit": 160}
+    view = StepView(step_for("run_backtest", {"period": "2024", "strategy": strategy}))
+    lines = [view.draw(width).plain for width in range(15, 70)]
+    assert set(re.findall(r"\d+", " ".join(lines))) == {"125", "875", "160", "2024"}
+    assert lines[-1] == "○ backtest  long when gap > 125 · stop 875 · target 160 · 2024"
 
 
 def test_a_failed_call_is_replayed_before_the_call_that_repaired_it():

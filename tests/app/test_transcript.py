@@ -76,3 +76,14 @@ async def test_keys_walk_the_cards_even_those_that_are_not_mounted():
         await user.sees("Open the card full screen")
         await user.press("escape", "down")
         assert user.prompt.has_focus
+
+
+async def test_a_card_too_tall_for_the_screen_shows_from_its_head_and_scrolls_on():
+    async with using(ScriptedBackend(), (80, 14)) as user:
+        await user.send("/backtest short gap")
+        assert "Gap fade · 24 trades" in user.screen
+        await user.press("tab")
+        await user.sees("e edit")
+        assert "Made-up figures." not in user.screen
+        await user.press("pagedown", "pagedown")
+        await user.sees("Made-up figures.")
