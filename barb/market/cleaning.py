@@ -5,7 +5,7 @@ import pandas as pd
 
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, PRICES, Flags
-from barb.market.remarks import Remarks, too_many
+from barb.market.remarks import Remarks, counted, too_many
 from barb.market.rolls import join_contracts, split_contracts
 from barb.market.series import Series, nanos, stamp_text
 from barb.market.timeframes import Timeframe
@@ -64,9 +64,9 @@ def _each_time_once(bars: pd.DataFrame, remarks: Remarks) -> pd.DataFrame:
     conflicts = differing(dropped, bars.iloc[rows + 1])
     if too_many(int(conflicts.sum()), len(bars)):
         raise BarbError(
-            f"{conflicts.sum():,} rows repeat a time with other values (first: "
-            f"{_first(dropped, conflicts)}). The rows may be of several instruments or contracts "
-            "without a symbol column, or the times may have lost their last digits."
+            f"A time is repeated with other values in {counted(int(conflicts.sum()), 'row')} "
+            f"(first: {_first(dropped, conflicts)}). The rows may be of several instruments or "
+            "contracts without a symbol column, or the times may have lost their last digits."
         )
     remarks.duplicates.add("dropped as exact repeats", (~conflicts).sum())
     if conflicts.any():

@@ -9,6 +9,7 @@ import pandas as pd
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, Flags
 from barb.market.cleaning import differing
+from barb.market.copies import moved_copies
 from barb.market.instruments import Instrument, find_instrument, guess_profile, normalize_symbol
 from barb.market.remarks import Remarks, counted
 from barb.market.rolls import join_contracts, split_contracts, stitch
@@ -41,11 +42,14 @@ class Destination:
     def find(
         cls, store: Store, symbol: str, profile: Profile | None, timezone: str | None
     ) -> "Destination":
-        """A symbol keeps the zone of its first bars, and their profile until told otherwise."""
+        """A symbol keeps the zone of its first times, and its profile until told otherwise."""
         symbol = normalize_symbol(symbol)
         refuse_demo(symbol)
         if stored := store.manifest(symbol):
-            return cls(store, symbol, profile or stored.profile, stored.timezone, guessed=False)
+            profile = profile or stored.profile
+            only_dates = not any(Timeframe.named(size).intraday for size in stored.series)
+            zone = stored.timezone or (timezone if only_dates and profile == "plain" else None)
+            return cls(store, symbol, profile, zone, guessed=False)
         described = symbol in map(str.upper, store.settings.instruments)
         guessed = profile is None and not described
         profile = profile or guess_profile(symbol)
@@ -54,6 +58,11 @@ class Destination:
     @property
     def instrument(self) -> Instrument:
         return find_instrument(self.symbol, self.store.settings, self.profile, self.timezone)
+
+    @property
+    def sizes(self) -> list[Timeframe]:
+        stored = self.store.manifest(self.symbol)
+        return [Timeframe.named(size) for size in stored.series] if stored else []
 
     def add(self, incoming: Sequence[Series], remarks: Remarks, *, replace: bool) -> list[Outcome]:
         with self.store.writing(self.symbol):
@@ -118,7 +127,8 @@ class _Merger:
     replace: bool
 
     def merge(self, stored: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-        if _completes_last_bar(stored, new):
+        stored = self._without_moved_copy(stored, new)
+        if len(stored) and _completes_last_bar(stored, new):
             self.remarks.repaired.add("stored while unfinished, now complete", 1)
             stored = stored.iloc[:-1]
         if stored.empty:
@@ -135,6 +145,21 @@ class _Merger:
         known = volume[after[shared]]
         volume[after[shared]] = np.where(np.isnan(known), new["volume"].to_numpy()[shared], known)
         return pd.concat([stored.assign(volume=volume), new[~shared]]).sort_index()
+
+    def _without_moved_copy(self, stored: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+        """An import with the wrong zone or stamp leaves these same bars at other times."""
+        copies = moved_copies(stored, new, self.size)
+        if not copies.any():
+            return stored
+        bars = counted(int(copies.sum()), "stored bar")
+        if self.replace:
+            self.remarks.notes.append(f"{bars} moved to the new times (--replace).")
+            return stored[~copies]
+        self.remarks.warnings.append(
+            f"{bars} repeat the new ones at other times, as after an import with another --tz or "
+            "--stamp. Import again with --replace to keep only the new ones."
+        )
+        return stored
 
     def _straddling(self, stored: pd.DataFrame, new: pd.DataFrame) -> Flags:
         """New bars that open well inside a stored bar, or run into one: another grid."""

@@ -15,6 +15,7 @@ from barb.market.sessions import WHOLE_DAY
 from barb.market.timeframes import DAILY
 
 _ROLLS_SHOWN = 4
+_ALSO_STOCKS = {"CL", "ES", "HG", "MGC", "NG", "SI", "SIL", "ZS"}  # and built-in futures
 
 Line = tuple[str, str]
 
@@ -65,7 +66,7 @@ def _profile_notes(destination: Destination, outcomes: Sequence[Outcome]) -> lis
         ]
     series, instrument = outcomes[0].incoming, destination.instrument
     at_night = series.size.intraday and local_times(series.bars.index[:2000], instrument).hour < 4
-    if destination.profile == "futures" and series.contracts is None and not np.any(at_night):
+    if symbol in _ALSO_STOCKS and series.contracts is None and not np.any(at_night):
         return [f"If this {symbol} is a stock, import again with --profile stock."]
     return []
 

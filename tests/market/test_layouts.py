@@ -96,6 +96,29 @@ MINUTE_LAYOUTS = {
         "time,open,high,low,close,tick_volume,spread,real_volume",
         "{t:%F %T}," + OHLCV + ",3,0",
     ),
+    "a study with prices of its own": (
+        "Date,Open,High,Low,Last,Volume,Open,High,Low,Close",
+        "{t:%F %T}," + OHLCV + ",1235,1260,1220,1245",
+    ),
+    "letters in a family": (
+        "time,volume,mid.o,mid.h,mid.l,mid.c",
+        "{t:%FT%TZ},{v},{o},{h},{l},{c}",
+    ),
+    "volume beside a family": (
+        "time,price_open,price_high,price_low,price_close,volume_traded",
+        "{t:%FT%TZ}," + OHLCV,
+    ),
+    "volume in money first": (
+        "unix,open,high,low,close,Volume USD,Volume BTC",
+        "{s},{o},{h},{l},{c},99999.5,{v}",
+    ),
+    "a column of zones": (
+        "date,time,tz,open,high,low,close,volume",
+        "{t:%F},10:{t:%M},EDT," + OHLCV,
+    ),
+    "a zone beside Unix time": (HEADER + ",timezone", "{s}," + OHLCV + ",America/New_York"),
+    "zone ending a heading": (HEADER.replace("time", "timestamp ET"), "{t:%F} 10:{t:%M}," + OHLCV),
+    "no heading over the times": ("open high low close volume", "{t:%F %T} {o} {h} {l} {c} {v}"),
     "no-break spaces": (HEADER, "{t:%F}\u00a0{t:%T}," + OHLCV),
 }
 DAILY_LAYOUTS = {
@@ -121,6 +144,12 @@ DAILY_LAYOUTS = {
         "2024-06-21,{t:%d%m%Y},{o},{h},{l},{c},1,{v}",
     ),
     "Russian": ("Дата;Откр.;Макс.;Мин.;Цена;Объём", "{t.day} мар. 2024 г.;{o};{h};{l};{c};{v}"),
+    "no heading over the dates": ("Open,High,Low,Close,Volume", "{t:%F}," + OHLCV),
+    "a tooltip": (HEADER.replace("close", "Close Close at the bell."), "{t:%F}," + OHLCV),
+    "shares and turnover": (
+        "Datum,Erster,Hoch,Tief,Schlusskurs,Stuecke,Volumen",
+        "{t:%F}," + OHLCV + ",1857000",
+    ),
     "serial days": (HEADER, "{serial}," + OHLCV),
     "date as a number": (HEADER, '"20,240,3{t.day}",' + OHLCV),
     "closing time": ("Date,Time,Open,High,Low,Close,Vol", "{t:%m/%d/%Y},17:00," + OHLCV),
@@ -182,6 +211,35 @@ def test_as_a_spreadsheet_saves_it(tmp_path, name, encoding):
 def test_encodings(tmp_path, encoding):
     import_text(tmp_path, written(*DAILY_LAYOUTS["Russian"], DAYS), encoding=encoding)
     assert rows(stored()) == expected(DAYS)
+
+
+def test_files_joined_with_their_byte_order_marks(tmp_path):
+    lines = CLEAN.splitlines(keepends=True)[1:]
+    import_text(tmp_path, "".join(f"\ufeff{line}" for line in lines))
+    assert rows(stored()) == expected(DAYS)
+
+
+def test_unix_time_may_change_its_unit_midway(tmp_path):
+    text = written(HEADER, "{s}," + OHLCV, DAYS).replace("1710460800,", "1710460800000,")
+    import_text(tmp_path, text)
+    assert rows(stored()) == expected(DAYS)
+
+
+def test_hours_without_minutes(tmp_path):
+    hours = pd.date_range("2024-03-13 11:00", periods=3, freq="h", tz="UTC")
+    import_text(tmp_path, written(HEADER, "{t:%F %I-%p}," + OHLCV, hours))
+    assert rows(stored()) == expected(hours)
+
+
+def test_a_volume_of_minus_one_is_unknown(tmp_path):
+    assert "none given, so unknown" in import_frame(tmp_path, steps(DAYS, volume=-1))
+    assert stored()["volume"].isna().all()
+
+
+@pytest.mark.parametrize(("ticker", "warns"), [("AAPL", True), ("MSFT.O", False), ("750", False)])
+def test_a_file_that_names_another_instrument_is_warned_of(tmp_path, ticker, warns):
+    report = import_frame(tmp_path, steps(DAYS).assign(ticker=ticker), symbol="MSFT")
+    assert ("says that these are bars of" in report) == warns
 
 
 def test_an_odd_line_far_down_a_long_file(tmp_path):
@@ -278,7 +336,8 @@ def test_one_instrument_is_picked_from_several(tmp_path):
     ("text", "message"),
     [
         ("", "empty"),
-        (HEADER, "no row with a date and four prices"),
+        (HEADER, "a header, but no rows"),
+        (HEADER + "\n2024-03-13,10,25,12,50,9,75,11,25,300\n", "4 more cells than its header"),
         ("<!DOCTYPE html><title>Log in</title>", "web page"),
         ("date,close\n2024-03-13,5\n", "four prices"),
         (CLEAN.replace("low", "foo"), "no low column"),

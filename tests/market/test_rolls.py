@@ -90,7 +90,7 @@ def test_a_bar_size_in_a_files_name_is_no_contract(tmp_path, name):
 
 
 def test_contracts_of_another_future_are_warned_of(tmp_path):
-    assert "says that these are bars of NQ" in import_frame(tmp_path, chain(), symbol="ES")
+    assert "says that these are bars of 'NQ'" in import_frame(tmp_path, chain(), symbol="ES")
 
 
 def test_one_digit_years_cross_a_decade_in_order(tmp_path):

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from barb.errors import BarbError
 from barb.market.bars import PRICES
 from barb.market.importing.dates import is_date, parse_clock, split_stamp
 from barb.market.importing.numbers import is_blank, is_number, parse_number
 from barb.market.importing.stamps import is_serial_day, is_stamp, mostly
+from barb.market.importing.zones import find_zone_in_stamp
 from barb.market.remarks import quoted
 
 # Headings without their punctuation, the likeliest first.
@@ -20,19 +22,25 @@ _PRICE_NAMES = {
     "low": "low l lo lowest min minimum мин минимум tief bas plusbas mínimo mínima minimo "
     "najnizszy 最低 最低价 安値",
     "close": "close closelast c closing last latest закр закрытие schluss schlusskurs zuletzt "
-    "clôture dernier cierre último fechamento chiusura ultimo zamkniecie 收盘 收盘价 終値 "
+    "clôture clot dernier cierre último fechamento chiusura ultimo zamkniecie 收盘 收盘价 終値 "
     "settle settlement price цена",
 }
 _VOLUME_NAMES = (
     "volume vol v totalvolume realvolume basevolume volumefrom sharestraded totaltradedquantity "
-    "объем объём volumen wolumen 成交量 出来高 tickvol tickvolume"
+    "tottrdqty quantity qty stück stücke stuecke объем объём volumen volumi wolumen 成交量 出来高 "
+    "tickvol tickvolume"
 )
+# Such as `Volume BTC`, but not an indicator's `Volume MA`.
+_QUALIFIED_VOLUME = re.compile(r"volume(?!.*(ma|avg|average|osc|delta|ratio|weighted|profile))\D+")
+_MONEY = re.compile(r"usd|eur|gbp|jpy|quote|currency")
+_ZONE_NAMES = "timezone tz zone utcoffset"
 _SYMBOL_NAMES = "contract localsymbol rawsymbol symbol ticker instrument pair тикер"
 _TIME_WORDS = re.compile(r"date|time|^ts|^t$|^dt$|unix|epoch|^day$|dat[aum]|fecha|дата|время|zeit")
 _CLOCK_WORDS = re.compile(r"time|hour|hhmm|время|zeit|hora|heure")
 _END_WORDS = re.compile(r"^(bar|period)?(close|end)|(close|end)$")
 _OTHER_TIMES = re.compile(r"expir|matur|updat|download|recv|creat")
 _SPELLED_DATE = re.compile(r"\s*\d\d?\.\d\d\.\d{4}")  # which starts like the time 12.03
+_SPELLINGS = (PRICES, ("open", "high", "low", "last"), ("o", "h", "l", "c"))
 _PREFERRED_FAMILIES = ("", "price", "px", "mid", "bid")
 
 
@@ -43,23 +51,27 @@ class Columns:
     clock: int | None = None  # the time of day, where it has a column of its own
     volumes: tuple[tuple[int, ...], ...] = ()  # choices, the best first; each is a sum of columns
     symbol: int | None = None
+    zone: int | None = None  # of times that name none themselves
 
     @property
     def used(self) -> list[int]:
         summed = [column for choice in self.volumes for column in choice]
-        every = {self.time, self.clock, self.symbol, *self.prices, *summed}
+        every = {self.time, self.clock, self.zone, self.symbol, *self.prices, *summed}
         return sorted(column for column in every if column is not None)
 
 
 def plain_name(heading: str) -> str:
     """`<TICKVOL>`, `Vol.` and `Open ($)` as `tickvol`, `vol` and `open`."""
     bare = re.sub(r"(?<=\w)\s*[(\[](?!adj)[^)\]]*[)\]]$|^\d\. ", "", heading.strip().casefold())
+    bare = re.sub(
+        r"^(\w+) \1 .*", r"\1", bare
+    )  # a tooltip, copied from a web page with its heading
     return re.sub(r"[\W_]", "", bare)
 
 
 def is_header(row: Sequence[str]) -> bool:
     names = [plain_name(cell) for cell in row]
-    return len(_named_prices(names)) >= 2 or bool(_families(names))
+    return len(named_prices(names)) >= 2 or bool(_families(names))
 
 
 def marks_bar_end(heading: str) -> bool:
@@ -84,7 +96,18 @@ def find_columns(header: list[str] | None, rows: list[list[str]], symbol: str) -
         and _holds_clocks(cells[column], named=bool(_CLOCK_WORDS.search(name)))
     )
     clock = None if _has_clock(cells[time]) else next(clocks, None)
-    return Columns(time, prices, clock, volumes, _first_named(names, _SYMBOL_NAMES))
+    zone = _find_zone(names, cells, cells[time if clock is None else clock])
+    return Columns(time, prices, clock, volumes, _first_named(names, _SYMBOL_NAMES), zone)
+
+
+def _find_zone(names: list[str], cells: list[list[str]], times: list[str]) -> int | None:
+    def lacks_zone(cell: str) -> bool:
+        return bool(re.search(r"(?i)(^|[\sT])\d\d?:[\d:.]+(\s*[ap]m)?\s*$", cell))
+
+    zone = _first_named(names, _ZONE_NAMES)
+    if zone is None or not mostly(lacks_zone, times):
+        return None
+    return zone if mostly(lambda cell: find_zone_in_stamp(cell.strip()), cells[zone]) else None
 
 
 def _by_place(cells: list[list[str]]) -> Columns:
@@ -118,7 +141,7 @@ def _follows_price(cells: list[str], closes: list[str]) -> bool:
 
 def _find_prices(header: list[str], names: list[str], symbol: str) -> tuple[tuple[int, ...], str]:
     """The four columns, and what their headings share, such as `bid` in `BidOpen`."""
-    named = _named_prices(names)
+    named = named_prices(names)
     if len(named) == len(PRICES):
         return tuple(named.values()), ""
     families = _families(names)
@@ -136,22 +159,25 @@ def _find_prices(header: list[str], names: list[str], symbol: str) -> tuple[tupl
     raise BarbError(f"Found no {missing} column among {quoted(', '.join(header))}.")
 
 
-def _named_prices(names: list[str]) -> dict[str, int]:
+def named_prices(names: list[str]) -> dict[str, int]:
     bare = [re.sub(r"(?<=.)price$", "", name) for name in names]
-    found = {price: _first_named(bare, choices) for price, choices in _PRICE_NAMES.items()}
+    # A chart's indicators may bring a second open, high, low and close.
+    first_set = bare[: bare.index("open", bare.index("open") + 1)] if bare.count("open") > 1 else []
+    for headings in (first_set, bare):
+        found = {price: _first_named(headings, words) for price, words in _PRICE_NAMES.items()}
+        if None not in found.values():
+            break
     return {price: column for price, column in found.items() if column is not None}
 
 
 def _families(names: list[str]) -> dict[str, tuple[int, ...]]:
-    """Sets of four headings that differ only in the words open, high, low and close."""
-    families = {}
-    for name in names:
-        before, found, after = name.partition("open")
-        wanted = [f"{before}{price}{after}" for price in PRICES]
-        if before == "px" and "pxlast" in names:
-            wanted[-1] = "pxlast"
+    """Sets of four headings that differ only in the words, or letters, for the four prices."""
+    families: dict[str, tuple[int, ...]] = {}
+    for spelling, name in product(_SPELLINGS, names):
+        before, found, after = name.rpartition(spelling[0])
+        wanted = [f"{before}{price}{after}" for price in spelling]
         if found and set(wanted) <= set(names):
-            families[before + after] = tuple(names.index(heading) for heading in wanted)
+            families.setdefault(before + after, tuple(map(names.index, wanted)))
     return families
 
 
@@ -161,9 +187,10 @@ def _find_volumes(names: list[str], family: str) -> tuple[tuple[int, ...], ...]:
     for up, down in (("up", "down"), ("upvolume", "downvolume"), ("upvol", "downvol")):
         if up in names and down in names:
             choices.append((names.index(up), names.index(down)))
-    if not choices and not family:  # such as `Volume BTC`, but not an indicator's `Volume MA`
-        loose = re.compile(r"volume(?!.*(ma|avg|average|osc|delta|ratio|weighted|profile))[a-z]+")
-        choices += [(column,) for column, name in enumerate(names) if loose.fullmatch(name)][:1]
+    if not choices and family in _PREFERRED_FAMILIES:
+        qualified = [c for c, name in enumerate(names) if _QUALIFIED_VOLUME.fullmatch(name)]
+        qualified.sort(key=lambda column: bool(_MONEY.search(names[column])))  # units before money
+        choices += [(column,) for column in qualified[:1]]
     return tuple(dict.fromkeys(choices))
 
 

@@ -17,7 +17,7 @@ DATE_THEN_CLOCK = (
     r"^(?P<date>.*?)(?P<clock>(?:[\sTt_,"
     "\u00a0\u202f"
     r"]+|\s-\s|-)\d{1,2}:\d\d.*"
-    r"|[\sTt_]+(?:\d\d?\.\d\d(?:\.\d\d)?|\d{6}[Zz]?))?$"
+    r"|[\sTt_]+(?:\d\d?\.\d\d(?:\.\d\d)?|\d{6}[Zz]?|\d\d?[- ]?[AaPp][Mm]))?$"
 )
 _CLOCK = re.compile(
     r"(\d{1,2})[:.h](\d\d)(?:[:.](\d\d)(?:[.,:](\d+))?)?\s*(?:([ap])\.?m\b\.?)?\s*([^(\[]*).*",
@@ -65,7 +65,7 @@ def parse_clock(text: str, *, compact_seconds: bool = True) -> tuple[int, str] |
     if compact := re.fullmatch(r"(\d{1,6})([Zz]?)", text):
         digits = compact[1].zfill(6) if compact_seconds else compact[1].zfill(4) + "00"
         text = f"{digits[:2]}:{digits[2:4]}:{digits[4:]}{compact[2]}"
-    match = _CLOCK.fullmatch(text)
+    match = _CLOCK.fullmatch(re.sub(r"(?i)^(\d\d?)[- ]?(?=[ap]m$)", r"\1:00", text))
     if not match:
         return None
     hour, minute, second = int(match[1]), int(match[2]), int(match[3] or 0)

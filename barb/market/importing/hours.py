@@ -13,6 +13,7 @@ from barb.market.sessions import DAY, parse_clock
 
 _HALF_HOUR = 1800
 _BELL = parse_clock("09:30")
+_SHORTEST_SESSION = 12  # bars
 _STRAY_SHARE = 0.002  # real files have a few bars in the halt or on a Saturday
 _MISPLACED_SHARE = 0.008  # the daily halt is 4% of a day's bars
 
@@ -65,14 +66,16 @@ def break_votes(wall: Ints, size: int, instrument: Instrument) -> dict[int, floa
     steps = np.diff(wall)
     solid = (steps[:-2] <= size) & (steps[2:] <= size)
     breaks = np.flatnonzero(solid & (steps[1:-1] >= size + _HALF_HOUR)) + 1
-    if len(breaks) == 0:
-        return {}
-    if size < _HALF_HOUR:
+    stops, resumes = wall[breaks] + size, wall[breaks + 1]
+    if len(breaks) == 0:  # a single session shows its offset by its two ends
+        if len(steps) < _SHORTEST_SESSION or steps.max() > size:
+            return {}
+        stops, resumes = wall[-1:] + size, wall[:1]
+    if size < _HALF_HOUR and len(breaks):
         starts = ends = list(range(0, DAY, _HALF_HOUR))
     else:
         starts = [parse_clock(start) % DAY for start, _ in instrument.sessions.values()]
         ends = [parse_clock(end) % DAY for _, end in instrument.sessions.values()]
-    stops, resumes = wall[breaks] + size, wall[breaks + 1]
     return {
         offset: float(
             (

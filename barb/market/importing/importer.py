@@ -2,7 +2,7 @@
 
 import glob
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,8 +14,8 @@ from barb.market.cleaning import clean_series
 from barb.market.importing import files
 from barb.market.importing.options import ReadOptions
 from barb.market.importing.reader import FileBars, read_bars, read_table
+from barb.market.importing.tables import Table
 from barb.market.importing.zones import parse_zone
-from barb.market.instruments import Instrument
 from barb.market.merging import Destination
 from barb.market.remarks import Progress, Remarks
 from barb.market.report import write_report
@@ -42,8 +42,13 @@ def import_files(
     destination = Destination.find(store, symbol, profile, zone)
     remarks = Remarks()
     by_size: dict[Timeframe, list[FileBars]] = defaultdict(list)
-    for found in _read_files(_paths(names), destination.instrument, options, remarks, progress):
+    instrument, stored_sizes = destination.instrument, destination.sizes
+    for name, table in _tables(_paths(names), instrument.symbol, progress):
+        with _blaming(name):
+            known_sizes = {*stored_sizes, *by_size}
+            found = read_bars(name, table, instrument, known_sizes, options, remarks)
         by_size[found.size].append(found)
+        del found, table  # so that each series can be freed once it is in order
     incoming = [_combine(by_size.pop(size), remarks) for size in sorted(by_size)]
     progress(_ORDERED, 100)
     outcomes = destination.add(incoming, remarks, replace=replace)
@@ -60,13 +65,8 @@ def _paths(names: Sequence[str]) -> list[Path]:
     return paths
 
 
-def _read_files(
-    paths: list[Path],
-    instrument: Instrument,
-    options: ReadOptions,
-    remarks: Remarks,
-    progress: Progress,
-) -> Iterator[FileBars]:
+def _tables(paths: list[Path], symbol: str, progress: Progress) -> Iterator[tuple[str, Table]]:
+    """Each table in these files, with the name of the file or archive member that holds it."""
     sizes = []
     for path in paths:
         with _blaming(str(path)):
@@ -77,26 +77,16 @@ def _read_files(
         def advance(share_of_file: float, before: int = done, size: int = size) -> None:
             progress(int(_READ * (before + size * share_of_file) / sum(sizes)), 100)
 
+        advance(0)
         with _blaming(path.name):
-            yield from _read_file(path, instrument, options, remarks, advance)
+            for name, content in files.contents(path):
+                with _blaming(name if name != path.name else ""):
+                    table = read_table(content, symbol, lambda share: advance(share / 2))
+                content.close()
+                yield name, table
+                pa.default_memory_pool().release_unused()
+        advance(1)
         done += size
-
-
-def _read_file(
-    path: Path,
-    instrument: Instrument,
-    options: ReadOptions,
-    remarks: Remarks,
-    advance: Callable[[float], None],
-) -> Iterator[FileBars]:
-    advance(0)
-    for name, content in files.contents(path):
-        with _blaming(name if name != path.name else ""):
-            table = read_table(content, instrument.symbol, lambda share: advance(share / 2))
-            content.close()
-            yield read_bars(name, table, instrument, options, remarks)
-        pa.default_memory_pool().release_unused()
-    advance(1)
 
 
 def _combine(found: list[FileBars], remarks: Remarks) -> Series:

@@ -6,7 +6,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from barb.errors import BarbError
-from barb.market.importing.columns import Columns, find_columns, is_header, plain_name
+from barb.market.bars import PRICES
+from barb.market.importing.columns import Columns, find_columns, is_header, named_prices, plain_name
 from barb.market.importing.numbers import is_number, refuse_fractions
 from barb.market.importing.stamps import is_serial_day, is_stamp
 from barb.market.remarks import quoted
@@ -39,8 +40,9 @@ def find_layout(lines: list[str], symbol: str) -> Layout:
     headed = next((n for n in reversed(range(len(above))) if is_header(above[n])), None)
     header = None
     if headed is not None:
-        width = max(width, max(n for n, cell in enumerate(above[headed], 1) if cell.strip()))
-        header = _for_symbol(fitted(above[headed], width), above, symbol)
+        header = _aligned(above[headed], sample[0])
+        width = max(width, _filled_width(header))
+        header = _for_symbol(fitted(header, width), above, symbol)
     if width > MAX_COLUMNS:
         raise BarbError(f"It has more than {MAX_COLUMNS:,} columns, the limit for one file.")
     sample = [fitted(row, width) for row in sample]
@@ -69,6 +71,24 @@ def _count_data(lines: list[str], separator: str) -> int:
     return sum(is_data(split_line(line, separator)) for line in some)
 
 
+def _filled_width(row: list[str]) -> int:
+    return max(n for n, cell in enumerate(row, 1) if cell.strip())
+
+
+def _aligned(header: list[str], row: list[str]) -> list[str]:
+    """R and pandas may write no heading, not even an empty one, over the dates."""
+    unnamed = _filled_width(row) - len(header)
+    prices = named_prices([plain_name(heading) for heading in header]).values()
+    if unnamed > 0 and prices and re.search(r"\d[-/:]\d", row[min(prices)]):
+        return [""] * unnamed + header
+    if unnamed >= len(PRICES):
+        raise BarbError(
+            f"Its rows have {unnamed} more cells than its header, as when the separator also "
+            "stands inside numbers. Save it with another separator, or name every column."
+        )
+    return header
+
+
 def _for_symbol(header: list[str], above: list[list[str]], symbol: str) -> list[str]:
     """yfinance repeats the headings for each ticker, and names the tickers in a row apart."""
     tickers = next((r for r in above if r and plain_name(r[0]) in ("ticker", "symbols")), None)
@@ -84,11 +104,13 @@ def _for_symbol(header: list[str], above: list[list[str]], symbol: str) -> list[
 def _no_table(head: list[str]) -> BarbError:
     lines = [line for line in head if line.strip()]
     if not lines:
-        return BarbError("It is empty.")
+        return BarbError("It is empty, or neither text nor Parquet.")
     if lines[0].lstrip().lower().startswith(("<!", "<html", "<?xml", "{", "[")):
         return BarbError("It is a web page, XML or JSON. Barb reads CSV and Parquet.")
+    if len(lines) == 1 and is_header(re.split(r"[,;\t|]", lines[0])):
+        return BarbError("It has a header, but no rows.")
     example = next((line for line in lines[1:] if re.search(r"\d", line)), lines[-1])
     return BarbError(
-        "Found no row with a date and four prices (open, high, low and close). "
-        f"Its lines look like {quoted(example)}."
+        "Found no row with a date and four prices (open, high, low and close): Barb reads bars, "
+        f"not ticks or closes alone. Its lines look like {quoted(example)}."
     )

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import BinaryIO
 from zoneinfo import ZoneInfo
@@ -21,6 +21,7 @@ from barb.market.importing.numbers import spread_sample
 from barb.market.importing.options import ReadOptions, Stamp
 from barb.market.importing.parquet import read_parquet
 from barb.market.importing.rows import Rows, parse_rows
+from barb.market.importing.sizes import find_bar_size
 from barb.market.importing.stamps import mostly
 from barb.market.importing.symbols import keep_instrument, name_contracts
 from barb.market.importing.tables import Table
@@ -31,6 +32,11 @@ from barb.market.oddities import is_day_off
 from barb.market.remarks import Remarks, quoted
 from barb.market.sessions import DAY
 from barb.market.timeframes import DAILY, NANOS, Timeframe
+
+_ADD_A_HEADER = (
+    "Add a header line, or reword the one it has, with the words time, open, high, low, close and "
+    "volume in the file's order."
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,12 @@ def read_table(content: BinaryIO, symbol: str, progress: Callable[[float], None]
 
 
 def read_bars(
-    name: str, table: Table, instrument: Instrument, options: ReadOptions, remarks: Remarks
+    name: str,
+    table: Table,
+    instrument: Instrument,
+    known_sizes: Collection[Timeframe],
+    options: ReadOptions,
+    remarks: Remarks,
 ) -> FileBars:
     """Empties `table.cells`, which for a large file take more room than the bars."""
     rows = parse_rows(table, options, remarks)
@@ -58,7 +69,7 @@ def read_bars(
     table.cells.clear()
     rows = keep_instrument(rows, instrument.symbol, remarks)
     _check_price_columns(rows, headed=table.header is not None)
-    size = timing.find_bar_size(rows.stamps)
+    size = find_bar_size(rows.stamps.wall, known_sizes, remarks)
     if size.intraday:
         if bare_layout:
             _require_zone_and_stamp(rows, size, instrument, options)
@@ -116,13 +127,15 @@ def _reading(
     elif options.tz:
         zone = parse_zone(options.tz)
         zone_words = f"{zone.name} (from --tz)"
-    elif zone := find_zone_in_heading(clock_heading):
+    elif zone := find_zone_in_heading(clock_heading, parse_zone(instrument.timezone)):
         zone_words = f"{zone.name} (from the header)"
     else:
         zone = parse_zone(instrument.timezone)
         zone_words = f"{zone.name} (assumed)"
     stamp: Stamp = options.stamp or ("close" if marks_bar_end(heading) else "open")
-    source = "from --stamp" if options.stamp else "assumed"
+    source = (
+        "from --stamp" if options.stamp else "assumed" if stamp == "open" else "from the header"
+    )
     remarks.times.append(f"{zone_words}, stamped at the {stamp} ({source})")
     if not options.stamp and {"up", "down"} <= set(map(plain_name, table.header or ())):
         remarks.warnings.append(
@@ -167,7 +180,7 @@ def _check_price_columns(rows: Rows, *, headed: bool) -> None:
     open_, high, low, close = (rows.values[name][:100_000] for name in PRICES)
     broken = (high < np.maximum(open_, close)) | (low > np.minimum(open_, close))
     if broken.sum() > 1 and broken.mean() > 0.25:
-        advice = "Check the header." if headed else "Add a header line that names the columns."
+        advice = "Check the header." if headed else _ADD_A_HEADER
         raise BarbError(
             f"In {broken.mean():.0%} of the rows, high and low don't enclose open and close, so "
             f"the columns are not what they seem. {advice}"
@@ -175,6 +188,4 @@ def _check_price_columns(rows: Rows, *, headed: bool) -> None:
     if not headed and len(rows) >= 20:
         as_read, swapped = np.abs(open_[1:] - close[:-1]), np.abs(close[1:] - open_[:-1])
         if np.median(as_read) > 2 * np.median(swapped):
-            raise BarbError(
-                "Its close seems to come before its open. Add a header line that names the columns."
-            )
+            raise BarbError(f"Its close seems to come before its open. {_ADD_A_HEADER}")

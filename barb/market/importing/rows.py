@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, PRICES, Flags, Floats, Ints
 from barb.market.importing import numbers
 from barb.market.importing.columns import plain_name
-from barb.market.importing.options import DecimalMark, ReadOptions
+from barb.market.importing.options import DateOrder, DecimalMark, ReadOptions
 from barb.market.importing.stamps import Stamps, is_stamp, parse_stamps
 from barb.market.importing.tables import Table
 from barb.market.importing.zones import NO_TIME
@@ -39,8 +40,7 @@ def parse_rows(table: Table, options: ReadOptions, remarks: Remarks) -> Rows:
     """The rows that have a time and four prices, oldest first if the file has any order."""
     columns = table.columns
     mark = table.decimal or options.decimal or _decimal_mark(table)
-    clocks = None if columns.clock is None else table.cells[columns.clock]
-    stamps = parse_stamps(table.cells[columns.time], clocks, options.date_order, mark)
+    stamps = _stamps(table, options.date_order, mark)
     parsed = [numbers.parse_numbers(table.cells[column], mark) for column in columns.prices]
     prices = [values for values, _ in parsed]
     usable = _usable(table, stamps.wall != NO_TIME, parsed, remarks)
@@ -58,6 +58,15 @@ def parse_rows(table: Table, options: ReadOptions, remarks: Remarks) -> Rows:
     earlier, later = rows.stamps.wall[:-1], rows.stamps.wall[1:]
     newest_first = np.count_nonzero(later < earlier) > np.count_nonzero(later > earlier)
     return rows.take(slice(None, None, -1)) if newest_first else rows
+
+
+def _stamps(table: Table, order: DateOrder | None, mark: DecimalMark) -> Stamps:
+    columns = table.columns
+    times = [table.cells[column] for column in (columns.time, columns.clock) if column is not None]
+    if columns.zone is not None:
+        texts = (cells.cast(pa.string()) for cells in (times[-1], table.cells[columns.zone]))
+        times[-1] = pc.binary_join_element_wise(*texts, " ")
+    return parse_stamps(times[0], times[1] if times[1:] else None, order, mark)
 
 
 def _decimal_mark(table: Table) -> DecimalMark:
@@ -139,6 +148,8 @@ def _volume(table: Table, mark: DecimalMark, usable: Flags, remarks: Remarks) ->
     for choice in table.columns.volumes:
         parts = [numbers.parse_numbers(table.cells[column], mark) for column in choice]
         volume = np.add.reduce([values for values, _ in parts]) if choice[1:] else parts[0][0]
+        if (volume == -1).any():  # how brokers say that they have none
+            volume = np.where(volume == -1, np.nan, volume)
         bad = usable & (
             np.logical_or.reduce([unreadable for _, unreadable in parts]) | (volume < 0)
         )

@@ -93,7 +93,7 @@ def _from_epoch(counts: Floats) -> Stamps:
     """Seconds, or milli-, micro- or nanoseconds: Binance changed from one to another midway."""
     size = np.abs(counts)
     if (size >= 1e11).any():
-        counts = counts / np.select([size >= 1e17, size >= 1e14], [1e9, 1e6], 1e3)
+        counts = counts / np.select([size >= 1e17, size >= 1e14, size >= 1e11], [1e9, 1e6, 1e3], 1)
     seconds = _whole_seconds(counts)
     return Stamps(seconds, seconds)
 

@@ -12,7 +12,9 @@ from barb.market.remarks import Remarks, quoted
 from barb.market.rolls import MONTH_CODES
 
 _CODED = re.compile(rf"[@/]?([A-Z0-9]{{1,4}}?) ?([{MONTH_CODES}])(\d{{4}}|\d\d?)(\.[A-Z]+)?")
-_NUMBERED = re.compile(r"([A-Z0-9]{1,4})[ _](0[1-9]|1[0-2])-(\d\d)")  # NinjaTrader's `NQ 03-24`
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_MONTH = rf"0[1-9]-|1[0-2]-|{'|'.join(_MONTHS)}"
+_SPELLED = re.compile(rf"([A-Z0-9]{{1,4}})[ _]({_MONTH})(\d\d)")  # `NQ 03-24` or `NQ MAR24`
 
 
 def keep_instrument(rows: Rows, symbol: str, remarks: Remarks) -> Rows:
@@ -22,8 +24,8 @@ def keep_instrument(rows: Rows, symbol: str, remarks: Remarks) -> Rows:
     present = np.flatnonzero(np.bincount(rows.symbol_codes))
     owners = {int(code): _owner(rows.symbols[code]) for code in present}
     candidates = sorted({owner for owner in owners.values() if owner})
-    if len(candidates) == 1 and symbol != candidates[0] and {symbol, *candidates} <= set(BUILT_IN):
-        remarks.warnings.append(f"The file says that these are bars of {candidates[0]}.")
+    if len(candidates) == 1 and _is_another(candidates[0], symbol):
+        remarks.warnings.append(f"The file says that these are bars of {quoted(candidates[0])}.")
     if len(present) == 1 or not candidates:
         return rows
     if symbol not in candidates and len(candidates) > 1:
@@ -43,8 +45,10 @@ def name_contracts(rows: Rows, file_name: str, symbol: str) -> pd.Categorical | 
     """Each row's contract, as in `NQH2024`, from the symbol column or else the file's name."""
     names, codes = rows.symbols, rows.symbol_codes
     if codes is None:
-        pattern = rf"{re.escape(symbol)}[ _]?([A-Z]\d+|\d\d-\d\d)(?![A-Z\d-])"
-        stem = re.match(pattern, file_name.upper())
+        # NQ_M1 and NQ_Q1 are a bar size and a quarter.
+        expiry = rf"[A-Z]\d+|[ _][A-Z]\d\d+|[ _]({_MONTH})\d\d"
+        pattern = rf"(?<![A-Z\d]){re.escape(symbol)}({expiry})(?![A-Z\d-])"
+        stem = re.search(pattern, file_name.upper())
         if not stem:
             return None
         names, codes = [stem[0]], np.zeros(len(rows), dtype=np.int64)
@@ -53,7 +57,7 @@ def name_contracts(rows: Rows, file_name: str, symbol: str) -> pd.Categorical | 
     years = rows.stamps.wall.astype("datetime64[s]").astype("datetime64[Y]").astype(np.int64) + 1970
     positions, pairs = pd.factorize(codes.astype(np.int64) * 10_000 + years)
     contracts = [_full_name(names[pair // 10_000], int(pair % 10_000)) for pair in pairs]
-    # On its own, a name such as NQ_M1 or NQ1 is a contract only if it expires near its bars.
+    # On its own, a name such as NQ_M15 or NQ1 is a contract only if it expires near its bars.
     if codes.min() == codes.max():
         expires = int(contracts[0][-4:])
         if len(set(contracts)) > 1 or not years.max() <= expires <= years.max() + 1:
@@ -61,11 +65,20 @@ def name_contracts(rows: Rows, file_name: str, symbol: str) -> pd.Categorical | 
     return pd.Categorical(np.array(contracts, dtype=object)).take(positions)
 
 
+def _is_another(name: str, symbol: str) -> bool:
+    """`NQ.c.0` and `BTC-USD` may be NQ and BTCUSD, but MNQ is not NQ, nor AAPL MSFT."""
+    if {name, symbol} <= set(BUILT_IN):
+        return name != symbol
+    theirs, ours = (re.sub(r"[\W_]", "", text) for text in (name, symbol))
+    return not (theirs.isdigit() or theirs in ours or ours in theirs)
+
+
 def _parse(text: str) -> tuple[str, str, str] | None:
     """A contract's root, month code and year digits."""
     text = text.strip().upper()
-    if match := _NUMBERED.fullmatch(text):
-        return match[1], MONTH_CODES[int(match[2]) - 1], match[3]
+    if match := _SPELLED.fullmatch(text):
+        month = _MONTHS.index(match[2]) if match[2] in _MONTHS else int(match[2][:2]) - 1
+        return match[1], MONTH_CODES[month], match[3]
     match = _CODED.fullmatch(text.replace("_", " "))
     return (match[1], match[2], match[3]) if match else None
 

@@ -1,12 +1,10 @@
 """The table in a text file. Arrow reads the regular lines, and hands over the rest."""
 
-import io
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from itertools import islice
 from typing import BinaryIO, NamedTuple
 
 import charset_normalizer
@@ -25,6 +23,7 @@ from barb.market.remarks import quoted
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251"]
 _BLOCK = 1024**2
 _THREADS = 4
+_LINE_END = re.compile(r"\r\n?|\n")
 _PLAIN_NUMBER = re.compile(r"(-?\d+(\.\d+)?)?")
 _ISO_STAMP = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d)?"
 
@@ -36,17 +35,13 @@ class _Block(NamedTuple):
 
 
 def read_text(content: BinaryIO, symbol: str, progress: Callable[[float], None]) -> Table:
-    head = content.read(_BLOCK) + content.readline(_BLOCK)
-    head += content.read(len(head) % 2)  # UTF-16 comes in pairs of bytes
-    detected = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS).best()
-    if detected is None:
-        raise BarbError("It is neither text nor Parquet.")
-    lines = islice(io.StringIO(str(detected), newline=None), HEAD_LINES)
-    layout = find_layout([line.rstrip("\n") for line in lines], symbol)
+    text = str(charset_normalizer.from_bytes(content.read(), cp_isolation=_ENCODINGS).best() or "")
+    head = _LINE_END.split(text[: _line_end(text, _BLOCK)])
+    layout = find_layout(head[:HEAD_LINES], symbol)
     if types := _plain_types(layout):
         with suppress(pa.ArrowInvalid):  # a later cell is not so plain
-            return _read_body(content, detected.encoding, layout, types, progress)
-    return _read_body(content, detected.encoding, layout, {}, progress)
+            return _read_body(text, layout, types, progress)
+    return _read_body(text, layout, {}, progress)
 
 
 def _plain_types(layout: Layout) -> dict[int, pa.DataType]:
@@ -59,7 +54,11 @@ def _plain_types(layout: Layout) -> dict[int, pa.DataType]:
         return {}
     numeric = (*columns.prices, *sum(columns.volumes, ()))
     types = {c: pa.float64() for c in numeric if all(map(_PLAIN_NUMBER.fullmatch, cells[c]))}
-    if columns.clock is None and (time_type := _time_type(cells[columns.time])):
+    if (
+        columns.clock is None
+        and columns.zone is None
+        and (time_type := _time_type(cells[columns.time]))
+    ):
         types[columns.time] = time_type
     return types
 
@@ -76,16 +75,13 @@ def _time_type(stamps: tuple[str, ...]) -> pa.DataType | None:
 
 
 def _read_body(
-    content: BinaryIO,
-    encoding: str,
-    layout: Layout,
-    types: dict[int, pa.DataType],
-    progress: Callable[[float], None],
+    text: str, layout: Layout, types: dict[int, pa.DataType], progress: Callable[[float], None]
 ) -> Table:
     schema = pa.schema({str(c): types.get(c, pa.string()) for c in layout.columns.used})
-    size = content.seek(0, io.SEEK_END)
-    content.seek(0)
-    blocks = _blocks(content, encoding, layout)
+    start = 0
+    for _ in range(layout.header_lines):
+        start = _line_end(text, start)
+    blocks = _blocks(text, start, progress)
     parts, lines, misshapen, done = [], [], [], layout.header_lines
     for part, odd, ended in _read_ahead(blocks, layout, schema):
         count = len(part) + len(odd)
@@ -99,7 +95,6 @@ def _read_body(
         parts.append(part)
         lines.append(numbers)
         check_rows(done)
-        progress(content.tell() / size)
     if not any(map(len, parts)):
         raise BarbError("Its rows don't have the columns that its header names.")
     cells = dict(zip(layout.columns.used, pa.concat_tables(parts).columns, strict=True))
@@ -114,19 +109,19 @@ def _read_body(
     )
 
 
-def _blocks(content: BinaryIO, encoding: str, layout: Layout) -> Iterator[str]:
-    """Whole lines from below the header, about a megabyte at a time."""
-    text = io.TextIOWrapper(content, encoding, errors="replace")
-    try:
-        for _ in range(layout.header_lines):
-            text.readline()
-        while block := (text.read(_BLOCK) + text.readline()).replace("\ufeff", ""):
-            if layout.separator == " ":
-                block = re.sub(r"(?m)^ +| +$|(?<= ) +", "", block) or "\n"
-            yield block
-    finally:
-        if not content.closed:
-            text.detach()  # or it would close the file, which may be read once more
+def _blocks(text: str, start: int, progress: Callable[[float], None]) -> Iterator[str]:
+    """Whole lines, about a megabyte at a time."""
+    while start < len(text):
+        end = _line_end(text, start + _BLOCK)
+        block = text[start:end]
+        yield block.replace("\r\n", "\n").replace("\r", "\n") if "\r" in block else block
+        progress(end / len(text))
+        start = end
+
+
+def _line_end(text: str, start: int) -> int:
+    found = _LINE_END.search(text, start)
+    return found.end() if found else len(text)
 
 
 def _read_ahead(blocks: Iterator[str], layout: Layout, schema: pa.Schema) -> Iterator[_Block]:
@@ -146,6 +141,8 @@ def _read_block(block: str, layout: Layout, schema: pa.Schema) -> _Block:
         odd[row.number - 1] = row.text
         return "skip"
 
+    if layout.separator == " ":
+        block = re.sub(r"(?m)^ +| +$|(?<= ) +", "", block) or "\n"
     content = block.encode()
     table = pa.csv.read_csv(
         pa.BufferReader(content),

@@ -11,12 +11,13 @@ from barb.market.bars import Flags, Ints
 from barb.market.importing.hours import Fit, break_votes, has_bell, measure_fit
 from barb.market.importing.options import ReadOptions, Stamp
 from barb.market.importing.rows import Rows
+from barb.market.importing.sizes import sorted_distinct
 from barb.market.importing.stamps import Stamps
 from barb.market.importing.zones import NO_TIME, Zone, parse_zone, wall_clock
 from barb.market.instruments import Instrument
 from barb.market.remarks import Remarks
 from barb.market.sessions import DAY
-from barb.market.timeframes import MINUTE, NANOS, Timeframe, infer_bar_size
+from barb.market.timeframes import Timeframe
 
 _CHECKED_BARS = 400_000  # the latest; over a year of minutes, so both summer and winter time
 _LIKELY_ZONES = (
@@ -53,24 +54,6 @@ class Reading:
         return (zone + (f"--stamp {self.stamp}" if self.stamp != assumed.stamp else "")).strip()
 
 
-def find_bar_size(stamps: Stamps) -> Timeframe:
-    times = _sorted_distinct(stamps.wall[-_CHECKED_BARS:])
-    days = _sorted_distinct(times // DAY)
-    if len(times) > 1 and len(days) > 0.9 * len(times):
-        return infer_bar_size(days * DAY * NANOS)
-    size = infer_bar_size(times * NANOS)
-    steps = np.diff(times)
-    near = steps[steps < 3 * size.seconds]
-    if size > MINUTE and (steps == 60).sum() > 0.1 * len(near) and not (times % 60).any():
-        return MINUTE  # of a thinly traded market, where most minutes have no bar
-    if size.intraday and len(near) and (near % size.seconds != 0).mean() > 0.4:
-        raise BarbError(
-            "Its rows are not evenly spaced in time. Barb reads time bars of one size, "
-            "not ticks or range, volume or Renko bars."
-        )
-    return size
-
-
 def trading_dates(stamps: Stamps, instrument: Instrument) -> Ints:
     """The midnight of each daily or longer bar. Such a bar is a date, and no zone may move it."""
     wall = stamps.wall
@@ -94,7 +77,7 @@ def trading_dates(stamps: Stamps, instrument: Instrument) -> Ints:
 
 
 def shows_open_stamps(rows: Rows, size: Timeframe, instrument: Instrument) -> bool:
-    votes = break_votes(_sorted_distinct(rows.stamps.wall), size.seconds, instrument)
+    votes = break_votes(sorted_distinct(rows.stamps.wall), size.seconds, instrument)
     return votes.get(0, 0) >= 0.6
 
 
@@ -129,11 +112,17 @@ def check_reading(
         remarks.warnings.append(f"{problem} Check the symbol and the zone.")
         return
     advice = f"The bars fit {choices[0]}" + "".join(f" (or {other})" for other in choices[1:])
+    first_times = {other.opening_times(rows.take(slice(1)), size)[0] for other in other_zones}
+    if not same_zone and not ringing and len(first_times) > 2:
+        advice += " among other zones"
+        action = "pass the one that the file is in"
+    else:
+        action = "pass that"
     # Currency brokers keep their own hours, so there the user's word outweighs the weekend.
     if options.trust_times or (options.tz and instrument.profile == "fx" and not fit.offset):
         remarks.warnings.append(f"{problem} {advice}.")
     else:
-        raise BarbError(f"{problem} {advice}: pass that, or --trust-times if the times are right.")
+        raise BarbError(f"{problem} {advice}: {action}, or --trust-times if the times are right.")
 
 
 def _problem(assumed: Reading, fit: Fit, instrument: Instrument) -> str:
@@ -178,8 +167,3 @@ def _second_pass(rows: Rows) -> Flags:
         latest = pd.Series(wall).groupby(rows.symbol_codes).cummax()
         seen |= wall <= latest.groupby(rows.symbol_codes).shift(fill_value=NO_TIME).to_numpy()
     return seen
-
-
-def _sorted_distinct(values: Ints) -> Ints:
-    values = np.sort(values, kind="stable")  # which is quick for what is already in order
-    return values[np.diff(values, prepend=values[0] - 1) > 0]

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -20,7 +20,12 @@ _ABBREVIATIONS = {
     **{"est": -5, "edt": -4, "cst": -6, "cdt": -5, "pst": -8, "pdt": -7},
     **{"cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3, "hkt": 8, "jst": 9},
 }
-_NICKNAMES = {"et": "America/New_York", "ct": "America/Chicago"}
+_NICKNAMES = {"et": "America/New_York", "ct": "America/Chicago", "pt": "America/Los_Angeles"}
+_ZONE_IN_HEADING = re.compile(
+    r"(?<![a-z])(utc|gmt)([-+][\d:]+)?(?![a-z])|(?<=\().+(?=\))"
+    rf"|(?<![a-z])({'|'.join([*_NICKNAMES, *_ABBREVIATIONS])})(?=\W*$)",
+    re.IGNORECASE,
+)
 _SHIFTED = re.compile(r"(.*?)\s*(?:([-+−])(\d{1,2})(?::?([0-5]\d))?)?")
 
 
@@ -64,10 +69,12 @@ def find_zone_in_stamp(text: str) -> Zone | None:
     return _find(text) if hours is None else Zone(text, timezone(timedelta(hours=hours)))
 
 
-def find_zone_in_heading(heading: str) -> Zone | None:
-    """The zone in a heading such as `Gmt time` or `Time (America/Chicago)`."""
-    named = re.search(r"(?i)(?<![a-z])(utc|gmt)([-+][\d:]+)?(?![a-z])|(?<=\().+(?=\))", heading)
+def find_zone_in_heading(heading: str, usual: Zone) -> Zone | None:
+    """The zone in a heading such as `Gmt time`, `timestamp ET` or `Time (America/Chicago)`."""
+    named = _ZONE_IN_HEADING.search(heading)
     if named and named[0].casefold() in _ABBREVIATIONS:
+        if named[0].upper() in {usual.base.tzname(datetime(2024, month, 1)) for month in (1, 7)}:
+            return None
         raise BarbError(
             f"Its header says {named[0]}, which may or may not include summer time. "
             "Pass --tz with a place, such as America/New_York, or an offset, such as UTC-5."
