@@ -59,14 +59,17 @@ class Archive:
         return new
 
     async def conversations(self, instrument: str | None, search: str) -> list[Conversation]:
-        """Those with a message, latest first."""
+        """Latest first."""
 
         def find() -> list[Conversation]:
             self._save_backlog()
             return self._database.conversations(search.casefold().split())
 
-        found = [c for c in await self._run(find) if c.title and instrument in (None, c.instrument)]
+        found = [c for c in await self._run(find) if instrument in (None, c.instrument)]
         return sorted(found, key=lambda conversation: conversation.updated_at, reverse=True)
+
+    async def conversation(self, conversation_id: str) -> Conversation:
+        return await self._run(lambda: self._heading(conversation_id))
 
     async def messages(self, conversation_id: str) -> list[Message]:
         def read() -> list[Message]:
@@ -96,7 +99,7 @@ class Archive:
     @asynccontextmanager
     async def exclusive(self, conversation_id: str) -> AsyncIterator[None]:
         """Keeps other answers, from any process, out of the conversation. A kill releases it."""
-        await self._run(lambda: self._heading(conversation_id))  # only a real id names a file
+        await self.conversation(conversation_id)  # only a real id names a file
         lock = FileLock(self._lock_path(conversation_id), mode=0o600, thread_local=False)
         try:
             # An answer that was stopped a moment ago is still saving what it had.

@@ -1,8 +1,10 @@
 """One streamed request to the Messages API. Importing this takes seconds: do it in a thread."""
 
 import json
+import logging
 import os
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, cast
 
@@ -27,6 +29,10 @@ MAX_OUTPUT_TOKENS = 64_000  # thinking counts against it
 MAX_RETRY_WAIT_SECONDS = 20
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 300
+
+_CORRECT_IT = "Correct `base_url` in the settings, or ANTHROPIC_BASE_URL."
+
+logger = logging.getLogger(__name__)
 
 
 class Claude:
@@ -72,7 +78,9 @@ class Claude:
                 await _read(stream, model, reply, emit)
         except anthropic.AnthropicError as error:
             raise explain(error) from None
-        except ValueError:
+        except (ValueError, LookupError, AttributeError, RuntimeError):
+            # The SDK doesn't validate a stream: it trips over whatever is missing or out of order.
+            logger.warning("A reply could not be read", exc_info=True)
             raise Failure("Claude's reply arrived garbled, so nothing ran. Try again.") from None
 
     async def close(self) -> None:
@@ -85,8 +93,7 @@ def _check_address(url: str | None) -> None:
             HttpUrl(url)
     except ValueError:
         raise Failure(
-            "The API's address is not a URL like https://api.anthropic.com. "
-            "Correct `base_url` in the settings, or ANTHROPIC_BASE_URL."
+            f"The API's address is not a URL like https://api.anthropic.com. {_CORRECT_IT}"
         ) from None
 
 
@@ -94,7 +101,7 @@ async def _read(stream: AsyncMessageStream[None], model: str, reply: Reply, emit
     tool_inputs: dict[int, str] = defaultdict(str)
     gap = ""
     async for event in stream:
-        if event.type == "text":
+        if event.type == "text" and event.text:
             delta, gap = gap + printable(event.text), ""
             reply.text += delta
             emit(TextDelta(delta=delta))
@@ -108,26 +115,38 @@ async def _read(stream: AsyncMessageStream[None], model: str, reply: Reply, emit
             reply.usage = _usage(model, stream.current_message_snapshot)
             reply.stop_reason = stream.current_message_snapshot.stop_reason
     if reply.stop_reason is None:
+        if "event-stream" not in stream.response.headers.get("content-type", ""):
+            raise Failure(
+                f"The API's address didn't answer as the Messages API does. {_CORRECT_IT}"
+            )
         return
-    if reply.stop_reason == "tool_use":
-        # The SDK reads cut-off JSON as a smaller input, which could be a trade without its stop.
-        for text in filter(None, tool_inputs.values()):
-            json.loads(text)
     message = stream.current_message_snapshot
-    reply.blocks = [block.to_dict() for block in message.content]
     if details := message.stop_details:
         reply.refusal = printable(details.explanation or details.category or "")
+    if reply.complete:
+        reply.blocks = _whole_blocks(message, tool_inputs.values())
+
+
+def _whole_blocks(message: Message, tool_inputs: Iterable[str]) -> list[Json]:
+    """Raises ValueError: the history can't be edited, so a bad block would spoil it for good."""
+    # The SDK reads cut-off JSON as a smaller input, which could be a trade without its stop.
+    if not all(isinstance(json.loads(text), dict) for text in tool_inputs if text):
+        raise ValueError("A tool's input is not an object.")
+    blocks = [block.to_dict() for block in message.content]
+    json.dumps(blocks, ensure_ascii=False, allow_nan=False).encode()  # can it be sent back?
+    return blocks
 
 
 def _usage(model: str, message: Message) -> Usage:
-    usage = message.usage
+    """A gateway may leave out counts that the SDK's types call required."""
+    usage, details = message.usage, message.usage.output_tokens_details
     return priced(
         model,
-        fresh=usage.input_tokens,
+        fresh=usage.input_tokens or 0,
         cache_written=usage.cache_creation_input_tokens or 0,
         cache_read=usage.cache_read_input_tokens or 0,
-        output=usage.output_tokens,
-        thinking=usage.output_tokens_details.thinking_tokens if usage.output_tokens_details else 0,
+        output=usage.output_tokens or 0,
+        thinking=(details.thinking_tokens or 0) if details else 0,
     )
 
 

@@ -30,8 +30,6 @@ if TYPE_CHECKING:
 
 MAX_TOOL_ROUNDS = 12
 
-_FINISHED = ("end_turn", "stop_sequence")
-_PAUSED = ("pause_turn", "compaction")
 _CUT_SHORT = {
     "max_tokens": "The answer was cut off at the length limit. Ask for less at a time.",
     "schema_enforcement_failed": "Claude's tool call was malformed, so nothing ran. Try again.",
@@ -89,10 +87,10 @@ class Answer:
         prompt = await self.resources.brief(self.chat)
         for _ in range(MAX_TOOL_ROUNDS):
             reply = await self._request(claude, prompt)
-            if reply.stop_reason in _PAUSED:
+            if reply.paused:
                 continue
             calls = [block for block in reply.blocks if block["type"] == "tool_use"]
-            if reply.stop_reason in _FINISHED or not calls:
+            if reply.stop_reason != "tool_use" or not calls:
                 return
             for call in calls:
                 await self._call(call["id"], call["name"], printable_json(call["input"]))
@@ -108,7 +106,7 @@ class Answer:
             if reply.stop_reason == "refusal":
                 # A refused question would be refused again with every later one.
                 reply.text, exchange = "", [Exchange(messages=[], settled=pending.question_ids)]
-            if reply.stop_reason not in (*_FINISHED, *_PAUSED, "tool_use"):
+            if not reply.complete:
                 raise _why_cut_short(reply)
             exchange = [Exchange(messages=pending.messages + _kept(reply), settled=pending.ids)]
         finally:
@@ -166,6 +164,6 @@ def _kept(reply: Reply) -> list[Json]:
     """The reply as a message of the history. The API takes back no blank text or empty message."""
     blocks = [block for block in reply.blocks if block["type"] != "text" or block["text"].strip()]
     only_thought = all(block["type"].endswith("thinking") for block in blocks)
-    if not blocks or (only_thought and reply.stop_reason not in _PAUSED):
+    if not blocks or (only_thought and not reply.paused):
         return []
     return [{"role": "assistant", "content": blocks}]

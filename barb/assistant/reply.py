@@ -31,6 +31,15 @@ class Reply:
 
     text: str = ""
     usage: Usage = field(default_factory=Usage)
-    blocks: list[Json] = field(default_factory=list)
+    blocks: list[Json] = field(default_factory=list)  # only of a complete reply
     stop_reason: str | None = None
     refusal: str = ""  # the API's reason, if it gave one
+
+    @property
+    def paused(self) -> bool:
+        """Claude goes on when the reply is sent back as it is."""
+        return self.stop_reason in ("pause_turn", "compaction")
+
+    @property
+    def complete(self) -> bool:
+        return self.paused or self.stop_reason in ("end_turn", "stop_sequence", "tool_use")

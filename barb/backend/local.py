@@ -27,7 +27,7 @@ from barb.contract.backend import (
     ToolSchema,
 )
 from barb.contract.events import CardJson, Event
-from barb.contract.text import printable, printable_json
+from barb.contract.text import map_strings, printable
 from barb.folders import data_folder
 
 
@@ -58,10 +58,15 @@ class LocalBackend:
         return await self._workers.call(lambda engine: engine.instruments())
 
     async def conversations(
-        self, instrument: str | None = None, search: str | None = None
+        self, instrument: str | None = None, search: str | None = None, *, empty: bool = False
     ) -> list[Conversation]:
+        """`empty` includes those that have no message yet, which is what gives them a title."""
         symbol = instrument.strip().upper() if instrument else None
-        return await self._archive.conversations(symbol, printable(search or ""))
+        found = await self._archive.conversations(symbol, printable(search or ""))
+        return [conversation for conversation in found if empty or conversation.title]
+
+    async def conversation(self, conversation_id: str) -> Conversation:
+        return await self._archive.conversation(conversation_id)
 
     async def create_conversation(self, instrument: str) -> Conversation:
         found = await self._workers.call(lambda engine: engine.instrument(instrument))
@@ -112,7 +117,7 @@ class LocalBackend:
         progress: Progress | None = None,
     ) -> CardJson:
         chat = await self._archive.open(conversation_id)
-        run = await self._workers.run(chat, tool, printable_json(dict(tool_input)), progress)
+        run = await self._workers.run(chat, tool, map_strings(_clean, dict(tool_input)), progress)
         await chat.add(run)
         card = run.card or {}
         return {**card, "notes": [*card["notes"], chat.problem]} if chat.problem else card
@@ -147,12 +152,17 @@ class LocalBackend:
         return self._chosen_model or (await self._workers.settings()).model
 
 
+def _clean(text: str) -> str:
+    """What a user sent, fit to be shown, saved and passed on to Claude."""
+    return without_secrets(printable(text))
+
+
 def _question(message: str) -> Question:
     if len(message) > MAX_MESSAGE_CHARACTERS:
         raise BackendError(
             f"The message has {len(message):,} characters; the limit is {MAX_MESSAGE_CHARACTERS:,}."
         )
-    text = without_secrets(printable(message)).strip()
+    text = _clean(message).strip()
     if not text:
         raise BackendError("The message is empty.")
     return Question(text=text)

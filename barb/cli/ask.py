@@ -51,7 +51,8 @@ async def _ask(question: str, symbol: str | None, show: Callable[[Event], None])
 
 
 def _print_json(event: Event) -> None:
-    click.echo(json.dumps({"event": event.name, "data": event.to_json()}, ensure_ascii=False))
+    line = json.dumps({"event": event.name, "data": event.to_json()}, ensure_ascii=False)
+    click.echo(line.encode())  # JSON is UTF-8, whatever the terminal's encoding
 
 
 class _Printer:

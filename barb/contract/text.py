@@ -1,6 +1,7 @@
 """Keeps text from users, files and the model inert in a terminal and in a spreadsheet."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 # Control characters but for newline and tab, bidirectional overrides, and lone surrogates.
@@ -8,17 +9,23 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 def printable(text: str) -> str:
-    return _CONTROLS.sub("", text)
+    # Some readers of a stream or a file split lines at these two separators, and others don't.
+    return _CONTROLS.sub("", text).replace("\u2028", "\n").replace("\u2029", "\n")
 
 
 def printable_json(value: Any) -> Any:
     """A JSON value with every key and string made printable."""
+    return map_strings(printable, value)
+
+
+def map_strings(change: Callable[[str], str], value: Any) -> Any:
+    """A JSON value with every key and string changed."""
     if isinstance(value, str):
-        return printable(value)
+        return change(value)
     if isinstance(value, list):
-        return [printable_json(item) for item in value]
+        return [map_strings(change, item) for item in value]
     if isinstance(value, dict):
-        return {printable(key): printable_json(item) for key, item in value.items()}
+        return {change(key): map_strings(change, item) for key, item in value.items()}
     return value
 
 

@@ -71,7 +71,10 @@ class _Api:
 
     async def conversations(self, request: Request) -> Response:
         query = request.query_params
-        return _json(await self.backend.conversations(query.get("instrument"), query.get("search")))
+        found = await self.backend.conversations(
+            query.get("instrument"), query.get("search"), empty=query.get("empty") != "false"
+        )
+        return _json(found)
 
     async def create_conversation(self, request: Request) -> Response:
         body = await _body(request, NewConversation)
@@ -103,6 +106,7 @@ class _Api:
 
     async def run_tool(self, request: Request) -> Response:
         conversation_id, body = request.path_params["id"], await _body(request, NewRun)
+        await self.backend.conversation(conversation_id)  # a 404 must come before the stream
 
         async def run(emit: Emit) -> None:
             def progress(done: int, total: int) -> None:

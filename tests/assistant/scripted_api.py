@@ -48,8 +48,16 @@ class Break:
     how: str
 
 
+@dataclass
+class Raw:
+    """An event that is sent as it is."""
+
+    name: str
+    data: dict
+
+
 class Reply:
-    """Parts are text, Think, Call, Hold or Break. A reply opens with thinking, like Claude's."""
+    """Parts are text or any of the above. A reply opens with thinking, like Claude's."""
 
     def __init__(self, *parts, stop=None, usage=USAGE, details=None, delay=0.0, thinks=True):
         opening = [Think()] if thinks and not any(isinstance(p, Think) for p in parts) else []
@@ -157,6 +165,8 @@ class Handler(BaseHTTPRequestHandler):
                 return self.break_off(part.how)
             if isinstance(part, Hold):
                 self.hold(part)
+            elif isinstance(part, Raw):
+                self.event(part.name, **part.data)
             else:
                 self.block(request, part, issued, reply.delay)
         delta = {"stop_reason": reply.stop, "stop_sequence": None, "stop_details": reply.details}

@@ -38,6 +38,13 @@ def test_events_are_lines_of_json_that_keep_the_contract(api):
     assert events[4]["data"]["error"] is None
 
 
+def test_events_are_utf8_and_one_line_each_on_any_terminal(api):
+    api.script(Reply("Гэп\u2028日本"))
+    output = CliRunner(charset="latin-1").invoke(ask, ["Gaps?", "--events"]).stdout_bytes
+    *_, done, _ = map(json.loads, output.decode().splitlines())
+    assert done["data"]["answer"] == "Гэп\n日本"
+
+
 def test_a_failure_is_an_event_and_an_error():
     result = run("Anything", "--events")
     assert json.loads(result.stdout.splitlines()[-1])["data"]["code"] == "no_credentials"

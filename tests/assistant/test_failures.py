@@ -6,7 +6,7 @@ import pytest
 from barb.assistant import claude
 from barb.assistant.credentials import may_have_credentials
 from tests.assistant.fixtures import COUNT_DAYS, names, text_of
-from tests.assistant.scripted_api import Break, Call, Hold, Refuse, Reply
+from tests.assistant.scripted_api import Break, Call, Hold, Raw, Refuse, Reply, Think
 
 
 @pytest.mark.parametrize(
@@ -60,6 +60,11 @@ async def test_a_full_context_says_so(api, chat, refusal):
         (Break("reset"), "connection"),
         (Break("eof"), "before it was complete"),
         (Call("run_query", '{"query": }{'), "garbled"),
+        (Call("run_query", "[1]"), "garbled"),
+        (Call("run_query", '{"query": {"limit": 1e999}}'), "garbled"),
+        (Think("Half a character: \ud83d"), "garbled"),
+        (Raw("message_delta", {"delta": {"stop_reason": "tool_use"}}), "garbled"),
+        (Raw("content_block_stop", {"index": 9}), "garbled"),
         (
             Call("run_backtest", '{"strategy": {"entry": "gap > 5", "direction": "long", "sto'),
             "garbled",
@@ -70,7 +75,11 @@ async def test_a_broken_stream_runs_nothing_and_keeps_the_text(api, chat, ending
     api.script(Reply("So far", Call("run_query", COUNT_DAYS), ending), Reply("Fine."))
     events = await chat.ask()
 
-    assert names(events) == ["title_update", "text_delta", "error"]
+    assert [n for n in names(events) if n != "thinking_delta"] == [
+        "title_update",
+        "text_delta",
+        "error",
+    ]
     assert words in events[-1].error
     assert text_of(events) == (await chat.messages())[1].content == "So far"
     assert (await chat.ask())[-2].answer == "Fine."
@@ -79,6 +88,17 @@ async def test_a_broken_stream_runs_nothing_and_keeps_the_text(api, chat, ending
 async def test_a_stream_with_no_events_is_an_error(api, chat):
     api.script(Reply(Break("eof"), thinks=False))
     assert "before it was complete" in (await chat.ask())[-1].error
+
+
+async def test_counts_that_are_left_out_are_zero(api, chat):
+    api.script(Reply("Fine.", usage={"output_tokens": 7, "output_tokens_details": {}}))
+    done = (await chat.ask())[-2]
+    assert (done.answer, done.usage.input_tokens, done.usage.output_tokens) == ("Fine.", 0, 7)
+
+
+async def test_an_address_that_answers_without_a_stream_is_blamed(api, chat):
+    api.script(Refuse(200))
+    assert "base_url" in (await chat.ask())[-1].error
 
 
 async def test_a_stall_ends_in_an_error(monkeypatch, api, chat):
@@ -147,9 +167,10 @@ async def test_secrets_reach_no_event_file_or_log(monkeypatch, caplog, home, api
     caplog.set_level("DEBUG", "barb")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "wrong-key-SECRET")  # the scripted 401 quotes it
     monkeypatch.setenv("BARB_TOKEN", "server-token-SECRET")
+    card = await chat.run("run_query", {**COUNT_DAYS, "title": "server-token-SECRET"})
     events = await chat.ask("Use sk-ant-api03-SECRET or wrong-key-SECRET or server-token-SECRET")
 
     assert "refused the credentials" in events[-1].error
     stored = b"".join(path.read_bytes() for path in home.rglob("*.db*"))
     assert b"[secret]" in stored
-    assert "SECRET" not in f"{events} {stored} {caplog.text} {api.requests}"
+    assert "SECRET" not in f"{card} {events} {stored} {caplog.text} {api.requests}"

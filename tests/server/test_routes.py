@@ -42,6 +42,8 @@ def test_a_conversation_from_start_to_deletion(api, http):
     assert instrument.keys() >= {"symbol", "name", "exchange", "category"}
     created = http.post("/api/conversations", json={"instrument": instrument["symbol"]}).json()
     assert created.keys() == {"id", "title", "instrument", "usage", "created_at", "updated_at"}
+    assert http.get("/api/conversations").json() == [created]
+    assert http.get("/api/conversations?empty=false").json() == []
     path = f"/api/conversations/{created['id']}"
 
     stream = http.post("/api/chat/stream", json={"conversation_id": created["id"], "message": "Hi"})
@@ -88,6 +90,7 @@ def test_bad_requests_get_json_errors_with_fitting_statuses(http):
         ("POST", "/api/conversations", {"instrument": "../bars"}, 400, "can't be a symbol"),
         ("POST", "/api/bars", {**day, "symbol": "../bars"}, 400, "can't be a symbol"),
         ("GET", "/api/conversations/1/messages", None, 404, "no such"),
+        ("POST", "/api/conversations/1/runs", {"tool": "run_query", "input": {}}, 404, "no such"),
         ("DELETE", "/api/conversations/1", None, 404, "no such"),
         ("GET", "/api/nothing", None, 404, "Not Found"),
         ("PUT", "/api/status", {"model": "claude-fable-5-2"}, 405, "Not Allowed"),
