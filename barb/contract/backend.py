@@ -78,10 +78,10 @@ class Conversation(Model):
 
 
 class Message(Model):
-    id: str
-    conversation_id: str
+    id: str = ""
+    conversation_id: str = ""
     role: Literal["user", "model"]
-    content: str  # {{data:N}} marks the place of data[N]
+    content: str = ""  # {{data:N}} marks the place of data[N]
     data: list[CardJson] | None = None
     usage: Usage | None = None
     created_at: str = ""

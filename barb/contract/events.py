@@ -27,7 +27,7 @@ class Usage(Model):
 
 
 class ToolCall(Model):
-    tool_name: str
+    tool_name: str = ""
     input: dict[str, Any] = {}
     output: str | None = None
     error: str | None = None
@@ -100,14 +100,14 @@ class Done(Event):
 
 class Persist(Event):
     name = "persist"
-    message_id: str
+    message_id: str = ""
     persisted: bool
     error: str | None = Field(default=None, description="Why it wasn't saved, and what to do")
 
 
 class Error(Event):
     name = "error"
-    error: str
+    error: str = "The answer failed."
     code: str | None = Field(
         default=None, description="no_credentials, context_full, refused or stopped"
     )
@@ -116,13 +116,6 @@ class Error(Event):
 
 
 EVENTS: dict[str, type[Event]] = {event.name: event for event in Event.__subclasses__()}
-
-
-def parse_event(name: str, data: object) -> Event | None:
-    """An event from its wire form; None if the name is unknown. Bad data is a ValidationError."""
-    if name not in EVENTS:
-        return None
-    return EVENTS[name].model_validate({"card": data} if name == DataBlock.name else data)
 
 
 def card_mark(index: int) -> str:

@@ -7,7 +7,6 @@ from urllib.parse import quote
 
 import httpx
 from httpx_sse import SSEError, aconnect_sse
-from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
 from barb.contract.backend import (
@@ -32,9 +31,9 @@ from barb.contract.events import (
     Error,
     Event,
     ToolProgress,
-    parse_event,
 )
 from barb.contract.text import printable, printable_json
+from barb_tui.backends.reading import read, read_event
 
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 120  # our server pings, but another may be silent while its model thinks
@@ -43,12 +42,7 @@ MAX_ERROR_CHARACTERS = 500
 T = TypeVar("T")
 
 _REFUSED_TOKEN = "The server refused the token. Set BARB_TOKEN to its token and start again."
-_ERRORS = {404: NotFound, 405: NotFound, 409: Busy}
-_IDS = {"id", "conversation_id", "message_id"}
-
-
-class _NotBarb(Unavailable):
-    """Something answered, but not in the contract's form."""
+_ERRORS = {404: NotFound, 409: Busy}
 
 
 class RemoteBackend:
@@ -68,13 +62,16 @@ class RemoteBackend:
         self._where = f"The server at {self._client.base_url.netloc.decode()}"
 
     async def status(self) -> Status:
+        with self._transport_errors():
+            response = await self._client.get("/api/status")
+        if response.status_code in (401, 502, 503, 504):  # not about this route
+            await self._check(response)
         try:
-            status = await self._fetch(dict[str, Any], "GET", "/api/status")
-            offered = status.get("features", [])
-            features = [feature for feature in ("tools", "bars") if feature in offered]
-            return Status.model_validate({**status, "features": features})
-        except (NotFound, _NotBarb, ValueError, TypeError):
+            status = read(Status, response.content) if response.is_success else Status()
+        except ValueError:
             return Status()  # a backend with only the web front end's routes
+        status.features = [feature for feature in status.features if feature in ("tools", "bars")]
+        return status
 
     async def instruments(self) -> list[InstrumentInfo]:
         return await self._fetch(list[InstrumentInfo], "GET", "/api/instruments")
@@ -82,7 +79,8 @@ class RemoteBackend:
     async def conversations(
         self, instrument: str | None = None, search: str | None = None
     ) -> list[Conversation]:
-        filters = {k: v for k, v in {"instrument": instrument, "search": search}.items() if v}
+        wanted = {"instrument": instrument, "search": search, "empty": "false"}
+        filters = {name: value for name, value in wanted.items() if value}
         found = await self._fetch(list[Conversation], "GET", "/api/conversations", params=filters)
         if search and not (await self.status()).features:  # that backend ignores `search`
             words = search.casefold().split()
@@ -157,7 +155,7 @@ class RemoteBackend:
             response = await self._client.request(method, path, **options)
             await self._check(response)
         try:
-            return TypeAdapter(shape).validate_python(_lenient(from_json(response.content)))
+            return read(shape, response.content)
         except ValueError:
             raise self._not_barb() from None
 
@@ -172,16 +170,17 @@ class RemoteBackend:
                 await self._check(source.response)
                 async with aclosing(source.aiter_sse()) as stream:
                     async for sent in stream:
-                        if event := _event(sent.event, sent.data):
+                        if event := read_event(sent.event, sent.data):
                             yield event
 
     async def _check(self, response: httpx.Response) -> None:
         status = response.status_code
         if response.is_success:
             return
-        if status in (401, 403):
+        if status == 401:
             raise BackendError(_REFUSED_TOKEN)
-        message = f"{self._where} answered {status} {response.reason_phrase}."
+        answered = f"{self._where} answered {status} {response.reason_phrase}."
+        message = _REFUSED_TOKEN if status == 403 else answered
         with suppress(ValueError, LookupError, TypeError):
             message = str(from_json(await response.aread())["error"])
         kind = _ERRORS.get(status, Unavailable if status >= 500 else BackendError)
@@ -205,7 +204,7 @@ class RemoteBackend:
         return Unavailable(f"{self._where} ended the answer before it was complete. Try again.")
 
     def _not_barb(self) -> Unavailable:
-        return _NotBarb(f"{self._where} sent something that Barb can't read. Check the URL.")
+        return Unavailable(f"{self._where} sent something that Barb can't read. Check the URL.")
 
 
 def _server_url(text: str) -> httpx.URL:
@@ -218,23 +217,3 @@ def _server_url(text: str) -> httpx.URL:
 
 def _path(conversation_id: str) -> str:
     return f"/api/conversations/{quote(conversation_id, safe='')}"
-
-
-def _event(name: str, data: str) -> Event | None:
-    try:
-        value = from_json(data)
-        return parse_event(name, value if name == DataBlock.name else _lenient(value))
-    except ValueError:
-        return None
-
-
-def _lenient(value: Any) -> Any:
-    """Another backend may send null for a key that it has no value for, and numbers as ids."""
-    if isinstance(value, list):
-        return [_lenient(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    present = {key: item for key, item in value.items() if item is not None}
-    ids = {key: str(present[key]) for key in present.keys() & _IDS}
-    nested = {key: _lenient(present[key]) for key in present.keys() & {"usage", "tool_calls"}}
-    return present | ids | nested

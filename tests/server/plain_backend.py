@@ -33,6 +33,7 @@ class PlainBackend(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.chunks = []
+        self.unknown = 404, {"detail": "Not Found"}
         self.answers = {
             "GET /api/instruments": [
                 {"symbol": "NQ", "name": "Nasdaq", "exchange": None, "category": "index"}
@@ -67,12 +68,12 @@ class Handler(BaseHTTPRequestHandler):
         route = f"{self.command} {self.path.partition('?')[0]}"
         known = route in self.server.answers
         streams = route == "POST /api/chat/stream" and not known
-        self.send_response(200 if known or streams else 404)
+        self.send_response(200 if known or streams else self.server.unknown[0])
         self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
         self.send_header("Transfer-Encoding", "chunked")
         self.send_header("Connection", "close")
         self.end_headers()
-        body = json.dumps(self.server.answers.get(route, {"detail": "Not Found"})).encode()
+        body = json.dumps(self.server.answers.get(route, self.server.unknown[1])).encode()
         with suppress(OSError):
             for chunk in [*(self.server.chunks if streams else [body]), b""]:
                 if chunk is STALL:

@@ -9,7 +9,7 @@ import pytest
 from barb.contract.backend import BackendError, Status, Unavailable
 from barb_tui.backends.remote import RemoteBackend
 from tests.assistant.fixtures import Chat, names, text_of
-from tests.server.plain_backend import CARD, RESET, STALL, PlainBackend, frame
+from tests.server.plain_backend import CARD, RESET, STALL, PlainBackend, frame, message
 
 SO_FAR = frame("text_delta", {"delta": "Гэп 日本"})
 DONE = frame(
@@ -45,6 +45,48 @@ async def test_the_listed_routes_are_enough(chat):
 async def test_a_status_route_that_means_something_else_offers_nothing(plain, chat, status):
     plain.answers["GET /api/status"] = status
     assert (await chat.backend.status()).features == []
+
+
+@pytest.mark.parametrize("status", [400, 403, 405, 500, 501])
+async def test_a_missing_status_route_may_be_refused_in_any_way(plain, chat, status):
+    plain.unknown = status, {}
+    assert await chat.backend.status() == Status()
+
+
+async def test_features_that_the_app_does_not_know_are_ignored(plain, chat):
+    plain.answers["GET /api/status"] = {"features": ["later", "tools", "data", 7, "bars"]}
+    assert (await chat.backend.status()).features == ["tools", "bars"]
+
+
+@pytest.mark.parametrize(("body", "words"), [({"error": "Not yours"}, "Not yours"), ({}, "TOKEN")])
+async def test_a_forbidden_request_gives_the_servers_reason(plain, chat, body, words):
+    plain.unknown = 403, body
+    with pytest.raises(BackendError, match=words):
+        await chat.backend.messages("2")
+
+
+async def test_an_odd_value_costs_only_itself(plain, chat):
+    call = {"tool_name": "run_query", "input": {"id": 1, "a": None}, "output": {"rows": 3}}
+    usage = {"input_tokens": "many", "cached_tokens": None, "total_cost": 2}
+    plain.chunks = [
+        frame("done", {"answer": "Kept", "usage": usage, "tool_calls": [call], "data": None}),
+        frame("persist", {"message_id": None, "persisted": False}),
+    ]
+    done, persist = await chat.ask()
+    assert (done.answer, done.usage.total_cost, persist.persisted) == ("Kept", 2, False)
+    assert done.tool_calls[0].input == call["input"]
+
+    plain.chunks = [frame("error", {"error": "Its own words", "code": 503})]
+    assert [event.error for event in await chat.ask()] == ["Its own words"]
+
+    plain.answers["GET /api/conversations/1/messages"] = [
+        {"role": "user", "content": None},
+        message(2, "model", "{{data:1}}", [None, CARD]),
+    ]
+    assert [(m.content, m.data) for m in await chat.messages()] == [
+        ("", None),
+        ("{{data:1}}", [{}, CARD]),
+    ]
 
 
 async def test_characters_may_be_split_across_chunks(plain, chat):

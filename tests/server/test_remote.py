@@ -30,6 +30,10 @@ async def test_it_gives_what_the_local_backend_gives(api, remote_chat, remote, b
         assert await getattr(remote, method)() == await getattr(backend, method)()
 
 
+async def test_a_conversation_with_no_message_is_not_listed(remote_chat):
+    assert await remote_chat.backend.conversations() == []
+
+
 async def test_the_servers_data_and_model_cannot_be_changed(remote):
     status = await remote.status()
     assert (status.features, status.models) == (["tools", "bars"], [])
