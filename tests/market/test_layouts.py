@@ -207,9 +207,22 @@ def test_as_a_spreadsheet_saves_it(tmp_path, name, encoding):
     assert "Left out" not in report
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1251"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 def test_encodings(tmp_path, encoding):
     import_text(tmp_path, written(*DAILY_LAYOUTS["Russian"], DAYS), encoding=encoding)
+    assert rows(stored()) == expected(DAYS)
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "gbk", "cp932"])
+def test_words_in_another_code_page_do_no_harm(tmp_path, encoding):
+    import_text(tmp_path, f"Котировки\n{CLEAN}", encoding=encoding)
+    assert rows(stored()) == expected(DAYS)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_currency_sign_in_every_cell(tmp_path, encoding):
+    line = "{t:%d.%m.%Y};{o} €;{h} €;{l} €;{c} €;{v}"
+    import_text(tmp_path, written(HEADER.replace(",", ";"), line, DAYS), encoding=encoding)
     assert rows(stored()) == expected(DAYS)
 
 
@@ -336,6 +349,7 @@ def test_one_instrument_is_picked_from_several(tmp_path):
     ("text", "message"),
     [
         ("", "empty"),
+        ("\0".join(CLEAN), "Save it as UTF-8"),
         (HEADER, "a header, but no rows"),
         (HEADER + "\n2024-03-13,10,25,12,50,9,75,11,25,300\n", "4 more cells than its header"),
         ("<!DOCTYPE html><title>Log in</title>", "web page"),

@@ -104,7 +104,9 @@ def _for_symbol(header: list[str], above: list[list[str]], symbol: str) -> list[
 def _no_table(head: list[str]) -> BarbError:
     lines = [line for line in head if line.strip()]
     if not lines:
-        return BarbError("It is empty, or neither text nor Parquet.")
+        return BarbError("It is empty.")
+    if any("\0" in line for line in lines):
+        return BarbError("It is neither Parquet nor text that Barb can read. Save it as UTF-8 CSV.")
     if lines[0].lstrip().lower().startswith(("<!", "<html", "<?xml", "{", "[")):
         return BarbError("It is a web page, XML or JSON. Barb reads CSV and Parquet.")
     if len(lines) == 1 and is_header(re.split(r"[,;\t|]", lines[0])):

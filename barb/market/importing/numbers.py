@@ -15,8 +15,7 @@ from barb.market.importing.options import DecimalMark
 from barb.market.remarks import quoted
 
 _BLANKS = {"", "-", "--", "—", "–", ".", "na", "n/a", "#n/a", "nan", "null", "none", "nd", "n/d"}
-# Among digits alone, a Windows file's € can't be told from Ђ, which is the same byte in Cyrillic.
-_DECORATION = re.compile(r"^['=]|(?:US|R)?[$€Ђ£¥₽₹₩\"]|\b(?:USD|EUR|GBP)\b")
+_DECORATION = re.compile(r"^['=]|(?:US|R)?[$€£¥₽₹₩\"]|\b(?:USD|EUR|GBP)\b")
 _MULTIPLES = {"": 0, "K": 3, "M": 6, "B": 9}
 
 

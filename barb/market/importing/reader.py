@@ -132,10 +132,12 @@ def _reading(
     else:
         zone = parse_zone(instrument.timezone)
         zone_words = f"{zone.name} (assumed)"
-    stamp: Stamp = options.stamp or ("close" if marks_bar_end(heading) else "open")
-    source = (
-        "from --stamp" if options.stamp else "assumed" if stamp == "open" else "from the header"
-    )
+    stamp: Stamp = "open"
+    source = "assumed"
+    if options.stamp:
+        stamp, source = options.stamp, "from --stamp"
+    elif marks_bar_end(heading):
+        stamp, source = "close", "from the header"
     remarks.times.append(f"{zone_words}, stamped at the {stamp} ({source})")
     if not options.stamp and {"up", "down"} <= set(map(plain_name, table.header or ())):
         remarks.warnings.append(

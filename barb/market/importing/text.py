@@ -1,5 +1,6 @@
 """The table in a text file. Arrow reads the regular lines, and hands over the rest."""
 
+import logging
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -7,10 +8,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from bs4.dammit import UnicodeDammit
 
 from barb.errors import BarbError
 from barb.market.bars import Ints
@@ -19,13 +20,15 @@ from barb.market.importing.numbers import is_blank
 from barb.market.importing.tables import HEAD_LINES, Table, check_rows
 from barb.market.remarks import quoted
 
-# Digits say little about an encoding, so the choice is kept to those that exports come in.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251"]
+# For files with no byte order mark. A table of digits misleads any guess by statistics.
+_ENCODINGS = ["utf-8", "windows-1252"]
 _BLOCK = 1024**2
 _THREADS = 4
 _LINE_END = re.compile(r"\r\n?|\n")
 _PLAIN_NUMBER = re.compile(r"(-?\d+(\.\d+)?)?")
 _ISO_STAMP = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d)?"
+
+logging.getLogger("bs4.dammit").disabled = True  # it would write over the app's screen
 
 
 class _Block(NamedTuple):
@@ -35,7 +38,7 @@ class _Block(NamedTuple):
 
 
 def read_text(content: BinaryIO, symbol: str, progress: Callable[[float], None]) -> Table:
-    text = str(charset_normalizer.from_bytes(content.read(), cp_isolation=_ENCODINGS).best() or "")
+    text = UnicodeDammit(content.read(), user_encodings=_ENCODINGS).unicode_markup or ""
     head = _LINE_END.split(text[: _line_end(text, _BLOCK)])
     layout = find_layout(head[:HEAD_LINES], symbol)
     if types := _plain_types(layout):
@@ -54,11 +57,8 @@ def _plain_types(layout: Layout) -> dict[int, pa.DataType]:
         return {}
     numeric = (*columns.prices, *sum(columns.volumes, ()))
     types = {c: pa.float64() for c in numeric if all(map(_PLAIN_NUMBER.fullmatch, cells[c]))}
-    if (
-        columns.clock is None
-        and columns.zone is None
-        and (time_type := _time_type(cells[columns.time]))
-    ):
+    one_column = columns.clock is None and columns.zone is None
+    if one_column and (time_type := _time_type(cells[columns.time])):
         types[columns.time] = time_type
     return types
 
