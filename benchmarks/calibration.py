@@ -23,7 +23,7 @@ Rng = np.random.Generator
 
 
 def daily_bars(rng: Rng, returns: np.ndarray, volatility: np.ndarray | float) -> pd.DataFrame:
-    """Each day's high and low are those of a Brownian bridge, so that stops earn nothing."""
+    """Each day's high and low are drawn as those of a Brownian bridge."""
     reach = np.sqrt(returns**2 - 2 * volatility**2 * np.log(rng.random((2, len(returns)))))
     days = pd.date_range("2000-01-01", periods=len(returns))
     return bars_of(days, returns, (reach - np.abs(returns)) / 2)
@@ -75,7 +75,11 @@ EDGELESS = {
     ),
     "After volatile days, clustered volatility": Case(
         partial(clustered_volatility, days=750),
-        {"entry": "range_pct > 2.2", "stop_loss": "2%", "take_profit": "2%", "exit_bars": 3},
+        {"entry": "range_pct > 2.2", "exit_bars": 3},
+    ),
+    "Dips sold on strength, drift": Case(
+        partial(plain, days=750, drift=0.0006),
+        {"entry": "rsi(close, 2) < 10", "exit_when": "close > sma(close, 5)"},
     ),
     "A sweep's winner": Case(
         partial(plain, days=1_000),

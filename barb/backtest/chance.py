@@ -4,7 +4,7 @@ Moving the whole series keeps the signals' number, spacing and clustering, and l
 same market, so neither a trend nor a burst of signals passes for skill. See docs/edge-or-luck.md.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,12 +13,16 @@ from barb.backtest.batches import Report, in_batches
 from barb.backtest.engine import Run
 from barb.backtest.orders import in_fill_order, tape_of
 from barb.market.bars import Floats, Ints
+from barb.market.market import View
 from barb.market.sessions import DAY
 
 MAX_SHIFTS = 1_000
+MAX_SHIFTED_ORDERS = 30_000_000  # in all: a very busy entry gets fewer shifts
 MIN_SHIFTS = 39  # with fewer, p can hardly fall under 0.05
 MIN_TRADES = 20
 NEARLY_EVERY_DAY = 0.9
+# A longer shift wraps a signal round to just before the prices that caused it: hindsight.
+LONGEST_SHIFT = 0.9
 SEED = 20_240_101
 TOO_FEW = "too few to tell"
 
@@ -28,26 +32,34 @@ class ChanceTest:
     p_value: float | None
     shifts: int = 0
     why_none: str = ""
+    timed_exit: int | None = (
+        None  # the bars held in place of exit_when, if that was the harder test
+    )
 
 
 def chance_test(run: Run, report: Report) -> ChanceTest:
     if len(run.log) < MIN_TRADES:
-        return ChanceTest(
-            None, why_none=f"{TOO_FEW}, with {len(run.log)} of the {MIN_TRADES} trades needed"
-        )
-    calendar = _Calendar(run)
+        return _too_few(len(run.log), MIN_TRADES, "trades")
+    view, book = run.log.view, run.plan.book
+    calendar = _Calendar(view, book)
     if calendar.busy_share >= NEARLY_EVERY_DAY:
-        why = f"the entry fires on {calendar.busy_share:.0%} of days, so moving it changes little"
+        why = f"the entry fires on {calendar.busy_share:.0%} of days, too many to test by shifting"
         return ChanceTest(None, why_none=why)
-    shifts = np.random.default_rng(SEED).permutation(np.arange(1, calendar.days))[:MAX_SHIFTS]
-    scores = np.array(in_batches(calendar.score_after, shifts.tolist(), report))
-    scores = scores[~np.isnan(scores)]
-    if len(scores) < MIN_SHIFTS:
-        return ChanceTest(
-            None, why_none=f"{TOO_FEW}, with {len(scores)} of the {MIN_SHIFTS} shifts needed"
-        )
-    as_good = int((scores >= _score(run.log.pnl) - 1e-12).sum())
-    return ChanceTest((1 + as_good) / (1 + len(scores)), len(scores))
+    test = calendar.test(report)
+    if test.p_value is None or not book.exit_due.any():
+        return test
+    # An exit on a condition bends the results of the entries that it was made for more than those
+    # of shifted ones, which flatters a dip buyer. So the entry must also pass with a timed exit.
+    bars = max(1, round(run.metrics.avg_bars_held) - 1)
+    legs = book.legs.copy()
+    legs["exit_bars"] = np.minimum(legs["exit_bars"], bars)
+    timed_book = book._replace(legs=legs, exit_due=np.zeros_like(book.exit_due))
+    timed = replace(_Calendar(view, timed_book).test(report), timed_exit=bars)
+    return timed if (timed.p_value or 0) > test.p_value else test
+
+
+def _too_few(found: int, needed: int, what: str) -> ChanceTest:
+    return ChanceTest(None, why_none=f"{TOO_FEW}, with {found} of the {needed} {what} needed")
 
 
 def _score(pnl: Floats) -> float:
@@ -61,8 +73,8 @@ def _score(pnl: Floats) -> float:
 class _Calendar:
     """Moves a run's orders by whole days (or weeks, for weekly bars), keeping their time of day."""
 
-    def __init__(self, run: Run) -> None:
-        self.view, self.book = run.log.view, run.plan.book
+    def __init__(self, view: View, book: fills.Book) -> None:
+        self.view, self.book = view, book
         self.tape = tape_of(self.view)
         rows, orders = self.view.rows, self.book.orders
         first, last = self.view.starts.searchsorted([self.tape.first, self.tape.last], "right") - 1
@@ -76,12 +88,23 @@ class _Calendar:
         self.sign, self.at_close = legs["sign"], legs["style"] == fills.AT_CLOSE
         self.anchor = self._signed_price(orders["row"])
 
+    def test(self, report: Report) -> ChanceTest:
+        count = min(MAX_SHIFTS, max(2 * MIN_SHIFTS, MAX_SHIFTED_ORDERS // len(self.book.orders)))
+        possible = np.arange(1, int(LONGEST_SHIFT * self.days))
+        shifts = np.random.default_rng(SEED).permutation(possible)[:count]
+        scores = np.array(in_batches(self._score_after, shifts.tolist(), report))
+        scores = scores[~np.isnan(scores)]
+        if len(scores) < MIN_SHIFTS:
+            return _too_few(len(scores), MIN_SHIFTS, "shifts")
+        as_good = len(scores) - int((scores < self._score_after(0) - 1e-12).sum())
+        return ChanceTest((1 + as_good) / (1 + len(scores)), len(scores))
+
     def _signed_price(self, rows: Ints) -> Floats:
         """The price that each order's levels are measured from, were it on that row."""
         bars = self.view.rows
         return np.asarray(self.sign * np.where(self.at_close, bars.close[rows], bars.open[rows]))
 
-    def score_after(self, shift: int) -> float:
+    def _score_after(self, shift: int) -> float:
         moments = (self.order_moments + shift * DAY) % (self.days * DAY)
         places = np.minimum(self.row_moments.searchsorted(moments), len(self.row_moments) - 1)
         orders = self.book.orders.copy()

@@ -1,14 +1,17 @@
 """The variants of a strategy whose fields hold placeholders such as "{stop}"."""
 
+import ast
 import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
 from barb.backtest.strategy import Strategy, as_strategies
-from barb.errors import FieldError, did_you_mean
+from barb.errors import BarbError, FieldError, did_you_mean
+from barb.expressions.syntax import Source
 
 MAX_VARIANTS = 10_000
 
@@ -71,4 +74,19 @@ def _fill(given: Any, chosen: Mapping[str, Value]) -> Any:
         return given
     if whole := _PLACEHOLDER.fullmatch(given):
         return chosen[whole[1]]
-    return _PLACEHOLDER.sub(lambda found: str(chosen[found[1]]), given)
+
+    def written(found: re.Match[str]) -> str:
+        value, before = str(chosen[found[1]]), given[: found.start()]
+        quoted = before.count("'") % 2 or before.count('"') % 2
+        return value if quoted or not _is_compound(value) else f"({value})"
+
+    return _PLACEHOLDER.sub(written, given)
+
+
+@lru_cache(maxsize=1024)
+def _is_compound(text: str) -> bool:
+    """Whether it needs brackets to stay one value inside a larger expression."""
+    try:
+        return isinstance(Source(text).tree, ast.BinOp | ast.BoolOp | ast.Compare)
+    except BarbError:
+        return False  # a fragment such as ">" or "2R"

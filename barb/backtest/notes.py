@@ -18,7 +18,7 @@ def counted(number: int, noun: str) -> str:
 
 def skip_notes(plan: Plan, counts: Ints) -> list[str]:
     reasons = (
-        (plan.unknown_levels, "a level was unknown"),
+        (plan.unknown_levels, f"{' or '.join(plan.unknown_fields)} was unknown"),
         (counts[fills.WRONG_SIDE], "the stop or target was not on its own side of the fill"),
         (counts[fills.TOO_RISKY], "one contract would risk more than risk_per_trade"),
     )
@@ -31,8 +31,9 @@ def fill_notes(log: TradeLog, counts: Ints, strategies: Sequence[Strategy]) -> l
     both_exits, both_entries, refills = map(
         int, counts[[fills.BOTH_EXITS, fills.BOTH_ENTRIES, fills.REFILLED]]
     )
-    closes_daily = view.base.size.intraday and view.window.end - view.window.start < DAY - 3600
-    overnight = closes_daily and log.held_overnight
+    days = view.base.days
+    ever_closes = view.window.end - view.window.start < DAY or len(days) <= days[-1] - days[0]
+    overnight = view.base.size.intraday and ever_closes and log.held_overnight
     uses_money = any(s.commission or s.risk_per_trade for s in strategies)
     notes = (
         (both_exits, f"{counted(both_exits, bar)} touched both stop and target; the stop counted."),
@@ -55,6 +56,8 @@ def fill_notes(log: TradeLog, counts: Ints, strategies: Sequence[Strategy]) -> l
 def why_no_trades(plan: Plan, counts: Ints) -> str:
     """The end of the sentence "0 trades — ..."."""
     if skipped := skip_notes(plan, counts):
+        if plan.unknown_levels and any("during(" in note for note in plan.notes):
+            skipped.append("A level from today's during() needs an intraday timeframe.")
         return " ".join(skipped).replace("Skipped", "skipped", 1)
     if plan.signals == 0:
         return "entry condition never triggered in this period."

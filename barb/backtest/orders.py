@@ -1,34 +1,26 @@
 """Turns strategies into the orders that the fill loop works."""
 
-import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from barb.backtest import fills
+from barb.backtest.levels import Levels, is_exit_condition
 from barb.backtest.signals import Signals
-from barb.backtest.strategy import MAX_AMOUNT, Strategy, field_path
+from barb.backtest.strategy import Strategy, field_path
 from barb.errors import BarbError, FieldError, in_field
-from barb.expressions.kinds import Kind, Known
-from barb.expressions.nodes import Constant, Node
-from barb.expressions.registry import CONDITION, NUMBER
-from barb.market.bars import Flags, Floats, Ints
+from barb.expressions.kinds import Known
+from barb.expressions.nodes import Node
+from barb.expressions.registry import CONDITION
+from barb.market.bars import Flags, Ints
 from barb.market.market import View, misalignment
 from barb.market.sessions import DAY, Window
 
-_DISTANCES = {
-    "stop": "stop_loss",
-    "target": "take_profit",
-    "trail": "trailing_stop",
-    "breakeven": "breakeven_after",
-}
-_WITH_UNIT = re.compile(r"\s*(-?(?:[0-9]+\.?[0-9]*|\.[0-9]+))\s*([%Rr])\s*")
-_TIMINGS = {
-    "open": "Entries are at the signal bar's open",
-    "next_open": "Entries are at the next bar's open",
-    "close": "Entries are at the signal bar's close",
+_MOMENTS = {
+    "open": "the signal bar's open",
+    "next_open": "the next bar's open",
+    "close": "the signal bar's close",
 }
 
 
@@ -38,6 +30,7 @@ class Plan:
     timings: list[str]  # for each leg: open, next_open or close
     signals: int  # those in the period, and one that would enter on the bar after it
     unknown_levels: int  # signals that got no order
+    unknown_fields: list[str]
     notes: list[str]
 
 
@@ -53,9 +46,17 @@ def plan_orders(signals: Signals, strategies: Sequence[Strategy]) -> Plan:
         exit_due=np.stack([leg.exit_due for leg in legs]),
         flat_bar=np.stack([leg.flat_bar for leg in legs]),
     )
-    notes = list(dict.fromkeys(note for leg in legs for note in leg.notes))
-    fired, unknown = sum(leg.fired for leg in legs), sum(leg.unknown_levels for leg in legs)
-    return Plan(book, [leg.timing for leg in legs], fired, unknown, notes)
+    notes = [note for leg in legs for note in leg.notes + leg.levels.notes]
+    if older := dict.fromkeys(part for leg in legs for part in leg.levels.read_early):
+        notes.append(f"Read from the bar before, not being known at the entry: {', '.join(older)}.")
+    return Plan(
+        book,
+        timings=[leg.timing for leg in legs],
+        signals=sum(leg.fired for leg in legs),
+        unknown_levels=sum(int(leg.levels.unknown.sum()) for leg in legs),
+        unknown_fields=sorted({field for leg in legs for field in leg.levels.unknown_fields}),
+        notes=list(dict.fromkeys(notes)),
+    )
 
 
 def in_fill_order(orders: fills.Records) -> fills.Records:
@@ -79,18 +80,17 @@ class _Leg:
 
     def __init__(self, signals: Signals, strategy: Strategy, place: int) -> None:
         self.signals, self.view, self.strategy = signals, signals.view, strategy
-        self.sign = 1.0 if strategy.direction == "long" else -1.0
         self.notes: list[str] = []
         with in_field("entry"):
             entry = signals.checked(strategy.entry, CONDITION)
         self.timing = self._timing(entry)
+        self.fired, signal_rows = self._signal_rows(entry)
+        self.levels = Levels(signals, strategy, signal_rows, at_open=self.timing == "open")
+        self.orders = self._orders(signal_rows, place)
         self.record = self._record()
         self.exit_due = self._exit_due()
         with in_field("flat_at"):
             self.flat_bar = self._flat_bar()
-        self.fired, signal_rows = self._signal_rows(entry)
-        self.orders = self._orders(signal_rows, place)
-        self.unknown_levels = len(signal_rows) - len(self.orders)
 
     def _timing(self, entry: Node) -> str:
         asked, late = self.strategy.entry_at, entry.known == Known.CLOSE
@@ -104,13 +104,8 @@ class _Leg:
             "auto": f": {culprit}." if late else ", where the condition is known.",
             "close": ", which is optimistic: an order takes time.",
         }.get(asked, ", as asked.")
-        rests = self.strategy.resting_price is not None
-        what = (
-            _TIMINGS[timing].replace("Entries are at", "Orders rest from")
-            if rests
-            else _TIMINGS[timing]
-        )
-        self.notes.append(what + why)
+        what = "Entries are at" if self.strategy.resting_price is None else "Orders rest from"
+        self.notes.append(f"{what} {_MOMENTS[timing]}{why}")
         return timing
 
     def _record(self) -> fills.Records:
@@ -119,31 +114,27 @@ class _Leg:
         record["style"] = fills.AT_CLOSE if self.timing == "close" else fills.MARKET
         if strategy.resting_price is not None:
             record["style"] = fills.LIMIT_ORDER if strategy.entry_stop is None else fills.STOP_ORDER
-        record["sign"] = self.sign
+        record["sign"] = strategy.sign
         record["exit_bars"] = strategy.exit_bars or fills.NEVER
         record["max_per_day"] = strategy.max_trades_per_day or fills.NEVER
         record["slippage"] = strategy.slippage
         record["commission"] = strategy.commission / point_value
         record["contracts"] = strategy.contracts or 1
         record["risk"] = (strategy.risk_per_trade or 0) / point_value
+        for name, unit in self.levels.units.items():
+            record[f"{name}_unit"] = unit
         return record
 
-    def _exit_conditions(self) -> dict[str, Node]:
-        """exit_when, and exit_target if that is a condition."""
-        conditions = {}
-        if self.strategy.exit_when is not None:
-            with in_field("exit_when"):
-                conditions["exit_when"] = self.signals.checked(self.strategy.exit_when, CONDITION)
-        if isinstance(self.strategy.exit_target, str):
-            with in_field("exit_target"):
-                node = self.signals.checked(self.strategy.exit_target, None)
-            conditions |= {"exit_target": node} if node.kind is Kind.CONDITION else {}
-        return conditions
-
     def _exit_due(self) -> Flags:
+        conditions = {"exit_when": self.strategy.exit_when}
+        if is_exit_condition(self.strategy, self.signals):
+            conditions["exit_target"] = str(self.strategy.exit_target)
         due = np.zeros(len(self.view.rows) + 1, dtype=bool)
-        for node in self._exit_conditions().values():
-            due[self.signals.rows_where(node) + (node.known == Known.CLOSE)] = True
+        for field, text in conditions.items():
+            if text is not None:
+                with in_field(field):
+                    node = self.signals.checked(text, CONDITION)
+                due[self.signals.rows_where(node) + (node.known == Known.CLOSE)] = True
         return due
 
     def _flat_bar(self) -> Ints:
@@ -179,58 +170,9 @@ class _Leg:
 
     def _orders(self, fired: Ints, place: int) -> fills.Records:
         """An order for each signal whose levels are known."""
-        strategy, delay = self.strategy, self.timing == "next_open"
         orders = np.empty(len(fired), dtype=fills.ORDER)
-        orders["signal_row"], orders["row"], orders["leg"] = fired, fired + delay, place
-        resting = "entry_limit" if strategy.entry_stop is None else "entry_stop"
-        target = None if "exit_target" in self._exit_conditions() else strategy.exit_target
-        levels = {
-            "price": self._price(resting, strategy.resting_price, fired, unset=0),
-            "stop_price": self._price("stop_price", strategy.stop_price, fired, unset=-math.inf),
-            "target_price": self._price("exit_target", target, fired, unset=math.inf),
-            **{name: self._distance(name, field, fired) for name, field in _DISTANCES.items()},
-        }
-        unknown = np.zeros(len(fired), dtype=bool)
-        for name, level in levels.items():
+        orders["signal_row"], orders["leg"] = fired, place
+        orders["row"] = fired + (self.timing == "next_open")
+        for name, level in self.levels.values.items():
             orders[name] = level
-            unknown |= np.isnan(level)
-        return orders[~unknown] if unknown.any() else orders
-
-    def _price(
-        self, field: str, given: float | str | None, rows: Ints, unset: float
-    ) -> Floats | float:
-        if given is None:
-            return unset
-        with in_field(field):
-            return self.sign * self._level(self.signals.checked(str(given), NUMBER), rows)
-
-    def _distance(self, name: str, field: str, rows: Ints) -> Floats | float:
-        given = getattr(self.strategy, field)
-        if given is None:
-            return math.inf
-        with in_field(field):
-            if with_unit := _WITH_UNIT.fullmatch(str(given)):
-                in_risks = with_unit[2] != "%"
-                if in_risks and not (name in ("target", "breakeven") and self.strategy.has_stop):
-                    raise BarbError("R is for take_profit and breakeven_after, and needs a stop.")
-                self.record[f"{name}_unit"] = fills.RISKS if in_risks else fills.PERCENT
-                given = float(with_unit[1])
-            node = self.signals.checked(str(given), NUMBER)
-            if isinstance(node, Constant) and not 0 < node.value <= MAX_AMOUNT:
-                raise BarbError(f"A distance is above 0 in either direction, up to {MAX_AMOUNT:g}.")
-            if node.kind is Kind.PRICE:
-                raise BarbError(
-                    f"'{node.text}' is a price, and this is a distance from the fill. "
-                    "Prices go in stop_price and exit_target."
-                )
-            return self._level(node, rows)
-
-    def _level(self, node: Node, rows: Ints) -> Floats | float:
-        if isinstance(node, Constant):
-            return node.value
-        before_close = self.timing == "open"
-        if before_close and node.known == Known.CLOSE:
-            self.notes.append(
-                "Levels that need the signal bar's close are read from the bar before."
-            )
-        return self.signals.at(node, rows, before_close=before_close).array
+        return orders[~self.levels.unknown] if self.levels.unknown_fields else orders

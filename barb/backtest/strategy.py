@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from barb.errors import BarbError, FieldError, in_field
 from barb.requests import Request
@@ -53,6 +53,16 @@ class Strategy(Request):
     contracts: Whole | None = _optional("A fixed size. Default: 1.")
     risk_per_trade: Amount | None = _optional("Size so that the first stop risks this much money.")
 
+    @field_validator("direction", "entry_at", mode="before")
+    @classmethod
+    def _in_any_case(cls, word: Any) -> Any:
+        return word.strip().lower() if isinstance(word, str) else word
+
+    @field_validator("entry", "exit_when", mode="before")
+    @classmethod
+    def _constant_condition(cls, condition: Any) -> Any:
+        return str(condition).lower() if isinstance(condition, bool) else condition
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.entry_stop is not None and self.entry_limit is not None:
@@ -64,6 +74,10 @@ class Strategy(Request):
         if self.risk_per_trade is not None and not (self.has_stop and self.risk_per_trade):
             raise FieldError({"risk_per_trade": "This needs an amount above 0, and a stop."})
         return self
+
+    @property
+    def sign(self) -> float:
+        return 1.0 if self.direction == "long" else -1.0
 
     @property
     def resting_price(self) -> float | str | None:

@@ -38,20 +38,21 @@ def bootstrap(pnl: Floats, report: Report) -> Doubt | None:
         return None
     run_length = round(len(pnl) ** (1 / 3))
     runs = -(-len(pnl) // run_length)
-
     at_once = max(1, min(RESAMPLES, _DRAWS_AT_ONCE // len(pnl)))
 
     def resample(batch: int) -> Floats:
         starts = np.random.default_rng([SEED, batch]).integers(len(pnl), size=(at_once, runs, 1))
         drawn = pnl.take(starts + np.arange(run_length), mode="wrap").reshape(at_once, -1)
         drawn = drawn[:, : len(pnl)]
-        return np.stack([drawn.mean(axis=1), drawdowns(drawn).max(axis=1)])
+        return np.stack([drawn.mean(axis=1), drawn.std(axis=1), drawdowns(drawn).max(axis=1)])
 
     batches = in_batches(resample, range(0, RESAMPLES, at_once), report)
-    means, depths = np.concatenate(batches, axis=1)
-    return Doubt(
-        *np.percentile(means, [2.5, 97.5]).tolist(), *np.percentile(depths, [50, 95]).tolist()
-    )
+    means, spreads, depths = np.concatenate(batches, axis=1)
+    # Each draw's error is scaled by its own spread, since plain percentiles are too narrow for
+    # lopsided results. A draw of nothing but equal stops has no spread to scale by.
+    scale = pnl.std() / np.maximum(spreads, max(float(pnl.std()) / 4, 1e-300))
+    low, high = pnl.mean() - np.percentile((means - pnl.mean()) * scale, [97.5, 2.5])
+    return Doubt(float(low), float(high), *np.percentile(depths, [50, 95]).tolist())
 
 
 def fragility(run: Run) -> Fragility:

@@ -1,5 +1,6 @@
 """The `barb` command. It loads a subcommand only when that is run, so `--help` is quick."""
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -49,6 +50,8 @@ def barb() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a Latin-1 terminal can't show every title
     try:
         sys.exit(barb.main(arguments, prog_name="barb", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:

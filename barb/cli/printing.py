@@ -78,7 +78,7 @@ def _table(table: Table, width: int) -> Text:
         shown += 1
     if len(rows) < len(table.rows) or shown < len(table.columns):
         extent = f"{len(rows)} of {len(table.rows):,} rows, {shown} of {len(table.columns)} columns"
-        lines.append(Text(f"{extent}. --output FILE writes them all.", "dim"))
+        lines.append(Text(f"{extent}. A tool's command has all with --output FILE.", "dim"))
     return Text("\n").join(lines)
 
 

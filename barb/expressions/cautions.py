@@ -1,9 +1,19 @@
 """What the functions named in a request imply about the bars that it needs."""
 
+from barb.expressions.functions import FUNCTIONS
 from barb.market.market import View
 
 _READ_THE_CLOCK = {"during", "vwap"}
 _CROSS_DAYS = {"gap", "gap_pct", "prev", "next", "change", "change_pct", "roc", "momentum"}
+_OWN_ROW_GROUPS = {"Basic", "Bar", "Calendar", "Aggregates"}
+_READ_OTHER_ROWS = _CROSS_DAYS | {"inside_bar", "outside_bar"}
+_READ_OTHER_ROWS |= {f.name for f in FUNCTIONS.values() if f.group not in _OWN_ROW_GROUPS} - {
+    "vwap"
+}
+
+
+def reading_other_rows(words: set[str]) -> list[str]:
+    return sorted(words & _READ_OTHER_ROWS)
 
 
 def needs_clock(words: set[str]) -> bool:

@@ -9,7 +9,7 @@ from itertools import pairwise
 from barb.errors import BarbError, did_you_mean
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.kinds import NUMERIC, ORDERED, Kind, Known, common_kind
-from barb.expressions.literals import read_as
+from barb.expressions.literals import as_upper_bound, read_as
 from barb.expressions.nodes import Call, Column, Constant, During, Node
 from barb.expressions.operators import OPERATORS
 from barb.expressions.registry import (
@@ -284,6 +284,9 @@ class _Compiler:
         kind, sides = self._alike(tree, [self.node(left), self.node(right)])
         if kind not in ORDERED and not isinstance(op, ast.Eq | ast.NotEq):
             raise self.source.error(tree, f"Only == and != can compare {kind.value}.")
+        if isinstance(op, ast.Lt | ast.Gt):
+            upper = isinstance(op, ast.Lt)
+            sides[upper] = as_upper_bound(sides[upper])
         return self._apply(tree, OPERATORS[type(op)], sides)
 
     def _during(self, tree: ast.Call) -> During:

@@ -36,12 +36,19 @@ def evaluate_at_open(node: Node, scope: Scope) -> Floats:
     """As `evaluate`, but each column or outermost call that needs the close is a bar older."""
     if node.known == Known.OPEN:
         return evaluate(node, scope)
-    if isinstance(node, Call) and not node.function.group:
+    if isinstance(node, Call) and node.is_operator:
         return _apply(node, scope, lambda part: evaluate_at_open(part, scope))
     older = shifted(evaluate(node, scope), 1)
     if _describes_today(node):
         older[scope.bars.day_starts[:-1]] = np.nan
     return older
+
+
+def read_from_bar_before(node: Node) -> list[Node]:
+    """The parts that `evaluate_at_open` takes from the bar before."""
+    if isinstance(node, Call) and node.is_operator:
+        return [older for part in node.parts for older in read_from_bar_before(part)]
+    return [] if node.known == Known.OPEN else [node]
 
 
 def evaluate_aggregate(node: Node, scope: Scope, runs: Runs, upto: Ints | None = None) -> Floats:

@@ -10,6 +10,7 @@ from barb.expressions.kinds import MONTHS, WEEKDAYS, Kind
 from barb.expressions.nodes import Constant, Node
 from barb.expressions.scope import Scope
 from barb.market.bars import day_number
+from barb.market.sessions import DAY
 
 
 def read_as(node: Node, kind: Kind, scope: Scope) -> Node:
@@ -29,6 +30,13 @@ def read_as(node: Node, kind: Kind, scope: Scope) -> Node:
         case _:
             return node
     return replace(node, kind=kind, value=float(value))
+
+
+def as_upper_bound(node: Node) -> Node:
+    """Nothing comes before the trading day's start, so as a bound that time means its end."""
+    if isinstance(node, Constant) and node.kind is Kind.TIME and node.value == 0:
+        return replace(node, value=DAY / 60)
+    return node
 
 
 def _date(text: str) -> int:

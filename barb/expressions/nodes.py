@@ -1,6 +1,5 @@
 """A checked expression: a tree whose every part has a kind and a time at which it is known."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from barb.expressions.kinds import Kind, Known
@@ -17,11 +16,6 @@ class Node:
     @property
     def parts(self) -> tuple["Node", ...]:
         return ()
-
-    def walk(self) -> Iterator["Node"]:
-        yield self
-        for part in self.parts:
-            yield from part.walk()
 
     def latest_part(self) -> "Node":
         """The smallest part that is known as late as the whole: the one to blame."""
@@ -51,13 +45,16 @@ class Call(Node):
         return tuple(argument for argument in self.arguments if isinstance(argument, Node))
 
     @property
+    def is_operator(self) -> bool:
+        return not self.function.group
+
+    @property
     def pointwise(self) -> bool:
         return self.function.role == "pointwise" and bool(self.parts)
 
     def latest_part(self) -> Node:
         inner = super().latest_part()
-        named_call = self.function.group and not self.pointwise
-        return self if named_call and self.known == Known.CLOSE else inner
+        return self if self.known == Known.CLOSE and not self.pointwise else inner
 
 
 @dataclass(frozen=True)

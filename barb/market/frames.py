@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from barb.errors import BarbError
-from barb.market.bars import COLUMNS, PRICES, Bars
-from barb.market.timeframes import infer_bar_size
+from barb.market.bars import COLUMNS, PRICES, Bars, day_date
+from barb.market.timeframes import MINUTE, infer_bar_size
+
+_FEWEST_TO_LOOK_DAILY = 5  # fewer stamps, each with a time of day, are taken for minutes
 
 
 def bars_from_frame(frame: pd.DataFrame, day_start: int) -> tuple[Bars, list[str]]:
@@ -16,7 +18,11 @@ def bars_from_frame(frame: pd.DataFrame, day_start: int) -> tuple[Bars, list[str
     notes = [f"Widened {widened:,} bars whose high and low left out their open or close."]
     wall_time = pd.DatetimeIndex(clean.index).tz_localize(None).as_unit("ns").to_numpy()
     size = infer_bar_size(wall_time.view(np.int64))
+    if len(clean) < _FEWEST_TO_LOOK_DAILY and (wall_time != wall_time.astype("M8[D]")).all():
+        size = size if size.intraday else MINUTE
     bars = Bars.from_frame(clean.assign(high=high, low=low).copy(), size, day_start)
+    if not size.intraday and (repeated := bars.day[1:][np.diff(bars.day) == 0]).size:
+        raise BarbError(f"These are {size} bars, but two belong to {day_date(repeated[0])}.")
     return bars, notes if widened else []
 
 

@@ -49,10 +49,6 @@ class View:
         """The session's name; None for daily data, which has no sessions."""
         return self.window.name if self.base.size.intraday else None
 
-    @property
-    def period_rows(self) -> slice:
-        return self.rows.between(self.first_day, self.last_day)
-
     def describe(self) -> str:
         """Which bars these are, as a sentence for a card."""
         session = {None: "", WHOLE_DAY: "whole day, "}.get(self.session, f"{self.session}, ")

@@ -22,7 +22,7 @@ def days_in_period(period: str | None, days: NDArray[np.int32]) -> NDArray[np.in
     """Those of the ascending trading days that lie in the period. It is an error if none do."""
     if period is None:
         return days
-    first, last = _bounds(period.strip().lower(), days)
+    first, last = _bounds(str(period).strip().lower(), days)
     if first > last:
         raise BarbError(f"The period '{period}' ends before it starts.")
     chosen = days[(days >= first) & (days <= last)]

@@ -71,9 +71,10 @@ def infer_bar_size(wall_time: NDArray[np.int64]) -> Timeframe:
     if len(steps) == 0:
         return DAILY if wall_time[0] % (DAY * NANOS) == 0 else MINUTE
     within_a_day = steps[steps < DAY - 3600]  # a daily stamp moves an hour when clocks change
-    if len(within_a_day):
+    # Daily bars have a few odd stamps too: a half day's close, or a last row that is still live.
+    if np.mean(steps <= DAY // 2) > 0.1 or len(within_a_day) >= 0.4 * len(steps):
         sizes, counts = np.unique(within_a_day, return_counts=True)
         return Timeframe(int(sizes[counts.argmax()]))
-    typical_days = np.quantile(steps, 0.25) / DAY
+    typical_days = max(np.quantile(steps, 0.25) / DAY, 1)
     name = [name for name, days in _DAYS_IN.items() if typical_days >= 0.85 * days][-1]
     return TIMEFRAMES[name]

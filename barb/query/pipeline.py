@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from barb.errors import BarbError, FieldError, did_you_mean, in_field
-from barb.expressions.cautions import needs_clock, roll_caution
+from barb.expressions.cautions import needs_clock, reading_other_rows, roll_caution
 from barb.expressions.compiler import compile_aggregate, compile_expression
 from barb.expressions.evaluator import evaluate, evaluate_aggregate
 from barb.expressions.functions.aggregates import Runs
@@ -21,6 +21,7 @@ from barb.expressions.scope import Check, Scope, never_stop
 from barb.expressions.syntax import words_in
 from barb.market import Market
 from barb.market.bars import COLUMNS, Ints
+from barb.market.market import View
 from barb.market.periods import days_in_period
 from barb.query.request import Query, Step
 from barb.query.table import Table
@@ -50,16 +51,29 @@ def run_query(query: Query, market: Market, check: Check = never_stop) -> Outcom
         with in_field("from"):
             timeframe = market.timeframe(first.timeframe or "daily")
         view = market.view(timeframe, first.session, first.period, needs_clock=needs_clock(words))
+        view = _in_whole_rows(view)
         scope = Scope.of(view, check)
         scope.note(*view.notes, *roll_caution(view, words))
         outcome = _run_step(first, scope, (view.first_day, view.last_day))
     for place, step in enumerate(steps[1:], start=1):
         with in_field(f"steps.{place}"):
             scope = outcome.table.scope.take(outcome.table.rows)
-            if words_in(*_expressions(step)) & {"prev", "next", "gap", "change", "change_pct"}:
-                scope.note(f"In step {place + 1}, the bar before is the row kept before.")
+            if names := reading_other_rows(words_in(*_expressions(step)) - set(scope.names)):
+                scope.note(
+                    f"In step {place + 1}, {', '.join(names)} saw only the rows kept before it. "
+                    "For the true history, put that in the first step's map."
+                )
             outcome = _run_step(step, scope, _later_period(step, scope))
     return outcome
+
+
+def _in_whole_rows(view: View) -> View:
+    """A week or longer is in the period if it starts there, so the days covered may differ."""
+    rows = view.rows.between(view.first_day, view.last_day)
+    if rows.start == rows.stop:
+        raise FieldError({"period": f"No {view.rows.size} bar starts in this period."})
+    last_day = view.base.day[view.starts[rows.stop] - 1]
+    return replace(view, first_day=int(view.rows.day[rows.start]), last_day=int(last_day))
 
 
 def _expressions(step: Step) -> Iterator[str]:

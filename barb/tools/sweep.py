@@ -135,7 +135,7 @@ def _split_note(view: View) -> str:
     seen, unseen = split(view)
     return (
         f"Chosen by P&L on the first {SEEN_SHARE:.0%} of the days, to {day_date(seen.last_day)}. "
-        f"Only the unseen days, from {day_date(unseen.first_day)}, test it."
+        f"Unseen: from {day_date(unseen.first_day)}."
     )
 
 
@@ -158,11 +158,7 @@ def _report(choice: Choice, scores: Sequence[Score]) -> _Report:
     if near := len(choice.neighbours):
         seen_won = sum(score.seen_pnl > 0 for score, _ in choice.neighbours)
         unseen_won = sum(pnl > 0 for _, pnl in choice.neighbours)
-        agreeing = sum(
-            (score.seen_pnl > 0, pnl > 0) == (best.seen_pnl > 0, unseen.total_pnl > 0)
-            for score, pnl in choice.neighbours
-        )
-        items.append(Metric(label="Neighbours Agree", value=f"{agreeing} of {near}"))
+        items.append(Metric(label="Neighbours Agree", value=f"{seen_won} of {near}"))
         findings.append(
             f"Of the best's {counted(near, 'neighbour')}, {seen_won} made money on the seen days "
             f"and {unseen_won} on the unseen."

@@ -11,8 +11,9 @@ def chance_sentence(test: ChanceTest) -> str:
         return f"No p-value: {test.why_none}."
     verdict = "beats chance" if test.p_value < SIGNIFICANT else "can't be told from chance"
     as_good = round(test.p_value * (test.shifts + 1)) - 1
+    timed = f", with exit_bars {test.timed_exit} in place of exit_when" if test.timed_exit else ""
     return (
-        f"The entry {verdict}: {as_good:,} of {test.shifts:,} shifted copies did as well "
+        f"The entry {verdict}: {as_good:,} of {test.shifts:,} shifted copies did as well{timed} "
         f"(p = {test.p_value:.3f})."
     )
 

@@ -62,7 +62,7 @@ def test_an_exit_condition_is_timed_by_its_own_expression(field, condition, pric
 def test_a_level_on_the_entrys_own_bar_reads_the_close_from_the_bar_before():
     result = run(entry="open == 30", exit_target="open + range * 2", stop_price="low")
     assert (result.trades[0].target, result.trades[0].stop) == (30 + 5 * 2, 19)
-    assert "Levels that need the signal bar's close are read from the bar before." in result.notes
+    assert "Read from the bar before, not being known at the entry: low, range." in result.notes
 
 
 @pytest.mark.parametrize("entry_at", ["next_open", "close"])
@@ -76,7 +76,7 @@ def test_a_level_for_a_later_entry_reads_the_signal_bar(entry_at):
 def test_todays_window_is_not_borrowed_from_yesterday(level):
     result = run(minutes("5 6", "7 8"), {"timeframe": "1m"}, entry="open >= 7", stop_price=level)
     assert [(trade.entry_price, trade.stop) for trade in result.trades] == [(8, 6)]
-    assert "Skipped 1 signal: a level was unknown." in result.notes
+    assert "Skipped 1 signal: stop_price was unknown." in result.notes
 
 
 def test_the_period_limits_entries_and_ends_the_trade_but_not_the_history():
@@ -118,6 +118,7 @@ def test_a_weekly_trade_stays_inside_a_period_that_cuts_its_weeks():
         ({"stop_loss": "0%"}, "stop_loss", "above 0"),
         ({"stop_loss": True}, "stop_loss", "not true or false"),
         ({"stop_loss": "prev(low)"}, "stop_loss", "is a price"),
+        ({"exit_target": "2R"}, "exit_target", "is a distance"),
         ({"stop_loss": "1R"}, "stop_loss", "R is for"),
         ({"take_profit": "2R"}, "take_profit", "needs a stop"),
         ({"exit_bars": 0}, "exit_bars", "greater than or equal to 1"),
@@ -137,6 +138,31 @@ def test_refusals_name_the_field(fields, field, message):
         run(minutes("1 2"), **{"entry": "true", **fields})
     assert list(refusal.value.fields) == [f"strategy.{field}"]
     assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("field", "level"),
+    [
+        ("stop_loss", "prev(low) - 1"),
+        ("take_profit", "vwap"),
+        ("stop_price", "atr(1)"),
+        ("entry_stop", 5),
+    ],
+)
+def test_a_price_taken_for_a_distance_or_the_reverse_gets_a_warning(field, level):
+    bars = candles("100/102/99/101 " * 6)
+    assert any(
+        note.startswith(f"Check {field}:")
+        for note in run(bars, entry="green", **{field: level}).notes
+    )
+    sound = run(bars, entry="green", stop_loss="90%", take_profit=20, stop_price="low")
+    assert not any(note.startswith("Check") for note in sound.notes)
+
+
+def test_harmless_spellings_are_taken():
+    assert (
+        run(WEEK, {"period": 2024}, entry=True, direction="Long").trades == run(entry="true").trades
+    )
 
 
 def test_daily_data_has_no_clock_to_be_flat_by():

@@ -145,6 +145,29 @@ def test_a_frame_in_any_order_with_empty_rows_gives_the_same_bars():
     assert rows(messy) == rows(WEEKS)
 
 
+def test_a_few_odd_stamps_leave_daily_bars_daily():
+    at_the_close = DAYS.index + pd.to_timedelta(np.where(np.arange(len(DAYS)) % 97, 16, 13), "h")
+    assert rows(DAYS.set_axis(at_the_close)) == rows(DAYS)
+    still_live = DAYS[-1:].set_axis([pd.Timestamp("2024-06-28 14:32")])
+    with pytest.raises(BarbError, match="daily bars, but two belong to 2024-06-28"):
+        rows(pd.concat([DAYS, still_live]))
+
+
+def test_a_bar_or_two_with_a_time_of_day_are_minutes():
+    assert [row["time"] for row in rows(candles("1 2", "2024-03-08 09:30"), from_="1m")] == [
+        "09:30"
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    ("sessions", "end"), [({"ETH": ("17:00", "17:00")}, "17:00"), ({}, "24:00")]
+)
+def test_the_days_start_as_an_upper_bound_is_its_end(sessions, end):
+    day = candles("1 " * 24, "2024-01-08", "h")
+    by_span = rows(day, sessions, from_="1h", session=f"08:00-{end}")
+    assert rows(day, sessions, from_="1h", where=f"'08:00' <= time() < '{end}'") == by_span
+
+
 def test_missing_volume_is_unknown():
     assert rows(WEEKS.drop(columns="volume"))[0]["volume"] is None
 

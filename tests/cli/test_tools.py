@@ -78,6 +78,12 @@ def test_output_has_every_row_past_the_cap(stored, capsys, tmp_path, monkeypatch
     assert read(tmp_path / name)["b"].tolist() == [6, -5, 11]
 
 
+def test_a_latin_1_terminal_gets_a_card_and_no_traceback(stored, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "latin-1"))
+    assert barb(capsys, *FADE, "--title", "Гэп").code == 0
+    assert terminal.buffer.getvalue().decode("latin-1").startswith("??? · 2 trades")
+
+
 def test_text_in_a_csv_stays_text(stored, capsys, tmp_path):
     barb(capsys, "query", "--map", "x=if(green, '=1+1', 'no')", "--output", str(tmp_path / "x.csv"))
     assert pd.read_csv(tmp_path / "x.csv")["x"].tolist() == ["'=1+1", "no", "'=1+1"]

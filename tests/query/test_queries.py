@@ -8,7 +8,8 @@ import pytest
 
 from barb.errors import FieldError
 from barb.query import execute, result
-from tests.bars import SESSIONS, candles, jumpy_walk, minutes
+from barb.tools import ToolContext, run_tool
+from tests.bars import SESSIONS, candles, jumpy_walk, market_of, minutes
 
 # Monday 1 to Tuesday 9 January 2024. Gaps: unknown, +2, -1, +4, 0, -3, +2.
 WEEK = candles("10 12 11 15 15 12 14")
@@ -225,7 +226,20 @@ def test_in_a_later_step_the_bar_before_is_the_row_kept_before():
         {"steps": [{"where": "gap > 0"}, {"select": "sum(change(close))", "period": "2024-01-04:"}]}
     )
     assert found["summary"]["value"] == 3 - 1
-    assert "In step 2, the bar before is the row kept before." in found["metadata"]["warnings"]
+    assert "In step 2, change saw only the rows kept" in found["metadata"]["warnings"][-1]
+
+
+def test_a_later_step_warns_of_every_function_that_reads_other_rows():
+    steps = [{"map": {"gap": "gap"}}, {"select": ["mean(atr(2) + gap + range)", "pct(inside_bar)"]}]
+    assert "atr, inside_bar saw only" in run({"steps": steps})["metadata"]["warnings"][0]
+
+
+def test_a_week_is_in_the_period_in_which_it_starts_and_the_card_says_which_days():
+    request = {"query": {"from": "weekly", "period": "2024-01-03:2024-01-08"}}
+    found = run_tool("run_query", request, ToolContext(market_of(WEEK)))
+    assert found.card.notes == ["TEST, weekly bars from daily, 2024-01-08 to 2024-01-09."]
+    with pytest.raises(FieldError, match="No weekly bar starts in this period"):
+        run({"from": "weekly", "period": "2024-01-03"})
 
 
 def test_during_works_on_the_kept_rows_of_a_later_step():

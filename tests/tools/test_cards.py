@@ -83,6 +83,8 @@ def test_a_backtest_summary():
         "Top 3 trades: +1534.0 pts (101.3% of total PnL)",
         "Note: TEST, daily bars, 2023-12-28 to 2024-01-03.",
         "Note: Entries are at the signal bar's open, where the condition is known.",
+        "Note: Check take_profit: it is far from the market. "
+        "It takes a distance in points, not a price or pips.",
         "Note: No costs were charged.",
         "Note: Fewer than 30 trades: too few to trust.",
     ]
@@ -158,6 +160,13 @@ def test_no_trades_says_why(fields, why):
     assert result.card.to_json()["blocks"] == [
         {"type": "metrics-grid", "items": [{"label": "Trades", "value": "0"}]}
     ]
+
+
+def test_an_opening_range_on_daily_bars_points_to_the_timeframe():
+    rules = RULES | {"entry_stop": "during('09:30-09:31', max(high))"}
+    assert backtested(rules, minutes("1 2", "3 4")).summary.endswith(
+        "entry_stop was unknown. A level from today's during() needs an intraday timeframe."
+    )
 
 
 def test_groups_end_the_card_and_the_summary():

@@ -8,6 +8,8 @@ import pytest
 
 from barb.backtest import run_backtest
 from barb.backtest.batches import in_batches
+from barb.backtest.grid import expand
+from barb.backtest.stress import Doubt, bootstrap
 from barb.errors import Cancelled, FieldError
 from barb.tools import ToolContext, run_tool
 from benchmarks import calibration
@@ -206,10 +208,10 @@ def test_the_p_value_matches_shifting_the_signal_by_hand():
     )
     body = (DAYS.close - DAYS.open).to_numpy()
     scores = [
-        (pnl := body[np.roll(signal, shift)]).mean() / pnl.std(ddof=1) for shift in range(len(DAYS))
+        (pnl := body[np.roll(signal, shift)]).mean() / pnl.std(ddof=1) for shift in range(360)
     ]
     details = call("stress", strategy=DIP).details()
-    assert details["shifts"] == len(DAYS) - 1
+    assert details["shifts"] == 359  # up to nine tenths of the 400 days
     assert details["p_value"] == pytest.approx(np.mean(np.array(scores) >= scores[0] - 1e-12))
 
 
@@ -220,6 +222,43 @@ def test_shifted_price_levels_become_distances_and_keep_their_time_of_day():
 
     as_prices = p_value(stop_price="open + 3", exit_target="open - 4")
     assert as_prices == p_value(stop_loss=3, take_profit=4) is not None
+
+
+def test_an_entry_with_exit_when_must_also_pass_with_a_timed_exit():
+    rules = {"entry": "rsi(close, 2) < 20", "direction": "long"}
+    harder = []
+    for seed in range(4):
+        market = market_of(calibration.plain(np.random.default_rng(seed), 400))
+        found = call("stress", market, strategy=rules | {"exit_when": "close > sma(close, 5)"})
+        bars = round(found.details()["metrics"]["avg_bars_held"]) - 1
+        timed = call("stress", market, strategy=rules | {"exit_bars": bars}).details()["p_value"]
+        assert found.details()["p_value"] >= timed
+        harder.append(f"with exit_bars {bars} in place of exit_when" in found.model_response)
+    assert any(harder)
+
+
+def test_a_very_busy_entry_gets_fewer_shifts(monkeypatch):
+    monkeypatch.setattr("barb.backtest.chance.MAX_SHIFTED_ORDERS", 24_000)
+    assert call("stress", strategy=DIP | {"entry": "dayofweek() < 3"}).details()["shifts"] == 100
+
+
+def test_the_range_holds_the_truth_for_lopsided_results():
+    # One trade in four wins, by any amount: the true expectancy is zero.
+    rng = np.random.default_rng(0)
+    samples = np.where(rng.random((200, 50)) < 0.25, rng.exponential(3, (200, 50)), -1)
+    doubts = [bootstrap(pnl, lambda *_: None) for pnl in samples]
+    assert (
+        0.91
+        <= np.mean([doubt.expectancy_low <= 0 <= doubt.expectancy_high for doubt in doubts])
+        < 1
+    )
+    assert bootstrap(np.full(30, -2.0), lambda *_: None) == Doubt(-2, -2, 60, 60)
+
+
+def test_a_sweeps_value_stays_one_value_inside_an_expression():
+    rules = {"entry": "gap {op} 2 * {n} and date() > '{day}'"}
+    [variant] = expand([DIP | rules], {"op": [">="], "n": ["10 + 20"], "day": ["2024-10-10"]})
+    assert variant.strategies[0].entry == "gap >= 2 * (10 + 20) and date() > '2024-10-10'"
 
 
 def test_a_rising_market_does_not_pass_for_skill():

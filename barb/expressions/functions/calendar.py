@@ -19,7 +19,9 @@ def time(scope: Scope) -> Time:
     """The bar's opening time. Compare it with text, in trading-day order: time() < '10:00'."""
     view = scope.view
     if not view.rows.size.intraday:
-        scope.note(f"Times of day tell little on {view.rows.size} bars. Use an intraday timeframe.")
+        scope.note(
+            f"A {view.rows.size} bar has only one time, its open. Use an intraday timeframe."
+        )
     return scope.bars.clock / 60 if view.base.size.intraday else np.full(scope.size, np.nan)
 
 
