@@ -107,6 +107,10 @@ class Prompt(TextArea):
             clean = printable(re.sub(r"\r\n?", "\n", text))
             self.replace(clean, *self.selection, maintain_selection_offset=False)
 
+    def on_text_area_changed(self) -> None:
+        # Only after the prompt has grown to fit the text is it known how far to scroll.
+        self.call_after_refresh(self.scroll_cursor_visible)
+
     def update_suggestion(self) -> None:
         """Textual calls this after every edit."""
         if self.is_mounted:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from textual.containers import VerticalScroll
+from textual.events import Resize
 from textual.geometry import Size
 from textual.layout import DockArrangeResult
 from textual.message import Message
@@ -44,6 +45,19 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
         self._views: dict[Entry, Widget] = {}
         self._tops: dict[Widget, int] = {}
         self._new_card: Entry | None = None
+        self._unsized: set[Widget] = set()
+
+    def on_mount(self) -> None:
+        self.screen.screen_layout_refresh_signal.subscribe(self, self._announce_sizes)
+
+    def _announce_sizes(self, _screen: object) -> None:
+        """Textual skips a widget's first Resize if anything looks up a position between its
+        mounting and the next layout, and a card then stays without its title."""
+        sized = {view for view in self._unsized if view.outer_size}
+        self._unsized = (self._unsized - sized) & set(self._views.values())
+        for view in sized:
+            for part in view.walk_children(Widget, with_self=True):
+                part.post_message(Resize(part.outer_size, part.virtual_size, part.container_size))
 
     def load(self, entries: Sequence[Entry]) -> None:
         self.entries = list(entries)
@@ -220,6 +234,8 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
             if view is None:
                 view = view_of(entry)
                 self.mount(view, after=previous)
+                if isinstance(entry, CardEntry):
+                    self._unsized.add(view)
             self._views[entry] = previous = view
         for view in old.values():
             view.display = False

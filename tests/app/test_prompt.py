@@ -72,3 +72,11 @@ async def test_commands_flags_choices_and_files_complete(tmp_path, home):
         await user.idle()
     assert backend.ran == [("data", ["import", f"{tmp_path}/my bars.csv"])]
     assert json.loads((home / "preferences.json").read_text())["history"][0] == "/theme light"
+
+
+async def test_a_long_paste_scrolls_to_its_end_and_can_be_undone():
+    async with using(ScriptedBackend()) as user:
+        user.app.post_message(events.Paste("\n".join(f"line {n}." for n in range(30))))
+        await user.sees("line 29.")
+        await user.press("ctrl+z")
+        await user.sees("Ask about DEMO")

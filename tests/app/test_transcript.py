@@ -2,6 +2,7 @@ import asyncio
 import re
 
 from barb.contract.events import Done, TextDelta
+from barb_tui.entries import CardEntry
 from barb_tui.widgets.transcript import MAX_MOUNTED
 from tests.app.scripted import ScriptedBackend, small_card, using
 
@@ -87,3 +88,14 @@ async def test_a_card_too_tall_for_the_screen_shows_from_its_head_and_scrolls_on
         assert "Made-up figures." not in user.screen
         await user.press("pagedown", "pagedown")
         await user.sees("Made-up figures.")
+
+
+async def test_a_card_gets_its_size_even_if_positions_are_looked_up_before_its_first_layout():
+    async with using(ScriptedBackend()) as user:
+        compositor = user.app.screen._compositor
+        user.transcript.add(CardEntry(small_card("Titled on resize")))
+        for _ in range(200):
+            compositor._full_map_invalidated = True  # as after any scroll
+            assert compositor.full_map
+            await asyncio.sleep(0)
+        await user.sees("Titled on resize")
