@@ -132,6 +132,13 @@ def test_bars_in_the_hour_that_spring_skips_show_a_wrong_zone(tmp_path):
         import_frame(tmp_path, bars, "--tz", NEW_YORK)
 
 
+@pytest.mark.parametrize("zone", ["America/Havana", "America/Santiago", "Australia/Lord_Howe"])
+def test_clocks_that_change_at_midnight_or_by_half_an_hour(tmp_path, zone):
+    bars = steps(pd.date_range("2023-01-01", "2023-12-31", freq="30min", tz="UTC").tz_convert(zone))
+    import_frame(tmp_path, bars.tz_localize(None), "--tz", zone)
+    assert stored().index.tolist() == bars.index.tolist()
+
+
 def test_an_unknown_zone(tmp_path):
     with pytest.raises(BarbError, match="Did you mean 'America/Chicago'"):
         import_text(tmp_path, "", "--tz", "America/Chicgo")

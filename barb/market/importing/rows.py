@@ -1,6 +1,7 @@
 """A table's cells as numbers, without the rows that hold no bar."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,7 +42,10 @@ def parse_rows(table: Table, options: ReadOptions, remarks: Remarks) -> Rows:
     columns = table.columns
     mark = table.decimal or options.decimal or _decimal_mark(table)
     stamps = _stamps(table, options.date_order, mark)
-    parsed = [numbers.parse_numbers(table.cells[column], mark) for column in columns.prices]
+    with ThreadPoolExecutor() as pool:
+        parsed = list(
+            pool.map(lambda c: numbers.parse_numbers(table.cells[c], mark), columns.prices)
+        )
     prices = [values for values, _ in parsed]
     usable = _usable(table, stamps.wall != NO_TIME, parsed, remarks)
     if table.header is None:
