@@ -13,9 +13,8 @@ from textual.widgets import OptionList, TextArea
 
 from barb.contract.text import printable
 
-MAX_LENGTH = (
-    10_000  # the contract's limit, whose module is too heavy to load before the first frame
-)
+# The contract's limit, repeated because its module is too heavy to load before the first frame.
+MAX_LENGTH = 10_000
 
 
 @dataclass(frozen=True)
