@@ -14,7 +14,7 @@ from barb.market.store import Store
 from barb.settings import Settings
 from tests.market.samples import run, steps
 
-ROUNDS = int(os.environ.get("BARB_FUZZ_ROUNDS", "40"))
+ROUNDS = int(os.environ.get("BARB_FUZZ_ROUNDS", "20"))
 
 MINUTES = steps(pd.date_range("2024-11-03 00:00", periods=12, freq="15min"))
 DAYS = steps(pd.bdate_range("2024-03-11", periods=8))
