@@ -12,6 +12,8 @@ from barb.backtest.trades import TradeLog
 from barb.contract.cards import Metric, Row, Table
 
 MAX_CARD_ROWS = 100_000
+MAX_CHARTED = 500  # bars of a bar chart
+MAX_TOLD = 24  # rows or groups that the model sees in full
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,7 @@ from barb.query import Query, QueryResult
 from barb.query.pipeline import Outcome, run_query, shown_columns
 from barb.query.result import result_of
 from barb.tools.base import Titled, Tool, ToolContext, ToolResult
-from barb.tools.figures import table
-
-MAX_LISTED = 24  # rows that the model sees in full
-MAX_CHARTED = 500
+from barb.tools.figures import MAX_CHARTED, MAX_TOLD, table
 
 
 class QueryRequest(Titled):
@@ -97,7 +94,7 @@ def _summary(result: QueryResult) -> str:
         lines = [f"Result: {summary['rows']} rows"]
         ends = [(end, summary[end]) for end in ("first", "last") if end in summary]
         lines += [f"  {name}: {_pairs(row)}" for name, row in [*summary["stats"].items(), *ends]]
-    if 0 < summary["rows"] <= MAX_LISTED:
+    if 0 < summary["rows"] <= MAX_TOLD:
         lines += ["  all:", *(f"    {_pairs(row)}" for row in result["table"] or [])]
     return "\n".join(lines)
 

@@ -10,9 +10,7 @@ from barb.backtest.metrics import BacktestMetrics, Tally
 from barb.backtest.notes import counted
 from barb.backtest.trades import TradeLog
 from barb.contract.cards import BarItem, HorizontalBar
-from barb.tools.figures import Points, strict
-
-MAX_GROUPS_TOLD = 24
+from barb.tools.figures import MAX_TOLD, Points, strict
 
 
 def trade_frame(log: TradeLog) -> pd.DataFrame:
@@ -53,7 +51,7 @@ def years_line(log: TradeLog, points: Points) -> str:
 
 def groups_line(groups: list[Tally], points: Points, group_by: str) -> str:
     heading = f"By {group_by}"
-    if len(groups) > MAX_GROUPS_TOLD:
+    if len(groups) > MAX_TOLD:
         heading += f" (the worst and best 5 of {len(groups)} groups)"
         ranked = sorted(groups, key=lambda group: group.pnl)
         groups = ranked[:5] + ranked[-5:]

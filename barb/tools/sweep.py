@@ -20,13 +20,12 @@ from barb.market.bars import day_date
 from barb.market.market import View
 from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult
-from barb.tools.figures import Points, gain_or_loss, table
+from barb.tools.figures import MAX_CHARTED, Points, gain_or_loss, table
 from barb.tools.runs import group_bars, groups_line, headline, metrics_json
 from barb.tools.strategies import OnBars, fingerprint
 from barb.tools.verdicts import chance_items, chance_sentence, tried_item, tried_note
 
 MAX_PARAMS = 6
-MAX_CHARTED = 500
 _RESULT_COLUMNS = ("seen_pnl", "seen_trades", "total_pnl", "total_trades")
 
 # A strategy's fields, each free to hold a placeholder. The variants are checked in full.

@@ -16,6 +16,8 @@ MUTED = "$text-muted"
 FAINT = "$border-blurred"
 PLAIN = ""
 
+ROOMY_HEIGHT = 34  # from this terminal height on, a card spends lines on being easy to read
+
 
 def tone(value: float) -> str:
     return GAIN if value > 0 else LOSS if value < 0 else PLAIN
@@ -79,7 +81,11 @@ class Drawing(Widget):
     def __init__(self, *, expanded: bool = False) -> None:
         super().__init__(classes="-expanded" if expanded else None)
         self.expanded = expanded  # full screen, as opposed to in the chat
-        self._drawn: tuple[tuple[int, int], Sequence[Content]] | None = None
+        self._drawn: tuple[tuple[int, int, bool], Sequence[Content]] | None = None
+
+    @property
+    def roomy(self) -> bool:
+        return self.app.size.height >= ROOMY_HEIGHT
 
     def draw(self, width: int) -> Sequence[Content]:
         raise NotImplementedError
@@ -90,8 +96,9 @@ class Drawing(Widget):
 
     def _lines(self, width: int) -> Sequence[Content]:
         fixed_height = 0 if self.styles.is_auto_height else self.size.height
-        if self._drawn is None or self._drawn[0] != (width, fixed_height):
-            self._drawn = (width, fixed_height), self.draw(width) if width > 0 else []
+        room = width, fixed_height, self.roomy
+        if self._drawn is None or self._drawn[0] != room:
+            self._drawn = room, self.draw(width) if width > 0 else []
         return self._drawn[1]
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:

@@ -1,5 +1,6 @@
 """Labelled figures in columns."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from barb_tui.blocks.formats import one_line, pad, widest
 
 MAX_METRICS = 200
 MAX_INLINE_METRICS = 24
+HEADLINE_METRICS = 8  # a backtest's main figures, which share a row where they can
 LEAST_GAP, MOST_GAP = 2, 6
 
 
@@ -27,10 +29,13 @@ def _column_widths(figures: Sequence[Figure], columns: int) -> list[int]:
     ]
 
 
+def _width(figures: Sequence[Figure], columns: int) -> int:
+    return sum(_column_widths(figures, columns)) + LEAST_GAP * (columns - 1)
+
+
 def _most_columns(figures: Sequence[Figure], width: int, *, wrapping: bool) -> int:
     for columns in range(min(len(figures), width), 1, -1):
-        widths = _column_widths(figures if wrapping else figures[:columns], columns)
-        if sum(widths) + LEAST_GAP * (columns - 1) <= width:
+        if _width(figures if wrapping else figures[:columns], columns) <= width:
             return columns
     return 1
 
@@ -63,12 +68,19 @@ class MetricsGridView(Drawing):
     def _lay_out(self, width: int) -> list[Content]:
         figures = self._figures
         leading = _most_columns(figures, width, wrapping=False)
+        columns = _most_columns(figures, width, wrapping=True)
+        if self.roomy:
+            # Rows of about one length read better than a full row and a straggler.
+            balanced = math.ceil(len(figures) / math.ceil(len(figures) / columns))
+            wanted = min(columns, max(balanced, HEADLINE_METRICS))
+            fits = _width(figures, wanted) <= width
+            return _grid(figures, wanted if fits else columns, width)
         pairs = [
             Content.assemble((f"{figure.label} ", MUTED), (figure.value, figure.style))
             for figure in figures[leading:]
         ]
         # After the first row, label and value go side by side if that saves lines.
         compact = _grid(figures[:leading], leading, width) + flow(pairs, width)
-        even = _grid(figures, _most_columns(figures, width, wrapping=True), width)
+        even = _grid(figures, columns, width)
         whole = all(pair.cell_length <= width for pair in pairs)
         return compact if whole and len(compact) < len(even) else even

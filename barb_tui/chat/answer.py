@@ -16,7 +16,7 @@ from barb.contract.events import (
 from barb.contract.text import printable
 from barb_tui.chat.replay import CARD_MARK, answer_entries
 from barb_tui.chat.steps import finish, step_for
-from barb_tui.entries import CardEntry, Entry, Prose, Step, Thought
+from barb_tui.entries import CardEntry, Entry, Note, Prose, Step, Thought
 from barb_tui.widgets.transcript import Transcript
 
 
@@ -96,6 +96,8 @@ class Answer:
         if _outline(final) != _outline(self._entries):
             self._transcript.replace(self._entries, final)
             self._entries = final
+        if not _outline(final):
+            self._add(Note("Claude had nothing to say. Try putting it another way."))
 
 
 def _outline(entries: Sequence[Entry]) -> str:

@@ -8,6 +8,7 @@ from textual.content import Content
 
 from barb.contract.events import CardJson
 from barb_tui.blocks.card import ShownCard
+from barb_tui.blocks.drawing import ROOMY_HEIGHT
 from barb_tui.blocks.formats import clip
 from barb_tui.blocks.registry import view_of
 from barb_tui.blocks.sheet_view import SheetView
@@ -15,7 +16,7 @@ from barb_tui.blocks.table import TableView
 from barb_tui.screens.card import CardScreen
 from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
 from barb_tui.widgets.hints import Hint, hint_line
-from barb_tui.widgets.notes import ROOMY_HEIGHT, Notes
+from barb_tui.widgets.notes import Notes
 
 
 class CardView(VerticalGroup, can_focus=True):

@@ -6,8 +6,6 @@ from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.drawing import MUTED, PLAIN, Drawing, aside
 from barb_tui.host import host_of
 
-ROOMY_HEIGHT = 34  # from this terminal height on, a card spends lines on being easy to read
-
 
 def _wrapped(text: str, width: int) -> list[str]:
     return [line.plain.rstrip() for line in Content(text).wrap(max(2, width))]
@@ -21,7 +19,7 @@ class Notes(Drawing):
     def draw(self, width: int) -> list[Content]:
         """Where lines are scarce, the assumptions run on as one paragraph."""
         assumptions = self._card.assumptions
-        if assumptions and not self.expanded and self.app.size.height < ROOMY_HEIGHT:
+        if assumptions and not (self.expanded or self.roomy):
             assumptions = [" ".join(assumptions)]
             if not self._card.findings:
                 return [aside(line) for line in _wrapped(assumptions[0], width)]

@@ -46,6 +46,12 @@ async def test_an_answer_shows_its_call_its_card_its_words_and_its_cost():
     assert backend.closed
 
 
+async def test_an_empty_answer_is_not_left_as_silence():
+    async with using(ScriptedBackend([Done()])) as user:
+        await user.send("Well?")
+        assert "Claude had nothing to say" in user.screen
+
+
 async def test_thinking_shows_while_it_lasts_then_folds_and_can_be_unfolded():
     gate = asyncio.Event()
     thinking = ThinkingDelta(delta="First this. " + "And more. " * 12 + "At last that.")

@@ -1,0 +1,47 @@
+"""The page of limits has the code's numbers."""
+
+import pkgutil
+import re
+from pathlib import Path
+
+import pytest
+
+PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text(encoding="utf-8")
+ROWS = dict(re.findall(r"^\| (.+?) \| (.+) \|$", PAGE, flags=re.M))
+CONSTANTS = {
+    "An expression": "barb.expressions.syntax: MAX_LENGTH MAX_DEPTH",
+    "A length or an offset": "barb.expressions.registry: MAX_BARS_BACK",
+    "A query": "barb.query.request: MAX_COLUMNS MAX_STEPS",
+    "Strategies that share a position": "barb.backtest.strategy: MAX_STRATEGIES",
+    "Strategies compared": "barb.tools.compare: MAX_COMPARED",
+    "A backtest's `group_by`": "barb.backtest.breakdowns: MAX_GROUPS",
+    "A sweep": "barb.tools.sweep: MAX_VARIANTS MAX_PARAMS",
+    "The test against chance": "barb.backtest.chance: MAX_SHIFTS MAX_SHIFTED_ORDERS",
+    "`--request`": "barb.cli.arguments: MAX_REQUEST_BYTES",
+    "A query's table": "barb.query.result: MAX_TABLE_ROWS MAX_SOURCE_ROWS",
+    "A card's trades": "barb.tools.figures: MAX_CARD_ROWS",
+    "Rows or groups that Claude sees in full": "barb.tools.figures: MAX_TOLD",
+    "Rows printed by `barb`": "barb.cli.printing: MAX_PRINTED_ROWS",
+    "Rows of a table in a Markdown export": "barb_tui.export: MAX_MARKDOWN_ROWS",
+    "A chart of groups": "barb.tools.figures: MAX_CHARTED",
+    "Candles fetched for one chart": "barb.backend.candles: MAX_CANDLES",
+    "A file to import": "barb.market.importing.tables: MAX_ROWS",
+    "Waiting for another import of the symbol": "barb.market.store: LOCK_WAIT_SECONDS",
+    "A download": "barb.market.downloads.binance: MAX_WAIT_SECONDS MAX_RETRIES",
+    "A message": "barb.contract.backend: MAX_MESSAGE_CHARACTERS",
+    "An answer": "barb.assistant.loop: MAX_TOOL_ROUNDS",
+    "Waiting for the API": "barb.assistant.claude: SILENCE_SECONDS MAX_RETRY_WAIT_SECONDS",
+    "Waiting for a `--server`": "barb_tui.backends.remote: CONNECT_SECONDS SILENCE_SECONDS",
+    "A card": "barb_tui.blocks.card: MAX_BLOCKS MAX_NOTES",
+    "Metrics": "barb_tui.blocks.metrics_grid: MAX_INLINE_METRICS MAX_METRICS",
+    "Horizontal bars": "barb_tui.blocks.horizontal_bar: MAX_INLINE_BARS MAX_BARS",
+    "A heatmap's rows": "barb_tui.blocks.heatmap: MAX_INLINE_ROWS MAX_ROWS",
+    "Copying to the clipboard": "barb_tui.screens.export: MAX_COPIED_BYTES",
+}
+
+
+@pytest.mark.parametrize("row", CONSTANTS)
+def test_limit(row):
+    module, *names = CONSTANTS[row].split()
+    stated = {int(number.replace(",", "")) for number in re.findall(r"\d[\d,]*", ROWS[row])}
+    assert {pkgutil.resolve_name(module + name) for name in names} <= stated
