@@ -24,7 +24,7 @@ from barb.market.market import Market
 from barb.market.series import Series, to_history, trading_days
 from barb.market.store_files import Entry, Manifest
 from barb.market.timeframes import MINUTE, Timeframe
-from barb.settings import Profile, Settings
+from barb.settings import Profile, Settings, load_settings
 
 LOCK_WAIT_SECONDS = 60
 
@@ -190,6 +190,11 @@ class Store:
     def _series(self, symbol: str, size: Timeframe, entry: Entry) -> Series:
         bars = files.read_bars(self.folder / symbol / entry.bars)
         return Series(size, bars, entry.sources, entry.rolls)
+
+
+def load_market(symbol: str) -> Market:
+    """The bars stored for a symbol, as the user's settings have them; or the synthetic DEMO."""
+    return Store(load_settings()).load(symbol)
 
 
 def refuse_demo(symbol: str) -> None:

@@ -13,6 +13,8 @@ import pytest
 from barb.cli.arguments import command_line, parse_arguments
 from barb.cli.main import _COMMANDS
 from barb.contract.cards import CardRequest
+from barb.market import load_market
+from barb.query import execute
 from barb.tools import TOOLS, tool_schemas
 from tests.cli.running import barb
 
@@ -38,6 +40,10 @@ def test_json_has_the_summary_the_card_and_the_result(stored, capsys):
     assert printed["model_response"].startswith("Backtest: 2 trades")
     assert printed["card"]["request"]["symbol"] == "NQ"
     assert printed["notes"] == printed["card"]["notes"][1:]
+
+
+def test_the_library_loads_what_the_command_stored(stored):
+    assert execute({"select": "sum(gap)"}, load_market("nq"))["summary"]["value"] == 7
 
 
 def test_a_card_is_printed_for_a_person_with_no_number_clipped(stored, capsys):
