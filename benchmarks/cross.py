@@ -21,7 +21,7 @@ def in_barb(market: Market) -> BacktestResult:
     return run_backtest(market, CROSS, session="all", timeframe="1m")
 
 
-def best_time(work: Callable[[], Any], runs: int = 7) -> float:
+def best_time(work: Callable[[], Any], runs: int = 15) -> float:
     times = []
     for _ in range(runs):
         started = perf_counter()

@@ -100,7 +100,7 @@ def grid_against_vectorbt(bars: pd.DataFrame, market: Market) -> None:
     stops, targets = (side.reshape(1, -1) / 100 for side in np.meshgrid(percents, percents))
     in_vectorbt(bars[:1000], stops, targets)
     theirs = best_time(lambda: in_vectorbt(bars, stops, targets), runs=1)
-    report("100 variants, 1M bars", best_time(grid, runs=3), "vectorbt", theirs, "at least 30")
+    report("100 variants, 1M bars", best_time(grid, runs=5), "vectorbt", theirs, "at least 30")
 
 
 def asks_against_pandas() -> None:

@@ -7,7 +7,9 @@ import barb
 from barb.backend import LocalBackend
 from barb.folders import config_folder
 from barb_tui.app import BarbApp
+from barb_tui.launch import Launch
 from barb_tui.preferences import Preferences
+from barb_tui.terminal import Terminal
 
 PATIENCE_SECONDS = 300
 
@@ -21,7 +23,8 @@ async def main() -> None:
     package = Path(barb.__file__).parent
     assert "site-packages" in package.parts, f"{package} is not an installed copy"
     assert (package / "assistant/prompt.md").exists()
-    app = BarbApp(LocalBackend, Preferences(config_folder() / "preferences.json"))
+    preferences = Preferences(config_folder() / "preferences.json")
+    app = BarbApp(LocalBackend, preferences, Launch(), Terminal())
     async with asyncio.timeout(PATIENCE_SECONDS), app.run_test(size=(100, 40)) as pilot:
         await wait_to_see(app, "weekday")
         await pilot.press("1")

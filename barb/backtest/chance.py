@@ -46,14 +46,14 @@ def chance_test(run: Run, report: Report) -> ChanceTest:
         why = f"the entry fires on {calendar.busy_share:.0%} of days, too many to test by shifting"
         return ChanceTest(None, why_none=why)
     test = calendar.test(report)
-    if test.p_value is None or not book.exit_due.any():
+    if test.p_value is None or book.exit_opens.min() == fills.NEVER:
         return test
     # An exit on a condition bends the results of the entries that it was made for more than those
     # of shifted ones, which flatters a dip buyer. So the entry must also pass with a timed exit.
     bars = max(1, round(run.metrics.avg_bars_held) - 1)
     legs = book.legs.copy()
     legs["exit_bars"] = np.minimum(legs["exit_bars"], bars)
-    timed_book = book._replace(legs=legs, exit_due=np.zeros_like(book.exit_due))
+    timed_book = book._replace(legs=legs, exit_opens=np.full_like(book.exit_opens, fills.NEVER))
     timed = replace(_Calendar(view, timed_book).test(report), timed_exit=bars)
     return timed if (timed.p_value or 0) > test.p_value else test
 

@@ -13,7 +13,7 @@ from numba import njit
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from barb.market.bars import Flags, Floats, Ints
+from barb.market.bars import Floats, Ints
 
 MARKET, STOP_ORDER, LIMIT_ORDER, AT_CLOSE = range(4)
 POINTS, PERCENT, RISKS = range(3)
@@ -38,7 +38,7 @@ ORDER = _record("row signal_row leg", "price stop_price target_price stop target
 # `touched` is the entry before slippage. For the open drawdown, `best_close` is the most that a
 # close showed, and `giveback` the deepest fall from such a close.
 TRADE = _record(
-    "order entry_bar exit_bar reason",
+    "order entry_bar exit_bar bars_held reason",
     "sign touched entry exit stop target trail breakeven contracts pnl mae mfe best_close giveback",
 )
 
@@ -63,7 +63,7 @@ class Tape(NamedTuple):
 class Book(NamedTuple):
     legs: Records
     orders: Records  # by row, then by leg
-    exit_due: Flags  # [leg, row]: exit_when acts at this signal bar's open
+    exit_opens: Ints  # [leg]: the base bars at whose open exit_when acts, ascending to NEVER
     flat_bar: Ints  # [leg, day since the first]: the bar at whose close to be flat
 
 
@@ -77,7 +77,7 @@ def fill_orders(tape: Tape, book: Book) -> tuple[Records, Ints]:
 
     Time runs in moments: 2 * bar is within that base bar, and 2 * bar + 1 is its close.
     """
-    trades, made = np.empty(64, dtype=TRADE), 0
+    trades, made = np.empty(min(len(book.orders), 100_000) + 1, dtype=TRADE), 0
     counts = np.zeros(REFILLED + 1, dtype=np.int64)
     due = np.empty(len(book.orders), dtype=np.int64)  # when each order can next fill
     filled = np.zeros(len(book.orders), dtype=np.bool_)
@@ -207,7 +207,8 @@ def _hold(tape: Tape, book: Book, trade: Any) -> bool:
     leg = book.legs[order["leg"]]
     sign, fill, target, noise = trade["sign"], trade["entry"], trade["target"], tape.noise
     ahead, behind = (tape.high, tape.low) if sign > 0 else (tape.low, tape.high)
-    entry_bar, row = trade["entry_bar"], order["row"]
+    entry_bar, exit_opens = trade["entry_bar"], book.exit_opens[order["leg"]]
+    exit_open = exit_opens[np.searchsorted(exit_opens, entry_bar + 1)]
     last_bar, last_reason = _deadline(tape, book, order, entry_bar)
     stop, stop_reason = trade["stop"], STOP
     stop_moves = trade["trail"] < math.inf or trade["breakeven"] < math.inf
@@ -215,27 +216,27 @@ def _hold(tape: Tape, book: Book, trade: Any) -> bool:
     giveback, reason, both = 0.0, _NONE, False
     bar = entry_bar + (leg["style"] == AT_CLOSE)
     while True:
-        opened, high, low = sign * tape.open[bar], sign * ahead[bar], sign * behind[bar]
-        price = closed = sign * tape.close[bar]
-        new_row = bar == tape.starts[row + 1]
-        row += new_row
-        if bar == entry_bar and abs(opened - trade["touched"]) > noise:
-            # Filled inside the bar, whose high may have come before a limit order filled.
-            opened, high = trade["touched"], closed if leg["style"] == LIMIT_ORDER else high
-
-        if opened <= stop + noise:
-            reason, price, high, low = stop_reason, opened, opened, opened
-        elif opened >= target - noise:
-            reason, price, high, low = TARGET, opened, opened, opened
-        elif new_row and book.exit_due[order["leg"], row]:
-            reason, price, high, low = EXPRESSION, opened, opened, opened
-        elif low <= stop + noise:
-            both = high >= target - noise
-            reason, price, high, low = stop_reason, stop, opened, stop
-        elif high >= target - noise:
-            reason, price, high = TARGET, target, target
-        elif bar == last_bar:
-            reason = last_reason
+        here = np.uint64(bar)  # an unsigned index needs no check for counting from the end
+        high, low, closed = sign * ahead[here], sign * behind[here], sign * tape.close[here]
+        touches = low <= stop + noise or high >= target - noise
+        if touches or not entry_bar < bar < min(exit_open, last_bar):  # most bars do neither
+            opened, price = sign * tape.open[here], closed
+            if bar == entry_bar and abs(opened - trade["touched"]) > noise:
+                # Filled inside the bar, whose high may have come before a limit order filled.
+                opened, high = trade["touched"], closed if leg["style"] == LIMIT_ORDER else high
+            if opened <= stop + noise:
+                reason, price, high, low = stop_reason, opened, opened, opened
+            elif opened >= target - noise:
+                reason, price, high, low = TARGET, opened, opened, opened
+            elif bar == exit_open:
+                reason, price, high, low = EXPRESSION, opened, opened, opened
+            elif low <= stop + noise:
+                both = high >= target - noise
+                reason, price, high, low = stop_reason, stop, opened, stop
+            elif high >= target - noise:
+                reason, price, high = TARGET, target, target
+            elif bar == last_bar:
+                reason = last_reason
 
         best, worst, giveback = max(best, high), min(worst, low), max(giveback, best_close - low)
         if reason != _NONE:
@@ -245,6 +246,8 @@ def _hold(tape: Tape, book: Book, trade: Any) -> bool:
             stop, stop_reason = _moved_stop(tape, trade, best, stop, stop_reason)
         bar += 1
 
+    rows_in_reach = tape.starts[order["row"] : order["row"] + bar - entry_bar + 1]
+    trade["bars_held"] = np.searchsorted(rows_in_reach, bar + 1)
     trade["exit_bar"], trade["reason"] = bar, reason
     trade["exit"] = price - (0 if reason == TARGET else leg["slippage"])
     trade["pnl"] = trade["exit"] - fill - leg["commission"]

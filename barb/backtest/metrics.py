@@ -83,7 +83,7 @@ def measure(log: TradeLog) -> BacktestMetrics:
         expectancy=total(pnl) / count,
         max_drawdown=max_drawdown,
         recovery_factor=_ratio(total(pnl), max_drawdown),
-        avg_bars_held=float(log.bars_held.sum()) / count,
+        avg_bars_held=float(log.records["bars_held"].sum()) / count,
         max_consecutive_wins=_longest_run(pnl > 0),
         max_consecutive_losses=_longest_run(pnl < 0),
         open_drawdown=_open_drawdown(log, 1.0),

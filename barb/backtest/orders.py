@@ -13,7 +13,7 @@ from barb.errors import BarbError, FieldError, in_field
 from barb.expressions.kinds import Known
 from barb.expressions.nodes import Node
 from barb.expressions.registry import CONDITION
-from barb.market.bars import Flags, Ints
+from barb.market.bars import Ints
 from barb.market.market import View, misalignment
 from barb.market.sessions import DAY, Window
 
@@ -43,7 +43,7 @@ def plan_orders(signals: Signals, strategies: Sequence[Strategy]) -> Plan:
     book = fills.Book(
         legs=np.concatenate([leg.record for leg in legs]),
         orders=in_fill_order(orders) if legs[1:] else orders,
-        exit_due=np.stack([leg.exit_due for leg in legs]),
+        exit_opens=_padded([leg.exit_opens for leg in legs]),
         flat_bar=np.stack([leg.flat_bar for leg in legs]),
     )
     notes = [note for leg in legs for note in leg.notes + leg.levels.notes]
@@ -57,6 +57,13 @@ def plan_orders(signals: Signals, strategies: Sequence[Strategy]) -> Plan:
         unknown_fields=sorted({field for leg in legs for field in leg.levels.unknown_fields}),
         notes=list(dict.fromkeys(notes)),
     )
+
+
+def _padded(lists: Sequence[Ints]) -> Ints:
+    table = np.full((len(lists), max(map(len, lists)) + 1), fills.NEVER)
+    for row, values in zip(table, lists, strict=True):
+        row[: len(values)] = values
+    return table
 
 
 def in_fill_order(orders: fills.Records) -> fills.Records:
@@ -88,7 +95,7 @@ class _Leg:
         self.levels = Levels(signals, strategy, signal_rows, at_open=self.timing == "open")
         self.orders = self._orders(signal_rows, place)
         self.record = self._record()
-        self.exit_due = self._exit_due()
+        self.exit_opens = self._exit_opens()
         with in_field("flat_at"):
             self.flat_bar = self._flat_bar()
 
@@ -125,17 +132,17 @@ class _Leg:
             record[f"{name}_unit"] = unit
         return record
 
-    def _exit_due(self) -> Flags:
+    def _exit_opens(self) -> Ints:
         conditions = {"exit_when": self.strategy.exit_when}
         if is_exit_condition(self.strategy, self.signals):
             conditions["exit_target"] = str(self.strategy.exit_target)
-        due = np.zeros(len(self.view.rows) + 1, dtype=bool)
+        rows = np.empty(0, dtype=np.int64)
         for field, text in conditions.items():
             if text is not None:
                 with in_field(field):
                     node = self.signals.checked(text, CONDITION)
-                due[self.signals.rows_where(node) + (node.known == Known.CLOSE)] = True
-        return due
+                rows = np.append(rows, self.signals.rows_where(node) + (node.known == Known.CLOSE))
+        return self.view.starts[np.sort(rows, kind="stable")]
 
     def _flat_bar(self) -> Ints:
         base, flat_at = self.view.base, self.strategy.flat_at

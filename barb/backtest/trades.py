@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from barb.backtest import fills
-from barb.market.bars import Floats, Ints
+from barb.market.bars import Floats
 from barb.market.market import View
 
 
@@ -67,15 +67,6 @@ class TradeLog:
     def held_overnight(self) -> bool:
         return bool((self.entry_day != self.exit_day).any())
 
-    @property
-    def bars_held(self) -> Ints:
-        rows_before = self.view.starts.searchsorted
-        return (
-            rows_before(self.records["exit_bar"], "right")
-            - rows_before(self.records["entry_bar"], "right")
-            + 1
-        )
-
     def frame(self) -> pd.DataFrame:
         """A column for each field of Trade, with NaN for None."""
         records, base, money = self.records, self.view.base, self.money_per_point
@@ -92,7 +83,7 @@ class TradeLog:
                 "exit_price": price("exit"),
                 "pnl": self.pnl,
                 "exit_reason": np.array(fills.EXIT_REASONS)[records["reason"]],
-                "bars_held": self.bars_held,
+                "bars_held": records["bars_held"],
                 "entry_time": base.stamps(records["entry_bar"]),
                 "exit_time": base.stamps(records["exit_bar"]),
                 "stop": price("stop"),

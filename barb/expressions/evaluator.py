@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from barb.expressions.functions.aggregates import Runs
-from barb.expressions.kinds import Known, shifted
+from barb.expressions.kinds import Kind, Known, shifted
 from barb.expressions.nodes import Call, Column, Constant, During, Node
 from barb.expressions.scope import Scope
 from barb.market.bars import Floats, Ints
@@ -75,6 +75,8 @@ def _apply(
     scope.check()
     with np.errstate(all="ignore"):
         result = call.function.compute(*supplied, *arguments)
+    if call.kind is Kind.CONDITION:
+        return result
     infinite = np.isinf(result)  # as after a division by zero, which is unknown
     return np.where(infinite, np.nan, result) if infinite.any() else result
 

@@ -38,8 +38,10 @@ def negate(a: Number) -> Number:
 
 
 def greater(scope: Scope, a: Anything, b: Anything) -> Condition:
+    # In place, since fresh memory is most of the cost on millions of bars. NaN stays NaN.
     lead = a - b
-    return condition(lead > scope.tolerance, lead)
+    lead -= scope.tolerance
+    return np.ceil(np.clip(lead, 0, 1, out=lead), out=lead)
 
 
 def less(scope: Scope, a: Anything, b: Anything) -> Condition:

@@ -31,7 +31,7 @@ def cells(values: Values, scope: Scope, *, as_labels: bool = False) -> list[Cell
     known = ~np.isnan(values.array)
     result = np.full(len(known), None, dtype=object)
     result[known] = _known_cells(values.array[known], values.kind, scope, as_labels)
-    return list(result)
+    return list(result.tolist())
 
 
 def _known_cells(array: Floats, kind: Kind, scope: Scope, as_labels: bool) -> Any:

@@ -35,8 +35,9 @@ def valuewhen(c: Condition, x: Anything, n: Count = 0) -> Anything:
 def crossover(scope: Scope, a: Number, b: Number) -> Condition:
     """a is above b, and was not on the bar before."""
     above = greater(scope, a, b)
-    above[1:] *= 1 - above[:-1]
-    above[:1] = np.nan
+    was_below, was_unknown = above[:-1] == 0, np.isnan(above[:-1])
+    above[1:] *= was_below
+    above[1:][was_unknown] = above[:1] = np.nan
     return above
 
 

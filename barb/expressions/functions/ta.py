@@ -11,9 +11,9 @@ def indicator(name: str, *inputs: Floats, output: int = 0, **settings: float) ->
 
     TA-Lib itself would make everything after the first hole unknown.
     """
-    holes = np.logical_or.reduce([np.isnan(values) for values in inputs])
-    if not holes.any() and len(holes):
+    if len(inputs[0]) and not any(np.isnan(values.min()) for values in inputs):
         return _call(name, inputs, output, settings)
+    holes = np.logical_or.reduce([np.isnan(values) for values in inputs])
     result = np.full(len(holes), np.nan)
     if not holes.all():
         result[~holes] = _call(name, tuple(values[~holes] for values in inputs), output, settings)
