@@ -50,6 +50,8 @@ def load_settings() -> Settings:
         return Settings()
     except ValidationError as error:
         first = error.errors()[0]
+        if first["loc"] == ("version",):
+            raise BarbError(f"{path} is in a format that needs a newer Barb.") from None
         problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
     except (OSError, ValueError) as error:
         problem = str(error)

@@ -87,7 +87,9 @@ class Database:
             if not self._path.exists():
                 self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._path.touch(mode=0o600)  # SQLite gives its journal the same mode
-            connection = sqlite3.connect(self._path, LOCK_WAIT_SECONDS, isolation_level=None)
+            connection = sqlite3.connect(
+                self._path, timeout=LOCK_WAIT_SECONDS, isolation_level=None
+            )
             with closing(connection) as db:
                 self._prepare(db)
                 with db:

@@ -54,9 +54,9 @@ def _span(text: str) -> tuple[int, int]:
     """The first and last day of a year, month or day."""
     if re.fullmatch(r"[0-9]{4}(-[0-9]{2}){0,2}", text):
         with suppress(ValueError):
-            unit = np.datetime64(text)
-            first, after = np.array([unit, unit + 1]).astype("datetime64[D]").astype(int)
-            return int(first), int(after) - 1
+            start = date.fromisoformat(f"{text}-01-01"[:10])
+            span = pd.Period(start, freq="YMD"[text.count("-")])
+            return span.asfreq("D", "start").ordinal, span.asfreq("D", "end").ordinal
     raise BarbError(
         f"Can't read '{text}' as a period. Write 2024, 2024-03, 2024-03-15, 2024-01:2024-06, "
         "2023:, :2022, last_week, last_month, last_year or last_50."

@@ -125,7 +125,9 @@ def _holes(bars: Bars, instrument: Instrument) -> list[str]:
 
 def _missing_days(bars: Bars, *, every_day: bool) -> list[str]:
     dates = bars.days.astype("datetime64[D]")
-    missing = np.busday_count(dates[:-1] + 1, dates[1:], "1111111" if every_day else "1111100")
+    missing = np.busday_count(
+        dates[:-1] + np.timedelta64(1, "D"), dates[1:], "1111111" if every_day else "1111100"
+    )
     if not missing.any():
         return []
     text = counted(int(missing.sum()), "day" if every_day else "weekday") + " without bars"

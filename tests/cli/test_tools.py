@@ -129,6 +129,8 @@ def test_broken_settings_say_which_file_and_what_to_do(home, capsys):
     ran = barb(capsys, *FADE)
     assert ran.code == 2
     assert all(part in ran.err for part in ("settings.toml", "effort", "Correct the file"))
+    (home / "settings.toml").write_text("version = 2")
+    assert "needs a newer Barb" in barb(capsys, *FADE).err
 
 
 @pytest.mark.parametrize(
