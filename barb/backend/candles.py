@@ -23,7 +23,7 @@ def candles(market: Market, request: BarsRequest) -> Candles:
     if base.start == base.stop:
         raise BarbError(f"No bars from {request.first_day} to {request.last_day}.")
     # By base bar, as a weekly bar that holds the first day may open before it.
-    start, end = view.starts.searchsorted([base.start, base.stop - 1], side="right") - 1
+    start, end = view.rows_holding(base.start, base.stop - 1)
     if end + 1 - start > MAX_CANDLES:
         raise BarbError(
             f"That is {end + 1 - start:,} {view.rows.size} bars, and a chart holds at most "

@@ -32,9 +32,8 @@ class ChanceTest:
     p_value: float | None
     shifts: int = 0
     why_none: str = ""
-    timed_exit: int | None = (
-        None  # the bars held in place of exit_when, if that was the harder test
-    )
+    # The bars held in place of exit_when, if that was the harder test.
+    timed_exit: int | None = None
 
 
 def chance_test(run: Run, report: Report) -> ChanceTest:
@@ -77,7 +76,7 @@ class _Calendar:
         self.view, self.book = view, book
         self.tape = tape_of(self.view)
         rows, orders = self.view.rows, self.book.orders
-        first, last = self.view.starts.searchsorted([self.tape.first, self.tape.last], "right") - 1
+        first, last = view.rows_holding(self.tape.first, self.tape.last)
         days, day_of_row = np.unique(rows.day[first : last + 1], return_inverse=True)
         clock = rows.clock[first : last + 1] * rows.size.intraday
         self.days, self.first_row = len(days), first

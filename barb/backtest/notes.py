@@ -7,13 +7,10 @@ from barb.backtest.orders import Plan
 from barb.backtest.strategy import Strategy
 from barb.backtest.trades import TradeLog
 from barb.market.bars import Ints
+from barb.market.remarks import counted
 from barb.market.sessions import DAY
 
 FEW_TRADES = 30
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def skip_notes(plan: Plan, counts: Ints) -> list[str]:

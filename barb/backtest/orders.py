@@ -167,7 +167,7 @@ class _Leg:
         """How often the entry fired, and the signal bars whose entry falls in the period."""
         view = self.view
         period = view.base.between(view.first_day, view.last_day)
-        first_row, last_row = view.starts.searchsorted([period.start, period.stop - 1], "right") - 1
+        first_row, last_row = view.rows_holding(period.start, period.stop - 1)
         delay = self.timing == "next_open"
         fired = self.signals.rows_where(entry)
         start, stop, end = fired.searchsorted(

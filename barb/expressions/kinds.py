@@ -9,7 +9,7 @@ from enum import Enum, IntEnum
 
 import numpy as np
 
-from barb.market.bars import Flags, Floats
+from barb.market.bars import Flags, Floats, Ints
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTHS = (
@@ -57,6 +57,11 @@ def condition(holds: Flags, unknown_where_nan: Floats) -> Floats:
     result = holds.astype(np.float64)
     result[np.isnan(unknown_where_nan)] = np.nan
     return result
+
+
+def latest_row(held: Flags) -> Ints:
+    """The latest row so far on which it held; -1 before the first."""
+    return np.maximum.accumulate(np.where(held, np.arange(len(held)), -1))
 
 
 def shifted(values: Floats, rows_back: int) -> Floats:

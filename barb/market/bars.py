@@ -30,6 +30,11 @@ def day_date(number: int) -> date:
     return _EPOCH + timedelta(days=int(number))
 
 
+def month_numbers(days: NDArray[np.int32]) -> Ints:
+    """Months since January 1970."""
+    return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+
+
 def run_starts(*keys: NDArray[Any]) -> Ints:
     """Where each run of equal keys starts, followed by the end of the last run."""
     edges = np.ones(len(keys[0]) + 1, dtype=bool)
@@ -141,5 +146,4 @@ def _calendar_key(days: NDArray[np.int32], size: Timeframe) -> NDArray[Any]:
         return days
     if size == WEEKLY:
         return (days + 3) // 7  # 1970-01-01 was a Thursday
-    months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
-    return months // (size.seconds // (30 * DAY))
+    return month_numbers(days) // (size.seconds // (30 * DAY))

@@ -49,6 +49,11 @@ class View:
         """The session's name; None for daily data, which has no sessions."""
         return self.window.name if self.base.size.intraday else None
 
+    def rows_holding(self, first_bar: int, last_bar: int) -> tuple[int, int]:
+        """The rows in which these two base bars lie."""
+        first, last = self.starts.searchsorted([first_bar, last_bar], "right") - 1
+        return int(first), int(last)
+
     def describe(self) -> str:
         """Which bars these are, as a sentence for a card."""
         session = {None: "", WHOLE_DAY: "whole day, "}.get(self.session, f"{self.session}, ")

@@ -11,13 +11,13 @@ from barb.backtest import Strategy
 from barb.backtest.chance import ChanceTest, chance_test
 from barb.backtest.engine import view_for
 from barb.backtest.grid import MAX_VARIANTS, Value, expand
-from barb.backtest.notes import counted
 from barb.backtest.strategy import MAX_STRATEGIES
 from barb.backtest.sweep import SEEN_SHARE, Choice, Score, choose, score_all, split
 from barb.contract.cards import BarChart, Block, Card, Heatmap, Metric, MetricsGrid, Row
 from barb.errors import FieldError
 from barb.market.bars import day_date
 from barb.market.market import View
+from barb.market.remarks import counted
 from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult
 from barb.tools.figures import MAX_CHARTED, Points, gain_or_loss, table

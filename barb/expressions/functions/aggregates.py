@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.indexers import BaseIndexer
 
-from barb.expressions.kinds import Known, shifted
+from barb.expressions.kinds import Known, latest_row, shifted
 from barb.expressions.registry import (
     Anything,
     Averaged,
@@ -52,7 +52,7 @@ class Runs:
 
     def latest(self, x: Floats, held: Flags) -> Floats:
         """x at the latest place in the run so far where it held."""
-        place = np.maximum.accumulate(np.where(held, np.arange(len(x)), -1))
+        place = latest_row(held)
         return np.where(place >= self.first, x[place], np.nan)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 
 from barb.expressions.registry import Condition, Date, Month, Number, Time, Weekday, function
 from barb.expressions.scope import Scope
-from barb.market.bars import Bars, Ints
+from barb.market.bars import Bars, month_numbers
 
 of_row = function("Calendar")
 of_row_or_argument = function("Calendar", role="pointwise")
@@ -28,25 +28,25 @@ def time(scope: Scope) -> Time:
 @of_row
 def year(bars: Bars) -> Number:
     """The trading day's year."""
-    return _months(bars) // 12 + 1970.0
+    return month_numbers(bars.day) // 12 + 1970.0
 
 
 @of_row
 def quarter(bars: Bars) -> Number:
     """1 to 4."""
-    return _months(bars) % 12 // 3 + 1.0
+    return month_numbers(bars.day) % 12 // 3 + 1.0
 
 
 @of_row
 def month(bars: Bars) -> Month:
     """January is 1. Also compares with 'Jan'."""
-    return _months(bars) % 12 + 1.0
+    return month_numbers(bars.day) % 12 + 1.0
 
 
 @of_row
 def day_of_month(bars: Bars) -> Number:
     """1 to 31."""
-    first_of_month = _months(bars).astype("datetime64[M]").astype("datetime64[D]")
+    first_of_month = month_numbers(bars.day).astype("datetime64[M]").astype("datetime64[D]")
     return date(bars) - first_of_month.astype(np.int64) + 1
 
 
@@ -81,11 +81,6 @@ def is_roll(scope: Scope) -> Condition:
     last_day = view.base.day[scope.last_base_bars]
     held = rolls.searchsorted(last_day, "right") > rolls.searchsorted(scope.bars.day)
     return np.asarray(held, dtype=np.float64)
-
-
-def _months(bars: Bars) -> Ints:
-    """Months since January 1970."""
-    return bars.day.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
 
 
 def _minute_of_day(scope: Scope, t: Time | None) -> Number:

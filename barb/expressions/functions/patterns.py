@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 
 from barb.expressions.functions.windows import rolling_max, rolling_min
-from barb.expressions.kinds import Known, shifted
+from barb.expressions.kinds import Known, latest_row, shifted
 from barb.expressions.operators import greater
 from barb.expressions.registry import Anything, Condition, Count, Length, Number, Price, function
 from barb.expressions.scope import Scope
-from barb.market.bars import Bars, Flags, Floats, Ints
+from barb.market.bars import Bars, Floats
 
 pattern = function("Patterns")
 
@@ -14,13 +14,13 @@ pattern = function("Patterns")
 @pattern
 def streak(c: Condition) -> Number:
     """How many bars in a row c has held, this one included; 0 if it doesn't."""
-    return np.where(np.isnan(c), np.nan, np.arange(len(c)) - _latest(c != 1))
+    return np.where(np.isnan(c), np.nan, np.arange(len(c)) - latest_row(c != 1))
 
 
 @pattern
 def bars_since(c: Condition) -> Number:
     """Bars since c last held; 0 if it holds now."""
-    latest = _latest(c == 1)
+    latest = latest_row(c == 1)
     return np.where(latest < 0, np.nan, np.arange(len(c)) - latest)
 
 
@@ -76,11 +76,6 @@ def pivothigh(bars: Bars, left: Length = 5, right: Length = 5) -> Price:
 def pivotlow(bars: Bars, left: Length = 5, right: Length = 5) -> Price:
     """The same for a low. The latest one is valuewhen(pivotlow() > 0, pivotlow())."""
     return -_peak(-bars.low, left, right)
-
-
-def _latest(held: Flags) -> Ints:
-    """The latest row so far on which it held; -1 before the first."""
-    return np.maximum.accumulate(np.where(held, np.arange(len(held)), -1))
 
 
 def _peak(x: Floats, left: int, right: int) -> Floats:
