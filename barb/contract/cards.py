@@ -22,11 +22,33 @@ class Metric(Model):
     label: str
     value: str
     color: str | None = Field(default=None, description="green or red")
+    number: float | None = Field(default=None, description="The figure that value writes out")
+    unit: str | None = Field(default=None, description="Shown after a value that has none: pts")
+    rank: str | None = Field(
+        default=None, description="headline, main, or detail: for the full screen only"
+    )
 
 
-class MetricsGrid(Model):
+class Measure(Model):
+    """How to show the values under one key of a block's rows."""
+
+    label: str
+    unit: str | None = Field(default=None, description="pts, %, R, or a currency's sign or code")
+    gain: bool = Field(default=False, description="A gain or loss: signed, and green or red")
+    decimals: int | None = None
+
+
+class Shown(Model):
+    """What every block may say of how to show it."""
+
+    measures: dict[str, Measure] | None = Field(default=None, description="By the rows' keys")
+    detail: bool | None = Field(default=None, description="For the full screen only")
+
+
+class MetricsGrid(Shown):
     type: Literal["metrics-grid"] = "metrics-grid"
     items: list[Metric]
+    title: str | None = None
 
 
 class Series(Model):
@@ -36,7 +58,7 @@ class Series(Model):
     color: str | None = None
 
 
-class AreaChart(Model):
+class AreaChart(Shown):
     type: Literal["area-chart"] = "area-chart"
     x_key: str
     series: list[Series]
@@ -49,27 +71,29 @@ class BarItem(Model):
     detail: str | None = None
 
 
-class HorizontalBar(Model):
+class HorizontalBar(Shown):
     type: Literal["horizontal-bar"] = "horizontal-bar"
     items: list[BarItem]
     title: str | None = None
 
 
-class BarChart(Model):
+class BarChart(Shown):
     type: Literal["bar-chart"] = "bar-chart"
     category_key: str
     value_key: str
     rows: list[Row]
+    title: str | None = None
 
 
-class Table(Model):
+class Table(Shown):
     type: Literal["table"] = "table"
     columns: list[str]
     rows: list[Row]
     title: str | None = Field(default=None, description="What the rows are: trades, variants")
+    leading: list[str] | None = Field(default=None, description="The columns to show first")
 
 
-class Heatmap(Model):
+class Heatmap(Shown):
     """A signed value over two parameters. A table of the same data always goes with it."""
 
     type: Literal["heatmap"] = "heatmap"
@@ -101,3 +125,9 @@ class Card(Model):
     blocks: list[Block]
     notes: list[str] = []
     request: CardRequest | None = None
+    note_kinds: list[str] | None = Field(
+        default=None, description="For each note: warning, finding or assumption"
+    )
+    headline: str | None = Field(default=None, description="What to conclude, in one sentence")
+    subject: str | None = Field(default=None, description="The title without its counts")
+    rules: list[str] | None = Field(default=None, description="The request in plain sentences")

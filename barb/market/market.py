@@ -28,6 +28,8 @@ class History:
     roll_days: tuple[int, ...] | None = None  # None: the source doesn't say when contracts rolled
     adjusted: bool = False  # whether earlier prices were shifted to close the gaps at rolls
     notes: tuple[str, ...] = ()  # for every card made from these bars
+    # Each roll's time, with the points that closing its gap added to all the earlier prices.
+    closed_gaps: tuple[tuple[int, float], ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

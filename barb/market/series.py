@@ -77,7 +77,8 @@ def to_history(series: Series, instrument: Instrument, *, adjust: bool, stitched
     bars = to_bars(pd.DataFrame(columns, series.bars.index, copy=False), series.size, instrument)
     roll_days = tuple(int(bars.day[start]) for start in starts) if stitched else None
     notes = (*_roll_notes(series.rolls, adjusted), *oddities(bars, instrument))
-    return History(bars, roll_days, adjusted, notes)
+    closed = tuple(zip(bars.time[starts].tolist(), gaps, strict=True)) if adjusted else ()
+    return History(bars, roll_days, adjusted, notes, closed)
 
 
 def _roll_notes(rolls: tuple[Roll, ...], adjusted: bool) -> tuple[str, ...]:

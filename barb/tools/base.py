@@ -1,16 +1,18 @@
 """What a tool is, what it may use, and what it gives back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from threading import Event
 from typing import Any
 
 import pandas as pd
 from pydantic import Field
 
-from barb.contract.cards import Card
+from barb.contract.cards import Block, Card
 from barb.errors import Cancelled
 from barb.market import Market
+from barb.notes import in_order, kind_of
 from barb.requests import Request
 
 
@@ -36,6 +38,28 @@ class ToolContext:
             self.progress(done, total)
 
 
+def make_card(
+    subject: str,
+    blocks: list[Block],
+    notes: Iterable[str],
+    *,
+    extent: str = "",
+    headline: str | None = None,
+    rules: list[str] | None = None,
+) -> Card:
+    """`extent` ends the title, as "95 trades" does."""
+    ordered = in_order(notes)
+    return Card(
+        title=f"{subject} · {extent}" if extent else subject,
+        subject=subject,
+        headline=headline,
+        blocks=blocks,
+        notes=ordered,
+        note_kinds=[kind_of(text) for text in ordered],
+        rules=rules,
+    )
+
+
 @dataclass(frozen=True)
 class ToolResult:
     card: Card
@@ -47,7 +71,9 @@ class ToolResult:
     @property
     def model_response(self) -> str:
         """All that the model sees of the result."""
-        return "\n".join([self.summary, *(f"Note: {note}" for note in self.card.notes)])
+        notes = zip_longest(self.card.notes, self.card.note_kinds or [])
+        told = (f"{'Warning' if kind == 'warning' else 'Note'}: {text}" for text, kind in notes)
+        return "\n".join([self.summary, *told])
 
 
 @dataclass(frozen=True)
