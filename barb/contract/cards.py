@@ -77,12 +77,27 @@ class HorizontalBar(Shown):
     title: str | None = None
 
 
+class Mark(Model):
+    """A place on an axis to point out."""
+
+    label: str
+    value: float
+
+
+THIN_KEY = "The key that is true on rows with too few cases to trust"
+
+
 class BarChart(Shown):
     type: Literal["bar-chart"] = "bar-chart"
     category_key: str
     value_key: str
     rows: list[Row]
     title: str | None = None
+    thin_key: str | None = Field(default=None, description=THIN_KEY)
+    bin_width: float | None = Field(
+        default=None, description="A histogram: each category is the lower edge of a bin this wide"
+    )
+    mark: Mark | None = Field(default=None, description="Among a histogram's bins: the median")
 
 
 class Table(Shown):
@@ -91,10 +106,11 @@ class Table(Shown):
     rows: list[Row]
     title: str | None = Field(default=None, description="What the rows are: trades, variants")
     leading: list[str] | None = Field(default=None, description="The columns to show first")
+    unfolded: bool | None = Field(default=None, description="Short, and the answer: show its rows")
 
 
 class Heatmap(Shown):
-    """A signed value over two parameters. A table of the same data always goes with it."""
+    """A value over two keys. A table of the same data always goes with it."""
 
     type: Literal["heatmap"] = "heatmap"
     x_key: str
@@ -103,6 +119,7 @@ class Heatmap(Shown):
     rows: list[Row]
     marked: Row | None = Field(default=None, description="The x and y of a cell to point out")
     title: str | None = None
+    thin_key: str | None = Field(default=None, description=THIN_KEY)
 
 
 Block = Annotated[
