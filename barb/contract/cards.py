@@ -18,6 +18,14 @@ class Model(BaseModel):
         return self.model_dump(mode="json", exclude_none=True)
 
 
+class Doubt(Model):
+    """How far a statistic may be off, and what it is to be held against."""
+
+    low: float
+    high: float
+    usual: float | None = Field(default=None, description="The same statistic on all rows")
+
+
 class Metric(Model):
     label: str
     value: str
@@ -27,6 +35,8 @@ class Metric(Model):
     rank: str | None = Field(
         default=None, description="headline, main, or detail: for the full screen only"
     )
+    remark: str | None = Field(default=None, description="Follows the value: of 31 (41 to 74%)")
+    doubt: Doubt | None = Field(default=None, description="The 95% range around number")
 
 
 class Measure(Model):
@@ -43,6 +53,7 @@ class Shown(Model):
 
     measures: dict[str, Measure] | None = Field(default=None, description="By the rows' keys")
     detail: bool | None = Field(default=None, description="For the full screen only")
+    thin_key: str | None = Field(default=None, description="True on a row too thin to trust")
 
 
 class MetricsGrid(Shown):
@@ -56,6 +67,8 @@ class Series(Model):
     label: str
     style: Literal["line", "area"] = "line"
     color: str | None = None
+    quiet: bool | None = Field(default=None, description="A line that is only background")
+    low_key: str | None = Field(default=None, description="Makes an area a band from this key up")
 
 
 class AreaChart(Shown):
@@ -63,6 +76,7 @@ class AreaChart(Shown):
     x_key: str
     series: list[Series]
     data: list[Row]
+    title: str | None = None
 
 
 class BarItem(Model):
@@ -87,12 +101,23 @@ class Mark(Model):
 THIN_KEY = "The key that is true on rows with too few cases to trust"
 
 
+class Mark(Model):
+    label: str
+    value: float
+
+
 class BarChart(Shown):
     type: Literal["bar-chart"] = "bar-chart"
     category_key: str
     value_key: str
     rows: list[Row]
     title: str | None = None
+    bin_width: float | None = Field(
+        default=None, description="Makes a histogram, whose categories are its bins' lower edges"
+    )
+    mark: Mark | None = Field(default=None, description="A place among the bins: the median")
+    low_key: str | None = Field(default=None, description="With high_key, each value's 95% range")
+    high_key: str | None = None
     thin_key: str | None = Field(default=None, description=THIN_KEY)
     bin_width: float | None = Field(
         default=None, description="A histogram: each category is the lower edge of a bin this wide"
