@@ -36,3 +36,7 @@ def kind_of(text: str) -> NoteKind:
 def in_order(notes: Iterable[str]) -> list[str]:
     """Each note once: warnings, then findings, then assumptions."""
     return sorted(dict.fromkeys(notes), key=lambda text: get_args(NoteKind).index(kind_of(text)))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -19,9 +19,9 @@ from barb.contract.backend import (
 )
 from barb.contract.events import ToolCall
 from barb.contract.text import printable
+from barb.data.commands import run_data_command
 from barb.errors import BarbError, Cancelled
 from barb.market import Market
-from barb.market.commands import run_data_command
 from barb.market.instruments import normalize_symbol
 from barb.market.store import Store
 from barb.settings import Settings

@@ -7,8 +7,8 @@ from barb.backtest.orders import Plan
 from barb.backtest.strategy import Strategy
 from barb.backtest.trades import TradeLog
 from barb.market.bars import Ints
-from barb.market.remarks import counted
 from barb.market.sessions import DAY
+from barb.notes import counted
 
 FEW_TRADES = 30
 

@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
 from barb.contract.text import printable
+from barb.data.commands import COMMANDS, DataContext
 from barb.errors import BarbError
-from barb.market.commands import COMMANDS, DataContext
 from barb.settings import load_settings
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def list_command(context: DataContext) -> str:
 @click.pass_obj
 def export_command(context: DataContext, symbol: str, interval: str | None) -> None:
     """Print a symbol's bars as CSV, as the tools see them."""
-    from barb.market.export import write_csv
+    from barb.data.export import write_csv
 
     market = _store(context).load(symbol)
     histories = {str(history.bars.size): history for history in market.histories}
@@ -104,7 +104,9 @@ def export_command(context: DataContext, symbol: str, interval: str | None) -> N
 @click.pass_obj
 def remove_command(context: DataContext, symbol: str) -> str:
     """Delete a symbol's bars. Its conversations stay."""
-    _store(context).remove(symbol)
+    from barb.data.saving import remove
+
+    remove(_store(context), symbol)
     return f"Removed {symbol.strip().upper()}."
 
 

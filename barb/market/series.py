@@ -10,7 +10,7 @@ import pandas as pd
 from barb.market.bars import COLUMNS, PRICES, Bars, Ints
 from barb.market.instruments import Instrument
 from barb.market.market import History
-from barb.market.oddities import oddities
+from barb.market.quality import quality_notes
 from barb.market.timeframes import Timeframe
 
 
@@ -76,7 +76,7 @@ def to_history(series: Series, instrument: Instrument, *, adjust: bool, stitched
             columns[name] = shifted.round(10, out=shifted)  # 0.1 + 0.2 must equal a level of 0.3
     bars = to_bars(pd.DataFrame(columns, series.bars.index, copy=False), series.size, instrument)
     roll_days = tuple(int(bars.day[start]) for start in starts) if stitched else None
-    notes = (*_roll_notes(series.rolls, adjusted), *oddities(bars, instrument))
+    notes = (*_roll_notes(series.rolls, adjusted), *quality_notes(bars, instrument))
     closed = tuple(zip(bars.time[starts].tolist(), gaps, strict=True)) if adjusted else ()
     return History(bars, roll_days, adjusted, notes, closed)
 

@@ -1,19 +1,11 @@
-"""The user's bars on disk: a folder for each symbol, with a manifest and Parquet files.
-
-A Parquet file is named after its content and never changes. A write adds files and then
-replaces the manifest in one step, so whenever it stops, the symbol is either as before or as after.
-"""
+"""Reads the user's bars: a folder for each symbol, with a manifest and Parquet files."""
 
 import hashlib
-import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date
-from pathlib import Path
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from barb.errors import BarbError, did_you_mean
 from barb.folders import data_folder
@@ -22,11 +14,9 @@ from barb.market.demo import DEMO_BARS, DEMO_REVISION, FIRST_DAY, LAST_DAY, demo
 from barb.market.instruments import BUILT_IN, DEMO, Instrument, find_instrument, normalize_symbol
 from barb.market.market import Market
 from barb.market.series import Series, to_history, trading_days
-from barb.market.store_files import Entry, Manifest
+from barb.market.store_files import Manifest, StoredSeries
 from barb.market.timeframes import MINUTE, Timeframe
-from barb.settings import Profile, Settings, load_settings
-
-LOCK_WAIT_SECONDS = 60
+from barb.settings import Settings, load_settings
 
 
 @dataclass(frozen=True)
@@ -95,14 +85,6 @@ class Store:
                 if self.manifest(symbol) == manifest:
                     raise
 
-    def remove(self, symbol: str) -> None:
-        symbol = normalize_symbol(symbol)
-        with self.writing(symbol):
-            if symbol not in self.symbols():
-                raise self._unknown(symbol)
-            (self.folder / symbol / files.MANIFEST).unlink()
-            shutil.rmtree(self.folder / symbol)
-
     def manifest(self, symbol: str) -> Manifest | None:
         return files.read_manifest(self.folder / symbol)
 
@@ -117,45 +99,13 @@ class Store:
             return series
         return replace(series, contracts=files.read_bars(self.folder / symbol / entry.contracts))
 
-    @contextmanager
-    def writing(self, symbol: str) -> Iterator[None]:
-        """Keeps other writers away from a symbol. `save` belongs inside it."""
-        refuse_demo(symbol)
-        try:
-            files.make_private_folder(self.folder)
-            with FileLock(self.folder / f".{symbol}.lock", LOCK_WAIT_SECONDS, mode=0o600):
-                yield
-        except Timeout:
-            raise BarbError(f"Another Barb is writing {symbol}. Try again once it ends.") from None
-        except OSError as error:
-            raise BarbError(
-                f"Can't write to {self.folder}: {error.strerror or error}. "
-                "The stored bars are as they were; make room or allow writing, and try again."
-            ) from None
-
-    def save(
-        self, symbol: str, changed: Sequence[Series], profile: Profile, timezone: str | None
-    ) -> None:
-        """Put these in place of the stored series of the same sizes, all or none."""
-        folder = self.folder / symbol
-        stored = self.manifest(symbol)
-        entries = dict(stored.series) if stored else {}
-        files.make_private_folder(folder)
-        try:
-            entries |= {str(series.size): _write(folder, series) for series in changed}
-            manifest = Manifest(profile=profile, timezone=timezone, series=entries)
-            if manifest != stored:
-                files.write_manifest(folder, manifest)
-        finally:
-            files.clear_unused(folder)
-
     def _required_manifest(self, symbol: str) -> Manifest:
         manifest = self.manifest(symbol)
         if manifest is None:
-            raise self._unknown(symbol)
+            raise self.unknown(symbol)
         return manifest
 
-    def _unknown(self, symbol: str) -> BarbError:
+    def unknown(self, symbol: str) -> BarbError:
         known = self.symbols()
         return BarbError(
             f"No bars are stored for {symbol}.{did_you_mean(symbol, known)} "
@@ -187,7 +137,7 @@ class Store:
         ]
         return Market(description.instrument, histories, description.revision)
 
-    def _series(self, symbol: str, size: Timeframe, entry: Entry) -> Series:
+    def _series(self, symbol: str, size: Timeframe, entry: StoredSeries) -> Series:
         bars = files.read_bars(self.folder / symbol / entry.bars)
         return Series(size, bars, entry.sources, entry.rolls)
 
@@ -197,23 +147,6 @@ def load_market(symbol: str) -> Market:
     return Store(load_settings()).load(symbol)
 
 
-def refuse_demo(symbol: str) -> None:
-    if symbol == DEMO:
-        raise BarbError("DEMO is the built-in synthetic market, and can't be changed or removed.")
-
-
-def _by_size(entries: Mapping[str, Entry]) -> list[tuple[Timeframe, Entry]]:
+def _by_size(entries: Mapping[str, StoredSeries]) -> list[tuple[Timeframe, StoredSeries]]:
     sized = ((Timeframe.named(name), entry) for name, entry in entries.items())
     return sorted(sized, key=lambda pair: pair[0])
-
-
-def _write(folder: Path, series: Series) -> Entry:
-    return Entry(
-        bars=files.write_bars(folder, series.bars),
-        contracts=None if series.contracts is None else files.write_bars(folder, series.contracts),
-        count=len(series.bars),
-        first=series.bars.index[0].to_pydatetime(),
-        last=series.bars.index[-1].to_pydatetime(),
-        sources=series.sources,
-        rolls=series.rolls,
-    )

@@ -9,7 +9,7 @@ from barb.backtest.breakdowns import by_year
 from barb.backtest.metrics import BacktestMetrics, Tally
 from barb.backtest.trades import TradeLog
 from barb.contract.cards import BarItem, HorizontalBar
-from barb.market.remarks import counted
+from barb.notes import counted
 from barb.tools.figures import MAX_TOLD, Points, strict
 
 

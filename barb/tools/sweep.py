@@ -17,7 +17,7 @@ from barb.contract.cards import BarChart, Block, Card, Heatmap, Metric, MetricsG
 from barb.errors import FieldError
 from barb.market.bars import day_date
 from barb.market.market import View
-from barb.market.remarks import counted
+from barb.notes import counted
 from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult
 from barb.tools.figures import MAX_CHARTED, Points, gain_or_loss, table

@@ -83,7 +83,7 @@ def _as_a_shell_would(word: str) -> list[str]:
 
 def _data_flags(name: str, session: Session) -> list[tuple[str, str]]:
     # Imported here because an app attached to a server has no use for the market's code.
-    from barb.market.commands import COMMANDS
+    from barb.data.commands import COMMANDS
 
     flags = [each for each in COMMANDS[name].params if isinstance(each, click.Option)]
     return [(flag.opts[0], flag.help or "") for flag in flags]

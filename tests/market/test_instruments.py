@@ -4,7 +4,7 @@ from barb.errors import BarbError
 from barb.market.instruments import BUILT_IN, find_instrument, guess_profile, normalize_symbol
 from barb.market.store import Store
 from barb.settings import Settings, load_settings
-from tests.market.samples import demo_bars, history, import_frame, steps
+from tests.data.samples import demo_bars, history, import_frame, steps
 
 
 def settings_with(**instruments):

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
+from barb.data.commands import run_data_command
 from barb.market import load_market
-from barb.market.commands import run_data_command
 from barb.settings import Settings
 from barb.tools import ToolContext, run_tool
 

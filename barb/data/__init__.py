@@ -1,0 +1,1 @@
+"""Getting bars in: importing files, downloading, and merging them into the store."""

@@ -1,0 +1,114 @@
+"""`barb data import`: files in, one atomic change to the store, and a report out."""
+
+import glob
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from barb.data.cleaning import clean_series
+from barb.data.import_log import ImportLog, Progress
+from barb.data.importing import files
+from barb.data.importing.options import ReadOptions
+from barb.data.importing.reader import FileBars, read_bars, read_table
+from barb.data.importing.tables import RawTable
+from barb.data.importing.zones import parse_zone
+from barb.data.merging import Destination
+from barb.data.report import write_report
+from barb.errors import BarbError
+from barb.market.series import Series
+from barb.market.store import Store
+from barb.market.timeframes import Timeframe
+from barb.settings import Profile
+
+# Where an import stands, in percent, once its files are read and once its bars are in order.
+_READ, _ORDERED = 75, 85
+
+
+def import_files(
+    store: Store,
+    names: Sequence[str],
+    symbol: str,
+    options: ReadOptions,
+    *,
+    profile: Profile | None = None,
+    replace: bool = False,
+    progress: Progress,
+) -> str:
+    zone = parse_zone(options.tz).key if options.tz else None
+    destination = Destination.find(store, symbol, profile, zone)
+    log = ImportLog()
+    by_size: dict[Timeframe, list[FileBars]] = defaultdict(list)
+    instrument, stored_sizes = destination.instrument, destination.sizes
+    for name, table in _tables(_paths(names), instrument.symbol, progress):
+        with _blaming(name):
+            known_sizes = {*stored_sizes, *by_size}
+            found = read_bars(name, table, instrument, known_sizes, options, log)
+        by_size[found.size].append(found)
+        del found, table  # so that each series can be freed once it is in order
+    incoming = [_combine(by_size.pop(size), log) for size in sorted(by_size)]
+    progress(_ORDERED, 100)
+    outcomes = destination.add(incoming, log, replace=replace)
+    return write_report("Imported", destination, outcomes, log)
+
+
+def _paths(names: Sequence[str]) -> list[Path]:
+    """Expands `~` and `*` too, since neither the app nor Windows has a shell to do it."""
+    paths = []
+    for name in names:
+        path = Path(name).expanduser() if name.startswith(("~/", "~\\")) else Path(name)
+        matches = sorted(glob.glob(str(path))) if "*" in name else []  # noqa: PTH207
+        paths += [Path(match) for match in matches] or [path]
+    return paths
+
+
+def _tables(paths: list[Path], symbol: str, progress: Progress) -> Iterator[tuple[str, RawTable]]:
+    """Each table in these files, with the name of the file or archive member that holds it."""
+    sizes = []
+    for path in paths:
+        with _blaming(str(path)):
+            sizes.append(files.file_size(path) + 1)
+    done = 0
+    for path, size in zip(paths, sizes, strict=True):
+
+        def advance(share_of_file: float, before: int = done, size: int = size) -> None:
+            progress(int(_READ * (before + size * share_of_file) / sum(sizes)), 100)
+
+        advance(0)
+        with _blaming(path.name):
+            for name, content in files.contents(path):
+                with _blaming(name if name != path.name else ""):
+                    table = read_table(content, symbol, lambda share: advance(share / 2))
+                content.close()
+                yield name, table
+                pa.default_memory_pool().release_unused()
+        advance(1)
+        done += size
+
+
+def _combine(found: list[FileBars], log: ImportLog) -> Series:
+    frames = [file.bars for file in found]
+    named = [frame for frame in frames if "contract" in frame]
+    if len(named) < len(frames):
+        if len({contract for frame in named for contract in frame["contract"].unique()}) > 1:
+            raise BarbError(
+                "Some of these files name their contracts and some don't, so they can't make one "
+                "series. Import them under different symbols."
+            )
+        frames = [frame.drop(columns="contract", errors="ignore") for frame in frames]
+    names = tuple(dict.fromkeys(file.name for file in found))
+    with _blaming(names[0] if len(names) == 1 else ""):
+        bars = pd.concat(frames) if len(frames) > 1 else frames[0]
+        return clean_series(found[0].size, bars, names, log)
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except BarbError as error:
+        shown = name if name.isprintable() else repr(name)
+        raise BarbError(f"{shown}: {error}" if name else str(error)) from None

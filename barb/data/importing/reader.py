@@ -1,0 +1,193 @@
+"""One table to bars of one size, stamped with their opening times."""
+
+import csv
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import BinaryIO
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from barb.data.import_log import ImportLog, quoted
+from barb.data.importing import timing
+from barb.data.importing.columns import marks_bar_end, plain_name
+from barb.data.importing.files import peek
+from barb.data.importing.hours import while_closed
+from barb.data.importing.numbers import spread_sample
+from barb.data.importing.options import ReadOptions, Stamp
+from barb.data.importing.parquet import read_parquet
+from barb.data.importing.rows import Rows, parse_rows
+from barb.data.importing.sizes import find_bar_size
+from barb.data.importing.stamps import mostly
+from barb.data.importing.symbols import keep_instrument, name_contracts
+from barb.data.importing.tables import RawTable
+from barb.data.importing.text import read_text
+from barb.data.importing.zones import NO_TIME, Zone, find_zone_in_heading, parse_zone, wall_clock
+from barb.errors import BarbError
+from barb.market.bars import PRICES, Ints
+from barb.market.instruments import Instrument
+from barb.market.quality import is_day_off
+from barb.market.sessions import DAY
+from barb.market.timeframes import DAILY, NANOS, Timeframe
+
+_ADD_A_HEADER = (
+    "Add a header line, or reword the one it has, with the words time, open, high, low, close and "
+    "volume in the file's order."
+)
+
+
+@dataclass(frozen=True)
+class FileBars:
+    name: str
+    size: Timeframe
+    bars: pd.DataFrame  # in the file's order, with a `contract` column if the file names any
+
+
+def read_table(content: BinaryIO, symbol: str, progress: Callable[[float], None]) -> RawTable:
+    try:
+        if peek(content, 4) == b"PAR1":
+            return read_parquet(content, symbol)
+        return read_text(content, symbol, progress)
+    except (pa.ArrowException, OSError, csv.Error, UnicodeError) as error:
+        raise BarbError(f"It is damaged or not a table: {quoted(error)}.") from None
+
+
+def read_bars(
+    name: str,
+    table: RawTable,
+    instrument: Instrument,
+    known_sizes: Collection[Timeframe],
+    options: ReadOptions,
+    log: ImportLog,
+) -> FileBars:
+    """Empties `table.cells`, which for a large file take more room than the bars."""
+    rows = parse_rows(table, options, log)
+    bare_layout = _is_ninjatrader_or_histdata(table)
+    table.cells.clear()
+    rows = keep_instrument(rows, instrument.symbol, log)
+    _check_price_columns(rows, headed=table.header is not None)
+    size = find_bar_size(rows.stamps.wall, known_sizes, log)
+    if size.intraday:
+        if bare_layout:
+            _require_zone_and_stamp(rows, size, instrument, options)
+        reading = _reading(table, rows, instrument, options, log)
+        timing.check_reading(reading, rows, size, instrument, options, log)
+        times = reading.opening_times(rows, size)
+        rows, times = _without_skipped_times(rows, times, size, log)
+    else:
+        times = timing.trading_dates(rows.stamps, instrument)
+        moved = (times // DAY > rows.stamps.wall // DAY).mean() > 0.1
+        how = "an evening stamp counts for the next day" if moved else "which no zone moves"
+        log.times.append(f"dates, {how}")
+    if options.skip_closed:
+        rows, times = _without_closed_hours(rows, times, size, instrument, log)
+    index = pd.DatetimeIndex((times * NANOS).view("datetime64[ns]"), name="time", copy=False)
+    bars = pd.DataFrame(
+        rows.values, index.tz_localize("UTC" if size.intraday else None), copy=False
+    )
+    contracts = name_contracts(rows, name, instrument.symbol)
+    if contracts is not None:
+        bars["contract"] = contracts
+    elif (times[1:] < times[:-1]).any():
+        log.notes.append("The rows were out of order, and have been sorted.")
+    return FileBars(name, size, bars)
+
+
+def _is_ninjatrader_or_histdata(table: RawTable) -> bool:
+    stamps = spread_sample(table.cells[table.columns.time])
+    return table.header is None and mostly(re.compile(r"\d{8}\s\d{6}").fullmatch, stamps)
+
+
+def _require_zone_and_stamp(
+    rows: Rows, size: Timeframe, instrument: Instrument, options: ReadOptions
+) -> None:
+    has_volume = (rows.values["volume"] > 0).any()  # HistData never has any
+    stamp_known = (
+        options.stamp or not has_volume or timing.shows_open_stamps(rows, size, instrument)
+    )
+    if not (options.tz and stamp_known):
+        raise BarbError(
+            "NinjaTrader and HistData both write this layout, and mean different times by it. "
+            "Pass --tz UTC --stamp close for NinjaTrader, "
+            "or --tz America/New_York --stamp open for HistData."
+        )
+
+
+def _reading(
+    table: RawTable, rows: Rows, instrument: Instrument, options: ReadOptions, log: ImportLog
+) -> timing.Reading:
+    heading = table.heading(table.columns.time)
+    clock_heading = heading if table.columns.clock is None else table.heading(table.columns.clock)
+    zone: Zone | None = None
+    if rows.stamps.utc is not None:
+        zone_words = "zone from the file" + (", not from --tz" if options.tz else "")
+    elif options.tz:
+        zone = parse_zone(options.tz)
+        zone_words = f"{zone.name} (from --tz)"
+    elif zone := find_zone_in_heading(clock_heading, parse_zone(instrument.timezone)):
+        zone_words = f"{zone.name} (from the header)"
+    else:
+        zone = parse_zone(instrument.timezone)
+        zone_words = f"{zone.name} (assumed)"
+    stamp: Stamp = "open"
+    source = "assumed"
+    if options.stamp:
+        stamp, source = options.stamp, "from --stamp"
+    elif marks_bar_end(heading):
+        stamp, source = "close", "from the header"
+    log.times.append(f"{zone_words}, stamped at the {stamp} ({source})")
+    if not options.stamp and {"up", "down"} <= set(map(plain_name, table.header or ())):
+        log.warnings.append(
+            "This looks like a TradeStation file, and those are stamped at the bar's close. "
+            f"If it is, run `barb data remove {instrument.symbol}` and import with --stamp close."
+        )
+    return timing.Reading(zone, stamp)
+
+
+def _without_skipped_times(
+    rows: Rows, times: Ints, size: Timeframe, log: ImportLog
+) -> tuple[Rows, Ints]:
+    skipped = times == NO_TIME
+    if not skipped.any():
+        return rows, times
+    example = str(pd.Timestamp(rows.stamps.wall[skipped.argmax()], unit="s"))
+    if skipped.all() or skipped.sum() * size.seconds >= 1800:
+        raise BarbError(
+            f"It has bars at {example}, an hour that this zone skipped when clocks went forward. "
+            "Pass the zone that the file is in, such as --tz UTC."
+        )
+    log.left_out.add("in the hour that clocks skipped", skipped.sum(), example)
+    return rows.take(~skipped), times[~skipped]
+
+
+def _without_closed_hours(
+    rows: Rows, times: Ints, size: Timeframe, instrument: Instrument, log: ImportLog
+) -> tuple[Rows, Ints]:
+    if size.intraday:
+        wall = wall_clock(times, ZoneInfo(instrument.timezone))
+        closed = while_closed(wall, size.seconds, instrument)
+    else:
+        closed = is_day_off(times // DAY, instrument) & (size == DAILY)
+    if closed.all():
+        raise BarbError(f"Every bar lies in hours when {instrument.symbol} is closed.")
+    log.left_out.add("in closed hours (--skip-closed)", closed.sum())
+    return rows.take(~closed), times[~closed]
+
+
+def _check_price_columns(rows: Rows, *, headed: bool) -> None:
+    """Prices that break the rules of a bar throughout are in the wrong columns."""
+    open_, high, low, close = (rows.values[name][:100_000] for name in PRICES)
+    broken = (high < np.maximum(open_, close)) | (low > np.minimum(open_, close))
+    if broken.sum() > 1 and broken.mean() > 0.25:
+        advice = "Check the header." if headed else _ADD_A_HEADER
+        raise BarbError(
+            f"In {broken.mean():.0%} of the rows, high and low don't enclose open and close, so "
+            f"the columns are not what they seem. {advice}"
+        )
+    if not headed and len(rows) >= 20:
+        as_read, swapped = np.abs(open_[1:] - close[:-1]), np.abs(close[1:] - open_[:-1])
+        if np.median(as_read) > 2 * np.median(swapped):
+            raise BarbError(f"Its close seems to come before its open. {_ADD_A_HEADER}")

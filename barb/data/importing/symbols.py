@@ -1,0 +1,102 @@
+"""Which rows of a file belong to the instrument, and to which of its contracts."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from barb.data.import_log import ImportLog, quoted
+from barb.data.importing.rows import Rows
+from barb.data.stitching import MONTH_CODES
+from barb.errors import BarbError
+from barb.market.instruments import BUILT_IN
+
+_CODED = re.compile(rf"[@/]?([A-Z0-9]{{1,4}}?) ?([{MONTH_CODES}])(\d{{4}}|\d\d?)(\.[A-Z]+)?")
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_MONTH = rf"0[1-9]-|1[0-2]-|{'|'.join(_MONTHS)}"
+_SPELLED = re.compile(rf"([A-Z0-9]{{1,4}})[ _]({_MONTH})(\d\d)")  # `NQ 03-24` or `NQ MAR24`
+
+
+def keep_instrument(rows: Rows, symbol: str, log: ImportLog) -> Rows:
+    """Drop spreads, and other instruments that share the file."""
+    if rows.symbol_codes is None:
+        return rows
+    present = np.flatnonzero(np.bincount(rows.symbol_codes))
+    owners = {int(code): _owner(rows.symbols[code]) for code in present}
+    candidates = sorted({owner for owner in owners.values() if owner})
+    if len(candidates) == 1 and _is_another(candidates[0], symbol):
+        log.warnings.append(f"The file says that these are bars of {quoted(candidates[0])}.")
+    if len(present) == 1 or not candidates:
+        return rows
+    if symbol not in candidates and len(candidates) > 1:
+        raise BarbError(
+            f"It holds several instruments: {quoted(', '.join(candidates))}. "
+            "Pass one of them as --symbol."
+        )
+    chosen = symbol if symbol in candidates else candidates[0]
+    spreads = np.isin(rows.symbol_codes, [code for code, of in owners.items() if of is None])
+    ours = np.isin(rows.symbol_codes, [code for code, of in owners.items() if of in (chosen, "")])
+    log.left_out.add("of spreads", spreads.sum())
+    log.left_out.add("of other instruments", (~ours & ~spreads).sum())
+    return rows.take(ours)
+
+
+def name_contracts(rows: Rows, file_name: str, symbol: str) -> pd.Categorical | None:
+    """Each row's contract, as in `NQH2024`, from the symbol column or else the file's name."""
+    names, codes = rows.symbols, rows.symbol_codes
+    if codes is None:
+        # NQ_M1 and NQ_Q1 are a bar size and a quarter.
+        expiry = rf"[A-Z]\d+|[ _][A-Z]\d\d+|[ _]({_MONTH})\d\d"
+        pattern = rf"(?<![A-Z\d]){re.escape(symbol)}({expiry})(?![A-Z\d-])"
+        stem = re.search(pattern, file_name.upper())
+        if not stem:
+            return None
+        names, codes = [stem[0]], np.zeros(len(rows), dtype=np.int64)
+    if not all(_parse(names[code]) for code in pd.unique(codes)):
+        return None
+    years = rows.stamps.wall.astype("datetime64[s]").astype("datetime64[Y]").astype(np.int64) + 1970
+    positions, pairs = pd.factorize(codes.astype(np.int64) * 10_000 + years)
+    contracts = [_full_name(names[pair // 10_000], int(pair % 10_000)) for pair in pairs]
+    # On its own, a name such as NQ_M15 or NQ1 is a contract only if it expires near its bars.
+    if codes.min() == codes.max():
+        expires = int(contracts[0][-4:])
+        if len(set(contracts)) > 1 or not years.max() <= expires <= years.max() + 1:
+            return None
+    return pd.Categorical(np.array(contracts, dtype=object)).take(positions)
+
+
+def _is_another(name: str, symbol: str) -> bool:
+    """`NQ.c.0` and `BTC-USD` may be NQ and BTCUSD, but MNQ is not NQ, nor AAPL MSFT."""
+    if {name, symbol} <= set(BUILT_IN):
+        return name != symbol
+    theirs, ours = (re.sub(r"[\W_]", "", text) for text in (name, symbol))
+    return not (theirs.isdigit() or theirs in ours or ours in theirs)
+
+
+def _parse(text: str) -> tuple[str, str, str] | None:
+    """A contract's root, month code and year digits."""
+    text = text.strip().upper()
+    if match := _SPELLED.fullmatch(text):
+        month = _MONTHS.index(match[2]) if match[2] in _MONTHS else int(match[2][:2]) - 1
+        return match[1], MONTH_CODES[month], match[3]
+    match = _CODED.fullmatch(text.replace("_", " "))
+    return (match[1], match[2], match[3]) if match else None
+
+
+def _owner(text: str) -> str | None:
+    """The instrument that a symbol belongs to; None for a spread."""
+    if contract := _parse(text):
+        return contract[0]
+    text = text.strip().upper()
+    if re.search(rf"[{MONTH_CODES}]\d\d?\b.*[-:]|:.*[{MONTH_CODES}]\d\d?\b|^UD:", text):
+        return None
+    return re.sub(r"\.US$|=[FX]$|/", "", text)
+
+
+def _full_name(text: str, traded_in: int) -> str:
+    contract = _parse(text)
+    assert contract
+    root, month, digits = contract
+    # `H4` is the first March of a year ending in 4 that is not long past.
+    earliest = traded_in - 1
+    return f"{root}{month}{earliest + (int(digits) - earliest) % 10 ** len(digits)}"

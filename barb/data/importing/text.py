@@ -1,0 +1,199 @@
+"""The table in a text file. Arrow reads the regular lines, and hands over the rest."""
+
+import logging
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from bs4.dammit import UnicodeDammit
+
+from barb.data.import_log import quoted
+from barb.data.importing.layout import Layout, find_layout, fitted, is_data, split_line
+from barb.data.importing.numbers import is_blank
+from barb.data.importing.tables import HEAD_LINES, RawTable, check_rows
+from barb.errors import BarbError
+from barb.market.bars import Ints
+
+# For files with no byte order mark. A table of digits misleads any guess by statistics.
+_ENCODINGS = ["utf-8", "windows-1252"]
+_BLOCK = 1024**2
+_THREADS = 4
+_LINE_END = re.compile(r"\r\n?|\n")
+_PLAIN_NUMBER = re.compile(r"(-?\d+(\.\d+)?)?")
+_ISO_STAMP = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d)?"
+
+logging.getLogger("bs4.dammit").disabled = True  # it would write over the app's screen
+
+
+class _Block(NamedTuple):
+    table: pa.Table  # the rows that have the table's columns
+    odd: dict[int, str]  # the others, by their place among all rows
+    ended: bool  # with a line break
+
+
+def read_text(content: BinaryIO, symbol: str, progress: Callable[[float], None]) -> RawTable:
+    text = UnicodeDammit(content.read(), user_encodings=_ENCODINGS).unicode_markup or ""
+    head = _LINE_END.split(text[: _line_end(text, _BLOCK)])
+    layout = find_layout(head[:HEAD_LINES], symbol)
+    if types := _plain_types(layout):
+        with suppress(pa.ArrowInvalid):  # a later cell is not so plain
+            return _read_body(text, layout, types, progress)
+    return _read_body(text, layout, {}, progress)
+
+
+def _plain_types(layout: Layout) -> dict[int, pa.DataType]:
+    """The columns that Arrow can convert as it reads, which is much the quickest way."""
+    columns, cells = layout.columns, list(zip(*layout.sample, strict=True))
+    prices = [cell for column in columns.prices for cell in cells[column]]
+    # 18.045 may have a thousands point, but 18.5 can't.
+    surely_point = any(re.search(r"\.(?!\d{3}$)", cell) for cell in prices)
+    if not (surely_point and all(map(_PLAIN_NUMBER.fullmatch, prices))):
+        return {}
+    numeric = (*columns.prices, *sum(columns.volumes, ()))
+    types = {c: pa.float64() for c in numeric if all(map(_PLAIN_NUMBER.fullmatch, cells[c]))}
+    one_column = columns.clock is None and columns.zone is None
+    if one_column and (time_type := _time_type(cells[columns.time])):
+        types[columns.time] = time_type
+    return types
+
+
+def _time_type(stamps: tuple[str, ...]) -> pa.DataType | None:
+    if all(re.fullmatch(_ISO_STAMP, stamp) for stamp in stamps):
+        return pa.timestamp("s")
+    if all(re.fullmatch(r"[1-9]\d{9,18}", stamp) for stamp in stamps):
+        return pa.int64()
+    # Arrow drops the offset, which only a daily bar needs: its date is the one written.
+    intraday = len(set(stamps)) > 2 * len({stamp[:10] for stamp in stamps})
+    zoned = all(re.fullmatch(rf"{_ISO_STAMP}(\.0+)?(Z|[-+]\d\d:\d\d)", stamp) for stamp in stamps)
+    return pa.timestamp("ns", "UTC") if intraday and zoned else None
+
+
+def _read_body(
+    text: str, layout: Layout, types: dict[int, pa.DataType], progress: Callable[[float], None]
+) -> RawTable:
+    schema = pa.schema({str(c): types.get(c, pa.string()) for c in layout.columns.used})
+    start = 0
+    for _ in range(layout.header_lines):
+        start = _line_end(text, start)
+    blocks = _blocks(text, start, progress)
+    parts, lines, misshapen, done = [], [], [], layout.header_lines
+    for part, odd, ended in _read_ahead(blocks, layout, schema):
+        count = len(part) + len(odd)
+        numbers = np.delete(np.arange(count), list(odd)) + done + 1
+        odd = {done + 1 + row: line for row, line in odd.items()}
+        done += count
+        mended = _mended(odd, layout, cut_off=0 if ended else done)
+        misshapen += [(n, line) for n, line in odd.items() if n not in mended and line.strip()]
+        if mended:
+            part, numbers = _inserted(part, numbers, mended)
+        parts.append(part)
+        lines.append(numbers)
+        check_rows(done)
+    if not any(map(len, parts)):
+        raise BarbError("Its rows don't have the columns that its header names.")
+    cells = dict(zip(layout.columns.used, pa.concat_tables(parts).columns, strict=True))
+    return RawTable(
+        layout.header,
+        layout.columns,
+        cells,
+        np.concatenate(lines, dtype=np.int32),
+        layout.separator,
+        decimal="point" if types else None,
+        misshapen=tuple(misshapen),
+    )
+
+
+def _blocks(text: str, start: int, progress: Callable[[float], None]) -> Iterator[str]:
+    """Whole lines, about a megabyte at a time."""
+    while start < len(text):
+        end = _line_end(text, start + _BLOCK)
+        block = text[start:end]
+        yield block.replace("\r\n", "\n").replace("\r", "\n") if "\r" in block else block
+        progress(end / len(text))
+        start = end
+
+
+def _line_end(text: str, start: int) -> int:
+    found = _LINE_END.search(text, start)
+    return found.end() if found else len(text)
+
+
+def _read_ahead(blocks: Iterator[str], layout: Layout, schema: pa.Schema) -> Iterator[_Block]:
+    with ThreadPoolExecutor(_THREADS) as pool:
+        pending: deque[Future[_Block]] = deque()
+        for block in blocks:
+            pending.append(pool.submit(_read_block, block, layout, schema))
+            if len(pending) > _THREADS:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+def _read_block(block: str, layout: Layout, schema: pa.Schema) -> _Block:
+    odd = {}
+
+    def set_aside(row: pa.csv.InvalidRow) -> str:
+        odd[row.number - 1] = row.text
+        return "skip"
+
+    if layout.separator == " ":
+        block = re.sub(r"(?m)^ +| +$|(?<= ) +", "", block) or "\n"
+    content = block.encode()
+    table = pa.csv.read_csv(
+        pa.BufferReader(content),
+        pa.csv.ReadOptions(
+            column_names=[str(column) for column in range(layout.width)],
+            use_threads=False,
+            block_size=len(content) + 1,
+        ),
+        pa.csv.ParseOptions(
+            delimiter=layout.separator, ignore_empty_lines=False, invalid_row_handler=set_aside
+        ),
+        pa.csv.ConvertOptions(
+            include_columns=schema.names,
+            column_types=schema,
+            null_values=[""],
+            strings_can_be_null=True,
+            check_utf8=False,
+        ),
+    )
+    if '"' in block and len(table) + len(odd) < block.count("\n"):
+        _refuse_swallowed_rows(block, layout.separator)
+    return _Block(table, odd, block.endswith("\n"))
+
+
+def _refuse_swallowed_rows(block: str, separator: str) -> None:
+    """A cell may hold a line break, but a stray quote would take the rows after it for text."""
+    quoted_since = None
+    for line in block.split("\n"):
+        if quoted_since is not None and is_data(split_line(line.replace('"', ""), separator)):
+            raise BarbError(f"A quote is never closed in the line {quoted(quoted_since)}.")
+        if line.count('"') % 2:
+            quoted_since = line if quoted_since is None else None
+
+
+def _mended(odd: dict[int, str], layout: Layout, cut_off: int) -> dict[int, list[str | None]]:
+    """Rows that only lack, or only add, empty cells at their end. The last may be cut short."""
+    mended: dict[int, list[str | None]] = {}
+    for number, line in odd.items():
+        row = split_line(line.replace("\n", " "), layout.separator)
+        short = number == cut_off and len(row) < layout.width
+        if not short and all(map(is_blank, row[layout.width :])) and is_data(row):
+            row = fitted(row, layout.width)
+            mended[number] = [row[column] or None for column in layout.columns.used]
+    return mended
+
+
+def _inserted(
+    table: pa.Table, numbers: Ints, rows: dict[int, list[str | None]]
+) -> tuple[pa.Table, Ints]:
+    columns = [pa.array(cells, pa.string()) for cells in zip(*rows.values(), strict=True)]
+    extra = pa.table(columns, table.schema.names).cast(table.schema)
+    numbers = np.concatenate([numbers, list(rows)])
+    order = numbers.argsort(kind="stable")
+    return pa.concat_tables([table, extra]).take(order), numbers[order]

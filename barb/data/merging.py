@@ -1,0 +1,213 @@
+"""Adds incoming bars to a symbol's stored ones, refusing what would falsify them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from barb.data import saving
+from barb.data.cleaning import differing
+from barb.data.import_log import ImportLog
+from barb.data.shifted_bars import shifted_repeats
+from barb.data.stitching import join_contracts, split_contracts, stitch
+from barb.errors import BarbError
+from barb.market.bars import COLUMNS, Flags
+from barb.market.instruments import Instrument, find_instrument, guess_profile, normalize_symbol
+from barb.market.series import Series, nanos, stamp_text
+from barb.market.store import Store
+from barb.market.timeframes import Timeframe
+from barb.notes import counted
+from barb.settings import Profile
+
+MAX_SOURCES = 20  # names remembered for one series
+
+
+@dataclass(frozen=True)
+class Outcome:
+    incoming: Series  # stitched, if it came as contracts
+    merged: Series
+    before: int  # bars of this size that were stored
+
+
+@dataclass(frozen=True)
+class Destination:
+    """A symbol in the store, with the profile and zone that its bars will be kept under."""
+
+    store: Store
+    symbol: str
+    profile: Profile
+    timezone: str | None
+    guessed: bool  # nobody chose the profile: it follows from the symbol alone
+
+    @classmethod
+    def find(
+        cls, store: Store, symbol: str, profile: Profile | None, timezone: str | None
+    ) -> "Destination":
+        """A symbol keeps the zone of its first times, and its profile until told otherwise."""
+        symbol = normalize_symbol(symbol)
+        saving.refuse_demo(symbol)
+        if stored := store.manifest(symbol):
+            profile = profile or stored.profile
+            only_dates = not any(Timeframe.named(size).intraday for size in stored.series)
+            zone = stored.timezone or (timezone if only_dates and profile == "plain" else None)
+            return cls(store, symbol, profile, zone, guessed=False)
+        described = symbol in map(str.upper, store.settings.instruments)
+        guessed = profile is None and not described
+        profile = profile or guess_profile(symbol)
+        return cls(store, symbol, profile, timezone if profile == "plain" else None, guessed)
+
+    @property
+    def instrument(self) -> Instrument:
+        return find_instrument(self.symbol, self.store.settings, self.profile, self.timezone)
+
+    @property
+    def sizes(self) -> list[Timeframe]:
+        stored = self.store.manifest(self.symbol)
+        return [Timeframe.named(size) for size in stored.series] if stored else []
+
+    def add(self, incoming: Sequence[Series], log: ImportLog, *, replace: bool) -> list[Outcome]:
+        with saving.writing(self.store, self.symbol):
+            outcomes = [
+                merge(self.stored(series.size), series, self.instrument, log, replace=replace)
+                for series in incoming
+            ]
+            self.save([outcome.merged for outcome in outcomes])
+        return outcomes
+
+    def stored(self, size: Timeframe) -> Series | None:
+        return self.store.series(self.symbol, size)
+
+    def save(self, changed: Sequence[Series]) -> None:
+        saving.save(self.store, self.symbol, changed, self.profile, self.timezone)
+
+
+def merge(
+    stored: Series | None, new: Series, instrument: Instrument, log: ImportLog, *, replace: bool
+) -> Outcome:
+    if new.contracts is not None:
+        new = _stitched(new, split_contracts(new.contracts), new.sources, instrument)
+    if stored is None:
+        return Outcome(new, new, 0)
+    sources = tuple(dict.fromkeys([*stored.sources, *new.sources]))[-MAX_SOURCES:]
+    merger = _Merger(new.size, instrument, log, replace)
+    if stored.contracts is not None and new.contracts is not None:
+        parts = split_contracts(stored.contracts)
+        for name, part in split_contracts(new.contracts).items():
+            parts[name] = merger.merge(parts[name], part) if name in parts else part
+        merged = _stitched(new, parts, sources, instrument)
+    elif stored.stitched or new.stitched:
+        stitched, other = ("stored", "new") if stored.stitched else ("new", "stored")
+        if not replace:
+            raise BarbError(
+                f"The {stitched} {new.size} bars of {instrument.symbol} are stitched from "
+                f"contracts and the {other} ones are not, so their prices can't be mixed. Pass "
+                f"--replace to discard the stored {new.size} bars, or use another --symbol."
+            )
+        log.notes.append(f"{counted(len(stored.bars), 'stored bar')} discarded (--replace).")
+        return Outcome(new, new, 0)
+    else:
+        merged = Series(new.size, merger.merge(stored.bars, new.bars), sources)
+    if merged.bars.equals(stored.bars) and not (stored.stitched or new.stitched):
+        merged = stored
+    return Outcome(new, merged, len(stored.bars))
+
+
+def _stitched(
+    series: Series, parts: dict[str, pd.DataFrame], sources: tuple[str, ...], instrument: Instrument
+) -> Series:
+    contracts = join_contracts(parts)
+    bars, rolls = stitch(parts, instrument)
+    return Series(series.size, bars, sources, rolls, contracts)
+
+
+@dataclass(frozen=True)
+class _Merger:
+    size: Timeframe
+    instrument: Instrument
+    log: ImportLog
+    replace: bool
+
+    def merge(self, stored: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+        stored = self._without_shifted_repeats(stored, new)
+        if len(stored) and _completes_last_bar(stored, new):
+            self.log.repaired.add("stored while unfinished, now complete", 1)
+            stored = stored.iloc[:-1]
+        if stored.empty:
+            return new
+        old_times, new_times = nanos(stored.index), nanos(new.index)
+        after = old_times.searchsorted(new_times).clip(max=len(stored) - 1)
+        shared = old_times[after] == new_times
+        clashes = self._straddling(stored, new) & ~shared
+        clashes[shared] = differing(stored.iloc[after[shared]], new[shared])
+        if clashes.any():
+            return self._replaced(stored, new, clashes)
+        # A stored bar may learn its volume, but is otherwise left exactly as it is.
+        volume = stored["volume"].to_numpy(copy=True)
+        known = volume[after[shared]]
+        volume[after[shared]] = np.where(np.isnan(known), new["volume"].to_numpy()[shared], known)
+        return pd.concat([stored.assign(volume=volume), new[~shared]]).sort_index()
+
+    def _without_shifted_repeats(self, stored: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+        """An import with the wrong zone or stamp leaves these same bars at other times."""
+        repeats = shifted_repeats(stored, new, self.size)
+        if not repeats.any():
+            return stored
+        bars = counted(int(repeats.sum()), "stored bar")
+        if self.replace:
+            self.log.notes.append(f"{bars} moved to the new times (--replace).")
+            return stored[~repeats]
+        self.log.warnings.append(
+            f"{bars} repeat the new ones at other times, as after an import with another --tz or "
+            "--stamp. Import again with --replace to keep only the new ones."
+        )
+        return stored
+
+    def _straddling(self, stored: pd.DataFrame, new: pd.DataFrame) -> Flags:
+        """New bars that open well inside a stored bar, or run into one: another grid."""
+        reach = pd.Timedelta(seconds=self.size.seconds * 0.8)
+        near: Flags = stored.index.get_indexer(new.index, "nearest", tolerance=reach) >= 0
+        inside = (new.index > stored.index[0]) & (new.index < stored.index[-1])
+        near &= inside
+        return near
+
+    def _replaced(self, stored: pd.DataFrame, new: pd.DataFrame, clashes: Flags) -> pd.DataFrame:
+        symbol = self.instrument.symbol
+        if not self.replace:
+            time = new.index[int(clashes.argmax())]
+            raise BarbError(
+                f"{counted(int(clashes.sum()), 'bar')} would contradict the stored {self.size} "
+                f"bars of {symbol} (first: {stamp_text(time, self.instrument)}, "
+                f"{_difference(stored, new, time)}). Check the symbol, --tz and --stamp, or pass "
+                "--replace to overwrite the stored bars over the span of the new ones."
+            )
+        outside = (stored.index < new.index[0]) | (stored.index > new.index[-1])
+        self.log.notes.append(
+            f"{counted(int((~outside).sum()), 'stored bar')} overwritten (--replace)."
+        )
+        if outside.any():
+            self.log.warnings.append(
+                f"{counted(int(outside.sum()), 'stored bar')} outside the new span kept. If they "
+                f"are on another footing, run `barb data remove {symbol}` and start again."
+            )
+        return pd.concat([stored[outside], new]).sort_index()
+
+
+def _completes_last_bar(stored: pd.DataFrame, new: pd.DataFrame) -> bool:
+    """Whether the last stored bar was exported while it was still forming."""
+    time = stored.index[-1]
+    if time >= new.index[-1] or time not in new.index:
+        return False
+    old, full = stored.iloc[-1:], new.loc[[time]]
+    was, now = old.iloc[0], full.iloc[0]
+    grew = now["high"] >= was["high"] and now["low"] <= was["low"]
+    same_bar = now["open"] == was["open"] and grew and not now["volume"] < was["volume"]
+    return bool(same_bar and differing(old, full)[0])
+
+
+def _difference(stored: pd.DataFrame, new: pd.DataFrame, time: pd.Timestamp) -> str:
+    if time not in stored.index:
+        return "which opens between two stored bars"
+    old, fresh = stored.loc[[time]].iloc[0], new.loc[[time]].iloc[0]
+    name = next(name for name in COLUMNS if abs(old[name] - fresh[name]) > 0)
+    return f"{name} {fresh[name]:.10g} against {old[name]:.10g} stored"
