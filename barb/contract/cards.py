@@ -98,27 +98,14 @@ class Mark(Model):
     value: float
 
 
-THIN_KEY = "The key that is true on rows with too few cases to trust"
-
-
-class Mark(Model):
-    label: str
-    value: float
-
-
 class BarChart(Shown):
     type: Literal["bar-chart"] = "bar-chart"
     category_key: str
     value_key: str
     rows: list[Row]
     title: str | None = None
-    bin_width: float | None = Field(
-        default=None, description="Makes a histogram, whose categories are its bins' lower edges"
-    )
-    mark: Mark | None = Field(default=None, description="A place among the bins: the median")
     low_key: str | None = Field(default=None, description="With high_key, each value's 95% range")
     high_key: str | None = None
-    thin_key: str | None = Field(default=None, description=THIN_KEY)
     bin_width: float | None = Field(
         default=None, description="A histogram: each category is the lower edge of a bin this wide"
     )
@@ -144,7 +131,6 @@ class Heatmap(Shown):
     rows: list[Row]
     marked: Row | None = Field(default=None, description="The x and y of a cell to point out")
     title: str | None = None
-    thin_key: str | None = Field(default=None, description=THIN_KEY)
 
 
 Block = Annotated[
