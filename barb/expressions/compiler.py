@@ -10,7 +10,7 @@ from barb.errors import BarbError, did_you_mean
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.kinds import NUMERIC, ORDERED, Kind, Known, common_kind
 from barb.expressions.literals import as_upper_bound, read_as
-from barb.expressions.nodes import Call, Column, Constant, During, Node
+from barb.expressions.nodes import Argument, Call, Column, Constant, During, Node
 from barb.expressions.operators import OPERATORS
 from barb.expressions.registry import (
     CONDITION,
@@ -21,6 +21,7 @@ from barb.expressions.registry import (
     Follows,
     Function,
     Parameter,
+    Quoted,
 )
 from barb.expressions.scope import Scope
 from barb.expressions.syntax import IF_STAND_IN, Source
@@ -177,13 +178,16 @@ class _Compiler:
             raise self.source.error(tree, f"{signature} needs '{names[bound.index(None)]}'.")
         return bound
 
-    def _argument(self, tree: ast.expr | None, parameter: Parameter) -> Node | float | None:
+    def _argument(self, tree: ast.expr | None, parameter: Parameter) -> Argument:
         rule = parameter.rule
         if tree is None:
             default: float | None = parameter.default
             return default
         if isinstance(rule, Accepts):
             return self.expecting(tree, rule)
+        if isinstance(rule, Quoted):
+            listed = tree.elts if isinstance(tree, ast.List | ast.Tuple) and tree.elts else [tree]
+            return tuple(self._quoted(one, f"Give '{parameter.name}'") for one in listed)
         node = self.node(tree)
         value = node.value if isinstance(node, Constant) and node.kind is Kind.NUMBER else math.nan
         if not rule.least <= value <= rule.most or (rule.whole and not value.is_integer()):
@@ -192,8 +196,13 @@ class _Compiler:
             raise self.source.error(tree, problem)
         return int(value) if rule.whole else value
 
+    def _quoted(self, tree: ast.expr, ask: str) -> str:
+        if isinstance(tree, ast.Constant) and isinstance(tree.value, str):
+            return tree.value
+        raise self.source.error(tree, f"{ask}, in quotes.")
+
     def _passed_on(
-        self, tree: ast.expr, parameters: list[Parameter], arguments: list[Node | float | None]
+        self, tree: ast.expr, parameters: list[Parameter], arguments: list[Argument]
     ) -> Kind:
         """The one kind of the arguments that decide the result's, after reading any text."""
         deciding = {
@@ -223,9 +232,7 @@ class _Compiler:
             tree, f"This mixes {leading.value} with {other.kind.value}.{advice}"
         )
 
-    def _apply(
-        self, tree: ast.expr, function: Function, arguments: Sequence[Node | float | None]
-    ) -> Call:
+    def _apply(self, tree: ast.expr, function: Function, arguments: Sequence[Argument]) -> Call:
         known = max([function.known, *(a.known for a in arguments if isinstance(a, Node))])
         if function.role == "previous" and known == Known.CLOSE:
             known = Known.OPEN

@@ -23,6 +23,9 @@ class Node:
         return next((part.latest_part() for part in late), self)
 
 
+Argument = Node | float | tuple[str, ...] | None
+
+
 @dataclass(frozen=True)
 class Constant(Node):
     value: float
@@ -38,7 +41,7 @@ class Call(Node):
     """A function or an operator."""
 
     function: Function
-    arguments: tuple[Node | float | None, ...]
+    arguments: tuple[Argument, ...]
 
     @property
     def parts(self) -> tuple[Node, ...]:

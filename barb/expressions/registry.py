@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, Flag, auto
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from barb.expressions.kinds import NUMERIC, ORDERED, Kind, Known
@@ -28,6 +28,23 @@ class Fixed:
     least: float
     most: float
     whole: bool = True
+    counts: Literal["rows", "days"] | None = None  # it reaches this many away: the warm-up
+
+
+@dataclass(frozen=True)
+class Quoted:
+    """An argument that must be text in quotes, or a list of such. It arrives as a tuple."""
+
+
+class Reads(Flag):
+    """What a function reads, beyond its arguments and the prices of its own row."""
+
+    ROW = 0
+    CALENDAR = auto()  # dates and times alone, and no price
+    BASE_BARS = auto()  # the bars inside a day, so intraday ones are preferred
+    TODAY = auto()  # it starts afresh each day, so yesterday's value can't stand in for it
+    OTHER_ROWS = auto()  # at least one; a parameter that counts rows or days implies it
+    HISTORY = auto()  # every earlier row, so the longest stored series is preferred
 
 
 class Follows(Enum):
@@ -54,11 +71,13 @@ Anything = Annotated[Floats, Accepts(frozenset(Kind), "a value", passes_on=True)
 Ordered = Annotated[Floats, _ORDERED, Follows.EXACTLY]
 Averaged = Annotated[Floats, _ORDERED, Follows.LOOSELY]
 Moment = Annotated[Floats, _ORDERED, Follows.ROWS]
-Length = Annotated[int, Fixed(1, MAX_BARS_BACK)]
-LongerThanOne = Annotated[int, Fixed(2, MAX_BARS_BACK)]
+Length = Annotated[int, Fixed(1, MAX_BARS_BACK, counts="rows")]
+LongerThanOne = Annotated[int, Fixed(2, MAX_BARS_BACK, counts="rows")]
+Days = Annotated[int, Fixed(1, MAX_BARS_BACK, counts="days")]
 Count = Annotated[int, Fixed(0, MAX_BARS_BACK)]
 Multiple = Annotated[float, Fixed(0, 100, whole=False)]
 Fraction = Annotated[float, Fixed(0, 1, whole=False)]
+Words = Annotated[tuple[str, ...], Quoted()]
 
 # "pointwise": reads only its arguments on the same row, so it also works on aggregates.
 # "aggregate": gives its running value within each run of rows; see functions/aggregates.py.
@@ -69,7 +88,7 @@ Role = Literal["rowwise", "pointwise", "aggregate", "previous"]
 @dataclass(frozen=True)
 class Parameter:
     name: str
-    rule: Accepts | Fixed
+    rule: Accepts | Fixed | Quoted
     default: Any  # inspect.Parameter.empty if it is required
     repeats: bool
 
@@ -94,6 +113,7 @@ class Function:
     result: Kind | Follows
     known: Known  # no earlier than this, nor than its arguments
     role: Role
+    reads: Reads
     supplied: tuple[str, ...]  # leading parameters that the evaluator fills in
     compute: Callable[..., Floats]
 
@@ -113,6 +133,7 @@ def describe(
     group: str = "",
     known: Known = Known.OPEN,
     role: Role = "pointwise",
+    reads: Reads = Reads.ROW,
 ) -> Function:
     signature = inspect.signature(compute)
     parameters = tuple(
@@ -120,6 +141,10 @@ def describe(
         for p in signature.parameters.values()
         if p.name not in _SUPPLIED
     )
+    if Reads.HISTORY in reads or any(
+        isinstance(p.rule, Fixed) and p.rule.counts for p in parameters
+    ):
+        reads |= Reads.OTHER_ROWS
     return Function(
         name=compute.__name__.removesuffix("_"),
         group=group,
@@ -128,22 +153,25 @@ def describe(
         result=get_args(signature.return_annotation)[-1],
         known=known,
         role=role,
+        reads=reads,
         supplied=tuple(name for name in signature.parameters if name in _SUPPLIED),
         compute=compute,
     )
 
 
-def function(group: str, known: Known = Known.OPEN, role: Role = "rowwise") -> Callable[[_F], _F]:
+def function(
+    group: str, known: Known = Known.OPEN, role: Role = "rowwise", reads: Reads = Reads.ROW
+) -> Callable[[_F], _F]:
     """Register a function. A trailing underscore is dropped from its name."""
 
     def register(compute: _F) -> _F:
-        described = describe(compute, group, known, role)
+        described = describe(compute, group, known, role, reads)
         FUNCTIONS[described.name] = described
         return compute
 
     return register
 
 
-def _rule(annotation: Any) -> Accepts | Fixed:
+def _rule(annotation: Any) -> Accepts | Fixed | Quoted:
     first, second, *_ = get_args(annotation)
-    return second if isinstance(second, Accepts | Fixed) else _rule(first)  # X | None
+    return second if isinstance(second, Accepts | Fixed | Quoted) else _rule(first)  # X | None

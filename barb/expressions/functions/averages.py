@@ -4,7 +4,7 @@ import pandas as pd
 from barb.expressions.functions.bar import typical_price
 from barb.expressions.functions.ta import indicator
 from barb.expressions.kinds import Known
-from barb.expressions.registry import Length, Number, function
+from barb.expressions.registry import Length, Number, Reads, function
 from barb.expressions.scope import Scope
 from barb.market.bars import Bars
 
@@ -49,7 +49,7 @@ def vwma(bars: Bars, n: Length = 20) -> Number:
     return np.where(sma(bars.volume, n) > 0, weighted, np.nan)
 
 
-@of_bars
+@function("Averages", Known.CLOSE, reads=Reads.BASE_BARS | Reads.TODAY)
 def vwap(scope: Scope) -> Number:
     """The base bars' typical price weighted by volume, from the session's open (inside `during`,
     the window's) to the end of this bar."""

@@ -1,7 +1,7 @@
 import numpy as np
 
 from barb.expressions.kinds import Known, condition, shifted
-from barb.expressions.registry import Condition, Fraction, Length, Number, function
+from barb.expressions.registry import Condition, Fraction, Length, Number, Reads, function
 from barb.market.bars import Bars
 
 at_open = function("Bar")
@@ -12,13 +12,13 @@ def percent(part: Number, whole: Number) -> Number:
     return 100 * part / np.abs(whole)
 
 
-@at_open
+@function("Bar", reads=Reads.OTHER_ROWS)
 def gap(bars: Bars) -> Number:
     """The open less the previous close."""
     return bars.open - shifted(bars.close, 1)
 
 
-@at_open
+@function("Bar", reads=Reads.OTHER_ROWS)
 def gap_pct(bars: Bars) -> Number:
     """The gap, in percent of the previous close."""
     return percent(gap(bars), shifted(bars.close, 1))
@@ -90,14 +90,14 @@ def doji(bars: Bars, share: Fraction = 0.1) -> Condition:
     return condition(np.abs(body(bars)) <= share * range_(bars), bars.close)
 
 
-@at_close
+@function("Bar", Known.CLOSE, reads=Reads.OTHER_ROWS)
 def inside_bar(bars: Bars) -> Condition:
     """A lower high and a higher low than the bar before."""
     high, low = change(bars.high), change(bars.low)
     return condition((high < 0) & (low > 0), high)
 
 
-@at_close
+@function("Bar", Known.CLOSE, reads=Reads.OTHER_ROWS)
 def outside_bar(bars: Bars) -> Condition:
     """A higher high and a lower low than the bar before."""
     high, low = change(bars.high), change(bars.low)

@@ -1,11 +1,11 @@
 import numpy as np
 
-from barb.expressions.registry import Condition, Date, Month, Number, Time, Weekday, function
+from barb.expressions.registry import Condition, Date, Month, Number, Reads, Time, Weekday, function
 from barb.expressions.scope import Scope
 from barb.market.bars import Bars, month_numbers
 
-of_row = function("Calendar")
-of_row_or_argument = function("Calendar", role="pointwise")
+of_row = function("Calendar", reads=Reads.CALENDAR)
+of_row_or_argument = function("Calendar", role="pointwise", reads=Reads.CALENDAR)
 
 
 @of_row

@@ -47,7 +47,7 @@ def stoch_d(bars: Bars, n: LongerThanOne = 14, smooth: Length = 3) -> Number:
 
 
 @of_bars
-def cci(bars: Bars, n: Annotated[int, Fixed(2, MAX_CCI_LENGTH)] = 20) -> Number:
+def cci(bars: Bars, n: Annotated[int, Fixed(2, MAX_CCI_LENGTH, counts="rows")] = 20) -> Number:
     """Commodity channel index of the typical price."""
     return indicator("CCI", bars.high, bars.low, bars.close, timeperiod=n)
 

@@ -4,11 +4,20 @@ import pandas as pd
 from barb.expressions.functions.windows import rolling_max, rolling_min
 from barb.expressions.kinds import Known, latest_row, shifted
 from barb.expressions.operators import greater
-from barb.expressions.registry import Anything, Condition, Count, Length, Number, Price, function
+from barb.expressions.registry import (
+    Anything,
+    Condition,
+    Count,
+    Length,
+    Number,
+    Price,
+    Reads,
+    function,
+)
 from barb.expressions.scope import Scope
 from barb.market.bars import Bars, Floats
 
-pattern = function("Patterns")
+pattern = function("Patterns", reads=Reads.OTHER_ROWS)
 
 
 @pattern
@@ -59,7 +68,7 @@ def falling(scope: Scope, x: Number, n: Length = 1) -> Condition:
     return rising(scope, -x, n)
 
 
-@function("Patterns", Known.FUTURE)
+@function("Patterns", Known.FUTURE, reads=Reads.OTHER_ROWS)
 def rank(x: Number) -> Number:
     """x's rank in the whole history as a share: 1 is the highest, and ties share their mean."""
     return pd.Series(x).rank(pct=True).to_numpy()

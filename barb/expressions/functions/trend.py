@@ -3,11 +3,19 @@ import numpy as np
 from barb.expressions.functions.averages import ema, rma, sma
 from barb.expressions.functions.ta import indicator
 from barb.expressions.kinds import Known
-from barb.expressions.registry import Fraction, Length, LongerThanOne, Multiple, Number, function
+from barb.expressions.registry import (
+    Fraction,
+    Length,
+    LongerThanOne,
+    Multiple,
+    Number,
+    Reads,
+    function,
+)
 from barb.market.bars import Bars
 
 trend = function("Trend, volume")
-of_bars = function("Trend, volume", Known.CLOSE)
+of_bars = function("Trend, volume", Known.CLOSE, reads=Reads.OTHER_ROWS)
 
 
 @trend

@@ -4,11 +4,19 @@ from barb.expressions.functions.averages import ema, rma, sma
 from barb.expressions.functions.bar import percent, range_
 from barb.expressions.functions.ta import indicator
 from barb.expressions.kinds import Known
-from barb.expressions.registry import Length, LongerThanOne, Multiple, Number, Price, function
+from barb.expressions.registry import (
+    Length,
+    LongerThanOne,
+    Multiple,
+    Number,
+    Price,
+    Reads,
+    function,
+)
 from barb.market.bars import Bars
 
 band = function("Volatility")
-of_bars = function("Volatility", Known.CLOSE)
+of_bars = function("Volatility", Known.CLOSE, reads=Reads.OTHER_ROWS)
 
 
 @of_bars

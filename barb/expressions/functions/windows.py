@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from barb.expressions.registry import Condition, Length, Number, Ordered, function
+from barb.expressions.registry import Condition, Length, Number, Ordered, Reads, function
 
 window = function("Windows")
+since_start = function("Windows", reads=Reads.HISTORY)
 
 
 @window
@@ -44,19 +45,19 @@ def rolling_count(x: Condition, n: Length) -> Number:
     return rolling_sum(x, n)
 
 
-@window
+@since_start
 def cumsum(x: Number) -> Number:
     """The sum since the start of the data."""
     return np.where(np.isnan(x), np.nan, np.nancumsum(x))
 
 
-@window
+@since_start
 def cummax(x: Ordered) -> Ordered:
     """The highest since the start of the data."""
     return pd.Series(x).cummax().to_numpy()
 
 
-@window
+@since_start
 def cummin(x: Ordered) -> Ordered:
     """The lowest since the start of the data."""
     return pd.Series(x).cummin().to_numpy()
