@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -10,6 +11,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
+from textual import events
 from textual.app import App
 from textual.binding import Binding
 from textual.filter import LineFilter
@@ -20,9 +22,11 @@ from barb.errors import BarbError
 from barb_tui.ascii import AsciiFilter
 from barb_tui.entries import Note, Offer
 from barb_tui.hangup import leave_on_signals
-from barb_tui.jobs import Job, Jobs
+from barb_tui.input_queue import InputQueue
+from barb_tui.jobs import AT_ONCE, Job, Jobs
 from barb_tui.launch import Launch
 from barb_tui.preferences import Preferences
+from barb_tui.screens.base import BarbScreen
 from barb_tui.screens.chat import ChatScreen
 from barb_tui.terminal import Terminal
 from barb_tui.themes import DARK, TERMINAL, THEMES
@@ -32,6 +36,8 @@ if TYPE_CHECKING:
     from barb.contract.backend import Backend, Feature, ToolSchema
     from barb.contract.events import CardJson
     from barb_tui.session import Session
+
+QUIT_WARNING_SECONDS = 10
 
 
 class BarbApp(App[None]):
@@ -60,6 +66,8 @@ class BarbApp(App[None]):
         self._ascii = [AsciiFilter(terminal.encoding)] if terminal.ascii_only else []
         self._backend: Backend | None = None
         self._session: Session | None = None
+        self.input = InputQueue(self, self._deliver)
+        self._warned_until = 0.0
         self._putting_away = asyncio.Lock()
         for theme in THEMES.values():
             self.register_theme(theme)
@@ -81,6 +89,35 @@ class BarbApp(App[None]):
         if not self.is_headless:
             leave_on_signals(self.put_away, self.exit)
         self.jobs.add(Job(self._start))
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.InputEvent | events.Paste) and not event.is_forwarded:
+            self.input.add(event)
+        else:
+            await super().on_event(event)
+
+    async def _deliver(self, event: events.Event) -> None:
+        if isinstance(self.screen, BarbScreen):
+            self.screen.keep_focus()
+        await super().on_event(event)
+
+    async def action_quit(self) -> None:
+        losses = self._unsaved()
+        if losses and time.monotonic() > self._warned_until:
+            self._warned_until = time.monotonic() + QUIT_WARNING_SECONDS
+            warning = " ".join([*losses, "Press ctrl+q now to quit anyway."])
+            self.notify(warning, severity="warning", timeout=QUIT_WARNING_SECONDS, markup=False)
+        else:
+            self.exit()
+
+    def _unsaved(self) -> list[str]:
+        losses = [each.unsaved for each in self.screen_stack if isinstance(each, BarbScreen)]
+        if self._session:
+            if self.backend.has_unsaved:
+                losses.append("Part of a chat could not be saved; /export keeps a copy.")
+            if self.jobs.busy and not self.jobs.inside:
+                losses.append("Barb is still at work.")
+        return list(filter(None, losses))
 
     async def on_unmount(self) -> None:
         await self.put_away()
@@ -107,18 +144,27 @@ class BarbApp(App[None]):
 
     def action_stop(self) -> None:
         self.chat_screen.prompt.put_back(self.jobs.take_back())
+        self.jobs.stop()
+        self.workers.cancel_group(self, AT_ONCE)
         if self._session:
-            self.jobs.stop()
             self.run_worker(self._session.count_stopped_answer(), exclusive=True, group="usage")
 
     def _dispatch(self, line: str, job: Job) -> None:
-        if self._session and self.jobs.busy:
-            from barb_tui.commands.registry import waits_its_turn
+        if self._session is None:
+            if line == "/quit":  # the backend may never answer
+                self.call_next(self.action_quit)
+            else:
+                self.jobs.add(job)
+            return
+        from barb_tui.commands.registry import waits_its_turn
 
-            if not waits_its_turn(self._session, line):
-                self.run_worker(self.jobs.run_now(job))
-                return
-        self.jobs.add(job)
+        at_once = not waits_its_turn(self._session, line)
+        if at_once or (" " not in line and line[0] == "/" and not self.jobs.busy):
+            self.input.wait_for(job.done)  # it may open the screen that the next keys are for
+        if at_once and self.jobs.busy:
+            self.run_worker(self.jobs.run_now(job), group=AT_ONCE)
+        else:
+            self.jobs.add(job)
 
     async def _run(self, line: str, typed: str = "") -> None:
         if self._session is None:
@@ -136,8 +182,11 @@ class BarbApp(App[None]):
             return
         try:
             await self._connect()
-        except Exception:
+        except (Exception, asyncio.CancelledError) as error:
             self.chat_screen.prompt.put_back([*filter(None, [typed]), *self.jobs.take_back()])
+            if isinstance(error, asyncio.CancelledError) and self.is_running:
+                offer: Offer | None = None if self._session else "retry"
+                self.chat_screen.transcript.add(Note("Stopped loading.", offer=offer))
             raise
 
     async def _connect(self) -> None:
@@ -172,7 +221,10 @@ class BarbApp(App[None]):
         )
 
     def _fatal_error(self) -> None:
-        """Textual's own crash report prints every local variable, a token among them."""
+        """Textual's own crash report prints every local variable, a token among them.
+
+        It has no public hook for this, so a test pins the private one.
+        """
         self.panic(Text(without_secrets(printable(traceback.format_exc()))))
 
     # What cards and their screens ask of their host.

@@ -3,14 +3,17 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+
+AT_ONCE = "at once"  # the group of workers for what doesn't wait its turn; Escape stops them too
 
 
 @dataclass(frozen=True)
 class Job:
     work: Callable[[], Coroutine[Any, Any, None]]
     typed: str = ""  # the line that asked for it, shown while it waits
+    done: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Jobs:
@@ -77,3 +80,5 @@ class Jobs:
             await job.work()
         except Exception as error:
             self._on_failure(error)
+        finally:
+            job.done.set()

@@ -56,7 +56,8 @@ def _command(
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
 
     from barb_tui.app import BarbApp
-    from barb_tui.terminal import detect_terminal, read_keys_as
+    from barb_tui.keyboard import read_keys_as
+    from barb_tui.terminal import detect_terminal
 
     terminal = detect_terminal(ascii_only)
     read_keys_as(terminal.encoding)

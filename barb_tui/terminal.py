@@ -4,7 +4,6 @@ import codecs
 import os
 import sys
 from dataclasses import dataclass
-from functools import partial
 
 from rich.console import Console
 
@@ -29,12 +28,3 @@ def detect_terminal(ascii_only: bool) -> Terminal:
         few_colours=Console(force_terminal=True).color_system not in ("256", "truecolor"),
         no_colour="NO_COLOR" in os.environ,
     )
-
-
-def read_keys_as(encoding: str) -> None:
-    """Textual reads keys as strict UTF-8, and dies of the first é from a Latin-1 terminal."""
-    if sys.platform != "win32":
-        from textual.drivers import linux_driver
-
-        decoder = partial(codecs.getincrementaldecoder(encoding), errors="replace")
-        vars(linux_driver)["getincrementaldecoder"] = lambda _: decoder

@@ -41,11 +41,15 @@ class Archive:
     def __init__(self, folder: Path) -> None:
         self._database = Database(folder / "conversations.db")
         self._locks = folder / "locks"
-        # One thread does all the work, in order, and alone touches the state below.
+        # One thread does all the work, in order, and alone changes the state below.
         self._thread = ThreadPoolExecutor(1, "barb-archive")
         self._uncreated: dict[str, Conversation] = {}
         self._unsaved: dict[str, list[Entry]] = {}
         self._held: dict[str, BaseFileLock] = {}
+
+    @property
+    def has_unsaved(self) -> bool:
+        return any(list(self._unsaved.values()))
 
     async def create(self, instrument: str) -> Conversation:
         time = now()

@@ -41,6 +41,10 @@ class LocalBackend:
         self._warming: asyncio.Task[None] | None = None
         self._answers: set[asyncio.Task[Any]] = set()
 
+    @property
+    def has_unsaved(self) -> bool:
+        return self._archive.has_unsaved
+
     async def status(self) -> Status:
         """A front end asks this first, so it also starts loading what will be needed."""
         settings = await self._workers.settings()

@@ -124,6 +124,10 @@ class Candles(Model):
 class Backend(Protocol):
     """Every method may raise BackendError. Cancelling the calling task stops the work."""
 
+    @property
+    def has_unsaved(self) -> bool:
+        """Whether part of a conversation could not be stored, so that leaving may lose it."""
+
     async def status(self) -> Status: ...
 
     async def instruments(self) -> list[InstrumentInfo]:

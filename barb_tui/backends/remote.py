@@ -30,6 +30,7 @@ from barb.contract.events import (
     Done,
     Error,
     Event,
+    Persist,
     ToolProgress,
 )
 from barb.contract.text import printable, printable_json
@@ -60,6 +61,7 @@ class RemoteBackend:
             mounts={"all://localhost": None, "all://127.0.0.1": None, "all://[::1]": None},
         )
         self._where = f"The server at {self._client.base_url.netloc.decode()}"
+        self.has_unsaved = False
 
     async def status(self) -> Status:
         with self._transport_errors():
@@ -105,6 +107,8 @@ class RemoteBackend:
             async with aclosing(self._events("/api/chat/stream", body)) as events:
                 async for event in events:
                     done = done or isinstance(event, Done)
+                    if isinstance(event, Persist):
+                        self.has_unsaved = not event.persisted
                     yield event
                     if isinstance(event, Error):
                         return

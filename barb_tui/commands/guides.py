@@ -13,7 +13,7 @@ from barb_tui.session import Session
 
 def show_help(session: Session, commands: Sequence[Command], search: str) -> None:
     if isinstance(session.app.screen, HelpScreen):
-        session.app.pop_screen()
+        session.app.screen.dismiss()
         return
 
     async def reference() -> list[FunctionInfo]:

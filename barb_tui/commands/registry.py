@@ -80,7 +80,7 @@ async def _palette(session: Session, words: Words) -> None:
 
 
 async def _quit(session: Session, words: Words) -> None:
-    session.app.exit()
+    await session.app.action_quit()
 
 
 _APP_COMMANDS = [

@@ -9,7 +9,6 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.screen import Screen
 from textual.widgets import Static
 
 from barb.contract.backend import BackendError, BarsRequest, Candles
@@ -18,6 +17,7 @@ from barb_tui.blocks.drawing import ACCENT, MUTED, flow, tone
 from barb_tui.blocks.formats import one_line
 from barb_tui.blocks.sheet import RawRow
 from barb_tui.host import host_of
+from barb_tui.screens.base import BarbScreen
 from barb_tui.screens.subjects import Subject, minutes_in
 from barb_tui.widgets.candle_chart import CandleChart
 from barb_tui.widgets.hints import Hint, HintBar
@@ -37,7 +37,7 @@ def _setting(request: CardRequest | None, *names: str) -> str | None:
     return next((str(value) for value in values if value is not None), None)
 
 
-class CandleScreen(Screen[int]):
+class CandleScreen(BarbScreen[int]):
     """Steps through `rows`, and is dismissed with the index of the one last shown."""
 
     NOUN = ""

@@ -5,7 +5,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
-from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import ContentSwitcher, Input, Static
 
@@ -16,6 +15,7 @@ from barb_tui.blocks.formats import clip, counted, one_line
 from barb_tui.blocks.registry import view_of
 from barb_tui.blocks.sheet_view import SheetView
 from barb_tui.blocks.table import MOST_UNFOLDED_ROWS, LazyTable
+from barb_tui.screens.base import BarbScreen, is_alive
 from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
 from barb_tui.screens.export import Rows
 from barb_tui.widgets.hints import Hint, HintBar
@@ -92,7 +92,7 @@ class TablePage(Vertical):
         )
 
 
-class CardScreen(Screen[None]):
+class CardScreen(BarbScreen[None]):
     AUTO_FOCUS = ""
     DEFAULT_CSS = """
     CardScreen {
@@ -116,9 +116,10 @@ class CardScreen(Screen[None]):
         self._switcher = ContentSwitcher()
         self._top = Static(id="top")
         self._top.auto_links = False
+        self._hints = HintBar()
 
     def compose(self) -> ComposeResult:
-        yield from (self._top, self._switcher, HintBar())
+        yield from (self._top, self._switcher, self._hints)
 
     async def on_mount(self) -> None:
         await self.action_page(self._number)
@@ -130,16 +131,20 @@ class CardScreen(Screen[None]):
     def page(self) -> Overview | TablePage:
         return self._pages[self._number]
 
+    @property
+    def home(self) -> Widget:
+        return self.page.entrance
+
     async def action_page(self, number: int) -> None:
         """A page is built when it is first turned to."""
         self._number = number % len(self._pages)
-        name = f"page-{self._number}"
         if not self.page.is_attached:
-            await self._switcher.add_content(self.page, id=name)
-        self._switcher.current = name
-        self.set_focus(self.page.entrance, scroll_visible=False)
-        self._show_top()
-        self._show_keys()
+            await self._switcher.add_content(self.page, id=f"page-{self._number}")
+        if is_alive(self):
+            self._switcher.current = self.page.id
+            self.set_focus(self.home, scroll_visible=False)
+            self._show_top()
+            self._show_keys()
 
     async def action_turn(self, pages: int) -> None:
         await self.action_page(self._number + pages)
@@ -165,7 +170,7 @@ class CardScreen(Screen[None]):
         page, hints = self.page, [Hint("esc", "back", "back")]
         if isinstance(page, TablePage) and page.filter.has_focus:
             hints = [Hint("esc", "clear", "back"), Hint("enter", "go to the rows")]
-            self.query_one(HintBar).show(hints)
+            self._hints.show(hints)
             return
         if len(self._pages) > 1:
             hints.append(Hint("tab", "page", "turn(1)"))
@@ -175,7 +180,7 @@ class CardScreen(Screen[None]):
             hints.append(Hint("←→", "cursor"))
             if page.entrance.several_lines:
                 hints.append(Hint("l", "one line", "focused.single_out"))
-        self.query_one(HintBar).show(hints + self._actions.hints())
+        self._hints.show(hints + self._actions.hints())
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if event.widget is self.page and self.page.entrance is not self.page:

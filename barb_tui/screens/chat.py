@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.screen import Screen
 from textual.widgets import OptionList
 
 from barb_tui.entries import CardEntry
+from barb_tui.screens.base import BarbScreen
 from barb_tui.widgets.activity import Activity
 from barb_tui.widgets.header import Header
 from barb_tui.widgets.hints import Hint, HintBar
@@ -25,7 +25,7 @@ _ALWAYS = [
 ]
 
 
-class ChatScreen(Screen[None]):
+class ChatScreen(BarbScreen[None]):
     AUTO_FOCUS = "Prompt"
     BINDINGS = [
         Binding("escape", "escape", show=False),
@@ -61,6 +61,14 @@ class ChatScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         yield from (self.header, self.transcript, self._activity, self._menu)
         yield from (self.prompt, self._hints)
+
+    @property
+    def home(self) -> Prompt:
+        return self.prompt
+
+    @property
+    def unsaved(self) -> str | None:
+        return "What you typed has not been sent." if self.prompt.text.strip() else None
 
     def show_activity(self, label: str, waiting: Sequence[str]) -> None:
         self._busy = bool(label)
@@ -116,7 +124,7 @@ class ChatScreen(Screen[None]):
             self.notify("Press ctrl+q to quit.")
 
     def action_card(self, step: int) -> None:
-        if self.prompt.has_focus:
+        if self.focused is self.prompt:
             self.transcript.focus_card(-1)
         elif not self.transcript.focus_card(step) and step > 0:
             self.action_to_prompt()

@@ -3,9 +3,12 @@
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 
+from textual import work
 from textual.binding import Binding
 
 from barb.contract.backend import Backend, BackendError, Conversation
+from barb_tui.jobs import AT_ONCE
+from barb_tui.screens.base import is_alive
 from barb_tui.screens.picker import Choice, Picker
 
 
@@ -50,20 +53,27 @@ class ChatsPicker(Picker):
             self._to_delete = None
             self.tell("")
 
-    async def action_delete(self) -> None:
+    def action_delete(self) -> None:
         if (choice := self.highlighted) is None:
             return
         if self._to_delete != choice.value:
             self._to_delete = choice.value
             self.tell("Delete this chat and its cards for good? Press ^d again.")
             return
+        self._to_delete = None
+        # The app's worker, since closing the list must not leave a chat half deleted.
+        self.app.run_worker(self._remove(self.found[choice.value]), group=AT_ONCE)
+
+    async def _remove(self, conversation: Conversation) -> None:
         try:
-            await self._delete(self.found[choice.value])
+            await self._delete(conversation)
         except BackendError as error:
             self.tell(str(error))
         else:
-            self.reload()
+            if is_alive(self):
+                self.reload()
 
+    @work(group="export")
     async def action_export(self) -> None:
         if choice := self.highlighted:
             try:

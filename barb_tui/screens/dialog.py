@@ -1,10 +1,11 @@
 """The frame that the small screens over a card share."""
 
 from textual.binding import Binding
-from textual.screen import ModalScreen
+
+from barb_tui.screens.base import BarbModal
 
 
-class CardDialog(ModalScreen[None]):
+class CardDialog(BarbModal[None]):
     DEFAULT_CSS = """
     CardDialog {
         align: center middle;

@@ -9,7 +9,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
 from textual.content import Content
-from textual.screen import Screen
 from textual.suggester import SuggestFromList
 from textual.widget import Widget
 from textual.widgets import Button, Input, Static
@@ -19,6 +18,7 @@ from barb.contract.text import printable
 from barb_tui.blocks.drawing import CAUTION, MUTED
 from barb_tui.blocks.formats import MAX_TEXT, one_line
 from barb_tui.host import host_of
+from barb_tui.screens.base import BarbScreen
 from barb_tui.screens.form_fields import Field, Part, Record, RecordList, field_at, fields_in
 from barb_tui.widgets.hints import Hint, HintBar
 
@@ -173,7 +173,7 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
             row.scroll_visible(animate=False)
 
 
-class RequestForm(Screen[None]):
+class RequestForm(BarbScreen[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (78, "-wide")]
     DEFAULT_CSS = """
     RequestForm {
@@ -201,7 +201,7 @@ class RequestForm(Screen[None]):
         self._fields = Fields(self._request)
         self._about = Static(id="about")
         self._problem = ""  # one that belongs to no field
-        self._waiting = False
+        self._waiting = self._edited = False
 
     def compose(self) -> ComposeResult:
         command, summary = one_line(self._tool.command), one_line(self._tool.summary)
@@ -210,6 +210,10 @@ class RequestForm(Screen[None]):
         yield HintBar(
             Hint("enter", "run", "run"), Hint("↑↓", "field"), Hint("esc", "cancel", "dismiss")
         )
+
+    @property
+    def unsaved(self) -> str | None:
+        return "This form has changes that were never run." if self._edited else None
 
     def on_descendant_focus(self) -> None:
         self._explain()
@@ -223,6 +227,7 @@ class RequestForm(Screen[None]):
             self._about.update(Content.styled("Running…" if self._waiting else about, MUTED))
 
     def on_input_changed(self) -> None:
+        self._edited = True
         if self._problem:
             self._problem = ""
             self._explain()

@@ -9,11 +9,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
-from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
 from barb.contract.backend import BackendError, FunctionInfo
 from barb.contract.text import printable
+from barb_tui.screens.base import BarbModal
 
 _MAX_TERM_WIDTH = 26
 
@@ -48,7 +48,7 @@ _KEYS = {
 }
 
 
-class HelpScreen(ModalScreen[None]):
+class HelpScreen(BarbModal[None]):
     AUTO_FOCUS = "Input"
     BINDINGS = [
         Binding("escape", "dismiss", show=False),

@@ -1,6 +1,5 @@
 """A list to choose from, narrowed by typing."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,13 +10,13 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.events import Click
-from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
 from barb.contract.backend import BackendError
 from barb.contract.text import printable
 from barb_tui.blocks.formats import clip
+from barb_tui.screens.base import BarbModal
 
 MAX_LISTED = 500
 _ROWS_AROUND_THE_LIST = 9
@@ -32,7 +31,7 @@ class Choice:
     current: bool = False
 
 
-class Picker(ModalScreen[str]):
+class Picker(BarbModal[str]):
     """Dismissed with the chosen value, or with None."""
 
     AUTO_FOCUS = "Input"
@@ -50,6 +49,7 @@ class Picker(ModalScreen[str]):
         self._title = title
         self._all = choices
         self._listed: Sequence[Choice] = ()
+        self._searching = self._choose_when_found = False
         self.search = Input(placeholder="Type to search", compact=True, select_on_focus=False)
         self.search.cursor_blink = False
         self.remark = Static(id="remark", markup=False)
@@ -88,16 +88,14 @@ class Picker(ModalScreen[str]):
         self._list.styles.max_height = max(self.size.height - _ROWS_AROUND_THE_LIST, 3)
         self.call_after_refresh(self._fill)
 
-    async def on_input_submitted(self) -> None:
-        # Enter may arrive in one burst with the letters, before their search has come back.
-        await asyncio.gather(
-            *(w.wait() for w in self.workers if w.node is self), return_exceptions=True
-        )
-        self._list.action_select()
+    def on_input_submitted(self) -> None:
+        if self._searching:  # Enter came in one burst with the letters
+            self._choose_when_found = True
+        elif choice := self.highlighted:
+            self.dismiss(choice.value)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        if self.is_active:
-            self.dismiss(event.option_id)
+        self.dismiss(event.option_id)
 
     def on_click(self, event: Click) -> None:
         if event.widget is self:
@@ -111,8 +109,12 @@ class Picker(ModalScreen[str]):
         self.remark.update(printable(text))
         self.remark.display = bool(text)
 
+    def reload(self) -> None:
+        self._searching, self._choose_when_found = True, False
+        self._search()
+
     @work(exclusive=True)
-    async def reload(self) -> None:
+    async def _search(self) -> None:
         self.tell("")
         try:
             found = await self.find(self.search.value)
@@ -127,6 +129,9 @@ class Picker(ModalScreen[str]):
         self._listed = list({choice.value: choice for choice in found[:MAX_LISTED]}.values())
         self._list.highlighted = None
         self._fill()
+        self._searching = False
+        if self._choose_when_found:
+            self.on_input_submitted()
 
     def _fill(self) -> None:
         place = self._list.highlighted

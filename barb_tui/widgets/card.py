@@ -1,5 +1,7 @@
 """A card in the chat."""
 
+from functools import partial
+
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -13,6 +15,7 @@ from barb_tui.blocks.formats import clip
 from barb_tui.blocks.registry import view_of
 from barb_tui.blocks.sheet_view import SheetView
 from barb_tui.blocks.table import TableView
+from barb_tui.screens.base import after_refresh, is_alive
 from barb_tui.screens.card import CardScreen
 from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
 from barb_tui.widgets.hints import Hint, hint_line
@@ -59,6 +62,8 @@ class CardView(VerticalGroup, can_focus=True):
 
     def hints(self) -> list[Hint]:
         """The keys that work now."""
+        if not is_alive(self):
+            return []
         if self.screen.focused is self:  # has_focus lags behind in a focus handler
             table = [Hint("t", "table", "table")] if self._tables() else []
             return [Hint("enter", "open", "open"), *table, *self._actions.hints()]
@@ -109,12 +114,10 @@ class CardView(VerticalGroup, can_focus=True):
             await tables[current].set_folded(True)
         if current + 1 < len(tables):
             await tables[current + 1].set_folded(False)
-            view = tables[current + 1].query_one(SheetView)
-            self.screen.set_focus(view, scroll_visible=False)
-            self.call_after_refresh(self._reveal, view)
-
-    def _reveal(self, view: SheetView) -> None:
-        view.scroll_visible(animate=False)
+            if is_alive(self):
+                view = tables[current + 1].query_one(SheetView)
+                self.screen.set_focus(view, scroll_visible=False)
+                after_refresh(view, partial(view.scroll_visible, animate=False))
 
     def action_with_card(self, name: str) -> None:
         self._actions.run(name)

@@ -49,7 +49,6 @@ class CompletionMenu(OptionList, can_focus=False):
 
 class Prompt(TextArea):
     BINDINGS = [
-        Binding("enter", "submit", show=False),
         Binding("ctrl+j,shift+enter", "new_line", show=False),
         Binding("tab", "complete", show=False),
         Binding("escape", "close_menu", show=False),
@@ -80,21 +79,15 @@ class Prompt(TextArea):
         self._set_text(text + self.text)
         self.focus()
 
-    async def on_key(self, event: events.Key) -> None:
+    def on_key(self, event: events.Key) -> None:
         if event.key in self.shortcuts and not self.text:
             self.post_message(self.Submitted(self.shortcuts[event.key]))
-        elif event.is_printable or not await self._run_binding(event.key):
+        elif event.key == "enter":  # a TextArea would start a new line
+            self._submit()
+        else:
             return
         event.stop()
         event.prevent_default()
-
-    async def _run_binding(self, key: str) -> bool:
-        """Textual runs a binding after the letters queued behind it, which scrambles keys that
-        arrive in one burst over a slow link. So the prompt runs its own at once."""
-        active = self.screen.active_bindings.get(key)
-        if active is None or active.node is not self:
-            return False
-        return await self.app.run_action(active.binding.action, self)
 
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
@@ -115,7 +108,7 @@ class Prompt(TextArea):
         if self.is_mounted:
             self._menu.offer(self.complete(self.text))
 
-    def action_submit(self) -> None:
+    def _submit(self) -> None:
         chosen, word = self._menu.chosen, self.text.rpartition(" ")[2]
         half_typed = word and all(word != each.word for each in self._menu.completions)
         if chosen and (half_typed or self._menu.highlighted):

@@ -1,6 +1,7 @@
 """The scrolling chat: any number of entries, a capped window of them mounted."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from textual.containers import VerticalScroll
 from textual.events import Resize
@@ -11,6 +12,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from barb_tui.entries import CardEntry, Entry, Note, Thought
+from barb_tui.screens.base import BarbScreen, after_refresh
 from barb_tui.widgets.hints import Hint
 
 MAX_MOUNTED = 36
@@ -127,7 +129,9 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
         self.following = False
         if not self._start <= beyond[0] < self._end:
             self._show(beyond[0] - PAGE // 2, beyond[0] + PAGE // 2)
-        self.call_after_refresh(self._reveal, self._views[self.entries[beyond[0]]])
+        view = self._views[self.entries[beyond[0]]]
+        self.screen.set_focus(view, scroll_visible=False)
+        after_refresh(view, partial(self._reveal, view))
         return True
 
     def hidden_card_hints(self) -> list[Hint]:
@@ -142,7 +146,8 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
         ]
 
     def _reveal(self, view: Widget) -> None:
-        self.screen.set_focus(view, scroll_visible=False)
+        if not view.has_focus_within:
+            return
         too_tall = view.outer_size.height > self.size.height
         self.scroll_to_widget(view, animate=False, immediate=True, top=too_tall)
         self._note_position()
@@ -239,6 +244,8 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
             self._views[entry] = previous = view
         for view in old.values():
             view.display = False
+        if isinstance(self.screen, BarbScreen):
+            self.screen.keep_focus()  # or Textual would pass it to a card that is leaving too
         self.remove_children(list(old.values()))
         self._earlier.display = self._start > 0
         self._later.display = self._end < len(self.entries)

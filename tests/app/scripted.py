@@ -166,7 +166,7 @@ class ScriptedBackend:
         self.ran = []
         self.tool_outcomes = []
         self.before_status = None
-        self.closed = False
+        self.closed = self.has_unsaved = False
 
     def keep(self, title, *exchanges, instrument="DEMO"):
         """Save a chat of (question, answer) pairs. An answer is text, or a message's fields."""
@@ -284,11 +284,15 @@ class User:
         self.app = pilot.app
         self.prompt = self.app.chat_screen.prompt
         self.transcript = self.app.chat_screen.transcript
-        self.press = pilot.press
 
     @property
     def screen(self):
         return screen_text(self.app)
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+        while self.app.input.busy and self.app.is_running:
+            await self.pilot.pause()
 
     async def until(self, condition):
         try:
@@ -304,7 +308,8 @@ class User:
         await self.until(lambda: text in self.screen)
 
     async def idle(self):
-        await self.until(lambda: not self.app.jobs.busy and "loading" not in self.screen)
+        app = self.app
+        await self.until(lambda: not (app.input.busy or app.jobs.busy))
         await self.until(lambda: all(worker.is_finished for worker in self.app.workers))
         await self.pilot.pause()
 

@@ -37,7 +37,8 @@ def test_a_dropped_link_in_mid_answer_loses_nothing_and_the_chat_goes_on(monkeyp
     assert api.rejections == []
 
 
-def test_a_latin_1_terminal_of_16_colours_gets_only_what_it_can_show(tmp_path):
+def test_a_latin_1_terminal_of_16_colours_gets_only_what_it_can_show(tmp_path, home):
+    """The é and the paste pin the hook in Textual's driver that `read_keys_as` relies on."""
     path = tmp_path / "card.json"
     path.write_text(json.dumps({"model_response": "", "card": backtest_card()}))
     environment = {"PYTHONIOENCODING": "latin-1", "TERM": "xterm", "COLORTERM": ""}
@@ -45,6 +46,9 @@ def test_a_latin_1_terminal_of_16_colours_gets_only_what_it_can_show(tmp_path):
         terminal.expect("Drawdown")
         terminal.type(b"caf\xe9 au lait")
         terminal.expect("au lait")
+        terminal.type(f"\x1b[200~\x1b[31m a red line\r{'and one more, ' * 4}\x1b[201~ END")
+        terminal.expect("END")
+        assert not (home / "preferences.json").exists()  # which keeps every line that is sent
         terminal.process.terminate()
         assert terminal.exit_code() == 0
     assert terminal.output.replace(b"caf\xe9", b"").isascii()

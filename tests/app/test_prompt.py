@@ -27,6 +27,7 @@ async def test_keys_that_arrive_in_one_burst_keep_their_order():
         for key in ["a", "x", "backspace", "ctrl+j", "b", "enter", "c"]:
             user.app.post_message(events.Key(key, key if len(key) == 1 else None))
         await user.sees("Answer.")
+        await user.idle()
         assert user.prompt.text == "c"
     assert backend.asked == [("DEMO", "a\nb")]
 

@@ -1,0 +1,81 @@
+"""Hands keys, clicks and pastes on one at a time, so that a burst does what slow typing does.
+
+Textual routes each key as it arrives, while the one before may still be about to move the focus
+or open a screen. Over a slow link, keys arrive together.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+
+from textual import events
+from textual.app import App
+from textual.dom import DOMNode
+
+# One key holds up the next for a second at most, in steps, so that a stall uses up only one.
+_STEPS, _STEP_SECONDS = 20, 0.05
+
+
+class InputQueue:
+    def __init__(self, app: App[None], deliver: Callable[[events.Event], Awaitable[None]]) -> None:
+        self._app = app
+        self._deliver = deliver
+        self._events: deque[events.Event] = deque()
+        self._effects: list[asyncio.Event] = []
+        self._task: asyncio.Task[None] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._events)
+
+    def add(self, event: events.Event) -> None:
+        self._events.append(event)
+        if len(self._events) == 1:
+            self._task = asyncio.create_task(self._hand_on())
+
+    def wait_for(self, effect: asyncio.Event) -> None:
+        """The key in hand has started something that the next key must find done."""
+        if self.busy:
+            self._effects.append(effect)
+
+    async def _hand_on(self) -> None:
+        while self._events and self._app.is_running:
+            event = self._events[0]
+            self._app.call_later(self._deliver, event)
+            if not isinstance(event, events.MouseMove):
+                await _for_a_while(asyncio.create_task(self._settle()))
+            self._effects.clear()
+            self._events.popleft()
+
+    async def _settle(self) -> None:
+        path = self._path()
+        await _caught_up(self._app)
+        while True:
+            for node in path:
+                await _caught_up(node)
+            if self._effects:
+                await self._effects.pop().wait()
+            elif path == self._path():
+                return
+            path = self._path()
+
+    def _path(self) -> list[DOMNode]:
+        """The way that a key takes, from the focused widget up to the app."""
+        if not self._app.screen_stack:
+            return []
+        return (self._app.focused or self._app.screen).ancestors_with_self
+
+
+async def _for_a_while(task: asyncio.Task[None]) -> None:
+    for _ in range(_STEPS):
+        await asyncio.wait([task], timeout=_STEP_SECONDS)
+        if task.done():
+            return
+    task.cancel()
+
+
+async def _caught_up(node: DOMNode) -> None:
+    """Until it has handled all that it has been sent so far."""
+    done = asyncio.Event()
+    if node.call_later(done.set):
+        await done.wait()

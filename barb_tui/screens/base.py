@@ -1,0 +1,84 @@
+"""What every screen inherits: it owns its focus, and may be closed at any moment, or twice."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from textual import events
+from textual.await_complete import AwaitComplete
+from textual.message import Message
+from textual.screen import ModalScreen, Screen
+from textual.widget import Widget
+
+Result = TypeVar("Result")
+
+
+def is_alive(widget: Widget) -> bool:
+    """False once it is hidden or on its way out, when it no longer answers messages."""
+    return widget.is_attached and all(node.display for node in widget.ancestors_with_self)
+
+
+def after_refresh(widget: Widget, callback: Callable[[], object]) -> None:
+    """Textual's `call_after_refresh` calls back even if the widget has gone meanwhile."""
+    widget.call_after_refresh(lambda: callback() if is_alive(widget) else None)
+
+
+class BarbScreen(Screen[Result]):
+    """Slow work belongs in a worker, never in a handler: closing the screen cancels its workers."""
+
+    _leaving = False
+    _result: Result | None = None
+
+    @property
+    def home(self) -> Widget | None:
+        """Where focus goes when the widget that had it is gone."""
+        return next(filter(is_alive, self.focus_chain), None)
+
+    @property
+    def unsaved(self) -> str | None:
+        """A sentence on what quitting now would lose."""
+        return None
+
+    def set_focus(
+        self, widget: Widget | None, scroll_visible: bool = True, from_app_focus: bool = False
+    ) -> None:
+        if widget is not None and not is_alive(widget):
+            widget = self.home
+        super().set_focus(widget, scroll_visible, from_app_focus)
+
+    def keep_focus(self) -> None:
+        """Every key goes to the focused widget, so a dead one would swallow them all."""
+        lost = not is_alive(self.focused) if self.focused else self.app.app_focus
+        if lost:
+            self.set_focus(self.home, scroll_visible=False)
+
+    def dismiss(self, result: Result | None = None) -> AwaitComplete:
+        """Textual's closes whichever screen is on top. This one, if covered, waits its turn."""
+        if not self._leaving:
+            self._leaving, self._result = True, result
+            for node in self.walk_children(with_self=True):
+                self.workers.cancel_node(node)
+        return super().dismiss(self._result) if self.is_active else AwaitComplete()
+
+    def pop_until_active(self) -> None:
+        """Textual's pops later, by when the screens may have changed."""
+        while self in self.app.screen_stack[:-1]:
+            self.app.screen.dismiss()
+
+    def on_screen_resume(self) -> None:
+        if self._leaving:
+            self.dismiss()
+
+    def check_message_enabled(self, message: Message) -> bool:
+        """Once closed it hears nothing from the user or its widgets, so starts no more work."""
+        if self._leaving and (message.bubble or isinstance(message, events.InputEvent)):
+            return False
+        return super().check_message_enabled(message)
+
+    def call_after_refresh(self, callback: Callable[..., Any], *args: Any, **kwargs: Any) -> bool:
+        return super().call_after_refresh(
+            lambda: None if self._leaving else callback(*args, **kwargs)
+        )
+
+
+class BarbModal(ModalScreen[Result], BarbScreen[Result]):
+    """A screen that lets the one below it show through."""
