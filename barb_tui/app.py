@@ -20,9 +20,9 @@ from barb.assistant.credentials import without_secrets
 from barb.contract.text import printable
 from barb.errors import BarbError
 from barb_tui.ascii import AsciiFilter
-from barb_tui.entries import Note, Offer
 from barb_tui.hangup import leave_on_signals
 from barb_tui.input_queue import InputQueue
+from barb_tui.items import Note, Offer
 from barb_tui.jobs import AT_ONCE, Job, Jobs
 from barb_tui.launch import Launch
 from barb_tui.preferences import Preferences

@@ -14,7 +14,7 @@ from barb.contract.cards import CardRequest
 from barb.contract.events import CardJson
 from barb.errors import did_you_mean
 from barb_tui.chat.conversation import Chat
-from barb_tui.entries import CardEntry, Note
+from barb_tui.items import CardItem, Note
 from barb_tui.jobs import Jobs
 from barb_tui.launch import Launch
 from barb_tui.preferences import Preferences
@@ -62,7 +62,7 @@ class Session:
 
     def show_card(self, card: CardJson) -> None:
         self.chat.say("A card from a file: not saved in this chat, and not seen by the model.")
-        self.chat.transcript.add(CardEntry(card))
+        self.chat.transcript.add(CardItem(card))
 
     def command_line(self, card: CardJson) -> str | None:
         try:

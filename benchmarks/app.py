@@ -13,9 +13,9 @@ from statistics import median
 from barb.backend import LocalBackend
 from barb.contract.events import Done, TextDelta
 from barb_tui.widgets.transcript import MAX_MOUNTED
-from tests.app.scripted import using
-from tests.app.terminal import BARB_TUI, Pty
-from tests.assistant.scripted_api import ScriptedApi, by_keyword
+from harness.scripted_api import ScriptedApi, by_keyword
+from harness.terminal import BARB_TUI, Pty
+from harness.user import using
 
 ROUNDS = 7
 IDLE_SECONDS = 5
@@ -108,7 +108,7 @@ async def cpu_to_stream(user, conversation=None):
     await user.send("/new")
     if conversation:
         await user.app.session.chat.resume(conversation)
-        # Reading back first mounts as many entries as there can ever be.
+        # Reading back first mounts as many items as there can ever be.
         while len(user.transcript.children) < MAX_MOUNTED:
             await user.press("pageup")
         await user.press("escape")

@@ -21,7 +21,7 @@ from typing import Any
 
 from barb.contract.events import DataBlock, Done, Event, TextDelta
 from barb_tui.backends.remote import RemoteBackend
-from tests.assistant.scripted_api import Call, Reply, ScriptedApi, last_question, tool_results
+from harness.scripted_api import Call, Reply, ScriptedApi, last_question, tool_results
 
 TOKEN = "token-for-the-benchmark"
 WORDS = 100  # before the card, and again after it

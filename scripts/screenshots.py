@@ -7,9 +7,9 @@ from pathlib import Path
 
 from barb.backend import LocalBackend
 from barb.tools import warm_up
+from harness.scripted_api import Call, Reply, ScriptedApi, tool_results
+from harness.user import using
 from scripts.svg_to_png import svg_to_png
-from tests.app.scripted import using
-from tests.assistant.scripted_api import Call, Reply, ScriptedApi, tool_results
 
 FOLDER = Path(__file__).parent.parent / "screenshots"
 SMALL, MEDIUM, LARGE = (80, 24), (110, 35), (110, 39)

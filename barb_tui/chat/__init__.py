@@ -1,1 +1,1 @@
-"""A conversation: from the backend's events and messages to the transcript's entries."""
+"""A conversation: from the backend's events and messages to the transcript's items."""

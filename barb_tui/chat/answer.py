@@ -14,16 +14,16 @@ from barb.contract.events import (
     ToolStart,
 )
 from barb.contract.text import printable
-from barb_tui.chat.replay import CARD_MARK, answer_entries
+from barb_tui.chat.replay import CARD_MARK, answer_items
 from barb_tui.chat.steps import finish, step_for
-from barb_tui.entries import CardEntry, Entry, Note, Prose, Step, Thought
+from barb_tui.items import CardItem, ChatItem, Note, Prose, Step, Thought
 from barb_tui.widgets.transcript import Transcript
 
 
 class Answer:
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
-        self._entries: list[Entry] = []
+        self._items: list[ChatItem] = []
         self._running: list[tuple[str, Step]] = []
 
     def take(self, event: Event) -> None:
@@ -39,11 +39,11 @@ class Answer:
             case ToolProgress() | ToolEnd():
                 self._update_step(event)
             case DataBlock():
-                self._add(CardEntry(event.card))
+                self._add(CardItem(event.card))
             case Done():
                 self._settle(event)
-            case Error(code="refused") if self._entries and isinstance(self._entries[-1], Prose):
-                self._transcript.replace([self._entries.pop()], [])
+            case Error(code="refused") if self._items and isinstance(self._items[-1], Prose):
+                self._transcript.replace([self._items.pop()], [])
 
     def close(self) -> None:
         """However the answer ended, nothing in it still looks busy."""
@@ -54,7 +54,7 @@ class Answer:
 
     def _write(self, kind: type[Thought | Prose], delta: str) -> None:
         delta = printable(delta)
-        last = self._entries[-1] if self._entries else None
+        last = self._items[-1] if self._items else None
         if isinstance(last, kind):
             last.text += delta
             if "}" in delta:
@@ -63,13 +63,13 @@ class Answer:
         elif opening := CARD_MARK.sub("", delta).lstrip():
             self._add(kind(opening))
 
-    def _add(self, entry: Entry) -> None:
+    def _add(self, item: ChatItem) -> None:
         self._fold_thought()
-        self._entries.append(entry)
-        self._transcript.add(entry)
+        self._items.append(item)
+        self._transcript.add(item)
 
     def _fold_thought(self) -> None:
-        if self._entries and isinstance(thought := self._entries[-1], Thought):
+        if self._items and isinstance(thought := self._items[-1], Thought):
             thought.finished = True
             self._transcript.redraw(thought)
 
@@ -86,26 +86,24 @@ class Answer:
 
     def _settle(self, done: Done) -> None:
         """`done` has the last word: a server may place cards elsewhere, or send them only now."""
-        streamed = [entry.card for entry in self._entries if isinstance(entry, CardEntry)]
-        wrote = any(isinstance(entry, Prose) for entry in self._entries)
+        streamed = [item.card for item in self._items if isinstance(item, CardItem)]
+        wrote = any(isinstance(item, Prose) for item in self._items)
         if wrote and not CARD_MARK.search(done.answer):
             for card in done.data[len(streamed) :]:
-                self._add(CardEntry(card))
+                self._add(CardItem(card))
             return
-        final = answer_entries(done.answer, done.data or streamed, done.tool_calls)
-        if _outline(final) != _outline(self._entries):
-            self._transcript.replace(self._entries, final)
-            self._entries = final
+        final = answer_items(done.answer, done.data or streamed, done.tool_calls)
+        if _outline(final) != _outline(self._items):
+            self._transcript.replace(self._items, final)
+            self._items = final
         if not _outline(final):
             self._add(Note("Claude had nothing to say. Try putting it another way."))
 
 
-def _outline(entries: Sequence[Entry]) -> str:
+def _outline(items: Sequence[ChatItem]) -> str:
     """The words and the places of the cards, whatever the spacing."""
     return "".join(
-        "".join(entry.text.split())
-        if isinstance(entry, Prose)
-        else f"\0{entry.card.get('title')}\0"
-        for entry in entries
-        if isinstance(entry, Prose | CardEntry)
+        "".join(item.text.split()) if isinstance(item, Prose) else f"\0{item.card.get('title')}\0"
+        for item in items
+        if isinstance(item, Prose | CardItem)
     )

@@ -18,10 +18,10 @@ from barb.contract.events import CardJson, Done, Error, Persist, TitleUpdate, Us
 from barb.contract.text import printable
 from barb_tui.chat.answer import Answer
 from barb_tui.chat.catalog import Catalog
-from barb_tui.chat.replay import message_entries
+from barb_tui.chat.replay import message_items
 from barb_tui.chat.steps import finish, step_for
 from barb_tui.chat.welcome import welcome
-from barb_tui.entries import CardEntry, Note, Prose, Question, Step
+from barb_tui.items import CardItem, Note, Prose, Question, Step
 from barb_tui.screens.chat import ChatScreen
 
 
@@ -45,26 +45,26 @@ class Chat:
         messages = await self.backend.messages(conversation.id)
         instrument = self.catalog.instrument(conversation.instrument)
         self._switch(instrument or InstrumentInfo(symbol=conversation.instrument), conversation)
-        self.transcript.load([entry for each in messages for entry in message_entries(each)])
+        self.transcript.load([item for each in messages for item in message_items(each)])
         asked = [message.content for message in messages if message.role == "user"]
         if asked and (messages[-1].role == "user" or messages[-1].error):
             self.unanswered = asked[-1]
             full = messages[-1].error_code == "context_full"
             if not messages[-1].error:
                 self.transcript.add(Note("This question was never answered."))
-            if isinstance(last := self.transcript.entries[-1], Note):
+            if isinstance(last := self.transcript.items[-1], Note):
                 last.offer = "new" if full else "retry"
 
     def cards(self) -> list[CardJson]:
-        return [entry.card for entry in self.transcript.entries if isinstance(entry, CardEntry)]
+        return [item.card for item in self.transcript.items if isinstance(item, CardItem)]
 
     def last_answer(self) -> str:
         """The words of the latest answer that had any."""
         paragraphs: list[str] = []
-        for entry in reversed(self.transcript.entries):
-            if isinstance(entry, Prose):
-                paragraphs.insert(0, entry.text.strip())
-            elif isinstance(entry, Question) and paragraphs:
+        for item in reversed(self.transcript.items):
+            if isinstance(item, Prose):
+                paragraphs.insert(0, item.text.strip())
+            elif isinstance(item, Question) and paragraphs:
                 break
         return "\n\n".join(paragraphs)
 
@@ -99,7 +99,7 @@ class Chat:
         with self._running(step) as progress:
             conversation = await self._save()
             card = await self.backend.run_tool(conversation.id, tool, tool_input, progress)
-            self.transcript.add(CardEntry(card))
+            self.transcript.add(CardItem(card))
 
     async def run_tool_unseen(self, tool: str, tool_input: Mapping[str, Any]) -> CardJson:
         """Run a tool for a form: only success leaves a trace in the chat."""
@@ -108,7 +108,7 @@ class Chat:
         card = await self.backend.run_tool(conversation.id, tool, tool_input)
         step = step_for(tool, tool_input)
         finish(step, (time.perf_counter() - started) * 1000)
-        self.transcript.add(step, CardEntry(card))
+        self.transcript.add(step, CardItem(card))
         return card
 
     async def run_data_command(self, words: Sequence[str]) -> list[InstrumentInfo]:

@@ -1,4 +1,4 @@
-"""The entries of messages that are already whole."""
+"""The items of messages that are already whole."""
 
 import re
 from collections import deque
@@ -8,40 +8,40 @@ from barb.contract.backend import Message
 from barb.contract.events import CardJson, ToolCall
 from barb.contract.text import printable
 from barb_tui.chat.steps import finished_step
-from barb_tui.entries import CardEntry, Entry, Note, Prose, Question
+from barb_tui.items import CardItem, ChatItem, Note, Prose, Question
 
 CARD_MARK = re.compile(r"\{\{data:(\d{1,6})\}\}")
 
 
-def message_entries(message: Message) -> list[Entry]:
+def message_items(message: Message) -> list[ChatItem]:
     if message.role == "user":
         return [Question(printable(message.content))]
-    entries = answer_entries(message.content, message.data or [], message.tool_calls)
+    items = answer_items(message.content, message.data or [], message.tool_calls)
     if message.error:
-        entries.append(Note(printable(message.error)))
-    return entries
+        items.append(Note(printable(message.error)))
+    return items
 
 
-def answer_entries(text: str, cards: Sequence[CardJson], calls: Sequence[ToolCall]) -> list[Entry]:
+def answer_items(text: str, cards: Sequence[CardJson], calls: Sequence[ToolCall]) -> list[ChatItem]:
     """Each card goes to its mark, or else to the end, under the calls that led to it."""
     calls_left = deque(calls)
     unplaced = {
-        index: [*_steps_to_next_card(calls_left), CardEntry(card)]
+        index: [*_steps_to_next_card(calls_left), CardItem(card)]
         for index, card in enumerate(cards)
     }
-    entries: list[Entry] = []
+    items: list[ChatItem] = []
     for position, piece in enumerate(CARD_MARK.split(text)):
         if position % 2:
-            entries += unplaced.pop(int(piece), [])
+            items += unplaced.pop(int(piece), [])
         elif words := printable(piece).strip():
-            entries.append(Prose(words))
+            items.append(Prose(words))
     for group in unplaced.values():
-        entries += group
-    return entries + [finished_step(call) for call in calls_left]
+        items += group
+    return items + [finished_step(call) for call in calls_left]
 
 
-def _steps_to_next_card(calls: deque[ToolCall]) -> list[Entry]:
-    steps: list[Entry] = []
+def _steps_to_next_card(calls: deque[ToolCall]) -> list[ChatItem]:
+    steps: list[ChatItem] = []
     while calls:
         call = calls.popleft()
         steps.append(finished_step(call))

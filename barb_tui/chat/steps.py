@@ -5,7 +5,7 @@ from typing import Any
 
 from barb.contract.events import ToolCall
 from barb.contract.text import printable
-from barb_tui.entries import Step
+from barb_tui.items import Step
 
 _MAX_DETAIL = 2000  # far wider than any terminal
 _SUBJECTS = {"strategy", "strategies", "query"}

@@ -3,7 +3,7 @@
 from barb.contract.backend import InstrumentInfo
 from barb.contract.text import printable
 from barb_tui.chat.catalog import Catalog
-from barb_tui.entries import Example, Welcome
+from barb_tui.items import Example, Welcome
 
 # The levels suit DEMO's prices, so these are offered on DEMO alone.
 EXAMPLES = {

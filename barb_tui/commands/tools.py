@@ -63,14 +63,14 @@ async def _bring_bars(name: str, session: Session, words: Words) -> None:
     chat = session.chat
     if name == "import":
         words = [path for word in words for path in _as_a_shell_would(word)]
-    first = len(chat.transcript.entries)
+    first = len(chat.transcript.items)
     changed = await chat.run_data_command([name, *words])
     if not changed or chat.instrument in changed:
         return
     if chat.saved and not chat.instrument.synthetic:
         chat.say(f"Type /symbol {changed[0].symbol} to start a chat about it.")
         return
-    report = chat.transcript.entries[first:]
+    report = chat.transcript.items[first:]
     chat.begin(changed[0])
     chat.transcript.add(*report)
     session.preferences.set("symbol", changed[0].symbol)

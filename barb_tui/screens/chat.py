@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import OptionList
 
-from barb_tui.entries import CardEntry
+from barb_tui.items import CardItem
 from barb_tui.screens.base import BarbScreen
 from barb_tui.widgets.activity import Activity
 from barb_tui.widgets.header import Header
@@ -81,7 +81,7 @@ class ChatScreen(BarbScreen[None]):
             hints.append(Hint("↑↓", "cards", "card(-1)"))
         else:
             hints = [Hint("esc", "stop", "escape")] if self._busy else []
-            if any(isinstance(entry, CardEntry) for entry in self.transcript.entries):
+            if any(isinstance(item, CardItem) for item in self.transcript.items):
                 hints.append(Hint("tab", "cards", "card(-1)"))
         self._hints.show([*hints, *_ALWAYS])
 

@@ -1,4 +1,4 @@
-"""The scrolling chat: any number of entries, a capped window of them mounted."""
+"""The scrolling chat: any number of items, a capped window of them mounted."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Static
 
-from barb_tui.entries import CardEntry, Entry, Note, Thought
+from barb_tui.items import CardItem, ChatItem, Note, Thought
 from barb_tui.screens.base import BarbScreen, after_refresh
 from barb_tui.widgets.hints import Hint
 
@@ -20,7 +20,7 @@ PAGE = 12
 
 
 class MoreRow(Static):
-    """Stands for the entries beyond one end of the window."""
+    """Stands for the items beyond one end of the window."""
 
     class Clicked(Message):
         def __init__(self, direction: int) -> None:
@@ -41,12 +41,12 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
         self._earlier = MoreRow("↑ earlier messages", -1)
         self._later = MoreRow("↓ later messages", 1)
         super().__init__(self._earlier, self._later)
-        self.entries: list[Entry] = []
+        self.items: list[ChatItem] = []
         self.following = True
         self._start = self._end = 0
-        self._views: dict[Entry, Widget] = {}
+        self._views: dict[ChatItem, Widget] = {}
         self._tops: dict[Widget, int] = {}
-        self._new_card: Entry | None = None
+        self._new_card: ChatItem | None = None
         self._unsized: set[Widget] = set()
 
     def on_mount(self) -> None:
@@ -61,20 +61,20 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
             for part in view.walk_children(Widget, with_self=True):
                 part.post_message(Resize(part.outer_size, part.virtual_size, part.container_size))
 
-    def load(self, entries: Sequence[Entry]) -> None:
-        self.entries = list(entries)
+    def load(self, items: Sequence[ChatItem]) -> None:
+        self.items = list(items)
         self.following = True
         self._note_new_card()
-        self._show(len(entries) - PAGE, len(entries))
+        self._show(len(items) - PAGE, len(items))
 
-    def add(self, *entries: Entry) -> None:
-        self.replace([], entries)
+    def add(self, *items: ChatItem) -> None:
+        self.replace([], items)
 
-    def replace(self, old: Sequence[Entry], new: Sequence[Entry]) -> None:
+    def replace(self, old: Sequence[ChatItem], new: Sequence[ChatItem]) -> None:
         """Put `new` where `old` began, or else at the end."""
-        index = self.entries.index(old[0]) if old else len(self.entries)
-        self.entries[index:] = [*new, *(each for each in self.entries[index:] if each not in old)]
-        end = len(self.entries)
+        index = self.items.index(old[0]) if old else len(self.items)
+        self.items[index:] = [*new, *(each for each in self.items[index:] if each not in old)]
+        end = len(self.items)
         if self.following:
             self._note_new_card()
             self._show(max(min(self._start, index), end - MAX_MOUNTED), end)
@@ -82,15 +82,15 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
             start = min(self._start, index)
             self._show(start, start + MAX_MOUNTED)
 
-    def redraw(self, entry: Entry) -> None:
-        if view := self._views.get(entry):
+    def redraw(self, item: ChatItem) -> None:
+        if view := self._views.get(item):
             view.refresh(layout=True)
 
     def follow(self) -> None:
         """Go to the end, and stay with it as it grows."""
         self.following = True
-        if self._end < len(self.entries):
-            self._show(len(self.entries) - PAGE, len(self.entries))
+        if self._end < len(self.items):
+            self._show(len(self.items) - PAGE, len(self.items))
         self.refresh(layout=True)
 
     def go_to_start(self) -> None:
@@ -100,13 +100,13 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
         self.following = False
 
     def withdraw_offers(self) -> None:
-        for entry in self.entries:
-            if isinstance(entry, Note) and entry.offer:
-                entry.offer = None
-                self.redraw(entry)
+        for item in self.items:
+            if isinstance(item, Note) and item.offer:
+                item.offer = None
+                self.redraw(item)
 
     def toggle_thoughts(self) -> None:
-        thoughts = [entry for entry in self.entries if isinstance(entry, Thought)]
+        thoughts = [item for item in self.items if isinstance(item, Thought)]
         unfold = not all(thought.unfolded for thought in thoughts)
         for thought in thoughts:
             thought.unfolded = unfold
@@ -114,14 +114,14 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
 
     def focus_card(self, step: int) -> bool:
         """Focus the card before or after the focused one. False if there is none that way."""
-        places = [i for i, entry in enumerate(self.entries) if isinstance(entry, CardEntry)]
+        places = [i for i, item in enumerate(self.items) if isinstance(item, CardItem)]
         here = next(
             (
                 i
                 for i in places
-                if (view := self._views.get(self.entries[i])) and view.has_focus_within
+                if (view := self._views.get(self.items[i])) and view.has_focus_within
             ),
-            len(self.entries),
+            len(self.items),
         )
         beyond = [place for place in places[::step] if (place - here) * step > 0]
         if not beyond:
@@ -129,7 +129,7 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
         self.following = False
         if not self._start <= beyond[0] < self._end:
             self._show(beyond[0] - PAGE // 2, beyond[0] + PAGE // 2)
-        view = self._views[self.entries[beyond[0]]]
+        view = self._views[self.items[beyond[0]]]
         self.screen.set_focus(view, scroll_visible=False)
         after_refresh(view, partial(self._reveal, view))
         return True
@@ -205,12 +205,12 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
 
     def _note_new_card(self) -> None:
         """A last card that is too tall to fit shows from its head, where the figures are."""
-        last = self.entries[-1] if self.entries else None
-        self._new_card = last if isinstance(last, CardEntry) else None
+        last = self.items[-1] if self.items else None
+        self._new_card = last if isinstance(last, CardItem) else None
 
     def _note_position(self) -> None:
         self._new_card = None
-        self.following = self._end == len(self.entries) and self.scroll_y >= self.max_scroll_y
+        self.following = self._end == len(self.items) and self.scroll_y >= self.max_scroll_y
 
     def _turn_at_edge(self, direction: int) -> None:
         if self.scroll_y == (0 if direction < 0 else self.max_scroll_y):
@@ -220,8 +220,8 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
         if direction < 0 and self._start > 0:
             start = max(self._start - PAGE, 0)
             self._show(start, min(self._end, start + MAX_MOUNTED))
-        elif direction > 0 and self._end < len(self.entries):
-            end = min(self._end + PAGE, len(self.entries))
+        elif direction > 0 and self._end < len(self.items):
+            end = min(self._end + PAGE, len(self.items))
             self._show(max(self._start, end - MAX_MOUNTED), end)
         else:
             return
@@ -229,23 +229,23 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
 
     def _show(self, start: int, end: int) -> None:
         # Imported here because cards and Markdown would hold up the first frame.
-        from barb_tui.widgets.entry_views import view_of
+        from barb_tui.widgets.item_views import view_of
 
-        self._start, self._end = max(start, 0), min(end, len(self.entries))
+        self._start, self._end = max(start, 0), min(end, len(self.items))
         old, self._views = self._views, {}
         previous: Widget = self._earlier
-        for entry in self.entries[self._start : self._end]:
-            view = old.pop(entry, None)
+        for item in self.items[self._start : self._end]:
+            view = old.pop(item, None)
             if view is None:
-                view = view_of(entry)
+                view = view_of(item)
                 self.mount(view, after=previous)
-                if isinstance(entry, CardEntry):
+                if isinstance(item, CardItem):
                     self._unsized.add(view)
-            self._views[entry] = previous = view
+            self._views[item] = previous = view
         for view in old.values():
             view.display = False
         if isinstance(self.screen, BarbScreen):
             self.screen.keep_focus()  # or Textual would pass it to a card that is leaving too
         self.remove_children(list(old.values()))
         self._earlier.display = self._start > 0
-        self._later.display = self._end < len(self.entries)
+        self._later.display = self._end < len(self.items)

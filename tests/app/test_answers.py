@@ -13,15 +13,16 @@ from barb.contract.events import (
     ToolStart,
     Usage,
 )
-from barb_tui.entries import CardEntry, Prose
-from tests.app.scripted import GAP_FADE, ScriptedBackend, gap_fade_answer, small_card, using, words
+from barb_tui.items import CardItem, Prose
+from harness.user import using
+from tests.app.scripted import GAP_FADE, ScriptedBackend, gap_fade_answer, small_card, words
 
 
 def outline(user):
     return [
-        entry.text.strip() if isinstance(entry, Prose) else f"<{entry.card['title']}>"
-        for entry in user.transcript.entries
-        if isinstance(entry, Prose | CardEntry)
+        item.text.strip() if isinstance(item, Prose) else f"<{item.card['title']}>"
+        for item in user.transcript.items
+        if isinstance(item, Prose | CardItem)
     ]
 
 

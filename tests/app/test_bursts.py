@@ -13,7 +13,8 @@ from barb_tui.keyboard import KeyDecoder
 from barb_tui.screens.card import CardScreen
 from barb_tui.screens.form import RequestForm
 from barb_tui.screens.help import HelpScreen
-from tests.app.scripted import ScriptedBackend, backtest_card, saved_gap_fade, using, words
+from harness.user import using
+from tests.app.scripted import ScriptedBackend, backtest_card, saved_gap_fade, words
 
 
 def chat_of(cards, *answers):

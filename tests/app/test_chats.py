@@ -1,7 +1,8 @@
 import asyncio
 
 from barb.contract.events import TextDelta
-from tests.app.scripted import ScriptedBackend, saved_gap_fade, using, words
+from harness.user import using
+from tests.app.scripted import ScriptedBackend, saved_gap_fade, words
 
 
 def backend_with_chats(*answers):
@@ -76,7 +77,7 @@ async def test_export_writes_markdown_and_overwrites_nothing(tmp_path, monkeypat
     async with using(backend_with_chats(), resume=True) as user:
         await user.send("/export")
         await user.send("/export ranges.md")
-        assert "exists already" in user.transcript.entries[-1].text
+        assert "exists already" in user.transcript.items[-1].text
         await user.press("ctrl+o")
         await user.sees("Gap fade")
         await user.press("down", "ctrl+s")

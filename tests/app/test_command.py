@@ -8,10 +8,11 @@ import sys
 import pytest
 
 from barb_tui.chat.welcome import EXAMPLES
-from barb_tui.entries import CardEntry
-from tests.app.scripted import backtest_card, using
-from tests.app.terminal import BARB_TUI, Pty
-from tests.assistant.scripted_api import RANGE_BY_WEEKDAY, Call, Hold, Reply, ScriptedApi
+from barb_tui.items import CardItem
+from harness.scripted_api import RANGE_BY_WEEKDAY, Call, Hold, Reply, ScriptedApi
+from harness.terminal import BARB_TUI, Pty
+from harness.user import using
+from tests.app.scripted import backtest_card
 
 
 def test_a_dropped_link_in_mid_answer_loses_nothing_and_the_chat_goes_on(monkeypatch):
@@ -79,7 +80,7 @@ def test_nothing_heavy_loads_before_the_first_frame_nor_any_engine_for_a_server(
     script = """
 import sys, barb_tui.main, barb_tui.app
 print(*{"pydantic", "markdown_it", "numpy", "httpx"} & set(sys.modules), end="|")
-import barb_tui.commands.completion, barb_tui.widgets.entry_views, barb_tui.backends.remote
+import barb_tui.commands.completion, barb_tui.widgets.item_views, barb_tui.backends.remote
 print(*{"pandas", "numba", "anthropic", "barb.tools", "barb.market"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "|\n"
@@ -92,10 +93,10 @@ async def test_without_a_key_every_example_gives_a_real_card_and_words_get_a_not
         for number in range(1, len(EXAMPLES) + 1):
             await user.press(str(number))
             await user.idle()
-            assert isinstance(user.transcript.entries[-1], CardEntry), user.screen
+            assert isinstance(user.transcript.items[-1], CardItem), user.screen
             assert len(user.app.cards()) == number
         await user.send("What about Mondays?")
-        assert "ANTHROPIC_API_KEY" in user.transcript.entries[-1].text
+        assert "ANTHROPIC_API_KEY" in user.transcript.items[-1].text
 
 
 async def test_broken_settings_and_a_broken_store_are_explained(home):
@@ -105,10 +106,10 @@ async def test_broken_settings_and_a_broken_store_are_explained(home):
     (home / "settings.toml").write_text("effort = 'huge'")
     (home / "conversations.db").write_text("not a database, " * 100)
     async with using(LocalBackend(), resume=True) as user:
-        assert "settings.toml: effort" in user.transcript.entries[-1].text
+        assert "settings.toml: effort" in user.transcript.items[-1].text
         (home / "settings.toml").unlink()
         await user.press("ctrl+r")
         await user.idle()
-        assert "conversations.db" in user.transcript.entries[-1].text
+        assert "conversations.db" in user.transcript.items[-1].text
         await user.press("2")
         await user.until(user.app.cards)

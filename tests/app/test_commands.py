@@ -8,13 +8,13 @@ from barb_tui.chat.welcome import EXAMPLES
 from barb_tui.screens.candles import DayScreen
 from barb_tui.screens.form import RequestForm
 from barb_tui.screens.help import HelpScreen
+from harness.user import using
 from tests.app.scripted import (
     COMMENT,
     GAP_FADE,
     ScriptedBackend,
     backtest_card,
     gap_fade_answer,
-    using,
     words,
 )
 
@@ -53,7 +53,7 @@ async def test_bad_commands_say_why_and_the_chat_goes_on():
         for line, said in problems.items():
             await user.send(line)
             assert said in user.screen, line
-        assert "fault of its own" not in repr(user.transcript.entries)
+        assert "fault of its own" not in repr(user.transcript.items)
 
 
 @pytest.mark.parametrize(("key", "pressed", "typed"), [(False, "1", ""), (True, "f5", "1")])
@@ -100,7 +100,7 @@ async def test_a_form_adds_a_card_only_when_it_succeeds_and_a_card_key_starts_a_
     async with using(backend) as user:
         with pytest.raises(BackendError, match="Bad"):
             await user.app.run_tool("run_backtest", GAP_FADE)
-        assert len(user.transcript.entries) == 1
+        assert len(user.transcript.items) == 1
         assert await user.app.run_tool("run_backtest", GAP_FADE) == backtest_card()
         await user.press("tab")
         await user.until(lambda: user.transcript.has_focus_within)

@@ -4,7 +4,8 @@ import json
 from textual import events
 
 from barb_tui.widgets.prompt import MAX_LENGTH
-from tests.app.scripted import ScriptedBackend, using, words
+from harness.user import using
+from tests.app.scripted import ScriptedBackend, words
 
 
 async def test_what_is_typed_before_the_backend_loads_runs_in_order_afterwards():

@@ -6,15 +6,8 @@ from barb.contract.backend import Unavailable
 from barb.contract.events import Error, TextDelta, ThinkingDelta, ToolEnd, ToolProgress, ToolStart
 from barb_tui.terminal import Terminal
 from barb_tui.widgets import activity
-from tests.app.scripted import (
-    GAP_FADE,
-    ScriptedBackend,
-    User,
-    app_on,
-    gap_fade_answer,
-    saved_gap_fade,
-    words,
-)
+from harness.user import User, app_on
+from tests.app.scripted import GAP_FADE, ScriptedBackend, gap_fade_answer, saved_gap_fade, words
 
 QUESTION = "Short gaps up over 50 points, stop 20, take the gap fill. 2024."
 MARKDOWN = """## Scripted reply

@@ -9,10 +9,10 @@ from textual.color import Color
 
 from barb.contract.events import ToolCall
 from barb_tui.ascii import AsciiFilter
-from barb_tui.chat.replay import answer_entries
+from barb_tui.chat.replay import answer_items
 from barb_tui.chat.steps import step_for
-from barb_tui.entries import Prose
-from barb_tui.widgets.entry_views import ProseView, StepView
+from barb_tui.items import Prose
+from barb_tui.widgets.item_views import ProseView, StepView
 
 PIECES = ["# ", "- ", "1. ", "2", ". ", "> ", "```", "|a|b|\n", "|-|-|\n", "\n", "\n\n", "**", "  "]
 PIECES += ["word ", "слово ", "漢字", "[a](b)", "---", "<b>", "`"]
@@ -27,7 +27,7 @@ def test_markdown_streamed_in_pieces_ends_as_it_would_whole(pieces, size):
     text = "".join(pieces)
     view = ProseView(Prose())
     for start in range(0, len(text), size):
-        view.entry.text += text[start : start + size]
+        view.item.text += text[start : start + size]
         view.draw(40)
     assert view.draw(40).plain == drawn(text)
     assert all(cell_len(line) <= 40 for line in drawn(text).splitlines())
@@ -99,6 +99,6 @@ def test_a_call_s_line_is_never_cut_inside_a_number():
 
 def test_a_failed_call_is_replayed_before_the_call_that_repaired_it():
     calls = [ToolCall(tool_name="a", error="Bad."), ToolCall(tool_name="b")]
-    entries = answer_entries("Trying.\n\n{{data:0}}\n\nDone.", [{"title": "T"}], calls)
-    kinds = [getattr(entry, "state", type(entry).__name__) for entry in entries]
-    assert kinds == ["Prose", "failed", "done", "CardEntry", "Prose"]
+    items = answer_items("Trying.\n\n{{data:0}}\n\nDone.", [{"title": "T"}], calls)
+    kinds = [getattr(item, "state", type(item).__name__) for item in items]
+    assert kinds == ["Prose", "failed", "done", "CardItem", "Prose"]

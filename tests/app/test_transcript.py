@@ -2,9 +2,10 @@ import asyncio
 import re
 
 from barb.contract.events import Done, TextDelta
-from barb_tui.entries import CardEntry
+from barb_tui.items import CardItem
 from barb_tui.widgets.transcript import MAX_MOUNTED
-from tests.app.scripted import ScriptedBackend, small_card, using
+from harness.user import using
+from tests.app.scripted import ScriptedBackend, small_card
 
 
 def long_chat(*answers, exchanges=40):
@@ -25,7 +26,7 @@ async def test_paging_reaches_every_message_both_ways_with_few_mounted():
                 await user.press(key)
                 await user.pilot.pause()
                 seen |= numbers_on(user.screen)
-                assert len(user.transcript.query("EntryView")) <= MAX_MOUNTED
+                assert len(user.transcript.query("ItemView")) <= MAX_MOUNTED
                 if last in numbers_on(user.screen):
                     break
             assert seen == set(range(40))
@@ -47,7 +48,7 @@ async def test_streaming_follows_the_end_only_while_the_reader_is_there():
         await user.pilot.pause()
         reading = numbers_on(user.screen)
         gates[0].set()
-        await user.until(lambda: "Two" in user.transcript.entries[-1].text)
+        await user.until(lambda: "Two" in user.transcript.items[-1].text)
         await user.pilot.pause()
         assert numbers_on(user.screen) == reading != set()
         await user.press("pagedown", "pagedown", "pagedown", "pagedown")
@@ -93,7 +94,7 @@ async def test_a_card_too_tall_for_the_screen_shows_from_its_head_and_scrolls_on
 async def test_a_card_gets_its_size_even_if_positions_are_looked_up_before_its_first_layout():
     async with using(ScriptedBackend()) as user:
         compositor = user.app.screen._compositor
-        user.transcript.add(CardEntry(small_card("Titled on resize")))
+        user.transcript.add(CardItem(small_card("Titled on resize")))
         for _ in range(200):
             compositor._full_map_invalidated = True  # as after any scroll
             assert compositor.full_map

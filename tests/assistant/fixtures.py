@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from barb.backend import LocalBackend
-from tests.assistant.scripted_api import ScriptedApi
+from harness.scripted_api import ScriptedApi
 
 COUNT_DAYS = {"query": {"period": "2024-03", "select": "count()"}, "title": "Days in March"}
 PATIENCE = 120  # seconds that only a hung test will use up

@@ -5,8 +5,8 @@ from click.testing import CliRunner
 
 from barb.cli.ask import ask
 from barb.contract.backend import BackendError
+from harness.scripted_api import GAP_FADE, Call, Reply
 from tests.assistant.fixtures import COUNT_DAYS
-from tests.assistant.scripted_api import GAP_FADE, Call, Reply
 from tests.contract.validating import problems
 
 

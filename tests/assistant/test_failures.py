@@ -5,8 +5,8 @@ import pytest
 
 from barb.assistant import claude
 from barb.assistant.credentials import may_have_credentials
+from harness.scripted_api import Break, Call, Hold, Raw, Refuse, Reply, Think
 from tests.assistant.fixtures import COUNT_DAYS, names, text_of
-from tests.assistant.scripted_api import Break, Call, Hold, Raw, Refuse, Reply, Think
 
 
 @pytest.mark.parametrize(

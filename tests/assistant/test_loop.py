@@ -4,8 +4,8 @@ import pytest
 
 from barb.assistant import loop
 from barb.errors import Cancelled
+from harness.scripted_api import GAP_FADE, Call, Hold, Reply, Think, tool_results
 from tests.assistant.fixtures import COUNT_DAYS, PATIENCE, happens, named, names, text_of
-from tests.assistant.scripted_api import GAP_FADE, Call, Hold, Reply, Think, tool_results
 
 QUERY = Call("run_query", COUNT_DAYS)
 

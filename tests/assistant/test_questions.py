@@ -4,8 +4,8 @@ import pytest
 
 from barb.contract.backend import BackendError
 from benchmarks.questions import is_russian, load_cases, score
+from harness.scripted_api import Call, Refuse, Reply
 from tests.assistant import by_pandas
-from tests.assistant.scripted_api import Call, Refuse, Reply
 
 CASES = {case.id: case for case in load_cases()}
 

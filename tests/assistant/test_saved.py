@@ -11,8 +11,8 @@ import pytest
 from barb.assistant import prompt
 from barb.backend import LocalBackend
 from barb.contract.backend import Busy, NotFound, Unavailable
+from harness.scripted_api import Call, Hold, Reply
 from tests.assistant.fixtures import COUNT_DAYS, Chat, happens, names
-from tests.assistant.scripted_api import Call, Hold, Reply
 
 QUERY = Call("run_query", COUNT_DAYS)
 

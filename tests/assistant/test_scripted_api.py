@@ -3,7 +3,7 @@
 import anthropic
 import pytest
 
-from tests.assistant.scripted_api import Call, Reply, ScriptedApi, Think
+from harness.scripted_api import Call, Reply, ScriptedApi, Think
 
 
 @pytest.fixture(scope="module")

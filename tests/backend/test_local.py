@@ -9,8 +9,8 @@ from barb.backend import LocalBackend
 from barb.contract.backend import BackendError, Unavailable
 from barb.errors import Cancelled
 from barb.market.store import Store
+from harness.scripted_api import GAP_FADE, Call, Reply
 from tests.assistant.fixtures import COUNT_DAYS, PATIENCE, Chat, happens
-from tests.assistant.scripted_api import GAP_FADE, Call, Reply
 
 LAST_CLOSE = {"query": {"select": "last(close)"}}
 

@@ -11,8 +11,8 @@ from barb.query import execute
 from barb.settings import load_settings
 from barb_tui.blocks.card import ShownCard
 from barb_tui.preferences import Preferences
+from harness.scripted_api import Call, Reply, tool_results
 from tests.assistant.fixtures import Chat, api, backend
-from tests.assistant.scripted_api import Call, Reply, tool_results
 from tests.cli.running import barb
 from tests.released.write_home import LONG, SHORT, SWEEP
 

@@ -1,6 +1,7 @@
 """Writes a home folder with whichever Barb is on the path. The bars and the replies are made up.
 
-From a checkout of a release: `PYTHONPATH=. python .../write_home.py FOLDER`. Never edit the result.
+From a checkout of a release: `PYTHONPATH=.:HERE python HERE/tests/released/write_home.py FOLDER`,
+where HERE is this checkout. Never edit the result.
 """
 
 import asyncio
@@ -15,7 +16,7 @@ import pandas as pd
 
 from barb.backend import LocalBackend
 from barb_tui.preferences import Preferences
-from tests.assistant.scripted_api import Call, Reply, ScriptedApi
+from harness.scripted_api import Call, Reply, ScriptedApi
 
 SETTINGS = """version = 1
 effort = "high"

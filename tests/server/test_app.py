@@ -4,9 +4,9 @@ import pytest
 
 from barb.backend import LocalBackend
 from barb_tui.backends.remote import RemoteBackend
-from barb_tui.entries import CardEntry
-from tests.app.scripted import using
-from tests.assistant.scripted_api import by_keyword
+from barb_tui.items import CardItem
+from harness.scripted_api import by_keyword
+from harness.user import using
 from tests.server.plain_backend import RESET, PlainBackend, frame
 from tests.server.serving import TOKEN
 
@@ -14,7 +14,7 @@ SIZE = (100, 60)
 
 
 def cards(user):
-    return [entry.card for entry in user.transcript.entries if isinstance(entry, CardEntry)]
+    return [entry.card for entry in user.transcript.items if isinstance(entry, CardItem)]
 
 
 async def test_app_server_model_and_engine_give_the_same_cards_as_a_local_run(api, url):

@@ -9,8 +9,8 @@ from barb.contract.backend import BackendError, BarsRequest, NotFound
 from barb.errors import Cancelled
 from barb_tui.backends.remote import RemoteBackend
 from benchmarks.server import Script, crowd
+from harness.scripted_api import GAP_FADE, Hold, Refuse, Reply, by_keyword
 from tests.assistant.fixtures import COUNT_DAYS, PATIENCE, Chat, happens, named
-from tests.assistant.scripted_api import GAP_FADE, Hold, Refuse, Reply, by_keyword
 from tests.server.serving import TOKEN
 
 

@@ -10,8 +10,8 @@ import httpx
 from barb.backend import LocalBackend
 from barb.server.listening import create_server
 from barb.server.routes import MAX_BODY_BYTES, routes
+from harness.scripted_api import Call, Hold, Reply
 from tests.assistant.fixtures import COUNT_DAYS, PATIENCE
-from tests.assistant.scripted_api import Call, Hold, Reply
 from tests.contract.validating import problems
 from tests.server.serving import TOKEN, running
 

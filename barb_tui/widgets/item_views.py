@@ -1,4 +1,4 @@
-"""A widget for each kind of entry. Each draws its entry afresh when refreshed."""
+"""A widget for each kind of item. Each draws its item afresh when refreshed."""
 
 import re
 from collections.abc import Callable
@@ -10,12 +10,12 @@ from textual.geometry import Size
 from textual.widget import Widget
 
 from barb_tui.blocks.formats import clip
-from barb_tui.entries import CardEntry, Entry, Note, Prose, Question, Step, Thought, Welcome
+from barb_tui.items import CardItem, ChatItem, Note, Prose, Question, Step, Thought, Welcome
 from barb_tui.widgets.card import CardView
 from barb_tui.widgets.links import clickable, key_hint
 from barb_tui.widgets.markdown import render_block, split_blocks
 
-E = TypeVar("E", bound=Entry)
+E = TypeVar("E", bound=ChatItem)
 
 _LIVE_THOUGHT_LINES = 3
 _PROGRESS_CELLS = 10
@@ -23,12 +23,12 @@ _MUTED = "$text-muted"
 _LABEL = re.compile(r" +\S.{0,14}?  +")  # of an aligned row in a report; its value wraps beside it
 
 
-class EntryView(Widget, Generic[E]):
+class ItemView(Widget, Generic[E]):
     """Lays out its own lines, so that wrapped ones can hang under a marker."""
 
-    def __init__(self, entry: E) -> None:
+    def __init__(self, item: E) -> None:
         super().__init__()
-        self.entry = entry
+        self.item = item
         self.auto_links = False
 
     def draw(self, width: int) -> Content:
@@ -41,41 +41,41 @@ class EntryView(Widget, Generic[E]):
         return self.draw(width).plain.count("\n") + 1
 
 
-class WelcomeView(EntryView[Welcome]):
+class WelcomeView(ItemView[Welcome]):
     def draw(self, width: int) -> Content:
         lines = [
             Content.styled("A market analyst in your terminal", "bold"),
-            _hang(Content(), Content.styled(self.entry.about, _MUTED), width),
+            _hang(Content(), Content.styled(self.item.about, _MUTED), width),
         ]
-        if self.entry.examples:
+        if self.item.examples:
             lines += [
                 Content(),
                 Content.styled("Press a key to try one, without the model", _MUTED),
             ]
-        for example in self.entry.examples:
+        for example in self.item.examples:
             key = Content.styled(f" {example.key}  ", "$primary")
             line = _hang(key, Content(example.question), width)
             lines.append(clickable(line, f"app.send({example.command!r})"))
-        if self.entry.tips:
+        if self.item.tips:
             lines.append(Content())
-        column = max((len(typed) for typed, _ in self.entry.tips), default=0) + 2
-        for typed, effect in self.entry.tips:
+        column = max((len(typed) for typed, _ in self.item.tips), default=0) + 2
+        for typed, effect in self.item.tips:
             lines.append(_hang(Content(typed.ljust(column)), Content.styled(effect, _MUTED), width))
         return Content("\n").join(lines)
 
 
-class QuestionView(EntryView[Question]):
+class QuestionView(ItemView[Question]):
     def draw(self, width: int) -> Content:
-        text = Content(self.entry.text)
+        text = Content(self.item.text)
         bold = len(text.plain.split()[0]) if text.plain.startswith("/") else None
         return _hang(Content.styled("› ", "$primary"), text.stylize("bold", 0, bold), width)
 
 
-class ThoughtView(EntryView[Thought]):
+class ThoughtView(ItemView[Thought]):
     """Its last lines while the model thinks, one line afterwards, and all of it on request."""
 
     def draw(self, width: int) -> Content:
-        thought = self.entry
+        thought = self.item
         if thought.unfolded:
             return _hang(Content("▾ "), Content(f"thought\n{thought.text.strip()}"), width)
         words = " ".join(thought.text.split())
@@ -85,20 +85,20 @@ class ThoughtView(EntryView[Thought]):
         return Content("\n").join([Content("▾ thinking"), *tail])
 
     def on_click(self) -> None:
-        self.entry.unfolded = not self.entry.unfolded
+        self.item.unfolded = not self.item.unfolded
         self.refresh(layout=True)
 
 
-class ProseView(EntryView[Prose]):
+class ProseView(ItemView[Prose]):
     """Parses and renders only the end of a growing answer."""
 
-    def __init__(self, entry: Prose) -> None:
-        super().__init__(entry)
+    def __init__(self, item: Prose) -> None:
+        super().__init__(item)
         self._blocks: list[str] = []
         self._source = ""
 
     def draw(self, width: int) -> Content:
-        text = self.entry.text
+        text = self.item.text
         if text != self._source:
             # New text can still join the last block to the one before it, as a list's next item.
             settled = self._blocks[:-2] if text.startswith(self._source) else []
@@ -107,7 +107,7 @@ class ProseView(EntryView[Prose]):
         return Content("\n\n").join(render_block(block, width) for block in self._blocks)
 
 
-class StepView(EntryView[Step]):
+class StepView(ItemView[Step]):
     _MARKS = {
         "running": ("○ ", "$primary"),
         "done": ("✓ ", "$primary"),
@@ -116,7 +116,7 @@ class StepView(EntryView[Step]):
     }
 
     def draw(self, width: int) -> Content:
-        step = self.entry
+        step = self.item
         head = Content.assemble(self._MARKS[step.state], step.name, "  ")
         outcome = self._outcome()
         room = max(width - head.cell_length - outcome.cell_length, 1)
@@ -126,7 +126,7 @@ class StepView(EntryView[Step]):
         return line
 
     def _outcome(self) -> Content:
-        step = self.entry
+        step = self.item
         if step.state == "stopped":
             return Content.styled(" · stopped", _MUTED)
         if step.state == "running" and step.progress and step.progress[1] > 0:
@@ -145,14 +145,14 @@ class StepView(EntryView[Step]):
         return Content()
 
 
-class NoteView(EntryView[Note]):
+class NoteView(ItemView[Note]):
     _OFFERS = {
         "retry": key_hint("^r", "try again", "app.command('/retry')"),
         "new": key_hint("^n", "start a new chat", "app.command('/new')"),
     }
 
     def draw(self, width: int) -> Content:
-        note = self.entry
+        note = self.item
         mark, colour = ("! ", "$warning") if note.problem else ("  ", _MUTED)
         lines = []
         for line in note.text.split("\n"):
@@ -163,19 +163,19 @@ class NoteView(EntryView[Note]):
         return text + "\n  " + self._OFFERS[note.offer] if note.offer else text
 
 
-_VIEWS: dict[type[Entry], Callable[[Any], Widget]] = {
+_VIEWS: dict[type[ChatItem], Callable[[Any], Widget]] = {
     Welcome: WelcomeView,
     Question: QuestionView,
     Thought: ThoughtView,
     Prose: ProseView,
     Step: StepView,
     Note: NoteView,
-    CardEntry: lambda entry: CardView(entry.card),
+    CardItem: lambda item: CardView(item.card),
 }
 
 
-def view_of(entry: Entry) -> Widget:
-    return _VIEWS[type(entry)](entry)
+def view_of(item: ChatItem) -> Widget:
+    return _VIEWS[type(item)](item)
 
 
 def _whole_phrases(detail: str, width: int) -> str:

@@ -3,7 +3,7 @@
     with ScriptedApi(Reply("Testing.", Call("run_backtest", {...})), Reply("Weak.")) as api:
         ...  # point ANTHROPIC_BASE_URL at api.url and set ANTHROPIC_API_KEY to api.KEY
 
-By hand, `python -m tests.assistant.scripted_api` plays `by_keyword` and prints what to export.
+By hand, `python -m harness.scripted_api` plays `by_keyword` and prints what to export.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.assistant import api_rules
+from harness import api_rules
 
 USAGE = {"input_tokens": 100, "output_tokens": 50}
 

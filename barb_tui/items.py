@@ -1,4 +1,4 @@
-"""The chat as data. Only the entries near the reader have widgets."""
+"""The chat as data. Only the items near the reader have widgets."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -7,8 +7,8 @@ Offer = Literal["retry", "new"]
 
 
 @dataclass(eq=False)
-class Entry:
-    """Compared by identity: the same words said twice are two entries."""
+class ChatItem:
+    """Compared by identity: the same words said twice are two items."""
 
 
 @dataclass(frozen=True)
@@ -19,31 +19,31 @@ class Example:
 
 
 @dataclass(eq=False)
-class Welcome(Entry):
+class Welcome(ChatItem):
     about: str
     examples: list[Example] = field(default_factory=list)
     tips: list[tuple[str, str]] = field(default_factory=list)  # what to type, what it does
 
 
 @dataclass(eq=False)
-class Question(Entry):
+class Question(ChatItem):
     text: str
 
 
 @dataclass(eq=False)
-class Thought(Entry):
+class Thought(ChatItem):
     text: str = ""
     finished: bool = False
     unfolded: bool = False
 
 
 @dataclass(eq=False)
-class Prose(Entry):
+class Prose(ChatItem):
     text: str = ""
 
 
 @dataclass(eq=False)
-class Step(Entry):
+class Step(ChatItem):
     """A tool call, an import or a download."""
 
     name: str
@@ -55,12 +55,12 @@ class Step(Entry):
 
 
 @dataclass(eq=False)
-class CardEntry(Entry):
+class CardItem(ChatItem):
     card: dict[str, Any]
 
 
 @dataclass(eq=False)
-class Note(Entry):
+class Note(ChatItem):
     """What the app itself has to say. It never speaks as the model."""
 
     text: str
