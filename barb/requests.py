@@ -3,9 +3,9 @@
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
-from pydantic_core import ErrorDetails
 
-from barb.errors import BarbError, FieldError, did_you_mean
+from barb.errors import FieldError, did_you_mean
+from barb.problems import problems
 
 SESSION_HELP = "A session's name or a span such as 09:30-10:30. Default: the instrument's own."
 PERIOD_HELP = (
@@ -13,6 +13,14 @@ PERIOD_HELP = (
     "last_month, last_year or last_50. Default: all the data."
 )
 TIMEFRAME_HELP = "1m 5m 15m 30m 1h 2h 4h daily weekly monthly quarterly yearly."
+
+
+def marks(*, common: bool = False, expression: str = "") -> dict[str, Any]:
+    """For a field's `json_schema_extra`. A form folds away empty fields that aren't `common`.
+
+    `expression` is what the field's expression gives: a condition, a price, or any value.
+    """
+    return {key: on for key, on in [("x-common", common), ("x-expression", expression)] if on}
 
 
 class Request(BaseModel):
@@ -27,15 +35,29 @@ class Request(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, given: Any) -> Any:
-        """Null means "not given", and an unknown field gets a suggestion."""
+        """Null means "not given". An unknown or a missing field gets advice."""
         if not isinstance(given, dict):
             return given
+        cls.refuse_unknown(given)
+        given = {name: value for name, value in given.items() if value is not None}
+        missing = {
+            field.alias or name: _required(field.description)
+            for name, field in cls.model_fields.items()
+            if field.is_required() and name not in given and field.alias not in given
+        }
+        if missing:
+            raise FieldError(missing)
+        return given
+
+    @classmethod
+    def refuse_unknown(cls, given: dict[Any, Any]) -> None:
+        if given.keys() <= cls.model_fields.keys():
+            return
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for name in map(str, given):
             if name not in known and name not in cls.model_fields:
                 advice = did_you_mean(name, known) or f" The fields are {', '.join(known)}."
                 raise FieldError({name[:60]: f"Unknown field.{advice}"})
-        return {name: value for name, value in given.items() if value is not None}
 
     @classmethod
     def parse(cls, given: Any) -> Self:
@@ -43,28 +65,9 @@ class Request(BaseModel):
         try:
             return cls.model_validate(given)
         except ValidationError as error:
-            problems: dict[str, str] = {}
-            for details in error.errors():
-                for path, problem in _problems(details, given).items():
-                    problems.setdefault(path or "request", problem)
-            # Each choice of a union complains; the one that got furthest is the one that was meant.
-            deepest = [p for p in problems if not any(q.startswith(f"{p}.") for q in problems)]
-            raise FieldError({path: problems[path] for path in deepest[:8]}) from None
+            found = problems(error, given).items()
+            raise FieldError({path or "request": problem for path, problem in found}) from None
 
 
-def _problems(details: ErrorDetails, given: Any) -> dict[str, str]:
-    path = []
-    for step in details["loc"]:  # also names union choices, which are not in the input
-        if (isinstance(given, dict) and step in given) or (
-            isinstance(given, list) and isinstance(step, int)
-        ):
-            given = given[step]  # type: ignore[index]
-            path.append(str(step))
-    cause = details.get("ctx", {}).get("error")
-    if details["type"] == "missing":
-        return {".".join([*path, str(details["loc"][-1])]): "This field is required."}
-    if isinstance(cause, FieldError):
-        return {".".join([*path, name]): problem for name, problem in cause.fields.items()}
-    if details["type"] == "model_type":
-        return {".".join(path): "This must be a JSON object."}
-    return {".".join(path): str(cause) if isinstance(cause, BarbError) else f"{details['msg']}."}
+def _required(about: str | None) -> str:
+    return "This field is required." + (f" Give {about[0].lower()}{about[1:]}" if about else "")

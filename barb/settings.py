@@ -4,18 +4,17 @@ import tomllib
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from barb.errors import BarbError
 from barb.folders import config_folder
+from barb.requests import Request
 
 Profile = Literal["futures", "stock", "fx", "crypto", "plain"]
 
 
-class InstrumentSettings(BaseModel):
+class InstrumentSettings(Request):
     """A new instrument, or changes to a built-in one."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     profile: Profile | None = None
     name: str | None = None
@@ -27,9 +26,7 @@ class InstrumentSettings(BaseModel):
     sessions: dict[str, str] = {}
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class Settings(Request):
     version: Literal[1] = 1
     model: str = "claude-sonnet-5-6"
     effort: Literal["low", "medium", "high", "xhigh", "max"] = "medium"
@@ -45,14 +42,12 @@ def settings_path() -> Path:
 def load_settings() -> Settings:
     path = settings_path()
     try:
-        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if given.get("version", 1) == 1:
+            return Settings.parse(given)
     except FileNotFoundError:
         return Settings()
-    except ValidationError as error:
-        first = error.errors()[0]
-        if first["loc"] == ("version",):
-            raise BarbError(f"{path} is in a format that needs a newer Barb.") from None
-        problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
     except (OSError, ValueError) as error:
-        problem = str(error)
-    raise BarbError(f"Can't use {path}: {problem}. Correct the file, or remove it.")
+        problem = error if isinstance(error, BarbError) else f"{error}."
+        raise BarbError(f"Can't use {path}: {problem} Correct the file, or remove it.") from None
+    raise BarbError(f"{path} is in a format that needs a newer Barb.")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from barb.cli.repeats import overridden
 from barb.contract.text import printable
 from barb.errors import BarbError
 from barb.folders import config_folder
@@ -80,6 +81,8 @@ def _backend(server: str | None) -> Backend:
 
 
 def main() -> None:
+    for remark in overridden(_command, sys.argv[1:]):
+        click.echo(f"barb-tui: {printable(remark)}", err=True)
     try:
         _command(prog_name="barb-tui", standalone_mode=False)
     except click.Abort:

@@ -41,6 +41,7 @@ class Session:
             raise BackendError("The server has no instruments.")
         if not catalog.why_not("tools"):
             catalog.tools = await self.backend.tool_schemas()
+            catalog.functions = await self.backend.reference()
         wanted = (launch.symbol, _symbol_of(launch.card), self.preferences.get("symbol"))
         found = (catalog.instrument(symbol) for symbol in wanted if symbol)
         self.chat.begin(next(filter(None, found), catalog.instruments[0]))

@@ -1,9 +1,9 @@
-"""The variants of a strategy whose fields hold placeholders such as "{stop}"."""
+"""The variants of a backtest whose fields hold placeholders such as "{stop}"."""
 
 import ast
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
@@ -14,6 +14,7 @@ from barb.errors import BarbError, FieldError, did_you_mean
 from barb.expressions.syntax import Source
 
 MAX_VARIANTS = 10_000
+_MAX_DEPTH = 6  # deeper than any field lies
 
 Value = int | float | str
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -23,6 +24,7 @@ _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 class Variant:
     params: dict[str, Value]
     strategies: tuple[Strategy, ...]
+    shared: Any  # the request's other fields; one object for all the variants that agree on them
 
     @property
     def label(self) -> str:
@@ -34,16 +36,23 @@ def label(params: Mapping[str, Value]) -> str:
 
 
 def expand(
-    templates: Sequence[Mapping[str, Any]], params: Mapping[str, Sequence[Value]]
+    strategy: Any,
+    params: Mapping[str, Sequence[Value]],
+    shared: Mapping[str, Any] | None = None,
+    read_shared: Callable[[dict[str, Any]], Any] = dict,
 ) -> list[Variant]:
     """A variant for each combination of values; the last parameter changes fastest."""
-    _check(templates, params)
-    variants = []
+    shared = dict(shared or {})
+    varying = sorted(placeholders(shared))
+    _check(placeholders(strategy).union(varying), params)
+    variants, read = [], {}
     for values in product(*params.values()):
         chosen = dict(zip(params, values, strict=True))
-        filled = [{key: _fill(given, chosen) for key, given in t.items()} for t in templates]
+        key = tuple(chosen[name] for name in varying)
         try:
-            variants.append(Variant(chosen, as_strategies(filled)))
+            if key not in read:
+                read[key] = read_shared(fill(shared, chosen))
+            variants.append(Variant(chosen, as_strategies(fill(strategy, chosen)), read[key]))
         except FieldError as error:
             raise blamed_on(chosen, error) from None
     return variants
@@ -53,13 +62,24 @@ def blamed_on(params: Mapping[str, Value], error: FieldError) -> FieldError:
     return FieldError({path: f"With {label(params)}: {why}" for path, why in error.fields.items()})
 
 
-def _check(templates: Sequence[Mapping[str, Any]], params: Mapping[str, Sequence[Value]]) -> None:
+def placeholders(given: Any) -> set[str]:
+    return {name for text in _texts(given) for name in _PLACEHOLDER.findall(text)}
+
+
+def _texts(given: Any, depth: int = 0) -> Iterator[str]:
+    if isinstance(given, str):
+        yield given
+    elif isinstance(given, dict | list | tuple) and depth < _MAX_DEPTH:
+        for inner in given.values() if isinstance(given, dict) else given:
+            yield from _texts(inner, depth + 1)
+
+
+def _check(used: set[str], params: Mapping[str, Sequence[Value]]) -> None:
     count = math.prod(map(len, params.values()))
     if count > MAX_VARIANTS:
         raise FieldError(
             {"params": f"These make {count:,} variants; the limit is {MAX_VARIANTS:,}."}
         )
-    used = set(_PLACEHOLDER.findall(" ".join(str(v) for t in templates for v in t.values())))
     for name in sorted(used - set(params)):
         raise FieldError({"params": f"{{{name}}} has no values.{did_you_mean(name, params)}"})
     for name, values in params.items():
@@ -69,8 +89,12 @@ def _check(templates: Sequence[Mapping[str, Any]], params: Mapping[str, Sequence
             raise FieldError({f"params.{name}": "A value is listed twice."})
 
 
-def _fill(given: Any, chosen: Mapping[str, Value]) -> Any:
-    if not isinstance(given, str):
+def fill(given: Any, chosen: Mapping[str, Value], depth: int = 0) -> Any:
+    if isinstance(given, dict) and depth < _MAX_DEPTH:
+        return {name: fill(inner, chosen, depth + 1) for name, inner in given.items()}
+    if isinstance(given, list | tuple) and depth < _MAX_DEPTH:
+        return [fill(inner, chosen, depth + 1) for inner in given]
+    if not isinstance(given, str) or "{" not in given:
         return given
     if whole := _PLACEHOLDER.fullmatch(given):
         return chosen[whole[1]]

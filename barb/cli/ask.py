@@ -3,10 +3,11 @@
 import asyncio
 import json
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, closing
 
 import click
 
+from barb.cli.progress import ProgressLine
 from barb.contract.backend import BackendError
 from barb.contract.cards import Card
 from barb.contract.events import (
@@ -17,6 +18,7 @@ from barb.contract.events import (
     Persist,
     TextDelta,
     ToolEnd,
+    ToolProgress,
     ToolStart,
 )
 from barb.contract.text import printable
@@ -31,7 +33,8 @@ def ask(question: str, symbol: str | None, events: bool) -> None:
 
     The conversation is saved, so `barb-tui --continue` can go on with it.
     """
-    asyncio.run(_ask(question, symbol, _print_json if events else _Printer().show))
+    with closing(ProgressLine()) as progress:
+        asyncio.run(_ask(question, symbol, _print_json if events else _Printer(progress).show))
 
 
 async def _ask(question: str, symbol: str | None, show: Callable[[Event], None]) -> None:
@@ -58,12 +61,16 @@ def _print_json(event: Event) -> None:
 class _Printer:
     """The text and the cards go to standard output, and troubles to standard error."""
 
-    def __init__(self) -> None:
-        self._mid_text = False
+    def __init__(self, progress: ProgressLine) -> None:
+        self._progress, self._mid_text = progress, False
 
     def show(self, event: Event) -> None:
         from barb.cli.printing import print_card
 
+        if isinstance(event, ToolProgress):
+            self._progress(event.done, event.total)
+            return
+        self._progress.close()
         if isinstance(event, TextDelta):
             click.echo(event.delta, nl=False)
             self._mid_text = True

@@ -6,9 +6,8 @@ import textwrap
 from typing import TYPE_CHECKING
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
+from barb.cli.progress import ProgressLine
 from barb.contract.text import printable
 from barb.data.commands import COMMANDS, DataContext
 from barb.errors import BarbError
@@ -22,25 +21,9 @@ if TYPE_CHECKING:
 @click.pass_context
 def data(context: click.Context) -> None:
     """Import, download, list, export and remove bars."""
-    console = Console(stderr=True)
-    bar = Progress(
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-    )
-    task = bar.add_task("")
-
-    def show(done: int, total: int) -> None:
-        bar.update(task, completed=done, total=total)
-        if console.is_interactive:
-            bar.start()
-
-    context.obj = DataContext(load_settings(), show)
-    context.meta["stop progress"] = bar.live.stop
-    context.call_on_close(bar.live.stop)
+    progress = ProgressLine()
+    context.obj = DataContext(load_settings(), progress)
+    context.meta["stop progress"] = context.call_on_close(progress.close)
 
 
 @data.result_callback()

@@ -8,6 +8,7 @@ from typing import NoReturn
 
 import click
 
+from barb.cli.repeats import overridden
 from barb.contract.text import printable
 from barb.errors import BarbError, did_you_mean
 
@@ -37,6 +38,14 @@ class _LazyGroup(click.Group):
             module.tool_command(cmd_name) if source == "tools" else getattr(module, cmd_name)
         )
         return found
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, words = super().resolve_command(ctx, args)
+        for remark in overridden(command, words) if command else ():
+            click.echo(f"Warning: {printable(remark)}", err=True)
+        return name, command, words
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -1,7 +1,11 @@
 """`barb query`, `barb backtest` and the other tools as commands."""
 
 import json
+import os
+import shutil
+from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -9,7 +13,9 @@ import pandas as pd
 
 from barb.cli.arguments import parameters, tool_input
 from barb.cli.printing import print_card
+from barb.cli.progress import ProgressLine
 from barb.contract.text import spreadsheet_cell
+from barb.errors import BarbError
 from barb.market.store import Store
 from barb.settings import load_settings
 from barb.tools import ToolContext, run_tool, tool_schemas
@@ -31,11 +37,15 @@ def tool_command(command: str) -> click.Command:
     def run(symbol: str | None, as_json: bool, output: Path | None, **given: Any) -> None:
         if output and output.suffix.lower() not in _OUTPUT_FORMATS:
             raise click.UsageError(f"--output must end in {' or '.join(_OUTPUT_FORMATS)}.")
+        if output and not output.absolute().parent.is_dir():
+            raise click.UsageError(f"Can't write {output}: there is no folder {output.parent}.")
         request = tool_input(tool, given)
         store = Store(load_settings())
-        result = run_tool(tool.name, request, ToolContext(store.load(symbol or store.symbols()[0])))
+        market = store.load(symbol or store.symbols()[0])
+        with closing(ProgressLine()) as progress:
+            result = run_tool(tool.name, request, ToolContext(market, progress=progress))
         if output:
-            _write_rows(result.all_rows(), output)
+            _save(result.all_rows(), output)
         if as_json:
             shown = {"model_response": result.model_response, "card": result.card.to_json()}
             click.echo(json.dumps(shown | result.details(), allow_nan=False))
@@ -43,6 +53,22 @@ def tool_command(command: str) -> click.Command:
             print_card(result.card)
 
     return run
+
+
+def _save(rows: pd.DataFrame, path: Path) -> None:
+    """An old file is replaced only by a whole new one."""
+    target = path.resolve()
+    try:
+        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+            _write_rows(rows, path)  # a pipe takes them as they come; a read-only file refuses
+            return
+        with TemporaryDirectory(dir=target.parent, prefix=".barb-") as folder:
+            _write_rows(rows, draft := Path(folder, path.name))
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise BarbError(f"Can't write {path}: {error.strerror or error}.") from None
 
 
 def _write_rows(rows: pd.DataFrame, path: Path) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 from sse_starlette import EventSourceResponse, ServerSentEvent
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -19,6 +19,7 @@ from barb.backend import LocalBackend
 from barb.backend.relay import relay
 from barb.contract.backend import BackendError, BarsRequest
 from barb.contract.events import DataBlock, Error, Event, ToolProgress
+from barb.problems import problems
 
 MAX_BODY_BYTES = 256 * 1024  # holds the longest message, even with every character escaped
 PING_SECONDS = 15
@@ -148,13 +149,15 @@ async def _body(request: Request, shape: type[Body]) -> Body:
             body += chunk
             if len(body) > MAX_BODY_BYTES:
                 raise too_large
-        return shape.model_validate_json(body)
+        given = from_json(body)
+        return shape.model_validate(given)
     except ClientDisconnect:
         raise HTTPException(400, "The body is incomplete.") from None
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "body"
-        raise HTTPException(400, f"{place}: {first['msg']}") from None
+        path, problem = next(iter(problems(error, given).items()))
+        raise HTTPException(400, f"{path or 'body'}: {problem}") from None
+    except ValueError:
+        raise HTTPException(400, "body: This is not JSON. Send a JSON object in UTF-8.") from None
 
 
 def _json(value: object) -> Response:

@@ -58,7 +58,7 @@ def tool_schemas() -> list[ToolSchema]:
             name=tool.name,
             command=tool.command,
             summary=tool.summary,
-            input_schema=inlined(input_schema(tool.request)),
+            input_schema=inlined(input_schema(tool.request, marked=True)),
         )
         for tool in TOOLS.values()
     ]

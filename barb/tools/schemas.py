@@ -19,8 +19,18 @@ class _Plain(GenerateJsonSchema):
         return {k: v for k, v in described.items() if k != "default" or v not in (None, {}, "")}
 
 
-def input_schema(request: type[BaseModel]) -> dict[str, Any]:
-    return request.model_json_schema(schema_generator=_Plain)
+def input_schema(request: type[BaseModel], *, marked: bool = False) -> dict[str, Any]:
+    """`marked` keeps the `x-` keys, which guide forms and flags but are noise to the model."""
+    schema = request.model_json_schema(schema_generator=_Plain)
+    return schema if marked else dict(_unmarked(schema))
+
+
+def _unmarked(part: Any) -> Any:
+    if isinstance(part, list):
+        return [_unmarked(item) for item in part]
+    if not isinstance(part, dict):
+        return part
+    return {key: _unmarked(value) for key, value in part.items() if not key.startswith("x-")}
 
 
 def inlined(schema: dict[str, Any]) -> dict[str, Any]:

@@ -2,53 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
 import pandas as pd
-from pydantic import Field, StrictFloat, StrictInt, StrictStr, create_model
 
-from barb.backtest import Strategy
 from barb.backtest.chance import ChanceTest, chance_test
 from barb.backtest.engine import view_for
-from barb.backtest.grid import MAX_VARIANTS, Value, expand
-from barb.backtest.strategy import MAX_STRATEGIES
+from barb.backtest.grid import MAX_VARIANTS, Value
 from barb.backtest.sweep import SEEN_SHARE, Choice, Score, choose, score_all, split
 from barb.contract.cards import BarChart, Block, Card, Heatmap, Metric, MetricsGrid, Row
 from barb.errors import FieldError
 from barb.market.bars import day_date
 from barb.market.market import View
 from barb.notes import counted
-from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult
 from barb.tools.figures import MAX_CHARTED, Points, gain_or_loss, table
 from barb.tools.runs import group_bars, groups_line, headline, metrics_json
-from barb.tools.strategies import OnBars, fingerprint
+from barb.tools.strategies import fingerprint
+from barb.tools.templates import SweepRequest
 from barb.tools.verdicts import chance_items, chance_sentence, tried_item, tried_note
 
-MAX_PARAMS = 6
 _RESULT_COLUMNS = ("seen_pnl", "seen_trades", "total_pnl", "total_trades")
-
-# A strategy's fields, each free to hold a placeholder. The variants are checked in full.
-_TEMPLATE_FIELDS: dict[str, Any] = {
-    name: (
-        StrictStr if field.is_required() else StrictInt | StrictFloat | StrictStr | None,
-        Field(... if field.is_required() else None, description=field.description),
-    )
-    for name, field in Strategy.model_fields.items()
-}
-Template: Any = create_model("StrategyTemplate", __base__=Request, **_TEMPLATE_FIELDS)
-Values = Annotated[
-    list[StrictInt | StrictFloat | StrictStr], Field(min_length=1, max_length=MAX_VARIANTS)
-]
-
-
-class SweepRequest(OnBars):
-    strategy: (
-        Template | Annotated[list[Template], Field(min_length=1, max_length=MAX_STRATEGIES)]
-    ) = Field(description="A strategy, or a list, with placeholders such as {stop} in any field.")
-    params: dict[str, Values] = Field(
-        min_length=1, max_length=MAX_PARAMS, description="The values to try for each placeholder."
-    )
 
 
 @dataclass(frozen=True)
@@ -63,8 +37,7 @@ class _Report:
 def run(request: SweepRequest, context: ToolContext) -> ToolResult:
     for name in set(request.params) & set(_RESULT_COLUMNS):
         raise FieldError({f"params.{name}": "The result has a column of this name. Use another."})
-    templates = request.strategy if isinstance(request.strategy, list) else [request.strategy]
-    variants = expand([t.model_dump(exclude_none=True) for t in templates], request.params)
+    variants = request.variants()
     every = [strategy for variant in variants for strategy in variant.strategies]
     bars = request.timeframe, request.session, request.period, request.group_by
     view = view_for(context.market, every, *bars)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from barb.contract.backend import Feature, InstrumentInfo, Status, ToolSchema
+from barb.contract.backend import Feature, FunctionInfo, InstrumentInfo, Status, ToolSchema
 
 _WHY_NOT: dict[Feature, str] = {
     "tools": "This server runs tools only through the model, so ask in words.",
@@ -17,6 +17,7 @@ class Catalog:
     status: Status = field(default_factory=Status)
     instruments: list[InstrumentInfo] = field(default_factory=list)
     tools: list[ToolSchema] = field(default_factory=list)
+    functions: list[FunctionInfo] = field(default_factory=list)
 
     def why_not(self, feature: Feature) -> str | None:
         return None if feature in self.status.features else _WHY_NOT[feature]

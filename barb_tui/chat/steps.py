@@ -1,9 +1,11 @@
 """A tool call in one line: `short when gap > 50 · stop 20 · RTH · 2024`."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from barb.contract.events import ToolCall
+from barb.contract.fields import as_text
 from barb.contract.text import printable
 from barb_tui.items import Step
 
@@ -38,6 +40,7 @@ def finish(step: Step, duration_ms: float, error: str | None = None) -> None:
 
 
 def _phrases(fields: Mapping[str, Any]) -> Iterator[str]:
+    """Made from the values alone, as a server need not send its schemas."""
     rest = {name: value for name, value in fields.items() if value is not None and name != "title"}
     if "direction" in rest and "entry" in rest:
         yield f"{rest.pop('direction')} when {rest.pop('entry')}"
@@ -46,17 +49,20 @@ def _phrases(fields: Mapping[str, Any]) -> Iterator[str]:
             yield from _phrases(value)
         elif name in _SUBJECTS | _SPEAK_FOR_THEMSELVES:
             yield _words(value)
+        elif name == "percent":
+            yield f"{_words(value).removesuffix('%')}%"
         else:
-            yield f"{_SHORT_NAMES.get(name, name.replace('_', ' '))} {_words(value)}"
+            told = ", ".join(_phrases(value)) if isinstance(value, dict) else _words(value)
+            yield f"{_SHORT_NAMES.get(name, name.replace('_', ' '))} {told}"
 
 
 def _words(value: object) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(_words, value))
-    if isinstance(value, dict):
-        if "strategy" in value and "name" in value:
-            return str(value["name"])
-        if "entry" in value:
-            return " · ".join(_phrases(value))
-        return "; ".join(f"{name} = {_words(item)}" for name, item in value.items())
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    if not isinstance(value, list):
+        return re.sub(r"(?<=\d)\.0\b(?!\.)", "", as_text(value))
+    return ", ".join(_item(item) if isinstance(item, dict) else _words(item) for item in value)
+
+
+def _item(fields: Mapping[str, Any]) -> str:
+    if "name" in fields:
+        return str(fields["name"])
+    return (" " if "percent" in fields else " · ").join(_phrases(fields))

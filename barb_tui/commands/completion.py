@@ -1,15 +1,22 @@
 """What could come next in a half-typed command."""
 
 import os
+import re
 import shlex
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+from barb.cli.arguments import field_after
+from barb.contract.backend import FunctionInfo, ToolSchema
 from barb_tui.commands.registry import commands_of
+from barb_tui.function_names import begun, enclosing, opening_of, starting_with
 from barb_tui.session import Session
 from barb_tui.widgets.prompt import Completion
 
 MAX_FILES_OFFERED = 100
+
+_ARGUMENT = re.compile(r"""(?:"[^"]*"?|'[^']*'?|[^\s"'])+""")
 
 
 def completions(session: Session, text: str) -> list[Completion]:
@@ -26,6 +33,9 @@ def completions(session: Session, text: str) -> list[Completion]:
             if command.name.startswith(name)
         ]
     command = commands.get(name)
+    catalog = session.chat.catalog
+    if (tool := catalog.tool_for(name)) and (values := _values(tool, arguments, catalog.functions)):
+        return values
     if command is None or arguments.count('"') % 2:
         return []
     *earlier, word = arguments.split(" ")
@@ -40,6 +50,28 @@ def completions(session: Session, text: str) -> list[Completion]:
         for choice, about in choices
         if not earlier and choice[0] != "-" and choice.casefold().startswith(word.casefold())
     ]
+
+
+def _values(
+    tool: ToolSchema, arguments: str, functions: Sequence[FunctionInfo]
+) -> list[Completion]:
+    """A field's choices, or the functions for a field that takes expressions."""
+    *earlier, word = _ARGUMENT.findall(f"{arguments}$")  # the mark makes an empty last word count
+    field, word = field_after(tool, earlier), word.removesuffix("$")
+    if field is None or word.startswith("-"):
+        return []
+    if not field.mark("expression"):
+        return [Completion(each) for each in field.choices if word and each.startswith(word)]
+    expression = word[1:] if word[:1] in ("'", '"') else word
+    start = begun(expression)
+    offered = [
+        Completion(each.signature, each.description, adds=opening_of(each)[len(start) :])
+        for each in starting_with(start, functions)
+    ]
+    around = enclosing(expression, functions)
+    return offered or (
+        [Completion(around.signature, around.description, adds="")] if around else []
+    )
 
 
 def _files(word: str) -> list[Completion]:

@@ -17,6 +17,9 @@ from barb_tui.session import Session
 
 # Lower case only, because traders write futures as /ES and /NQ.
 _COMMAND = re.compile(r"/([a-z][\w-]*|)(?:\s+(.*))?", re.DOTALL)
+# A shell would take a Windows path's backslashes for escapes. Other quoted text is passed over.
+_WINDOWS = r"""(?:[A-Za-z]:\\|\\\\\w|[^\s\\"']*\\[\w*])"""
+_PATH_OR_QUOTE = re.compile(rf"""(?<!\S)(?:"({_WINDOWS}[^"]*)"|({_WINDOWS}\S*))|"[^"]*"|'[^']*'""")
 
 
 def commands_of(session: Session) -> dict[str, Command]:
@@ -59,8 +62,12 @@ async def run_line(session: Session, line: str) -> None:
 
 def _split(arguments: str) -> list[str]:
     """As a shell would, so that a command pasted from one, line breaks and all, runs the same."""
+    line = _PATH_OR_QUOTE.sub(
+        lambda found: shlex.quote(found[found.lastindex]) if found.lastindex else found[0],
+        arguments.replace("\\\n", " "),
+    )
     try:
-        return shlex.split(arguments.replace("\\\n", " "))
+        return shlex.split(line)
     except ValueError as error:
         raise BackendError(f"Can't read the arguments: {str(error).lower()}.") from None
 

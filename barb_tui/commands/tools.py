@@ -2,19 +2,23 @@
 
 import asyncio
 import glob
+import os
+from collections.abc import Iterator
 from datetime import date
 from functools import partial
-from pathlib import Path
 
 import click
 
-from barb.cli.arguments import options, parse_arguments
+from barb.cli.arguments import parse_arguments, slash_command
+from barb.cli.repeats import overridden
 from barb.contract.backend import BackendError, ToolSchema
 from barb_tui.commands.command import Command, Words
 from barb_tui.screens.candles import DayScreen
 from barb_tui.screens.compare import COMPARE, CompareScreen, comparable
 from barb_tui.screens.form import RequestForm
 from barb_tui.session import Session
+
+MAX_WORDS_IN_A_PATH = 12
 
 
 def tool_command(tool: ToolSchema) -> Command:
@@ -24,7 +28,7 @@ def tool_command(tool: ToolSchema) -> Command:
         tool.summary,
         partial(_run_tool, tool),
         waits=True,
-        choices=lambda session: options(tool),
+        choices=lambda session: _flags(slash_command(tool)),
     )
 
 
@@ -34,7 +38,10 @@ async def _run_tool(tool: ToolSchema, session: Session, words: Words) -> None:
         pick_cards = tool.name == COMPARE and len(cards) > 1
         session.app.push_screen(CompareScreen(cards) if pick_cards else RequestForm(tool, {}))
     else:
-        tool_input = await asyncio.to_thread(parse_arguments, tool, _without_symbol(session, words))
+        words = _without_symbol(session, words)
+        tool_input = await asyncio.to_thread(parse_arguments, tool, words)
+        for remark in overridden(slash_command(tool), words):
+            session.chat.say(remark)
         await session.chat.run_tool(tool.name, tool_input)
 
 
@@ -46,7 +53,7 @@ def _without_symbol(session: Session, words: Words) -> Words:
     named = words[place + 1]
     if named.casefold() != here.casefold():
         raise BackendError(f"This chat is on {here}. Type /symbol {named} to start one on that.")
-    return [*words[:place], *words[place + 2 :]]
+    return _without_symbol(session, [*words[:place], *words[place + 2 :]])
 
 
 async def _chart(session: Session, words: Words) -> None:
@@ -62,8 +69,10 @@ async def _chart(session: Session, words: Words) -> None:
 async def _bring_bars(name: str, session: Session, words: Words) -> None:
     chat = session.chat
     if name == "import":
-        words = [path for word in words for path in _as_a_shell_would(word)]
+        words = list(_with_files_found(words))
     first = len(chat.transcript.items)
+    for remark in overridden(_data_command(name), words):
+        chat.say(remark)
     changed = await chat.run_data_command([name, *words])
     if not changed or chat.instrument in changed:
         return
@@ -76,16 +85,33 @@ async def _bring_bars(name: str, session: Session, words: Words) -> None:
     session.preferences.set("symbol", changed[0].symbol)
 
 
-def _as_a_shell_would(word: str) -> list[str]:
-    path = str(Path.home() / word[2:]) if word.startswith("~/") else word
-    return sorted(glob.glob(path)) or [path] if "*" in path else [path]  # noqa: PTH207
+def _with_files_found(words: Words) -> Iterator[str]:
+    """Expands ~ and * as a shell would, and joins the words of a path that holds spaces."""
+    while words:
+        counts = range(1, min(len(words), MAX_WORDS_IN_A_PATH) + 1)
+        count = next((n for n in counts if _files(" ".join(words[:n]))), 1)
+        yield from _files(" ".join(words[:count])) or [_at_home(words[0])]
+        words = words[count:]
 
 
-def _data_flags(name: str, session: Session) -> list[tuple[str, str]]:
+def _files(word: str) -> list[str]:
+    path = _at_home(word)
+    return sorted(glob.glob(path if "*" in path else glob.escape(path)))  # noqa: PTH207
+
+
+def _at_home(word: str) -> str:
+    return os.path.expanduser(word) if word[:2] in ("~/", "~\\") else word  # noqa: PTH111
+
+
+def _data_command(name: str) -> click.Command:
     # Imported here because an app attached to a server has no use for the market's code.
     from barb.data.commands import COMMANDS
 
-    flags = [each for each in COMMANDS[name].params if isinstance(each, click.Option)]
+    return COMMANDS[name]
+
+
+def _flags(command: click.Command) -> list[tuple[str, str]]:
+    flags = [each for each in command.params if isinstance(each, click.Option)]
     return [(flag.opts[0], flag.help or "") for flag in flags]
 
 
@@ -98,7 +124,7 @@ BAR_COMMANDS = [
         partial(_bring_bars, "import"),
         waits=True,
         needs="data",
-        choices=partial(_data_flags, "import"),
+        choices=lambda session: _flags(_data_command("import")),
         takes_files=True,
     ),
     Command(
@@ -108,6 +134,6 @@ BAR_COMMANDS = [
         partial(_bring_bars, "fetch"),
         waits=True,
         needs="data",
-        choices=partial(_data_flags, "fetch"),
+        choices=lambda session: _flags(_data_command("fetch")),
     ),
 ]

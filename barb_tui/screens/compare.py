@@ -11,12 +11,12 @@ from textual.widgets import OptionList, Static
 
 from barb.contract.cards import MetricsGrid
 from barb.contract.events import CardJson
+from barb.contract.fields import as_text
 from barb_tui.blocks.card import BACKTEST, request_of, title_of
 from barb_tui.blocks.formats import clip, one_line, pad, widest
 from barb_tui.blocks.registry import read_block
 from barb_tui.host import host_of
 from barb_tui.screens.dialog import CardDialog
-from barb_tui.screens.form_fields import as_text
 from barb_tui.widgets.hints import Hint, HintBar
 
 COMPARE = "compare_backtests"

@@ -22,6 +22,7 @@ class Completion:
     word: str  # takes the place of the last word typed
     help: str = ""
     final: bool = False  # nothing has to follow it, so Enter may send the line
+    adds: str | None = None  # for a name inside an expression: the rest of it, which Tab adds
 
 
 class CompletionMenu(OptionList, can_focus=False):
@@ -110,7 +111,7 @@ class Prompt(TextArea):
 
     def _submit(self) -> None:
         chosen, word = self._menu.chosen, self.text.rpartition(" ")[2]
-        half_typed = word and all(word != each.word for each in self._menu.completions)
+        half_typed = word and all(word != c.word and c.adds is None for c in self._menu.completions)
         if chosen and (half_typed or self._menu.highlighted):
             self.action_complete()
             if not chosen.final:
@@ -131,7 +132,8 @@ class Prompt(TextArea):
         if chosen is None:
             raise SkipAction
         ending = "" if chosen.word.endswith("/") else " "
-        self._set_text(self.text[: self.text.rfind(" ") + 1] + chosen.word + ending)
+        replaced = self.text[: self.text.rfind(" ") + 1] + chosen.word + ending
+        self._set_text(replaced if chosen.adds is None else self.text + chosen.adds)
         self.update_suggestion()
 
     def action_close_menu(self) -> None:

@@ -6,6 +6,7 @@ from textual.app import App
 from textual.containers import VerticalScroll
 
 from barb.contract.backend import ToolSchema
+from barb.tools import reference
 from barb_tui.ascii import AsciiFilter
 from barb_tui.themes import THEMES
 from barb_tui.widgets.card import CardView
@@ -90,6 +91,9 @@ class Stage(App):
     def start_tool(self, tool, tool_input):
         self.screen_stack[0].pop_until_active()
         self.ran.append((tool, tool_input))
+
+    async def reference(self):
+        return reference()
 
     async def bars(self, request):
         self.bar_requests.append(request)

@@ -1,15 +1,16 @@
 import pytest
 
 from barb.contract.backend import BackendError
+from barb.contract.fields import Field
 from barb.errors import FieldError
 from barb.tools import TOOLS, run_tool, tool_schemas
 from barb.tools.base import ToolContext
 from barb_tui.screens.form import RequestForm
-from barb_tui.screens.form_fields import Record, field_at, fields_in
+from barb_tui.screens.form_fields import Record, line_at, lines_in
 from tests.cards import samples
 from tests.cards.stage import BACKTEST, press, settle, staged
 
-SCHEMAS = {tool.name: tool.input_schema for tool in tool_schemas()}
+SCHEMAS = {tool.name: Field("", tool.input_schema) for tool in tool_schemas()}
 EXAMPLES = [(name, example) for name, tool in TOOLS.items() for example in tool.examples.values()]
 LONG = {"entry": "gap < 0", "direction": "long"}
 NAMED = {"name": "a", "strategy": LONG}
@@ -32,8 +33,8 @@ AWKWARD = [
 
 @pytest.mark.parametrize(("tool", "tool_input"), EXAMPLES + AWKWARD)
 def test_a_request_survives_every_field_being_edited(tool, tool_input):
-    form = Record("", SCHEMAS[tool], tool_input)
-    for _, field in fields_in(form):
+    form = Record(SCHEMAS[tool], tool_input)
+    for _, field in lines_in(form):
         field.text += " "
     assert form.value() == tool_input
 
@@ -44,7 +45,7 @@ def test_what_the_form_does_not_understand_passes_through_untouched():
         "period": None,
         "title": "a\nb",
     }
-    assert Record("", SCHEMAS["run_backtest"], odd).value() == odd
+    assert Record(SCHEMAS["run_backtest"], odd).value() == odd
 
 
 @pytest.mark.parametrize(
@@ -66,16 +67,14 @@ def test_what_the_form_does_not_understand_passes_through_untouched():
     ],
 )
 def test_typed_text_becomes_the_kind_of_value_that_the_field_takes(tool, path, text, value):
-    field = dict(fields_in(Record("", SCHEMAS[tool], {})))[path]
+    field = dict(lines_in(Record(SCHEMAS[tool], {})))[path]
     field.text = text
     assert field.value() == value
 
 
-@pytest.mark.parametrize(
-    ("text", "problem"), [("range", "name = value"), ("a = 1; a = 2", "twice")]
-)
+@pytest.mark.parametrize(("text", "problem"), [("range", "NAME=VALUE"), ("a = 1; a = 2", "twice")])
 def test_text_that_stands_for_nothing_is_refused(text, problem):
-    field = dict(fields_in(Record("", SCHEMAS["run_query"], {})))["query.map"]
+    field = dict(lines_in(Record(SCHEMAS["run_query"], {})))["query.map"]
     field.text = text
     with pytest.raises(ValueError, match=problem):
         field.value()
@@ -102,8 +101,8 @@ def test_the_tools_own_errors_find_their_fields(demo, tool, tool_input, name, wi
     with pytest.raises(FieldError) as raised:
         run_tool(tool, tool_input, ToolContext(demo))
     (blamed,) = raised.value.fields
-    field, rest = field_at(Record("", SCHEMAS[tool], tool_input), blamed)
-    assert (field.name, rest) == (name, within)
+    field, rest = line_at(Record(SCHEMAS[tool], tool_input), blamed)
+    assert (field.field.name, rest) == (name, within)
     assert field.text
 
 

@@ -149,6 +149,8 @@ def input_facts(name, schema):
         here = f"{name}:{form.get('type')}"
         found[here] = {limit: form[limit] for limit in LIMITS if limit in form}
         found[here] |= {"accepts": form["enum"]} if "enum" in form else {}
+        if form.get("type") == "number":
+            found.setdefault(f"{name}:integer", {})
         for key, inner in form.get("properties", {}).items():
             facts = {"required_by": here} if key in form.get("required", []) else {}
             facts |= {"default": inner["default"]} if "default" in inner else {}
