@@ -55,7 +55,8 @@ def read_block(block: Any) -> Model:
     except ValidationError as error:
         problem = error.errors(include_url=False, include_input=False)[0]
         place = ".".join(map(str, problem["loc"][:3]))
-        return Unshown(why=one_line(f"Unreadable {kind} block: {place}: {problem['msg']}"))
+        fault = "is missing" if problem["type"] == "missing" else "is of the wrong kind"
+        return Unshown(why=one_line(f"Unreadable {kind} block: {place} {fault}."))
 
 
 def view_of(block: Model, *, expanded: bool = False) -> Widget:

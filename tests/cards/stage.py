@@ -33,6 +33,8 @@ STRATEGY = {
         **{name: _field("", "number") for name in ("slippage", "commission", "contracts")},
     },
 }
+for common in ("stop_loss", "take_profit"):
+    STRATEGY["properties"][common]["x-common"] = True
 BACKTEST = ToolSchema(
     name="run_backtest",
     command="backtest",

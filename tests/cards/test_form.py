@@ -140,6 +140,6 @@ async def test_an_empty_form_can_be_filled_and_given_a_second_strategy():
         await pilot.click(app.screen.query("Button").last())
         await settle(pilot)
         assert "+ add to strategy    - remove" in app.text
-        await press(pilot, ["b", "down", "s", "right", "enter"])
+        await press(pilot, ["ctrl+u", "b", "enter"])
         both = [{"entry": "a", "direction": "long"}, {"entry": "b", "direction": "short"}]
         assert app.ran == [("run_backtest", {"strategy": both})]

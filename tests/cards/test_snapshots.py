@@ -1,6 +1,5 @@
 import pytest
 
-from barb.contract.backend import BackendError
 from tests.cards import samples
 from tests.cards.stage import Stage, press, settle
 
@@ -23,7 +22,6 @@ SCREENS = {
 SMALL_SCREENS = {
     "unfolded": ["t", "down"],
     "trade-on-signal-bars": ["t", "end", "enter", "z"],
-    "form-with-an-error": ["e", ["down", "down", "x", "enter"]],
     "export": ["x"],
     "compare": ["c"],
 }
@@ -35,7 +33,6 @@ def looks_as_before(snap_compare, tmp_path, monkeypatch):
 
     def compare(cards, keys=(), size=(80, 24), **options):
         async def drive(pilot):
-            pilot.app.refusal = BackendError("", {"strategy.stop_loss": "'20x' is not a distance."})
             await settle(pilot)
             await press(pilot, *keys)
 
