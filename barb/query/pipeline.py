@@ -3,7 +3,7 @@
 import keyword
 from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,27 +20,14 @@ from barb.expressions.registry import CONDITION
 from barb.expressions.scope import Check, Scope, never_stop
 from barb.expressions.syntax import words_in
 from barb.market import Market
-from barb.market.bars import COLUMNS, Ints
+from barb.market.bars import COLUMNS
 from barb.market.market import View
 from barb.market.periods import days_in_period
+from barb.notes import warning
+from barb.query.meanings import Meaning, meaning_of
+from barb.query.outcome import Outcome
 from barb.query.request import Query, Step
 from barb.query.table import Table
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What the last step made."""
-
-    step: Step
-    source: Table  # the rows that passed the filters
-    table: Table  # the rows, the groups, or one row of aggregates
-    keys: list[str] = field(default_factory=list)
-    aggregates: list[str] = field(default_factory=list)
-    sorted_by: list[str] = field(default_factory=list)
-
-    @property
-    def single_row(self) -> bool:
-        return bool(self.aggregates) and not self.keys
 
 
 def run_query(query: Query, market: Market, check: Check = never_stop) -> Outcome:
@@ -54,16 +41,20 @@ def run_query(query: Query, market: Market, check: Check = never_stop) -> Outcom
         view = _in_whole_rows(view)
         scope = Scope.of(view, check)
         scope.note(*view.notes, *roll_caution(view, words))
-        outcome = _run_step(first, scope, (view.first_day, view.last_day))
+        outcome = _run_step(first, scope, (view.first_day, view.last_day), {})
     for place, step in enumerate(steps[1:], start=1):
         with in_field(f"steps.{place}"):
             scope = outcome.table.scope.take(outcome.table.rows)
             if names := reading_other_rows(words_in(*_expressions(step)) - set(scope.names)):
                 scope.note(
-                    f"In step {place + 1}, {', '.join(names)} saw only the rows kept before it. "
-                    "For the true history, put that in the first step's map."
+                    warning(
+                        f"In step {place + 1}, {', '.join(names)} saw only the rows kept before "
+                        "it. For the true history, put that in the first step's map."
+                    )
                 )
-            outcome = _run_step(step, scope, _later_period(step, scope))
+            # The rows that were binned may be gone, so only this step's bins make a histogram.
+            meanings = {name: replace(m, bins=None) for name, m in outcome.meanings.items()}
+            outcome = _run_step(step, scope, _later_period(step, scope), meanings)
     return outcome
 
 
@@ -100,18 +91,20 @@ def _later_period(step: Step, scope: Scope) -> tuple[int, int] | None:
     return int(days[0]), int(days[-1])
 
 
-def _run_step(step: Step, scope: Scope, period: tuple[int, int] | None) -> Outcome:
+def _run_step(
+    step: Step, scope: Scope, period: tuple[int, int] | None, meanings: dict[str, Meaning]
+) -> Outcome:
     for name, text in step.map.items():
         with in_field(f"map.{name}"):
             _check_name(name)
-            scope.names[name] = _values(compile_expression(text, scope), scope)
-    source = Table(scope, _kept_rows(step, scope, period))
+            node = compile_expression(text, scope)
+            scope.names[name] = _values(node, scope)
+            meanings[name] = meaning_of(node, meanings, name)
+    outcome = _filtered(step, scope, period, meanings)
     if step.select or step.group_by:
-        outcome = _aggregated(step, source)
-    else:
-        outcome = Outcome(step, source, source)
+        outcome = _aggregated(outcome)
     if outcome.single_row and (step.sort or step.limit):
-        scope.note("sort and limit come after select, so they changed nothing. Use steps.")
+        scope.note(warning("sort and limit come after select, so they changed nothing. Use steps."))
         return outcome
     if step.sort:
         with in_field("sort"):
@@ -130,26 +123,29 @@ def _values(node: Node, scope: Scope) -> Values:
     return Values(evaluate(node, scope), node.kind)
 
 
-def _kept_rows(step: Step, scope: Scope, period: tuple[int, int] | None) -> Ints:
-    kept = np.ones(scope.size, dtype=bool)
+def _filtered(
+    step: Step, scope: Scope, period: tuple[int, int] | None, meanings: dict[str, Meaning]
+) -> Outcome:
+    kept = inside = np.ones(scope.size, dtype=bool)
     if period:
-        kept = (scope.bars.day >= period[0]) & (scope.bars.day <= period[1])
+        kept = inside = (scope.bars.day >= period[0]) & (scope.bars.day <= period[1])
+    unknown = 0
     if step.where is not None:
         with in_field("where"):
             holds = evaluate(compile_expression(step.where, scope, CONDITION), scope)
-        if unknown := int(np.isnan(holds[kept]).sum()):
-            scope.note(f"Left out {unknown:,} of {kept.sum():,} rows on which where is unknown.")
-        kept &= holds == 1
-    return np.flatnonzero(kept)
+        if unknown := int((inside & np.isnan(holds)).sum()):
+            scope.note(f"Left out {unknown:,} of {inside.sum():,} rows on which where is unknown.")
+        kept = inside & (holds == 1)
+    source = Table(scope, np.flatnonzero(kept))
+    return Outcome(step, source, source, inside, int(inside.sum()) - unknown, meanings)
 
 
-def _aggregated(step: Step, source: Table) -> Outcome:
-    scope = source.scope
+def _aggregated(outcome: Outcome) -> Outcome:
+    step, source, scope = outcome.step, outcome.source, outcome.source.scope
     with in_field("group_by"):
-        keys = {
-            name: _values(compile_expression(text, scope), scope)
-            for name, text in _named(step.group_by)
-        }
+        nodes = {name: compile_expression(text, scope) for name, text in _named(step.group_by)}
+        keys = {name: _values(node, scope) for name, node in nodes.items()}
+    meanings = {name: meaning_of(node, outcome.meanings) for name, node in nodes.items()}
     runs = Runs(source.rows, np.array([0, len(source)]))
     if keys:
         runs = group_rows(list(keys.values()), source.rows, scope)
@@ -158,20 +154,28 @@ def _aggregated(step: Step, source: Table) -> Outcome:
     columns = {
         n: Values(key.array[runs.rows[runs.starts[:-1]]], key.kind) for n, key in keys.items()
     }
-    selected = _named(step.select or "count()")
+    figures: dict[str, Node] = {}
     tallies: dict[str, Values] = {}
-    for name, text in selected:
-        with in_field(f"select.{name}" if isinstance(step.select, dict) else "select"):
+    named = isinstance(step.select, dict) and bool(step.select)
+    for name, text in _named(step.select or "count()"):
+        with in_field(f"select.{name}" if named else "select"):
             if name in keys:
                 raise BarbError(f"'{name}' is already the name of a group column.")
-            node = compile_aggregate(text, scope)
+            figures[name] = node = compile_aggregate(text, scope)
             columns[name] = Values(evaluate_aggregate(node, scope, runs), node.kind)
+            label = name if named else None
+            meanings[name] = meaning_of(node, outcome.meanings, label, outcome.noun)
             tallies |= _pct_tallies(name, node, scope, runs)
     columns |= {name: tally for name, tally in tallies.items() if name not in columns}
     size = len(runs.starts) - 1
-    table = Table(scope.of_groups(columns, size), np.arange(size))
-    return Outcome(
-        step, Table(scope, source.rows), table, list(keys), [name for name, _ in selected]
+    return replace(
+        outcome,
+        table=Table(scope.of_groups(columns, size), np.arange(size)),
+        meanings=meanings,
+        source_meanings=outcome.meanings,
+        keys=list(keys),
+        figures=figures,
+        runs=runs,
     )
 
 
@@ -203,15 +207,3 @@ def _sorted(outcome: Outcome, sort: str) -> Outcome:
         keys.append(-key if direction.lower() == "desc" else key)
     rows = table.rows[np.lexsort(keys[::-1])]  # unknown values go last
     return replace(outcome, table=Table(table.scope, rows), sorted_by=names)
-
-
-def shown_columns(outcome: Outcome, table: Table) -> list[str]:
-    """The columns that the query asked to see of its result, or of the rows behind it."""
-    asked = outcome.step.columns
-    if asked is None or (table is outcome.source and outcome.keys):
-        return table.names
-    for name in asked:
-        if name not in table.names:
-            advice = did_you_mean(name, table.names) or f" There are {', '.join(table.names)}."
-            raise FieldError({"columns": f"There is no column '{name}'.{advice}"})
-    return list(dict.fromkeys(asked))

@@ -11,7 +11,8 @@ from barb.expressions.output import cells
 from barb.market import Market
 from barb.market.market import as_market
 from barb.market.sessions import Sessions
-from barb.query.pipeline import Outcome, run_query, shown_columns
+from barb.query.outcome import Outcome
+from barb.query.pipeline import run_query
 from barb.query.request import Query
 from barb.query.table import Row, Table
 
@@ -44,7 +45,7 @@ def result_of(query: Query, outcome: Outcome) -> QueryResult:
     def capped(table: Table, cap: int, what: str) -> list[Row]:
         if len(table) > cap:
             warnings.append(f"Only the first {cap:,} of {len(table):,} {what} are listed.")
-        return table.records(shown_columns(outcome, table), slice(cap))
+        return table.records(outcome.shown_columns(table), slice(cap))
 
     table = None if outcome.single_row else capped(outcome.table, MAX_TABLE_ROWS, "rows")
     source = capped(outcome.source, MAX_SOURCE_ROWS, "source rows") if outcome.step.select else None
@@ -80,11 +81,11 @@ def _aggregates_summary(outcome: Outcome) -> dict[str, Any]:
 def _table_summary(outcome: Outcome) -> dict[str, Any]:
     table = outcome.table
     measured = outcome.aggregates or list(table.scope.names)
-    stats = {name: _stats(table, name) for name in [*measured, *outcome.sorted_by]}
+    stats = {name: stats_of(table, name) for name in [*measured, *outcome.sorted_by]}
     summary: dict[str, Any] = {
         "type": "grouped" if outcome.keys else "table",
         "rows": len(table),
-        "columns": shown_columns(outcome, table),
+        "columns": outcome.shown_columns(table),
         "stats": {name: found for name, found in stats.items() if found},
     }
     for name, place in [("first", 0), ("last", -1)][: len(table)]:
@@ -100,7 +101,7 @@ def _table_summary(outcome: Outcome) -> dict[str, Any]:
     return summary
 
 
-def _stats(table: Table, name: str) -> Row | None:
+def stats_of(table: Table, name: str) -> Row | None:
     column = table.column(name)
     known = column.array[~np.isnan(column.array)]
     if column.kind not in NUMERIC or len(known) == 0:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import repeat
 
 import numpy as np
+import pandas as pd
 
 from barb.expressions.kinds import Kind, Values
 from barb.expressions.output import Cell, cells
@@ -41,6 +42,10 @@ class Table:
         if name == "date":
             return Values(bars.day[self.rows].astype(np.float64), Kind.DATE)
         return Values(bars.clock[self.rows] / 60, Kind.TIME)
+
+    def frame(self, names: Sequence[str]) -> pd.DataFrame:
+        # A column at a time, so that only one is ever held as Python objects.
+        return pd.DataFrame({name: pd.Series(self.cells(name)) for name in names}, copy=False)
 
     def cells(self, name: str) -> list[Cell]:
         return cells(self.column(name), self.scope, as_labels=self.scope.grouped)

@@ -4,7 +4,16 @@ from typing import Annotated
 import numpy as np
 
 from barb.expressions.kinds import Known, shifted
-from barb.expressions.registry import Anything, Condition, Fixed, Length, Number, Ordered, function
+from barb.expressions.registry import (
+    Anything,
+    Averaged,
+    Condition,
+    Fixed,
+    Length,
+    Number,
+    Ordered,
+    function,
+)
 
 pointwise = function("Basic", role="pointwise")
 
@@ -38,6 +47,12 @@ def round_(x: Number, digits: Annotated[int, Fixed(-12, 12)] = 0) -> Number:
     """x to that many decimals, halves away from zero. -1 rounds to tens."""
     whole = np.sign(x) * np.floor(np.abs(x) * 10.0**digits + 0.5 + 1e-9)
     return np.where(whole == 0, 0, np.round(whole / 10.0**digits, max(digits, 0)))  # no minus zero
+
+
+@pointwise
+def bin_(x: Averaged, width: Annotated[float, Fixed(1e-9, 10**12, whole=False)]) -> Averaged:
+    """x rounded down to a multiple of width (minutes, for a time). Group by it for a histogram."""
+    return np.floor(x / width + 1e-9) * width
 
 
 @pointwise

@@ -1,0 +1,111 @@
+"""How many cases a figure rests on, and how far it may be off.
+
+The rows of one day move together, so a range is taken by days. Where a figure looks several days
+ahead, neighbouring days share their outcome, and it is taken by spells of twice that length.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from barb.expressions.evaluator import evaluate
+from barb.expressions.functions.aggregates import Runs
+from barb.expressions.kinds import NUMERIC, Kind
+from barb.expressions.nodes import Node
+from barb.expressions.scope import Scope
+from barb.market.bars import Floats, Ints, run_starts
+from barb.query.meanings import statistic
+
+THIN_DAYS = 20  # an estimate from fewer is marked
+_ESTIMATES = {"pct", "mean", "median", "percentile", "std", "correlation"}
+_Z = 1.959964
+# Student's t at 97.5%, by degrees of freedom. Between these it is nearly linear in their inverse.
+_T = {math.inf: _Z, 30: 2.042, 15: 2.131, 10: 2.228, 7: 2.365, 5: 2.571, 4: 2.776, 3: 3.182}
+_T |= {2: 4.303, 1: 12.706}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One figure's, with a value for each group."""
+
+    rows: Ints  # on which what it aggregates is known
+    days: Ints  # on which those lie
+    low: Floats  # its 95% range; NaN unless it is a `pct` or a `mean` of two days or more
+    high: Floats
+
+    def take(self, groups: Ints) -> "Evidence":
+        return Evidence(self.rows[groups], self.days[groups], self.low[groups], self.high[groups])
+
+
+def is_estimate(node: Node) -> bool:
+    """Whether the figure stands for more than its rows, as a mean does and a count does not."""
+    call = statistic(node)
+    if call:
+        return call.function.name in _ESTIMATES
+    return any(map(is_estimate, node.parts))
+
+
+def has_range(node: Node) -> bool:
+    call = statistic(node)
+    return bool(call and call.function.name in ("pct", "mean") and call.kind in NUMERIC)
+
+
+def evidence_for(node: Node, scope: Scope, runs: Runs, ahead: int = 0) -> Evidence:
+    """`ahead` is how many later rows each row's value reads."""
+    size = len(runs.starts) - 1
+    call = statistic(node)
+    parts = [evaluate(part, scope)[runs.rows] for part in call.parts] if call else []
+    known = np.ones(len(runs.rows), dtype=bool)
+    for part in parts:
+        known &= ~np.isnan(part)
+    group = np.repeat(np.arange(size, dtype=np.int32), np.diff(runs.starts))[known]
+    day = _day_places(scope, runs.rows[known])
+    order = np.lexsort((day, group))
+    group, day = group[order], day[order]
+    low = high = np.full(size, np.nan)
+    if call and has_range(node) and len(group):
+        spells = run_starts(group, day // _spell(scope, ahead))[:-1]
+        with np.errstate(all="ignore"):
+            is_share = call.parts[0].kind is Kind.CONDITION
+            low, high = _range(parts[0][known][order], group, spells, size, is_share)
+    days = np.bincount(group[run_starts(group, day)[:-1]], minlength=size)
+    return Evidence(np.bincount(group, minlength=size), days, low, high)
+
+
+def _day_places(scope: Scope, rows: Ints) -> Ints:
+    return rows if scope.grouped else scope.view.rows.days.searchsorted(scope.bars.day[rows])
+
+
+def _spell(scope: Scope, ahead: int) -> int:
+    rows = scope.view.rows
+    days = math.ceil(ahead * len(rows.days) / len(rows))
+    return 2 * days if days > 1 and not scope.grouped else 1
+
+
+def _range(
+    x: Floats, group: Ints, spells: Ints, size: int, is_share: bool
+) -> tuple[Floats, Floats]:
+    """Student's interval with errors clustered by spell; for a share, Wilson's on as many
+    independent rows as would give those errors. With one row a spell they are the plain ones."""
+    rows, count = np.bincount(group, minlength=size), np.bincount(group[spells], minlength=size)
+    mean = np.bincount(group, x, size) / rows
+    scatter = np.bincount(group[spells], np.add.reduceat(x - mean[group], spells) ** 2, size)
+    margin = _margin(scatter, count) / rows
+    if not is_share:
+        margin[np.isinf(margin)] = np.nan
+        return mean - margin, mean + margin
+    if_independent = _margin(rows * mean * (1 - mean), rows) / rows
+    n = np.where(if_independent > 0, rows * np.minimum(1, (if_independent / margin) ** 2), count)
+    n = np.where(count > 1, n, np.nan)
+    middle = mean + _Z**2 / (2 * n)
+    half = _Z * np.sqrt(mean * (1 - mean) / n + (_Z / (2 * n)) ** 2)
+    low, high = np.clip(100 * (middle + [[-1], [1]] * half) / (1 + _Z**2 / n), 0, 100)
+    return low, high
+
+
+def _margin(scatter: Floats, count: Ints) -> Floats:
+    """The 95% margin of a sum of `count` terms, from their squared distances to its mean."""
+    freedom = np.where(count > 1, count - 1, np.nan)
+    t = np.interp(1 / freedom, [1 / degrees for degrees in _T], list(_T.values()))
+    return np.asarray(t * np.sqrt(scatter * count / freedom))

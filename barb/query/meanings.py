@@ -1,0 +1,183 @@
+"""What a column holds, read from its expression: a label, a unit, and how to picture it.
+
+A unit is given only where it is certain. `20 * range` may be dollars, so it has none.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from barb.expressions.kinds import NUMERIC, Kind
+from barb.expressions.nodes import Call, Column, Constant, During, Node
+
+
+class Unit(Enum):
+    NONE = auto()
+    PRICE = auto()
+    POINTS = auto()
+    RATIO = auto()
+    PERCENT = auto()
+    MINUTES = auto()
+    DAYS = auto()
+
+
+_SIGNS = {Unit.POINTS: "pts", Unit.PERCENT: "%", Unit.MINUTES: "min", Unit.DAYS: "days"}
+_FIXED_UNITS = {
+    name: unit
+    for unit, names in {
+        Unit.POINTS: "gap range body upper_wick lower_wick tr atr",
+        Unit.PERCENT: "gap_pct range_pct body_pct change_pct roc natr pct",
+        Unit.PRICE: "midpoint typical_price vwap vwma anchored_vwap supertrend sar "
+        "kc_upper kc_middle kc_lower donchian_upper donchian_lower",
+        Unit.DAYS: "days_to days_since trading_days_left",
+    }.items()
+    for name in names.split()
+}
+_MOVES = {"gap", "body", "gap_pct", "body_pct", "change_pct", "roc", "change", "momentum"}
+_SPREADS = {"change", "momentum", "std", "rolling_std", "macd", "macd_signal", "macd_hist"}
+_KEEP_THE_UNIT = {
+    *("abs", "negate", "round", "bin", "if", "least", "greatest", "prev", "next", "valuewhen"),
+    *("sum", "mean", "median", "min", "max", "first", "last", "percentile", "same_time"),
+    *("rolling_mean", "rolling_sum", "rolling_max", "rolling_min", "cumsum", "cummax", "cummin"),
+    *("sma", "ema", "wma", "hma", "rma", "bbands_upper", "bbands_middle", "bbands_lower"),
+}
+_OWN_WORDS = {
+    **{"dayofweek": "weekday", "dow": "weekday", "pct": "%", "tr": "true range"},
+    **{"sum": "total", "min": "lowest", "max": "highest", "std": "deviation of"},
+}
+_INITIALS = re.compile(
+    r"\b(n?atr|rsi|[se]ma|vwap|adx|cci|mfi|macd|poc|va[hl]|ib|rth|eth|fvg|vix|"
+    r"fomc|cpi|nfp|ppi|gdp|opex|nq|es)\b"
+)
+_NAMED_BY_ARGUMENT = {"mean", "median", "sum", "min", "max", "std", "first", "last"}
+MAX_LABEL = 60
+
+
+@dataclass(frozen=True)
+class Meaning:
+    label: str = ""
+    unit: Unit = Unit.NONE
+    move: bool = False  # a rise or a fall, so it takes a sign
+    ahead: int = 0  # how many later rows it reads
+    clock: bool = False  # it follows the row's time of day
+    bins: Call | None = None  # the call of `bin` that made it
+
+    @property
+    def sign(self) -> str | None:
+        """What follows a figure: pts, %."""
+        return _SIGNS.get(self.unit)
+
+
+def meaning_of(
+    node: Node, names: Mapping[str, Meaning], name: str | None = None, noun: str = "row"
+) -> Meaning:
+    """`names` are the columns that it may use, `name` is its own, and `noun` what it counts."""
+    meaning = _measured(node, names)
+    label = in_words(name) if name else _label(node, names)
+    if not name and is_count(node):
+        label = f"{noun}s where {label}" if node.parts else f"{noun}s"
+    if meaning.unit is Unit.PERCENT:
+        label = label.removesuffix(" %")
+    return replace(meaning, label=clipped(label, MAX_LABEL))
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def in_words(name: str) -> str:
+    words = " ".join(_OWN_WORDS.get(word, word) for word in name.split("_") if word)
+    return _INITIALS.sub(lambda found: found[0].upper(), words) or name
+
+
+def statistic(node: Node) -> Call | None:
+    """The one aggregate that a figure is, rounded or not. None for arithmetic on aggregates."""
+    if not isinstance(node, Call):
+        return None
+    if node.function.name == "round":
+        return statistic(node.parts[0])
+    return node if node.function.role == "aggregate" else None
+
+
+def is_count(node: Node) -> bool:
+    return isinstance(node, Call) and node.function.name == "count"
+
+
+def counts_rows(node: Node) -> bool:
+    return is_count(node) and not node.parts
+
+
+def _label(node: Node, names: Mapping[str, Meaning]) -> str:
+    if isinstance(node, Column):
+        return names[node.name].label if node.name in names else node.name
+    if not isinstance(node, Call):
+        return node.text
+    name = node.function.name
+    if name in ("bin", "round", "count") and node.parts:
+        return _label(node.parts[0], names)
+    if name in _NAMED_BY_ARGUMENT:
+        return f"{in_words(name)} {_label(node.parts[0], names)}"
+    if name == "pct":
+        return f"how often {_label(node.parts[0], names)}"
+    return in_words(name) if node.text in (name, f"{name}()") else node.text
+
+
+def _measured(node: Node, names: Mapping[str, Meaning]) -> Meaning:
+    if isinstance(node, Column) and node.name in names:
+        return names[node.name]
+    if isinstance(node, During):
+        return replace(_measured(node.aggregate, {}), ahead=0, clock=False, bins=None)
+    parts = [_measured(part, names) for part in node.parts]
+    ahead = max((part.ahead for part in parts), default=0)
+    if not isinstance(node, Call):
+        return Meaning(unit=Unit.PRICE if node.kind is Kind.PRICE else Unit.NONE, ahead=ahead)
+    name = node.function.name
+    if name == "next" and isinstance(rows := node.arguments[1], int):
+        ahead += rows
+    values = [
+        meaning
+        for part, meaning in zip(node.parts, parts, strict=True)
+        if part.kind is not Kind.CONDITION and not isinstance(part, Constant)
+    ]
+    unit = _unit(node, values) if node.kind in NUMERIC else Unit.NONE
+    passed_on = name in _KEEP_THE_UNIT and name != "abs" and any(value.move for value in values)
+    move = unit in (Unit.POINTS, Unit.PERCENT) and (name in _MOVES or passed_on)
+    clock = any(part.clock for part in parts) if parts else name in ("time", "hour")
+    return Meaning("", unit, move, ahead, clock, node if name == "bin" else None)
+
+
+def _unit(call: Call, values: list[Meaning]) -> Unit:
+    name, units = call.function.name, [value.unit for value in values]
+    shared = units[0] if len(set(units)) == 1 else Unit.NONE
+    if name in _FIXED_UNITS:
+        return _FIXED_UNITS[name]
+    if call.kind is Kind.PRICE:
+        return Unit.PRICE
+    if name in _SPREADS:
+        return Unit.POINTS if shared is Unit.PRICE else shared
+    if name in _KEEP_THE_UNIT:
+        return shared
+    return _of_arithmetic(call, units, shared) if call.is_operator else Unit.NONE
+
+
+def _of_arithmetic(call: Call, units: list[Unit], shared: Unit) -> Unit:
+    match call.function.name, units:
+        case "subtract", _ if call.parts[0].kind in (Kind.TIME, Kind.DATE):
+            return Unit.MINUTES if call.parts[0].kind is Kind.TIME else Unit.DAYS
+        case "subtract", [Unit.PRICE, Unit.PRICE]:
+            return Unit.POINTS
+        case "add" | "subtract", [Unit.PRICE, Unit.POINTS]:
+            return Unit.PRICE
+        case "add" | "subtract", _:
+            return shared
+        case "divide", [over, under] if over is under or units == [Unit.POINTS, Unit.PRICE]:
+            return Unit.PERCENT if _times_100(call.parts[0]) else Unit.RATIO
+        case "multiply", [Unit.RATIO] if _times_100(call):
+            return Unit.PERCENT
+    return Unit.NONE
+
+
+def _times_100(node: Node) -> bool:
+    product = isinstance(node, Call) and node.function.name == "multiply"
+    return product and any(isinstance(part, Constant) and part.value == 100 for part in node.parts)

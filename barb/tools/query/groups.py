@@ -1,0 +1,207 @@
+"""The answer to a query with `group_by`: each group's figures, and how far to trust them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from barb.contract.cards import Row
+from barb.expressions.kinds import NUMERIC, Kind
+from barb.expressions.output import rounded
+from barb.market.bars import Flags, Floats, Ints
+from barb.notes import counted, finding, warning
+from barb.query.doubt import THIN_DAYS, Evidence, evidence_for, has_range, is_estimate
+from barb.query.meanings import Meaning, Unit, counts_rows, is_count
+from barb.query.outcome import Outcome
+from barb.tools.query.answer import (
+    SHORT_LIST,
+    Answer,
+    cut_short,
+    listing,
+    rows_on_card,
+    summary_with_listing,
+)
+from barb.tools.query.pictures import Doubts, group_name, picture_of, spread_of_bins
+from barb.tools.query.statistic import statistic_of, style_of
+from barb.tools.query.writing import Style, share_of
+
+
+@dataclass(frozen=True)
+class _Groups:
+    """The leading figure of the groups that the result kept, in its order."""
+
+    outcome: Outcome
+    values: Floats
+    evidence: Evidence
+    thin: Flags
+    style: Style
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "_Groups":
+        assert outcome.runs
+        name, kept = outcome.lead, outcome.table.rows
+        node, meaning = outcome.figures[name], outcome.meanings[name]
+        evidence = evidence_for(node, outcome.source.scope, outcome.runs, meaning.ahead).take(kept)
+        values = outcome.table.column(name).array
+        # A figure for each date describes that date, and stands for nothing more.
+        dated = any(outcome.table.column(key).kind is Kind.DATE for key in outcome.keys)
+        thin = (evidence.days < THIN_DAYS) & (is_estimate(node) and not dated)
+        style = style_of(outcome, name, values, int(evidence.rows.max(initial=0)))
+        return cls(outcome, values, evidence, thin, style)
+
+    def row(self, place: int) -> Row:
+        return self.outcome.table.records(self.outcome.table.names, np.array([place]))[0]
+
+    def name(self, place: int) -> str:
+        return group_name(self.outcome, self.row(place))
+
+
+def groups_answer(outcome: Outcome) -> Answer:
+    groups = _Groups.of(outcome)
+    styles, added, doubts = _columns(groups)
+    shown = slice(rows_on_card(len(styles)))
+    rows = outcome.table.records(outcome.table.names, shown)
+    for name, column in added.items():
+        for row, cell in zip(rows, column[shown].tolist(), strict=True):
+            row[name] = None if cell != cell else cell
+    asked = {name: styles[name] for name in outcome.shown_columns(outcome.table)}
+    listed = asked if outcome.step.columns else styles
+    table = listing({n: s for n, s in listed.items() if n != doubts.thin}, rows, "group")
+    table.thin_key = doubts.thin
+    picture, remarks = picture_of(outcome, rows, styles, doubts)
+    table.unfolded = (picture is None and len(rows) <= SHORT_LIST) or None
+    headline = _headline(groups)
+    by = ", ".join(outcome.keys)
+    lines = [f"Result: {counted(len(outcome.table), 'group')} by {by}, from {outcome.extent}."]
+    notes = [*_thin(groups), *_together(groups), *_uneven_bars(outcome), *remarks]
+    return Answer(
+        headline=headline,
+        blocks=[picture, table] if picture else [table],
+        summary=summary_with_listing([*lines, headline], listed, rows, len(outcome.table), "group"),
+        notes=[*notes, *cut_short(table, len(outcome.table))],
+    )
+
+
+def _columns(groups: _Groups) -> tuple[dict[str, Style], dict[str, Floats | Flags], Doubts]:
+    """Every column's style, and the columns that the card adds to the result's."""
+    outcome, evidence, lead = groups.outcome, groups.evidence, groups.outcome.lead
+    table, node = outcome.table, outcome.figures[lead]
+    styles = {name: Style(outcome.meanings.get(name, Meaning(name))) for name in table.names}
+    for name in outcome.figures:
+        values = table.column(name).array
+        styles[name] = style_of(outcome, name, values, int(evidence.rows.max(initial=0)))
+        for suffix, words in (("count", "times"), ("of", f"of {outcome.noun}s")):
+            if (tally := f"{name}_{suffix}") in styles and tally not in outcome.meanings:
+                own = "" if name == lead else f"{outcome.meanings[name].label}: "
+                styles[tally] = Style(Meaning(own + words))
+    added: dict[str, Floats | Flags] = {}
+
+    def add(name: str, style: Style, column: Floats | Flags) -> str:
+        while name in styles:
+            name += "_"
+        styles[name], added[name] = style, column
+        return name
+
+    for name in filter(lambda name: is_count(outcome.figures[name]), outcome.figures):
+        total = table.scope.names[name].array.sum()  # of every group, whatever the limit kept
+        label = "share" if name == lead else f"{outcome.meanings[name].label}: share"
+        style = Style.of_share(Meaning(label, Unit.PERCENT), int(total))
+        add(f"{name}_share", style, rounded(100 * table.column(name).array / (total or np.nan)))
+    sizes = [f"{lead}_of", *(n for n, figure in outcome.figures.items() if counts_rows(figure))]
+    if not any(n in table.names and (table.column(n).array == evidence.rows).all() for n in sizes):
+        add(f"{outcome.noun}s", Style(Meaning(f"{outcome.noun}s")), evidence.rows)
+    low = high = thin = None
+    if has_range(node) and not np.isnan(evidence.low).all():
+        low = add("low_95", groups.style.named("95% from"), rounded(evidence.low))
+        high = add("high_95", groups.style.named("95% to"), rounded(evidence.high))
+    if groups.thin.any() and not groups.thin.all():
+        thin = add("thin", Style(Meaning("thin")), groups.thin)
+    return styles, added, Doubts(low, high, thin)
+
+
+def _headline(groups: _Groups) -> str:
+    outcome, style, lead = groups.outcome, groups.style, groups.outcome.lead
+    known = ~np.isnan(groups.values)
+    if not len(outcome.source):
+        return f"No {outcome.noun} matches."
+    if not known.any():
+        return f"{style.label} is unknown."
+    if counts_rows(outcome.figures[lead]) and (spread := spread_of_bins(outcome)):
+        return spread
+    if outcome.table.column(lead).kind in (Kind.TEXT, Kind.CONDITION):
+        return f"{style.label}, in {counted(len(known), 'group')}."
+    solid = known & ~groups.thin
+    places = np.flatnonzero(solid if solid.sum() > 1 else known)
+    among = ""
+    if len(known) < outcome.table.scope.size:
+        among = f", among the {len(known):,} listed"
+    elif len(places) < known.sum():
+        among = ", thin groups aside"
+    return f"{_ends(groups, places)}{among}."
+
+
+def _ends(groups: _Groups, places: Ints) -> str:
+    """The highest and the lowest of these groups."""
+    outcome, style, lead = groups.outcome, groups.style, groups.outcome.lead
+    values = groups.values[places]
+    most, least = int(places[values.argmax()]), int(places[values.argmin()])
+    top, bottom = (style.write(groups.row(place)[lead]) for place in (most, least))
+    if most == least:
+        return f"{style.label}: {top} for {'every group' if places[1:].size else groups.name(most)}"
+    ties = [int((values == groups.values[place]).sum()) - 1 for place in (most, least)]
+    first, last = (
+        groups.name(place) + (f" and {tied:,} more" if tied else "")
+        for place, tied in zip((most, least), ties, strict=True)
+    )
+    if not counts_rows(outcome.figures[lead]):
+        return f"{style.label}: highest for {first} ({top}), lowest for {last} ({bottom})"
+    total = int(outcome.table.scope.names[lead].array.sum())
+    share = share_of(groups.values[most], total)
+    return f"Most often {first}: {top} of {counted(total, outcome.noun)} ({share})"
+
+
+def _uneven_bars(outcome: Outcome) -> list[str]:
+    """A session's last bar may be short, and then looks quiet beside the others."""
+    if not any(outcome.meanings[key].clock for key in outcome.keys):
+        return []
+    view = outcome.source.scope.view
+    size, window = view.rows.size, view.window
+    rest = (window.end - window.start) % size.seconds
+    if not (size.intraday and rest):
+        return []
+    opens, last = (view.instrument.hours.label(at) for at in (window.start, window.end - rest))
+    return [
+        finding(f"The {size} bars count from {opens}, so the {last} bar has only {rest // 60} min.")
+    ]
+
+
+def _thin(groups: _Groups) -> list[str]:
+    count, cases = int(groups.thin.sum()), f"fewer than {THIN_DAYS} {groups.outcome.case}s"
+    if count > 1 and groups.thin.all():
+        return [warning(f"Every group rests on {cases}. Widen the period or use fewer groups.")]
+    return [f"Thin groups rest on {cases}: {count:,} of {len(groups.thin):,}."] if count else []
+
+
+def _together(groups: _Groups) -> list[str]:
+    """The leading figure without the groups, and which of them stand apart from it."""
+    outcome, evidence, noun = groups.outcome, groups.evidence, groups.outcome.noun
+    ranged = int((~np.isnan(evidence.low)).sum())
+    if not ranged or outcome.table.column(outcome.lead).kind not in NUMERIC:
+        return []
+    assert outcome.runs
+    whole = statistic_of(outcome, outcome.lead, outcome.runs.rows)
+    assert whole.number is not None
+    said = f"Together, {counted(whole.rows, noun)} give {whole.style.write(whole.number)}"
+    if whole.span and whole.usual is not None:
+        said += f" ({whole.style.span(*whole.span)}); all {noun}s, {whole.style.write(whole.usual)}"
+    if outcome.table.scope.size == 1:
+        return [finding(f"{said}.")]
+    apart = np.flatnonzero(
+        (evidence.low > whole.number + 1e-4) | (evidence.high < whole.number - 1e-4)
+    )
+    if not len(apart):
+        return [finding(f"{said}. No group differs from that by more than luck might.")]
+    who = "; ".join(map(groups.name, apart)) if len(apart) <= 2 else f"{len(apart):,} of {ranged:,}"
+    said += f". Groups whose 95% range leaves that out: {who}"
+    if by_luck := round(outcome.table.scope.size / 20):
+        said += f", where luck alone would give about {by_luck:,}"
+    return [finding(f"{said}.")]

@@ -1,0 +1,136 @@
+"""The answer to a query that lists rows, with a line over time for what it mapped."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from barb.contract.cards import AreaChart, Series
+from barb.expressions.kinds import Kind
+from barb.market.bars import Floats, Ints
+from barb.notes import counted
+from barb.query.meanings import Meaning, Unit
+from barb.query.outcome import Outcome
+from barb.query.result import stats_of
+from barb.query.table import Table
+from barb.tools.query.answer import (
+    MAX_TOLD,
+    SHORT_LIST,
+    Answer,
+    cut_short,
+    heading,
+    listing,
+    rows_on_card,
+    styles_of,
+    summary_with_listing,
+)
+from barb.tools.query.writing import Style, share_of, told
+
+MAX_LINES = 4
+MAX_POINTS = 2_000
+_TOLD_OF_MANY = 10  # rows that Claude sees of a list too long to see whole
+
+
+def rows_answer(outcome: Outcome) -> Answer:
+    table = outcome.table
+    names = outcome.shown_columns(table)
+    styles = styles_of(table, names, outcome.meanings)
+    rows = table.records(names, slice(rows_on_card(len(names))))
+    block = listing(styles, rows, outcome.noun)
+    block.unfolded = 0 < len(rows) <= SHORT_LIST or None
+    drawn = _drawn(outcome, styles)
+    seen = rows if len(table) <= MAX_TOLD else rows[:_TOLD_OF_MANY]
+    return Answer(
+        headline=_headline(outcome, drawn),
+        blocks=[_lines(table, drawn), block] if drawn else [block],
+        summary=summary_with_listing(_overview(outcome), styles, seen, len(table), outcome.noun),
+        notes=cut_short(block, len(table)),
+    )
+
+
+def _headline(outcome: Outcome, drawn: dict[str, Style]) -> str:
+    table, noun = outcome.table, outcome.noun
+    if not len(table):
+        return f"No {noun} matches."
+    if len(table) < len(outcome.source):
+        part = f"{len(table):,} of {counted(len(outcome.source), noun)}"
+        if len(outcome.sorted_by) != 1:
+            return f"The first {part}."
+        [name] = outcome.sorted_by
+        end = "highest" if str(outcome.step.sort).lower().split()[-1] == "desc" else "lowest"
+        if table.column(name).kind in (Kind.DATE, Kind.TIME):
+            end = {"highest": "latest", "lowest": "earliest"}[end]
+        return f"The {part} with the {end} {outcome.meanings.get(name, Meaning(name)).label}."
+    if outcome.step.where is not None:
+        return f"{outcome.extent} ({share_of(len(table), outcome.decided)})."
+    if not drawn:
+        return f"{outcome.extent}."
+    name = list(drawn)[-1]
+    values = table.column(name).array
+    known = values[~np.isnan(values)]
+    style = Style.brief(outcome.meanings[name], known)
+    span = style.span(known.min(), known.max())
+    return f"{style.label} runs from {span}, and ends at {style.write(known[-1])}."
+
+
+def _overview(outcome: Outcome) -> list[str]:
+    table = outcome.table
+    kept = f"the first {len(table):,} of " if len(table) < len(outcome.source) else ""
+    lines = [f"Result: {kept}{outcome.extent}."]
+    for name in dict.fromkeys([*table.scope.names, *outcome.sorted_by]):
+        if len(table) > 1 and (stats := stats_of(table, name)):
+            figures = ", ".join(f"{what} {told(value)}" for what, value in stats.items())
+            style = styles_of(table, [name], outcome.meanings)[name]
+            lines.append(f"  {heading(name, style)}: {figures}")
+    if len(table) > MAX_TOLD:
+        [last] = table.records(table.labels, np.array([-1]))
+        lines.append(f"  the last: {', '.join(f'{n} {told(v)}' for n, v in last.items())}")
+    return lines
+
+
+def _drawn(outcome: Outcome, styles: dict[str, Style]) -> dict[str, Style]:
+    """The last mapped number, as helpers come first, and those that can share its axis."""
+    table = outcome.table
+    if table.scope.grouped or len(table) <= SHORT_LIST or "date" in outcome.meanings:
+        return {}
+    if (np.diff(table.scope.bars.time[table.rows]) < 0).any():
+        return {}
+    numbers = [
+        name
+        for name in styles
+        if name in outcome.meanings
+        and (column := table.column(name)).kind in (Kind.NUMBER, Kind.PRICE)
+        and not np.isnan(column.array).all()
+    ]
+    unit = outcome.meanings[numbers[-1]].unit if numbers else Unit.NONE
+    alike = [name for name in numbers if outcome.meanings[name].unit is unit]
+    return {name: styles[name] for name in alike[-1 if unit is Unit.NONE else -MAX_LINES :]}
+
+
+def _lines(table: Table, drawn: dict[str, Style]) -> AreaChart:
+    places = _extremes([table.column(name).array for name in drawn])
+    data = table.records(list(drawn), places)
+    intraday = table.scope.view.rows.size.intraday
+    if intraday:
+        stamps = list(table.scope.bars.stamps(table.rows[places]).strftime("%Y-%m-%d %H:%M"))
+    else:
+        stamps = [row["date"] for row in table.records(["date"], places)]
+    return AreaChart(
+        x_key="date",
+        series=[Series(key=name, label=style.label) for name, style in drawn.items()],
+        data=[{"date": stamp} | row for stamp, row in zip(stamps, data, strict=True)],
+        measures={name: style.measure for name, style in drawn.items()},
+    )
+
+
+def _extremes(lines: list[Floats]) -> Ints:
+    """Few enough rows to draw: the ends, and each line's highest and lowest in each stretch."""
+    size = len(lines[0])
+    if size <= MAX_POINTS:
+        return np.arange(size)
+    edges = np.linspace(0, size, MAX_POINTS // (2 * len(lines))).astype(int)
+    places = {0, size - 1}
+    for line in lines:
+        for start, end in pairwise(edges):
+            if not np.isnan(stretch := line[start:end]).all():
+                places |= {start + np.nanargmin(stretch), start + np.nanargmax(stretch)}
+    return np.array(sorted(places))

@@ -1,0 +1,77 @@
+"""One selected figure over a set of rows: its value, what it rests on, and how to write it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from barb.contract.cards import Cell
+from barb.expressions.evaluator import evaluate_aggregate
+from barb.expressions.functions.aggregates import Runs
+from barb.expressions.kinds import NUMERIC, Values
+from barb.expressions.output import cells
+from barb.market.bars import Floats, Ints
+from barb.query.doubt import evidence_for, has_range, is_estimate
+from barb.query.meanings import statistic
+from barb.query.outcome import Outcome
+from barb.tools.query.writing import Style
+
+
+@dataclass(frozen=True)
+class Statistic:
+    name: str
+    value: Cell
+    style: Style
+    rows: int  # on which what it aggregates is known
+    days: int
+    span: tuple[float, float] | None  # its 95% range, if it was filtered and has one
+    usual: float | None  # on all the period's rows, if it has that range
+
+    @property
+    def number(self) -> float | None:
+        return as_number(self.value)
+
+    @property
+    def may_be_luck(self) -> bool:
+        assert self.span
+        assert self.usual is not None
+        return self.span[0] <= self.usual <= self.span[1]
+
+
+def statistic_of(outcome: Outcome, name: str, rows: Ints) -> Statistic:
+    """The figure on these rows of the source's scope, taken as one group."""
+    node, scope = outcome.figures[name], outcome.source.scope
+    value = _value(outcome, name, rows)
+    evidence = evidence_for(node, scope, _one_run(rows), outcome.meanings[name].ahead)
+    span, usual = None, None
+    if outcome.step.where is not None and has_range(node) and value is not None:
+        usual = as_number(_value(outcome, name, np.flatnonzero(outcome.in_period)))
+        if not np.isnan(evidence.low[0]):
+            span = float(evidence.low[0]), float(evidence.high[0])
+    count = int(evidence.rows[0])
+    style = style_of(
+        outcome, name, np.array([as_number(value), usual, *(span or ())], float), count
+    )
+    return Statistic(name, value, style, count, int(evidence.days[0]), span, usual)
+
+
+def style_of(outcome: Outcome, name: str, values: Floats, rows: int) -> Style:
+    node, meaning = outcome.figures[name], outcome.meanings[name]
+    call = statistic(node)
+    if call is node and call.function.name == "pct":
+        return Style.of_share(meaning, rows)
+    brief = node.kind in NUMERIC and is_estimate(node)
+    return Style.brief(meaning, values) if brief else Style.exact(meaning, values)
+
+
+def as_number(value: Cell) -> float | None:
+    return None if value is None or isinstance(value, str | bool) else value
+
+
+def _value(outcome: Outcome, name: str, rows: Ints) -> Cell:
+    node, scope = outcome.figures[name], outcome.source.scope
+    values = Values(evaluate_aggregate(node, scope, _one_run(rows)), node.kind)
+    return cells(values, scope, as_labels=True)[0]
+
+
+def _one_run(rows: Ints) -> Runs:
+    return Runs(rows, np.array([0, len(rows)]))

@@ -1,0 +1,132 @@
+"""run_query: a question about the bars."""
+
+from pydantic import Field
+
+from barb.errors import in_field
+from barb.query import Query
+from barb.query.meanings import clipped
+from barb.query.outcome import Outcome
+from barb.query.pipeline import run_query
+from barb.query.result import result_of
+from barb.tools.base import Titled, Tool, ToolContext, ToolResult, make_card
+from barb.tools.query.groups import groups_answer
+from barb.tools.query.rows import rows_answer
+from barb.tools.query.totals import totals_answer
+from barb.tools.query.writing import capitalized
+
+
+class QueryRequest(Titled):
+    query: Query = Field(description="The question, as fields applied in the order listed.")
+
+
+def run(request: QueryRequest, context: ToolContext) -> ToolResult:
+    with in_field("query"):
+        outcome = run_query(request.query, context.market, context.check)
+        if outcome.single_row:
+            answer = totals_answer(outcome)
+        else:
+            answer = groups_answer(outcome) if outcome.keys else rows_answer(outcome)
+    scope = outcome.source.scope
+    rows = outcome.source if outcome.single_row else outcome.table
+    return ToolResult(
+        card=make_card(
+            request.title or _title(outcome),
+            answer.blocks,
+            [scope.view.describe(), *scope.notes, *answer.notes],
+            headline=answer.headline,
+            rules=_rules(request.query, outcome) or None,
+        ),
+        summary=answer.summary,
+        details=lambda: dict(result_of(request.query, outcome)),
+        all_rows=lambda: rows.frame(outcome.shown_columns(rows)),
+    )
+
+
+def _title(outcome: Outcome) -> str:
+    figures, keys = (
+        [outcome.meanings[name].label for name in names]
+        for names in (outcome.figures, outcome.keys)
+    )
+    mapped = [meaning.label for meaning in outcome.meanings.values()][-1:]
+    words = [", ".join(figures) or " with ".join([f"{outcome.noun}s", *mapped])]
+    words += [f"by {' and '.join(keys)}"] if keys else []
+    words += [f"where {outcome.step.where}"] if outcome.step.where else []
+    return clipped(capitalized(" ".join(words)), 200)
+
+
+def _rules(query: Query, outcome: Outcome) -> list[str]:
+    """What a title and a label leave out: how the rows were chosen, and what each name means."""
+    rules = []
+    for step in query.steps or [query]:
+        rules += [f"{name} is {text}." for name, text in step.map.items()]
+        rules += [f"Only where {step.where}."] if step.where else []
+        if isinstance(step.select, dict):
+            rules += [f"{name} is {text}." for name, text in step.select.items()]
+        if step.limit and not (step is outcome.step and outcome.single_row):
+            rules += [f"The first {step.limit:,}{f' by {step.sort}' if step.sort else ''}."]
+    return rules
+
+
+TOOL = Tool(
+    name="run_query",
+    command="query",
+    summary="Filter, group and aggregate the bars.",
+    guidance=(
+        "Without select it lists rows, and draws the last map column over time; with select it "
+        "gives figures; with group_by it charts the first figure: two keys as a heatmap, "
+        "bin(x, width) as a histogram. For odds use pct(condition). Under where, a pct or mean "
+        "comes with its 95% range and the same figure on all rows, so don't ask for those apart. "
+        "sort and limit act on the result, so to aggregate the top rows use steps."
+    ),
+    request=QueryRequest,
+    run=run,
+    examples={
+        "What is the average range by weekday in 2024?": {
+            "title": "Range by weekday, 2024",
+            "query": {
+                "period": "2024",
+                "map": {"dow": "dayofweek()"},
+                "group_by": "dow",
+                "select": {"mean_range": "mean(range)", "days": "count()"},
+            },
+        },
+        "How often does a gap up of more than 20 points fill the same day?": {
+            "title": "Gap fill odds",
+            "query": {"where": "gap > 20", "select": {"filled": "pct(low <= prev(close))"}},
+        },
+        "Show the ten worst days, and what the next day did.": {
+            "title": "Ten worst days",
+            "query": {
+                "map": {"move": "change_pct(close)", "next_day": "next(move)"},
+                "sort": "move asc",
+                "limit": 10,
+            },
+        },
+        "In which hour is the day's high set?": {
+            "title": "Hour of the high",
+            "query": {
+                "map": {"high_hour": "hour(during('RTH', time_of_max(high)))"},
+                "group_by": "high_hour",
+            },
+        },
+        "How big is the first hour's range, and how often does its high break?": {
+            "title": "Initial balance",
+            "query": {
+                "map": {
+                    "ib_high": "during('09:30-10:30', max(high))",
+                    "ib_low": "during('09:30-10:30', min(low))",
+                },
+                "select": {"size": "mean(ib_high - ib_low)", "broke_up": "pct(high > ib_high)"},
+            },
+        },
+        "What is the average volume on the 20 widest days?": {
+            "title": "Volume on the widest days",
+            "query": {
+                "steps": [
+                    {"map": {"width": "range"}, "sort": "width desc", "limit": 20},
+                    {"select": "mean(volume)"},
+                ]
+            },
+        },
+    },
+)
