@@ -59,7 +59,7 @@ def evidence_for(node: Node, scope: Scope, runs: Runs, ahead: int = 0) -> Eviden
     known = np.ones(len(runs.rows), dtype=bool)
     for part in parts:
         known &= ~np.isnan(part)
-    group = np.repeat(np.arange(size, dtype=np.int32), np.diff(runs.starts))[known]
+    group = np.repeat(np.arange(size), np.diff(runs.starts))[known]
     day = _day_places(scope, runs.rows[known])
     order = np.lexsort((day, group))
     group, day = group[order], day[order]
@@ -90,7 +90,8 @@ def _range(
     independent rows as would give those errors. With one row a spell they are the plain ones."""
     rows, count = np.bincount(group, minlength=size), np.bincount(group[spells], minlength=size)
     mean = np.bincount(group, x, size) / rows
-    scatter = np.bincount(group[spells], np.add.reduceat(x - mean[group], spells) ** 2, size)
+    sums = np.add.reduceat(x - mean[group], spells)
+    scatter = np.bincount(group[spells], sums**2, size).astype(np.float64)
     margin = _margin(scatter, count) / rows
     if not is_share:
         margin[np.isinf(margin)] = np.nan

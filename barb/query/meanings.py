@@ -171,7 +171,7 @@ def _of_arithmetic(call: Call, units: list[Unit], shared: Unit) -> Unit:
             return Unit.PRICE
         case "add" | "subtract", _:
             return shared
-        case "divide", [over, under] if over is under or units == [Unit.POINTS, Unit.PRICE]:
+        case "divide", [_, under] if under in (Unit.PRICE, Unit.POINTS) or is_count(call.parts[1]):
             return Unit.PERCENT if _times_100(call.parts[0]) else Unit.RATIO
         case "multiply", [Unit.RATIO] if _times_100(call):
             return Unit.PERCENT

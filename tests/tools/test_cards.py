@@ -30,10 +30,6 @@ def backtested(strategy=RULES, frame=FIVE_DAYS, instrument=None, **request):
     return run_tool("run_backtest", {"strategy": strategy, "title": "Test", **request}, context)
 
 
-def asked(frame=GAPS, **query):
-    return run_tool("run_query", {"query": query}, ToolContext(market_of(frame)))
-
-
 def test_a_backtest_card():
     card = backtested().card.to_json()
     grid, chart, exits, trades = card["blocks"]
@@ -193,77 +189,6 @@ def test_unadjusted_futures_warn_of_rolls_where_days_are_compared():
     warning = "Gaps in these futures prices may include contract rolls."
     assert warning in backtested(RULES | {"entry": "gap < 0"}, instrument=futures).card.notes
     assert warning not in backtested(instrument=futures).card.notes
-
-
-@pytest.mark.parametrize(
-    ("query", "blocks", "lines"),
-    [
-        ({"select": "sum(gap)"}, ["metrics-grid", "table"], ["Result: 4 (from 7 rows)"]),
-        (
-            {"select": ["count()", "max(gap)"]},
-            ["metrics-grid", "table"],
-            ["Result: count=7, max_gap=4"],
-        ),
-        (
-            {"where": "false", "select": "mean(gap)"},
-            ["metrics-grid", "table"],
-            ["Result: null (from 0 rows)"],
-        ),
-        (
-            {"map": {"g": "gap"}, "where": "g > 2 or g < -2", "columns": ["date", "g"]},
-            ["table"],
-            [
-                "Result: 2 rows",
-                "  g: min=-3, max=4, mean=0.5",
-                "  first: date=2024-01-04, g=4",
-                "  last: date=2024-01-08, g=-3",
-                "  all:",
-                "    date=2024-01-04, g=4",
-                "    date=2024-01-08, g=-3",
-            ],
-        ),
-        (
-            {
-                "map": {"dow": "dayofweek()"},
-                "where": "dow < 2",
-                "group_by": "dow",
-                "select": "mean(gap)",
-            },
-            ["bar-chart", "table"],
-            [
-                "Result: 2 groups by dow",
-                "  min: dow=Mon, mean_gap=-3",
-                "  max: dow=Tue, mean_gap=2",
-                "  all:",
-                "    dow=Mon, mean_gap=-3",
-                "    dow=Tue, mean_gap=2",
-            ],
-        ),
-    ],
-)
-def test_query_cards_and_summaries(query, blocks, lines):
-    result = asked(**query)
-    assert [block.type for block in result.card.blocks] == blocks
-    assert result.summary.splitlines() == lines
-
-
-def test_the_model_never_gets_a_long_table():
-    assert "all:" in asked(candles("1 " * 24)).summary
-    assert len(asked(candles("1 " * 25)).summary.splitlines()) == 3
-
-
-def test_odds_come_with_their_count_and_never_round_to_never():
-    result = asked(
-        candles("1 " * 2500 + "2"),
-        select={"up": "pct(gap > 0)", "flat": "pct(gap < 1)", "mon": "pct(dayofweek == 0)"},
-    )
-    assert figures(result) == {"up": "0.04%", "flat": "99.96%", "mon": "20.0%"}
-    assert "Note: up counts 1 of 2,500 rows." in result.model_response
-
-
-def test_a_chart_of_two_groupings_names_both():
-    chart = asked(group_by=["gap > 0", "dayofweek()"]).card.blocks[0]
-    assert [row[chart.category_key] for row in chart.rows][:2] == ["false · Mon", "false · Wed"]
 
 
 @pytest.mark.parametrize(

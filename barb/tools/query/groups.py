@@ -1,8 +1,10 @@
 """The answer to a query with `group_by`: each group's figures, and how far to trust them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from barb.contract.cards import Row
 from barb.expressions.kinds import NUMERIC, Kind
@@ -81,7 +83,7 @@ def groups_answer(outcome: Outcome) -> Answer:
     )
 
 
-def _columns(groups: _Groups) -> tuple[dict[str, Style], dict[str, Floats | Flags], Doubts]:
+def _columns(groups: _Groups) -> tuple[dict[str, Style], dict[str, NDArray[Any]], Doubts]:
     """Every column's style, and the columns that the card adds to the result's."""
     outcome, evidence, lead = groups.outcome, groups.evidence, groups.outcome.lead
     table, node = outcome.table, outcome.figures[lead]
@@ -93,9 +95,9 @@ def _columns(groups: _Groups) -> tuple[dict[str, Style], dict[str, Floats | Flag
             if (tally := f"{name}_{suffix}") in styles and tally not in outcome.meanings:
                 own = "" if name == lead else f"{outcome.meanings[name].label}: "
                 styles[tally] = Style(Meaning(own + words))
-    added: dict[str, Floats | Flags] = {}
+    added: dict[str, NDArray[Any]] = {}
 
-    def add(name: str, style: Style, column: Floats | Flags) -> str:
+    def add(name: str, style: Style, column: NDArray[Any]) -> str:
         while name in styles:
             name += "_"
         styles[name], added[name] = style, column
@@ -200,7 +202,11 @@ def _together(groups: _Groups) -> list[str]:
     )
     if not len(apart):
         return [finding(f"{said}. No group differs from that by more than luck might.")]
-    who = "; ".join(map(groups.name, apart)) if len(apart) <= 2 else f"{len(apart):,} of {ranged:,}"
+    who = (
+        "; ".join(map(groups.name, apart.tolist()))
+        if len(apart) <= 2
+        else f"{len(apart):,} of {ranged:,}"
+    )
     said += f". Groups whose 95% range leaves that out: {who}"
     if by_luck := round(outcome.table.scope.size / 20):
         said += f", where luck alone would give about {by_luck:,}"

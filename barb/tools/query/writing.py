@@ -61,9 +61,9 @@ class Style:
         return f"{value:{sign}z,.{self.decimals}f}"
 
     def write(self, value: Cell) -> str:
-        if value is None or isinstance(value, str | bool):
-            return {None: "n/a", True: "yes", False: "no"}.get(value, str(value))
-        return with_unit(self.number(value), self.meaning)
+        if value is None or isinstance(value, bool):
+            return {None: "n/a", True: "yes", False: "no"}[value]
+        return value if isinstance(value, str) else with_unit(self.number(value), self.meaning)
 
     def span(self, low: float, high: float) -> str:
         return f"{self.number(low)} to {self.write(high)}"
