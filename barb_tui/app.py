@@ -99,6 +99,8 @@ class BarbApp(App[None]):
     async def _deliver(self, event: events.Event) -> None:
         if isinstance(self.screen, BarbScreen):
             self.screen.keep_focus()
+            if self.screen.misses(event):
+                return
         await super().on_event(event)
 
     async def action_quit(self) -> None:

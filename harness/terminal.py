@@ -22,7 +22,7 @@ _LOGIN = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
 class Pty:
     def __init__(self, *command, size=(100, 40), **environment):
         self._fd, follower = os.openpty()
-        fcntl.ioctl(follower, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
+        self.resize(size)
         inherited = {k: v for k, v in os.environ.items() if k not in ("COLUMNS", "LINES")}
         self.process = subprocess.Popen(
             [sys.executable, "-S", "-c", _LOGIN, *command],
@@ -40,6 +40,12 @@ class Pty:
         self.process.wait()
         self.hang_up()
 
+    def resize(self, size):
+        fcntl.ioctl(self._fd, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))
+
+    def text(self, since=0):
+        return _ESCAPES.sub(b"", self.output[since:]).decode(errors="replace")
+
     def type(self, keys):
         os.write(self._fd, keys if isinstance(keys, bytes) else keys.encode())
 
@@ -52,14 +58,14 @@ class Pty:
         except OSError:
             chunk = b""
         if not chunk:
-            raise EOFError(_ESCAPES.sub(b"", self.output)[-3000:].decode(errors="replace"))
+            raise EOFError(self.text()[-4000:])
         self.output += chunk
         return chunk
 
     def expect(self, text, since=0):
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while text.encode() not in (seen := _ESCAPES.sub(b"", self.output[since:])):
-            assert time.monotonic() < deadline, f"No {text!r} in {seen.decode(errors='replace')}"
+        while text not in (seen := self.text(since)):
+            assert time.monotonic() < deadline, f"No {text!r} in {seen}"
             self.read(1)
 
     def exit_code(self):

@@ -51,6 +51,13 @@ class BarbScreen(Screen[Result]):
         if lost:
             self.set_focus(self.home, scroll_visible=False)
 
+    def misses(self, event: events.Event) -> bool:
+        """A widget that has gone stays under the mouse until the next layout, and Textual crashes
+        if a selection starts or ends on it."""
+        if not isinstance(event, events.MouseDown | events.MouseMove):
+            return False
+        return not all(widget.is_attached for widget, _ in self.get_widgets_at(event.x, event.y))
+
     def dismiss(self, result: Result | None = None) -> AwaitComplete:
         """Textual's closes whichever screen is on top. This one, if covered, waits its turn."""
         if not self._leaving:

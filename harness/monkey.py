@@ -1,0 +1,225 @@
+"""Sends seeded bursts of keys, clicks, pastes and resizes to the real app in a pseudo-terminal.
+
+    python -m harness.monkey                      # 50,000 keys over ten seeds
+    python -m harness.monkey --keys 5000 --seed 3
+
+After every burst the app must still answer. It runs on DEMO with scripted replies, in a temporary
+home, behind `harness.fence`. A seed fixes what is sent, but not how it falls in time.
+"""
+
+import argparse
+import base64
+import hashlib
+import random
+import re
+import resource
+import shutil
+import sys
+import time
+from collections import Counter, deque
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from harness.scripted_api import ScriptedApi, by_keyword
+from harness.terminal import PATIENCE_SECONDS, Pty
+
+ROOT = Path(__file__).resolve().parent.parent
+ESCAPE, TAB, ENTER, PROBE = "\x1b", "\t", "\r", "\x1b[24~"
+UP, DOWN, RIGHT, LEFT = (f"\x1b[{letter}" for letter in "ABCD")
+FUNCTION_KEYS = [f"\x1bO{letter}" for letter in "PQRS"] + [f"\x1b[{n}~" for n in (15, 17, 18, 19)]
+MOVES = [f"\x1b[{end}" for end in ("Z", "H", "F", "5~", "6~", "3~")]  # Shift+Tab, Home, End, ...
+MOVES += [f"\x1b[1;{end}" for end in ("5H", "5F", "3A", "3B", "2D")]  # with Ctrl, Alt or Shift
+CONTROLS = [chr(ord(letter) - 96) for letter in "acdejknoprstuvwxyz"] + ["\x7f"]
+KEYS = [ESCAPE, TAB, ENTER] * 12 + [UP, DOWN, RIGHT, LEFT] * 5 + [*"sexctoqnpzlvr/+- "] * 2
+KEYS += FUNCTION_KEYS + MOVES * 2 + CONTROLS + [*"abdfghikmuwy0123456789.,>=*()[]'\"\\~é漢"]
+
+BACKTEST = '/backtest short "gap > 30" --stop-loss 20 --exit-target "prev(close)" --period 2024-03'
+LINES = [
+    BACKTEST,
+    '/backtest long "red" --exit-bars 2 --period 2024-06',
+    '/sweep long "red" --exit-bars {n} --param n=1,2,3 --period 2024-06',
+    '/query --map dow="dayofweek()" --group-by dow --select "mean(range)"',
+    "/query --sort range --limit 30",
+    *("/backtest", "/query", "/compare", "/chart", "/chart 2024-03-15", "/theme", "/chats"),
+    *("/export", "/copy card", "/open nothing.json", "/import bars.csv --symbol MINE"),
+    "/fetch BTCUSDT --source binance",
+    *("Fade the gaps", "By weekday", "A long one", "A mistake", "Break it", "Refuse", "Full"),
+]
+PASTES = ["\x1b[31ma red line\x1b[0m\rand a second one, which is a good deal longer\r", "", "[/x]"]
+SIZES = [(80, 24), (80, 24), (100, 30), (60, 20), (140, 45), (30, 8), (8, 3)]
+BURSTS_A_ROUND = 60
+_ANSWER = re.compile(rb"\x1b\]52;c;b246([^\x07]+)\x07")  # b246 is "on:" in base 64
+
+
+class Fault(Exception):
+    """The app froze, crashed, or reported a fault of its own."""
+
+
+def pasted(text):
+    return f"\x1b[200~{text}\x1b[201~"
+
+
+class Monkey:
+    def __init__(self, seed, folder, api):
+        self.sent = 0
+        self.screens = Counter()
+        self._dice = random.Random(seed)
+        self._recent = deque(maxlen=6)
+        self._size = SIZES[0]
+        self._environment = _new_home(Path(folder), api)
+
+    def play(self, keys):
+        """It starts the app again whenever it happens to quit it."""
+        while self.sent < keys:
+            command = sys.executable, "-m", "harness.fence", "--continue"
+            with Pty(*command, size=SIZES[0], **self._environment) as self._terminal:
+                try:
+                    self._terminal.expect("help")
+                    while self.sent < keys:
+                        self._round(keys)
+                except EOFError as last_words:
+                    if self._terminal.exit_code() != 0:
+                        raise self._fault(f"It crashed:\n{last_words}") from None
+
+    def _round(self, keys):
+        self._back_to_the_prompt()
+        self._send([pasted(BACKTEST), ENTER])
+        self._rest()
+        for _ in range(BURSTS_A_ROUND):
+            if self.sent < keys:
+                self._burst()
+        self._back_to_the_prompt()
+
+    def _burst(self):
+        dice, keys = self._dice, []
+        for _ in range(dice.choice([1, 2, 2, 3, 5, 8, 20])):
+            keys += self._gesture()
+        self.sent += len(keys)
+        if dice.random() < 0.03:
+            self._resize(dice.choice(SIZES))
+        self._send(keys)
+        if dice.random() < 0.2:
+            self._listen(dice.choice([0.05, 0.15, 0.4]))
+
+    def _gesture(self):
+        dice = self._dice
+        luck, key = dice.random(), dice.choice(KEYS)
+        if luck < 0.015:
+            return [ESCAPE, "\x03", pasted(dice.choice(LINES)), ENTER]
+        if luck < 0.02:
+            return [pasted(dice.choice(PASTES))]
+        if luck < 0.05:
+            return [TAB, *dice.choice([ENTER, "t\r", "\rt\r", "e", "x", "c"])]
+        if luck < 0.11:
+            return self._mouse()
+        return [key] * (2 if luck < 0.2 else 1)
+
+    def _mouse(self):
+        dice, (width, height) = self._dice, self._size
+        here, there = (f"{dice.randint(1, width)};{dice.randint(1, height)}" for _ in range(2))
+        click, wheel = f"\x1b[<0;{here}M\x1b[<0;{here}m", f"\x1b[<{dice.choice([64, 65])};{here}M"
+        drag = f"\x1b[<0;{here}M\x1b[<32;{there}M\x1b[<0;{there}m"
+        return dice.choice([[click], [click], [click, click], [wheel] * 3, [drag]])
+
+    def _resize(self, size):
+        self._size = size
+        self._recent.append(size)
+        self._terminal.resize(size)
+
+    def _send(self, keys):
+        """Returns the name of the screen that answered afterwards."""
+        self._recent.append(keys)
+        self._listen(0)
+        self._terminal.output = b""
+        self._terminal.type("".join(keys))
+        for _ in range(PATIENCE_SECONDS // 5):  # one may be lost with a widget that an answer ends
+            self._terminal.type(PROBE)
+            if answer := self._listen(5, _ANSWER):
+                screen = base64.b64decode(answer[1]).decode()
+                self.screens[screen] += len(keys)
+                return screen
+        raise self._fault("It no longer answers keys.")
+
+    def _listen(self, seconds, wanted=None):
+        deadline, found = time.monotonic() + seconds, None
+        while not found and self._terminal.read(max(deadline - time.monotonic(), 0)):
+            found = wanted and wanted.search(self._terminal.output)
+        if b"fault of its own" in self._terminal.output:
+            raise self._fault(self._terminal.text().partition("fault of its own")[2][:300])
+        return found
+
+    def _rest(self):
+        """Until the work in hand is done, when the spinner stops and nothing more is drawn."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while self._terminal.read(0.6) and time.monotonic() < deadline:
+            pass
+
+    def _back_to_the_prompt(self):
+        """As a user would check: Escape leads back, and then what is typed shows."""
+        if self._size not in SIZES[:4]:
+            self._resize(SIZES[0])
+        for _ in range(50):
+            if self._send([ESCAPE]) != "ChatScreen":
+                continue
+            self._send([ESCAPE, ESCAPE, "\x03", "\x03", "Ж"])
+            if "Ж" in self._terminal.text() or self._listen(5, re.compile("Ж".encode())):
+                self._send(["\x7f"])
+                return
+        raise self._fault("Escape doesn't lead back to a prompt that can be typed in.")
+
+    def _fault(self, what):
+        recent = "\n".join(map(repr, self._recent))
+        return Fault(f"After {self.sent:,} keys. {what}\nThe last bursts and sizes:\n{recent}")
+
+
+def _new_home(home, api):
+    """Returns the environment of an app that lives there."""
+    shutil.rmtree(home / "barb", ignore_errors=True)
+    days = "".join(f"2024-03-{day},100,102,99,101,5\n" for day in (11, 12, 13, 14, 15))
+    (home / "bars.csv").write_text(f"date,open,high,low,close,volume\n{days}")
+    for compiled in ROOT.glob("barb/**/__pycache__/*.nb[ic]"):  # spares compiling it all again
+        package = compiled.parent.parent
+        copy = home / "numba" / f"{package.name}_{hashlib.sha1(bytes(package)).hexdigest()}"
+        copy.mkdir(parents=True, exist_ok=True)
+        if not (copy / compiled.name).exists():
+            shutil.copy(compiled, copy)
+    return {
+        **dict.fromkeys(["HOME", "TMPDIR"], str(home)),
+        **dict.fromkeys(["ANTHROPIC_BASE_URL", "BARB_BINANCE_URL"], api.url),
+        **dict.fromkeys(["NO_PROXY", "no_proxy"], "*"),
+        "ANTHROPIC_API_KEY": api.KEY,
+        "BARB_HOME": str(home / "barb"),
+        "NUMBA_CACHE_DIR": str(home / "numba"),
+        "PYTHONPATH": str(ROOT),
+        "TEXTUAL_FPS": "15",  # drawing is most of the cost
+    }
+
+
+def scripted_api():
+    return ScriptedApi(fallback=partial(by_keyword, delay=0.002))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--keys", type=int, default=50_000, help="in all, shared among the seeds")
+    parser.add_argument("--seed", type=int, nargs="+", default=range(10))
+    options, faults = parser.parse_args(), 0
+    with TemporaryDirectory() as folder:
+        for seed in options.seed:
+            with scripted_api() as api:
+                monkey = Monkey(seed, folder, api)
+                try:
+                    monkey.play(options.keys // len(options.seed))
+                except Fault as fault:
+                    faults += 1
+                    print(f"Seed {seed}: FAULT. {fault}")
+            screens = ", ".join(f"{name} {n:,}" for name, n in monkey.screens.most_common())
+            print(f"Seed {seed}: {monkey.sent:,} keys. Bursts ended on {screens}", flush=True)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(f"Faults: {faults}. The app used {used.ru_utime + used.ru_stime:,.0f} s of CPU.")
+    sys.exit(bool(faults))
+
+
+if __name__ == "__main__":
+    main()
