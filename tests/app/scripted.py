@@ -54,6 +54,14 @@ COMMENT = (
     "- Six winners pay for eighteen stops.\n"
     "- Try `stop_loss` at 30 before you trust it."
 )
+WIDE_TABLE = (
+    "| Rule | Trades | Win rate | Profit factor | Total P&L | Max drawdown | Expectancy"
+    " | Verdict |\n"
+    "|---|---|---|---|---|---|---|---|\n"
+    "| gap > 50 and dayofweek() == 0 | 1,234 | 54.3% | 1.42 | +12,345.75 | -3,456.25 | +10.01"
+    " | likely luck |\n"
+    "| `|gap| > 50` | 99 | 44.3% | 0.92 | -2,345.75 | -5 456,25 | -23.70 | no edge |"
+)
 
 
 def small_card(title):

@@ -13,9 +13,10 @@ from barb_tui.chat.replay import answer_items
 from barb_tui.chat.steps import step_for
 from barb_tui.items import Prose
 from barb_tui.widgets.item_views import ProseView, StepView
+from tests.app.scripted import WIDE_TABLE
 
 PIECES = ["# ", "- ", "1. ", "2", ". ", "> ", "```", "|a|b|\n", "|-|-|\n", "\n", "\n\n", "**", "  "]
-PIECES += ["word ", "слово ", "漢字", "[a](b)", "---", "<b>", "`"]
+PIECES += ["word ", "слово ", "漢字", "[a](b)", "---", "<b>", "`", "*", "+ ", ">5", "|`|`|7|8|\n"]
 
 
 def drawn(text, width=40):
@@ -44,9 +45,60 @@ def test_a_list_item_wraps_under_its_own_text():
     assert drawn("- one two three four five six", 20) == " • one two three\n   four five six"
 
 
-def test_a_narrow_table_cuts_no_digits():
-    table = drawn("|a|b|c|\n|-|-|-|\n|1111111111|2222222222|3333333333|", 20)
-    assert [table.count(digit) for digit in "123"] == [10, 10, 10]
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The stop is 2*atr(14) and the target 3*atr(14), so 5*20*2 = $200.",
+        "(high-low)*(1+x) or (a)*(b), 50%*2 or 5*$20*-1, стоп*2*3",
+        "x**2 + y**2, a**n + b**n, 2 * 3 * 4",
+        "count(*) and count(*) in bars/*.csv or old/*.csv",
+        "Best: Monday +120\nWorst: Friday -80",
+        ">50 points: 12 days\n>=80 points: 3",
+    ],
+)
+def test_arithmetic_and_lines_are_shown_as_written(text):
+    assert drawn(text, 80) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "styled"),
+    [
+        ("A **thin** edge, *perhaps*.", [("thin", "bold"), ("perhaps", "italic")]),
+        ("**2*atr(14)** or *3*x*", [("2*atr(14)", "bold"), ("3*x", "italic")]),
+        ("(**$200**), **risk**-free", [("$200", "bold"), ("risk", "bold")]),
+        ("**20**pts, ***5%***", [("20", "bold"), ("5%", "bold italic")]),
+        ("这是**重点**内容", [("重点", "bold")]),
+    ],
+)
+def test_real_emphasis_still_works(text, styled):
+    shown = ProseView(Prose(text)).draw(80)
+    assert [(shown.plain[start:end], style) for start, end, style in shown.spans] == styled
+
+
+def test_a_list_keeps_its_own_numbers_and_plus_signs():
+    assert drawn("2021. up\n2024. down").split() == ["2021", "up", "2024", "down"]
+    assert drawn("100\n+ 20").split() == ["100", "+", "20"]
+
+
+@pytest.mark.parametrize("depth", [8, 12, 30, 70])
+def test_nothing_in_or_after_a_very_deep_list_is_lost(depth):
+    text = "".join(f"{'  ' * n}- n{n}\n" for n in range(depth)) + "\nThe end."
+    assert re.findall(r"\w+", drawn(text, 80)) == re.findall(r"\w+", text)
+
+
+@pytest.mark.parametrize("width", [20, 35, 55, 75, 105])
+def test_a_table_s_figures_stay_whole_and_under_their_headings(width):
+    lines = drawn(WIDE_TABLE, width).splitlines()
+    assert max(map(cell_len, lines)) <= width
+    under = {"Trades": "99", "P&L": "+12,345.75", "drawdown": "-5 456,25", "Expectancy": "-23.70"}
+    for heading, figure in under.items():
+        ends = [next(x.index(t) + len(t) for x in lines if t in x) for t in (heading, figure)]
+        assert ends[0] == ends[1]
+    assert any("no edge" in line for line in lines)
+
+
+def test_a_row_with_more_cells_than_headings_is_shown_as_typed():
+    assert drawn("|a|b|\n|-|-|\n|1|2|3|") == "|a|b|\n|-|-|\n|1|2|3|"
 
 
 @given(st.text(st.characters(categories=["L", "N", "P", "S", "Zs"])))
