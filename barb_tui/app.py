@@ -33,7 +33,7 @@ from barb_tui.themes import DARK, TERMINAL, THEMES
 from barb_tui.widgets.prompt import Prompt
 
 if TYPE_CHECKING:
-    from barb.contract.backend import Backend, Feature, ToolSchema
+    from barb.contract.backend import Backend, Feature, Progress, ToolSchema
     from barb.contract.events import CardJson
     from barb_tui.session import Session
 
@@ -260,8 +260,10 @@ class BarbApp(App[None]):
     def command_line(self, card: CardJson) -> str | None:
         return self.session.command_line(card)
 
-    async def run_tool(self, tool: str, tool_input: Mapping[str, Any]) -> CardJson:
-        return await self.session.run_tool_for_form(tool, tool_input)
+    async def run_tool(
+        self, tool: str, tool_input: Mapping[str, Any], progress: Progress | None = None
+    ) -> CardJson:
+        return await self.session.run_tool_for_form(tool, tool_input, progress)
 
     def start_tool(self, tool: str, tool_input: Mapping[str, Any]) -> None:
         self.chat_screen.pop_until_active()

@@ -5,7 +5,7 @@ from typing import Any, Protocol, cast
 
 from textual.dom import DOMNode
 
-from barb.contract.backend import Backend, Feature, ToolSchema
+from barb.contract.backend import Backend, Feature, Progress, ToolSchema
 from barb.contract.events import CardJson
 
 
@@ -31,7 +31,9 @@ class Host(Protocol):
     def command_line(self, card: CardJson) -> str | None:
         """The `barb` command that makes the card again; None if it carries no request."""
 
-    async def run_tool(self, tool: str, tool_input: Mapping[str, Any]) -> CardJson:
+    async def run_tool(
+        self, tool: str, tool_input: Mapping[str, Any], progress: Progress | None = None
+    ) -> CardJson:
         """Run a tool and add its card to the chat. Bad input raises BackendError and adds none."""
 
     def start_tool(self, tool: str, tool_input: Mapping[str, Any]) -> None:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from barb_tui.pace import Pace
+
 Offer = Literal["retry", "new"]
 
 
@@ -49,7 +51,7 @@ class Step(ChatItem):
     name: str
     detail: str
     state: Literal["running", "done", "failed", "stopped"] = "running"
-    progress: tuple[int, int] | None = None
+    pace: Pace = field(default_factory=Pace)
     duration_ms: float | None = None
     error: str | None = None
 

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from textual.app import App
 
 from barb.cli.arguments import command_line
-from barb.contract.backend import Backend, BackendError, InstrumentInfo
+from barb.contract.backend import Backend, BackendError, InstrumentInfo, Progress
 from barb.contract.cards import CardRequest
 from barb.contract.events import CardJson
 from barb.errors import did_you_mean
@@ -73,10 +73,12 @@ class Session:
         tool = self.chat.catalog.tool_named(request.tool)
         return command_line(tool, request) if tool else None
 
-    async def run_tool_for_form(self, tool: str, tool_input: Mapping[str, Any]) -> CardJson:
+    async def run_tool_for_form(
+        self, tool: str, tool_input: Mapping[str, Any], progress: Progress | None = None
+    ) -> CardJson:
         if self.jobs.busy:
             raise BackendError("Barb is still at work in the chat. Run this when it has finished.")
-        card = await self.chat.run_tool_unseen(tool, tool_input)
+        card = await self.chat.run_tool_unseen(tool, tool_input, progress)
         self.chat.screen.action_to_prompt()
         return card
 

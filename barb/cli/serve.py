@@ -28,7 +28,7 @@ from barb.errors import BarbError
     help="Let web pages from this origin call the server. May be repeated.",
 )
 def serve(host: str, port: int, origins: tuple[str, ...]) -> None:
-    """Serve Barb over HTTP, to the web front end and `barb-tui --server`.
+    """Serve Barb over HTTP, to `barb-tui --server` and to scripts.
 
     Clients need the token in BARB_TOKEN. If it is not set, one is made and printed.
     """

@@ -1,1 +1,1 @@
-"""The local backend over HTTP, for the web front end and `barb-tui --server`."""
+"""The local backend over HTTP, for `barb-tui --server` and scripts."""

@@ -15,6 +15,9 @@ _IDS = ("id", "conversation_id", "message_id")
 def read(shape: type[T], text: str | bytes) -> T:
     """A key that is null or mistyped counts as absent. Raises ValueError if it is required."""
     value, adapter = from_json(text), TypeAdapter(shape)
+    for record in value if isinstance(value, list) else [value]:
+        if isinstance(record, dict):
+            _translate(record)
     try:
         return adapter.validate_python(value)
     except ValidationError as error:
@@ -31,6 +34,19 @@ def read_event(name: str, text: str) -> Event | None:
         return read(EVENTS[name], text) if name in EVENTS else None
     except ValueError:
         return None
+
+
+def _translate(record: dict[str, Any]) -> None:
+    """The web product's backend names a role and counts tokens as Claude's own API does."""
+    if record.get("role") == "assistant":
+        record["role"] = "model"
+    usage = record.get("usage")
+    if isinstance(usage, dict) and not usage.get("cached_tokens"):
+        fresh, read, written = (
+            count if isinstance(count := usage.get(f"{name}_tokens"), int) else 0
+            for name in ("input", "cache_read", "cache_write")
+        )
+        usage |= {"input_tokens": fresh + read + written, "cached_tokens": read}
 
 
 def _mend(value: Any, place: tuple[Any, ...]) -> None:

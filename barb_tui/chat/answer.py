@@ -81,7 +81,7 @@ class Answer:
             finish(step, event.duration_ms, event.error)
             self._running.remove((event.tool_name, step))
         else:
-            step.progress = (event.done, event.total)
+            step.pace.report(event.done, event.total)
         self._transcript.redraw(step)
 
     def _settle(self, done: Done) -> None:

@@ -101,11 +101,13 @@ class Chat:
             card = await self.backend.run_tool(conversation.id, tool, tool_input, progress)
             self.transcript.add(CardItem(card))
 
-    async def run_tool_unseen(self, tool: str, tool_input: Mapping[str, Any]) -> CardJson:
+    async def run_tool_unseen(
+        self, tool: str, tool_input: Mapping[str, Any], progress: Progress | None
+    ) -> CardJson:
         """Run a tool for a form: only success leaves a trace in the chat."""
         conversation = await self._save()
         started = time.perf_counter()
-        card = await self.backend.run_tool(conversation.id, tool, tool_input)
+        card = await self.backend.run_tool(conversation.id, tool, tool_input, progress)
         step = step_for(tool, tool_input)
         finish(step, (time.perf_counter() - started) * 1000)
         self.transcript.add(step, CardItem(card))
@@ -172,7 +174,7 @@ class Chat:
         loop = asyncio.get_running_loop()
 
         def progress(done: int, total: int) -> None:
-            step.progress = (done, total)
+            step.pace.report(done, total)
             loop.call_soon_threadsafe(self.transcript.redraw, step)
 
         self.transcript.add(step)

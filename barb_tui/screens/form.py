@@ -19,6 +19,7 @@ from barb.contract.text import printable
 from barb_tui.blocks.drawing import CAUTION, MUTED
 from barb_tui.blocks.formats import MAX_TEXT, one_line
 from barb_tui.host import host_of
+from barb_tui.pace import Pace
 from barb_tui.screens.base import BarbScreen, after_refresh
 from barb_tui.screens.form_fields import Line, Part, Record, RecordList, line_at, lines_in
 from barb_tui.screens.form_rows import FieldRow
@@ -165,6 +166,7 @@ class RequestForm(BarbScreen[None]):
         self._about = Static(id="about")
         self._problem = ""  # one that belongs to no field
         self._waiting = self._edited = False
+        self._pace = Pace()
 
     def compose(self) -> ComposeResult:
         command, summary = one_line(self._tool.command), one_line(self._tool.summary)
@@ -194,7 +196,7 @@ class RequestForm(BarbScreen[None]):
         if self._problem:
             about = Content.styled(printable(self._problem[:MAX_TEXT]), CAUTION)
         elif self._waiting:
-            about = Content.styled("Running…", MUTED)
+            about = Content.styled(f"Running… {self._pace.text if self._pace.total else ''}", MUTED)
         elif isinstance(self.focused, ShapeButton):
             about = Content.styled(one_line(self.focused.about), MUTED)
         else:
@@ -210,7 +212,7 @@ class RequestForm(BarbScreen[None]):
 
     def action_run(self) -> None:
         if not self._waiting:
-            self._waiting, self._problem = True, ""
+            self._waiting, self._problem, self._pace = True, "", Pace()
             self._explain()
             self._run()
 
@@ -228,10 +230,14 @@ class RequestForm(BarbScreen[None]):
         except ValueError as error:
             raise BackendError(str(error)) from None
 
+    def _progress(self, done: int, total: int) -> None:
+        self._pace.report(done, total)
+        self._explain()
+
     @work
     async def _run(self) -> None:
         try:
-            await host_of(self).run_tool(self._tool.name, self._tool_input())
+            await host_of(self).run_tool(self._tool.name, self._tool_input(), self._progress)
         except BackendError as error:
             await self._show_problems(error)
             self._waiting = False

@@ -129,14 +129,13 @@ class StepView(ItemView[Step]):
         step = self.item
         if step.state == "stopped":
             return Content.styled(" · stopped", _MUTED)
-        if step.state == "running" and step.progress and step.progress[1] > 0:
-            share = min(max(step.progress[0] / step.progress[1], 0), 1)
-            filled = int(share * _PROGRESS_CELLS)
+        if step.state == "running" and step.pace.total > 0:
+            filled = int(step.pace.share * _PROGRESS_CELLS)
             return Content.assemble(
                 "  ",
                 ("━" * filled, "$primary"),
                 ("─" * (_PROGRESS_CELLS - filled), "$border-blurred"),
-                f" {int(share * 100):>3}%",
+                f" {step.pace.text:>4}",
             )
         if step.state == "done" and step.duration_ms:
             ms = step.duration_ms

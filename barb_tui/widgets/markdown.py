@@ -65,10 +65,10 @@ class _ListItem(markdown.ListItem):
         return super().render_number(console, options, written, max(written, last_number))
 
     def render_bullet(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        for place, part in enumerate(super().render_bullet(console, options)):
-            yield (
-                Segment(" + ", Style(dim=True)) if not place and self.token.markup == "+" else part
-            )
+        parts = list(super().render_bullet(console, options))
+        if self.token.markup == "+":
+            parts[:1] = [Segment(" + ")]
+        return parts
 
 
 class _Markdown(markdown.Markdown):

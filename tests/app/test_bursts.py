@@ -62,12 +62,12 @@ async def test_a_screen_closed_twice_or_from_under_another_closes_only_itself():
         card.dismiss()
 
 
-async def test_closing_a_form_stops_its_run():
+async def test_a_form_shows_its_progress_and_closing_it_stops_the_run():
     backend, release = chat_of(1), asyncio.Event()
     backend.tool_outcomes = [release]
     async with using(backend, resume=True) as user:
         await user.press("tab", "e", "enter")
-        await user.until(lambda: backend.ran)
+        await user.sees("Running… 40%")
         await burst(user, "escape enter")
         release.set()
         await user.idle()

@@ -7,7 +7,14 @@ from barb.contract.events import Error, TextDelta, ThinkingDelta, ToolEnd, ToolP
 from barb_tui.terminal import Terminal
 from barb_tui.widgets import activity
 from harness.user import User, app_on
-from tests.app.scripted import GAP_FADE, ScriptedBackend, gap_fade_answer, saved_gap_fade, words
+from tests.app.scripted import (
+    GAP_FADE,
+    WIDE_TABLE,
+    ScriptedBackend,
+    gap_fade_answer,
+    saved_gap_fade,
+    words,
+)
 
 QUESTION = "Short gaps up over 50 points, stop 20, take the gap fill. 2024."
 MARKDOWN = """## Scripted reply
@@ -111,6 +118,17 @@ def test_working(looks_right):
 
 def test_markdown(looks_right):
     assert looks_right(ScriptedBackend(words(MARKDOWN)), "> Покажи по годам", "idle", size=(80, 28))
+
+
+@pytest.mark.parametrize("size", [(80, 24), (140, 45)], ids=["80x24", "140x45"])
+@pytest.mark.parametrize("theme", ["dark", "light"])
+def test_an_answer_as_written(looks_right, size, theme):
+    text = (
+        "*Scripted.* The **stop** is 2*atr(14) and the target 3*atr(14), so 5*20*2 = $200.\n"
+        f"Best: Monday +120\nWorst: Friday -80\n\n{WIDE_TABLE}"
+    )
+    steps = f"> /theme {theme}", "idle", "> Which?", "idle"
+    assert looks_right(ScriptedBackend(words(text)), *steps, size=size, symbol="ES")
 
 
 def test_failures(looks_right):

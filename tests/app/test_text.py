@@ -149,6 +149,24 @@ def test_a_call_s_line_is_never_cut_inside_a_number():
     assert lines[-1] == "○ backtest  long when gap > 125 · stop 875 · target 160 · 2024"
 
 
+def test_time_left_goes_by_the_pace_so_far_and_starts_again_with_a_stage(monkeypatch):
+    view = StepView(step_for("sweep_backtest", {}))
+    for second, done, total, shown in [
+        (0, 0, 100, " 0%"),
+        (20, 10, 100, "10%"),  # after a long wait for the compiler
+        (20.5, 11, 100, "11%"),
+        (25, 20, 100, "20% · about 40 s left"),
+        (145, 40, 100, "40% · about 4 min left"),  # 30 in 125 s, so 60 in 250 s
+        (160, 100, 100, "100%"),
+        (160, 0, 1000, "0% of stage 2"),
+        (161, 100, 1000, "10% of stage 2"),
+        (163, 600, 1000, "60% of stage 2 · about 2 s left"),
+    ]:
+        monkeypatch.setattr("barb_tui.pace.monotonic", lambda now=second: now)
+        view.item.pace.report(done, total)
+        assert view.draw(80).plain.endswith(shown)
+
+
 def test_a_failed_call_is_replayed_before_the_call_that_repaired_it():
     calls = [ToolCall(tool_name="a", error="Bad."), ToolCall(tool_name="b")]
     items = answer_items("Trying.\n\n{{data:0}}\n\nDone.", [{"title": "T"}], calls)

@@ -84,7 +84,7 @@ class Stage(App):
     def command_line(self, card):
         return 'barb backtest short "gap > 50" --stop-loss 20' if "request" in card else None
 
-    async def run_tool(self, tool, tool_input):
+    async def run_tool(self, tool, tool_input, progress=None):
         if self.refusal:
             raise self.refusal
         self.ran.append((tool, tool_input))

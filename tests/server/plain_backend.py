@@ -10,6 +10,7 @@ CARD = {
     "title": "Scripted card",
     "blocks": [{"type": "table", "columns": ["a", "id"], "rows": [{"a": None, "id": 1}]}],
 }
+USAGE = {"input_tokens": 40, "cache_read_tokens": 900, "cache_write_tokens": 60, "total_cost": 0.01}
 RESET, STALL = object(), object()
 
 
@@ -42,7 +43,7 @@ class PlainBackend(ThreadingHTTPServer):
             "POST /api/conversations": conversation(3, None, 12),
             "GET /api/conversations/1/messages": [
                 message(1, "user", "Old question"),
-                message(2, "model", "Before\n\n{{data:0}}\n\nAfter", [CARD]),
+                message(2, "assistant", "Before\n\n{{data:0}}\n\nAfter", [CARD]) | {"usage": USAGE},
             ],
             "DELETE /api/conversations/1": None,
         }

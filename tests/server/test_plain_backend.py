@@ -41,6 +41,12 @@ async def test_the_listed_routes_are_enough(chat):
     await remote.delete_conversation("1")
 
 
+async def test_the_web_backend_s_role_and_token_counts_are_read(chat):
+    _, answer = await chat.messages()
+    assert answer.role == "model"
+    assert (answer.usage.input_tokens, answer.usage.cached_tokens) == (1000, 900)
+
+
 @pytest.mark.parametrize("status", ["<html>", {"status": "ok"}, {"features": 3}])
 async def test_a_status_route_that_means_something_else_offers_nothing(plain, chat, status):
     plain.answers["GET /api/status"] = status
