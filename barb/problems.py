@@ -8,6 +8,7 @@ from pydantic_core import ErrorDetails
 from barb.errors import FieldError
 
 MAX_PROBLEMS = 8
+BROKEN_TEXT = "This holds a broken character. Type it again."
 
 # What a field takes, by the first word of an error about the kind of its value.
 _TAKES = {
@@ -94,7 +95,7 @@ def _about_the_value(details: ErrorDetails) -> str | None:
         least = context["min_length"]
         return "This can't be empty." if least == 1 else f"Give at least {least:,} {unit}."
     if kind == "string_unicode":
-        return "This holds a broken character. Type it again."
+        return BROKEN_TEXT
     return None
 
 
@@ -106,6 +107,6 @@ def _shown(value: Any) -> str:
     if isinstance(value, int) and abs(value) >= 10**15:
         return "so large a number"
     if isinstance(value, int | float):
-        return f"{value:,}"
+        return f"{value:,.15g}"
     kinds = {list: "a list", tuple: "a list", dict: "an object", type(None): "null"}
     return kinds.get(type(value), "this kind of value")

@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from barb.errors import FieldError, did_you_mean
-from barb.problems import problems
+from barb.problems import BROKEN_TEXT, problems
 
 SESSION_HELP = "A session's name or a span such as 09:30-10:30. Default: the instrument's own."
 PERIOD_HELP = (
@@ -67,6 +67,8 @@ class Request(BaseModel):
         except ValidationError as error:
             found = problems(error, given).items()
             raise FieldError({path or "request": problem for path, problem in found}) from None
+        except UnicodeError:  # pydantic can't carry a message that quotes half a surrogate pair
+            raise FieldError({"request": BROKEN_TEXT}) from None
 
 
 def _required(about: str | None) -> str:

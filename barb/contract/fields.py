@@ -115,14 +115,15 @@ class Field:
         return [self.item.read([part]) for entry in entries for part in split(entry, ",")]
 
     def write(self, value: Any, space: str = "") -> list[str]:
-        """Entries that read back as the value: plain ones if any do, or else JSON."""
+        """Entries that read back as the value, also from one line: plain ones, or else JSON."""
         entries = _entries(value, space)
         if self.item.fields and isinstance(value, list):
             entries = [self.item._write_object(item) for item in value]
         if not isinstance(value, list | dict):
             return entries
         with suppress(ValueError):
-            if entries and self.read(entries) == value:
+            whole = all(entries) and split(";".join(entries), ";") == entries
+            if whole and self.read(entries) == value:
                 return entries
         return [_text(value)]
 
@@ -131,13 +132,19 @@ class Field:
         if isinstance(value := _from_json(entry, [dict]), dict):
             return value
         pairs: list[list[str]] = []
-        for part in split(entry, ","):
+        for part in filter(None, split(entry, ",")):
             if named := _NAMED.fullmatch(part):
                 pairs.append([named[1].replace("-", "_"), named[2]])
+            elif pairs and self._match_shorthand(part):
+                raise ValueError("Give each one apart, with a flag of its own.")
             elif pairs:
                 pairs[-1][1] += f",{part}"
-            else:
-                pairs += self._from_shorthand(part)
+            elif not (pairs := self._match_shorthand(part)):
+                short = _HOLE.sub(r"\1", self._shorthand).upper()
+                raise ValueError(
+                    f"Write each as {short and f'{short} or '}FIELD=VALUE,... "
+                    f"The fields are {', '.join(slots(self))}."
+                )
         known, given = slots(self), dict[str, list[str]]()
         for key, text in pairs:
             known.setdefault(key, Slot((key,), Field(key, {})))  # the tool will name a near one
@@ -148,15 +155,12 @@ class Field:
             known[key].put(result, entries)
         return result
 
-    def _from_shorthand(self, text: str) -> list[list[str]]:
+    def _match_shorthand(self, text: str) -> list[list[str]]:
         pieces = _HOLE.split(self._shorthand)
         signs = (r"\s*".join(map(re.escape, piece)) for piece in pieces[::2])
-        if pieces[1:] and (found := re.fullmatch("(.+?)".join(signs), text, flags=re.DOTALL)):
-            return [[k, v.strip()] for k, v in zip(pieces[1::2], found.groups(), strict=True)]
-        short = f"{''.join(pieces).upper()} or " if pieces[1:] else ""
-        raise ValueError(
-            f"Write each as {short}FIELD=VALUE,... The fields are {', '.join(slots(self))}."
-        )
+        found = re.fullmatch("(.+?)".join(signs), text, flags=re.DOTALL)
+        values = found.groups() if found else ()
+        return [[key, value.strip()] for key, value in zip(pieces[1::2], values, strict=False)]
 
     def _write_object(self, value: Any) -> str:
         pairs = [(key, text) for key, slot in slots(self).items() for text in slot.entries(value)]
@@ -228,7 +232,7 @@ def split(text: str, separator: str) -> list[str]:
             parts.append([])
         else:
             parts[-1].append(character)
-    return [joined for part in parts if (joined := "".join(part).strip())]
+    return ["".join(part).strip() for part in parts]
 
 
 def once_each(pairs: Sequence[Sequence[Any]]) -> dict[str, Any]:

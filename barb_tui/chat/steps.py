@@ -52,8 +52,12 @@ def _phrases(fields: Mapping[str, Any]) -> Iterator[str]:
         elif name == "percent":
             yield f"{_words(value).removesuffix('%')}%"
         else:
-            told = ", ".join(_phrases(value)) if isinstance(value, dict) else _words(value)
-            yield f"{_SHORT_NAMES.get(name, name.replace('_', ' '))} {told}"
+            yield _labelled(name, value)
+
+
+def _labelled(name: str, value: object) -> str:
+    inner = [_labelled(*pair) for pair in value.items()] if isinstance(value, dict) else []
+    return f"{_SHORT_NAMES.get(name, name.replace('_', ' '))} {', '.join(inner) or _words(value)}"
 
 
 def _words(value: object) -> str:

@@ -35,8 +35,10 @@ class Line:
         """Raises ValueError for text that can't stand for a value."""
         if not self.is_edited:
             return self._original
-        entries = split(self.text, ";") if self.field.repeats else [self.text.strip()]
-        return self.field.read(entries) if any(entries) else None
+        text = self.text.strip()
+        is_json = text.startswith(("[", '{"'))
+        entries = split(text, ";") if self.field.repeats and not is_json else [text]
+        return self.field.read([*filter(None, entries)]) if any(entries) else None
 
 
 class Record:

@@ -122,6 +122,30 @@ async def test_an_import_moves_to_the_new_instrument_and_keeps_its_report(tmp_pa
     assert backend.ran == [("data", ["import", *files, "--symbol", "NEW"])]
 
 
+async def test_a_path_needs_no_quoting(tmp_path):
+    (spaced := tmp_path / "My Data [1].csv").touch()
+    paths = {
+        r"C:\Users\O'Neil\nq.csv": r"C:\Users\O'Neil\nq.csv",
+        r'"\\server\My Data\nq.csv"': r"\\server\My Data\nq.csv",
+        r"exports\nq.csv": r"exports\nq.csv",
+        r"dragged\ in\ \(1\).csv": "dragged in (1).csv",
+        str(spaced): str(spaced),
+    }
+    backend = ScriptedBackend()
+    async with using(backend) as user:
+        await user.send(f"/import {' '.join(paths)} --symbol OLD --symbol NEW")
+        assert "--symbol takes one value: using 'NEW', not 'OLD'." in user.screen
+    assert backend.ran[0][1][1:-4] == list(paths.values())
+
+
+async def test_a_tool_command_says_which_of_two_values_it_used():
+    backend = ScriptedBackend()
+    async with using(backend) as user:
+        await user.send(f"{GAP_COMMAND} --symbol DEMO --period 2023 --symbol demo")
+        assert "using '2023', not '2024'" in repr(user.transcript.items)
+    assert backend.ran == [("run_backtest", GAP_FADE | {"period": "2023"})]
+
+
 async def test_copy_and_open(tmp_path):
     async with using(ScriptedBackend(gap_fade_answer())) as user:
         await user.send("Fade gaps")

@@ -1,10 +1,13 @@
 """The tools from the command line."""
 
+import errno
 import io
 import json
+import re
 import shlex
 import subprocess
 import sys
+from contextlib import closing
 
 import click
 import pandas as pd
@@ -12,6 +15,7 @@ import pytest
 
 from barb.cli.arguments import command_line, parse_arguments
 from barb.cli.main import _COMMANDS
+from barb.cli.progress import ProgressLine
 from barb.contract.cards import CardRequest
 from barb.market import load_market
 from barb.query import execute
@@ -90,6 +94,70 @@ def test_a_latin_1_terminal_gets_a_card_and_no_traceback(stored, capsys, monkeyp
     assert terminal.buffer.getvalue().decode("latin-1").startswith("??? · 2 trades")
 
 
+@pytest.mark.parametrize("name", ["old.csv", "old.parquet"])
+def test_a_write_that_fails_halfway_leaves_the_old_file(
+    stored, capsys, tmp_path, monkeypatch, name
+):
+    def fill_the_disk(rows, path, **_):
+        path.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(pd.DataFrame, f"to_{name[4:]}", fill_the_disk)
+    (folder := tmp_path / "out").mkdir()
+    (folder / name).write_text("last week's")
+    ran = barb(capsys, *FADE, "--output", str(folder / name))
+    assert (ran.code, ran.err) == (
+        2,
+        f"Error: Can't write {folder / name}: No space left on device.\n",
+    )
+    assert [path.read_text() for path in folder.iterdir()] == ["last week's"]
+
+
+def test_output_goes_through_a_link_and_keeps_the_files_mode(stored, capsys, tmp_path):
+    (tmp_path / "real.txt").touch(0o600)
+    (tmp_path / "link.csv").symlink_to("real.txt")
+    barb(capsys, *FADE, "--output", str(tmp_path / "link.csv"))
+    assert pd.read_csv(tmp_path / "real.txt")["pnl"].tolist() == [4, -5]
+    assert (tmp_path / "real.txt").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ([*FADE, "--stop-loss", "5", "--json", "--json"], ""),
+        ([*FADE, "--stop-loss=3"], "--stop-loss takes one value: using '3', not '5'."),
+        (
+            [*FADE, "--symbol", "ES", "--symbol", "NQ"],
+            "--symbol takes one value: using 'NQ', not 'ES'.",
+        ),
+        (["query", "--select", "count()", "--select", "sum(gap)"], ""),
+        (
+            ["data", "export", "NQ", "--interval", "1m", "--interval", "1h", "--interval", "1d"],
+            "--interval takes one value: using '1d', not '1m' or '1h'.",
+        ),
+    ],
+)
+def test_of_a_flag_given_twice_the_last_counts_and_barb_says_so(stored, capsys, words, said):
+    ran = barb(capsys, *words)
+    assert (ran.code, ran.err) == (0, said and f"Warning: {said}\n")
+
+
+def test_progress_shows_on_a_terminal_and_starts_afresh_with_each_stage(monkeypatch, capsys):
+    with closing(ProgressLine()) as progress:
+        progress(1, 4)
+    assert capsys.readouterr() == ("", "")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    reports = [(0, 1, 4), (9, 4, 4), (10, 50, 1000), (15, 100, 1000)]  # seconds, done, total
+    with closing(ProgressLine()) as progress:
+        for now, done, total in reports:
+            monkeypatch.setattr("barb.cli.progress.monotonic", lambda now=now: now)
+            progress(done, total)
+    out, err = capsys.readouterr()
+    assert out == ""
+    assert re.search(r"25%.*Step 2.*10%.*1:30 left", err, flags=re.DOTALL)
+
+
 def test_text_in_a_csv_stays_text(stored, capsys, tmp_path):
     barb(capsys, "query", "--map", "x=if(green, '=1+1', 'no')", "--output", str(tmp_path / "x.csv"))
     assert pd.read_csv(tmp_path / "x.csv")["x"].tolist() == ["'=1+1", "no", "'=1+1"]
@@ -157,6 +225,10 @@ def test_broken_settings_say_which_file_and_what_to_do(home, capsys):
                     "columns": ["date", "close"],
                 }
             },
+        ),
+        (
+            "sweep --param 'also=,and green' --param 'line=sma(close, 5),vwap'",
+            {"params": {"also": ["", "and green"], "line": ["sma(close, 5)", "vwap"]}},
         ),
         ("query --select 'n=sma(close, n=2)'", {"query": {"select": {"n": "sma(close, n=2)"}}}),
         (
