@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from barb.errors import FieldError, did_you_mean
 from barb.problems import BROKEN_TEXT, problems
@@ -14,13 +14,12 @@ PERIOD_HELP = (
 )
 TIMEFRAME_HELP = "1m 5m 15m 30m 1h 2h 4h daily weekly monthly quarterly yearly."
 
-
-def marks(*, common: bool = False, expression: str = "") -> dict[str, Any]:
-    """For a field's `json_schema_extra`. A form folds away empty fields that aren't `common`.
-
-    `expression` is what the field's expression gives: a condition, a price, or any value.
-    """
-    return {key: on for key, on in [("x-common", common), ("x-expression", expression)] if on}
+# Marks for forms, as in `Annotated[str | None, COMMON, CONDITION]`. Where some fields are common,
+# the others fold away while empty. The rest say that a field takes an expression, and of what.
+COMMON = Field(json_schema_extra={"x-common": True})
+CONDITION = Field(json_schema_extra={"x-expression": "condition"})
+PRICE = Field(json_schema_extra={"x-expression": "price"})
+EXPRESSION = Field(json_schema_extra={"x-expression": "value"})
 
 
 class Request(BaseModel):

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from barb.errors import BarbError, FieldError, in_field
-from barb.requests import Request
+from barb.requests import COMMON, CONDITION, EXPRESSION, PRICE, Request
 
 MAX_STRATEGIES = 8
 MAX_WHOLE = 1_000_000
@@ -29,24 +29,44 @@ def _optional(description: str) -> Any:
 
 
 class Strategy(Request):
-    entry: str = Field(description="A condition on the signal bars.")
+    entry: Annotated[str, CONDITION] = Field(description="A condition on the signal bars.")
     direction: Literal["long", "short"] = Field(description="long or short.")
-    stop_loss: Level | None = _optional(
+    stop_loss: Annotated[Level | None, COMMON, EXPRESSION] = _optional(
         "A distance from the fill: points (20), percent (2%) or an expression (2 * atr(14))."
     )
-    take_profit: Level | None = _optional("A distance, or a multiple of the first stop (2R).")
-    stop_price: Level | None = _optional("A price expression. With stop_loss, the nearer holds.")
-    exit_target: Level | None = _optional("A price expression, such as prev(close).")
-    exit_when: str | None = _optional("A condition, timed like entry, that exits at an open.")
-    exit_bars: Whole | None = _optional("Exit at the close of the Nth bar; 1 is the entry's own.")
-    flat_at: str | None = _optional("Exit by this time (15:30, or close) and stop for the day.")
-    trailing_stop: Level | None = _optional("A distance behind the best price so far.")
-    breakeven_after: Level | None = _optional("Once this far ahead (15, 1R), stop at the fill.")
+    take_profit: Annotated[Level | None, COMMON, EXPRESSION] = _optional(
+        "A distance, or a multiple of the first stop (2R)."
+    )
+    stop_price: Annotated[Level | None, PRICE] = _optional(
+        "A price expression. With stop_loss, the nearer holds."
+    )
+    exit_target: Annotated[Level | None, PRICE] = _optional(
+        "A price expression, such as prev(close)."
+    )
+    exit_when: Annotated[str | None, COMMON, CONDITION] = _optional(
+        "A condition, timed like entry, that exits at an open."
+    )
+    exit_bars: Annotated[Whole | None, COMMON] = _optional(
+        "Exit at the close of the Nth bar; 1 is the entry's own."
+    )
+    flat_at: Annotated[str | None, COMMON] = _optional(
+        "Exit by this time (15:30, or close) and stop for the day."
+    )
+    trailing_stop: Annotated[Level | None, EXPRESSION] = _optional(
+        "A distance behind the best price so far."
+    )
+    breakeven_after: Annotated[Level | None, EXPRESSION] = _optional(
+        "Once this far ahead (15, 1R), stop at the fill."
+    )
     entry_at: Literal["auto", "open", "next_open", "close"] = Field(
         default="auto", description="auto takes the first open at which entry is known."
     )
-    entry_stop: Level | None = _optional("Rest a stop order at this price for the bar.")
-    entry_limit: Level | None = _optional("Rest a limit order at this price for the bar.")
+    entry_stop: Annotated[Level | None, PRICE] = _optional(
+        "Rest a stop order at this price for the bar."
+    )
+    entry_limit: Annotated[Level | None, PRICE] = _optional(
+        "Rest a limit order at this price for the bar."
+    )
     max_trades_per_day: Whole | None = _optional("Entries allowed in a trading day.")
     slippage: Amount = Field(default=0, description="Points lost on each market or stop fill.")
     commission: Amount = Field(default=0, description="Money a contract, round trip.")

@@ -5,7 +5,15 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from barb.errors import FieldError
-from barb.requests import PERIOD_HELP, SESSION_HELP, TIMEFRAME_HELP, Request
+from barb.requests import (
+    COMMON,
+    CONDITION,
+    EXPRESSION,
+    PERIOD_HELP,
+    SESSION_HELP,
+    TIMEFRAME_HELP,
+    Request,
+)
 
 MAX_COLUMNS = 50
 MAX_STEPS = 10
@@ -15,19 +23,21 @@ Named = Annotated[dict[str, str], Field(max_length=MAX_COLUMNS)]
 
 
 class Step(Request):
-    session: str | None = Field(default=None, description=SESSION_HELP)
-    timeframe: str | None = Field(
+    session: Annotated[str | None, COMMON] = Field(default=None, description=SESSION_HELP)
+    timeframe: Annotated[str | None, COMMON] = Field(
         default=None, alias="from", description=f"The rows: {TIMEFRAME_HELP} Default: daily."
     )
-    map: Named = Field(
+    map: Annotated[Named, COMMON, EXPRESSION] = Field(
         default={}, description="New columns, as name: expression. Later ones may use earlier ones."
     )
-    period: str | None = Field(default=None, description=PERIOD_HELP)
-    where: str | None = Field(default=None, description="A condition that keeps rows.")
-    group_by: str | Names | None = Field(
+    period: Annotated[str | None, COMMON] = Field(default=None, description=PERIOD_HELP)
+    where: Annotated[str | None, COMMON, CONDITION] = Field(
+        default=None, description="A condition that keeps rows."
+    )
+    group_by: Annotated[str | Names | None, COMMON, EXPRESSION] = Field(
         default=None, description="A column, or a list of them. Without select it counts."
     )
-    select: str | Names | Named | None = Field(
+    select: Annotated[str | Names | Named | None, COMMON, EXPRESSION] = Field(
         default=None,
         description="An aggregate, a list of them, or name: aggregate. Without it, the rows.",
     )

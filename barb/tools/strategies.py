@@ -10,7 +10,7 @@ from barb.backtest.engine import Run, simulate, view_for
 from barb.backtest.signals import Signals
 from barb.backtest.strategy import MAX_STRATEGIES, Strategy, as_strategies
 from barb.market.market import View
-from barb.requests import PERIOD_HELP, SESSION_HELP, TIMEFRAME_HELP
+from barb.requests import COMMON, PERIOD_HELP, SESSION_HELP, TIMEFRAME_HELP
 from barb.tools.base import Titled, ToolContext
 
 STRATEGY_HELP = "A strategy, or a list of them that share one position."
@@ -18,9 +18,11 @@ Strategies = Strategy | Annotated[list[Strategy], Field(min_length=1, max_length
 
 
 class OnBars(Titled):
-    session: str | None = Field(default=None, description=SESSION_HELP)
-    period: str | None = Field(default=None, description=PERIOD_HELP)
-    timeframe: str = Field(default="daily", description=f"The signal bars: {TIMEFRAME_HELP}")
+    session: Annotated[str | None, COMMON] = Field(default=None, description=SESSION_HELP)
+    period: Annotated[str | None, COMMON] = Field(default=None, description=PERIOD_HELP)
+    timeframe: Annotated[str, COMMON] = Field(
+        default="daily", description=f"The signal bars: {TIMEFRAME_HELP}"
+    )
     group_by: str | None = Field(
         default=None, description="An expression on the signal bar by which to split the P&L."
     )

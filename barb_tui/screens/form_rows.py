@@ -82,7 +82,8 @@ class FieldRow(VerticalGroup):
         width = max(len(signature) for signature, _ in shown) + 2
         room = max(self.size.width - width, 10) if shown[1:] else MAX_TEXT
         return Content("\n").join(
-            Content(signature.ljust(width)) + Content.styled(text, MUTED).truncate(room, ellipsis=True)
+            Content(signature.ljust(width))
+            + Content.styled(text, MUTED).truncate(room, ellipsis=True)
             for signature, text in shown
         )
 

@@ -1,8 +1,10 @@
 import asyncio
 import json
 
+import pytest
 from textual import events
 
+from barb.tools import reference
 from barb_tui.widgets.prompt import MAX_LENGTH
 from harness.user import using
 from tests.app.scripted import ScriptedBackend, words
@@ -82,3 +84,31 @@ async def test_a_long_paste_scrolls_to_its_end_and_can_be_undone():
         await user.sees("line 29.")
         await user.press("ctrl+z")
         await user.sees("Ask about DEMO")
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown", "completed"),
+    [
+        ('/query --where "gap > 0 and prev(insi', "inside_bar()", "prev(inside_bar"),
+        ("/backtest --period 2024 long rolling_ma", "rolling_max(x, n)", "long rolling_max("),
+        ('/backtest long green --stop-loss "2 * atr(', "Average true range", "2 * atr("),
+        ("/backtest sh", "short", "/backtest short "),
+    ],
+)
+async def test_a_command_completes_functions_and_choices(typed, shown, completed):
+    async with using(ScriptedBackend()) as user:
+        user.app.session.chat.catalog.functions = reference()
+        user.prompt.paste_text(typed)
+        await user.sees(shown)
+        await user.press("tab")
+        assert user.prompt.text.endswith(completed)
+
+
+async def test_enter_sends_a_name_as_typed_though_a_function_begins_with_it():
+    backend = ScriptedBackend()
+    async with using(backend) as user:
+        user.app.session.chat.catalog.functions = reference()
+        await user.send("/query --map da=month --group-by da")
+        user.prompt.paste_text("/query --title ran")
+        assert "range" not in user.screen
+    assert backend.ran == [("run_query", {"query": {"map": {"da": "month"}, "group_by": "da"}})]

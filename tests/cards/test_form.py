@@ -143,3 +143,29 @@ async def test_an_empty_form_can_be_filled_and_given_a_second_strategy():
         await press(pilot, ["ctrl+u", "b", "enter"])
         both = [{"entry": "a", "direction": "long"}, {"entry": "b", "direction": "short"}]
         assert app.ran == [("run_backtest", {"strategy": both})]
+
+
+async def opened(app, pilot, tool, tool_input):
+    await app.push_screen(
+        RequestForm(next(t for t in tool_schemas() if t.name == tool), tool_input)
+    )
+    await settle(pilot)
+
+
+@pytest.mark.parametrize("tool", ["run_query", "run_backtest", "sweep_backtest"])
+async def test_a_simple_request_fits_the_smallest_screen(tool):
+    async with staged() as (app, pilot):
+        await opened(app, pilot, tool, next(iter(TOOLS[tool].examples.values())))
+        assert app.screen.query_one("Fields").max_scroll_y == 0
+
+
+async def test_tab_finishes_a_name_with_its_help_in_view_and_otherwise_moves_on():
+    async with staged() as (app, pilot):
+        await opened(app, pilot, "run_backtest", {})
+        await press(pilot, [*"close > donchian_u"])
+        assert "donchian_upper(n=20)  The highest high" in app.text
+        await press(pilot, ["tab", "5"])
+        assert "donchian_upper(n=20)  The highest high" in app.text
+        await press(pilot, [*") and gap", "tab", "s", "tab", "enter"])
+        strategy = {"entry": "close > donchian_upper(5) and gap", "direction": "short"}
+        assert app.ran == [("run_backtest", {"strategy": strategy})]

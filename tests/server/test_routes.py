@@ -83,7 +83,13 @@ def test_bad_requests_get_json_errors_with_fitting_statuses(http):
     cases = [
         ("POST", "/api/chat/stream", {**message, "message": ""}, 400, "empty"),
         ("POST", "/api/chat/stream", {**message, "message": "😀" * 10_001}, 400, "10,000"),
-        ("POST", "/api/chat/stream", {**message, "message": 5}, 400, "message: This takes text, not 5."),
+        (
+            "POST",
+            "/api/chat/stream",
+            {**message, "message": 5},
+            400,
+            "message: This takes text, not 5.",
+        ),
         ("POST", "/api/chat/stream", {**message, "conversation_id": "../x"}, 404, "no such"),
         ("POST", "/api/chat/stream", None, 400, "body: This is not JSON"),
         ("POST", "/api/conversations", {"instrument": "NQ"}, 400, "No bars are stored"),
