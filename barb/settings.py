@@ -32,6 +32,7 @@ class Settings(Request):
     effort: Literal["low", "medium", "high", "xhigh", "max"] = "medium"
     base_url: str | None = None
     adjust_rolls: bool = True
+    holiday_sessions: bool = False
     instruments: dict[str, InstrumentSettings] = {}
 
 

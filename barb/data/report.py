@@ -9,7 +9,7 @@ from barb.data.import_log import ImportLog
 from barb.data.merging import Destination, Outcome
 from barb.market.bars import Bars
 from barb.market.instruments import Instrument
-from barb.market.quality import quality_notes
+from barb.market.quality import find_flaws
 from barb.market.series import Roll, Series, local_times, stamp_text, to_bars, trading_days
 from barb.market.sessions import WHOLE_DAY
 from barb.market.timeframes import DAILY
@@ -87,7 +87,9 @@ def _series_lines(outcome: Outcome, instrument: Instrument) -> list[Line]:
     bars = to_bars(outcome.merged.bars, series.size, instrument)
     lines += [("Holes", text) for text in _holes(bars, instrument) or ["none"]]
     lines += [("Volume", text) for text in _volume(series)]
-    return lines + [("Warning", text) for text in quality_notes(bars, instrument)]
+    return lines + [
+        ("Warning", text) for flaw in find_flaws(bars, instrument) for text in flaw.notes(bars.days)
+    ]
 
 
 def _span(series: Series, instrument: Instrument) -> str:

@@ -15,6 +15,7 @@ from barb.market.timeframes import DAILY, NANOS, WEEKLY, Timeframe
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+Days = NDArray[np.int32]  # trading days, counted from 1970
 
 PRICES = ("open", "high", "low", "close")
 COLUMNS = (*PRICES, "volume")
@@ -89,7 +90,7 @@ class Bars:
         return run_starts(self.day)
 
     @property
-    def days(self) -> NDArray[np.int32]:
+    def days(self) -> Days:
         return self.day[self.day_starts[:-1]]
 
     def take(self, which: slice | Flags | Ints) -> "Bars":
@@ -102,10 +103,6 @@ class Bars:
 
     def inside(self, window: Window) -> Flags:
         return (self.clock >= window.start) & (self.clock < window.end)
-
-    def within(self, window: Window) -> "Bars":
-        inside = self.inside(window)
-        return self if inside.all() else self.take(np.flatnonzero(inside))
 
     def stamps(self, which: slice | Ints = slice(None)) -> pd.DatetimeIndex:
         """Opening times in the exchange's zone."""

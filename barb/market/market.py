@@ -2,22 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from barb.errors import BarbError, in_field
-from barb.market.bars import Bars, Ints, day_date
+from barb.market.bars import Bars, Days, Ints, day_date
+from barb.market.calendar import Calendar, is_weekend
+from barb.market.choosing import choose_series
+from barb.market.coverage import Edges, Hole, find_holes, hole_notes
 from barb.market.frames import bars_from_frame
 from barb.market.instruments import Instrument
-from barb.market.periods import days_in_period
-from barb.market.sessions import DAY, WHOLE_DAY, Sessions, Window
-from barb.market.timeframes import Timeframe, parse_timeframe
+from barb.market.periods import days_in_period, period_bounds
+from barb.market.quality import Caveat
+from barb.market.rolls import LikelyRoll, back_adjusted, find_likely_rolls
+from barb.market.sessions import DAY, WHOLE_DAY, Sessions, Window, format_clock
+from barb.market.timeframes import DAILY, Timeframe, parse_timeframe
+from barb.notes import counted, warning
 
-# Sources disagree about holidays, so bars that lack this share of the days still cover a period.
-_DAYS_THAT_MAY_LACK = 0.02
+_FEWEST_DAYS_FOR_A_HABIT = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,24 @@ class History:
     notes: tuple[str, ...] = ()  # for every card made from these bars
     # Each roll's time, with the points that closing its gap added to all the earlier prices.
     closed_gaps: tuple[tuple[int, float], ...] = ()
+    likely_rolls: tuple[LikelyRoll, ...] = ()  # their gaps are still in the prices
+    rolls_unknown: bool = False  # a real future, and nothing says or shows when it rolled
+    caveats: tuple[Caveat, ...] = ()
+
+    def with_likely_rolls(self, raw: Bars, instrument: Instrument) -> "History":
+        """For bars that name no contracts. `raw` are these bars before any adjustment."""
+        known = self.roll_days or ()
+        likely = find_likely_rolls(raw, instrument, known)
+        days = tuple(sorted([*known, *(roll.day for roll in likely)]))
+        unknown = not days and instrument.profile == "futures" and not instrument.synthetic
+        return replace(self, roll_days=days or None, likely_rolls=likely, rolls_unknown=unknown)
+
+    def without_likely_rolls(self) -> "History":
+        gaps = [(roll.time, roll.gap) for roll in self.likely_rolls]
+        if not gaps:
+            return self
+        bars, closed = back_adjusted(self.bars, gaps), tuple(sorted([*self.closed_gaps, *gaps]))
+        return replace(self, bars=bars, adjusted=True, closed_gaps=closed, likely_rolls=())
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +68,28 @@ class View:
     first_day: int
     last_day: int
     notes: tuple[str, ...]
+    calendar: Calendar
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether the last of the rows was still forming when the data ended."""
+        return self._edges.last_row_unfinished
+
+    @property
+    def day_unfinished(self) -> bool:
+        """Whether the data ends before the session's close on its last day."""
+        return self._edges.last_day_unfinished
+
+    @property
+    def likely_rolls(self) -> tuple[LikelyRoll, ...]:
+        """Those between the period's first bar and its last."""
+        period = self.base.between(self.first_day, self.last_day)
+        first, last = self.base.time[[period.start, period.stop - 1]]
+        return tuple(roll for roll in self.history.likely_rolls if first < roll.time <= last)
+
+    @property
+    def _edges(self) -> Edges:
+        return Edges(self.history.bars, self.base, self.rows, self.window, self.calendar)
 
     @property
     def session(self) -> str | None:
@@ -70,20 +115,30 @@ class Market:
     """One instrument's bars. It never changes, so threads may share it and its caches."""
 
     def __init__(
-        self, instrument: Instrument, histories: Sequence[History], revision: str = ""
+        self,
+        instrument: Instrument,
+        histories: Sequence[History],
+        revision: str = "",
+        *,
+        holiday_sessions: bool = False,
     ) -> None:
         self.instrument = instrument
         self.histories = tuple(sorted(histories, key=lambda history: history.bars.size))
         self.revision = revision
+        every_day = _trades_every_day(instrument, self.histories)
+        self.calendar = Calendar(instrument, holiday_sessions, every_day)
         # The caches hold no reference to the market, so dropping it frees the bars at once.
-        self._session = lru_cache(maxsize=4)(_session_bars)
+        self._session = lru_cache(maxsize=4)(partial(_session, self.calendar))
         self._resample = lru_cache(maxsize=8)(Bars.resample)
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, instrument: Instrument) -> "Market":
+    def from_frame(
+        cls, frame: pd.DataFrame, instrument: Instrument, *, holiday_sessions: bool = False
+    ) -> "Market":
         """A market from lower-case OHLCV columns and a DatetimeIndex in exchange time."""
         bars, notes = bars_from_frame(frame, instrument.hours.day_start)
-        return cls(instrument, [History(bars, notes=tuple(notes))])
+        history = History(bars, notes=tuple(notes)).with_likely_rolls(bars, instrument)
+        return cls(instrument, [history], holiday_sessions=holiday_sessions)
 
     def view(
         self,
@@ -92,25 +147,49 @@ class Market:
         period: str | None = None,
         *,
         needs_clock: bool = False,
+        warm_up: int = 0,
     ) -> View:
-        """The bars for a request. `needs_clock` prefers intraday bars to longer daily ones."""
-        history, notes = self._choose(timeframe, period, needs_clock)
-        notes += history.notes
-        base = history.bars
+        """The bars for a request.
+
+        `needs_clock` prefers intraday bars to longer daily ones. `warm_up` is how many rows of
+        the timeframe the request reads before the first that it reports on.
+        """
+        history, notes = self._choose(timeframe, session, period, needs_clock, warm_up)
+        size = history.bars.size
+        if session and not size.intraday:
+            notes.append(f"The {size} bars have no sessions: '{session}' was ignored.")
         with in_field("session"):
-            if base.size.intraday:
-                window = self.instrument.hours.window(session)
-                base, session_notes = self._session(base, window)
-                notes += session_notes
-            else:
-                window = self.instrument.hours.window(WHOLE_DAY)
-                if session:
-                    notes.append(f"The {base.size} bars have no sessions: '{session}' was ignored.")
+            window = self.instrument.hours.window(session if size.intraday else WHOLE_DAY)
+            base, holes, about_session = self._session(history.bars, window)
         rows, starts = self._resample(base, timeframe, window.start)
         with in_field("period"):
             days = days_in_period(period, base.days)
         span = int(days[0]), int(days[-1])
-        return View(self.instrument, history, window, base, rows, starts, *span, tuple(notes))
+        view = View(self.instrument, history, window, base, rows, starts, *span, (), self.calendar)
+        chosen = base.between(*span)
+        notes += [
+            *history.notes,
+            *(text for caveat in history.caveats for text in caveat.notes(days)),
+            *about_session,
+            *hole_notes(holes, self.calendar, *period_bounds(period, base.days)),
+            *view._edges.notes(*view.rows_holding(chosen.start, chosen.stop - 1)),
+            *(_holiday_notes(days, self.calendar) if size <= DAILY else []),
+        ]
+        return replace(view, notes=tuple(notes))
+
+    def without_likely_rolls(self) -> "Market | None":
+        """The same bars, back-adjusted at the likely rolls. None if there are none."""
+        return self._without_likely_rolls
+
+    @cached_property
+    def _without_likely_rolls(self) -> "Market | None":
+        if not any(history.likely_rolls for history in self.histories):
+            return None
+        return self._with(self.instrument, [h.without_likely_rolls() for h in self.histories])
+
+    def _with(self, instrument: Instrument, histories: Sequence[History]) -> "Market":
+        holiday_sessions = self.calendar.holiday_sessions
+        return Market(instrument, histories, self.revision, holiday_sessions=holiday_sessions)
 
     def timeframe(self, name: str) -> Timeframe:
         """The named timeframe, if the stored bars can make it."""
@@ -121,28 +200,25 @@ class Market:
         return timeframe
 
     def _choose(
-        self, timeframe: Timeframe, period: str | None, needs_clock: bool
+        self,
+        timeframe: Timeframe,
+        session: str | None,
+        period: str | None,
+        needs_clock: bool,
+        warm_up: int,
     ) -> tuple[History, list[str]]:
-        """The finest bars that cover the period, or else those that cover most of it."""
         usable = [history for history in self.histories if history.bars.size.builds(timeframe)]
         if needs_clock:
             usable = [history for history in usable if history.bars.size.intraday] or usable
-        if len(usable) == 1:
-            return usable[0], []
+        if timeframe.intraday:
+            with in_field("session"):
+                window = self.instrument.hours.window(session)
+            days_a_row = min(timeframe.seconds / (window.end - window.start), 1)
+        else:
+            days_a_row = max(timeframe.seconds / DAY * (1 if self.calendar.every_day else 5 / 7), 1)
         with in_field("period"):
-            wanted = days_in_period(
-                period, np.unique(np.concatenate([h.bars.days for h in usable]))
-            )
-        lacking = [1 - _coverage(history.bars, wanted) for history in usable]
-        best = next(
-            i for i, lack in enumerate(lacking) if lack <= min(lacking) + _DAYS_THAT_MAY_LACK
-        )
-        if lacking[best] <= 2 * _DAYS_THAT_MAY_LACK:
-            return usable[best], []
-        size, share = usable[best].bars.size, 1 - lacking[best]
-        return usable[best], [
-            f"No one bar size covers this period; the {size} bars cover {share:.0%}."
-        ]
+            best, notes = choose_series([h.bars for h in usable], period, warm_up * days_a_row)
+        return usable[best], notes
 
 
 def as_market(data: pd.DataFrame | Market, sessions: Sessions | None) -> Market:
@@ -154,32 +230,83 @@ def as_market(data: pd.DataFrame | Market, sessions: Sessions | None) -> Market:
     instrument = replace(data.instrument, sessions=sessions)
     if instrument.hours.day_start != data.instrument.hours.day_start:
         raise BarbError("These sessions start the trading day at another time than the market's.")
-    return Market(instrument, data.histories, data.revision)
+    return data._with(instrument, data.histories)
 
 
 def misalignment(bars: Bars, window: Window) -> list[str]:
-    """A warning if the window starts or ends in the middle of these bars."""
+    """A warning if the window starts or ends in the middle of these bars, saying what it holds."""
     size = bars.size.seconds
-    if size <= 60:
+    if size <= 60 or not bars.size.intraday:
         return []
     # The last bar before a break in trading is often short, so it proves nothing.
     clock = bars.clock[:-1][np.diff(bars.clock) == size]
-    if any(((clock < edge) & (clock + size > edge)).any() for edge in (window.start, window.end)):
+    moved = []
+    for verb, edge in (("opens", window.start), ("closes", window.end)):
+        if len(across := clock[(clock < edge) & (clock + size > edge)]):
+            moved.append(f"{verb} at {_time_of_day(bars, int(across[-1]) + size)}")
+    if not moved:
+        return []
+    asked = "-".join(_time_of_day(bars, edge) for edge in (window.start, window.end))
+    return [
+        warning(
+            f"{window.name} {' and '.join(moved)} on these bars: {bars.size} bars don't line up "
+            f"with {asked}, so its prices are those of other times. Import finer bars."
+        )
+    ]
+
+
+class _Session(NamedTuple):
+    bars: Bars
+    holes: list[Hole]
+    notes: list[str]
+
+
+def _session(calendar: Calendar, stored: Bars, window: Window) -> _Session:
+    inside = calendar.in_session(stored, window)
+    if not inside.any():
+        holiday = " but on a holiday" if stored.inside(window).any() else ""
+        raise BarbError(
+            f"No stored bar opens in the session {window.name}{holiday}. Try '{WHOLE_DAY}'."
+        )
+    bars = stored if inside.all() else stored.take(np.flatnonzero(inside))
+    return _Session(bars, find_holes(bars, calendar), session_notes(stored, window, calendar))
+
+
+def session_notes(stored: Bars, window: Window, calendar: Calendar) -> list[str]:
+    """What the session's open and close really are, where the bars miss them."""
+    if notes := misalignment(stored, window):
+        return notes
+    if not calendar.is_regular(window) or len(stored.days) < _FEWEST_DAYS_FOR_A_HABIT:
+        return []
+    opens = stored.clock[stored.inside(window)]
+    if len(opens) == 0 or (first := int(opens.min())) < window.start + 60:
+        return []
+    return [
+        warning(
+            f"{window.name} opens at {_time_of_day(stored, first)} on these bars, which have none "
+            f"from {_time_of_day(stored, window.start)}. Check the import's --tz and --stamp."
+        )
+    ]
+
+
+def _time_of_day(bars: Bars, clock: int) -> str:
+    first = bars.stamps(slice(1))[0]
+    return format_clock(
+        first.hour * 3600 + first.minute * 60 + first.second - bars.clock[0] + clock
+    )
+
+
+def _holiday_notes(days: Days, calendar: Calendar) -> list[str]:
+    if count := int(calendar.is_holiday(days).sum()):
         return [
-            f"The stored {bars.size} bars don't line up with {window.name}, "
-            "so it holds the bars that open inside it."
+            f"These bars include {counted(count, 'exchange holiday')}, with thin trading or none; "
+            "is_holiday() marks them."
         ]
     return []
 
 
-def _session_bars(bars: Bars, window: Window) -> tuple[Bars, list[str]]:
-    session = bars.within(window)
-    if len(session) == 0:
-        raise BarbError(f"No stored bar opens in the session {window.name}. Try '{WHOLE_DAY}'.")
-    return session, misalignment(bars, window)
-
-
-def _coverage(bars: Bars, wanted_days: NDArray[np.int32]) -> float:
-    if bars.size.seconds > DAY:
-        return float(((wanted_days >= bars.day[0]) & (wanted_days <= bars.day[-1])).mean())
-    return float(np.isin(wanted_days, bars.days).mean())
+def _trades_every_day(instrument: Instrument, histories: Sequence[History]) -> bool:
+    if instrument.profile != "plain":
+        return instrument.profile == "crypto"
+    samples = (h.bars.day[:: len(h.bars) // 1000 + 1] for h in histories if h.bars.size <= DAILY)
+    return any(is_weekend(days).mean() > 0.2 for days in samples)

@@ -22,7 +22,7 @@ def days_in_period(period: str | None, days: NDArray[np.int32]) -> NDArray[np.in
     """Those of the ascending trading days that lie in the period. It is an error if none do."""
     if period is None:
         return days
-    first, last = _bounds(str(period).strip().lower(), days)
+    first, last = period_bounds(period, days)
     if first > last:
         raise BarbError(f"The period '{period}' ends before it starts.")
     chosen = days[(days >= first) & (days <= last)]
@@ -34,7 +34,9 @@ def days_in_period(period: str | None, days: NDArray[np.int32]) -> NDArray[np.in
     return chosen
 
 
-def _bounds(period: str, days: NDArray[np.int32]) -> tuple[int, int]:
+def period_bounds(period: str | None, days: NDArray[np.int32]) -> tuple[int, int]:
+    """The first and last day that the period asks for, whether or not they have bars."""
+    period = ":" if period is None else str(period).strip().lower()
     end = int(days[-1])
     if period in _LOOKBACKS:
         before = pd.Timestamp(day_date(end)) - _LOOKBACKS[period]

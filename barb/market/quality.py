@@ -1,54 +1,79 @@
 """Bars that are kept as the source wrote them, but that a reader of results should know about."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
-from barb.market.bars import Bars, Flags, Ints, day_date
+from barb.market.bars import Bars, Days, day_date
+from barb.market.calendar import is_day_off
 from barb.market.instruments import Instrument
-from barb.market.sessions import DAY
 from barb.market.timeframes import DAILY
-from barb.notes import counted
+from barb.notes import counted, warning
 
 _WILD_FACTOR = 1.9  # two-for-one is the smallest split that is common
+_COPY_RUN = 20  # bars, of which half must have a copied close: real ones do so now and then
 
 
-def is_closed(wall: Ints, instrument: Instrument) -> Flags:
-    """Which of these wall-clock seconds fall in the daily halt or on a weekend."""
-    hours = instrument.hours
-    day, clock = np.divmod(wall + -hours.day_start % DAY, DAY)
-    closed = is_day_off(day, instrument)
-    if "eth" in map(str.casefold, instrument.sessions):
-        window = hours.window("ETH")
-        closed |= (clock < window.start) | (clock >= window.end)
-    return closed
+@dataclass(frozen=True, eq=False)
+class Caveat:
+    """Something to say about certain days, and only on cards that cover some of them."""
+
+    days: Days  # one for each case
+    describe: Callable[[int, int], str]  # given how many cases, and which is the first
+
+    def notes(self, days: Days) -> list[str]:
+        cases = np.flatnonzero(np.isin(self.days, days))
+        return [self.describe(len(cases), int(cases[0]))] if len(cases) else []
 
 
-def is_day_off(days: Ints, instrument: Instrument) -> Flags:
-    weekend: Flags = (days + 3) % 7 >= 5  # 1970-01-01 was a Thursday
-    return weekend & (instrument.profile not in ("crypto", "plain"))
+def find_flaws(bars: Bars, instrument: Instrument) -> list[Caveat]:
+    found = [_wild_moves(bars)]
+    if bars.size <= DAILY:
+        found.append(_days_off(bars, instrument))
+    if not bars.size.intraday:
+        found.append(_copied_closes(bars))
+    return [caveat for caveat in found if len(caveat.days)]
 
 
-def quality_notes(bars: Bars, instrument: Instrument) -> list[str]:
-    return [*_days_off(bars, instrument), *_wild_moves(bars)]
+def _days_off(bars: Bars, instrument: Instrument) -> Caveat:
+    days = bars.days[is_day_off(bars.days, instrument)]
+    return Caveat(
+        days,
+        lambda count, first: warning(
+            f"The data has bars on {counted(count, 'weekend day')} (first: "
+            f"{day_date(days[first])}), and each counts as a trading day. Removing the symbol "
+            "and importing with --skip-closed leaves them out."
+        ),
+    )
 
 
-def _days_off(bars: Bars, instrument: Instrument) -> list[str]:
-    days = bars.days[is_day_off(bars.days.astype(np.int64), instrument)]
-    if bars.size > DAILY or len(days) == 0:
-        return []
-    return [
-        f"The data has bars on {counted(len(days), 'weekend day')} (first: {day_date(days[0])}), "
-        "and each counts as a trading day. Importing afresh with --skip-closed leaves them out."
-    ]
-
-
-def _wild_moves(bars: Bars) -> list[str]:
+def _wild_moves(bars: Bars) -> Caveat:
     close, open_ = bars.close[:-1], bars.open[1:]
     wild = (open_ > close * _WILD_FACTOR) | (close > open_ * _WILD_FACTOR)
-    if not wild.any() or bars.low.min() <= 0:
-        return []
-    at = int(wild.argmax())
-    return [
-        f"The price halves or doubles at {counted(int(wild.sum()), 'open')} (first: "
-        f"{close[at]:.10g} to {open_[at]:.10g} on {day_date(bars.day[at + 1])}). "
-        "If that is a split or a bad row, the gap is false."
-    ]
+    at = np.flatnonzero(wild & (bars.low.min() > 0))
+    days, before, after = bars.day[at + 1], close[at], open_[at]
+    return Caveat(
+        days,
+        lambda count, first: warning(
+            f"The price halves or doubles at {counted(count, 'open')} (first: "
+            f"{before[first]:.10g} to {after[first]:.10g} on {day_date(days[first])}). "
+            "If that is a split or a bad row, the gap is false: import adjusted bars."
+        ),
+    )
+
+
+def _copied_closes(bars: Bars) -> Caveat:
+    """Yahoo's daily currencies have the day's high and low, with a close taken at the open."""
+    copied = np.abs(bars.close - bars.open) < 0.02 * (bars.high - bars.low)
+    run = min(_COPY_RUN, len(bars))
+    crowded = np.convolve(copied, np.ones(run), "valid") >= max(run / 2, 5)
+    days = bars.day[copied & (np.convolve(crowded, np.ones(run)) > 0)]
+    return Caveat(
+        days,
+        lambda count, first: warning(
+            f"On {counted(count, 'bar')} the close merely copies the open (first: "
+            f"{day_date(days[first])}), though high and low span the whole bar. Rules that read "
+            "them show a false edge: use intraday bars, or another source."
+        ),
+    )

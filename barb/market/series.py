@@ -7,17 +7,19 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from barb.market.bars import COLUMNS, PRICES, Bars, Ints
+from barb.market.bars import Bars, Days, Ints
 from barb.market.instruments import Instrument
 from barb.market.market import History
-from barb.market.quality import quality_notes
+from barb.market.quality import Caveat, find_flaws
+from barb.market.rolls import back_adjusted
 from barb.market.timeframes import Timeframe
+from barb.notes import counted
 
 
 @dataclass(frozen=True)
 class Roll:
     time: datetime  # the first bar of the new contract
-    old: str
+    old: str  # the contracts' names, which are empty for a roll that the user gave
     new: str
     gap: float | None  # the new close less the old; None if the two never shared a bar
 
@@ -64,36 +66,36 @@ def to_bars(frame: pd.DataFrame, size: Timeframe, instrument: Instrument) -> Bar
 
 def to_history(series: Series, instrument: Instrument, *, adjust: bool, stitched: bool) -> History:
     """The bars as the tools see them."""
+    raw = to_bars(series.bars, series.size, instrument)
     starts = series.bars.index.searchsorted([roll.time for roll in series.rolls])
-    gaps = [roll.gap or 0.0 for roll in series.rolls]
-    columns = {name: series.bars[name].to_numpy() for name in COLUMNS}
+    days, gaps = raw.day[starts], [roll.gap or 0.0 for roll in series.rolls]
     adjusted = adjust and any(gaps)
+    closed = tuple(zip(raw.time[starts].tolist(), gaps, strict=True)) if adjusted else ()
+    bars = back_adjusted(raw, closed) if adjusted else raw
+    left_open = [roll.gap is None or (roll.gap != 0 and not adjusted) for roll in series.rolls]
+    caveats = [_open_gaps(days[np.array(left_open, dtype=bool)]), *find_flaws(bars, instrument)]
     if adjusted:
-        later_gaps = np.append(np.cumsum(gaps[::-1])[::-1], 0)
-        shift = later_gaps.repeat(np.diff(starts, prepend=0, append=len(series.bars)))
-        for name in PRICES:
-            shifted = columns[name] + shift
-            columns[name] = shifted.round(10, out=shifted)  # 0.1 + 0.2 must equal a level of 0.3
-    bars = to_bars(pd.DataFrame(columns, series.bars.index, copy=False), series.size, instrument)
-    roll_days = tuple(int(bars.day[start]) for start in starts) if stitched else None
-    notes = (*_roll_notes(series.rolls, adjusted), *quality_notes(bars, instrument))
-    closed = tuple(zip(bars.time[starts].tolist(), gaps, strict=True)) if adjusted else ()
-    return History(bars, roll_days, adjusted, notes, closed)
+        caveats.append(_shifted_prices(raw.days[raw.days < days[np.flatnonzero(gaps)[-1]]]))
+    history = History(bars, tuple(days.tolist()), adjusted, (), closed, caveats=tuple(caveats))
+    return history if stitched else history.with_likely_rolls(raw, instrument)
 
 
-def _roll_notes(rolls: tuple[Roll, ...], adjusted: bool) -> tuple[str, ...]:
-    notes = []
-    if adjusted:
-        notes.append(
-            "Prices are back-adjusted at contract rolls: moves in points are true, "
-            "but earlier levels and percentages are bent."
-        )
-    if left := sum(roll.gap is None or (roll.gap != 0 and not adjusted) for roll in rolls):
-        notes.append(
-            f"Prices are not adjusted at {left} contract roll{'s' * (left > 1)}, "
+def _shifted_prices(days: Days) -> Caveat:
+    text = (
+        "Prices are back-adjusted at contract rolls: moves in points are true, "
+        "but earlier levels and percentages are bent."
+    )
+    return Caveat(days, lambda count, first: text)
+
+
+def _open_gaps(days: Days) -> Caveat:
+    return Caveat(
+        days,
+        lambda count, first: (
+            f"Prices are not adjusted at {counted(count, 'contract roll')}, "
             "so the gap on such a day is false; is_roll() marks those days."
-        )
-    return tuple(notes)
+        ),
+    )
 
 
 def stamp_text(stamp: pd.Timestamp, instrument: Instrument | None = None) -> str:

@@ -10,6 +10,7 @@ import pandas as pd
 from barb.errors import BarbError, did_you_mean
 from barb.folders import data_folder
 from barb.market import store_files as files
+from barb.market.calendar import Calendar
 from barb.market.demo import DEMO_BARS, DEMO_REVISION, FIRST_DAY, LAST_DAY, demo_market
 from barb.market.instruments import BUILT_IN, DEMO, Instrument, find_instrument, normalize_symbol
 from barb.market.market import Market
@@ -121,6 +122,8 @@ class Store:
         rolled = any(entry.rolls for entry in manifest.series.values())
         content = [(entry.bars, entry.rolls) for _, entry in _by_size(manifest.series)]
         state = repr((content, instrument, rolled and self.settings.adjust_rolls))
+        if Calendar(instrument, self.settings.holiday_sessions).drops_holidays:
+            state += " without holidays"
         revision = hashlib.sha256(state.encode()).hexdigest()[:12]
         return Description(instrument, tuple(extents), revision)
 
@@ -135,7 +138,12 @@ class Store:
             )
             for size, entry in _by_size(manifest.series)
         ]
-        return Market(description.instrument, histories, description.revision)
+        return Market(
+            description.instrument,
+            histories,
+            description.revision,
+            holiday_sessions=self.settings.holiday_sessions,
+        )
 
     def _series(self, symbol: str, size: Timeframe, entry: StoredSeries) -> Series:
         bars = files.read_bars(self.folder / symbol / entry.bars)

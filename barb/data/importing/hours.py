@@ -7,8 +7,8 @@ import numpy as np
 
 from barb.data.importing.zones import wall_clock
 from barb.market.bars import Flags, Floats, Ints
+from barb.market.calendar import is_closed
 from barb.market.instruments import Instrument
-from barb.market.quality import is_closed
 from barb.market.sessions import DAY, parse_clock
 
 _HALF_HOUR = 1800

@@ -28,8 +28,8 @@ from barb.data.importing.text import read_text
 from barb.data.importing.zones import NO_TIME, Zone, find_zone_in_heading, parse_zone, wall_clock
 from barb.errors import BarbError
 from barb.market.bars import PRICES, Ints
+from barb.market.calendar import is_day_off
 from barb.market.instruments import Instrument
-from barb.market.quality import is_day_off
 from barb.market.sessions import DAY
 from barb.market.timeframes import DAILY, NANOS, Timeframe
 

@@ -1,0 +1,140 @@
+"""What the bars leave out of a period: days in the middle, and the ends of rows and sessions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from barb.market.bars import Bars, day_date, day_number
+from barb.market.calendar import Calendar
+from barb.market.sessions import DAY, Window, format_clock
+from barb.market.timeframes import DAILY, Timeframe
+from barb.notes import counted, note, warning
+
+_LONGEST_PAUSE = 4  # trading days
+_LONGEST_FESTIVAL = 7  # weekdays for which an exchange of unknown holidays may just be shut
+_USUAL_DAYS = 20  # the days beside the first or last that show the usual hours
+_FEW_ROWS = 5  # among so few, an unfinished one bends the answer
+_SPANS = {"weekly": "W", "monthly": "M", "quarterly": "Q", "yearly": "Y"}
+
+
+@dataclass(frozen=True)
+class Hole:
+    after: int  # the last day with bars
+    until: int  # the next one
+    missing: int  # trading days
+
+
+def find_holes(bars: Bars, calendar: Calendar) -> list[Hole]:
+    if bars.size > DAILY:
+        return []
+    days = bars.days
+    regular = calendar.regular_days(days[0], days[-1])
+    missing = regular.searchsorted(days[1:]) - regular.searchsorted(days[:-1], "right")
+    return [Hole(int(days[i]), int(days[i + 1]), int(missing[i])) for i in np.flatnonzero(missing)]
+
+
+def hole_notes(holes: list[Hole], calendar: Calendar, first: int, last: int) -> list[str]:
+    holes = [h for h in holes if h.missing > _LONGEST_PAUSE and h.until >= first and h.after < last]
+    if not holes:
+        return []
+    worst = max(holes, key=lambda hole: hole.missing)
+    sure = calendar.known or calendar.every_day or worst.missing > _LONGEST_FESTIVAL
+    others = f", the longest of {len(holes)}" if holes[1:] else ""
+    text = (
+        f"The data has a hole of {counted(worst.missing, 'trading day')} between "
+        f"{day_date(worst.after)} and {day_date(worst.until)}{others}. Gaps, indicators and "
+        "open trades step across it as if it were one night: import the missing days."
+    )
+    return [note("warning" if sure else "assumption", text)]
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Whether the data starts or stops in the middle of a session, or of a row."""
+
+    stored: Bars
+    base: Bars  # those of the session
+    rows: Bars  # those at the timeframe
+    window: Window
+    calendar: Calendar
+
+    @property
+    def last_day_unfinished(self) -> bool:
+        stored, base = self.stored, self.base
+        if not stored.size.intraday or stored.day[-1] > base.day[-1]:
+            return False
+        # Hours differ by vendor and by year, so the days before say when this one should end.
+        ends = base.clock[base.day_starts[1:-1][-_USUAL_DAYS:] - 1] + base.size.seconds
+        if len(ends) == 0 and not self.calendar.is_regular(self.window):
+            return False
+        usual = min(np.quantile(ends, 0.25), self.window.end) if len(ends) else self.window.end
+        day = base.day[-1:]
+        if self.calendar.is_half_day(day)[0] or self.calendar.is_holiday(day)[0]:
+            usual = min(usual, self.calendar.early_close)
+        return bool(self._data_end < usual)
+
+    @property
+    def last_row_unfinished(self) -> bool:
+        size, day = self.rows.size, int(self.base.day[-1])
+        if size == self.base.size:
+            return False
+        if size.intraday:
+            return self.last_day_unfinished and self._data_end < self.rows.clock[-1] + size.seconds
+        if self.last_day_unfinished or size == DAILY or self.base.size > DAILY:
+            return self.last_day_unfinished
+        return len(self.calendar.regular_days(day + 1, _span(day, size)[1])) > 0
+
+    @property
+    def first_row_unfinished(self) -> bool:
+        size, day = self.rows.size, int(self.base.day[0])
+        if size == self.base.size or self.base.size > DAILY:
+            return False
+        if size.intraday:
+            return self._starts_late and bool(self.stored.clock[0] > self.rows.clock[0])
+        if self._starts_late or size == DAILY:
+            return self._starts_late
+        maybe_a_holiday = not (self.calendar.known or self.calendar.every_day)
+        return len(self.calendar.regular_days(_span(day, size)[0], day - 1)) > maybe_a_holiday
+
+    def notes(self, first_row: int, last_row: int) -> list[str]:
+        """For a period that lies in these rows."""
+        texts, size, base = [], self.rows.size, self.base
+        if first_row == 0 and self.first_row_unfinished:
+            start = self._moment(base.day[0], base.clock[0] if self._starts_late else None)
+            texts.append(f"The first {size} bar is incomplete: the data starts on {start}.")
+        if last_row == len(self.rows) - 1 and self.last_row_unfinished:
+            end = self._moment(base.day[-1], self._data_end if self.last_day_unfinished else None)
+            texts.append(f"The last {size} bar is unfinished: the data ends on {end}.")
+        if last_row - first_row < _FEW_ROWS and not size.intraday:
+            return [warning(f"{text} Don't compare it with whole ones.") for text in texts]
+        return texts
+
+    @property
+    def _starts_late(self) -> bool:
+        stored, base = self.stored, self.base
+        if not stored.size.intraday or stored.day[0] < base.day[0]:
+            return False
+        starts = base.clock[base.day_starts[1:-1][:_USUAL_DAYS]]
+        if len(starts) == 0:
+            return self.calendar.is_regular(self.window) and bool(
+                stored.clock[0] > self.window.start
+            )
+        return bool(stored.clock[0] > np.quantile(starts, 0.75))
+
+    @property
+    def _data_end(self) -> int:
+        return int(self.stored.clock[-1]) + self.stored.size.seconds
+
+    def _moment(self, day: int, clock: int | None) -> str:
+        """A trading day, or the date and time of day of a moment in it."""
+        if clock is None:
+            return f"{day_date(day):%A %Y-%m-%d}"
+        shift, seconds = divmod(int(clock) - -self.calendar.instrument.hours.day_start % DAY, DAY)
+        return f"{day_date(day + shift)} at {format_clock(seconds)}"
+
+
+def _span(day: int, size: Timeframe) -> tuple[int, int]:
+    """The first and last day of the week, month, quarter or year."""
+    span = pd.Period(day_date(day), _SPANS[str(size)])
+    return day_number(span.start_time.date()), day_number(span.end_time.date())
