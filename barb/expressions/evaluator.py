@@ -87,11 +87,12 @@ def _during(node: During, scope: Scope) -> Floats:
     scope.note(*misalignment(bars, node.window))
     if node.days_back == 0 and node.window.start >= scope.view.window.end:
         scope.note(f"{node.text} is always unknown: its window starts after the session ends.")
-    inside = np.flatnonzero(bars.inside(node.window))
+    inside = np.flatnonzero(scope.view.calendar.in_session(bars, node.window))
     days = bars.day[inside]
 
-    day_place = bars.days.searchsorted(rows.day) - node.days_back
-    wanted_day = bars.days[np.maximum(day_place, 0)]
+    counted = scope.view.calendar.days_to_count(bars, node.window)
+    day_place = counted.searchsorted(rows.day) - node.days_back
+    wanted_day = np.append(counted, 0)[np.maximum(day_place, 0)] if node.days_back else rows.day
     row_ends = bars.time.searchsorted(scope.view.base.time[scope.last_base_bars])
     last = np.minimum(
         days.searchsorted(wanted_day, "right"), inside.searchsorted(row_ends, "right")

@@ -119,7 +119,7 @@ class Bars:
         if size.intraday:
             starts = run_starts(self.day, (self.clock - session_open) // size.seconds)
         else:
-            starts = self.day_starts[run_starts(_calendar_key(self.days, size))]
+            starts = self.day_starts[run_starts(calendar_key(self.days, size))]
         first = starts[:-1]
         # A bar whose first minutes are missing still opens on the grid.
         late = (self.clock[first] - session_open) % size.seconds * size.intraday
@@ -138,7 +138,7 @@ class Bars:
         return coarse, starts
 
 
-def _calendar_key(days: NDArray[np.int32], size: Timeframe) -> NDArray[Any]:
+def calendar_key(days: NDArray[np.int32], size: Timeframe) -> NDArray[Any]:
     if size == DAILY:
         return days
     if size == WEEKLY:

@@ -68,7 +68,11 @@ class View:
     first_day: int
     last_day: int
     notes: tuple[str, ...]
-    calendar: Calendar
+    market: "Market"
+
+    @property
+    def calendar(self) -> Calendar:
+        return self.market.calendar
 
     @property
     def unfinished(self) -> bool:
@@ -165,7 +169,7 @@ class Market:
         with in_field("period"):
             days = days_in_period(period, base.days)
         span = int(days[0]), int(days[-1])
-        view = View(self.instrument, history, window, base, rows, starts, *span, (), self.calendar)
+        view = View(self.instrument, history, window, base, rows, starts, *span, (), self)
         chosen = base.between(*span)
         notes += [
             *history.notes,

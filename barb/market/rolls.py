@@ -121,7 +121,9 @@ def _standout(bars: Bars, season: _Season, first: int, last: int) -> LikelyRoll 
         return None
     bar = at[[excess.argmax()]]
     gap = round(float((bars.open[bar] - bars.close[bar - 1])[0]), 10)
-    return LikelyRoll(int(bars.time[bar][0]), int(bars.day[bar][0]), gap, _paused(bars, bar)[0])
+    return LikelyRoll(
+        int(bars.time[bar][0]), int(bars.day[bar][0]), gap, bool(_paused(bars, bar)[0])
+    )
 
 
 def _jumps(bars: Bars, at: Ints) -> np.ndarray:

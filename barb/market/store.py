@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 
+import numpy as np
 import pandas as pd
 
 from barb.errors import BarbError, did_you_mean
 from barb.folders import data_folder
 from barb.market import store_files as files
+from barb.market.bars import day_number
 from barb.market.calendar import Calendar
 from barb.market.demo import DEMO_BARS, DEMO_REVISION, FIRST_DAY, LAST_DAY, demo_market
 from barb.market.instruments import BUILT_IN, DEMO, Instrument, find_instrument, normalize_symbol
@@ -70,7 +72,7 @@ class Store:
         return self._describe(symbol, self._required_manifest(symbol))
 
     def revision(self, symbol: str) -> str:
-        """Changes whenever `load` would give other bars."""
+        """Changes whenever `load` would give other bars, or a session other days."""
         return self.describe(symbol).revision
 
     def load(self, symbol: str) -> Market:
@@ -122,7 +124,8 @@ class Store:
         rolled = any(entry.rolls for entry in manifest.series.values())
         content = [(entry.bars, entry.rolls) for _, entry in _by_size(manifest.series)]
         state = repr((content, instrument, rolled and self.settings.adjust_rolls))
-        if Calendar(instrument, self.settings.holiday_sessions).drops_holidays:
+        calendar = Calendar(instrument, self.settings.holiday_sessions)
+        if calendar.drops_holidays and any(_spans_a_holiday(e, calendar) for e in extents):
             state += " without holidays"
         revision = hashlib.sha256(state.encode()).hexdigest()[:12]
         return Description(instrument, tuple(extents), revision)
@@ -153,6 +156,11 @@ class Store:
 def load_market(symbol: str) -> Market:
     """The bars stored for a symbol, as the user's settings have them; or the synthetic DEMO."""
     return Store(load_settings()).load(symbol)
+
+
+def _spans_a_holiday(extent: Extent, calendar: Calendar) -> bool:
+    days = np.arange(day_number(extent.first_day), day_number(extent.last_day) + 1)
+    return extent.size.intraday and bool(calendar.is_holiday(days).any())
 
 
 def _by_size(entries: Mapping[str, StoredSeries]) -> list[tuple[Timeframe, StoredSeries]]:

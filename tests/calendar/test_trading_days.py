@@ -120,7 +120,7 @@ def test_daily_data_ignores_the_session_and_says_so():
 
 def test_bars_that_straddle_the_session_open_get_a_warning():
     hourly = jumpy_walk(futures_hours(3, "1h"), seed=3)
-    assert "don't line up with RTH" in execute({}, hourly, SESSIONS)["metadata"]["warnings"][0]
+    assert "RTH opens at 10:00" in execute({}, hourly, SESSIONS)["metadata"]["warnings"][0]
     assert execute({}, WEEKS, SESSIONS)["metadata"]["warnings"] == []
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 from barb.data.commands import run_data_command
 from barb.market.demo import demo_market
 from barb.market.store import Store
+from barb.market.timeframes import DAILY
 from barb.settings import Settings
 
 NEW_YORK = "America/New_York"
@@ -27,6 +28,11 @@ def import_frame(folder, frame, *flags, **options):
 def history(symbol="X", size=None, **settings):
     histories = Store(Settings(**settings)).load(symbol).histories
     return next(one for one in histories if size in (None, str(one.bars.size)))
+
+
+def notes(symbol="X", period=None, session=None, **settings):
+    """What a daily card of this period would say of the bars."""
+    return Store(Settings(**settings)).load(symbol).view(DAILY, session, period).notes
 
 
 def stored(symbol="X", size=None, **settings):

@@ -9,9 +9,9 @@ from barb.market.timeframes import DAILY
 from barb.settings import Settings
 from tests.data.samples import (
     demo_bars,
-    history,
     import_frame,
     import_text,
+    notes,
     rows,
     run,
     snapshot,
@@ -74,7 +74,8 @@ def test_negative_prices_are_real(tmp_path):
 def test_a_split_in_the_file_is_told_of_on_cards(tmp_path):
     report = import_frame(tmp_path, pd.concat([steps(DAYS[:3], 400), steps(DAYS[3:6], 100)]))
     assert "402.75 to 100 on 2024-01-04" in report
-    assert "402.75 to 100 on 2024-01-04" in history().notes[0]
+    assert "402.75 to 100 on 2024-01-04" in notes()[0]
+    assert notes(period=":2024-01-03") == ()
 
 
 def test_of_two_versions_of_a_bar_the_fuller_is_kept(tmp_path):

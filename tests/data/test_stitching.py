@@ -5,7 +5,7 @@ from barb.errors import BarbError
 from barb.market.bars import day_date
 from barb.market.store import Store
 from barb.settings import Settings
-from tests.data.samples import history, import_frame, rows, run, snapshot, steps, stored
+from tests.data.samples import history, import_frame, notes, rows, run, snapshot, steps, stored
 
 DAYS = pd.bdate_range("2024-03-11", periods=5)
 
@@ -46,8 +46,9 @@ def test_earlier_prices_are_shifted_on_reading_and_cards_say_so(tmp_path):
     assert stored("NQ")["open"].tolist() == [125, 126, 127, 128, 129]
     adjusted, raw = history("NQ"), history("NQ", adjust_rolls=False)
     assert (adjusted.adjusted, raw.adjusted) == (True, False)
-    assert "percentages" in adjusted.notes[0]
-    assert "not adjusted at 2 contract rolls" in raw.notes[0]
+    assert "percentages" in notes("NQ")[0]
+    assert notes("NQ", "2024-03-15") == ()
+    assert "not adjusted at 2 contract rolls" in notes("NQ", adjust_rolls=False)[0]
     assert Store(Settings()).revision("NQ") != Store(Settings(adjust_rolls=False)).revision("NQ")
 
 
@@ -117,7 +118,7 @@ def test_contracts_that_never_share_a_bar_are_marked_but_not_shifted(tmp_path):
     assert "no shared bar" in import_frame(tmp_path, both, symbol="NQ")
     assert stored("NQ")["open"].tolist() == [100, 101, 110, 111]
     assert roll_days() == ["2024-03-13"]
-    assert "not adjusted at 1 contract roll," in history("NQ").notes[0]
+    assert "not adjusted at 1 contract roll," in notes("NQ")[0]
 
 
 @pytest.mark.parametrize("order", [1, -1])

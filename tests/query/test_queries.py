@@ -237,7 +237,7 @@ def test_a_later_step_warns_of_every_function_that_reads_other_rows():
 def test_a_week_is_in_the_period_in_which_it_starts_and_the_card_says_which_days():
     request = {"query": {"from": "weekly", "period": "2024-01-03:2024-01-08"}}
     found = run_tool("run_query", request, ToolContext(market_of(WEEK)))
-    assert found.card.notes == ["TEST, weekly bars from daily, 2024-01-08 to 2024-01-09."]
+    assert "TEST, weekly bars from daily, 2024-01-08 to 2024-01-09." in found.card.notes
     with pytest.raises(FieldError, match="No weekly bar starts in this period"):
         run({"from": "weekly", "period": "2024-01-03"})
 

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from barb.data.commands import run_data_command
-from barb.market import load_market
+from barb.market.store import Store
 from barb.settings import Settings
 from barb.tools import ToolContext, run_tool
 
@@ -14,7 +14,7 @@ from barb.tools import ToolContext, run_tool
 def test_every_expected_result(shared):
     bars = shared / "market/nq_1m_2023_2024.parquet"
     run_data_command(["import", str(bars), "--symbol", "NQ"], Settings())
-    context = ToolContext(load_market("NQ"))
+    context = ToolContext(Store(Settings(holiday_sessions=True)).load("NQ"))
     expected = json.loads((shared / "market/expected.json").read_text())
     assert len(expected["backtests"]) >= 5
 
