@@ -107,11 +107,18 @@ class Field:
         named = [_NAMED.fullmatch(entry) for entry in entries]
         if "object" in self.forms and (all(named) or (any(named) and "array" in self.forms)):
             pairs = [m.groups() if m else (e, e) for m, e in zip(named, entries, strict=True)]
-            return {name: self._named_item.read([text]) for name, text in once_each(pairs).items()}
+            inner = self._named_item
+            return {
+                name: inner._read_list([text]) if "array" in inner.forms else inner.read([text])
+                for name, text in once_each(pairs).items()
+            }
         if "string" in self.forms:
             return entries[0] if len(entries) == 1 else list(entries)
         if "array" not in self.forms:
             raise ValueError(f"Write each as {self.pattern.upper()}.")
+        return self._read_list(entries)
+
+    def _read_list(self, entries: Sequence[str]) -> list[Any]:
         return [self.item.read([part]) for entry in entries for part in split(entry, ",")]
 
     def write(self, value: Any, space: str = "") -> list[str]:

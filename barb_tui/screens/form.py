@@ -50,7 +50,7 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
     Fields {
         padding: 0 1;
         scrollbar-size-vertical: 1;
-        & > .section { margin-top: 1; text-style: bold; }
+        & > .section { margin-top: 1; }
     }
     """
 
@@ -80,7 +80,9 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
         leading = [part for part in sections if part.field.required and record is self._request]
         for part in leading:
             yield from self._inner(part, title)
-        yield Static(one_line(title), markup=False, classes="section" if title else "")
+        remark = "  a mirror of the last: read it over" if record.is_mirror else ""
+        heading = Content.assemble((one_line(title), "bold"), (remark, MUTED))
+        yield Static(heading, classes="section" if title else "")
         yield from own
         for part in sections:
             if part not in leading and part not in folded:

@@ -44,6 +44,8 @@ class Line:
 class Record:
     """An object with known keys. Keys that the schema doesn't know get lines too."""
 
+    is_mirror = False
+
     def __init__(self, field: Field, value: Any) -> None:
         self.field = field
         self._given = value if isinstance(value, dict) else {}
@@ -93,6 +95,7 @@ class RecordList:
         except (IndexError, ValueError):
             start = {}
         self.records.append(Record(self.field.item, start))
+        self.records[-1].is_mirror = bool(start)
         return self.records[-1]
 
     def value(self) -> Any:

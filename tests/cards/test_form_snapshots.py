@@ -23,6 +23,6 @@ def test_form(snap_compare, size, theme):
         problem = "This takes a whole number, not 'two'."
         pilot.app.refusal = BackendError("", {"strategy.1.exit_bars": problem})
         await click_on(pilot, "+ add to strategy")
-        await press(pilot, ["down"] * 5 + [*"two"], "enter")
+        await press(pilot, ["down"] * 6 + [*"two"], "enter")
 
     assert snap_compare(Stage(theme=theme), terminal_size=size, run_before=drive)

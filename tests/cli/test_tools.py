@@ -227,8 +227,14 @@ def test_broken_settings_say_which_file_and_what_to_do(home, capsys):
             },
         ),
         (
-            "sweep --param 'also=,and green' --param 'line=sma(close, 5),vwap'",
-            {"params": {"also": ["", "and green"], "line": ["sma(close, 5)", "vwap"]}},
+            "sweep --param 'also=,and green' --param 'line=sma(close, 5),vwap' --param d=[0]",
+            {
+                "params": {
+                    "also": ["", "and green"],
+                    "line": ["sma(close, 5)", "vwap"],
+                    "d": ["[0]"],
+                }
+            },
         ),
         ("query --select 'n=sma(close, n=2)'", {"query": {"select": {"n": "sma(close, n=2)"}}}),
         (
