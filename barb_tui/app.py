@@ -251,6 +251,10 @@ class BarbApp(App[None]):
     def why_not(self, feature: Feature) -> str | None:
         return self.session.chat.catalog.why_not(feature)
 
+    def data_revision(self, symbol: str) -> str | None:
+        instrument = self.session.chat.catalog.instrument(symbol)
+        return instrument.data_revision if instrument else None
+
     def tool_schema(self, name: str) -> ToolSchema | None:
         return self.session.chat.catalog.tool_named(name)
 

@@ -10,6 +10,15 @@ from pathlib import Path
 from barb.contract.backend import Message
 from barb.contract.cards import HorizontalBar, MetricsGrid, Model
 from barb.contract.events import CardJson
+from barb.contract.labels import (
+    THIN,
+    by_rank,
+    figure_text,
+    is_thin,
+    leading_first,
+    measure_of,
+    readable,
+)
 from barb.contract.text import printable, printable_json, spreadsheet_cell
 from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.formats import NumberFormat, counted, one_line
@@ -55,26 +64,54 @@ def _markdown_table(names: Sequence[str], right: Sequence[bool], rows: list[list
 def _block_markdown(block: Model) -> str:
     """Charts are left out: their figures are in the card's tables."""
     if isinstance(block, MetricsGrid) and block.items:
-        labels, values = [i.label for i in block.items], [i.value for i in block.items]
-        return _markdown_table(labels, [True] * len(labels), [values])
+        main, details = by_rank(block.items)
+        values = [f"{figure_text(item)} {item.remark or ''}" for item in main]
+        labels = [readable(item.label) for item in main]
+        rest = (f"{readable(item.label)} {figure_text(item)}" for item in details)
+        table = _markdown_table(labels, [True] * len(labels), [values]) if main else ""
+        return f"{table}\n\n{_escaped(' · '.join(rest))}".strip()
     if isinstance(block, HorizontalBar) and block.items:
-        write = NumberFormat.exact((item.value for item in block.items), signed=True)
-        rows = [[item.label, write(item.value), item.detail or ""] for item in block.items]
+        write = NumberFormat.of(measure_of(block, "value"), (i.value for i in block.items)).in_full
+        rows = [[readable(i.label), write(i.value), i.detail or ""] for i in block.items]
         return _markdown_table([block.title or "", "", ""], [False, True, False], rows)
     if isinstance(block, LazyTable) and block.columns:
-        shown = block.rows[:MAX_MARKDOWN_ROWS]
-        columns = Sheet(block.columns, shown).columns
-        rows = [[column.text(row) for column in columns] for row in shown]
-        table = _markdown_table([c.name for c in columns], [c.numeric for c in columns], rows)
-        left_out = len(block.rows) - len(shown)
-        return table + (f"\n\n{counted(left_out, 'rows')} more." if left_out else "")
+        return _rows_markdown(block)
     return ""
+
+
+def _rows_markdown(table: LazyTable) -> str:
+    shown = table.rows[:MAX_MARKDOWN_ROWS]
+    columns = Sheet(leading_first(table), shown, table).columns
+    rows = [[column.text(row) for column in columns] for row in shown]
+    thin = [cells for cells, row in zip(rows, shown, strict=True) if is_thin(table, row)]
+    for cells in thin:
+        cells[0] += "*"
+    left_out = len(table.rows) - len(shown)
+    parts = [
+        f"**{_escaped(table.heading)}**" if table.heading else "",
+        _markdown_table([c.name for c in columns], [c.numeric for c in columns], rows),
+        _escaped(THIN) if thin else "",
+        f"{counted(left_out, 'rows')} more." if left_out else "",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _listed(sentences: Sequence[str], heading: str) -> str:
+    lines = "\n".join(f"- {_escaped(sentence)}" for sentence in sentences)
+    return lines and f"{heading}:\n\n{lines}"
 
 
 def _card_markdown(card_data: CardJson) -> str:
     card = ShownCard.read(card_data)
-    notes = "\n".join(f"- {_escaped(note)}" for note in card.notes)
-    parts = [f"### {_escaped(card.title)}", *map(_block_markdown, card.blocks), notes]
+    parts = [
+        f"### {_escaped(card.title)}",
+        card.headline and f"**{_escaped(card.headline)}**",
+        *(f"> **Warning:** {_escaped(warning)}" for warning in card.warnings),
+        *map(_escaped, card.findings),
+        _listed(card.rules, "Rules"),
+        *map(_block_markdown, card.blocks),
+        _listed(card.assumptions, "Assumptions"),
+    ]
     return "\n\n".join(filter(None, parts))
 
 

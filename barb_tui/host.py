@@ -23,6 +23,9 @@ class Host(Protocol):
     def why_not(self, feature: Feature) -> str | None:
         """One line on why the backend can't do this; None if it can."""
 
+    def data_revision(self, symbol: str) -> str | None:
+        """Of the symbol's bars, as the app last heard of them."""
+
     def tool_schema(self, name: str) -> ToolSchema | None: ...
 
     def cards(self) -> list[CardJson]:

@@ -7,91 +7,166 @@ from rich.console import Console, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
-from barb.contract.cards import BarChart, Block, Card, Cell, HorizontalBar, MetricsGrid, Table
+from barb.contract.cards import (
+    BarChart,
+    Block,
+    Card,
+    Cell,
+    HorizontalBar,
+    Measure,
+    Metric,
+    MetricsGrid,
+    Table,
+)
+from barb.contract.labels import (
+    THIN,
+    by_kind,
+    by_rank,
+    column_name,
+    figure_text,
+    is_sign,
+    is_thin,
+    leading_first,
+    measure_of,
+    readable,
+    table_heading,
+    with_unit,
+)
 from barb.contract.text import printable
 
 MAX_PRINTED_ROWS = 30
+MAX_SAMPLE_ROWS = 10  # of a longer table that is not the whole answer
 _BAR_WIDTH = 24
 
 
 def print_card(card: Card) -> None:
     """Charts over time and heatmaps are left to the app; their tables are printed."""
     console = Console(highlight=False)
-    console.print(_text(card.title, "bold"))
-    for block in card.blocks:
-        for part in _parts(block, console):
-            console.print()
-            console.print(part)
-    console.print()
-    for note in card.notes:
-        console.print(_text(note, "dim"), soft_wrap=True)
+    warnings, findings, assumptions = by_kind(card.notes, card.note_kinds or [])
+    verdict = [_text(card.headline, "bold")] if card.headline else []
+    verdict += [_text(f"Warning: {warning}", "yellow") for warning in warnings]
+    most_rows = MAX_PRINTED_ROWS if len(card.blocks) <= 2 else MAX_SAMPLE_ROWS
+    sections: list[Sequence[RenderableType]] = [
+        [_text(card.title, "bold"), *verdict],
+        *([part] for block in card.blocks for part in _parts(block, console, most_rows)),
+        [_text(finding) for finding in findings],
+        [_text(rule) for rule in card.rules or []],
+        [_text(assumption, "dim") for assumption in assumptions],
+    ]
+    height = sum(
+        1 + sum(len(console.render_lines(p)) for p in parts) for parts in sections if parts
+    )
+    if console.is_terminal and height > console.height:  # the top has scrolled away by now
+        sections.append(verdict)
+    for n, parts in enumerate(filter(None, sections)):
+        console.line(bool(n))
+        for part in parts:
+            console.print(part, soft_wrap=isinstance(part, Text) and not console.is_terminal)
 
 
-def _parts(block: Block, console: Console) -> Iterator[RenderableType]:
+def _parts(block: Block, console: Console, most_rows: int) -> Iterator[RenderableType]:
     mark = "#" if console.options.ascii_only else "█"
     match block:
         case MetricsGrid():
-            items = [
-                Text("\n").join(
-                    [_text(item.label, "dim"), _text(item.value, f"bold {item.color or ''}")]
-                )
-                for item in block.items
-            ]
-            yield Columns(items, padding=(1, 3))
+            yield from _figures(block.items)
         case HorizontalBar():
             rows = [(item.label, item.value, item.detail or "") for item in block.items]
-            yield _bars(rows, mark, "+,", block.title)
+            yield _bars(rows, mark, measure_of(block, "value"), block.title)
         case BarChart():
-            pairs = ((row[block.category_key], row[block.value_key]) for row in block.rows)
-            rows = [(_cell(name), v, "") for name, v in pairs if isinstance(v, int | float)]
+            measure = measure_of(block, block.value_key)
+            names = _written([row[block.category_key] for row in block.rows], Measure(label=""))
+            rows = [
+                (name, value, THIN if is_thin(block, row) else "")
+                for name, row in zip(names, block.rows, strict=True)
+                if isinstance(value := row[block.value_key], int | float)
+            ]
+            title = block.title or column_name(measure)
+            title += f", {block.mark.label} {block.mark.value:,.10g}" if block.mark else ""
             if 0 < len(rows) <= MAX_PRINTED_ROWS:
-                yield _bars(rows, mark, ",", block.value_key)
+                yield _bars(rows, mark, measure, title)
         case Table():
-            yield _table(block, console.width)
+            whole = len(block.rows) <= MAX_PRINTED_ROWS
+            yield _table(block, console.width, MAX_PRINTED_ROWS if whole else most_rows)
 
 
-def _bars(rows: Sequence[tuple[str, float, str]], mark: str, spec: str, title: str | None) -> Grid:
+def _figures(items: Sequence[Metric]) -> Iterator[RenderableType]:
+    def label(item: Metric) -> Text:
+        return _text(readable(item.label), "dim")
+
+    def value(item: Metric, style: str) -> Text:
+        colour = item.color if item.color in ("green", "red") else ""
+        text = _text(figure_text(item), f"{style} {colour}")
+        return Text(" ").join([text, _text(item.remark)]) if item.remark else text
+
+    main, details = by_rank(items)
+    yield Columns([Text("\n").join([label(i), value(i, "bold")]) for i in main], padding=(1, 3))
+    if details:
+        pairs = [Text(" ").join([label(item), value(item, "")]) for item in details]
+        yield Columns(pairs, padding=(0, 3), column_first=True)
+
+
+def _bars(
+    rows: Sequence[tuple[str, float, str]], mark: str, measure: Measure, title: str | None
+) -> Grid:
     largest = max((abs(value) for _, value, _ in rows), default=0) or 1
     grid = Grid.grid(padding=(0, 2))
     grid.title, grid.title_justify = _text(title, "dim") if title else None, "left"
     grid.add_column(overflow="fold")
     grid.add_column(justify="right", no_wrap=True)
-    figures = _aligned([value for _, value, _ in rows], spec)
+    figures = _written([value for _, value, _ in rows], measure)
     for (label, value, detail), figure in zip(rows, figures, strict=True):
-        colour = "red" if value < 0 else "green" if "+" in spec else "cyan"
-        bar = mark * round(_BAR_WIDTH * abs(value) / largest)
-        grid.add_row(_text(label), figure, Text(bar, colour), _text(detail, "dim"))
+        colour = ("red" if value < 0 else "green") if measure.gain else "cyan"
+        bar = Text(mark * round(_BAR_WIDTH * abs(value) / largest), colour)
+        amount = _text(with_unit(figure, measure.unit))
+        grid.add_row(_text(readable(label)), amount, bar, _text(detail, "dim"))
     return grid
 
 
-def _table(table: Table, width: int) -> Text:
+def _table(table: Table, width: int, most_rows: int) -> Text:
     """As many whole columns as fit: a clipped number would read as another."""
-    rows = table.rows[:MAX_PRINTED_ROWS]
+    rows = table.rows[:most_rows]
     lines, shown = [Text() for _ in range(len(rows) + 1)], 0
-    for name in table.columns:
-        column = [_text(name, "dim"), *map(_text, _aligned([row.get(name) for row in rows]))]
-        size = max(cell.cell_len for cell in column) + 2 * bool(shown)
-        if shown and lines[0].cell_len + size > width:
+    for name in leading_first(table):
+        measure, cells = measure_of(table, name), [row.get(name) for row in rows]
+        column = [_text(column_name(measure), "dim"), *map(_text, _written(cells, measure))]
+        size = max(cell.cell_len for cell in column)
+        if shown and lines[0].cell_len + size + 2 > width - 2 * bool(table.thin_key):
             break
+        words = all(cell is None or isinstance(cell, str) for cell in cells)
         for line, cell in zip(lines, column, strict=True):
-            line.append(" " * (size - cell.cell_len)).append(cell)
+            cell.align("left" if words else "right", size)
+            line.append("  " * bool(shown)).append(cell)
         shown += 1
+    thin = [line for line, row in zip(lines[1:], rows, strict=True) if is_thin(table, row)]
+    for line in thin:
+        line.append(" *")
+    lines += [Text(THIN, "dim")] if thin else []
     if len(rows) < len(table.rows) or shown < len(table.columns):
         extent = f"{len(rows)} of {len(table.rows):,} rows, {shown} of {len(table.columns)} columns"
         lines.append(Text(f"{extent}. A tool's command has all with --output FILE.", "dim"))
-    return Text("\n").join(lines)
+    for line in lines:
+        line.rstrip()
+    heading = table_heading(table)
+    return Text("\n").join([_text(heading, "dim"), *lines] if heading else lines)
 
 
-def _cell(value: Cell) -> str:
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+def _written(cells: Sequence[Cell], measure: Measure) -> list[str]:
+    """A column's cells, with the measure's decimals or as many as the longest number needs."""
+    decimals = measure.decimals
+    if decimals is None:
+        digits = (f"{cell:.10f}".rstrip("0") for cell in cells if isinstance(cell, float))
+        decimals = max((len(number.partition(".")[2]) for number in digits), default=0)
+    sign = measure.unit if measure.unit and is_sign(measure.unit) else None
 
+    def write(cell: Cell) -> str:
+        if isinstance(cell, str):
+            return readable(cell)
+        if cell is None or isinstance(cell, bool):
+            return "" if cell is None else str(cell).lower()
+        form = f"{'+' if measure.gain and cell else ''}{',' if measure.unit else ''}"
+        return with_unit(f"{cell:{form}.{decimals}f}", sign)
 
-def _aligned(cells: Sequence[Cell], spec: str = "") -> list[str]:
-    """A column's cells, its floats with as many decimals as the longest needs."""
-    floats = [cell for cell in cells if isinstance(cell, float)]
-    decimals = max((len(f"{n:.10f}".rstrip("0").partition(".")[2]) for n in floats), default=0)
-    numeric = (int, float)
-    return [f"{c:{spec}.{decimals}f}" if type(c) in numeric else _cell(c) for c in cells]
+    return list(map(write, cells))
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -2,8 +2,9 @@
 
 import asyncio
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from textual import events, work
 from textual.binding import Binding
@@ -13,23 +14,24 @@ from textual.message import Message
 from barb.contract.cards import AreaChart
 from barb_tui.blocks import plot
 from barb_tui.blocks.axes import LARGEST_DRAWN
-from barb_tui.blocks.curve_picture import CurvePicture
+from barb_tui.blocks.curve_picture import CurvePicture, Look
 from barb_tui.blocks.curves import Curve, Curves, has_several_lines
 from barb_tui.blocks.drawing import MUTED, Drawing, aside, flow
-from barb_tui.blocks.formats import NULL, clip, widest
+from barb_tui.blocks.formats import NULL, clip, one_line, widest
 from barb_tui.host import host_of
 
 WIDEST_NAME = 32
+MARKS = {"line": "─", "quiet": "┄", "band": "░", "area": "⣿", "apart": "⠛"}
 
 
 class AreaChartView(Drawing):
     DEFAULT_CSS = """
     AreaChartView {
         height: 32vh;
-        min-height: 7;
+        min-height: 8;
         max-height: 20;
         &.-many { height: 46vh; max-height: 26; }
-        &.-expanded { height: 1fr; min-height: 11; max-height: 40; }
+        &.-expanded { height: 1fr; min-height: 10; max-height: 40; }
         &.-expanded.-many { min-height: 70vh; }
     }
     """
@@ -46,17 +48,16 @@ class AreaChartView(Drawing):
 
     @dataclass
     class Chosen(Message):
-        """Enter or a double click on the cursor's row, out of the chart's `rows`."""
+        """Enter or a double click on the cursor's row."""
 
         chart: "AreaChartView"
         row: int
-        rows: int
 
     def __init__(self, block: AreaChart, *, expanded: bool = False) -> None:
         super().__init__(expanded=expanded)
         self.can_focus = expanded
         self.cursor = len(block.data) - 1
-        self._block = block
+        self.block = block
         self.several_lines = has_several_lines(block)
         self.set_class(self.several_lines, "-many")
         self._singled: Curve | None = None
@@ -70,8 +71,8 @@ class AreaChartView(Drawing):
     @work
     async def _prepare(self) -> None:
         await asyncio.to_thread(plot.load)
-        curves = await asyncio.to_thread(Curves, self._block)
-        if curves.empty or max(-curves.low, curves.high) > LARGEST_DRAWN:
+        curves = await asyncio.to_thread(Curves, self.block)
+        if curves.empty or max(map(abs, curves.extremes)) > LARGEST_DRAWN:
             self._problem = "No values to chart" if curves.empty else "Values too large to chart"
             self.styles.height = self.styles.min_height = 1
         else:
@@ -83,42 +84,48 @@ class AreaChartView(Drawing):
         if curves is None:
             return [aside(self._problem)]
         legend = self._legend(curves, width)
-        if not self.expanded and not curves.lettered and len(legend) == 1:
-            inset = self._paint(curves, width, self.size.height).with_legend(legend[0])
-            if inset:
-                return inset
         picture = self._paint(curves, width, self.size.height - len(legend))
         canvas = picture.with_cursor(self.cursor) if self.expanded else picture.canvas
         return [*legend, *canvas.lines()]
 
     def _paint(self, curves: Curves, width: int, height: int) -> CurvePicture:
-        size = width, max(3, height)
-        if self._picture is None or self._picture.size != size:
-            self._picture = CurvePicture(curves, size, self._singled, host_of(self).ascii_only)
+        look = Look((width, max(3, height)), self._singled, host_of(self).ascii_only, self.can_tint)
+        if self._picture is None or self._picture.look != look:
+            self._picture = CurvePicture(curves, look)
         return self._picture
 
     def _legend(self, curves: Curves, width: int) -> list[Content]:
         """The series' names; with a cursor, also their values there."""
-        area_mark = ":" if host_of(self).ascii_only else "⣿"
-        entries = [Content.styled(curves.name(self.cursor), "bold")] if self.expanded else []
-        for curve in curves.series:
-            entry = Content.assemble(
-                (area_mark if curve.filled else curve.letter or "─", f"bold {curve.style}"),
-                " ",
-                (clip(curve.label, WIDEST_NAME), "underline" if curve is self._singled else MUTED),
-            )
-            if self.expanded:
-                value = curve.values[self.cursor]
-                reading = NULL if value is None else curves.write(value)
-                room = widest(map(curves.write, (curves.low, curves.high)))  # so nothing jumps
-                entry += Content.styled(f" {reading.ljust(room)}", "bold")
-            entries.append(entry)
+        heading = curves.name(self.cursor) if self.expanded else one_line(self.block.title or "")
+        entries = [Content.styled(heading, "bold" if self.expanded else MUTED)] if heading else []
+        quiet = Counter(curve.label for curve in curves.of_form("quiet"))
+        for curve in {(c.label if c.form == "quiet" else c): c for c in curves.series}.values():
+            mark = curve.letter or MARKS[curve.form]
+            if curve.form in ("area", "apart") and host_of(self).ascii_only:
+                mark = ":"
+            name = clip(curve.label, WIDEST_NAME), "underline" if curve is self._singled else MUTED
+            reading = "" if quiet[curve.label] > 1 else self._reading(curves, curve)
+            entries.append(Content.assemble((f"{mark} ", f"bold {curve.style}"), name, reading))
         if curves.left_out:
             entries.append(aside(f"{curves.left_out:,} more not drawn"))
         return flow(entries, width)
 
+    def _reading(self, curves: Curves, curve: Curve) -> Content:
+        """In the chat only a quiet line has one, as it may end outside the chart: its last."""
+        values = [each[self.cursor] for each in (curve.lows, curve.values) if each]
+        if self.expanded:
+            write = curves.write.in_full
+            text = " to ".join(NULL if value is None else write(value) for value in values)
+            room = widest(map(write, curves.extremes)) * len(values)  # so nothing jumps
+            return Content.styled(f" {text.ljust(room)}", "bold")
+        if curve.form != "quiet" or (last := values[-1]) is None:
+            return Content()
+        write_last = replace(curves.write, decimals=0 if abs(last) >= 100 else 2)
+        gone = " ↑" if last > curves.high else " ↓" if last < curves.low else ""
+        return aside(f" {write_last.in_full(last)}{gone}")
+
     def move_to(self, row: int) -> None:
-        self.cursor = max(0, min(row, len(self._block.data) - 1))
+        self.cursor = max(0, min(row, len(self.block.data) - 1))
         self.redraw()
 
     def _nearest(self, x: float) -> int:
@@ -138,16 +145,16 @@ class AreaChartView(Drawing):
         self.move_to(self.cursor + direction)
 
     def action_jump(self, end: int) -> None:
-        self.move_to(end * len(self._block.data))
+        self.move_to(end * len(self.block.data))
 
     def action_single_out(self) -> None:
         if self._curves and self.several_lines:
             turns = [None, *self._curves.lines, None]
-            self._singled, self._picture = turns[turns.index(self._singled) + 1], None
+            self._singled = turns[turns.index(self._singled) + 1]
             self.redraw()
 
     def action_choose(self) -> None:
-        self.post_message(self.Chosen(self, self.cursor, len(self._block.data)))
+        self.post_message(self.Chosen(self, self.cursor))
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
         if self.expanded and self._picture:

@@ -13,14 +13,15 @@ from barb_tui.blocks.formats import LARGEST_PLAIN, MAX_DECIMALS, NumberFormat
 
 LARGEST_DRAWN = 1e100  # arithmetic on an axis must not overflow
 SMALLEST_SPAN = 1e-100
+_SHORT_STEPS = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
 
 Label = tuple[int, str]  # the column at which a text starts, and the text
 
 
 def _round_steps(least: float, rows: int) -> Iterator[float]:
-    """A short axis has no rows to waste, so it may also step by fours."""
+    """A short axis has no rows to waste, so it may also take steps that are less round."""
     for power in count(math.floor(math.log10(least))):
-        for digits in (1, 2, 2.5, 4, 5) if rows < 10 else (1, 2, 2.5, 5):
+        for digits in _SHORT_STEPS if rows < 10 else (1, 2, 2.5, 5):
             yield digits * 10.0**power
 
 
@@ -59,7 +60,7 @@ class ValueAxis:
         """The row that holds a value, counted from the top."""
         return self.rows - 1 - min(self.rows - 1, max(0, math.floor(self.height(value) + 1e-9)))
 
-    def ticks(self, *, signed: bool = False) -> dict[int, str]:
+    def ticks(self, *, signed: bool = False, unit: str = "") -> dict[int, str]:
         """Labels by row, counted from the top."""
         values = {
             self.rows - 1 - row: (self.first + row) * self.unit
@@ -69,7 +70,7 @@ class ValueAxis:
         step = self.unit * self.rows_a_tick
         if step < 10**-MAX_DECIMALS or any(abs(v) >= LARGEST_PLAIN for v in values.values()):
             return {line: f"{value:.12g}" for line, value in values.items()}
-        write = NumberFormat(NumberFormat.exact([step]).decimals, signed)
+        write = NumberFormat(NumberFormat.exact([step]).decimals, signed, unit=unit)
         return {line: write(value) if value else "0" for line, value in values.items()}
 
 
@@ -77,10 +78,10 @@ def fits(labels: Sequence[Label], gap: int) -> bool:
     return all(x + cell_len(text) + gap <= after for (x, text), (after, _) in pairwise(labels))
 
 
-def thinned(labels: Sequence[Label]) -> Sequence[Label]:
-    """Every label, or every second, or third: as many as don't touch."""
-    steps = range(1, len(labels) + 1)
-    return next((labels[::step] for step in steps if fits(labels[::step], gap=1)), [])
+def thinned(labels: Sequence[Label], *, through: int = 0, gap: int = 1) -> Sequence[Label]:
+    """Every label, or every second, or third: as many as don't touch. One is `through`."""
+    choices = (labels[through % step :: step] for step in range(1, len(labels) + 1))
+    return next((chosen for chosen in choices if fits(chosen, gap)), [])
 
 
 def spaced(labels: Iterable[Label], width: int, gap: int = 2) -> list[Label]:

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from textual.content import Content
 
-from barb.contract.cards import BarChart, BarItem
+from barb.contract.cards import BarChart, BarItem, Row
+from barb.contract.labels import THIN, column_name, is_thin, measure_of
 from barb_tui.blocks.axes import LARGEST_DRAWN, Label, ValueAxis, fits, spaced, thinned
 from barb_tui.blocks.drawing import ACCENT, FAINT, MUTED, PLAIN, Canvas, Drawing, aside, tone
 from barb_tui.blocks.formats import (
@@ -15,11 +17,10 @@ from barb_tui.blocks.formats import (
     as_number,
     cell_text,
     clip,
-    is_gain_or_loss,
     one_line,
     widest,
 )
-from barb_tui.blocks.horizontal_bar import bar_lines
+from barb_tui.blocks.horizontal_bar import MAX_INLINE_BARS, bar_lines
 from barb_tui.host import host_of
 
 WIDEST_SLOT = 13
@@ -38,104 +39,131 @@ def _column(rows: float, ascii_only: bool) -> list[tuple[str, bool]]:
     return [*cells, (EIGHTHS[part], False) if rows > 0 else (EIGHTHS[8 - part], True)]
 
 
-def _centred(texts: Sequence[str], middles: Sequence[float]) -> list[Label]:
+def centred(texts: Sequence[str], middles: Sequence[float]) -> list[Label]:
     return [
         (math.ceil(x - cell_len(text) / 2), text) for text, x in zip(texts, middles, strict=True)
     ]
 
 
-class BarChartView(Drawing):
-    DEFAULT_CSS = """
-    BarChartView {
-        height: 38vh;
-        min-height: 8;
-        max-height: 13;
-        &.-expanded { height: 1fr; min-height: 11; max-height: 26; }
-    }
-    """
+class Layout(NamedTuple):
+    left: int  # where the first slot starts
+    slot: int
+    thickness: int  # of the bar in a slot
+    share: int  # categories to a slot
 
+    def columns(self, place: int) -> range:
+        start = self.left + place * self.slot + (self.slot - self.thickness) // 2
+        return range(start, start + self.thickness)
+
+
+class BarChartView(Drawing):
     def __init__(self, block: BarChart, *, expanded: bool = False) -> None:
         super().__init__(expanded=expanded)
-        self._caption = one_line(block.value_key)
-        self._category = one_line(block.category_key)
-        self._gains = is_gain_or_loss(block.value_key)
-        self._labels = [cell_text(row.get(block.category_key)) for row in block.rows]
+        self._block = block
+        self._measure = measure_of(block, block.value_key)
+        by = column_name(measure_of(block, block.category_key))
+        self._caption = one_line(block.title or f"{column_name(self._measure)} by {by}")
+        self._thin = [is_thin(block, row) for row in block.rows]
+        self._labels = [
+            cell_text(row.get(block.category_key)) + "*" * thin
+            for row, thin in zip(block.rows, self._thin, strict=True)
+        ]
         self._values = [as_number(row.get(block.value_key)) for row in block.rows]
         self._known = [value for value in self._values if value is not None]
+        self._write = NumberFormat.rounded(self._measure, self._known)
         self._problem = None
         if not self._known:
             self._problem = "no values to chart"
         elif max(map(abs, self._known)) > LARGEST_DRAWN:
             self._problem = "values too large to chart"
-        if self._problem:
-            self.styles.height = self.styles.min_height = 1
 
     def draw(self, width: int) -> Sequence[Content]:
         if self._problem:
             return [aside(f"{self._caption}: {self._problem}")]
-        count, height = len(self._values), max(4, self.size.height)
+        height = self._height()
         axis = ValueAxis.fit(min(0, *self._known), max(0, *self._known), height - 3, anchor=0)
-        left = widest(axis.ticks(signed=self._gains).values()) + 2
+        ticks = axis.ticks(signed=self._measure.gain, unit=self._write.unit)
+        left = widest(ticks.values()) + 2
         if width - left < 2:
             return []
-        crowded = (widest(self._labels) + 1) * count > width - left
-        if crowded and count == len(self._known) < height:
-            items = [
-                BarItem(label=k, value=v) for k, v in zip(self._labels, self._known, strict=True)
-            ]
-            bars = bar_lines(items, width, gains=self._gains, ascii_only=host_of(self).ascii_only)
-            return [aside(clip(self._caption, width)), *bars]
-        return self._columns(Canvas(width, height), axis, left).lines()
+        if self._reads_better_sideways(width - left, height):
+            return [self._heading(width), *self._sideways(width)]
+        share = math.ceil(len(self._values) / (width - left))
+        layout = Layout(left, *self._slots(width - left), share)
+        canvas = Canvas(width, height - 1)
+        for line, label in ticks.items():
+            canvas.write(left - 2 - len(label), line, label, MUTED)
+            canvas.put(left - 1, line, "_", FAINT)
+        self._draw_columns(canvas, axis, layout)
+        self._name_columns(canvas, axis.rows, layout)
+        return [self._heading(width, share), *canvas.lines()]
 
-    def _columns(self, canvas: Canvas, axis: ValueAxis, left: int) -> Canvas:
-        """Top to bottom: the caption, the bars, their names and their values."""
-        room = canvas.width - left
-        share = math.ceil(len(self._values) / room)  # categories to a column
+    def _height(self) -> int:
+        return (16 if self.expanded else 13) if self.roomy else 11 if self.expanded else 9
+
+    def _heading(self, width: int, share: int = 1) -> Content:
+        parts = [
+            self._caption,
+            f"the extremes of each {share}" * (share > 1),
+            THIN * any(self._thin),
+        ]
+        return aside(clip(" · ".join(filter(None, parts)), width))
+
+    def _reads_better_sideways(self, room: int, height: int) -> bool:
+        """When the names have no room under the columns, or each value has its range."""
+        count = len(self._values)
+        crowded = (widest(self._labels) + 1) * count > room
+        most = MAX_INLINE_BARS if self._block.low_key else height - 1
+        return bool(crowded or self._block.low_key) and count == len(self._known) <= most
+
+    def _sideways(self, width: int) -> list[Content]:
+        items = [
+            BarItem(label=label, value=value, detail=self._range(row))
+            for label, value, row in zip(self._labels, self._known, self._block.rows, strict=True)
+        ]
+        lines = bar_lines(items, self._measure, width, ascii_only=host_of(self).ascii_only)
+        return [aside(n.plain) if thin else n for n, thin in zip(lines, self._thin, strict=True)]
+
+    def _range(self, row: Row) -> str:
+        low, high = (
+            as_number(row.get(k or "")) for k in (self._block.low_key, self._block.high_key)
+        )
+        if low is None or high is None:
+            return ""
+        return f"95%: {self._write(low)} to {self._write(high)}"
+
+    def _slots(self, room: int) -> tuple[int, int]:
         slot = min(WIDEST_SLOT, max(1, room // len(self._values)))
-        thickness = round(slot * 0.55)
-        starts = range(0, len(self._values), share)
-        shared = f" · the extremes of each {share}" if share > 1 else ""
-        canvas.write(0, 0, clip(self._caption + shared, canvas.width), MUTED)
+        return slot, round(slot * 0.55)
 
-        zero = axis.rows + axis.first  # the line whose bottom edge is zero
-        for line, label in axis.ticks(signed=self._gains).items():
-            canvas.write(left - 2 - len(label), 1 + line, label, MUTED)
-            canvas.put(left - 1, 1 + line, "_", FAINT)
-        for x in range(left - 1, left + slot * len(starts)):
+    def _draw_columns(self, canvas: Canvas, axis: ValueAxis, layout: Layout) -> None:
+        zero = axis.rows + axis.first - 1  # the line whose bottom edge is zero
+        starts = range(0, len(self._values), layout.share)
+        for x in range(layout.left - 1, layout.left + layout.slot * len(starts)):
             canvas.put(x, zero, "_", FAINT)
         for place, start in enumerate(starts):
-            known = [value for value in self._values[start : start + share] if value]
-            x = left + place * slot + (slot - thickness) // 2
+            known = [value for value in self._values[start : start + layout.share] if value]
             for value in {min([0, *known]), max([0, *known])} - {0}:
-                self._bar(canvas, range(x, x + thickness), zero, value / axis.unit)
+                style = FAINT if self._thin[start] else self._colour(start, value)
+                self._bar(canvas, layout.columns(place), zero, value / axis.unit, style)
 
-        middles = [
-            left + n * slot + (slot - thickness) // 2 + thickness / 2 for n in range(len(starts))
-        ]
-        self._name_columns(canvas, axis.rows + 1, middles, self._labels[::share])
-        if share == 1:
-            self._write_values(canvas, axis.rows + 2, middles)
-        return canvas
+    def _colour(self, row: int, value: float) -> str:
+        return tone(value) if self._measure.gain else ACCENT
 
-    def _name_columns(
-        self, canvas: Canvas, line: int, middles: Sequence[float], labels: Sequence[str]
-    ) -> None:
-        names = _centred([clip(label, 20) for label in labels], middles)
-        for x, name in spaced(thinned(names), canvas.width, gap=1):
+    def _name_columns(self, canvas: Canvas, line: int, layout: Layout) -> None:
+        """Their names, and under those all of their values or none."""
+        labels = [clip(label, 20) for label in self._labels[:: layout.share]]
+        middles = [layout.columns(n).start + layout.thickness / 2 for n in range(len(labels))]
+        for x, name in spaced(thinned(centred(labels, middles)), canvas.width, gap=1):
             canvas.write(x, line, name, MUTED)
-        if cell_len(self._category) < names[0][0] - 1:
-            canvas.write(0, line, self._category, MUTED)
-
-    def _write_values(self, canvas: Canvas, line: int, middles: Sequence[float]) -> None:
-        """All of them or none."""
-        write = NumberFormat.brief(self._known, signed=self._gains or min(self._known) < 0)
-        amounts = _centred([NULL if v is None else write(v) for v in self._values], middles)
+        if layout.share > 1:
+            return
+        amounts = centred([NULL if v is None else self._write(v) for v in self._values], middles)
         if fits(amounts, gap=1):
             for (x, amount), value in zip(amounts, self._values, strict=True):
-                canvas.write(x, line, amount, tone(value or 0) if self._gains else PLAIN)
+                canvas.write(x, line + 1, amount, tone(value or 0) if self._measure.gain else PLAIN)
 
-    def _bar(self, canvas: Canvas, columns: range, zero: int, rows: float) -> None:
-        style = tone(rows) if self._gains else ACCENT
+    def _bar(self, canvas: Canvas, columns: range, zero: int, rows: float, style: str) -> None:
         for step, (glyph, reverse) in enumerate(_column(rows, host_of(self).ascii_only)):
             line = zero - step if rows > 0 else zero + 1 + step
             for x in columns:

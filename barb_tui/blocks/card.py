@@ -5,8 +5,10 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from barb.contract.cards import CardRequest, Model
+from barb.contract.cards import CardRequest, Metric, MetricsGrid, Model, Shown
 from barb.contract.events import CardJson
+from barb.contract.labels import by_kind
+from barb_tui.blocks import old_cards
 from barb_tui.blocks.formats import counted, one_line
 from barb_tui.blocks.registry import Unshown, read_block
 from barb_tui.blocks.table import LazyTable
@@ -17,7 +19,11 @@ BACKTEST = "run_backtest"
 
 
 def title_of(card: CardJson) -> str:
-    return one_line(card.get("title") or "") or "Untitled card"
+    return old_cards.worded(one_line(card.get("title") or "")) or "Untitled card"
+
+
+def subject_of(card: CardJson) -> str:
+    return one_line(card.get("subject") or "") or old_cards.subject(title_of(card))
 
 
 def request_of(card: CardJson) -> CardRequest | None:
@@ -27,43 +33,55 @@ def request_of(card: CardJson) -> CardRequest | None:
         return None
 
 
+def is_detail(block: Model) -> bool:
+    return isinstance(block, Shown) and bool(block.detail)
+
+
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _sentences(value: Any) -> list[str]:
+    listed = _listed(value)
+    more = [f"({len(listed) - MAX_NOTES:,} more)"] if len(listed) > MAX_NOTES else []
+    return [*map(one_line, listed[:MAX_NOTES]), *more]
+
+
+def _figures(blocks: list[Model]) -> list[Metric]:
+    return blocks[0].items if isinstance(blocks[0], MetricsGrid) else []
 
 
 @dataclass(frozen=True)
 class ShownCard:
     json: CardJson
     title: str
+    headline: str
     blocks: list[Model]
-    notes: list[str]
+    warnings: list[str]
+    findings: list[str]
+    assumptions: list[str]
+    rules: list[str]
     request: CardRequest | None
 
     @classmethod
     def read(cls, card: CardJson) -> Self:
-        raw_blocks, raw_notes = _listed(card.get("blocks")), _listed(card.get("notes"))
+        raw_blocks, request = _listed(card.get("blocks")), request_of(card)
         blocks = [read_block(block) for block in raw_blocks[:MAX_BLOCKS]]
-        notes = [one_line(note) for note in raw_notes[:MAX_NOTES]]
         if len(raw_blocks) > MAX_BLOCKS:
             blocks.append(Unshown(why=f"{counted(len(raw_blocks) - MAX_BLOCKS, 'blocks')} more"))
-        if len(raw_notes) > MAX_NOTES:
-            notes.append(f"({counted(len(raw_notes) - MAX_NOTES, 'notes')} more)")
         blocks = blocks or [Unshown(why="This card is empty.")]
-        return cls(card, title_of(card), blocks, notes, request_of(card))
+        headline = one_line(card.get("headline") or old_cards.headline(_figures(blocks)))
+        notes, rules = _sentences(card.get("notes")), _sentences(card.get("rules"))
+        kinds = _listed(card.get("note_kinds")) or old_cards.note_kinds(notes, request)
+        return cls(card, title_of(card), headline, blocks, *by_kind(notes, kinds), rules, request)
+
+    @property
+    def figures(self) -> list[Metric]:
+        return _figures(self.blocks)
 
     @property
     def tables(self) -> list[LazyTable]:
         return [block for block in self.blocks if isinstance(block, LazyTable)]
-
-    @property
-    def findings(self) -> list[str]:
-        """The notes that come before the one naming the bars are the card's answer in words."""
-        symbol = (f"{self.request.symbol},", f"{self.request.symbol} ") if self.request else ()
-        return self.notes[: next((n for n, s in enumerate(self.notes) if s.startswith(symbol)), 0)]
-
-    @property
-    def assumptions(self) -> list[str]:
-        return self.notes[len(self.findings) :]
 
     @property
     def is_backtest(self) -> bool:

@@ -1,25 +1,26 @@
 """An area chart's curves and axes, painted at one size."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
-
-from textual.content import Content
+from typing import NamedTuple
 
 from barb_tui.blocks import plot
 from barb_tui.blocks.axes import ValueAxis
 from barb_tui.blocks.curves import LETTERS, Curve, Curves
 from barb_tui.blocks.drawing import FAINT, MUTED, Canvas
-from barb_tui.blocks.formats import widest
+from barb_tui.blocks.formats import NumberFormat, widest
 
 LETTER_EVERY = 24  # columns
+BAND_TINT = 12  # percent
 
 
 def _reach(points: Sequence[plot.Point], columns: int) -> dict[int, tuple[float, float]]:
-    """How far below and above zero a curve goes in each column."""
+    """How low and how high a curve goes in each column."""
     reach: dict[int, tuple[float, float]] = {}
 
     def touch(column: int, value: float) -> None:
-        low, high = reach.get(column, (0, 0))
+        low, high = reach.get(column, (value, value))
         reach[column] = min(low, value), max(high, value)
 
     for x, value in points:
@@ -30,26 +31,55 @@ def _reach(points: Sequence[plot.Point], columns: int) -> dict[int, tuple[float,
     return reach
 
 
+class Look(NamedTuple):
+    size: tuple[int, int]
+    singled: Curve | None  # beside it the other lines are faint
+    ascii_only: bool
+    can_tint: bool
+
+
 class CurvePicture:
-    def __init__(
-        self, curves: Curves, size: tuple[int, int], singled: Curve | None, ascii_only: bool
-    ) -> None:
-        """Beside a `singled` line the others are faint."""
-        width, height = self.size = size
-        self._curves, self._ascii_only = curves, ascii_only
+    def __init__(self, curves: Curves, look: Look) -> None:
+        """Top to bottom: the curves, a strip for those that are drawn apart, and the dates."""
+        width, height = look.size
+        self._curves, self.look = curves, look
         self.canvas = Canvas(width, height)
-        self._axis = ValueAxis.fit(curves.low, curves.high, height - 1)
-        ticks = self._axis.ticks(signed=curves.write.signed)
+        apart = curves.of_form("apart")
+        depth = max((-value for curve in apart for value in curve.values if value), default=0)
+        self._strip = max(1, height // 5) if depth and height > 4 else 0
+        self._axis = ValueAxis.fit(curves.low, curves.high, height - 1 - self._strip)
+        write = curves.write
+        labels = self._axis.ticks(signed=write.signed or curves.low < 0, unit=write.unit)
+        if self._axis.rows_a_tick == 1:  # a number on every row is noise
+            ends_of_axis = min(labels), max(labels)
+            labels = {n: text for n, text in labels.items() if n in ends_of_axis or text == "0"}
+        if self._strip:
+            deepest = NumberFormat.brief([depth]).decimals if depth < 100 else 0
+            labels[height - 2] = f"to {NumberFormat(deepest, unit=write.unit)(-depth)}"
         ends = self._line_ends()
-        self.left = widest(ticks.values()) + 2  # where the curves start
+        self.left = widest(labels.values()) + 2  # where the curves start
         self.columns = max(1, width - self.left - max(map(len, ends.values()), default=0))
 
-        self._draw_axes(ticks)
-        for curve in curves.series:
-            if curve.filled:
-                self._fill(curve)
+        self._draw_axes(labels)
+        for curve in apart if self._strip else []:
+            self._fill(curve, height - 2, lambda value: (1 + value / depth) * self._strip)
+        for curve in curves.of_form("area"):
+            self._fill(curve, self._axis.rows - 1, self._axis.height)
+        self._draw_lines()
+        for curve in curves.of_form("band"):
+            self._shade(curve)
+        for line, ending in ends.items():
+            for x, curve in enumerate(ending, start=self.left + self.columns):
+                self.canvas.put(x, line, curve.letter, f"bold {curve.style}")
+
+    def _draw_lines(self) -> None:
+        curves, singled = self._curves, self.look.singled
+        quiet = curves.of_form("quiet")
+        for curve in quiet:
+            self._trace(curve, f"{curve.style} 60%", merge=True, dashed=len(quiet) == 1)
+        merge = not (quiet or curves.of_form("area"))
         passes = {
-            curve: self._trace(curve, FAINT if singled else curve.style, merge=True)
+            curve: self._trace(curve, FAINT if singled else curve.style, merge=merge)
             for curve in reversed(curves.lines)
             if curve is not singled
         }
@@ -57,9 +87,6 @@ class CurvePicture:
             passes = {singled: self._trace(singled, singled.style, merge=False)}
         if curves.lettered:
             self._letter_along(passes)
-        for line, ending in ends.items():
-            for x, curve in enumerate(ending, start=self.left + self.columns):
-                self.canvas.put(x, line, curve.letter, f"bold {curve.style}")
 
     def _points(self, curve: Curve) -> list[plot.Point]:
         pairs = zip(self._curves.xs, curve.values, strict=True)
@@ -74,41 +101,59 @@ class CurvePicture:
             ends.setdefault(self._axis.line(last[curve]), []).append(curve)
         return ends
 
-    def _draw_axes(self, ticks: dict[int, str]) -> None:
-        for line in range(self._axis.rows):
-            label = ticks.get(line, "")
-            self.canvas.write(self.left - 2 - len(label), line, label, MUTED)
-            self.canvas.put(self.left - 1, line, "┤" if label else "│", FAINT)
+    def _draw_axes(self, labels: dict[int, str]) -> None:
+        bottom = self._axis.rows + self._strip
+        for line in range(bottom):
+            label, in_strip = labels.get(line, ""), line >= self._axis.rows
+            style = f"{self._curves.of_form('apart')[0].style} 70%" if in_strip else MUTED
+            self.canvas.write(self.left - 2 - len(label), line, label, style)
+            if not in_strip:
+                self.canvas.put(self.left - 1, line, "┤" if label else "│", FAINT)
             if label == "0":
                 self.canvas.put(self.left - 1, line, "┼", FAINT)
                 for x in range(self.left, self.left + self.columns):
                     self.canvas.put(x, line, "─", FAINT)
         for x, label in self._curves.labels(self.columns):
-            self.canvas.write(self.left + x, self._axis.rows, label, MUTED)
+            self.canvas.write(self.left + x, bottom, label, MUTED)
 
-    def _fill(self, curve: Curve) -> None:
-        """In braille dots, four to a row. Zero lies between two dots."""
-        axis = self._axis
+    def _fill(self, curve: Curve, bottom: int, height: Callable[[float], float]) -> None:
+        """In braille dots, four to a row, above the line `bottom`. Zero lies between two dots."""
         cells: dict[tuple[int, int], str] = {}
         for column, (low, high) in _reach(self._points(curve), self.columns * 2).items():
-            for dot in range(round(axis.height(low) * 4), round(axis.height(high) * 4)):
-                place = self.left + column // 2, axis.rows - 1 - dot // 4
+            for dot in range(round(height(min(low, 0)) * 4), round(height(max(high, 0)) * 4)):
+                place = self.left + column // 2, bottom - dot // 4
                 cells[place] = plot.overlay(cells.get(place, ""), plot.dot(column % 2, 3 - dot % 4))
         for (x, line), cell in cells.items():
-            glyph = plot.area_as_ascii(cell) if self._ascii_only else cell
-            self.canvas.put(x, line, glyph, f"{curve.style} 70%")
+            glyph = plot.area_as_ascii(cell) if self.look.ascii_only else cell
+            self.canvas.put(x, line, glyph, f"{curve.style} 55%")
 
-    def _trace(self, curve: Curve, style: str, *, merge: bool) -> dict[int, int]:
+    def _shade(self, band: Curve) -> None:
+        """Behind the lines. A band inside another is darker."""
+        bands = self._curves.of_form("band")
+        tint = f"{band.style} {BAND_TINT * min(3, 1 + bands.index(band))}%"
+        lows = _reach(self._points(replace(band, values=band.lows)), self.columns)
+        for column, (_, high) in _reach(self._points(band), self.columns).items():
+            low, x = lows.get(column, (high, high))[0], self.left + column
+            inset = min(self._axis.unit, high - low) / 2  # a row counts if its middle is inside
+            for line in range(self._axis.line(high - inset), self._axis.line(low + inset) + 1):
+                if self.look.can_tint:
+                    self.canvas.tint(x, line, tint)
+                elif self.canvas.glyph(x, line) == " ":
+                    self.canvas.put(x, line, "░", FAINT)
+
+    def _trace(
+        self, curve: Curve, style: str, *, merge: bool, dashed: bool = False
+    ) -> dict[int, int]:
         """Draw a line, and return a row that it passes through in each column."""
         axis, points = self._axis, self._points(curve)
-        merge = merge and not any(other.filled for other in self._curves.series)
-        scaled = ((x, min(1, max(0, axis.height(value) / axis.rows))) for x, value in points)
+        rows = axis.rows + 2  # what leaves the chart runs along a row above or below, unseen
+        scaled = ((x, min(1, max(0, (axis.height(value) + 1) / rows))) for x, value in points)
         passes = {}
-        for line, cells in enumerate(plot.trace(scaled, self.columns, axis.rows)):
+        for line, cells in enumerate(plot.trace(scaled, self.columns, rows)[1:-1]):
             for x, cell in enumerate(cells, start=self.left):
-                if cell != " ":
+                if cell != " " and not (dashed and x % 2):
                     glyph = plot.overlay(self.canvas.glyph(x, line), cell) if merge else cell
-                    glyph = plot.line_as_ascii(cell) if self._ascii_only else glyph
+                    glyph = plot.line_as_ascii(cell) if self.look.ascii_only else glyph
                     self.canvas.put(x, line, glyph if len(points) > 1 else "●", style)
                     passes[x] = line
         return passes
@@ -126,23 +171,10 @@ class CurvePicture:
                     self.canvas.put(x, line, curve.letter, f"bold {curve.style}")
                     last = x
 
-    def with_legend(self, legend: Content) -> list[Content] | None:
-        """The legend set into an empty corner, which saves a line. None if there is none."""
-        lines, size = self.canvas.lines(), legend.cell_length
-        for line in (0, self._axis.rows - 1):
-            for x in (self.left + 1, self.left + self.columns - size):
-                around = range(x - 1, min(x + size + 2, self.canvas.width))
-                if size < self.columns - 1 and all(
-                    self.canvas.glyph(n, line) == " " for n in around
-                ):
-                    lines[line] = lines[line][:x] + legend + lines[line][x + size :]
-                    return lines
-        return None
-
     def with_cursor(self, row: int) -> Canvas:
         canvas = self.canvas.copy()
         x = self.left + self._curves.column(row, self.columns)
-        for line in range(self._axis.rows):
+        for line in range(self._axis.rows + self._strip):
             canvas.put(x, line, "│", MUTED)
         for curve in reversed(self._curves.lines):
             if (value := curve.values[row]) is not None:

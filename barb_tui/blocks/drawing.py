@@ -50,6 +50,10 @@ class Canvas:
         inside = 0 <= y < len(self._cells) and 0 <= x < self.width
         return self._cells[y][x][0] if inside else ""
 
+    def tint(self, x: int, y: int, background: str) -> None:
+        if glyph := self.glyph(x, y):
+            self.put(x, y, glyph, f"{self._cells[y][x][1]} on {background}")
+
     def copy(self) -> "Canvas":
         twin = Canvas(self.width, 0)
         twin._cells = [list(row) for row in self._cells]
@@ -81,22 +85,27 @@ class Drawing(Widget):
     def __init__(self, *, expanded: bool = False) -> None:
         super().__init__(classes="-expanded" if expanded else None)
         self.expanded = expanded  # full screen, as opposed to in the chat
-        self._drawn: tuple[tuple[int, int, bool], Sequence[Content]] | None = None
+        self._drawn: tuple[tuple[int, int, bool, bool], Sequence[Content]] | None = None
 
     @property
     def roomy(self) -> bool:
         return self.app.size.height >= ROOMY_HEIGHT
 
+    @property
+    def can_tint(self) -> bool:
+        """The terminal's own colours can't be blended."""
+        return not (self.app.current_theme.ansi or self.app.no_color)
+
     def draw(self, width: int) -> Sequence[Content]:
         raise NotImplementedError
 
-    def redraw(self) -> None:
+    def redraw(self, *, layout: bool = False) -> None:
         self._drawn = None
-        self.refresh()
+        self.refresh(layout=layout)
 
     def _lines(self, width: int) -> Sequence[Content]:
         fixed_height = 0 if self.styles.is_auto_height else self.size.height
-        room = width, fixed_height, self.roomy
+        room = width, fixed_height, self.roomy, self.can_tint
         if self._drawn is None or self._drawn[0] != room:
             self._drawn = room, self.draw(width) if width > 0 else []
         return self._drawn[1]
@@ -111,6 +120,13 @@ class Drawing(Widget):
 def aside(text: str) -> Content:
     """A quiet line about a block: what it leaves out, or why it is empty."""
     return Content.styled(text, MUTED)
+
+
+def wrapped(text: Content, width: int, lead: Content | None = None) -> list[Content]:
+    """Lines that hang beside a `lead`, such as a bullet."""
+    lead = lead or Content()
+    lines = [line.rstrip() for line in text.wrap(max(2, width - lead.cell_length))]
+    return [line.pad_left(lead.cell_length) if n else lead + line for n, line in enumerate(lines)]
 
 
 def flow(entries: Sequence[Content], width: int, gap: str = "   ") -> list[Content]:

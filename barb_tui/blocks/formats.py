@@ -3,19 +3,19 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from rich.cells import cell_len, set_cell_size
 
+from barb.contract.cards import Measure
+from barb.contract.labels import is_sign, readable, with_unit
 from barb.contract.text import printable
 
 MAX_TEXT = 1_000  # characters shown of one title, label, cell or note
 MAX_DECIMALS = 10
 LARGEST_PLAIN = 1e15  # past this a float has no exact units, so it is written with an exponent
 NULL = "–"
-
-_GAIN_OR_LOSS = re.compile(r"pnl|p&l|equity|expectancy|avg[_ ](win|loss)", re.IGNORECASE)
 
 
 def one_line(value: object) -> str:
@@ -60,10 +60,6 @@ def as_number(value: object) -> float | None:
         return None
 
 
-def is_gain_or_loss(name: str) -> bool:
-    return bool(_GAIN_OR_LOSS.search(name))
-
-
 def _decimals_of(values: Iterable[float]) -> int:
     """The fewest decimals that lose nothing but floating-point noise."""
     decimals = 0
@@ -80,6 +76,7 @@ class NumberFormat:
     decimals: int = 0
     signed: bool = False
     grouped: bool = True
+    unit: str = ""
 
     @classmethod
     def exact(cls, values: Iterable[float], *, signed: bool = False) -> Self:
@@ -96,6 +93,27 @@ class NumberFormat:
         wanted = max(1, 2 - math.floor(math.log10(largest)))
         return cls(min(wanted, _decimals_of(distinct)), signed)
 
+    @classmethod
+    def of(cls, measure: Measure | None, values: Iterable[float]) -> Self:
+        """As the measure asks, and otherwise exactly."""
+        write = cls.exact(values, signed=bool(measure and measure.gain))
+        if measure is None:
+            return write
+        write = replace(write, unit=one_line(measure.unit or ""))
+        if measure.decimals is None:
+            return write
+        return replace(write, decimals=min(max(measure.decimals, 0), MAX_DECIMALS))
+
+    @classmethod
+    def rounded(cls, measure: Measure, values: Iterable[float]) -> Self:
+        """For labels on a picture: no more decimals than `brief` or the measure would give."""
+        distinct = set(values)
+        write, brief = cls.of(measure, distinct), cls.brief(distinct)
+        if measure.decimals is not None and max(map(abs, distinct), default=0) >= 1000:
+            brief = cls()
+        signed = write.signed or min(distinct, default=0) < 0
+        return cls(min(write.decimals, brief.decimals), signed, unit=write.unit)
+
     def width(self, values: set[float]) -> int:
         """Of the widest, without writing them all."""
         least = 10**-self.decimals
@@ -104,6 +122,13 @@ class NumberFormat:
         return widest(map(self, ends | (values - plain)))
 
     def __call__(self, value: float) -> str:
+        """With its unit if that is only a sign."""
+        return self.in_full(value) if is_sign(self.unit) else self._digits(value)
+
+    def in_full(self, value: float) -> str:
+        return with_unit(self._digits(value), self.unit)
+
+    def _digits(self, value: float) -> str:
         sign = "+" if self.signed and value else ""
         if abs(value) >= LARGEST_PLAIN:
             return f"{value:{sign}.6g}"
@@ -120,4 +145,4 @@ def cell_text(value: object) -> str:
         return str(value).lower()
     if isinstance(value, float):
         return f"{value:.15g}"
-    return one_line(value)
+    return one_line(readable(str(value)))

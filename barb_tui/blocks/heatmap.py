@@ -1,12 +1,14 @@
-"""A signed value over two parameters, as tinted cells that also show their numbers."""
+"""A value over two keys, as tinted cells that also show their numbers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from textual.content import Content
 
 from barb.contract.cards import Cell, Heatmap
+from barb.contract.labels import THIN, is_thin, measure_of
 from barb_tui.blocks.axes import Label, thinned
-from barb_tui.blocks.drawing import MUTED, PLAIN, Canvas, Drawing, aside, tone
+from barb_tui.blocks.drawing import ACCENT, MUTED, PLAIN, Canvas, Drawing, aside, tone
 from barb_tui.blocks.formats import (
     NULL,
     NumberFormat,
@@ -17,11 +19,24 @@ from barb_tui.blocks.formats import (
     pad,
     widest,
 )
+from barb_tui.host import host_of
 
 MAX_ROWS = 200
 MAX_INLINE_ROWS = 12
 WIDEST_CELL = 12
 FAINTEST_TINT, STRONGEST_TINT = 6, 50  # percent
+HEIGHTS, ASCII_HEIGHTS = "▁▂▃▄▅▆▇", "._-=#"
+
+Write = Callable[[float], str]
+
+
+def _in_thousands(whole: NumberFormat) -> Write:
+    def write(value: float) -> str:
+        if round(abs(value)) < 1000:
+            return whole(value)
+        return replace(whole, decimals=int(abs(value) < 9950))(value / 1000) + "k"
+
+    return write
 
 
 def _levels(values: Iterable[Cell]) -> list[Cell]:
@@ -39,39 +54,47 @@ def _window(levels: Sequence[Cell], most: int, around: Cell) -> Sequence[Cell]:
 
 
 class HeatmapView(Drawing):
+    """A gain is green and a loss red. Any other value is in one colour, from least to most."""
+
     def __init__(self, block: Heatmap, *, expanded: bool = False) -> None:
         super().__init__(expanded=expanded)
         self._block = block
-        self._values = {
-            (row.get(block.x_key), row.get(block.y_key)): as_number(row.get(block.value_key))
-            for row in block.rows
-        }
-        self._xs = _levels(x for x, _ in self._values)
-        self._ys = _levels(y for _, y in self._values)
+        self._measure = measure_of(block, block.value_key)
+        rows = {(row.get(block.x_key), row.get(block.y_key)): row for row in block.rows}
+        self._values = {place: as_number(row.get(block.value_key)) for place, row in rows.items()}
+        known = {place: value for place, value in self._values.items() if value is not None}
+        self._thin = {place for place in known if is_thin(block, rows[place])}
+        self._xs = _levels(x for x, _ in rows)
+        self._ys = _levels(y for _, y in rows)
         marked = block.marked or {}
         self._marked = (marked.get(block.x_key), marked.get(block.y_key)) if marked else None
-        known = [value for value in self._values.values() if value is not None]
-        self._largest = max(map(abs, known), default=0) or 1
-        brief = NumberFormat.brief(known, signed=True)
-        self._range = f"{brief(min(known))} to {brief(max(known))}" if known else ""
-        formats = [brief, NumberFormat(signed=True)] if self._largest >= 100 else [brief]
-        self._cell_sizes = {write: write.width(set(known)) + 2 for write in formats}
+        self._known = set(known.values())
+        # One wild value among too few cases must not wash out the rest.
+        trusted = [v for place, v in known.items() if place not in self._thin] or [*known.values()]
+        self._least, self._most = min(trusted, default=0), max(trusted, default=0)
+        self._write = NumberFormat.rounded(self._measure, self._known)
 
-    def on_mount(self) -> None:
-        self.app.theme_changed_signal.subscribe(self, lambda _: self.redraw())
+    def _fitting(self, size: int) -> tuple[Write | None, int]:
+        """The fullest way to write the numbers in cells of this size, and the size it needs."""
+        bare = replace(self._write, unit="")
+        whole, largest = replace(bare, decimals=0), max(map(abs, self._known))
+        ways: list[Write] = [self._write, bare]
+        ways += [whole, _in_thousands(whole)] if largest >= 10 else []
+        sizes = ((way, widest(map(way, self._known)) + 1 + bool(self._marked)) for way in ways)
+        return next(((way, needed) for way, needed in sizes if needed <= size), (None, 0))
 
     def draw(self, width: int) -> list[Content]:
-        block = self._block
-        caption = one_line(block.title or block.value_key)
-        if not self._range:
+        block, unit = self._block, self._measure.unit
+        caption = one_line(block.title or self._measure.label)
+        if not self._known:
             return [aside(clip(f"{caption}: no values to chart", width))]
         marked_x, marked_y = self._marked or (None, None)
         ys = _window(self._ys, MAX_ROWS if self.expanded else MAX_INLINE_ROWS, marked_y)
-        corner = one_line(block.y_key)
+        corner = one_line(measure_of(block, block.y_key).label)
         left = min(width // 3, widest([corner, *map(cell_text, ys)])) + 1
         room = max(3, width - left)
-        size = max(3, room // len(self._xs))
-        write, needed = next(((w, n) for w, n in self._cell_sizes.items() if n <= size), (None, 0))
+        size = max(2 + bool(self._marked or self._measure.gain), room // len(self._xs))
+        write, needed = self._fitting(size)
         size = min(size, max(WIDEST_CELL, needed))
         xs = _window(self._xs, room // size, marked_x)
 
@@ -84,39 +107,56 @@ class HeatmapView(Drawing):
             for place, level in enumerate(xs):
                 canvas.write(left + place * size, line, *self._cell((level, y), size, write))
 
-        remarks = []
-        if not write:
-            remarks.append(self._range)
+        remarks = [] if write else [self._key()]
+        remarks += [THIN] if self._thin else []
         if len(xs) < len(self._xs) or len(ys) < len(self._ys):
             remarks.append(f"{len(ys)} x {len(xs)} of {len(self._ys):,} x {len(self._xs):,} cells")
         footer = [aside(clip(" · ".join(remarks), width))] if remarks else []
-        across = clip(one_line(block.x_key), size * len(xs))
-        indent = " " * (left + (size * len(xs) - widest([across])) // 2)
-        return [aside(clip(caption, width)), aside(indent + across), *canvas.lines(), *footer]
+        caption += f" ({one_line(unit)})" if unit else ""
+        across = one_line(measure_of(block, block.x_key).label)
+        return [aside(clip(f"{caption} · {across} →", width)), *canvas.lines(), *footer]
+
+    @property
+    def _heights(self) -> str:
+        return ASCII_HEIGHTS if host_of(self).ascii_only else HEIGHTS
+
+    def _key(self) -> str:
+        least, most = map(self._write.in_full, (self._least, self._most))
+        if self._measure.gain:
+            return f"{least} to {most}"
+        return f"{self._heights[0]} {least} to {self._heights[-1]} {most}"
+
+    def _strength(self, value: float) -> float:
+        if self._measure.gain:
+            return min(1, abs(value) / (max(-self._least, self._most) or 1))
+        span = self._most / 2 - self._least / 2  # halved so that it can't overflow
+        return min(1, max(0, (value / 2 - self._least / 2) / span)) if span else 0.5
 
     def _column_names(self, xs: Sequence[Cell], left: int, size: int) -> Sequence[Label]:
         names = [clip(cell_text(x), 20) for x in xs]
         labels = [(left + n * size - 1 - widest([name]), name) for n, name in enumerate(names, 1)]
         return thinned([label for label in labels if label[0] >= left])
 
-    def _cell(
-        self, place: tuple[Cell, Cell], size: int, write: NumberFormat | None
-    ) -> tuple[str, str]:
-        """Without room for its number a cell shows its sign, more times the larger it is."""
-        value = self._values.get(place)
-        strength = abs(value or 0) / self._largest
+    def _cell(self, place: tuple[Cell, Cell], size: int, write: Write | None) -> tuple[str, str]:
+        """Without room for its number a cell shows its height, or its sign more or fewer times."""
+        value, gain, thin = self._values.get(place), self._measure.gain, place in self._thin
+        strength, colour = self._strength(value or 0), tone(value or 0) if gain else ACCENT
+        style = MUTED
         if value is None:
             text = NULL if write else ""  # among signs a dash would read as a loss
-        elif write or not value:
-            text = write(value) if write else "0"
+        elif write:
+            text = write(value)
+        elif gain:
+            text = (
+                ("+" if value > 0 else "-") * max(1, round(strength * (size - 2))) if value else "0"
+            )
         else:
-            text = ("+" if value > 0 else "-") * max(1, round(strength * (size - 2)))
-        style = MUTED if value is None else PLAIN
-        if value and self.app.current_theme.ansi:  # the terminal's own colours can't be blended
-            style = tone(value)
-        elif value:
+            text = self._heights[round(strength * (len(self._heights) - 1))] * min(size - 1, 3)
+        if value is not None and not thin:
             tint = FAINTEST_TINT + round(strength * (STRONGEST_TINT - FAINTEST_TINT))
-            style = f"on {tone(value)} {tint}%"
+            style = colour if gain or not write else PLAIN
+            if self.can_tint and colour and (gain or write):
+                style = f"on {colour} {tint}%"
         if place == self._marked:
             return f"[{text}]".rjust(size), f"bold {style}"
-        return f"{text} ".rjust(size), style
+        return f"{text}{'*' if thin else ' '}".rjust(size), style

@@ -1,12 +1,12 @@
 """Signed amounts as bars on either side of a zero line."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from textual.content import Content
 
-from barb.contract.cards import BarItem, HorizontalBar
-from barb_tui.blocks.drawing import ACCENT, FAINT, MUTED, PLAIN, Drawing, aside, tone
+from barb.contract.cards import BarItem, HorizontalBar, Measure
+from barb.contract.labels import measure_of, readable
+from barb_tui.blocks.drawing import ACCENT, FAINT, MUTED, PLAIN, Drawing, aside, flow, tone
 from barb_tui.blocks.formats import NumberFormat, clip, one_line, pad, widest
 from barb_tui.host import host_of
 
@@ -23,17 +23,14 @@ def _bar(cells: float, *, leftward: bool, ascii_only: bool) -> str:
 
 
 def bar_lines(
-    items: Sequence[BarItem], width: int, *, gains: bool, ascii_only: bool
+    items: Sequence[BarItem], measure: Measure, width: int, *, ascii_only: bool
 ) -> list[Content]:
-    """A line an item: label, bar, amount, detail. `gains` colours and signs the amounts."""
-    values = [item.value for item in items]
+    """A line an item: label, bar, amount, detail."""
+    values, gains = [item.value for item in items], measure.gain
     largest = max(map(abs, values)) or 1
     below, above = max(0, -min(values)) / largest, max(0, max(values)) / largest
-    write = NumberFormat.brief(values, signed=gains or below > 0)
-    if gains:  # as the card's other gains and losses are written
-        write = replace(write, decimals=max(1, write.decimals))
-    amounts = list(map(write, values))
-    labels = [one_line(item.label) for item in items]
+    amounts = list(map(NumberFormat.rounded(measure, values).in_full, values))
+    labels = [one_line(readable(item.label)) for item in items]
     details = [one_line(item.detail or "") for item in items]
 
     label_width, amount_width = min(widest(labels), width // 3), widest(amounts)
@@ -64,16 +61,32 @@ def bar_lines(
 
 
 class HorizontalBarView(Drawing):
-    def __init__(self, block: HorizontalBar, *, expanded: bool = False) -> None:
+    def __init__(
+        self, block: HorizontalBar, *, expanded: bool = False, minor: bool = False
+    ) -> None:
+        """Bars that are `minor` give way to their amounts where lines are scarce."""
         super().__init__(expanded=expanded)
-        self._block = block
+        self._block, self._minor = block, minor
+        self._measure = measure_of(block, "value")
 
     def draw(self, width: int) -> list[Content]:
         title, items = self._block.title, self._block.items
         shown = items[: MAX_BARS if self.expanded else MAX_INLINE_BARS]
         lines = [aside(clip(one_line(title), width))] if title else []
-        if shown:
-            lines += bar_lines(shown, width, gains=True, ascii_only=host_of(self).ascii_only)
+        if self._minor and not self.roomy:
+            lines += flow(self._amounts(shown), width)
+        elif shown:
+            lines += bar_lines(shown, self._measure, width, ascii_only=host_of(self).ascii_only)
         if len(items) > len(shown):
             lines.append(aside(f"and {len(items) - len(shown):,} more"))
         return lines
+
+    def _amounts(self, items: Sequence[BarItem]) -> list[Content]:
+        write = NumberFormat.rounded(self._measure, (item.value for item in items))
+        return [
+            Content.assemble(
+                aside(f"{one_line(readable(item.label))} "),
+                (write.in_full(item.value), tone(item.value) if self._measure.gain else PLAIN),
+            )
+            for item in items
+        ]

@@ -1,4 +1,4 @@
-"""Labelled figures in columns."""
+"""Labelled figures: those that matter in a row, and the rest as a list in columns."""
 
 import math
 from collections.abc import Sequence
@@ -6,20 +6,36 @@ from typing import NamedTuple
 
 from textual.content import Content
 
-from barb.contract.cards import MetricsGrid
-from barb_tui.blocks.drawing import MUTED, Drawing, aside, flow, named_colour
+from barb.contract.cards import Doubt, Metric, MetricsGrid
+from barb.contract.labels import by_rank, figure_text, readable
+from barb_tui.blocks.drawing import (
+    ACCENT,
+    FAINT,
+    MUTED,
+    Canvas,
+    Drawing,
+    aside,
+    named_colour,
+    wrapped,
+)
 from barb_tui.blocks.formats import one_line, pad, widest
 
 MAX_METRICS = 200
 MAX_INLINE_METRICS = 24
-HEADLINE_METRICS = 8  # a backtest's main figures, which share a row where they can
 LEAST_GAP, MOST_GAP = 2, 6
+LIST_GAP = 4
+DOUBT_WIDTH = 25
 
 
 class Figure(NamedTuple):
     label: str
     value: str
     style: str
+
+    @classmethod
+    def of(cls, item: Metric) -> "Figure":
+        label, value = one_line(readable(item.label)), one_line(figure_text(item))
+        return cls(label, value, named_colour(item.color) or "")
 
 
 def _column_widths(figures: Sequence[Figure], columns: int) -> list[int]:
@@ -29,58 +45,102 @@ def _column_widths(figures: Sequence[Figure], columns: int) -> list[int]:
     ]
 
 
-def _width(figures: Sequence[Figure], columns: int) -> int:
-    return sum(_column_widths(figures, columns)) + LEAST_GAP * (columns - 1)
+def _grid(figures: Sequence[Figure], width: int) -> list[Content]:
+    """Each label over its value. Rows of one length read better than a full one and a straggler."""
 
+    def fits(columns: int) -> bool:
+        return sum(_column_widths(figures, columns)) + LEAST_GAP * (columns - 1) <= width
 
-def _most_columns(figures: Sequence[Figure], width: int, *, wrapping: bool) -> int:
-    for columns in range(min(len(figures), width), 1, -1):
-        if _width(figures if wrapping else figures[:columns], columns) <= width:
-            return columns
-    return 1
-
-
-def _grid(figures: Sequence[Figure], columns: int, width: int) -> list[Content]:
+    counts = (math.ceil(len(figures) / rows) for rows in range(1, len(figures)))
+    columns = next(filter(fits, counts), 1)
     sizes = [min(size, width) for size in _column_widths(figures, columns)]
     gap = Content(" " * min(MOST_GAP, (width - sum(sizes)) // max(1, columns - 1)))
     lines = []
     for start in range(0, len(figures), columns):
         row = list(zip(figures[start : start + columns], sizes, strict=False))
-        lines.append(gap.join(Content.styled(pad(f.label, size), MUTED) for f, size in row))
-        lines.append(gap.join(Content.styled(pad(f.value, size), f.style) for f, size in row))
+        lines.append(gap.join(Content.styled(pad(f.label, n), MUTED) for f, n in row))
+        lines.append(gap.join(Content.styled(pad(f.value, n), f"bold {f.style}") for f, n in row))
+    return lines
+
+
+def _list(figures: Sequence[Figure], width: int) -> list[Content]:
+    """Each label beside its value, down as many columns as fit."""
+    for rows in range(min(3, len(figures)), len(figures) + 1):
+        columns = [figures[start : start + rows] for start in range(0, len(figures), rows)]
+        sizes = [(widest(f.label for f in c) + 2, widest(f.value for f in c)) for c in columns]
+        if sum(map(sum, sizes)) + LIST_GAP * (len(columns) - 1) <= width:
+            break
+    return [
+        Content(" " * LIST_GAP).join(
+            Content.assemble(
+                (pad(figure.label, min(label, width - value)), MUTED),
+                (pad(figure.value, min(value, width), right=True), figure.style),
+            )
+            for column, (label, value) in zip(columns, sizes, strict=True)
+            for figure in column[row : row + 1]
+        )
+        for row in range(rows)
+    ]
+
+
+def _doubt(number: float, doubt: Doubt) -> Content:
+    """The range as a line, with the statistic on it and the usual figure on or beside it."""
+    values = [number, doubt.low, doubt.high, *([] if doubt.usual is None else [doubt.usual])]
+    start, span = min(values), max(values) - min(values)
+    if not 0 < span < math.inf:
+        return Content()
+    here, low, high, *usual = (round((v - start) / span * (DOUBT_WIDTH - 1)) for v in values)
+    canvas = Canvas(DOUBT_WIDTH, 1)
+    for x in range(DOUBT_WIDTH):
+        canvas.put(x, 0, *(("━", ACCENT) if low <= x <= high else ("╌", FAINT)))
+    canvas.put(here, 0, "●", ACCENT)
+    words = "95% range"
+    if doubt.usual is not None:
+        canvas.put(usual[0], 0, "│", "bold")
+        inside = doubt.low <= doubt.usual <= doubt.high
+        words = f"the usual (│) is {'within' if inside else 'outside'} the {words}"
+    return canvas.lines()[0] + aside(f"  {words}")
+
+
+def _statistics(items: Sequence[Metric], width: int) -> list[Content]:
+    """A line each, for figures that come with words or a range."""
+    figures = list(map(Figure.of, items))
+    left = min(widest(figure.label for figure in figures), width // 3) + 2
+    lines = []
+    for item, figure in zip(items, figures, strict=True):
+        value = Content.styled(figure.value, f"bold {figure.style}")
+        label = aside(pad(figure.label, left - 2) + "  ")
+        lines += wrapped(value + f" {one_line(item.remark or '')}", width, label)
+        if item.doubt and item.number is not None and (line := _doubt(item.number, item.doubt)):
+            lines.append(line.pad_left(max(0, min(left, width - line.cell_length))))
     return lines
 
 
 class MetricsGridView(Drawing):
+    """The figures that matter."""
+
     def __init__(self, block: MetricsGrid, *, expanded: bool = False) -> None:
         super().__init__(expanded=expanded)
-        shown = block.items[: MAX_METRICS if expanded else MAX_INLINE_METRICS]
-        self._left_out = len(block.items) - len(shown)
-        self._figures = [
-            Figure(one_line(i.label), one_line(i.value), f"bold {named_colour(i.color) or ''}")
-            for i in shown
-        ]
+        main, _ = by_rank(block.items)
+        self._title = one_line(block.title or "")
+        self._items = main[: MAX_METRICS if expanded else MAX_INLINE_METRICS]
+        self._left_out = len(main) - len(self._items)
 
     def draw(self, width: int) -> list[Content]:
-        more = [aside(f"and {self._left_out:,} more")] if self._left_out else []
-        return (self._lay_out(width) if self._figures else []) + more
-
-    def _lay_out(self, width: int) -> list[Content]:
-        figures = self._figures
-        leading = _most_columns(figures, width, wrapping=False)
-        columns = _most_columns(figures, width, wrapping=True)
-        if self.roomy:
-            # Rows of about one length read better than a full row and a straggler.
-            balanced = math.ceil(len(figures) / math.ceil(len(figures) / columns))
-            wanted = min(columns, max(balanced, HEADLINE_METRICS))
-            fits = _width(figures, wanted) <= width
-            return _grid(figures, wanted if fits else columns, width)
-        pairs = [
-            Content.assemble((f"{figure.label} ", MUTED), (figure.value, figure.style))
-            for figure in figures[leading:]
+        worded = [item for item in self._items if item.remark or item.doubt]
+        bare = [Figure.of(item) for item in self._items if not (item.remark or item.doubt)]
+        return [
+            *([aside(self._title)] if self._title else []),
+            *_statistics(worded, width),
+            *(_grid(bare, width) if bare else []),
+            *([aside(f"and {self._left_out:,} more")] if self._left_out else []),
         ]
-        # After the first row, label and value go side by side if that saves lines.
-        compact = _grid(figures[:leading], leading, width) + flow(pairs, width)
-        even = _grid(figures, columns, width)
-        whole = all(pair.cell_length <= width for pair in pairs)
-        return compact if whole and len(compact) < len(even) else even
+
+
+class DetailFigures(Drawing):
+    def __init__(self, items: Sequence[Metric]) -> None:
+        super().__init__(expanded=True)
+        self._figures = list(map(Figure.of, items[:MAX_METRICS]))
+
+    def draw(self, width: int) -> list[Content]:
+        return _list(self._figures, width)

@@ -16,6 +16,8 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from barb.contract.cards import Table
+from barb.contract.labels import is_thin, leading_first
 from barb_tui.blocks.formats import NULL, pad
 from barb_tui.blocks.sheet import Column, FilterError, RawRow, Sheet
 
@@ -75,18 +77,21 @@ class SheetView(ScrollView, can_focus=True):
 
         problem: str = ""
 
-    def __init__(self, columns: Sequence[str], rows: Sequence[RawRow]) -> None:
+    def __init__(self, table: Table) -> None:
         super().__init__()
-        self.column_keys = columns
-        self.rows = rows  # as shown
+        rows, self._table = table.rows, table
+        self.column_keys = leading_first(table)
+        self.rows: Sequence[RawRow] = rows  # as shown
         self.cursor = 0
-        self._all_rows = rows
-        self._sheet = Sheet(columns, rows) if len(rows) <= MOST_ROWS_AT_ONCE else None
+        self._sheet = self._measured() if len(rows) <= MOST_ROWS_AT_ONCE else None
         self._column = 0
         self._first_loose = 1  # the column shown next to the first, which stays in place
         self._wanted = ""
         self._order: tuple[int, bool] | None = None  # the column, and whether descending
         self.virtual_size = Size(0, len(rows) + 1)
+
+    def _measured(self) -> Sheet:
+        return Sheet(self.column_keys, self._table.rows, self._table)
 
     def on_mount(self) -> None:
         if self._sheet is None:
@@ -94,14 +99,14 @@ class SheetView(ScrollView, can_focus=True):
 
     def filter(self, wanted: str) -> None:
         self._wanted = wanted
-        self._rearrange(pause=TYPING_PAUSE if len(self._all_rows) > MANY_ROWS else 0)
+        self._rearrange(pause=TYPING_PAUSE if len(self._table.rows) > MANY_ROWS else 0)
 
     @work(exclusive=True)
     async def _rearrange(self, pause: float = 0) -> None:
         await asyncio.sleep(pause)
         wanted, order = self._wanted, self._order
         if self._sheet is None:
-            self._sheet = await asyncio.to_thread(Sheet, self.column_keys, self._all_rows)
+            self._sheet = await asyncio.to_thread(self._measured)
         by, descending = (self._sheet.columns[order[0]], order[1]) if order else (None, False)
         try:
             self.rows = await asyncio.to_thread(self._sheet.arrange, wanted, by, descending)
@@ -168,15 +173,16 @@ class SheetView(ScrollView, can_focus=True):
         return segments
 
     def _row(self, row: RawRow) -> list[Segment]:
-        segments = []
+        segments, thin = [], is_thin(self._table, row)
         for index, width in self._in_sight().items():
             column = self._columns[index]
             text, style = column.text(row), Style()
-            if text == NULL:
+            if text == NULL or thin:
                 style = self._ink("muted")
             elif column.write.signed and text.startswith(("+", "-")):
                 style = self._ink("gain" if text[0] == "+" else "loss")
-            segments.append(Segment(pad(text, width, right=column.numeric) + " " * GAP, style))
+            gap = ("*" if thin and index == 0 else "").ljust(GAP)
+            segments.append(Segment(pad(text, width, right=column.numeric) + gap, style))
         return segments
 
     def move_to(self, index: int) -> None:

@@ -1,6 +1,5 @@
 """A table inside a card. A long one starts as a single line and unfolds on request."""
 
-import re
 from typing import Any
 
 from pydantic import SkipValidation, field_validator
@@ -11,11 +10,13 @@ from textual.content import Content
 from textual.widgets import Static
 
 from barb.contract.cards import Row, Table
+from barb.contract.labels import THIN, is_thin, table_heading
 from barb_tui.blocks.drawing import ACCENT, aside
 from barb_tui.blocks.formats import counted, one_line
 from barb_tui.blocks.sheet_view import SheetView
 
 MOST_UNFOLDED_ROWS = 12
+MOST_ASKED_FOR_ROWS = 40  # of a table that asks to be unfolded
 PREVIEW_ROWS = 8
 
 
@@ -33,9 +34,15 @@ class LazyTable(Table):
 
     @property
     def heading(self) -> str:
-        """Its title, unless that only says what the rows are, as `trades` does."""
-        title = one_line(self.title or "")
-        return "" if re.fullmatch("[a-z]+s", title) else title
+        return one_line(table_heading(self))
+
+    @property
+    def is_short(self) -> bool:
+        return len(self.rows) <= (MOST_ASKED_FOR_ROWS if self.unfolded else MOST_UNFOLDED_ROWS)
+
+    @property
+    def has_thin_rows(self) -> bool:
+        return self.thin_key is not None and any(is_thin(self, row) for row in self.rows)
 
     @property
     def caption(self) -> str:
@@ -51,10 +58,10 @@ class TableView(VerticalGroup):
     TableView > .fold:hover { text-style: underline; }
     """
 
-    def __init__(self, block: LazyTable, *, expanded: bool = False) -> None:
+    def __init__(self, block: LazyTable, *, expanded: bool = False, folded: bool = False) -> None:
         super().__init__()
         self.block = block
-        self.foldable = len(block.rows) > MOST_UNFOLDED_ROWS
+        self.foldable = bool(block.rows) and (folded or not block.is_short)
         self.folded = self.foldable
         self._expanded = expanded
 
@@ -63,6 +70,8 @@ class TableView(VerticalGroup):
             yield Static(self._heading(), classes="fold")
         if self.block.rows and not self.folded:
             yield self._sheet_view()
+            if self.block.has_thin_rows:
+                yield Static(aside(THIN))
 
     def _heading(self) -> Content:
         if not self.foldable:
@@ -70,11 +79,11 @@ class TableView(VerticalGroup):
         return Content.assemble(("▸ " if self.folded else "▾ ", ACCENT), self.block.caption)
 
     def _sheet_view(self) -> SheetView:
-        view = SheetView(self.block.columns, self.block.rows)
+        view = SheetView(self.block)
         view.can_focus = not self._expanded  # full screen, each table has a page of its own
         most = max(PREVIEW_ROWS, self.app.size.height // 3)
         view.styles.height = 1 + min(
-            len(self.block.rows), most if self.foldable else MOST_UNFOLDED_ROWS
+            len(self.block.rows), most if self.foldable else MOST_ASKED_FOR_ROWS
         )
         return view
 

@@ -23,6 +23,7 @@ from barb_tui.chat.steps import finish, step_for
 from barb_tui.chat.welcome import welcome
 from barb_tui.items import CardItem, Note, Prose, Question, Step
 from barb_tui.screens.chat import ChatScreen
+from barb_tui.widgets.notes import Verdict
 
 
 class Chat:
@@ -121,6 +122,8 @@ class Chat:
         self.catalog.instruments = await self.backend.instruments()
         self.instrument = self.catalog.instrument(self.instrument.symbol) or self.instrument
         self.show_header()
+        for verdict in self.screen.query(Verdict):
+            verdict.check_bars()
         return [each for each in self.catalog.instruments if each not in before]
 
     def show_header(self) -> None:

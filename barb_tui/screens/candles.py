@@ -18,7 +18,7 @@ from barb_tui.blocks.formats import one_line
 from barb_tui.blocks.sheet import RawRow
 from barb_tui.host import host_of
 from barb_tui.screens.base import BarbScreen
-from barb_tui.screens.subjects import Subject, minutes_in
+from barb_tui.screens.trade_or_day import Subject, minutes_in
 from barb_tui.widgets.candle_chart import CandleChart
 from barb_tui.widgets.hints import Hint, HintBar
 from barb_tui.widgets.links import clickable

@@ -1,95 +1,25 @@
-"""A card full screen: an overview with a cursor on its chart, and a page for each table."""
+"""A card full screen, where Tab turns between its pages."""
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widget import Widget
-from textual.widgets import ContentSwitcher, Input, Static
+from textual.widgets import ContentSwitcher, Static
 
 from barb_tui.blocks.area_chart import AreaChartView
 from barb_tui.blocks.card import ShownCard
-from barb_tui.blocks.drawing import ACCENT, CAUTION, MUTED, flow
-from barb_tui.blocks.formats import clip, counted, one_line
-from barb_tui.blocks.registry import view_of
+from barb_tui.blocks.drawing import ACCENT, MUTED, flow
+from barb_tui.blocks.formats import clip
 from barb_tui.blocks.sheet_view import SheetView
-from barb_tui.blocks.table import MOST_UNFOLDED_ROWS, LazyTable
+from barb_tui.blocks.table import LazyTable
 from barb_tui.screens.base import BarbScreen, is_alive
 from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
+from barb_tui.screens.card_pages import RULES, Page, TablePage, pages_of
 from barb_tui.screens.export import Rows
+from barb_tui.screens.trade_or_day import TRADE_COLUMNS, point_of_trade, trade_at_point
 from barb_tui.widgets.hints import Hint, HintBar
 from barb_tui.widgets.links import clickable
-from barb_tui.widgets.notes import Notes
-
-MAX_FILTER = 200  # characters
-
-
-class Overview(VerticalScroll):
-    DEFAULT_CSS = """
-    Overview {
-        scrollbar-size-vertical: 1;
-        & > Widget { margin: 1 1 0 0; }
-    }
-    """
-
-    def __init__(self, card: ShownCard) -> None:
-        super().__init__()
-        self._card = card
-
-    def compose(self) -> ComposeResult:
-        for block in self._card.blocks:
-            if not isinstance(block, LazyTable) or len(block.rows) <= MOST_UNFOLDED_ROWS:
-                yield view_of(block, expanded=True)
-        if self._card.notes:
-            yield Notes(self._card, expanded=True)
-
-    @property
-    def entrance(self) -> Widget:
-        return next(iter(self.query(AreaChartView)), self)
-
-
-class TablePage(Vertical):
-    DEFAULT_CSS = """
-    TablePage {
-        padding-top: 1;
-        & > SheetView { height: 1fr; }
-        & > Horizontal { height: 1; padding-right: 1; }
-        & .prompt { width: 2; color: $primary; }
-        & Input { width: 1fr; background: transparent; }
-        & .count { width: auto; max-width: 70%; text-wrap: nowrap; text-overflow: ellipsis; }
-    }
-    """
-    BINDINGS = [Binding("slash", "filter", "Filter the rows")]
-
-    def __init__(self, table: LazyTable) -> None:
-        super().__init__()
-        self.table = table
-        self.entrance = SheetView(table.columns, table.rows)
-        self.filter = Input(
-            placeholder="filter: a word, or column > value", compact=True, max_length=MAX_FILTER
-        )
-        self._count = Static(Content.styled(table.caption, MUTED), classes="count")
-
-    def compose(self) -> ComposeResult:
-        yield self.entrance
-        yield Horizontal(Static("/", classes="prompt"), self.filter, self._count)
-
-    def action_filter(self) -> None:
-        self.filter.focus()
-
-    def on_input_changed(self, event: Input.Changed) -> None:
-        self.entrance.filter(event.value)
-
-    def on_input_submitted(self) -> None:
-        self.entrance.focus()
-
-    def on_sheet_view_arranged(self, event: SheetView.Arranged) -> None:
-        shown, total = len(self.entrance.rows), len(self.table.rows)
-        count = f"{shown:,} of {counted(total, 'rows')}" if shown < total else self.table.caption
-        self._count.update(
-            Content.styled(event.problem or count, CAUTION if event.problem else MUTED)
-        )
 
 
 class CardScreen(BarbScreen[None]):
@@ -104,15 +34,18 @@ class CardScreen(BarbScreen[None]):
         Binding("escape,q", "back", "Clear the filter, or go back to the chat"),
         Binding("tab,t", "turn(1)", "Next page"),
         Binding("shift+tab", "turn(-1)", show=False),
+        Binding("r", "rules", "Read its rules and assumptions"),
         *CARD_BINDINGS,
     ]
 
-    def __init__(self, card: ShownCard) -> None:
+    def __init__(self, card: ShownCard, *, at_rules: bool = False) -> None:
         super().__init__()
         self._card = card
         self._actions = CardActions(self, card, self._rows_in_view)
-        self._pages: list[Overview | TablePage] = [Overview(card), *map(TablePage, card.tables)]
+        self._pages = pages_of(card)
         self._number = 1 if isinstance(card.blocks[0], LazyTable) else 0
+        self._rules = next((n for n, page in enumerate(self._pages) if page.tab == RULES), 0)
+        self._number = self._rules if at_rules else self._number
         self._switcher = ContentSwitcher()
         self._top = Static(id="top")
         self._top.auto_links = False
@@ -128,7 +61,7 @@ class CardScreen(BarbScreen[None]):
         self._show_top()
 
     @property
-    def page(self) -> Overview | TablePage:
+    def page(self) -> Page:
         return self._pages[self._number]
 
     @property
@@ -149,9 +82,12 @@ class CardScreen(BarbScreen[None]):
     async def action_turn(self, pages: int) -> None:
         await self.action_page(self._number + pages)
 
+    async def action_rules(self) -> None:
+        await self.action_page(0 if self._number == self._rules else self._rules)
+
     def _show_top(self) -> None:
         width = max(1, self.size.width - 2)
-        names = ["overview", *(clip(one_line(t.title or "rows"), 20) for t in self._card.tables)]
+        names = [page.tab for page in self._pages]
         tabs = [
             clickable(
                 Content.styled(name, f"bold underline {ACCENT}" if n == self._number else MUTED),
@@ -206,8 +142,15 @@ class CardScreen(BarbScreen[None]):
         self._actions.open_row(event.rows, event.index, event.view.move_to)
 
     def on_area_chart_view_chosen(self, event: AreaChartView.Chosen) -> None:
-        """A backtest's equity curve has a row for each of its trades."""
-        for table in self._card.tables:
-            if table.title == "trades" and len(table.rows) == event.rows > 0:
-                self._actions.open_row(table.rows, event.row, event.chart.move_to)
-                return
+        chart = event.chart
+        trades = next((t.rows for t in self._card.tables if set(t.columns) >= TRADE_COLUMNS), [])
+        if not trades:
+            return
+        days = [str(row.get(chart.block.x_key))[:10] for row in chart.block.data]
+        chosen = trade_at_point(days, event.row, trades)
+
+        def follow(last: int) -> None:
+            if last != chosen:
+                chart.move_to(point_of_trade(days, last, trades))
+
+        self._actions.open_row(trades, chosen, follow)

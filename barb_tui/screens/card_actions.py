@@ -14,7 +14,7 @@ from barb_tui.screens.candles import DatedRowScreen, TradeScreen
 from barb_tui.screens.compare import COMPARE, CompareScreen, comparable
 from barb_tui.screens.export import ExportScreen, Rows
 from barb_tui.screens.form import RequestForm
-from barb_tui.screens.subjects import TRADE_COLUMNS
+from barb_tui.screens.trade_or_day import TRADE_COLUMNS
 from barb_tui.widgets.hints import Hint
 
 STRESS = "stress_backtest"

@@ -9,12 +9,11 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import OptionList, Static
 
-from barb.contract.cards import MetricsGrid
 from barb.contract.events import CardJson
 from barb.contract.fields import as_text
-from barb_tui.blocks.card import BACKTEST, request_of, title_of
+from barb.contract.labels import figure_text
+from barb_tui.blocks.card import BACKTEST, ShownCard, request_of, subject_of
 from barb_tui.blocks.formats import clip, one_line, pad, widest
-from barb_tui.blocks.registry import read_block
 from barb_tui.host import host_of
 from barb_tui.screens.dialog import CardDialog
 from barb_tui.widgets.hints import Hint, HintBar
@@ -35,11 +34,6 @@ def comparable(cards: Iterable[CardJson], symbol: str | None) -> list[CardJson]:
     ]
 
 
-def _plain_title(card: CardJson) -> str:
-    """Without the count of trades that a backtest's title ends in."""
-    return title_of(card).rsplit(" · ", 1)[0]
-
-
 def _choices(card: CardJson) -> dict[str, str]:
     tool_input = card["request"]["input"]
     strategy = tool_input["strategy"]
@@ -52,8 +46,8 @@ def names_for(cards: Sequence[CardJson]) -> list[str]:
     """Each card's title or, where titles repeat, what sets its request apart."""
     names: list[str] = []
     for card in cards:
-        name, own = _plain_title(card), _choices(card)
-        namesakes = [_choices(other) for other in cards if _plain_title(other) == name]
+        name, own = subject_of(card), _choices(card)
+        namesakes = [_choices(other) for other in cards if subject_of(other) == name]
         apart = [
             f"{key} {value}"
             for key, value in own.items()
@@ -75,11 +69,11 @@ def compare_input(cards: Sequence[CardJson]) -> dict[str, Any]:
 
 
 def _result(card: CardJson) -> tuple[str, str]:
-    blocks = card.get("blocks")
-    grid = read_block(blocks[0]) if isinstance(blocks, list) and blocks else None
-    figures = {i.label: i.value for i in grid.items} if isinstance(grid, MetricsGrid) else {}
-    trades = one_line(figures.get("Trades", "?"))
-    return f"{trades} trade{'' if trades == '1' else 's'}", one_line(figures.get("Total P&L", ""))
+    """The contract fixes the order of a backtest's first figures: trades first, P&L fourth."""
+    figures = ShownCard.read(card).figures
+    trades = one_line(figures[0].value) if figures else "?"
+    total = one_line(figure_text(figures[3])) if figures[3:] else ""
+    return f"{trades} trade{'' if trades == '1' else 's'}", total
 
 
 class CompareScreen(CardDialog):

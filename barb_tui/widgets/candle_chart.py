@@ -15,7 +15,7 @@ from barb_tui.blocks.axes import Label, ValueAxis, date_labels, fits, month_name
 from barb_tui.blocks.drawing import ACCENT, FAINT, GAIN, LOSS, MUTED, Canvas, Drawing, flow
 from barb_tui.blocks.formats import NumberFormat, widest
 from barb_tui.host import host_of
-from barb_tui.screens.subjects import Subject, Trade, candle_at, is_intraday
+from barb_tui.screens.trade_or_day import Subject, Trade, candle_at, is_intraday
 
 USUAL_PRICE_WIDTH = len("17,020.25")
 AROUND_A_PRICE = len(" ├  target ")

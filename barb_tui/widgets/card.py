@@ -7,19 +7,24 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import VerticalGroup
 from textual.content import Content
+from textual.widget import Widget
 
+from barb.contract.cards import AreaChart, HorizontalBar, MetricsGrid, Model
 from barb.contract.events import CardJson
-from barb_tui.blocks.card import ShownCard
+from barb_tui.blocks.card import ShownCard, is_detail
 from barb_tui.blocks.drawing import ROOMY_HEIGHT
 from barb_tui.blocks.formats import clip
+from barb_tui.blocks.horizontal_bar import HorizontalBarView
 from barb_tui.blocks.registry import view_of
 from barb_tui.blocks.sheet_view import SheetView
-from barb_tui.blocks.table import TableView
+from barb_tui.blocks.table import LazyTable, TableView
 from barb_tui.screens.base import after_refresh, is_alive
 from barb_tui.screens.card import CardScreen
 from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
 from barb_tui.widgets.hints import Hint, hint_line
-from barb_tui.widgets.notes import Notes
+from barb_tui.widgets.notes import Assumptions, Sentences, Verdict
+
+FEW_ROWS = 3
 
 
 class CardView(VerticalGroup, can_focus=True):
@@ -31,12 +36,14 @@ class CardView(VerticalGroup, can_focus=True):
         border-subtitle-align: right;
         padding: 0 1;
         &.-current { border: round $primary; border-title-color: $primary; }
-        &.-roomy > .later { margin-top: 1; }
+        &.-roomy > .spaced { margin-bottom: 1; }
     }
     """
     BINDINGS = [
         Binding("enter", "open", "Open the card full screen"),
         Binding("t", "table", "Go into its table, or fold it again"),
+        Binding("r", "rules", "Read its rules in plain words"),
+        Binding("a", "assumptions", "Show what it assumed, or fold that again"),
         *CARD_BINDINGS,
     ]
 
@@ -48,12 +55,26 @@ class CardView(VerticalGroup, can_focus=True):
 
     def compose(self) -> ComposeResult:
         self.set_class(self.app.size.height >= ROOMY_HEIGHT, "-roomy")
-        parts = [view_of(block) for block in self.card.blocks]
-        if self.card.notes:
-            parts.append(Notes(self.card))
-        for part in parts[1:]:
-            part.add_class("later")
-        yield from parts
+        card = self.card
+        parts = [self._view_of(block) for block in card.blocks if not is_detail(block)]
+        folded = [part for part in parts[-1:] if isinstance(part, TableView) and part.folded]
+        parts = parts[: len(parts) - len(folded)]
+        parts += [Sentences(card.findings)] if card.findings else []
+        foot = [*folded, *([Assumptions(card.assumptions)] if card.assumptions else [])]
+        yield Verdict(card).add_class("spaced")
+        yield from (part.add_class("spaced") for part in parts[:-1])
+        yield from (part.set_class(bool(foot), "spaced") for part in parts[-1:])
+        yield from foot
+
+    def _view_of(self, block: Model) -> Widget:
+        """Beside figures and a curve, bars with no title and the trades are not the answer."""
+        kinds = {type(each) for each in self.card.blocks if not is_detail(each)}
+        crowded = kinds >= {MetricsGrid, AreaChart}
+        if crowded and isinstance(block, HorizontalBar):
+            return HorizontalBarView(block, minor=not block.title)
+        if crowded and isinstance(block, LazyTable):
+            return TableView(block, folded=not block.unfolded and len(block.rows) > FEW_ROWS)
+        return view_of(block)
 
     def on_resize(self) -> None:
         self.set_class(self.app.size.height >= ROOMY_HEIGHT, "-roomy")
@@ -66,14 +87,15 @@ class CardView(VerticalGroup, can_focus=True):
             return []
         if self.screen.focused is self:  # has_focus lags behind in a focus handler
             table = [Hint("t", "table", "table")] if self._tables() else []
-            return [Hint("enter", "open", "open"), *table, *self._actions.hints()]
+            rules = [Hint("r", "rules", "rules")] if self.card.rules else []
+            return [Hint("enter", "open", "open"), *table, *rules, *self._actions.hints()]
         if self.has_focus_within and isinstance(view := self.screen.focused, SheetView):
             return [*self._actions.table_hints(view.column_keys), Hint("t", "leave table", "table")]
         return []
 
     def _show_focus(self) -> None:
         self.set_class(self.has_focus_within, "-current")
-        self.border_subtitle = hint_line(self.hints(), self.outer_size.width - 6, " · ") or None
+        self.border_subtitle = hint_line(self.hints(), self.outer_size.width - 6, "  ") or None
 
     def focus_on_click(self) -> bool:
         return not self.has_focus_within  # or a click on a table's keys would leave the table
@@ -104,6 +126,15 @@ class CardView(VerticalGroup, can_focus=True):
 
     def action_open(self) -> None:
         self.app.push_screen(CardScreen(self.card))
+
+    def action_rules(self) -> None:
+        if self.card.rules:
+            self.app.push_screen(CardScreen(self.card, at_rules=True))
+
+    def action_assumptions(self) -> None:
+        for assumptions in self.query(Assumptions):
+            assumptions.toggle()
+            after_refresh(assumptions, partial(assumptions.scroll_visible, animate=False))
 
     async def action_table(self) -> None:
         """Into the next table, folding the one that is left; after the last, back to the card."""

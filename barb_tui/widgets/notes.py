@@ -1,32 +1,114 @@
-"""A card's notes: what it found, then what it assumed."""
+"""A card's words: its headline and warnings, its findings, its rules and what it assumed."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+
+from textual import events, work
 from textual.content import Content
 
+from barb.contract.backend import BackendError
 from barb_tui.blocks.card import ShownCard
-from barb_tui.blocks.drawing import MUTED, PLAIN, Drawing, aside
+from barb_tui.blocks.drawing import (
+    ACCENT,
+    CAUTION,
+    MUTED,
+    PLAIN,
+    Drawing,
+    aside,
+    named_colour,
+    wrapped,
+)
+from barb_tui.blocks.formats import clip, counted
 from barb_tui.host import host_of
 
+REVISED = "The bars have changed since this card was made. Press e to run it again."
+LONGEST_LINE = 110  # prose is hard to follow on longer lines
 
-def _wrapped(text: str, width: int) -> list[str]:
-    return [line.plain.rstrip() for line in Content(text).wrap(max(2, width))]
+
+def _bulleted(sentences: Sequence[str], style: str, width: int) -> list[Content]:
+    return [
+        line
+        for sentence in sentences
+        for line in wrapped(Content.styled(sentence, style), min(width, LONGEST_LINE), aside("· "))
+    ]
 
 
-class Notes(Drawing):
-    def __init__(self, card: ShownCard, *, expanded: bool = False) -> None:
-        super().__init__(expanded=expanded)
+class Verdict(Drawing):
+    """What to conclude, and what might change that."""
+
+    def __init__(self, card: ShownCard) -> None:
+        super().__init__()
         self._card = card
+        self._warnings = card.warnings
+        self.display = bool(card.headline or card.warnings)
+
+    def on_mount(self) -> None:
+        self.check_bars()
+
+    def check_bars(self) -> None:
+        request = self._card.request
+        known = request and host_of(self).data_revision(request.symbol)
+        if request and known and known != request.data_revision:
+            self._warn_if_revised(request.symbol, request.data_revision)
+
+    @work(exclusive=True)
+    async def _warn_if_revised(self, symbol: str, revision: str) -> None:
+        """It may be the app that is behind, if another process has just imported bars."""
+        with suppress(BackendError):
+            stored = await host_of(self).backend.instruments()
+            if any(each.symbol == symbol and each.data_revision != revision for each in stored):
+                self._warnings, self.display = [REVISED, *self._card.warnings], True
+                self.redraw(layout=True)
 
     def draw(self, width: int) -> list[Content]:
-        """Where lines are scarce, the assumptions run on as one paragraph."""
-        assumptions = self._card.assumptions
-        if assumptions and not (self.expanded or self.roomy):
-            assumptions = [" ".join(assumptions)]
-            if not self._card.findings:
-                return [aside(line) for line in _wrapped(assumptions[0], width)]
-        bullet = "* " if host_of(self).ascii_only else "· "
-        return [
-            Content.assemble(("  " if n else bullet, MUTED), (line, style))
-            for notes, style in ((self._card.findings, PLAIN), (assumptions, MUTED))
-            for note in notes
-            for n, line in enumerate(_wrapped(note, width - 2))
-        ]
+        card = self._card
+        headline = Content.styled(card.headline, "bold")
+        for figure in card.figures:
+            start = card.headline.find(figure.value)
+            if figure.rank == "headline" and start >= 0 and (colour := named_colour(figure.color)):
+                headline = headline.stylize(colour, start, start + len(figure.value))
+        lines = wrapped(headline, width) if card.headline else []
+        for warning in self._warnings:
+            mark = Content.assemble(("!", f"bold reverse {CAUTION}"), " ")
+            lines += wrapped(Content.styled(warning, CAUTION), width, mark)
+        return lines
+
+
+class Sentences(Drawing):
+    def __init__(self, sentences: Sequence[str], heading: str = "", *, quiet: bool = False) -> None:
+        super().__init__()
+        self._sentences, self._heading = sentences, heading
+        self._style = MUTED if quiet else PLAIN
+
+    def draw(self, width: int) -> list[Content]:
+        heading = [Content.styled(self._heading, "bold")] if self._heading else []
+        if len(self._sentences) == 1 and not heading:
+            return wrapped(Content.styled(self._sentences[0], self._style), width)
+        return heading + _bulleted(self._sentences, self._style, width)
+
+
+class Assumptions(Drawing):
+    """One quiet line, which opens on demand."""
+
+    def __init__(self, assumptions: Sequence[str]) -> None:
+        super().__init__()
+        self._assumptions = assumptions
+        self.folded = True
+
+    def draw(self, width: int) -> list[Content]:
+        first, count = self._assumptions[0], counted(len(self._assumptions), "assumptions")
+        count += " (a)"
+        if len(self._assumptions) == 1 and clip(first, width) == first:
+            return [aside(first)]
+        if self.folded:
+            return [Content.assemble(("▸ ", ACCENT), aside(clip(f"{count}: {first}", width - 2)))]
+        heading = Content.assemble(("▾ ", ACCENT), aside(count))
+        return [heading, *_bulleted(self._assumptions, MUTED, width)]
+
+    def toggle(self) -> None:
+        self.folded = not self.folded
+        self.redraw(layout=True)
+
+    def on_click(self, event: events.Click) -> None:
+        event.stop()
+        self.toggle()

@@ -1,6 +1,7 @@
 """Small synthetic cards, and the synthetic bars that their trades were taken on."""
 
 import random
+from collections import Counter
 from datetime import date, datetime, timedelta
 from functools import cache
 from itertools import accumulate
@@ -156,7 +157,8 @@ def exits():
     return {"type": "horizontal-bar", "items": sorted(items, key=lambda item: -item["value"])}
 
 
-def backtest(title="Synthetic fade", **changes):
+def old_backtest(title="Synthetic fade", **changes):
+    """Without the typed keys, as the first release saved it."""
     strategy = {"entry": "gap > 50", "direction": "short", "stop_loss": 20, "take_profit": 35}
     tool_input = {"strategy": strategy | changes, "title": title, "period": "2024"}
     return card(
@@ -172,6 +174,151 @@ def backtest(title="Synthetic fade", **changes):
         ],
         request=request("run_backtest", tool_input),
     )
+
+
+def measure(label, unit=None, decimals=None, *, gain=False):
+    return {"label": label, "unit": unit, "decimals": decimals, "gain": gain}
+
+
+PNL = measure("P&L", "pts", 2, gain=True)
+IN_R = measure("result", "R", gain=True)
+WARNING = "One minute later the entry makes +12.5 pts, not +154.2: don't count on the very open."
+RULES = [
+    "Sells short at the day's open when it gaps up by more than 50 points.",
+    "The stop is 20 points above the entry, and the target 35 points below it.",
+    "It trades one contract, with no slippage and no commission.",
+]
+
+
+def _ranked_figures():
+    grid = metrics()
+    more = {"Best Trade": "+35.0", "Worst Trade": "-20.0", "Worst Day": "-20.0", "Sharpe": "0.91"}
+    grid["items"] += [{"label": label, "value": value} for label, value in more.items()]
+    for item in grid["items"]:
+        label = item["label"]
+        main = label in ("Trades", "Win Rate", "PF", "Max DD", "Expectancy")
+        item["rank"] = "headline" if label == "Total P&L" else "main" if main else "detail"
+        if label not in ("Trades", "Win Rate", "PF", "Recovery", "Total $", "Sharpe"):
+            item["unit"] = "pts"
+    return grid
+
+
+def _months():
+    totals = Counter()
+    for trade in trades():
+        totals[date.fromisoformat(trade["exit_date"]).strftime("%b")] += trade["pnl"]
+    rows = [{"year": 2024, "month": month, "pnl": pnl} for month, pnl in totals.items()]
+    shown = {"detail": True, "measures": {"pnl": PNL}}
+    keys = {"x_key": "month", "y_key": "year", "value_key": "pnl"}
+    return [{"type": "heatmap", **keys, "rows": rows, **shown}, table(rows, "months") | shown]
+
+
+def backtest(title="Synthetic fade", **changes):
+    old, curve = old_backtest(title, **changes), equity()
+    curve["series"].append({"key": "held", "label": "Buy and hold", "quiet": True})
+    curve["measures"] = {series["key"]: PNL for series in curve["series"]}
+    for row, trade in zip(curve["data"], trades(), strict=True):
+        row["held"] = (trade["exit_price"] - trades()[0]["entry_price"]) / 4
+    bars = exits() | {"measures": {"value": PNL}}
+    for item in bars["items"]:
+        item["detail"] = item["detail"].replace("1 trades", "1 trade")
+    names = {"entry_time": "Entered", "direction": "Side", "exit_reason": "Exit"}
+    listed = table(trades(), "trades") | {
+        "leading": ["entry_time", "direction", "pnl", "exit_reason", "entry_price", "exit_price"],
+        "measures": {"pnl": PNL} | {key: measure(label) for key, label in names.items()},
+    }
+    in_r = Counter(trade["pnl"] // 10 / 2 for trade in trades())
+    spread = histogram({n / 2: in_r[n / 2] for n in range(-2, 4)}, 0.5, -1, IN_R)
+    return old | {
+        "blocks": [_ranked_figures(), curve, bars, listed, *_months(), spread | {"detail": True}],
+        "subject": title,
+        "headline": "Made +154.2 pts in 43 trades, and fell 80.0 pts at worst.",
+        "notes": [WARNING, *old["notes"]],
+        "note_kinds": ["warning", "assumption", "assumption", "assumption"],
+        "rules": RULES,
+    }
+
+
+def histogram(counts, width, median, of):
+    return bars_by("bin", counts, "count") | {
+        "bin_width": width,
+        "mark": {"label": "median", "value": median},
+        "measures": {"bin": of, "count": measure("count")},
+    }
+
+
+def ranges():
+    counts = [2, 14, 41, 66, 52, 31, 18, 9, 4, 0, 0, 1, 0, 2]
+    bins = {50 + 25 * n: count for n, count in enumerate(counts)}
+    return histogram(bins, 25, 148.25, measure("range", "pts"))
+
+
+def sizes(hours=range(9, 16)):
+    """A statistic with no sign, by weekday and hour. Friday's last hour is thin."""
+    rows = [
+        {"dow": day, "hour": h, "mean_range": 20 + 3.1 * n + 110 / (1 + abs(h - 10)), "thin": False}
+        for n, day in enumerate(["Mon", "Tue", "Wed", "Thu", "Fri"])
+        for h in hours
+    ]
+    rows[-1] |= {"mean_range": 410, "thin": True}
+    keys = {"x_key": "hour", "y_key": "dow", "value_key": "mean_range", "thin_key": "thin"}
+    measures = {"mean_range": measure("mean range", "pts", 1), "dow": measure("day")}
+    return {"type": "heatmap", **keys, "rows": rows, "measures": measures}
+
+
+def statistic(usual=54):
+    item = {"label": "gap_filled", "value": "58%", "number": 58}
+    item["remark"] = f"of 31 (41 to 74%); {usual}% on all days"
+    item["doubt"] = {"low": 41, "high": 74, "usual": usual}
+    return {"type": "metrics-grid", "items": [item]}
+
+
+def odds_by_day():
+    figures = [("Mon", 61.5, 48, 74), ("Tue", 44, 31, 58), ("Wed", 90, 60, 98)]
+    rows = [dict(zip(("dow", "up", "low", "high"), row, strict=True)) for row in figures]
+    rows[-1]["thin"] = True
+    shown = {"thin_key": "thin", "measures": {"up": measure("closed up", "%", 1)}}
+    keys = {"category_key": "dow", "value_key": "up", "low_key": "low", "high_key": "high"}
+    chart = {"type": "bar-chart", **keys, "rows": rows}
+    return [chart | shown, table(rows) | shown]
+
+
+def over_time():
+    rows = [
+        {"date": time[:16].replace("T", " "), "close": close}
+        for day in DAYS[:6]
+        for time, *_, close in minute_bars(day)[::15]
+    ]
+    series, measures = [{"key": "close", "label": "close"}], {"close": measure("close")}
+    keys = {"x_key": "date", "series": series, "measures": measures}
+    return {"type": "area-chart", **keys, "data": rows}
+
+
+def _account(series, rows):
+    measures = {each["key"]: measure(each["label"], "$", 0, gain=True) for each in series}
+    keys = {"x_key": "day", "series": series, "measures": measures}
+    return {"type": "area-chart", **keys, "data": rows}
+
+
+def _walk(seed):
+    rng = random.Random(seed)
+    return list(accumulate((round(rng.gauss(45, 260)) for _ in range(40)), initial=0))
+
+
+def paths():
+    walks = {f"p{n}": _walk(n) for n in range(6)}
+    series = [{"key": key, "label": "attempts", "quiet": True} for key in walks]
+    rows = [{"day": n, "floor": -2000} | {k: w[n] for k, w in walks.items()} for n in range(41)]
+    return _account([*series, {"key": "floor", "label": "floor", "color": "red"}], rows)
+
+
+def cone():
+    rows = [
+        {"day": n, "low": 45 * n - 420 * n**0.5, "high": 45 * n + 420 * n**0.5, "real": real}
+        for n, real in enumerate(_walk(3))
+    ]
+    band = {"key": "high", "low_key": "low", "label": "9 in 10", "style": "area"}
+    return _account([{"key": "real", "label": "so far"}, band], rows)
 
 
 def bars_by(key, values, value_key="mean_gap"):

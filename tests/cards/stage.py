@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from textual.app import App
 from textual.containers import VerticalScroll
 
-from barb.contract.backend import ToolSchema
+from barb.contract.backend import InstrumentInfo, ToolSchema
 from barb.tools import reference
 from barb_tui.ascii import AsciiFilter
 from barb_tui.themes import THEMES
@@ -59,7 +59,7 @@ class Stage(App):
         self.animation_level = "none"
         self.ascii_only = ascii_only
         self.backend = self
-        self.revision = samples.REVISION
+        self.revision = self.known_revision = samples.REVISION
         self.refusal = None
         self.ran, self.bar_requests = [], []
         self._cards, self._lacks = list(cards), lacks
@@ -74,6 +74,12 @@ class Stage(App):
 
     def why_not(self, feature):
         return f"This server has no {feature}." if feature in self._lacks else None
+
+    def data_revision(self, symbol):
+        return self.known_revision
+
+    async def instruments(self):
+        return [InstrumentInfo(symbol=self.symbol, data_revision=self.revision)]
 
     def tool_schema(self, name):
         return BACKTEST.model_copy(update={"name": name})

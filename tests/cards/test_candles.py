@@ -4,7 +4,7 @@ import pytest
 
 from barb.contract.backend import Candle
 from barb_tui.screens.candles import REVISED, DayScreen
-from barb_tui.screens.subjects import Subject
+from barb_tui.screens.trade_or_day import Subject
 from tests.cards import samples
 from tests.cards.stage import press, settle, staged
 

@@ -26,9 +26,10 @@ async def test_every_card_of_the_web_backend_is_shown(shared):
     async with staged(*cards, size=(100, 200)) as (app, _):
         assert not app.query("UnshownView")
         for card in cards:
-            assert card["title"] in app.text
+            assert card["title"].replace(" 1 trades", " 1 trade") in app.text
             for block in card["blocks"]:
-                assert all(item["label"] in app.text for item in block.get("items", []))
+                assert all(item["label"] in app.text for item in block.get("items", [])[:4])
+        assert "+3,292.1 pts over 55 trades" in app.text
 
 
 async def test_a_bad_block_costs_one_line():
@@ -94,14 +95,14 @@ async def test_a_card_follows_a_resize():
 
 async def test_a_long_table_unfolds_by_key_and_by_mouse():
     async with staged(samples.backtest(), size=(80, 40)) as (app, pilot):
-        assert "entry_price" not in app.text
+        assert "entry price" not in app.text
         await press(pilot, "t")
-        assert "entry_price" in app.text
+        assert "entry price" in app.text
         await press(pilot, "t")
-        assert "entry_price" not in app.text
+        assert "entry price" not in app.text
         await pilot.click(".fold")
         await settle(pilot)
-        await pilot.click(SheetView, offset=(app.text.split("entry_date")[1].index("pnl") + 10, 0))
+        await pilot.click(SheetView, offset=(app.text.split("Entered")[1].index("P&L") + 8, 0))
         await settle(pilot)
         assert [row["pnl"] for row in app.focused.rows] == sorted(
             t["pnl"] for t in samples.trades()
@@ -115,7 +116,7 @@ async def test_the_cursor_reads_out_the_curve_and_opens_its_trade():
     rows = samples.equity()["data"]
     async with staged(samples.backtest()) as (app, pilot):
         await press(pilot, "enter", ["left", "left"])
-        reading = r"{date} +─ Equity \+{equity:.2f} +⣿ Drawdown {drawdown:.2f}"
+        reading = r"{date} +─ Equity \+{equity:.2f} pts +⠛ Drawdown {drawdown:.2f} pts"
         assert re.search(reading.format(**rows[-3]), app.text)
         await pilot.hover(app.screen.query_one(AreaChartView), offset=(0, 3))
         await settle(pilot)
@@ -207,7 +208,7 @@ async def test_the_mouse_alone_reaches_a_trade_zooms_it_and_comes_back():
     async with staged(samples.backtest(), size=(100, 30)) as (app, pilot):
         for words in ("enter open", "overview   trades", "›"):
             await click_on(pilot, words)
-        assert "entry_time" in app.text
+        assert "exit date" in app.text
         for words in ("see trade", "30m", "next trade"):
             await click_on(pilot, words)
         assert "Trade 2 of 43" in app.text

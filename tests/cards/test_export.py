@@ -41,10 +41,22 @@ def test_markdown_puts_cards_in_their_places():
     ]
     assert conversation_markdown("Gaps", messages).split("\n\n") == [
         *("# Gaps", "## You", "Why {{data:0}}?", "## Barb", "See:", "### \\<b>One"),
-        *("| A\\|B |\n| ---: |\n| +1.5 |", "- No costs.", "Thin.", "### Two"),
+        *("| A\\|B |\n| ---: |\n| +1.5 |", "Assumptions:", "- No costs.", "Thin.", "### Two"),
         "\n".join(["| n |", "| ---: |", *(f"| {n} |" for n in range(50))]),
         *("2 rows more.", "*Cut.*\n"),
     ]
+
+
+def test_markdown_leads_with_the_headline_and_its_warning_and_keeps_units_and_rules():
+    message = Message(role="model", data=[samples.backtest()])
+    parts = conversation_markdown("Gaps", [message]).split("\n\n")
+    assert parts[3:5] == [
+        f"**{samples.backtest()['headline']}**",
+        f"> **Warning:** {samples.WARNING}",
+    ]
+    assert parts[6].splitlines() == [f"- {rule}" for rule in samples.RULES]
+    assert parts[7].splitlines()[2].startswith("| +154.2 pts | 43 | 44.2% |")
+    assert parts[10].startswith("| Entered | Side | P&L (pts) | Exit |")
 
 
 def test_a_suggested_name_is_free_and_stays_in_the_folder():
@@ -70,7 +82,7 @@ async def test_each_export_can_be_copied():
         await press(pilot, "x", "c")
         assert app.clipboard.splitlines()[0].startswith("entry_date,exit_date,direction")
         assert len(app.clipboard.splitlines()) == 1 + len(samples.trades())
-        await press(pilot, ["x", "down"], "c")
+        await press(pilot, ["x", "down", "down"], "c")
         assert json.loads(app.clipboard) == card
         await press(pilot, ["x", "end"], "c")
         assert app.clipboard == 'barb backtest short "gap > 50" --stop-loss 20'

@@ -30,6 +30,8 @@ KEYS = [
     "minus",
     "e",
     "c",
+    "r",
+    "a",
 ]
 
 
@@ -58,14 +60,29 @@ def _block(rng):
     rows, text = _rows(rng), lambda: rng.choice(TEXTS)
     series = [
         {"key": rng.choice(["pnl", "y"]), "label": text(), "style": rng.choice(["line", "area"])}
+        | rng.choice([{}, {}, {"quiet": True}, {"low_key": "x"}])
         for _ in range(rng.choice([0, 1, 2, 12]))
     ]
     bars = [{"label": str(row["x"]), "value": row["pnl"] or 0, "detail": text()} for row in rows]
     trade = samples.trades()[0] | {rng.choice([*samples.trades()[0]]): rng.choice(NUMBERS + DATES)}
     keys = {"x_key": "x", "y_key": "y", "category_key": "x", "value_key": "pnl", "title": text()}
+    measure = samples.measure(text(), rng.choice(["$", *TEXTS]), rng.choice([None, -1, 2, 999]))
+    typed = {
+        "measures": {"pnl": measure, "x": measure},
+        "thin_key": "y",
+        "low_key": "x",
+        "high_key": "y",
+        "detail": True,
+        "bin_width": rng.choice(NUMBERS),
+        "mark": {"label": text(), "value": rng.choice(NUMBERS)},
+    }
+    keys |= {key: value for key, value in typed.items() if rng.random() < 0.4}
+    doubt = {name: rng.choice(NUMBERS) for name in ("low", "high", "usual")}
+    figure = {"label": text(), "value": text(), "remark": text(), "number": 1, "doubt": doubt}
     return keys | rng.choice(
         [
             {"type": "metrics-grid", "items": [{"label": text(), "value": text()} for _ in rows]},
+            {"type": "metrics-grid", "items": [figure, figure | {"rank": "detail"}]},
             {"type": "area-chart", "series": series, "data": rows},
             {"type": "horizontal-bar", "items": bars},
             {"type": "bar-chart", "rows": rows},

@@ -9,7 +9,7 @@ from barb.tools.base import ToolContext
 from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.registry import Unshown
 from barb_tui.screens.compare import compare_input
-from barb_tui.screens.subjects import Subject
+from barb_tui.screens.trade_or_day import Subject
 
 DIP = {"entry": "rsi(close, 2) < 20", "direction": "long", "stop_loss": 150, "take_profit": 200}
 MARCH = {"strategy": DIP, "period": "2024-03", "session": "ETH", "timeframe": "4h"}

@@ -1,5 +1,6 @@
 import pytest
 
+from barb.contract.cards import Measure, Shown
 from barb_tui.blocks.sheet import FilterError, Sheet
 
 ROWS = [
@@ -8,16 +9,23 @@ ROWS = [
     {"id": 2, "at": "2024-03-15T15:59:00-04:00", "why": "trailing_stop", "pnl": None, "pf": None},
     {"id": 3, "at": "2024-04-01T09:30:00-04:00", "why": "Стоп", "pnl": 9, "pf": "10.5"},
 ]
-SHEET = Sheet(list(ROWS[0]), ROWS)
+MEASURES = {"pnl": Measure(label="Net result", unit="$", gain=True)}
+SHEET = Sheet(list(ROWS[0]), ROWS, Shown(measures=MEASURES))
 COLUMNS = {column.key: column for column in SHEET.columns}
 
 
 def test_cells_are_written_for_reading():
     assert [c.text(ROWS[1]) for c in SHEET.columns] == [
-        *("1", "2024-03-01 10:00", "Target", "+1,250.5", "inf")
+        *("1", "2024-03-01 10:00", "Target", "+$1,250.5", "inf")
     ]
-    assert [column.width for column in SHEET.columns] == [2, 16, 13, 8, 4]
+    assert [column.width for column in SHEET.columns] == [2, 16, 13, 10, 4]
     assert [column.numeric for column in SHEET.columns] == [True, False, False, True, True]
+
+
+def test_many_decimals_line_up_without_a_tail_of_zeros():
+    rows = [{"share": share} for share in (90, 45.1234, 100.5, 0)]
+    texts = map(Sheet(["share"], rows).columns[0].text, rows)
+    assert list(texts) == ["90     ", "45.1234", "100.5   ", "0     "]
 
 
 def test_a_column_is_as_wide_as_its_widest_number_not_its_largest():
@@ -48,6 +56,8 @@ def test_sorting_is_by_value_with_empty_cells_last(key, descending, order):
         ("pnl > 0", [1, 3]),
         ("pnl>0 pnl<=1,000", [3]),
         ("pnl < -5", [0]),
+        ("net result > $100", [1]),
+        ("why = trailing_stop", [2]),
         ("1250.5", [1]),
         ("09:30", [0, 3]),
         ("at = 2024-03", [1, 2]),

@@ -4,19 +4,26 @@ from tests.cards import samples
 from tests.cards.stage import Stage, press, settle
 
 SIZES = pytest.mark.parametrize("size", [(80, 24), (120, 40)], ids=["80x24", "120x40"])
+LOOKS = pytest.mark.parametrize(
+    ("size", "theme"), [((80, 24), "dark"), ((140, 45), "light")], ids=["80x24", "140x45-light"]
+)
 
 BLOCKS = {
-    "metrics-grid": lambda: [samples.metrics()],
-    "area-chart": lambda: [samples.equity(), samples.lines(4)],
-    "horizontal-bar": lambda: [samples.exits()],
+    "metrics-grid": lambda: [samples.metrics(), samples.statistic(), samples.statistic(usual=30)],
+    "area-chart": lambda: [samples.over_time(), samples.lines(4)],
+    "paths-and-band": lambda: [samples.paths(), samples.cone()],
+    "horizontal-bar": lambda: [samples.exits(), *samples.odds_by_day()],
     "bar-chart": lambda: [samples.weekdays(), samples.hours()],
+    "histogram": lambda: [samples.ranges(), samples.sizes()],
     "table": lambda: [*samples.days()["blocks"], samples.table(samples.trades(), "trades")],
-    "heatmap": lambda: [samples.heatmap(), samples.heatmap(range(10, 300, 10), range(40, 90, 10))],
+    "heatmap": lambda: [samples.heatmap(), samples.sizes(range(24))],
 }
 SCREENS = {
     "backtest": [],
     "overview": ["enter", ["left"] * 9],
     "trades": ["enter", "tab", ["/", *"pnl>0", "enter", "right", "o", "o"], "down"],
+    "details": ["enter", "tab", "tab"],
+    "rules": ["r"],
     "trade": ["t", "down", "enter"],
 }
 SMALL_SCREENS = {
@@ -47,10 +54,10 @@ def test_block(looks_as_before, kind, size):
     assert looks_as_before([samples.card(block) for block in BLOCKS[kind]()], size=size)
 
 
-@SIZES
+@LOOKS
 @pytest.mark.parametrize("screen", SCREENS)
-def test_screen(looks_as_before, screen, size):
-    assert looks_as_before([samples.backtest()], SCREENS[screen], size)
+def test_screen(looks_as_before, screen, size, theme):
+    assert looks_as_before([samples.backtest()], SCREENS[screen], size, theme=theme)
 
 
 @pytest.mark.parametrize("screen", SMALL_SCREENS)
@@ -67,13 +74,20 @@ def test_one_of_eight_lines_singled_out(looks_as_before):
     assert looks_as_before([samples.card(samples.lines(8))], ["enter", ["l", "l", "l", "home"]])
 
 
-def test_light_theme_at_60_columns(looks_as_before):
-    assert looks_as_before([samples.backtest()], size=(60, 24), theme="light")
+def test_a_tall_card_with_its_assumptions_open(looks_as_before):
+    assert looks_as_before([samples.backtest()], ["a"], (140, 45))
+
+
+def test_an_old_card_in_the_light_theme_at_60_columns(looks_as_before):
+    assert looks_as_before([samples.old_backtest()], size=(60, 24), theme="light")
 
 
 def test_ascii_in_the_terminals_own_colours(looks_as_before):
-    cards = [samples.backtest(), samples.card(samples.weekdays(), samples.heatmap())]
-    assert looks_as_before(cards, size=(80, 60), theme="terminal", ascii_only=True)
+    cards = [
+        samples.backtest(),
+        samples.card(samples.weekdays(), samples.heatmap(), samples.cone()),
+    ]
+    assert looks_as_before(cards, size=(80, 90), theme="terminal", ascii_only=True)
 
 
 def test_candles_without_colour(looks_as_before, monkeypatch):

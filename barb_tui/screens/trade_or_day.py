@@ -66,6 +66,22 @@ def candle_at(
     return max(0, end - 1)
 
 
+def trade_at_point(days: Sequence[str], point: int, trades: Sequence[RawRow]) -> int:
+    """The trade that closed at a curve's point, or was open there, or else closed last."""
+    day, exits = days[point], [str(trade.get("exit_date")) for trade in trades]
+    first, after = bisect_left(exits, day), bisect_right(exits, day)
+    if first < after:
+        return min(first + point - days.index(day), after - 1)
+    is_open = after < len(trades) and str(trades[after].get("entry_date")) <= day
+    return after if is_open else max(0, after - 1)
+
+
+def point_of_trade(days: Sequence[str], trade: int, trades: Sequence[RawRow]) -> int:
+    exits = [str(each.get("exit_date")) for each in trades]
+    day = exits[trade]
+    return min(bisect_left(days, day) + trade - exits.index(day), bisect_right(days, day) - 1)
+
+
 @dataclass(frozen=True)
 class Subject:
     first_day: date

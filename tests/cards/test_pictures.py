@@ -1,0 +1,39 @@
+from tests.cards import samples
+from tests.cards.stage import staged
+
+
+def _line_with(app, text):
+    return next(line for line in app.text.splitlines() if text in line)
+
+
+async def test_a_histogram_keeps_its_empty_bin_and_points_at_the_median():
+    bins = samples.histogram({0: 4, 10: 0, 20: 2}, 10, 25, samples.measure("gap", "pts"))
+    async with staged(samples.card(bins)) as (app, _):
+        floor = _line_with(app, "█_")
+        assert f"{'█' * 8}{'_' * 8}{'█' * 8}" in floor
+        assert _line_with(app, "▲ median 25 pts").index("▲") == floor.index("█") + 20
+
+
+async def test_a_size_has_no_sign_and_a_thin_cell_is_marked_and_sets_no_scale():
+    cards = samples.card(samples.sizes()), samples.card(samples.sizes(range(24)))
+    async with staged(*cards) as (app, _):
+        assert "+" not in app.text
+        assert "410.0*" in app.text
+        assert "▁ 27.9 pts to ▇ 142.4 pts · * too few cases" in app.text
+
+
+async def test_a_year_of_large_gains_is_written_in_thousands():
+    rows = [{"y": 2024, "m": m, "pnl": pnl} for m, pnl in enumerate([1249, -20_400, 999.6] * 4)]
+    keys = {"x_key": "m", "y_key": "y", "value_key": "pnl"}
+    async with staged(samples.card({"type": "heatmap", **keys, "rows": rows}), size=(84, 9)) as (
+        app,
+        _,
+    ):
+        assert _line_with(app, "2024").split()[2:5] == ["+1.2k", "-20k", "+1.0k"]
+
+
+async def test_a_statistic_says_whether_its_range_holds_the_usual_figure():
+    async with staged(samples.card(samples.statistic(54), samples.statistic(30))) as (app, _):
+        assert "58% of 31 (41 to 74%); 54% on all days" in app.text
+        assert "━│━" in _line_with(app, "is within the 95% range")
+        assert "│╌╌╌╌╌━" in _line_with(app, "is outside the 95% range")
