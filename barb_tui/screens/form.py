@@ -109,7 +109,7 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
         for number, record in enumerate(part.records, start=1):
             buttons = [self._add_button(part)] if room and number == len(part.records) else []
             if len(part.records) > part.fewest:
-                buttons.append(ShapeButton("- remove", partial(part.records.remove, record)))
+                buttons.append(ShapeButton("- remove", partial(part.remove, record)))
             yield from self._section(
                 record, f"{title} {number}" if part.is_list else title, buttons
             )

@@ -92,11 +92,14 @@ class RecordList:
     def add(self) -> Record:
         try:
             start = mirrored(self.field.item, self.records[-1].value())
-        except (IndexError, ValueError):
+        except (IndexError, ValueError, RecursionError):
             start = {}
         self.records.append(Record(self.field.item, start))
         self.records[-1].is_mirror = bool(start)
         return self.records[-1]
+
+    def remove(self, record: Record) -> None:
+        self.records = [each for each in self.records if each is not record]
 
     def value(self) -> Any:
         values = [record.value() for record in self.records]

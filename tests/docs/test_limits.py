@@ -15,7 +15,7 @@ CONSTANTS = {
     "Strategies that share a position": "barb.backtest.strategy: MAX_STRATEGIES",
     "Strategies compared": "barb.tools.compare: MAX_COMPARED",
     "A backtest's `group_by`": "barb.backtest.breakdowns: MAX_GROUPS",
-    "A sweep": "barb.tools.sweep: MAX_VARIANTS MAX_PARAMS",
+    "A sweep": "barb.tools.templates: MAX_VARIANTS MAX_PARAMS",
     "The test against chance": "barb.backtest.chance: MAX_SHIFTS MAX_SHIFTED_ORDERS",
     "`--request`": "barb.cli.arguments: MAX_REQUEST_BYTES",
     "A query's result, in `--json` and Python": "barb.query.result: MAX_TABLE_ROWS MAX_SOURCE_ROWS",
