@@ -35,5 +35,11 @@ def in_field(name: str) -> Iterator[None]:
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence offering the nearest choice, to append to a message; empty if none is near."""
     by_folded = {choice.casefold(): choice for choice in choices}
-    nearest = get_close_matches(word[:100].casefold(), by_folded, n=1)
+    word = word[:100].casefold()
+    nearest = (
+        [choice for choice in by_folded if sorted(choice) == sorted(word)]  # letters swapped
+        or get_close_matches(word, by_folded, n=1, cutoff=0.8)
+        or get_close_matches(word, [c for c in by_folded if c[:1] == word[:1]], n=1, cutoff=0.75)
+        or [choice for choice in by_folded if len(word) > 2 and f"_{word}" in f"_{choice}"]
+    )
     return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""

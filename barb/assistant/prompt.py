@@ -8,31 +8,34 @@ from barb.assistant import history
 from barb.assistant.entries import Entry, Notice, Prompt
 from barb.market import Market
 from barb.market.bars import day_date
+from barb.market.instruments import DEMO
 from barb.market.sessions import format_clock
 from barb.tools import language_guide, tool_definitions
 
+MAX_NAMED = 50
 
-def briefing(market: Market, entries: Sequence[Entry]) -> list[Entry]:
+
+def briefing(market: Market, entries: Sequence[Entry], stored: Sequence[str] = ()) -> list[Entry]:
     """What a conversation lacks: its prompt if it is new, or word that the bars have changed."""
     known = history.known_revision(entries)
     if known == market.revision:
         return []
     if known is None:
-        system = system_prompt(market)
+        system = system_prompt(market, stored)
         return [Prompt(system=system, tools=tool_definitions(), data_revision=market.revision)]
     text = (
         "<barb>The stored bars or the instrument's settings have changed, so earlier results may "
-        f"no longer hold. The data is now:\n{_describe(market)}</barb>"
+        f"no longer hold. The data is now:\n{_describe(market, stored)}</barb>"
     )
     return [Notice(text=text, data_revision=market.revision)]
 
 
-def system_prompt(market: Market) -> str:
+def system_prompt(market: Market, stored: Sequence[str] = ()) -> str:
     template = Template(files(__package__).joinpath("prompt.md").read_text(encoding="utf-8"))
-    return template.substitute(market=_describe(market), language=language_guide())
+    return template.substitute(market=_describe(market, stored), language=language_guide())
 
 
-def _describe(market: Market) -> str:
+def _describe(market: Market, symbols: Sequence[str]) -> str:
     instrument = market.instrument
     names = ", ".join(filter(None, [instrument.symbol, instrument.name, instrument.exchange]))
     lines = [f"Instrument: {names}. Times are in {instrument.timezone}."]
@@ -57,6 +60,8 @@ def _describe(market: Market) -> str:
         "Nothing finer or later is stored. Periods such as last_month count back from the end of "
         "the data, and you don't know today's date."
     )
+    others = [symbol for symbol in symbols if symbol not in (instrument.symbol, DEMO)]
+    lines.append(f"Other stored symbols, for `of`: {', '.join(others[:MAX_NAMED]) or 'none'}.")
     return "\n".join(f"- {line}" for line in [*lines, _describe_sessions(market)])
 
 

@@ -27,7 +27,7 @@ from barb.market.store import Store
 from barb.settings import Settings
 from barb.tools.base import ToolContext
 
-MAX_MARKETS_IN_MEMORY = 3
+MAX_MARKETS_IN_MEMORY = 4
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ class Engine:
             return market
 
     def briefing(self, symbol: str, entries: Sequence[Entry]) -> list[Entry]:
-        return briefing(self.market(symbol), entries)
+        return briefing(self.market(symbol), entries, self._store.symbols())
 
     def tool_schemas(self) -> list[ToolSchema]:
         return tools.tool_schemas()
@@ -95,7 +95,7 @@ class Engine:
         cancel: threading.Event,
         progress: Progress,
     ) -> Run:
-        context = ToolContext(self.market(symbol), cancel, progress, tried)
+        context = ToolContext(self.market(symbol), cancel, progress, tried, self.market)
         started = time.perf_counter()
         try:
             result = tools.run_tool(tool, tool_input, context)

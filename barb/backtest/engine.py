@@ -1,6 +1,6 @@
 """Runs a backtest: signals, orders, fills, figures and notes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -16,8 +16,8 @@ from barb.backtest.signals import Signals
 from barb.backtest.strategy import Strategy, StrategyLike, as_strategies
 from barb.backtest.trades import Trade, TradeLog, tidy
 from barb.errors import FieldError, in_field
-from barb.expressions.cautions import needs_clock, roll_caution
-from barb.expressions.syntax import words_in
+from barb.expressions.needs import Needs, needs_of, roll_caution
+from barb.expressions.scope import others_among
 from barb.market import Market
 from barb.market.market import View, as_market
 from barb.market.sessions import Sessions
@@ -51,10 +51,12 @@ def run_backtest(
     group_by: str | None = None,
     tick: float | None = None,
     point_value: float | None = None,
+    others: Mapping[str, pd.DataFrame | Market] | None = None,
 ) -> BacktestResult:
     """Backtest a strategy, or several that share one position, on a market or a DataFrame.
 
     `tick` and `point_value` replace the market's; a DataFrame has none of its own.
+    `others` holds the bars of the symbols that `of` names.
     """
     strategies = as_strategies(strategy)
     market = as_market(df, sessions)
@@ -67,7 +69,8 @@ def run_backtest(
         tick=tick or view.instrument.tick,
         point_value=point_value or view.instrument.point_value,
     )
-    run = simulate(Signals(replace(view, instrument=instrument)), strategies, group_by)
+    signals = Signals(replace(view, instrument=instrument), others=others_among(others, market))
+    run = simulate(signals, strategies, group_by)
     return BacktestResult(run.metrics, run.notes, run.groups, run.log)
 
 
@@ -94,12 +97,8 @@ def view_for(
     with in_field("timeframe"):
         size = market.timeframe(timeframe)
     timed = any(s.flat_at not in (None, "close") for s in strategies)
-    return market.view(
-        size,
-        session,
-        period,
-        needs_clock=timed or needs_clock(_words(strategies) | words_in(group_by)),
-    )
+    needs = _needs(strategies) | needs_of([group_by]) | Needs(intraday=timed)
+    return needs.view(market, size, session, period)
 
 
 def simulate(signals: Signals, strategies: Sequence[Strategy], group_by: str | None = None) -> Run:
@@ -111,11 +110,13 @@ def simulate(signals: Signals, strategies: Sequence[Strategy], group_by: str | N
         groups, hindsight = by_expression(log, plan, signals, group_by) if group_by else ([], [])
     notes = [*view.notes, *plan.notes, *signals.scope.notes, *skip_notes(plan, counts)]
     if len(log):
-        notes += hindsight + roll_caution(view, _words(strategies), log.held_overnight)
+        notes += hindsight + roll_caution(
+            view, log.held_overnight or _needs(strategies).across_days
+        )
         notes += fill_notes(log, counts, strategies)
     why_empty = None if len(log) else why_no_trades(plan, counts)
     return Run(plan, log, measure(log), notes, groups, why_empty)
 
 
-def _words(strategies: Sequence[Strategy]) -> set[str]:
-    return words_in(*{value for strategy in strategies for value in vars(strategy).values()})
+def _needs(strategies: Sequence[Strategy]) -> Needs:
+    return needs_of(value for strategy in strategies for value in vars(strategy).values())

@@ -9,7 +9,7 @@ from barb.backtest import fills
 from barb.backtest.signals import Signals
 from barb.backtest.strategy import MAX_AMOUNT, Strategy
 from barb.errors import BarbError, in_field
-from barb.expressions.evaluator import read_from_bar_before
+from barb.expressions.at_open import read_from_bar_before
 from barb.expressions.kinds import Kind
 from barb.expressions.nodes import Constant, Node
 from barb.expressions.registry import NUMBER

@@ -169,7 +169,7 @@ class _Leg:
         period = view.base.between(view.first_day, view.last_day)
         first_row, last_row = view.rows_holding(period.start, period.stop - 1)
         delay = self.timing == "next_open"
-        fired = self.signals.rows_where(entry)
+        fired = self.signals.rows_where(entry, "close" if self.timing == "close" else None)
         start, stop, end = fired.searchsorted(
             [first_row - delay, last_row - delay + 1, last_row + 1]
         )

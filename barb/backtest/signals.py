@@ -1,33 +1,66 @@
 """A strategy's expressions on the signal bars, refused if they would see the future."""
 
+from collections.abc import Mapping
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 
-from barb.errors import BarbError
-from barb.expressions.compiler import compile_expression
-from barb.expressions.evaluator import evaluate, evaluate_at_open
+from barb.errors import BarbError, in_field
+from barb.expressions.at_open import as_at_open
+from barb.expressions.compiler import compile_expression, define
+from barb.expressions.evaluator import evaluate, first_row
+from barb.expressions.instants import ALWAYS, ends, known_at, opens, rows_later
 from barb.expressions.kinds import Known, Values
 from barb.expressions.nodes import Node
 from barb.expressions.registry import Accepts
-from barb.expressions.scope import Check, Scope, never_stop
+from barb.expressions.scope import Check, Others, Scope, never_stop, no_others
 from barb.market.bars import Floats, Ints
 from barb.market.market import View
+from barb.notes import counted
+
+Fill = Literal["open", "next_open", "close"]  # of the signal bar
+
+# Holes and half days make another symbol's bar late now and then; other hours make it so always.
+_SHARE_THAT_MAY_BE_LATE = 0.1
 
 
 class Signals:
     """Remembers its latest results, so that the variants of a sweep share them."""
 
-    def __init__(self, view: View, check: Check = never_stop) -> None:
+    def __init__(
+        self,
+        view: View,
+        check: Check = never_stop,
+        names: Mapping[str, str] | None = None,
+        others: Others = no_others,
+    ) -> None:
         self.view = view
-        self.scope = scope = Scope.of(view, check)
+        self.scope = scope = Scope.of(view, check, others)
+        for name, text in (names or {}).items():
+            with in_field(f"map.{name}"):
+                define(name, text, scope)
         self.checked = lru_cache(maxsize=256)(lambda text, wanted: _checked(text, wanted, scope))
-        self.rows_where = lru_cache(maxsize=16)(lambda node: _rows_where(node, scope))
-        self._levels = lru_cache(maxsize=8)(lambda node, early: _level(node, early, scope))
+        self._rows = lru_cache(maxsize=16)(
+            lambda node, fill: np.flatnonzero(_in_time(node, fill, scope) == 1)
+        )
+        self._levels = lru_cache(maxsize=8)(
+            lambda node, early, fill: _in_time(as_at_open(node) if early else node, fill, scope)
+        )
 
-    def at(self, node: Node, rows: Ints, *, before_close: bool) -> Values:
+    def rows_where(self, node: Node, fill: Fill | None = None) -> Ints:
+        """Where a condition holds. By default its order fills at the first open that knows it."""
+        return self._rows(node, fill or ("open" if node.known == Known.OPEN else "next_open"))
+
+    def at(self, node: Node, rows: Ints, *, before_close: bool, fill: Fill | None = None) -> Values:
         """The node on these signal bars, as known at their close or else at their open."""
-        return Values(self._levels(node, before_close)[rows], node.kind)
+        fill = fill or ("open" if before_close else "next_open")
+        return Values(self._levels(node, before_close, fill)[rows], node.kind)
+
+    def first_row(self, node: Node) -> int:
+        """The signal bar from which every part has had a value; past the last if one never has."""
+        return first_row(node, self.scope)
 
 
 def _checked(text: str, wanted: Accepts | None, scope: Scope) -> Node:
@@ -35,14 +68,42 @@ def _checked(text: str, wanted: Accepts | None, scope: Scope) -> Node:
     if node.known == Known.FUTURE:
         raise BarbError(
             f"'{node.latest_part().text}' looks into the future, which a strategy may not. "
-            "Use prev(), a rolling window or during() instead."
+            "Use prev(), a rolling window, so_far() or during() instead."
         )
     return node
 
 
-def _rows_where(node: Node, scope: Scope) -> Ints:
-    return np.flatnonzero(evaluate(node, scope) == 1)
+def _in_time(node: Node, fill: Fill, scope: Scope) -> Floats:
+    """The node's values, but for those that another symbol had not yet made by the fill."""
+    values = evaluate(node, scope)
+    if not node.other_symbols:
+        return values
+    view = scope.view
+    due = ends(view) if fill == "close" else opens(view)
+    if fill == "next_open":
+        due = np.append(due[1:], np.iinfo(np.int64).max)
+    at = known_at(node, scope)
+    late = at > due
+    if not late.any():
+        return values
+    reads = {part: known_at(part, scope) for part in node.other_symbols}
+    culprit = max(reads, key=lambda part: int(np.sum(reads[part] > due)))
+    if late.sum() > _SHARE_THAT_MAY_BE_LATE * np.sum(reads[culprit] > ALWAYS) + 1:
+        row = int(np.flatnonzero(late)[-1])
+        back = next(
+            (n for n in range(1, 9) if (rows_later(reads[culprit], n) <= opens(view)).all()), 9
+        )
+        raise BarbError(
+            f"{culprit.text} is not known until {_told(at[row], view)}, and the order fills at "
+            f"{_told(due[row], view)}. Write prev({culprit.text}{f', {back}' * (back > 1)})."
+        )
+    if in_period := int(late[view.rows.between(view.first_day, view.last_day)].sum()):
+        scope.note(
+            f"On {counted(in_period, 'bar')}, {culprit.text} came after the fill, so it is unknown."
+        )
+    return np.where(late, np.nan, values)
 
 
-def _level(node: Node, before_close: bool, scope: Scope) -> Floats:
-    return (evaluate_at_open if before_close else evaluate)(node, scope)
+def _told(instant: int, view: View) -> str:
+    zone = view.base.zone or view.instrument.timezone
+    return f"{pd.Timestamp(instant, tz='UTC').tz_convert(zone):%a %H:%M}"

@@ -43,7 +43,8 @@ def tool_command(command: str) -> click.Command:
         store = Store(load_settings())
         market = store.load(symbol or store.symbols()[0])
         with closing(ProgressLine()) as progress:
-            result = run_tool(tool.name, request, ToolContext(market, progress=progress))
+            context = ToolContext(market, progress=progress, others=store.load)
+            result = run_tool(tool.name, request, context)
         if output:
             _save(result.all_rows(), output)
         if as_json:

@@ -146,6 +146,7 @@ class CardRequest(Model):
     symbol: str
     input: dict[str, Any]
     data_revision: str
+    other_revisions: dict[str, str] | None = None  # of each symbol that `of` read
 
 
 class Card(Model):

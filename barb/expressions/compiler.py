@@ -1,17 +1,34 @@
 """Checks an expression's names, kinds and arguments, and works out when it is known."""
 
 import ast
+import keyword
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 from barb.errors import BarbError, did_you_mean
+from barb.expressions import joins, other_bars
+from barb.expressions.forms import FORMS
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.kinds import NUMERIC, ORDERED, Kind, Known, common_kind
 from barb.expressions.literals import as_upper_bound, read_as
-from barb.expressions.nodes import Argument, Call, Column, Constant, During, Node
+from barb.expressions.needs import Needs, needs_in
+from barb.expressions.nodes import (
+    Argument,
+    Call,
+    Column,
+    Constant,
+    Elsewhere,
+    Named,
+    Node,
+    Warm,
+    is_aggregate,
+    outer_aggregates,
+)
 from barb.expressions.operators import OPERATORS
+from barb.expressions.pitfalls import note_pitfalls
 from barb.expressions.registry import (
     CONDITION,
     MAX_BARS_BACK,
@@ -23,37 +40,72 @@ from barb.expressions.registry import (
     Parameter,
     Quoted,
 )
-from barb.expressions.scope import Scope
+from barb.expressions.scope import Definition, Scope
 from barb.expressions.syntax import IF_STAND_IN, Source
 from barb.market.bars import COLUMNS
-from barb.market.timeframes import DAILY
+from barb.market.market import misalignment
+from barb.market.timeframes import DAILY, TIMEFRAMES, WEEKLY
+from barb.notes import warning
 
-DURING_SIGNATURE = "during(window, aggregate, days_back=0)"
+MAX_NAME_DEPTH = 120
+MAX_MAPPED_VALUES = 100_000_000
+
 _DAYS_BACK = Parameter("days_back", Fixed(0, MAX_BARS_BACK), 0, repeats=False)
+_SPANS = {"day": DAILY, "week": WEEKLY, "month": TIMEFRAMES["monthly"]}
+_FROM_THE_FILL = (
+    "stop_loss, take_profit, trailing_stop and breakeven_after measure from the fill, as 20, 2% "
+    "or 2R."
+)
+_OF_THE_TRADE = {
+    "entry_price fill_price entry avg_price position_avg_price pnl profit open_pnl": _FROM_THE_FILL,
+    "bars_held bars_in_trade bars_since_entry days_held entry_time": "Use exit_bars or flat_at.",
+    "direction position side": "Give each direction a strategy of its own.",
+    "trades_today": "max_trades_per_day limits the entries.",
+}
 
 
 def compile_expression(text: str, scope: Scope, wanted: Accepts | None = None) -> Node:
     """An expression with a value on each row."""
     source = Source(text)
-    compiler = _Compiler(source, scope)
-    return compiler.expecting(source.tree, wanted) if wanted else compiler.node(source.tree)
+    compiler = _Compiler(source, scope, list(scope.definitions))
+    node = compiler.expecting(source.tree, wanted) if wanted else compiler.node(source.tree)
+    note_pitfalls(node, scope)
+    return node
 
 
 def compile_aggregate(text: str, scope: Scope) -> Node:
     """An expression with one value for many rows: aggregates, and arithmetic on them."""
     source = Source(text)
-    return _Compiler(source, scope).aggregate(source.tree)
+    node = _Compiler(source, scope, list(scope.definitions)).aggregate(source.tree)
+    note_pitfalls(node, scope)
+    return node
 
 
-def outer_aggregates(node: Node) -> list[Call]:
-    if isinstance(node, Call) and node.function.role == "aggregate":
-        return [node]
-    return [found for part in node.parts for found in outer_aggregates(part)]
+def define(name: str, text: str, scope: Scope) -> Named:
+    """Give an expression a name, which keeps its timing, for those compiled after it."""
+    if name in (*COLUMNS, "true", "false") or keyword.iskeyword(name):
+        raise BarbError(f"The name '{name}' is taken. Choose another.")
+    if not name.isidentifier():
+        raise BarbError("A name is letters, digits and underscores, and starts with a letter.")
+    if (len(scope.definitions) + 1) * scope.size > MAX_MAPPED_VALUES:
+        raise BarbError(
+            f"A map may hold {MAX_MAPPED_VALUES:,} values: {MAX_MAPPED_VALUES // scope.size} names "
+            f"on these {scope.size:,} rows. Use fewer names, a session or a longer timeframe."
+        )
+    inner = compile_expression(text, scope)
+    needs = needs_in(Source(text).tree, _needs_by_name(scope))
+    scope.definitions[name] = Definition(text, inner.depth, needs)
+    scope.named[name] = named = Named(name, inner.kind, inner.known, inner)
+    return named
+
+
+def _needs_by_name(scope: Scope) -> dict[str, Needs]:
+    return {name: definition.needs for name, definition in scope.definitions.items()}
 
 
 def _outside_aggregates(node: Node) -> Node | None:
     """A part that has a value on each row and that no aggregate reduces."""
-    if isinstance(node, Constant) or (isinstance(node, Call) and node.function.role == "aggregate"):
+    if isinstance(node, Constant) or is_aggregate(node):
         return None
     if isinstance(node, Call) and node.pointwise:
         return next(filter(None, map(_outside_aggregates, node.parts)), None)
@@ -61,10 +113,13 @@ def _outside_aggregates(node: Node) -> Node | None:
 
 
 class _Compiler:
-    def __init__(self, source: Source, scope: Scope, hidden: Sequence[str] = ()) -> None:
+    def __init__(
+        self, source: Source, scope: Scope, visible: Sequence[str], hidden: Sequence[str] = ()
+    ) -> None:
         self.source = source
         self.scope = scope
-        self.hidden = hidden  # names of the rows outside a `during`
+        self.visible = visible  # the definitions that come before this expression
+        self.hidden = hidden  # names that only the rows outside have
 
     def node(self, tree: ast.expr) -> Node:
         match tree:
@@ -72,8 +127,8 @@ class _Compiler:
                 return self._constant(tree, value)
             case ast.Name():
                 return self._name(tree)
-            case ast.Call(func=ast.Name(id="during")):
-                return self._during(tree)
+            case ast.Call(func=ast.Name(id=form)) if form in FORMS:
+                return self._elsewhere(tree, form)
             case ast.Call(func=ast.Name() as name):
                 return self._call(tree, self._function(name))
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() | ast.Not()):
@@ -120,9 +175,11 @@ class _Compiler:
         return Constant(text, kind, Known.OPEN, float(value))
 
     def _name(self, tree: ast.Name) -> Node:
+        if tree.id in self.visible:
+            return self._named(tree)
         if tree.id in self.hidden:
             raise self.source.error(
-                tree, "Inside during the rows are base bars, which lack this name. Write it out."
+                tree, "Here the rows are other bars, which lack this name. Write it out."
             )
         if values := self.scope.column(tree.id):
             return Column(
@@ -130,18 +187,34 @@ class _Compiler:
             )
         if tree.id in ("true", "false"):
             return self._constant(tree, tree.id == "true")
-        if tree.id == "during":
-            raise self.source.error(tree, f"Write {DURING_SIGNATURE}.")
+        if tree.id in FORMS:
+            raise self.source.error(tree, f"Write {FORMS[tree.id].signature}.")
         return self._call(tree, self._function(tree))
+
+    def _named(self, tree: ast.Name) -> Node:
+        name, scope = tree.id, self.scope
+        definition = scope.definitions[name]
+        if definition.depth > MAX_NAME_DEPTH and name not in scope.names:
+            problem = f"A name may be {MAX_NAME_DEPTH} levels deep, with the names that it uses."
+            raise self.source.error(tree, problem)
+        if name not in scope.named:  # on other bars, it is worked out afresh
+            source, earlier = Source(definition.text), self.visible[: self.visible.index(name)]
+            inner = _Compiler(source, scope, earlier, self.hidden).node(source.tree)
+            scope.named[name] = Named(name, inner.kind, inner.known, inner)
+        return scope.named[name]
 
     def _function(self, tree: ast.Name) -> Function:
         name = "if" if tree.id == IF_STAND_IN else tree.id
         if name in FUNCTIONS:
             return FUNCTIONS[name]
-        if self.scope.column(name):
+        if name in self.visible or self.scope.column(name):
             raise self.source.error(tree, f"'{name}' is a column, so it takes no brackets.")
-        choices = [*self.scope.names, *COLUMNS, *FUNCTIONS, "during", "true", "false"]
-        raise self.source.error(tree, f"Unknown name '{name}'.{did_you_mean(name, choices)}")
+        choices = [*self.visible, *self.scope.names, *COLUMNS, *FUNCTIONS, *FORMS, "true", "false"]
+        advice = did_you_mean(name, choices)
+        for names, fields in _OF_THE_TRADE.items():
+            if name.lower() in names.split():
+                advice = f" An expression reads the bars, not the trade. {fields}"
+        raise self.source.error(tree, f"Unknown name '{name}'.{advice}")
 
     def _call(self, tree: ast.expr, function: Function) -> Node:
         parameters = [parameter for parameter in function.parameters if not parameter.repeats]
@@ -157,6 +230,11 @@ class _Compiler:
         elif isinstance(result, Follows):
             kind = self._passed_on(tree, parameters, arguments)
             result = Kind.NUMBER if result is Follows.LOOSELY and kind in NUMERIC else kind
+        if function.role == "aggregate":
+            arguments = [
+                Warm(a.text, a.kind, a.known, a) if isinstance(a, Call | Named | Elsewhere) else a
+                for a in arguments
+            ]
         return self._apply(tree, replace(function, result=result), arguments)
 
     def _bind(
@@ -169,11 +247,11 @@ class _Compiler:
             advice *= signature.startswith(("max(", "min("))
             raise self.source.error(tree, f"Too many arguments for {signature}.{advice}")
         bound: list[ast.expr | None] = [*positional, *[None] * (len(names) - len(positional))]
-        for keyword in named:
-            if keyword.arg not in names or bound[names.index(keyword.arg)]:
-                problem = f"{signature} can't take '{keyword.arg}=' here. To compare, use ==."
+        for given in named:
+            if given.arg not in names or bound[names.index(given.arg)]:
+                problem = f"{signature} can't take '{given.arg}=' here. To compare, use ==."
                 raise self.source.error(tree, problem)
-            bound[names.index(keyword.arg)] = keyword.value
+            bound[names.index(given.arg)] = given.value
         if None in bound[:required]:
             raise self.source.error(tree, f"{signature} needs '{names[bound.index(None)]}'.")
         return bound
@@ -220,10 +298,8 @@ class _Compiler:
     def _alike(self, tree: ast.expr, nodes: list[Node]) -> tuple[Kind, list[Node]]:
         """Values of one kind. Text beside a date, time, weekday or month is read as one."""
         leading = next((node.kind for node in nodes if node.kind is not Kind.TEXT), Kind.TEXT)
-        try:
+        with self.source.blaming(tree):
             nodes = [read_as(node, leading, self.scope) for node in nodes]
-        except BarbError as error:
-            raise self.source.error(tree, str(error)) from None
         if kind := common_kind(node.kind for node in nodes):
             return kind, nodes
         other = next(node for node in nodes if not common_kind([leading, node.kind]))
@@ -296,39 +372,94 @@ class _Compiler:
             sides[upper] = as_upper_bound(sides[upper])
         return self._apply(tree, OPERATORS[type(op)], sides)
 
-    def _during(self, tree: ast.Call) -> During:
-        names = ["window", "aggregate", "days_back"]
-        window_tree, aggregate_tree, days_tree = self._bind(tree, names, 2, DURING_SIGNATURE)
-        assert window_tree
-        assert aggregate_tree
-        view = self.scope.view
+    def _elsewhere(self, tree: ast.Call, name: str) -> Elsewhere:
+        form = FORMS[name]
+        where, what, *more = self._bind(tree, form.parameters, 2, form.signature)
+        assert where
+        assert what
+        self.scope.bars  # noqa: B018 (groups have none, and say so)
+        if name == "during":
+            return self._during(tree, where, what, more[0])
+        if name in ("on", "of"):
+            return self._on_other_bars(tree, name, where, what, more[0])
+        span = _SPANS.get(self._quoted(where, "Give day, week or month").strip().lower())
+        if span is None:
+            raise self.source.error(where, "Give 'day', 'week' or 'month'.")
+        if self.scope.view.rows.size > span:
+            problem = f"These rows are {self.scope.view.rows.size}, which is longer than that."
+            raise self.source.error(where, problem)
+        inner, text = self.aggregate(what), self.source.text_of(tree)
+        known = _known_by_row(inner) if name == "so_far" else Known.FUTURE
+        join = partial(joins.since_start if name == "so_far" else joins.until_end, span)
+        return Elsewhere(text, inner.kind, known, name, inner, None, join, span)
+
+    def _during(
+        self, tree: ast.Call, where: ast.expr, what: ast.expr, days: ast.expr | None
+    ) -> Elsewhere:
+        scope, view, text = self.scope, self.scope.view, self.source.text_of(tree)
         if not view.base.size.intraday:
-            raise self.source.error(
-                tree, f"during needs intraday bars; these are {view.base.size}."
-            )
+            problem = f"during needs intraday bars; these are {view.base.size}."
+            raise self.source.error(tree, problem)
         if view.rows.size > DAILY:
             raise self.source.error(tree, f"during works up to daily rows, not {view.rows.size}.")
-        if not (isinstance(window_tree, ast.Constant) and isinstance(window_tree.value, str)):
-            raise self.source.error(
-                window_tree, "Give a session's name or '09:30-10:00', in quotes."
-            )
-        try:
-            window = self.scope.hours.window(window_tree.value)
-        except BarbError as error:
-            raise self.source.error(window_tree, str(error)) from None
-        days_back = self._argument(days_tree, _DAYS_BACK)
+        name = self._quoted(where, "Give a session's name or '09:30-10:00'")
+        with self.source.blaming(where):
+            window = scope.hours.window(name)
+        days_back = self._argument(days, _DAYS_BACK)
         assert isinstance(days_back, int)
-        hidden = [*self.hidden, *self.scope.names]
-        inner = _Compiler(self.source, self.scope.of_base_bars(window), hidden)
-        aggregate = inner.aggregate(aggregate_tree)
-        reads = [part.known for call in outer_aggregates(aggregate) for part in call.parts]
-        if Known.FUTURE in reads:
+        there, hidden = scope.of_base_bars(window), [*self.hidden, *self.visible, *scope.names]
+        inner = _Compiler(self.source, there, [], hidden).aggregate(what)
+        note_pitfalls(inner, there)
+        scope.note(*misalignment(there.bars, window))
+        if days_back == 0 and window.start >= view.window.end:
+            scope.note(
+                warning(
+                    f"{text} is always unknown: its window starts after the session ends. "
+                    "For the day before's, give days_back=1."
+                )
+            )
+        over = days_back > 0 or window.end <= view.window.start
+        known = Known.OPEN if over else Known.CLOSE
+        if _known_by_row(inner) == Known.FUTURE:
             known = Known.FUTURE
+        join = partial(joins.in_window, there, window, days_back)
+        span, held_for = None if days_back else DAILY, DAILY if over else None
+        return Elsewhere(text, inner.kind, known, "during", inner, there, join, span, held_for)
+
+    def _on_other_bars(
+        self, tree: ast.Call, form: str, where: ast.expr, what: ast.expr, hours: ast.expr | None
+    ) -> Elsewhere:
+        scope, text = self.scope, self.source.text_of(tree)
+        name = self._quoted(where, "Give a timeframe" if form == "on" else "Give a symbol")
+        session = self._quoted(hours, "Give a session") if hours else None
+        with self.source.blaming(tree):
+            opener = other_bars.at_timeframe if form == "on" else other_bars.of_symbol
+            view = opener(scope, name, session, needs_in(what, _needs_by_name(scope)))
+        there = scope.of_view(view)
+        inner = _Compiler(self.source, there, self.visible, [*self.hidden, *scope.names]).node(what)
+        note_pitfalls(inner, there)
+        if form == "of" and view.rows.size == scope.view.rows.size:
+            join = partial(joins.same_bar, there)
+            node = Elsewhere(text, inner.kind, inner.known, form, inner, there, join, inner.resets)
+        elif inner.known == Known.FUTURE:
+            late = inner.latest_part().text
+            raise self.source.error(
+                what, f"'{late}' looks into the future, so {form} can't time it."
+            )
         else:
-            known = Known.OPEN if days_back or window.end <= view.window.start else Known.CLOSE
-        return During(
-            self.source.text_of(tree), aggregate.kind, known, window, aggregate, days_back
-        )
+            join = partial(joins.latest_known, there, inner)
+            size = view.rows.size
+            node = Elsewhere(text, inner.kind, Known.OPEN, form, inner, there, join, held_for=size)
+        if form == "of":
+            other_bars.note_lacking(scope, view, join(scope).places)
+        return node
+
+
+def _known_by_row(aggregate: Node) -> Known:
+    """When the rows that it aggregates are known."""
+    calls = outer_aggregates(aggregate)
+    own = [Known.CLOSE if call.reads_bars else Known.OPEN for call in calls]
+    return max(own + [part.known for call in calls for part in call.parts])
 
 
 def _instead_of(tree: ast.expr) -> str:
@@ -338,7 +469,7 @@ def _instead_of(tree: ast.expr) -> str:
         case ast.BinOp(op=ast.BitAnd() | ast.BitOr()) | ast.UnaryOp():
             return " Write and, or, not in words."
         case ast.BinOp():
-            return " The operators are + - * / // %."
+            return " The operators are + - * / // % **."
         case ast.IfExp():
             return " Write if(condition, a, b)."
         case ast.Tuple():

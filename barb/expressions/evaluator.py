@@ -6,49 +6,63 @@ from typing import Any
 import numpy as np
 
 from barb.expressions.functions.aggregates import Runs
-from barb.expressions.kinds import Kind, Known, shifted
-from barb.expressions.nodes import Call, Column, Constant, During, Node
+from barb.expressions.kinds import Kind, first_known, first_where
+from barb.expressions.nodes import (
+    Call,
+    Column,
+    Constant,
+    Elsewhere,
+    Named,
+    Node,
+    Warm,
+    outer_aggregates,
+)
 from barb.expressions.scope import Scope
-from barb.market.bars import Floats, Ints
-from barb.market.market import misalignment
+from barb.market.bars import Floats, Ints, day_date
+
+_ROWS_WORTH_A_NOTE = 5
 
 
 def evaluate(node: Node, scope: Scope) -> Floats:
     """The value on each row."""
+    if (values := scope.computed.get(node)) is not None:
+        return values
+    ready = 0
     match node:
         case Constant():
-            return np.broadcast_to(node.value, scope.size)
+            values = np.broadcast_to(node.value, scope.size)
         case Column():
-            values = scope.column(node.name)
-            assert values
-            return values.array
-        case During():
-            return _during(node, scope)
+            column = scope.column(node.name)
+            assert column
+            values = column.array
+        case Named():
+            values = evaluate(node.inner, scope)
+        case Warm():
+            values = _once_warm(node, scope)
+        case Elsewhere():
+            values, ready = _elsewhere(node, scope)
         case Call() if node.function.role == "aggregate":
             scope.note(f"{node.text} covers the whole history, not only the rows kept.")
             whole = Runs(np.arange(scope.size), np.array([0, scope.size]))
-            return np.broadcast_to(evaluate_aggregate(node, scope, whole)[0], scope.size)
-    assert isinstance(node, Call)
-    return _apply(node, scope, lambda part: evaluate(part, scope))
+            values = np.broadcast_to(evaluate_aggregate(node, scope, whole)[0], scope.size)
+        case _:
+            assert isinstance(node, Call)
+            values = _apply(node, scope, lambda part: evaluate(part, scope))
+    # A branch of `if` may be unknown on purpose, to leave rows out.
+    needed = node.parts[:1] if isinstance(node, Call) and node.function.name == "if" else node.parts
+    scope.ready[node] = max(
+        ready, first_known(values), *(first_row(part, scope) for part in needed)
+    )
+    if isinstance(node, Named):
+        scope.computed[node] = values
+    return values
 
 
-def evaluate_at_open(node: Node, scope: Scope) -> Floats:
-    """As `evaluate`, but each column or outermost call that needs the close is a bar older."""
-    if node.known == Known.OPEN:
-        return evaluate(node, scope)
-    if isinstance(node, Call) and node.is_operator:
-        return _apply(node, scope, lambda part: evaluate_at_open(part, scope))
-    older = shifted(evaluate(node, scope), 1)
-    if _describes_today(node):
-        older[scope.bars.day_starts[:-1]] = np.nan
-    return older
-
-
-def read_from_bar_before(node: Node) -> list[Node]:
-    """The parts that `evaluate_at_open` takes from the bar before."""
-    if isinstance(node, Call) and node.is_operator:
-        return [older for part in node.parts for older in read_from_bar_before(part)]
-    return [] if node.known == Known.OPEN else [node]
+def first_row(node: Node, scope: Scope) -> int:
+    """The row from which every part has had a value; the number of rows if one never has."""
+    if node not in scope.ready:
+        evaluate(node, scope)
+    return scope.ready[node]
 
 
 def evaluate_aggregate(node: Node, scope: Scope, runs: Runs, upto: Ints | None = None) -> Floats:
@@ -67,45 +81,54 @@ def evaluate_aggregate(node: Node, scope: Scope, runs: Runs, upto: Ints | None =
 def _apply(
     call: Call, scope: Scope, value_of: Callable[[Node], Floats], runs: Runs | None = None
 ) -> Floats:
+    function = call.function
     supplied: list[Any] = [
         scope.bars if name == "bars" else scope if name == "scope" else runs
-        for name in call.function.supplied
+        for name in function.supplied
     ]
-    arguments = [value_of(a) if isinstance(a, Node) else a for a in call.arguments]
-    scope.check()
-    with np.errstate(all="ignore"):
-        result = call.function.compute(*supplied, *arguments)
+
+    def compute(*arguments: Any) -> Floats:
+        scope.check()
+        with np.errstate(all="ignore"):
+            return function.compute(*supplied, *arguments)
+
+    # The deepest first, so that few results wait in memory for the rest.
+    parts = sorted(call.parts, key=lambda part: -part.depth)
+    if function.folds:
+        result = value_of(parts[0])
+        for part in parts[1:]:
+            result = compute(result, value_of(part))
+    else:
+        values = {part: value_of(part) for part in parts}
+        result = compute(*(values[a] if isinstance(a, Node) else a for a in call.arguments))
     if call.kind is Kind.CONDITION:
         return result
     infinite = np.isinf(result)  # as after a division by zero, which is unknown
     return np.where(infinite, np.nan, result) if infinite.any() else result
 
 
-def _during(node: During, scope: Scope) -> Floats:
-    inner = scope.of_base_bars(node.window)
-    bars, rows = inner.bars, scope.bars
-    scope.note(*misalignment(bars, node.window))
-    if node.days_back == 0 and node.window.start >= scope.view.window.end:
-        scope.note(f"{node.text} is always unknown: its window starts after the session ends.")
-    inside = np.flatnonzero(scope.view.calendar.in_session(bars, node.window))
-    days = bars.day[inside]
-
-    counted = scope.view.calendar.days_to_count(bars, node.window)
-    day_place = counted.searchsorted(rows.day) - node.days_back
-    wanted_day = np.append(counted, 0)[np.maximum(day_place, 0)] if node.days_back else rows.day
-    row_ends = bars.time.searchsorted(scope.view.base.time[scope.last_base_bars])
-    last = np.minimum(
-        days.searchsorted(wanted_day, "right"), inside.searchsorted(row_ends, "right")
-    )
-    found = (day_place >= 0) & (last > days.searchsorted(wanted_day))
-
-    result = np.full(scope.size, np.nan)
-    runs = Runs.of_equal(inside, days)
-    result[found] = evaluate_aggregate(node.aggregate, inner, runs, last[found] - 1)
-    return result
+def _once_warm(node: Warm, scope: Scope) -> Floats:
+    values, ready = evaluate(node.inner, scope), first_row(node.inner, scope)
+    left_out = ~np.isnan(values[:ready])
+    if not left_out.any():
+        return values
+    days = scope.bars.day
+    if np.sum(left_out & (days[:ready] >= scope.view.first_day)) >= _ROWS_WORTH_A_NOTE:
+        until = f"before {day_date(days[ready])}" if ready < scope.size else "on any row"
+        scope.note(f"A part of '{node.text}' has no value {until}, so those rows don't count.")
+    return np.concatenate([np.full(ready, np.nan), values[ready:]])
 
 
-def _describes_today(node: Node) -> bool:
-    if isinstance(node, During):
-        return node.days_back == 0
-    return isinstance(node, Call) and node.pointwise and any(map(_describes_today, node.parts))
+def _elsewhere(node: Elsewhere, scope: Scope) -> tuple[Floats, int]:
+    """The values, and the first row that reads one whose every part has had a value."""
+    there, join = node.scope or scope, node.join(scope)
+    if join.runs is None:
+        values = np.append(evaluate(node.inner, there), np.nan)[join.places]
+        ready = first_row(node.inner, there)
+        return values, first_where(lambda places: places >= ready, join.places)
+    values, found = np.full(scope.size, np.nan), join.places >= 0
+    values[found] = evaluate_aggregate(node.inner, there, join.runs, join.places[found])
+    parts = [part for call in outer_aggregates(node.inner) for part in call.parts]
+    ready = max((first_row(part, there) for part in parts), default=0)
+    rows_read = np.append(join.runs.rows, -1)
+    return values, first_where(lambda places: rows_read[places] >= ready, join.places)

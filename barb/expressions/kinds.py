@@ -3,9 +3,10 @@
 Every value is a float array with NaN for unknown. Its kind says how to read the floats.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -62,6 +63,18 @@ def condition(holds: Flags, unknown_where_nan: Floats) -> Floats:
 def latest_row(held: Flags) -> Ints:
     """The latest row so far on which it held; -1 before the first."""
     return np.maximum.accumulate(np.where(held, np.arange(len(held)), -1))
+
+
+def first_where(holds: Callable[[Any], Flags], values: Any) -> int:
+    """The first place where the test holds, else the length. It is mostly near the start."""
+    for some in (values[:4096], values):
+        if (held := holds(some)).any():
+            return int(held.argmax())
+    return len(values)
+
+
+def first_known(values: Floats) -> int:
+    return first_where(lambda some: ~np.isnan(some), values)
 
 
 def shifted(values: Floats, rows_back: int) -> Floats:

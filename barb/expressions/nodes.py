@@ -1,13 +1,21 @@
-"""A checked expression: a tree whose every part has a kind and a time at which it is known."""
+"""A checked expression: a tree whose every part has a kind and a time at which it is known.
 
+Names share their definitions, so nodes compare by identity and a walk visits each one once.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
+from barb.expressions.functions.aggregates import Runs
 from barb.expressions.kinds import Kind, Known
-from barb.expressions.registry import Function
-from barb.market.sessions import Window
+from barb.expressions.registry import Function, Reads
+from barb.expressions.scope import Scope
+from barb.market.bars import Ints
+from barb.market.timeframes import DAILY, Timeframe
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Node:
     text: str
     kind: Kind
@@ -17,26 +25,73 @@ class Node:
     def parts(self) -> tuple["Node", ...]:
         return ()
 
+    @property
+    def pointwise(self) -> bool:
+        """Whether it reads only its parts, on the same row."""
+        return False
+
+    @property
+    def resets(self) -> Timeframe | None:
+        """The span with which it starts afresh, so that an earlier one's value is no stand-in."""
+        spans = [part.resets for part in self.parts if self.pointwise]
+        return min(filter(None, spans), default=None)
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max((part.depth for part in self.parts), default=0)
+
+    def walk(self, into: Callable[["Node"], bool] = lambda node: True) -> Iterator["Node"]:
+        """This node and, in written order, the parts of each that passes the test."""
+        seen, waiting = set(), [self]
+        while waiting:
+            if (node := waiting.pop()) not in seen:
+                seen.add(node)
+                yield node
+                waiting += reversed(node.parts) if into(node) else ()
+
     def latest_part(self) -> "Node":
         """The smallest part that is known as late as the whole: the one to blame."""
         late = (part for part in self.parts if part.known == self.known)
         return next((part.latest_part() for part in late), self)
 
+    @cached_property
+    def calendar_only(self) -> bool:
+        """Whether it reads dates and times, and no price or volume."""
+        return not any(node.reads_bars for node in self.walk())
+
+    @property
+    def reads_bars(self) -> bool:
+        """Whether the node itself, apart from its parts, reads a price or a volume."""
+        return False
+
+    @cached_property
+    def other_symbols(self) -> list["Elsewhere"]:
+        """The parts that are, or hold, an `of`."""
+        return [
+            node
+            for node in self.walk()
+            if isinstance(node, Elsewhere) and (node.form == "of" or node.inner.other_symbols)
+        ]
+
 
 Argument = Node | float | tuple[str, ...] | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Constant(Node):
     value: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column(Node):
     name: str
 
+    @property
+    def reads_bars(self) -> bool:
+        return True
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Call(Node):
     """A function or an operator."""
 
@@ -55,15 +110,83 @@ class Call(Node):
     def pointwise(self) -> bool:
         return self.function.role == "pointwise" and bool(self.parts)
 
+    @property
+    def resets(self) -> Timeframe | None:
+        return DAILY if Reads.TODAY in self.function.reads else super().resets
+
+    @property
+    def reads_bars(self) -> bool:
+        function = self.function
+        if Reads.CALENDAR in function.reads or function.name == "count":
+            return False
+        return function.known == Known.CLOSE or not self.parts
+
     def latest_part(self) -> Node:
         inner = super().latest_part()
         return self if self.known == Known.CLOSE and not self.pointwise else inner
 
 
-@dataclass(frozen=True)
-class During(Node):
-    """Its aggregate works on other rows, the base bars, so it is not one of its parts."""
+@dataclass(frozen=True, eq=False)
+class Wrapper(Node):
+    inner: Node
 
-    window: Window
-    aggregate: Node
-    days_back: int
+    @property
+    def parts(self) -> tuple[Node, ...]:
+        return (self.inner,)
+
+    @property
+    def pointwise(self) -> bool:
+        return True
+
+    @cached_property
+    def resets(self) -> Timeframe | None:
+        return self.inner.resets
+
+
+class Named(Wrapper):
+    """A name made in `map`. It is computed once, however often it is used."""
+
+
+class Warm(Wrapper):
+    """An aggregate's argument, which is unknown until every part of it has had a value."""
+
+
+@dataclass(frozen=True)
+class Join:
+    """Which of the other rows each row reads."""
+
+    places: Ints  # -1 for none; with runs, these are places in their rows
+    runs: Runs | None = None  # the expression aggregates these, up to each place
+
+
+@dataclass(frozen=True, eq=False)
+class Elsewhere(Node):
+    """An expression worked out on other rows, and joined to these. So it is not a part."""
+
+    form: str
+    inner: Node
+    scope: Scope | None  # None: the same rows, aggregated
+    join: Callable[[Scope], Join]
+    span: Timeframe | None = None  # it starts afresh with each of these
+    held_for: Timeframe | None = None  # it has one value through each of these
+
+    @property
+    def resets(self) -> Timeframe | None:
+        return self.span
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + self.inner.depth
+
+    @property
+    def reads_bars(self) -> bool:
+        return True
+
+
+def outer_aggregates(node: Node) -> list[Call]:
+    found = node.walk(into=lambda part: not is_aggregate(part) and not isinstance(part, Named))
+    return [part for part in found if isinstance(part, Call) and is_aggregate(part)]
+
+
+def is_aggregate(node: Node) -> bool:
+    return isinstance(node, Call) and node.function.role == "aggregate"

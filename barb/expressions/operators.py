@@ -33,6 +33,10 @@ def remainder(a: Number, b: Number) -> Number:
     return a - b * floor_divide(a, b)
 
 
+def power(a: Number, b: Number) -> Number:
+    return np.where(np.isnan(a + b), np.nan, a**b)  # to floats, unknown ** 0 is 1
+
+
 def negate(a: Number) -> Number:
     return 0 - a
 
@@ -95,6 +99,7 @@ OPERATORS: dict[type[ast.AST], Function] = {
         (ast.Div, divide),
         (ast.FloorDiv, floor_divide),
         (ast.Mod, remainder),
+        (ast.Pow, power),
         (ast.USub, negate),
         (ast.Gt, greater),
         (ast.Lt, less),

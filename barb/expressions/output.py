@@ -13,7 +13,7 @@ Cell = bool | int | float | str | None
 
 _OPERATOR_WORDS = {
     **{">=": "ge", "<=": "le", "==": "eq", "!=": "ne", ">": "gt", "<": "lt"},
-    **{"+": "plus", "-": "minus", "*": "times", "//": "div", "/": "over", "%": "mod"},
+    **{"+": "plus", "-": "minus", "*": "times", "//": "div", "/": "over", "%": "mod", "**": "to"},
 }
 
 
@@ -60,13 +60,23 @@ def sort_key(values: Values, scope: Scope) -> Floats:
     """Numbers in the values' natural order, equal where they differ only by float noise."""
     if values.kind is not Kind.TEXT:
         small = np.abs(values.array) < 1e15
-        return np.where(small, np.round(np.where(small, values.array, 0), 9), values.array)
+        return np.where(
+            small, np.round(np.where(small, values.array, 0), _digits(values, scope)), values.array
+        )
     alphabetical = np.append(np.argsort(np.argsort(scope.texts)), np.nan)
     return np.take(alphabetical, np.nan_to_num(values.array, nan=-1).astype(int))
+
+
+def _digits(values: Values, scope: Scope) -> int:
+    """Nine decimals, or nine more than the zeros that tiny prices start with."""
+    largest = max(np.nanmax(np.abs(values.array), initial=0), 1e9 * scope.tolerance)
+    return 9 - int(np.log10(largest)) if 0 < largest < 1 else 9
 
 
 def name_for(expression: str) -> str:
     """A column name for an expression: mean(gap) becomes mean_gap."""
     unquoted = re.sub(r"'[^']*'", lambda quoted: re.sub(r"\W", "", quoted[0]), expression)
-    worded = re.sub(r"[<>=!]=|//|[-+*/%<>]", lambda op: f" {_OPERATOR_WORDS[op[0]]} ", unquoted)
+    worded = re.sub(
+        r"[<>=!]=|//|\*\*|[-+*/%<>]", lambda op: f" {_OPERATOR_WORDS[op[0]]} ", unquoted
+    )
     return "_".join(re.findall(r"\w+", worded))[:48].rstrip("_") or "value"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from barb.expressions.compiler import DURING_SIGNATURE
+from barb.expressions.forms import FORMS
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.kinds import Known
 from barb.expressions.registry import Accepts, Function
@@ -16,18 +16,11 @@ class Entry:
     description: str
 
 
-_DURING = Entry(
-    "Clock windows",
-    DURING_SIGNATURE,
-    "open if days_back is 1 or more or the window is over before the session; else close",
-    "The aggregate of the base bars inside a session or span such as '09:30-10:00', on the row's "
-    "trading day or days_back before it. Unknown before the window, running in it, then frozen.",
-)
-
-
 def entries() -> list[Entry]:
-    functions = FUNCTIONS.values()
-    return [*(Entry(f.group, f.signature, _known(f), f.description) for f in functions), _DURING]
+    return [
+        *(Entry(f.group, f.signature, _known(f), f.description) for f in FUNCTIONS.values()),
+        *(Entry("Other bars", f.signature, f.known, f.description) for f in FORMS.values()),
+    ]
 
 
 def _known(function: Function) -> str:

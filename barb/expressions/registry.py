@@ -118,6 +118,11 @@ class Function:
     compute: Callable[..., Floats]
 
     @property
+    def folds(self) -> bool:
+        """Whether any number of arguments can be taken two at a time, as for `greatest`."""
+        return bool(self.group) and any(parameter.repeats for parameter in self.parameters)
+
+    @property
     def signature(self) -> str:
         return f"{self.name}({', '.join(map(str, self.parameters))})"
 

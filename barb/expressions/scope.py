@@ -1,22 +1,54 @@
 """The rows that an expression is evaluated on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
+import pandas as pd
 
 from barb.errors import BarbError
 from barb.expressions.kinds import Kind, Values
-from barb.market.bars import COLUMNS, PRICES, Bars, Ints
-from barb.market.market import View
+from barb.market.bars import COLUMNS, PRICES, Bars, Floats, Ints
+from barb.market.market import Market, View
 from barb.market.sessions import TradingHours, Window
 
+if TYPE_CHECKING:
+    from barb.expressions.needs import Needs
+    from barb.expressions.nodes import Node
+
 Check = Callable[[], None]  # called between computations; it raises to stop them
+Others = Callable[[str], Market]  # another symbol's bars; it raises BarbError if there are none
 
 
 def never_stop() -> None:
     pass
+
+
+def no_others(symbol: str) -> Market:
+    raise BarbError(f"No bars were given for {symbol}. Pass them as others={{'{symbol}': bars}}.")
+
+
+def others_among(given: Mapping[str, pd.DataFrame | Market] | None, like: Market) -> Others:
+    """What the library functions accept. A DataFrame is taken to keep the same hours."""
+    markets = {
+        symbol.strip().upper(): bars
+        if isinstance(bars, Market)
+        else Market.from_frame(bars, replace(like.instrument, symbol=symbol.strip().upper()))
+        for symbol, bars in (given or {}).items()
+    }
+    return lambda symbol: markets.get(symbol) or no_others(symbol)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A name made in `map`, as other bars need it to work it out afresh."""
+
+    text: str
+    depth: int
+    needs: "Needs"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,15 +56,26 @@ class Scope:
     view: View
     size: int
     check: Check
+    others: Others = no_others
     names: dict[str, Values] = field(default_factory=dict)
     kept: Ints | None = None  # which of the view's rows these are; None for all of them
     grouped: bool = False  # the rows are groups, and have only their names
+    session: str | None = None  # the one asked for; inside `during` the view's is the window
     texts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    definitions: dict[str, Definition] = field(default_factory=dict)
+    # The scopes on other bars, shared so that each works a name out only once.
+    opened: "WeakValueDictionary[Any, Scope]" = field(default_factory=WeakValueDictionary)
+    # What is known of these very rows, which a changed copy must not inherit.
+    named: "dict[str, Node]" = field(default_factory=dict, init=False)
+    computed: "WeakKeyDictionary[Node, Floats]" = field(
+        default_factory=WeakKeyDictionary, init=False
+    )
+    ready: "WeakKeyDictionary[Node, int]" = field(default_factory=WeakKeyDictionary, init=False)
 
     @classmethod
-    def of(cls, view: View, check: Check = never_stop) -> "Scope":
-        return cls(view, len(view.rows), check)
+    def of(cls, view: View, check: Check = never_stop, others: Others = no_others) -> "Scope":
+        return cls(view, len(view.rows), check, others, session=view.session)
 
     @cached_property
     def bars(self) -> Bars:
@@ -49,8 +92,10 @@ class Scope:
     @property
     def last_base_bars(self) -> Ints:
         """The last of the session's base bars in each row."""
-        ends = self.view.starts[1:]
-        return (ends if self.kept is None else ends[self.kept]) - 1
+        return self.of_kept(self.view.starts[1:]) - 1
+
+    def of_kept(self, of_every_row: Ints) -> Ints:
+        return of_every_row if self.kept is None else of_every_row[self.kept]
 
     @cached_property
     def tolerance(self) -> float:
@@ -76,14 +121,28 @@ class Scope:
     def take(self, rows: Ints) -> "Scope":
         names = {name: Values(v.array[rows], v.kind) for name, v in self.names.items()}
         kept = rows if self.kept is None else self.kept[rows]
-        return replace(self, size=len(rows), names=names, kept=kept)
+        return self._next_step(size=len(rows), names=names, kept=kept)
 
     def of_groups(self, names: dict[str, Values], size: int) -> "Scope":
-        return replace(self, size=size, names=names, kept=None, grouped=True)
+        return self._next_step(size=size, names=names, kept=None, grouped=True)
+
+    def _next_step(self, **changes: Any) -> "Scope":
+        """There the names made so far are plain columns."""
+        return replace(self, definitions={}, opened=WeakValueDictionary(), **changes)
+
+    def of_view(self, view: View) -> "Scope":
+        """Other bars, as `on` and `of` see them."""
+        key = view.history, view.window, view.rows.size, int(view.rows.time[-1])
+        return self.opened.setdefault(key, self._on(view, view.session))
 
     def of_base_bars(self, window: Window) -> "Scope":
         """Every stored bar, in or out of the session, as `during` sees them."""
-        bars = self.view.history.bars
-        starts = np.arange(len(bars) + 1)
-        view = replace(self.view, window=window, base=bars, rows=bars, starts=starts)
-        return Scope(view, len(bars), self.check, texts=self.texts, notes=self.notes)
+        history = self.view.history
+        if not (scope := self.opened.get(key := (history, window, self.session))):
+            bars, starts = history.bars, np.arange(len(history.bars) + 1)
+            view = replace(self.view, window=window, base=bars, rows=bars, starts=starts)
+            scope = self.opened[key] = self._on(view, self.session)
+        return scope
+
+    def _on(self, view: View, session: str | None) -> "Scope":
+        return replace(self, view=view, size=len(view.rows), names={}, kept=None, session=session)

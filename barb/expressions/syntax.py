@@ -2,6 +2,8 @@
 
 import ast
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import accumulate
 
 from barb.errors import BarbError
@@ -48,6 +50,14 @@ class Source:
     def error(self, node: ast.expr, problem: str) -> BarbError:
         return self._error_at(*self._span(node), problem)
 
+    @contextmanager
+    def blaming(self, node: ast.expr) -> Iterator[None]:
+        """Point any bad input found inside the block at this part of the text."""
+        try:
+            yield
+        except BarbError as error:
+            raise self.error(node, str(error)) from None
+
     def _parse(self) -> ast.expr:
         python = re.sub(
             rf"({_QUOTED})|\bif(?= *\()", lambda match: match[1] or IF_STAND_IN, self.text
@@ -80,11 +90,6 @@ class Source:
 
 def _too_deep() -> BarbError:
     return BarbError(f"An expression may be {MAX_DEPTH} levels deep. Split it up.")
-
-
-def words_in(*texts: object) -> set[str]:
-    """The names that appear in these expressions, without parsing them."""
-    return set(re.findall(r"\w+", " ".join(text for text in texts if isinstance(text, str))))
 
 
 def _deeper_than(node: ast.AST, levels: int) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from barb.expressions.kinds import NUMERIC, Kind
-from barb.expressions.nodes import Call, Column, Constant, During, Node
+from barb.expressions.nodes import Call, Column, Constant, Elsewhere, Named, Node, Warm
 
 
 class Unit(Enum):
@@ -109,8 +109,10 @@ def counts_rows(node: Node) -> bool:
 
 
 def _label(node: Node, names: Mapping[str, Meaning]) -> str:
-    if isinstance(node, Column):
-        return names[node.name].label if node.name in names else node.name
+    if isinstance(node, Warm):
+        return _label(node.inner, names)
+    if isinstance(node, Column | Named):
+        return names[node.text].label if node.text in names else node.text
     if not isinstance(node, Call):
         return node.text
     name = node.function.name
@@ -124,10 +126,12 @@ def _label(node: Node, names: Mapping[str, Meaning]) -> str:
 
 
 def _measured(node: Node, names: Mapping[str, Meaning]) -> Meaning:
-    if isinstance(node, Column) and node.name in names:
-        return names[node.name]
-    if isinstance(node, During):
-        return replace(_measured(node.aggregate, {}), ahead=0, clock=False, bins=None)
+    if isinstance(node, Column | Named) and node.text in names:
+        return names[node.text]
+    if isinstance(node, Warm):
+        return _measured(node.inner, names)
+    if isinstance(node, Elsewhere):
+        return replace(_measured(node.inner, names), ahead=0, clock=False, bins=None)
     parts = [_measured(part, names) for part in node.parts]
     ahead = max((part.ahead for part in parts), default=0)
     if not isinstance(node, Call):

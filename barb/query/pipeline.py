@@ -1,6 +1,5 @@
 """Runs a query's steps: map, filter, group, aggregate, sort and limit."""
 
-import keyword
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
@@ -8,19 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from barb.errors import BarbError, FieldError, did_you_mean, in_field
-from barb.expressions.cautions import needs_clock, reading_other_rows, roll_caution
-from barb.expressions.compiler import compile_aggregate, compile_expression
+from barb.expressions.compiler import compile_aggregate, compile_expression, define
 from barb.expressions.evaluator import evaluate, evaluate_aggregate
 from barb.expressions.functions.aggregates import Runs
 from barb.expressions.grouping import group_rows
 from barb.expressions.kinds import Kind, Values
+from barb.expressions.needs import needs_of, roll_caution
 from barb.expressions.nodes import Call, Node
 from barb.expressions.output import name_for, sort_key
 from barb.expressions.registry import CONDITION
-from barb.expressions.scope import Check, Scope, never_stop
-from barb.expressions.syntax import words_in
+from barb.expressions.scope import Check, Others, Scope, never_stop, no_others
 from barb.market import Market
-from barb.market.bars import COLUMNS
 from barb.market.market import View
 from barb.market.periods import days_in_period
 from barb.notes import warning
@@ -30,26 +27,29 @@ from barb.query.request import Query, Step
 from barb.query.table import Table
 
 
-def run_query(query: Query, market: Market, check: Check = never_stop) -> Outcome:
+def run_query(
+    query: Query, market: Market, check: Check = never_stop, others: Others = no_others
+) -> Outcome:
     steps = query.steps or [query]
-    words = words_in(*(text for step in steps for text in _expressions(step)))
+    names = {name: text for step in steps for name, text in step.map.items()}
+    needs = needs_of((text for step in steps for text in _expressions(step)), names)
     first = steps[0]
     with in_field("steps.0") if query.steps else nullcontext():
         with in_field("from"):
             timeframe = market.timeframe(first.timeframe or "daily")
-        view = market.view(timeframe, first.session, first.period, needs_clock=needs_clock(words))
+        view = needs.view(market, timeframe, first.session, first.period)
         view = _in_whole_rows(view)
-        scope = Scope.of(view, check)
-        scope.note(*view.notes, *roll_caution(view, words))
+        scope = Scope.of(view, check, others)
+        scope.note(*view.notes, *roll_caution(view, needs.across_days))
         outcome = _run_step(first, scope, (view.first_day, view.last_day), {})
     for place, step in enumerate(steps[1:], start=1):
         with in_field(f"steps.{place}"):
             scope = outcome.table.scope.take(outcome.table.rows)
-            if names := reading_other_rows(words_in(*_expressions(step)) - set(scope.names)):
+            if calls := needs_of(_expressions(step), dict.fromkeys(scope.names, "")).other_rows:
                 scope.note(
                     warning(
-                        f"In step {place + 1}, {', '.join(names)} saw only the rows kept before "
-                        "it. For the true history, put that in the first step's map."
+                        f"In step {place + 1}, {', '.join(sorted(calls))} saw only the rows kept "
+                        "before it. For the true history, put that in the first step's map."
                     )
                 )
             # The rows that were binned may be gone, so only this step's bins make a histogram.
@@ -96,10 +96,9 @@ def _run_step(
 ) -> Outcome:
     for name, text in step.map.items():
         with in_field(f"map.{name}"):
-            _check_name(name)
-            node = compile_expression(text, scope)
+            node = define(name, text, scope)
             scope.names[name] = _values(node, scope)
-            meanings[name] = meaning_of(node, meanings, name)
+            meanings[name] = meaning_of(node.inner, meanings, name)
     outcome = _filtered(step, scope, period, meanings)
     if step.select or step.group_by:
         outcome = _aggregated(outcome)
@@ -110,13 +109,6 @@ def _run_step(
         with in_field("sort"):
             outcome = _sorted(outcome, step.sort)
     return replace(outcome, table=Table(outcome.table.scope, outcome.table.rows[: step.limit]))
-
-
-def _check_name(name: str) -> None:
-    if name in (*COLUMNS, "true", "false") or keyword.iskeyword(name):
-        raise BarbError(f"The name '{name}' is taken. Choose another.")
-    if not name.isidentifier():
-        raise BarbError("A name is letters, digits and underscores, and starts with a letter.")
 
 
 def _values(node: Node, scope: Scope) -> Values:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from barb.expressions.kinds import NUMERIC, Kind, Values
 from barb.expressions.output import cells
+from barb.expressions.scope import others_among
 from barb.market import Market
 from barb.market.market import as_market
 from barb.market.sessions import Sessions
@@ -31,11 +32,19 @@ class QueryResult(TypedDict):
 
 
 def execute(
-    query: Query | Mapping[str, Any], df: pd.DataFrame | Market, sessions: Sessions | None = None
+    query: Query | Mapping[str, Any],
+    df: pd.DataFrame | Market,
+    sessions: Sessions | None = None,
+    *,
+    others: Mapping[str, pd.DataFrame | Market] | None = None,
 ) -> QueryResult:
-    """Run a query on a market, or on a DataFrame of bars with its sessions."""
+    """Run a query on a market, or on a DataFrame of bars with its sessions.
+
+    `others` holds the bars of the symbols that `of` names.
+    """
     request = query if isinstance(query, Query) else Query.parse(query)
-    return result_of(request, run_query(request, as_market(df, sessions)))
+    market = as_market(df, sessions)
+    return result_of(request, run_query(request, market, others=others_among(others, market)))
 
 
 def result_of(query: Query, outcome: Outcome) -> QueryResult:

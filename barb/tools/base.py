@@ -11,6 +11,7 @@ from pydantic import Field
 
 from barb.contract.cards import Block, Card
 from barb.errors import Cancelled
+from barb.expressions.scope import Others, no_others
 from barb.market import Market
 from barb.notes import in_order, kind_of
 from barb.requests import Request
@@ -26,6 +27,7 @@ class ToolContext:
     cancel: Event = field(default_factory=Event)
     progress: Callable[[int, int], None] | None = None  # called from the tool's thread
     tried: frozenset[str] = frozenset()  # the strategy variants that the conversation has run
+    others: Others = no_others  # the bars of other symbols, for `of`
 
     def check(self) -> None:
         if self.cancel.is_set():

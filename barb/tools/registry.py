@@ -11,6 +11,7 @@ from barb.backtest import Strategy, run_backtest
 from barb.contract.backend import ToolSchema
 from barb.contract.cards import CardRequest
 from barb.errors import BarbError, did_you_mean
+from barb.market import Market
 from barb.tools import backtest, compare, query, stress, sweep
 from barb.tools.base import ToolContext, ToolResult
 from barb.tools.schemas import inlined, input_schema
@@ -24,12 +25,18 @@ def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> 
         raise BarbError(f"There is no tool '{name}'.{did_you_mean(name, TOOLS)}")
     tool, market = TOOLS[name], context.market
     request = tool.request.parse(tool_input)
-    result: ToolResult = tool.run(request, context)
+    others: dict[str, Market] = {}  # each is read once, so the whole run sees one revision
+
+    def other(symbol: str) -> Market:
+        return others.get(symbol) or others.setdefault(symbol, context.others(symbol))
+
+    result: ToolResult = tool.run(request, replace(context, others=other))
     rerun = CardRequest(
         tool=name,
         symbol=market.instrument.symbol,
         input=dict(tool_input),
         data_revision=market.revision,
+        other_revisions={symbol: read.revision for symbol, read in others.items()} or None,
     )
     return replace(result, card=result.card.model_copy(update={"request": rerun}))
 

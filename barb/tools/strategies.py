@@ -40,7 +40,7 @@ class BacktestRequest(OnBars):
         view = view_for(
             context.market, strategies, self.timeframe, self.session, self.period, group_by
         )
-        return simulate(Signals(view, context.check), strategies, group_by)
+        return simulate(Signals(view, context.check, others=context.others), strategies, group_by)
 
 
 def describe(strategies: Sequence[Strategy]) -> str:

@@ -10,6 +10,7 @@ PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text(encoding="utf-8"
 ROWS = dict(re.findall(r"^\| (.+?) \| (.+) \|$", PAGE, flags=re.M))
 CONSTANTS = {
     "An expression": "barb.expressions.syntax: MAX_LENGTH MAX_DEPTH",
+    "A `map`": "barb.expressions.compiler: MAX_MAPPED_VALUES MAX_NAME_DEPTH",
     "A length or an offset": "barb.expressions.registry: MAX_BARS_BACK",
     "A query": "barb.query.request: MAX_COLUMNS MAX_STEPS",
     "Strategies that share a position": "barb.backtest.strategy: MAX_STRATEGIES",

@@ -1,9 +1,13 @@
 """Walks the whole registry, and proves that no function knows more than it declares."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
+from barb.errors import BarbError
 from barb.expressions.compiler import compile_expression
+from barb.expressions.forms import FORMS
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.kinds import Kind, Known
 from barb.expressions.registry import Fixed
@@ -30,11 +34,14 @@ def call(function, samples):
 def uses(function):
     for samples in (EARLY, LATE):
         text = call(function, samples)
+        if function.name == "exp":
+            text = text.replace(")", " / 1000)")
         if function.role != "aggregate":
             yield text
             continue
         for window in ("overnight", "09:30-11:00", "08:00-10:00", "ETH"):
             yield from (f"during('{window}', {text})", f"during('{window}', {text}, 1)")
+        yield f"so_far('week', {text})"
 
 
 def rewritten(view, row, *, keep_open):
@@ -85,12 +92,45 @@ def test_a_function_is_known_when_it_says(name, worlds):
             assert not leaks(text, known, worlds), text
 
 
+WRAPPED = {
+    "during": ["during('09:30-11:00', last({}))", "during('overnight', last({}))"],
+    "so_far": ["so_far('week', mean({}))"],
+    "on": ["on('daily', {})", "on('weekly', {})", "on('2h', {}, session='all')"],
+    "of": ["of('TEST', {})"],
+    "rest_of": ["rest_of('week', mean({}))"],
+}
+
+
+@pytest.mark.parametrize("outer", FORMS)
+@pytest.mark.parametrize("inner", [None, *FORMS])
+def test_a_form_is_known_when_it_says_nested_too(outer, inner, worlds):
+    scope, proved = worlds[0], 0
+    for around, inside, x in product(
+        WRAPPED[outer], WRAPPED.get(inner, ["{}"])[:1], ("gap", "close")
+    ):
+        text = around.format(inside.format(x))
+        if "weekly" in around and inner == "during":
+            continue
+        if outer == "on" and inner == "rest_of":
+            with pytest.raises(BarbError, match="future"):
+                compile_expression(text, scope)
+            return
+        known = compile_expression(text, scope).known
+        assert (known == Known.FUTURE) == ("rest_of" in text)
+        assert known == Known.FUTURE or not leaks(text, known, worlds), text
+        proved += not np.isnan(raw(text, scope)).all()
+    assert proved
+
+
 @pytest.mark.parametrize(
     ("text", "claimed"),
     [
         ("high", Known.OPEN),
         ("vwap", Known.OPEN),
         ("during('ETH', sum(volume))", Known.OPEN),
+        ("so_far('week', sum(volume))", Known.OPEN),
+        ("of('TEST', high)", Known.OPEN),
+        ("rest_of('week', sum(volume))", Known.CLOSE),
         ("next(open)", Known.CLOSE),
         ("rank(close)", Known.CLOSE),
         ("mean(close)", Known.CLOSE),

@@ -121,7 +121,7 @@ def test_when_it_is_known(text, known):
         ("close and green", "a number where a condition belongs"),
         ("not close", "a number where a condition belongs"),
         ("close[1]", "prev(close, 1)"),
-        ("close ** 2", "The operators are"),
+        ("close @ 2", "The operators are"),
         ("close()", "is a column"),
         ("1 if green else 0", "if(condition, a, b)"),
         ("sma(close)", "sma(x, n) needs 'n'"),

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from barb.errors import BarbError, Cancelled, FieldError
+from barb.expressions.forms import FORMS
 from barb.expressions.functions import FUNCTIONS
 from barb.tools import (
     TOOLS,
@@ -247,5 +248,5 @@ def test_every_example_that_claude_is_shown_runs_on_demo(demo, tool, example):
 
 def test_claude_and_the_help_learn_every_function():
     names = {entry.signature.partition("(")[0] for entry in reference()}
-    assert names == {*FUNCTIONS, "during"}
+    assert names == {*FUNCTIONS, *FORMS}
     assert all(entry.description and entry.signature in language_guide() for entry in reference())

@@ -32,6 +32,7 @@ from barb.market.bars import Flags, Floats, Ints, run_starts
 class Runs:
     rows: Ints  # the rows to aggregate, run after run
     starts: Ints  # where each run starts in `rows`, followed by their number
+    backwards: bool = False  # each run goes from its latest row to its earliest
 
     @classmethod
     def of_equal(cls, rows: Ints, *keys: NDArray[Any]) -> "Runs":
@@ -118,14 +119,18 @@ def std(runs: Runs, x: Number) -> Number:
 @aggregate
 def first(runs: Runs, x: Anything) -> Anything:
     """The first known value."""
-    known = ~np.isnan(x)
-    return runs.latest(x, known & (runs.tally(known) == 1))
+    return _at_one_end(runs, x, where_runs_start=not runs.backwards)
 
 
 @aggregate
 def last(runs: Runs, x: Anything) -> Anything:
     """The last known value."""
-    return runs.latest(x, ~np.isnan(x))
+    return _at_one_end(runs, x, where_runs_start=runs.backwards)
+
+
+def _at_one_end(runs: Runs, x: Floats, where_runs_start: bool) -> Floats:
+    known = ~np.isnan(x)
+    return runs.latest(x, known & (runs.tally(known) == 1) if where_runs_start else known)
 
 
 @aggregate
@@ -155,7 +160,8 @@ def time_of_max(scope: Scope, runs: Runs, x: Number) -> Moment:
     record[runs.starts[:-1]] = np.nan
     bars = scope.bars
     when = bars.clock[runs.rows] / 60 if bars.size.intraday else bars.day[runs.rows] * 1.0
-    return runs.latest(when, ~np.isnan(x) & ~(x <= record))
+    beaten = x < record if runs.backwards else x <= record
+    return runs.latest(when, ~np.isnan(x) & ~beaten)
 
 
 @aggregate

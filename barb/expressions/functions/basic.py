@@ -31,6 +31,12 @@ def log(x: Number) -> Number:
 
 
 @pointwise
+def exp(x: Number) -> Number:
+    """e to the power x."""
+    return np.exp(x)
+
+
+@pointwise
 def sqrt(x: Number) -> Number:
     """The square root."""
     return np.sqrt(x)

@@ -3,12 +3,12 @@ from typing import Annotated
 import numpy as np
 
 from barb.expressions.functions.averages import sma
-from barb.expressions.functions.bar import change, change_pct
-from barb.expressions.functions.ta import indicator
+from barb.expressions.functions.bar import change, change_pct, typical_price
+from barb.expressions.functions.ta import indicator, once_moved
 from barb.expressions.functions.windows import rolling_max, rolling_min
-from barb.expressions.kinds import Known
+from barb.expressions.kinds import Known, latest_row
 from barb.expressions.registry import Fixed, Length, LongerThanOne, Number, function
-from barb.market.bars import Bars
+from barb.market.bars import Bars, Flags, Floats
 
 MAX_CCI_LENGTH = 1_000  # its cost is the bars times the length
 
@@ -19,7 +19,7 @@ of_bars = function("Oscillators", Known.CLOSE)
 @oscillator
 def rsi(x: Number, n: LongerThanOne = 14) -> Number:
     """Wilder's relative strength index, 0 to 100."""
-    return indicator("RSI", x, timeperiod=n)
+    return once_moved(indicator("RSI", x, timeperiod=n), x)
 
 
 @oscillator
@@ -49,7 +49,8 @@ def stoch_d(bars: Bars, n: LongerThanOne = 14, smooth: Length = 3) -> Number:
 @of_bars
 def cci(bars: Bars, n: Annotated[int, Fixed(2, MAX_CCI_LENGTH, counts="rows")] = 20) -> Number:
     """Commodity channel index of the typical price."""
-    return indicator("CCI", bars.high, bars.low, bars.close, timeperiod=n)
+    value = indicator("CCI", bars.high, bars.low, bars.close, timeperiod=n)
+    return _if_lately(_moved(bars), n - 1, value)
 
 
 @of_bars
@@ -64,4 +65,14 @@ def williams_r(bars: Bars, n: LongerThanOne = 14) -> Number:
 def mfi(bars: Bars, n: LongerThanOne = 14) -> Number:
     """Money flow index of the typical price, 0 to 100."""
     value = indicator("MFI", bars.high, bars.low, bars.close, bars.volume, timeperiod=n)
-    return np.where(sma(bars.volume, n) > 0, value, np.nan)
+    return _if_lately(_moved(bars) & (bars.volume > 0), n, value)
+
+
+def _moved(bars: Bars) -> Flags:
+    price = typical_price(bars)
+    return np.abs(change(price)) > 1e-14 * np.abs(price)
+
+
+def _if_lately(held: Flags, rows: int, value: Floats) -> Floats:
+    """Unknown unless it held on one of the last rows: TA-Lib answers 0 for 0 / 0."""
+    return np.where(np.arange(len(held)) - latest_row(held) < rows, value, np.nan)

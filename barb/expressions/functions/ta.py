@@ -3,6 +3,7 @@
 import numpy as np
 import talib
 
+from barb.expressions.kinds import first_known, first_where
 from barb.market.bars import Floats
 
 
@@ -18,6 +19,17 @@ def indicator(name: str, *inputs: Floats, output: int = 0, **settings: float) ->
     if not holes.all():
         result[~holes] = _call(name, tuple(values[~holes] for values in inputs), output, settings)
     return result
+
+
+def once_moved(value: Floats, *inputs: Floats) -> Floats:
+    """Unknown until an input first changes. Till then TA-Lib makes up a reading for 0 / 0."""
+
+    def first_move(x: Floats) -> int:
+        start = x[min(first_known(x), len(x) - 1) :][:1]
+        return first_where(lambda some: np.abs(some - start) > 0, x)
+
+    value[: min(map(first_move, inputs))] = np.nan
+    return value
 
 
 def _call(name: str, inputs: tuple[Floats, ...], output: int, settings: dict[str, float]) -> Floats:

@@ -1,7 +1,7 @@
 import numpy as np
 
 from barb.expressions.functions.averages import ema, rma, sma
-from barb.expressions.functions.ta import indicator
+from barb.expressions.functions.ta import indicator, once_moved
 from barb.expressions.kinds import Known
 from barb.expressions.registry import (
     Fraction,
@@ -40,19 +40,24 @@ def macd_hist(x: Number, fast: Length = 12, slow: Length = 26, sig: Length = 9) 
 @of_bars
 def adx(bars: Bars, n: LongerThanOne = 14, smooth: Length | None = None) -> Number:
     """Average directional index, 0 to 100; smoothed over n bars unless `smooth` is given."""
-    return rma(indicator("DX", bars.high, bars.low, bars.close, timeperiod=n), smooth or n)
+    return rma(_directional("DX", bars, n), smooth or n)
 
 
 @of_bars
 def plus_di(bars: Bars, n: LongerThanOne = 14) -> Number:
     """The upward directional indicator."""
-    return indicator("PLUS_DI", bars.high, bars.low, bars.close, timeperiod=n)
+    return _directional("PLUS_DI", bars, n)
 
 
 @of_bars
 def minus_di(bars: Bars, n: LongerThanOne = 14) -> Number:
     """The downward directional indicator."""
-    return indicator("MINUS_DI", bars.high, bars.low, bars.close, timeperiod=n)
+    return _directional("MINUS_DI", bars, n)
+
+
+def _directional(name: str, bars: Bars, n: int) -> Number:
+    prices = bars.high, bars.low, bars.close
+    return once_moved(indicator(name, *prices, timeperiod=n), *prices)
 
 
 @of_bars
@@ -66,7 +71,7 @@ def supertrend_dir(bars: Bars, n: LongerThanOne = 10, mult: Multiple = 3) -> Num
     """1 in an uptrend, -1 in a downtrend."""
     prices = bars.high, bars.low, bars.close
     direction = indicator("SUPERTREND", *prices, timeperiod=n, multiplier=mult, output=1)
-    return np.where(direction == 0, np.nan, direction)
+    return once_moved(np.where(direction == 0, np.nan, direction), *prices)
 
 
 @of_bars

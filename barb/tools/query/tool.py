@@ -21,7 +21,7 @@ class QueryRequest(Titled):
 
 def run(request: QueryRequest, context: ToolContext) -> ToolResult:
     with in_field("query"):
-        outcome = run_query(request.query, context.market, context.check)
+        outcome = run_query(request.query, context.market, context.check, context.others)
         if outcome.single_row:
             answer = totals_answer(outcome)
         else:

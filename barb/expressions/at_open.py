@@ -1,0 +1,46 @@
+"""A level as an order placed at a bar's open can know it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from barb.expressions.kinds import Known, shifted
+from barb.expressions.nodes import Call, Named, Node, Wrapper
+from barb.expressions.registry import Anything, Count, describe
+from barb.market.bars import Bars, calendar_key, run_starts
+from barb.market.timeframes import Timeframe
+
+
+def as_at_open(node: Node, named: dict[Node, Node] | None = None) -> Node:
+    """The node with each part that needs the close read from the bar before.
+
+    Operators, row-by-row calls and names are looked into; any other call is older as a whole.
+    """
+    named = {} if named is None else named
+    if node.known == Known.OPEN:
+        return node
+    if isinstance(node, Wrapper):
+        if node not in named:
+            named[node] = Named(node.text, node.kind, Known.OPEN, as_at_open(node.inner, named))
+        return named[node]
+    if isinstance(node, Call) and node.pointwise:
+        arguments = (as_at_open(a, named) if isinstance(a, Node) else a for a in node.arguments)
+        return replace(node, known=Known.OPEN, arguments=tuple(arguments))
+    span = node.resets.seconds if node.resets else 0
+    return Call(node.text, node.kind, Known.OPEN, _BAR_BEFORE, (node, span))
+
+
+def read_from_bar_before(node: Node) -> list[Node]:
+    """The parts that `as_at_open` takes from the bar before."""
+    parts = node.walk(into=lambda part: part.pointwise)
+    return [part for part in parts if part.known != Known.OPEN and not part.pointwise]
+
+
+def _bar_before(bars: Bars, x: Anything, span: Count) -> Anything:
+    older = shifted(x, 1)
+    if span:
+        older[run_starts(calendar_key(bars.day, Timeframe(span)))[:-1]] = np.nan
+    return older
+
+
+_BAR_BEFORE = describe(_bar_before, role="previous")

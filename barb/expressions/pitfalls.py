@@ -1,0 +1,132 @@
+"""Expressions that are valid, yet don't mean what they seem to."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from barb.expressions.evaluator import evaluate
+from barb.expressions.kinds import Kind, Known
+from barb.expressions.nodes import Call, Constant, Elsewhere, Named, Node
+from barb.expressions.operators import and_, or_
+from barb.expressions.registry import Fixed, Reads
+from barb.expressions.scope import Scope
+from barb.market.bars import Floats, Ints
+from barb.market.sessions import DAY, WHOLE_DAY
+from barb.notes import warning
+
+_TIME_OF_DAY = ("time", "hour", "minute")
+_JOINING = {"and": and_, "or": or_}
+_OWN_BAR = {"first(open)": "open", "max(high)": "high", "min(low)": "low", "last(close)": "close"}
+
+
+def note_pitfalls(node: Node, scope: Scope) -> None:
+    """Names were looked at where they were defined."""
+    for part in node.walk(into=lambda part: not isinstance(part, Named)):
+        if isinstance(part, Call):
+            scope.note(*_window_over_steady_value(part, scope))
+    if scope.view.rows.size.intraday and not scope.grouped:
+        for word, tests in _tests_of_time(node):
+            scope.note(*_test_that_cannot_vary(word, tests, scope))
+
+
+def _window_over_steady_value(call: Call, scope: Scope) -> Iterator[str]:
+    function, size = call.function, scope.view.rows.size
+    counts_days = any(
+        isinstance(p.rule, Fixed) and p.rule.counts == "days" for p in function.parameters
+    )
+    if Reads.OTHER_ROWS not in function.reads or function.known == Known.CLOSE or counts_days:
+        return
+    inside = call.walk(into=lambda part: part is call or part.pointwise)
+    leaves = [p for p in inside if not (p is call or p.pointwise or isinstance(p, Constant))]
+    spans = [leaf.held_for if isinstance(leaf, Elsewhere) else None for leaf in leaves]
+    if not spans or not all(span and span > size for span in spans):
+        return
+    span, text = min(filter(None, spans)), call.text
+    if isinstance(leaf := leaves[0], Elsewhere) and len(leaves) == 1:
+        text = text.replace(leaf.text, _on_its_own_bars(leaf, scope))
+    yield warning(
+        f"{call.text} counts {size} rows, not {span} bars, and its value is the same all through "
+        f"each of those. Write on('{span}', {text})."
+    )
+
+
+def _on_its_own_bars(node: Elsewhere, scope: Scope) -> str:
+    """A shorter way to write the node inside an `on` of its own timeframe, if there is one."""
+    assert node.scope
+    if node.scope.view.window != scope.view.window:
+        return node.text
+    if node.form == "on":
+        return node.inner.text
+    yesterday = node.form == "during" and node.text.replace(" ", "").endswith((",1)", "=1)"))
+    return _OWN_BAR.get(node.inner.text, node.text) if yesterday else node.text
+
+
+def _tests_of_time(node: Node) -> Iterator[tuple[str, list[Node]]]:
+    """The conditions on the time of day alone, in the groups that one `and` or `or` joins."""
+    word = node.function.name if isinstance(node, Call) and node.function.name in _JOINING else ""
+    operands = [part for part in node.walk(into=lambda p: _is(p, word)) if not _is(part, word)]
+    single = [part for part in operands if not _is(part, *_JOINING)]
+    if tests := [part for part in single if _tests_only_time(part)]:
+        yield word or "and", tests
+    if word or not (tests or isinstance(node, Named)):
+        for part in operands if word else node.parts:
+            if part not in tests:
+                yield from _tests_of_time(part)
+
+
+def _is(node: Node, *names: str) -> bool:
+    return isinstance(node, Call) and node.function.name in names
+
+
+def _tests_only_time(node: Node) -> bool:
+    if node.kind is not Kind.CONDITION:
+        return False
+    parts = node.walk(into=lambda part: part.pointwise and not isinstance(part, Named))
+    leaves = [
+        part
+        for part in parts
+        if isinstance(part, Named) or not (part.pointwise or isinstance(part, Constant))
+    ]
+    return bool(leaves) and all(_is(leaf, *_TIME_OF_DAY) for leaf in leaves)
+
+
+def _test_that_cannot_vary(word: str, tests: list[Node], scope: Scope) -> Iterator[str]:
+    view, hours = scope.view, scope.hours
+    window, step = view.window, view.rows.size.seconds
+    first = window.start + (int(view.rows.clock[0]) - window.start) % step
+    clocks = np.arange(first, window.end, step)
+
+    def on(clocks: Ints, word: str = word) -> Floats:
+        rows = replace(view.rows.take(np.zeros(len(clocks), np.int64)), clock=clocks.astype("i4"))
+        sample = Scope(replace(view, rows=rows), len(rows), scope.check)
+        return reduce(_JOINING[word], (evaluate(test, sample) for test in tests))
+
+    def varies(clocks: Ints, word: str = word) -> bool:
+        return len(np.unique(on(clocks, word))) > 1
+
+    def written(word: str) -> str:
+        return f" {word} ".join(dict.fromkeys(test.text for test in tests))
+
+    if len(clocks) == 0 or varies(clocks):
+        return
+    always = on(clocks)[0] == 1
+    said = f"{written(word)} is {'always' if always else 'never'} true on these bars."
+    every_minute, other = np.arange(0, DAY, 60), "or" if word == "and" else "and"
+    session = f"{window.name} bars open from {hours.label(first)} to {hours.label(clocks[-1])}"
+    order = f"Times run in trading-day order, from {hours.label(0)}"
+    if varies(np.arange(window.start, window.end, 60)):
+        stamps = ", ".join(hours.label(clock) for clock in clocks[:3])
+        yield warning(f"{said} They open at {stamps}...: use such a time, or shorter bars.")
+    elif always and not on(np.array([window.start - 60, window.end]) % DAY).all():
+        yield said  # it only restates the session
+    elif varies(every_minute):
+        order = f" {order}." if always and hours.day_start else ""
+        yield warning(f"{said}{order} {session}; for other hours use the session '{WHOLE_DAY}'.")
+    elif varies(every_minute, other) and len({test.text for test in tests}) > 1:
+        elsewhere = "" if varies(clocks, other) else f", with the session '{WHOLE_DAY}'"
+        yield warning(f"{said} {order}: write {written(other)}{elsewhere}.")
+    else:
+        evening = ", so the evening is time() < '00:00'" if hours.day_start else ""
+        yield warning(f"{said} {order}{evening}.")
