@@ -31,6 +31,11 @@ class Node:
         return False
 
     @property
+    def plain(self) -> "Node":
+        """What a name stands for."""
+        return self
+
+    @property
     def resets(self) -> Timeframe | None:
         """The span with which it starts afresh, so that an earlier one's value is no stand-in."""
         spans = [part.resets for part in self.parts if self.pointwise]
@@ -137,6 +142,10 @@ class Wrapper(Node):
     @property
     def pointwise(self) -> bool:
         return True
+
+    @property
+    def plain(self) -> Node:
+        return self.inner.plain
 
     @cached_property
     def resets(self) -> Timeframe | None:
