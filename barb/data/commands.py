@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 import click
 
+from barb.data.events_command import events_command
 from barb.data.import_log import Progress
 from barb.data.importing.options import DateOrder, DecimalMark, ReadOptions, Stamp
 from barb.errors import BarbError
@@ -113,7 +114,7 @@ def fetch_command(context: DataContext, /, ticker: str, **options: Any) -> str:
     return fetch(Store(context.settings), ticker, progress=context.progress, **options)
 
 
-COMMANDS = {"import": import_command, "fetch": fetch_command}
+COMMANDS = {"import": import_command, "fetch": fetch_command, "events": events_command}
 
 
 def run_data_command(

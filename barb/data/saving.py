@@ -89,9 +89,12 @@ def _write(folder: Path, series: Series) -> StoredSeries:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    text = manifest.model_dump_json(indent=2).encode()
-    _write_aside(folder, lambda file: file.write(text)).replace(folder / MANIFEST)
-    _flush_folder(folder)
+    write_whole(folder / MANIFEST, manifest.model_dump_json(indent=2).encode())
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    _write_aside(path.parent, lambda file: file.write(content)).replace(path)
+    _flush_folder(path.parent)
 
 
 def write_bars(folder: Path, bars: pd.DataFrame) -> str:

@@ -1,6 +1,7 @@
 """Computes a checked expression on a scope's rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,7 @@ def evaluate_aggregate(node: Node, scope: Scope, runs: Runs, upto: Ints | None =
     places = runs.starts[1:] - 1 if upto is None else upto
     if len(runs.rows) == 0:
         return np.full(len(places), 0.0 if node.function.name == "count" else np.nan)
+    runs = replace(runs, wanted=places)
     return _apply(node, scope, lambda part: evaluate(part, scope)[runs.rows], runs)[places]
 
 

@@ -61,6 +61,7 @@ class Scope:
     kept: Ints | None = None  # which of the view's rows these are; None for all of them
     grouped: bool = False  # the rows are groups, and have only their names
     session: str | None = None  # the one asked for; inside `during` the view's is the window
+    hindsight: bool = False  # as in a query: an unscheduled event marks the whole of its day
     texts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     definitions: dict[str, Definition] = field(default_factory=dict)

@@ -12,7 +12,7 @@ from barb.expressions.evaluator import evaluate, evaluate_aggregate
 from barb.expressions.functions.aggregates import Runs
 from barb.expressions.grouping import group_rows
 from barb.expressions.kinds import Kind, Values
-from barb.expressions.needs import needs_of, roll_caution
+from barb.expressions.needs import Needs, needs_of
 from barb.expressions.nodes import Call, Node
 from barb.expressions.output import name_for, sort_key
 from barb.expressions.registry import CONDITION
@@ -31,16 +31,14 @@ def run_query(
     query: Query, market: Market, check: Check = never_stop, others: Others = no_others
 ) -> Outcome:
     steps = query.steps or [query]
-    names = {name: text for step in steps for name, text in step.map.items()}
-    needs = needs_of((text for step in steps for text in _expressions(step)), names)
     first = steps[0]
     with in_field("steps.0") if query.steps else nullcontext():
         with in_field("from"):
             timeframe = market.timeframe(first.timeframe or "daily")
-        view = needs.view(market, timeframe, first.session, first.period)
+        view = needs_of_query(query).view(market, timeframe, first.session, first.period)
         view = _in_whole_rows(view)
-        scope = Scope.of(view, check, others)
-        scope.note(*view.notes, *roll_caution(view, needs.across_days))
+        scope = replace(Scope.of(view, check, others), hindsight=True)
+        scope.note(*view.notes)
         outcome = _run_step(first, scope, (view.first_day, view.last_day), {})
     for place, step in enumerate(steps[1:], start=1):
         with in_field(f"steps.{place}"):
@@ -56,6 +54,12 @@ def run_query(
             meanings = {name: replace(m, bins=None) for name, m in outcome.meanings.items()}
             outcome = _run_step(step, scope, _later_period(step, scope), meanings)
     return outcome
+
+
+def needs_of_query(query: Query) -> Needs:
+    steps = query.steps or [query]
+    names = {name: text for step in steps for name, text in step.map.items()}
+    return needs_of((text for step in steps for text in _expressions(step)), names)
 
 
 def _in_whole_rows(view: View) -> View:
@@ -155,7 +159,7 @@ def _aggregated(outcome: Outcome) -> Outcome:
                 raise BarbError(f"'{name}' is already the name of a group column.")
             figures[name] = node = compile_aggregate(text, scope)
             columns[name] = Values(evaluate_aggregate(node, scope, runs), node.kind)
-            label = name if named else None
+            label = name if named and name != text else None
             meanings[name] = meaning_of(node, outcome.meanings, label, outcome.noun)
             tallies |= _pct_tallies(name, node, scope, runs)
     columns |= {name: tally for name, tally in tallies.items() if name not in columns}

@@ -10,7 +10,7 @@ from barb.expressions.compiler import compile_expression
 from barb.expressions.forms import FORMS
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.kinds import Kind, Known
-from barb.expressions.registry import Fixed
+from barb.expressions.registry import Fixed, Quoted
 from tests.bars import futures_hours, jumpy_walk
 from tests.expressions.values import raw, scope_of
 
@@ -18,13 +18,23 @@ BARS = jumpy_walk(futures_hours(48), seed=6)
 OTHER = jumpy_walk(BARS.index, seed=7)
 EARLY = {Kind.NUMBER: ["open", "gap"], Kind.CONDITION: ["gap > 0"], Kind.TIME: ["time()"]}
 LATE = {Kind.NUMBER: ["close", "volume"], Kind.CONDITION: ["green"], Kind.TIME: ["time()"]}
+EARLY[Kind.DATE], LATE[Kind.DATE] = ["date()"], ["valuewhen(green, date())"]
+US = {"profile": "stock", "timezone": "America/New_York", "tick": 0.25}  # it has a calendar
 
 
 def call(function, samples):
     arguments = []
     for place, parameter in enumerate(function.parameters):
-        if isinstance(parameter.rule, Fixed):
-            arguments.append(f"{2 + place % 2}" if parameter.rule.whole else "0.5")
+        if isinstance(parameter.rule, Quoted):
+            arguments.append("['FOMC', 'CPI']")
+        elif isinstance(parameter.rule, Fixed):
+            arguments.append(
+                f"{2 + place % 2}"
+                if parameter.rule.whole
+                else "0.5"
+                if parameter.rule.least < 1
+                else "70"
+            )
         else:
             choices = next(texts for kind, texts in samples.items() if kind in parameter.rule.kinds)
             arguments.append(choices[place % len(choices)])
@@ -58,13 +68,15 @@ def rewritten(view, row, *, keep_open):
 @pytest.fixture(scope="module", params=[("daily", "RTH"), ("1h", "RTH"), ("30m", "ETH")], ids=str)
 def worlds(request):
     """The true bars, then for several rows the same past with another future."""
-    scope = scope_of(BARS, *request.param)
+    scope = scope_of(BARS, *request.param, **US)
     rows = np.random.default_rng(0).choice(np.arange(12, scope.size - 1), 8, replace=False)
     return scope, {
         known: [
             (
                 row,
-                scope_of(rewritten(scope.view, row, keep_open=known == Known.OPEN), *request.param),
+                scope_of(
+                    rewritten(scope.view, row, keep_open=known == Known.OPEN), *request.param, **US
+                ),
             )
             for row in rows
         ]

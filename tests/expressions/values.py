@@ -6,8 +6,8 @@ from barb.expressions.scope import Scope
 from tests.bars import market_of
 
 
-def scope_of(frame, timeframe=None, session=None):
-    market = market_of(frame)
+def scope_of(frame, timeframe=None, session=None, **instrument):
+    market = market_of(frame, **instrument)
     size = market.timeframe(timeframe) if timeframe else market.histories[0].bars.size
     return Scope.of(market.view(size, session))
 

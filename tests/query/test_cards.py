@@ -178,6 +178,8 @@ def test_a_short_last_bar_is_pointed_out_where_hours_are_compared():
     said = "The 1h bars count from 09:30, so the 15:30 bar has only 30 min."
     assert said in asked(hours, **{"from": "1h"}, group_by="hour()").card.notes
     assert said not in asked(hours, **{"from": "1h"}, group_by="green").card.notes
+    evenings = asked(hours, **{"from": "1h"}, session="ETH", group_by=["dayofweek()", "time()"])
+    assert "A day starts the evening before: Monday 18:00 is on Sunday." in evenings.card.notes
 
 
 def test_mapped_rows_make_a_line_of_those_that_share_a_unit():

@@ -288,7 +288,7 @@ def test_likely_misunderstandings_get_a_warning(query, warning):
         ({"select": []}, "select", ""),
         ({"group_by": "dow"}, "group_by", "Unknown name 'dow'"),
         ({"sort": "clse desc"}, "sort", "Did you mean 'close'"),
-        ({"limit": 0}, "limit", "greater than or equal to 1"),
+        ({"limit": 0}, "limit", "1 or more"),
         ({"columns": ["nope"]}, "columns", "no column 'nope'"),
         ({"steps": [{"map": dict.fromkeys("abcdefgh", "1")}] * 7}, "steps", "50 columns in all"),
         ({"steps": [{}], "where": "green"}, "where", "inside a step"),

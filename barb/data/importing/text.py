@@ -37,8 +37,12 @@ class _Block(NamedTuple):
     ended: bool  # with a line break
 
 
+def decoded(content: bytes) -> str:
+    return UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
+
+
 def read_text(content: BinaryIO, symbol: str, progress: Callable[[float], None]) -> RawTable:
-    text = UnicodeDammit(content.read(), user_encodings=_ENCODINGS).unicode_markup or ""
+    text = decoded(content.read())
     head = _LINE_END.split(text[: _line_end(text, _BLOCK)])
     layout = find_layout(head[:HEAD_LINES], symbol)
     if types := _plain_types(layout):

@@ -33,6 +33,7 @@ class Runs:
     rows: Ints  # the rows to aggregate, run after run
     starts: Ints  # where each run starts in `rows`, followed by their number
     backwards: bool = False  # each run goes from its latest row to its earliest
+    wanted: Ints | None = None  # the only places that will be read; None for all
 
     @classmethod
     def of_equal(cls, rows: Ints, *keys: NDArray[Any]) -> "Runs":

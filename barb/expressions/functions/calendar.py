@@ -1,8 +1,13 @@
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from barb.expressions.registry import Condition, Date, Month, Number, Reads, Time, Weekday, function
 from barb.expressions.scope import Scope
-from barb.market.bars import Bars, month_numbers
+from barb.market.bars import Bars, Days, Floats, Ints, month_numbers
+from barb.notes import warning
 
 of_row = function("Calendar", reads=Reads.CALENDAR)
 of_row_or_argument = function("Calendar", role="pointwise", reads=Reads.CALENDAR)
@@ -25,35 +30,60 @@ def time(scope: Scope) -> Time:
     return scope.bars.clock / 60 if view.base.size.intraday else np.full(scope.size, np.nan)
 
 
-@of_row
-def year(bars: Bars) -> Number:
-    """The trading day's year."""
-    return month_numbers(bars.day) // 12 + 1970.0
+@of_row_or_argument
+def year(scope: Scope, d: Date | None = None) -> Number:
+    """The year of the date d, or of the trading day. So it is for the others that take a date."""
+    return _by_day(scope, d, lambda days: month_numbers(days) // 12 + 1970)
 
 
-@of_row
-def quarter(bars: Bars) -> Number:
+@of_row_or_argument
+def quarter(scope: Scope, d: Date | None = None) -> Number:
     """1 to 4."""
-    return month_numbers(bars.day) % 12 // 3 + 1.0
+    return _by_day(scope, d, lambda days: month_numbers(days) % 12 // 3 + 1)
 
 
-@of_row
-def month(bars: Bars) -> Month:
+@of_row_or_argument
+def month(scope: Scope, d: Date | None = None) -> Month:
     """January is 1. Also compares with 'Jan'."""
-    return month_numbers(bars.day) % 12 + 1.0
+    return _by_day(scope, d, lambda days: month_numbers(days) % 12 + 1)
 
 
-@of_row
-def day_of_month(bars: Bars) -> Number:
+@of_row_or_argument
+def day_of_month(scope: Scope, d: Date | None = None) -> Number:
     """1 to 31."""
-    first_of_month = month_numbers(bars.day).astype("datetime64[M]").astype("datetime64[D]")
-    return date(bars) - first_of_month.astype(np.int64) + 1
+    return _by_day(scope, d, lambda days: days - _first_of_month(days) + 1)
 
 
-@of_row
-def dayofweek(bars: Bars) -> Weekday:
+@of_row_or_argument
+def dayofweek(scope: Scope, d: Date | None = None) -> Weekday:
     """Monday is 0. Also compares with 'Mon'."""
-    return (date(bars) + 3) % 7
+    return _by_day(scope, d, lambda days: (days + 3) % 7)
+
+
+@of_row_or_argument
+def trading_day_of_month(scope: Scope, d: Date | None = None) -> Number:
+    """1 on the month's first regular session. Unknown on a day that has none."""
+    return _by_day(scope, d, lambda days: _sessions_since(scope, days, _first_of_month(days)) + 1)
+
+
+@of_row_or_argument
+def trading_days_left(scope: Scope, d: Date | None = None) -> Number:
+    """The month's regular sessions still to come: 0 on its last."""
+    return _by_day(
+        scope, d, lambda days: -1 - _sessions_since(scope, days, _first_of_month(days, 1))
+    )
+
+
+@of_row_or_argument
+def is_holiday(scope: Scope, d: Date | None = None) -> Condition:
+    """The exchange has no regular session. A future may trade, outside RTH."""
+    return _by_day(scope, d, scope.view.calendar.is_holiday) + _unless_known(scope, "is_holiday")
+
+
+@of_row_or_argument
+def is_half_day(scope: Scope, d: Date | None = None) -> Condition:
+    """The exchange closes early."""
+    return _by_day(scope, d, scope.view.calendar.is_half_day) + _unless_known(scope, "is_half_day")
 
 
 @of_row_or_argument
@@ -81,6 +111,48 @@ def is_roll(scope: Scope) -> Condition:
     last_day = view.base.day[scope.last_base_bars]
     held = rolls.searchsorted(last_day, "right") > rolls.searchsorted(scope.bars.day)
     return np.asarray(held, dtype=np.float64)
+
+
+def _by_day(scope: Scope, d: Date | None, work_out: Callable[[Days], NDArray[Any]]) -> Floats:
+    """Worked out once for each day, and unknown where the date is."""
+    if d is None:
+        bars = scope.bars
+        once = work_out(bars.days).astype(np.float64) if len(bars) else np.empty(0)
+        return np.repeat(once, np.diff(bars.day_starts))
+    result = np.full(len(d), np.nan)
+    if (known := ~np.isnan(d)).any():
+        days, places = np.unique(np.floor(d[known]).astype(np.int32), return_inverse=True)
+        result[known] = work_out(days)[places]
+    return result
+
+
+def _first_of_month(days: Days, months_later: int = 0) -> Ints:
+    months = (month_numbers(days) + months_later).astype("datetime64[M]")
+    return months.astype("datetime64[D]").astype(np.int64)
+
+
+def _sessions_since(scope: Scope, days: Days, since: Ints) -> Floats:
+    """Negative before `since`, and unknown on a day with no regular session."""
+    calendar = scope.view.calendar
+    if not (calendar.known or calendar.every_day):
+        scope.note("Barb doesn't know this market's holidays, so every weekday is a trading day.")
+    sessions = calendar.regular_days(days.min() - 31, days.max() + 31)
+    count = sessions.searchsorted(days) - sessions.searchsorted(since)
+    return np.where(np.isin(days, sessions), count, np.nan)
+
+
+def _unless_known(scope: Scope, name: str) -> float:
+    """0, or NaN for a market whose holidays are not known. One that never shuts has none."""
+    calendar = scope.view.calendar
+    if calendar.known or calendar.every_day:
+        return 0
+    scope.note(
+        warning(
+            f"Barb knows the holidays of US futures and stocks only, so {name}() is unknown here. "
+            "If this is one, import it with --profile futures or --profile stock."
+        )
+    )
+    return np.nan
 
 
 def _minute_of_day(scope: Scope, t: Time | None) -> Number:

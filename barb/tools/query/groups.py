@@ -74,7 +74,7 @@ def groups_answer(outcome: Outcome) -> Answer:
     headline = _headline(groups)
     by = ", ".join(outcome.keys)
     lines = [f"Result: {counted(len(outcome.table), 'group')} by {by}, from {outcome.extent}."]
-    notes = [*_thin(groups), *_together(groups), *_uneven_bars(outcome), *remarks]
+    notes = [*_thin(groups), *_together(groups), *_of_the_clock(outcome), *remarks]
     return Answer(
         headline=headline,
         blocks=[picture, table] if picture else [table],
@@ -161,19 +161,20 @@ def _ends(groups: _Groups, places: Ints) -> str:
     return f"Most often {first}: {top} of {counted(total, outcome.noun)} ({share})"
 
 
-def _uneven_bars(outcome: Outcome) -> list[str]:
-    """A session's last bar may be short, and then looks quiet beside the others."""
-    if not any(outcome.meanings[key].clock for key in outcome.keys):
-        return []
+def _of_the_clock(outcome: Outcome) -> list[str]:
+    """What misleads among times of day: a short last bar, and an evening under the next day."""
     view = outcome.source.scope.view
-    size, window = view.rows.size, view.window
-    rest = (window.end - window.start) % size.seconds
-    if not (size.intraday and rest):
+    size, window, hours = view.rows.size, view.window, view.instrument.hours
+    if not (size.intraday and any(outcome.meanings[key].clock for key in outcome.keys)):
         return []
-    opens, last = (view.instrument.hours.label(at) for at in (window.start, window.end - rest))
-    return [
-        finding(f"The {size} bars count from {opens}, so the {last} bar has only {rest // 60} min.")
-    ]
+    notes, opens = [], hours.label(window.start)
+    if rest := (window.end - window.start) % size.seconds:
+        last = f"the {hours.label(window.end - rest)} bar has only {rest // 60} min"
+        notes.append(finding(f"The {size} bars count from {opens}, so {last}."))
+    by_weekday = any(outcome.table.column(key).kind is Kind.WEEKDAY for key in outcome.keys)
+    if by_weekday and window.start < hours.clock("00:00"):
+        notes.append(finding(f"A day starts the evening before: Monday {opens} is on Sunday."))
+    return notes
 
 
 def _thin(groups: _Groups) -> list[str]:

@@ -3,13 +3,15 @@
 from pydantic import Field
 
 from barb.errors import in_field
+from barb.market import Market
 from barb.query import Query
 from barb.query.meanings import clipped
 from barb.query.outcome import Outcome
-from barb.query.pipeline import run_query
+from barb.query.pipeline import needs_of_query, run_query
 from barb.query.result import result_of
 from barb.tools.base import Titled, Tool, ToolContext, ToolResult, make_card
 from barb.tools.query.groups import groups_answer
+from barb.tools.query.rolls import roll_notes
 from barb.tools.query.rows import rows_answer
 from barb.tools.query.totals import totals_answer
 from barb.tools.query.writing import capitalized
@@ -20,8 +22,12 @@ class QueryRequest(Titled):
 
 
 def run(request: QueryRequest, context: ToolContext) -> ToolResult:
+    def ask(market: Market) -> Outcome:
+        return run_query(request.query, market, context.check, context.others)
+
     with in_field("query"):
-        outcome = run_query(request.query, context.market, context.check, context.others)
+        outcome = ask(context.market)
+        rolls = roll_notes(outcome, needs_of_query(request.query).across_days, ask)
         if outcome.single_row:
             answer = totals_answer(outcome)
         else:
@@ -32,7 +38,7 @@ def run(request: QueryRequest, context: ToolContext) -> ToolResult:
         card=make_card(
             request.title or _title(outcome),
             answer.blocks,
-            [scope.view.describe(), *scope.notes, *answer.notes],
+            [scope.view.describe(), *scope.notes, *answer.notes, *rolls],
             headline=answer.headline,
             rules=_rules(request.query, outcome) or None,
         ),

@@ -25,7 +25,8 @@ class Style:
     @classmethod
     def exact(cls, meaning: Meaning, values: Floats) -> "Style":
         falls = meaning.unit in (Unit.POINTS, Unit.PERCENT) and bool((values < 0).any())
-        return cls(meaning, meaning.move or falls)
+        percents = meaning.unit is Unit.PERCENT and bool((np.abs(values) >= 0.1).any())
+        return cls(meaning, meaning.move or falls, 2 if percents else None)
 
     @classmethod
     def brief(cls, meaning: Meaning, values: Floats) -> "Style":

@@ -1,0 +1,162 @@
+"""The dates in a file of events, as people keep them: a bare column, or a spreadsheet's table."""
+
+import csv
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from barb.data.import_log import quoted
+from barb.data.importing.dates import is_date, parse_clock, parse_dates, split_stamp
+from barb.data.importing.files import contents, file_size
+from barb.data.importing.layout import split_line
+from barb.data.importing.options import DateOrder
+from barb.data.importing.text import decoded
+from barb.data.importing.zones import Zone, find_zone_in_heading, find_zone_in_stamp, parse_zone
+from barb.errors import BarbError
+from barb.market.bars import day_date
+from barb.market.events import Event, list_name
+from barb.market.instruments import NEW_YORK
+
+MAX_FILE_BYTES = 1_000_000
+_HEADINGS = {
+    "time": r"(release |report )?time\b.*",
+    "name": r"(event|release)([ _]?(name|type))?|name|title",
+    "scheduled": r"scheduled",
+}
+_MISTYPED = re.compile(r"\d+([-/.])\d+\1\d+$")  # no date, but no heading either
+_NO = {"false", "no", "n", "0", "unscheduled", "falsch", "faux", "ложь"}
+_YES = {"true", "yes", "y", "1", "scheduled", "wahr", "vrai", "истина", ""}
+
+
+@dataclass(frozen=True)
+class _Row:
+    line: int
+    date: str
+    time: str
+    name: str
+    scheduled: str
+
+
+def read_events(
+    path: Path, name: str | None, zone: str | None, order: DateOrder | None
+) -> tuple[dict[str, list[Event]], list[str]]:
+    """The events by the name of their list, and what to tell the trader of how they were read."""
+    rows, headings = _rows(_text(path).splitlines())
+    texts = list(dict.fromkeys(row.date for row in rows))
+    days = dict(zip(texts, parse_dates(texts, order), strict=True))
+    if bad := next((row for row in rows if np.isnan(days[row.date])), None):
+        raise BarbError(f"Line {bad.line}: {quoted(bad.date)} is not a date in that order.")
+    usual = parse_zone(zone or NEW_YORK)
+    usual = usual if zone else find_zone_in_heading(headings, usual) or usual
+    clocks = [parse_clock(row.time, compact_seconds=False) for row in rows]
+    timed = any(clock and clock[0] for clock in clocks)  # midnight throughout is a bare date
+    found = defaultdict(list)
+    for row, clock in zip(rows, clocks, strict=True):
+        event = Event(day=day_date(days[row.date]), scheduled=_is_scheduled(row))
+        if timed and clock and row.time:
+            event = _at(event, clock[0], _zone(row, clock[1]) or usual)
+        found[list_name(row.name)].append(event)
+    remarks = []
+    if untimed := [row.time for row, clock in zip(rows, clocks, strict=True) if not clock]:
+        remarks.append(f"{len(untimed):,} have no time, as {quoted(untimed[0])} is none.")
+    return _named(found, list_name(name) if name else None, path), remarks
+
+
+def _text(path: Path) -> str:
+    if file_size(path) <= MAX_FILE_BYTES:
+        content, *more = (table.read(MAX_FILE_BYTES + 1) for _, table in contents(path))
+        if more:
+            raise BarbError("It holds several files. Unpack it, and add one at a time.")
+        if len(content) <= MAX_FILE_BYTES:
+            return decoded(content)
+    raise BarbError(f"It has more than {MAX_FILE_BYTES:,} bytes, the limit for a file of events.")
+
+
+def _rows(lines: list[str]) -> tuple[list[_Row], str]:
+    """The rows from the first with a date, and the headings of their date and time."""
+    separator = max(";\t|,", key=lambda mark: _fit(lines[:200], mark))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        numbered = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise BarbError(f"Line {reader.line_num} can't be read as CSV: {error}.") from None
+    table = [row for _, row in numbered]
+    dated = [[place for place, cell in enumerate(row) if is_date(cell)] for row in table]
+    if not any(dated):
+        raise BarbError("It holds no dates. Write one a line, like 2025-01-29.")
+    start = next(n for n, row in enumerate(table) if dated[n] or any(map(_MISTYPED.match, row)))
+    header = [cell.casefold() for cell in next((r for r in table[:start][::-1] if any(r)), [])]
+    columns = {
+        role: next((n for n, cell in enumerate(header) if re.fullmatch(pattern, cell)), None)
+        for role, pattern in _HEADINGS.items()
+    }
+    date_at = _date_column(next(filter(None, dated)), header)
+    if columns["time"] in (None, date_at):
+        clocks = (n for n, cell in enumerate(table[start]) if re.match(r"\d\d?:\d\d", cell))
+        columns["time"] = next(clocks, None)
+    rows = []
+    for (number, row), places in list(zip(numbered, dated, strict=True))[start:]:
+        cells = dict(enumerate(row))
+        if (
+            not any(map(str.isalnum, "".join(row)))
+            or row[0].startswith("#")
+            or [c.casefold() for c in row] == header
+        ):
+            continue
+        if date_at not in places:
+            raise BarbError(f"Line {number} has no date: {quoted(lines[number - 1])}.")
+        date, clock = split_stamp(row[date_at])
+        own = {role: "" if at is None else cells.get(at, "") for role, at in columns.items()}
+        rows.append(_Row(number, date, own["time"] or clock, own["name"], own["scheduled"]))
+    return rows, " ".join(h for n, h in enumerate(header) if n in (date_at, columns["time"]))
+
+
+def _fit(lines: list[str], separator: str) -> tuple[int, int]:
+    """How many lines have a date when split there, and how many of those it does split."""
+    rows = [row for line in lines if any(map(is_date, row := split_line(line, separator)[:100]))]
+    return len(rows), sum(len(row) > 1 for row in rows)
+
+
+def _date_column(places: list[int], header: list[str]) -> int:
+    headed = [place for place in places if header[place : place + 1] == ["date"]]
+    if len(places) > 1 and len(headed) != 1:
+        raise BarbError(f"It has {len(places)} columns of dates. Head the one to use `date`.")
+    return (headed or places)[0]
+
+
+def _is_scheduled(row: _Row) -> bool:
+    word = row.scheduled.casefold()
+    if word not in _YES | _NO:
+        raise BarbError(f"Line {row.line}: scheduled is true or false, not {quoted(word)}.")
+    return word in _YES
+
+
+def _zone(row: _Row, text: str) -> Zone | None:
+    zone = find_zone_in_stamp(text)
+    if text and not zone:
+        raise BarbError(f"Line {row.line}: {quoted(text)} is no time zone that Barb knows.")
+    return zone
+
+
+def _at(event: Event, seconds: int, zone: Zone) -> Event:
+    wall = datetime.combine(event.day, time(), zone.base) + timedelta(seconds=seconds - zone.ahead)
+    there = wall.astimezone(ZoneInfo(NEW_YORK))
+    return Event(day=there.date(), at=time(there.hour, there.minute), scheduled=event.scheduled)
+
+
+def _named(found: dict[str, list[Event]], name: str | None, path: Path) -> dict[str, list[Event]]:
+    """A given name picks that event from a file that has it, and otherwise names every row."""
+    if name in found:
+        return {name: found[name]}
+    if name is not None:
+        return {name: [event for events in found.values() for event in events]}
+    if set(found) == {""}:
+        return {list_name(path.name.partition(".")[0]): found[""]}
+    if "" in found:
+        raise BarbError(f"The row of {found[''][0].day} names no event. Name it, or pass --name.")
+    return dict(found)

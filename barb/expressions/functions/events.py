@@ -1,0 +1,170 @@
+"""Releases and other dated events. Outside the days that a list covers they are unknown."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+
+from barb.expressions.operators import or_
+from barb.expressions.registry import Condition, Number, Reads, Time, Words, function
+from barb.expressions.scope import Scope
+from barb.market.bars import Days, Flags, Floats, Ints, day_date, day_number, month_numbers
+from barb.market.calendar import Calendar
+from barb.market.events import OPEX, Event, EventList, find_list, list_name
+from barb.market.instruments import BUILT_IN, NEW_YORK
+from barb.market.market import View
+from barb.market.sessions import DAY
+from barb.notes import counted, warning
+
+_UNKNOWN_SHARE_TO_WARN = 0.05
+
+of_events = function("Events", reads=Reads.CALENDAR)
+
+
+@of_events
+def event(scope: Scope, names: Words) -> Condition:
+    """The trading day holds that event, or one of a list: FOMC, CPI, NFP, PPI, GDP, OPEX, or the
+    user's own."""
+    return reduce(or_, (_Dates.of(name, scope).held(scope) for name in names))
+
+
+@of_events
+def days_to(scope: Scope, names: Words) -> Number:
+    """Trading days until the next scheduled such event; 0 on its day."""
+    return _nearest([_Dates.of(name, scope).days_away(scope, ahead=True) for name in names])
+
+
+@of_events
+def days_since(scope: Scope, names: Words) -> Number:
+    """Trading days since the last such event; 0 on its day."""
+    return _nearest([_Dates.of(name, scope).days_away(scope, ahead=False) for name in names])
+
+
+@of_events
+def event_time(scope: Scope, names: Words) -> Time:
+    """The time of that event on its day, and unknown on others: time() >= event_time('FOMC')."""
+    return reduce(np.fmin, (_Dates.of(name, scope).times(scope) for name in names))
+
+
+def _nearest(distances: list[Floats]) -> Floats:
+    return np.where(reduce(np.fmin, distances) == 0, 0, reduce(np.minimum, distances))
+
+
+@dataclass(frozen=True)
+class _Dates:
+    """One list on an instrument's trading days. A last event that never comes ends each array."""
+
+    day: Ints
+    clock: Floats  # seconds into the trading day, where the list gives a time
+    scheduled: Flags
+    span: Ints  # which stretch of the list's range each lies in
+    covers: Ints  # the first day of each stretch, and the day after its last
+
+    @classmethod
+    def of(cls, text: str, scope: Scope) -> "_Dates":
+        name, view = list_name(text), scope.view
+        listed = _expiries(view) if name == OPEX else find_list(name)
+        day, clock = _on_trading_days(listed.events, view)
+        covers = np.array([(day_number(a), day_number(b) + 1) for a, b in listed.covers]).ravel()
+        span = covers.searchsorted([day_number(e.day) for e in listed.events], "right")
+        scheduled = np.array([e.scheduled for e in listed.events])
+        dates = cls(
+            np.append(day, 10**6),
+            np.append(clock, np.nan),
+            np.append(scheduled, True),
+            np.append(span, -1),
+            covers,
+        )
+        if name != OPEX:
+            scope.note(*dates._notes(name, listed.range, scope))
+        return dates
+
+    def held(self, scope: Scope) -> Floats:
+        days, planned = scope.bars.day, self.day[self.scheduled | scope.hindsight]
+        last_days = scope.view.base.day[scope.last_base_bars]
+        holds = (self.day[self._latest(scope)] == days) | (
+            planned[planned.searchsorted(days)] <= last_days
+        )
+        return np.where(
+            holds, 1.0, np.where(self._covered(days) & self._covered(last_days), 0, np.nan)
+        )
+
+    def times(self, scope: Scope) -> Floats:
+        latest = self._latest(scope)
+        return np.where(self.day[latest] == scope.bars.day, self.clock[latest] / 60, np.nan)
+
+    def days_away(self, scope: Scope, *, ahead: bool) -> Floats:
+        """One more than the regular sessions between each row's day and the event's."""
+        days, nearest = scope.bars.day, self._latest(scope)
+        today = self.day[nearest] == days
+        if ahead:
+            planned = np.flatnonzero(self.scheduled)
+            nearest = planned[self.day[planned].searchsorted(days)]
+        first, last = (days, self.day[nearest]) if ahead else (self.day[nearest], days)
+        sessions = scope.view.calendar.regular_days(self.covers[0], self.covers[-1])
+        between = sessions.searchsorted(last) - sessions.searchsorted(first, "right")
+        known = self.span[nearest] == self.covers.searchsorted(days, "right")
+        return np.where(today, 0, np.where(known, between + 1.0, np.nan))
+
+    def _latest(self, scope: Scope) -> Ints:
+        """The latest event that each row knows of, up to its own day; -1 if there is none."""
+        announced = np.where(self.scheduled | scope.hindsight, -1, np.fmin(self.clock, DAY - 1))
+        opens = scope.bars.day.astype(np.int64) * DAY + scope.bars.clock
+        return (self.day * DAY + announced).searchsorted(opens) - 1
+
+    def _covered(self, days: Days) -> Flags:
+        return np.asarray(self.covers.searchsorted(days, "right") % 2 == 1)
+
+    def _notes(self, name: str, listed: str, scope: Scope) -> list[str]:
+        view = scope.view
+        days = view.base.days
+        days = days[(days >= view.first_day) & (days <= view.last_day)]
+        said = f"{name} dates are listed from {listed}"
+        notes = [f"{said}."]
+        if outside := int((~self._covered(days)).sum()):
+            said += (
+                f", so they are unknown on {outside:,} of these {counted(len(days), 'day')}. "
+                "Add more with `barb data events`, or narrow the period."
+            )
+            notes = [warning(said) if outside > _UNKNOWN_SHARE_TO_WARN * len(days) else said]
+        inside = (self.day >= view.first_day) & (self.day <= view.last_day)
+        if (
+            len(missed := self.day[inside & ~np.isin(self.day, days)])
+            and view.base.size.seconds <= DAY
+        ):
+            notes.append(
+                f"{len(missed):,} of the period's {inside.sum():,} {name} dates fell on a day "
+                f"without bars here, as {day_date(missed[-1])} did."
+            )
+        if (surprises := int((inside & ~self.scheduled).sum())) and not scope.hindsight:
+            notes.append(
+                f"{name} was unscheduled on {counted(surprises, 'day')}, and counts there only "
+                "on bars that open after it."
+            )
+        return notes
+
+
+def _on_trading_days(events: tuple[Event, ...], view: View) -> tuple[Ints, Floats]:
+    """Each event's trading day and its time in it. One with no time stays on its date."""
+    days = np.array([day_number(e.day) for e in events])
+    seconds = np.array([e.at.hour * 3600 + e.at.minute * 60 if e.at else np.nan for e in events])
+    # Bars that name no zone are read as New York's, like the lists.
+    named = view.instrument.timezone
+    zone = view.base.zone or (NEW_YORK if named == "UTC" else named)
+    wall = pd.to_datetime(days * DAY + np.nan_to_num(seconds).astype(np.int64), unit="s")
+    there = wall.tz_localize(NEW_YORK, ambiguous=True, nonexistent="shift_forward").tz_convert(zone)
+    local = there.tz_localize(None).to_numpy("datetime64[s]").view(np.int64)
+    day, clock = np.divmod(local + -view.instrument.hours.day_start % DAY, DAY)
+    untimed = np.isnan(seconds)
+    return np.where(untimed, days, day), np.where(untimed, np.nan, clock)
+
+
+def _expiries(view: View) -> EventList:
+    """Each month's third Friday, or the stock market's session before, around these bars."""
+    first, last = month_numbers(view.base.day[[0, -1]])
+    months = np.arange(first - 1, last + 3).astype("datetime64[M]").astype("datetime64[D]")
+    fridays = np.busday_offset(months, 2, roll="forward", weekmask="Fri").astype(np.int64)
+    sessions = Calendar(BUILT_IN["ES"]).regular_days(fridays[0] - 14, fridays[-1])
+    days = [day_date(day) for day in sessions[sessions.searchsorted(fridays, "right") - 1]]
+    return EventList(events=tuple(Event(day=day) for day in days), covers=((days[0], days[-1]),))
