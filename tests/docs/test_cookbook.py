@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import sys
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ import pytest
 from barb.market import Market
 from barb.market.instruments import BUILT_IN
 from barb.market.store import Store
-from tests.bars import rth_days
+from tests.bars import OHLC, rth_days
 from tests.cli.running import barb
 
 PAGE = (Path(__file__).parents[2] / "docs/cookbook.md").read_text(encoding="utf-8")
@@ -24,6 +25,8 @@ RECIPES = dict(re.findall(r"^### (.+?)\n.*?```sh\n(.*?)```", PAGE, flags=re.S | 
 class ByPandas:
     def __init__(self, demo):
         self.minutes = demo.histories[0].bars.to_frame().tz_localize(None)
+        noise = np.random.default_rng(0).integers(-8, 9, len(self.minutes)).cumsum() / 4
+        self.es = self.minutes.assign(**{name: self.minutes[name] + noise for name in OHLC})
         self.rth = self.minutes.between_time("09:30", "15:59")
         self.days = rth_days(self.minutes)
         self.before = self.days.shift()
@@ -94,6 +97,87 @@ class ByPandas:
     def green_after_three_red_days(self):
         body = self.days.close - self.days.open
         return [100 * (body > 0)[(body < 0).rolling(3).sum().shift() == 3].mean()]
+
+    def bars(self, size, minutes=None):
+        """RTH bars of that size, and the same grouped by day."""
+        hours = self.rth if minutes is None else minutes.between_time("09:30", "15:59")
+        how = {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
+        bars = hours.resample(size).agg(how).dropna()
+        return bars, bars.groupby(bars.index.normalize())
+
+    @staticmethod
+    def value_area(day):
+        prices = np.arange(day.low.min(), day.high.max() + 0.1, 0.25)
+        traded = (day.low.values[:, None] <= prices) & (prices <= day.high.values[:, None])
+        volume = (traded * (day.volume.values / traded.sum(1))[:, None]).sum(0)
+        low = high = volume.argmax()
+        padded, inside, wanted = [*volume, -1], volume[low], 0.7 * volume.sum()
+        while inside < wanted:
+            above, below = padded[high + 1], padded[low - 1]
+            low, high = (low, high + 1) if above >= below else (low - 1, high)
+            inside += max(above, below)
+        return prices[low], prices[high]
+
+    def the_80_value_area_rule(self):
+        crossed = []
+        for date, day in self.bars("30min", self.minutes["2024":])[1]:
+            before = self.days.index[self.days.index < date][-1]
+            low, high = self.value_area(self.rth.loc[str(before.date())])
+            inside = day.close.between(low, high).to_numpy()
+            [twice] = np.nonzero(inside[:-1] & inside[1:])
+            opened = day.open.iloc[0]
+            if not low <= opened <= high and len(twice) and len(rest := day[twice[0] + 2 :]):
+                crossed.append(rest.low.min() <= low if opened > high else rest.high.max() >= high)
+        return [100 * np.mean(crossed)]
+
+    def range_by_weekday_and_hour(self):
+        hours = self.minutes.resample("h").agg({"high": "max", "low": "min"}).dropna()
+        shifted = hours.index + pd.Timedelta(hours=6)
+        return (hours.high - hours.low).groupby([shifted.day_of_week, shifted.hour]).mean()
+
+    def relative_volume_at_10_00(self):
+        traded = self.window("09:30", "09:59").volume.sum()
+        return (traded / traded.shift().rolling(20).mean()).dropna()
+
+    def how_often_monday_holds_the_week_s_high_or_low(self):
+        weeks = self.days.groupby(self.days.index.to_period("W"))
+        holds = (self.days.high == weeks.high.transform("max")) | (
+            self.days.low == weeks.low.transform("min")
+        )
+        holds = holds[:-1] if holds.iloc[-1] else holds  # the last week may not be over
+        return 100 * holds.groupby(holds.index.day_of_week).mean()
+
+    def the_turn_of_the_month(self):
+        months = self.days.groupby(self.days.index.to_period("M"))
+        turn = (months.cumcount() < 3) | (months.cumcount(ascending=False) == 0)
+        return [100 * self.days.close.pct_change()[turn].mean()]
+
+    def the_range_on_cpi_days_against_other_days(self):
+        events = pd.read_csv(files("barb.market") / "us_events.csv", parse_dates=["date"])
+        span = self.span("18:00", "16:59")
+        return span.groupby(span.index.isin(events.date[events.event == "CPI"])).mean()
+
+    def the_first_fair_value_gap_between_10_00_and_11_00(self):
+        filled = {False: [], True: []}
+        for _, day in self.bars("5min")[1]:
+            high, low = day.high.to_numpy(), day.low.to_numpy()
+            for bar in range(6, 18):
+                if low[bar] > high[bar - 2]:
+                    filled[True].append(low[bar + 1 :].min() <= high[bar - 2])
+                    break
+                if high[bar] < low[bar - 2]:
+                    filled[False].append(high[bar + 1 :].max() >= low[bar - 2])
+                    break
+        return [100 * np.mean(side) for side in filled.values()]
+
+    def a_new_low_of_the_day_that_es_doesn_t_make(self):
+        def new_low(minutes):
+            bars, days = self.bars("15min", minutes)
+            return bars.low < days.low.cummin().groupby(bars.index.normalize()).shift()
+
+        bars, days = self.bars("15min")
+        to_close = (days.close.transform("last") - bars.close)[days.cumcount(ascending=False) > 0]
+        return [to_close[new_low(self.minutes) & ~new_low(self.es)].mean()]
 
     def held(self, bars, sign, fill, stop, target=np.inf):
         """The P&L and exit time of a trade entered on the first bar. Prices are signed."""
@@ -202,6 +286,8 @@ def figures(result, symbol):
         return [trade["pnl_money" if symbol == "MNQ" else "pnl"] for trade in result["trades"]]
     if result["chart"]:
         return [row[result["chart"]["value"]] for row in result["table"]]
+    if result["table"]:
+        return [row["relative"] for row in result["table"] if row["relative"] is not None]
     return list(result["summary"].get("values", {}).values()) or [result["summary"]["value"]]
 
 
@@ -215,6 +301,9 @@ def test_recipe(name, demo, by_pandas, capsys, monkeypatch):
         monkeypatch.setattr(
             Store, "load", lambda _, symbol: Market(BUILT_IN[symbol], demo.histories)
         )
+    if "'ES'" in command:
+        es = Market.from_frame(by_pandas.es.tz_localize(demo.instrument.timezone), BUILT_IN["ES"])
+        monkeypatch.setattr(Store, "load", lambda _, symbol: es if symbol == "ES" else demo)
     result = json.loads(barb(capsys, *shlex.split(command)[1:], "--json").out)
     expected = list(getattr(by_pandas, "_".join(re.findall(r"\w+", name.lower())))())
     assert expected
