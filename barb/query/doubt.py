@@ -14,7 +14,7 @@ from barb.expressions.functions.aggregates import Runs
 from barb.expressions.kinds import NUMERIC, Kind
 from barb.expressions.nodes import Node
 from barb.expressions.scope import Scope
-from barb.market.bars import Floats, Ints, run_starts
+from barb.market.bars import Flags, Floats, Ints, run_starts
 from barb.query.meanings import statistic
 
 THIN_DAYS = 20  # an estimate from fewer is marked
@@ -71,6 +71,17 @@ def evidence_for(node: Node, scope: Scope, runs: Runs, ahead: int = 0) -> Eviden
             low, high = _range(parts[0][known][order], group, spells, size, is_share)
     days = np.bincount(group[run_starts(group, day)[:-1]], minlength=size)
     return Evidence(np.bincount(group, minlength=size), days, low, high)
+
+
+def stand_apart(values: Floats, evidence: Evidence) -> Flags:
+    """Which groups differ from all the groups together by more than 95% of luck would give."""
+    weight = evidence.rows / evidence.rows.sum()
+    with np.errstate(all="ignore"):
+        distance = values - np.nansum(weight * values)
+        own = np.where(distance > 0, values - evidence.low, evidence.high - values)
+        pulls = np.nan_to_num(weight * (evidence.high - evidence.low) / 2) ** 2
+        margin = np.sqrt(((1 - weight) * own) ** 2 + pulls.sum() - pulls)
+    return np.asarray(np.abs(distance) > margin + 1e-9 * np.abs(values))
 
 
 def _day_places(scope: Scope, rows: Ints) -> Ints:

@@ -11,6 +11,8 @@ from barb.settings import Settings
 from barb.tools import ToolContext, run_tool
 
 CASES = (
+    "mondays range",
+    "range on fed days",
     "a share leaves out the warm up",
     "last weeks high",
     "range after a high vix",

@@ -125,8 +125,16 @@ def test_groups_have_their_counts_and_ranges_and_thin_ones_are_marked():
 def test_a_thin_group_is_not_named_the_highest():
     key = "if(date() < '2024-01-08', 'first', if(open > 15, 'high', 'low'))"
     card = asked(ODDS, map={"part": key}, group_by="part", select={"up": "pct(green)"}).card
-    assert card.headline == "Up: highest for low (52%), lowest for high (50%), thin groups aside."
+    assert card.headline.startswith("Up: highest for low (52%), lowest for high (50%), thin groups")
     assert card.notes[0].startswith("Together, 100 days give 54%.")
+
+
+def test_groups_say_whether_their_difference_may_be_luck():
+    card = asked(ODDS, map={"dear": "open > 15"}, group_by="dear", select={"up": "pct(green)"}).card
+    assert card.headline == "Up: 58% for dear, 52% for not dear; the difference may be luck."
+    card = asked(ODDS, group_by="green", select="mean(body)").card
+    assert card.headline == "Mean body: +2.00 pts for green, -2.00 pts for not green."
+    assert card.notes[0].endswith("Luck would seldom set the two groups so far apart.")
 
 
 def test_counts_come_with_their_shares_of_every_group():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from barb.query import Query
-from barb.query.doubt import evidence_for
+from barb.query.doubt import Evidence, evidence_for, stand_apart
 from barb.query.pipeline import run_query
 from tests.bars import OHLC, candles, market_of
 
@@ -50,6 +50,17 @@ def test_the_bars_of_a_day_count_as_one(select, truth):
     found = evidence(bars, **{"from": "1h"}, group_by="volume", select=select)
     assert set(found.days) == {DAYS}
     assert 0.92 <= held(found, truth) <= 0.98
+
+
+@pytest.mark.parametrize("sizes", [(50, 50), (20, 200), (40, 40, 40, 40, 40)])
+def test_luck_sets_one_group_in_twenty_apart(sizes):
+    rows, rng = np.array(sizes), np.random.default_rng(3)
+    error = rows**-0.5
+    trials = rng.normal(0, error, (2_000, len(rows)))
+    apart = [
+        stand_apart(x, Evidence(rows, rows, x - 1.96 * error, x + 1.96 * error)) for x in trials
+    ]
+    assert np.mean(apart) == pytest.approx(0.05, abs=0.012)
 
 
 def test_days_that_share_their_future_count_as_one():

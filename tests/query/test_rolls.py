@@ -35,7 +35,7 @@ def test_a_change_of_sign_is_one_warning_with_both_figures():
 @pytest.mark.parametrize(
     ("query", "kind", "words"),
     [
-        ({"select": "last(close) - first(open)"}, "warning", "is -3 pts, not +6 pts"),
+        ({"select": "last(close) - first(open)"}, "warning", "is -3 pts, not 6 pts"),
         ({"from": "weekly", "select": "max(range)"}, "warning", "is 6 pts, not 10 pts"),
         ({"group_by": "dayofweek()", "select": "sum(gap)"}, "warning", "for Thu is +1 pts, not"),
         ({"where": "gap > 2"}, "warning", "1 of these 2 days would not be listed"),

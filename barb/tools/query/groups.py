@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from barb.contract.cards import Row
-from barb.expressions.kinds import NUMERIC, Kind
+from barb.expressions.kinds import Kind
 from barb.expressions.output import rounded
 from barb.market.bars import Flags, Floats, Ints
 from barb.notes import counted, finding, warning
-from barb.query.doubt import THIN_DAYS, Evidence, evidence_for, has_range, is_estimate
+from barb.query.doubt import THIN_DAYS, Evidence, evidence_for, has_range, is_estimate, stand_apart
 from barb.query.meanings import Meaning, Unit, counts_rows, is_count
 from barb.query.outcome import Outcome
 from barb.tools.query.answer import (
@@ -23,7 +23,7 @@ from barb.tools.query.answer import (
     summary_with_listing,
 )
 from barb.tools.query.pictures import Doubts, group_name, picture_of, spread_of_bins
-from barb.tools.query.statistic import statistic_of, style_of
+from barb.tools.query.statistic import Statistic, statistic_of, style_of
 from barb.tools.query.writing import Style, share_of
 
 
@@ -36,19 +36,25 @@ class _Groups:
     evidence: Evidence
     thin: Flags
     style: Style
+    whole: Statistic | None  # on all the groups' rows, if they have ranges to compare
+    apart: Ints | None  # the groups that differ from the others by more than luck would
 
     @classmethod
     def of(cls, outcome: Outcome) -> "_Groups":
         assert outcome.runs
         name, kept = outcome.lead, outcome.table.rows
         node, meaning = outcome.figures[name], outcome.meanings[name]
-        evidence = evidence_for(node, outcome.source.scope, outcome.runs, meaning.ahead).take(kept)
-        values = outcome.table.column(name).array
+        every = evidence_for(node, outcome.source.scope, outcome.runs, meaning.ahead)
+        evidence, values = every.take(kept), outcome.table.column(name).array
         # A figure for each date describes that date, and stands for nothing more.
         dated = any(outcome.table.column(key).kind is Kind.DATE for key in outcome.keys)
         thin = (evidence.days < THIN_DAYS) & (is_estimate(node) and not dated)
         style = style_of(outcome, name, values, int(evidence.rows.max(initial=0)))
-        return cls(outcome, values, evidence, thin, style)
+        whole = apart = None
+        if (~np.isnan(every.low)).sum() > 1:
+            whole = statistic_of(outcome, name, outcome.runs.rows)
+            apart = np.flatnonzero(stand_apart(outcome.table.scope.names[name].array, every)[kept])
+        return cls(outcome, values, evidence, thin, style, whole, apart)
 
     def row(self, place: int) -> Row:
         return self.outcome.table.records(self.outcome.table.names, np.array([place]))[0]
@@ -138,7 +144,8 @@ def _headline(groups: _Groups) -> str:
         among = f", among the {len(known):,} listed"
     elif len(places) < known.sum():
         among = ", thin groups aside"
-    return f"{_ends(groups, places)}{among}."
+    luck = groups.apart is not None and not len(groups.apart) and np.ptp(groups.values[places])
+    return f"{_ends(groups, places)}{among}{'; the difference may be luck' if luck else ''}."
 
 
 def _ends(groups: _Groups, places: Ints) -> str:
@@ -154,6 +161,8 @@ def _ends(groups: _Groups, places: Ints) -> str:
         groups.name(place) + (f" and {tied:,} more" if tied else "")
         for place, tied in zip((most, least), ties, strict=True)
     )
+    if len(groups.values) == 2 and not counts_rows(outcome.figures[lead]):
+        return f"{style.label}: {top} for {first}, {bottom} for {last}"
     if not counts_rows(outcome.figures[lead]):
         return f"{style.label}: highest for {first} ({top}), lowest for {last} ({bottom})"
     total = int(outcome.table.scope.names[lead].array.sum())
@@ -186,29 +195,19 @@ def _thin(groups: _Groups) -> list[str]:
 
 def _together(groups: _Groups) -> list[str]:
     """The leading figure without the groups, and which of them stand apart from it."""
-    outcome, evidence, noun = groups.outcome, groups.evidence, groups.outcome.noun
-    ranged = int((~np.isnan(evidence.low)).sum())
-    if not ranged or outcome.table.column(outcome.lead).kind not in NUMERIC:
+    outcome, whole = groups.outcome, groups.whole
+    if whole is None or whole.number is None:
         return []
-    assert outcome.runs
-    whole = statistic_of(outcome, outcome.lead, outcome.runs.rows)
-    assert whole.number is not None
-    said = f"Together, {counted(whole.rows, noun)} give {whole.style.write(whole.number)}"
+    said = f"Together, {counted(whole.rows, outcome.noun)} give {whole.style.write(whole.number)}"
     if whole.span and whole.usual is not None:
-        said += f" ({whole.style.span(*whole.span)}); all {noun}s, {whole.style.write(whole.usual)}"
-    if outcome.table.scope.size == 1:
+        usual = f"all {outcome.noun}s, {whole.style.write(whole.usual)}"
+        said += f" ({whole.style.span(*whole.span)}); {usual}"
+    if groups.apart is None or not len(groups.apart):
         return [finding(f"{said}.")]
-    apart = np.flatnonzero(
-        (evidence.low > whole.number + 1e-4) | (evidence.high < whole.number - 1e-4)
-    )
-    if not len(apart):
-        return [finding(f"{said}. No group differs from that by more than luck might.")]
-    who = (
-        "; ".join(map(groups.name, apart.tolist()))
-        if len(apart) <= 2
-        else f"{len(apart):,} of {ranged:,}"
-    )
-    said += f". Groups whose 95% range leaves that out: {who}"
-    if by_luck := round(outcome.table.scope.size / 20):
-        said += f", where luck alone would give about {by_luck:,}"
-    return [finding(f"{said}.")]
+    if len(groups.values) == outcome.table.scope.size == 2:
+        return [finding(f"{said}. Luck would seldom set the two groups so far apart.")]
+    if len(groups.apart) <= 2:
+        who = " and for ".join(map(groups.name, groups.apart.tolist()))
+    else:
+        who = f"{len(groups.apart):,} of {len(groups.values):,} groups"
+    return [finding(f"{said}. The figure stands apart for {who}; luck alone does that to 1 in 20.")]

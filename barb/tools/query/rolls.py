@@ -12,7 +12,7 @@ from barb.query.meanings import Unit, statistic
 from barb.query.outcome import Outcome
 from barb.tools.query.answer import MAX_CARD_ROWS
 from barb.tools.query.pictures import group_name
-from barb.tools.query.statistic import as_number, style_of
+from barb.tools.query.statistic import as_number, statistic_of, style_of
 
 MAX_ROWS_ASKED_TWICE = 1_000_000
 _LARGE_MOVE = 0.25
@@ -52,6 +52,8 @@ def _figures(ours: Outcome, theirs: Outcome) -> tuple[str, bool]:
         }
         values = np.array(list(pairs.values()), dtype=np.float64)
         style = style_of(ours, name, values, len(ours.source) // max(1, len(rows)))
+        if ours.single_row and np.diff(values).any():
+            style = statistic_of(ours, name, ours.source.rows).style  # as the card writes it
         largest = np.abs(values).max(initial=0)
         for key, (was, now) in pairs.items():
             if style.write(was) != style.write(now):

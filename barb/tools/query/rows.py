@@ -60,16 +60,17 @@ def _headline(outcome: Outcome, drawn: dict[str, Style]) -> str:
         if table.column(name).kind in (Kind.DATE, Kind.TIME):
             end = {"highest": "latest", "lowest": "earliest"}[end]
         return f"The {part} with the {end} {outcome.meanings.get(name, Meaning(name)).label}."
+    said = outcome.extent
     if outcome.step.where is not None:
-        return f"{outcome.extent} ({share_of(len(table), outcome.decided)})."
+        said += f" ({share_of(len(table), outcome.decided)})"
     if not drawn:
-        return f"{outcome.extent}."
+        return f"{said}."
     name = list(drawn)[-1]
     values = table.column(name).array
     known = values[~np.isnan(values)]
     style = Style.brief(outcome.meanings[name], known)
-    span = style.span(known.min(), known.max())
-    return f"{style.label} runs from {span}, and ends at {style.write(known[-1])}."
+    span, last = style.span(known.min(), known.max()), style.write(known[-1])
+    return f"Over {said}, {style.meaning.label} runs from {span} and ends at {last}."
 
 
 def _overview(outcome: Outcome) -> list[str]:

@@ -40,7 +40,7 @@ class Statistic:
 def statistic_of(outcome: Outcome, name: str, rows: Ints) -> Statistic:
     """The figure on these rows of the source's scope, taken as one group."""
     node, scope = outcome.figures[name], outcome.source.scope
-    value = _value(outcome, name, rows)
+    value = outcome.table.cells(name)[0] if outcome.single_row else _value(outcome, name, rows)
     evidence = evidence_for(node, scope, _one_run(rows), outcome.meanings[name].ahead)
     span, usual = None, None
     if outcome.step.where is not None and has_range(node) and value is not None:

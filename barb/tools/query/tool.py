@@ -67,7 +67,7 @@ def _rules(query: Query, outcome: Outcome) -> list[str]:
         rules += [f"{name} is {text}." for name, text in step.map.items()]
         rules += [f"Only where {step.where}."] if step.where else []
         if isinstance(step.select, dict):
-            rules += [f"{name} is {text}." for name, text in step.select.items()]
+            rules += [f"{name} is {text}." for name, text in step.select.items() if name != text]
         if step.limit and not (step is outcome.step and outcome.single_row):
             rules += [f"The first {step.limit:,}{f' by {step.sort}' if step.sort else ''}."]
     return rules

@@ -42,7 +42,8 @@ def _headline(outcome: Outcome, figure: Statistic) -> str:
     if figure.usual is None:
         return f"{said}."
     said += f" against {style.write(figure.usual)} on all {noun}s"
-    if figure.span is None or figure.value == figure.usual:
+    nearly_all = len(outcome.source) > 0.9 * outcome.in_period.sum()  # so nothing is being tested
+    if figure.span is None or nearly_all or figure.value == figure.usual:
         return f"{said}."
     luck = "may be luck" if figure.may_be_luck else "luck would seldom give"
     return f"{said}, a difference that {luck}."
