@@ -1,12 +1,15 @@
 """Bars for charts."""
 
-import math
 from datetime import date
 
+from barb.backend.chart_lines import MAX_LINES, Shown, drawn, listed
+from barb.backend.next_levels import day_after, levels_for
 from barb.contract.backend import BarsRequest, Candle, Candles
 from barb.errors import BarbError
+from barb.expressions.needs import needs_of
+from barb.expressions.scope import Others, no_others
 from barb.market import Market
-from barb.market.bars import COLUMNS, Bars, day_date, day_number
+from barb.market.bars import PRICES, day_date, day_number
 from barb.market.market import View
 from barb.market.timeframes import TIMEFRAMES
 
@@ -14,7 +17,7 @@ MAX_CANDLES = 20_000
 MAX_MARGIN = 2_000
 
 
-def candles(market: Market, request: BarsRequest) -> Candles:
+def candles(market: Market, request: BarsRequest, others: Others = no_others) -> Candles:
     first, last = _day(request.first_day), _day(request.last_day)
     if first > last:
         raise BarbError(f"{request.first_day} is after {request.last_day}.")
@@ -31,14 +34,25 @@ def candles(market: Market, request: BarsRequest) -> Candles:
         )
     margin = min(max(request.margin, 0), MAX_MARGIN)
     sizes = sorted({view.base.size, *filter(view.base.size.builds, TIMEFRAMES.values())})
-    return Candles(
+    shown = Shown(view, range(max(start - margin, 0), min(end + 1 + margin, len(view.rows))))
+    lines, problems = drawn(request.draw or [], shown, others)
+    chart = Candles(
         timeframe=str(view.rows.size),
         timeframes=[str(size) for size in sizes],
         session=view.session,
         tick=market.instrument.tick,
         data_revision=market.revision,
-        candles=_candles(view.rows.take(slice(max(start - margin, 0), end + 1 + margin))),
+        candles=_candles(shown),
+        lines=lines or None,
     )
+    if request.next_day:
+        day = day_after(view, last)
+        prices = [line.label for line in lines if line.price]
+        chart.next_day, chart.levels = day_date(day), levels_for(day, view, prices, others)
+        if view.day_unfinished and last >= view.base.day[-1]:
+            problems.append("The bars end before this day's close, so the levels may yet change.")
+    chart.problems = problems or None
+    return chart
 
 
 def _view(market: Market, request: BarsRequest, days: str) -> View:
@@ -49,7 +63,8 @@ def _view(market: Market, request: BarsRequest, days: str) -> View:
         size = market.view(max(stored.values()), request.session, period).base.size
     else:
         size = stored.get(request.timeframe) or market.timeframe(request.timeframe)
-    return market.view(size, request.session, period)
+    needs_clock = needs_of((request.draw or [])[:MAX_LINES]).intraday
+    return market.view(size, request.session, period, needs_clock=needs_clock)
 
 
 def _day(text: str) -> int:
@@ -59,11 +74,20 @@ def _day(text: str) -> int:
         raise BarbError(f"'{text[:40]}' is not a date. Write it like 2024-03-15.") from None
 
 
-def _candles(bars: Bars) -> list[Candle]:
+def _candles(shown: Shown) -> list[Candle]:
+    bars, hours = (
+        shown.view.rows.take(slice(shown.rows.start, shown.rows.stop)),
+        shown.view.instrument.hours,
+    )
     days = [day_date(day).isoformat() for day in bars.day]
     times = [stamp.isoformat() for stamp in bars.stamps()] if bars.size.intraday else days
-    columns = [getattr(bars, name).tolist() for name in COLUMNS]
+    columns = [getattr(bars, name).tolist() for name in PRICES]
+    regular = hours.window(None)
+    outside = (bars.clock + bars.size.seconds <= regular.start) | (bars.clock >= regular.end)
+    nights = [True if night and bars.size.intraday else None for night in outside]
     return [
-        Candle(time=t, day=d, open=o, high=h, low=lo, close=c, volume=None if math.isnan(v) else v)
-        for t, d, o, h, lo, c, v in zip(times, days, *columns, strict=True)
+        Candle(time=t, day=d, open=o, high=h, low=lo, close=c, volume=v, overnight=night)
+        for t, d, o, h, lo, c, v, night in zip(
+            times, days, *columns, listed(bars.volume), nights, strict=True
+        )
     ]

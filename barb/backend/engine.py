@@ -121,7 +121,7 @@ class Engine:
         )
 
     def bars(self, request: BarsRequest) -> Candles:
-        return candles(self.market(request.symbol), request)
+        return candles(self.market(request.symbol), request, self.market)
 
     def run_data_command(self, words: Sequence[str], progress: Progress) -> str:
         return run_data_command(words, self._settings, progress)

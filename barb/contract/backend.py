@@ -1,9 +1,10 @@
 """What the app asks of a backend, whether it runs in the same process or over HTTP."""
 
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from datetime import date
 from typing import Any, Literal, Protocol
 
-from barb.contract.cards import Model
+from barb.contract.cards import Mark, Model
 from barb.contract.events import CardJson, Event, ToolCall, Usage
 
 MAX_MESSAGE_CHARACTERS = 10_000
@@ -90,6 +91,14 @@ class Message(Model):
     error_code: str | None = None  # as in the error event
 
 
+class ChartedTrade(Model):
+    """One trade of a backtest."""
+
+    input: dict[str, Any]  # the card's request
+    entry_time: str
+    entry_price: float
+
+
 class BarsRequest(Model):
     """The bars of the trading days `first_day` to `last_day`, and some on either side."""
 
@@ -100,6 +109,9 @@ class BarsRequest(Model):
     session: str | None = None
     period: str | None = None  # a card's period, so that the chart uses the card's base bars
     margin: int = 0  # bars added before and after
+    draw: list[str] | None = None  # expressions, worked out on these bars
+    next_day: bool | None = None  # whether to give the levels for the day after `last_day`
+    trade: ChartedTrade | None = None  # asks for its strategy's prices, and for `why`
 
 
 class Candle(Model):
@@ -110,6 +122,38 @@ class Candle(Model):
     low: float
     close: float
     volume: float | None = None
+    overnight: bool | None = None  # outside the regular session
+
+
+class Line(Model):
+    label: str
+    price: bool  # whether it belongs on the scale of the prices
+    values: list[float | None]  # as known at each candle's close
+
+
+class Clause(Model):
+    """A part of an entry condition, on the signal bar."""
+
+    text: str
+    holds: bool | None = None
+    values: list[str] = []  # of its sides that aren't constants
+
+
+class Exit(Model):
+    candle: int
+    price: float
+    quantity: float
+    reason: str
+
+
+class Why(Model):
+    """What made a trade, and what became of it. Candles are given by their index."""
+
+    signal_time: str
+    signal_candle: int | None = None
+    clauses: list[Clause]
+    stops: list[float | None]  # the one in force at the end of each candle
+    exits: list[Exit]
 
 
 class Candles(Model):
@@ -119,6 +163,11 @@ class Candles(Model):
     tick: float | None = None
     data_revision: str
     candles: list[Candle]
+    lines: list[Line] | None = None
+    why: Why | None = None
+    next_day: date | None = None
+    levels: list[Mark] | None = None  # for `next_day`, as known at its open
+    problems: list[str] | None = None  # with what could not be drawn
 
 
 class Backend(Protocol):

@@ -17,6 +17,7 @@ from barb_tui.blocks.formats import (
     as_number,
     cell_text,
     clip,
+    in_a_sentence,
     one_line,
     widest,
 )
@@ -27,7 +28,7 @@ WIDEST_SLOT = 13
 EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
-def _column(rows: float, ascii_only: bool) -> list[tuple[str, bool]]:
+def column_cells(rows: float, ascii_only: bool) -> list[tuple[str, bool]]:
     """The cells of a bar from zero outwards: a glyph, and whether it is drawn in reverse."""
     whole, part = divmod(max(1, round(abs(rows) * 8)), 8)
     cells = [("#" if ascii_only else "█", False)] * whole
@@ -61,7 +62,7 @@ class BarChartView(Drawing):
         super().__init__(expanded=expanded)
         self._block = block
         self._measure = measure_of(block, block.value_key)
-        by = column_name(measure_of(block, block.category_key))
+        by = in_a_sentence(column_name(measure_of(block, block.category_key)))
         self._caption = one_line(block.title or f"{column_name(self._measure)} by {by}")
         self._thin = [is_thin(block, row) for row in block.rows]
         self._labels = [
@@ -164,7 +165,7 @@ class BarChartView(Drawing):
                 canvas.write(x, line + 1, amount, tone(value or 0) if self._measure.gain else PLAIN)
 
     def _bar(self, canvas: Canvas, columns: range, zero: int, rows: float, style: str) -> None:
-        for step, (glyph, reverse) in enumerate(_column(rows, host_of(self).ascii_only)):
+        for step, (glyph, reverse) in enumerate(column_cells(rows, host_of(self).ascii_only)):
             line = zero - step if rows > 0 else zero + 1 + step
             for x in columns:
                 canvas.put(x, line, glyph, f"{style} reverse" if reverse else style)

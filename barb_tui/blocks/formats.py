@@ -50,6 +50,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun.removesuffix('s') if count == 1 else noun}"
 
 
+def in_a_sentence(label: str) -> str:
+    """`Weekday` loses its capital, and `ATR` keeps its own."""
+    return label[0].lower() + label[1:] if label[1:2].islower() else label
+
+
 def as_number(value: object) -> float | None:
     """The value if it is a finite number."""
     if isinstance(value, bool) or not isinstance(value, int | float):

@@ -90,8 +90,7 @@ class HeatmapView(Drawing):
             return [aside(clip(f"{caption}: no values to chart", width))]
         marked_x, marked_y = self._marked or (None, None)
         ys = _window(self._ys, MAX_ROWS if self.expanded else MAX_INLINE_ROWS, marked_y)
-        corner = one_line(measure_of(block, block.y_key).label)
-        left = min(width // 3, widest([corner, *map(cell_text, ys)])) + 1
+        left = min(width // 3, widest(map(cell_text, ys))) + 1
         room = max(3, width - left)
         size = max(2 + bool(self._marked or self._measure.gain), room // len(self._xs))
         write, needed = self._fitting(size)
@@ -99,7 +98,6 @@ class HeatmapView(Drawing):
         xs = _window(self._xs, room // size, marked_x)
 
         canvas = Canvas(width, len(ys) + 1)
-        canvas.write(0, 0, pad(corner, left - 1, right=True), MUTED)
         for x, name in self._column_names(xs, left, size):
             canvas.write(x, 0, name, MUTED)
         for line, y in enumerate(ys, start=1):
@@ -113,8 +111,8 @@ class HeatmapView(Drawing):
             remarks.append(f"{len(ys)} x {len(xs)} of {len(self._ys):,} x {len(self._xs):,} cells")
         footer = [aside(clip(" · ".join(remarks), width))] if remarks else []
         caption += f" ({one_line(unit)})" if unit else ""
-        across = one_line(measure_of(block, block.x_key).label)
-        return [aside(clip(f"{caption} · {across} →", width)), *canvas.lines(), *footer]
+        down, across = (one_line(measure_of(block, k).label) for k in (block.y_key, block.x_key))
+        return [aside(clip(f"{caption} · {down} ↓ {across} →", width)), *canvas.lines(), *footer]
 
     @property
     def _heights(self) -> str:

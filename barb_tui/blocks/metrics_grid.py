@@ -129,6 +129,8 @@ class MetricsGridView(Drawing):
     def draw(self, width: int) -> list[Content]:
         worded = [item for item in self._items if item.remark or item.doubt]
         bare = [Figure.of(item) for item in self._items if not (item.remark or item.doubt)]
+        if worded and len(bare) <= 2:  # a row of these would take as many lines
+            worded, bare = self._items, []
         return [
             *([aside(self._title)] if self._title else []),
             *_statistics(worded, width),

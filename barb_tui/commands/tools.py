@@ -3,6 +3,7 @@
 import asyncio
 import glob
 import os
+import re
 from collections.abc import Iterator
 from datetime import date
 from functools import partial
@@ -19,6 +20,9 @@ from barb_tui.screens.form import RequestForm
 from barb_tui.session import Session
 
 MAX_WORDS_IN_A_PATH = 12
+
+_WORD_OR_DATE = re.compile(r"[a-z]+|\d{8}|\d+[-/.]\d+[-/.]\d+", re.IGNORECASE)
+_COLUMNS = {"open", "high", "low", "close", "volume"}
 
 
 def tool_command(tool: ToolSchema) -> Command:
@@ -57,13 +61,29 @@ def _without_symbol(session: Session, words: Words) -> Words:
 
 
 async def _chart(session: Session, words: Words) -> None:
-    instrument = session.chat.instrument
-    day = " ".join(words) or instrument.last_day or ""
+    instrument, draw = session.chat.instrument, _whole_expressions(words)
+    levels = "next" in draw
+    draw = [text for text in draw if text != "next"]
+    functions = {each.signature.partition("(")[0] for each in session.chat.catalog.functions}
+    day = instrument.last_day or ""
+    if draw and _WORD_OR_DATE.fullmatch(draw[0]) and draw[0] not in functions | _COLUMNS:
+        day = draw.pop(0)
     try:
         day = date.fromisoformat(day).isoformat()
     except ValueError:
-        raise BackendError(f"'{day}' is not a date. Write it like /chart 2024-03-15.") from None
-    session.app.push_screen(DayScreen(instrument.symbol, day))
+        example = '/chart 2024-03-15 vwap "ema(close, 20)"'
+        raise BackendError(f"'{day}' is not a date or a function. Try {example}.") from None
+    session.app.push_screen(DayScreen(instrument.symbol, day, draw, levels=levels))
+
+
+def _whole_expressions(words: Words) -> list[str]:
+    """`ema(close, 20)` needs no quotes: a word with an open bracket runs on into the next."""
+    whole: list[str] = []
+    for word in words:
+        if whole and whole[-1].count("(") > whole[-1].count(")"):
+            word = f"{whole.pop()} {word}"
+        whole.append(word)
+    return whole
 
 
 async def _bring_bars(name: str, session: Session, words: Words) -> None:
@@ -116,7 +136,7 @@ def _flags(command: click.Command) -> list[tuple[str, str]]:
 
 
 BAR_COMMANDS = [
-    Command("chart", "[DATE]", "See a day's candles", _chart, needs="bars"),
+    Command("chart", "[DATE] [next] [EXPRESSION...]", "See a day's candles", _chart, needs="bars"),
     Command(
         "import",
         "FILE... --symbol NAME",

@@ -11,19 +11,23 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Static
 
-from barb.contract.backend import BackendError, BarsRequest, Candles
+from barb.contract.backend import BackendError, BarsRequest, Candles, ChartedTrade, Clause, Why
 from barb.contract.cards import CardRequest
-from barb_tui.blocks.drawing import ACCENT, MUTED, flow, tone
-from barb_tui.blocks.formats import one_line
+from barb.contract.labels import readable
+from barb_tui.blocks.card import BACKTEST
+from barb_tui.blocks.drawing import ACCENT, MUTED, aside, flow, tone
+from barb_tui.blocks.formats import NumberFormat, one_line
 from barb_tui.blocks.sheet import RawRow
 from barb_tui.host import host_of
 from barb_tui.screens.base import BarbScreen
 from barb_tui.screens.trade_or_day import Subject, minutes_in
 from barb_tui.widgets.candle_chart import CandleChart
+from barb_tui.widgets.candle_picture import NIGHT
 from barb_tui.widgets.hints import Hint, HintBar
 from barb_tui.widgets.links import clickable
 
 MARGIN = 200  # candles on either side
+WHOLE_DAY = "all"
 REVISED = "The bars have changed since this card was made, so the chart may not match it."
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
@@ -35,6 +39,14 @@ def _setting(request: CardRequest | None, *names: str) -> str | None:
         place = place["steps"][0]
     values = [place.get(name) for name in names] if isinstance(place, dict) else []
     return next((str(value) for value in values if value is not None), None)
+
+
+def _clock(moment: str) -> str:
+    return one_line(moment[:16].replace("T", " "))
+
+
+def _named_day(day: date) -> str:
+    return f"{WEEKDAYS[day.weekday()]} {day}"
 
 
 class CandleScreen(BarbScreen[int]):
@@ -57,6 +69,7 @@ class CandleScreen(BarbScreen[int]):
         Binding("plus,equals_sign", "zoom(-1)", "Finer bars"),
         Binding("minus", "zoom(1)", "Coarser bars"),
         Binding("z", "switch", "Switch between signal and base bars"),
+        Binding("o", "overnight", "Show or hide the overnight session"),
     ]
 
     def __init__(
@@ -72,13 +85,23 @@ class CandleScreen(BarbScreen[int]):
         self._heading, self._zooms = Static(id="heading"), Static(id="zooms")
         self._warning = Static(id="warning", markup=False)
         self._warning.display = self._zooms.auto_links = False
-        self._parts: list[Content] = []
+        self._parts: list[list[Content]] = []
+        self._session = _setting(request, "session")
+        self._whole_day = _setting(request, "orders_work") == WHOLE_DAY
 
     def subject(self) -> Subject:
         raise NotImplementedError
 
-    def describe(self, subject: Subject) -> list[Content]:
+    def describe(self, subject: Subject) -> list[list[Content]]:
+        """The heading's paragraphs, each in pieces that may go on one line."""
         raise NotImplementedError
+
+    def extras(self, subject: Subject) -> dict[str, Any]:
+        """What else to ask for with the bars."""
+        return {}
+
+    def own_hints(self) -> list[Hint]:
+        return [Hint("z", "signal/base", "switch")]
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, self._warning, self.chart, self._zooms)
@@ -87,7 +110,8 @@ class CandleScreen(BarbScreen[int]):
             Hint("↑", "previous", "step(-1)"),
             Hint("↓", f"next {self.NOUN}", "step(1)"),
             Hint("+ -", "zoom", "zoom(-1)"),
-            Hint("z", "signal/base", "switch"),
+            Hint("o", "overnight", "overnight"),
+            *self.own_hints(),
             Hint("←→", "cursor"),
         )
 
@@ -95,18 +119,22 @@ class CandleScreen(BarbScreen[int]):
         self.call_after_refresh(self.load)  # the best zoom depends on the chart's width
 
     def on_resize(self) -> None:
-        self._heading.update(Content("\n").join(flow(self._parts, self.size.width - 2)))
+        lines = [line for parts in self._parts for line in flow(parts, self.size.width - 2)]
+        self._heading.update(Content("\n").join(lines))
 
-    async def fetch(self, subject: Subject, timeframe: str, margin: int = MARGIN) -> Candles:
+    async def fetch(
+        self, subject: Subject, timeframe: str, margin: int = MARGIN, *, bare: bool = False
+    ) -> Candles:
         bars = await host_of(self).backend.bars(
             BarsRequest(
                 symbol=self._symbol,
                 first_day=subject.first_day.isoformat(),
                 last_day=subject.last_day.isoformat(),
                 timeframe=timeframe,
-                session=_setting(self._request, "session"),
+                session=WHOLE_DAY if self._whole_day else self._session,
                 period=_setting(self._request, "period"),
                 margin=margin,
+                **({} if bare else self.extras(subject)),
             )
         )
         if not bars.candles:
@@ -117,14 +145,15 @@ class CandleScreen(BarbScreen[int]):
 
     async def best_fit(self, subject: Subject) -> Candles:
         """The finest bars that show the whole subject. Each try tells more about its length."""
-        tried: dict[str, Candles] = {}
+        tried: set[str] = set()
         timeframe = self._signal_timeframe
         while timeframe not in tried:
-            bars = tried[timeframe] = await self.fetch(subject, timeframe)
+            tried.add(timeframe)
+            bars = await self.fetch(subject, timeframe, margin=0, bare=True)
             minutes = len(subject.span(bars.candles)) * minutes_in(bars.timeframe)
             fitting = (t for t in bars.timeframes if minutes <= minutes_in(t) * self.chart.room)
             timeframe = next(fitting, timeframe)
-        return tried[timeframe]
+        return await self.fetch(subject, timeframe)
 
     @work(exclusive=True)
     async def load(self, zoom_to: str | None = None) -> None:
@@ -137,12 +166,13 @@ class CandleScreen(BarbScreen[int]):
             self._warn(str(error) if subject else f"This row can't be read as a {self.NOUN}.")
             if zoom_to:  # the chart on screen is still right
                 return
+            self.bars = None
             self.chart.clear()
         else:
             self.bars, self._chosen_timeframe = bars, timeframe
             self.chart.show(bars, subject, zoomed=bool(zoom_to))
             revised = self._request and self._request.data_revision != bars.data_revision
-            self._warn(REVISED if revised else "")
+            self._warn(" ".join([REVISED] * bool(revised) + (bars.problems or [])))
             self._show_zooms(bars)
         self._parts = self.describe(subject) if subject else []
         self.on_resize()
@@ -152,7 +182,8 @@ class CandleScreen(BarbScreen[int]):
         self._warning.display = bool(text)
 
     def _show_zooms(self, bars: Candles) -> None:
-        parts = [Content.styled(one_line(f"{self._symbol} {bars.session or ''}") + " ", MUTED)]
+        session = "whole day" if bars.session == WHOLE_DAY else bars.session or ""
+        parts = [aside(one_line(f"{self._symbol} {session}") + " ")]
         for n, timeframe in enumerate(bars.timeframes):
             current = timeframe == bars.timeframe
             if current or minutes_in(timeframe) <= minutes_in("weekly"):
@@ -160,6 +191,9 @@ class CandleScreen(BarbScreen[int]):
                     one_line(timeframe), f"bold underline {ACCENT}" if current else MUTED
                 )
                 parts.append(clickable(name, f"screen.zoom_to({n})"))
+        if any(candle.overnight for candle in bars.candles):
+            swatch = ("  ", f"on {NIGHT}") if self.chart.can_tint else ("░", MUTED)
+            parts.append(Content.assemble(" ", swatch, aside(" overnight")))
         self._zooms.update(Content("  " if self.size.width >= 70 else " ").join(parts))
 
     def action_back(self) -> None:
@@ -178,6 +212,10 @@ class CandleScreen(BarbScreen[int]):
         if self.bars and self.bars.timeframe in self.bars.timeframes:
             self.action_zoom_to(self.bars.timeframes.index(self.bars.timeframe) + steps)
 
+    def action_overnight(self) -> None:
+        self._whole_day, self._chosen_timeframe = not self._whole_day, None
+        self.load()
+
     def action_switch(self) -> None:
         if self.bars and self.bars.timeframe == self._signal_timeframe:
             self.action_zoom_to(0)
@@ -188,24 +226,56 @@ class CandleScreen(BarbScreen[int]):
 class TradeScreen(CandleScreen):
     NOUN = "trade"
 
+    def on_mount(self) -> None:
+        self.chart.names_levels = True
+
     def subject(self) -> Subject:
         return Subject.of_trade(self._rows[self.index])
 
-    def describe(self, subject: Subject) -> list[Content]:
-        trade = subject.trade
+    def extras(self, subject: Subject) -> dict[str, Any]:
+        trade, request = subject.trade, self._request
+        if not (trade and trade.entry_time and request and request.tool == BACKTEST):
+            return {}
+        entry = {"entry_time": trade.entry_time, "entry_price": trade.entry_price}
+        return {"trade": ChartedTrade.model_validate({"input": request.input, **entry})}
+
+    def describe(self, subject: Subject) -> list[list[Content]]:
+        trade, why = subject.trade, self.bars and self.bars.why
         assert trade is not None
-        entered = (trade.entry_time or str(trade.entry_date))[:16].replace("T", " ")
-        left = (trade.exit_time or str(trade.exit_date))[:16].replace("T", " ")
-        left = left.removeprefix(f"{entered[:10]} ")
-        pnl = trade.pnl or 0
-        result = "" if trade.pnl is None else "+" * (pnl > 0) + self.chart.price(pnl)
-        return [
+        entered = _clock(trade.entry_time or str(trade.entry_date))
+        left = _clock(trade.exit_time or str(trade.exit_date)).removeprefix(f"{entered[:10]} ")
+        pnl, reason = trade.pnl or 0, one_line(readable(trade.exit_reason or ""))
+        result = "+" * (pnl > 0) + NumberFormat(self.chart.decimals)(pnl) + " pts"
+        heading = [
             Content.styled(f"Trade {self.index + 1:,} of {len(self._rows):,}", "bold"),
             Content(one_line(f"{trade.direction} {entered} → {left}")),
             Content.assemble(
-                (result, f"bold {tone(pnl)}"), (f" {one_line(trade.exit_reason or '')}", MUTED)
+                (result * (trade.pnl is not None), f"bold {tone(pnl)}"), aside(f" {reason}")
             ),
         ]
+        if not why:
+            return [heading]
+        signal = _clock(why.signal_time).removeprefix(f"{entered[:10]} ")
+        lead = Content.assemble(("▲", f"bold {ACCENT}"), aside(f" signal {signal}"))
+        return [heading, [lead, *map(_clause, why.clauses)], self._exits(why)]
+
+    def _exits(self, why: Why) -> list[Content]:
+        """The parts of a scale-out."""
+        return [
+            Content.assemble(
+                "◄ ",
+                f"{each.quantity:,.6g} at {self.chart.price(each.price)} ",
+                aside(one_line(readable(each.reason))),
+            )
+            for each in why.exits
+            if why.exits[1:]
+        ]
+
+
+def _clause(clause: Clause) -> Content:
+    mark = {True: "✓", False: "✗", None: "?"}[clause.holds]
+    values = one_line(" vs ".join(clause.values))
+    return Content.assemble(aside(f"{mark} {one_line(clause.text)}{': ' * bool(values)}"), values)
 
 
 class DatedRowScreen(CandleScreen):
@@ -214,29 +284,44 @@ class DatedRowScreen(CandleScreen):
     def subject(self) -> Subject:
         return Subject.of_day(self._rows[self.index])
 
-    def describe(self, subject: Subject) -> list[Content]:
-        day = subject.first_day
-        parts = [Content.styled(f"{WEEKDAYS[day.weekday()]} {day}", "bold")]
-        if self._request:
-            parts.append(Content.styled(f"row {self.index + 1:,} of {len(self._rows):,}", MUTED))
-        return parts
+    def describe(self, subject: Subject) -> list[list[Content]]:
+        place = aside(f"row {self.index + 1:,} of {len(self._rows):,}")
+        return [[Content.styled(_named_day(subject.first_day), "bold"), place]]
 
     async def best_fit(self, subject: Subject) -> Candles:
         if subject.clock:  # the row is itself a bar, so show that very bar
             return await self.fetch(subject, self._signal_timeframe)
         return await super().best_fit(subject)
 
-    async def fetch(self, subject: Subject, timeframe: str, margin: int = MARGIN) -> Candles:
-        """A day's own bars fill the chart; daily ones are shown among their neighbours."""
-        intraday = minutes_in(timeframe) < minutes_in("daily")
-        return await super().fetch(subject, timeframe, 0 if intraday else margin)
-
 
 class DayScreen(DatedRowScreen):
     """One trading day of an instrument, from which the keys step to its neighbours."""
 
-    def __init__(self, symbol: str, day: str | date) -> None:
+    BINDINGS = [Binding("l", "levels", "Show or hide the levels for the next day")]
+
+    def __init__(
+        self, symbol: str, day: str | date, draw: Sequence[str] = (), *, levels: bool = False
+    ) -> None:
         super().__init__(symbol, [{"date": str(day)}], 0, None)
+        self._draw = list(draw)
+        self.chart.names_levels = levels
+
+    def extras(self, subject: Subject) -> dict[str, Any]:
+        return {"draw": self._draw or None, "next_day": self.chart.names_levels or None}
+
+    def own_hints(self) -> list[Hint]:
+        return [Hint("l", "levels", "levels")]
+
+    def describe(self, subject: Subject) -> list[list[Content]]:
+        parts = [Content.styled(_named_day(subject.first_day), "bold")]
+        if self.bars and self.bars.next_day:
+            day = _named_day(self.bars.next_day)
+            parts.append(Content.assemble(("╌", ACCENT), f" levels for {day}, as of its open"))
+        return [parts]
+
+    def action_levels(self) -> None:
+        self.chart.names_levels = not self.chart.names_levels
+        self.load()
 
     def action_step(self, rows: int) -> None:
         self._step_days(rows)
@@ -246,7 +331,9 @@ class DayScreen(DatedRowScreen):
         try:
             subject = self.subject()
             today = subject.first_day.isoformat()
-            near = [candle.day for candle in (await self.fetch(subject, "daily", 1)).candles]
+            near = [
+                c.day for c in (await self.fetch(subject, "daily", margin=1, bare=True)).candles
+            ]
         except (BackendError, ValidationError):
             return  # the screen already says why this day has no chart
         beyond = [day for day in near[::days] if (day > today if days > 0 else day < today)]

@@ -110,7 +110,7 @@ class Subject:
         if self.clock and is_intraday(candles[0]):
             wanted = _minute_of_day(self.clock)
             return min(span, key=lambda n: (wanted - _minute_of_day(candles[n].time[11:])) % 1440)
-        return span.start
+        return span.start if self.trade else span[-1]
 
 
 def _minute_of_day(clock: str) -> int:

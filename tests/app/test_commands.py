@@ -88,9 +88,10 @@ async def test_a_bare_tool_opens_its_form_and_chart_opens_the_day():
         await user.send("/backtest")
         assert isinstance(user.app.screen, RequestForm)
         await user.press("escape")
-        await user.send("/chart 2024-03-15")
+        await user.send("/chart 2024-03-15 next low ema(close, 20)")
         assert isinstance(user.app.screen, DayScreen)
         await user.until(lambda: backend.ran)
+        assert user.app.screen.extras(None) == {"draw": ["low", "ema(close, 20)"], "next_day": True}
     assert backend.ran[0][1].first_day == "2024-03-15"
 
 

@@ -7,6 +7,7 @@ from functools import cache
 from itertools import accumulate
 
 from barb.contract.backend import BackendError, Candle, Candles
+from tests.bars import futures_hours, jumpy_walk, market_of
 
 MINUTES = {"1m": 1, "5m": 5, "15m": 15, "30m": 30, "1h": 60, "daily": 390}
 DAYS = [day for n in range(364) if (day := date(2024, 1, 2) + timedelta(n)).weekday() < 5]
@@ -66,6 +67,13 @@ def candles(request, revision=REVISION):
         data_revision=revision,
         candles=found,
     )
+
+
+@cache
+def market():
+    """Five days of synthetic minutes, nights included, for the real engine."""
+    bars = jumpy_walk(futures_hours(5, "1min"), seed=4, start=17_000)
+    return market_of(bars, tick=0.25, point_value=20)
 
 
 def _short_from_the_open(day):

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from textual.app import App
 from textual.containers import VerticalScroll
 
+from barb.backend.candles import candles
 from barb.contract.backend import InstrumentInfo, ToolSchema
 from barb.tools import reference
 from barb_tui.ascii import AsciiFilter
@@ -54,13 +55,13 @@ BACKTEST = ToolSchema(
 class Stage(App):
     symbol = "SYNTH"
 
-    def __init__(self, *cards, theme="dark", ascii_only=False, lacks=()):
+    def __init__(self, *cards, theme="dark", ascii_only=False, lacks=(), market=None):
         super().__init__(ansi_color=THEMES[theme].ansi or None)
         self.animation_level = "none"
         self.ascii_only = ascii_only
         self.backend = self
         self.revision = self.known_revision = samples.REVISION
-        self.refusal = None
+        self.refusal, self.market = None, market
         self.ran, self.bar_requests = [], []
         self._cards, self._lacks = list(cards), lacks
         self.register_theme(THEMES[theme])
@@ -105,6 +106,8 @@ class Stage(App):
 
     async def bars(self, request):
         self.bar_requests.append(request)
+        if self.market:
+            return candles(self.market, request)
         return samples.candles(request, self.revision)
 
     @property

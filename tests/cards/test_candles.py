@@ -1,5 +1,6 @@
 from datetime import date
 
+import pandas as pd
 import pytest
 
 from barb.contract.backend import Candle
@@ -90,7 +91,7 @@ async def test_a_dated_row_opens_its_day_and_the_next_row_follows():
     async with staged(samples.days()) as (app, pilot):
         await press(pilot, "t", "down", "enter")
         assert "Wed 2024-01-03" in app.text
-        assert {candle.day for candle in app.screen.chart.candles} == {"2024-01-03"}
+        assert "2024-01-03 15:45  O " in app.text
         assert app.bar_requests[-1].session == "RTH"
         await press(pilot, "down")
         assert "Thu 2024-01-04" in app.text
@@ -114,3 +115,20 @@ async def test_a_day_steps_over_the_weekend_and_a_missing_day_says_so():
         await settle(pilot)
         await press(pilot, "z", "plus", "left", "end", "down")
         assert "SYNTH has no bars on 2024-01-06." in app.text
+
+
+async def test_a_day_fills_the_width_and_keys_add_its_night_and_the_next_days_levels():
+    async with staged(market=samples.market(), size=(140, 30)) as (app, pilot):
+        await app.push_screen(DayScreen("SYNTH", "2024-01-10", ["vwap"]))
+        await settle(pilot)
+        volume = _line_with(app, "volume")
+        assert " " not in volume[2 : volume.rindex("│") - 1]
+        assert volume.rindex("│") > 125
+        assert "A vwap 1" in app.text
+        await press(pilot, "o", "home")
+        assert "2024-01-09 18:00  O " in app.text
+        await press(pilot, "o", "l")
+        day = samples.market().histories[0].bars
+        rth = pd.Series(day.high, day.stamps())["2024-01-10 09:30":"2024-01-10 15:59"]
+        assert "levels for Thu 2024-01-11" in app.text
+        assert f"{rth.max():,.2f} high" in app.text

@@ -1,5 +1,6 @@
 import pytest
 
+from barb_tui.screens.candles import DayScreen
 from tests.cards import samples
 from tests.cards.stage import Stage, press, settle
 
@@ -38,8 +39,10 @@ SMALL_SCREENS = {
 def looks_as_before(snap_compare, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # the export dialog suggests a name that is free here
 
-    def compare(cards, keys=(), size=(80, 24), **options):
+    def compare(cards, keys=(), size=(80, 24), screen=None, **options):
         async def drive(pilot):
+            if screen:
+                await pilot.app.push_screen(screen)
             await settle(pilot)
             await press(pilot, *keys)
 
@@ -68,6 +71,13 @@ def test_small_screen(looks_as_before, screen):
 
 def test_day(looks_as_before):
     assert looks_as_before([samples.days()], ["t", "enter", "minus"])
+
+
+@LOOKS
+def test_a_day_with_lines_levels_and_its_night(looks_as_before, size, theme):
+    draw = ["vwap", "ema(close, 20)", *["rsi(close)"] * (theme == "light")]
+    screen = DayScreen("SYNTH", "2024-01-10", draw, levels=True)
+    assert looks_as_before([], ["o"], size, screen, theme=theme, market=samples.market())
 
 
 def test_one_of_eight_lines_singled_out(looks_as_before):

@@ -25,6 +25,8 @@ async def test_it_gives_what_the_local_backend_gives(api, remote_chat, remote, b
     assert await remote_chat.messages() == await backend.messages(remote_chat.id)
     day = BarsRequest(symbol="DEMO", first_day="2024-03-13", last_day="2024-03-13", margin=5)
     assert await remote.bars(day) == await backend.bars(day)
+    day = day.model_copy(update={"draw": ["sma(close, 2)", "nothing"], "next_day": True})
+    assert await remote.bars(day) == await backend.bars(day)
     assert await remote.conversations("DEMO", "scripted") == await backend.conversations()
     for method in ("instruments", "tool_schemas", "reference"):
         assert await getattr(remote, method)() == await getattr(backend, method)()

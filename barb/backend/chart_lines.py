@@ -1,0 +1,85 @@
+"""Expressions as lines on a chart's candles."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from barb.contract.backend import Line
+from barb.errors import BarbError
+from barb.expressions.at_open import as_at_open
+from barb.expressions.compiler import compile_expression
+from barb.expressions.evaluator import evaluate
+from barb.expressions.kinds import NUMERIC, Kind, Known
+from barb.expressions.nodes import Node
+from barb.expressions.scope import Others, Scope
+from barb.market.bars import Floats, Ints
+from barb.market.market import View
+
+MAX_LINES = 8
+_USUAL_DISTANCE = 0.35  # half the time, even a slow average lies within this share of the price
+
+
+@dataclass(frozen=True, eq=False)
+class Shown:
+    """The candles of a chart: some of a view's rows."""
+
+    view: View
+    rows: range
+
+    @cached_property
+    def end_times(self) -> Ints:
+        """When the last base bar of each candle opens."""
+        return self.view.base.time[self.view.starts[self.rows.start + 1 : self.rows.stop + 1] - 1]
+
+    def candle_at(self, time: int) -> int | None:
+        """The one that holds a base bar or, if that is outside the session, the next."""
+        first = self.view.base.time[self.view.starts[self.rows.start]]
+        return (
+            int(self.end_times.searchsorted(time)) if first <= time <= self.end_times[-1] else None
+        )
+
+    def line(self, node: Node, scope: Scope) -> Line:
+        """The scope may have other rows, of the same stored bars. One that is still forming at a
+        candle's close gives what was known at its open."""
+        view, values = scope.view, evaluate(node, scope)
+        bars = view.base.time.searchsorted(self.end_times, "right") - 1
+        rows = view.starts.searchsorted(bars, "right") - 1
+        shown, forming = values[rows], bars < view.starts[rows + 1] - 1
+        if forming.any() and node.known != Known.OPEN:
+            shown = np.where(forming, evaluate(as_at_open(node), scope)[rows], shown)
+        in_session = view.base.time[bars] >= self.view.rows.time[self.rows.start : self.rows.stop]
+        price = is_price(node, values, view)
+        return Line(
+            label=node.text, price=price, values=listed(np.where(in_session, shown, np.nan))
+        )
+
+
+def listed(values: Floats) -> list[float | None]:
+    return [value if math.isfinite(value) else None for value in values.tolist()]
+
+
+def is_price(node: Node, values: Floats, view: View) -> bool:
+    """The language doesn't tell an average from an oscillator, so this looks at the values."""
+    known = np.isfinite(values)
+    if node.kind is Kind.PRICE or node.kind not in NUMERIC or not known.any():
+        return node.kind is Kind.PRICE
+    close = view.rows.close[known]
+    return bool(np.median(np.abs(values[known] - close) - _USUAL_DISTANCE * np.abs(close)) <= 0)
+
+
+def drawn(texts: Sequence[str], shown: Shown, others: Others) -> tuple[list[Line], list[str]]:
+    """The lines, and why any expression has none."""
+    scope, lines = Scope.of(shown.view, others=others), []
+    problems = [f"A chart draws at most {MAX_LINES} expressions."] * (len(texts) > MAX_LINES)
+    for text in texts[:MAX_LINES]:
+        try:
+            node = compile_expression(text, scope)
+            if node.kind not in {*NUMERIC, Kind.CONDITION}:
+                raise BarbError(f"It is {node.kind.value}, and a line needs numbers.")
+            lines.append(shown.line(node, scope).model_copy(update={"label": text}))
+        except BarbError as error:
+            problems.append(f"Can't draw {text[:60]}: {str(error).splitlines()[0]}")
+    return lines, problems

@@ -1,0 +1,91 @@
+"""The levels for the day after a chart's, which may not have traded yet.
+
+The bars are cut at that day's open and given one made-up bar there. What an expression is worth
+on that bar, whatever the bar's price, is a level.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from barb.contract.cards import Mark
+from barb.errors import BarbError
+from barb.expressions.compiler import compile_expression
+from barb.expressions.evaluator import evaluate
+from barb.expressions.kinds import Known
+from barb.expressions.needs import needs_of
+from barb.expressions.scope import Others, Scope
+from barb.market import Market
+from barb.market.bars import COLUMNS, PRICES, Bars, day_date
+from barb.market.market import View
+from barb.market.sessions import DAY
+
+
+def day_after(view: View, day: int) -> int:
+    """The next that has bars or, past their end, the next on the calendar."""
+    later = view.base.days[view.base.days > day]
+    return int(later[0] if len(later) else view.calendar.regular_days(day + 1, day + 14)[0])
+
+
+def levels_for(day: int, view: View, texts: Sequence[str], others: Others) -> list[Mark]:
+    """Those of the expressions that are known by the day's open; failing that, the usual ones."""
+    chosen = _values({text: text for text in texts}, day, view, others, 1)
+    if chosen:
+        moved = _values({text: text for text in chosen}, day, view, others, 1.01)
+        chosen = {text: value for text, value in chosen.items() if moved.get(text) == value}
+    levels = chosen or _values(_usual(view), day, view, others, 1)
+    return [Mark(label=label, value=value) for label, value in levels.items()]
+
+
+def _usual(view: View) -> dict[str, str]:
+    usual = {name: f"on('daily', {name})" for name in ("high", "low", "close")}
+    if view.session:
+        profile = {"VAH": "value_area_high", "POC": "poc", "VAL": "value_area_low"}
+        usual |= {name: f"during('{view.session}', {call}(), 1)" for name, call in profile.items()}
+    return usual
+
+
+def _values(
+    texts: Mapping[str, str], day: int, view: View, others: Others, price_factor: float
+) -> dict[str, float]:
+    if not texts:
+        return {}
+    market = view.market
+    histories = [
+        replace(history, bars=_opened(history.bars, day, view, price_factor))
+        for history in market.histories
+        if history is view.history or history.bars.day[0] < day <= history.bars.day[-1] + 7
+    ]
+    holidays = market.calendar.holiday_sessions
+    cut = Market(market.instrument, histories, holiday_sessions=holidays)
+    needs = replace(needs_of(texts.values()), intraday=bool(view.session))
+    ahead = needs.view(cut, view.rows.size, view.session, str(day_date(day)))
+    scope, values = Scope.of(ahead, others=others), {}
+    for label, text in texts.items():
+        with suppress(BarbError):  # as for a value area without volume
+            node = compile_expression(text, scope)
+            if node.known == Known.OPEN and math.isfinite(value := evaluate(node, scope)[-1]):
+                values[label] = float(value)
+    return values
+
+
+def _opened(bars: Bars, day: int, view: View, price_factor: float) -> Bars:
+    """The bars from before the day's open, and a made-up first one."""
+    day_start = view.instrument.hours.day_start
+    clock = view.window.start if bars.size.intraday else 0
+    before = bars.take((bars.day < day) | ((bars.day == day) & (bars.clock < clock)))
+    seconds = clock - -day_start % DAY if bars.size.intraday else 0
+    opens = pd.DatetimeIndex([day_date(day)]) + pd.Timedelta(seconds=seconds)
+    opens = opens.tz_localize(bars.zone, nonexistent="shift_forward", ambiguous=np.array([True]))
+    prices = dict.fromkeys(PRICES, before.close[-1] * price_factor)
+    frame = pd.DataFrame({**prices, "volume": 0.0}, index=opens)
+    first = Bars.from_frame(frame, bars.size, day_start if bars.size.intraday else 0)
+    arrays = {
+        n: np.append(getattr(before, n), getattr(first, n))
+        for n in ("time", "day", "clock", *COLUMNS)
+    }
+    return Bars(bars.size, bars.zone, **arrays)
