@@ -19,11 +19,11 @@ import pandas as pd
 import vectorbt as vbt
 
 from barb.backtest import run_backtest
-from barb.backtest.engine import view_for
-from barb.backtest.grid import expand
-from barb.backtest.sweep import score_all
+from barb.backtest.sweep import Planner, score_all
 from barb.market import Market
+from barb.market.timeframes import MINUTE
 from barb.query import execute
+from barb.tools.templates import SweepRequest
 from benchmarks.cross import CROSS, MILLION, STOP, TARGET, best_time, in_barb
 from benchmarks.markets import as_market, random_minutes
 
@@ -91,11 +91,11 @@ def cross_against_peers(bars: pd.DataFrame, market: Market) -> None:
 def grid_against_vectorbt(bars: pd.DataFrame, market: Market) -> None:
     percents = [step / 20 for step in range(2, 12)]
     template = CROSS | {"stop_loss": "{stop}%", "take_profit": "{target}%"}
+    request = {"strategy": template, "params": {"stop": percents, "target": percents}}
 
     def grid() -> None:
-        variants = expand([template], {"stop": percents, "target": percents})
-        view = view_for(market, variants[0].strategies, "1m", "all", None)
-        score_all(view, variants, lambda done, total: None)
+        variants = SweepRequest.parse(request).variants()
+        score_all(Planner(market.view(MINUTE, "all")), variants, lambda done, total: None)
 
     stops, targets = (side.reshape(1, -1) / 100 for side in np.meshgrid(percents, percents))
     in_vectorbt(bars[:1000], stops, targets)

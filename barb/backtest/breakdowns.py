@@ -1,53 +1,117 @@
-"""A backtest's trades split by year, by exit reason, or by an expression."""
+"""A backtest's P&L split by year, by exit reason, by direction or by expressions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from barb.backtest import fills
-from barb.backtest.metrics import Tally
+from barb.backtest.fills import EXIT_REASONS
+from barb.backtest.ledger import Equity, Ledger
 from barb.backtest.orders import Plan
-from barb.backtest.signals import Signals
-from barb.backtest.trades import TradeLog
 from barb.errors import BarbError
 from barb.expressions.grouping import group_rows
-from barb.expressions.kinds import Known, Values
+from barb.expressions.kinds import Kind, Known, Values
 from barb.expressions.output import cells
+from barb.market.bars import Flags, Floats, Ints, month_numbers, run_starts
+from barb.notes import warning
 
 MAX_GROUPS = 1_000
+MAX_GROUP_KEYS = 4
 
 
-def by_year(log: TradeLog) -> list[Tally]:
-    """By the year of the exit, as on the equity curve."""
-    years = log.exit_day.astype("datetime64[D]").astype("datetime64[Y]")
-    return [Tally.of(str(year), log.pnl[years == year]) for year in np.unique(years)]
+@dataclass(frozen=True)
+class Tally:
+    """Some of the trades: those of a year, an exit reason or a group."""
+
+    label: str
+    trades: int
+    wins: int
+    losses: int
+    pnl: float  # points a contract
+    pnl_money: float = 0.0  # an unknown point value counts as 1
+
+    @classmethod
+    def of(cls, label: str, ledger: Ledger, which: Flags | Ints) -> Self:
+        pnl, money = ledger.points.pnl[which], ledger.money
+        counts = len(pnl), int((pnl > 0).sum()), int((pnl < 0).sum())
+        return cls(
+            label, *counts, ledger.points.figure(pnl.sum()), money.figure(money.pnl[which].sum())
+        )
+
+    @property
+    def win_rate(self) -> float:
+        return 100 * self.wins / max(self.trades, 1)
 
 
-def by_exit(log: TradeLog) -> list[Tally]:
-    reasons = log.records["reason"]
-    tallies = (Tally.of(fills.EXIT_REASONS[r], log.pnl[reasons == r]) for r in np.unique(reasons))
+def by_month(equity: Equity, months_in_one: int = 1) -> tuple[Ints, Floats]:
+    """Months since 1970, or years with 12, and the P&L of each by the daily marks."""
+    spans = month_numbers(equity.ledger.days) // months_in_one
+    last_days = run_starts(spans)[1:] - 1
+    return spans[last_days], equity.tidy(np.diff(equity.day_closes[last_days], prepend=0))
+
+
+def by_year(ledger: Ledger) -> list[Tally]:
+    """The P&L goes by the marks, and a trade is counted in the year of its exit."""
+    (years, points), (_, money) = by_month(ledger.points, 12), by_month(ledger.money, 12)
+    exit_years = month_numbers(ledger.exit_day) // 12
+    tallies = (
+        replace(
+            Tally.of(str(1970 + year), ledger, exit_years == year),
+            pnl=ledger.points.figure(in_points),
+            pnl_money=float(in_all),
+        )
+        for year, in_points, in_all in zip(years, points, money, strict=True)
+    )
+    return [tally for tally in tallies if tally.trades or tally.pnl]
+
+
+def by_exit(ledger: Ledger) -> list[Tally]:
+    reasons = ledger.reason
+    tallies = (Tally.of(EXIT_REASONS[r], ledger, reasons == r) for r in np.unique(reasons))
     return sorted(tallies, key=lambda tally: tally.label)
 
 
-def by_expression(
-    log: TradeLog, plan: Plan, signals: Signals, text: str
-) -> tuple[list[Tally], list[str]]:
-    """By the expression's value on each trade's signal bar; and a warning if that is hindsight."""
-    node = signals.checked(text, None)
-    signal_rows = plan.book.orders["signal_row"][log.records["order"]]
-    key = signals.at(node, signal_rows, before_close=False)
-    runs = group_rows([key], np.arange(len(log)), signals.scope)
+def by_keys(ledger: Ledger, plan: Plan, texts: Sequence[str]) -> tuple[list[Tally], list[str]]:
+    """By the values of `group_by`; and a warning if one of them is hindsight."""
+    scope = plan.signals.scope
+    keys, notes = zip(*(_key(ledger, plan, text) for text in texts), strict=True)
+    runs = group_rows(keys, np.arange(len(ledger)), scope)
     if len(runs.starts) - 1 > MAX_GROUPS:
         raise BarbError(f"This makes over {MAX_GROUPS:,} groups. Bucket it, as in gap // 25 * 25.")
-    firsts = Values(key.array[runs.rows[runs.starts[:-1]]], key.kind)
-    labels = cells(firsts, signals.scope, as_labels=True)
+    firsts = runs.rows[runs.starts[:-1]]
+    labels = (cells(Values(key.array[firsts], key.kind), scope, as_labels=True) for key in keys)
+    groups = np.split(runs.rows, runs.starts[1:])[:-1]
     tallies = [
-        Tally.of(str(label).lower() if isinstance(label, bool) else str(label), pnl)
-        for label, pnl in zip(
-            labels, np.split(log.pnl[runs.rows], runs.starts[1:])[:-1], strict=True
-        )
+        Tally.of(" · ".join(map(_text, label)), ledger, trades)
+        for *label, trades in zip(*labels, groups, strict=True)
     ]
-    if (unknown := np.isnan(key.array)).any():
-        tallies.append(Tally.of("unknown", log.pnl[unknown]))
-    if node.known == Known.CLOSE and "open" in plan.timings:
+    if len(unknown := np.setdiff1d(np.arange(len(ledger)), runs.rows)):
+        tallies.append(Tally.of("unknown", ledger, unknown))
+    return tallies, [note for note in notes if note]
+
+
+def _text(label: object) -> str:
+    return str(label).lower() if isinstance(label, bool) else str(label)
+
+
+def _key(ledger: Ledger, plan: Plan, text: str) -> tuple[Values, str | None]:
+    signals = plan.signals
+    of_trades = {
+        "direction": (("long", "short"), (ledger.sign < 0).astype(int)),
+        "exit_reason": (EXIT_REASONS, ledger.reason),
+    }
+    if text.strip() in of_trades:
+        names, places = of_trades[text.strip()]
+        codes = np.array([signals.scope.text_code(name) for name in names], dtype=float)
+        return Values(codes[places], Kind.TEXT), None
+    node = signals.checked(text, None)
+    rows = plan.book.orders["row" if node.calendar_only else "signal_row"]
+    key = signals.at(node, rows[ledger.holdings["order"]], before_close=False)
+    if node.known == Known.CLOSE and any(leg.timing == "open" for leg in plan.legs):
         late = node.latest_part().text
-        return tallies, [f"The groups are hindsight: '{late}' is known only after the entry."]
-    return tallies, []
+        return key, warning(
+            f"The groups are hindsight: '{late}' is known only after the entry. "
+            "Put prev() round it for groups that you could trade."
+        )
+    return key, None

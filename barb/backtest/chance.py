@@ -11,9 +11,9 @@ import numpy as np
 from barb.backtest import fills
 from barb.backtest.batches import Report, in_batches
 from barb.backtest.engine import Run
-from barb.backtest.orders import in_fill_order, tape_of
+from barb.backtest.orders import with_orders
+from barb.backtest.records import Book
 from barb.market.bars import Floats, Ints
-from barb.market.market import View
 from barb.market.sessions import DAY
 
 MAX_SHIFTS = 1_000
@@ -37,23 +37,23 @@ class ChanceTest:
 
 
 def chance_test(run: Run, report: Report) -> ChanceTest:
-    if len(run.log) < MIN_TRADES:
-        return _too_few(len(run.log), MIN_TRADES, "trades")
-    view, book = run.log.view, run.plan.book
-    calendar = _Calendar(view, book)
+    if len(run.ledger) < MIN_TRADES:
+        return _too_few(len(run.ledger), MIN_TRADES, "trades")
+    book = run.plan.book
+    calendar = _Calendar(run, book)
     if calendar.busy_share >= NEARLY_EVERY_DAY:
         why = f"the entry fires on {calendar.busy_share:.0%} of days, too many to test by shifting"
         return ChanceTest(None, why_none=why)
     test = calendar.test(report)
-    if test.p_value is None or book.exit_opens.min() == fills.NEVER:
+    if test.p_value is None or book.exits.min() == fills.NEVER:
         return test
     # An exit on a condition bends the results of the entries that it was made for more than those
     # of shifted ones, which flatters a dip buyer. So the entry must also pass with a timed exit.
     bars = max(1, round(run.metrics.avg_bars_held) - 1)
     legs = book.legs.copy()
     legs["exit_bars"] = np.minimum(legs["exit_bars"], bars)
-    timed_book = book._replace(legs=legs, exit_opens=np.full_like(book.exit_opens, fills.NEVER))
-    timed = replace(_Calendar(view, timed_book).test(report), timed_exit=bars)
+    timed_book = book._replace(legs=legs, exits=np.full_like(book.exits, fills.NEVER))
+    timed = replace(_Calendar(run, timed_book).test(report), timed_exit=bars)
     return timed if (timed.p_value or 0) > test.p_value else test
 
 
@@ -72,11 +72,10 @@ def _score(pnl: Floats) -> float:
 class _Calendar:
     """Moves a run's orders by whole days (or weeks, for weekly bars), keeping their time of day."""
 
-    def __init__(self, view: View, book: fills.Book) -> None:
-        self.view, self.book = view, book
-        self.tape = tape_of(self.view)
+    def __init__(self, run: Run, book: Book) -> None:
+        self.plan, self.view, self.book = run.plan, run.view, book
         rows, orders = self.view.rows, self.book.orders
-        first, last = view.rows_holding(self.tape.first, self.tape.last)
+        first, last = run.plan.timeline.period_rows
         days, day_of_row = np.unique(rows.day[first : last + 1], return_inverse=True)
         clock = rows.clock[first : last + 1] * rows.size.intraday
         self.days, self.first_row = len(days), first
@@ -85,6 +84,8 @@ class _Calendar:
         self.busy_share = len(np.unique(self.order_moments // DAY)) / self.days
         legs = self.book.legs[orders["leg"]]
         self.sign, self.at_close = legs["sign"], legs["style"] == fills.AT_CLOSE
+        parts = book.parts["unit"].reshape(-1, fills.MAX_PARTS)[:, : book.part_levels.shape[1]]
+        self.part_is_price = (parts == fills.PRICE)[orders["leg"]]
         self.anchor = self._signed_price(orders["row"])
 
     def test(self, report: Report) -> ChanceTest:
@@ -111,6 +112,7 @@ class _Calendar:
         moved_by = self._signed_price(orders["row"]) - self.anchor
         for level in ("price", "stop_price", "target_price"):
             orders[level] += moved_by
-        orders = orders[self.row_moments[places] == moments]  # a short day may lack that bar
-        trades, _ = fills.fill_orders(self.tape, self.book._replace(orders=in_fill_order(orders)))
-        return _score(trades["pnl"])
+        parts = self.book.part_levels + self.part_is_price * moved_by[:, None]
+        kept = self.row_moments[places] == moments  # a short day may lack that bar
+        ledger = self.plan.work(with_orders(self.book, orders[kept], parts[kept]))
+        return _score((ledger.money if self.plan.money_leads else ledger.points).pnl)

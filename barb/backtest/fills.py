@@ -1,8 +1,8 @@
-"""The compiled loop that turns orders into trades. docs/fills.md lists its assumptions.
+"""The compiled loop that turns orders into fills. docs/fills.md lists its assumptions.
 
-Prices here are signed: a short's are negated, so that every trade wants them to rise and one set
-of rules serves both directions. All of it stays in one file because numba's cache only notices
-changes to the file of the function that it stores.
+Prices here are signed, as records.py says, so that one set of rules serves both directions. Time
+runs in moments: 2 * bar is within that base bar, and 2 * bar + 1 is its close. All of it stays in
+one file because numba's cache only notices changes to the file of the function that it stores.
 """
 
 import math
@@ -11,60 +11,63 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 from numba.extending import register_jitable
-from numpy.typing import NDArray
 
+from barb.backtest.records import (
+    Book,
+    Fill,
+    Holding,
+    Leg,
+    Order,
+    Records,
+    State,
+    Tape,
+    blank,
+    viewed,
+)
 from barb.market.bars import Floats, Ints
 
 MARKET, STOP_ORDER, LIMIT_ORDER, AT_CLOSE = range(4)
-POINTS, PERCENT, RISKS = range(3)
-EXIT_REASONS = ("stop", "target", "expression", "timeout", "end", "trailing_stop", "breakeven")
-STOP, TARGET, EXPRESSION, TIMEOUT, END, TRAILING_STOP, BREAKEVEN = range(7)
-WRONG_SIDE, TOO_RISKY, BOTH_EXITS, BOTH_ENTRIES, REFILLED = range(5)
+POINTS, PERCENT, RISKS, PRICE = range(4)
+CONTRACTS, BY_RISK, BY_VALUE = range(3)
+OPEN, WITHIN, CLOSE = range(3)
+EXIT_REASONS = (
+    *("stop", "target", "expression", "timeout", "end"),
+    *("trailing_stop", "breakeven", "daily_loss"),
+)
+ENTRY, STOP, TARGET, EXPRESSION, TIMEOUT, END, TRAILING_STOP, BREAKEVEN, DAILY_LOSS = range(-1, 8)
+WRONG_SIDE, TOO_RISKY, TOO_DEAR, HALTED, BOTH_EXITS, BOTH_ENTRIES, REFILLED, NO_PART = range(8)
+MAX_PARTS = 4
 NEVER = 2**62
-_NONE = -1
+_NONE = -2
 
 
-def _record(ints: str, floats: str) -> np.dtype[np.void]:
-    return np.dtype([*((n, "i8") for n in ints.split()), *((n, "f8") for n in floats.split())])
+class Filled(NamedTuple):
+    fills: Records[Fill]
+    holdings: Records[Holding]
+    counts: Ints  # of what the notes report, indexed by WRONG_SIDE and the like
+    state: State
+    stops: Floats  # the stop as moved after each base bar, if traced; NaN where it stayed
 
 
-# A leg is one strategy of those that share the position.
-LEG = _record(
-    "style stop_unit target_unit trail_unit breakeven_unit exit_bars max_per_day",
-    "sign slippage commission contracts risk",
-)
-# A level that is not set is infinitely far away.
-ORDER = _record("row signal_row leg", "price stop_price target_price stop target trail breakeven")
-# `touched` is the entry before slippage. For the open drawdown, `best_close` is the most that a
-# close showed, and `giveback` the deepest fall from such a close.
-TRADE = _record(
-    "order entry_bar exit_bar bars_held reason",
-    "sign touched entry exit stop target trail breakeven contracts pnl mae mfe best_close giveback",
-)
+class _Desk(NamedTuple):
+    """What the loop writes to."""
 
-Records = NDArray[np.void]
+    state: State
+    fills: Records[Fill]
+    holdings: Records[Holding]
+    counts: Ints
+    part_prices: Floats  # infinite once filled
+    part_sizes: Floats
+    stops: Floats
 
 
-class Tape(NamedTuple):
-    """The session's base bars, and the part of them in which to trade."""
-
-    open: Floats
-    high: Floats
-    low: Floats
-    close: Floats
-    day: NDArray[np.int32]
-    starts: Ints  # each signal bar's first base bar, followed by the number of base bars
-    first: int
-    last: int
-    ticks_per_point: float  # 0 if the tick is unknown
-    noise: float  # prices this close are equal
-
-
-class Book(NamedTuple):
-    legs: Records
-    orders: Records  # by row, then by leg
-    exit_opens: Ints  # [leg]: the base bars at whose open exit_when acts, ascending to NEVER
-    flat_bar: Ints  # [leg, day since the first]: the bar at whose close to be flat
+def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
+    room = min(len(book.orders), 2_000) + 1
+    state, counts = blank(State, 1), np.zeros(NO_PART + 1, dtype=np.int64)
+    stops = np.full(len(tape.open) if trace else 0, np.nan)
+    fills, holdings = blank(Fill, 2 * room + MAX_PARTS), blank(Holding, room)
+    fills, holdings = _work(tape, book, state, fills, holdings, counts, stops)
+    return Filled(viewed(fills, Fill), viewed(holdings, Holding), counts, state[0], stops)
 
 
 # Inlining spares the helpers from counting references to every array on every call.
@@ -72,81 +75,86 @@ inlined = register_jitable(forceinline=True, error_model="numpy")
 
 
 @njit(cache=True, nogil=True)
-def fill_orders(tape: Tape, book: Book) -> tuple[Records, Ints]:
-    """The trades, and counts of what the notes report, indexed by WRONG_SIDE and the like.
-
-    Time runs in moments: 2 * bar is within that base bar, and 2 * bar + 1 is its close.
-    """
-    trades, made = np.empty(min(len(book.orders), 100_000) + 1, dtype=TRADE), 0
-    counts = np.zeros(REFILLED + 1, dtype=np.int64)
+def _work(
+    tape: Tape,
+    book: Book,
+    states: Records[State],
+    fills: Any,
+    holdings: Any,
+    counts: Ints,
+    stops: Floats,
+) -> tuple[Records[Fill], Records[Holding]]:
+    state, part_prices, part_sizes = states[0], np.empty(MAX_PARTS), np.empty(MAX_PARTS)
+    state.day = state.entry_day = state.halted_day = -NEVER
     due = np.empty(len(book.orders), dtype=np.int64)  # when each order can next fill
     filled = np.zeros(len(book.orders), dtype=np.bool_)
-    flat_from, entry_day, entries = 2 * tape.first, tape.day[0], 0
+    flat_from = 2 * tape.first
     first = end = 0  # the orders of one signal bar
-    while first < len(book.orders):
-        while end < len(book.orders) and book.orders[end]["row"] == book.orders[first]["row"]:
+    while first < len(book.orders) and not state.ruined:
+        while end < len(book.orders) and book.orders[end].row == book.orders[first].row:
             due[end], end = 0, end + 1
         now = NEVER
         for place in range(first, end):
-            earliest = max(due[place], flat_from)
-            due[place] = _next_fill(tape, book, book.orders[place], earliest, entry_day, entries)
+            due[place] = _next_fill(tape, book, state, place, max(due[place], flat_from))
             now = min(now, due[place])
         if now == NEVER:
             first = end
             continue
 
-        if made == len(trades):
-            trades = np.concatenate((trades, trades))
-        trade, bar = trades[made], now // 2
+        if state.fills + 2 + MAX_PARTS > len(fills):
+            fills = np.concatenate((fills, fills))
+        if state.trades == len(holdings):
+            holdings = np.concatenate((holdings, holdings))
+        desk = _Desk(state, fills, holdings, counts, part_prices, part_sizes, stops)
         place, guessed = _first_to_fill(tape, book, due, first, end, now)
-        refusal = _enter(tape, book, place, bar, trade)
+        refusal = _enter(tape, book, desk, place, now // 2)
         if refusal != _NONE:
             counts[refusal] += 1
-            due[place] = NEVER
+            due[place] = due[place] if refusal == HALTED else NEVER
             continue
-        counts[BOTH_EXITS] += _hold(tape, book, trade)
         counts[BOTH_ENTRIES] += guessed
         counts[REFILLED] += filled[place]
-        made, filled[place] = made + 1, True
-        entry_day, entries = tape.day[bar], entries + 1 if tape.day[bar] == entry_day else 1
-        flat_from = 2 * trade["exit_bar"] + (trade["reason"] != EXPRESSION)
-    return trades[:made], counts
+        filled[place] = True
+        flat_from = _hold(tape, book, desk, now)
+    return fills[: state.fills], holdings[: state.trades]
 
 
 @inlined
-def _next_fill(
-    tape: Tape, book: Book, order: Any, earliest: int, entry_day: int, entries: int
-) -> int:
+def _next_fill(tape: Tape, book: Book, state: State, place: int, earliest: int) -> int:
     """The first moment, from `earliest` to the end of its signal bar, at which the order fills."""
-    leg = book.legs[order["leg"]]
-    at_close = leg["style"] == AT_CLOSE
-    first, end = tape.starts[order["row"]], tape.starts[order["row"] + 1]
+    order = book.orders[place]
+    leg = book.legs[order.leg]
+    at_close = leg.style == AT_CLOSE
+    first = int(tape.starts[order.row]) + leg.delay
+    end = int(tape.ends[order.row]) if order.row < len(tape.ends) else tape.last + 1
     if at_close:
         first = end - 1
-    elif leg["style"] == MARKET:
-        end = first + 1
+    elif leg.style == MARKET:
+        end = min(end, first + 1)
     for bar in range(max(first, (earliest + 1 - at_close) // 2), end):
         day = tape.day[bar]
-        in_time = bar + at_close <= min(book.flat_bar[order["leg"], day - tape.day[0]], tape.last)
-        allowed = in_time and (day != entry_day or entries < leg["max_per_day"])
-        if allowed and not math.isnan(_entry_price(tape, leg, order, bar)):
-            return int(2 * bar + at_close)
+        in_time = bar + at_close <= min(book.flat_bar[order.leg, day - tape.day[0]], tape.last)
+        used_up = day == state.entry_day and state.entries >= leg.max_per_day
+        shut = day == state.halted_day or (len(tape.outside) > 0 and tape.outside[bar])
+        if in_time and not (used_up or shut or math.isnan(_entry_price(tape, book, order, bar))):
+            return 2 * bar + at_close
     return NEVER
 
 
 @inlined
-def _entry_price(tape: Tape, leg: Any, order: Any, bar: int) -> float:
+def _entry_price(tape: Tape, book: Book, order: Order, bar: int) -> float:
     """Where the order would fill in this bar, before slippage; NaN if it would not."""
-    sign: float = leg["sign"]
-    opened: float = sign * tape.open[bar]
-    high, low = sign * tape.high[bar], sign * tape.low[bar]
-    if leg["style"] == STOP_ORDER:
-        level = _round_up(order["price"], tape.ticks_per_point)
+    leg = book.legs[order.leg]
+    opened: float = leg.sign * tape.open[bar]
+    high, low = leg.sign * tape.high[bar], leg.sign * tape.low[bar]
+    if leg.style == STOP_ORDER:
+        level = _round_up(order.price, _ticks_at(tape, book, bar))
         return max(opened, level) if max(high, low) >= level - tape.noise else math.nan
-    if leg["style"] == LIMIT_ORDER:
-        level = _round_down(order["price"], tape.ticks_per_point)
-        return min(opened, level) if min(high, low) <= level + tape.noise else math.nan
-    return sign * float(tape.close[bar]) if leg["style"] == AT_CLOSE else opened
+    if leg.style == LIMIT_ORDER:
+        level = _round_down(order.price, _ticks_at(tape, book, bar))
+        reached = min(high, low) <= level - book.through + tape.noise
+        return min(opened, level) if reached else math.nan
+    return leg.sign * float(tape.close[bar]) if leg.style == AT_CLOSE else opened
 
 
 @inlined
@@ -160,10 +168,10 @@ def _first_to_fill(
     for place in range(first, end):
         if due[place] != now:
             continue
-        leg = book.legs[book.orders[place]["leg"]]
-        price = leg["sign"] * _entry_price(tape, leg, book.orders[place], bar)
-        gain = leg["sign"] * (tape.close[bar] - price)
-        if leg["style"] == AT_CLOSE or abs(price - tape.open[bar]) <= tape.noise:
+        leg = book.legs[book.orders[place].leg]
+        price = leg.sign * _entry_price(tape, book, book.orders[place], bar)
+        gain = leg.sign * (tape.close[bar] - price)
+        if leg.style == AT_CLOSE or abs(price - tape.open[bar]) <= tape.noise:
             return place, False
         if tape.open[bar] < price < above_price:
             above, above_price, above_gain = place, price, gain
@@ -174,113 +182,342 @@ def _first_to_fill(
     # Both sides were touched, in an unknown order: take the one that is worse off at the close.
     if abs(above_gain - below_gain) <= tape.noise:
         return min(above, below), True
-    return (above if above_gain < below_gain else below), True
+    return (above if (above_gain < below_gain) != book.high_first else below), True
 
 
 @inlined
-def _enter(tape: Tape, book: Book, place: int, bar: int, trade: Any) -> int:
-    """Work out a trade's fill, levels and size. Returns why it must be skipped, if it must."""
-    order, ticks = book.orders[place], tape.ticks_per_point
-    leg = book.legs[order["leg"]]
-    touched = _entry_price(tape, leg, order, bar)
-    fill = touched + (0 if leg["style"] == LIMIT_ORDER else leg["slippage"])
-    trail = _points(order["trail"], leg["trail_unit"], fill, 0.0)
-    stop_distance = min(trail, _points(order["stop"], leg["stop_unit"], fill, 0.0))
-    stop = _round_down(max(order["stop_price"], fill - stop_distance), ticks)
-    target_distance = _points(order["target"], leg["target_unit"], fill, fill - stop)
-    target = _round_up(min(order["target_price"], fill + target_distance), ticks)
-    breakeven = _points(order["breakeven"], leg["breakeven_unit"], fill, fill - stop)
-    if not min(stop_distance, target_distance, fill - stop, target - fill, breakeven) > tape.noise:
+def _enter(tape: Tape, book: Book, desk: _Desk, place: int, bar: int) -> int:
+    """Open a trade with its levels and size. Returns why it must be skipped, if it must."""
+    order, state, ticks = book.orders[place], desk.state, _ticks_at(tape, book, bar)
+    leg = book.legs[order.leg]
+    touched = _entry_price(tape, book, order, bar)
+    slippage = 0.0 if leg.style == LIMIT_ORDER else leg.slippage
+    fill = touched + slippage
+    value = _traded(tape, leg, fill, bar)
+    trail = _points(order.trail, leg.trail_unit, value, 0.0)
+    stop_distance = min(trail, _points(order.stop, leg.stop_unit, value, 0.0))
+    stop = _round_down(max(order.stop_price, fill - stop_distance), ticks)
+    target_distance = _points(order.target, leg.target_unit, value, fill - stop)
+    target = _round_up(min(order.target_price, fill + target_distance), ticks)
+    breakeven = _points(order.breakeven, leg.breakeven_unit, value, fill - stop)
+    nearest = min(stop_distance, target_distance, fill - stop, target - fill, breakeven)
+    for n in range(leg.parts):
+        level, unit = book.part_levels[place, n], book.parts[order.leg * MAX_PARTS + n].unit
+        distance = level - fill if unit == PRICE else _points(level, unit, value, fill - stop)
+        desk.part_prices[n], nearest = _round_up(fill + distance, ticks), min(nearest, distance)
+    if not nearest > tape.noise:
         return WRONG_SIDE
-    affordable = np.floor(leg["risk"] / (fill - stop) + 1e-9)
-    trade["contracts"] = affordable if leg["risk"] > 0 else leg["contracts"]
-    trade["order"], trade["entry_bar"], trade["sign"] = place, bar, leg["sign"]
-    trade["touched"], trade["entry"], trade["stop"], trade["target"] = touched, fill, stop, target
-    trade["trail"], trade["breakeven"] = trail, breakeven
-    return _NONE if trade["contracts"] >= 1 else TOO_RISKY
+    quantity = _size(leg, book.capital + state.pnl, value, fill - stop)
+    if not 0 < quantity < math.inf:
+        return TOO_RISKY if leg.sizing == BY_RISK else TOO_DEAR
+
+    if tape.day[bar] != state.day:
+        state.day, state.day_start = tape.day[bar], state.pnl
+    charged = quantity * commission(tape, leg, fill, bar)
+    room = book.loss_limit + state.pnl - charged - state.day_start
+    if _loss_stop(tape, leg, fill, room / quantity, bar, ticks) > fill - tape.noise:
+        state.halted_day = state.day
+        return HALTED
+
+    state.entries = state.entries + 1 if state.day == state.entry_day else 1
+    state.entry_day, state.sign, state.ticks = state.day, leg.sign, ticks
+    state.touched, state.entry, state.held, state.banked = touched, fill, quantity, 0.0
+    state.stop, state.stop_reason = stop, STOP
+    state.trail, state.trail_row, state.breakeven = trail, order.row, breakeven
+    holding = desk.holdings[state.trades]
+    holding.order, holding.entry, holding.stop, holding.target = place, state.fills, stop, target
+    holding.lowest = holding.highest = fill
+    holding.trough = holding.peak = holding.giveback = 0.0
+    _size_parts(book, desk, order)
+    inside = abs(touched - leg.sign * tape.open[bar]) > tape.noise
+    phase = CLOSE if leg.style == AT_CLOSE else WITHIN if inside else OPEN
+    _record(desk, bar, phase, ENTRY, fill, quantity, slippage, charged)
+    return _NONE
 
 
 @inlined
-def _hold(tape: Tape, book: Book, trade: Any) -> bool:
-    """Follow a trade bar by bar to its exit. Returns whether that bar touched stop and target."""
-    order = book.orders[trade["order"]]
-    leg = book.legs[order["leg"]]
-    sign, fill, target, noise = trade["sign"], trade["entry"], trade["target"], tape.noise
-    ahead, behind = (tape.high, tape.low) if sign > 0 else (tape.low, tape.high)
-    entry_bar, exit_opens = trade["entry_bar"], book.exit_opens[order["leg"]]
-    exit_open = exit_opens[np.searchsorted(exit_opens, entry_bar + 1)]
-    last_bar, last_reason = _deadline(tape, book, order, entry_bar)
-    stop, stop_reason = trade["stop"], STOP
-    stop_moves = trade["trail"] < math.inf or trade["breakeven"] < math.inf
-    best = worst = best_close = fill
-    giveback, reason, both = 0.0, _NONE, False
-    bar = entry_bar + (leg["style"] == AT_CLOSE)
-    while True:
-        here = np.uint64(bar)  # an unsigned index needs no check for counting from the end
-        high, low, closed = sign * ahead[here], sign * behind[here], sign * tape.close[here]
-        touches = low <= stop + noise or high >= target - noise
-        if touches or not entry_bar < bar < min(exit_open, last_bar):  # most bars do neither
-            opened, price = sign * tape.open[here], closed
-            if bar == entry_bar and abs(opened - trade["touched"]) > noise:
-                # Filled inside the bar, whose high may have come before a limit order filled.
-                opened, high = trade["touched"], closed if leg["style"] == LIMIT_ORDER else high
-            if opened <= stop + noise:
-                reason, price, high, low = stop_reason, opened, opened, opened
-            elif opened >= target - noise:
-                reason, price, high, low = TARGET, opened, opened, opened
-            elif bar == exit_open:
-                reason, price, high, low = EXPRESSION, opened, opened, opened
-            elif low <= stop + noise:
-                both = high >= target - noise
-                reason, price, high, low = stop_reason, stop, opened, stop
-            elif high >= target - noise:
-                reason, price, high = TARGET, target, target
-            elif bar == last_bar:
-                reason = last_reason
+def _size(leg: Leg, equity: float, value: float, risk: float) -> float:
+    if leg.sizing == CONTRACTS:
+        return leg.amount
+    amount = leg.amount * equity if leg.of_equity else leg.amount
+    quantity = amount / (risk if leg.sizing == BY_RISK else value)
+    return float(np.floor(quantity + 1e-9)) if leg.whole else quantity
 
-        best, worst, giveback = max(best, high), min(worst, low), max(giveback, best_close - low)
-        if reason != _NONE:
-            break
-        best_close = max(best_close, closed)
-        if stop_moves:
-            stop, stop_reason = _moved_stop(tape, trade, best, stop, stop_reason)
+
+@inlined
+def _size_parts(book: Book, desk: _Desk, order: Order) -> None:
+    leg, left_out = book.legs[order.leg], False
+    for n in range(leg.parts):
+        size = desk.state.held * book.parts[order.leg * MAX_PARTS + n].share
+        desk.part_sizes[n] = np.floor(size + 1e-9) if leg.whole else size
+        if desk.part_sizes[n] == 0:
+            desk.part_prices[n], left_out = math.inf, True
+    desk.counts[NO_PART] += left_out
+
+
+@inlined
+def _hold(tape: Tape, book: Book, desk: _Desk, entered: int) -> int:
+    """Follow a trade to its exit. Returns the first moment at which the next may enter."""
+    state, entry_bar = desk.state, entered // 2
+    holding = desk.holdings[state.trades]
+    order = book.orders[holding.order]
+    leg, exits = book.legs[order.leg], book.exits[order.leg]
+    last, last_reason = _deadline(tape, book, order, entry_bar)
+    by_condition = int(exits[np.searchsorted(exits, entered + 1)])
+    if by_condition <= last:
+        last, last_reason = by_condition, EXPRESSION
+    equity = book.capital + state.pnl
+    watchful = book.loss_limit < math.inf or leg.rolling
+    bar = (entered + 1) // 2
+    while state.held > 0:
+        if bar > entry_bar and not watchful:
+            bar = _coast(tape, book, desk, leg, bar, last // 2)
+        if tape.day[bar] != state.day:
+            state.day = tape.day[bar]
+            state.day_start = state.pnl + state.held * (
+                leg.sign * tape.close[bar - 1] - state.entry
+            )
+        _work_bar(tape, book, desk, order, bar, bar == entry_bar, last, last_reason)
         bar += 1
 
-    rows_in_reach = tape.starts[order["row"] : order["row"] + bar - entry_bar + 1]
-    trade["bars_held"] = np.searchsorted(rows_in_reach, bar + 1)
-    trade["exit_bar"], trade["reason"] = bar, reason
-    trade["exit"] = price - (0 if reason == TARGET else leg["slippage"])
-    trade["pnl"] = trade["exit"] - fill - leg["commission"]
-    trade["mfe"], trade["mae"] = best - fill, fill - worst
-    trade["best_close"], trade["giveback"] = best_close - fill, giveback
-    return both
+    left = desk.fills[state.fills - 1]
+    rows_in_reach = tape.starts[order.row : order.row + left.bar - entry_bar + 1]
+    holding.bars_held = int(np.searchsorted(rows_in_reach, left.bar + 1))
+    state.trades += 1
+    state.ruined = min(equity + holding.trough, book.capital + state.pnl) <= tape.noise
+    if left.reason == DAILY_LOSS:
+        state.halted_day = state.day
+        desk.counts[HALTED] += 1
+    return last if left.reason == EXPRESSION else 2 * left.bar + 1
 
 
 @inlined
-def _deadline(tape: Tape, book: Book, order: Any, bar: int) -> tuple[int, int]:
-    """The bar at whose close the trade leaves if nothing else happens first, and why."""
-    leg = book.legs[order["leg"]]
-    timeout = book.flat_bar[order["leg"], tape.day[bar] - tape.day[0]]
-    row_after = order["row"] + leg["exit_bars"] + (leg["style"] == AT_CLOSE)
-    if row_after < len(tape.starts):
-        timeout = min(timeout, tape.starts[row_after] - 1)
-    return (timeout, TIMEOUT) if timeout <= tape.last else (tape.last, END)
+def _deadline(tape: Tape, book: Book, order: Order, bar: int) -> tuple[int, int]:
+    """The close at which the trade leaves if nothing else happens first, and why."""
+    leg = book.legs[order.leg]
+    timeout = int(book.flat_bar[order.leg, tape.day[bar] - tape.day[0]])
+    last_row = order.row + leg.exit_bars - (leg.style != AT_CLOSE)
+    if last_row < len(tape.ends):
+        timeout = min(timeout, tape.ends[last_row] - 1)
+    return (2 * timeout + 1, TIMEOUT) if timeout <= tape.last else (2 * tape.last + 1, END)
 
 
 @inlined
-def _moved_stop(tape: Tape, trade: Any, best: float, stop: float, why: int) -> tuple[float, int]:
-    even = _round_down(trade["entry"], tape.ticks_per_point)
-    if best - trade["entry"] >= trade["breakeven"] - tape.noise and even > stop + tape.noise:
-        stop, why = even, BREAKEVEN
-    trailed = _round_down(best - trade["trail"], tape.ticks_per_point)
-    return (trailed, TRAILING_STOP) if trailed > stop + tape.noise else (stop, why)
+def _coast(tape: Tape, book: Book, desk: _Desk, leg: Leg, bar: int, until: int) -> int:
+    """Pass over the bars in which nothing fills and no stop moves, which are most of them."""
+    state, sign = desk.state, leg.sign
+    holding = desk.holdings[state.trades]
+    ahead, behind = (tape.high, tape.low) if sign > 0 else (tape.low, tape.high)
+    floor = state.stop + tape.noise
+    ceiling = _ceiling(desk, leg) + book.through - tape.noise
+    if min(state.trail, state.breakeven) < math.inf:
+        ceiling = min(ceiling, holding.highest)
+    lowest, highest, top_close, fall = math.inf, -math.inf, -math.inf, 0.0
+    while bar < until:
+        here = np.uint64(bar)  # an unsigned index needs no check for counting from the end
+        high, low = sign * ahead[here], sign * behind[here]
+        if low <= floor or high >= ceiling:
+            break
+        lowest, highest, fall = min(lowest, low), max(highest, high), max(fall, top_close - low)
+        top_close = max(top_close, sign * tape.close[here])
+        bar += 1
+    if lowest < math.inf:
+        _note_range(state, holding, lowest, highest)
+        holding.giveback = max(holding.giveback, state.held * fall)
+        holding.peak = max(holding.peak, _open_pnl(state, top_close))
+    return bar
 
 
 @inlined
-def _points(distance: float, unit: int, fill: float, risk: float) -> float:
+def _work_bar(
+    tape: Tape, book: Book, desk: _Desk, order: Order, bar: int, first: bool, last: int, why: int
+) -> None:
+    """One base bar of a trade, as a path: its open, its worse end, its better end, its close."""
+    state, leg = desk.state, book.legs[order.leg]
+    holding, sign = desk.holdings[state.trades], leg.sign
+    opened, closed = sign * tape.open[bar], sign * tape.close[bar]
+    high, low = sign * tape.high[bar], sign * tape.low[bar]
+    high, low = max(high, low), min(high, low)
+    if first and abs(opened - state.touched) > tape.noise:
+        # Filled inside the bar, one of whose ends may have come before the fill.
+        opened = state.touched
+        if leg.style == LIMIT_ORDER and not book.high_first:
+            high = closed
+        elif leg.style == STOP_ORDER and book.high_first:
+            low = closed
+
+    worst, best = math.inf, -math.inf
+    for step in range(4):
+        at_high = step == (1 if book.high_first else 2)
+        price = opened if step == 0 else closed if step == 3 else high if at_high else low
+        phase = OPEN if step == 0 else CLOSE if step == 3 else WITHIN
+        if phase == CLOSE or (step == 2 and book.high_first):
+            _move_stop(tape, book, desk, order, bar, phase == CLOSE)
+        due = why if phase != WITHIN and last == 2 * bar + (phase == CLOSE) else _NONE
+        stopped = _reach(tape, book, desk, leg, bar, phase, price, due)
+        reached = _open_pnl(state, price)
+        worst, best = min(worst, reached), max(best, reached)
+        if state.held == 0:
+            both = stopped and phase == WITHIN and high >= _ceiling(desk, leg) - tape.noise
+            desk.counts[BOTH_EXITS] += both
+            break
+
+    latest = desk.fills[state.fills - 1]
+    if latest.bar == bar:
+        latest.worst, latest.best = worst, best
+    if state.held > 0:
+        holding.peak = max(holding.peak, _open_pnl(state, closed))
+
+
+@inlined
+def _reach(
+    tape: Tape, book: Book, desk: _Desk, leg: Leg, bar: int, phase: int, price: float, due: int
+) -> bool:
+    """Fill what the move to this price fills, and an exit that is due. Returns if a stop did."""
+    state, holding = desk.state, desk.holdings[desk.state.trades]
+    while state.held > 0:
+        room = book.loss_limit + state.pnl - state.day_start
+        loss_stop = _loss_stop(tape, leg, state.entry, room / state.held, bar, state.ticks)
+        floor, ceiling = max(state.stop, loss_stop), _ceiling(desk, leg)
+        reason, level, size = due, price, state.held
+        stopped = phase != CLOSE and price <= floor + tape.noise
+        if stopped:
+            reason = DAILY_LOSS if loss_stop > state.stop + tape.noise else state.stop_reason
+            level = price if phase == OPEN else floor
+        elif phase != CLOSE and price >= ceiling + book.through - tape.noise:
+            reason, level = TARGET, price if phase == OPEN else ceiling
+            if ceiling < holding.target:
+                size = _take_part(desk, ceiling)
+        _note_range(state, holding, level, level)
+        if reason == _NONE:
+            break
+        slippage = 0.0 if reason == TARGET else leg.slippage
+        charged = size * commission(tape, leg, level - slippage, bar)
+        state.banked += size * (level - state.entry)
+        state.held -= size
+        _record(desk, bar, phase, reason, level - slippage, size, slippage, charged)
+        if stopped:
+            return True
+    return False
+
+
+@inlined
+def _ceiling(desk: _Desk, leg: Leg) -> float:
+    """The nearest target, of a part or of the whole."""
+    ceiling = desk.holdings[desk.state.trades].target
+    for n in range(leg.parts):
+        ceiling = min(ceiling, desk.part_prices[n])
+    return ceiling
+
+
+@inlined
+def _take_part(desk: _Desk, price: float) -> float:
+    n = 0
+    while desk.part_prices[n] != price:
+        n += 1
+    desk.part_prices[n] = math.inf
+    is_last = desk.part_sizes[n] >= desk.state.held * (1 - 1e-9)
+    return desk.state.held if is_last else float(desk.part_sizes[n])
+
+
+@inlined
+def _record(
+    desk: _Desk,
+    bar: int,
+    phase: int,
+    reason: int,
+    price: float,
+    quantity: float,
+    slippage: float,
+    charged: float,
+) -> None:
+    state, fill = desk.state, desk.fills[desk.state.fills]
+    fill.trade, fill.bar, fill.phase, fill.reason = state.trades, bar, phase, reason
+    fill.price, fill.quantity, fill.held = state.sign * price, quantity, state.sign * state.held
+    fill.commission, fill.slippage = charged, quantity * slippage
+    fill.pnl = quantity * (price - state.entry) - charged
+    fill.worst = fill.best = _open_pnl(state, price)
+    state.pnl += fill.pnl
+    state.fills += 1
+
+
+@inlined
+def _open_pnl(state: State, price: float) -> float:
+    return state.banked + state.held * (price - state.entry)
+
+
+@inlined
+def _note_range(state: State, holding: Holding, low: float, high: float) -> None:
+    holding.lowest, holding.highest = min(holding.lowest, low), max(holding.highest, high)
+    holding.trough = min(holding.trough, _open_pnl(state, low))
+    holding.giveback = max(holding.giveback, holding.peak - _open_pnl(state, low))
+
+
+@inlined
+def _move_stop(tape: Tape, book: Book, desk: _Desk, order: Order, bar: int, closed: bool) -> None:
+    state, leg = desk.state, book.legs[order.leg]
+    if min(state.trail, state.breakeven) == math.inf:
+        return
+    best = desk.holdings[state.trades].highest
+    if leg.rolling and leg.trail_unit == PERCENT:
+        state.trail = _points(order.trail, PERCENT, _traded(tape, leg, best, bar), 0.0)
+    finished = min(len(tape.ends), book.trails.shape[1]) if closed and leg.rolling else 0
+    while state.trail_row < finished and tape.ends[state.trail_row] <= bar + 1:
+        if book.trails[order.leg, state.trail_row] > 0:
+            state.trail = book.trails[order.leg, state.trail_row]
+        state.trail_row += 1
+    even = _round_down(state.entry, state.ticks)
+    if best - state.entry >= state.breakeven - tape.noise and even > state.stop + tape.noise:
+        state.stop, state.stop_reason = even, BREAKEVEN
+    trailed = _round_down(best - state.trail, state.ticks)
+    if trailed > state.stop + tape.noise:
+        state.stop, state.stop_reason = trailed, TRAILING_STOP
+    if len(desk.stops) > 0:
+        desk.stops[bar] = state.sign * state.stop
+
+
+@inlined
+def _loss_stop(tape: Tape, leg: Leg, entry: float, room: float, bar: int, ticks: float) -> float:
+    """The lowest price at which leaving loses at most `room` a contract, commission included."""
+    if room == math.inf:
+        return -math.inf
+    price = entry - room
+    for _ in range(4):  # a percent commission depends on the price
+        price = entry - room + commission(tape, leg, price, bar)
+    return _round_up(price, ticks)
+
+
+@inlined
+def commission(tape: Tape, leg: Leg, price: float, bar: int) -> float:
+    """In points a contract, for a fill at this signed price."""
+    if leg.commission_rate == 0:
+        return leg.commission
+    return leg.commission_rate * _traded(tape, leg, price, bar)
+
+
+@inlined
+def _traded(tape: Tape, leg: Leg, price: float, bar: int) -> float:
+    """What a signed price really was, before later rolls shifted it."""
+    rolls_passed = np.searchsorted(tape.roll_bars, bar + 1) if len(tape.roll_bars) > 0 else 0
+    return abs(leg.sign * price - float(tape.shifts[rolls_passed]))
+
+
+@inlined
+def _points(distance: float, unit: int, value: float, risk: float) -> float:
     if unit == PERCENT:
-        return abs(fill) * distance / 100
+        return value * distance / 100
     return risk * distance if unit == RISKS else distance
+
+
+@inlined
+def _ticks_at(tape: Tape, book: Book, bar: int) -> float:
+    """Ticks a point; 0 where a price is so few ticks that it must be adjusted for splits."""
+    opened = abs(float(tape.open[bar])) * book.ticks_per_point
+    if opened >= 1_000:
+        return book.ticks_per_point
+    before = abs(float(tape.close[max(bar - 1, 0)])) * book.ticks_per_point
+    on_ticks = max(abs(opened - np.rint(opened)), abs(before - np.rint(before))) < 1e-3
+    return book.ticks_per_point if on_ticks and opened >= 20 else 0.0
 
 
 @inlined

@@ -2,16 +2,22 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
-from barb.backtest.trades import TradeLog
-from barb.market.bars import Flags, Floats, run_starts
+from barb.backtest.ledger import Equity, Ledger
+from barb.backtest.returns import percent_figures
+from barb.market.bars import Flags, Floats
 
 
 @dataclass(frozen=True)
 class BacktestMetrics:
-    """In points a contract. The money figures are None where the point value is unknown."""
+    """In points a contract unless named otherwise.
+
+    Those in money are None where the point value is unknown and the size is fixed. Those on the
+    capital are None without it.
+    """
 
     total_trades: int
     winning_trades: int
@@ -34,93 +40,84 @@ class BacktestMetrics:
     max_drawdown_money: float | None = None
     open_drawdown_money: float | None = None
     worst_day_money: float | None = None
+    marked_drawdown: float = 0.0
+    exposure_pct: float = 0.0
+    marked_drawdown_money: float | None = None
+    gross_profit_money: float | None = None
+    gross_loss_money: float | None = None
+    profit_factor_money: float | None = None
+    avg_win_money: float | None = None
+    avg_loss_money: float | None = None
+    expectancy_money: float | None = None
+    recovery_factor_money: float | None = None
+    return_pct: float | None = None
+    cagr_pct: float | None = None
+    max_drawdown_pct: float | None = None
+    sharpe: float | None = None
+    sortino: float | None = None
+    benchmark_return_pct: float | None = None
+    benchmark_cagr_pct: float | None = None
+    benchmark_max_drawdown_pct: float | None = None
 
 
 @dataclass(frozen=True)
-class Tally:
-    """Some of the trades: those of a year, an exit reason or a group."""
+class Outcome:
+    """The figures that have the same form in points and in money."""
 
-    label: str
-    trades: int
-    wins: int
-    losses: int
-    pnl: float
+    gross_profit: float
+    gross_loss: float
+    profit_factor: float
+    avg_win: float
+    avg_loss: float
+    total_pnl: float
+    expectancy: float
+    max_drawdown: float
+    marked_drawdown: float
+    open_drawdown: float
+    recovery_factor: float
 
     @classmethod
-    def of(cls, label: str, pnl: Floats) -> "Tally":
-        return cls(label, len(pnl), int((pnl > 0).sum()), int((pnl < 0).sum()), total(pnl))
+    def of(cls, equity: Equity) -> Self:
+        pnl, total, max_drawdown = equity.pnl, equity.total, equity.closed_drawdown
+        wins, losses = pnl[pnl > 0], pnl[pnl < 0]
+        won, lost = equity.figure(wins.sum()), equity.figure(losses.sum())
+        return cls(
+            gross_profit=won,
+            gross_loss=lost,
+            profit_factor=ratio(won, -lost),
+            avg_win=won / max(len(wins), 1),
+            avg_loss=lost / max(len(losses), 1),
+            total_pnl=total,
+            expectancy=total / max(len(pnl), 1),
+            max_drawdown=max_drawdown,
+            marked_drawdown=equity.marked_drawdown,
+            open_drawdown=equity.open_drawdown,
+            recovery_factor=ratio(total, max_drawdown),
+        )
 
-    @property
-    def win_rate(self) -> float:
-        return 100 * self.wins / self.trades
 
-
-def total(pnl: Floats) -> float:
-    return round(float(pnl.sum()), 9) + 0.0
-
-
-def drawdowns(pnl: Floats) -> Floats:
-    """How far the running total is under its peak after each trade, from a start of 0."""
-    equity = np.cumsum(pnl, axis=-1)
-    return np.round(np.maximum.accumulate(np.maximum(equity, 0), axis=-1) - equity, 9)
-
-
-def measure(log: TradeLog) -> BacktestMetrics:
-    pnl, count = log.pnl, max(len(log), 1)
-    wins, losses = pnl[pnl > 0], pnl[pnl < 0]
-    max_drawdown = float(drawdowns(pnl).max(initial=0))
+def measure(ledger: Ledger, in_money: bool, held: Floats | None) -> BacktestMetrics:
+    """`held` is the curve of buying and holding, if there is one."""
+    pnl, count = ledger.points.pnl, max(len(ledger), 1)
+    wins, losses = pnl > 0, pnl < 0
+    figures: dict[str, Any] = vars(Outcome.of(ledger.points)) | percent_figures(ledger, held)
+    if in_money:
+        figures |= {f"{name}_money": v for name, v in vars(Outcome.of(ledger.money)).items()}
+        figures["worst_day_money"] = float(ledger.money.daily.min())
     return BacktestMetrics(
-        total_trades=len(log),
-        winning_trades=len(wins),
-        losing_trades=len(losses),
-        win_rate=100 * len(wins) / count,
-        gross_profit=total(wins),
-        gross_loss=total(losses),
-        profit_factor=_ratio(total(wins), -total(losses)),
-        avg_win=total(wins) / max(len(wins), 1),
-        avg_loss=total(losses) / max(len(losses), 1),
-        total_pnl=total(pnl),
-        expectancy=total(pnl) / count,
-        max_drawdown=max_drawdown,
-        recovery_factor=_ratio(total(pnl), max_drawdown),
-        avg_bars_held=float(log.records["bars_held"].sum()) / count,
-        max_consecutive_wins=_longest_run(pnl > 0),
-        max_consecutive_losses=_longest_run(pnl < 0),
-        open_drawdown=_open_drawdown(log, 1.0),
-        **_in_money(log),
+        total_trades=len(ledger),
+        winning_trades=int(wins.sum()),
+        losing_trades=int(losses.sum()),
+        win_rate=100 * int(wins.sum()) / count,
+        avg_bars_held=float(ledger.holdings["bars_held"].sum()) / count,
+        max_consecutive_wins=_longest_run(wins),
+        max_consecutive_losses=_longest_run(losses),
+        exposure_pct=100 * ledger.exposure,
+        **figures,
     )
 
 
-def _in_money(log: TradeLog) -> dict[str, float]:
-    if (per_point := log.money_per_point) is None:
-        return {}
-    money = log.pnl * per_point
-    by_day = np.add.reduceat(money, run_starts(log.exit_day)[:-1]) if len(log) else np.zeros(1)
-    figures = {
-        "total_pnl_money": money.sum(),
-        "max_drawdown_money": drawdowns(money).max(initial=0),
-        "open_drawdown_money": _open_drawdown(log, per_point),
-        "worst_day_money": by_day.min(),
-    }
-    return {name: round(float(figure), 6) for name, figure in figures.items()}
-
-
-def _open_drawdown(log: TradeLog, scale: Floats | float) -> float:
-    """The deepest fall from the equity at any base bar's close to a later bar's worst price."""
-    after = np.cumsum(log.pnl * scale)
-    before = after - log.pnl * scale
-    high_within = before + log.records["best_close"] * scale
-    peak_after = np.maximum.accumulate(np.maximum(np.maximum(high_within, after), 0))
-    peak_before = np.append(0, peak_after)[:-1]
-    falls = (
-        peak_before - (before - log.records["mae"] * scale),
-        log.records["giveback"] * scale,
-        peak_after - after,
-    )
-    return round(float(np.max(falls, initial=0)), 9)
-
-
-def _ratio(profit: float, cost: float) -> float:
+def ratio(profit: float, cost: float) -> float:
     if cost > 0:
         return profit / cost
     return math.inf if profit > 0 else 0.0

@@ -20,7 +20,7 @@ from barb.market.bars import Floats, Ints
 from barb.market.market import View
 from barb.notes import counted
 
-Fill = Literal["open", "next_open", "close"]  # of the signal bar
+Timing = Literal["open", "next_open", "close"]  # of the signal bar
 
 # Holes and half days make another symbol's bar late now and then; other hours make it so always.
 _SHARE_THAT_MAY_BE_LATE = 0.1
@@ -49,11 +49,13 @@ class Signals:
             lambda node, early, fill: _in_time(as_at_open(node) if early else node, fill, scope)
         )
 
-    def rows_where(self, node: Node, fill: Fill | None = None) -> Ints:
+    def rows_where(self, node: Node, fill: Timing | None = None) -> Ints:
         """Where a condition holds. By default its order fills at the first open that knows it."""
         return self._rows(node, fill or ("open" if node.known == Known.OPEN else "next_open"))
 
-    def at(self, node: Node, rows: Ints, *, before_close: bool, fill: Fill | None = None) -> Values:
+    def at(
+        self, node: Node, rows: Ints, *, before_close: bool, fill: Timing | None = None
+    ) -> Values:
         """The node on these signal bars, as known at their close or else at their open."""
         fill = fill or ("open" if before_close else "next_open")
         return Values(self._levels(node, before_close, fill)[rows], node.kind)
@@ -73,7 +75,7 @@ def _checked(text: str, wanted: Accepts | None, scope: Scope) -> Node:
     return node
 
 
-def _in_time(node: Node, fill: Fill, scope: Scope) -> Floats:
+def _in_time(node: Node, fill: Timing, scope: Scope) -> Floats:
     """The node's values, but for those that another symbol had not yet made by the fill."""
     values = evaluate(node, scope)
     if not node.other_symbols:

@@ -1,31 +1,44 @@
 """What a strategy may say."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from barb.backtest.amounts import MoneyOrPercent, Points, Share, not_a_switch, share_in
+from barb.backtest.fills import MAX_PARTS
 from barb.errors import BarbError, FieldError, in_field
 from barb.requests import COMMON, CONDITION, EXPRESSION, PRICE, Request
 
 MAX_STRATEGIES = 8
 MAX_WHOLE = 1_000_000
-MAX_AMOUNT = 1e12
 
+_EXPRESSIONS = (
+    *("entry", "entry_stop", "entry_limit", "exit_when", "stop_loss", "stop_price"),
+    *("take_profit", "exit_target", "trailing_stop", "breakeven_after"),
+)
 
-def _not_a_switch(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise BarbError("This takes a number, not true or false.")
-    return value
-
-
-Level = Annotated[float | str, BeforeValidator(_not_a_switch)]
-Whole = Annotated[int, Field(ge=1, le=MAX_WHOLE), BeforeValidator(_not_a_switch)]
-Amount = Annotated[float, Field(ge=0, le=MAX_AMOUNT), BeforeValidator(_not_a_switch)]
+Level = Annotated[float | str, BeforeValidator(not_a_switch)]
+Whole = Annotated[int, Field(ge=1, le=MAX_WHOLE), BeforeValidator(not_a_switch)]
 
 
 def _optional(description: str) -> Any:
     return Field(default=None, description=description)
+
+
+class Part(Request):
+    percent: Share = Field(description="Of the first size.")
+    take_profit: Annotated[Level | None, EXPRESSION] = _optional("A distance, or 1R.")
+    exit_target: Annotated[Level | None, PRICE] = _optional("A price.")
+
+    @model_validator(mode="after")
+    def _one_target(self) -> Self:
+        if (self.take_profit is None) == (self.exit_target is None):
+            raise FieldError(
+                {"take_profit": "Give a part either a distance here, or a price in exit_target."}
+            )
+        return self
 
 
 class Strategy(Request):
@@ -68,12 +81,36 @@ class Strategy(Request):
         "Rest a limit order at this price for the bar."
     )
     max_trades_per_day: Whole | None = _optional("Entries allowed in a trading day.")
-    slippage: Amount = Field(default=0, description="Points lost on each market or stop fill.")
-    commission: Amount = Field(default=0, description="Money a contract, round trip.")
+    slippage: Points = Field(default=0, description="Points lost on each market or stop fill.")
+    commission: MoneyOrPercent = Field(
+        default=0, description="Money a contract, round trip; or 0.05% of each fill's value."
+    )
     contracts: Whole | None = _optional("A fixed size. Default: 1.")
-    risk_per_trade: Amount | None = _optional("Size so that the first stop risks this much money.")
+    risk_per_trade: MoneyOrPercent | None = _optional(
+        "Size so that the first stop risks this much money, or 1% of equity."
+    )
+    position: MoneyOrPercent | None = _optional("Size by value: money, or 100% of equity.")
+    scale_out: Annotated[tuple[Part, ...], Field(max_length=MAX_PARTS)] | None = _optional(
+        "Parts that leave at their own targets. The rest runs on."
+    )
+    exit_at: Literal["open", "close"] = Field(
+        default="open", description="close fills exit_when at the close of its own bar."
+    )
+    trailing_mode: Literal["fixed", "rolling"] = Field(
+        default="fixed", description="rolling works trailing_stop out afresh as the trade goes."
+    )
 
-    @field_validator("direction", "entry_at", mode="before")
+    @field_validator("contracts", mode="before")
+    @classmethod
+    def _no_fraction(cls, given: Any) -> Any:
+        if re.fullmatch(r"[0-9]*\.[0-9]*[1-9][0-9]*", str(given).strip()):
+            raise BarbError(
+                "Contracts are whole. For a smaller one use trade_as, such as MNQ on NQ; for a "
+                "fraction of a coin or a lot, use position."
+            )
+        return given
+
+    @field_validator("direction", "entry_at", "exit_at", "trailing_mode", mode="before")
     @classmethod
     def _in_any_case(cls, word: Any) -> Any:
         return word.strip().lower() if isinstance(word, str) else word
@@ -89,11 +126,45 @@ class Strategy(Request):
             raise FieldError({"entry_limit": "Give entry_stop or entry_limit, not both."})
         if self.resting_price is not None and self.entry_at == "close":
             raise FieldError({"entry_at": "A resting order can't also enter at the close."})
-        if self.risk_per_trade is not None and self.contracts is not None:
-            raise FieldError({"contracts": "Give contracts or risk_per_trade, not both."})
-        if self.risk_per_trade is not None and not (self.has_stop and self.risk_per_trade):
-            raise FieldError({"risk_per_trade": "This needs an amount above 0, and a stop."})
+        if self.trailing_mode == "rolling" and self.trailing_stop is None:
+            raise FieldError({"trailing_mode": "This needs a trailing_stop."})
+        if (shares := sum(part.percent for part in self.parts)) > 100 + 1e-9:
+            raise FieldError({"scale_out": f"The parts add up to {shares:g}%, which is over 100%."})
         return self
+
+    @model_validator(mode="after")
+    def _sized_once(self) -> Self:
+        ways = [n for n in ("contracts", "risk_per_trade", "position") if vars(self)[n] is not None]
+        if ways[1:]:
+            raise FieldError({ways[0]: f"Give {ways[0]} or {ways[1]}, not both."})
+        if self.risk_per_trade is not None and (self.size in (0, "0%") or not self.has_stop):
+            raise FieldError({"risk_per_trade": "This needs an amount above 0, and a stop."})
+        if self.size in (0, "0%"):
+            raise FieldError({"position": "Give an amount above 0, or a percent such as 100%."})
+        for name in ("risk_per_trade", "commission"):
+            if share_in(vars(self)[name]) > 1:
+                raise FieldError({name: "This can't be over 100%."})
+        return self
+
+    @property
+    def size(self) -> float | str | None:
+        """The money, or percent of equity, by which trades are sized; None for a fixed size."""
+        return self.position if self.risk_per_trade is None else self.risk_per_trade
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.scale_out or ()
+
+    @property
+    def expressions(self) -> list[str]:
+        """Every text that may be an expression."""
+        given = [getattr(self, name) for name in _EXPRESSIONS]
+        given += [part.take_profit or part.exit_target for part in self.parts]
+        return [text for text in given if isinstance(text, str)]
+
+    @property
+    def has_costs(self) -> bool:
+        return bool(self.slippage) or self.commission not in (0, "0%")
 
     @property
     def sign(self) -> float:

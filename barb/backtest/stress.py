@@ -4,20 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from barb.backtest import fills
 from barb.backtest.batches import Report, in_batches
 from barb.backtest.chance import MIN_TRADES, SEED
-from barb.backtest.engine import Run
-from barb.backtest.metrics import drawdowns, total
+from barb.backtest.ledger import Equity, Swings
 from barb.market.bars import Floats
 
 RESAMPLES = 2_000
-_DRAWS_AT_ONCE = 500_000
+_DRAWS_AT_ONCE = 200_000
 
 
 @dataclass(frozen=True)
 class Doubt:
-    """From resampling the trades; all in points a contract."""
+    """From resampling the trades, in their own unit."""
 
     expectancy_low: float  # the middle 95%
     expectancy_high: float
@@ -28,12 +26,13 @@ class Doubt:
 @dataclass(frozen=True)
 class Fragility:
     pnl_without_best_three: float
-    cost_charged: float  # points a trade, on average
+    cost_charged: float  # a trade, on average
     breakeven_cost: float  # the cost a trade, all told, at which the total is zero
 
 
-def bootstrap(pnl: Floats, report: Report) -> Doubt | None:
+def bootstrap(trades: Swings, report: Report) -> Doubt | None:
     """None if there are too few trades. Draws runs of trades, since losses come in runs."""
+    pnl = trades.pnl
     if len(pnl) < MIN_TRADES:
         return None
     run_length = round(len(pnl) ** (1 / 3))
@@ -42,9 +41,9 @@ def bootstrap(pnl: Floats, report: Report) -> Doubt | None:
 
     def resample(batch: int) -> Floats:
         starts = np.random.default_rng([SEED, batch]).integers(len(pnl), size=(at_once, runs, 1))
-        drawn = pnl.take(starts + np.arange(run_length), mode="wrap").reshape(at_once, -1)
-        drawn = drawn[:, : len(pnl)]
-        return np.stack([drawn.mean(axis=1), drawn.std(axis=1), drawdowns(drawn).max(axis=1)])
+        places = (starts + np.arange(run_length)).reshape(at_once, -1)[:, : len(pnl)]
+        drawn = Swings(*(column.take(places, mode="wrap") for column in trades))
+        return np.stack([drawn.pnl.mean(axis=1), drawn.pnl.std(axis=1), drawn.deepest_fall()])
 
     batches = in_batches(resample, range(0, RESAMPLES, at_once), report)
     means, spreads, depths = np.concatenate(batches, axis=1)
@@ -55,9 +54,8 @@ def bootstrap(pnl: Floats, report: Report) -> Doubt | None:
     return Doubt(float(low), float(high), *np.percentile(depths, [50, 95]).tolist())
 
 
-def fragility(run: Run) -> Fragility:
-    trades, book = run.log.records, run.plan.book
-    legs = book.legs[book.orders["leg"][trades["order"]]]
-    slipped_fills = (legs["style"] != fills.LIMIT_ORDER) * 1 + (trades["reason"] != fills.TARGET)
-    charged = total(legs["commission"] + legs["slippage"] * slipped_fills) / max(len(trades), 1)
-    return Fragility(total(np.sort(run.log.pnl)[:-3]), charged, charged + run.metrics.expectancy)
+def fragility(equity: Equity) -> Fragility:
+    count = max(len(equity.pnl), 1)
+    charged = equity.costs / count
+    without_best = equity.figure(np.sort(equity.pnl)[:-3].sum())
+    return Fragility(without_best, charged, charged + equity.total / count)

@@ -2,32 +2,47 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from barb.backtest import fills
 from barb.backtest.batches import Report, in_batches
-from barb.backtest.engine import Run, simulate
+from barb.backtest.engine import GroupBy, Run, contract_for, simulate
 from barb.backtest.grid import Value, Variant, blamed_on
-from barb.backtest.metrics import total
-from barb.backtest.orders import plan_orders, tape_of
+from barb.backtest.ledger import Ledger
+from barb.backtest.orders import Plan, money_ranks, plan_orders
 from barb.backtest.signals import Signals
-from barb.backtest.trades import tidy
+from barb.backtest.timeline import Timeline
 from barb.errors import FieldError
-from barb.market.bars import Floats
+from barb.expressions.scope import Check, Others, never_stop, no_others
 from barb.market.market import View
 
 SEEN_SHARE = 0.7
 MIN_DAYS = 10
 
 
+class Totals(NamedTuple):
+    trades: int
+    points: float
+    money: float
+
+
 @dataclass(frozen=True)
 class Score:
     variant: Variant
-    total_trades: int
-    total_pnl: float
-    seen_trades: int
-    seen_pnl: float  # as if the data ended with the seen days
+    whole: Totals
+    seen: Totals  # as if the data ended with the seen days
+
+
+@dataclass(frozen=True)
+class Scores:
+    each: list[Score]
+    in_money: bool  # whether money ranks them, or points
+
+    def pnl(self, totals: Totals) -> float:
+        return totals.money if self.in_money else totals.points
 
 
 @dataclass(frozen=True)
@@ -36,7 +51,29 @@ class Choice:
 
     best: Score
     unseen: Run
-    neighbours: list[tuple[Score, float]]  # each with its P&L on the unseen days
+    neighbours: list[tuple[Score, Totals]]  # each with its totals on the unseen days
+
+
+class Planner:
+    """Plans variants on one view, sharing what they have in common."""
+
+    def __init__(self, view: View, check: Check = never_stop, others: Others = no_others) -> None:
+        self.view = view
+        self._signals = lru_cache(2)(lambda names: Signals(view, check, dict(names), others))
+        self._timeline = lru_cache(lambda all_hours: Timeline.of(view, all_hours))
+
+    def plan(self, variant: Variant) -> Plan:
+        shared = variant.shared
+        timeline = self._timeline(shared.orders_work == "all")
+        try:
+            signals, contract = self._signals(_names(variant)), contract_for(self.view, shared)
+            return plan_orders(signals, timeline, variant.strategies, shared, contract)
+        except FieldError as error:
+            raise blamed_on(variant.params, error) from None
+
+
+def _names(variant: Variant) -> tuple[tuple[str, str], ...]:
+    return tuple(variant.shared.map.items())
 
 
 def split(view: View) -> tuple[View, View]:
@@ -49,51 +86,60 @@ def split(view: View) -> tuple[View, View]:
     return replace(view, last_day=int(days[seen - 1])), replace(view, first_day=int(days[seen]))
 
 
-def score_all(view: View, variants: Sequence[Variant], report: Report) -> list[Score]:
+def score_all(planner: Planner, variants: Sequence[Variant], report: Report) -> Scores:
     """Keeps only totals, so memory doesn't grow with variants times bars."""
-    signals, tape, last_seen = Signals(view), tape_of(view), tape_of(split(view)[0]).last
+    view = planner.view
+    last_seen = np.array([view.base.between(view.first_day, split(view)[0].last_day).stop - 1])
 
-    def score(place: int) -> Score:
-        variant = variants[place]
-        try:
-            book = plan_orders(signals, variant.strategies).book
-        except FieldError as error:
-            raise blamed_on(variant.params, error) from None
-        trades, _ = fills.fill_orders(tape, book)
-        seen = _cut_short(trades, book, tape, last_seen)
-        return Score(variant, len(trades), total(tidy(trades["pnl"])), len(seen), total(tidy(seen)))
+    def score(place: int) -> tuple[Score, float | None]:
+        plan = planner.plan(variants[place])
+        ledger = plan.work()
+        seen = totals_through(plan, ledger, int(plan.timeline.place(last_seen)[0]))
+        return Score(variants[place], totals_of(ledger), seen), plan.money_a_point
 
     # Variants with the same entry run together, while its signals are still remembered.
-    order = sorted(range(len(variants)), key=lambda i: [s.entry for s in variants[i].strategies])
-    scores = dict(zip(order, in_batches(score, order, report), strict=True))
-    return [scores[place] for place in range(len(variants))]
+    entries = [(_names(v), [strategy.entry for strategy in v.strategies]) for v in variants]
+    order = sorted(range(len(variants)), key=entries.__getitem__)
+    found = dict(zip(order, in_batches(score, order, report), strict=True))
+    scores, sizes = zip(*(found[place] for place in range(len(variants))), strict=True)
+    return Scores(list(scores), money_ranks(sizes))
 
 
-def _cut_short(trades: fills.Records, book: fills.Book, tape: fills.Tape, last: int) -> Floats:
-    """Each trade's P&L had the data ended at that bar: one still open leaves at its close."""
-    closed = int(trades["exit_bar"].searchsorted(last, "right"))
-    pnl: Floats = trades["pnl"][:closed]
-    for trade in trades[closed : closed + 1]:
-        leg = book.legs[book.orders["leg"][trade["order"]]]
-        if trade["entry_bar"] + (leg["style"] == fills.AT_CLOSE) <= last:
-            left = trade["sign"] * tape.close[last] - leg["slippage"]
-            pnl = np.append(pnl, left - trade["entry"] - leg["commission"])
-    return pnl
+def totals_of(ledger: Ledger) -> Totals:
+    return Totals(len(ledger), ledger.points.total, ledger.money.total)
+
+
+def totals_through(plan: Plan, ledger: Ledger, bar: int) -> Totals:
+    """Had the data ended at this base bar: a trade still open leaves at its close."""
+    tape, book, bars = plan.timeline.tape, plan.book, np.array([bar])
+    closed, amounts = ledger.standing(bars, tape.close[bars])
+    trades = int(closed[0])
+    if trades < len(ledger):
+        leg = book.legs[book.orders[ledger.holdings[trades].order].leg]
+        if ledger.entry_bar[trades] + (leg.style == fills.AT_CLOSE) <= bar:
+            held = abs(ledger.fills[int(ledger.fills["bar"].searchsorted(bar, "right")) - 1].held)
+            left = leg.sign * float(tape.close[bar]) - leg.slippage
+            amounts -= held * (leg.slippage + fills.commission(tape, leg, left, bar))
+            trades += 1
+        else:
+            amounts[:] = 0
+    points, money = (e.figure(e.marked(closed, amounts)[0]) for e in (ledger.points, ledger.money))
+    return Totals(trades, points, money)
 
 
 def choose(
-    view: View, scores: Sequence[Score], params: Mapping[str, Sequence[Value]], group_by: str | None
+    unseen: Planner, scores: Scores, params: Mapping[str, Sequence[Value]], group_by: GroupBy
 ) -> Choice | None:
     """None if no variant traded on the seen days."""
-    best = max((s for s in scores if s.seen_trades), key=lambda s: s.seen_pnl, default=None)
-    if best is None:
+    traded = [score for score in scores.each if score.seen.trades]
+    if not traded:
         return None
-    signals = Signals(split(view)[1])
+    best = max(traded, key=lambda score: scores.pnl(score.seen))
     neighbours = [
-        (score, simulate(signals, score.variant.strategies).metrics.total_pnl)
-        for score in _neighbours(best, scores, params)
+        (score, totals_of(unseen.plan(score.variant).work()))
+        for score in _neighbours(best, scores.each, params)
     ]
-    return Choice(best, simulate(signals, best.variant.strategies, group_by), neighbours)
+    return Choice(best, simulate(unseen.plan(best.variant), group_by), neighbours)
 
 
 def _neighbours(

@@ -424,7 +424,8 @@ class _Compiler:
             known = Known.FUTURE
         join = partial(joins.in_window, there, window, days_back)
         span, held_for = None if days_back else DAILY, DAILY if over else None
-        return Elsewhere(text, inner.kind, known, "during", inner, there, join, span, held_for)
+        found = Elsewhere(text, inner.kind, known, "during", inner, there, join, span, held_for)
+        return replace(found, window=window)
 
     def _on_other_bars(
         self, tree: ast.Call, form: str, where: ast.expr, what: ast.expr, hours: ast.expr | None

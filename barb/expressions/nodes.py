@@ -12,6 +12,7 @@ from barb.expressions.kinds import Kind, Known
 from barb.expressions.registry import Function, Reads
 from barb.expressions.scope import Scope
 from barb.market.bars import Ints
+from barb.market.sessions import Window
 from barb.market.timeframes import DAILY, Timeframe
 
 
@@ -178,6 +179,7 @@ class Elsewhere(Node):
     join: Callable[[Scope], Join]
     span: Timeframe | None = None  # it starts afresh with each of these
     held_for: Timeframe | None = None  # it has one value through each of these
+    window: Window | None = None  # the hours that it reads
 
     @property
     def resets(self) -> Timeframe | None:

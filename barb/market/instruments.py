@@ -87,6 +87,12 @@ BUILT_IN[DEMO] = replace(
     BUILT_IN["NQ"], symbol=DEMO, name="Synthetic index future", exchange="", synthetic=True
 )
 
+# Contracts on one market, whose prices are the same.
+_FAMILIES = (
+    *(("NQ", "MNQ", DEMO), ("ES", "MES"), ("YM", "MYM"), ("RTY", "M2K"), ("CL", "MCL")),
+    *(("NG", "MNG"), ("GC", "MGC"), ("SI", "SIL"), ("HG", "MHG"), ("6E", "M6E")),
+)
+
 _STOCK_HOURS = {
     "RTH": ("09:30", "16:00"),
     "ETH": ("04:00", "20:00"),
@@ -103,10 +109,14 @@ PROFILES: dict[Profile, Instrument] = {
     "futures": Instrument("", "", "", "futures", NEW_YORK, {"ETH": ("18:00", "17:00")}),
     "stock": Instrument("", "", "", "stock", NEW_YORK, _STOCK_HOURS, 0.01, 1),
     "fx": Instrument("", "", "", "fx", NEW_YORK, _FX_HOURS),
-    "crypto": Instrument("", "", "", "crypto"),
+    "crypto": Instrument("", "", "", "crypto", point_value=1),
     "plain": Instrument(""),
 }
 _CURRENCIES = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|SGD|HKD|CNH|MXN|ZAR|TRY"
+_CURRENCY_PAIR = re.compile(rf"(?:{_CURRENCIES})[._-]?({_CURRENCIES})")
+_COIN_PAIR = re.compile(rf".{{2,}}?[._-]?(USDT|USDC|BTC|ETH|{_CURRENCIES})")
+_SIGNS = {"USD": "$", "EUR": "€", "GBP": "£"}
+_LOT = 100_000
 
 
 def normalize_symbol(symbol: str) -> str:
@@ -124,7 +134,7 @@ def guess_profile(symbol: str) -> Profile:
     """The profile of a symbol that nobody has described. Only an unmistakable one is not plain."""
     if symbol in BUILT_IN:
         return "futures"
-    if re.fullmatch(rf"({_CURRENCIES})[._-]?({_CURRENCIES})", symbol):
+    if _CURRENCY_PAIR.fullmatch(symbol):
         return "fx"
     if re.fullmatch(r"[A-Z0-9]{2,}[._-]?(USDT|USDC)|(BTC|ETH)[._-]?(USD|EUR)", symbol):
         return "crypto"
@@ -149,7 +159,29 @@ def find_instrument(
     else:
         instrument = PROFILES[profile]
     with in_field(f"settings.toml, instruments.{symbol}"):
-        return _changed(replace(instrument, symbol=symbol), changes)
+        return _changed(_quoted(replace(instrument, symbol=symbol)), changes)
+
+
+def contracts_on(instrument: Instrument) -> list[str]:
+    """The other built-in contracts that trade at this instrument's prices."""
+    family = next((f for f in _FAMILIES if instrument.symbol in f), ())
+    others = [symbol for symbol in family if symbol not in (instrument.symbol, DEMO)]
+    return others if instrument.profile == "futures" else []
+
+
+def traded_as(instrument: Instrument, symbol: str | None) -> Instrument:
+    """The contract whose tick and point value a backtest on this instrument's bars uses."""
+    if not symbol or symbol == instrument.symbol:
+        return instrument
+    others = contracts_on(instrument)
+    unnamed = not instrument.symbol  # a plain DataFrame may be of any market
+    if symbol in others or (unnamed and symbol in _FUTURES):
+        return BUILT_IN[symbol]
+    if others:
+        advice = f"Use {' or '.join(others)}."
+    else:
+        advice = f"To trade another size, set {instrument.symbol}'s point_value in the settings."
+    raise BarbError(f"'{symbol[:24]}' is not a contract on {instrument.symbol}'s market. {advice}")
 
 
 def find_zone(name: str) -> ZoneInfo:
@@ -157,6 +189,15 @@ def find_zone(name: str) -> ZoneInfo:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         raise BarbError(f"Unknown time zone '{name}'. Use a name like {NEW_YORK} or UTC.") from None
+
+
+def _quoted(instrument: Instrument) -> Instrument:
+    """A pair's money is its second currency. Gold's lot, say, is not a currency's."""
+    if instrument.profile == "fx" and (pair := _CURRENCY_PAIR.fullmatch(instrument.symbol)):
+        return replace(instrument, point_value=_LOT, currency=_SIGNS.get(pair[1], pair[1]))
+    if instrument.profile == "crypto" and (pair := _COIN_PAIR.fullmatch(instrument.symbol)):
+        return replace(instrument, currency=_SIGNS.get(pair[1], pair[1]))
+    return instrument
 
 
 def _changed(instrument: Instrument, changes: InstrumentSettings) -> Instrument:

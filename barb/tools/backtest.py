@@ -4,163 +4,137 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from barb.backtest.breakdowns import by_exit
 from barb.backtest.engine import Run
-from barb.backtest.metrics import drawdowns, total
-from barb.backtest.trades import TradeLog, tidy
-from barb.contract.cards import (
-    AreaChart,
-    Block,
-    Card,
-    Metric,
-    MetricsGrid,
-    Series,
-)
-from barb.tools.base import Tool, ToolContext, ToolResult
-from barb.tools.figures import MAX_CARD_ROWS, Points, gain_or_loss, money, records, table
+from barb.backtest.metrics import Outcome, ratio
+from barb.backtest.state import EndState, end_state
+from barb.contract.cards import Block, Metric, MetricsGrid
+from barb.notes import counted, finding, in_order
+from barb.tools.assumptions import Priced
+from barb.tools.backtest_card import curve_chart, figures, headline
+from barb.tools.base import Tool, ToolContext, ToolResult, make_card
+from barb.tools.figures import MAX_CARD_ROWS
+from barb.tools.fingerprints import fingerprint
+from barb.tools.insights import insights
 from barb.tools.runs import (
+    bars_note,
     group_bars,
     groups_line,
-    headline,
+    heading_of,
+    main_figures,
     metrics_json,
     tally_bars,
-    trade_frame,
+    unit_of,
     years_line,
 )
-from barb.tools.strategies import BacktestRequest, describe, fingerprint
+from barb.tools.strategies import BacktestRequest, describe
+from barb.tools.trade_rows import trade_rows, trades_json, trades_table
+from barb.tools.units import Unit
 
 
 def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
     result = request.simulate(context)
-    log, points = result.log, Points.fitting(result.log)
-    title = request.title or describe(request.strategies)
-    notes = [log.view.describe(), *result.notes]
+    trades, unit, state = len(result.ledger), unit_of(result), end_state(result)
+    subject = request.title or describe(request.strategies)
+    priced = Priced.of(result, unit, request, context)
+    notes = in_order([*priced.notes(), *_state_notes(state)])
+    if trades > MAX_CARD_ROWS:
+        notes.append(f"Only the first {MAX_CARD_ROWS:,} trades are listed; the figures cover all.")
     if result.why_empty:
         blocks: list[Block] = [MetricsGrid(items=[Metric(label="Trades", value="0")])]
-        notes += [] if "skipped" in result.why_empty else [f"No trades: {result.why_empty}"]
-        summary = f"Backtest: 0 trades — {result.why_empty}"
+        extent, verdict = "", f"No trades: {result.why_empty}"
+        lines = [f"Backtest: 0 trades — {result.why_empty}"]
+        notes = [note for note in notes if note[1:] not in result.why_empty]
     else:
-        title += f" · {len(log)} trades"
-        blocks = _blocks(result, points, request.group_by)
-        summary = _summary(result, points, request.group_by)
-    if len(log) > MAX_CARD_ROWS:
-        notes.append(f"Only the first {MAX_CARD_ROWS:,} trades are listed; the figures cover all.")
+        extent, verdict = counted(trades, "trade"), headline(result, unit)
+        blocks, lines = _blocks(result, unit), _summary(result, unit)
+        looks = insights(result, unit)
+        lines += [insight.gist for insight in looks]
+        if heading := heading_of(request.group_by):
+            blocks.append(group_bars(result.groups, unit, heading))
+            lines.append(groups_line(result.groups, unit, heading))
+        blocks += [block for insight in looks for block in insight.blocks]
+    card = make_card(subject, blocks, [bars_note(result), *notes], extent=extent, headline=verdict)
     return ToolResult(
-        card=Card(title=title, blocks=blocks, notes=notes),
-        summary=summary,
-        details=lambda: _details(result),
-        all_rows=lambda: trade_frame(log),
-        tried=frozenset([fingerprint(request.strategies, log.view)]),
+        card=card,
+        summary="\n".join(lines),
+        details=lambda: _details(result, state, notes) | {"readings": priced.as_json()},
+        all_rows=lambda: trade_rows(result),
+        tried=frozenset([fingerprint(request.strategies, request, result.view)]),
     )
 
 
-def _items(result: Run, points: Points) -> list[Metric]:
-    metrics = result.metrics
-    items = [
-        Metric(label="Trades", value=f"{metrics.total_trades}"),
-        Metric(label="Win Rate", value=f"{metrics.win_rate:.1f}%"),
-        Metric(label="PF", value=f"{metrics.profit_factor:.2f}"),
-        gain_or_loss("Total P&L", metrics.total_pnl, points.signed),
-        Metric(label="Avg Win", value=points.signed(metrics.avg_win)),
-        Metric(label="Avg Loss", value=points.signed(metrics.avg_loss)),
-        Metric(label="Max DD", value=points.unsigned(metrics.max_drawdown)),
-        Metric(label="Recovery", value=f"{metrics.recovery_factor:.2f}"),
-        Metric(label="Expectancy", value=points.finer.signed(metrics.expectancy)),
-        Metric(label="Open DD", value=points.unsigned(metrics.open_drawdown)),
-    ]
-    if metrics.total_pnl_money is not None:
-        figures = _in_money(result)
-        items.append(gain_or_loss("Money", metrics.total_pnl_money, lambda _: figures["Total"]))
-        items.append(Metric(label="Money DD", value=figures["Max DD"]))
-        items.append(Metric(label="Worst Day", value=figures["Worst day"]))
-    return items
-
-
-def _in_money(result: Run) -> dict[str, str]:
-    metrics, currency = result.metrics, result.log.view.instrument.currency
-    return {
-        "Total": money(metrics.total_pnl_money or 0, currency),
-        "Max DD": money(metrics.max_drawdown_money or 0, currency, signed=False),
-        "Open DD": money(metrics.open_drawdown_money or 0, currency, signed=False),
-        "Worst day": money(metrics.worst_day_money or 0, currency),
-    }
-
-
-def _blocks(result: Run, points: Points, group_by: str | None) -> list[Block]:
-    log = result.log
-    exits = tally_bars(sorted(by_exit(log), key=lambda tally: -tally.pnl))
+def _blocks(result: Run, unit: Unit) -> list[Block]:
+    """The four with which the contract starts a backtest's card."""
+    by_reason = by_exit(result.ledger)
+    exits = tally_bars(sorted(by_reason, key=unit.pnl, reverse=True), unit)
     for item in exits.items:
         item.label = item.label.replace("_", " ").title()
-    listed = trade_frame(TradeLog(log.view, log.records[:MAX_CARD_ROWS]))
-    blocks: list[Block] = [
-        MetricsGrid(items=_items(result, points)),
-        _equity_chart(log),
+    return [
+        MetricsGrid(items=figures(result, unit)),
+        curve_chart(result, unit, MAX_CARD_ROWS),
         exits,
-        table(list(listed.columns), records(listed), "trades"),
+        trades_table(result, MAX_CARD_ROWS),
     ]
-    if group_by:
-        blocks.append(group_bars(result.groups, group_by))
-    return blocks
 
 
-def _equity_chart(log: TradeLog) -> AreaChart:
-    curve = pd.DataFrame(
-        {
-            "date": log.exit_day.astype("datetime64[D]").astype(str),
-            "equity": tidy(np.cumsum(log.pnl)),
-            "drawdown": 0 - drawdowns(log.pnl),
-        }
+def _summary(result: Run, unit: Unit) -> list[str]:
+    metrics, equity, bare = result.metrics, unit.equity(result.ledger), unit.bare
+    outcome = Outcome.of(equity)
+    exits = (
+        f"{e.label} {e.trades} (W:{e.wins} L:{e.losses}, {bare(unit.pnl(e))})"
+        for e in by_exit(result.ledger)
     )
-    if len(curve) > MAX_CARD_ROWS:  # keep each day's extremes and its end
-        days = curve.groupby("date")
-        kept = {*days["equity"].idxmax(), *days["drawdown"].idxmin(), *days.tail(1).index}
-        curve = curve.loc[sorted(kept)]
-    return AreaChart.model_construct(
-        x_key="date",
-        series=[
-            Series(key="equity", label="Equity"),
-            Series(key="drawdown", label="Drawdown", style="area", color="red"),
-        ],
-        data=records(curve),
-    )
-
-
-def _summary(result: Run, points: Points, group_by: str | None) -> str:
-    log, metrics, pts = result.log, result.metrics, points.bare
-    exits = (f"{e.label} {e.trades} (W:{e.wins} L:{e.losses}, {pts(e.pnl)})" for e in by_exit(log))
-    top = total(np.sort(log.pnl)[-3:])
+    top = equity.figure(np.sort(equity.pnl)[-3:].sum())
     share = "the total is not a profit"
-    if metrics.total_pnl > 0:
-        share = f"{100 * top / metrics.total_pnl:.1f}% of total PnL"
-    lines = [
-        f"Backtest: {headline(metrics, points)}",
-        f"Avg win: {pts(metrics.avg_win)} | Avg loss: {pts(metrics.avg_loss)} | "
-        f"Best: {pts(log.pnl.max())} | Worst: {pts(log.pnl.min())} | "
-        f"Avg bars: {metrics.avg_bars_held:.1f} | Recovery: {metrics.recovery_factor:.2f} | "
+    if equity.total > 0:
+        share = f"{100 * top / equity.total:.1f}% of total PnL"
+    sizes = " to ".join(f"{n:.6g}" for n in np.unique(np.sort(result.ledger.quantity)[[0, -1]]))
+    beyond_the_eight = (
+        f"{item.label} {item.value}{f' {item.unit}' if item.unit else ''}"
+        for item in figures(result, unit)[8:]
+    )
+    return [
+        f"Backtest: {main_figures(result, unit)}",
+        f"Avg win: {bare(outcome.avg_win)} | Avg loss: {bare(outcome.avg_loss)} | "
+        f"Best: {bare(equity.pnl.max())} | Worst: {bare(equity.pnl.min())} | "
+        f"Avg bars: {metrics.avg_bars_held:.1f} | "
+        f"Recovery: {ratio(equity.total, outcome.marked_drawdown):.2f} | "
         f"Consec W/L: {metrics.max_consecutive_wins}/{metrics.max_consecutive_losses}",
-        years_line(log, points),
+        years_line(result, unit),
         f"Exits: {' | '.join(exits)}",
-        f"Top 3 trades: {pts(top)} pts ({share})",
+        f"Top 3 trades: {unit.named(bare(top))} ({share})",
+        f"Size: {sizes} | {' | '.join(beyond_the_eight)}",
     ]
-    if group_by:
-        lines.append(groups_line(result.groups, points, group_by))
-    if metrics.total_pnl_money is not None:
-        sizes = " to ".join(
-            f"{n:.0f}" for n in np.unique(np.sort(log.records["contracts"])[[0, -1]])
+
+
+def _state_notes(state: EndState) -> list[str]:
+    notes = []
+    if trade := state.open_trade:
+        levels = {"stop": trade.stop, "target": trade.target}
+        stop, target = (f"no {n}" if p is None else f"{n} {p:,.10g}" for n, p in levels.items())
+        leaves = " It leaves at the next open." if trade.leaves_at_next_open else ""
+        notes.append(
+            f"Still open, and counted at the last close: {trade.direction} from "
+            f"{trade.entry_price:,.10g} on {trade.entry_time[:10]}, {stop}, {target}.{leaves}"
         )
-        figures = " | ".join(f"{name} {figure}" for name, figure in _in_money(result).items())
-        lines.append(f"Note: In money (contracts: {sizes}): {figures}")
-    return "\n".join(lines)
+    for signal in state.signals:
+        when = "at that close" if signal.enters == "close" else "at the next open"
+        if signal.price is not None:
+            when = f"by a {signal.order} order at {signal.price:,.10g}, from the next open"
+        day = f", on {signal.day}" if signal.day else ""
+        notes.append(f"The last bar has a signal: it would go {signal.direction} {when}{day}.")
+    return [finding(note) for note in notes]
 
 
-def _details(result: Run) -> dict[str, Any]:
+def _details(result: Run, state: EndState, notes: list[str]) -> dict[str, Any]:
     return {
-        "trades": records(trade_frame(result.log)),
+        "trades": trades_json(result),
         "metrics": metrics_json(result.metrics),
-        "notes": result.notes,
+        "notes": notes,
         "groups": [{**asdict(group), "win_rate": group.win_rate} for group in result.groups],
+        "state": asdict(state),
     }
 
 

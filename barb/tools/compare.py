@@ -1,32 +1,48 @@
 """compare_backtests: strategies side by side."""
 
 from collections.abc import Mapping
-from typing import Any
 
-import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from barb.backtest.account import Account
 from barb.backtest.engine import Run
-from barb.backtest.trades import tidy
-from barb.contract.cards import AreaChart, Block, Card, Row, Series
+from barb.backtest.metrics import Outcome, ratio
+from barb.backtest.orders import money_ranks
+from barb.contract.cards import AreaChart, Block, Measure, Row, Series, Table
 from barb.errors import FieldError, in_field
+from barb.notes import kind_of, note
 from barb.requests import Request
-from barb.tools.base import Tool, ToolContext, ToolResult
-from barb.tools.figures import Points, records, strict, table
-from barb.tools.runs import group_bars, groups_line, headline, metrics_json, years_line
-from barb.tools.strategies import STRATEGY_HELP, BacktestRequest, OnBars, Strategies, fingerprint
+from barb.tools.assumptions import Priced
+from barb.tools.base import Tool, ToolContext, ToolResult, make_card
+from barb.tools.figures import records, strict, table
+from barb.tools.fingerprints import all_tried, fingerprint
+from barb.tools.runs import (
+    bars_note,
+    group_bars,
+    groups_line,
+    heading_of,
+    main_figures,
+    metrics_json,
+    years_line,
+)
+from barb.tools.strategies import STRATEGY_HELP, BacktestRequest, OnBars, Strategies
+from barb.tools.units import Unit, percent
 from barb.tools.verdicts import tried_note
 
 MAX_COMPARED = 8
 
 
-class Contender(Request):
+class _Named(Request):
     name: str = Field(min_length=1, max_length=200, description="A short name.")
     strategy: Strategies = Field(description=STRATEGY_HELP)
     session: str | None = Field(default=None, description="In place of the shared session.")
     period: str | None = Field(default=None, description="In place of the shared period.")
     timeframe: str | None = Field(default=None, description="In place of the shared timeframe.")
+
+
+class Contender(Account, _Named):
+    pass
 
 
 class CompareRequest(OnBars):
@@ -36,32 +52,47 @@ class CompareRequest(OnBars):
 
 
 def run(request: CompareRequest, context: ToolContext) -> ToolResult:
-    runs, ran = _run_each(request, context)
-    points = Points.fitting(*(result.log for result in runs.values()))
-    totals = [result.metrics.total_pnl for result in runs.values()]
-    places = {name: 1 + sum(t > r.metrics.total_pnl for t in totals) for name, r in runs.items()}
+    requests = _requests(request)
+    runs = {}
+    for place, (name, alone) in enumerate(requests.items()):
+        context.report(place, len(requests))
+        with in_field(f"strategies.{place}"):
+            runs[name] = alone.simulate(context)
+    ran = frozenset(fingerprint(r.strategies, r, runs[name].view) for name, r in requests.items())
+    in_money = money_ranks(result.plan.money_a_point for result in runs.values())
+    unit = Unit.fitting(in_money, *(result.ledger for result in runs.values()))
+    totals = {name: unit.equity(result.ledger).total for name, result in runs.items()}
+    places = {name: 1 + sum(t > total for t in totals.values()) for name, total in totals.items()}
     ranked = sorted(runs, key=places.__getitem__)
-    rows = [_row(places[name], name, runs[name], points) for name in ranked]
-    blocks: list[Block] = [*_equity_chart(runs), table(list(rows[0]), rows, "strategies")]
+    rows = [{"place": places[name], "name": name, **_row(runs[name], unit)} for name in ranked]
+    blocks: list[Block] = [*_equity_chart(runs, unit), _table(rows, unit, runs[ranked[0]])]
     lines = [f"Comparison of {len(runs)} strategies, by P&L:"]
     for name in ranked:
-        result = runs[name]
-        lines.append(f"{places[name]}. {name}: {headline(result.metrics, points)}")
-        lines.append(f"   {result.why_empty or years_line(result.log, points)}")
-        if request.group_by and result.groups:
-            blocks.append(group_bars(result.groups, f"{request.group_by}, {name}"))
-            lines.append(f"   {groups_line(result.groups, points, request.group_by)}")
-    notes = [*_notes(runs), tried_note(context.tried | ran)]
+        result, heading = runs[name], heading_of(request.group_by)
+        lines.append(f"{places[name]}. {name}: {main_figures(result, unit)}{_returns(result)}")
+        lines.append(f"   {result.why_empty or years_line(result, unit)}")
+        if result.groups:
+            blocks.append(group_bars(result.groups, unit, f"{heading}, {name}"))
+            lines.append(f"   {groups_line(result.groups, unit, heading)}")
+    tried = all_tried(context, ran)
+    priced = {name: Priced.of(runs[name], unit, requests[name], context) for name in ranked}
+    notes = [*_notes(priced), tried_note(tried)]
     title = " vs ".join(runs) if len(runs) == 2 else f"{len(runs)} strategies compared"
+    first, second = (unit.signed(totals[name]) for name in ranked[:2])
+    verdict = (
+        f"{ranked[0]} did best: {unit.named(first, 'points')}, against {second} for {ranked[1]}."
+    )
+    if places[ranked[1]] == 1:
+        verdict = f"{ranked[0]} and {ranked[1]} tie at {unit.named(first, 'points')}."
     return ToolResult(
-        card=Card(title=request.title or title, blocks=blocks, notes=notes),
+        card=make_card(request.title or title, blocks, notes, headline=verdict),
         summary="\n".join(lines),
         details=lambda: {
             "strategies": [
                 {"name": name, "place": places[name], "metrics": metrics_json(result.metrics)}
                 for name, result in runs.items()
             ],
-            "variants_tried": len(context.tried | ran),
+            "variants_tried": len(tried),
             "notes": notes,
         },
         all_rows=lambda: pd.DataFrame([{"name": n, **vars(runs[n].metrics)} for n in ranked]),
@@ -69,63 +100,88 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
     )
 
 
-def _run_each(
-    request: CompareRequest, context: ToolContext
-) -> tuple[dict[str, Run], frozenset[str]]:
-    runs, ran = {}, set()
+def _requests(request: CompareRequest) -> dict[str, BacktestRequest]:
+    """Each strategy's own, by its name."""
+    requests = {}
     shared = {name: getattr(request, name) for name in OnBars.model_fields}
     for place, contender in enumerate(request.strategies):
-        context.report(place, len(request.strategies))
-        with in_field(f"strategies.{place}"):
-            if contender.name in runs:
-                raise FieldError({"name": f"Two strategies are named '{contender.name}'."})
-            own = {name: value for name, value in contender if value and name != "name"}
-            alone = BacktestRequest(**(shared | own))
-            runs[contender.name] = result = alone.simulate(context)
-        ran.add(fingerprint(alone.strategies, result.log.view))
-    return runs, frozenset(ran)
+        if contender.name in requests:
+            twice = f"Two strategies are named '{contender.name}'."
+            raise FieldError({f"strategies.{place}.name": twice})
+        given = contender.model_fields_set - {"name"}
+        own = {name: value for name, value in contender if value and name in given}
+        requests[contender.name] = BacktestRequest(**(shared | own))
+    return requests
 
 
-def _row(place: int, name: str, result: Run, points: Points) -> Row:
+def _returns(result: Run) -> str:
     metrics = result.metrics
-    row: dict[str, Any] = {
-        "place": place,
-        "name": name,
+    if metrics.return_pct is None:
+        return ""
+    sharpe = "" if metrics.sharpe is None else f" | Sharpe {metrics.sharpe:.2f}"
+    depth = percent(metrics.max_drawdown_pct or 0)
+    return f" | Return {percent(metrics.return_pct, signed=True)} | Account DD {depth}{sharpe}"
+
+
+def _row(result: Run, unit: Unit) -> Row:
+    metrics, outcome = result.metrics, Outcome.of(unit.equity(result.ledger))
+    row: Row = {
         "trades": metrics.total_trades,
-        "total_pnl": round(metrics.total_pnl, points.decimals + 2),
+        "total_pnl": round(outcome.total_pnl, unit.decimals + 2),
         "win_rate": round(metrics.win_rate, 1),
-        "pf": strict(round(metrics.profit_factor, 2)),
-        "max_dd": round(metrics.max_drawdown, points.decimals + 2),
-        "expectancy": round(metrics.expectancy, points.decimals + 1),
-        "recovery": strict(round(metrics.recovery_factor, 2)),
+        "pf": strict(round(outcome.profit_factor, 2)),
+        "max_dd": round(outcome.marked_drawdown, unit.decimals + 2),
+        "expectancy": round(outcome.expectancy, unit.decimals + 1),
+        "recovery": strict(round(ratio(outcome.total_pnl, outcome.marked_drawdown), 2)),
     }
-    if metrics.total_pnl_money is not None:
-        row["pnl_money"] = round(metrics.total_pnl_money, 2)
-    return row
+    optional = {"return_pct": metrics.return_pct, "sharpe": metrics.sharpe}
+    optional["pnl_money"] = None if unit.in_money else metrics.total_pnl_money
+    return row | {name: round(value, 2) for name, value in optional.items() if value is not None}
 
 
-def _equity_chart(runs: Mapping[str, Run]) -> list[AreaChart]:
-    """Each strategy's running total at the end of every day on which any closed a trade."""
-    days = np.unique(np.concatenate([result.log.exit_day for result in runs.values()]))
-    curves, series = {"date": days.astype("datetime64[D]").astype(str)}, []
-    for number, (name, result) in enumerate(runs.items(), start=1):
-        log, key = result.log, f"equity_{number}"
-        equity = np.append(0, tidy(np.cumsum(log.pnl)))[log.exit_day.searchsorted(days, "right")]
-        in_period = (days >= log.view.first_day) & (days <= log.view.last_day)
-        curves[key] = np.where(in_period, equity, np.nan)
-        series.append(Series(key=key, label=name))
-    chart = AreaChart(x_key="date", series=series, data=records(pd.DataFrame(curves)))
-    return [chart] if len(days) else []
+def _table(rows: list[Row], unit: Unit, best: Run) -> Table:
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    listing = table(columns, [dict.fromkeys(columns) | row for row in rows], "strategies")
+    labels = {"place": "#", "name": "Strategy", "trades": "Trades"}
+    ratios = {"pf": "PF", "recovery": "Recovery", "sharpe": "Sharpe"}
+    listing.unfolded = True
+    listing.measures = {
+        **{name: Measure(label=label) for name, label in labels.items()},
+        **{name: Measure(label=label, decimals=2) for name, label in ratios.items()},
+        "total_pnl": unit.measure("P&L"),
+        "win_rate": Measure(label="Won", unit="%", decimals=1),
+        "max_dd": unit.measure("Max DD", gain=False),
+        "expectancy": unit.finer.measure("A trade"),
+        "return_pct": Measure(label="Return", unit="%", gain=True, decimals=1),
+        "pnl_money": Unit.fitting(True, best.ledger).measure("Money"),
+    }
+    return listing
 
 
-def _notes(runs: Mapping[str, Run]) -> list[str]:
+def _equity_chart(runs: Mapping[str, Run], unit: Unit) -> list[AreaChart]:
+    """Each strategy's P&L at the close of every day of its period."""
+    if not any(len(result.ledger) for result in runs.values()):
+        return []
+    series = [Series(key=f"equity_{n}", label=name) for n, name in enumerate(runs, start=1)]
+    marks = {
+        line.key: pd.Series(unit.equity(result.ledger).day_closes, result.ledger.days)
+        for line, result in zip(series, runs.values(), strict=True)
+    }
+    curves = pd.DataFrame(marks).sort_index().ffill(limit_area="inside")
+    curves.insert(0, "date", curves.index.to_numpy().astype("datetime64[D]").astype(str))
+    measures = {line.key: unit.measure(line.label) for line in series}
+    return [AreaChart(x_key="date", series=series, data=records(curves), measures=measures)]
+
+
+def _notes(runs: Mapping[str, Priced]) -> list[str]:
     """Each note once, with the names it applies to unless that is all of them."""
     named: dict[str, list[str]] = {}
-    for name, result in runs.items():
-        for note in [result.log.view.describe(), *result.notes]:
-            named.setdefault(note, []).append(name)
-    shared = [note for note, names in named.items() if len(names) == len(runs)]
-    return shared + [f"{', '.join(names)}: {n}" for n, names in named.items() if n not in shared]
+    for name, priced in runs.items():
+        for text in [bars_note(priced.run), *priced.notes()]:
+            named.setdefault(text, []).append(name)
+    shared = [text for text, names in named.items() if len(names) == len(runs)]
+    own = ((text, names) for text, names in named.items() if text not in shared)
+    return shared + [note(kind_of(text), f"{', '.join(names)}: {text}") for text, names in own]
 
 
 _FADE = {"entry": "gap > 50", "direction": "short", "exit_target": "prev(close)"}

@@ -1,70 +1,76 @@
 """The parts of cards and summaries that every tool built on a backtest shares."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
-import pandas as pd
-
-from barb.backtest.breakdowns import by_year
-from barb.backtest.metrics import BacktestMetrics, Tally
-from barb.backtest.trades import TradeLog
+from barb.backtest.breakdowns import Tally, by_year
+from barb.backtest.engine import GroupBy, Run, group_keys
+from barb.backtest.metrics import BacktestMetrics, Outcome
 from barb.contract.cards import BarItem, HorizontalBar
 from barb.notes import counted
-from barb.tools.figures import MAX_TOLD, Points, strict
+from barb.tools.figures import MAX_TOLD, strict
+from barb.tools.units import Unit
 
 
-def trade_frame(log: TradeLog) -> pd.DataFrame:
-    """The trades with their dates and times as ISO text."""
-    frame = log.frame()
-    for end in ("entry", "exit"):
-        dates = frame[f"{end}_date"].astype(str)
-        times = [stamp.isoformat() for stamp in frame[f"{end}_time"]]
-        frame[f"{end}_date"] = dates
-        frame[f"{end}_time"] = times if log.view.base.size.intraday else dates
-    return frame
+def unit_of(run: Run) -> Unit:
+    return Unit.fitting(run.plan.money_leads, run.ledger)
 
 
-def tally_bars(tallies: list[Tally], title: str | None = None) -> HorizontalBar:
+def tally_bars(
+    tallies: Sequence[Tally],
+    unit: Unit,
+    title: str | None = None,
+    detail: Callable[[Tally], str] = lambda tally: f" (W:{tally.wins} L:{tally.losses})",
+) -> HorizontalBar:
     items = [
-        BarItem(
-            label=tally.label,
-            value=tally.pnl,
-            detail=f"{tally.trades} trades (W:{tally.wins} L:{tally.losses})",
-        )
-        for tally in tallies
+        BarItem(label=t.label, value=unit.pnl(t), detail=counted(t.trades, "trade") + detail(t))
+        for t in tallies
     ]
-    return HorizontalBar(items=items, title=title)
+    return HorizontalBar(items=items, title=title, measures={"value": unit.measure("P&L")})
 
 
-def headline(metrics: BacktestMetrics, points: Points) -> str:
+def group_bars(groups: Sequence[Tally], unit: Unit, heading: str) -> HorizontalBar:
+    return tally_bars(groups, unit, f"By {heading}", lambda group: f", {group.win_rate:.1f}% won")
+
+
+def heading_of(group_by: GroupBy) -> str:
+    return ", ".join(group_keys(group_by))
+
+
+def main_figures(run: Run, unit: Unit) -> str:
+    metrics, outcome = run.metrics, Outcome.of(unit.equity(run.ledger))
     return (
-        f"{metrics.total_trades} trades | Win Rate {metrics.win_rate:.1f}% | "
-        f"PF {metrics.profit_factor:.2f} | Total {points.bare(metrics.total_pnl)} pts | "
-        f"Max DD {points.unsigned(metrics.max_drawdown, '')} pts"
+        f"{counted(metrics.total_trades, 'trade')} | Win Rate {metrics.win_rate:.1f}% | "
+        f"PF {outcome.profit_factor:.2f} | Total {unit.named(unit.bare(outcome.total_pnl))} | "
+        f"Max DD {unit.named(unit.unsigned(outcome.marked_drawdown, ''))}"
     )
 
 
-def years_line(log: TradeLog, points: Points) -> str:
-    years = (f"{year.label} {points.bare(year.pnl)} ({year.trades})" for year in by_year(log))
-    return f"By year: {' | '.join(years)}"
+def years_line(run: Run, unit: Unit) -> str:
+    years = by_year(run.ledger)
+    return "By year: " + " | ".join(
+        f"{y.label} {unit.bare(unit.pnl(y))} ({y.trades})" for y in years
+    )
 
 
-def groups_line(groups: list[Tally], points: Points, group_by: str) -> str:
-    heading = f"By {group_by}"
+def groups_line(groups: list[Tally], unit: Unit, heading: str) -> str:
     if len(groups) > MAX_TOLD:
         heading += f" (the worst and best 5 of {len(groups)} groups)"
-        ranked = sorted(groups, key=lambda group: group.pnl)
+        ranked = sorted(groups, key=unit.pnl)
         groups = ranked[:5] + ranked[-5:]
-    told = (f"{g.label} {points.bare(g.pnl)} ({g.trades}, {g.win_rate:.1f}% won)" for g in groups)
-    return f"{heading}: {' | '.join(told)}"
+    told = (
+        f"{g.label} {unit.bare(unit.pnl(g))} ({g.trades}, {g.win_rate:.1f}% won)" for g in groups
+    )
+    return f"By {heading}: {' | '.join(told)}"
+
+
+def bars_note(run: Run) -> str:
+    """Which bars these are, and which contract if it is another."""
+    contract, view = run.plan.contract, run.view
+    traded = "" if contract.symbol == view.instrument.symbol else f" Traded as {contract.symbol}."
+    return view.describe() + traded
 
 
 def metrics_json(metrics: BacktestMetrics) -> dict[str, Any]:
     return {name: strict(value) for name, value in asdict(metrics).items()}
-
-
-def group_bars(groups: list[Tally], group_by: str) -> HorizontalBar:
-    bars = tally_bars(groups, f"By {group_by}")
-    for item, group in zip(bars.items, groups, strict=True):
-        item.detail = f"{counted(group.trades, 'trade')}, {group.win_rate:.1f}% won"
-    return bars

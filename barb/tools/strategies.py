@@ -1,31 +1,51 @@
-"""What the tools that take strategies share: their request, and names for what they ran."""
+"""The request that the tools which take strategies share."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field
 
-from barb.backtest.engine import Run, simulate, view_for
+from barb.backtest.account import Account
+from barb.backtest.engine import Run, needs_for, plan_for, simulate, view_for
+from barb.backtest.orders import Plan
 from barb.backtest.signals import Signals
 from barb.backtest.strategy import MAX_STRATEGIES, Strategy, as_strategies
+from barb.expressions.needs import Needs
+from barb.market import Market
 from barb.market.market import View
-from barb.requests import COMMON, PERIOD_HELP, SESSION_HELP, TIMEFRAME_HELP
+from barb.query.request import Named
+from barb.requests import COMMON, EXPRESSION, PERIOD_HELP, SESSION_HELP, TIMEFRAME_HELP
 from barb.tools.base import Titled, ToolContext
 
 STRATEGY_HELP = "A strategy, or a list of them that share one position."
 Strategies = Strategy | Annotated[list[Strategy], Field(min_length=1, max_length=MAX_STRATEGIES)]
 
 
-class OnBars(Titled):
+class _Bars(Titled):
     session: Annotated[str | None, COMMON] = Field(default=None, description=SESSION_HELP)
     period: Annotated[str | None, COMMON] = Field(default=None, description=PERIOD_HELP)
     timeframe: Annotated[str, COMMON] = Field(
         default="daily", description=f"The signal bars: {TIMEFRAME_HELP}"
     )
-    group_by: str | None = Field(
-        default=None, description="An expression on the signal bar by which to split the P&L."
+    group_by: Annotated[str | list[str] | None, EXPRESSION] = Field(
+        default=None,
+        description="Split the P&L by expressions on the signal bar, direction or exit_reason.",
     )
+    map: Annotated[Named, EXPRESSION] = Field(
+        default={}, description="Names for expressions, to use in any field."
+    )
+
+
+class OnBars(Account, _Bars):
+    def needs(self, strategies: Sequence[Strategy]) -> Needs:
+        return needs_for(strategies, self.group_by, self.map)
+
+    def view(self, market: Market, needs: Needs) -> View:
+        return view_for(market, needs, self.timeframe, self.session, self.period)
+
+    def plan(self, strategies: Sequence[Strategy], context: ToolContext) -> Plan:
+        view = self.view(context.market, self.needs(strategies))
+        return plan_for(Signals(view, context.check, self.map, context.others), strategies, self)
 
 
 class BacktestRequest(OnBars):
@@ -36,11 +56,7 @@ class BacktestRequest(OnBars):
         return as_strategies(self.strategy)
 
     def simulate(self, context: ToolContext) -> Run:
-        strategies, group_by = self.strategies, self.group_by
-        view = view_for(
-            context.market, strategies, self.timeframe, self.session, self.period, group_by
-        )
-        return simulate(Signals(view, context.check, others=context.others), strategies, group_by)
+        return simulate(self.plan(self.strategies, context), self.group_by)
 
 
 def describe(strategies: Sequence[Strategy]) -> str:
@@ -48,14 +64,3 @@ def describe(strategies: Sequence[Strategy]) -> str:
     directions = " and ".join(dict.fromkeys(strategy.direction for strategy in strategies))
     entries = " / ".join(dict.fromkeys(strategy.entry for strategy in strategies))
     return f"{directions.capitalize()} when {entries}"[:200]
-
-
-def fingerprint(strategies: Sequence[Strategy], view: View) -> str:
-    """Equal for runs of the same rules on the same bars, however the numbers were written."""
-    rules = [[_plain(value) for _, value in strategy] for strategy in strategies]
-    bars = view.window.start, view.window.end, view.rows.size, view.first_day, view.last_day
-    return hashlib.blake2b(repr((rules, bars)).encode(), digest_size=8).hexdigest()
-
-
-def _plain(value: object) -> str:
-    return str(value).replace(" ", "").removesuffix(".0")

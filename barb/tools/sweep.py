@@ -1,25 +1,26 @@
 """sweep_backtest: a grid of settings, with the best checked on days it has not seen."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from barb.backtest.chance import ChanceTest, chance_test
-from barb.backtest.engine import view_for
-from barb.backtest.grid import MAX_VARIANTS, Value
-from barb.backtest.sweep import SEEN_SHARE, Choice, Score, choose, score_all, split
-from barb.contract.cards import BarChart, Block, Card, Heatmap, Metric, MetricsGrid, Row
+from barb.backtest.grid import MAX_VARIANTS, Value, Variant
+from barb.backtest.sweep import SEEN_SHARE, Choice, Planner, Score, Scores, choose, score_all, split
+from barb.contract.cards import BarChart, Block, Heatmap, Measure, Metric, MetricsGrid, Row
 from barb.errors import FieldError
+from barb.expressions.needs import Needs
 from barb.market.bars import day_date
 from barb.market.market import View
-from barb.notes import counted
-from barb.tools.base import Tool, ToolContext, ToolResult
-from barb.tools.figures import MAX_CHARTED, Points, gain_or_loss, table
-from barb.tools.runs import group_bars, groups_line, headline, metrics_json
-from barb.tools.strategies import fingerprint
+from barb.notes import counted, finding
+from barb.tools.assumptions import Priced
+from barb.tools.base import Tool, ToolContext, ToolResult, make_card
+from barb.tools.figures import MAX_CHARTED, table
+from barb.tools.fingerprints import all_tried, fingerprint
+from barb.tools.runs import group_bars, groups_line, heading_of, main_figures, metrics_json
 from barb.tools.templates import SweepRequest
+from barb.tools.units import Unit, figure
 from barb.tools.verdicts import chance_items, chance_sentence, tried_item, tried_note
 
 _RESULT_COLUMNS = ("seen_pnl", "seen_trades", "total_pnl", "total_trades")
@@ -38,47 +39,55 @@ def run(request: SweepRequest, context: ToolContext) -> ToolResult:
     for name in set(request.params) & set(_RESULT_COLUMNS):
         raise FieldError({f"params.{name}": "The result has a column of this name. Use another."})
     variants = request.variants()
-    every = [strategy for variant in variants for strategy in variant.strategies]
-    bars = request.timeframe, request.session, request.period, request.group_by
-    view = view_for(context.market, every, *bars)
-    scores = score_all(view, variants, context.report)
-    choice = choose(view, scores, request.params, request.group_by)
+    view = request.view(context.market, _needs(variants))
+    planner, unseen = (Planner(v, context.check, context.others) for v in (view, split(view)[1]))
+    scores = score_all(planner, variants, context.report)
+    choice = choose(unseen, scores, request.params, request.group_by)
     chance = ChanceTest(None, why_none="too few to tell, as no variant traded on the seen days")
     if choice:
         chance = chance_test(choice.unseen, context.report)
-    ran = frozenset(fingerprint(variant.strategies, view) for variant in variants)
-    tried = context.tried | ran
+    ran = frozenset(fingerprint(v.strategies, v.shared, view) for v in variants)
+    tried = all_tried(context, ran)
+    ledger = choice.unseen.ledger if choice else unseen.plan(variants[0]).work()
+    unit = Unit.fitting(scores.in_money, ledger)
 
-    report = _report(choice, scores) if choice else _Report([], [], [])
-    ranked = sorted(scores, key=lambda score: (not score.seen_trades, -score.seen_pnl))
-    rows = [_row(score) for score in ranked]
-    blocks: list[Block] = [
+    report = _report(choice, scores, unit) if choice else _Report([], [], [])
+    ranked = sorted(scores.each, key=lambda s: (not s.seen.trades, -scores.pnl(s.seen)))
+    rows = [_row(score, scores) for score in ranked]
+    pictures = [*_chart(request.params, scores, choice), table(list(rows[0]), rows, "variants")]
+    for block in pictures:
+        block.measures = _measures(request.params, unit)
+    blocks = [
         MetricsGrid(items=[*report.items, *chance_items(chance), tried_item(tried)]),
-        *_chart(request.params, scores, choice),
-        table(list(rows[0]), rows, "variants"),
+        *pictures,
     ]
-    size, names = counted(len(scores), "variant"), ", ".join(request.params)
+    size, names = counted(len(variants), "variant"), ", ".join(request.params)
     lines = [f"Sweep: {size} of {names}", *report.lines]
-    if choice and request.group_by and choice.unseen.groups:
-        heading = f"{request.group_by}, on the unseen days"
-        blocks.append(group_bars(choice.unseen.groups, heading))
-        lines.append(groups_line(choice.unseen.groups, Points.fitting(choice.unseen.log), heading))
+    if choice and choice.unseen.groups:
+        heading = f"{heading_of(request.group_by)}, on the unseen days"
+        blocks.append(group_bars(choice.unseen.groups, unit, heading))
+        lines.append(groups_line(choice.unseen.groups, unit, heading))
     notes = [
-        _split_note(view),
-        chance_sentence(chance),
-        *report.findings,
+        *map(finding, [_split_note(view), chance_sentence(chance), *report.findings]),
         tried_note(tried),
         view.describe(),
-        *(choice.unseen.notes if choice else []),
+        *(
+            Priced.of(choice.unseen, unit, choice.best.variant.shared, context).notes()
+            if choice
+            else []
+        ),
     ]
-    title = f"{request.title or f'Sweep of {names}'} · {size}"
+    has_money = scores.in_money or ledger.contract.point_value is not None
     return ToolResult(
-        card=Card(title=title, blocks=blocks, notes=notes),
+        card=make_card(request.title or f"Sweep of {names}", blocks, notes, extent=size),
         summary="\n".join(lines),
         details=lambda: {
             "p_value": chance.p_value,
-            "variants": [{"params": s.variant.params, **_results(s)} for s in scores],
-            "best": choice and _best(choice),
+            "unit": "money" if unit.in_money else "points",
+            "variants": [_score_json(score, has_money) for score in scores.each],
+            "best": choice
+            and _score_json(choice.best, has_money)
+            | {"unseen": metrics_json(choice.unseen.metrics)},
             "variants_tried": len(tried),
             "notes": notes,
         },
@@ -87,20 +96,39 @@ def run(request: SweepRequest, context: ToolContext) -> ToolResult:
     )
 
 
-def _results(score: Score) -> Row:
-    return {name: getattr(score, name) for name in _RESULT_COLUMNS}
+def _needs(variants: list[Variant]) -> Needs:
+    """Of all of them together, so that they run on the same bars."""
+    sharing: dict[int, list[Variant]] = {}
+    for variant in variants:
+        sharing.setdefault(id(variant.shared), []).append(variant)
+    needs = Needs()
+    for alike in sharing.values():
+        needs |= alike[0].shared.needs([s for variant in alike for s in variant.strategies])
+    return needs
 
 
-def _row(score: Score) -> Row:
-    return {**score.variant.params, **_results(score)}
+def _row(score: Score, scores: Scores) -> Row:
+    """In the unit that ranks."""
+    seen, whole = score.seen, score.whole
+    results = scores.pnl(seen), seen.trades, scores.pnl(whole), whole.trades
+    return {**score.variant.params, **dict(zip(_RESULT_COLUMNS, results, strict=True))}
 
 
-def _best(choice: Choice) -> dict[str, Any]:
-    return {
-        "params": choice.best.variant.params,
-        **_results(choice.best),
-        "unseen": metrics_json(choice.unseen.metrics),
+def _measures(params: dict[str, list[Value]], unit: Unit) -> dict[str, Measure]:
+    return {name: Measure(label=name) for name in params} | {
+        "seen_pnl": unit.measure("Seen P&L"),
+        "seen_trades": Measure(label="Seen trades"),
+        "total_pnl": unit.measure("P&L, all days"),
+        "total_trades": Measure(label="Trades"),
     }
+
+
+def _score_json(score: Score, has_money: bool) -> dict[str, Any]:
+    found: dict[str, Any] = {"params": score.variant.params}
+    for name, totals in (("seen", score.seen), ("total", score.whole)):
+        found[f"{name}_pnl"], found[f"{name}_trades"] = totals.points, totals.trades
+        found |= {f"{name}_pnl_money": totals.money} if has_money else {}
+    return found
 
 
 def _split_note(view: View) -> str:
@@ -111,26 +139,26 @@ def _split_note(view: View) -> str:
     )
 
 
-def _report(choice: Choice, scores: Sequence[Score]) -> _Report:
-    best, unseen, points = choice.best, choice.unseen.metrics, Points.fitting(choice.unseen.log)
+def _report(choice: Choice, scores: Scores, unit: Unit) -> _Report:
+    best, unseen = choice.best, choice.unseen
     items = [
-        Metric(label="Best", value=best.variant.label),
-        gain_or_loss("Seen P&L", best.seen_pnl, points.signed),
-        gain_or_loss("Unseen P&L", unseen.total_pnl, points.signed),
-        Metric(label="Unseen Trades", value=f"{unseen.total_trades}"),
+        figure("Best", best.variant.label, None, "main"),
+        unit.gain("Seen P&L", scores.pnl(best.seen), "main"),
+        unit.gain("Unseen P&L", unit.equity(unseen.ledger).total, "headline"),
+        figure("Unseen Trades", f"{len(unseen.ledger)}", len(unseen.ledger), "main"),
     ]
-    profitable = sum(score.seen_pnl > 0 for score in scores)
+    profitable = sum(scores.pnl(score.seen) > 0 for score in scores.each)
     lines = [
-        f"Best on the seen days: {best.variant.label} | {best.seen_trades} trades | "
-        f"Total {points.bare(best.seen_pnl)} pts",
-        f"Made money on the seen days: {profitable} of {len(scores)} variants",
-        f"The same on the unseen days: {headline(unseen, points)}",
+        f"Best on the seen days: {best.variant.label} | {counted(best.seen.trades, 'trade')} | "
+        f"Total {unit.named(unit.bare(scores.pnl(best.seen)))}",
+        f"Made money on the seen days: {profitable} of {len(scores.each)} variants",
+        f"The same on the unseen days: {main_figures(unseen, unit)}",
     ]
     findings = []
     if near := len(choice.neighbours):
-        seen_won = sum(score.seen_pnl > 0 for score, _ in choice.neighbours)
-        unseen_won = sum(pnl > 0 for _, pnl in choice.neighbours)
-        items.append(Metric(label="Neighbours Agree", value=f"{seen_won} of {near}"))
+        seen_won = sum(scores.pnl(score.seen) > 0 for score, _ in choice.neighbours)
+        unseen_won = sum(scores.pnl(totals) > 0 for _, totals in choice.neighbours)
+        items.append(figure("Neighbours Agree", f"{seen_won} of {near}", None))
         findings.append(
             f"Of the best's {counted(near, 'neighbour')}, {seen_won} made money on the seen days "
             f"and {unseen_won} on the unseen."
@@ -138,16 +166,14 @@ def _report(choice: Choice, scores: Sequence[Score]) -> _Report:
     return _Report(items, lines, findings)
 
 
-def _chart(
-    params: dict[str, list[Value]], scores: Sequence[Score], choice: Choice | None
-) -> list[Block]:
+def _chart(params: dict[str, list[Value]], scores: Scores, choice: Choice | None) -> list[Block]:
     """The seen P&L over one parameter or two, with any others held at the best variant's."""
     varied = [name for name, values in params.items() if len(values) > 1]
     if choice is None or not varied:
         return []
     best = choice.best.variant.params
     held = {name: best[name] for name in varied[2:]}
-    rows = [_row(s) for s in scores if all(s.variant.params[n] == v for n, v in held.items())]
+    rows = [_row(s, scores) for s in scores.each if held.items() <= s.variant.params.items()]
     if len(varied) == 1:
         chart = BarChart(category_key=varied[0], value_key="seen_pnl", rows=rows)
         return [chart] if len(rows) <= MAX_CHARTED else []

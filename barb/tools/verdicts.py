@@ -2,6 +2,8 @@
 
 from barb.backtest.chance import TOO_FEW, ChanceTest
 from barb.contract.cards import Metric
+from barb.notes import finding
+from barb.tools.units import figure
 
 SIGNIFICANT = 0.05
 
@@ -21,21 +23,23 @@ def chance_sentence(test: ChanceTest) -> str:
 def chance_items(test: ChanceTest) -> list[Metric]:
     if test.p_value is None:
         verdict = TOO_FEW if test.why_none.startswith(TOO_FEW) else "can't test"
-        return [Metric(label="Beats Chance", value=verdict)]
+        return [figure("Beats Chance", verdict, None, "main")]
     return [
-        Metric(label="Beats Chance", value="yes" if test.p_value < SIGNIFICANT else "no evidence"),
-        Metric(label="p-value", value=f"{test.p_value:.3f}"),
+        figure(
+            "Beats Chance", "yes" if test.p_value < SIGNIFICANT else "no evidence", None, "main"
+        ),
+        figure("p-value", f"{test.p_value:.3f}", test.p_value, "main"),
     ]
 
 
 def tried_item(tried: frozenset[str]) -> Metric:
-    return Metric(label="Variants Tried", value=f"{len(tried):,}")
+    return figure("Variants Tried", f"{len(tried):,}", len(tried))
 
 
 def tried_note(tried: frozenset[str]) -> str:
     if len(tried) == 1:
         return "1 variant has been tried in this conversation."
-    return (
+    return finding(
         f"{len(tried):,} variants have been tried in this conversation. "
         "The more are tried, the better the best looks by luck alone."
     )

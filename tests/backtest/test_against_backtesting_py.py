@@ -144,3 +144,44 @@ def test_the_same_trades(rule, bars, timeframe):
     )
     assert [t.entry_price for t in closed] == pytest.approx(list(theirs.EntryPrice), abs=1e-9)
     assert [t.exit_price for t in closed] == pytest.approx(list(theirs.ExitPrice), abs=1e-9)
+
+
+class AllIn(backtesting.Strategy):
+    """Dips, bought with nearly all the equity."""
+
+    share = 0.95
+    barb = {
+        "entry": "close < sma(close, 10) * 0.98",
+        "direction": "long",
+        "entry_at": "close",
+        "exit_when": "close > sma(close, 10)",
+        "exit_at": "close",
+        "position": "95%",
+    }
+
+    def init(self):
+        self.average = mean(self.data.Close, 10)
+
+    def next(self):
+        close, average = self.data.Close[-1], self.average[len(self.data) - 1]
+        if close > average:
+            self.position.close()
+        elif close < average * 0.98 and not self.position:
+            self.buy(size=self.share)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("at_close", [True, False], ids=["at the close", "at the next open"])
+def test_the_same_compounding(at_close):
+    theirs = backtesting.Backtest(GOOG, AllIn, cash=50_000, trade_on_close=at_close).run()
+    rules = AllIn.barb | ({} if at_close else {"entry_at": "auto", "exit_at": "open"})
+    ours = run_backtest(GOOG.rename(columns=str.lower), rules, capital=50_000)
+    trades = theirs["_trades"]
+    assert len({trade.quantity for trade in ours.trades}) > 30
+    assert [(t.entry_time, t.exit_time, t.quantity) for t in ours.trades] == list(
+        zip(trades.EntryTime, trades.ExitTime, trades.Size, strict=True)
+    )
+    assert [t.pnl_money for t in ours.trades] == pytest.approx(list(trades.PnL), abs=1e-5)
+    assert list(50_000 + ours.marks.money) == pytest.approx(list(theirs["_equity_curve"].Equity))
+    assert ours.metrics.return_pct == pytest.approx(theirs["Return [%]"])
+    assert ours.metrics.max_drawdown_pct == pytest.approx(-theirs["Max. Drawdown [%]"])

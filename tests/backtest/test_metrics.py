@@ -20,7 +20,8 @@ def of_results(*results, options=None, **fields):
 def test_every_figure():
     result = of_results(30, 10, 0, 20, -5, -15, -20, 10, options={"point_value": 20}, contracts=2)
     assert result.equity_curve == [30, 40, 40, 60, 55, 40, 20, 30]
-    assert asdict(result.metrics) == pytest.approx(
+    known = {name: value for name, value in asdict(result.metrics).items() if value is not None}
+    assert known == pytest.approx(
         {
             "total_trades": 8,
             "winning_trades": 4,
@@ -43,6 +44,16 @@ def test_every_figure():
             "max_drawdown_money": 1600,
             "open_drawdown_money": 1600,
             "worst_day_money": -800,
+            "marked_drawdown": 40,
+            "exposure_pct": 100,
+            "marked_drawdown_money": 1600,
+            "gross_profit_money": 2800,
+            "gross_loss_money": -1600,
+            "profit_factor_money": 1.75,
+            "avg_win_money": 700,
+            "avg_loss_money": -1600 / 3,
+            "expectancy_money": 150,
+            "recovery_factor_money": 0.75,
         }
     )
 
@@ -59,7 +70,7 @@ def test_a_ratio_with_nothing_under_it(results, ratio):
 
 def test_no_trades_gives_zeros_and_no_money_without_a_point_value():
     figures = asdict(of_results(1, 2, entry="false").metrics)
-    assert {value for name, value in figures.items() if "money" not in name} == {0}
+    assert {value for name, value in figures.items() if "money" not in name} == {0, None}
     assert {value for name, value in figures.items() if "money" in name} == {None}
 
 
@@ -94,7 +105,6 @@ def test_commission_is_money_and_a_scratch_is_exact():
     ).trades
     assert (trade.pnl, trade.pnl_money) == (9.275, 556.5)
     assert of_results(0.3, commission=0.3).metrics.losing_trades == 0
-    assert "The point value is unknown, so 1 was used." in of_results(1, commission=1).notes
 
 
 @pytest.mark.parametrize(("risk", "contracts"), [(1000, [5]), (999, [4]), (199, [])])
@@ -104,17 +114,22 @@ def test_risk_sets_the_size(risk, contracts):
     assert any("more than risk_per_trade" in note for note in result.notes) == (not contracts)
 
 
-def test_groups_are_read_on_the_signal_bar():
+def test_groups_of_only_the_calendar_are_read_at_the_entry():
     result = of_results(
         1, 2, -4, 8, 16, 32, -64, options={"group_by": "dayofweek()"}, entry="close > 0"
     )
     assert [(g.label, g.trades, g.pnl, g.win_rate) for g in result.groups] == [
-        ("Mon", 2, -62, 50),
-        ("Tue", 1, -4, 0),
-        ("Wed", 1, 8, 100),
-        ("Thu", 1, 16, 100),
-        ("Fri", 1, 32, 100),
+        ("Mon", 1, 32, 100),
+        ("Tue", 2, -62, 50),
+        ("Wed", 1, -4, 0),
+        ("Thu", 1, 8, 100),
+        ("Fri", 1, 16, 100),
     ]
+
+
+def test_other_groups_are_read_on_the_signal_bar():
+    groups = of_results(1, -2, 4, options={"group_by": "green"}, entry="close > 0").groups
+    assert [(group.label, group.pnl) for group in groups] == [("false", 4), ("true", -2)]
 
 
 def test_trades_with_an_unknown_group_are_still_counted():

@@ -43,6 +43,11 @@ exits = {
     "max_trades_per_day": st.integers(1, 3),
     "slippage": st.sampled_from([0.25, 0.6]),
 }
+parts = st.lists(
+    st.fixed_dictionaries({"percent": st.sampled_from([20, 33]), "take_profit": distances}),
+    min_size=1,
+    max_size=3,
+)
 entries = st.one_of(
     st.fixed_dictionaries({"entry_at": st.sampled_from(["auto", "auto", "next_open", "close"])}),
     st.fixed_dictionaries({"entry_stop": levels}),
@@ -53,10 +58,12 @@ entries = st.one_of(
 @st.composite
 def strategy(draw):
     chosen = draw(st.lists(st.sampled_from(list(exits)), max_size=4, unique=True))
+    modes = {"exit_when": ("exit_at", "close"), "trailing_stop": ("trailing_mode", "rolling")}
     return {
         "entry": draw(st.sampled_from(list(CONDITIONS))),
         "direction": draw(st.sampled_from(["long", "short"])),
         **draw(entries),
+        **dict(modes[name] for name in chosen if name in modes and draw(st.booleans())),
         **{name: draw(exits[name]) for name in chosen},
     }
 
@@ -67,6 +74,7 @@ setups = st.fixed_dictionaries(
         "timeframe": st.sampled_from(["30m", "2h", "daily"]),
         "session": st.sampled_from(["RTH", "ETH"]),
         "tick": st.sampled_from([None, 0.25]),
+        "orders_work": st.sampled_from(["session", "all"]),
     }
 )
 seeds = st.integers(0, 10_000)

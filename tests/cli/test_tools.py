@@ -43,7 +43,8 @@ def test_json_has_the_summary_the_card_and_the_result(stored, capsys):
     assert printed["metrics"]["total_pnl_money"] == -20
     assert printed["model_response"].startswith("Backtest: 2 trades")
     assert printed["card"]["request"]["symbol"] == "NQ"
-    assert printed["notes"] == printed["card"]["notes"][1:]
+    bars = "NQ, daily bars, 2024-01-02 to 2024-01-04."
+    assert printed["notes"] == [note for note in printed["card"]["notes"] if note != bars]
 
 
 def test_the_library_loads_what_the_command_stored(stored):
@@ -56,7 +57,7 @@ def test_a_card_is_printed_for_a_person_with_no_number_clipped(stored, capsys):
         for line in barb(capsys, *FADE, "--title", "[b]Fade\x1b[2J").out.splitlines()
     ]
     assert lines[0] == "[b]Fade[2J · 2 trades"
-    assert any(line.startswith("2024-01-03 2024-01-03 short 110 106 4 target") for line in lines)
+    assert any(line.startswith("2024-01-03 short +4.00 target 110 106") for line in lines)
     assert "NQ, daily bars, 2024-01-02 to 2024-01-04." in lines
 
 

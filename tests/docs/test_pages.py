@@ -7,6 +7,7 @@ import pytest
 
 from barb.backtest import BacktestMetrics, Strategy, Trade
 from barb.query import Query
+from barb.tools.strategies import BacktestRequest
 from scripts.function_table import page
 
 ROOT = Path(__file__).parents[2]
@@ -23,7 +24,9 @@ def test_the_function_table_is_current():
 
 def test_every_field_is_described():
     fields = [*Strategy.model_fields, *Trade.__annotations__, *BacktestMetrics.__annotations__]
-    assert [name for name in fields if f"`{name}`" not in text_of("backtests.md")] == []
+    twins = {f"{name}_money" for name in fields}
+    named = [name for name in [*fields, *BacktestRequest.model_fields] if name not in twins]
+    assert [name for name in named if f"`{name}`" not in text_of("backtests.md")] == []
     asked = [field.alias or name for name, field in Query.model_fields.items()]
     assert [name for name in asked if f"`{name}`" not in text_of("language.md")] == []
 

@@ -31,11 +31,16 @@ def backtested(strategy=RULES, frame=FIVE_DAYS, instrument=None, **request):
     return run_tool("run_backtest", {"strategy": strategy, "title": "Test", **request}, context)
 
 
+def pick(found, *keys):
+    return {key: found[key] for key in keys if key in found}
+
+
 def test_a_backtest_card():
     card = backtested().card.to_json()
-    grid, chart, exits, trades = card["blocks"]
+    grid, chart, exits, trades = card["blocks"][:4]
     assert card["title"] == "Test · 5 trades"
-    assert grid["items"][:8] == [
+    assert card["headline"] == "Made 1,514.0 points in 5 trades, before costs."
+    assert [pick(item, "label", "value", "color") for item in grid["items"][:8]] == [
         {"label": "Trades", "value": "5"},
         {"label": "Win Rate", "value": "60.0%"},
         {"label": "PF", "value": "76.70"},
@@ -50,12 +55,13 @@ def test_a_backtest_card():
         {"key": "equity", "label": "Equity", "style": "line"},
         {"key": "drawdown", "label": "Drawdown", "style": "area", "color": "red"},
     ]
-    assert chart["data"][:2] == [
+    assert chart["data"][:3] == [
+        {"date": "2023-12-28", "equity": 0, "drawdown": 0},
         {"date": "2023-12-28", "equity": 30, "drawdown": 0},
         {"date": "2023-12-29", "equity": 20, "drawdown": -10},
     ]
     assert exits["items"] == [
-        {"label": "Target", "value": 1500, "detail": "1 trades (W:1 L:0)"},
+        {"label": "Target", "value": 1500, "detail": "1 trade (W:1 L:0)"},
         {"label": "Timeout", "value": 34, "detail": "2 trades (W:2 L:0)"},
         {"label": "Stop", "value": -20, "detail": "2 trades (W:0 L:2)"},
     ]
@@ -64,7 +70,7 @@ def test_a_backtest_card():
         *[("entry_price", 100), ("exit_price", 90), ("pnl", -10), ("exit_reason", "stop")],
         *[("bars_held", 1), ("entry_time", "2023-12-29"), ("exit_time", "2023-12-29")],
         *[("stop", 90), ("target", 1600), ("mae", 10), ("mfe", 0)],
-        *[("contracts", 1), ("pnl_money", None)],
+        *[("contracts", 1), ("pnl_money", None), ("quantity", 1), ("r", -1)],
     ]
     assert trades["columns"] == list(trades["rows"][0])
     assert card["request"]["input"] == {"strategy": RULES, "title": "Test"}
@@ -78,12 +84,17 @@ def test_a_backtest_summary():
         "By year: 2023 +20.0 (2) | 2024 +1494.0 (3)",
         "Exits: stop 2 (W:0 L:2, -20.0) | target 1 (W:1 L:0, +1500.0) | timeout 2 (W:2 L:0, +34.0)",
         "Top 3 trades: +1534.0 pts (101.3% of total PnL)",
+        "Size: 1 | Expectancy +302.80 pts | Open DD 10.0 pts | Exposure 100.0%",
+        "Months: 2 up, 0 down, of 2 | Best 2024-01 +1494.0 | Worst 2023-12 +20.0",
+        "In R: mean +30.28 | median +0.40 | best +150.00 | worst -1.00",
+        "Winners went against (MAE), pts: p25 0.0, median 0.0, p75 0.0, p90 0.0, most 0.0 | "
+        "Losers went ahead (MFE), pts: p25 0.0, median 0.0, p75 0.0, p90 0.0, most 0.0",
+        "Warning: Check take_profit: it is far from the market. "
+        "It takes a distance in points, not a price or pips.",
+        "Warning: Fewer than 30 trades: too few to trust.",
         "Note: TEST, daily bars, 2023-12-28 to 2024-01-03.",
         "Note: Entries are at the signal bar's open, where the condition is known.",
-        "Note: Check take_profit: it is far from the market. "
-        "It takes a distance in points, not a price or pips.",
         "Note: No costs were charged.",
-        "Note: Fewer than 30 trades: too few to trust.",
     ]
 
 
@@ -99,7 +110,12 @@ def test_money_follows_where_the_point_value_is_known():
         "$42.50",
         "-$42.50",
     )
-    assert "Note: In money (contracts: 2): Total +$6,043.50" in result.model_response
+    assert "Size: 2 |" in result.summary
+    assert "| Money +$6,043.50 | Money DD $42.50 | Worst Day -$42.50 |" in result.summary
+    assert (
+        result.card.headline
+        == "Made 1,510.9 points (+$6,043.50 on 2 TEST) in 5 trades, after costs."
+    )
 
 
 @pytest.mark.parametrize(("currency", "shown"), [("€", "+€37,850"), ("CHF", "+37,850 CHF")])
@@ -125,6 +141,9 @@ def test_no_losses_is_inf_in_strict_json_and_zero_has_no_colour():
     assert backtested(frame=candles("100")).card.to_json()["blocks"][0]["items"][3] == {
         "label": "Total P&L",
         "value": "0.0",
+        "number": 0,
+        "unit": "pts",
+        "rank": "headline",
     }
 
 
@@ -181,7 +200,7 @@ def test_a_capped_card_keeps_its_figures_and_its_output(monkeypatch):
     monkeypatch.setattr(backtest, "MAX_CARD_ROWS", 2)
     result = backtested(frame=minutes("1 2/9/2/9 9/9/3/3 3/4/3/4"), timeframe="1m")
     assert (len(result.card.blocks[3].rows), len(result.all_rows())) == (2, 4)
-    assert [row["equity"] for row in result.card.blocks[1].data] == [7, 1, 2]
+    assert [row["equity"] for row in result.card.blocks[1].data] == [0, 7, 1, 2]
     assert "Only the first 2 trades are listed" in result.card.notes[-1]
 
 

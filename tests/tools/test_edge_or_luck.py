@@ -9,6 +9,7 @@ import pytest
 from barb.backtest import run_backtest
 from barb.backtest.batches import in_batches
 from barb.backtest.grid import expand
+from barb.backtest.ledger import Swings
 from barb.backtest.stress import Doubt, bootstrap
 from barb.errors import Cancelled, FieldError
 from barb.tools import ToolContext, run_tool
@@ -242,17 +243,21 @@ def test_a_very_busy_entry_gets_fewer_shifts(monkeypatch):
     assert call("stress", strategy=DIP | {"entry": "dayofweek() < 3"}).details()["shifts"] == 100
 
 
+def day_trades(pnl):
+    return Swings(pnl, pnl, pnl, np.zeros(len(pnl)))
+
+
 def test_the_range_holds_the_truth_for_lopsided_results():
     # One trade in four wins, by any amount: the true expectancy is zero.
     rng = np.random.default_rng(0)
     samples = np.where(rng.random((200, 50)) < 0.25, rng.exponential(3, (200, 50)), -1)
-    doubts = [bootstrap(pnl, lambda *_: None) for pnl in samples]
+    doubts = [bootstrap(day_trades(pnl), lambda *_: None) for pnl in samples]
     assert (
         0.91
         <= np.mean([doubt.expectancy_low <= 0 <= doubt.expectancy_high for doubt in doubts])
         < 1
     )
-    assert bootstrap(np.full(30, -2.0), lambda *_: None) == Doubt(-2, -2, 60, 60)
+    assert bootstrap(day_trades(np.full(30, -2.0)), lambda *_: None) == Doubt(-2, -2, 60, 60)
 
 
 def test_a_sweeps_value_stays_one_value_inside_an_expression():

@@ -1,0 +1,68 @@
+"""The base bars on which a backtest's orders work, and where its signal bars lie among them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from barb.backtest.records import Tape
+from barb.market.bars import Bars, Ints
+from barb.market.market import View
+from barb.market.sessions import DAY
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    view: View
+    bars: Bars  # the session's, or all the stored ones
+    tape: Tape
+
+    @classmethod
+    def of(cls, view: View, all_hours: bool = False) -> Self:
+        session, starts, ends = view.base, view.starts[:-1], view.starts[1:]
+        bars = view.history.bars if all_hours else session
+        period = session.between(view.first_day, view.last_day)
+        first, last, outside = period.start, period.stop - 1, np.empty(0, dtype=bool)
+        if len(bars) > len(session):
+            places = bars.time.searchsorted(session.time)
+            starts, ends = places[starts], places[ends - 1] + 1
+            first, last, outside = places[first], places[last], np.ones(len(bars), dtype=bool)
+            outside[places] = False
+        roll_times = np.array([time for time, _ in view.history.closed_gaps], dtype=np.int64)
+        gaps = [gap for _, gap in view.history.closed_gaps]
+        tape = Tape(
+            *(bars.open, bars.high, bars.low, bars.close, bars.day),
+            starts=starts,
+            ends=ends[:-1] if view.unfinished else ends,
+            outside=outside,
+            roll_bars=bars.time.searchsorted(roll_times),
+            shifts=np.cumsum([0.0, *gaps[::-1]])[::-1].copy(),
+            first=int(first),
+            last=int(last),
+            noise=1e-12 * abs(float(bars.close[first])),
+        )
+        return cls(view, bars, tape)
+
+    @cached_property
+    def period_rows(self) -> tuple[int, int]:
+        """The first and last signal bar of the period."""
+        first, last = self.tape.starts.searchsorted([self.tape.first, self.tape.last], "right") - 1
+        return int(first), int(last)
+
+    @property
+    def pauses(self) -> bool:
+        """Whether the session's intraday bars ever stop, overnight or for a weekend."""
+        view, days = self.view, self.view.base.days
+        shuts = view.window.end - view.window.start < DAY or len(days) <= days[-1] - days[0]
+        return bool(view.base.size.intraday and shuts)
+
+    def place(self, session_bars: Ints) -> Ints:
+        """Where these base bars of the session lie on the tape."""
+        if len(self.tape.outside) == 0:
+            return session_bars
+        return self.bars.time.searchsorted(self.view.base.time[session_bars])
+
+    def shift_at(self, bar: int) -> float:
+        """What later rolls added to the prices of this bar."""
+        return float(self.tape.shifts[self.tape.roll_bars.searchsorted(bar, "right")])

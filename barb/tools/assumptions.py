@@ -1,0 +1,136 @@
+"""What each assumption of a backtest is worth: warnings where it matters, and bars for them all."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from barb.backtest.engine import Run
+from barb.backtest.orders import Plan
+from barb.backtest.readings import Reading, fills_at_own_open, other_readings
+from barb.contract.cards import BarItem, HorizontalBar
+from barb.notes import counted, finding, kind_of, warning
+from barb.tools.base import ToolContext
+from barb.tools.strategies import OnBars
+from barb.tools.units import Unit
+
+MAX_WARNINGS = 3
+_MATTERS = 0.25  # of the total
+
+_LABELS = {
+    "path": "Bars' other path",
+    "overnight": "Stops live at all hours",
+    "rolls": "Without likely rolls",
+    "timing": "Filled a bar later",
+    "touch": "Limits a tick through",
+    "costs": "A tick of slippage",
+}
+
+
+@dataclass(frozen=True)
+class Priced:
+    run: Run
+    unit: Unit
+    readings: list[Reading]
+
+    @classmethod
+    def of(cls, run: Run, unit: Unit, request: OnBars, context: ToolContext) -> Self:
+        def without_rolls() -> Plan | None:
+            strategies = run.plan.strategies
+            exposed = run.ledger.held_overnight or request.needs(strategies).across_days
+            market = exposed and run.view.likely_rolls and context.market.without_likely_rolls()
+            return request.plan(strategies, replace(context, market=market)) if market else None
+
+        return cls(run, unit, list(other_readings(run, without_rolls)) if len(run.ledger) else [])
+
+    @property
+    def total(self) -> float:
+        return self.unit.equity(self.run.ledger).total
+
+    def total_under(self, reading: Reading) -> float:
+        return self.unit.equity(reading.ledger).total
+
+    def notes(self) -> list[str]:
+        """The run's own, and a sentence for each reading that matters, the largest first."""
+        room = MAX_WARNINGS - sum(kind_of(note) == "warning" for note in self.run.notes)
+        notes = []
+        for reading in sorted(self.readings, key=self._moved, reverse=True):
+            # One who loses already needs no alarm to hear that costs would make it worse.
+            only_worse = reading.assumption in ("costs", "touch")
+            lost_anyway = only_worse and max(self.total, self.total_under(reading)) < 0
+            if self._moved(reading) > _MATTERS * abs(self.total) and not lost_anyway:
+                notes.append((warning if room > 0 else finding)(self._sentence(reading)))
+                room -= 1
+            elif reading.assumption == "rolls" and self._moved(reading):
+                notes.append(self._sentence(reading))
+        return [*notes, *self.run.notes]
+
+    def _moved(self, reading: Reading) -> float:
+        return abs(self.total_under(reading) - self.total)
+
+    def _sentence(self, reading: Reading) -> str:
+        view, unit, plan = self.run.view, self.unit, self.run.plan
+        total, other = unit.named(unit.signed(self.total), "points"), self.total_under(reading)
+        change = f"{total} becomes {unit.signed(other)}"
+        size = view.base.size
+        bar = "minute" if size.seconds == 60 else f"{size} bar"
+        match reading.assumption:
+            case "path":
+                repair = "widen the levels" if size.seconds <= 60 else "import finer bars"
+                trades = f"{reading.changed:,} of {counted(len(self.run.ledger), 'trade')}"
+                return (
+                    f"A {bar} can't tell if its high or low came first in {trades}: "
+                    f"the other way, {change}, so {repair}."
+                )
+            case "overnight":
+                return f"No order works outside {view.session}: with orders_work all, {change}."
+            case "rolls":
+                rolls = counted(len(view.likely_rolls), "likely roll")
+                return (
+                    f"The prices jump at {rolls} of the contract: without that, {change}; "
+                    f"see `barb data rolls {view.instrument.symbol}`."
+                )
+            case "timing":
+                price = "open" if any(map(fills_at_own_open, plan.legs)) else "close"
+                later = f"a {bar} later" if price == "open" else "at the next open"
+                return (
+                    f"Orders fill at the very {price} that they read: {later}, {change}, "
+                    "so don't count on the first."
+                )
+            case "touch":
+                return f"A touch fills a limit: if price must trade a tick through it, {change}."
+        return f"No costs are set: with a tick of slippage a side, {change}, so set yours."
+
+    def bars(self) -> list[HorizontalBar]:
+        if not self.readings:
+            return []
+        items = [BarItem(label="As tested", value=self.total, detail=_trades(len(self.run.ledger)))]
+        for reading in self.readings:
+            detail = _trades(len(reading.ledger))
+            if reading.assumption == "path":
+                detail += f", {reading.changed:,} unsettled"
+            label, value = _LABELS[reading.assumption], self.total_under(reading)
+            items.append(BarItem(label=label, value=value, detail=detail))
+        measures = {"value": self.unit.measure("P&L")}
+        return [HorizontalBar(items=items, title="Under other assumptions", measures=measures)]
+
+    def line(self) -> list[str]:
+        totals = (
+            f"{_LABELS[r.assumption]} {self.unit.bare(self.total_under(r))}" for r in self.readings
+        )
+        return [f"Total under other assumptions: {' | '.join(totals)}"] * bool(self.readings)
+
+    def as_json(self) -> list[dict[str, Any]]:
+        knows_money = self.run.plan.knows_money
+        return [
+            {
+                "assumption": reading.assumption,
+                "total_trades": len(reading.ledger),
+                "trades_changed": reading.changed,
+                "total_pnl": reading.ledger.points.total,
+                "total_pnl_money": reading.ledger.money.total if knows_money else None,
+            }
+            for reading in self.readings
+        ]
+
+
+def _trades(count: int) -> str:
+    return counted(count, "trade")

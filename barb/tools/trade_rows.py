@@ -1,0 +1,74 @@
+"""A backtest's trades as rows: for its card, for JSON and for a file."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from barb.backtest.engine import Run
+from barb.backtest.trades import Exit, exits_of, trade_frame
+from barb.contract.cards import Measure, Table
+from barb.tools.figures import records, table
+from barb.tools.units import Unit
+
+
+def trade_rows(run: Run, limit: int | None = None) -> pd.DataFrame:
+    """With dates and times as ISO text; and `exits` as text, if any strategy scales out."""
+    frame = trade_frame(run.ledger, run.plan.knows_money, limit)
+    for end in ("entry", "exit"):
+        frame[f"{end}_date"] = frame[f"{end}_date"].astype(str)
+        frame[f"{end}_time"] = _times(run, frame[f"{end}_time"])
+    if any(strategy.parts for strategy in run.plan.strategies):
+        frame["exits"] = [", ".join(map(_exit_text, e)) for e in exits_of(run.ledger, limit)]
+    return frame
+
+
+def trades_json(run: Run) -> list[dict[str, object]]:
+    return [
+        {**row, "exits": [{**asdict(e), "time": _times(run, [e.time])[0]} for e in exits]}
+        for row, exits in zip(records(trade_rows(run)), exits_of(run.ledger), strict=True)
+    ]
+
+
+def trades_table(run: Run, limit: int) -> Table:
+    frame, points = trade_rows(run, limit), Unit.fitting(False, run.ledger)
+    frame["r"] = frame["r"].round(2)
+    whole = bool((frame["quantity"] == frame["contracts"]).all())
+    if not whole:
+        frame["quantity"] = frame["quantity"].round(5 - int(np.log10(frame["quantity"].min())))
+    listing = table(list(frame.columns), records(frame), "trades")
+    result = "pnl_money" if run.plan.money_leads else "pnl"
+    listing.leading = [
+        "entry_time",
+        "direction",
+        result,
+        "exit_reason",
+        "entry_price",
+        "exit_price",
+        "exit_time",
+    ]
+    labels = {
+        **{"entry_date": "Entry day", "exit_date": "Exit day", "direction": "Side"},
+        **{"entry_price": "Entry", "exit_price": "Exit", "exit_reason": "Reason"},
+        **{"bars_held": "Bars", "entry_time": "Entered", "exit_time": "Left", "stop": "Stop"},
+        **{"target": "Target", "contracts": "Contracts", "quantity": "Size", "exits": "Parts"},
+    }
+    listing.measures = {name: Measure(label=label) for name, label in labels.items()} | {
+        "pnl": points.finer.measure("P&L"),
+        "pnl_money": Unit.fitting(True, run.ledger).measure("P&L"),
+        "mae": points.finer.measure("MAE", gain=False),
+        "mfe": points.finer.measure("MFE", gain=False),
+        "r": Measure(label="Result", unit="R", gain=True, decimals=2),
+    }
+    return listing
+
+
+def _times(run: Run, stamps: Iterable[datetime]) -> list[str]:
+    intraday = run.ledger.bars.size.intraday
+    return [(stamp if intraday else stamp.date()).isoformat() for stamp in stamps]
+
+
+def _exit_text(part: Exit) -> str:
+    return f"{part.quantity:.6g} at {part.price:.10g}"
