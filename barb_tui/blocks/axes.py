@@ -118,7 +118,7 @@ def date_labels(first: date, last: date, column: Callable[[date], int], width: i
     for ticks in _calendars(first, last, width // 4):
         if ticks and not any(text == str(day.year) for day, text in ticks):
             ticks[0] = ticks[0][0], f"{ticks[0][1]} {ticks[0][0].year}"
-        labels = [(column(day), text) for day, text in ticks]
+        labels = list({column(day): text for day, text in ticks}.items())  # a weekend has no room
         if labels and fits(labels, gap=3):
             whole = spaced(labels, width)
             if any(text[-4:].isdigit() for _, text in whole):

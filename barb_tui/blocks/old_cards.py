@@ -63,7 +63,7 @@ def fill_in(block: Model) -> None:
         case AreaChart(measures=None):
             block.measures = {series.key: _measure(series.key) for series in block.series}
         case HorizontalBar(measures=None):
-            block.measures = {"value": Measure(label="P&L", gain=True)}
+            block.measures = {"value": _measure("pnl")}
             for item in block.items:
                 item.detail = item.detail and worded(item.detail)
         case BarChart(measures=None):

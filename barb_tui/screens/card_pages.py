@@ -31,7 +31,7 @@ class ScrollPage(VerticalScroll):
     ScrollPage {
         scrollbar-size-vertical: 1;
         & > Widget { margin: 1 1 0 0; }
-        &.-tight > Widget { margin-top: 0; }
+        &.-tight > Widget { margin: 0 1 0 0; }
     }
     """
 

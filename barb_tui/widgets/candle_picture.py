@@ -86,8 +86,8 @@ def _time_labels(candles: Sequence[Candle], pitch: int, width: int) -> list[Labe
     if not is_intraday(candles[0]):
         days = [date.fromisoformat(candle.day) for candle in candles]
         return date_labels(days[0], days[-1], lambda d: sum(day < d for day in days) * pitch, width)
-    starts = [n for n, c in enumerate(candles) if not n or c.day != candles[n - 1].day]
-    days = [date.fromisoformat(candles[n].day) for n in starts]
+    starts = [n for n, c in enumerate(candles) if not n or c.time[:10] != candles[n - 1].time[:10]]
+    days = [date.fromisoformat(candles[n].time[:10]) for n in starts]
     dates = [(n * pitch, f"{month_name(d)} {d.day}") for n, d in zip(starts, days, strict=True)]
     dates = spaced(dates if fits(dates[:2], gap=2) else dates[1:], width)
     clocks = [(n * pitch, candle.time[11:16]) for n, candle in enumerate(candles)]
@@ -264,7 +264,7 @@ class CandlePicture:
             share = (candle.volume or 0) / most if most > 0 else 0
             cells = column_cells(share * (self._pane - 0.25), scene.ascii_only) if share > 0 else []
             for step, (glyph, _) in enumerate(cells, start=1):
-                style = MUTED if index == scene.cursor else FAINT
+                style = MUTED if index == scene.cursor else FAINT + " dim" * scene.no_colour
                 if self.canvas.glyph(scene.x(index), self._floor - step) != "▲":
                     self.canvas.put(scene.x(index), self._floor - step, glyph, style)
         self.canvas.write(scene.edge + 2, self._floor - 1, "volume", MUTED)

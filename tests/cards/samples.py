@@ -56,7 +56,7 @@ def candles(request, revision=REVISION):
                     high=max(highs),
                     low=min(lows),
                     close=closes[-1],
-                    volume=1250 * len(times),
+                    volume=round(250 * (max(highs) - min(lows))),
                 )
             )
     return Candles(
