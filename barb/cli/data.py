@@ -35,6 +35,8 @@ def _print_report(context: click.Context, report: str | None) -> None:
             width = shutil.get_terminal_size().columns
             line = textwrap.fill(line, width, subsequent_indent=" " * 14, break_on_hyphens=False)
         click.echo(line)
+    if context.obj.failures:
+        context.exit(1)
 
 
 @data.command("list")

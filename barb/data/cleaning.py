@@ -1,5 +1,7 @@
 """Puts incoming bars in order: sorted, each time once, and each bar consistent with itself."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -12,6 +14,7 @@ from barb.market.timeframes import Timeframe
 from barb.notes import counted
 
 _SAME = 2e-7  # relative; covers prices that went through single precision
+_ROUNDING = 1e-3  # relative; more than rounding would take from a price
 
 
 def clean_series(
@@ -27,12 +30,34 @@ def clean_series(
 
 
 def differing(ours: pd.DataFrame, theirs: pd.DataFrame) -> Flags:
-    """Which bars differ, row by row. An unknown volume differs from nothing."""
-    differs = np.zeros(len(ours), dtype=bool)
-    for name in COLUMNS:
-        left, right = ours[name].to_numpy(), theirs[name].to_numpy()
-        differs |= np.abs(left - right) > _SAME * np.abs(left)
+    """Which bars differ by more than rounding. An unknown volume differs from nothing."""
+    differs = _unequal(ours, theirs)
+    ours, theirs = ours[differs], theirs[differs]
+    differs[differs] = ~(_is_rounded(ours, theirs) | _is_rounded(theirs, ours))
     return differs
+
+
+def _unequal(ours: pd.DataFrame, theirs: pd.DataFrame, names: Sequence[str] = COLUMNS) -> Flags:
+    unequal = np.zeros(len(ours), dtype=bool)
+    for name in names:
+        left, right = ours[name].to_numpy(), theirs[name].to_numpy()
+        unequal |= np.abs(left - right) > _SAME * np.abs(left)
+    return unequal
+
+
+def _is_rounded(short: pd.DataFrame, full: pd.DataFrame) -> Flags:
+    """Which bars are the full ones with fewer digits: 1500.12 for 1500.1234, or 329.35K."""
+    rounded = np.ones(len(short), dtype=bool)
+    for names, fewest_places in ((list(PRICES), 0), (["volume"], -6)):
+        same = ~_unequal(short, full, names)
+        ours, theirs = short[names].to_numpy(), full[names].to_numpy()
+        error = np.abs(ours - theirs)
+        slight = error <= _ROUNDING * np.abs(theirs)
+        for places in range(fewest_places, 9):
+            fits = (ours.round(places) == ours) & (error <= 0.5001 * 10.0**-places)
+            same |= (fits & (slight | (names == ["volume"] and places >= 0))).all(axis=1)
+        rounded &= same
+    return rounded
 
 
 def _consistent(bars: pd.DataFrame, log: ImportLog) -> pd.DataFrame:
@@ -61,18 +86,22 @@ def _each_time_once(bars: pd.DataFrame, log: ImportLog) -> pd.DataFrame:
     bars = bars.iloc[np.lexsort((bars["volume"].fillna(-1), nanos(bars.index)))]
     superseded = bars.index.duplicated(keep="last")
     rows = np.flatnonzero(superseded)
-    dropped = bars.iloc[rows]
-    conflicts = differing(dropped, bars.iloc[rows + 1])
+    dropped, kept = bars.iloc[rows], bars.iloc[rows + 1]
+    conflicts, unequal = differing(dropped, kept), _unequal(dropped, kept)
     if too_many(int(conflicts.sum()), len(bars)):
         raise BarbError(
             f"A time is repeated with other values in {counted(int(conflicts.sum()), 'row')} "
             f"(first: {_first(dropped, conflicts)}). The rows may be of several instruments or "
-            "contracts without a symbol column, or the times may have lost their last digits."
+            "contracts with no column to tell them apart, or the times may have lost their last "
+            "digits."
         )
-    log.duplicates.add("dropped as exact repeats", (~conflicts).sum())
+    log.duplicates.add("dropped as exact repeats", (~unequal).sum())
+    log.duplicates.add("dropped as repeats with fewer digits", (unequal & ~conflicts).sum())
     if conflicts.any():
         reason = "with other values for the same time; the one with most volume kept"
         log.duplicates.add(reason, conflicts.sum(), _first(dropped, conflicts))
+    fuller = rows[unequal & _is_rounded(kept, dropped) & ~superseded[rows + 1]]
+    superseded[fuller], superseded[fuller + 1] = False, True
     return bars[~superseded]
 
 

@@ -1,10 +1,11 @@
-"""`import` and `fetch`, defined once for the command line and for the app.
+"""The commands that bring data in, defined once for the command line and for the app.
 
 Each returns its report. Their work is imported late, so that `--help` stays quick.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, get_args
 
 import click
@@ -20,6 +21,7 @@ from barb.settings import Profile, Settings
 class DataContext:
     settings: Settings
     progress: Progress
+    failures: list[str] = field(default_factory=list)  # of a command that did part of its work
 
 
 def _choice(literal: Any) -> click.Choice[str]:
@@ -81,7 +83,8 @@ def import_command(
 
 
 @click.command("fetch")
-@click.argument("ticker")
+@click.argument("tickers", nargs=-1, metavar="TICKER...")
+@click.option("--all", "everything", is_flag=True, help="Bring all that was downloaded up to date.")
 @click.option(
     "--interval",
     type=click.Choice(["1m", "5m", "1h", "1d"]),
@@ -103,24 +106,76 @@ def import_command(
 )
 @_replace_option
 @click.pass_obj
-def fetch_command(context: DataContext, /, ticker: str, **options: Any) -> str:
+def fetch_command(
+    context: DataContext,
+    /,
+    tickers: tuple[str, ...],
+    everything: bool,
+    source: str,
+    interval: str | None,
+    symbol: str | None,
+    since: datetime | None,
+    replace: bool,
+) -> str:
     """Download bars from Yahoo Finance or Binance.
 
-    TICKER is the service's own: AAPL, NQ=F, EURUSD=X, BTCUSDT. Run it again to add what is new.
+    A TICKER is the service's own: AAPL, NQ=F, EURUSD=X, BTCUSDT. Run it again to add what is new.
     """
-    from barb.data.downloads.fetch import fetch
+    from barb.data.downloads.fetch import Wanted, downloaded, fetch_each
     from barb.market.store import Store
 
-    return fetch(Store(context.settings), ticker, progress=context.progress, **options)
+    if everything == bool(tickers):
+        raise BarbError("Name a TICKER or several, such as AAPL NQ=F, or else pass --all.")
+    if symbol and len(tickers) != 1:
+        raise BarbError("--symbol names the bars of one ticker.")
+    store = Store(context.settings)
+    wanted = [Wanted(ticker, source, interval, symbol) for ticker in dict.fromkeys(tickers)]
+    if everything:
+        wanted, unreadable = downloaded(store)
+        wanted = [one for one in wanted if interval in (None, one.interval)]
+        context.failures.extend(unreadable)
+    reports, failures = fetch_each(
+        store, wanted, since=since, replace=replace, progress=context.progress
+    )
+    context.failures.extend(failures)
+    if not reports:
+        raise BarbError("\n".join(context.failures) or "Nothing like that has been downloaded yet.")
+    return "\n".join([*reports, *(f"Failed: {failure}" for failure in context.failures)])
 
 
-COMMANDS = {"import": import_command, "fetch": fetch_command, "events": events_command}
+@click.command("rolls")
+@click.argument("symbol")
+@click.option("--accept", is_flag=True, help="Store the likely rolls, which closes their gaps.")
+@click.option(
+    "--at",
+    multiple=True,
+    metavar="DATE[=GAP]",
+    help="Store a roll: the new contract's first trading day, and its price less the old one's. "
+    "[default GAP: the jump at that day's open]",
+)
+@click.option("--clear", is_flag=True, help="Forget the rolls stored with --accept or --at.")
+@click.option("--interval", metavar="SIZE", help="Which of the stored bar sizes. [default: all]")
+@click.pass_obj
+def rolls_command(context: DataContext, /, symbol: str, **options: Any) -> str:
+    """List a future's contract rolls, or store them."""
+    from barb.data.rolls import rolls_report
+    from barb.market.store import Store
+
+    return rolls_report(Store(context.settings), symbol, **options)
+
+
+COMMANDS = {
+    "import": import_command,
+    "fetch": fetch_command,
+    "rolls": rolls_command,
+    "events": events_command,
+}
 
 
 def run_data_command(
     words: Sequence[str], settings: Settings, progress: Progress | None = None
 ) -> str:
-    """Run `import ...` or `fetch ...`, and return its report or its help. Raises BarbError."""
+    """Run one of COMMANDS, and return its report or its help. Raises BarbError."""
     name = words[0] if words else ""
     if name not in COMMANDS:
         raise BarbError(f"A data command starts with {' or '.join(COMMANDS)}.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from dataclasses import replace as changed
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,12 @@ import pandas as pd
 from barb.data import saving
 from barb.data.cleaning import differing
 from barb.data.import_log import ImportLog
-from barb.data.shifted_bars import shifted_repeats
+from barb.data.shifted_bars import misread_as_utc, shifted_repeats
 from barb.data.stitching import join_contracts, split_contracts, stitch
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, Flags
 from barb.market.instruments import Instrument, find_instrument, guess_profile, normalize_symbol
-from barb.market.series import Series, nanos, stamp_text
+from barb.market.series import Roll, Series, nanos, stamp_text
 from barb.market.store import Store
 from barb.market.timeframes import Timeframe
 from barb.notes import counted
@@ -69,7 +70,7 @@ class Destination:
     def add(self, incoming: Sequence[Series], log: ImportLog, *, replace: bool) -> list[Outcome]:
         with saving.writing(self.store, self.symbol):
             outcomes = [
-                merge(self.stored(series.size), series, self.instrument, log, replace=replace)
+                merge(self._stored_for(series, log), series, self.instrument, log, replace=replace)
                 for series in incoming
             ]
             self.save([outcome.merged for outcome in outcomes])
@@ -78,8 +79,32 @@ class Destination:
     def stored(self, size: Timeframe) -> Series | None:
         return self.store.series(self.symbol, size)
 
-    def save(self, changed: Sequence[Series]) -> None:
-        saving.save(self.store, self.symbol, changed, self.profile, self.timezone)
+    def _stored_for(self, new: Series, log: ImportLog) -> Series | None:
+        """The stored bars, less these same ones as read before the symbol was given a zone."""
+        stored, manifest = self.stored(new.size), self.store.manifest(self.symbol)
+        zone = self.instrument.timezone
+        if not (stored and manifest) or manifest.profile != "plain" or manifest.timezone:
+            return stored
+        if zone == "UTC" or not new.size.intraday:
+            return stored
+        misread = misread_as_utc(_every_bar(stored), _every_bar(new), zone)
+        if not misread.any() or (stored.contracts is not None and not misread.all()):
+            return stored
+        log.notes.append(f"{counted(int(misread.sum()), 'stored bar')} moved from UTC to {zone}.")
+        if misread.all():
+            return None
+        log.warnings.append(
+            f"{counted(int((~misread).sum()), 'other stored bar')} may have been read as UTC too. "
+            "If so, import their files again with --replace."
+        )
+        return changed(stored, bars=stored.bars[~misread], rolls=())
+
+    def save(self, series: Sequence[Series]) -> None:
+        saving.save(self.store, self.symbol, series, self.profile, self.timezone)
+
+
+def _every_bar(series: Series) -> pd.DataFrame:
+    return series.bars if series.contracts is None else series.contracts
 
 
 def merge(
@@ -107,10 +132,29 @@ def merge(
         log.notes.append(f"{counted(len(stored.bars), 'stored bar')} discarded (--replace).")
         return Outcome(new, new, 0)
     else:
-        merged = Series(new.size, merger.merge(stored.bars, new.bars), sources)
+        bars = merger.merge(stored.bars, new.bars)
+        merged = Series(new.size, bars, sources, _standing_rolls(stored, bars, instrument, log))
     if merged.bars.equals(stored.bars) and not (stored.stitched or new.stitched):
         merged = stored
     return Outcome(new, merged, len(stored.bars))
+
+
+def _standing_rolls(
+    stored: Series, bars: pd.DataFrame, instrument: Instrument, log: ImportLog
+) -> tuple[Roll, ...]:
+    """The user's rolls whose jump is still in the bars. Adjusted ones must not be shifted again."""
+
+    def jump(frame: pd.DataFrame, roll: Roll) -> float:
+        at = frame.index.get_indexer(pd.Index([roll.time]))[0]
+        return float(frame["open"].iloc[at] - frame["close"].iloc[at - 1]) if at > 0 else np.nan
+
+    kept = tuple(r for r in stored.rolls if np.isclose(jump(stored.bars, r), jump(bars, r)))
+    if gone := len(stored.rolls) - len(kept):
+        log.warnings.append(
+            f"{counted(gone, 'stored roll')} dropped, since the prices there have changed. "
+            f"See `barb data rolls {instrument.symbol}`."
+        )
+    return kept
 
 
 def _stitched(

@@ -1,18 +1,29 @@
 """The few lines that end an import or a download."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 
 from barb.data.import_log import ImportLog
 from barb.data.merging import Destination, Outcome
-from barb.market.bars import Bars
+from barb.market.bars import Bars, day_date
+from barb.market.calendar import Calendar
+from barb.market.coverage import find_holes, session_notes
 from barb.market.instruments import Instrument
 from barb.market.quality import find_flaws
-from barb.market.series import Roll, Series, local_times, stamp_text, to_bars, trading_days
+from barb.market.rolls import find_likely_rolls
+from barb.market.series import (
+    Roll,
+    Series,
+    local_times,
+    roll_starts,
+    stamp_text,
+    to_bars,
+    trading_days,
+)
 from barb.market.sessions import WHOLE_DAY
-from barb.market.timeframes import DAILY
 from barb.notes import counted
 
 _ROLLS_SHOWN = 4
@@ -74,21 +85,41 @@ def _profile_notes(destination: Destination, outcomes: Sequence[Outcome]) -> lis
 
 def _series_lines(outcome: Outcome, instrument: Instrument) -> list[Line]:
     series, total = outcome.incoming, len(outcome.merged.bars)
-    lines = [("Range", _span(series, instrument))]
+    first, last = _price(series.bars["open"].iloc[0]), _price(series.bars["close"].iloc[-1])
+    lines = [("Range", _span(series, instrument)), ("Prices", f"from {first} to {last}")]
     if outcome.before:
         added = f"{total - outcome.before:,} more than before"
         change = added if total > outcome.before else "none new"
         lines.append(("Stored", f"{total:,} ({change}), {_span(outcome.merged, instrument)}"))
-    if outcome.merged.contracts is not None:
-        rolls = [_roll(roll, instrument) for roll in outcome.merged.rolls]
+    merged = outcome.merged
+    bars = to_bars(merged.bars, series.size, instrument)
+    if merged.contracts is not None or merged.rolls:
+        rolls = [roll_text(roll, instrument) for roll in merged.rolls]
         if len(rolls) > _ROLLS_SHOWN:
             rolls = [f"{len(rolls)} in all, the last of them {rolls[-1]}"]
         lines += [("Rolls", text) for text in rolls or ["none"]]
-    bars = to_bars(outcome.merged.bars, series.size, instrument)
-    lines += [("Holes", text) for text in _holes(bars, instrument) or ["none"]]
+    calendar = Calendar.of(instrument, [bars])
+    lines += [("Holes", text) for text in _holes(bars, calendar) or ["none"]]
     lines += [("Volume", text) for text in _volume(series)]
-    return lines + [
-        ("Warning", text) for flaw in find_flaws(bars, instrument) for text in flaw.notes(bars.days)
+    warnings = [text for flaw in find_flaws(bars, instrument) for text in flaw.notes(bars.days)]
+    if bars.size.intraday:
+        warnings += session_notes(bars, instrument.hours.window(None), calendar)
+    if merged.contracts is None:
+        warnings += _likely_rolls(bars, instrument, bars.day[roll_starts(merged)].tolist())
+    return lines + [("Warning", text) for text in warnings]
+
+
+def _price(price: float) -> str:
+    return f"{Decimal(f'{price:.10g}'):,f}"
+
+
+def _likely_rolls(bars: Bars, instrument: Instrument, known_days: list[int]) -> list[str]:
+    if not (rolls := find_likely_rolls(bars, instrument, known_days)):
+        return []
+    return [
+        f"The prices jump at {counted(len(rolls), 'likely contract roll')} (first: "
+        f"{day_date(rolls[0].day)}), {gap_text(sum(roll.gap for roll in rolls))} in all, which "
+        f"anything held overnight would count. See `barb data rolls {instrument.symbol}`."
     ]
 
 
@@ -97,13 +128,15 @@ def _span(series: Series, instrument: Instrument) -> str:
     return f"{first} to {last}"
 
 
-def _roll(roll: Roll, instrument: Instrument) -> str:
+def roll_text(roll: Roll, instrument: Instrument) -> str:
     day = trading_days(pd.DatetimeIndex([roll.time]), instrument)[0]
-    gap = "no shared bar to adjust by"
-    if roll.gap is not None:
-        digits = 2 if round(roll.gap, 2) == roll.gap else 7
-        gap = f"gap {roll.gap:+.{digits}f}"
-    return f"{roll.old} to {roll.new} for {day:%Y-%m-%d}, {gap}"
+    gap = "no shared bar to adjust by" if roll.gap is None else gap_text(roll.gap)
+    contracts = f"{roll.old} to {roll.new} for " if roll.old else ""
+    return f"{contracts}{day:%Y-%m-%d}, {gap}"
+
+
+def gap_text(gap: float) -> str:
+    return f"gap {gap:+,.{2 if round(gap, 2) == round(gap, 7) else 7}f}"
 
 
 def _volume(series: Series) -> list[str]:
@@ -119,24 +152,21 @@ def _volume(series: Series) -> list[str]:
     return texts
 
 
-def _holes(bars: Bars, instrument: Instrument) -> list[str]:
-    if bars.size > DAILY:
-        return []
-    holes = _missing_days(bars, every_day=instrument.profile == "crypto")
+def _holes(bars: Bars, calendar: Calendar) -> list[str]:
+    holes = _missing_days(bars, calendar)
     return holes + _missing_bars(bars) if bars.size.intraday else holes
 
 
-def _missing_days(bars: Bars, *, every_day: bool) -> list[str]:
-    dates = bars.days.astype("datetime64[D]")
-    missing = np.busday_count(
-        dates[:-1] + np.timedelta64(1, "D"), dates[1:], "1111111" if every_day else "1111100"
-    )
-    if not missing.any():
+def _missing_days(bars: Bars, calendar: Calendar) -> list[str]:
+    if not (holes := find_holes(bars, calendar)):
         return []
-    text = counted(int(missing.sum()), "day" if every_day else "weekday") + " without bars"
-    if missing.max() > 1:
-        return [f"{text}, at most {missing.max()} in a row (after {dates[missing.argmax()]})"]
-    return [text if every_day else f"{text} (perhaps holidays)"]
+    noun = "trading day" if calendar.known else "day" if calendar.every_day else "weekday"
+    text = f"{counted(sum(hole.missing for hole in holes), noun)} without bars"
+    worst = max(holes, key=lambda hole: hole.missing)
+    if worst.missing > 1:
+        return [f"{text}, at most {worst.missing} in a row (after {day_date(worst.after)})"]
+    where = "perhaps holidays" if noun == "weekday" else f"first: after {day_date(worst.after)}"
+    return [f"{text} ({where})"]
 
 
 def _missing_bars(bars: Bars) -> list[str]:

@@ -13,6 +13,24 @@ _RUN = 10  # bars in a row that must match, which real prices don't do by chance
 _PROBES = 50
 
 
+def misread_as_utc(stored: pd.DataFrame, new: pd.DataFrame, zone: str) -> Flags:
+    """Which stored bars are the new ones, with their times in this zone taken for UTC."""
+
+    def keys(bars: pd.DataFrame, clock: str) -> pd.MultiIndex:
+        wall = pd.DatetimeIndex(bars.index).tz_convert(clock).tz_localize(None)
+        return pd.MultiIndex.from_arrays([wall, *(bars[name].to_numpy() for name in PRICES)])
+
+    day = pd.Timedelta(days=1)
+    near = (stored.index >= new.index.min() - day) & (stored.index <= new.index.max() + day)
+    misread = np.zeros(len(stored), dtype=bool)
+    old = keys(stored[near], "UTC")
+    same = old.isin(keys(new, zone))
+    # Less than a whole file, or no more than match as they are, may just be flat prices.
+    if same.sum() >= min(len(stored), len(new)) and same.sum() > old.isin(keys(new, "UTC")).sum():
+        misread[near] = same
+    return misread
+
+
 def shifted_repeats(stored: pd.DataFrame, new: pd.DataFrame, size: Timeframe) -> Flags:
     """Which stored bars these are. Summer time may have moved some further than others."""
     repeats = np.zeros(len(stored), dtype=bool)

@@ -43,7 +43,7 @@ from barb.expressions.registry import (
 from barb.expressions.scope import Definition, Scope
 from barb.expressions.syntax import IF_STAND_IN, Source
 from barb.market.bars import COLUMNS
-from barb.market.market import misalignment
+from barb.market.coverage import misalignment
 from barb.market.timeframes import DAILY, TIMEFRAMES, WEEKLY
 from barb.notes import warning
 

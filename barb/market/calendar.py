@@ -1,5 +1,6 @@
 """The days on which a market trades, and the bars that a session holds on them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from barb.market.bars import Bars, Days, Flags, Ints, day_date, day_number
 from barb.market.instruments import NEW_YORK, Instrument
 from barb.market.sessions import DAY, Window
+from barb.market.timeframes import DAILY
 
 _US_ZONES = {NEW_YORK, "America/Chicago", "US/Eastern", "US/Central"}
 _STOCK_HOURS = {("09:30", "16:00"), ("08:30", "15:00")}
@@ -23,6 +25,17 @@ class Calendar:
     instrument: Instrument
     holiday_sessions: bool = False  # a holiday's thin morning counts as a regular session
     every_day: bool = False  # weekends are trading days
+
+    @classmethod
+    def of(
+        cls, instrument: Instrument, series: Iterable[Bars], holiday_sessions: bool = False
+    ) -> "Calendar":
+        """Of a plain symbol, only its bars tell whether it trades at weekends."""
+        every_day = instrument.profile == "crypto"
+        if instrument.profile == "plain":
+            samples = (bars.day[:: len(bars) // 1000 + 1] for bars in series if bars.size <= DAILY)
+            every_day = any(is_weekend(days).mean() > 0.2 for days in samples)
+        return cls(instrument, holiday_sessions, every_day)
 
     @property
     def known(self) -> bool:

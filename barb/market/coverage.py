@@ -14,6 +14,7 @@ from barb.notes import counted, note, warning
 _LONGEST_PAUSE = 4  # trading days
 _LONGEST_FESTIVAL = 7  # weekdays for which an exchange of unknown holidays may just be shut
 _USUAL_DAYS = 20  # the days beside the first or last that show the usual hours
+_FEWEST_DAYS_FOR_A_HABIT = 5
 _FEW_ROWS = 5  # among so few, an unfinished one bends the answer
 _SPANS = {"weekly": "W", "monthly": "M", "quarterly": "Q", "yearly": "Y"}
 
@@ -132,6 +133,52 @@ class Edges:
             return f"{day_date(day):%A %Y-%m-%d}"
         shift, seconds = divmod(int(clock) - -self.calendar.instrument.hours.day_start % DAY, DAY)
         return f"{day_date(day + shift)} at {format_clock(seconds)}"
+
+
+def misalignment(bars: Bars, window: Window) -> list[str]:
+    """A warning if the window starts or ends in the middle of these bars, saying what it holds."""
+    size = bars.size.seconds
+    if size <= 60 or not bars.size.intraday:
+        return []
+    # The last bar before a break in trading is often short, so it proves nothing.
+    clock = bars.clock[:-1][np.diff(bars.clock) == size]
+    moved = []
+    for verb, edge in (("opens", window.start), ("closes", window.end)):
+        if len(across := clock[(clock < edge) & (clock + size > edge)]):
+            moved.append(f"{verb} at {_time_of_day(bars, int(across[-1]) + size)}")
+    if not moved:
+        return []
+    asked = "-".join(_time_of_day(bars, edge) for edge in (window.start, window.end))
+    return [
+        warning(
+            f"{window.name} {' and '.join(moved)} on these bars: {bars.size} bars don't line up "
+            f"with {asked}, so its prices are those of other times. Import finer bars."
+        )
+    ]
+
+
+def session_notes(stored: Bars, window: Window, calendar: Calendar) -> list[str]:
+    """What the session's open and close really are, where the bars miss them."""
+    if notes := misalignment(stored, window):
+        return notes
+    if not calendar.is_regular(window) or len(stored.days) < _FEWEST_DAYS_FOR_A_HABIT:
+        return []
+    opens = stored.clock[stored.inside(window)]
+    if len(opens) == 0 or (first := int(opens.min())) < window.start + 60:
+        return []
+    return [
+        warning(
+            f"{window.name} opens at {_time_of_day(stored, first)} on these bars, which have none "
+            f"from {_time_of_day(stored, window.start)}. Import the whole session."
+        )
+    ]
+
+
+def _time_of_day(bars: Bars, clock: int) -> str:
+    first = bars.stamps(slice(1))[0]
+    return format_clock(
+        first.hour * 3600 + first.minute * 60 + first.second - bars.clock[0] + clock
+    )
 
 
 def _span(day: int, size: Timeframe) -> tuple[int, int]:

@@ -10,19 +10,17 @@ import pandas as pd
 
 from barb.errors import BarbError, in_field
 from barb.market.bars import Bars, Days, Ints, day_date
-from barb.market.calendar import Calendar, is_weekend
+from barb.market.calendar import Calendar
 from barb.market.choosing import choose_series
-from barb.market.coverage import Edges, Hole, find_holes, hole_notes
+from barb.market.coverage import Edges, Hole, find_holes, hole_notes, session_notes
 from barb.market.frames import bars_from_frame
 from barb.market.instruments import Instrument
 from barb.market.periods import days_in_period, period_bounds
 from barb.market.quality import Caveat
 from barb.market.rolls import LikelyRoll, back_adjusted, find_likely_rolls
-from barb.market.sessions import DAY, WHOLE_DAY, Sessions, Window, format_clock
+from barb.market.sessions import DAY, WHOLE_DAY, Sessions, Window
 from barb.market.timeframes import DAILY, Timeframe, parse_timeframe
-from barb.notes import counted, warning
-
-_FEWEST_DAYS_FOR_A_HABIT = 5
+from barb.notes import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,8 +127,7 @@ class Market:
         self.instrument = instrument
         self.histories = tuple(sorted(histories, key=lambda history: history.bars.size))
         self.revision = revision
-        every_day = _trades_every_day(instrument, self.histories)
-        self.calendar = Calendar(instrument, holiday_sessions, every_day)
+        self.calendar = Calendar.of(instrument, [h.bars for h in histories], holiday_sessions)
         # The caches hold no reference to the market, so dropping it frees the bars at once.
         self._session = lru_cache(maxsize=4)(partial(_session, self.calendar))
         self._resample = lru_cache(maxsize=8)(Bars.resample)
@@ -237,28 +234,6 @@ def as_market(data: pd.DataFrame | Market, sessions: Sessions | None) -> Market:
     return data._with(instrument, data.histories)
 
 
-def misalignment(bars: Bars, window: Window) -> list[str]:
-    """A warning if the window starts or ends in the middle of these bars, saying what it holds."""
-    size = bars.size.seconds
-    if size <= 60 or not bars.size.intraday:
-        return []
-    # The last bar before a break in trading is often short, so it proves nothing.
-    clock = bars.clock[:-1][np.diff(bars.clock) == size]
-    moved = []
-    for verb, edge in (("opens", window.start), ("closes", window.end)):
-        if len(across := clock[(clock < edge) & (clock + size > edge)]):
-            moved.append(f"{verb} at {_time_of_day(bars, int(across[-1]) + size)}")
-    if not moved:
-        return []
-    asked = "-".join(_time_of_day(bars, edge) for edge in (window.start, window.end))
-    return [
-        warning(
-            f"{window.name} {' and '.join(moved)} on these bars: {bars.size} bars don't line up "
-            f"with {asked}, so its prices are those of other times. Import finer bars."
-        )
-    ]
-
-
 class _Session(NamedTuple):
     bars: Bars
     holes: list[Hole]
@@ -276,30 +251,6 @@ def _session(calendar: Calendar, stored: Bars, window: Window) -> _Session:
     return _Session(bars, find_holes(bars, calendar), session_notes(stored, window, calendar))
 
 
-def session_notes(stored: Bars, window: Window, calendar: Calendar) -> list[str]:
-    """What the session's open and close really are, where the bars miss them."""
-    if notes := misalignment(stored, window):
-        return notes
-    if not calendar.is_regular(window) or len(stored.days) < _FEWEST_DAYS_FOR_A_HABIT:
-        return []
-    opens = stored.clock[stored.inside(window)]
-    if len(opens) == 0 or (first := int(opens.min())) < window.start + 60:
-        return []
-    return [
-        warning(
-            f"{window.name} opens at {_time_of_day(stored, first)} on these bars, which have none "
-            f"from {_time_of_day(stored, window.start)}. Check the import's --tz and --stamp."
-        )
-    ]
-
-
-def _time_of_day(bars: Bars, clock: int) -> str:
-    first = bars.stamps(slice(1))[0]
-    return format_clock(
-        first.hour * 3600 + first.minute * 60 + first.second - bars.clock[0] + clock
-    )
-
-
 def _holiday_notes(days: Days, calendar: Calendar) -> list[str]:
     if count := int(calendar.is_holiday(days).sum()):
         return [
@@ -307,10 +258,3 @@ def _holiday_notes(days: Days, calendar: Calendar) -> list[str]:
             "is_holiday() marks them."
         ]
     return []
-
-
-def _trades_every_day(instrument: Instrument, histories: Sequence[History]) -> bool:
-    if instrument.profile != "plain":
-        return instrument.profile == "crypto"
-    samples = (h.bars.day[:: len(h.bars) // 1000 + 1] for h in histories if h.bars.size <= DAILY)
-    return any(is_weekend(days).mean() > 0.2 for days in samples)

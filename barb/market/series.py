@@ -64,10 +64,15 @@ def to_bars(frame: pd.DataFrame, size: Timeframe, instrument: Instrument) -> Bar
     return Bars.from_frame(local, size, instrument.hours.day_start if size.intraday else 0)
 
 
+def roll_starts(series: Series) -> Ints:
+    """The first bar of the new contract at each roll."""
+    return np.asarray(series.bars.index.searchsorted([roll.time for roll in series.rolls]))
+
+
 def to_history(series: Series, instrument: Instrument, *, adjust: bool, stitched: bool) -> History:
     """The bars as the tools see them."""
     raw = to_bars(series.bars, series.size, instrument)
-    starts = series.bars.index.searchsorted([roll.time for roll in series.rolls])
+    starts = roll_starts(series)
     days, gaps = raw.day[starts], [roll.gap or 0.0 for roll in series.rolls]
     adjusted = adjust and any(gaps)
     closed = tuple(zip(raw.time[starts].tolist(), gaps, strict=True)) if adjusted else ()

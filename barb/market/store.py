@@ -60,8 +60,7 @@ class Store:
 
     def symbols(self) -> list[str]:
         """The user's own in alphabetical order, then DEMO. The first is the default."""
-        manifests = self.folder.glob(f"*/{files.MANIFEST}")
-        return [*sorted(path.parent.name for path in manifests), DEMO]
+        return [*files.stored_symbols(self.folder), DEMO]
 
     def describe(self, symbol: str) -> Description:
         """What is stored for a symbol, without reading its bars."""

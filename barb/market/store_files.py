@@ -41,16 +41,27 @@ class Manifest(BaseModel):
     series: dict[_Size, StoredSeries] = Field(min_length=1)
 
 
+def stored_symbols(folder: Path) -> list[str]:
+    """Also those that can't be read, so that no other symbol's bars quietly take their place."""
+    try:
+        paths = sorted(folder.iterdir())
+    except OSError as error:
+        if _is_absent(folder, error):
+            return []
+        raise _unreadable(folder, error) from None
+    return [path.name for path in paths if _has_manifest(path)]
+
+
 def read_manifest(folder: Path) -> Manifest | None:
     path = folder / MANIFEST
     try:
         content = json.loads(path.read_bytes())
         if content["version"] <= FORMAT_VERSION:
             return Manifest.model_validate(content)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
     except OSError as error:
-        raise BarbError(f"Can't read {path}: {error.strerror}.") from None
+        if _is_absent(path, error):
+            return None
+        raise _unreadable(path, error) from None
     except (ValueError, KeyError, TypeError):
         raise _damaged(path) from None
     raise BarbError(f"{folder.name} was stored by a newer Barb. Upgrade Barb to open it.")
@@ -66,7 +77,7 @@ def read_bars(path: Path) -> pd.DataFrame:
     except FileNotFoundError:
         raise _damaged(path) from None
     except OSError as error:
-        raise BarbError(f"Can't read {path}: {error.strerror or error}.") from None
+        raise _unreadable(path, error) from None
     index = pd.DatetimeIndex(columns.pop("time"), name="time", copy=False)
     return pd.DataFrame({name: part.array for name, part in columns.items()}, index, copy=False)
 
@@ -80,6 +91,25 @@ def _read_column(file: pq.ParquetFile, name: str) -> pd.Series:
 def content_name(path: Path) -> str:
     with path.open("rb") as file:
         return f"{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}.parquet"
+
+
+def _has_manifest(folder: Path) -> bool:
+    try:
+        (folder / MANIFEST).stat()
+    except OSError as error:
+        return not _is_absent(folder / MANIFEST, error)
+    return True
+
+
+def _is_absent(path: Path, error: OSError) -> bool:
+    """As opposed to out of reach, as behind a link to a disk that is not plugged in."""
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        return False
+    return not any(part.is_symlink() and not part.exists() for part in (path, *path.parents))
+
+
+def _unreadable(path: Path, error: OSError) -> BarbError:
+    return BarbError(f"Can't read {path}: {error.strerror or error}.")
 
 
 def _damaged(path: Path) -> BarbError:

@@ -89,6 +89,8 @@ class Yahoo(Service):
         if interval == "1d":
             bars = bars.set_axis((bars.index + pd.Timedelta("9.5h")).tz_localize(NEW_YORK))
         seconds = bars.index.as_unit("s").astype(int)
+        if end < seconds[0]:
+            return self._error(400, f"Data doesn't exist for startDate = {start}, endDate = {end}")
         asked = (seconds >= start) & (seconds <= min(end, now - self.delay))
         if asked.any():
             result["timestamp"] = seconds[asked].tolist()

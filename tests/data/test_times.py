@@ -10,6 +10,7 @@ from tests.data.samples import (
     history,
     import_frame,
     import_text,
+    notes,
     rows,
     steps,
     stored,
@@ -64,7 +65,8 @@ def test_regular_hours_in_another_zone_are_caught_by_the_opening_rush(tmp_path):
 @pytest.mark.parametrize("hours", [("18:00", "09:29"), ("10:00", "15:00"), ("09:30", "15:59")])
 def test_part_of_the_day_is_no_contradiction(tmp_path, hours):
     bars = around_the_clock_change().between_time(*hours)
-    assert "Warning" not in import_frame(tmp_path, as_written(bars), symbol="NQ")
+    report = import_frame(tmp_path, as_written(bars), symbol="NQ")
+    assert report.count("Warning") == report.count("RTH opens at 10:00") == (hours[0] == "10:00")
 
 
 def test_closing_stamps_show_even_for_an_unknown_symbol(tmp_path):
@@ -86,7 +88,7 @@ def test_stray_bars_are_kept_and_told_of_unless_skipped(tmp_path):
     both = as_written(pd.concat([bars, strays]).sort_index())
     import_frame(tmp_path, both, symbol="NQ")
     assert len(stored("NQ")) == len(bars) + 2
-    assert "1 weekend day (first: 2024-03-09)" in history("NQ").notes[0]
+    assert "1 weekend day (first: 2024-03-09)" in notes("NQ", session="all")[0]
     assert "2 rows in closed hours" in import_frame(tmp_path, both, "--skip-closed", symbol="MNQ")
     assert rows(stored("MNQ")) == rows(bars)
 

@@ -65,7 +65,8 @@ def test_every_export_gives_the_manifests_bars(shared, tmp_path, monkeypatch):
 
 def test_two_years_of_nq(shared):
     path = shared / "market/nq_1m_2023_2024.parquet"
-    assert "Warning" not in run("import", path, "--symbol", "NQ")
+    report = run("import", path, "--symbol", "NQ")
+    assert report.count("Warning") == report.count("8 likely contract rolls") == 1
     source, bars = pd.read_parquet(path).set_index("timestamp"), stored("NQ")
     assert (bars.index == source.index).all()
     assert (bars.to_numpy() == source.to_numpy()).all()

@@ -11,12 +11,12 @@ import httpx
 import numpy as np
 import pandas as pd
 
-from barb.data.downloads.download import TIMEOUT_SECONDS, Download, Order
+from barb.data.downloads.download import TIMEOUT_SECONDS, Download, Order, Throttled
 from barb.data.import_log import quoted
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS
 
-API = "https://api.binance.com"
+API = "https://data-api.binance.vision"  # where its docs send requests for public data
 ARCHIVE = "https://data.binance.vision"
 USUAL_YEARS = 2  # of intraday bars, on a first fetch
 PAGE = 1_000
@@ -133,15 +133,17 @@ class _Session:
             asked = response.headers.get("Retry-After", "")
             wait = int(asked) if asked.isdecimal() else 60
             if response.status_code == 418 or wait > MAX_WAIT_SECONDS or not retries_left:
-                raise BarbError(f"Binance is throttling this address. Try again in {wait} seconds.")
+                raise Throttled(f"Binance is throttling this address. Try again in {wait} seconds.")
             self._wait(wait)
         return response
 
     def _check(self, response: httpx.Response) -> None:
-        if response.status_code in (403, 451):
+        if response.status_code == 403:
+            raise Throttled("Binance's firewall is limiting this address. Try again later.")
+        if response.status_code == 451:
             raise _Blocked(
-                f"Binance's API doesn't serve this location (HTTP {response.status_code}). "
-                "Set BARB_BINANCE_URL to one that does, such as https://data-api.binance.vision."
+                "Binance's API doesn't serve this location (HTTP 451). "
+                "Set BARB_BINANCE_URL to a host that does."
             )
         if response.status_code == 400 and "symbol" in response.text:
             raise BarbError(f"Binance doesn't know {self._symbol}. Its tickers look like BTCUSDT.")

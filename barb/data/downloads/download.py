@@ -12,6 +12,10 @@ from barb.settings import Profile
 TIMEOUT_SECONDS = 30
 
 
+class Throttled(BarbError):
+    """The service wants a pause, and may ban an address that asks again."""
+
+
 @dataclass(frozen=True)
 class Order:
     ticker: str

@@ -1,15 +1,16 @@
 """`barb data fetch`: asks a service for what the store lacks, and adds it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from dataclasses import replace as changed
 from datetime import datetime
 
 import pandas as pd
 
 from barb.data import saving
-from barb.data.cleaning import clean_series
-from barb.data.downloads.download import Download, Order, interval_size
+from barb.data.cleaning import clean_series, differing
+from barb.data.downloads.download import Download, Order, Throttled, interval_size
 from barb.data.downloads.splits import adjust_for_splits
 from barb.data.import_log import ImportLog, Progress, quoted
 from barb.data.merging import Destination, Outcome, merge
@@ -24,24 +25,76 @@ _OVERLAP_BARS = 5  # fetched again, to see that the stored bars and the new ones
 _REVISION = 0.005  # a service may later correct its prices by this share
 
 
-def fetch(
+@dataclass(frozen=True)
+class Wanted:
+    ticker: str
+    source: str
+    interval: str | None
+    symbol: str | None
+
+
+def fetch_each(
     store: Store,
-    ticker: str,
+    wanted: Sequence[Wanted],
     *,
-    source: str,
-    interval: str | None,
-    symbol: str | None,
     since: datetime | None,
     replace: bool,
     progress: Progress,
-) -> str:
-    ticker = ticker.strip().upper()
+) -> tuple[list[str], list[str]]:
+    """The reports, and the failures. Only a service that wants a pause stops the rest."""
+    reports, failures = [], []
+    throttling: set[str] = set()
+    for place, one in enumerate(wanted):
+
+        def advance(done: int, total: int, before: int = place) -> None:
+            progress(before * total + done, len(wanted) * total)
+
+        if one.source in throttling:
+            failures.append(
+                f"{one.ticker}: not asked for, since {one.source.title()} wants a pause."
+            )
+            continue
+        try:
+            report, error = _fetch(store, one, since, advance, replace=replace)
+            reports.append(report)
+        except BarbError as failure:
+            error = failure
+            failures.append(f"{one.ticker}: {failure}" if wanted[1:] else str(failure))
+        if isinstance(error, Throttled):
+            throttling.add(one.source)
+    return reports, failures
+
+
+def downloaded(store: Store) -> tuple[list[Wanted], list[str]]:
+    """Each stored series that came from a service, and the symbols that can't be read."""
+    wanted, failures = [], []
+    for symbol in store.symbols():
+        try:
+            extents = store.describe(symbol).extents
+        except BarbError as error:
+            failures.append(f"{symbol}: {error}")
+            continue
+        for extent in extents:
+            services = [name for name in extent.sources if name.startswith(("yahoo:", "binance:"))]
+            if services:
+                source, _, ticker = services[-1].partition(":")
+                interval = str(extent.size) if extent.size.intraday else "1d"
+                wanted.append(Wanted(ticker, source, interval, symbol))
+    return wanted, failures
+
+
+def _fetch(
+    store: Store, wanted: Wanted, since: datetime | None, progress: Progress, *, replace: bool
+) -> tuple[str, BarbError | None]:
+    """The report, and why the download stopped early, if it did."""
+    source = wanted.source
+    ticker = wanted.ticker.strip().upper()
     if not re.fullmatch(r"\^?[A-Z0-9][A-Z0-9.=&-]{0,23}|[A-Z0-9]{2,12}/[A-Z]{3,6}", ticker):
         raise BarbError(f"{quoted(ticker)} can't be a ticker. Try AAPL, NQ=F, EURUSD=X or BTCUSDT.")
     symbol_for, download = _service(source)
-    symbol = normalize_symbol(symbol or symbol_for(ticker))
+    symbol = normalize_symbol(wanted.symbol or symbol_for(ticker))
     saving.refuse_demo(symbol)
-    interval = interval or ("1m" if source == "binance" else "1d")
+    interval = wanted.interval or ("1m" if source == "binance" else "1d")
     size, now, log = interval_size(interval), _now(), ImportLog()
     ends = _stored_ends(store, symbol)
     start = _utc(since) if since else None
@@ -57,7 +110,7 @@ def fetch(
     up_to_date = f"{symbol} is up to date: {source.title()} has no new {size} bars."
     if bars.empty:
         if size in ends and not result.stopped:
-            return up_to_date
+            return up_to_date, None
         raise result.stopped or BarbError(f"{source.title()} has no {size} bars for {ticker}.")
     destination = _destination(store, symbol, ticker, result, log)
     bars = adjust_for_splits(bars, result.days, destination.instrument.timezone, log)
@@ -65,10 +118,10 @@ def fetch(
     before = store.manifest(symbol)
     outcome = _add(destination, incoming, result, log, replace=replace)
     if store.manifest(symbol) == before and not result.stopped:
-        return up_to_date
+        return up_to_date, None
     if result.stopped:
         log.warnings.append(f"Stopped early; the next fetch goes on from here. {result.stopped}")
-    return write_report("Fetched", destination, [outcome], log)
+    return write_report("Fetched", destination, [outcome], log), result.stopped
 
 
 def _now() -> pd.Timestamp:
@@ -127,15 +180,25 @@ def _add(
                     series[size] = changed(old, bars=bars)
         stored = series.get(new.size) or destination.stored(new.size)
         if stored and not replace and new.sources[0] in stored.sources:
-            new = changed(new, bars=_without_revisions(new.bars, stored.bars))
+            stored, new = _reconciled(stored, new, log)
         outcome = merge(stored, new, instrument, log, replace=replace)
         destination.save([*(series | {new.size: outcome.merged}).values()])
     return outcome
 
 
-def _without_revisions(new: pd.DataFrame, stored: pd.DataFrame) -> pd.DataFrame:
-    """Where a service has only touched up bars that it gave before, the stored ones stand."""
-    shared = new.index.intersection(stored.index)
-    if (new["close"][shared] / stored["close"][shared] - 1).abs().median() < _REVISION:
-        return pd.concat([stored.loc[shared], new.drop(shared)]).sort_index()
-    return new
+def _reconciled(stored: Series, new: Series, log: ImportLog) -> tuple[Series, Series]:
+    """Where a service has only touched up bars that it gave before, the stored ones stand.
+
+    The last is the exception: its first version is often provisional.
+    """
+    old, fresh = stored.bars, new.bars
+    shared = fresh.index.intersection(old.index)
+    settled = shared[:-1] if len(shared) > 1 else shared
+    if not (fresh["close"][settled] / old["close"][settled] - 1).abs().median() < _REVISION:
+        return stored, new
+    last = old.index[-1:]
+    if last[0] in shared and differing(old.loc[last], fresh.loc[last])[0]:
+        log.repaired.add("revised by the service since the last fetch", 1)
+        old = pd.concat([old.iloc[:-1], fresh.loc[last].fillna(old.loc[last])])
+    fresh = pd.concat([old.loc[shared], fresh.drop(shared)]).sort_index()
+    return changed(stored, bars=old), changed(new, bars=fresh)

@@ -10,7 +10,7 @@ import pandas as pd
 import yfinance
 from yfinance.exceptions import YFPricesMissingError, YFRateLimitError, YFTickerMissingError
 
-from barb.data.downloads.download import TIMEOUT_SECONDS, Download, Order
+from barb.data.downloads.download import TIMEOUT_SECONDS, Download, Order, Throttled
 from barb.data.import_log import quoted
 from barb.data.saving import make_private_folder
 from barb.errors import BarbError
@@ -21,6 +21,7 @@ from barb.settings import Profile
 
 # Days back that Yahoo keeps, and days that one request may span; each a little inside its limit.
 REACH = {"1m": (29, 7), "5m": (59, 59), "1h": (729, 729)}
+_BEFORE_LISTING = "Data doesn't exist for startDate"
 _QUOTE_DELAY = pd.Timedelta(minutes=30)
 _PROFILES: dict[str, Profile] = {"FUTURE": "futures", "CURRENCY": "fx", "CRYPTOCURRENCY": "crypto"}
 
@@ -95,7 +96,12 @@ def _history(
             interval=interval, auto_adjust=False, timeout=TIMEOUT_SECONDS, **span
         )
     except Exception as error:  # yfinance passes on whatever the network or a strange body raises
-        if isinstance(error, YFPricesMissingError) and not error.yahoo_reason:
+        if isinstance(error, YFRateLimitError):
+            raise Throttled(
+                "Yahoo is throttling this address. Wait a few minutes and try again."
+            ) from None
+        reason = getattr(error, "yahoo_reason", None) or _BEFORE_LISTING
+        if isinstance(error, YFPricesMissingError) and _BEFORE_LISTING in reason:
             return pd.DataFrame(columns=names, dtype=float)
         raise BarbError(_explain(error, ticker.ticker)) from None
     bars: pd.DataFrame = frame.rename(columns={"Stock Splits": "split"}).rename(columns=str.lower)
@@ -106,8 +112,6 @@ def _history(
 
 
 def _explain(error: Exception, ticker: str) -> str:
-    if isinstance(error, YFRateLimitError):
-        return "Yahoo is throttling this address. Wait a few minutes and try again."
     reason = getattr(error, "yahoo_reason", None)
     if reason and "delisted" not in reason:
         return f"Yahoo refused the request for {ticker}: {reason[:200]}"

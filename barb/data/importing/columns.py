@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from barb.data.import_log import quoted
@@ -26,15 +26,18 @@ _PRICE_NAMES = {
     "settle settlement price цена",
 }
 _VOLUME_NAMES = (
-    "volume vol v totalvolume realvolume basevolume volumefrom sharestraded totaltradedquantity "
+    "volume vol v periodvolume barvolume intervalvolume incvolume incvol totalvolume "
+    "realvolume basevolume volumefrom sharestraded totaltradedquantity "
     "tottrdqty quantity qty stück stücke stuecke объем объём volumen volumi wolumen 成交量 出来高 "
-    "tickvol tickvolume"
+    "tickvol tickvolume totalvol totvol cumvolume cumvol cumulativevolume accvolume dayvolume"
 )
 # Such as `Volume BTC`, but not an indicator's `Volume MA`.
 _QUALIFIED_VOLUME = re.compile(r"volume(?!.*(ma|avg|average|osc|delta|ratio|weighted|profile))\D+")
 _MONEY = re.compile(r"usd|eur|gbp|jpy|quote|currency")
 _ZONE_NAMES = "timezone tz zone utcoffset"
 _SYMBOL_NAMES = "contract localsymbol rawsymbol symbol ticker instrument pair тикер"
+_CODE_WORDS = re.compile(r"code|^tic|sym|secu|permno|id$|name")  # over tickers such as 7203
+_MAX_LABELS = 4
 _TIME_WORDS = re.compile(r"date|time|^ts|^t$|^dt$|unix|epoch|^day$|dat[aum]|fecha|дата|время|zeit")
 _CLOCK_WORDS = re.compile(r"time|hour|hhmm|время|zeit|hora|heure")
 _END_WORDS = re.compile(r"^(bar|period)?(close|end)|(close|end)$")
@@ -52,11 +55,12 @@ class Columns:
     volumes: tuple[tuple[int, ...], ...] = ()  # choices, the best first; each is a sum of columns
     symbol: int | None = None
     zone: int | None = None  # of times that name none themselves
+    labels: tuple[int, ...] = ()  # text under other headings, of which one may be the symbol
 
     @property
     def used(self) -> list[int]:
         summed = [column for choice in self.volumes for column in choice]
-        every = {self.time, self.clock, self.zone, self.symbol, *self.prices, *summed}
+        every = {self.time, self.clock, self.zone, self.symbol, *self.prices, *summed, *self.labels}
         return sorted(column for column in every if column is not None)
 
 
@@ -67,6 +71,12 @@ def plain_name(heading: str) -> str:
         r"^(\w+) \1 .*", r"\1", bare
     )  # a tooltip, copied from a web page with its heading
     return re.sub(r"[\W_]", "", bare)
+
+
+def as_symbol(ticker: str) -> str:
+    """A file's ticker as it can be passed to --symbol: `^GSPC`, `ES=F`, `NYSE:IBM`, `BRK/B`."""
+    ticker = re.sub(r"^.*:|\.US$|=[FX]$", "", ticker.strip().upper())
+    return re.sub(r"^[\W_]+|[^A-Z\d._-]", "", ticker)[:24] or ticker
 
 
 def is_header(row: Sequence[str]) -> bool:
@@ -97,7 +107,16 @@ def find_columns(header: list[str] | None, rows: list[list[str]], symbol: str) -
     )
     clock = None if _has_clock(cells[time]) else next(clocks, None)
     zone = _find_zone(names, cells, cells[time if clock is None else clock])
-    return Columns(time, prices, clock, volumes, _first_named(names, _SYMBOL_NAMES), zone)
+    found = Columns(time, prices, clock, volumes, _first_named(names, _SYMBOL_NAMES), zone)
+    return _with_labels(found, names, cells)
+
+
+def _with_labels(found: Columns, names: list[str], cells: list[list[str]]) -> Columns:
+    if found.symbol is not None:
+        return found
+    unused = sorted(set(range(len(cells))) - set(found.used))
+    labels = [c for c in unused if _CODE_WORDS.search(names[c]) or mostly(_is_name, cells[c])]
+    return replace(found, labels=tuple(labels[:_MAX_LABELS]))
 
 
 def _find_zone(names: list[str], cells: list[list[str]], times: list[str]) -> int | None:
@@ -124,7 +143,8 @@ def _by_place(cells: list[list[str]]) -> Columns:
     before = (column for column in range(numeric[0]) if column not in (time, clock))
     symbol = next((column for column in before if mostly(_is_name, cells[column])), None)
     volumes = [(c,) for c in numeric[4:6] if not _follows_price(cells[c], cells[numeric[3]])]
-    return Columns(time, tuple(numeric[:4]), clock, tuple(volumes[:1]), symbol)
+    found = Columns(time, tuple(numeric[:4]), clock, tuple(volumes[:1]), symbol)
+    return _with_labels(found, [""] * len(cells), cells)
 
 
 def _is_name(cell: str) -> bool:

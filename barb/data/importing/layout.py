@@ -6,7 +6,14 @@ from collections import Counter
 from dataclasses import dataclass
 
 from barb.data.import_log import quoted
-from barb.data.importing.columns import Columns, find_columns, is_header, named_prices, plain_name
+from barb.data.importing.columns import (
+    Columns,
+    as_symbol,
+    find_columns,
+    is_header,
+    named_prices,
+    plain_name,
+)
 from barb.data.importing.numbers import is_number, refuse_fractions
 from barb.data.importing.stamps import is_serial_day, is_stamp
 from barb.errors import BarbError
@@ -94,9 +101,9 @@ def _for_symbol(header: list[str], above: list[list[str]], symbol: str) -> list[
     tickers = next((r for r in above if r and plain_name(r[0]) in ("ticker", "symbols")), None)
     if tickers is None or [plain_name(heading) for heading in header].count("open") < 2:
         return header
-    ours = [cell.upper().partition("=")[0] == symbol for cell in fitted(tickers, len(header))]
+    ours = [as_symbol(cell) == symbol for cell in fitted(tickers, len(header))]
     if not any(ours):
-        names = ", ".join(dict.fromkeys(filter(None, tickers[1:])))
+        names = ", ".join(dict.fromkeys(map(as_symbol, filter(None, tickers[1:]))))
         raise BarbError(f"It has prices for {quoted(names)}. Pass one of them as --symbol.")
     return [heading if mine else "" for heading, mine in zip(header, ours, strict=True)]
 

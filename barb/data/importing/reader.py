@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 from zoneinfo import ZoneInfo
 
@@ -64,13 +64,14 @@ def read_bars(
     log: ImportLog,
 ) -> FileBars:
     """Empties `table.cells`, which for a large file take more room than the bars."""
-    rows = parse_rows(table, options, log)
+    rows = parse_rows(table, instrument.symbol, options, log)
     bare_layout = _is_ninjatrader_or_histdata(table)
     table.cells.clear()
     rows = keep_instrument(rows, instrument.symbol, log)
     _check_price_columns(rows, headed=table.header is not None)
     size = find_bar_size(rows.stamps.wall, known_sizes, log)
     if size.intraday:
+        rows = _with_volume_by_bar(rows, log)
         if bare_layout:
             _require_zone_and_stamp(rows, size, instrument, options)
         reading = _reading(table, rows, instrument, options, log)
@@ -94,6 +95,27 @@ def read_bars(
     elif (times[1:] < times[:-1]).any():
         log.notes.append("The rows were out of order, and have been sorted.")
     return FileBars(name, size, bars)
+
+
+def _with_volume_by_bar(rows: Rows, log: ImportLog) -> Rows:
+    """Some feeds give the day's running total, which falls at most once a day."""
+    totals = pd.Series(rows.values["volume"], copy=False)
+    steps = (totals if rows.symbol_codes is None else totals.groupby(rows.symbol_codes)).diff()
+    rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
+    if rises < max(4, 4 * falls, len(rows) / 2):
+        return rows
+    if falls > len(pd.unique(rows.stamps.wall // DAY)) * max(len(rows.symbols), 1):
+        return rows
+    if re.search(r"tot|cum|acc|day", plain_name(rows.volume_heading)):
+        log.notes.append("It is a running total, so each bar has its rise since the bar before.")
+        volume = steps.mask(steps < 0, totals).to_numpy()
+        return replace(rows, values=rows.values | {"volume": volume})
+    if rises >= 30:
+        log.warnings.append(
+            "The volume only grows during a day. If it is a running total, head it TotalVolume "
+            "and import again with --replace."
+        )
+    return rows
 
 
 def _is_ninjatrader_or_histdata(table: RawTable) -> bool:

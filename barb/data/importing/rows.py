@@ -2,9 +2,10 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -25,6 +26,7 @@ class Rows:
     values: dict[str, Floats]  # by the names in COLUMNS
     symbols: list[str]  # the different texts of the symbol column
     symbol_codes: Ints | None  # which of them each row holds
+    volume_heading: str = ""
 
     def __len__(self) -> int:
         return len(self.stamps.wall)
@@ -34,10 +36,10 @@ class Rows:
             return self
         values = {name: column[which] for name, column in self.values.items()}
         codes = None if self.symbol_codes is None else self.symbol_codes[which]
-        return Rows(self.stamps.take(which), values, self.symbols, codes)
+        return replace(self, stamps=self.stamps.take(which), values=values, symbol_codes=codes)
 
 
-def parse_rows(table: RawTable, options: ReadOptions, log: ImportLog) -> Rows:
+def parse_rows(table: RawTable, symbol: str, options: ReadOptions, log: ImportLog) -> Rows:
     """The rows that have a time and four prices, oldest first if the file has any order."""
     columns = table.columns
     mark = table.decimal or options.decimal or _decimal_mark(table)
@@ -54,14 +56,39 @@ def parse_rows(table: RawTable, options: ReadOptions, log: ImportLog) -> Rows:
     if _in_billionths(table, prices):
         prices = [values / 1e9 for values in prices]
         log.notes.append("Prices were whole numbers of billionths, and were scaled.")
-    values = dict(zip(COLUMNS, [*prices, _volume(table, mark, usable, log)], strict=True))
-    symbols = (
-        ([], None) if columns.symbol is None else numbers.distinct(table.cells[columns.symbol])
-    )
-    rows = Rows(stamps, values, *symbols).take(usable)
+    volume, heading = _volume(table, mark, usable, log)
+    values = dict(zip(COLUMNS, [*prices, volume], strict=True))
+    symbols = _symbols(table, symbol, stamps.wall, values["close"])
+    rows = Rows(stamps, values, *symbols, heading).take(usable)
     earlier, later = rows.stamps.wall[:-1], rows.stamps.wall[1:]
     newest_first = np.count_nonzero(later < earlier) > np.count_nonzero(later > earlier)
     return rows.take(slice(None, None, -1)) if newest_first else rows
+
+
+def _symbols(
+    table: RawTable, symbol: str, times: Ints, closes: Floats
+) -> tuple[list[str], Ints | None]:
+    """The symbol column, or else the one that tells apart different bars of the same time."""
+    columns = table.columns
+    if columns.symbol is not None:
+        return numbers.distinct(table.cells[columns.symbol])
+    if not columns.labels or (times[1:] > times[:-1]).all():
+        return [], None
+
+    def clashes(codes: Ints | int) -> int:
+        bars = pd.DataFrame({"time": times, "code": codes, "close": closes})[times != NO_TIME]
+        return int(bars.drop_duplicates().duplicated(["time", "code"]).sum())
+
+    if not too_many(unlabelled := clashes(0), len(times)):
+        return [], None
+    labels = [numbers.distinct(table.cells[column]) for column in columns.labels]
+    labels.sort(key=lambda label: symbol not in map(str.upper, label[0]))
+    telling = (
+        (names, codes)
+        for names, codes in labels
+        if len(names) * 2 <= len(times) and clashes(codes) * 10 < unlabelled
+    )
+    return next(telling, ([], None))
 
 
 def _stamps(table: RawTable, order: DateOrder | None, mark: DecimalMark) -> Stamps:
@@ -146,7 +173,9 @@ def _in_billionths(table: RawTable, prices: list[Floats]) -> bool:
     return bool(len(sample) and (sample % 100 == 0).all() and np.abs(sample).max() >= 1e6)
 
 
-def _volume(table: RawTable, mark: DecimalMark, usable: Flags, log: ImportLog) -> Floats:
+def _volume(
+    table: RawTable, mark: DecimalMark, usable: Flags, log: ImportLog
+) -> tuple[Floats, str]:
     """The first choice of columns that holds anything: MetaTrader's `<VOL>` is often all zeros."""
     choices = []
     for choice in table.columns.volumes:
@@ -162,7 +191,7 @@ def _volume(table: RawTable, mark: DecimalMark, usable: Flags, log: ImportLog) -
             choices = choices[-1:]
             break
     if not choices:
-        return np.full(len(usable), np.nan)
+        return np.full(len(usable), np.nan), ""
     choice, volume, bad = choices[0]
     if bad.any():
         example = _cite(table, int(bad.argmax()), *choice)
@@ -173,4 +202,4 @@ def _volume(table: RawTable, mark: DecimalMark, usable: Flags, log: ImportLog) -
     source = " + ".join(table.heading(column).strip() for column in choice)
     if source.casefold().strip("<>.") not in ("", "volume", "vol", "v"):
         log.notes.append(f"Volume is taken from {quoted(source)}.")
-    return volume
+    return volume, source

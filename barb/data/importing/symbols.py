@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from barb.data.import_log import ImportLog, quoted
+from barb.data.importing.columns import as_symbol
 from barb.data.importing.rows import Rows
 from barb.data.stitching import MONTH_CODES
 from barb.errors import BarbError
@@ -45,13 +46,9 @@ def name_contracts(rows: Rows, file_name: str, symbol: str) -> pd.Categorical | 
     """Each row's contract, as in `NQH2024`, from the symbol column or else the file's name."""
     names, codes = rows.symbols, rows.symbol_codes
     if codes is None:
-        # NQ_M1 and NQ_Q1 are a bar size and a quarter.
-        expiry = rf"[A-Z]\d+|[ _][A-Z]\d\d+|[ _]({_MONTH})\d\d"
-        pattern = rf"(?<![A-Z\d]){re.escape(symbol)}({expiry})(?![A-Z\d-])"
-        stem = re.search(pattern, file_name.upper())
-        if not stem:
+        if not (contract := _in_file_name(file_name.upper(), symbol)):
             return None
-        names, codes = [stem[0]], np.zeros(len(rows), dtype=np.int64)
+        names, codes = [contract], np.zeros(len(rows), dtype=np.int64)
     if not all(_parse(names[code]) for code in pd.unique(codes)):
         return None
     years = rows.stamps.wall.astype("datetime64[s]").astype("datetime64[Y]").astype(np.int64) + 1970
@@ -63,6 +60,24 @@ def name_contracts(rows: Rows, file_name: str, symbol: str) -> pd.Categorical | 
         if len(set(contracts)) > 1 or not years.max() <= expires <= years.max() + 1:
             return None
     return pd.Categorical(np.array(contracts, dtype=object)).take(positions)
+
+
+def _in_file_name(name: str, symbol: str) -> str | None:
+    """`NQH24-CME`, `F.US.ENQH24`, `NQ_H24`, `NQ-2024H` or `NQ 03-24`, among whatever else."""
+    roots = "|".join(map(re.escape, [symbol] if symbol in BUILT_IN else [symbol, *BUILT_IN]))
+    name = re.sub(r"(?<![A-Z\d])EP(?=[A-Z]\d)", "ES", name)  # as CQG calls it
+    start, end = rf"(?<![A-Z\d])[EQ]??({roots})E?", r"(?![A-Z\d])"
+    month, year = f"([{MONTH_CODES}])", r"(\d{4}|\d\d)"
+    if re.search(rf"{month}\d+-(({roots})[ _]?)?{month}\d+{end}", name):  # a spread
+        return None
+    # After a separator, one digit is no year: NQ_M1 and NQ_Q1 are a bar size and a quarter.
+    if found := re.search(rf"{start}(?:[ _.-](?=.\d\d))?{month}(\d{{4}}|\d\d?){end}", name):
+        return "".join(found.groups())
+    if found := re.search(rf"{start}[ _.-]*{year}{month}{end}", name):
+        # NQ_30M is a bar size.
+        return found[1] + found[3] + found[2] if len(found[2]) == 4 or found[3] != "M" else None
+    found = re.search(rf"{start}[ _]((?:{_MONTH})\d\d){end}(?!-\d)", name)
+    return f"{found[1]} {found[2]}" if found else None
 
 
 def _is_another(name: str, symbol: str) -> bool:
@@ -90,7 +105,7 @@ def _owner(text: str) -> str | None:
     text = text.strip().upper()
     if re.search(rf"[{MONTH_CODES}]\d\d?\b.*[-:]|:.*[{MONTH_CODES}]\d\d?\b|^UD:", text):
         return None
-    return re.sub(r"\.US$|=[FX]$|/", "", text)
+    return as_symbol(text)
 
 
 def _full_name(text: str, traded_in: int) -> str:

@@ -22,6 +22,7 @@ from barb.market.bars import Ints
 
 # For files with no byte order mark. A table of digits misleads any guess by statistics.
 _ENCODINGS = ["utf-8", "windows-1252"]
+MAX_LINE_BYTES = 1024**2
 _BLOCK = 1024**2
 _THREADS = 4
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -43,7 +44,7 @@ def decoded(content: bytes) -> str:
 
 def read_text(content: BinaryIO, symbol: str, progress: Callable[[float], None]) -> RawTable:
     text = decoded(content.read())
-    head = _LINE_END.split(text[: _line_end(text, _BLOCK)])
+    head = _LINE_END.split(text[: _block_end(text, 0)])
     layout = find_layout(head[:HEAD_LINES], symbol)
     if types := _plain_types(layout):
         with suppress(pa.ArrowInvalid):  # a later cell is not so plain
@@ -116,11 +117,23 @@ def _read_body(
 def _blocks(text: str, start: int, progress: Callable[[float], None]) -> Iterator[str]:
     """Whole lines, about a megabyte at a time."""
     while start < len(text):
-        end = _line_end(text, start + _BLOCK)
+        end = _block_end(text, start)
         block = text[start:end]
         yield block.replace("\r\n", "\n").replace("\r", "\n") if "\r" in block else block
         progress(end / len(text))
         start = end
+
+
+def _block_end(text: str, start: int) -> int:
+    middle = start + _BLOCK
+    if len(text) > middle + MAX_LINE_BYTES and not _LINE_END.search(
+        text, middle, middle + MAX_LINE_BYTES
+    ):
+        raise BarbError(
+            f"It has a line of more than {MAX_LINE_BYTES / 1024**2:g} MB, the limit for one line. "
+            "Barb reads tables with a bar on each line, not JSON or XML."
+        )
+    return _line_end(text, middle)
 
 
 def _line_end(text: str, start: int) -> int:
