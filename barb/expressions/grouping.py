@@ -15,6 +15,9 @@ def group_rows(keys: Sequence[Values], rows: Ints, scope: Scope) -> Runs:
     """A run of rows for each combination of keys, in order. Rows with an unknown key get none."""
     order = np.array([sort_key(Values(key.array[rows], key.kind), scope) for key in keys])
     known = ~np.isnan(order).any(axis=0)
-    rows, order = rows[known], order[:, known]
+    if not known.all():
+        rows, order = rows[known], order[:, known]
     by_key = np.lexsort(order[::-1])
-    return Runs.of_equal(rows[by_key], *order[:, by_key])
+    for key in order:  # one at a time, to need one spare column
+        key[:] = key[by_key]
+    return Runs.of_equal(rows[by_key], *order)

@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from barb.expressions.evaluator import evaluate
 from barb.expressions.functions.aggregates import Runs
@@ -55,20 +56,23 @@ def evidence_for(node: Node, scope: Scope, runs: Runs, ahead: int = 0) -> Eviden
     """`ahead` is how many later rows each row's value reads."""
     size = len(runs.starts) - 1
     call = statistic(node)
-    parts = [evaluate(part, scope)[runs.rows] for part in call.parts] if call else []
     known = np.ones(len(runs.rows), dtype=bool)
-    for part in parts:
-        known &= ~np.isnan(part)
-    group = np.repeat(np.arange(size), np.diff(runs.starts))[known]
-    day = _day_places(scope, runs.rows[known])
-    order = np.lexsort((day, group))
+    for part in call.parts if call else ():
+        x = evaluate(part, scope)[runs.rows]
+        known &= ~np.isnan(x)
+    group = np.repeat(np.arange(size, dtype=np.int32), np.diff(runs.starts))[known]
+    day = _day_places(scope)[runs.rows][known]
+    order: slice | Ints = slice(None)
+    if ((day[1:] < day[:-1]) & (group[1:] == group[:-1])).any():  # an earlier step sorted them
+        order = np.lexsort((day, group))
     group, day = group[order], day[order]
     low = high = np.full(size, np.nan)
     if call and has_range(node) and len(group):
         spells = run_starts(group, day // _spell(scope, ahead))[:-1]
         with np.errstate(all="ignore"):
             is_share = call.parts[0].kind is Kind.CONDITION
-            low, high = _range(parts[0][known][order], group, spells, size, is_share)
+            x = x[known][order]
+            low, high = _range(x, group, spells, size, is_share)
     days = np.bincount(group[run_starts(group, day)[:-1]], minlength=size)
     return Evidence(np.bincount(group, minlength=size), days, low, high)
 
@@ -84,8 +88,13 @@ def stand_apart(values: Floats, evidence: Evidence) -> Flags:
     return np.asarray(np.abs(distance) > margin + 1e-9 * np.abs(values))
 
 
-def _day_places(scope: Scope, rows: Ints) -> Ints:
-    return rows if scope.grouped else scope.view.rows.days.searchsorted(scope.bars.day[rows])
+def _day_places(scope: Scope) -> NDArray[np.int32]:
+    """Each row's trading day, counted from the first. A row that is a group stands alone."""
+    if scope.grouped:
+        return np.arange(scope.size, dtype=np.int32)
+    starts = scope.view.rows.day_starts
+    places = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+    return places if scope.kept is None else places[scope.kept]
 
 
 def _spell(scope: Scope, ahead: int) -> int:
@@ -95,7 +104,7 @@ def _spell(scope: Scope, ahead: int) -> int:
 
 
 def _range(
-    x: Floats, group: Ints, spells: Ints, size: int, is_share: bool
+    x: Floats, group: NDArray[np.int32], spells: Ints, size: int, is_share: bool
 ) -> tuple[Floats, Floats]:
     """Student's interval with errors clustered by spell; for a share, Wilson's on as many
     independent rows as would give those errors. With one row a spell they are the plain ones."""

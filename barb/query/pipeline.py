@@ -26,6 +26,9 @@ from barb.query.outcome import Outcome
 from barb.query.request import Query, Step
 from barb.query.table import Table
 
+MAX_QUERY_VALUES = 70_000_000
+MAX_GROUP_VALUES = 5_000_000
+
 
 def run_query(
     query: Query, market: Market, check: Check = never_stop, others: Others = no_others
@@ -37,6 +40,7 @@ def run_query(
             timeframe = market.timeframe(first.timeframe or "daily")
         view = needs_of_query(query).view(market, timeframe, first.session, first.period)
         view = _in_whole_rows(view)
+        _check_size(steps, len(view.rows))
         scope = replace(Scope.of(view, check, others), hindsight=True)
         scope.note(*view.notes)
         outcome = _run_step(first, scope, (view.first_day, view.last_day), {})
@@ -60,6 +64,19 @@ def needs_of_query(query: Query) -> Needs:
     steps = query.steps or [query]
     names = {name: text for step in steps for name, text in step.map.items()}
     return needs_of((text for step in steps for text in _expressions(step)), names)
+
+
+def _check_size(steps: list[Step], rows: int) -> None:
+    """Refuses before any work. A later step copies the columns that it is handed."""
+    columns = sum(len(step.map) + len(_named(step.group_by)) for step in steps)
+    most = MAX_QUERY_VALUES // rows // min(2, len(steps))
+    if columns > most:
+        problem = (
+            f"A query may hold {MAX_QUERY_VALUES:,} values, half that with steps: on these "
+            f"{rows:,} rows, {most} columns in map and group_by, not {columns}. Use fewer, a "
+            "shorter session or a longer timeframe; columns are computed before period cuts them."
+        )
+        raise FieldError({"map" if steps[0].map else "group_by": problem})
 
 
 def _in_whole_rows(view: View) -> View:
@@ -145,6 +162,13 @@ def _aggregated(outcome: Outcome) -> Outcome:
     runs = Runs(source.rows, np.array([0, len(source)]))
     if keys:
         runs = group_rows(list(keys.values()), source.rows, scope)
+        groups, width = len(runs.starts) - 1, len(keys) + len(_named(step.select or "count()"))
+        if groups * width > MAX_GROUP_VALUES:
+            problem = (
+                f"{groups:,} groups of {width} columns pass the limit of {MAX_GROUP_VALUES:,} "
+                "values. Group by bin(x, width), or shorten the period."
+            )
+            raise FieldError({"group_by": problem})
         if left_out := len(source) - len(runs.rows):
             scope.note(f"Left out {left_out:,} of {len(source):,} rows whose group is unknown.")
     columns = {
