@@ -120,6 +120,10 @@ def _label(node: Node, names: Mapping[str, Meaning]) -> str:
         return _label(node.parts[0], names)
     if name in _NAMED_BY_ARGUMENT:
         return f"{in_words(name)} {_label(node.parts[0], names)}"
+    if node.arguments and isinstance(events := node.arguments[0], tuple):
+        return f"{'' if name == 'event' else in_words(name)} {' or '.join(events)}".strip()
+    if node.text in ("change(close)", "change_pct(close)"):
+        return "change"
     if name == "pct":
         return f"how often {_label(node.parts[0], names)}"
     return in_words(name) if node.text in (name, f"{name}()") else node.text

@@ -13,6 +13,11 @@ CONSTANTS = {
     "A `map`": "barb.expressions.compiler: MAX_MAPPED_VALUES MAX_NAME_DEPTH",
     "A length or an offset": "barb.expressions.registry: MAX_BARS_BACK",
     "A query": "barb.query.request: MAX_COLUMNS MAX_STEPS",
+    "A query's columns in `map` and `group_by`, times its rows": (
+        "barb.query.pipeline: MAX_QUERY_VALUES MAX_GROUP_VALUES"
+    ),
+    "A volume profile": "barb.expressions.functions.profile: MAX_LEVELS MAX_STEPS",
+    "A file of events": "barb.data.event_lists: MAX_LISTS MAX_NAME_LENGTH",
     "Strategies that share a position": "barb.backtest.strategy: MAX_STRATEGIES",
     "Strategies compared": "barb.tools.compare: MAX_COMPARED",
     "A backtest's `group_by`": "barb.backtest.breakdowns: MAX_GROUPS MAX_GROUP_KEYS",

@@ -28,10 +28,10 @@ def test_every_field_is_described():
     named = [name for name in [*fields, *BacktestRequest.model_fields] if name not in twins]
     assert [name for name in named if f"`{name}`" not in text_of("backtests.md")] == []
     asked = [field.alias or name for name, field in Query.model_fields.items()]
-    assert [name for name in asked if f"`{name}`" not in text_of("language.md")] == []
+    assert [name for name in asked if f"`{name}`" not in text_of("queries.md")] == []
 
 
-@pytest.mark.parametrize("name", ["language.md", "backtests.md"])
+@pytest.mark.parametrize("name", ["queries.md", "backtests.md"])
 def test_the_python_examples_run(name, demo, capsys):
     [example] = re.findall(r"```python\n(.*?)```", text_of(name), flags=re.S)
     exec(example, {"df": demo.histories[0].bars.to_frame()["2024":]})

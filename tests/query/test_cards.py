@@ -103,6 +103,19 @@ def test_a_unit_is_given_only_where_it_is_certain(text, unit, gain):
     assert (measure.unit, measure.gain) == (unit, gain)
 
 
+@pytest.mark.parametrize(
+    ("select", "headline"),
+    [
+        ("round(mean(close))", "Mean close: 13 over 7 days."),
+        ("mean(change(close))", "Mean change: +0.667 pts over 6 days."),
+        ("pct(event(['CPI', 'NFP']))", "How often CPI or NFP: 14% of 7 days."),
+        ({"ib_size": "max(range)"}, "IB size: 0 pts over 7 days."),
+    ],
+)
+def test_figures_are_named_in_words(select, headline):
+    assert asked(select=select).card.headline == headline
+
+
 def test_groups_have_their_counts_and_ranges_and_thin_ones_are_marked():
     side = "if(open > 15, if(green, 'high up', 'high down'), 'low')"
     result = asked(ODDS, map={"side": side}, group_by="side", select="mean(body)")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from barb.errors import FieldError
-from barb.query import execute, result
+from barb.query import execute, pipeline, result
 from barb.tools import ToolContext, run_tool
 from tests.bars import SESSIONS, candles, jumpy_walk, market_of, minutes
 
@@ -245,6 +245,22 @@ def test_a_week_is_in_the_period_in_which_it_starts_and_the_card_says_which_days
 def test_during_works_on_the_kept_rows_of_a_later_step():
     steps = [{"sort": "date desc"}, {"map": {"first": "during('09:30-09:31', last(close))"}}]
     assert column({"steps": steps}, "first", minutes("1 2", "3 4")) == [3, 1]
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ({"map": dict.fromkeys("abcde", "nonsense")}, "hold 28 values.* 4 columns .* not 5"),
+        ({"steps": [{"map": dict.fromkeys("ab", "1")}, {"group_by": "a"}]}, "2 columns .* not 3"),
+        ({"group_by": "date()"}, "7 groups of 2 columns pass the limit of 10 values"),
+    ],
+)
+def test_too_large_a_query_is_refused_with_its_limit(query, message, monkeypatch):
+    monkeypatch.setattr(pipeline, "MAX_QUERY_VALUES", 28)
+    monkeypatch.setattr(pipeline, "MAX_GROUP_VALUES", 10)
+    assert run({"map": dict.fromkeys("abc", "1"), "group_by": "dayofweek()"})["table"]
+    with pytest.raises(FieldError, match=message):
+        run(query)
 
 
 def test_caps_cut_the_lists_but_not_the_figures(monkeypatch):

@@ -24,7 +24,7 @@ from barb.tools.query.answer import (
 )
 from barb.tools.query.pictures import Doubts, group_name, picture_of, spread_of_bins
 from barb.tools.query.statistic import Statistic, statistic_of, style_of
-from barb.tools.query.writing import Style, share_of
+from barb.tools.query.writing import Style, ends_in_words, share_of
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,8 @@ def _ends(groups: _Groups, places: Ints) -> str:
     if len(groups.values) == 2 and not counts_rows(outcome.figures[lead]):
         return f"{style.label}: {top} for {first}, {bottom} for {last}"
     if not counts_rows(outcome.figures[lead]):
-        return f"{style.label}: highest for {first} ({top}), lowest for {last} ({bottom})"
+        high, low = ends_in_words(outcome.table.column(lead).kind)
+        return f"{style.label}: {high} for {first} ({top}), {low} for {last} ({bottom})"
     total = int(outcome.table.scope.names[lead].array.sum())
     share = share_of(groups.values[most], total)
     return f"Most often {first}: {top} of {counted(total, outcome.noun)} ({share})"

@@ -96,7 +96,7 @@ def _key_name(outcome: Outcome, key: str, value: Cell) -> str:
         return str(value)
     if width := _bin_width(outcome, key):
         return f"{label} {style.span(value, value + width)}"
-    return f"{label} {value}" if meaning.sign is None else f"{label} {style.write(value)}"
+    return f"{label} {value}" if meaning.sign in (None, "days") else f"{label} {style.write(value)}"
 
 
 def _named(outcome: Outcome, row: Row) -> Row:

@@ -23,7 +23,7 @@ from barb.tools.query.answer import (
     styles_of,
     summary_with_listing,
 )
-from barb.tools.query.writing import Style, share_of, told
+from barb.tools.query.writing import Style, ends_in_words, share_of, told
 
 MAX_LINES = 4
 MAX_POINTS = 2_000
@@ -56,9 +56,8 @@ def _headline(outcome: Outcome, drawn: dict[str, Style]) -> str:
         if len(outcome.sorted_by) != 1:
             return f"The first {part}."
         [name] = outcome.sorted_by
-        end = "highest" if str(outcome.step.sort).lower().split()[-1] == "desc" else "lowest"
-        if table.column(name).kind in (Kind.DATE, Kind.TIME):
-            end = {"highest": "latest", "lowest": "earliest"}[end]
+        high, low = ends_in_words(table.column(name).kind)
+        end = high if str(outcome.step.sort).lower().split()[-1] == "desc" else low
         return f"The {part} with the {end} {outcome.meanings.get(name, Meaning(name)).label}."
     said = outcome.extent
     if outcome.step.where is not None:

@@ -1,6 +1,6 @@
 """One selected figure over a set of rows: its value, what it rests on, and how to write it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from barb.contract.cards import Cell
 from barb.expressions.evaluator import evaluate_aggregate
 from barb.expressions.functions.aggregates import Runs
 from barb.expressions.kinds import NUMERIC, Values
+from barb.expressions.nodes import Call
 from barb.expressions.output import cells
 from barb.market.bars import Floats, Ints
 from barb.query.doubt import evidence_for, has_range, is_estimate
@@ -57,7 +58,11 @@ def statistic_of(outcome: Outcome, name: str, rows: Ints) -> Statistic:
 def style_of(outcome: Outcome, name: str, values: Floats, rows: int) -> Style:
     node, meaning = outcome.figures[name], outcome.meanings[name]
     call = statistic(node)
-    if call is node and call.function.name == "pct":
+    if isinstance(node, Call) and node.function.name == "round":
+        digits = node.arguments[1]
+        assert isinstance(digits, int)
+        return replace(Style.exact(meaning, values), decimals=max(0, digits))
+    if call and call.function.name == "pct":
         return Style.of_share(meaning, rows)
     brief = node.kind in NUMERIC and is_estimate(node)
     return Style.brief(meaning, values) if brief else Style.exact(meaning, values)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from barb.contract.cards import Cell, Measure
+from barb.expressions.kinds import Kind
 from barb.market.bars import Floats
 from barb.query.meanings import Meaning, Unit, clipped
 
@@ -73,6 +74,10 @@ class Style:
 def share_of(part: float, whole: float) -> str:
     style = Style.of_share(Meaning(unit=Unit.PERCENT), int(whole))
     return style.write(100 * part / whole if whole else None)
+
+
+def ends_in_words(kind: Kind) -> tuple[str, str]:
+    return ("latest", "earliest") if kind in (Kind.DATE, Kind.TIME) else ("highest", "lowest")
 
 
 def with_unit(text: str, meaning: Meaning) -> str:
