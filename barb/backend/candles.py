@@ -4,6 +4,7 @@ from datetime import date
 
 from barb.backend.chart_lines import MAX_LINES, Shown, drawn, listed
 from barb.backend.next_levels import day_after, levels_for
+from barb.backend.trade_chart import find_trade
 from barb.contract.backend import BarsRequest, Candle, Candles
 from barb.errors import BarbError
 from barb.expressions.needs import needs_of
@@ -21,6 +22,8 @@ def candles(market: Market, request: BarsRequest, others: Others = no_others) ->
     first, last = _day(request.first_day), _day(request.last_day)
     if first > last:
         raise BarbError(f"{request.first_day} is after {request.last_day}.")
+    trade = request.trade and find_trade(market, request.trade, others)
+    market = trade.market if trade else market
     view = _view(market, request, f"{day_date(first)}:{day_date(last)}")
     base = view.base.between(first, last)
     if base.start == base.stop:
@@ -45,6 +48,8 @@ def candles(market: Market, request: BarsRequest, others: Others = no_others) ->
         candles=_candles(shown),
         lines=lines or None,
     )
+    if trade:
+        chart.lines, chart.why = trade.lines(shown) + lines, trade.why(shown)
     if request.next_day:
         day = day_after(view, last)
         prices = [line.label for line in lines if line.price]

@@ -20,6 +20,7 @@ from barb.market.market import View
 
 MAX_LINES = 8
 _USUAL_DISTANCE = 0.35  # half the time, even a slow average lies within this share of the price
+_MOST_RESTLESS = 3  # times as far as the close travels: an RSI near a $50 stock goes further
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +67,11 @@ def is_price(node: Node, values: Floats, view: View) -> bool:
     known = np.isfinite(values)
     if node.kind is Kind.PRICE or node.kind not in NUMERIC or not known.any():
         return node.kind is Kind.PRICE
-    close = view.rows.close[known]
-    return bool(np.median(np.abs(values[known] - close) - _USUAL_DISTANCE * np.abs(close)) <= 0)
+    values, close = values[known], view.rows.close[known]
+    near = np.median(np.abs(values - close) - _USUAL_DISTANCE * np.abs(close)) <= 0
+    return bool(
+        near and np.abs(np.diff(values)).sum() <= _MOST_RESTLESS * np.abs(np.diff(close)).sum()
+    )
 
 
 def drawn(texts: Sequence[str], shown: Shown, others: Others) -> tuple[list[Line], list[str]]:

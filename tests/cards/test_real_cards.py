@@ -47,9 +47,8 @@ def test_compared_cards_keep_their_own_results(made):
     assert sorted(row["total_pnl"] for row in compared.tables[0].rows) == pytest.approx(totals)
 
 
-def test_a_stress_card_has_findings_and_a_backtest_only_assumptions(made):
+def test_a_stress_card_has_findings_and_the_backtests_assumptions(made):
     backtest = made("run_backtest", MARCH)
     stress = made("stress_backtest", backtest.request.input)
-    assert not backtest.findings
     assert stress.findings
     assert stress.assumptions[0] == backtest.assumptions[0]

@@ -1,0 +1,168 @@
+"""Why a trade happened, for its chart: the backtest is run again and the trade looked up."""
+
+import ast
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from barb.backend.chart_lines import MAX_LINES, Shown, is_price, listed
+from barb.backtest.engine import Run
+from barb.backtest.fills import EXIT_REASONS
+from barb.backtest.legs import PlannedLeg
+from barb.contract.backend import ChartedTrade, Clause, Exit, Line, Why
+from barb.errors import BarbError
+from barb.expressions.at_open import as_at_open
+from barb.expressions.evaluator import evaluate
+from barb.expressions.kinds import Kind, Values
+from barb.expressions.nodes import Call, Column, Constant, Node
+from barb.expressions.operators import OPERATORS
+from barb.expressions.output import cells
+from barb.expressions.scope import Others, Scope
+from barb.market import Market
+from barb.market.bars import day_date
+from barb.tools.base import ToolContext
+from barb.tools.strategies import BacktestRequest
+
+MAX_CLAUSES = 8
+_PRICE_FIELDS = ("entry_stop", "entry_limit", "stop_price", "exit_target")
+_JOINERS = (OPERATORS[ast.And], OPERATORS[ast.Or])
+
+
+@dataclass(frozen=True, eq=False)
+class FoundTrade:
+    market: Market  # of only the stored bars that the backtest chose
+    run: Run
+    index: int
+
+    @property
+    def _leg(self) -> PlannedLeg:
+        return self.run.plan.legs[self._order("leg")]
+
+    def _order(self, field: str) -> int:
+        return int(self.run.plan.book.orders[field][self.run.ledger.holdings["order"][self.index]])
+
+    def lines(self, shown: Shown) -> list[Line]:
+        """The prices at which its orders rest, and those that its conditions compare with."""
+        leg, scope = self._leg, self.run.plan.signals.scope
+        nodes = [
+            as_at_open(node) if leg.timing == "open" else node
+            for field, node in leg.levels.nodes.items()
+            if field.endswith(_PRICE_FIELDS) and not isinstance(node.plain, Constant | Column)
+        ]
+        for condition in (leg.entry, *leg.exit_conditions.values()):
+            nodes += _prices_in(condition, scope)
+        distinct = {node.text: node for node in nodes}
+        return [shown.line(node, scope) for node in list(distinct.values())[:MAX_LINES]]
+
+    def why(self, shown: Shown) -> Why:
+        view, ledger, row = self.run.view, self.run.ledger, self._order("signal_row")
+        known_at = view.starts[row] if self._leg.timing == "open" else view.starts[row + 1] - 1
+        opened = view.rows.stamps(slice(row, row + 1))[0]
+        fills = ledger.fills[ledger.entries[self.index] + 1 : ledger.exits[self.index] + 1]
+        places = map(shown.candle_at, ledger.bars.time[fills["bar"]])
+        return Why(
+            signal_time=(
+                opened if view.rows.size.intraday else day_date(view.rows.day[row])
+            ).isoformat(),
+            signal_candle=shown.candle_at(view.base.time[known_at]),
+            clauses=_clauses(self._leg.entry, self.run.plan.signals.scope, row),
+            stops=self._stops(shown),
+            exits=[
+                Exit(candle=place, price=price, quantity=quantity, reason=EXIT_REASONS[reason])
+                for place, price, quantity, reason in zip(
+                    places,
+                    ledger.points.tidy(fills["price"]),
+                    fills["quantity"],
+                    fills["reason"],
+                    strict=True,
+                )
+                if place is not None
+            ],
+        )
+
+    def _stops(self, shown: Shown) -> list[float | None]:
+        ledger, path = self.run.ledger, self.run.stop_path(self.index)
+        since_entry = ledger.bars.time.searchsorted(shown.end_times, "right") - 1
+        since_entry -= ledger.entry_bar[self.index]
+        closed_before = np.append(False, since_entry[:-1] >= len(path) - 1)
+        stops = ledger.points.tidy(path[np.clip(since_entry, 0, len(path) - 1)])
+        return listed(np.where((since_entry < 0) | closed_before, np.nan, stops))
+
+
+def find_trade(market: Market, trade: ChartedTrade, others: Others) -> FoundTrade | None:
+    """None if the backtest no longer makes it, as may be after the bars have changed."""
+    try:
+        own, run = _rerun(market, json.dumps(trade.input), others)
+        entered = pd.Timestamp(trade.entry_time).as_unit("ns").value
+    except (BarbError, ValueError):
+        return None
+    ledger = run.ledger
+    same = ledger.bars.time[ledger.entry_bar] == entered
+    found = np.flatnonzero(same & np.isclose(ledger.entry_price, trade.entry_price, 1e-9, 0))
+    return FoundTrade(own, run, int(found[0])) if len(found) else None
+
+
+@lru_cache(maxsize=1)  # a trader steps through one backtest's trades
+def _rerun(market: Market, tool_input: str, others: Others) -> tuple[Market, Run]:
+    run = BacktestRequest.parse(json.loads(tool_input)).simulate(ToolContext(market, others=others))
+    if len(market.histories) > 1:
+        holidays = market.calendar.holiday_sessions
+        market = Market(
+            market.instrument, [run.view.history], market.revision, holiday_sessions=holidays
+        )
+    return market, run
+
+
+def _prices_in(condition: Node, scope: Scope) -> Iterator[Node]:
+    """Its largest parts that are prices, but for those that the candles themselves show."""
+
+    def priced(node: Node) -> bool:
+        own = node.kind is not Kind.CONDITION and not (node.calendar_only or node.other_symbols)
+        return own and is_price(node, evaluate(node, scope), scope.view)
+
+    def on_the_candles(node: Node) -> bool:
+        steps_back = isinstance(node, Call) and node.function.name == "prev"
+        if steps_back and scope.view.rows.size.intraday:
+            return on_the_candles(node.parts[0].plain)
+        return isinstance(node, Column)
+
+    for node in condition.walk(into=lambda part: not priced(part)):
+        if priced(node) and not on_the_candles(node.plain):
+            yield node
+
+
+def _clauses(entry: Node, scope: Scope, row: int) -> list[Clause]:
+    def joins(node: Node) -> bool:
+        return isinstance(plain := node.plain, Call) and plain.function in _JOINERS
+
+    # The links of a chain of comparisons share its text.
+    links: dict[str, list[Node]] = {}
+    for node in entry.walk(into=joins):
+        if not joins(node) and not isinstance(node.plain, Constant):
+            links.setdefault(node.plain.text, []).append(node.plain)
+    clauses = []
+    for text, nodes in list(links.items())[:MAX_CLAUSES]:
+        holds = np.min([evaluate(node, scope)[row] for node in nodes])
+        sides = {part.text: part for node in nodes for part in node.parts if _varies(part)}
+        values = [_written(side, scope, row) for side in sides.values()]
+        clauses.append(
+            Clause(text=text, holds=None if np.isnan(holds) else bool(holds), values=values)
+        )
+    return clauses
+
+
+def _varies(node: Node) -> bool:
+    return node.kind is not Kind.CONDITION and not isinstance(node, Constant)
+
+
+def _written(node: Node, scope: Scope, row: int) -> str:
+    values = evaluate(node, scope)
+    cell = cells(Values(values[row : row + 1], node.kind), scope, as_labels=True)[0]
+    if not isinstance(cell, float):
+        return "unknown" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell
+    digits = 7 if abs(cell) >= 1000 or is_price(node, values, scope.view) else 4
+    return f"{values[row]:,.{digits}g}" if abs(cell) < 1e6 else f"{cell:,.0f}"
