@@ -6,7 +6,7 @@ one file because numba's cache only notices changes to the file of the function 
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -22,7 +22,8 @@ from barb.backtest.records import (
     State,
     Tape,
     blank,
-    viewed,
+    grown,
+    unset,
 )
 from barb.market.bars import Floats, Ints
 
@@ -39,6 +40,7 @@ WRONG_SIDE, TOO_RISKY, TOO_DEAR, HALTED, BOTH_EXITS, BOTH_ENTRIES, REFILLED, NO_
 MAX_PARTS = 4
 NEVER = 2**62
 _NONE = -2
+_FIRST_ROOM = 50_000  # trades
 
 
 class Filled(NamedTuple):
@@ -52,71 +54,74 @@ class Filled(NamedTuple):
 class _Desk(NamedTuple):
     """What the loop writes to."""
 
-    state: State
+    states: Records[State]  # just one
     fills: Records[Fill]
     holdings: Records[Holding]
     counts: Ints
+    due: Ints  # for each leg, when its order in the current signal bar can next fill
+    filled: Ints  # and whether it has
     part_prices: Floats  # infinite once filled
     part_sizes: Floats
     stops: Floats
 
 
 def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
-    room = min(len(book.orders), 2_000) + 1
-    state, counts = blank(State, 1), np.zeros(NO_PART + 1, dtype=np.int64)
-    stops = np.full(len(tape.open) if trace else 0, np.nan)
-    fills, holdings = blank(Fill, 2 * room + MAX_PARTS), blank(Holding, room)
-    fills, holdings = _work(tape, book, state, fills, holdings, counts, stops)
-    return Filled(viewed(fills, Fill), viewed(holdings, Holding), counts, state[0], stops)
-
-
-# Inlining spares the helpers from counting references to every array on every call.
-inlined = register_jitable(forceinline=True, error_model="numpy")
-
-
-@njit(cache=True, nogil=True)
-def _work(
-    tape: Tape,
-    book: Book,
-    states: Records[State],
-    fills: Any,
-    holdings: Any,
-    counts: Ints,
-    stops: Floats,
-) -> tuple[Records[Fill], Records[Holding]]:
-    state, part_prices, part_sizes = states[0], np.empty(MAX_PARTS), np.empty(MAX_PARTS)
+    room = min(len(book.orders), _FIRST_ROOM) + 1
+    desk = _Desk(
+        blank(State, 1),
+        unset(Fill, 2 * room + MAX_PARTS),
+        unset(Holding, room),
+        np.zeros(NO_PART + 1, dtype=np.int64),
+        *np.zeros((2, len(book.legs)), dtype=np.int64),
+        *np.zeros((2, MAX_PARTS)),
+        np.full(len(tape.open) if trace else 0, np.nan),
+    )
+    state = desk.states[0]
     state.day = state.entry_day = state.halted_day = -NEVER
-    due = np.empty(len(book.orders), dtype=np.int64)  # when each order can next fill
-    filled = np.zeros(len(book.orders), dtype=np.bool_)
-    flat_from = 2 * tape.first
-    first = end = 0  # the orders of one signal bar
-    while first < len(book.orders) and not state.ruined:
-        while end < len(book.orders) and book.orders[end].row == book.orders[first].row:
-            due[end], end = 0, end + 1
+    state.flat_from = 2 * tape.first
+    while not _work(tape, book, desk):
+        desk = desk._replace(fills=grown(desk.fills), holdings=grown(desk.holdings))
+    made = desk.fills[: state.fills], desk.holdings[: state.trades]
+    return Filled(*made, desk.counts, state, desk.stops)
+
+
+# The loop allocates nothing, so it can go without numba's runtime, whose counting of references to
+# every array at every step would take two thirds of its time.
+inlined = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
+
+
+@njit(cache=True, nogil=True, _nrt=False)
+def _work(tape: Tape, book: Book, desk: _Desk) -> bool:
+    """Returns False when it needs more room, and goes on from there when called again."""
+    state, orders = desk.states[0], book.orders
+    while state.first < len(orders) and not state.ruined:
+        if state.fills + 2 + MAX_PARTS > len(desk.fills) or state.trades == len(desk.holdings):
+            return False
+        while state.end < len(orders) and orders[state.end].row == orders[state.first].row:
+            desk.due[orders[state.end].leg] = desk.filled[orders[state.end].leg] = 0
+            state.end += 1
         now = NEVER
-        for place in range(first, end):
-            due[place] = _next_fill(tape, book, state, place, max(due[place], flat_from))
-            now = min(now, due[place])
+        for place in range(state.first, state.end):
+            leg = orders[place].leg
+            desk.due[leg] = _next_fill(
+                tape, book, state, place, max(desk.due[leg], state.flat_from)
+            )
+            now = min(now, desk.due[leg])
         if now == NEVER:
-            first = end
+            state.first = state.end
             continue
 
-        if state.fills + 2 + MAX_PARTS > len(fills):
-            fills = np.concatenate((fills, fills))
-        if state.trades == len(holdings):
-            holdings = np.concatenate((holdings, holdings))
-        desk = _Desk(state, fills, holdings, counts, part_prices, part_sizes, stops)
-        place, guessed = _first_to_fill(tape, book, due, first, end, now)
-        refusal = _enter(tape, book, desk, place, now // 2)
+        place, guessed = _first_to_fill(tape, book, desk.due, state.first, state.end, now)
+        leg, refusal = orders[place].leg, _enter(tape, book, desk, place, now // 2)
         if refusal != _NONE:
-            counts[refusal] += 1
-            due[place] = due[place] if refusal == HALTED else NEVER
+            desk.counts[refusal] += 1
+            desk.due[leg] = now if refusal == HALTED else NEVER
             continue
-        counts[BOTH_ENTRIES] += guessed
-        counts[REFILLED] += filled[place]
-        filled[place] = True
-        flat_from = _hold(tape, book, desk, now)
-    return fills[: state.fills], holdings[: state.trades]
+        desk.counts[BOTH_ENTRIES] += guessed
+        desk.counts[REFILLED] += desk.filled[leg]
+        desk.filled[leg] = 1
+        state.flat_from = _hold(tape, book, desk, now)
+    return True
 
 
 @inlined
@@ -166,7 +171,7 @@ def _first_to_fill(
     above, above_price, above_gain = _NONE, math.inf, 0.0
     below, below_price, below_gain = _NONE, -math.inf, 0.0
     for place in range(first, end):
-        if due[place] != now:
+        if due[book.orders[place].leg] != now:
             continue
         leg = book.legs[book.orders[place].leg]
         price = leg.sign * _entry_price(tape, book, book.orders[place], bar)
@@ -188,7 +193,7 @@ def _first_to_fill(
 @inlined
 def _enter(tape: Tape, book: Book, desk: _Desk, place: int, bar: int) -> int:
     """Open a trade with its levels and size. Returns why it must be skipped, if it must."""
-    order, state, ticks = book.orders[place], desk.state, _ticks_at(tape, book, bar)
+    order, state, ticks = book.orders[place], desk.states[0], _ticks_at(tape, book, bar)
     leg = book.legs[order.leg]
     touched = _entry_price(tape, book, order, bar)
     slippage = 0.0 if leg.style == LIMIT_ORDER else leg.slippage
@@ -248,7 +253,7 @@ def _size(leg: Leg, equity: float, value: float, risk: float) -> float:
 def _size_parts(book: Book, desk: _Desk, order: Order) -> None:
     leg, left_out = book.legs[order.leg], False
     for n in range(leg.parts):
-        size = desk.state.held * book.parts[order.leg * MAX_PARTS + n].share
+        size = desk.states[0].held * book.parts[order.leg * MAX_PARTS + n].share
         desk.part_sizes[n] = np.floor(size + 1e-9) if leg.whole else size
         if desk.part_sizes[n] == 0:
             desk.part_prices[n], left_out = math.inf, True
@@ -258,7 +263,7 @@ def _size_parts(book: Book, desk: _Desk, order: Order) -> None:
 @inlined
 def _hold(tape: Tape, book: Book, desk: _Desk, entered: int) -> int:
     """Follow a trade to its exit. Returns the first moment at which the next may enter."""
-    state, entry_bar = desk.state, entered // 2
+    state, entry_bar = desk.states[0], entered // 2
     holding = desk.holdings[state.trades]
     order = book.orders[holding.order]
     leg, exits = book.legs[order.leg], book.exits[order.leg]
@@ -305,7 +310,7 @@ def _deadline(tape: Tape, book: Book, order: Order, bar: int) -> tuple[int, int]
 @inlined
 def _coast(tape: Tape, book: Book, desk: _Desk, leg: Leg, bar: int, until: int) -> int:
     """Pass over the bars in which nothing fills and no stop moves, which are most of them."""
-    state, sign = desk.state, leg.sign
+    state, sign = desk.states[0], leg.sign
     holding = desk.holdings[state.trades]
     ahead, behind = (tape.high, tape.low) if sign > 0 else (tape.low, tape.high)
     floor = state.stop + tape.noise
@@ -333,7 +338,7 @@ def _work_bar(
     tape: Tape, book: Book, desk: _Desk, order: Order, bar: int, first: bool, last: int, why: int
 ) -> None:
     """One base bar of a trade, as a path: its open, its worse end, its better end, its close."""
-    state, leg = desk.state, book.legs[order.leg]
+    state, leg = desk.states[0], book.legs[order.leg]
     holding, sign = desk.holdings[state.trades], leg.sign
     opened, closed = sign * tape.open[bar], sign * tape.close[bar]
     high, low = sign * tape.high[bar], sign * tape.low[bar]
@@ -374,7 +379,7 @@ def _reach(
     tape: Tape, book: Book, desk: _Desk, leg: Leg, bar: int, phase: int, price: float, due: int
 ) -> bool:
     """Fill what the move to this price fills, and an exit that is due. Returns if a stop did."""
-    state, holding = desk.state, desk.holdings[desk.state.trades]
+    state, holding = desk.states[0], desk.holdings[desk.states[0].trades]
     while state.held > 0:
         room = book.loss_limit + state.pnl - state.day_start
         loss_stop = _loss_stop(tape, leg, state.entry, room / state.held, bar, state.ticks)
@@ -404,7 +409,7 @@ def _reach(
 @inlined
 def _ceiling(desk: _Desk, leg: Leg) -> float:
     """The nearest target, of a part or of the whole."""
-    ceiling = desk.holdings[desk.state.trades].target
+    ceiling = desk.holdings[desk.states[0].trades].target
     for n in range(leg.parts):
         ceiling = min(ceiling, desk.part_prices[n])
     return ceiling
@@ -416,8 +421,8 @@ def _take_part(desk: _Desk, price: float) -> float:
     while desk.part_prices[n] != price:
         n += 1
     desk.part_prices[n] = math.inf
-    is_last = desk.part_sizes[n] >= desk.state.held * (1 - 1e-9)
-    return desk.state.held if is_last else float(desk.part_sizes[n])
+    is_last = desk.part_sizes[n] >= desk.states[0].held * (1 - 1e-9)
+    return desk.states[0].held if is_last else float(desk.part_sizes[n])
 
 
 @inlined
@@ -431,7 +436,7 @@ def _record(
     slippage: float,
     charged: float,
 ) -> None:
-    state, fill = desk.state, desk.fills[desk.state.fills]
+    state, fill = desk.states[0], desk.fills[desk.states[0].fills]
     fill.trade, fill.bar, fill.phase, fill.reason = state.trades, bar, phase, reason
     fill.price, fill.quantity, fill.held = state.sign * price, quantity, state.sign * state.held
     fill.commission, fill.slippage = charged, quantity * slippage
@@ -455,7 +460,7 @@ def _note_range(state: State, holding: Holding, low: float, high: float) -> None
 
 @inlined
 def _move_stop(tape: Tape, book: Book, desk: _Desk, order: Order, bar: int, closed: bool) -> None:
-    state, leg = desk.state, book.legs[order.leg]
+    state, leg = desk.states[0], book.legs[order.leg]
     if min(state.trail, state.breakeven) == math.inf:
         return
     best = desk.holdings[state.trades].highest

@@ -47,9 +47,17 @@ def blank(kind: type[_Record], count: int) -> Records[_Record]:
     return cast("Records[_Record]", np.zeros(count, dtype=_DTYPES[kind]))
 
 
-def viewed(records: Records[_Record], kind: type[_Record]) -> Records[_Record]:
-    """Compiled code returns records whose fields Python can't read as attributes."""
-    return cast("Records[_Record]", np.asarray(records).view(_DTYPES[kind]))
+def unset(kind: type[_Record], count: int) -> Records[_Record]:
+    """Room for records, which costs nothing until it is written to."""
+    return cast("Records[_Record]", np.empty(count, dtype=_DTYPES[kind]))
+
+
+def grown(records: Records[_Record]) -> Records[_Record]:
+    """With as much room again."""
+    old = np.asarray(records)
+    new = np.empty(2 * len(old), dtype=old.dtype)
+    new[: len(old)] = old
+    return cast("Records[_Record]", new)
 
 
 def joined(parts: list[Records[_Record]]) -> Records[_Record]:
@@ -144,6 +152,9 @@ class Holding:
 class State:
     """The account, and the position while there is one. It is left as the last trade had it."""
 
+    first: int  # the orders of the current signal bar
+    end: int
+    flat_from: int  # the first moment at which a trade may enter
     pnl: float
     day: int
     day_start: float  # the P&L at the last day's close, open trade included
