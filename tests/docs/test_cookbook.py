@@ -243,12 +243,22 @@ class ByPandas:
         if fill is not None:
             yield self.days.close.iloc[-1] - fill
 
-    def an_ema_cross_in_and_out(self):
-        def ema(n):
-            seeded = pd.concat([self.days.close.rolling(n).mean()[n - 1 : n], self.days.close[n:]])
-            return seeded.ewm(span=n, adjust=False).mean()
+    def ema(self, n):
+        seeded = pd.concat([self.days.close.rolling(n).mean()[n - 1 : n], self.days.close[n:]])
+        return seeded.ewm(span=n, adjust=False).mean()
 
-        turns = np.sign(ema(9) - ema(21)).diff().shift().dropna()
+    def a_sweep_of_yesterday_s_low_over_the_daily_20_ema(self):
+        uptrend = (self.days.close - self.ema(20)).shift() > 0
+        for date, day in self.bars("5min")[1]:
+            level, day = self.before.low[date], day.between_time("09:30", "14:55")
+            swept = day[(day.low < level) & (day.open > level) & (day.close > level)]
+            if uptrend[date] and len(swept):
+                rest = self.rth[swept.index[0] + pd.Timedelta("5min") : date + pd.Timedelta("1D")]
+                fill, stop = rest.open.iloc[0], swept.low.iloc[0] - 2
+                yield self.held(rest, 1, fill, stop, fill + 2 * (fill - stop))[0]
+
+    def an_ema_cross_in_and_out(self):
+        turns = np.sign(self.ema(9) - self.ema(21)).diff().shift().dropna()
         ins, outs = turns.index[turns > 0], turns.index[turns < 0]
         leave = [*self.days.open[outs[outs > ins[0]]], self.days.close.iloc[-1]]
         return np.subtract(leave[: len(ins)], self.days.open[ins])
