@@ -172,4 +172,5 @@ class PlannedLeg:
         if node is None or self.strategy.trailing_mode != "rolling":
             return None
         with in_field("trailing_stop"):
-            return self.signals.at(node, np.arange(len(self.view.rows)), before_close=False).array
+            rows = np.arange(len(self.view.rows))
+            return self.signals.at(node, rows, before_close=False, fill="close").array

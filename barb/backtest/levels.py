@@ -74,7 +74,7 @@ class Levels:
         with in_field(field):
             if WITH_UNIT.fullmatch(str(given)):
                 raise BarbError(f"'{given}' is a distance, and this is a price. {_ADVICE}")
-            price = self._on_signal_bars(field, self._signals.checked(str(given), NUMBER))
+            price = self._on_signal_bars(field, self._signals.checked(str(given), NUMBER).plain)
         self._warn_if_far(field, price - self._opens, "a price, not a distance")
         return self._strategy.sign * price
 
@@ -91,7 +91,7 @@ class Levels:
                 given = float(with_unit[1])
             elif str(given).lstrip().startswith("$"):
                 raise BarbError("A distance is in points. To fix the money, use risk_per_trade.")
-            node = self._signals.checked(str(given), NUMBER)
+            node = self._signals.checked(str(given), NUMBER).plain
             if isinstance(node, Constant) and not 0 < node.value <= MAX_AMOUNT:
                 raise BarbError(f"A distance is above 0 in either direction, up to {MAX_AMOUNT:g}.")
             if node.kind is Kind.PRICE:

@@ -5,16 +5,15 @@ import keyword
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
 
 from barb.errors import BarbError, did_you_mean
-from barb.expressions import joins, other_bars
+from barb.expressions.elsewhere import FormCall
 from barb.expressions.forms import FORMS
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.kinds import NUMERIC, ORDERED, Kind, Known, common_kind
 from barb.expressions.literals import as_upper_bound, read_as
-from barb.expressions.needs import Needs, needs_in
+from barb.expressions.needs import needs_in
 from barb.expressions.nodes import (
     Argument,
     Call,
@@ -31,27 +30,19 @@ from barb.expressions.operators import OPERATORS
 from barb.expressions.pitfalls import note_pitfalls
 from barb.expressions.registry import (
     CONDITION,
-    MAX_BARS_BACK,
     NUMBER,
     Accepts,
-    Fixed,
     Follows,
     Function,
     Parameter,
     Quoted,
 )
 from barb.expressions.scope import Definition, Scope
-from barb.expressions.syntax import IF_STAND_IN, Source
+from barb.expressions.syntax import IF_STAND_IN, MAX_NAME_DEPTH, Source
 from barb.market.bars import COLUMNS
-from barb.market.coverage import misalignment
-from barb.market.timeframes import DAILY, TIMEFRAMES, WEEKLY
-from barb.notes import warning
 
-MAX_NAME_DEPTH = 120
 MAX_MAPPED_VALUES = 100_000_000
 
-_DAYS_BACK = Parameter("days_back", Fixed(0, MAX_BARS_BACK), 0, repeats=False)
-_SPANS = {"day": DAILY, "week": WEEKLY, "month": TIMEFRAMES["monthly"]}
 _FROM_THE_FILL = (
     "stop_loss, take_profit, trailing_stop and breakeven_after measure from the fill, as 20, 2% "
     "or 2R."
@@ -67,7 +58,7 @@ _OF_THE_TRADE = {
 def compile_expression(text: str, scope: Scope, wanted: Accepts | None = None) -> Node:
     """An expression with a value on each row."""
     source = Source(text)
-    compiler = _Compiler(source, scope, list(scope.definitions))
+    compiler = Compiler(source, scope, list(scope.definitions))
     node = compiler.expecting(source.tree, wanted) if wanted else compiler.node(source.tree)
     note_pitfalls(node, scope)
     return node
@@ -76,7 +67,7 @@ def compile_expression(text: str, scope: Scope, wanted: Accepts | None = None) -
 def compile_aggregate(text: str, scope: Scope) -> Node:
     """An expression with one value for many rows: aggregates, and arithmetic on them."""
     source = Source(text)
-    node = _Compiler(source, scope, list(scope.definitions)).aggregate(source.tree)
+    node = Compiler(source, scope, list(scope.definitions)).aggregate(source.tree)
     note_pitfalls(node, scope)
     return node
 
@@ -93,14 +84,10 @@ def define(name: str, text: str, scope: Scope) -> Named:
             f"on these {scope.size:,} rows. Use fewer names, a session or a longer timeframe."
         )
     inner = compile_expression(text, scope)
-    needs = needs_in(Source(text).tree, _needs_by_name(scope))
+    needs = needs_in(Source(text).tree, scope.needs_by_name)
     scope.definitions[name] = Definition(text, inner.depth, needs)
     scope.named[name] = named = Named(name, inner.kind, inner.known, inner)
     return named
-
-
-def _needs_by_name(scope: Scope) -> dict[str, Needs]:
-    return {name: definition.needs for name, definition in scope.definitions.items()}
 
 
 def _outside_aggregates(node: Node) -> Node | None:
@@ -112,7 +99,7 @@ def _outside_aggregates(node: Node) -> Node | None:
     return node
 
 
-class _Compiler:
+class Compiler:
     def __init__(
         self, source: Source, scope: Scope, visible: Sequence[str], hidden: Sequence[str] = ()
     ) -> None:
@@ -121,6 +108,11 @@ class _Compiler:
         self.visible = visible  # the definitions that come before this expression
         self.hidden = hidden  # names that only the rows outside have
 
+    def moved_to(self, scope: Scope, *, with_names: bool) -> "Compiler":
+        """For a part of the same text that is worked out on other bars."""
+        hidden = [*self.hidden, *self.visible, *self.scope.names]
+        return Compiler(self.source, scope, self.visible if with_names else [], hidden)
+
     def node(self, tree: ast.expr) -> Node:
         match tree:
             case ast.Constant(value=bool() | int() | float() | str() as value):
@@ -128,7 +120,7 @@ class _Compiler:
             case ast.Name():
                 return self._name(tree)
             case ast.Call(func=ast.Name(id=form)) if form in FORMS:
-                return self._elsewhere(tree, form)
+                return FormCall(self, tree, form).node()
             case ast.Call(func=ast.Name() as name):
                 return self._call(tree, self._function(name))
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() | ast.Not()):
@@ -199,7 +191,7 @@ class _Compiler:
             raise self.source.error(tree, problem)
         if name not in scope.named:  # on other bars, it is worked out afresh
             source, earlier = Source(definition.text), self.visible[: self.visible.index(name)]
-            inner = _Compiler(source, scope, earlier, self.hidden).node(source.tree)
+            inner = Compiler(source, scope, earlier, self.hidden).node(source.tree)
             scope.named[name] = Named(name, inner.kind, inner.known, inner)
         return scope.named[name]
 
@@ -222,8 +214,8 @@ class _Compiler:
         if len(parameters) < len(function.parameters):
             parameters += function.parameters[-1:] * (len(given) - len(parameters))
         names, required = [p.name for p in parameters], sum(p.required for p in parameters)
-        trees = self._bind(tree, names, required, function.signature)
-        arguments = [self._argument(*pair) for pair in zip(trees, parameters, strict=True)]
+        trees = self.bind(tree, names, required, function.signature)
+        arguments = [self.argument(*pair) for pair in zip(trees, parameters, strict=True)]
         result = function.result
         if result is Follows.ROWS:
             result = Kind.TIME if self.scope.view.rows.size.intraday else Kind.DATE
@@ -237,7 +229,7 @@ class _Compiler:
             ]
         return self._apply(tree, replace(function, result=result), arguments)
 
-    def _bind(
+    def bind(
         self, tree: ast.expr, names: list[str], required: int, signature: str
     ) -> list[ast.expr | None]:
         """The argument for each name, in order."""
@@ -256,7 +248,7 @@ class _Compiler:
             raise self.source.error(tree, f"{signature} needs '{names[bound.index(None)]}'.")
         return bound
 
-    def _argument(self, tree: ast.expr | None, parameter: Parameter) -> Argument:
+    def argument(self, tree: ast.expr | None, parameter: Parameter) -> Argument:
         rule = parameter.rule
         if tree is None:
             default: float | None = parameter.default
@@ -265,7 +257,7 @@ class _Compiler:
             return self.expecting(tree, rule)
         if isinstance(rule, Quoted):
             listed = tree.elts if isinstance(tree, ast.List | ast.Tuple) and tree.elts else [tree]
-            return tuple(self._quoted(one, f"Give '{parameter.name}'") for one in listed)
+            return tuple(self.quoted(one, f"Give '{parameter.name}'") for one in listed)
         node = self.node(tree)
         value = node.value if isinstance(node, Constant) and node.kind is Kind.NUMBER else math.nan
         if not rule.least <= value <= rule.most or (rule.whole and not value.is_integer()):
@@ -274,7 +266,7 @@ class _Compiler:
             raise self.source.error(tree, problem)
         return int(value) if rule.whole else value
 
-    def _quoted(self, tree: ast.expr, ask: str) -> str:
+    def quoted(self, tree: ast.expr, ask: str) -> str:
         if isinstance(tree, ast.Constant) and isinstance(tree.value, str):
             return tree.value
         raise self.source.error(tree, f"{ask}, in quotes.")
@@ -371,96 +363,6 @@ class _Compiler:
             upper = isinstance(op, ast.Lt)
             sides[upper] = as_upper_bound(sides[upper])
         return self._apply(tree, OPERATORS[type(op)], sides)
-
-    def _elsewhere(self, tree: ast.Call, name: str) -> Elsewhere:
-        form = FORMS[name]
-        where, what, *more = self._bind(tree, form.parameters, 2, form.signature)
-        assert where
-        assert what
-        self.scope.bars  # noqa: B018 (groups have none, and say so)
-        if name == "during":
-            return self._during(tree, where, what, more[0])
-        if name in ("on", "of"):
-            return self._on_other_bars(tree, name, where, what, more[0])
-        span = _SPANS.get(self._quoted(where, "Give day, week or month").strip().lower())
-        if span is None:
-            raise self.source.error(where, "Give 'day', 'week' or 'month'.")
-        if self.scope.view.rows.size > span:
-            problem = f"These rows are {self.scope.view.rows.size}, which is longer than that."
-            raise self.source.error(where, problem)
-        inner, text = self.aggregate(what), self.source.text_of(tree)
-        known = _known_by_row(inner) if name == "so_far" else Known.FUTURE
-        join = partial(joins.since_start if name == "so_far" else joins.until_end, span)
-        return Elsewhere(text, inner.kind, known, name, inner, None, join, span)
-
-    def _during(
-        self, tree: ast.Call, where: ast.expr, what: ast.expr, days: ast.expr | None
-    ) -> Elsewhere:
-        scope, view, text = self.scope, self.scope.view, self.source.text_of(tree)
-        if not view.base.size.intraday:
-            problem = f"during needs intraday bars; these are {view.base.size}."
-            raise self.source.error(tree, problem)
-        if view.rows.size > DAILY:
-            raise self.source.error(tree, f"during works up to daily rows, not {view.rows.size}.")
-        name = self._quoted(where, "Give a session's name or '09:30-10:00'")
-        with self.source.blaming(where):
-            window = scope.hours.window(name)
-        days_back = self._argument(days, _DAYS_BACK)
-        assert isinstance(days_back, int)
-        there, hidden = scope.of_base_bars(window), [*self.hidden, *self.visible, *scope.names]
-        inner = _Compiler(self.source, there, [], hidden).aggregate(what)
-        note_pitfalls(inner, there)
-        scope.note(*misalignment(there.bars, window))
-        if days_back == 0 and window.start >= view.window.end:
-            scope.note(
-                warning(
-                    f"{text} is always unknown: its window starts after the session ends. "
-                    "For the day before's, give days_back=1."
-                )
-            )
-        over = days_back > 0 or window.end <= view.window.start
-        known = Known.OPEN if over else Known.CLOSE
-        if _known_by_row(inner) == Known.FUTURE:
-            known = Known.FUTURE
-        join = partial(joins.in_window, there, window, days_back)
-        span, held_for = None if days_back else DAILY, DAILY if over else None
-        found = Elsewhere(text, inner.kind, known, "during", inner, there, join, span, held_for)
-        return replace(found, window=window)
-
-    def _on_other_bars(
-        self, tree: ast.Call, form: str, where: ast.expr, what: ast.expr, hours: ast.expr | None
-    ) -> Elsewhere:
-        scope, text = self.scope, self.source.text_of(tree)
-        name = self._quoted(where, "Give a timeframe" if form == "on" else "Give a symbol")
-        session = self._quoted(hours, "Give a session") if hours else None
-        with self.source.blaming(tree):
-            opener = other_bars.at_timeframe if form == "on" else other_bars.of_symbol
-            view = opener(scope, name, session, needs_in(what, _needs_by_name(scope)))
-        there = scope.of_view(view)
-        inner = _Compiler(self.source, there, self.visible, [*self.hidden, *scope.names]).node(what)
-        note_pitfalls(inner, there)
-        if form == "of" and view.rows.size == scope.view.rows.size:
-            join = partial(joins.same_bar, there)
-            node = Elsewhere(text, inner.kind, inner.known, form, inner, there, join, inner.resets)
-        elif inner.known == Known.FUTURE:
-            late = inner.latest_part().text
-            raise self.source.error(
-                what, f"'{late}' looks into the future, so {form} can't time it."
-            )
-        else:
-            join = partial(joins.latest_known, there, inner)
-            size = view.rows.size
-            node = Elsewhere(text, inner.kind, Known.OPEN, form, inner, there, join, held_for=size)
-        if form == "of":
-            other_bars.note_lacking(scope, view, join(scope).places)
-        return node
-
-
-def _known_by_row(aggregate: Node) -> Known:
-    """When the rows that it aggregates are known."""
-    calls = outer_aggregates(aggregate)
-    own = [Known.CLOSE if call.reads_bars else Known.OPEN for call in calls]
-    return max(own + [part.known for call in calls for part in call.parts])
 
 
 def _instead_of(tree: ast.expr) -> str:

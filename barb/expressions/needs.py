@@ -15,6 +15,8 @@ from barb.market.market import Market, View
 from barb.market.sessions import DAY
 from barb.market.timeframes import Timeframe, parse_timeframe
 
+MAX_SYMBOLS = 12
+
 _USUAL_SESSION = 6.5 * 3600
 
 
@@ -44,17 +46,10 @@ class Needs:
         self, market: Market, timeframe: Timeframe, session: str | None, period: str | None
     ) -> View:
         """The bars that suit these needs best."""
+        if len(self.symbols) > MAX_SYMBOLS:
+            raise BarbError(f"A request may read {MAX_SYMBOLS} symbols, not {len(self.symbols)}.")
         warm_up = self.rows + math.ceil(self.days / _days_in(timeframe))
         return market.view(timeframe, session, period, needs_clock=self.intraday, warm_up=warm_up)
-
-
-def roll_caution(view: View, across_days: bool) -> list[str]:
-    """For a result that compares prices across days that may be in different contracts."""
-    instrument = view.instrument
-    exposed = instrument.profile == "futures" and not (
-        instrument.synthetic or view.history.adjusted
-    )
-    return ["Gaps in these futures prices may include contract rolls."] * (exposed and across_days)
 
 
 def needs_of(texts: Iterable[object], names: Mapping[str, str] | None = None) -> Needs:

@@ -12,7 +12,7 @@ from barb.market.instruments import normalize_symbol
 from barb.market.market import Market, View
 from barb.market.sessions import WHOLE_DAY
 from barb.market.timeframes import NANOS, Timeframe
-from barb.notes import kind_of, note, warning
+from barb.notes import counted, kind_of, note, warning
 
 _SHARE_THAT_MAY_LACK = 0.05  # holidays differ by less
 
@@ -29,7 +29,7 @@ def at_timeframe(scope: Scope, name: str, session: str | None, needs: Needs) -> 
     view = _opened(market, size, session or scope.session, needs, own)
     if view.history is not own.history:
         said = f"on('{size}') reads the stored {view.base.size} bars, not the {own.base.size}"
-        if own.session and not view.session:
+        if own.session and not view.session and hours_of_a_day(view) != own.window:
             scope.note(
                 warning(
                     f"{said}, which are too few. They know no {own.session}, so their prices may "
@@ -60,6 +60,11 @@ def of_symbol(scope: Scope, symbol: str, session: str | None, needs: Needs) -> V
         f"of('{symbol}') reads {view.describe()}",
         *(warning(f"{symbol}: {text}") for text in view.notes if kind_of(text) == "warning"),
     )
+    if needs.across_days and (rolls := len(view.likely_rolls)):
+        scope.note(
+            f"{symbol}'s prices jump at {counted(rolls, 'likely roll')}, which count as moves. "
+            f"See `barb data rolls {symbol}`."
+        )
     if size != own.rows.size:
         scope.note(
             f"{symbol} has only {size} bars, so each row gets the latest value known at its open."

@@ -8,10 +8,11 @@ import numpy as np
 
 from barb.expressions.evaluator import evaluate
 from barb.expressions.kinds import Kind, Known
-from barb.expressions.nodes import Call, Constant, Elsewhere, Named, Node
+from barb.expressions.nodes import Call, Constant, Elsewhere, Named, Node, Warm
 from barb.expressions.operators import and_, or_
 from barb.expressions.registry import Fixed, Reads
 from barb.expressions.scope import Scope
+from barb.expressions.syntax import MAX_NAME_DEPTH
 from barb.market.bars import Floats, Ints
 from barb.market.sessions import DAY, WHOLE_DAY
 from barb.notes import warning
@@ -65,10 +66,12 @@ def _on_its_own_bars(node: Elsewhere, scope: Scope) -> str:
 
 def _tests_of_time(node: Node) -> Iterator[tuple[str, list[Node]]]:
     """The conditions on the time of day alone, in the groups that one `and` or `or` joins."""
+    node = node.inner if isinstance(node, Warm) else node
     word = node.function.name if isinstance(node, Call) and node.function.name in _JOINING else ""
     operands = [part for part in node.walk(into=lambda p: _is(p, word)) if not _is(part, word)]
     single = [part for part in operands if not _is(part, *_JOINING)]
-    if tests := [part for part in single if _tests_only_time(part)]:
+    tests = [part for part in single if _tests_only_time(part)]
+    if tests[1:] or (tests and not isinstance(tests[0], Named)):
         yield word or "and", tests
     if word or not (tests or isinstance(node, Named)):
         for part in operands if word else node.parts:
@@ -81,14 +84,10 @@ def _is(node: Node, *names: str) -> bool:
 
 
 def _tests_only_time(node: Node) -> bool:
-    if node.kind is not Kind.CONDITION:
+    if node.kind is not Kind.CONDITION or node.depth > MAX_NAME_DEPTH:
         return False
-    parts = node.walk(into=lambda part: part.pointwise and not isinstance(part, Named))
-    leaves = [
-        part
-        for part in parts
-        if isinstance(part, Named) or not (part.pointwise or isinstance(part, Constant))
-    ]
+    parts = node.walk(into=lambda part: part.pointwise)
+    leaves = [part for part in parts if not (part.pointwise or isinstance(part, Constant))]
     return bool(leaves) and all(_is(leaf, *_TIME_OF_DAY) for leaf in leaves)
 
 

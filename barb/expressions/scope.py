@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from barb.expressions.needs import Needs
     from barb.expressions.nodes import Node
 
+MAX_OTHER_BARS = 20_000_000
+
 Check = Callable[[], None]  # called between computations; it raises to stop them
 Others = Callable[[str], Market]  # another symbol's bars; it raises BarbError if there are none
 
@@ -87,6 +89,10 @@ class Scope:
         return self.view.rows if self.kept is None else self.view.rows.take(self.kept)
 
     @property
+    def needs_by_name(self) -> "dict[str, Needs]":
+        return {name: definition.needs for name, definition in self.definitions.items()}
+
+    @property
     def hours(self) -> TradingHours:
         return self.view.instrument.hours
 
@@ -134,13 +140,20 @@ class Scope:
     def of_view(self, view: View) -> "Scope":
         """Other bars, as `on` and `of` see them."""
         key = view.history, view.window, view.rows.size, int(view.rows.time[-1])
+        held = {view.base, *(scope.view.base for scope in self.opened.values())}
+        if sum(map(len, held - {self.view.base, self.view.history.bars})) > MAX_OTHER_BARS:
+            raise BarbError(
+                f"on and of may open {MAX_OTHER_BARS:,} bars in all. Use fewer symbols or sessions."
+            )
         return self.opened.setdefault(key, self._on(view, view.session))
 
     def of_base_bars(self, window: Window) -> "Scope":
         """Every stored bar, in or out of the session, as `during` sees them."""
         history = self.view.history
         if not (scope := self.opened.get(key := (history, window, self.session))):
-            bars, starts = history.bars, np.arange(len(history.bars) + 1)
+            bars = history.bars
+            alike = [s.view.starts for s in self.opened.values() if s.view.rows is bars]
+            starts = alike[0] if alike else np.arange(len(bars) + 1)
             view = replace(self.view, window=window, base=bars, rows=bars, starts=starts)
             scope = self.opened[key] = self._on(view, self.session)
         return scope

@@ -10,6 +10,7 @@ from barb.errors import BarbError
 
 MAX_LENGTH = 2_000
 MAX_DEPTH = 50
+MAX_NAME_DEPTH = 110  # with the names that it uses
 
 # `if` is a keyword to Python, so it is parsed under a stand-in of the same length.
 IF_STAND_IN = "iF"

@@ -11,9 +11,8 @@ Expressions are Python-like: numbers, 'text', true, false, + - * / // % **, comp
 too), and, or, not, in [...], not in [...], and calls with positional or named arguments. Columns
 are open, high, low, close, volume and the names made in map, which keep their timing and also
 work inside on and of. A function that needs no argument may drop its brackets. Lengths and
-offsets are whole constants. A condition is not a number: use
-pct(c), count(c) or if(c, 1, 0). Times compare in trading-day order: a future's night is
-time() >= '20:00' and time() < '02:00'.
+offsets are whole constants. A condition is not a number: use pct(c), count(c) or if(c, 1, 0).
+Times compare in trading-day order: a future's night is time() >= '20:00' and time() < '02:00'.
 
 Everything row-wise is computed on the session's whole history before period and where drop rows,
 so prev(close) is always the bar before and indicators are warm. A comparison with a missing

@@ -11,6 +11,7 @@ ROWS = dict(re.findall(r"^\| (.+?) \| (.+) \|$", PAGE, flags=re.M))
 CONSTANTS = {
     "An expression": "barb.expressions.syntax: MAX_LENGTH MAX_DEPTH",
     "A `map`": "barb.expressions.compiler: MAX_MAPPED_VALUES MAX_NAME_DEPTH",
+    "`on` and `of`": "barb.expressions.needs: MAX_SYMBOLS",
     "A length or an offset": "barb.expressions.registry: MAX_BARS_BACK",
     "A query": "barb.query.request: MAX_COLUMNS MAX_STEPS",
     "A query's columns in `map` and `group_by`, times its rows": (

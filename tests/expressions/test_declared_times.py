@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from barb.errors import BarbError
@@ -10,16 +11,22 @@ from barb.expressions.compiler import compile_expression
 from barb.expressions.forms import FORMS
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.kinds import Kind, Known
-from barb.expressions.registry import Fixed, Quoted
+from barb.expressions.needs import needs_of
+from barb.expressions.registry import Fixed, Quoted, Reads
 from tests.bars import futures_hours, jumpy_walk
 from tests.expressions.values import raw, scope_of
 
 BARS = jumpy_walk(futures_hours(48), seed=6)
 OTHER = jumpy_walk(BARS.index, seed=7)
+US = {"profile": "stock", "timezone": "America/New_York", "tick": 0.25}  # it has a calendar
+HOURLY = {
+    "true": scope_of(BARS, "1h", **US),
+    "other": scope_of(OTHER, "1h", **US),
+    "other before": scope_of(pd.concat([OTHER[:-3], BARS[-3:]]), "1h", **US),
+}
 EARLY = {Kind.NUMBER: ["open", "gap"], Kind.CONDITION: ["gap > 0"], Kind.TIME: ["time()"]}
 LATE = {Kind.NUMBER: ["close", "volume"], Kind.CONDITION: ["green"], Kind.TIME: ["time()"]}
 EARLY[Kind.DATE], LATE[Kind.DATE] = ["date()"], ["valuewhen(green, date())"]
-US = {"profile": "stock", "timezone": "America/New_York", "tick": 0.25}  # it has a calendar
 
 
 def call(function, samples):
@@ -102,6 +109,19 @@ def test_a_function_is_known_when_it_says(name, worlds):
             assert known == Known.FUTURE
         else:
             assert not leaks(text, known, worlds), text
+
+
+@pytest.mark.parametrize("name", [n for n, f in FUNCTIONS.items() if f.role != "aggregate"])
+def test_a_function_reads_only_what_it_says(name):
+    function, scope = FUNCTIONS[name], HOURLY["true"]
+    text = list(uses(function))[-1]
+    truth, needs = raw(text, scope), needs_of([text])
+    if compile_expression(text, scope).calendar_only:
+        np.testing.assert_array_equal(raw(text, HOURLY["other"]), truth)
+    if Reads.OTHER_ROWS not in function.reads and Reads.BASE_BARS not in function.reads:
+        np.testing.assert_array_equal(raw(text, HOURLY["other before"])[-1], truth[-1])
+    if function.group in ("Bar", "Windows", "Averages", "Oscillators", "Volatility"):
+        assert not np.isnan(truth[: needs.rows + 7 * needs.days + 1]).all()
 
 
 WRAPPED = {

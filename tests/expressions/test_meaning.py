@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from barb.backtest import run_backtest
 from barb.backtest.signals import Signals
 from barb.errors import BarbError, Cancelled, did_you_mean
+from barb.expressions import compiler
 from barb.expressions.at_open import read_from_bar_before
 from barb.expressions.compiler import compile_expression
 from barb.expressions.evaluator import evaluate
@@ -16,7 +18,7 @@ from barb.expressions.needs import needs_of
 from barb.expressions.scope import Scope
 from barb.notes import kind_of
 from barb.query import execute
-from tests.bars import OHLC, candles, futures_hours, jumpy_walk, minutes
+from tests.bars import OHLC, SESSIONS, candles, futures_hours, jumpy_walk, minutes
 from tests.expressions.values import raw, scope_of, shown
 
 _ = None
@@ -97,12 +99,32 @@ def test_a_name_keeps_its_timing():
         ({"close": "open"}, "map.close: The name 'close' is taken"),
         ({"a": "b", "b": "1"}, "map.a: Unknown name 'b'"),
         ({"a": "open", "b": "during('RTH', max(a))"}, "lack this name"),
-        ({"n0": "open"} | {f"n{i + 1}": f"---n{i}" for i in range(49)}, "120 levels deep"),
+        ({"n0": "open"} | {f"n{i + 1}": f"---n{i}" for i in range(49)}, "110 levels deep"),
     ],
 )
 def test_bad_names(names, message):
     with pytest.raises(BarbError, match=message):
         signals_of(TWO_DAYS, **names)
+
+
+def test_the_deepest_names_allowed_can_be_used_deeply_on_other_bars():
+    names = {"n0": "close"} | {f"n{i + 1}": f"{'abs(' * 35}n{i}{')' * 35}" for i in range(3)}
+    assert at_open(f"{'abs(' * 47}of('TEST', n3){')' * 47}", **names) == [_, 12, 15, 21]
+
+
+def test_a_backtest_takes_a_map():
+    names = {"up": "gap > 0", "risk": "2", "floor": "open - range"}
+    strategy = {"entry": "up", "direction": "long", "stop_price": "floor", "take_profit": "risk"}
+    [trade] = run_backtest(TWO_DAYS, strategy, timeframe="1m", map=names).trades
+    assert (trade.entry_price, trade.exit_price) == (20, 22)  # at the gap's own open
+    with pytest.raises(BarbError, match="take_profit: A distance is above 0"):
+        run_backtest(TWO_DAYS, strategy, map=names | {"risk": "-2"})
+
+
+def test_a_map_too_large_for_memory_is_refused(monkeypatch):
+    monkeypatch.setattr(compiler, "MAX_MAPPED_VALUES", 8)
+    with pytest.raises(BarbError, match=r"map\.c: .* 2 names on these 4 rows"):
+        signals_of(TWO_DAYS, a="1", b="2", c="3")
 
 
 @pytest.mark.parametrize("step", ["n{i} + n{i}", "of('TEST', n{i}) + n{i}"])
@@ -198,6 +220,18 @@ def test_an_oscillator_of_flat_bars_is_unknown(text):
     values = shown(text, candles("5 5 5 5 5 5 5 6/8/6/7 8/9/7/9"))
     assert values[:7] == [_] * 7
     assert values[-1] is not None
+
+
+def test_a_test_of_the_time_is_followed_through_names_and_aggregates():
+    names = {"late": "time() > '20:00'", "early": "time() < '02:00'"}
+    query = {"from": "5m", "session": "ETH", "map": names, "select": "pct(late or early)"}
+    [said] = execute(query, HOURS, SESSIONS)["metadata"]["warnings"]
+    assert said.endswith("write late and early.")
+
+
+def test_lines_of_volume_are_unknown_without_any():
+    bars = candles("1 2 3").assign(volume=[0, 0, 5.0])
+    assert (shown("obv", bars), shown("ad_line", bars)) == ([_, _, 5], [_, _, 0])
 
 
 def test_mfi_is_unknown_again_once_the_flow_has_left_its_window():

@@ -1,14 +1,20 @@
 """`on`, `of`, `so_far` and `rest_of`, worked by hand on a few candles."""
 
+from threading import Event
+
 import pandas as pd
 import pytest
 
+from barb.backend.engine import Engine
 from barb.backtest import run_backtest
+from barb.data.commands import run_data_command
 from barb.errors import BarbError
+from barb.expressions import scope
 from barb.market import Instrument, Market
 from barb.market.market import History
 from barb.notes import kind_of
 from barb.query import execute
+from barb.settings import Settings
 from tests.bars import candles, minutes
 from tests.expressions.values import shown
 
@@ -98,7 +104,7 @@ def test_so_far_reads_the_requests_rows_and_during_the_base_bars():
 
 
 def test_on_takes_longer_stored_bars_for_its_warm_up_and_says_so():
-    short, long = market("A", DAYS), market("A", candles("5 " * 30, "2023-11-24"))
+    short, long = market("A", DAYS, FUTURE), market("A", candles("5 " * 30, "2023-11-24"))
     both = Market(short.instrument, [*short.histories, History(long.histories[0].bars)])
     values, notes = asked("on('daily', sma(close, 20))", both, **{"from": "1m"})
     assert values == [5] * 6
@@ -155,12 +161,39 @@ def test_the_two_nest_and_names_are_worked_out_afresh():
         ("of('ES', close)", "No bars were given for ES"),
         ("of('../ES', close)", "can't be a symbol"),
         ("so_far('hour', count())", "'day', 'week' or 'month'"),
+        ("rest_of('day', max(high))", "needs rows shorter than that; these are daily"),
         ("so_far('week', high)", "needs an aggregate"),
     ],
 )
 def test_errors(text, message):
     with pytest.raises(BarbError, match=message):
         shown(text, candles("1 2 3"))
+
+
+def test_too_many_other_bars_are_refused(monkeypatch):
+    with pytest.raises(BarbError, match="12 symbols, not 13"):
+        execute({"where": " or ".join(f"of('S{n}', red)" for n in range(13))}, DAYS)
+    monkeypatch.setattr(scope, "MAX_OTHER_BARS", 10)
+    with pytest.raises(BarbError, match="may open 10 bars"):
+        asked("of('B', low) + of('C', low)", *(market(name, DAYS) for name in "ABC"))
+
+
+def test_the_engine_reads_stored_symbols_and_records_their_revisions(tmp_path):
+    for symbol, prices in (("AAA", "1 2 3"), ("BBB", "10 20 60")):
+        candles(prices).rename_axis("date").to_csv(file := tmp_path / f"{symbol}.csv")
+        run_data_command(["import", str(file), "--symbol", symbol], Settings())
+    engine = Engine(Settings())
+
+    def run(select):
+        request = {"query": {"select": select}}
+        return engine.run("AAA", "run_query", request, frozenset(), Event(), lambda *_: None)
+
+    done = run("mean(of('BBB', close))")
+    assert "= 30" in done.call.output
+    assert done.card["request"]["other_revisions"] == {"BBB": engine.market("BBB").revision}
+    assert "for `of`: BBB." in engine.briefing("AAA", [])[0].system
+    with pytest.raises(BarbError, match=r"for CCC\. Stored: AAA, BBB.*barb data import"):
+        run("mean(of('CCC', close))")
 
 
 def test_bars_without_a_zone_are_not_guessed_at():

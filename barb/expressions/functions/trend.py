@@ -2,7 +2,7 @@ import numpy as np
 
 from barb.expressions.functions.averages import ema, rma, sma
 from barb.expressions.functions.ta import indicator, once_moved
-from barb.expressions.kinds import Known
+from barb.expressions.kinds import Known, first_where
 from barb.expressions.registry import (
     Fraction,
     Length,
@@ -83,13 +83,19 @@ def sar(bars: Bars, step: Fraction = 0.02, limit: Fraction = 0.2) -> Number:
 @of_bars
 def obv(bars: Bars) -> Number:
     """On-balance volume."""
-    return indicator("OBV", bars.close, bars.volume)
+    return _once_traded(indicator("OBV", bars.close, bars.volume), bars)
 
 
 @of_bars
 def ad_line(bars: Bars) -> Number:
     """The accumulation and distribution line."""
-    return indicator("AD", bars.high, bars.low, bars.close, bars.volume)
+    return _once_traded(indicator("AD", bars.high, bars.low, bars.close, bars.volume), bars)
+
+
+def _once_traded(value: Number, bars: Bars) -> Number:
+    """An index has no volume, and a line that stays at 0 would pass for a reading."""
+    value[: first_where(lambda volume: volume > 0, bars.volume)] = np.nan
+    return value
 
 
 @of_bars
