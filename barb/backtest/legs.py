@@ -28,7 +28,7 @@ class PlannedLeg:
             self.entry = signals.checked(strategy.entry, CONDITION)
         self.timing = self._timing()
         with in_field("entry"):
-            fired = signals.rows_where(self.entry, "close" if self.timing == "close" else None)
+            fired = signals.rows_where(self.entry, self.timing)
         self.delay = int(self.timing == "next_open")
         first_row, last_row = timeline.period_rows
         start, stop, end = fired.searchsorted(

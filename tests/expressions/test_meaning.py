@@ -168,7 +168,7 @@ def test_the_row_from_which_a_strategy_could_trade():
 
 def warned(text, timeframe, session):
     scope = scope_of(HOURS, timeframe, session)
-    compile_expression(text, scope)
+    raw(text, scope)
     return " ".join(note for note in scope.notes if kind_of(note) == "warning")
 
 
@@ -189,7 +189,7 @@ def warned(text, timeframe, session):
         ("time() >= '20:00'", "5m", "RTH", "always true"),
         ("time() == '10:00'", "1h", "RTH", "They open at 09:30, 10:30, 11:30"),
         ("time() >= '16:00'", "5m", "RTH", "to 15:55"),
-        ("time() < '10:00'", "daily", "RTH", ""),
+        ("time() < '10:00'", "daily", "RTH", "only one time, its open"),
         ("'09:30' <= time() < '10:00' and green", "5m", "RTH", ""),
         ("time() >= '09:30' and green and time() < '10:00'", "5m", "RTH", ""),
         ("green and time() < '16:00'", "5m", "RTH", ""),

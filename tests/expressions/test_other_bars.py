@@ -230,5 +230,7 @@ def test_a_bar_that_has_ended_by_the_fill_is_used():
     # Bitcoin's Wednesday closes at 6, at 19:00 in New York.
     first = entries("of('BTC', close) == 6", "RTH")
     assert [str(trade.entry_date) for trade in first] == ["2024-01-11"]
+    later = entries("of('BTC', open) == 6", "ETH", entry_at="next_open")
+    assert [str(trade.entry_date) for trade in later] == ["2024-01-11"]
     repaired = entries("prev(of('BTC', close), 2) == 6", "ETH")
     assert [str(trade.entry_date) for trade in repaired] == ["2024-01-12"]

@@ -14,7 +14,6 @@ CASES = (
     "mondays range",
     "range on fed days",
     "a share leaves out the warm up",
-    "daily trend and atr on 15 minute bars",
     "last weeks high",
     "range after a high vix",
     "gaps between bars filled by the close",

@@ -25,7 +25,9 @@ def time(scope: Scope) -> Time:
     view = scope.view
     if not view.rows.size.intraday:
         scope.note(
-            f"A {view.rows.size} bar has only one time, its open. Use an intraday timeframe."
+            warning(
+                f"A {view.rows.size} bar has only one time, its open. Use an intraday timeframe."
+            )
         )
     return scope.bars.clock / 60 if view.base.size.intraday else np.full(scope.size, np.nan)
 
@@ -105,7 +107,12 @@ def is_roll(scope: Scope) -> Condition:
     if view.history.roll_days is None:
         if view.instrument.profile != "futures" or view.instrument.synthetic:
             return np.zeros(scope.size)
-        scope.note("These bars don't say when contracts rolled, so is_roll() is unknown.")
+        scope.note(
+            warning(
+                "These bars don't say when contracts rolled, so is_roll() is unknown. "
+                "Give the days with `barb data rolls --at`."
+            )
+        )
         return np.full(scope.size, np.nan)
     rolls = np.sort(np.array(view.history.roll_days, dtype=np.int32))
     last_day = view.base.day[scope.last_base_bars]
