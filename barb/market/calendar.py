@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from barb.market.timeframes import DAILY
 
 _US_ZONES = {NEW_YORK, "America/Chicago", "US/Eastern", "US/Central"}
 _STOCK_HOURS = {("09:30", "16:00"), ("08:30", "15:00")}
-_KNOWN_YEARS = range(1900, 2100)
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,9 @@ class Calendar:
         # Oil, gold and bonds trade on when a funeral or a storm shuts the stock market.
         follows_stocks = any(span in _STOCK_HOURS for span in self.instrument.sessions.values())
         years = range(day_date(days.min()).year, day_date(days.max()).year + 1)
-        return np.isin(days, [day for y in years for day in _nyse(y, category, follows_stocks)])
+        listed = _nyse(years, category, follows_stocks)
+        found: Flags = listed[listed.searchsorted(days)] == days
+        return found
 
 
 def is_weekend(days: NDArray[Any]) -> Flags:
@@ -121,15 +122,15 @@ def is_closed(wall: Ints, instrument: Instrument) -> Flags:
     return closed
 
 
-@cache
-def _nyse(year: int, category: str, with_unscheduled: bool) -> tuple[int, ...]:
+@lru_cache(maxsize=64)
+def _nyse(years: range, category: str, with_unscheduled: bool) -> Days:
+    """The days in order, followed by one that is later than any other."""
     from holidays import financial_holidays  # here, since most DataFrames never need it
 
-    def named_days(of_year: int) -> dict[Any, str]:
-        return financial_holidays("NYSE", years=of_year, categories=(category,))
+    def named_days(of_years: Iterable[int]) -> dict[Any, str]:
+        return financial_holidays("NYSE", years=of_years, categories=(category,))
 
-    if year not in _KNOWN_YEARS:
-        return ()
-    yearly = tuple(named_days(2024).values())  # a year that had each of them, and no other
-    days = named_days(year).items()
-    return tuple(day_number(d) for d, name in days if with_unscheduled or name.startswith(yearly))
+    yearly = tuple(named_days([2024]).values())  # a year that had each of them, and no other
+    named = named_days(years).items()
+    days = [day_number(d) for d, name in named if with_unscheduled or name.startswith(yearly)]
+    return np.array([*sorted(days), np.iinfo(np.int32).max], dtype=np.int32)

@@ -69,7 +69,7 @@ class Edges:
         ends = base.clock[base.day_starts[1:-1][-_USUAL_DAYS:] - 1] + base.size.seconds
         if len(ends) == 0 and not self.calendar.is_regular(self.window):
             return False
-        usual = min(np.quantile(ends, 0.25), self.window.end) if len(ends) else self.window.end
+        usual = min(sorted(ends)[len(ends) // 4], self.window.end) if len(ends) else self.window.end
         day = base.day[-1:]
         if self.calendar.is_half_day(day)[0] or self.calendar.is_holiday(day)[0]:
             usual = min(usual, self.calendar.early_close)
@@ -121,7 +121,7 @@ class Edges:
             return self.calendar.is_regular(self.window) and bool(
                 stored.clock[0] > self.window.start
             )
-        return bool(stored.clock[0] > np.quantile(starts, 0.75))
+        return bool(stored.clock[0] > sorted(starts)[len(starts) * 3 // 4])
 
     @property
     def _data_end(self) -> int:

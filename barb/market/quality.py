@@ -23,7 +23,10 @@ class Caveat:
     describe: Callable[[int, int], str]  # given how many cases, and which is the first
 
     def notes(self, days: Days) -> list[str]:
-        cases = np.flatnonzero(np.isin(self.days, days))
+        """For a card of these days, in order."""
+        cases = np.flatnonzero(
+            days[days.searchsorted(self.days).clip(max=len(days) - 1)] == self.days
+        )
         return [self.describe(len(cases), int(cases[0]))] if len(cases) else []
 
 

@@ -39,7 +39,7 @@ def find_layout(lines: list[str], symbol: str) -> Layout:
     rows = [split_line(line, separator) for line in lines]
     holds_data = [is_data(row) for row in rows]
     if not any(holds_data):
-        refuse_fractions([cell for line in lines for cell in re.split(r'[,;\t"]', line)])
+        refuse_fractions([cell for line in lines for cell in re.split(r'[,;\t"]', line[:1000])])
         raise _no_table(lines)
     above = rows[: holds_data.index(True)]
     sample = [row for row, data in zip(rows, holds_data, strict=True) if data]
@@ -116,7 +116,7 @@ def _no_table(head: list[str]) -> BarbError:
         return BarbError("It is neither Parquet nor text that Barb can read. Save it as UTF-8 CSV.")
     if lines[0].lstrip().lower().startswith(("<!", "<html", "<?xml", "{", "[")):
         return BarbError("It is a web page, XML or JSON. Barb reads CSV and Parquet.")
-    if len(lines) == 1 and is_header(re.split(r"[,;\t|]", lines[0])):
+    if len(lines) == 1 and is_header(re.split(r"[,;\t|]", lines[0][:1000])):
         return BarbError("It has a header, but no rows.")
     example = next((line for line in lines[1:] if re.search(r"\d", line)), lines[-1])
     return BarbError(
