@@ -2,7 +2,9 @@
 
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
+from barb.cli.data import data
 from barb.data.downloads import binance as client
 from barb.data.downloads import fetch
 from barb.errors import BarbError, Cancelled
@@ -133,3 +135,19 @@ def test_the_recorded_body(binance, shared):
     bars = rows(stored("ADAUSDT"))
     assert len(bars) == 500
     assert bars[0] == ("2024-11-16T09:07:00+00:00", 0.7227, 0.7256, 0.7227, 0.7244, 574761.5)
+
+
+def test_a_403_is_a_limit_and_not_a_place(binance):
+    binance.script = [(403, {}, b"")]
+    with pytest.raises(BarbError, match="firewall is limiting"):
+        fetch_at(binance, "2024-11-21", "--since", "2024-11-20")
+    assert len(binance.requests) == 1
+
+
+def test_a_partly_failed_fetch_prints_its_reports_and_exits_with_1(binance):
+    binance.now = pd.Timestamp("2024-11-21", tz="UTC")
+    words = ["fetch", "NOPE", "BTCUSDT", "--source", "binance", "--interval", "5m"]
+    result = CliRunner().invoke(data, words)
+    assert result.exit_code == 1
+    assert result.stdout.startswith("Fetched 287 5m bars as BTCUSDT.")
+    assert "Failed: NOPE: Binance doesn't know NOPE" in result.stdout
