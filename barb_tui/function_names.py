@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from barb.contract.backend import FunctionInfo
 
-_COLUMNS = [
+COLUMNS = [
     FunctionInfo(group="Bar", signature=name, known="", description=f"The bar's {name}.")
     for name in ("open", "high", "low", "close", "volume")
 ]
@@ -34,7 +34,7 @@ def starting_with(word: str, functions: Sequence[FunctionInfo]) -> list[Function
     """The shortest first, so a whole name leads those that only begin with it."""
     if not word or word in _KEYWORDS:
         return []
-    found = [each for each in [*_COLUMNS, *functions] if name_of(each).startswith(word)]
+    found = [each for each in [*COLUMNS, *functions] if name_of(each).startswith(word)]
     return sorted(found, key=lambda each: len(name_of(each)))
 
 

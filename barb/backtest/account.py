@@ -1,16 +1,16 @@
 """The account in which strategies trade."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
 from barb.backtest.amounts import Money
 from barb.errors import BarbError
-from barb.requests import Request
+from barb.requests import COMMON, Request
 
 
 class Account(Request):
-    capital: Money | None = Field(
+    capital: Annotated[Money | None, COMMON] = Field(
         default=None, description="The account at the start. Turns on percent figures and sizes."
     )
     trade_as: str | None = Field(

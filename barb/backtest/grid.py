@@ -84,7 +84,7 @@ def _check(used: set[str], params: Mapping[str, Sequence[Value]]) -> None:
         raise FieldError({"params": f"{{{name}}} has no values.{did_you_mean(name, params)}"})
     for name, values in params.items():
         if name not in used:
-            raise FieldError({f"params.{name}": f"No strategy field holds {{{name}}}."})
+            raise FieldError({f"params.{name}": f"No field holds {{{name}}}."})
         if len(set(values)) < len(values):
             raise FieldError({f"params.{name}": "A value is listed twice."})
 

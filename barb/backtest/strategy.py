@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from barb.backtest.amounts import MoneyOrPercent, Points, Share, not_a_switch, share_in
 from barb.backtest.fills import MAX_PARTS
@@ -28,7 +28,9 @@ def _optional(description: str) -> Any:
 
 
 class Part(Request):
-    percent: Share = Field(description="Of the first size.")
+    model_config = ConfigDict(json_schema_extra={"x-shorthand": "{percent}%@{take_profit}"})
+
+    percent: Share = Field(description="A percent of the first size.")
     take_profit: Annotated[Level | None, EXPRESSION] = _optional("A distance, or 1R.")
     exit_target: Annotated[Level | None, PRICE] = _optional("A price.")
 
@@ -62,9 +64,7 @@ class Strategy(Request):
     exit_bars: Annotated[Whole | None, COMMON] = _optional(
         "Exit at the close of the Nth bar; 1 is the entry's own."
     )
-    flat_at: Annotated[str | None, COMMON] = _optional(
-        "Exit by this time (15:30, or close) and stop for the day."
-    )
+    flat_at: str | None = _optional("Exit by this time (15:30, or close) and stop for the day.")
     trailing_stop: Annotated[Level | None, EXPRESSION] = _optional(
         "A distance behind the best price so far."
     )

@@ -36,6 +36,8 @@ def completions(session: Session, text: str) -> list[Completion]:
     catalog = session.chat.catalog
     if (tool := catalog.tool_for(name)) and (values := _values(tool, arguments, catalog.functions)):
         return values
+    if name == "chart":
+        return _functions(arguments.replace('"', " "), catalog.functions)
     if command is None or arguments.count('"') % 2:
         return []
     *earlier, word = arguments.split(" ")
@@ -62,7 +64,10 @@ def _values(
         return []
     if not field.mark("expression"):
         return [Completion(each) for each in field.choices if word and each.startswith(word)]
-    expression = word[1:] if word[:1] in ("'", '"') else word
+    return _functions(word[1:] if word[:1] in ("'", '"') else word, functions)
+
+
+def _functions(expression: str, functions: Sequence[FunctionInfo]) -> list[Completion]:
     start = begun(expression)
     offered = [
         Completion(each.signature, each.description, adds=opening_of(each)[len(start) :])

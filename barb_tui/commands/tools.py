@@ -14,6 +14,7 @@ from barb.cli.arguments import parse_arguments, slash_command
 from barb.cli.repeats import overridden
 from barb.contract.backend import BackendError, ToolSchema
 from barb_tui.commands.command import Command, Words
+from barb_tui.function_names import COLUMNS, name_of
 from barb_tui.screens.candles import DayScreen
 from barb_tui.screens.compare import COMPARE, CompareScreen, comparable
 from barb_tui.screens.form import RequestForm
@@ -22,7 +23,6 @@ from barb_tui.session import Session
 MAX_WORDS_IN_A_PATH = 12
 
 _WORD_OR_DATE = re.compile(r"[a-z]+|\d{8}|\d+[-/.]\d+[-/.]\d+", re.IGNORECASE)
-_COLUMNS = {"open", "high", "low", "close", "volume"}
 
 
 def tool_command(tool: ToolSchema) -> Command:
@@ -64,9 +64,9 @@ async def _chart(session: Session, words: Words) -> None:
     instrument, draw = session.chat.instrument, _whole_expressions(words)
     levels = "next" in draw
     draw = [text for text in draw if text != "next"]
-    functions = {each.signature.partition("(")[0] for each in session.chat.catalog.functions}
+    names = map(name_of, [*COLUMNS, *session.chat.catalog.functions])
     day = instrument.last_day or ""
-    if draw and _WORD_OR_DATE.fullmatch(draw[0]) and draw[0] not in functions | _COLUMNS:
+    if draw and _WORD_OR_DATE.fullmatch(draw[0]) and draw[0] not in names:
         day = draw.pop(0)
     try:
         day = date.fromisoformat(day).isoformat()
@@ -135,25 +135,22 @@ def _flags(command: click.Command) -> list[tuple[str, str]]:
     return [(flag.opts[0], flag.help or "") for flag in flags]
 
 
+def _on_data(name: str, usage: str, summary: str) -> Command:
+    return Command(
+        name,
+        usage,
+        summary,
+        partial(_bring_bars, name),
+        waits=True,
+        needs="data",
+        choices=lambda session: _flags(_data_command(name)),
+        takes_files=name == "import",
+    )
+
+
 BAR_COMMANDS = [
     Command("chart", "[DATE] [next] [EXPRESSION...]", "See a day's candles", _chart, needs="bars"),
-    Command(
-        "import",
-        "FILE... --symbol NAME",
-        "Bring your own bars",
-        partial(_bring_bars, "import"),
-        waits=True,
-        needs="data",
-        choices=lambda session: _flags(_data_command("import")),
-        takes_files=True,
-    ),
-    Command(
-        "fetch",
-        "TICKER",
-        "Download a market",
-        partial(_bring_bars, "fetch"),
-        waits=True,
-        needs="data",
-        choices=lambda session: _flags(_data_command("fetch")),
-    ),
+    _on_data("import", "FILE... --symbol NAME", "Bring your own bars"),
+    _on_data("fetch", "TICKER... | --all", "Download a market"),
+    _on_data("rolls", "SYMBOL", "List a future's rolls, or take their gaps out"),
 ]

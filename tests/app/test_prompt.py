@@ -92,6 +92,7 @@ async def test_a_long_paste_scrolls_to_its_end_and_can_be_undone():
         ('/query --where "gap > 0 and prev(insi', "inside_bar()", "prev(inside_bar"),
         ("/backtest --period 2024 long rolling_ma", "rolling_max(x, n)", "long rolling_max("),
         ('/backtest long green --stop-loss "2 * atr(', "Average true range", "2 * atr("),
+        ('/chart 2024-03-15 "vwa', "vwap()", '"vwap'),
         ("/backtest sh", "short", "/backtest short "),
     ],
 )

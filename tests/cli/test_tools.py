@@ -237,6 +237,17 @@ def test_broken_settings_say_which_file_and_what_to_do(home, capsys):
                 }
             },
         ),
+        (
+            "backtest --scale-out 50%@1R --scale-out percent=25,exit_target=vwap",
+            {
+                "strategy": {
+                    "scale_out": [
+                        {"percent": 50, "take_profit": "1R"},
+                        {"percent": 25, "exit_target": "vwap"},
+                    ]
+                }
+            },
+        ),
         ("query --select 'n=sma(close, n=2)'", {"query": {"select": {"n": "sma(close, n=2)"}}}),
         (
             "sweep long green --flat-at {t} --stop-loss {s} --param s=1,2.5 --param t=10:00,close",

@@ -159,7 +159,7 @@ def test_a_sweep_in_which_nothing_trades_has_no_winner():
             "10,100 variants; the limit is 10,000",
         ),
         ({"stop_loss": "{stpo}"}, {"stop": [1]}, "{stpo} has no values. Did you mean 'stop'"),
-        ({}, {"stop": [1]}, "params.stop: No strategy field holds {stop}"),
+        ({}, {"stop": [1]}, "params.stop: No field holds {stop}"),
         ({"stop_loss": "{stop}"}, {"stop": [1, 1.0]}, "listed twice"),
         ({"stop_loss": "{stop}"}, {"stop": []}, "params.stop"),
         (
