@@ -12,6 +12,7 @@ from barb.contract.cards import (
     Block,
     Card,
     Cell,
+    Heatmap,
     HorizontalBar,
     Measure,
     Metric,
@@ -40,15 +41,16 @@ _BAR_WIDTH = 24
 
 
 def print_card(card: Card) -> None:
-    """Charts over time and heatmaps are left to the app; their tables are printed."""
+    """Charts over time, and blocks of detail, are left to the app."""
     console = Console(highlight=False)
     warnings, findings, assumptions = by_kind(card.notes, card.note_kinds or [])
     verdict = [_text(card.headline, "bold")] if card.headline else []
     verdict += [_text(f"Warning: {warning}", "yellow") for warning in warnings]
-    most_rows = MAX_PRINTED_ROWS if len(card.blocks) <= 2 else MAX_SAMPLE_ROWS
+    blocks = [block for block in card.blocks if not block.detail]
+    most_rows = MAX_PRINTED_ROWS if len(blocks) <= 2 else MAX_SAMPLE_ROWS
     sections: list[Sequence[RenderableType]] = [
         [_text(card.title, "bold"), *verdict],
-        *([part] for block in card.blocks for part in _parts(block, console, most_rows)),
+        *([part] for block in blocks for part in _parts(block, console, most_rows)),
         [_text(finding) for finding in findings],
         [_text(rule) for rule in card.rules or []],
         [_text(assumption, "dim") for assumption in assumptions],
@@ -84,6 +86,9 @@ def _parts(block: Block, console: Console, most_rows: int) -> Iterator[Renderabl
             title += f", {block.mark.label} {block.mark.value:,.10g}" if block.mark else ""
             if 0 < len(rows) <= MAX_PRINTED_ROWS:
                 yield _bars(rows, mark, measure, title)
+        case Heatmap():
+            if grid := _fitting_grid(block, console.width):
+                yield grid
         case Table():
             whole = len(block.rows) <= MAX_PRINTED_ROWS
             yield _table(block, console.width, MAX_PRINTED_ROWS if whole else most_rows)
@@ -99,7 +104,7 @@ def _figures(items: Sequence[Metric]) -> Iterator[RenderableType]:
         return Text(" ").join([text, _text(item.remark)]) if item.remark else text
 
     main, details = by_rank(items)
-    yield Columns([Text("\n").join([label(i), value(i, "bold")]) for i in main], padding=(1, 3))
+    yield Columns([Text("\n").join([label(i), value(i, "bold")]) for i in main], padding=(1, 2))
     if details:
         pairs = [Text(" ").join([label(item), value(item, "")]) for item in details]
         yield Columns(pairs, padding=(0, 3), column_first=True)
@@ -120,6 +125,25 @@ def _bars(
         amount = _text(with_unit(figure, measure.unit))
         grid.add_row(_text(readable(label)), amount, bar, _text(detail, "dim"))
     return grid
+
+
+def _fitting_grid(heatmap: Heatmap, width: int) -> Text | None:
+    """None if it is too large, since its table follows anyway."""
+    measure, rows = measure_of(heatmap, heatmap.value_key), heatmap.rows
+    texts = _written([row.get(heatmap.value_key) for row in rows], measure)
+    cells = {
+        (str(row[heatmap.y_key]), str(row[heatmap.x_key])): text + "*" * is_thin(heatmap, row)
+        for row, text in zip(rows, texts, strict=True)
+    }
+    ys, xs = (list(dict.fromkeys(place[axis] for place in cells)) for axis in (0, 1))
+    down, across = (measure_of(heatmap, key).label for key in (heatmap.y_key, heatmap.x_key))
+    lines = [["", *xs], *([y, *(cells.get((y, x), "") for x in xs)] for y in ys)]
+    sizes = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    if sum(sizes) + 2 * len(xs) > width or len(ys) > MAX_PRINTED_ROWS:
+        return None
+    title = _text(f"{heatmap.title or column_name(measure)}: {down} down, {across} across", "dim")
+    body = (Text(printable("  ".join(map(str.rjust, line, sizes)))) for line in lines)
+    return Text("\n").join([title, *body])
 
 
 def _table(table: Table, width: int, most_rows: int) -> Text:

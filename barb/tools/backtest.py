@@ -17,6 +17,7 @@ from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.figures import MAX_CARD_ROWS
 from barb.tools.fingerprints import fingerprint
 from barb.tools.insights import insights
+from barb.tools.rules import groups_in_words, rules
 from barb.tools.runs import (
     bars_note,
     group_bars,
@@ -52,10 +53,12 @@ def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
         looks = insights(result, unit)
         lines += [insight.gist for insight in looks]
         if heading := heading_of(request.group_by):
-            blocks.append(group_bars(result.groups, unit, heading))
+            in_words = groups_in_words(request.group_by, result.plan, request.map)
+            blocks.append(group_bars(result.groups, unit, in_words))
             lines.append(groups_line(result.groups, unit, heading))
         blocks += [block for insight in looks for block in insight.blocks]
-    card = make_card(subject, blocks, [bars_note(result), *notes], extent=extent, headline=verdict)
+    told, ruled = [bars_note(result), *notes], rules(result.plan, request.map)
+    card = make_card(subject, blocks, told, extent=extent, headline=verdict, rules=ruled)
     return ToolResult(
         card=card,
         summary="\n".join(lines),

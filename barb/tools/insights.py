@@ -81,7 +81,7 @@ def _risks(run: Run) -> Iterator[Insight]:
         category_key="r",
         value_key="trades",
         rows=rows,
-        title="Results in R, the first risk",
+        title="Trades by result; 1R is the first risk",
         bin_width=width,
         mark=Mark(label="median", value=median),
         measures={
@@ -113,10 +113,10 @@ def _excursions(run: Run) -> Iterator[Insight]:
             told = (f"{key} {points.unsigned(value, '')}" for key, value in figures.items())
             gists.append(f"{name}, pts: {', '.join(told)}")
     if rows:
-        listing = table(list(rows[0]), rows, "How far trades went before they ended")
+        listing = table(list(rows[0]), rows, "How far trades went before they ended, in points")
         labels = {"p25": "25%", "median": "Median", "p75": "75%", "p90": "90%", "most": "Most"}
         listing.measures = {"excursion": Measure(label="Trades")} | {
-            key: points.measure(label, gain=False) for key, label in labels.items()
+            key: Measure(label=label, decimals=points.decimals) for key, label in labels.items()
         }
         listing.unfolded = True
         yield Insight([listing], " | ".join(gists))

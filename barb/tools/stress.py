@@ -11,6 +11,7 @@ from barb.notes import finding
 from barb.tools.assumptions import Priced
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.fingerprints import all_tried, fingerprint
+from barb.tools.rules import rules
 from barb.tools.runs import (
     bars_note,
     group_bars,
@@ -54,7 +55,9 @@ def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
     notes = [*map(finding, findings), tried_note(tried), bars_note(result), *priced.notes()]
     subject = request.title or describe(request.strategies)
     return ToolResult(
-        card=make_card(subject, blocks, notes, extent="edge or luck?"),
+        card=make_card(
+            subject, blocks, notes, extent="edge or luck?", rules=rules(result.plan, request.map)
+        ),
         summary="\n".join(lines),
         details=lambda: {
             "p_value": chance.p_value,

@@ -1,5 +1,6 @@
 """A backtest's trades as rows: for its card, for JSON and for a file."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import datetime
@@ -40,15 +41,22 @@ def trades_table(run: Run, limit: int) -> Table:
         frame["quantity"] = frame["quantity"].round(5 - int(np.log10(frame["quantity"].min())))
     listing = table(list(frame.columns), records(frame), "trades")
     result = "pnl_money" if run.plan.money_leads else "pnl"
-    listing.leading = [
-        "entry_time",
-        "direction",
-        result,
-        "exit_reason",
-        "entry_price",
-        "exit_price",
+    # The days say nothing that the times don't, so they come last.
+    first = ["entry_time", "direction", result, "exit_reason", "entry_price", "exit_price"]
+    rest = [
         "exit_time",
+        "r",
+        "quantity",
+        "exits",
+        "pnl",
+        "pnl_money",
+        "stop",
+        "target",
+        "mae",
+        "mfe",
     ]
+    filled = frame.columns[frame.notna().any()]
+    listing.leading = [name for name in dict.fromkeys(first + rest) if name in filled]
     labels = {
         **{"entry_date": "Entry day", "exit_date": "Exit day", "direction": "Side"},
         **{"entry_price": "Entry", "exit_price": "Exit", "exit_reason": "Reason"},
@@ -62,7 +70,19 @@ def trades_table(run: Run, limit: int) -> Table:
         "mfe": points.finer.measure("MFE", gain=False),
         "r": Measure(label="Result", unit="R", gain=True, decimals=2),
     }
+    for name in ("entry_price", "exit_price", "stop", "target"):
+        listing.measures[name].decimals = _price_decimals(run)
     return listing
+
+
+def _price_decimals(run: Run) -> int | None:
+    """The tick's, or enough for four digits of the lowest price. A vendor's noise is left out."""
+    tick, lowest = run.plan.contract.tick, np.abs(run.ledger.entry_price).min()
+    if not tick or not lowest:
+        return None
+    return max(
+        len(f"{tick:.12f}".rstrip("0").partition(".")[2]), 3 - math.floor(math.log10(lowest))
+    )
 
 
 def _times(run: Run, stamps: Iterable[datetime]) -> list[str]:

@@ -150,10 +150,10 @@ class HeatmapView(Drawing):
             )
         else:
             text = self._heights[round(strength * (len(self._heights) - 1))] * min(size - 1, 3)
-        if value is not None and not thin:
+        if value is not None and not thin and (value or not gain):
             tint = FAINTEST_TINT + round(strength * (STRONGEST_TINT - FAINTEST_TINT))
             style = colour if gain or not write else PLAIN
-            if self.can_tint and colour and (gain or write):
+            if self.can_tint and (gain or write):
                 style = f"on {colour} {tint}%"
         if place == self._marked:
             return f"[{text}]".rjust(size), f"bold {style}"

@@ -74,7 +74,7 @@ class HorizontalBarView(Drawing):
         shown = items[: MAX_BARS if self.expanded else MAX_INLINE_BARS]
         lines = [aside(clip(one_line(title), width))] if title else []
         if self._minor and not self.roomy:
-            lines += flow(self._amounts(shown), width)
+            lines += flow(self._amounts(shown), width) if shown[1:] else []  # one is the total
         elif shown:
             lines += bar_lines(shown, self._measure, width, ascii_only=host_of(self).ascii_only)
         if len(items) > len(shown):

@@ -22,7 +22,7 @@ from barb_tui.blocks.formats import NULL, pad
 from barb_tui.blocks.sheet import Column, FilterError, RawRow, Sheet
 
 GAP = 2  # between columns; its first cell holds the sort arrow
-WIDEST_PINNED = 24
+WIDEST_PINNED = 28
 MOST_ROWS_AT_ONCE = 200  # a longer table is measured in a thread
 MANY_ROWS = 5_000  # a thread can't be stopped, so filtering more waits for a pause in the typing
 TYPING_PAUSE = 0.25  # seconds

@@ -12,7 +12,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from barb.contract.backend import BackendError, BarsRequest, Candles, ChartedTrade, Clause, Why
-from barb.contract.cards import CardRequest
+from barb.contract.cards import CardRequest, Measure
 from barb.contract.labels import readable
 from barb_tui.blocks.card import BACKTEST
 from barb_tui.blocks.drawing import ACCENT, MUTED, aside, flow, tone
@@ -226,7 +226,11 @@ class CandleScreen(BarbScreen[int]):
 class TradeScreen(CandleScreen):
     NOUN = "trade"
 
-    def on_mount(self) -> None:
+    def __init__(
+        self, rows: Sequence[RawRow], index: int, request: CardRequest, money: Measure | None
+    ) -> None:
+        super().__init__(request.symbol, rows, index, request)
+        self._money = money
         self.chart.names_levels = True
 
     def subject(self) -> Subject:
@@ -246,6 +250,10 @@ class TradeScreen(CandleScreen):
         left = _clock(trade.exit_time or str(trade.exit_date)).removeprefix(f"{entered[:10]} ")
         pnl, reason = trade.pnl or 0, one_line(readable(trade.exit_reason or ""))
         result = "+" * (pnl > 0) + NumberFormat(self.chart.decimals)(pnl) + " pts"
+        if self._money and self._money.unit and trade.pnl_money is not None:
+            result += (
+                f" ({NumberFormat.of(self._money, [trade.pnl_money]).in_full(trade.pnl_money)})"
+            )
         heading = [
             Content.styled(f"Trade {self.index + 1:,} of {len(self._rows):,}", "bold"),
             Content(one_line(f"{trade.direction} {entered} → {left}")),

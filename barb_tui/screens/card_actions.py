@@ -67,8 +67,12 @@ class CardActions:
             request = self._card.request
             if request is None:
                 raise Unavailable("This card doesn't say which bars it was made from.")
-            screen = (TradeScreen if trade else DatedRowScreen)(
-                request.symbol, rows, index, request
+            measures = (table.measures or {} for table in self._card.tables)
+            money = next((each["pnl_money"] for each in measures if "pnl_money" in each), None)
+            screen = (
+                TradeScreen(rows, index, request, money)
+                if trade
+                else DatedRowScreen(request.symbol, rows, index, request)
             )
             self._owner.app.push_screen(
                 screen, lambda last: follow(index if last is None else last)

@@ -25,6 +25,7 @@ class Trade(Model):
     entry_time: str | None = None
     exit_time: str | None = None
     pnl: float | None = None
+    pnl_money: float | None = None
     exit_reason: str | None = None
     stop: float | None = None
     target: float | None = None

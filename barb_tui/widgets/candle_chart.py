@@ -1,5 +1,6 @@
 """Candlesticks with a cursor that reads them out."""
 
+import math
 from collections.abc import Sequence
 from datetime import date
 
@@ -16,6 +17,7 @@ from barb_tui.screens.trade_or_day import Subject, Trade, candle_at
 from barb_tui.widgets.candle_picture import CandlePicture, Level, Scene, drawn_lines, value_at
 
 USUAL_PRICE = "17,020.25"
+VENDORS_NOISE = 1e-7  # of a price that was once a 32-bit float: 510.440002
 WIDEST_NAME = "target"
 WIDEST_LABEL = 36
 
@@ -100,7 +102,9 @@ class CandleChart(Drawing, can_focus=True):
 
     def price(self, value: float) -> str:
         """To the tick, or finer if slippage left it between ticks."""
-        return NumberFormat(max(self.decimals, NumberFormat.exact([value]).decimals))(value)
+        on_a_tick = math.isclose(value, round(value, self.decimals), rel_tol=VENDORS_NOISE)
+        exact = NumberFormat.exact([value]).decimals
+        return NumberFormat(self.decimals if on_a_tick else max(self.decimals, exact))(value)
 
     def _in_sight(self) -> range:
         """At first a trade is in the middle and a day at the right, after what led up to it."""

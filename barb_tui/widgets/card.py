@@ -57,8 +57,8 @@ class CardView(VerticalGroup, can_focus=True):
         self.set_class(self.app.size.height >= ROOMY_HEIGHT, "-roomy")
         card = self.card
         parts = [self._view_of(block) for block in card.blocks if not is_detail(block)]
-        folded = [part for part in parts[-1:] if isinstance(part, TableView) and part.folded]
-        parts = parts[: len(parts) - len(folded)]
+        folded = [part for part in parts if isinstance(part, TableView) and part.folded]
+        parts = [part for part in parts if part not in folded]
         parts += [Sentences(card.findings)] if card.findings else []
         foot = [*folded, *([Assumptions(card.assumptions)] if card.assumptions else [])]
         yield Verdict(card).add_class("spaced")

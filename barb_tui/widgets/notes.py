@@ -64,9 +64,10 @@ class Verdict(Drawing):
         card = self._card
         headline = Content.styled(card.headline, "bold")
         for figure in card.figures:
-            start = card.headline.find(figure.value)
+            amount = figure.value if figure.value in card.headline else figure.value.lstrip("+-")
+            start = card.headline.find(amount)
             if figure.rank == "headline" and start >= 0 and (colour := named_colour(figure.color)):
-                headline = headline.stylize(colour, start, start + len(figure.value))
+                headline = headline.stylize(colour, start, start + len(amount))
         lines = wrapped(headline, width) if card.headline else []
         for warning in self._warnings:
             mark = Content.assemble(("!", f"bold reverse {CAUTION}"), " ")

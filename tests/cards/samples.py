@@ -7,6 +7,8 @@ from functools import cache
 from itertools import accumulate
 
 from barb.contract.backend import BackendError, Candle, Candles
+from barb.tools import run_tool
+from barb.tools.base import ToolContext
 from tests.bars import futures_hours, jumpy_walk, market_of
 
 MINUTES = {"1m": 1, "5m": 5, "15m": 15, "30m": 30, "1h": 60, "daily": 390}
@@ -74,6 +76,22 @@ def market():
     """Five days of synthetic minutes, nights included, for the real engine."""
     bars = jumpy_walk(futures_hours(5, "1min"), seed=4, start=17_000)
     return market_of(bars, tick=0.25, point_value=20)
+
+
+def engine_trade():
+    """A card whose one table holds trades that the real engine can explain."""
+    strategy = {
+        "entry": "close > vwap and crossover(close, ema(close, 9))",
+        "direction": "long",
+        "trailing_stop": 8,
+        "contracts": 2,
+        "scale_out": [{"percent": 50, "take_profit": "1R"}],
+    }
+    tool_input = {"strategy": strategy, "timeframe": "5m"}
+    made = run_tool("run_backtest", tool_input, ToolContext(market())).card.to_json()
+    trades = made["blocks"][3]
+    trades["rows"] = [row for row in trades["rows"] if "," in row["exits"]]
+    return card(trades, request=made["request"])
 
 
 def _short_from_the_open(day):

@@ -111,3 +111,14 @@ def test_the_shell_prints_the_verdict_first_and_figures_with_their_units(capsys)
     assert any(line.startswith("Entered Side P&L (pts) Exit entry price") for line in lines)
     assert any(line.startswith("2024-01-09 09:30 short -20.00 stop") for line in lines)
     assert set(samples.RULES) < set(lines)
+
+
+def test_the_shell_prints_a_small_heatmap_as_a_grid_and_leaves_details_to_the_app(capsys):
+    print_card(
+        Card.model_validate(
+            samples.card(samples.sizes([9, 10]), samples.ranges() | {"detail": True})
+        )
+    )
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert lines[3:5] == [["9", "10"], ["Mon", "75.0", "130.0"]]
+    assert lines[-1] == ["Fri", "87.4", "410.0*"]

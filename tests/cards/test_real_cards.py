@@ -51,4 +51,4 @@ def test_a_stress_card_has_findings_and_the_backtests_assumptions(made):
     backtest = made("run_backtest", MARCH)
     stress = made("stress_backtest", backtest.request.input)
     assert stress.findings
-    assert stress.assumptions[0] == backtest.assumptions[0]
+    assert backtest.assumptions[0] in stress.assumptions

@@ -25,9 +25,9 @@ SCREENS = {
     "trades": ["enter", "tab", ["/", *"pnl>0", "enter", "right", "o", "o"], "down"],
     "details": ["enter", "tab", "tab"],
     "rules": ["r"],
-    "trade": ["t", "down", "enter"],
 }
 SMALL_SCREENS = {
+    "trade": ["t", "down", "enter"],
     "unfolded": ["t", "down"],
     "trade-on-signal-bars": ["t", "end", "enter", "z"],
     "export": ["x"],
@@ -78,6 +78,12 @@ def test_a_day_with_lines_levels_and_its_night(looks_as_before, size, theme):
     draw = ["vwap", "ema(close, 20)", *["rsi(close)"] * (theme == "light")]
     screen = DayScreen("SYNTH", "2024-01-10", draw, levels=True)
     assert looks_as_before([], ["o"], size, screen, theme=theme, market=samples.market())
+
+
+@LOOKS
+def test_a_trade_with_its_reasons_its_parts_and_its_trailing_stop(looks_as_before, size, theme):
+    cards = [samples.engine_trade()]
+    assert looks_as_before(cards, ["t", "enter"], size, theme=theme, market=samples.market())
 
 
 def test_one_of_eight_lines_singled_out(looks_as_before):

@@ -1,0 +1,224 @@
+"""A checked expression in plain English, for a trader who doesn't know the language."""
+
+import ast
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from barb.expressions.forms import FORMS
+from barb.expressions.functions import FUNCTIONS
+from barb.expressions.kinds import MONTHS, WEEKDAYS
+from barb.expressions.phrases import PHRASES
+from barb.expressions.syntax import IF_STAND_IN, Source
+from barb.market.bars import COLUMNS
+
+_BARS = {
+    "daily": "day",
+    "weekly": "week",
+    "monthly": "month",
+    "quarterly": "quarter",
+    "yearly": "year",
+}
+# Each sign, and how tightly it binds.
+_ARITHMETIC: dict[type[ast.AST], tuple[str, int]] = {
+    ast.Add: ("+", 1),
+    ast.Sub: ("-", 1),
+    ast.Mult: ("×", 2),
+    ast.Div: ("/", 2),
+    ast.FloorDiv: ("divided without remainder by", 0),
+    ast.Mod: ("modulo", 0),
+    ast.Pow: ("to the power", 0),
+}
+# Of amounts, and of times.
+_COMPARISONS: dict[type[ast.AST], tuple[str, str]] = {
+    ast.Gt: ("above", "after"),
+    ast.GtE: ("at least", "at or after"),
+    ast.Lt: ("below", "before"),
+    ast.LtE: ("at most", "at or before"),
+    ast.Eq: ("", ""),
+    ast.NotEq: ("not", "not"),
+    ast.In: ("", ""),
+    ast.NotIn: ("not", "not"),
+}
+_MIRRORED: dict[type[ast.AST], type[ast.AST]] = {ast.Gt: ast.Lt, ast.GtE: ast.LtE}
+_MIRRORED |= {after: before for before, after in _MIRRORED.items()}
+_TIMES = {"time", "date", "event_time", "time_of_max", "time_of_min", "dayofweek", "month"}
+_NUMBERED = {"dayofweek": dict(enumerate(WEEKDAYS)), "month": dict(enumerate(MONTHS, start=1))}
+_EDGES = {"max(high)": "high", "min(low)": "low", "first(open)": "open", "last(close)": "close"}
+
+
+def bar_name(timeframe: object) -> str:
+    return _BARS.get(str(timeframe).lower(), "bar")
+
+
+@dataclass(frozen=True)
+class _Argument:
+    """Formats itself as a phrase asks."""
+
+    words: str
+    bar: str
+
+    def __format__(self, how: str) -> str:
+        words = self.words
+        if not words or (how, words) in (("of", "the close"), ("skipping", "0")):
+            return ""
+        return {
+            "bars": f"{words} {self.bar}{'s' * (words != '1')}",
+            "bare": words[4:] if re.fullmatch(r"the \w+", words) else f"value of {words}",
+            "of": f" of {words}",
+            "on_which": f" on which {words}",
+            "skipping": f" but {words}",
+            "smoothed": f" smoothed over {words}",
+        }.get(how, words)
+
+
+@dataclass(frozen=True)
+class English:
+    bar: str  # what the rows are called
+    names: Collection[str] = ()  # made in `map`
+
+    def __call__(self, text: str) -> str:
+        return self._words(Source(text).tree)
+
+    def condition(self, text: str) -> str:
+        return self._holds(Source(text).tree)
+
+    def _holds(self, tree: ast.expr) -> str:
+        return self._words(tree) + " holds" * (isinstance(tree, ast.Name) and tree.id in self.names)
+
+    def _operand(self, tree: ast.expr) -> str:
+        return self._whole(tree) if _is_logic(tree) else self._holds(tree)
+
+    def _words(self, tree: ast.expr) -> str:
+        match tree:
+            case ast.Constant(value=value):
+                return _constant(value)
+            case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
+                return _listed([self._words(item) for item in items], "or")
+            case ast.Name():
+                return self._name(tree)
+            case ast.Call(func=ast.Name(id=name)):
+                return self._call("if" if name == IF_STAND_IN else name, tree)
+            case ast.UnaryOp(op=ast.Not()):
+                return f"it is not so that {self._operand(tree.operand)}"
+            case ast.UnaryOp():
+                return "-" * isinstance(tree.op, ast.USub) + self._whole(tree.operand)
+            case ast.BinOp():
+                return self._arithmetic(tree)
+            case ast.BoolOp():
+                parts = map(self._operand, tree.values)
+                return f", {'and' if isinstance(tree.op, ast.And) else 'or'} ".join(parts)
+            case ast.Compare():
+                sides = [tree.left, *tree.comparators]
+                return " and ".join(map(self._comparison, sides, tree.ops, tree.comparators))
+        return ast.unparse(tree)
+
+    def _name(self, tree: ast.Name) -> str:
+        if tree.id in self.names:
+            return f'"{tree.id.replace("_", " ")}"'
+        if tree.id in ("true", "false"):
+            return _constant(tree.id == "true")
+        return (
+            f"the {tree.id}" if tree.id in COLUMNS else self._call(tree.id, ast.Call(tree, [], []))
+        )
+
+    def _whole(self, tree: ast.expr) -> str:
+        """In brackets, if what follows could be taken for a part of it."""
+        loose = isinstance(tree, ast.BinOp | ast.BoolOp | ast.Compare) or _is_logic(tree)
+        return f"({self._words(tree)})" if loose else self._words(tree)
+
+    def _arithmetic(self, tree: ast.BinOp) -> str:
+        sign, binds = _ARITHMETIC[type(tree.op)]
+
+        def side(part: ast.expr, least: int) -> str:
+            tight = isinstance(part, ast.BinOp) and binds and _ARITHMETIC[type(part.op)][1] >= least
+            return self._words(part) if tight else self._whole(part)
+
+        return f"{side(tree.left, binds)} {sign} {side(tree.right, binds + 1)}"
+
+    def _comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> str:
+        kind: type[ast.AST] = type(op)
+        if isinstance(left, ast.Constant) and not isinstance(right, ast.List | ast.Tuple | ast.Set):
+            left, right, kind = right, left, _MIRRORED.get(kind, kind)
+        called = self._called(left)
+        if numbered := _NUMBERED.get(called):
+            items = right.elts if isinstance(right, ast.List | ast.Tuple | ast.Set) else [right]
+            values = (item.value if isinstance(item, ast.Constant) else None for item in items)
+            names = (numbered.get(v) if isinstance(v, int) else None for v in values)
+            other = _listed([n or self._words(i) for n, i in zip(names, items, strict=True)], "or")
+        else:
+            other = self._words(right)
+        relation = _COMPARISONS[kind][called in _TIMES]
+        return " ".join(filter(None, [self._words(left), "is", relation, other]))
+
+    def _called(self, tree: ast.expr) -> str:
+        name = tree.func if isinstance(tree, ast.Call) else tree
+        return name.id if isinstance(name, ast.Name) and name.id not in self.names else ""
+
+    def _call(self, name: str, call: ast.Call) -> str:
+        if name in FORMS:
+            return self._elsewhere(name, _bound(FORMS[name].parameters, call))
+        if name not in PHRASES:
+            return ast.unparse(call)
+        parameters = FUNCTIONS[name].parameters
+        given = _bound([parameter.name for parameter in parameters], call)
+        words = {p.name: "" if p.default is None else str(p.default) for p in parameters}
+        words |= {key: self._whole(tree) for key, tree in given.items()}
+        if name == "prev" and words["n"] == "1" and self._called(given["x"]) in COLUMNS:
+            return f"the previous {self.bar}'s {self._called(given['x'])}"
+        words["all"] = _listed([self._whole(each) for each in call.args], "and")
+        arguments = {key: _Argument(text, self.bar) for key, text in words.items()}
+        return PHRASES[name].format(bar=self.bar, **arguments)
+
+    def _elsewhere(self, name: str, given: dict[str, ast.expr]) -> str:
+        first, inner = (given[parameter] for parameter in FORMS[name].parameters[:2])
+        where, edge = self._words(first), _EDGES.get(ast.unparse(inner))
+        column = self._called(inner) if self._called(inner) in COLUMNS else ""
+        session = f" (session {self._words(given['session'])})" if "session" in given else ""
+        if name == "during":
+            back = self._words(given["days_back"]) if "days_back" in given else "0"
+            day = {"0": "", "1": " of the previous day"}.get(back, f" of {back} days earlier")
+            aggregate = replace(self, bar="base bar")._whole(inner)
+            return f"the {where} {edge}{day}" if edge else f"{aggregate} during {where}{day}"
+        if name == "so_far":
+            return (
+                f"the {where}'s {edge} so far"
+                if edge
+                else f"{self._whole(inner)} so far that {where}"
+            )
+        if name == "rest_of":
+            return f"{self._whole(inner)} in the rest of that {where}"
+        if name == "of":
+            return (
+                f"{where}'s {column}" if column else f"{self._whole(inner)} on {where}"
+            ) + session
+        bar = bar_name(where)
+        if column and column != "open":
+            return (
+                f"the last finished {f'{where} bar' if bar == 'bar' else bar}'s {column}{session}"
+            )
+        return f"{replace(self, bar=bar)._whole(inner)} as last known on {where} bars{session}"
+
+
+def _constant(value: object) -> str:
+    if isinstance(value, bool):
+        return "always" if value else "never"
+    if isinstance(value, int | float):
+        may_be_a_year = isinstance(value, int) and 1900 <= value <= 2100
+        return str(value) if may_be_a_year else f"{value:,}".removesuffix(".0")
+    return str(value)
+
+
+def _is_logic(tree: ast.expr) -> bool:
+    chain = isinstance(tree, ast.Compare) and len(tree.ops) > 1
+    negation = isinstance(tree, ast.UnaryOp) and isinstance(tree.op, ast.Not)
+    return chain or negation or isinstance(tree, ast.BoolOp)
+
+
+def _bound(parameters: Sequence[str], call: ast.Call) -> dict[str, ast.expr]:
+    named = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+    return dict(zip(parameters, call.args, strict=False)) | named
+
+
+def _listed(items: Sequence[str], word: str) -> str:
+    return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
