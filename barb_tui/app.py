@@ -161,7 +161,7 @@ class BarbApp(App[None]):
         from barb_tui.commands.registry import waits_its_turn
 
         at_once = not waits_its_turn(self._session, line)
-        if at_once or (" " not in line and line[0] == "/" and not self.jobs.busy):
+        if at_once:
             self.input.wait_for(job.done)  # it may open the screen that the next keys are for
         if at_once and self.jobs.busy:
             self.run_worker(self.jobs.run_now(job), group=AT_ONCE)
