@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test check format bench screenshots docs wheel
+.PHONY: run test check format bench monkey screenshots docs wheel
 
 run: .venv/app.installed
 	$(BIN)/barb-tui $(ARGS)
@@ -21,6 +21,9 @@ format: .venv/dev.installed
 
 bench: .venv/bench.installed
 	TQDM_DISABLE=1 $(BIN)/python -m benchmarks.speed
+
+monkey: .venv/dev.installed
+	$(BIN)/python -m harness.monkey $(ARGS)
 
 screenshots: .venv/dev.installed
 	$(BIN)/python -m scripts.screenshots
