@@ -92,7 +92,7 @@ class BarbApp(App[None]):
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.InputEvent | events.Paste) and not event.is_forwarded:
-            self.input.add(event)
+            await self.input.add(event)
         else:
             await super().on_event(event)
 

@@ -28,24 +28,25 @@ class InputQueue:
     def busy(self) -> bool:
         return bool(self._events)
 
-    def add(self, event: events.Event) -> None:
+    async def add(self, event: events.Event) -> None:
         self._events.append(event)
         if len(self._events) == 1:
-            self._task = asyncio.create_task(self._hand_on())
+            await self._deliver(event)
+            self._task = asyncio.create_task(self._hand_on_the_rest())
 
     def wait_for(self, effect: asyncio.Event) -> None:
         """The key in hand has started something that the next key must find done."""
         if self.busy:
             self._effects.append(effect)
 
-    async def _hand_on(self) -> None:
+    async def _hand_on_the_rest(self) -> None:
         while self._events and self._app.is_running:
-            event = self._events[0]
-            self._app.call_later(self._deliver, event)
-            if not isinstance(event, events.MouseMove):
+            if not isinstance(self._events[0], events.MouseMove):
                 await _for_a_while(asyncio.create_task(self._settle()))
             self._effects.clear()
             self._events.popleft()
+            if self._events:
+                self._app.call_later(self._deliver, self._events[0])
 
     async def _settle(self) -> None:
         path = self._path()
