@@ -114,11 +114,10 @@ class BarbApp(App[None]):
 
     def _unsaved(self) -> list[str]:
         losses = [each.unsaved for each in self.screen_stack if isinstance(each, BarbScreen)]
-        if self._session:
-            if self.backend.has_unsaved:
-                losses.append("Part of a chat could not be saved; /export keeps a copy.")
-            if self.jobs.busy and not self.jobs.inside:
-                losses.append("Barb is still at work.")
+        if self._session and self.backend.has_unsaved:
+            losses.append("Part of a chat could not be saved; /export keeps a copy.")
+        if self.jobs.waiting or (self._session and self.jobs.busy and not self.jobs.inside):
+            losses.append("Barb is still at work.")
         return list(filter(None, losses))
 
     async def on_unmount(self) -> None:
@@ -192,7 +191,8 @@ class BarbApp(App[None]):
             raise
 
     async def _connect(self) -> None:
-        await asyncio.to_thread(import_module, "barb_tui.commands.completion")
+        for module in ("barb_tui.commands.completion", "barb_tui.widgets.item_views"):
+            await asyncio.to_thread(import_module, module)
         from barb_tui.chat.conversation import Chat
         from barb_tui.commands.completion import completions
         from barb_tui.session import Session

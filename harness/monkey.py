@@ -43,6 +43,7 @@ LINES = [
     "/query --sort range --limit 30",
     *("/backtest", "/query", "/compare", "/chart", "/chart 2024-03-15", "/theme", "/chats"),
     *("/export", "/copy card", "/open nothing.json", "/import bars.csv --symbol MINE"),
+    '/chart next "ema(close, 9)"',
     "/fetch BTCUSDT --source binance",
     *("Fade the gaps", "By weekday", "A long one", "A mistake", "Break it", "Refuse", "Full"),
 ]

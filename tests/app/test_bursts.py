@@ -7,6 +7,7 @@ import socket
 import pytest
 from textual import events
 from textual.app import App
+from textual.screen import ModalScreen, Screen
 
 from barb_tui.backends.remote import RemoteBackend
 from barb_tui.keyboard import KeyDecoder
@@ -63,6 +64,14 @@ async def test_a_screen_closed_twice_or_from_under_another_closes_only_itself():
         page.dismiss()
         await user.until(lambda: user.app.screen is user.app.chat_screen)
         card.dismiss()
+
+
+def test_every_screen_inherits_the_base_that_makes_it_safe():
+    import barb_tui.commands.registry  # noqa: F401, as it brings in every screen
+
+    plain = [*Screen.__subclasses__(), *ModalScreen.__subclasses__()]
+    ours = {each.__name__ for each in plain if each.__module__.startswith("barb_tui")}
+    assert ours == {"BarbScreen", "BarbModal"}
 
 
 async def test_a_form_shows_its_progress_and_closing_it_stops_the_run():
