@@ -1,0 +1,192 @@
+"""The price of each assumption, worked by hand."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from barb.market import Market
+from barb.market.market import History
+from barb.market.rolls import LikelyRoll
+from barb.tools import ToolContext, run_tool
+from benchmarks import coarse_bars
+from tests.bars import candles, market_of, minutes
+
+LONG = {"entry": "true", "direction": "long"}
+COSTLY = LONG | {"commission": 1e-12}  # so that only the reading under test applies
+
+
+def call(market, strategy, tool="run_backtest", **request):
+    market = market if isinstance(market, Market) else market_of(market)
+    return run_tool(tool, {"strategy": strategy, **request}, ToolContext(market))
+
+
+def totals(result):
+    return {r["assumption"]: round(r["total_pnl"], 6) for r in result.details()["readings"]}
+
+
+def warnings(result):
+    card = result.card
+    kinds = zip(card.notes, card.note_kinds, strict=True)
+    return [note for note, kind in kinds if kind == "warning" and "too few" not in note]
+
+
+@pytest.mark.parametrize(
+    ("text", "fields", "tested", "other"),
+    [
+        ("100/111/94/105", {"stop_loss": 5, "take_profit": 10}, -5, 10),
+        ("100/120/98/118", {"entry_stop": 105, "stop_loss": 5}, -5, 13),
+        ("100/120/98/99", {"entry_stop": 105, "stop_loss": 5}, -5, -5),
+        ("100/110/94/96", {"entry_limit": 95, "take_profit": 5}, 1, 5),
+        ("100/120/99/115", {"breakeven_after": 10}, 15, 0),
+        ("100/120/90/119", {"trailing_stop": 5}, -5, 15),
+        ("100/111/89/100", {"stop_loss": 10, "scale_out": [{"percent": 50, "take_profit": 6}]}, -10, -2),
+    ],
+    ids=[
+        *("stop and target", "a stop entry's stop", "which the close settles"),
+        *("a limit's target", "breakeven", "a trail", "a part"),
+    ],
+)  # fmt: skip
+def test_the_bars_other_path(text, fields, tested, other):
+    result = call(candles(text), LONG | fields)
+    assert (result.details()["metrics"]["total_pnl"], totals(result)["path"]) == (tested, other)
+    assert bool(warnings(result)) == (tested != other)
+
+
+def test_the_other_of_two_entries_that_one_bar_touches():
+    both = [LONG | {"entry_stop": 105}, LONG | {"direction": "short", "entry_stop": 95}]
+    result = call(candles("100/110/94/108"), both)
+    assert (result.details()["metrics"]["total_pnl"], totals(result)["path"]) == (-13, 3)
+
+
+def test_the_warning_has_both_totals_and_the_count():
+    bracket = LONG | {"stop_loss": 5, "take_profit": 10}
+    assert warnings(call(candles("100/111/94/105 100/111/99/105"), bracket)) == [
+        "A daily bar can't tell if its high or low came first in 1 of 2 trades: "
+        "the other way, +5.0 points becomes +20.0, so import finer bars."
+    ]
+
+
+@pytest.mark.parametrize(("clean_wins", "warned"), [(6, True), (7, False)])
+def test_only_a_move_of_over_a_quarter_warns(clean_wins, warned):
+    # The total is 10 for each clean win, less 5; the other path adds 15.
+    bars = candles("100/111/94/105 " + "100/111/99/105 " * clean_wins)
+    assert bool(warnings(call(bars, LONG | {"stop_loss": 5, "take_profit": 10}))) == warned
+
+
+def test_stops_that_sleep_overnight():
+    night = candles("99/99/90/99", "2024-01-02 20:00", "min")
+    bars = pd.concat([minutes("100 100", "100 102"), night]).sort_index()
+    rules = LONG | {"entry": "dayofweek() == 1", "stop_loss": 5}
+    assert warnings(call(bars, rules)) == [
+        "No order works outside RTH: with orders_work all, +2.0 points becomes -5.0."
+    ]
+    assert "overnight" not in totals(call(bars, rules | {"flat_at": "close"}))
+    assert "overnight" not in totals(call(bars, rules, orders_work="all"))
+
+
+def rolling(text, gap):
+    """A likely roll at the second candle."""
+    market = market_of(candles(text))
+    bars = market.histories[0].bars
+    roll = LikelyRoll(int(bars.time[1]), int(bars.day[1]), gap)
+    return Market(market.instrument, [History(bars, likely_rolls=(roll,))])
+
+
+def test_likely_rolls_count_as_moves():
+    assert warnings(call(rolling("100 130 140", gap=30), LONG)) == [
+        "The prices jump at 1 likely roll of the contract: without that, +40.0 points becomes "
+        "+10.0; see `barb data rolls TEST`."
+    ]
+
+
+def test_a_small_roll_is_an_assumption_and_a_day_trade_hears_nothing_of_it():
+    small = call(rolling("100 105 140", gap=5), LONG)
+    assert warnings(small) == []
+    assert any("+40.0 points becomes +35.0" in note for note in small.card.notes)
+    day_trade = call(rolling("100 130 140", gap=30), LONG | {"exit_bars": 1})
+    assert not any("roll" in note for note in day_trade.card.notes)
+
+
+def test_a_roll_that_fakes_a_signal():
+    fade = {"entry": "gap > 20", "direction": "short", "exit_bars": 1}
+    assert totals(call(rolling("100 130/130/120/120", gap=30), fade))["rolls"] == 0
+
+
+def test_an_entry_at_the_very_open_that_it_reads():
+    bars, fade = minutes("100 100 100", "120 112 110"), {"entry": "gap > 5", "direction": "short"}
+    assert warnings(call(bars, fade)) == [
+        "Orders fill at the very open that they read: a minute later, +10.0 points becomes +2.0, "
+        "so don't count on the first."
+    ]
+    assert totals(call(bars, fade, timeframe="1m"))["timing"] == 2
+    assert "timing" not in totals(call(bars, fade | {"entry": "prev(open) == 100"}))
+    assert "timing" not in totals(call(candles("100 120/120/110/110"), fade))
+
+
+def test_fills_at_the_very_close_that_they_read():
+    rules = LONG | {"entry": "close == 100", "entry_at": "close", "exit_when": "close == 110"}
+    result = call(candles("100 103 110 108"), rules | {"exit_at": "close"})
+    assert (result.details()["metrics"]["total_pnl"], totals(result)["timing"]) == (10, 5)
+
+
+@pytest.mark.parametrize(
+    ("text", "fields", "tested", "other"),
+    [
+        ("100/110/100/101", {"take_profit": 10}, 10, 1),
+        ("100/110.25/100/101", {"take_profit": 10}, 10, 10),
+        ("100/100/95/99", {"entry_limit": 95}, 4, 0),
+        ("100/100/94.75/99", {"entry_limit": 95}, 4, 4),
+    ],
+)
+def test_a_touch_fills_a_limit(text, fields, tested, other):
+    result = call(market_of(candles(text), tick=0.25, point_value=1), COSTLY | fields)
+    assert (result.details()["metrics"]["total_pnl"], totals(result)["touch"]) == (tested, other)
+    assert len(warnings(result)) == (tested != other)
+
+
+def test_no_costs():
+    market = market_of(candles("100/101/100/101"), tick=0.25, point_value=20)
+    assert warnings(call(market, LONG)) == [
+        "No costs are set: with a tick of slippage a side, +1.0 points becomes +0.5, so set yours."
+    ]
+    assert "costs" not in totals(call(market, LONG | {"commission": 4}))
+    assert warnings(call(market, LONG | {"direction": "short"})) == []  # it loses either way
+
+
+def test_readings_are_in_money_where_money_leads():
+    market = market_of(candles("100/101/100/101"), tick=0.25, point_value=20)
+    assert "+$40 becomes +$20" in warnings(call(market, LONG | {"contracts": 2}, capital=1000))[0]
+
+
+def test_a_card_has_at_most_three_warnings_and_the_largest_come_first():
+    night = candles("120/140/120/120", "2024-01-03 20:00", "min")
+    days = minutes("100 100", "120 119", "119/119/118/119 119")
+    market = market_of(pd.concat([days, night]).sort_index(), tick=0.25)
+    rules = {"entry": "gap > 5", "direction": "short", "stop_loss": 10, "take_profit": 2}
+    card = call(market, rules).card
+    assert card.note_kinds.count("warning") == 3
+    assert "becomes -10.0" in card.notes[0]
+    assert any(
+        "becomes" in n
+        for n, kind in zip(card.notes, card.note_kinds, strict=True)
+        if kind == "finding"
+    )
+
+
+def test_the_stress_card_shows_every_reading_as_a_bar():
+    market = market_of(candles("100/110/94/105"), tick=0.25)
+    result = call(market, LONG | {"stop_loss": 5, "take_profit": 10}, "stress_backtest")
+    [bars] = [b for b in result.card.blocks if b.title == "Under other assumptions"]
+    assert [(item.label, item.value) for item in bars.items] == [
+        ("As tested", -5),
+        ("Bars' other path", 10),
+        ("Limits a tick through", -5),
+        ("A tick of slippage", -5.25),
+    ]
+
+
+def test_daily_bars_warn_whenever_minutes_would_tell_another_story():
+    found = [coarse_bars.trial(seed) for seed in range(40)]
+    differing = [trial.warned for trial in found if trial.differs]
+    assert len(differing) >= 10
+    assert np.mean(differing) >= 0.9
