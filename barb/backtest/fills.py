@@ -6,7 +6,7 @@ one file because numba's cache only notices changes to the file of the function 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -72,9 +72,11 @@ def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
         unset(Fill, 2 * room + MAX_PARTS),
         unset(Holding, room),
         np.zeros(NO_PART + 1, dtype=np.int64),
-        *np.zeros((2, len(book.legs)), dtype=np.int64),
-        *np.zeros((2, MAX_PARTS)),
-        np.full(len(tape.open) if trace else 0, np.nan),
+        due=np.zeros(len(book.legs), dtype=np.int64),
+        filled=np.zeros(len(book.legs), dtype=np.int64),
+        part_prices=np.zeros(MAX_PARTS),
+        part_sizes=np.zeros(MAX_PARTS),
+        stops=np.full(len(tape.open) if trace else 0, np.nan),
     )
     state = desk.states[0]
     state.day = state.entry_day = state.halted_day = -NEVER
@@ -87,10 +89,11 @@ def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
 
 # The loop allocates nothing, so it can go without numba's runtime, whose counting of references to
 # every array at every step would take two thirds of its time.
-inlined = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
+_UNCOUNTED: dict[str, Any] = {"_nrt": False}
+inlined = register_jitable(forceinline=True, error_model="numpy", **_UNCOUNTED)
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@njit(cache=True, nogil=True, **_UNCOUNTED)
 def _work(tape: Tape, book: Book, desk: _Desk) -> bool:
     """Returns False when it needs more room, and goes on from there when called again."""
     state, orders = desk.states[0], book.orders

@@ -154,7 +154,7 @@ def why_no_trades(plan: Plan, counts: Ints) -> str:
     """The end of the sentence "0 trades — ..."."""
     if skipped := _skips(plan, counts, 0):
         if lacks_intraday_rows(plan):
-            skipped.append("A level from today's during() needs an intraday timeframe.")
+            skipped.append("A level from today's vwap or during() needs an intraday timeframe.")
         return f"s{' '.join(skipped)[1:]}"
     if counts[fills.HALTED]:
         return "the costs of one trade would already reach daily_loss_limit."

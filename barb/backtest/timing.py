@@ -106,7 +106,8 @@ def _warm_up(plan: Plan) -> list[str]:
     if ready > last or rows.day[ready] <= rows.day[first]:
         return []
     text = f"The entry lacks the history that it reads until {day_date(rows.day[ready])}"
-    if (share := (ready - first) / (last + 1 - first)) <= _MUCH_OF_THE_PERIOD:
+    share = (ready - first) / (last + 1 - first)
+    if share <= _MUCH_OF_THE_PERIOD or ready - first == 1:
         return [f"{text}."]
     return [
         warning(f"{text}, which is {share:.0%} of the period. Add earlier bars to test it all.")

@@ -34,10 +34,15 @@ class Priced:
     @classmethod
     def of(cls, run: Run, unit: Unit, request: OnBars, context: ToolContext) -> Self:
         def without_rolls() -> Plan | None:
-            strategies = run.plan.strategies
-            exposed = run.ledger.held_overnight or request.needs(strategies).across_days
-            market = exposed and run.view.likely_rolls and context.market.without_likely_rolls()
-            return request.plan(strategies, replace(context, market=market)) if market else None
+            strategies, view = run.plan.strategies, run.view
+            needs = request.needs(strategies)
+            exposed = run.ledger.held_overnight or needs.across_days
+            market = exposed and view.likely_rolls and view.market.without_likely_rolls()
+            if not market:
+                return None
+            whole = request.view(market, needs)  # of which a sweep reports on a part
+            same_days = replace(whole, first_day=view.first_day, last_day=view.last_day)
+            return request.plan(strategies, context, same_days)
 
         return cls(run, unit, list(other_readings(run, without_rolls)) if len(run.ledger) else [])
 

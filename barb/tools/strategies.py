@@ -43,8 +43,10 @@ class OnBars(Account, _Bars):
     def view(self, market: Market, needs: Needs) -> View:
         return view_for(market, needs, self.timeframe, self.session, self.period)
 
-    def plan(self, strategies: Sequence[Strategy], context: ToolContext) -> Plan:
-        view = self.view(context.market, self.needs(strategies))
+    def plan(
+        self, strategies: Sequence[Strategy], context: ToolContext, view: View | None = None
+    ) -> Plan:
+        view = view or self.view(context.market, self.needs(strategies))
         return plan_for(Signals(view, context.check, self.map, context.others), strategies, self)
 
 

@@ -190,3 +190,12 @@ def test_daily_bars_warn_whenever_minutes_would_tell_another_story():
     differing = [trial.warned for trial in found if trial.differs]
     assert len(differing) >= 10
     assert np.mean(differing) >= 0.9
+
+
+def test_a_sweep_prices_its_choice_on_the_unseen_days_alone():
+    market = market_of(candles("100 110 120 130 140 150 160 170 200 210"))
+    bars = market.histories[0].bars
+    roll = LikelyRoll(int(bars.time[8]), int(bars.day[8]), 30)
+    rolled = Market(market.instrument, [History(bars, likely_rolls=(roll,))])
+    result = call(rolled, LONG | {"contracts": "{n}"}, "sweep_backtest", params={"n": [1]})
+    assert "+40.0 points becomes +10.0" in warnings(result)[0]

@@ -181,7 +181,7 @@ def test_no_trades_says_why(fields, why):
 def test_an_opening_range_on_daily_bars_points_to_the_timeframe():
     rules = RULES | {"entry_stop": "during('09:30-09:31', max(high))"}
     assert backtested(rules, minutes("1 2", "3 4")).summary.endswith(
-        "entry_stop was unknown. A level from today's during() needs an intraday timeframe."
+        "entry_stop was unknown. A level from today's vwap or during() needs an intraday timeframe."
     )
 
 
