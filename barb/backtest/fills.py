@@ -6,7 +6,7 @@ one file because numba's cache only notices changes to the file of the function 
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -89,11 +89,10 @@ def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
 
 # The loop allocates nothing, so it can go without numba's runtime, whose counting of references to
 # every array at every step would take two thirds of its time.
-_UNCOUNTED: dict[str, Any] = {"_nrt": False}
-inlined = register_jitable(forceinline=True, error_model="numpy", **_UNCOUNTED)
+inlined = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
 
 
-@njit(cache=True, nogil=True, **_UNCOUNTED)
+@njit(cache=True, nogil=True, _nrt=False)  # type: ignore[call-overload, untyped-decorator]
 def _work(tape: Tape, book: Book, desk: _Desk) -> bool:
     """Returns False when it needs more room, and goes on from there when called again."""
     state, orders = desk.states[0], book.orders
