@@ -249,7 +249,7 @@ class ByPandas:
 
     def a_sweep_of_yesterday_s_low_over_the_daily_20_ema(self):
         uptrend = (self.days.close - self.ema(20)).shift() > 0
-        for date, day in self.bars("5min")[1]:
+        for date, day in self.bars("5min", self.minutes["2024":])[1]:
             level, day = self.before.low[date], day.between_time("09:30", "14:55")
             swept = day[(day.low < level) & (day.open > level) & (day.close > level)]
             if uptrend[date] and len(swept):

@@ -150,6 +150,17 @@ def test_groups_say_whether_their_difference_may_be_luck():
     assert card.notes[0].endswith("Luck would seldom set the two groups so far apart.")
 
 
+def test_the_best_few_groups_are_judged_among_all_that_were_tried():
+    query = {"group_by": "day_of_month()", "select": {"m": "mean(body)"}, "sort": "m desc"}
+    assert " of 31 groups; luck alone" in asked(YEAR, **query, limit=1).card.notes[0]
+
+
+def test_long_labels_do_not_swell_a_card():
+    bars = jumpy_walk(futures_hours(8, "min"), seed=2)
+    labels = {f"c{n}": f"'{'long ' * 300}'" for n in range(50)}
+    assert len(asked(bars, **{"from": "1m"}, map=labels).card.model_dump_json()) < 6e6
+
+
 def test_counts_come_with_their_shares_of_every_group():
     result = asked(group_by="dayofweek()", limit=3)
     assert result.summary.splitlines() == [

@@ -55,6 +55,7 @@ def _nearest(distances: list[Floats]) -> Floats:
 class _Dates:
     """One list on an instrument's trading days. A last event that never comes ends each array."""
 
+    name: str
     day: Ints
     clock: Floats  # seconds into the trading day, where the list gives a time
     scheduled: Flags
@@ -70,6 +71,7 @@ class _Dates:
         span = covers.searchsorted([day_number(e.day) for e in listed.events], "right")
         scheduled = np.array([e.scheduled for e in listed.events])
         dates = cls(
+            name,
             np.append(day, 10**6),
             np.append(clock, np.nan),
             np.append(scheduled, True),
@@ -77,7 +79,7 @@ class _Dates:
             covers,
         )
         if name != OPEX:
-            scope.note(*dates._notes(name, listed.range, scope))
+            scope.note(*dates._notes(listed.range, scope))
         return dates
 
     def held(self, scope: Scope) -> Floats:
@@ -91,6 +93,8 @@ class _Dates:
         )
 
     def times(self, scope: Scope) -> Floats:
+        if np.isnan(self.clock).all():
+            scope.note(f"{self.name} dates have no time, so event_time is unknown on them.")
         latest = self._latest(scope)
         return np.where(self.day[latest] == scope.bars.day, self.clock[latest] / 60, np.nan)
 
@@ -116,8 +120,8 @@ class _Dates:
     def _covered(self, days: Days) -> Flags:
         return np.asarray(self.covers.searchsorted(days, "right") % 2 == 1)
 
-    def _notes(self, name: str, listed: str, scope: Scope) -> list[str]:
-        view = scope.view
+    def _notes(self, listed: str, scope: Scope) -> list[str]:
+        name, view = self.name, scope.view
         days = view.base.days
         days = days[(days >= view.first_day) & (days <= view.last_day)]
         said = f"{name} dates are listed from {listed}"
@@ -129,10 +133,8 @@ class _Dates:
             )
             notes = [warning(said) if outside > _UNKNOWN_SHARE_TO_WARN * len(days) else said]
         inside = (self.day >= view.first_day) & (self.day <= view.last_day)
-        if (
-            len(missed := self.day[inside & ~np.isin(self.day, days)])
-            and view.base.size.seconds <= DAY
-        ):
+        missed = self.day[inside & ~np.isin(self.day, days)]
+        if len(missed) and view.base.size.seconds <= DAY:
             notes.append(
                 f"{len(missed):,} of the period's {inside.sum():,} {name} dates fell on a day "
                 f"without bars here, as {day_date(missed[-1])} did."

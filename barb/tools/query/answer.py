@@ -15,6 +15,7 @@ MAX_CARD_ROWS = 10_000
 MAX_CARD_CELLS = 100_000
 MAX_TOLD = 50  # rows or groups
 MAX_SUMMARY_CHARACTERS = 6_000
+_CELL_CHARACTERS = 60
 SHORT_LIST = 12  # rows that show without being unfolded
 
 
@@ -37,8 +38,11 @@ def styles_of(
     }
 
 
-def rows_on_card(columns: int) -> int:
-    return min(MAX_CARD_ROWS, MAX_CARD_CELLS // columns)
+def rows_on_card(rows: Rows, names: Iterable[str]) -> int:
+    """Every row repeats the names, so a cell with a long name or text counts as several."""
+    text = max(map(len, rows.scope.texts), default=0)
+    cells = sum(1 + (len(name) + text) // _CELL_CHARACTERS for name in names)
+    return max(1, min(MAX_CARD_ROWS, MAX_CARD_CELLS // cells))
 
 
 def listing(styles: Mapping[str, Style], rows: list[Row], noun: str) -> Table:

@@ -37,7 +37,7 @@ class _Groups:
     thin: Flags
     style: Style
     whole: Statistic | None  # on all the groups' rows, if they have ranges to compare
-    apart: Ints | None  # the groups that differ from the others by more than luck would
+    apart: Flags  # of every group, kept or not: it differs by more than luck would give
 
     @classmethod
     def of(cls, outcome: Outcome) -> "_Groups":
@@ -50,10 +50,10 @@ class _Groups:
         dated = any(outcome.table.column(key).kind is Kind.DATE for key in outcome.keys)
         thin = (evidence.days < THIN_DAYS) & (is_estimate(node) and not dated)
         style = style_of(outcome, name, values, int(evidence.rows.max(initial=0)))
-        whole = apart = None
+        whole, apart = None, np.zeros(len(every.rows), dtype=bool)
         if (~np.isnan(every.low)).sum() > 1:
             whole = statistic_of(outcome, name, outcome.runs.rows)
-            apart = np.flatnonzero(stand_apart(outcome.table.scope.names[name].array, every)[kept])
+            apart = stand_apart(outcome.table.scope.names[name].array, every)
         return cls(outcome, values, evidence, thin, style, whole, apart)
 
     def row(self, place: int) -> Row:
@@ -66,7 +66,7 @@ class _Groups:
 def groups_answer(outcome: Outcome) -> Answer:
     groups = _Groups.of(outcome)
     styles, added, doubts = _columns(groups)
-    shown = slice(rows_on_card(len(styles)))
+    shown = slice(rows_on_card(outcome.table, styles))
     rows = outcome.table.records(outcome.table.names, shown)
     for name, column in added.items():
         for row, cell in zip(rows, column[shown].tolist(), strict=True):
@@ -144,7 +144,7 @@ def _headline(groups: _Groups) -> str:
         among = f", among the {len(known):,} listed"
     elif len(places) < known.sum():
         among = ", thin groups aside"
-    luck = groups.apart is not None and not len(groups.apart) and np.ptp(groups.values[places])
+    luck = groups.whole and not groups.apart.any() and np.ptp(groups.values[places])
     return f"{_ends(groups, places)}{among}{'; the difference may be luck' if luck else ''}."
 
 
@@ -203,12 +203,13 @@ def _together(groups: _Groups) -> list[str]:
     if whole.span and whole.usual is not None:
         usual = f"all {outcome.noun}s, {whole.style.write(whole.usual)}"
         said += f" ({whole.style.span(*whole.span)}); {usual}"
-    if groups.apart is None or not len(groups.apart):
+    apart, count = int(groups.apart.sum()), len(groups.apart)
+    if not apart:
         return [finding(f"{said}.")]
-    if len(groups.values) == outcome.table.scope.size == 2:
+    if count == 2:
         return [finding(f"{said}. Luck would seldom set the two groups so far apart.")]
-    if len(groups.apart) <= 2:
-        who = " and for ".join(map(groups.name, groups.apart.tolist()))
-    else:
-        who = f"{len(groups.apart):,} of {len(groups.values):,} groups"
+    who = f"{apart:,} of {count:,} groups"
+    if apart <= 2 and len(groups.values) == count:
+        places = np.flatnonzero(groups.apart[outcome.table.rows]).tolist()
+        who = " and for ".join(map(groups.name, places))
     return [finding(f"{said}. The figure stands apart for {who}; luck alone does that to 1 in 20.")]

@@ -49,7 +49,7 @@ def picture_of(
     else:
         bins = _bin_width(outcome, keys[0]) and len(keys) == 1 and whole and not outcome.sorted_by
         edges = _levels(outcome, keys[0], MAX_CHARTED) if bins else None
-        if len(table) > MAX_CHARTED or edges == []:
+        if len(table) > min(len(rows), MAX_CHARTED) or edges == []:
             return None, [f"A chart has at most {MAX_CHARTED} bars, so there is none."]
         bars = _filled(rows, keys, [edges], empty) if edges else [_named(outcome, r) for r in rows]
         picture = BarChart(

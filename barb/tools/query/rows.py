@@ -34,7 +34,7 @@ def rows_answer(outcome: Outcome) -> Answer:
     table = outcome.table
     names = outcome.shown_columns(table)
     styles = styles_of(table, names, outcome.meanings)
-    rows = table.records(names, slice(rows_on_card(len(names))))
+    rows = table.records(names, slice(rows_on_card(table, names)))
     block = listing(styles, rows, outcome.noun)
     block.unfolded = 0 < len(rows) <= SHORT_LIST or None
     drawn = _drawn(outcome, styles)

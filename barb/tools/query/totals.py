@@ -15,7 +15,7 @@ def totals_answer(outcome: Outcome) -> Answer:
     figures = [statistic_of(outcome, name, source.rows) for name in outcome.figures]
     lead = next(figure for figure in figures if figure.name == outcome.lead)
     names = outcome.shown_columns(source)
-    rows = source.records(names, slice(rows_on_card(len(names))))
+    rows = source.records(names, slice(rows_on_card(source, names)))
     behind = listing(styles_of(source, names, outcome.source_meanings), rows, outcome.noun)
     return Answer(
         headline=_headline(outcome, lead),
