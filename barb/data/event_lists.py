@@ -66,7 +66,7 @@ def describe_lists() -> str:
     for name, found in sorted(event_lists().items()):
         source = " and ".join(["Barb"] * (name in shipped) + ["yours"] * (name in own))
         rows.append((name, f"{len(found.events):,}", source, found.range))
-    rows.append((OPEX, "", "Barb", "any day: the third Friday, or the session before"))
+    rows.append((OPEX, "", "Barb", "any day, by the exchange's calendar"))
     a, b, c = (max(len(row[place]) for row in rows) for place in range(3))
     return "\n".join(f"{name:{a}}  {n:>{b}}  {who:{c}}  {days}" for name, n, who, days in rows)
 

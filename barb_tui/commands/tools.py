@@ -88,7 +88,7 @@ def _whole_expressions(words: Words) -> list[str]:
 
 async def _bring_bars(name: str, session: Session, words: Words) -> None:
     chat = session.chat
-    if name == "import":
+    if name in ("import", "events"):
         words = list(_with_files_found(words))
     first = len(chat.transcript.items)
     for remark in overridden(_data_command(name), words):
@@ -144,7 +144,7 @@ def _on_data(name: str, usage: str, summary: str) -> Command:
         waits=True,
         needs="data",
         choices=lambda session: _flags(_data_command(name)),
-        takes_files=name == "import",
+        takes_files=name in ("import", "events"),
     )
 
 
@@ -153,4 +153,5 @@ BAR_COMMANDS = [
     _on_data("import", "FILE... --symbol NAME", "Bring your own bars"),
     _on_data("fetch", "TICKER... | --all", "Download a market"),
     _on_data("rolls", "SYMBOL", "List a future's rolls, or take their gaps out"),
+    _on_data("events", "[FILE] [--name NAME]", "See or add dates for event()"),
 ]

@@ -69,6 +69,12 @@ def test_an_estimate_from_few_days_is_a_warning_and_a_count_is_not():
     ]
 
 
+def test_a_size_has_no_sign_though_its_range_reaches_below_zero():
+    [metric] = asked(where="gap > 2 or gap == 0", select="mean(abs(gap))").card.blocks[0].items
+    assert metric.doubt.low < 0
+    assert (metric.value, metric.color) == ("2.0", None)
+
+
 def test_odds_never_round_to_never():
     select = {"up": "pct(gap > 0)", "flat": "pct(gap < 1)", "mon": "pct(dayofweek == 0)"}
     result = asked(candles("1 " * 2500 + "2"), select=select)

@@ -49,9 +49,10 @@ def statistic_of(outcome: Outcome, name: str, rows: Ints) -> Statistic:
         if not np.isnan(evidence.low[0]):
             span = float(evidence.low[0]), float(evidence.high[0])
     count = int(evidence.rows[0])
-    style = style_of(
-        outcome, name, np.array([as_number(value), usual, *(span or ())], float), count
-    )
+    figures = np.array([as_number(value), usual], dtype=np.float64)
+    style = style_of(outcome, name, np.append(figures, span or ()), count)
+    # A size has no sign, though its range may reach below zero.
+    style = replace(style, gain=Style.exact(style.meaning, figures).gain)
     return Statistic(name, value, style, count, int(evidence.days[0]), span, usual)
 
 
