@@ -1,108 +1,186 @@
-"""How often the test against chance cries wolf, and how often it finds an edge that is there.
+"""How often a stress test cries wolf, and how often it finds an edge that is there.
 
-python -m benchmarks.calibration [MARKETS]
+python -m benchmarks.calibration [MARKETS] [CASE ...] [--first-seed N]
 """
 
-import sys
+import argparse
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from barb.backtest.grid import fill
 from barb.tools import ToolContext, run_tool
-from benchmarks.markets import as_market, bars_of
+from benchmarks.known_markets import (
+    Rng,
+    clustered_volatility,
+    good_mondays,
+    intraday,
+    plain,
+    planted,
+)
+from benchmarks.markets import as_market
 
-DAILY_MOVE = 0.01
-PLANTED_TRADES = 100
+FAIR, POWERFUL = (0.02, 0.075), (0.7, 1.0)
+SELDOM = (0.0, 0.075)  # a fair 95% range is all above zero 2.5% of the time, if it is given
 
-Rng = np.random.Generator
-
-
-def daily_bars(rng: Rng, returns: np.ndarray, volatility: np.ndarray | float) -> pd.DataFrame:
-    """Each day's high and low are drawn as those of a Brownian bridge."""
-    reach = np.sqrt(returns**2 - 2 * volatility**2 * np.log(rng.random((2, len(returns)))))
-    days = pd.date_range("2000-01-01", periods=len(returns))
-    return bars_of(days, returns, (reach - np.abs(returns)) / 2)
-
-
-def plain(rng: Rng, days: int, drift: float = 0) -> pd.DataFrame:
-    return daily_bars(rng, rng.normal(drift, DAILY_MOVE, days), DAILY_MOVE)
-
-
-def clustered_volatility(rng: Rng, days: int) -> pd.DataFrame:
-    """GARCH(1, 1) returns."""
-    returns, volatility, variance = np.empty(days), np.empty(days), DAILY_MOVE**2
-    for day, shock in enumerate(rng.normal(size=days)):
-        volatility[day] = np.sqrt(variance)
-        returns[day] = shock * volatility[day]
-        variance = 0.03 * DAILY_MOVE**2 + 0.12 * returns[day] ** 2 + 0.85 * variance
-    return daily_bars(rng, returns, volatility)
-
-
-def planted(rng: Rng, days: int) -> pd.DataFrame:
-    """The day after a volume spike gains a quarter of a standard deviation."""
-    spikes = rng.choice(days - 1, PLANTED_TRADES, replace=False)
-    returns = rng.normal(0, DAILY_MOVE, days)
-    returns[spikes + 1] += DAILY_MOVE / 4
-    return daily_bars(rng, returns, DAILY_MOVE).assign(volume=np.isin(range(days), spikes) * 1.0)
+Fields = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Case:
     market: Callable[[Rng], pd.DataFrame]
-    strategy: dict[str, Any]
-    params: dict[str, list[float]] | None = None
+    strategy: Fields | list[Fields]
+    shared: Fields = field(default_factory=dict)
+    bounds: tuple[float, float] = FAIR
 
-    def p_value(self, seed: int) -> float | None:
-        context = ToolContext(as_market(self.market(np.random.default_rng(seed))))
-        request = {"strategy": {"direction": "long", **self.strategy}, "params": self.params}
-        if self.params is None:
-            del request["params"]
-        result = run_tool("sweep_backtest" if self.params else "stress_backtest", request, context)
-        p_value: float | None = result.details()["p_value"]
-        return p_value
+    def passes(self, seed: int) -> bool | None:
+        """Whether the tool finds an edge in this market; None if it gives no answer."""
+        market = as_market(self.market(np.random.default_rng(seed)))
+        return self.judge({"strategy": self.strategy, **self.shared}, ToolContext(market))
+
+    def judge(self, request: Fields, context: ToolContext) -> bool | None:
+        tool = "sweep_backtest" if "params" in request else "stress_backtest"
+        p_value = run_tool(tool, request, context).details()["p_value"]
+        return None if p_value is None else bool(p_value < 0.05)
 
 
-EDGELESS = {
-    "A plain signal": Case(partial(plain, days=750), {"entry": "streak(red) >= 2", "exit_bars": 1}),
-    "Clustered signals, long holds, drift": Case(
-        partial(plain, days=1_000, drift=0.0006),
-        {"entry": "close > sma(close, 50)", "exit_bars": 10},
-    ),
-    "After volatile days, clustered volatility": Case(
-        partial(clustered_volatility, days=750),
-        {"entry": "range_pct > 2.2", "exit_bars": 3},
-    ),
-    "Dips sold on strength, drift": Case(
-        partial(plain, days=750, drift=0.0006),
-        {"entry": "rsi(close, 2) < 10", "exit_when": "close > sma(close, 5)"},
-    ),
-    "A sweep's winner": Case(
-        partial(plain, days=1_000),
-        {"entry": "rsi(close, {n}) < {level}", "exit_bars": "{hold}"},
-        {"n": [2, 3, 4], "level": [30, 35, 40, 45], "hold": [1, 2, 3]},
-    ),
+class RangeCase(Case):
+    def judge(self, request: Fields, context: ToolContext) -> bool | None:
+        doubt = run_tool("stress_backtest", request, context).details()["bootstrap"]
+        return None if doubt is None else bool(doubt["expectancy_low"] > 0)
+
+
+class WinnerCase(Case):
+    """Sweeps, and then stresses the winner on the whole period in the same conversation."""
+
+    def judge(self, request: Fields, context: ToolContext) -> bool | None:
+        swept = run_tool("sweep_backtest", request, context)
+        winner = fill({"strategy": self.strategy}, swept.details()["best"]["params"])
+        return super().judge(winner, ToolContext(context.market, tried=swept.tried))
+
+
+def long(entry: str, **fields: Any) -> Fields:
+    return {"entry": entry, "direction": "long", **fields}
+
+
+def short(entry: str, **fields: Any) -> Fields:
+    return {"entry": entry, "direction": "short", **fields}
+
+
+def breakout(**fields: Any) -> list[Fields]:
+    """Of the first half hour, either way, once a day, at 2R."""
+    high, low = "during('09:30-10:00', max(high))", "during('09:30-10:00', min(low))"
+    fields = {"take_profit": "2R", "flat_at": "close", "max_trades_per_day": 1, **fields}
+    return [
+        long("time() >= '10:00'", entry_stop=high, stop_price=low, **fields),
+        short("time() >= '10:00'", entry_stop=low, stop_price=high, **fields),
+    ]
+
+
+DRIFT = 0.0006  # a day: 15% a year
+FIVES, HALF_HOURS = {"timeframe": "5m"}, {"timeframe": "30m"}
+fives, half_hours = partial(intraday, days=60, minutes=5), partial(intraday, days=250, minutes=30)
+moody = partial(fives, moods=0.5)
+
+LIVELY, QUIET = "atr(14) > 22", "atr(14) < 12"
+COSTS: Fields = {"exit_bars": 1, "slippage": 1, "commission": 1}
+BRACKET: Fields = {"stop_loss": 12, "take_profit": 12, "exit_bars": 6}
+SCALED: Fields = {
+    "stop_loss": "atr(5)",
+    "scale_out": [{"percent": 50, "take_profit": "1R"}],
+    "breakeven_after": "1.5R",
+    "risk_per_trade": "1%",
+    "exit_at": "close",
+    "commission": "0.01%",
 }
-PLANTED = Case(partial(planted, days=1_000), {"entry": "volume > 0", "exit_bars": 1})
+DIP = long("rsi(close, 2) < 10", exit_bars=1)
+TEMPLATE = long("rsi(close, {n}) < {level}", exit_bars="{hold}")
+GRID = {"params": {"n": [2, 3, 4], "level": [30, 35, 40, 45], "hold": [1, 2, 3]}}
 
-
-def shares(p_values: list[float | None]) -> tuple[float, float]:
-    """The share of markets with p < 0.05, and the share with no p-value."""
-    significant = sum(p is not None and p < 0.05 for p in p_values)
-    return significant / len(p_values), p_values.count(None) / len(p_values)
+CASES = {
+    "plain": Case(partial(plain, days=750), long("streak(red) >= 2", exit_bars=1)),
+    "trend-drift": Case(
+        partial(plain, days=1_000, drift=DRIFT), long("close > sma(close, 50)", exit_bars=10)
+    ),
+    "garch": Case(partial(clustered_volatility, days=750), long("range_pct > 2.2", exit_bars=3)),
+    "dips-drift": Case(
+        partial(plain, days=750, drift=DRIFT),
+        long("rsi(close, 2) < 10", exit_when="close > sma(close, 5)"),
+    ),
+    "slow-dips": Case(
+        partial(plain, days=450),
+        long("close < sma(close, 200)", exit_bars=1),
+        {"period": "last_250"},
+    ),
+    "costs-long": Case(moody, long(LIVELY, **COSTS), FIVES),
+    "costs-short": Case(moody, short(LIVELY, **COSTS), FIVES),
+    "bracket-long": Case(moody, long(QUIET, **BRACKET), FIVES),
+    "bracket-short": Case(moody, short(QUIET, **BRACKET), FIVES),
+    "most-days": Case(fives, DIP, FIVES),
+    "breakout": Case(half_hours, breakout(), HALF_HOURS),
+    "breakout-drift": Case(partial(half_hours, drift=2 * DRIFT), breakout()[0], HALF_HOURS),
+    "blind-on-trend-days": Case(
+        partial(half_hours, trend=0.2),
+        long("time() == '09:30' and volume > 0", flat_at="close"),
+        HALF_HOURS,
+    ),
+    "many-fields": Case(
+        partial(half_hours, drift=DRIFT),
+        [
+            long("rsi(close, 2) < 10", exit_when="close > sma(close, 5)", **SCALED),
+            short("rsi(close, 2) > 95", exit_when="close < sma(close, 5)", **SCALED),
+        ],
+        HALF_HOURS | {"capital": 100_000, "daily_loss_limit": 1_500},
+    ),
+    "far-stop": Case(
+        partial(half_hours, days=120),
+        long("volume > 0", take_profit=10, stop_loss=150, max_trades_per_day=1),
+        HALF_HOURS,
+    ),
+    "sweep": Case(partial(plain, days=1_000), TEMPLATE, GRID),
+    "sweep-then-stress": WinnerCase(partial(plain, days=1_000), TEMPLATE, GRID),
+    "range-far-stop": RangeCase(
+        partial(plain, days=1_500), long("red", take_profit="0.4%", stop_loss="3%"), bounds=SELDOM
+    ),
+    "range-no-stop": RangeCase(
+        partial(plain, days=750), long("streak(red) >= 3", take_profit="0.2%"), bounds=SELDOM
+    ),
+    "edge-daily": Case(
+        partial(planted, days=1_000), long("volume > 0", exit_bars=1), bounds=POWERFUL
+    ),
+    "edge-weekday": Case(
+        partial(good_mondays, days=500), long("dayofweek() == 0", exit_bars=1), bounds=POWERFUL
+    ),
+    "edge-intraday": Case(partial(fives, reversal=0.13), DIP, FIVES, POWERFUL),
+    "edge-breakout": Case(partial(half_hours, trend=0.25), breakout(), HALF_HOURS, POWERFUL),
+}
 
 
 def main() -> None:
-    markets = int(sys.argv[1]) if sys.argv[1:] else 1_000
-    print(f"{markets:,} synthetic markets each{'p < 0.05':>32}{'no p-value':>12}")
+    parser = argparse.ArgumentParser(epilog=f"Cases: {', '.join(CASES)}.")
+    parser.add_argument("cases", nargs="*", help="how many markets (1000), and which cases (all)")
+    parser.add_argument("--first-seed", type=int, default=0)
+    given = parser.parse_args()
+    markets = int(given.cases.pop(0)) if given.cases and given.cases[0].isdigit() else 1_000
+    if unknown := set(given.cases) - set(CASES):
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    seeds = range(given.first_seed, given.first_seed + markets)
+    print(f"{f'{markets:,} synthetic markets':<26}{'pass':>7}{'no answer':>11}{'of answers':>12}")
     with ProcessPoolExecutor() as pool:
-        for name, case in {**EDGELESS, "A planted edge": PLANTED}.items():
-            significant, untested = shares(list(pool.map(case.p_value, range(markets))))
-            print(f"{name:<48}{significant:>12.1%}{untested:>12.1%}", flush=True)
+        for name in given.cases or CASES:
+            found = list(pool.map(CASES[name].passes, seeds, chunksize=10))
+            passed, silent = found.count(True) / markets, found.count(None) / markets
+            low, high = CASES[name].bounds
+            print(
+                f"{name:<26}{passed:>7.1%}{silent:>11.1%}{passed / (1 - silent or 1):>12.1%}"
+                f"   {low:.1%} to {high:.1%}{'' if low <= passed <= high else ': MISSED'}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
