@@ -48,7 +48,7 @@ def planted(rng: Rng, days: int) -> pd.DataFrame:
 def good_mondays(rng: Rng, days: int) -> pd.DataFrame:
     """Mondays gain half a standard deviation."""
     index = pd.bdate_range("2000-01-03", periods=days)
-    returns = rng.normal((index.dayofweek == 0) * DAILY_MOVE / 2, DAILY_MOVE)
+    returns = rng.normal((index.day_of_week == 0) * DAILY_MOVE / 2, DAILY_MOVE)
     return bridged(rng, index, returns, DAILY_MOVE)
 
 

@@ -1,118 +1,93 @@
-"""Does the entry beat chance? The same signals, moved round the calendar by whole days.
+"""Does the timing beat chance? Whether the positions held foretold the moves that followed.
 
-Moving the whole series keeps the signals' number, spacing and clustering, and leaves them in the
-same market, so neither a trend nor a burst of signals passes for skill. See docs/edge-or-luck.md.
+With no edge, the next move is a coin toss whatever is held, so the sum of positions times moves is
+a fair game, whose spread is known from the moves' sizes. That holds for any rules at all, since
+none can see ahead. See docs/edge-or-luck.md.
 """
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
-from barb.backtest import fills
-from barb.backtest.batches import Report, in_batches
+from barb.backtest.batches import Report
 from barb.backtest.engine import Run
-from barb.backtest.orders import with_orders
-from barb.backtest.records import Book
+from barb.backtest.fills import OPEN
+from barb.backtest.readings import other_path, trades_changed
+from barb.backtest.records import Tape
 from barb.market.bars import Floats, Ints
-from barb.market.sessions import DAY
 
-MAX_SHIFTS = 1_000
-MAX_SHIFTED_ORDERS = 30_000_000  # in all: a very busy entry gets fewer shifts
-MIN_SHIFTS = 39  # with fewer, p can hardly fall under 0.05
 MIN_TRADES = 20
-NEARLY_EVERY_DAY = 0.9
-# A longer shift wraps a signal round to just before the prices that caused it: hindsight.
-LONGEST_SHIFT = 0.9
-SEED = 20_240_101
+MAX_UNSETTLED = 0.25  # of the trades
+MIN_UNUSUAL = 0.05  # of the risk taken
 TOO_FEW = "too few to tell"
 
 
 @dataclass(frozen=True)
 class ChanceTest:
     p_value: float | None
-    shifts: int = 0
     why_none: str = ""
-    # The bars held in place of exit_when, if that was the harder test.
-    timed_exit: int | None = None
+    unsettled: bool = False  # there is none because the bars are too coarse for the trades
 
 
 def chance_test(run: Run, report: Report) -> ChanceTest:
-    if len(run.ledger) < MIN_TRADES:
-        return _too_few(len(run.ledger), MIN_TRADES, "trades")
-    book = run.plan.book
-    calendar = _Calendar(run, book)
-    if calendar.busy_share >= NEARLY_EVERY_DAY:
-        why = f"the entry fires on {calendar.busy_share:.0%} of days, too many to test by shifting"
-        return ChanceTest(None, why_none=why)
-    test = calendar.test(report)
-    if test.p_value is None or book.exits.min() == fills.NEVER:
-        return test
-    # An exit on a condition bends the results of the entries that it was made for more than those
-    # of shifted ones, which flatters a dip buyer. So the entry must also pass with a timed exit.
-    bars = max(1, round(run.metrics.avg_bars_held) - 1)
-    legs = book.legs.copy()
-    legs["exit_bars"] = np.minimum(legs["exit_bars"], bars)
-    timed_book = book._replace(legs=legs, exits=np.full_like(book.exits, fills.NEVER))
-    timed = replace(_Calendar(run, timed_book).test(report), timed_exit=bars)
-    return timed if (timed.p_value or 0) > test.p_value else test
+    ledger, trades = run.ledger, len(run.ledger)
+    if trades < MIN_TRADES:
+        return ChanceTest(None, f"{TOO_FEW}, with {trades} of the {MIN_TRADES} trades needed")
+    report(0, 2)
+    # A bar is two moves: to its open, and to its close. A fill inside one counts from the next.
+    fills = ledger.fills
+    moves = np.maximum.accumulate(2 * fills["bar"] + np.where(fills["phase"] == OPEN, 1, 2))
+    unsettled = int((moves[ledger.entries] == moves[ledger.exits]).sum())
+    if (other := other_path(run.plan)) is not None:
+        unsettled = max(unsettled, trades_changed(ledger, other))
+    if unsettled > MAX_UNSETTLED * trades:
+        why = f"{ledger.bars.size} bars can't settle {unsettled:,} of the {trades:,} trades"
+        return ChanceTest(None, why, unsettled=True)
+
+    report(1, 2)
+    held = fills["held"] * run.equity.scale[fills["trade"]]
+    hours = ledger.bars.clock[ledger.first : ledger.last + 1] // ledger.bars.size.seconds
+    times = np.bincount(hours).astype(float)
+    by_day, variance, risk = _timing(run.plan.timeline.tape, hours, times, moves, held)
+    if variance <= MIN_UNUSUAL * risk:
+        return ChanceTest(None, "it holds much the same every day, so there is no timing to test")
+    # Where a day's moves run on from each other, luck is wider than they show one by one.
+    luck = math.sqrt(max(variance, by_day @ by_day))
+    return ChanceTest(math.erfc(by_day.sum() / luck / math.sqrt(2)) / 2)
 
 
-def _too_few(found: int, needed: int, what: str) -> ChanceTest:
-    return ChanceTest(None, why_none=f"{TOO_FEW}, with {found} of the {needed} {what} needed")
+@njit(cache=True, nogil=True)
+def _timing(
+    tape: Tape, hours: Ints, times: Floats, moves: Ints, held: Floats
+) -> tuple[Floats, float, float]:
+    """Each day's gain from timing; the gain's variance; and that of the positions as they were.
 
-
-def _score(pnl: Floats) -> float:
-    """Mean over standard deviation a trade."""
-    if len(pnl) < 2:
-        return np.nan
-    mean, spread = float(pnl.mean()), float(pnl.std(ddof=1))
-    return mean / spread if spread > 1e-9 * abs(mean) else np.copysign(np.inf, mean) if mean else 0
-
-
-class _Calendar:
-    """Moves a run's orders by whole days (or weeks, for weekly bars), keeping their time of day."""
-
-    def __init__(self, run: Run, book: Book) -> None:
-        self.plan, self.view, self.book = run.plan, run.view, book
-        rows, orders = self.view.rows, self.book.orders
-        first, last = run.plan.timeline.period_rows
-        days, day_of_row = np.unique(rows.day[first : last + 1], return_inverse=True)
-        clock = rows.clock[first : last + 1] * rows.size.intraday
-        self.days, self.first_row = len(days), first
-        self.row_moments = day_of_row * DAY + clock
-        self.order_moments = self.row_moments[orders["row"] - first]
-        self.busy_share = len(np.unique(self.order_moments // DAY)) / self.days
-        legs = self.book.legs[orders["leg"]]
-        self.sign, self.at_close = legs["sign"], legs["style"] == fills.AT_CLOSE
-        parts = book.parts["unit"].reshape(-1, fills.MAX_PARTS)[:, : book.part_levels.shape[1]]
-        self.part_is_price = (parts == fills.PRICE)[orders["leg"]]
-        self.anchor = self._signed_price(orders["row"])
-
-    def test(self, report: Report) -> ChanceTest:
-        count = min(MAX_SHIFTS, max(2 * MIN_SHIFTS, MAX_SHIFTED_ORDERS // len(self.book.orders)))
-        possible = np.arange(1, int(LONGEST_SHIFT * self.days))
-        shifts = np.random.default_rng(SEED).permutation(possible)[:count]
-        scores = np.array(in_batches(self._score_after, shifts.tolist(), report))
-        scores = scores[~np.isnan(scores)]
-        if len(scores) < MIN_SHIFTS:
-            return _too_few(len(scores), MIN_SHIFTS, "shifts")
-        as_good = len(scores) - int((scores < self._score_after(0) - 1e-12).sum())
-        return ChanceTest((1 + as_good) / (1 + len(scores)), len(scores))
-
-    def _signed_price(self, rows: Ints) -> Floats:
-        """The price that each order's levels are measured from, were it on that row."""
-        bars = self.view.rows
-        return np.asarray(self.sign * np.where(self.at_close, bars.close[rows], bars.open[rows]))
-
-    def _score_after(self, shift: int) -> float:
-        moments = (self.order_moments + shift * DAY) % (self.days * DAY)
-        places = np.minimum(self.row_moments.searchsorted(moments), len(self.row_moments) - 1)
-        orders = self.book.orders.copy()
-        orders["row"] = self.first_row + places
-        moved_by = self._signed_price(orders["row"]) - self.anchor
-        for level in ("price", "stop_price", "target_price"):
-            orders[level] += moved_by
-        parts = self.book.part_levels + self.part_is_price * moved_by[:, None]
-        kept = self.row_moments[places] == moments  # a short day may lack that bar
-        ledger = self.plan.work(with_orders(self.book, orders[kept], parts[kept]))
-        return _score((ledger.money if self.plan.money_leads else ledger.points).pnl)
+    `hours` is each bar's time of day, and `times` how often each comes. `held` starts at `moves`.
+    The gain is the position less the usual one so far, times the move less the mean one from here
+    on. Means over all the days would know the future, and flatter one who buys slow dips.
+    """
+    by_day = np.zeros(tape.day[tape.last] - tape.day[tape.first] + 1)
+    seen, usual, owed = np.zeros(len(times)), np.zeros((len(times), 2)), np.zeros((len(times), 2))
+    position = variance = risk = 0.0
+    fill = roll = 0
+    for bar in range(tape.first, tape.last + 1):
+        while roll < len(tape.roll_bars) and tape.roll_bars[roll] <= bar:
+            roll += 1
+        hour = hours[bar - tape.first]
+        seen[hour] += 1
+        prices = tape.close[max(bar - 1, 0)], tape.open[bar], tape.close[bar]
+        for half in range(2):
+            while fill < len(moves) and moves[fill] <= 2 * bar + half:
+                position, fill = held[fill], fill + 1
+            move, price = prices[half + 1] - prices[half], abs(prices[half] - tape.shifts[roll])
+            usual[hour, half] += (position - usual[hour, half]) / seen[hour]
+            unusual = position - usual[hour, half]
+            # Taking the mean move off is the same as selling this much, spread over the days left.
+            owed[hour, half] += unusual * price / (times[hour] - seen[hour] + 1)
+            gain = (unusual - owed[hour, half] / price) * move if price > 0 else 0.0
+            by_day[tape.day[bar] - tape.day[tape.first]] += gain
+            variance += gain**2
+            risk += (position * move) ** 2
+    return by_day, variance, risk

@@ -44,7 +44,9 @@ def other_readings(run: Run, without_rolls: Callable[[], Plan | None]) -> Iterat
 def trades_changed(ledger: Ledger, other: Ledger) -> int:
     ours, theirs = (x.bars.time[x.entry_bar] for x in (ledger, other))
     _, here, there = np.intersect1d(ours, theirs, return_indices=True)
-    return int((ledger.points.pnl[here] != other.points.pnl[there]).sum())
+    # Not by P&L: a size that follows equity changes the parts of every later trade.
+    ended = [np.stack([x.fills["price"][x.exits], x.exits - x.entries]) for x in (ledger, other)]
+    return int((ended[0][:, here] != ended[1][:, there]).any(axis=0).sum())
 
 
 def other_path(plan: Plan) -> Ledger | None:

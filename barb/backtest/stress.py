@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from barb.backtest.batches import Report, in_batches
-from barb.backtest.chance import MIN_TRADES, SEED
 from barb.backtest.ledger import Equity, Swings
 from barb.market.bars import Floats
 
 RESAMPLES = 2_000
-_DRAWS_AT_ONCE = 200_000
+SEED = 20_240_101
+MIN_OF_EACH = 10  # winners, and losers
+MAX_PIECES = 500  # more trades are resampled in bundles
+_DRAWS_AT_ONCE = 30_000
 
 
 @dataclass(frozen=True)
@@ -30,28 +32,49 @@ class Fragility:
     breakeven_cost: float  # the cost a trade, all told, at which the total is zero
 
 
+def why_no_doubt(pnl: Floats) -> str | None:
+    """Resampling can't draw what it has not seen, so it needs enough trades of both kinds."""
+    for kind, count in (("losers", (pnl < 0).sum()), ("winners", (pnl > 0).sum())):
+        if count < MIN_OF_EACH:
+            return f"it takes {MIN_OF_EACH} {kind} to judge their size and odds, and it has {count}"
+    return None
+
+
 def bootstrap(trades: Swings, report: Report) -> Doubt | None:
-    """None if there are too few trades. Draws runs of trades, since losses come in runs."""
-    pnl = trades.pnl
-    if len(pnl) < MIN_TRADES:
+    """None with too few winners or losers. Draws runs of trades, since losses come in runs."""
+    if why_no_doubt(trades.pnl):
         return None
-    run_length = round(len(pnl) ** (1 / 3))
-    runs = -(-len(pnl) // run_length)
-    at_once = max(1, min(RESAMPLES, _DRAWS_AT_ONCE // len(pnl)))
+    size, mean = -(-len(trades.pnl) // MAX_PIECES), trades.pnl.mean()
+    pieces, luck = _bundled(trades, size), _in_rows(trades.pnl - mean, size).sum(axis=1)
+    run_length = round(len(luck) ** (1 / 3))
+    runs = -(-len(luck) // run_length)
+    at_once = min(RESAMPLES, _DRAWS_AT_ONCE // len(luck))
 
     def resample(batch: int) -> Floats:
-        starts = np.random.default_rng([SEED, batch]).integers(len(pnl), size=(at_once, runs, 1))
-        places = (starts + np.arange(run_length)).reshape(at_once, -1)[:, : len(pnl)]
-        drawn = Swings(*(column.take(places, mode="wrap") for column in trades))
-        return np.stack([drawn.pnl.mean(axis=1), drawn.pnl.std(axis=1), drawn.deepest_fall()])
+        starts = np.random.default_rng([SEED, batch]).integers(len(luck), size=(at_once, runs, 1))
+        places = (starts + np.arange(run_length)).reshape(at_once, -1)[:, : len(luck)]
+        lucks, *drawn = (column.take(places, mode="wrap") for column in (luck, *pieces))
+        return np.stack([lucks.sum(axis=1), lucks.std(axis=1), Swings(*drawn).deepest_fall()])
 
     batches = in_batches(resample, range(0, RESAMPLES, at_once), report)
-    means, spreads, depths = np.concatenate(batches, axis=1)
+    errors, spreads, depths = np.concatenate(batches, axis=1)
     # Each draw's error is scaled by its own spread, since plain percentiles are too narrow for
     # lopsided results. A draw of nothing but equal stops has no spread to scale by.
-    scale = pnl.std() / np.maximum(spreads, max(float(pnl.std()) / 4, 1e-300))
-    low, high = pnl.mean() - np.percentile((means - pnl.mean()) * scale, [97.5, 2.5])
+    scale = luck.std() / np.maximum(spreads, max(float(luck.std()) / 4, 1e-300))
+    low, high = mean - np.percentile(errors * scale, [97.5, 2.5]) / len(trades.pnl)
     return Doubt(float(low), float(high), *np.percentile(depths, [50, 95]).tolist())
+
+
+def _bundled(trades: Swings, size: int) -> Swings:
+    """Each `size` trades in a row as one, with the same total and the same drawdowns."""
+    rows = Swings(*(_in_rows(column, size) for column in trades))
+    before = rows.pnl.cumsum(axis=1) - rows.pnl
+    low, high = (before + rows.low).min(axis=1), (before + rows.high).max(axis=1)
+    return Swings(rows.pnl.sum(axis=1), low, high, rows.deepest_fall())
+
+
+def _in_rows(values: Floats, size: int) -> Floats:
+    return np.pad(values, (0, -len(values) % size)).reshape(-1, size)
 
 
 def fragility(equity: Equity) -> Fragility:

@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel
 
+from barb.backtest.account import Account
 from barb.backtest.strategy import Strategy
 from barb.market.market import View
 from barb.tools.base import ToolContext
@@ -18,6 +20,11 @@ _BY_POSITION = (
     *("entry_limit", "max_trades_per_day", "slippage", "commission", "contracts", "risk_per_trade"),
 )
 _OF_THE_REQUEST = {"capital", "trade_as", "daily_loss_limit", "orders_work", "map"}
+_UNSIZED_AND_FREE = {
+    name: Strategy.model_fields[name].default
+    for name in ("slippage", "commission", "contracts", "risk_per_trade", "position")
+}
+_CHOSEN = " chosen as "
 
 
 def fingerprint(strategies: Sequence[Strategy], shared: BaseModel, view: View) -> str:
@@ -36,7 +43,35 @@ def fingerprint(strategies: Sequence[Strategy], shared: BaseModel, view: View) -
 def all_tried(context: ToolContext, ran: frozenset[str]) -> frozenset[str]:
     """Those of the conversation and these. One saved without a symbol is of the chat's own."""
     symbol = context.market.instrument.symbol
-    return ran.union(name if ":" in name else f"{symbol}:{name}" for name in context.tried)
+    names = (name.split(_CHOSEN)[0] for name in context.tried)
+    return ran.union(name if ":" in name else f"{symbol}:{name}" for name in names)
+
+
+def as_chosen(strategies: Sequence[Strategy], shared: BaseModel, view: View, last_seen: int) -> str:
+    """A sweep's winner, with the days of the view that chose it. It counts as its fingerprint."""
+    days = f"{view.first_day} {last_seen}"
+    return (
+        f"{fingerprint(strategies, shared, view)}{_CHOSEN}{_idea(strategies, shared, view)} {days}"
+    )
+
+
+def chosen_until(
+    context: ToolContext, strategies: Sequence[Strategy], shared: BaseModel, view: View
+) -> int | None:
+    """The last day on which a sweep chose these rules, if it chose on any day of the view."""
+    idea = f"{_CHOSEN}{_idea(strategies, shared, view)} "
+    spans = (map(int, name.split(idea)[1].split()) for name in context.tried if idea in name)
+    shared_days = (
+        last for first, last in spans if first <= view.last_day and last >= view.first_day
+    )
+    return max(shared_days, default=None)
+
+
+def _idea(strategies: Sequence[Strategy], shared: BaseModel, view: View) -> str:
+    """The same for any period, costs, size and account: none makes the seen days unseen."""
+    rules = [strategy.model_copy(update=_UNSIZED_AND_FREE) for strategy in strategies]
+    terms = shared.model_copy(update=Account().model_dump())
+    return fingerprint(rules, terms, replace(view, first_day=0, last_day=0))
 
 
 def _by_name(fields: dict[str, Any]) -> list[str]:

@@ -17,7 +17,7 @@ from barb.notes import counted, finding
 from barb.tools.assumptions import Priced
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.figures import MAX_CHARTED, table
-from barb.tools.fingerprints import all_tried, fingerprint
+from barb.tools.fingerprints import all_tried, as_chosen, fingerprint
 from barb.tools.runs import group_bars, groups_line, heading_of, main_figures, metrics_json
 from barb.tools.templates import SweepRequest
 from barb.tools.units import Unit, figure
@@ -48,6 +48,9 @@ def run(request: SweepRequest, context: ToolContext) -> ToolResult:
         chance = chance_test(choice.unseen, context.report)
     ran = frozenset(fingerprint(v.strategies, v.shared, view) for v in variants)
     tried = all_tried(context, ran)
+    if choice:
+        best = choice.best.variant
+        ran |= {as_chosen(best.strategies, best.shared, view, split(view)[0].last_day)}
     ledger = choice.unseen.ledger if choice else unseen.plan(variants[0]).work()
     unit = Unit.fitting(scores.in_money, ledger)
 

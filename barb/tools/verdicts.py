@@ -8,27 +8,36 @@ from barb.tools.units import figure
 SIGNIFICANT = 0.05
 
 
+def beats_chance(test: ChanceTest) -> bool:
+    return test.p_value is not None and test.p_value < SIGNIFICANT
+
+
+def p_text(p_value: float) -> str:
+    """Rounded down, so that a pass never reads as 0.050."""
+    return "< 0.001" if p_value < 0.001 else f"{int(p_value * 1000) / 1000:.3f}"
+
+
 def chance_sentence(test: ChanceTest) -> str:
     if test.p_value is None:
         return f"No p-value: {test.why_none}."
-    verdict = "beats chance" if test.p_value < SIGNIFICANT else "can't be told from chance"
-    as_good = round(test.p_value * (test.shifts + 1)) - 1
-    timed = f", with exit_bars {test.timed_exit} in place of exit_when" if test.timed_exit else ""
-    return (
-        f"The entry {verdict}: {as_good:,} of {test.shifts:,} shifted copies did as well{timed} "
-        f"(p = {test.p_value:.3f})."
-    )
+    verdict = "beats chance" if beats_chance(test) else "can't be told from chance"
+    if test.p_value < 0.001:
+        odds = "under 1 time in 1,000"
+    elif test.p_value < 0.2:
+        odds = f"1 time in {1 / test.p_value:.0f}"
+    else:
+        odds = f"{min(test.p_value, 0.99):.0%} of the time"
+    p_value = f"p = {p_text(test.p_value)}".replace("= <", "<")
+    return f"The timing {verdict}: before costs, luck does as well {odds} ({p_value})."
 
 
-def chance_items(test: ChanceTest) -> list[Metric]:
+def chance_items(test: ChanceTest, p_label: str = "p-value") -> list[Metric]:
     if test.p_value is None:
         verdict = TOO_FEW if test.why_none.startswith(TOO_FEW) else "can't test"
         return [figure("Beats Chance", verdict, None, "main")]
     return [
-        figure(
-            "Beats Chance", "yes" if test.p_value < SIGNIFICANT else "no evidence", None, "main"
-        ),
-        figure("p-value", f"{test.p_value:.3f}", test.p_value, "main"),
+        figure("Beats Chance", "yes" if beats_chance(test) else "no evidence", None, "main"),
+        figure(p_label, p_text(test.p_value), test.p_value, "main"),
     ]
 
 

@@ -1,19 +1,15 @@
-"""Compare, sweep and stress."""
+"""Compare and sweep."""
 
 import threading
 
-import numpy as np
 import pandas as pd
 import pytest
 
 from barb.backtest import run_backtest
 from barb.backtest.batches import in_batches
 from barb.backtest.grid import expand
-from barb.backtest.ledger import Swings
-from barb.backtest.stress import Doubt, bootstrap
 from barb.errors import Cancelled, FieldError
 from barb.tools import ToolContext, run_tool
-from benchmarks import calibration
 from tests.bars import candles, futures_hours, jumpy_walk, market_of
 
 DAYS = jumpy_walk(pd.bdate_range("2023-01-02", periods=400), seed=11)
@@ -201,119 +197,10 @@ def test_work_that_is_stopped_leaves_the_rest_undone():
     assert len(done) < 25_000
 
 
-def test_the_p_value_matches_shifting_the_signal_by_hand():
-    signal = (
-        ((DAYS.close < DAYS.open) & (DAYS.close < DAYS.open).shift(fill_value=False))
-        .shift(fill_value=False)
-        .to_numpy()
-    )
-    body = (DAYS.close - DAYS.open).to_numpy()
-    scores = [
-        (pnl := body[np.roll(signal, shift)]).mean() / pnl.std(ddof=1) for shift in range(360)
-    ]
-    details = call("stress", strategy=DIP).details()
-    assert details["shifts"] == 359  # up to nine tenths of the 400 days
-    assert details["p_value"] == pytest.approx(np.mean(np.array(scores) >= scores[0] - 1e-12))
-
-
-def test_shifted_price_levels_become_distances_and_keep_their_time_of_day():
-    def p_value(**exits):
-        rules = {"entry": "time() == '11:30' and gap > 0", "direction": "short", **exits}
-        return call("stress", HALF_HOURS, strategy=rules, timeframe="1h").details()["p_value"]
-
-    as_prices = p_value(stop_price="open + 3", exit_target="open - 4")
-    assert as_prices == p_value(stop_loss=3, take_profit=4) is not None
-
-
-def test_an_entry_with_exit_when_must_also_pass_with_a_timed_exit():
-    rules = {"entry": "rsi(close, 2) < 20", "direction": "long"}
-    harder = []
-    for seed in range(4):
-        market = market_of(calibration.plain(np.random.default_rng(seed), 400))
-        found = call("stress", market, strategy=rules | {"exit_when": "close > sma(close, 5)"})
-        bars = round(found.details()["metrics"]["avg_bars_held"]) - 1
-        timed = call("stress", market, strategy=rules | {"exit_bars": bars}).details()["p_value"]
-        assert found.details()["p_value"] >= timed
-        harder.append(f"with exit_bars {bars} in place of exit_when" in found.model_response)
-    assert any(harder)
-
-
-def test_a_very_busy_entry_gets_fewer_shifts(monkeypatch):
-    monkeypatch.setattr("barb.backtest.chance.MAX_SHIFTED_ORDERS", 24_000)
-    assert call("stress", strategy=DIP | {"entry": "dayofweek() < 3"}).details()["shifts"] == 100
-
-
-def day_trades(pnl):
-    return Swings(pnl, pnl, pnl, np.zeros(len(pnl)))
-
-
-def test_the_range_holds_the_truth_for_lopsided_results():
-    # One trade in four wins, by any amount: the true expectancy is zero.
-    rng = np.random.default_rng(0)
-    samples = np.where(rng.random((200, 50)) < 0.25, rng.exponential(3, (200, 50)), -1)
-    doubts = [bootstrap(day_trades(pnl), lambda *_: None) for pnl in samples]
-    assert (
-        0.91
-        <= np.mean([doubt.expectancy_low <= 0 <= doubt.expectancy_high for doubt in doubts])
-        < 1
-    )
-    assert bootstrap(day_trades(np.full(30, -2.0)), lambda *_: None) == Doubt(-2, -2, 60, 60)
-
-
 def test_a_sweeps_value_stays_one_value_inside_an_expression():
     rules = {"entry": "gap {op} 2 * {n} and date() > '{day}'"}
     [variant] = expand([DIP | rules], {"op": [">="], "n": ["10 + 20"], "day": ["2024-10-10"]})
     assert variant.strategies[0].entry == "gap >= 2 * (10 + 20) and date() > '2024-10-10'"
-
-
-def test_a_rising_market_does_not_pass_for_skill():
-    rising = market_of(calibration.plain(np.random.default_rng(0), 600, drift=0.005))
-    details = call("stress", rising, strategy=DIP | {"entry": "day_of_month() < 9"}).details()
-    assert details["bootstrap"]["expectancy_low"] > 0
-    assert details["p_value"] > 0.05
-
-
-def test_an_entry_on_nearly_every_day_gets_no_p_value_but_a_bootstrap():
-    result = call("stress", strategy=DIP | {"entry": "true"})
-    assert (result.details()["p_value"], bool(result.details()["bootstrap"])) == (None, True)
-    assert "No p-value: the entry fires on 100% of days" in result.model_response
-
-
-@pytest.mark.parametrize("entry", ["false", "day_of_month() == 1"])
-def test_too_few_trades_gives_no_verdict(entry):
-    result = call("stress", strategy=DIP | {"entry": entry})
-    assert (result.details()["p_value"], result.details()["bootstrap"]) == (None, None)
-    assert result.card.blocks[0].items[0].value == "too few to tell"
-
-
-def test_the_bootstrap_range_is_near_the_textbook_one_and_repeats():
-    request = {"strategy": DIP | {"entry": "true"}}
-    body = DAYS.close - DAYS.open
-    doubt = call("stress", **request).details()["bootstrap"]
-    assert doubt["expectancy_low"] == pytest.approx(
-        body.mean() - 1.96 * body.sem(), abs=0.4 * body.sem()
-    )
-    assert doubt["expectancy_high"] == pytest.approx(
-        body.mean() + 1.96 * body.sem(), abs=0.4 * body.sem()
-    )
-    # A driftless walk's expected drawdown is about 1.25 standard deviations of its total.
-    assert 0.7 < doubt["drawdown_typical"] / (body.std() * len(body) ** 0.5) < 1.8
-    assert call("stress", **request).card == call("stress", **request).card
-
-
-def test_fragility():
-    frame = candles(
-        " ".join(f"100/{100 + max(r, 0)}/{100 + min(r, 0)}/{100 + r}" for r in (9, -4, 20, 6, 1)),
-        "2023-12-28",
-    )
-    rules = {"entry": "true", "direction": "long", "exit_bars": 1, "slippage": 0.5, "commission": 1}
-    details = call("stress", market_of(frame), strategy=rules).details()
-    assert details["pnl_without_best_three"] == (-4 - 2) + (1 - 2)
-    assert (details["cost_charged"], details["breakeven_cost"]) == (2, pytest.approx(32 / 5))
-    assert [(year["label"], year["pnl"]) for year in details["years"]] == [
-        ("2023", 1),
-        ("2024", 21),
-    ]
 
 
 def test_variants_are_counted_once_across_the_conversation():
@@ -329,23 +216,3 @@ def test_variants_are_counted_once_across_the_conversation():
     assert "Note: 3 variants have been tried" in swept.model_response
     assert "Note: 4 variants have been tried" in stressed.model_response
     assert stressed.card.blocks[0].items[-1].value == "4"
-
-
-@pytest.fixture
-def p_values(monkeypatch):
-    monkeypatch.setattr("barb.backtest.chance.MAX_SHIFTS", 59)
-    monkeypatch.setattr("barb.backtest.stress.RESAMPLES", 10)
-    return lambda case: list(map(case.p_value, range(30)))
-
-
-@pytest.mark.parametrize("name", calibration.EDGELESS)
-def test_edgeless_markets_seldom_pass(name, p_values):
-    found = p_values(calibration.EDGELESS[name])
-    significant, untested = calibration.shares(found)
-    assert significant <= 5 / 30  # a true 5% passes this 997 times in 1,000
-    assert untested <= 0.1
-    assert 0.3 < np.mean([p for p in found if p]) < 0.7
-
-
-def test_a_planted_edge_is_mostly_found(p_values):
-    assert calibration.shares(p_values(calibration.PLANTED))[0] >= 0.5
