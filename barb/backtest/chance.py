@@ -7,6 +7,7 @@ none can see ahead. See docs/edge-or-luck.md.
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numba import njit
@@ -28,31 +29,33 @@ TOO_FEW = "too few to tell"
 class ChanceTest:
     p_value: float | None
     why_none: str = ""
-    unsettled: bool = False  # there is none because the bars are too coarse for the trades
+    obstacle: Literal["too few", "unsettled", "too brief", "no timing"] = "too few"
 
 
 def chance_test(run: Run, report: Report) -> ChanceTest:
-    ledger, trades = run.ledger, len(run.ledger)
+    ledger, trades, size = run.ledger, len(run.ledger), run.ledger.bars.size
     if trades < MIN_TRADES:
         return ChanceTest(None, f"{TOO_FEW}, with {trades} of the {MIN_TRADES} trades needed")
     report(0, 2)
+    other = other_path(run.plan)
+    if other and (changed := trades_changed(ledger, other)) > MAX_UNSETTLED * trades:
+        why = f"{size} bars can't settle {changed:,} of {trades:,} trades"
+        return ChanceTest(None, why, "unsettled")
     # A bar is two moves: to its open, and to its close. A fill inside one counts from the next.
     fills = ledger.fills
     moves = np.maximum.accumulate(2 * fills["bar"] + np.where(fills["phase"] == OPEN, 1, 2))
-    unsettled = int((moves[ledger.entries] == moves[ledger.exits]).sum())
-    if (other := other_path(run.plan)) is not None:
-        unsettled = max(unsettled, trades_changed(ledger, other))
-    if unsettled > MAX_UNSETTLED * trades:
-        why = f"{ledger.bars.size} bars can't settle {unsettled:,} of the {trades:,} trades"
-        return ChanceTest(None, why, unsettled=True)
+    if (brief := (moves[ledger.entries] == moves[ledger.exits]).sum()) > MAX_UNSETTLED * trades:
+        why = f"{brief:,} of {trades:,} trades lie inside one {size} bar"
+        return ChanceTest(None, why, "too brief")
 
     report(1, 2)
     held = fills["held"] * run.equity.scale[fills["trade"]]
-    hours = ledger.bars.clock[ledger.first : ledger.last + 1] // ledger.bars.size.seconds
+    hours = ledger.bars.clock[ledger.first : ledger.last + 1] // size.seconds
     times = np.bincount(hours).astype(float)
     by_day, variance, risk = _timing(run.plan.timeline.tape, hours, times, moves, held)
     if variance <= MIN_UNUSUAL * risk:
-        return ChanceTest(None, "it holds much the same every day, so there is no timing to test")
+        why = "it holds much the same every day, so there is no timing to test"
+        return ChanceTest(None, why, "no timing")
     # Where a day's moves run on from each other, luck is wider than they show one by one.
     luck = math.sqrt(max(variance, by_day @ by_day))
     return ChanceTest(math.erfc(by_day.sum() / luck / math.sqrt(2)) / 2)

@@ -47,18 +47,19 @@ class Stressed:
             return f"No trades: {run.why_empty}"
         if len(run.ledger) < MIN_TRADES:
             return f"Too few to tell: {total} from {counted(len(run.ledger), 'trade')} may be luck."
-        if self.chance.unsettled:
+        if self.chance.obstacle == "unsettled":
             return f"Don't trust its {total}: {self.chance.why_none}."
         if self.priced.total <= 0:
             return self._of_a_loss()
         if self.chosen and not (beats_chance(self.chance) and (self.chosen.unseen_pnl or 0) > 0):
             return self._of_a_sweeps_winner(self.chosen.unseen_pnl)
+        if self.chance.obstacle == "no timing":
+            return f"No timing to test: its {total} is what the market did in those hours."
         if self.chance.p_value is None:
-            sure = "is what the market gave" if self._surely_gains else "could be luck"
-            return f"No timing to test: it holds the same daily, and its {total} {sure}."
+            return f"Can't test its {total}: {self.chance.why_none}."
         if not beats_chance(self.chance):
-            why = "the market's drift or luck" if self._surely_gains else "luck"
-            return f"No evidence of an edge: its {total} could be {why}."
+            why = "the market's drift or luck" if self._rode_the_market else "luck"
+            return f"No evidence of an edge: {total} could be {why}."
         return self._of_a_gain_that_beats_chance(self.chance.p_value)
 
     def _of_a_loss(self) -> str:
@@ -86,14 +87,17 @@ class Stressed:
             return (
                 f"Its {total} beats chance, but so may the best of {self.variants_tried:,} tries."
             )
-        if not self._surely_gains:
+        if self.doubt is None or self.doubt.expectancy_low <= 0:
             return f"The timing beats chance, but its {total} is too unsure to count on."
         costs = "after costs" if self.fragile.cost_charged else "before costs"
-        return f"Likely an edge: it beats chance, and made {total} {costs}."
+        return f"Evidence of an edge: it beats chance, and made {total} {costs}."
 
     @property
-    def _surely_gains(self) -> bool:
-        return self.doubt is not None and self.doubt.expectancy_low > 0
+    def _rode_the_market(self) -> bool:
+        """Whether three trades in four were on the side to which the market went."""
+        ledger = self.priced.run.ledger
+        moved = ledger.bars.close[ledger.last] - ledger.bars.open[ledger.first]
+        return bool((ledger.sign * moved > 0).mean() > 0.75)
 
     @property
     def _before_costs(self) -> float:

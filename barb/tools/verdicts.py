@@ -33,7 +33,7 @@ def chance_sentence(test: ChanceTest) -> str:
 
 def chance_items(test: ChanceTest, p_label: str = "p-value") -> list[Metric]:
     if test.p_value is None:
-        verdict = TOO_FEW if test.why_none.startswith(TOO_FEW) else "can't test"
+        verdict = TOO_FEW if test.obstacle == "too few" else "can't test"
         return [figure("Beats Chance", verdict, None, "main")]
     return [
         figure("Beats Chance", "yes" if beats_chance(test) else "no evidence", None, "main"),

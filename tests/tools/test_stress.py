@@ -155,17 +155,24 @@ def test_the_same_position_every_day_gets_no_p_value_but_a_range():
     assert "there is no timing to test" in result.model_response
 
 
-@pytest.mark.parametrize(
-    "rules",
-    [{"stop_loss": 1, "take_profit": 1}, {"entry_stop": "open + 1"}],
-    ids=["path", "inside"],
-)
-def test_trades_that_the_bars_cannot_settle_get_no_p_value(rules):
-    result = stress(DIP | {"entry": "true"} | rules, candles("100/103/97/100 " * 30))
-    assert result.details()["p_value"] is None
-    assert result.card.headline == (
-        "Don't trust its -30.0 pts: daily bars can't settle 30 of the 30 trades."
-    )
+def test_trades_that_the_bars_cannot_settle_get_no_p_value():
+    bars, daily = candles("100/103/97/102 " * 30), DIP | {"entry": "true"}
+    both_hit = stress(daily | {"stop_loss": 1, "take_profit": 1}, bars)
+    inside = stress(daily | {"entry_stop": "open + 1"}, bars)
+    assert both_hit.details()["p_value"] is inside.details()["p_value"] is None
+    assert [both_hit.card.headline, inside.card.headline] == [
+        "Don't trust its -30.0 pts: daily bars can't settle 30 of 30 trades.",
+        "Can't test its +30.0 pts: 30 of 30 trades lie inside one daily bar.",
+    ]
+
+
+def test_sizes_that_follow_equity_do_not_make_settled_trades_unsettled():
+    # Only the first day touches both the stop and the part, and so changes every later size.
+    bars = candles("100/103/97/100 " + "100/103/100/102 " * 29)
+    rules = DIP | {"entry": "true", "stop_loss": 2, "risk_per_trade": "10%"}
+    rules |= {"scale_out": [{"percent": 33, "take_profit": 1}]}
+    [path, *_] = stress(rules, bars, capital=1_000).details()["readings"]
+    assert (path["assumption"], path["trades_changed"]) == ("path", 1)
 
 
 @pytest.mark.parametrize(
@@ -246,12 +253,16 @@ def mondays(*moves, **instrument):
 
 
 HEADLINES = {
-    "Likely an edge: it beats chance, and made +112.0 pts before costs.": ((4, 4, -1), 0, None),
-    "Likely an edge: it beats chance, and made +64.0 pts after costs.": ((4, 4, -1), 1, None),
+    "Evidence of an edge: it beats chance, and made +112.0 pts before costs.": (
+        (4, 4, -1),
+        0,
+        None,
+    ),
+    "Evidence of an edge: it beats chance, and made +64.0 pts after costs.": ((4, 4, -1), 1, None),
     "The timing beats chance, but costs turn +112.0 into -32.0 pts.": ((4, 4, -1), 3, None),
     "It beats chance, but +112.0 pts becomes +16.0 with a tick of slippage.": ((4, 4, -1), 0, 1),
     "The timing beats chance, but its +192.0 pts is too unsure to count on.": ((4,), 0, None),
-    "No evidence of an edge: its +24.0 pts could be luck.": ([5] * 8 + [-4] * 8, 0, None),
+    "No evidence of an edge: +24.0 pts could be luck.": ([5] * 8 + [-4] * 8, 0, None),
     "No edge shown: costs turn +24.0 into -24.0 pts.": ((5, -4), 1, None),
     "No edge shown: it made -24.0 pts.": ((4, -5), 0, None),
 }
