@@ -11,7 +11,7 @@ from typing import Any
 
 from barb.backtest.strategy import Strategy, as_strategies
 from barb.errors import BarbError, FieldError, did_you_mean
-from barb.expressions.syntax import Source
+from barb.expressions.syntax import parsed
 
 MAX_VARIANTS = 10_000
 _MAX_DEPTH = 6  # deeper than any field lies
@@ -111,6 +111,6 @@ def fill(given: Any, chosen: Mapping[str, Value], depth: int = 0) -> Any:
 def _is_compound(text: str) -> bool:
     """Whether it needs brackets to stay one value inside a larger expression."""
     try:
-        return isinstance(Source(text).tree, ast.BinOp | ast.BoolOp | ast.Compare)
+        return isinstance(parsed(text).tree, ast.BinOp | ast.BoolOp | ast.Compare)
     except BarbError:
         return False  # a fragment such as ">" or "2R"

@@ -38,7 +38,7 @@ from barb.expressions.registry import (
     Quoted,
 )
 from barb.expressions.scope import Definition, Scope
-from barb.expressions.syntax import IF_STAND_IN, MAX_NAME_DEPTH, Source
+from barb.expressions.syntax import IF_STAND_IN, MAX_NAME_DEPTH, Source, parsed
 from barb.market.bars import COLUMNS
 
 MAX_MAPPED_VALUES = 100_000_000
@@ -57,7 +57,7 @@ _OF_THE_TRADE = {
 
 def compile_expression(text: str, scope: Scope, wanted: Accepts | None = None) -> Node:
     """An expression with a value on each row."""
-    source = Source(text)
+    source = parsed(text)
     compiler = Compiler(source, scope, list(scope.definitions))
     node = compiler.expecting(source.tree, wanted) if wanted else compiler.node(source.tree)
     note_pitfalls(node, scope)
@@ -66,7 +66,7 @@ def compile_expression(text: str, scope: Scope, wanted: Accepts | None = None) -
 
 def compile_aggregate(text: str, scope: Scope) -> Node:
     """An expression with one value for many rows: aggregates, and arithmetic on them."""
-    source = Source(text)
+    source = parsed(text)
     node = Compiler(source, scope, list(scope.definitions)).aggregate(source.tree)
     note_pitfalls(node, scope)
     return node
@@ -84,7 +84,7 @@ def define(name: str, text: str, scope: Scope) -> Named:
             f"on these {scope.size:,} rows. Use fewer names, a session or a longer timeframe."
         )
     inner = compile_expression(text, scope)
-    needs = needs_in(Source(text).tree, scope.needs_by_name)
+    needs = needs_in(parsed(text).tree, scope.needs_by_name)
     scope.definitions[name] = Definition(text, inner.depth, needs)
     scope.named[name] = named = Named(name, inner.kind, inner.known, inner)
     return named
@@ -190,7 +190,7 @@ class Compiler:
             problem = f"A name may be {MAX_NAME_DEPTH} levels deep, with the names that it uses."
             raise self.source.error(tree, problem)
         if name not in scope.named:  # on other bars, it is worked out afresh
-            source, earlier = Source(definition.text), self.visible[: self.visible.index(name)]
+            source, earlier = parsed(definition.text), self.visible[: self.visible.index(name)]
             inner = Compiler(source, scope, earlier, self.hidden).node(source.tree)
             scope.named[name] = Named(name, inner.kind, inner.known, inner)
         return scope.named[name]

@@ -9,7 +9,7 @@ from barb.expressions.forms import FORMS
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.kinds import MONTHS, WEEKDAYS
 from barb.expressions.phrases import PHRASES
-from barb.expressions.syntax import IF_STAND_IN, Source
+from barb.expressions.syntax import IF_STAND_IN, parsed
 from barb.market.bars import COLUMNS
 
 _BARS = {
@@ -78,10 +78,10 @@ class English:
     names: Collection[str] = ()  # made in `map`
 
     def __call__(self, text: str) -> str:
-        return self._words(Source(text).tree)
+        return self._words(parsed(text).tree)
 
     def condition(self, text: str) -> str:
-        return self._holds(Source(text).tree)
+        return self._holds(parsed(text).tree)
 
     def _holds(self, tree: ast.expr) -> str:
         return self._words(tree) + " holds" * (isinstance(tree, ast.Name) and tree.id in self.names)

@@ -10,7 +10,7 @@ from barb.errors import BarbError
 from barb.expressions.forms import FORMS
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.registry import MAX_BARS_BACK, Fixed, Function, Reads
-from barb.expressions.syntax import Source
+from barb.expressions.syntax import parsed
 from barb.market.market import Market, View
 from barb.market.sessions import DAY
 from barb.market.timeframes import Timeframe, parse_timeframe
@@ -83,7 +83,7 @@ def needs_in(tree: ast.AST, named: Mapping[str, Needs]) -> Needs:
 
 def _of_text(text: str, named: Mapping[str, Needs]) -> Needs:
     try:
-        return needs_in(Source(text).tree, named)
+        return needs_in(parsed(text).tree, named)
     except BarbError:
         return Needs()
 

@@ -107,7 +107,7 @@ class Scope:
     @cached_property
     def tolerance(self) -> float:
         """Differences this small are float noise: 2000.4 - 2000.1 must equal 0.3."""
-        return 1e-14 * float(self.view.rows.high.max(initial=0))
+        return 1e-14 * self.view.rows.highest
 
     def column(self, name: str) -> Values | None:
         """A name made in `map`, or one of the bars' own columns."""

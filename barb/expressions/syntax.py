@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import accumulate
 
 from barb.errors import BarbError
@@ -91,6 +92,10 @@ class Source:
 
 def _too_deep() -> BarbError:
     return BarbError(f"An expression may be {MAX_DEPTH} levels deep. Split it up.")
+
+
+# A request's needs, its checks and its rules in words all read the same texts.
+parsed = lru_cache(maxsize=256)(Source)
 
 
 def _deeper_than(node: ast.AST, levels: int) -> bool:

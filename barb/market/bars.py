@@ -70,26 +70,30 @@ class Bars:
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, size: Timeframe, day_start: int) -> "Bars":
         """Wrap clean, ascending bars whose index is in exchange time. Prices are not copied."""
-        index = pd.DatetimeIndex(frame.index).as_unit("ns")
-        seconds = index.tz_localize(None).to_numpy().view(np.int64) // NANOS
+        index = pd.DatetimeIndex(frame.index)
+        index[:: max(len(index) - 1, 1)].as_unit("ns")  # raises if nanoseconds can't hold an end
+        nanos_in_unit = pd.Timedelta(1, index.unit).value
+        seconds = index.tz_localize(None).asi8 // (NANOS // nanos_in_unit)
         seconds += -day_start % DAY  # an evening open belongs to the next day
         day = (seconds // DAY).astype(np.int32)
         columns = {name: np.ascontiguousarray(frame[name], dtype=np.float64) for name in COLUMNS}
         if not size.intraday:
             midnight = day.astype(np.int64) * DAY * NANOS
             return cls(size, None, midnight, day, np.zeros_like(day), **columns)
-        seconds %= DAY
-        instants = (index.tz_convert(None) if index.tz else index).to_numpy()
-        return cls(
-            size, index.tz, instants.view(np.int64), day, seconds.astype(np.int32), **columns
-        )
+        clock = seconds.astype(np.int32)
+        clock -= day * DAY  # both wrap round alike, and it is far quicker than a remainder
+        return cls(size, index.tz, index.asi8 * nanos_in_unit, day, clock, **columns)
 
     @cached_property
     def day_starts(self) -> Ints:
         """The first bar of each trading day, followed by the number of bars."""
         return run_starts(self.day)
 
-    @property
+    @cached_property
+    def highest(self) -> float:
+        return float(self.high.max(initial=0))
+
+    @cached_property
     def days(self) -> Days:
         return self.day[self.day_starts[:-1]]
 

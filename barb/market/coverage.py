@@ -1,6 +1,7 @@
 """What the bars leave out of a period: days in the middle, and the ends of rows and sessions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,7 @@ class Edges:
     window: Window
     calendar: Calendar
 
-    @property
+    @cached_property
     def last_day_unfinished(self) -> bool:
         stored, base = self.stored, self.base
         if not stored.size.intraday or stored.day[-1] > base.day[-1]:
@@ -75,7 +76,7 @@ class Edges:
             usual = min(usual, self.calendar.early_close)
         return bool(self._data_end < usual)
 
-    @property
+    @cached_property
     def last_row_unfinished(self) -> bool:
         size, day = self.rows.size, int(self.base.day[-1])
         if size == self.base.size:
@@ -86,7 +87,7 @@ class Edges:
             return self.last_day_unfinished
         return len(self.calendar.regular_days(day + 1, _span(day, size)[1])) > 0
 
-    @property
+    @cached_property
     def first_row_unfinished(self) -> bool:
         size, day = self.rows.size, int(self.base.day[0])
         if size == self.base.size or self.base.size > DAILY:
@@ -111,7 +112,7 @@ class Edges:
             return [warning(f"{text} Don't compare it with whole ones.") for text in texts]
         return texts
 
-    @property
+    @cached_property
     def _starts_late(self) -> bool:
         stored, base = self.stored, self.base
         if not stored.size.intraday or stored.day[0] < base.day[0]:
@@ -123,7 +124,7 @@ class Edges:
             )
         return bool(stored.clock[0] > sorted(starts)[len(starts) * 3 // 4])
 
-    @property
+    @cached_property
     def _data_end(self) -> int:
         return int(self.stored.clock[-1]) + self.stored.size.seconds
 

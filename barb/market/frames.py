@@ -5,7 +5,7 @@ import pandas as pd
 
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, PRICES, Bars, day_date
-from barb.market.timeframes import MINUTE, infer_bar_size
+from barb.market.timeframes import MINUTE, SAMPLED_STAMPS, infer_bar_size
 
 _FEWEST_TO_LOOK_DAILY = 5  # fewer stamps, each with a time of day, are taken for minutes
 
@@ -13,14 +13,14 @@ _FEWEST_TO_LOOK_DAILY = 5  # fewer stamps, each with a time of day, are taken fo
 def bars_from_frame(frame: pd.DataFrame, day_start: int) -> tuple[Bars, list[str]]:
     """A private copy of the bars, and notes on any repair that they needed."""
     clean = _checked(frame)
-    high, low = clean[list(PRICES)].max(axis=1), clean[list(PRICES)].min(axis=1)
-    widened = int(((high != clean["high"]) | (low != clean["low"])).sum())
+    widened = _widen(clean)
     notes = [f"Widened {widened:,} bars whose high and low left out their open or close."]
-    wall_time = pd.DatetimeIndex(clean.index).tz_localize(None).as_unit("ns").to_numpy()
+    first = clean.index[:SAMPLED_STAMPS]
+    wall_time = pd.DatetimeIndex(first).tz_localize(None).as_unit("ns").to_numpy()
     size = infer_bar_size(wall_time.view(np.int64))
     if len(clean) < _FEWEST_TO_LOOK_DAILY and (wall_time != wall_time.astype("M8[D]")).all():
         size = size if size.intraday else MINUTE
-    bars = Bars.from_frame(clean.assign(high=high, low=low).copy(), size, day_start)
+    bars = Bars.from_frame(clean.copy(), size, day_start)
     if not size.intraday and (repeated := bars.day[1:][np.diff(bars.day) == 0]).size:
         raise BarbError(f"These are {size} bars, but two belong to {day_date(repeated[0])}.")
     return bars, notes if widened else []
@@ -35,12 +35,26 @@ def _checked(frame: pd.DataFrame) -> pd.DataFrame:
         frame = frame.reindex(columns=COLUMNS).astype(np.float64)
     except (TypeError, ValueError) as error:
         raise BarbError(f"Prices and volume must be numbers: {error}.") from None
-    frame = frame.dropna(how="all", subset=PRICES).sort_index()
+    all_priced = all(np.isfinite(frame[name].to_numpy()).all() for name in PRICES)
+    if not all_priced:
+        frame = frame.dropna(how="all", subset=PRICES)
     if frame.empty:
         raise BarbError("There are no bars.")
-    if frame.index.has_duplicates:
-        raise BarbError(f"Two bars are stamped {frame.index[frame.index.duplicated()][0]}.")
-    priced = np.isfinite(frame[list(PRICES)].to_numpy()).all(axis=1)
-    if not priced.all():
-        raise BarbError(f"The bar at {frame.index[~priced][0]} lacks a price.")
+    stamps = pd.DatetimeIndex(frame.index).asi8
+    if not (stamps[1:] > stamps[:-1]).all():
+        frame = frame.sort_index()
+        if frame.index.has_duplicates:
+            raise BarbError(f"Two bars are stamped {frame.index[frame.index.duplicated()][0]}.")
+    if not all_priced and (unpriced := ~np.isfinite(frame[list(PRICES)]).all(axis=1)).any():
+        raise BarbError(f"The bar at {frame.index[unpriced][0]} lacks a price.")
     return frame
+
+
+def _widen(frame: pd.DataFrame) -> int:
+    """Make each bar's high and low hold all its prices. Returns how many didn't."""
+    opened, high, low, closed = (frame[name].to_numpy() for name in PRICES)
+    narrow = (high < opened) | (high < closed) | (low > opened) | (low > closed)
+    if narrow.any():
+        prices = frame[list(PRICES)]
+        frame["high"], frame["low"] = prices.max(axis=1), prices.min(axis=1)
+    return int(narrow.sum())

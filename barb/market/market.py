@@ -91,7 +91,7 @@ class View:
 
     @property
     def _edges(self) -> Edges:
-        return Edges(self.history.bars, self.base, self.rows, self.window, self.calendar)
+        return self.market._edges(self.history.bars, self.base, self.rows, self.window)
 
     @property
     def session(self) -> str | None:
@@ -131,6 +131,7 @@ class Market:
         # The caches hold no reference to the market, so dropping it frees the bars at once.
         self._session = lru_cache(maxsize=4)(partial(_session, self.calendar))
         self._resample = lru_cache(maxsize=8)(Bars.resample)
+        self._edges = lru_cache(maxsize=4)(partial(Edges, calendar=self.calendar))
 
     @classmethod
     def from_frame(

@@ -10,6 +10,7 @@ from barb.errors import BarbError, did_you_mean
 from barb.market.sessions import DAY
 
 NANOS = 1_000_000_000
+SAMPLED_STAMPS = 200_000  # the first ones, which tell the size of the bars
 
 _DAYS_IN = {"daily": 1, "weekly": 7, "monthly": 30, "quarterly": 91, "yearly": 365}
 _SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
@@ -66,7 +67,7 @@ def parse_timeframe(name: str) -> Timeframe:
 
 def infer_bar_size(wall_time: NDArray[np.int64]) -> Timeframe:
     """The size of bars with these ascending wall-clock stamps, in nanoseconds."""
-    steps = np.diff(wall_time[:200_000]) // NANOS
+    steps = np.diff(wall_time[:SAMPLED_STAMPS]) // NANOS
     steps = steps[steps > 0]
     if len(steps) == 0:
         return DAILY if wall_time[0] % (DAY * NANOS) == 0 else MINUTE

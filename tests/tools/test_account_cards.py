@@ -48,10 +48,11 @@ def test_where_sizes_differ_money_leads_everywhere():
 
 
 def test_a_comparison_goes_by_money_where_sizes_differ():
+    large = EACH_DAY | {"entry": "dayofweek() == 0", "take_profit": 3, "contracts": 4}
     strategies = [
         {"name": "More points", "strategy": EACH_DAY | {"direction": "short"}},
-        {"name": "More money", "strategy": EACH_DAY | {"entry": "dayofweek() == 0", "take_profit": 3, "contracts": 4}},
-    ]  # fmt: skip
+        {"name": "More money", "strategy": large},
+    ]
     result = run_tool("compare_backtests", {"strategies": strategies}, context_of(TWO_DAYS))
     assert result.card.headline == "More money did best: +$12, against +$5 for More points."
 

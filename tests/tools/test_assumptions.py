@@ -12,6 +12,7 @@ from benchmarks import coarse_bars
 from tests.bars import candles, market_of, minutes
 
 LONG = {"entry": "true", "direction": "long"}
+HALF = [{"percent": 50, "take_profit": 6}]
 COSTLY = LONG | {"commission": 1e-12}  # so that only the reading under test applies
 
 
@@ -39,7 +40,7 @@ def warnings(result):
         ("100/110/94/96", {"entry_limit": 95, "take_profit": 5}, 1, 5),
         ("100/120/99/115", {"breakeven_after": 10}, 15, 0),
         ("100/120/90/119", {"trailing_stop": 5}, -5, 15),
-        ("100/111/89/100", {"stop_loss": 10, "scale_out": [{"percent": 50, "take_profit": 6}]}, -10, -2),
+        ("100/111/89/100", {"stop_loss": 10, "scale_out": HALF}, -10, -2),
     ],
     ids=[
         *("stop and target", "a stop entry's stop", "which the close settles"),

@@ -43,11 +43,11 @@ def valuewhen(c: Condition, x: Anything, n: Count = 0) -> Anything:
 @pattern
 def crossover(scope: Scope, a: Number, b: Number) -> Condition:
     """a is above b, and was not on the bar before."""
-    above = greater(scope, a, b)
-    was_below, was_unknown = above[:-1] == 0, np.isnan(above[:-1])
-    above[1:] *= was_below
-    above[1:][was_unknown] = above[:1] = np.nan
-    return above
+    lead = a - b
+    above, unknown = lead > scope.tolerance, np.isnan(lead)
+    lead[1:] = above[1:] & ~above[:-1]  # in place: fresh memory is most of the cost
+    lead[1:][unknown[1:] | unknown[:-1]] = lead[:1] = np.nan
+    return lead
 
 
 @pattern
