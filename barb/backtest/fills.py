@@ -25,6 +25,7 @@ from barb.backtest.records import (
     grown,
     unset,
 )
+from barb.errors import BarbError
 from barb.market.bars import Floats, Ints
 
 MARKET, STOP_ORDER, LIMIT_ORDER, AT_CLOSE = range(4)
@@ -38,9 +39,11 @@ EXIT_REASONS = (
 ENTRY, STOP, TARGET, EXPRESSION, TIMEOUT, END, TRAILING_STOP, BREAKEVEN, DAILY_LOSS = range(-1, 8)
 WRONG_SIDE, TOO_RISKY, TOO_DEAR, HALTED, BOTH_EXITS, BOTH_ENTRIES, REFILLED, NO_PART = range(8)
 MAX_PARTS = 4
+MAX_TRADES = 1_200_000
+NARROW = "Shorten the period, take a longer timeframe, or make the entry rarer."
 NEVER = 2**62
 _NONE = -2
-_FIRST_ROOM = 50_000  # trades
+_FIRST_ROOM = 75_000  # trades
 
 
 class Filled(NamedTuple):
@@ -66,7 +69,7 @@ class _Desk(NamedTuple):
 
 
 def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
-    room = min(len(book.orders), _FIRST_ROOM) + 1
+    room = min(len(book.orders) + 1, _FIRST_ROOM, MAX_TRADES)
     desk = _Desk(
         blank(State, 1),
         unset(Fill, 2 * room + MAX_PARTS),
@@ -82,7 +85,12 @@ def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
     state.day = state.entry_day = state.halted_day = -NEVER
     state.flat_from = 2 * tape.first
     while not _work(tape, book, desk):
-        desk = desk._replace(fills=grown(desk.fills), holdings=grown(desk.holdings))
+        if state.trades >= MAX_TRADES:
+            raise BarbError(f"A backtest may make {MAX_TRADES:,} trades. {NARROW}")
+        desk = desk._replace(
+            fills=grown(desk.fills, (2 + MAX_PARTS) * (MAX_TRADES + 1)),
+            holdings=grown(desk.holdings, MAX_TRADES),
+        )
     made = desk.fills[: state.fills], desk.holdings[: state.trades]
     return Filled(*made, desk.counts, state, desk.stops)
 
@@ -97,8 +105,6 @@ def _work(tape: Tape, book: Book, desk: _Desk) -> bool:
     """Returns False when it needs more room, and goes on from there when called again."""
     state, orders = desk.states[0], book.orders
     while state.first < len(orders) and not state.ruined:
-        if state.fills + 2 + MAX_PARTS > len(desk.fills) or state.trades == len(desk.holdings):
-            return False
         while state.end < len(orders) and orders[state.end].row == orders[state.first].row:
             desk.due[orders[state.end].leg] = desk.filled[orders[state.end].leg] = 0
             state.end += 1
@@ -113,6 +119,8 @@ def _work(tape: Tape, book: Book, desk: _Desk) -> bool:
             state.first = state.end
             continue
 
+        if state.fills + 2 + MAX_PARTS > len(desk.fills) or state.trades == len(desk.holdings):
+            return False
         place, guessed = _first_to_fill(tape, book, desk.due, state.first, state.end, now)
         leg, refusal = orders[place].leg, _enter(tape, book, desk, place, now // 2)
         if refusal != _NONE:

@@ -17,11 +17,15 @@ from barb.market import Instrument
 from barb.market.bars import Floats, Ints
 from barb.market.sessions import DAY
 
+MAX_SIGNALS = 4_000_000
 _FRACTIONAL = ("crypto", "fx")
 
 
 class PlannedLeg:
-    def __init__(self, signals: Signals, timeline: Timeline, strategy: Strategy) -> None:
+    def __init__(
+        self, signals: Signals, timeline: Timeline, strategy: Strategy, fired_before: int
+    ) -> None:
+        """`fired_before` counts the signals of the strategies before it in the list."""
         self.signals, self.timeline, self.strategy = signals, timeline, strategy
         self.view = timeline.view
         with in_field("entry"):
@@ -35,6 +39,9 @@ class PlannedLeg:
             [first_row - self.delay, last_row - self.delay + 1, last_row + 1]
         )
         self.fired = int(end - start)  # in the period, with one that would enter after it
+        if (in_all := fired_before + self.fired) > MAX_SIGNALS:
+            problem = f"This makes {in_all:,} signals, and a backtest may have {MAX_SIGNALS:,}."
+            raise FieldError({"entry": f"{problem} {fills.NARROW}"})
         self.fired_last = bool(end and fired[end - 1] == last_row)
         self.signal_rows = self._in_time(fired[start:stop])
         self.lapsed = int(stop - start) - len(self.signal_rows)

@@ -83,7 +83,9 @@ def plan_orders(
             if isinstance(strategy.size, str) and account.capital is None:
                 field = "risk_per_trade" if strategy.position is None else "position"
                 raise FieldError({field: "A percent of equity needs capital, such as 100000."})
-            legs.append(leg := PlannedLeg(signals, timeline, strategy))
+            legs.append(
+                leg := PlannedLeg(signals, timeline, strategy, sum(leg.fired for leg in legs))
+            )
             exits.append(leg.exits())
             trails.append(leg.trails())
     width, point_value = max(len(s.parts) for s in strategies), contract.point_value or 1
@@ -101,6 +103,7 @@ def plan_orders(
         loss_limit=(account.daily_loss_limit or np.inf) / point_value,
     )
     if legs[1:]:
+        del orders  # which may be most of the memory
         book = with_orders(book, book.orders, book.part_levels)
     return Plan(signals, timeline, account, contract, legs, book)
 

@@ -20,8 +20,10 @@ Assumption = Literal["path", "overnight", "rolls", "timing", "touch", "costs"]
 @dataclass(frozen=True)
 class Reading:
     assumption: Assumption
-    ledger: Ledger
+    trades: int
     changed: int  # the trades that it enters alike and ends otherwise
+    points: float
+    money: float
 
 
 def other_readings(run: Run, without_rolls: Callable[[], Plan | None]) -> Iterator[Reading]:
@@ -38,7 +40,9 @@ def other_readings(run: Run, without_rolls: Callable[[], Plan | None]) -> Iterat
     for assumption, rerun in reruns.items():
         plan.signals.scope.check()
         if (other := rerun()) is not None:
-            yield Reading(assumption, other, trades_changed(ledger, other))
+            totals = other.points.total, other.money.total
+            yield Reading(assumption, len(other), trades_changed(ledger, other), *totals)
+        del other  # before the next is made
 
 
 def trades_changed(ledger: Ledger, other: Ledger) -> int:

@@ -52,10 +52,10 @@ def unset(kind: type[_Record], count: int) -> Records[_Record]:
     return cast("Records[_Record]", np.empty(count, dtype=_DTYPES[kind]))
 
 
-def grown(records: Records[_Record]) -> Records[_Record]:
-    """With as much room again."""
+def grown(records: Records[_Record], most: int) -> Records[_Record]:
+    """With up to four times the room."""
     old = np.asarray(records)
-    new = np.empty(2 * len(old), dtype=old.dtype)
+    new = np.empty(min(4 * len(old), most), dtype=old.dtype)
     new[: len(old)] = old
     return cast("Records[_Record]", new)
 

@@ -59,6 +59,8 @@ class Bars:
     low: Floats
     close: Floats
     volume: Floats  # NaN where unknown
+    # While a DataFrame that shares these prices lives, pandas copies them before any write.
+    frame: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         for name in _ARRAYS:

@@ -1,5 +1,7 @@
 """Checks a DataFrame that a program hands to the library, and turns it into bars."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -11,7 +13,7 @@ _FEWEST_TO_LOOK_DAILY = 5  # fewer stamps, each with a time of day, are taken fo
 
 
 def bars_from_frame(frame: pd.DataFrame, day_start: int) -> tuple[Bars, list[str]]:
-    """A private copy of the bars, and notes on any repair that they needed."""
+    """Bars that no later change to the frame reaches, and notes on any repair."""
     clean = _checked(frame)
     widened = _widen(clean)
     notes = [f"Widened {widened:,} bars whose high and low left out their open or close."]
@@ -20,7 +22,7 @@ def bars_from_frame(frame: pd.DataFrame, day_start: int) -> tuple[Bars, list[str
     size = infer_bar_size(wall_time.view(np.int64))
     if len(clean) < _FEWEST_TO_LOOK_DAILY and (wall_time != wall_time.astype("M8[D]")).all():
         size = size if size.intraday else MINUTE
-    bars = Bars.from_frame(clean.copy(), size, day_start)
+    bars = replace(Bars.from_frame(clean, size, day_start), frame=clean)
     if not size.intraday and (repeated := bars.day[1:][np.diff(bars.day) == 0]).size:
         raise BarbError(f"These are {size} bars, but two belong to {day_date(repeated[0])}.")
     return bars, notes if widened else []
@@ -32,7 +34,7 @@ def _checked(frame: pd.DataFrame) -> pd.DataFrame:
     if missing := [name for name in PRICES if name not in frame.columns]:
         raise BarbError(f"Bars need lower-case columns; missing: {', '.join(missing)}.")
     try:
-        frame = frame.reindex(columns=COLUMNS).astype(np.float64)
+        frame = frame.reindex(columns=COLUMNS).astype(np.float64).copy(deep=False)
     except (TypeError, ValueError) as error:
         raise BarbError(f"Prices and volume must be numbers: {error}.") from None
     all_priced = all(np.isfinite(frame[name].to_numpy()).all() for name in PRICES)

@@ -51,7 +51,7 @@ class Priced:
         return self.unit.equity(self.run.ledger).total
 
     def total_under(self, reading: Reading) -> float:
-        return self.unit.equity(reading.ledger).total
+        return reading.money if self.unit.in_money else reading.points
 
     def notes(self) -> list[str]:
         """The run's own, and a sentence for each reading that matters, the largest first."""
@@ -107,9 +107,13 @@ class Priced:
     def bars(self) -> list[HorizontalBar]:
         if not self.readings:
             return []
-        items = [BarItem(label="As tested", value=self.total, detail=_trades(len(self.run.ledger)))]
+        items = [
+            BarItem(
+                label="As tested", value=self.total, detail=counted(len(self.run.ledger), "trade")
+            )
+        ]
         for reading in self.readings:
-            detail = _trades(len(reading.ledger))
+            detail = counted(reading.trades, "trade")
             if reading.assumption == "path":
                 detail += f", {reading.changed:,} unsettled"
             label, value = _LABELS[reading.assumption], self.total_under(reading)
@@ -128,14 +132,10 @@ class Priced:
         return [
             {
                 "assumption": reading.assumption,
-                "total_trades": len(reading.ledger),
+                "total_trades": reading.trades,
                 "trades_changed": reading.changed,
-                "total_pnl": reading.ledger.points.total,
-                "total_pnl_money": reading.ledger.money.total if knows_money else None,
+                "total_pnl": reading.points,
+                "total_pnl_money": reading.money if knows_money else None,
             }
             for reading in self.readings
         ]
-
-
-def _trades(count: int) -> str:
-    return counted(count, "trade")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from barb.contract.cards import Row, Table
 
-MAX_CARD_ROWS = 100_000
+MAX_CARD_ROWS = 10_000
 MAX_CHARTED = 500  # bars of a bar chart
 MAX_TOLD = 24  # rows or groups that the model sees in full
 
@@ -28,5 +28,5 @@ def strict(value: Any) -> Any:
 
 
 def table(columns: Sequence[str], rows: list[Row], title: str | None = None) -> Table:
-    # Checking 100,000 rows of our own making would take longer than computing them.
+    # Checking thousands of rows of our own making would take longer than computing them.
     return Table.model_construct(columns=list(columns), rows=rows, title=title)

@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from barb.backtest import Strategy, run_backtest
-from barb.errors import FieldError
+from barb.errors import BarbError, FieldError
 from tests.bars import SESSIONS, candles, minutes
 
 WEEK = candles("10/13/9/12 20/24/19/21 30/35/29/32 40/46/39/43 50/57/49/54")
@@ -177,3 +177,30 @@ def test_groups_may_not_see_the_future_and_say_when_they_are_hindsight():
     assert not any(
         "hindsight" in note for note in run(WEEK, {"group_by": "green"}, entry="green").notes
     )
+
+
+def test_a_result_outlives_changes_to_its_frame():
+    frame = candles("10 20 30")
+    result = run(frame, entry="true")
+    frame.iloc[:, :4] = 0.0
+    frame["close"] += 1
+    assert list(result.marks.points) == [0, 10, 20]
+
+
+def test_the_limits_on_signals_and_trades_say_what_to_narrow(monkeypatch):
+    monkeypatch.setattr("barb.backtest.legs.MAX_SIGNALS", 9)
+    monkeypatch.setattr("barb.backtest.fills.MAX_TRADES", 4)
+    hold = {"entry": "true", "direction": "long"}
+    with pytest.raises(FieldError, match=r"strategy.1.entry: This makes 10 signals.* may have 9"):
+        run_backtest(WEEK, [hold, hold])
+    with pytest.raises(BarbError, match=r"may make 4 trades\. Shorten the period"):
+        run(entry="true", exit_bars=1)
+    assert len(run(entry="open > 10", exit_bars=1).trades) == 4
+
+
+def test_the_loop_goes_on_where_it_ran_out_of_room(monkeypatch):
+    bars, rules = minutes("100/110/100/100 " * 9), {"entry_stop": 101, "take_profit": 2}
+    monkeypatch.setattr("barb.backtest.fills._FIRST_ROOM", 1)
+    result = run(bars, entry="true", scale_out=[{"percent": 50, "take_profit": 1}], **rules)
+    assert [trade.pnl for trade in result.trades] == [1.5] * 9
+    assert "A resting order filled again in its signal bar 8 times." in result.notes

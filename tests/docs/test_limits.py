@@ -22,6 +22,7 @@ CONSTANTS = {
     "Strategies that share a position": "barb.backtest.strategy: MAX_STRATEGIES",
     "Strategies compared": "barb.tools.compare: MAX_COMPARED",
     "A backtest's `group_by`": "barb.backtest.breakdowns: MAX_GROUPS MAX_GROUP_KEYS",
+    "A backtest": "barb.backtest.legs: MAX_SIGNALS",
     "Parts of a scale-out": "barb.backtest.fills: MAX_PARTS",
     "A sweep": "barb.tools.templates: MAX_VARIANTS MAX_PARAMS",
     "Trades resampled one by one": "barb.backtest.stress: MAX_PIECES",
