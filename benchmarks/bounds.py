@@ -1,98 +1,101 @@
-"""The heaviest requests on 7 million minutes, each in a process of its own under a memory cap.
+"""The peak memory of the heaviest requests on synthetic minutes.
 
-python -m benchmarks.bounds [CASE...]
+python -m benchmarks.bounds [WORDS IN A CASE'S NAME]
+
+Each runs in a forked process that may allocate 4 times the bars' size, so it needs Linux.
 """
 
+import json
+import multiprocessing
+import re
 import resource
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 from barb.errors import BarbError
+from barb.market import Market
 from barb.tools import ToolContext, run_tool, warm_up
 from benchmarks.markets import as_market, random_minutes
-from benchmarks.scaling import BYTES_A_BAR
 
-BARS = 7_000_000
+MINUTES = 7_000_000
+BARS_BYTES = 56 * MINUTES
 TIMES_THE_BARS = 4
-_RESERVE = 2  # the cap is on address space, of which threads and unused room take more
+NEARLY_ALL = {"from": "1m", "session": "18:00-16:59"}  # so the session's bars are a second copy
 
-_MINUTES = {"timeframe": "1m", "session": "all"}
-_EVERY_BAR = {"entry": "true", "direction": "long", "exit_bars": 1}
-_BRACKET = _EVERY_BAR | {"entry": "minute() % 6 == 0", "stop_loss": "0.02%", "take_profit": "0.02%"}
-_BREAKOUT = {"entry": "time() >= '10:00'", "max_trades_per_day": 1, "stop_loss": "1%"}
-_ROWS = {"from": "1m", "session": "all"}
-CASES: dict[str, tuple[str, dict[str, Any]]] = {
-    "every-bar": ("run_backtest", {"strategy": _EVERY_BAR, **_MINUTES}),
-    "most-trades": ("run_backtest", {"strategy": _BRACKET, **_MINUTES}),
-    "most-of-both": (
-        "run_backtest",
-        {
-            "strategy": _BRACKET
-            | {"entry": "green", "exit_bars": 9, "stop_loss": "0.08%", "take_profit": "0.08%"},
-            **_MINUTES,
-        },
-    ),
-    "most-signals": (
-        "run_backtest",
-        {
-            "strategy": [
-                _BREAKOUT | {"direction": "long", "entry_stop": "highest(high, 30)"},
-                _BREAKOUT | {"direction": "short", "entry_stop": "lowest(low, 30)"},
-            ],
-            "timeframe": "1m",
-        },
-    ),
-    "stress": ("stress_backtest", {"strategy": _BRACKET, **_MINUTES}),
-    "50-columns": (
-        "run_query",
-        {"query": {**_ROWS, "map": {f"a{n}": f"close + {n}" for n in range(50)}}},
-    ),
-    "14-columns": (
-        "run_query",
-        {"query": {**_ROWS, "map": {f"a{n}": f"close + {n}" for n in range(14)}}},
-    ),
-    "190-terms": (
-        "run_query",
-        {
-            "query": {
-                **_ROWS,
-                "select": f"max(greatest({','.join(f'low+{n}' for n in range(190))}))",
-            }
-        },
-    ),
+
+def averages(count: int) -> dict[str, str]:
+    return {f"a{n}": f"sma(close, {n + 2})" for n in range(count)}
+
+
+QUERIES: dict[str, dict[str, Any]] = {
+    "50 columns": NEARLY_ALL | {"map": averages(50)},
+    "50 columns on 5-minute RTH": {"from": "5m", "map": averages(50)},
+    "10 columns, sorted": NEARLY_ALL | {"map": averages(10), "sort": "a0 desc"},
+    "10 columns, filtered and averaged": NEARLY_ALL
+    | {"map": averages(10), "where": "a0 > 0", "select": ["mean(a1 - a2)", "pct(a3 > a4)"]},
+    "8 columns, by weekday and hour": NEARLY_ALL
+    | {"map": averages(8), "group_by": ["dayofweek()", "hour()"], "select": "mean(a0 - a5)"},
+    "5 columns, in two steps": {"steps": [NEARLY_ALL | {"map": averages(5)}, {"limit": 5}]},
+    "a group for every bar": NEARLY_ALL | {"group_by": "close", "select": "pct(green)"},
+    "the greatest of 190 terms": NEARLY_ALL
+    | {"select": f"max(greatest({','.join(f'low+{n}' for n in range(190))}))"},
+}
+
+ON_MINUTES = {"timeframe": "1m", "session": "all"}
+LONG = {"direction": "long", "exit_bars": 1}
+MOST_TRADES = LONG | {"entry": "minute() % 6 == 0", "stop_loss": "0.02%", "take_profit": "0.02%"}
+BREAKOUT = {"entry": "time() >= '10:00'", "max_trades_per_day": 1, "stop_loss": "1%"}
+BACKTESTS: dict[str, dict[str, Any]] = {
+    "an entry on every bar": ON_MINUTES | {"strategy": LONG | {"entry": "true"}},
+    "nearly the most trades": ON_MINUTES | {"strategy": MOST_TRADES},
+    "nearly the most signals": {
+        "timeframe": "1m",
+        "strategy": [
+            BREAKOUT | {"direction": "long", "entry_stop": "rolling_max(high, 30)"},
+            BREAKOUT | {"direction": "short", "entry_stop": "rolling_min(low, 30)"},
+        ],
+    },
+    "nearly the most of both": ON_MINUTES
+    | {"strategy": LONG | {"entry": "green", "exit_bars": 5, "stop_loss": "1%"}},
+}
+CASES = {
+    **{name: ("run_query", {"query": query}) for name, query in QUERIES.items()},
+    **{name: ("run_backtest", request) for name, request in BACKTESTS.items()},
+    "a stress test of the most trades": ("stress_backtest", BACKTESTS["nearly the most trades"]),
 }
 
 
-def _memory(line: str) -> int:
-    status = dict(row.split(":") for row in Path("/proc/self/status").read_text().splitlines())
-    return 1024 * int(status[line].split()[0])
+def status(name: str) -> int:
+    found = re.search(rf"{name}:\s+(\d+)", Path("/proc/self/status").read_text())
+    assert found
+    return int(found[1]) * 1024
 
 
-def measure(name: str) -> str:
-    warm_up()
-    context, size = ToolContext(as_market(random_minutes(BARS))), BARS * BYTES_A_BAR
-    Path("/proc/self/clear_refs").write_text("5")  # forget the peak of making the bars
-    idle, cap = _memory("VmRSS"), _memory("VmSize") + _RESERVE * TIMES_THE_BARS * size
-    resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+def measure(name: str, market: Market) -> None:
+    idle = status("VmRSS")
+    cap = status("VmData") + TIMES_THE_BARS * BARS_BYTES
+    resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
     started = time.process_time()
     try:
-        card = run_tool(*CASES[name], context).card
-        outcome = f"a card of {len(card.model_dump_json()) / 1e6:.1f} MB"
-    except BarbError as error:
-        outcome = f"refused: {error}"
-    peak, seconds = _memory("VmHWM") - idle, time.process_time() - started
-    return f"{name:<14}{peak / size:>5.1f}x the bars{seconds:>6.1f} s   {outcome}"
+        card = run_tool(*CASES[name], ToolContext(market)).card
+        result = f"a card of {len(json.dumps(card.to_json())) / 1e6:.1f} MB"
+    except BarbError:
+        result = "refused"
+    except MemoryError:
+        result = "OUT OF MEMORY"
+    seconds, peak = time.process_time() - started, (status("VmHWM") - idle) / BARS_BYTES
+    print(f"{name:34} {peak:4.1f} times the bars, {seconds:4.1f} s of CPU: {result}", flush=True)
 
 
 def main() -> None:
-    print(f"Peak memory above idle (at most {TIMES_THE_BARS}x) and CPU time, on synthetic bars")
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for line in pool.map(measure, sys.argv[1:] or CASES):
-            print(line, flush=True)
+    market = as_market(random_minutes(MINUTES))
+    warm_up()
+    for name in (name for name in CASES if " ".join(sys.argv[1:]) in name):
+        child = multiprocessing.get_context("fork").Process(target=measure, args=(name, market))
+        child.start()
+        child.join()
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from barb.market import Market
-from barb.market.instruments import BUILT_IN
+from barb.market.instruments import BUILT_IN, PROFILES
 from barb.market.store import Store
 from tests.bars import OHLC, rth_days
 from tests.cli.running import barb
@@ -190,20 +190,18 @@ class ByPandas:
                 return target - fill, time
         return sign * bars.close.iloc[-1] - fill, time
 
-    def the_gap_fade(self, slippage=0):
+    def the_gap_fade(self):
         free = pd.Timestamp("2024")
         for day in self.gap["2024"][self.gap > 50].index:
             if day > free:
-                fill, target = -self.days.open[day] + slippage, -self.before.close[day]
+                fill, target = -self.days.open[day], -self.before.close[day]
                 pnl, free = self.held(
                     self.rth[day : day + pd.Timedelta(days=9)], -1, fill, fill - 20, target
                 )
-                yield pnl - slippage * (pnl < 0)
+                yield pnl
 
-    def two_mnq_contracts_in_dollars_after_fees(self):
-        return [2 * (2 * pnl - 1.24) for pnl in self.the_gap_fade(slippage=0.25)]
-
-    def opening_range_breakout_both_ways_once_a_day_at_2r(self):
+    def breakouts(self):
+        """Each day's bars from its break of the opening range; the side, fill and stop."""
         for _, day in self.rth["2024":].resample("D"):
             top, bottom, rest = day.high[:30].max(), day.low[:30].min(), day[30:]
             rest = rest[((rest.high >= top) | (rest.low <= bottom)).cummax()]
@@ -211,8 +209,42 @@ class ByPandas:
                 sign, level, stop = (
                     (1, top, bottom) if rest.high.iloc[0] >= top else (-1, -bottom, -top)
                 )
-                fill = max(level, sign * rest.open.iloc[0])
-                yield self.held(rest, sign, fill, stop, fill + 2 * (fill - stop))[0]
+                yield rest, sign, max(level, sign * rest.open.iloc[0]), stop
+
+    def opening_range_breakout_both_ways_once_a_day_at_2r(self):
+        for rest, sign, fill, stop in self.breakouts():
+            yield self.held(rest, sign, fill, stop, fill + 2 * (fill - stop))[0]
+
+    def a_breakout_with_half_off_at_1r_in_mnq_dollars_after_fees(self):
+        for rest, sign, touched, stop in self.breakouts():
+            fill = touched + 0.25
+            half, left = self.held(rest, sign, fill, stop, 2 * fill - stop)
+            runner = half
+            if half < fill - stop:
+                half -= 0.25
+            elif len(after := rest[rest.index > left]):
+                opened = sign * after.open.iloc[0]
+                runner = opened - fill + self.held(after, sign, opened, fill)[0]
+            else:
+                runner = sign * rest.close.iloc[-1] - fill
+            yield 2 * 2 * (half + runner - 0.25) - 4 * 1.24
+
+    def rsi_2_on_qqq_against_buy_and_hold(self):
+        close = self.days.close
+        ups, downs = (
+            (move.clip(lower=0).ewm(alpha=0.5, adjust=False).mean())
+            for move in (close.diff(), -close.diff())
+        )
+        dip = (100 * ups / (ups + downs) < 10) & (close > close.rolling(200).mean())
+        strong = close > close.rolling(5).mean()
+        equity, shares, paid = 100_000, 0, 0
+        for day, price in close.items():
+            is_last = day == close.index[-1]
+            if shares and (strong[day] or is_last):
+                yield shares * (price - paid)
+                equity, shares = equity + shares * (price - paid), 0
+            if not shares and dip[day] and not is_last:
+                shares, paid = equity // price, price
 
     def buy_at_10_00_and_be_flat_by_the_close(self):
         return self.days.close - self.window("10:00", "10:00").open.first()
@@ -291,9 +323,9 @@ def by_pandas(demo):
     return ByPandas(demo)
 
 
-def figures(result, symbol):
+def figures(result, in_money):
     if "trades" in result:
-        return [trade["pnl_money" if symbol == "MNQ" else "pnl"] for trade in result["trades"]]
+        return [trade["pnl_money" if in_money else "pnl"] for trade in result["trades"]]
     if result["chart"]:
         return [row[result["chart"]["value"]] for row in result["table"]]
     if result["table"]:
@@ -307,14 +339,15 @@ def test_recipe(name, demo, by_pandas, capsys, monkeypatch):
     monkeypatch.setattr(
         sys, "stdin", io.TextIOWrapper(io.BytesIO(request.removesuffix("JSON\n").encode()))
     )
-    if "MNQ" in command:
-        monkeypatch.setattr(
-            Store, "load", lambda _, symbol: Market(BUILT_IN[symbol], demo.histories)
-        )
+    if "QQQ" in command:
+        stock = Market.from_frame(by_pandas.days, PROFILES["stock"])
+        monkeypatch.setattr(Store, "load", lambda _, symbol: stock)
     if "'ES'" in command:
         es = Market.from_frame(by_pandas.es.tz_localize(demo.instrument.timezone), BUILT_IN["ES"])
         monkeypatch.setattr(Store, "load", lambda _, symbol: es if symbol == "ES" else demo)
     result = json.loads(barb(capsys, *shlex.split(command)[1:], "--json").out)
     expected = list(getattr(by_pandas, "_".join(re.findall(r"\w+", name.lower())))())
     assert expected
-    assert figures(result, result["card"]["request"]["symbol"]) == pytest.approx(expected, abs=1e-4)
+    assert figures(result, "MNQ" in command or "QQQ" in command) == pytest.approx(
+        expected, abs=1e-4
+    )
