@@ -31,7 +31,7 @@ def test_a_dropped_link_in_mid_answer_loses_nothing_and_the_chat_goes_on(monkeyp
                 terminal.expect(kept)
             terminal.type("\x12")
             terminal.expect("Scripted whole")
-            terminal.type("\x11")
+            terminal.type("\x11\x11")  # the first only warns if the answer is still being saved
             assert terminal.exit_code() == 0
             assert b"\x1b[?1000h" not in terminal.output  # the mouse was left alone
             assert b"\x1b[?1049l" in terminal.output  # and the screen was given back
