@@ -163,10 +163,10 @@ CASES = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(epilog=f"Cases: {', '.join(CASES)}.")
-    parser.add_argument("cases", nargs="*", help="how many markets (1000), and which cases (all)")
+    parser.add_argument("cases", nargs="*", help="how many markets (500), and which cases (all)")
     parser.add_argument("--first-seed", type=int, default=0)
     given = parser.parse_args()
-    markets = int(given.cases.pop(0)) if given.cases and given.cases[0].isdigit() else 1_000
+    markets = int(given.cases.pop(0)) if given.cases and given.cases[0].isdigit() else 500
     if unknown := set(given.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
     seeds = range(given.first_seed, given.first_seed + markets)
