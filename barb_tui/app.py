@@ -59,6 +59,7 @@ class BarbApp(App[None]):
         self.animation_level = "none"
         self.jobs = Jobs(self._show_activity, self._report)
         self.chat_screen = ChatScreen(preferences.history, terminal.ascii_only)
+        self.chat_screen.prompt.conceal = without_secrets
         self._make_backend = make_backend
         self._preferences = preferences
         self._launch = launch
@@ -132,9 +133,8 @@ class BarbApp(App[None]):
                 await backend.close()
 
     def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
-        line = without_secrets(event.text)
-        self._preferences.add_to_history(line)
-        self.action_send(line)
+        self._preferences.add_to_history(event.text)
+        self.action_send(event.text)
 
     def action_send(self, line: str) -> None:
         self.chat_screen.transcript.follow()

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from barb_tui.pace import Pace
 
-Offer = Literal["retry", "new"]
+Offer = Literal["retry", "new", "key"]
 
 
 @dataclass(eq=False)

@@ -1,13 +1,12 @@
 """What the app remembers between runs, kept apart from the settings file that users edit."""
 
 import json
-import os
 from contextlib import suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any, Literal
 
 from barb.errors import BarbError
+from barb.folders import write_private
 
 VERSION = 1
 MAX_HISTORY = 200
@@ -78,12 +77,4 @@ class Preferences:
         text = json.dumps({**self._values, "version": VERSION}, indent=2)
         # A full or read-only disk must not stand between the user and a question.
         with suppress(OSError):
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with NamedTemporaryFile("w", dir=self._path.parent, delete=False) as draft:
-                try:
-                    draft.write(text)
-                    draft.flush()
-                    os.fsync(draft.fileno())
-                    Path(draft.name).replace(self._path)
-                finally:
-                    Path(draft.name).unlink(missing_ok=True)
+            write_private(self._path, text)

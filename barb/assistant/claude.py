@@ -1,58 +1,68 @@
 """One streamed request to the Messages API. Importing this takes seconds: do it in a thread."""
 
+import asyncio
 import json
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import suppress
-from typing import TYPE_CHECKING, cast
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import TypeVar, cast
 
 import anthropic
 from anthropic.lib.streaming import AsyncMessageStream
 from anthropic.types import Message, MessageParam, ToolParam
+from httpx2 import InvalidURL
 from pydantic import HttpUrl
 
-from barb.assistant.credentials import HOW_TO_ADD_A_KEY
+from barb.assistant.credentials import HOW_TO_ADD_A_KEY, is_local
 from barb.assistant.entries import Json, Prompt
-from barb.assistant.failures import explain
+from barb.assistant.failures import explain, retry_wait
 from barb.assistant.pricing import priced
 from barb.assistant.reply import Emit, Failure, Reply
 from barb.contract.events import TextDelta, ThinkingDelta, Usage
 from barb.contract.text import printable
 from barb.settings import Settings
 
-if TYPE_CHECKING:
-    from httpx2 import Response
-
 MAX_OUTPUT_TOKENS = 64_000  # thinking counts against it
+MAX_RETRIES = 2
+FIRST_RETRY_SECONDS = 0.5
 MAX_RETRY_WAIT_SECONDS = 20
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 300
 
 _CORRECT_IT = "Correct `base_url` in the settings, or ANTHROPIC_BASE_URL."
 
+T = TypeVar("T")
+
 logger = logging.getLogger(__name__)
 
 
 class Claude:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, saved_key: str | None = None) -> None:
         """Raises Failure if the credentials or the address can't be used."""
-        self._effort = settings.effort
+        self._effort, self._local = settings.effort, is_local(settings.base_url)
         _check_address(settings.base_url or os.environ.get("ANTHROPIC_BASE_URL"))
         try:
             self._client = anthropic.AsyncAnthropic(
+                api_key=saved_key,
                 base_url=settings.base_url,
                 timeout=anthropic.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS),
-                http_client=anthropic.DefaultAsyncHttpxClient(
-                    event_hooks={"response": [_give_up_on_long_waits]}
-                ),
+                max_retries=0,  # the SDK would wait in silence, and for as long as it is told
             )
         except anthropic.AnthropicError as error:
             raise explain(error) from None
+        except (ValueError, InvalidURL):  # their messages may quote the proxy's password
+            raise Failure(
+                "The proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY can't be used. "
+                "Write it as http://HOST:PORT or socks5://HOST:PORT."
+            ) from None
         key = self._client.api_key or self._client.auth_token or ""
         if not (key or self._client.credentials):
-            raise Failure(HOW_TO_ADD_A_KEY, "no_credentials")
+            if not self._local:
+                raise Failure(HOW_TO_ADD_A_KEY, "no_credentials")
+            self._client.api_key = "none"  # the SDK sends nothing without one
         if not (key.isascii() and key.isprintable() and key == key.strip()):
             raise Failure(
                 "ANTHROPIC_API_KEY holds a space or a character that no key has. Set it again.",
@@ -64,18 +74,21 @@ class Claude:
         self, model: str, prompt: Prompt, messages: list[Json], reply: Reply, emit: Emit
     ) -> None:
         """Fill in `reply`, emitting its text as it comes. Raises Failure."""
+        request = partial(
+            self._messages.stream,
+            model=model,
+            max_tokens=MAX_OUTPUT_TOKENS,
+            system=prompt.system,
+            tools=cast(list[ToolParam], prompt.tools),
+            messages=cast(list[MessageParam], messages),
+            thinking={"type": "adaptive", "display": "summarized"},
+            output_config={"effort": self._effort},
+            cache_control={"type": "ephemeral"},
+        )
         try:
-            async with self._messages.stream(
-                model=model,
-                max_tokens=MAX_OUTPUT_TOKENS,
-                system=prompt.system,
-                tools=cast(list[ToolParam], prompt.tools),
-                messages=cast(list[MessageParam], messages),
-                thinking={"type": "adaptive", "display": "summarized"},
-                output_config={"effort": self._effort},
-                cache_control={"type": "ephemeral"},
-            ) as stream:
-                await _read(stream, model, reply, emit)
+            async with AsyncExitStack() as stack:
+                stream = await self._retried(lambda: stack.enter_async_context(request()), emit)
+                await _read(stream, None if self._local else model, reply, emit)
         except anthropic.AnthropicError as error:
             raise explain(error) from None
         except (ValueError, LookupError, AttributeError, RuntimeError):
@@ -85,6 +98,20 @@ class Claude:
 
     async def close(self) -> None:
         await self._client.close()
+
+    async def _retried(self, begin: Callable[[], Awaitable[T]], emit: Emit) -> T:
+        for retry in range(MAX_RETRIES):
+            try:
+                return await begin()
+            except anthropic.APIError as error:
+                if isinstance(error, anthropic.AuthenticationError) and self._client.credentials:
+                    continue  # the SDK has dropped a profile's stale token, and will get another
+                wait = retry_wait(error, FIRST_RETRY_SECONDS * 2**retry)
+                if wait is None or wait.seconds > MAX_RETRY_WAIT_SECONDS:
+                    raise
+            emit(wait)
+            await asyncio.sleep(wait.seconds)
+        return await begin()
 
 
 def _check_address(url: str | None) -> None:
@@ -97,7 +124,10 @@ def _check_address(url: str | None) -> None:
         ) from None
 
 
-async def _read(stream: AsyncMessageStream[None], model: str, reply: Reply, emit: Emit) -> None:
+async def _read(
+    stream: AsyncMessageStream[None], model: str | None, reply: Reply, emit: Emit
+) -> None:
+    """`model` is the one to price it as, if any."""
     tool_inputs: dict[int, str] = defaultdict(str)
     gap = ""
     async for event in stream:
@@ -137,7 +167,7 @@ def _whole_blocks(message: Message, tool_inputs: Iterable[str]) -> list[Json]:
     return blocks
 
 
-def _usage(model: str, message: Message) -> Usage:
+def _usage(model: str | None, message: Message) -> Usage:
     """A gateway may leave out counts that the SDK's types call required."""
     usage, details = message.usage, message.usage.output_tokens_details
     return priced(
@@ -148,10 +178,3 @@ def _usage(model: str, message: Message) -> Usage:
         output=usage.output_tokens or 0,
         thinking=(details.thinking_tokens or 0) if details else 0,
     )
-
-
-async def _give_up_on_long_waits(response: "Response") -> None:
-    """The SDK sleeps for as long as `retry-after` says, which would look like a hang."""
-    with suppress(ValueError):
-        if float(response.headers.get("retry-after", 0)) > MAX_RETRY_WAIT_SECONDS:
-            response.headers["x-should-retry"] = "false"

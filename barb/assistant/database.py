@@ -14,6 +14,7 @@ from barb.contract.backend import Conversation, NotFound, Unavailable
 
 VERSION = 1
 LOCK_WAIT_SECONDS = 10
+_GLANCE_SECONDS = 0.05  # at a lock that has outlasted one whole wait
 
 _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS conversations (id TEXT PRIMARY KEY, heading TEXT NOT NULL)",
@@ -40,6 +41,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._found_locked = False
 
     def conversations(self, words: Sequence[str] = ()) -> list[Conversation]:
         """Those in which each of the case-folded words occurs."""
@@ -87,16 +89,17 @@ class Database:
             if not self._path.exists():
                 self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._path.touch(mode=0o600)  # SQLite gives its journal the same mode
-            connection = sqlite3.connect(
-                self._path, timeout=LOCK_WAIT_SECONDS, isolation_level=None
-            )
-            with closing(connection) as db:
+            wait = _GLANCE_SECONDS if self._found_locked else LOCK_WAIT_SECONDS
+            with closing(sqlite3.connect(self._path, timeout=wait, isolation_level=None)) as db:
                 self._prepare(db)
                 with db:
                     db.execute(f"BEGIN {mode}")
                     yield db
         except (sqlite3.Error, OSError, ValueError) as error:
+            self._found_locked = getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY"
             raise Unavailable(self._advice(error)) from error
+        if mode == "IMMEDIATE":  # a read can succeed beside another's lock
+            self._found_locked = False
 
     def _prepare(self, db: sqlite3.Connection) -> None:
         db.execute("PRAGMA foreign_keys = ON")

@@ -11,32 +11,42 @@ class Price(NamedTuple):
     input: float
     output: float
     cache_read: float
+    long_prompt_factor: float = 1  # on all three, for a prompt of over LONG_PROMPT_TOKENS
 
 
 PRICES = {
     "claude-sonnet-5-6": Price(2, 10, 0.2),
     "claude-opus-5-6": Price(4, 20, 0.2),
     "claude-fable-5-2": Price(8, 40, 0.8),
-    "claude-haiku-5-5": Price(0.1, 0.5, 0.01),
+    "claude-haiku-5-5": Price(0.1, 0.5, 0.01, long_prompt_factor=5),
 }
+LONG_PROMPT_TOKENS = 100_000
 _UNKNOWN = Price(0, 0, 0)
 _CACHE_WRITE_PREMIUM = 1.25
 
 
 def priced(
-    model: str, *, fresh: int, cache_written: int, cache_read: int, output: int, thinking: int
+    model: str | None,
+    *,
+    fresh: int,
+    cache_written: int,
+    cache_read: int,
+    output: int,
+    thinking: int,
 ) -> Usage:
     """The usage of one request, from the API's counts, whose `output` includes `thinking`."""
-    price = PRICES.get(model, _UNKNOWN)
+    price = PRICES.get(model or "", _UNKNOWN)
+    prompt = fresh + cache_written + cache_read
+    scale = (price.long_prompt_factor if prompt > LONG_PROMPT_TOKENS else 1) / 1e6
     at_full_price = fresh + cache_written * _CACHE_WRITE_PREMIUM
-    input_cost = (at_full_price * price.input + cache_read * price.cache_read) / 1e6
+    input_cost = (at_full_price * price.input + cache_read * price.cache_read) * scale
     return Usage(
-        input_tokens=fresh + cache_written + cache_read,
+        input_tokens=prompt,
         output_tokens=output - thinking,
         thinking_tokens=thinking,
         cached_tokens=cache_read,
         input_cost=input_cost,
-        output_cost=(output - thinking) * price.output / 1e6,
-        thinking_cost=thinking * price.output / 1e6,
-        total_cost=input_cost + output * price.output / 1e6,
+        output_cost=(output - thinking) * price.output * scale,
+        thinking_cost=thinking * price.output * scale,
+        total_cost=input_cost + output * price.output * scale,
     )

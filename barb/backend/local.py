@@ -5,8 +5,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
+from barb.assistant import credentials
 from barb.assistant.archive import Archive
-from barb.assistant.credentials import may_have_credentials, without_secrets
 from barb.assistant.entries import Question
 from barb.assistant.loop import Answer
 from barb.assistant.pricing import PRICES
@@ -21,6 +21,7 @@ from barb.contract.backend import (
     Conversation,
     FunctionInfo,
     InstrumentInfo,
+    KeyState,
     Message,
     Progress,
     Status,
@@ -48,11 +49,13 @@ class LocalBackend:
     async def status(self) -> Status:
         """A front end asks this first, so it also starts loading what will be needed."""
         settings = await self._workers.settings()
-        has_credentials = may_have_credentials()
+        has_credentials = (
+            credentials.is_local(settings.base_url) or credentials.may_have_credentials()
+        )
         if self._warming is None:
             self._warming = asyncio.create_task(self._workers.warm_up(with_claude=has_credentials))
         return Status(
-            features=["tools", "bars", "data", "models"],
+            features=["tools", "bars", "data", "models", "key"],
             model=await self._model(),
             models=list(dict.fromkeys([*PRICES, settings.model])),
             has_credentials=has_credentials,
@@ -143,6 +146,15 @@ class LocalBackend:
             )
         self._chosen_model = model
 
+    async def key_state(self) -> KeyState:
+        saved = await self._workers.in_thread(credentials.has_key_file)
+        return KeyState(saved=saved, outranked_by=credentials.outranking_variable())
+
+    async def set_key(self, key: str | None) -> None:
+        await self._workers.in_thread(
+            lambda: credentials.remove_key() if key is None else credentials.save_key(key)
+        )
+
     async def close(self) -> None:
         """Stops any answers, and waits until what they had is saved."""
         tasks = [*self._answers, *filter(None, [self._warming])]
@@ -158,7 +170,7 @@ class LocalBackend:
 
 def _clean(text: str) -> str:
     """What a user sent, fit to be shown, saved and passed on to Claude."""
-    return without_secrets(printable(text))
+    return credentials.without_secrets(printable(text))
 
 
 def _question(message: str) -> Question:

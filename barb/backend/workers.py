@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from barb.assistant import history
 from barb.assistant.archive import Chat
+from barb.assistant.credentials import outranking_variable, saved_key
 from barb.assistant.entries import Json, Prompt, Run
 from barb.contract.backend import BackendError, Progress, Unavailable
 from barb.contract.text import printable
@@ -32,19 +33,19 @@ class Workers:
         self._threads = ThreadPoolExecutor(MAX_THREADS, "barb-worker")
         self._settings: Settings | None = None
         self._engine: Engine | None = None
-        self._claude: Claude | None = None
+        self._claudes: dict[str | None, Claude] = {}  # by saved key; an answer keeps its own
         # A lock each, so that a tool never waits for the SDK to load.
         self._loading_engine = threading.Lock()
         self._loading_claude = threading.Lock()
 
     async def settings(self) -> Settings:
-        return self._settings or await self._in_thread(self._load_settings)
+        return self._settings or await self.in_thread(self._load_settings)
 
     async def claude(self) -> "Claude":
-        return self._claude or await self._in_thread(self._load_claude)
+        return await self.in_thread(self._load_claude)
 
     async def call(self, work: Callable[["Engine"], T]) -> T:
-        return await self._in_thread(lambda: work(self._load_engine()))
+        return await self.in_thread(lambda: work(self._load_engine()))
 
     async def call_long(
         self, work: Callable[["Engine", threading.Event, Progress], T], progress: Progress | None
@@ -89,10 +90,10 @@ class Workers:
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        if self._claude:
-            await self._claude.close()
+        for claude in list(self._claudes.values()):
+            await claude.close()
 
-    async def _in_thread(self, work: Callable[[], T]) -> T:
+    async def in_thread(self, work: Callable[[], T]) -> T:
         try:
             return await asyncio.wrap_future(self._threads.submit(work))
         except BarbError as error:
@@ -117,5 +118,7 @@ class Workers:
         with self._loading_claude:
             from barb.assistant.claude import Claude
 
-            self._claude = self._claude or Claude(self._load_settings())
-            return self._claude
+            key = None if outranking_variable() else saved_key()
+            if key not in self._claudes:
+                self._claudes[key] = Claude(self._load_settings(), key)
+            return self._claudes[key]

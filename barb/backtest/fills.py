@@ -6,6 +6,7 @@ one file because numba's cache only notices changes to the file of the function 
 """
 
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -100,7 +101,7 @@ def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
 inlined = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
 
 
-@njit(cache=True, nogil=True, _nrt=False)  # type: ignore[call-overload, untyped-decorator]
+@njit(nogil=True, _nrt=False)  # type: ignore[call-overload, untyped-decorator]
 def _work(tape: Tape, book: Book, desk: _Desk) -> bool:
     """Returns False when it needs more room, and goes on from there when called again."""
     state, orders = desk.states[0], book.orders
@@ -132,6 +133,10 @@ def _work(tape: Tape, book: Book, desk: _Desk) -> bool:
         desk.filled[leg] = 1
         state.flat_from = _hold(tape, book, desk, now)
     return True
+
+
+with suppress(RuntimeError):  # no folder can be written, so each process compiles it in memory
+    _work.enable_caching()
 
 
 @inlined

@@ -16,6 +16,7 @@ from barb.contract.events import (
     Error,
     Event,
     Persist,
+    RetryWait,
     TextDelta,
     ToolEnd,
     ToolProgress,
@@ -83,6 +84,8 @@ class _Printer:
             self._end_text("\n")
         elif isinstance(event, ToolEnd) and event.error:
             click.echo(f"{printable(event.tool_name)}: {event.error}", err=True)
+        elif isinstance(event, RetryWait):
+            click.echo(event.sentence, err=True)
         elif isinstance(event, Persist) and event.error:
             click.echo(event.error, err=True)
 

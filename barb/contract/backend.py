@@ -12,8 +12,8 @@ MAX_MESSAGE_CHARACTERS = 10_000
 Progress = Callable[[int, int], None]  # done, total
 
 # "tools": tool_schemas, reference and run_tool. "bars": bars. "data": run_data_command.
-# "models": set_model.
-Feature = Literal["tools", "bars", "data", "models"]
+# "models": set_model. "key": the backend is also a KeyKeeper.
+Feature = Literal["tools", "bars", "data", "models", "key"]
 
 
 class BackendError(Exception):
@@ -41,6 +41,13 @@ class Status(Model):
     model: str | None = None
     models: list[str] = []
     has_credentials: bool = True
+
+
+class KeyState(Model):
+    """Never the key itself."""
+
+    saved: bool = False
+    outranked_by: str | None = None  # the environment variable that is used in its place
 
 
 class InstrumentInfo(Model):
@@ -220,3 +227,12 @@ class Backend(Protocol):
     async def set_model(self, model: str) -> None: ...
 
     async def close(self) -> None: ...
+
+
+class KeyKeeper(Protocol):
+    """A backend on the user's own machine that can keep an API key."""
+
+    async def key_state(self) -> KeyState: ...
+
+    async def set_key(self, key: str | None) -> None:
+        """None removes it. The next question uses the change."""

@@ -53,6 +53,18 @@ class TextDelta(Event):
     delta: str
 
 
+class RetryWait(Event):
+    """The request failed before its reply began, and will be sent again."""
+
+    name = "retry_wait"
+    reason: str
+    seconds: float
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.reason} Trying again in {max(1, round(self.seconds))} s."
+
+
 class ToolStart(Event):
     name = "tool_start"
     tool_name: str

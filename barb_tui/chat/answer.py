@@ -7,6 +7,7 @@ from barb.contract.events import (
     Done,
     Error,
     Event,
+    RetryWait,
     TextDelta,
     ThinkingDelta,
     ToolEnd,
@@ -25,8 +26,10 @@ class Answer:
         self._transcript = transcript
         self._items: list[ChatItem] = []
         self._running: list[tuple[str, Step]] = []
+        self._wait: Note | None = None
 
     def take(self, event: Event) -> None:
+        self._show_wait(event.sentence if isinstance(event, RetryWait) else None)
         match event:
             case ThinkingDelta():
                 self._write(Thought, event.delta)
@@ -47,10 +50,19 @@ class Answer:
 
     def close(self) -> None:
         """However the answer ended, nothing in it still looks busy."""
+        self._show_wait(None)
         self._fold_thought()
         for _, step in self._running:
             step.state = "stopped"
             self._transcript.redraw(step)
+
+    def _show_wait(self, sentence: str | None) -> None:
+        """It stands until whatever comes next."""
+        if self._wait:
+            self._transcript.replace([self._wait], [])
+        self._wait = Note(printable(sentence)) if sentence else None
+        if self._wait:
+            self._transcript.add(self._wait)
 
     def _write(self, kind: type[Thought | Prose], delta: str) -> None:
         delta = printable(delta)

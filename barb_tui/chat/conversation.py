@@ -21,7 +21,7 @@ from barb_tui.chat.catalog import Catalog
 from barb_tui.chat.replay import message_items
 from barb_tui.chat.steps import finish, step_for
 from barb_tui.chat.welcome import welcome
-from barb_tui.items import CardItem, Note, Prose, Question, Step
+from barb_tui.items import CardItem, Note, Prose, Question, Step, Welcome
 from barb_tui.screens.chat import ChatScreen
 from barb_tui.widgets.notes import Verdict
 
@@ -38,9 +38,15 @@ class Chat:
 
     def begin(self, instrument: InstrumentInfo) -> None:
         self._switch(instrument, None)
-        greeting = welcome(instrument, self.catalog)
-        self.transcript.load([greeting])
-        self.screen.prompt.shortcuts = {each.key: each.command for each in greeting.examples}
+        self.transcript.load([self._greeting()])
+
+    async def refresh_status(self) -> None:
+        """After the key has changed: much on the screen says whether there is one."""
+        self.catalog.status = await self.backend.status()
+        for item in self.transcript.items[:1]:
+            if isinstance(item, Welcome):
+                self.transcript.replace([item], [self._greeting()])
+        self._invite()
 
     async def resume(self, conversation: Conversation) -> None:
         messages = await self.backend.messages(conversation.id)
@@ -133,14 +139,21 @@ class Chat:
 
     def _switch(self, instrument: InstrumentInfo, conversation: Conversation | None) -> None:
         self.instrument, self.saved, self.unanswered = instrument, conversation, None
-        prompt = self.screen.prompt
-        prompt.shortcuts = {}
-        prompt.placeholder = (
-            f"Ask about {printable(instrument.symbol)}, or type / for commands"
+        self.screen.prompt.shortcuts = {}
+        self.screen.set_focus(self.screen.prompt)
+        self._invite()
+
+    def _greeting(self) -> Welcome:
+        greeting = welcome(self.instrument, self.catalog)
+        self.screen.prompt.shortcuts = {each.key: each.command for each in greeting.examples}
+        return greeting
+
+    def _invite(self) -> None:
+        self.screen.prompt.placeholder = (
+            f"Ask about {printable(self.instrument.symbol)}, or type / for commands"
             if self.catalog.status.has_credentials
             else "Type / for commands"
         )
-        self.screen.set_focus(prompt)
         self.show_header()
 
     async def _save(self) -> Conversation:
@@ -169,7 +182,7 @@ class Chat:
                 )
             case Error():
                 conversation.usage += event.usage or Usage()
-                self.transcript.add(_note_on(event))
+                self.transcript.add(_note_on(event, self.catalog))
         self.show_header()
 
     @contextmanager
@@ -193,8 +206,8 @@ class Chat:
             self.transcript.redraw(step)
 
 
-def _note_on(error: Error) -> Note:
+def _note_on(error: Error, catalog: Catalog) -> Note:
     text = printable(error.error)
     if error.code == "no_credentials":
-        return Note(text)
+        return Note(text, offer=None if catalog.why_not("key") else "key")
     return Note(text, problem=True, offer="new" if error.code == "context_full" else "retry")

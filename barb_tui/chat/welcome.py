@@ -40,7 +40,9 @@ def welcome(instrument: InstrumentInfo, catalog: Catalog) -> Welcome:
         name = f" ({instrument.name})" if instrument.name not in ("", instrument.symbol) else ""
         about = f"Ask about {instrument.symbol}{name} in plain language, or use a command."
     tips = []
-    if not has_key:
+    if not has_key and not catalog.why_not("key"):
+        tips.append(("/key", "paste a Claude API key, to ask in your own words"))
+    elif not has_key:
         where = " on the server" if catalog.why_not("data") else ""
         tips.append(("ANTHROPIC_API_KEY", f"set it{where} and restart, to ask in your own words"))
     if catalog.tool_for("backtest"):

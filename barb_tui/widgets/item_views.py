@@ -148,6 +148,7 @@ class NoteView(ItemView[Note]):
     _OFFERS = {
         "retry": key_hint("^r", "try again", "app.command('/retry')"),
         "new": key_hint("^n", "start a new chat", "app.command('/new')"),
+        "key": key_hint("/key", "paste a key", "app.command('/key')"),
     }
 
     def draw(self, width: int) -> Content:

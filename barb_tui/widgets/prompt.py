@@ -15,6 +15,8 @@ from barb.contract.text import printable
 
 # The contract's limit, repeated because its module is too heavy to load before the first frame.
 MAX_LENGTH = 10_000
+# A key by itself, or whatever follows /key: the dialog opens, and the line is forgotten.
+_MEANT_FOR_KEY = re.compile(r"\[secret]|/key\s+(?!--help$).*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ class Prompt(TextArea):
 
     def __init__(self, menu: CompletionMenu, history: Sequence[str]) -> None:
         self.complete: Callable[[str], list[Completion]] = lambda text: []
+        self.conceal: Callable[[str], str] = lambda text: text  # takes secrets out
+        self._in_secret = False  # the keys that are coming are the rest of one
         self.shortcuts: dict[str, str] = {}  # key: the line that it sends from an empty prompt
         self._menu = menu
         self._sent = list(history)
@@ -81,7 +85,9 @@ class Prompt(TextArea):
         self.focus()
 
     def on_key(self, event: events.Key) -> None:
-        if event.key in self.shortcuts and not self.text:
+        if self._swallows(event.character or ""):
+            pass
+        elif event.key in self.shortcuts and not self.text:
             self.post_message(self.Submitted(self.shortcuts[event.key]))
         elif event.key == "enter":  # a TextArea would start a new line
             self._submit()
@@ -98,7 +104,27 @@ class Prompt(TextArea):
     def paste_text(self, text: str) -> None:
         if not self._refuse_length(len(self.text) - len(self.selected_text) + len(text)):
             clean = printable(re.sub(r"\r\n?", "\n", text))
-            self.replace(clean, *self.selection, maintain_selection_offset=False)
+            self.replace(self._concealed(clean), *self.selection, maintain_selection_offset=False)
+
+    def _swallows(self, character: str) -> bool:
+        """Some terminals type a paste key by key."""
+        if not re.fullmatch(r"[\w-]", character):
+            self._in_secret = False
+        elif not self._in_secret:
+            start = (self.cursor_location[0], 0)
+            typed = self.get_text_range(start, self.cursor_location) + character
+            if (concealed := self._concealed(typed)) != typed:
+                self.replace(
+                    concealed, start, self.cursor_location, maintain_selection_offset=False
+                )
+                self._in_secret = True
+        return self._in_secret
+
+    def _concealed(self, text: str) -> str:
+        concealed = self.conceal(text)
+        if concealed != text:
+            self.notify("A key doesn't belong in the chat, so it was left out. /key takes one.")
+        return concealed
 
     def on_text_area_changed(self) -> None:
         # Only after the prompt has grown to fit the text is it known how far to scroll.
@@ -116,7 +142,9 @@ class Prompt(TextArea):
             self.action_complete()
             if not chosen.final:
                 return
-        text = printable(self.text).strip()
+        text = self.conceal(printable(self.text)).strip()
+        if _MEANT_FOR_KEY.fullmatch(text):
+            text = "/key"
         if not text or self._refuse_length(len(text)):
             return
         self._sent = [*(line for line in self._sent if line != text), text]

@@ -28,15 +28,23 @@ async def test_an_http_error_is_explained_and_a_retry_asks_once(
     api.script(*[refusal] * attempts, Reply("Fine."))
     events = await chat.ask("Same")
 
-    assert names(events) == ["title_update", "error"]
+    waits = ["retry_wait"] * (attempts - 1)
+    assert [event.name for event in events] == ["title_update", *waits, "error"]
     assert words in events[-1].error
     assert (await chat.ask("Same"))[-2].answer == "Fine."
     assert api.requests[-1]["messages"] == [{"role": "user", "content": "Same"}]
 
 
-async def test_a_passing_failure_is_retried_unseen(api, chat):
-    api.script(Refuse(529, "overloaded_error"), Reply("Fine."))
-    assert (await chat.ask())[-2].answer == "Fine."
+async def test_a_passing_failure_is_retried_after_a_wait_that_is_told(api, chat):
+    limited = Refuse(429, "rate_limit_error", retry_after="0.02")
+    api.script(Refuse(529, "overloaded_error"), limited, Reply("Fine."))
+    events = await chat.ask()
+
+    assert [(wait.reason, wait.seconds) for wait in events[1:3]] == [
+        ("Claude is overloaded.", 0.001),
+        ("The API's rate limit was reached.", 0.02),
+    ]
+    assert events[-2].answer == "Fine."
 
 
 @pytest.mark.parametrize(
@@ -44,6 +52,7 @@ async def test_a_passing_failure_is_retried_unseen(api, chat):
     [
         Refuse(400, "invalid_request_error", "prompt is too long: 1000400 tokens > 1000000"),
         Refuse(413, "request_too_large"),
+        Refuse(400, "exceed_context_size_error", "request exceeds the available context size"),
     ],
 )
 async def test_a_full_context_says_so(api, chat, refusal):
