@@ -78,7 +78,7 @@ class Claude:
             self._messages.stream,
             model=model,
             max_tokens=MAX_OUTPUT_TOKENS,
-            system=prompt.system,
+            system=prompt.system_param,
             tools=cast(list[ToolParam], prompt.tools),
             messages=cast(list[MessageParam], messages),
             thinking={"type": "adaptive", "display": "summarized"},

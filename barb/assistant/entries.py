@@ -34,14 +34,22 @@ class Prompt(_Entry):
     system: str
     tools: list[Json]
     data_revision: str
+    shared: bool = False  # it is the same in every new chat, having no word of the bars
+
+    @property
+    def system_param(self) -> Any:
+        """As the API takes it. The mark caches the tools and the prompt for other chats too."""
+        block = {"type": "text", "text": self.system, "cache_control": {"type": "ephemeral"}}
+        return [block] if self.shared else self.system
 
 
 class Notice(_Entry):
-    """Tells Claude that the bars have changed."""
+    """What Barb itself tells Claude: of the data, and that it has changed."""
 
     kind: Literal["notice"] = "notice"
     text: str
     data_revision: str
+    data: str = ""  # the part of the text that describes the data
 
 
 class Exchange(_Entry):

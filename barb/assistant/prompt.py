@@ -1,4 +1,7 @@
-"""What Claude is told of its job and of the bars. It holds no clock, as it must never change."""
+"""What Claude is told of its job and of the bars.
+
+The prompt is the same in every chat, so that the API caches it once. The bars follow in a message.
+"""
 
 from collections.abc import Sequence
 from importlib.resources import files
@@ -6,66 +9,111 @@ from string import Template
 
 from barb.assistant import history
 from barb.assistant.entries import Entry, Notice, Prompt
+from barb.errors import BarbError
 from barb.market import Market
 from barb.market.bars import day_date
-from barb.market.instruments import DEMO
+from barb.market.events import OPEX, event_lists, shipped_lists
+from barb.market.instruments import DEMO, Instrument, contracts_on
+from barb.market.market import History
 from barb.market.sessions import format_clock
 from barb.tools import language_guide, tool_definitions
 
 MAX_NAMED = 50
 
+_CHANGED = (
+    "The stored bars or the instrument's settings have changed, so earlier results may no longer "
+    "hold. The data is now"
+)
+
 
 def briefing(market: Market, entries: Sequence[Entry], stored: Sequence[str] = ()) -> list[Entry]:
-    """What a conversation lacks: its prompt if it is new, or word that the bars have changed."""
-    known = history.known_revision(entries)
-    if known == market.revision:
+    """What a conversation lacks: its prompt if it is new, and word of the data as it is now."""
+    known, revision = history.known_revision(entries), market.revision
+    data = describe(market, stored)
+    notices = [entry for entry in entries if isinstance(entry, Notice)]
+    if known == revision and next((n.data for n in reversed(notices) if n.data), data) == data:
         return []
-    if known is None:
-        system = system_prompt(market, stored)
-        return [Prompt(system=system, tools=tool_definitions(), data_revision=market.revision)]
-    text = (
-        "<barb>The stored bars or the instrument's settings have changed, so earlier results may "
-        f"no longer hold. The data is now:\n{_describe(market, stored)}</barb>"
+    opening = "The data" if known in (None, revision) else _CHANGED
+    notice = Notice(text=f"<barb>{opening}:\n{data}</barb>", data_revision=revision, data=data)
+    if known is not None:
+        return [notice]
+    prompt = Prompt(
+        system=system_prompt(), tools=tool_definitions(), data_revision=revision, shared=True
     )
-    return [Notice(text=text, data_revision=market.revision)]
+    return [prompt, notice]
 
 
-def system_prompt(market: Market, stored: Sequence[str] = ()) -> str:
+def is_outdated(entries: Sequence[Entry]) -> bool:
+    """Whether the conversation began with other tools or guidance than a new one would get."""
+    began = (entry for entry in entries if isinstance(entry, Prompt))
+    return any((p.system, p.tools) != (system_prompt(), tool_definitions()) for p in began)
+
+
+def system_prompt() -> str:
     template = Template(files(__package__).joinpath("prompt.md").read_text(encoding="utf-8"))
-    return template.substitute(market=_describe(market, stored), language=language_guide())
+    return template.substitute(language=language_guide())
 
 
-def _describe(market: Market, symbols: Sequence[str]) -> str:
+def describe(market: Market, symbols: Sequence[str] = ()) -> str:
+    """The instrument and its bars, the other stored `symbols`, and the lists of events."""
     instrument = market.instrument
+    others = [symbol for symbol in symbols if symbol not in (instrument.symbol, DEMO)]
+    lines = [
+        *_instrument(instrument),
+        *(_stored(stored, instrument) for stored in market.histories),
+        "Nothing finer or later is stored. Periods such as last_month count back from the end of "
+        "the data, and you don't know today's date.",
+        _sessions(market),
+        f"Other stored symbols, for `of`: {_named(others) or 'none'}.",
+        _events(),
+    ]
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def _instrument(instrument: Instrument) -> list[str]:
     names = ", ".join(filter(None, [instrument.symbol, instrument.name, instrument.exchange]))
-    lines = [f"Instrument: {names}. Times are in {instrument.timezone}."]
+    tick, point_value = (
+        f"{value:.10g}" if value else "unknown"
+        for value in (instrument.tick, instrument.point_value)
+    )
+    lines = [
+        f"Instrument: {names} ({instrument.profile}). Times are in {instrument.timezone}.",
+        f"Tick: {tick}. Money a point: {point_value}, in {instrument.currency}.",
+    ]
     if instrument.synthetic:
         lines.append(
             "These bars are synthetic, made by a random generator for trying Barb out. Say so "
             "with any result: it tells nothing about a real market."
         )
-    tick, point_value = (
-        f"{value:.10g}" if value else "unknown"
-        for value in (instrument.tick, instrument.point_value)
-    )
-    lines.append(f"Tick: {tick}. Money a point: {point_value}.")
-    for stored in market.histories:
-        days = stored.bars.days
-        adjusted = ", back-adjusted at contract rolls" if stored.adjusted else ""
-        lines.append(
-            f"Stored {stored.bars.size} bars: {day_date(days[0])} to {day_date(days[-1])}, "
-            f"{len(days)} trading days{adjusted}."
+    if contracts := contracts_on(instrument):
+        lines.append(f"`trade_as` may be {' or '.join(contracts)}.")
+    return lines
+
+
+def _stored(stored: History, instrument: Instrument) -> str:
+    days = stored.bars.days
+    span = f"{day_date(days[0])} to {day_date(days[-1])}, {len(days)} trading days"
+    return f"Stored {stored.bars.size} bars: {span}.{_rolls(stored, instrument)}"
+
+
+def _rolls(stored: History, instrument: Instrument) -> str:
+    if stored.likely_rolls:
+        return (
+            f" Not adjusted at {len(stored.likely_rolls)} likely contract rolls: those gaps are no "
+            "market moves. is_roll() marks their days, and "
+            f"`barb data rolls {instrument.symbol} --accept` takes them out."
         )
-    lines.append(
-        "Nothing finer or later is stored. Periods such as last_month count back from the end of "
-        "the data, and you don't know today's date."
-    )
-    others = [symbol for symbol in symbols if symbol not in (instrument.symbol, DEMO)]
-    lines.append(f"Other stored symbols, for `of`: {', '.join(others[:MAX_NAMED]) or 'none'}.")
-    return "\n".join(f"- {line}" for line in [*lines, _describe_sessions(market)])
+    if stored.adjusted:
+        return (
+            " Back-adjusted at contract rolls: moves in points are true, but older prices, and "
+            "percents of them, are not those that traded."
+        )
+    if stored.rolls_unknown:
+        return " Whether they are adjusted for contract rolls is not known."
+    return " Not adjusted at contract rolls, which is_roll() marks." if stored.roll_days else ""
 
 
-def _describe_sessions(market: Market) -> str:
+def _sessions(market: Market) -> str:
     if not any(stored.bars.size.intraday for stored in market.histories):
         return "There are no intraday bars, so no sessions, times of day or `during`."
     instrument = market.instrument
@@ -75,3 +123,20 @@ def _describe_sessions(market: Market) -> str:
         f"The default is {instrument.hours.default_session}. "
         f"A trading day starts at {format_clock(instrument.hours.day_start)}."
     )
+
+
+def _events() -> str:
+    try:
+        lists = event_lists()
+    except BarbError:  # a request that names an event gives the reason
+        lists = shipped_lists()
+    by_range: dict[str, list[str]] = {}
+    for name, events in lists.items():
+        by_range.setdefault(events.range, []).append(name)
+    known = [f"{_named(sorted(names))} ({span})" for span, names in by_range.items()]
+    return f"Events: {'; '.join([*known, OPEX])}."
+
+
+def _named(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
+    return ", ".join(names[:MAX_NAMED]) + more

@@ -83,10 +83,10 @@ def _blocks(result: Run, unit: Unit) -> list[Block]:
 
 
 def _summary(result: Run, unit: Unit) -> list[str]:
-    metrics, equity, bare = result.metrics, unit.equity(result.ledger), unit.bare
+    metrics, equity, told = result.metrics, unit.equity(result.ledger), unit.told
     outcome = Outcome.of(equity)
     exits = (
-        f"{e.label} {e.trades} (W:{e.wins} L:{e.losses}, {bare(unit.pnl(e))})"
+        f"{e.label} {told(unit.pnl(e))} ({counted(e.trades, 'trade')}: {e.wins} W, {e.losses} L)"
         for e in by_exit(result.ledger)
     )
     top = equity.figure(np.sort(equity.pnl)[-3:].sum())
@@ -100,14 +100,15 @@ def _summary(result: Run, unit: Unit) -> list[str]:
     )
     return [
         f"Backtest: {main_figures(result, unit)}",
-        f"Avg win: {bare(outcome.avg_win)} | Avg loss: {bare(outcome.avg_loss)} | "
-        f"Best: {bare(equity.pnl.max())} | Worst: {bare(equity.pnl.min())} | "
-        f"Avg bars: {metrics.avg_bars_held:.1f} | "
-        f"Recovery: {ratio(equity.total, outcome.marked_drawdown):.2f} | "
-        f"Consec W/L: {metrics.max_consecutive_wins}/{metrics.max_consecutive_losses}",
+        f"Avg win: {told(outcome.avg_win)} | Avg loss: {told(outcome.avg_loss)} | "
+        f"Best trade: {told(equity.pnl.max())} | Worst trade: {told(equity.pnl.min())} | "
+        f"Avg bars held: {metrics.avg_bars_held:.1f} | "
+        f"Recovery factor: {ratio(equity.total, outcome.marked_drawdown):.2f} | "
+        f"Most wins in a row: {metrics.max_consecutive_wins} | "
+        f"Most losses in a row: {metrics.max_consecutive_losses}",
         years_line(result, unit),
         f"Exits: {' | '.join(exits)}",
-        f"Top 3 trades: {unit.named(bare(top))} ({share})",
+        f"Top 3 trades: {told(top)} ({share})",
         f"Size: {sizes} | {' | '.join(beyond_the_eight)}",
     ]
 
@@ -147,19 +148,16 @@ _OPENING_RANGE = {
     "flat_at": "close",
     "max_trades_per_day": 1,
 }
-_RANGE_HIGH, _RANGE_LOW = "during('09:30-10:00', max(high))", "during('09:30-10:00', min(low))"
 
 TOOL = Tool(
     name="run_backtest",
     command="backtest",
     summary="Backtest a strategy.",
     guidance=(
-        "One position at a time, filled on the finest stored bars. An entry known at the open "
-        "fills at the signal bar's open; one that needs the close fills at the next bar's open. "
-        "stop_loss and take_profit are distances; stop_price and exit_target are prices. For a "
-        "break of a level use entry_stop, and for a touch entry_limit, not a condition on high or "
-        "low. Clock conditions need an intraday timeframe. With no exit a trade runs to the "
-        "period's end. A list of strategies shares one position."
+        "One position at a time; a list of strategies shares it, as for long and short. stop_loss "
+        "and take_profit are distances; stop_price and exit_target are prices. For a break of a "
+        "level use entry_stop, and for a touch entry_limit. Clock conditions need an intraday "
+        "timeframe. With no exit a trade runs to the period's end."
     ),
     request=BacktestRequest,
     run=run,
@@ -178,17 +176,16 @@ TOOL = Tool(
             "title": "Opening range breakout",
             "timeframe": "5m",
             "group_by": "dayofweek()",
+            "map": {
+                "top": "during('09:30-10:00', max(high))",
+                "floor": "during('09:30-10:00', min(low))",
+            },
             "strategy": [
-                {
-                    "direction": "long",
-                    "entry_stop": _RANGE_HIGH,
-                    "stop_price": _RANGE_LOW,
-                    **_OPENING_RANGE,
-                },
+                {"direction": "long", "entry_stop": "top", "stop_price": "floor", **_OPENING_RANGE},
                 {
                     "direction": "short",
-                    "entry_stop": _RANGE_LOW,
-                    "stop_price": _RANGE_HIGH,
+                    "entry_stop": "floor",
+                    "stop_price": "top",
                     **_OPENING_RANGE,
                 },
             ],
@@ -202,6 +199,25 @@ TOOL = Tool(
                 "exit_when": "close > sma(close, 5)",
                 "contracts": 2,
                 "commission": 4.5,
+            },
+        },
+        (
+            "4 micros. Above the daily 20 EMA, buy a 5-minute close back over VWAP, stop at that "
+            "bar's low. Half off at 1R, stop to entry, the rest at the close. Quit at $300 down."
+        ): {
+            "title": "VWAP reclaim",
+            "timeframe": "5m",
+            "trade_as": "MNQ",
+            "daily_loss_limit": 300,
+            "map": {"uptrend": "on('daily', close > ema(close, 20))"},
+            "strategy": {
+                "entry": "uptrend and crossover(close, vwap)",
+                "direction": "long",
+                "stop_price": "low",
+                "contracts": 4,
+                "scale_out": [{"percent": 50, "take_profit": "1R"}],
+                "breakeven_after": "1R",
+                "flat_at": "close",
             },
         },
     },

@@ -16,6 +16,10 @@ from barb.market import Market
 from barb.notes import in_order, kind_of
 from barb.requests import Request
 
+MAX_RESPONSE_CHARACTERS = 12_000
+
+_WITHHELD = "Withheld for size: {} of the lines. The card has them."
+
 
 class Titled(Request):
     title: str = Field(default="", max_length=200, description="A short title for the card.")
@@ -72,10 +76,17 @@ class ToolResult:
 
     @property
     def model_response(self) -> str:
-        """All that the model sees of the result."""
+        """All that the model sees of the result. Of too long a one, the warnings are kept first."""
         notes = zip_longest(self.card.notes, self.card.note_kinds or [])
         told = (f"{'Warning' if kind == 'warning' else 'Note'}: {text}" for text, kind in notes)
-        return "\n".join([self.summary, *told])
+        lines = [*self.summary.split("\n"), *told]
+        room, kept = MAX_RESPONSE_CHARACTERS - len(_WITHHELD.format(len(lines))), set()
+        for n in sorted(range(len(lines)), key=lambda n: not lines[n].startswith("Warning: ")):
+            if len(lines[n]) < room:
+                room -= len(lines[n]) + 1
+                kept.add(n)
+        withheld = [_WITHHELD.format(len(lines) - len(kept))] if len(kept) < len(lines) else []
+        return "\n".join([*(lines[n] for n in sorted(kept)), *withheld])
 
 
 @dataclass(frozen=True)

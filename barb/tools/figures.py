@@ -10,7 +10,7 @@ from barb.contract.cards import Row, Table
 
 MAX_CARD_ROWS = 10_000
 MAX_CHARTED = 500  # bars of a bar chart
-MAX_TOLD = 24  # rows or groups that the model sees in full
+MAX_TOLD = 50  # rows or groups that the model sees in full
 
 
 def records(frame: pd.DataFrame) -> list[Row]:

@@ -23,6 +23,9 @@ Every expression is known at the bar's open, at its close, or in the future: the
 parts. Constants and open are known at the open; high, low, close and volume at the close. prev(x)
 is known at the open unless x is future. Queries may look ahead; strategies may not.
 
+`of` takes any expression: correlation(change_pct(close), of('ES', change_pct(close))) in a query,
+or of('VIX', prev(close)) < 20 as a filter known at the open.
+
 Each function below ends with when it is known. With no mark, it is known when its arguments are."""
 
 

@@ -14,6 +14,7 @@ from barb.errors import BarbError, did_you_mean
 from barb.market import Market
 from barb.tools import backtest, compare, query, stress, sweep
 from barb.tools.base import ToolContext, ToolResult
+from barb.tools.brief_schemas import brief_schema, fields_of
 from barb.tools.schemas import inlined, input_schema
 
 TOOLS = {module.TOOL.name: module.TOOL for module in (query, backtest, compare, sweep, stress)}
@@ -43,19 +44,18 @@ def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> 
 
 def tool_definitions() -> list[dict[str, Any]]:
     """The tools as the Messages API takes them. They are not strict, which would forbid `map`."""
-    return [
-        {
-            "name": tool.name,
-            "description": "\n\n".join(
-                [
-                    f"{tool.summary} {tool.guidance}",
-                    *(f"{ask}\n{json.dumps(example)}" for ask, example in tool.examples.items()),
-                ]
-            ),
-            "input_schema": input_schema(tool.request),
-        }
-        for tool in TOOLS.values()
-    ]
+    said = fields_of(backtest.TOOL.request, backtest.TOOL.name)
+    definitions = []
+    for tool in TOOLS.values():
+        stands_alone = tool.name in (query.TOOL.name, backtest.TOOL.name)
+        schema = brief_schema(tool.request, None if stands_alone else said)
+        about = [tool.summary, tool.guidance]
+        if any("description" not in field for field in schema["properties"].values()):
+            about.append(f"Fields with no description are as in {backtest.TOOL.name}.")
+        examples = (f"{ask}\n{json.dumps(example)}" for ask, example in tool.examples.items())
+        description = "\n\n".join([" ".join(about), *examples])
+        definitions.append({"name": tool.name, "description": description, "input_schema": schema})
+    return definitions
 
 
 def tool_schemas() -> list[ToolSchema]:

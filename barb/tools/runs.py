@@ -42,27 +42,29 @@ def main_figures(run: Run, unit: Unit) -> str:
     metrics, outcome = run.metrics, Outcome.of(unit.equity(run.ledger))
     return (
         f"{counted(metrics.total_trades, 'trade')} | Win Rate {metrics.win_rate:.1f}% | "
-        f"PF {outcome.profit_factor:.2f} | Total {unit.named(unit.bare(outcome.total_pnl))} | "
+        f"PF {outcome.profit_factor:.2f} | Total {unit.told(outcome.total_pnl)} | "
         f"Max DD {unit.named(unit.unsigned(outcome.marked_drawdown, ''))}"
     )
 
 
 def years_line(run: Run, unit: Unit) -> str:
-    years = by_year(run.ledger)
-    return "By year: " + " | ".join(
-        f"{y.label} {unit.bare(unit.pnl(y))} ({y.trades})" for y in years
-    )
+    told = (f"{y.label} {tally_figures(y, unit)}" for y in by_year(run.ledger))
+    return f"By year: {' | '.join(told)}"
 
 
 def groups_line(groups: list[Tally], unit: Unit, heading: str) -> str:
     if len(groups) > MAX_TOLD:
-        heading += f" (the worst and best 5 of {len(groups)} groups)"
+        half = MAX_TOLD // 2
+        heading += f" (the worst and best {half}; {len(groups) - 2 * half} between are withheld)"
         ranked = sorted(groups, key=unit.pnl)
-        groups = ranked[:5] + ranked[-5:]
-    told = (
-        f"{g.label} {unit.bare(unit.pnl(g))} ({g.trades}, {g.win_rate:.1f}% won)" for g in groups
-    )
+        groups = ranked[:half] + ranked[-half:]
+    told = (f"{group.label} {tally_figures(group, unit)}" for group in groups)
     return f"By {heading}: {' | '.join(told)}"
+
+
+def tally_figures(tally: Tally, unit: Unit) -> str:
+    won = f", {tally.win_rate:.1f}% won" if tally.trades else ""
+    return f"{unit.told(unit.pnl(tally))} ({counted(tally.trades, 'trade')}{won})"
 
 
 def bars_note(run: Run) -> str:

@@ -56,6 +56,10 @@ class Unit:
         """Signed, for the model: points have no separators, which cost tokens."""
         return self.signed(value, "")
 
+    def told(self, value: float) -> str:
+        """Signed and with its unit, for the model."""
+        return self.named(self.bare(value))
+
     def named(self, written: str, points: str = "pts") -> str:
         """A written figure with its unit, which money carries already."""
         return written if self.in_money else f"{written} {points}"

@@ -32,7 +32,7 @@ async def test_an_http_error_is_explained_and_a_retry_asks_once(
     assert [event.name for event in events] == ["title_update", *waits, "error"]
     assert words in events[-1].error
     assert (await chat.ask("Same"))[-2].answer == "Fine."
-    assert api.requests[-1]["messages"] == [{"role": "user", "content": "Same"}]
+    assert api.requests[-1]["messages"][1:] == [{"role": "user", "content": "Same"}]
 
 
 async def test_a_passing_failure_is_retried_after_a_wait_that_is_told(api, chat):

@@ -25,7 +25,7 @@ async def test_a_question_streams_text_runs_the_engine_and_shows_a_card(api, cha
     done, persist = events[-2:]
     card = next(filter(named("data_block"), events)).card
     kinds = [block["type"] for block in card["blocks"]]
-    assert kinds == ["metrics-grid", "area-chart", "horizontal-bar", "table"]
+    assert kinds[:4] == ["metrics-grid", "area-chart", "horizontal-bar", "table"]
     assert (done.answer, done.data) == ("Проверяю.\n\n{{data:0}}\n\nСлабо.", [card])
     (call,), (result,) = done.tool_calls, tool_results(api.requests[1])
     assert (call.tool_name, call.input, call.error) == ("run_backtest", GAP_FADE, None)
@@ -59,9 +59,9 @@ async def test_history_only_grows_and_keeps_thinking_without_text(api, chat):
     events = await chat.ask("Second")
 
     first, second, third = (request["messages"] for request in api.requests)
-    assert (second[:1], third[:3]) == (first, second)
-    assert [block["type"] for block in third[1]["content"]] == ["thinking", "tool_use"]
-    assert third[3]["content"][0]["thinking"] == "Hm."
+    assert (second[:2], third[:4]) == (first, second)
+    assert [block["type"] for block in third[2]["content"]] == ["thinking", "tool_use"]
+    assert third[4]["content"][0]["thinking"] == "Hm."
     assert names(events) == ["text_delta", "done", "persist"]
 
 
@@ -126,7 +126,7 @@ async def test_a_reply_that_stops_short_runs_nothing(api, chat, stop, words, cod
     assert words in events[-1].error
     assert (events[-1].code, events[-1].usage.output_tokens) == (code, 50)
     assert (await chat.ask("Second"))[-1].persisted
-    assert [message["content"] for message in api.requests[1]["messages"]] == ["First", "Second"]
+    assert [m["content"] for m in api.requests[1]["messages"][1:]] == ["First", "Second"]
 
 
 @pytest.mark.parametrize("stop", ["end_turn", "stop_sequence"])
@@ -143,7 +143,7 @@ async def test_a_refusal_drops_the_reply_and_the_question_from_the_history(api, 
     await chat.ask("Harmless")
 
     assert (error.code, "Scripted reason" in error.error) == ("refused", True)
-    assert api.requests[1]["messages"] == [{"role": "user", "content": "Harmless"}]
+    assert api.requests[1]["messages"][1:] == [{"role": "user", "content": "Harmless"}]
     assert [m.content for m in await chat.messages()] == ["Refused", "", "Harmless", "Fine."]
 
 
@@ -211,7 +211,7 @@ async def test_stopping_in_a_tool_stops_it_and_answers_every_call(api, chat, rep
     await happens(stopped)
     await chat.ask("Second")
 
-    results = api.requests[1]["messages"][2]["content"]
+    results = api.requests[1]["messages"][3]["content"]
     assert [result.get("is_error", False) for result in results] == [False, True, True]
     assert len((await chat.messages())[1].data) == 1
 

@@ -48,7 +48,7 @@ async def new_chat(backend):
 async def test_a_chat_resumes_with_its_own_prompt_after_an_upgrade(monkeypatch, api, chat, other):
     api.script(Reply("Counting.", QUERY), Reply("Twenty."), Reply("Again."), Reply("New."))
     done = (await chat.ask("How many?"))[-2]
-    monkeypatch.setattr(prompt, "system_prompt", lambda _: "A newer prompt")
+    monkeypatch.setattr(prompt, "system_prompt", lambda: "A newer prompt")
     monkeypatch.setattr(prompt, "tool_definitions", list)
     resumed = Chat(other, chat.id)
 
@@ -58,7 +58,10 @@ async def test_a_chat_resumes_with_its_own_prompt_after_an_upgrade(monkeypatch, 
     assert (answer.tool_calls, answer.error) == (done.tool_calls, None)
     assert (await resumed.ask())[-2].answer == "Again."
     await (await new_chat(other)).ask()
-    assert [request["system"] == "A newer prompt" for request in api.requests[2:]] == [False, True]
+    assert ["A newer prompt" in str(request["system"]) for request in api.requests[2:]] == [
+        False,
+        True,
+    ]
 
 
 async def test_conversations_are_titled_listed_searched_and_deleted(home, api, backend):

@@ -53,7 +53,7 @@ async def test_claude_hears_once_of_a_card_that_the_user_ran(api, chat):
     await chat.ask("Why is this one bad?")
     await chat.ask("Sure?")
 
-    note, *questions = texts_sent(api.requests[1])
+    _, note, *questions = texts_sent(api.requests[1])
     assert '"entry": "gap > 50"' in note
     assert (await chat.messages())[0].tool_calls[0].output in note
     assert questions == ["Why is this one bad?", "Sure?"]
@@ -73,11 +73,11 @@ async def test_changed_bars_are_used_and_claude_is_told_once(api, backend, impor
     await chat.ask("Third")
 
     assert [float(c["blocks"][0]["items"][0]["value"]) for c in (before, after)] == [12, 13]
-    _, notice, old_run, new_run, *questions = texts_sent(api.requests[2])
+    data, _, notice, old_run, new_run, *questions = texts_sent(api.requests[2])
     assert "2024-03-11 to 2024-03-14" in notice
     assert ("changed since" in old_run, "changed since" in new_run) == (True, False)
     assert questions == ["Second", "Third"]
-    assert "2024-03-11 to 2024-03-13" in api.requests[2]["system"]
+    assert "2024-03-11 to 2024-03-13" in data
 
 
 async def test_unchanged_bars_are_read_once(monkeypatch, backend, import_closes):

@@ -44,7 +44,7 @@ def test_where_sizes_differ_money_leads_everywhere():
     assert trades.leading[2] == "pnl_money"
     assert result.card.headline == "Made $40 in 2 trades, before costs."
     assert "PF 5.00 | Total +$40 | Max DD $10" in result.summary
-    assert "By year: 2024 +$40 (2)" in result.summary
+    assert "By year: 2024 +$40 (2 trades," in result.summary
 
 
 def test_a_comparison_goes_by_money_where_sizes_differ():
@@ -113,7 +113,7 @@ def test_the_curve_is_marked_and_has_buy_and_hold_beside_it():
 
 def test_years_and_months_go_by_the_marks():
     result = backtested(HOLD, candles("100 130 120 125", "2023-12-28"))
-    assert "By year: 2023 +30.0 (0) | 2024 -5.0 (1)" in result.summary
+    assert "By year: 2023 +30.0 pts (0 trades) | 2024 -5.0 pts (1 trade," in result.summary
     cells = [row for row in block(result, "By month").rows if row["pnl"] is not None]
     assert cells == [
         {"year": 2023, "month": "Dec", "pnl": 30},

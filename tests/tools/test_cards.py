@@ -79,10 +79,12 @@ def test_a_backtest_card():
 def test_a_backtest_summary():
     assert backtested().model_response.splitlines() == [
         "Backtest: 5 trades | Win Rate 60.0% | PF 76.70 | Total +1514.0 pts | Max DD 10.0 pts",
-        "Avg win: +511.3 | Avg loss: -10.0 | Best: +1500.0 | Worst: -10.0 | Avg bars: 1.0 | "
-        "Recovery: 151.40 | Consec W/L: 1/1",
-        "By year: 2023 +20.0 (2) | 2024 +1494.0 (3)",
-        "Exits: stop 2 (W:0 L:2, -20.0) | target 1 (W:1 L:0, +1500.0) | timeout 2 (W:2 L:0, +34.0)",
+        "Avg win: +511.3 pts | Avg loss: -10.0 pts | Best trade: +1500.0 pts | "
+        "Worst trade: -10.0 pts | Avg bars held: 1.0 | Recovery factor: 151.40 | "
+        "Most wins in a row: 1 | Most losses in a row: 1",
+        "By year: 2023 +20.0 pts (2 trades, 50.0% won) | 2024 +1494.0 pts (3 trades, 66.7% won)",
+        "Exits: stop -20.0 pts (2 trades: 0 W, 2 L) | target +1500.0 pts (1 trade: 1 W, 0 L) | "
+        "timeout +34.0 pts (2 trades: 2 W, 0 L)",
         "Top 3 trades: +1534.0 pts (101.3% of total PnL)",
         "Size: 1 | Expectancy +302.80 pts | Open DD 10.0 pts | Exposure 100.0%",
         "Months: 2 up, 0 down, of 2 | Best 2024-01 +1494.0 | Worst 2023-12 +20.0",
@@ -192,7 +194,7 @@ def test_groups_end_the_card_and_the_summary():
         ("2024", 1494, "3 trades, 66.7% won"),
     ]
     assert result.summary.endswith(
-        "By year(): 2023 +20.0 (2, 50.0% won) | 2024 +1494.0 (3, 66.7% won)"
+        "By year(): 2023 +20.0 pts (2 trades, 50.0% won) | 2024 +1494.0 pts (3 trades, 66.7% won)"
     )
 
 

@@ -8,12 +8,11 @@ from barb.contract.cards import Block, Row, Table
 from barb.notes import counted
 from barb.query.meanings import Meaning, clipped
 from barb.query.table import Table as Rows
-from barb.tools.figures import table
+from barb.tools.figures import MAX_TOLD, table
 from barb.tools.query.writing import Style, told
 
 MAX_CARD_ROWS = 10_000
 MAX_CARD_CELLS = 100_000
-MAX_TOLD = 50  # rows or groups
 MAX_SUMMARY_CHARACTERS = 6_000
 _CELL_CHARACTERS = 60
 SHORT_LIST = 12  # rows that show without being unfolded

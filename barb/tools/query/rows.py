@@ -12,8 +12,8 @@ from barb.query.meanings import Meaning, Unit
 from barb.query.outcome import Outcome
 from barb.query.result import stats_of
 from barb.query.table import Table
+from barb.tools.figures import MAX_TOLD
 from barb.tools.query.answer import (
-    MAX_TOLD,
     SHORT_LIST,
     Answer,
     cut_short,
