@@ -83,6 +83,9 @@ class English:
     def condition(self, text: str) -> str:
         return self._holds(parsed(text).tree)
 
+    def definition(self, name: str, text: str) -> str:
+        return f"{_quoted(name)} means: {self(text)}."
+
     def _holds(self, tree: ast.expr) -> str:
         return self._words(tree) + " holds" * (isinstance(tree, ast.Name) and tree.id in self.names)
 
@@ -115,7 +118,7 @@ class English:
 
     def _name(self, tree: ast.Name) -> str:
         if tree.id in self.names:
-            return f'"{tree.id.replace("_", " ")}"'
+            return _quoted(tree.id)
         if tree.id in ("true", "false"):
             return _constant(tree.id == "true")
         return (
@@ -158,8 +161,8 @@ class English:
     def _call(self, name: str, call: ast.Call) -> str:
         if name in FORMS:
             return self._elsewhere(name, _bound(FORMS[name].parameters, call))
-        if name not in PHRASES:
-            return ast.unparse(call)
+        if name not in PHRASES:  # a function without words, or a column of an earlier step
+            return ast.unparse(call) if name in FUNCTIONS else _quoted(name)
         parameters = FUNCTIONS[name].parameters
         given = _bound([parameter.name for parameter in parameters], call)
         words = {p.name: "" if p.default is None else str(p.default) for p in parameters}
@@ -198,6 +201,10 @@ class English:
                 f"the last finished {f'{where} bar' if bar == 'bar' else bar}'s {column}{session}"
             )
         return f"{replace(self, bar=bar)._whole(inner)} as last known on {where} bars{session}"
+
+
+def _quoted(name: str) -> str:
+    return f'"{name.replace("_", " ")}"'
 
 
 def _constant(value: object) -> str:

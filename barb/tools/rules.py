@@ -30,9 +30,7 @@ def rules(plan: Plan, names: Mapping[str, str]) -> list[str]:
         for side, own in zip(sides, each, strict=True)
         if (apart := [rule for rule in own if rule not in shared])
     ]
-    defined = [
-        f'"{name.replace("_", " ")}" means: {english(text)}.' for name, text in names.items()
-    ]
+    defined = [english.definition(name, text) for name, text in names.items()]
     return [*told, *shared, *_account(plan), *defined]
 
 

@@ -1,11 +1,12 @@
 """A card as the app reads it: piece by piece, so that a bad piece costs only itself."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 from pydantic import ValidationError
 
-from barb.contract.cards import CardRequest, Metric, MetricsGrid, Model, Shown
+from barb.contract.cards import CardRequest, Heatmap, Metric, MetricsGrid, Model, Shown
 from barb.contract.events import CardJson
 from barb.contract.labels import by_kind
 from barb_tui.blocks import old_cards
@@ -82,6 +83,12 @@ class ShownCard:
     @property
     def tables(self) -> list[LazyTable]:
         return [block for block in self.blocks if isinstance(block, LazyTable)]
+
+    def is_twin(self, block: Model) -> bool:
+        """Whether it is the table that goes with a heatmap."""
+        pairs = pairwise(self.blocks)
+        follows = any(isinstance(before, Heatmap) and after is block for before, after in pairs)
+        return follows and isinstance(block, LazyTable)
 
     @property
     def is_backtest(self) -> bool:

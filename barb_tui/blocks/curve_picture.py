@@ -75,9 +75,13 @@ class CurvePicture:
     def _draw_lines(self) -> None:
         curves, singled = self._curves, self.look.singled
         quiet = curves.of_form("quiet")
+        bands = [] if self.look.ascii_only else curves.of_form("band")
+        for band in bands:  # a tint is only as fine as a row, so its edges are drawn too
+            for edge in (band, replace(band, values=band.lows)):
+                self._trace(edge, f"{band.style} 40%", merge=True)
         for curve in quiet:
             self._trace(curve, f"{curve.style} 60%", merge=True, dashed=len(quiet) == 1)
-        merge = not (quiet or curves.of_form("area"))
+        merge = not (quiet or bands or curves.of_form("area"))
         passes = {
             curve: self._trace(curve, FAINT if singled else curve.style, merge=merge)
             for curve in reversed(curves.lines)

@@ -15,6 +15,7 @@ from barb_tui.blocks.formats import (
     as_number,
     cell_text,
     clip,
+    in_a_sentence,
     one_line,
     pad,
     widest,
@@ -111,8 +112,14 @@ class HeatmapView(Drawing):
             remarks.append(f"{len(ys)} x {len(xs)} of {len(self._ys):,} x {len(self._xs):,} cells")
         footer = [aside(clip(" · ".join(remarks), width))] if remarks else []
         caption += f" ({one_line(unit)})" if unit else ""
-        down, across = (one_line(measure_of(block, k).label) for k in (block.y_key, block.x_key))
-        return [aside(clip(f"{caption} · {down} ↓ {across} →", width)), *canvas.lines(), *footer]
+        down, across = (
+            in_a_sentence(one_line(measure_of(block, k).label)) for k in (block.y_key, block.x_key)
+        )
+        return [
+            aside(clip(f"{caption} · {down} down, {across} across", width)),
+            *canvas.lines(),
+            *footer,
+        ]
 
     @property
     def _heights(self) -> str:

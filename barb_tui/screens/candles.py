@@ -265,7 +265,7 @@ class TradeScreen(CandleScreen):
             return [heading]
         signal = _clock(why.signal_time).removeprefix(f"{entered[:10]} ")
         lead = Content.assemble(("▲", f"bold {ACCENT}"), aside(f" signal {signal}"))
-        return [heading, [lead, *map(_clause, why.clauses)], self._exits(why)]
+        return [heading + self._exits(why), [lead, *map(_clause, why.clauses)]]
 
     def _exits(self, why: Why) -> list[Content]:
         """The parts of a scale-out."""

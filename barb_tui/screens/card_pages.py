@@ -1,7 +1,6 @@
 """The pages of a card that is open full screen."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -10,7 +9,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
-from barb.contract.cards import Heatmap, MetricsGrid, Model
+from barb.contract.cards import MetricsGrid, Model
 from barb.contract.labels import THIN, by_rank
 from barb_tui.blocks.area_chart import AreaChartView
 from barb_tui.blocks.card import ShownCard, is_detail
@@ -95,10 +94,9 @@ Page = ScrollPage | TablePage
 
 def pages_of(card: ShownCard) -> list[Page]:
     """The overview, the tables, the details, the rules, and the tables of details."""
-    twins = [after for before, after in pairwise(card.blocks) if isinstance(before, Heatmap)]
 
     def is_inline(block: Model) -> bool:
-        return not isinstance(block, LazyTable) or (block.is_short and block not in twins)
+        return not isinstance(block, LazyTable) or (block.is_short and not card.is_twin(block))
 
     inline = list(filter(is_inline, card.blocks))
     details = [block for block in inline if is_detail(block)]

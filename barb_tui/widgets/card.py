@@ -72,7 +72,7 @@ class CardView(VerticalGroup, can_focus=True):
         crowded = kinds >= {MetricsGrid, AreaChart}
         if crowded and isinstance(block, HorizontalBar):
             return HorizontalBarView(block, minor=not block.title)
-        if crowded and isinstance(block, LazyTable):
+        if isinstance(block, LazyTable) and (crowded or self.card.is_twin(block)):
             return TableView(block, folded=not block.unfolded and len(block.rows) > FEW_ROWS)
         return view_of(block)
 

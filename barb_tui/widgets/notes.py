@@ -1,6 +1,6 @@
 """A card's words: its headline and warnings, its findings, its rules and what it assumed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from textual import events, work
@@ -46,17 +46,19 @@ class Verdict(Drawing):
         self.check_bars()
 
     def check_bars(self) -> None:
-        request = self._card.request
-        known = request and host_of(self).data_revision(request.symbol)
-        if request and known and known != request.data_revision:
-            self._warn_if_revised(request.symbol, request.data_revision)
+        if not (request := self._card.request):
+            return
+        used = {request.symbol: request.data_revision, **(request.other_revisions or {})}
+        known = host_of(self).data_revision
+        if any(known(symbol) not in (None, revision) for symbol, revision in used.items()):
+            self._warn_if_revised(used)
 
     @work(exclusive=True)
-    async def _warn_if_revised(self, symbol: str, revision: str) -> None:
+    async def _warn_if_revised(self, used: Mapping[str, str]) -> None:
         """It may be the app that is behind, if another process has just imported bars."""
         with suppress(BackendError):
             stored = await host_of(self).backend.instruments()
-            if any(each.symbol == symbol and each.data_revision != revision for each in stored):
+            if any(used.get(each.symbol) not in (None, each.data_revision) for each in stored):
                 self._warnings, self.display = [REVISED, *self._card.warnings], True
                 self.redraw(layout=True)
 

@@ -69,8 +69,12 @@ async def test_a_backtest_fits_a_small_chat_and_keeps_the_rest_for_later():
         assert "Sharpe" in app.text
 
 
-async def test_a_card_says_that_the_bars_have_changed_only_if_they_have():
-    async with staged(samples.backtest()) as (app, pilot):
+@pytest.mark.parametrize("through_of", [False, True])
+async def test_a_card_says_that_the_bars_have_changed_only_if_they_have(through_of):
+    card = samples.backtest()
+    if through_of:
+        card["request"] |= {"symbol": "ES", "other_revisions": {"SYNTH": "r1"}}
+    async with staged(card) as (app, pilot):
         for known, stored in (("r0", "r1"), ("r2", "r2")):
             assert REVISED not in app.text
             app.known_revision, app.revision = known, stored

@@ -43,7 +43,10 @@ def test_odds_come_with_their_range_and_the_usual_figure():
         "  green = 58.0645%, which is 18 of 31 days; 95% range 41 to 74%; 54% on all days. "
         "The range holds the usual figure, so the difference may be luck.",
     ]
-    assert result.card.rules == ["Only where open > 15.", "green is pct(green)."]
+    assert result.card.rules == [
+        "Only where the open is above 15.",
+        '"green" means: the percent of days on which the day closes above its open.',
+    ]
     assert not notes(result, "warning")
 
 

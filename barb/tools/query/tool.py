@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from barb.errors import in_field
+from barb.expressions.english import English, bar_name
 from barb.market import Market
 from barb.query import Query
 from barb.query.meanings import clipped
@@ -62,12 +63,17 @@ def _title(outcome: Outcome) -> str:
 
 def _rules(query: Query, outcome: Outcome) -> list[str]:
     """What a title and a label leave out: how the rows were chosen, and what each name means."""
-    rules = []
+    rules: list[str] = []
+    names: set[str] = set()
+    english = English(bar_name(outcome.source.scope.view.rows.size), names)
     for step in query.steps or [query]:
-        rules += [f"{name} is {text}." for name, text in step.map.items()]
-        rules += [f"Only where {step.where}."] if step.where else []
+        for name, text in step.map.items():
+            rules.append(english.definition(name, text))
+            names.add(name)
+        rules += [f"Only where {english.condition(step.where)}."] if step.where else []
         if isinstance(step.select, dict):
-            rules += [f"{name} is {text}." for name, text in step.select.items() if name != text]
+            rules += [english.definition(n, text) for n, text in step.select.items() if n != text]
+            names |= set(step.select)
         if step.limit and not (step is outcome.step and outcome.single_row):
             rules += [f"The first {step.limit:,}{f' by {step.sort}' if step.sort else ''}."]
     return rules
