@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -34,6 +34,7 @@ class Settings(Request):
     adjust_rolls: bool = True
     holiday_sessions: bool = False
     instruments: dict[str, InstrumentSettings] = {}
+    challenges: dict[str, dict[str, Any]] = {}  # named rules, each checked when it is used
 
 
 def settings_path() -> Path:

@@ -261,6 +261,9 @@ class BarbApp(App[None]):
     def cards(self) -> list[CardJson]:
         return self.session.chat.cards()
 
+    def last_rules(self) -> Any:
+        return self.session.last_rules()
+
     def command_line(self, card: CardJson) -> str | None:
         return self.session.command_line(card)
 
@@ -270,6 +273,12 @@ class BarbApp(App[None]):
         return await self.session.run_tool_for_form(tool, tool_input, progress)
 
     def start_tool(self, tool: str, tool_input: Mapping[str, Any]) -> None:
+        self._start_in_chat(Job(partial(self.session.chat.run_tool, tool, tool_input)))
+
+    def start_variant(self, sweep: Mapping[str, Any], chosen: Mapping[str, Any]) -> None:
+        self._start_in_chat(Job(partial(self.session.run_variant, sweep, chosen)))
+
+    def _start_in_chat(self, job: Job) -> None:
         self.chat_screen.pop_until_active()
         self.chat_screen.action_to_prompt()
-        self.jobs.add(Job(partial(self.session.chat.run_tool, tool, tool_input)))
+        self.jobs.add(job)

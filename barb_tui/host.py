@@ -31,6 +31,9 @@ class Host(Protocol):
     def cards(self) -> list[CardJson]:
         """Every card of the conversation, oldest first."""
 
+    def last_rules(self) -> Any:
+        """Those of the latest challenge, in this chat or else in any form; None at first."""
+
     def command_line(self, card: CardJson) -> str | None:
         """The `barb` command that makes the card again; None if it carries no request."""
 
@@ -41,6 +44,9 @@ class Host(Protocol):
 
     def start_tool(self, tool: str, tool_input: Mapping[str, Any]) -> None:
         """Go back to the chat and run a tool there, as a slash command would."""
+
+    def start_variant(self, sweep: Mapping[str, Any], chosen: Mapping[str, Any]) -> None:
+        """The same for one variant of a sweep, as a backtest."""
 
 
 def host_of(node: DOMNode) -> Host:

@@ -11,7 +11,7 @@ from barb.folders import write_private
 VERSION = 1
 MAX_HISTORY = 200
 
-Choice = Literal["symbol", "model", "model_replaces", "theme"]
+Choice = Literal["symbol", "model", "model_replaces", "theme", "rules"]
 
 
 class Preferences:

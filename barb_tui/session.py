@@ -1,8 +1,11 @@
 """The app once its backend has answered: all that a command may work with."""
 
+import asyncio
+import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 from pydantic import ValidationError
@@ -13,11 +16,13 @@ from barb.contract.backend import Backend, BackendError, InstrumentInfo, Progres
 from barb.contract.cards import CardRequest
 from barb.contract.events import CardJson
 from barb.errors import did_you_mean
+from barb_tui.blocks.card import BACKTEST, request_of
 from barb_tui.chat.conversation import Chat
 from barb_tui.items import CardItem, Note
 from barb_tui.jobs import Jobs
 from barb_tui.launch import Launch
 from barb_tui.preferences import Preferences
+from barb_tui.screens.card_actions import CHALLENGE
 
 
 @dataclass
@@ -80,7 +85,22 @@ class Session:
             raise BackendError("Barb is still at work in the chat. Run this when it has finished.")
         card = await self.chat.run_tool_unseen(tool, tool_input, progress)
         self.chat.screen.action_to_prompt()
+        if tool == CHALLENGE:
+            self.preferences.set("rules", json.dumps(tool_input["rules"]))
         return card
+
+    def last_rules(self) -> Any:
+        for request in map(request_of, reversed(self.chat.cards())):
+            if request and request.tool == CHALLENGE:
+                return request.input.get("rules")
+        with suppress(ValueError):
+            return json.loads(self.preferences.get("rules") or "")
+        return None
+
+    async def run_variant(self, sweep: Mapping[str, Any], chosen: Mapping[str, Any]) -> None:
+        # Imported late and off the loop: the engine's code is slow to load.
+        templates = await asyncio.to_thread(import_module, "barb.tools.templates")
+        await self.chat.run_tool(BACKTEST, templates.as_backtest(sweep, chosen))
 
     def instrument(self, symbol: str) -> InstrumentInfo:
         if instrument := self.chat.catalog.instrument(symbol):

@@ -51,6 +51,12 @@ def _money(given: Any) -> float:
     return amount
 
 
+def _signed_money(given: Any) -> float:
+    if isinstance(given, str) and given.strip().startswith("-"):
+        return -_money(given.strip()[1:])
+    return -_money(-given) if isinstance(given, int | float) and given < 0 else _money(given)
+
+
 def _money_or_percent(given: Any) -> float | str:
     percent = _written_percent(given)
     if percent is None:
@@ -71,6 +77,7 @@ def _points(given: Any) -> Any:
 
 
 Money = Annotated[float, BeforeValidator(_money)]
+SignedMoney = Annotated[float, BeforeValidator(_signed_money)]
 MoneyOrPercent = Annotated[float | str, BeforeValidator(_money_or_percent)]
 Share = Annotated[float, Field(gt=0, le=100), BeforeValidator(_share)]
 Points = Annotated[float, Field(ge=0, le=MAX_AMOUNT), BeforeValidator(_points)]

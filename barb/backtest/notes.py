@@ -14,6 +14,7 @@ from barb.market.instruments import contracts_on
 from barb.notes import counted, finding, warning
 
 FEW_TRADES = 30
+TOO_FEW_TO_TRUST = f"Fewer than {FEW_TRADES} trades: too few to trust."
 _MANY_SKIPPED = 0.25  # of the signals: what is left is another strategy
 
 
@@ -32,7 +33,7 @@ def run_notes(plan: Plan, filled: Filled, ledger: Ledger) -> list[str]:
             notes.append("Gaps in these futures prices may include contract rolls.")
         only_holds = len(ledger) == 1 and ledger.reason[0] == fills.END
         if len(ledger) < FEW_TRADES and not only_holds:
-            notes.append(warning(f"Fewer than {FEW_TRADES} trades: too few to trust."))
+            notes.append(warning(TOO_FEW_TO_TRUST))
     return list(dict.fromkeys(notes))
 
 

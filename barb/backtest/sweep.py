@@ -1,8 +1,9 @@
 """Runs every variant, picks the best on the earlier days, and checks it on the later ones."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +18,13 @@ from barb.backtest.signals import Signals
 from barb.backtest.timeline import Timeline
 from barb.errors import FieldError
 from barb.expressions.scope import Check, Others, never_stop, no_others
+from barb.market.bars import Ints
 from barb.market.market import View
 
 SEEN_SHARE = 0.7
+WALKED_SHARE = 0.6
 MIN_DAYS = 10
+MIN_DAYS_IN_A_PART = 3
 
 
 class Totals(NamedTuple):
@@ -33,7 +37,12 @@ class Totals(NamedTuple):
 class Score:
     variant: Variant
     whole: Totals
-    seen: Totals  # as if the data ended with the seen days
+    before: list[Totals]  # each unseen part, as if the data ended there
+
+    @property
+    def seen(self) -> Totals:
+        """On the days that the last choice saw."""
+        return self.before[-1]
 
 
 @dataclass(frozen=True)
@@ -44,25 +53,31 @@ class Scores:
     def pnl(self, totals: Totals) -> float:
         return totals.money if self.in_money else totals.points
 
+    def best(self, totals: Callable[[Score], Totals]) -> Score | None:
+        """Of those that traded; the first listed among equals."""
+        traded = (score for score in self.each if totals(score).trades)
+        return max(traded, key=lambda score: self.pnl(totals(score)), default=None)
+
 
 @dataclass(frozen=True)
 class Choice:
-    """The best variant on the seen days, and how it and its neighbours then did."""
+    """The best variant on the days before a part, and how it then did in that part."""
 
     best: Score
+    seen: Totals
     unseen: Run
-    neighbours: list[tuple[Score, Totals]]  # each with its totals on the unseen days
 
 
 class Planner:
     """Plans variants on one view, sharing what they have in common."""
 
     def __init__(self, view: View, check: Check = never_stop, others: Others = no_others) -> None:
-        self.view = view
+        self.view, self.check = view, check
         self._signals = lru_cache(2)(lambda names: Signals(view, check, dict(names), others))
         self._timeline = lru_cache(lambda all_hours: Timeline.of(view, all_hours))
 
     def plan(self, variant: Variant) -> Plan:
+        self.check()
         shared = variant.shared
         timeline = self._timeline(shared.orders_work == "all")
         try:
@@ -76,26 +91,36 @@ def _names(variant: Variant) -> tuple[tuple[str, str], ...]:
     return tuple(variant.shared.map.items())
 
 
-def split(view: View) -> tuple[View, View]:
-    """The days on which to choose, and the days kept back."""
+def days_of(view: View) -> Ints:
     days = view.base.days
-    days = days[(days >= view.first_day) & (days <= view.last_day)]
+    return days[(days >= view.first_day) & (days <= view.last_day)].astype(np.int64)
+
+
+def unseen_parts(view: View, walk_forward: int | None) -> list[View]:
+    """The days kept back: the last 30%, or the last 60% in equal parts."""
+    days = days_of(view)
     if len(days) < MIN_DAYS:
         raise FieldError({"period": f"A sweep needs {MIN_DAYS} trading days, not {len(days)}."})
-    seen = int(len(days) * SEEN_SHARE + 1e-9)
-    return replace(view, last_day=int(days[seen - 1])), replace(view, first_day=int(days[seen]))
+    count = walk_forward or 1
+    seen = int(len(days) * (1 - WALKED_SHARE if walk_forward else SEEN_SHARE) + 1e-9)
+    if (kept := len(days) - seen) < count * MIN_DAYS_IN_A_PART:
+        why = f"A part needs {MIN_DAYS_IN_A_PART} trading days, and all {count} would share {kept}."
+        raise FieldError({"walk_forward": why})
+    cuts = pairwise(seen + kept * place // count for place in range(count + 1))
+    return [replace(view, first_day=int(days[a]), last_day=int(days[b - 1])) for a, b in cuts]
 
 
-def score_all(planner: Planner, variants: Sequence[Variant], report: Report) -> Scores:
+def score_all(
+    planner: Planner, variants: Sequence[Variant], parts: Sequence[View], report: Report
+) -> Scores:
     """Keeps only totals, so memory doesn't grow with variants times bars."""
-    view = planner.view
-    last_seen = np.array([view.base.between(view.first_day, split(view)[0].last_day).stop - 1])
+    last_seen = planner.view.base.day.searchsorted([part.first_day for part in parts]) - 1
 
     def score(place: int) -> tuple[Score, float | None]:
         plan = planner.plan(variants[place])
         ledger = plan.work()
-        seen = totals_through(plan, ledger, int(plan.timeline.place(last_seen)[0]))
-        return Score(variants[place], totals_of(ledger), seen), plan.money_a_point
+        before = [totals_through(plan, ledger, int(bar)) for bar in plan.timeline.place(last_seen)]
+        return Score(variants[place], totals_of(ledger), before), plan.money_a_point
 
     # Variants with the same entry run together, while its signals are still remembered.
     entries = [(_names(v), [strategy.entry for strategy in v.strategies]) for v in variants]
@@ -127,22 +152,14 @@ def totals_through(plan: Plan, ledger: Ledger, bar: int) -> Totals:
     return Totals(trades, points, money)
 
 
-def choose(
-    unseen: Planner, scores: Scores, params: Mapping[str, Sequence[Value]], group_by: GroupBy
-) -> Choice | None:
-    """None if no variant traded on the seen days."""
-    traded = [score for score in scores.each if score.seen.trades]
-    if not traded:
+def choose(unseen: Planner, part: int, scores: Scores, group_by: GroupBy) -> Choice | None:
+    """None if no variant traded before this part."""
+    if (best := scores.best(lambda score: score.before[part])) is None:
         return None
-    best = max(traded, key=lambda score: scores.pnl(score.seen))
-    neighbours = [
-        (score, totals_of(unseen.plan(score.variant).work()))
-        for score in _neighbours(best, scores.each, params)
-    ]
-    return Choice(best, simulate(unseen.plan(best.variant), group_by), neighbours)
+    return Choice(best, best.before[part], simulate(unseen.plan(best.variant), group_by))
 
 
-def _neighbours(
+def neighbours(
     best: Score, scores: Sequence[Score], params: Mapping[str, Sequence[Value]]
 ) -> list[Score]:
     """The variants one step away in one parameter: numbers by size, the rest as listed."""

@@ -20,6 +20,7 @@ _COMMANDS = {
     "compare": ("tools", "Put 2 to 8 strategies side by side."),
     "sweep": ("tools", "Try a grid of settings, and check the best on unseen days."),
     "stress": ("tools", "Test whether a backtest is an edge or luck."),
+    "challenge": ("tools", "Find the chance of passing a funded-account evaluation."),
     "data": ("data", "Import, download, list, export and remove bars."),
     "serve": ("serve", "Offer Barb over HTTP."),
 }

@@ -1,11 +1,12 @@
 """What each assumption of a backtest is worth: warnings where it matters, and bars for them all."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from barb.backtest.engine import Run
 from barb.backtest.orders import Plan
-from barb.backtest.readings import Reading, fills_at_own_open, other_readings
+from barb.backtest.readings import Assumption, Reading, fills_at_own_open, other_readings
 from barb.contract.cards import BarItem, HorizontalBar
 from barb.notes import counted, finding, kind_of, warning
 from barb.tools.base import ToolContext
@@ -58,10 +59,7 @@ class Priced:
         room = MAX_WARNINGS - sum(kind_of(note) == "warning" for note in self.run.notes)
         notes = []
         for reading in sorted(self.readings, key=self._moved, reverse=True):
-            # One who loses already needs no alarm to hear that costs would make it worse.
-            only_worse = reading.assumption in ("costs", "touch")
-            lost_anyway = only_worse and max(self.total, self.total_under(reading)) < 0
-            if self._moved(reading) > _MATTERS * abs(self.total) and not lost_anyway:
+            if _matters(reading.assumption, self.total, self.total_under(reading)):
                 notes.append((warning if room > 0 else finding)(self._sentence(reading)))
                 room -= 1
             elif reading.assumption == "rolls" and self._moved(reading):
@@ -139,3 +137,24 @@ class Priced:
             }
             for reading in self.readings
         ]
+
+
+def priced_together(parts: list[Priced]) -> list[str]:
+    """Warnings for backtests that are read as one, each over its own days."""
+    unit, total = parts[0].unit, sum(part.total for part in parts)
+    moved: dict[Assumption, float] = defaultdict(float)
+    for part in parts:
+        for reading in part.readings:
+            moved[reading.assumption] += part.total_under(reading) - part.total
+    tested = unit.named(unit.signed(total), "points")
+    return [
+        warning(f"{_LABELS[name]}: {tested} becomes {unit.signed(total + moved[name])}.")
+        for name in sorted(moved, key=lambda name: -abs(moved[name]))
+        if _matters(name, total, total + moved[name])
+    ][:MAX_WARNINGS]
+
+
+def _matters(assumption: Assumption, total: float, other: float) -> bool:
+    # One who loses already needs no alarm to hear that costs would make it worse.
+    lost_anyway = assumption in ("costs", "touch") and max(total, other) < 0
+    return abs(other - total) > _MATTERS * abs(total) and not lost_anyway

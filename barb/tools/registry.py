@@ -12,12 +12,14 @@ from barb.contract.backend import ToolSchema
 from barb.contract.cards import CardRequest
 from barb.errors import BarbError, did_you_mean
 from barb.market import Market
-from barb.tools import backtest, compare, query, stress, sweep
+from barb.tools import backtest, challenge, compare, query, stress, sweep
 from barb.tools.base import ToolContext, ToolResult
 from barb.tools.brief_schemas import brief_schema, fields_of
 from barb.tools.schemas import inlined, input_schema
 
-TOOLS = {module.TOOL.name: module.TOOL for module in (query, backtest, compare, sweep, stress)}
+TOOLS = {
+    module.TOOL.name: module.TOOL for module in (query, backtest, compare, sweep, stress, challenge)
+}
 
 
 def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> ToolResult:

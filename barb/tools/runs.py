@@ -7,7 +7,7 @@ from typing import Any
 from barb.backtest.breakdowns import Tally, by_year
 from barb.backtest.engine import GroupBy, Run, group_keys
 from barb.backtest.metrics import BacktestMetrics, Outcome
-from barb.contract.cards import BarItem, HorizontalBar
+from barb.contract.cards import BarItem, HorizontalBar, Metric
 from barb.notes import counted
 from barb.tools.figures import MAX_TOLD, strict
 from barb.tools.units import Unit
@@ -45,6 +45,11 @@ def main_figures(run: Run, unit: Unit) -> str:
         f"PF {outcome.profit_factor:.2f} | Total {unit.told(outcome.total_pnl)} | "
         f"Max DD {unit.named(unit.unsigned(outcome.marked_drawdown, ''))}"
     )
+
+
+def figures_line(items: Sequence[Metric]) -> str:
+    told = (filter(None, (item.label, item.value, item.unit, item.remark)) for item in items)
+    return " | ".join(map(" ".join, told))
 
 
 def years_line(run: Run, unit: Unit) -> str:

@@ -1,91 +1,86 @@
 """sweep_backtest: a grid of settings, with the best checked on days it has not seen."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from barb.backtest.chance import ChanceTest, chance_test
 from barb.backtest.grid import MAX_VARIANTS, Value, Variant
-from barb.backtest.sweep import SEEN_SHARE, Choice, Planner, Score, Scores, choose, score_all, split
-from barb.contract.cards import BarChart, Block, Heatmap, Measure, Metric, MetricsGrid, Row
+from barb.backtest.sweep import (
+    Choice,
+    Planner,
+    Score,
+    Scores,
+    choose,
+    neighbours,
+    score_all,
+    totals_of,
+    unseen_parts,
+)
+from barb.backtest.walk_forward import Walk
+from barb.contract.cards import BarChart, Block, Heatmap, Measure, MetricsGrid, Row
 from barb.errors import FieldError
 from barb.expressions.needs import Needs
-from barb.market.bars import day_date
-from barb.market.market import View
-from barb.notes import counted, finding
-from barb.tools.assumptions import Priced
+from barb.notes import counted, note
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
-from barb.tools.figures import MAX_CHARTED, table
+from barb.tools.figures import MAX_CHARTED, MAX_TOLD, table
 from barb.tools.fingerprints import all_tried, as_chosen, fingerprint
-from barb.tools.runs import group_bars, groups_line, heading_of, main_figures, metrics_json
+from barb.tools.runs import group_bars, groups_line, heading_of, metrics_json
+from barb.tools.sweep_reports import NO_CHOICE, PART_COLUMNS, kept_back, walked
 from barb.tools.templates import SweepRequest
-from barb.tools.units import Unit, figure
-from barb.tools.verdicts import chance_items, chance_sentence, tried_item, tried_note
+from barb.tools.units import Unit
+from barb.tools.verdicts import tried_item, tried_note
 
 _RESULT_COLUMNS = ("seen_pnl", "seen_trades", "total_pnl", "total_trades")
-
-
-@dataclass(frozen=True)
-class _Report:
-    """What the card and the summary say of the choice."""
-
-    items: list[Metric]
-    lines: list[str]
-    findings: list[str]
+_TOLD_OF_A_LARGE_GRID = 5
 
 
 def run(request: SweepRequest, context: ToolContext) -> ToolResult:
-    for name in set(request.params) & set(_RESULT_COLUMNS):
+    walks = request.walk_forward is not None
+    for name in set(request.params) & {*_RESULT_COLUMNS, *PART_COLUMNS * walks}:
         raise FieldError({f"params.{name}": "The result has a column of this name. Use another."})
     variants = request.variants()
     view = request.view(context.market, _needs(variants))
-    planner, unseen = (Planner(v, context.check, context.others) for v in (view, split(view)[1]))
-    scores = score_all(planner, variants, context.report)
-    choice = choose(unseen, scores, request.params, request.group_by)
-    chance = ChanceTest(None, why_none="too few to tell, as no variant traded on the seen days")
-    if choice:
-        chance = chance_test(choice.unseen, context.report)
+    parts = unseen_parts(view, request.walk_forward)
+    planner, *unseen = (Planner(v, context.check, context.others) for v in (view, *parts))
+    scores = score_all(planner, variants, parts, context.report)
+    choices = [choose(part, n, scores, request.group_by) for n, part in enumerate(unseen)]
+    ledgers = [c.unseen.ledger for c in choices if c] or [unseen[0].plan(variants[0]).work()]
+    unit, choice, report = Unit.fitting(scores.in_money, *ledgers), choices[-1], NO_CHOICE
+    if choice and walks:
+        report = walked(Walk.of(view, parts, choices, scores), scores, unit, context)
+    elif choice:
+        near = neighbours(choice.best, scores.each, request.params)
+        after = [(score, totals_of(unseen[0].plan(score.variant).work())) for score in near]
+        report = kept_back(choice, after, scores, unit, context)
     ran = frozenset(fingerprint(v.strategies, v.shared, view) for v in variants)
     tried = all_tried(context, ran)
     if choice:
         best = choice.best.variant
-        ran |= {as_chosen(best.strategies, best.shared, view, split(view)[0].last_day)}
-    ledger = choice.unseen.ledger if choice else unseen.plan(variants[0]).work()
-    unit = Unit.fitting(scores.in_money, ledger)
+        ran |= {as_chosen(best.strategies, best.shared, view, parts[-1].first_day - 1)}
 
-    report = _report(choice, scores, unit) if choice else _Report([], [], [])
     ranked = sorted(scores.each, key=lambda s: (not s.seen.trades, -scores.pnl(s.seen)))
     rows = [_row(score, scores) for score in ranked]
-    pictures = [*_chart(request.params, scores, choice), table(list(rows[0]), rows, "variants")]
-    for block in pictures:
-        block.measures = _measures(request.params, unit)
-    blocks = [
-        MetricsGrid(items=[*report.items, *chance_items(chance), tried_item(tried)]),
-        *pictures,
-    ]
+    grid = [*_chart(request.params, scores, choice), table(list(rows[0]), rows, "variants")]
+    for block in grid:
+        block.measures, block.detail = _measures(request.params, unit), bool(report.blocks) or None
+    blocks = [MetricsGrid(items=[*report.items, tried_item(tried)]), *report.blocks, *grid]
     size, names = counted(len(variants), "variant"), ", ".join(request.params)
-    lines = [f"Sweep: {size} of {names}", *report.lines]
-    if choice and choice.unseen.groups:
+    lines = [f"Sweep: {size} of {names}. {report.headline}", *report.lines]
+    lines.append(_grid_line(ranked, scores, unit))
+    if report.groups:
         heading = f"{heading_of(request.group_by)}, on the unseen days"
-        blocks.append(group_bars(choice.unseen.groups, unit, heading))
-        lines.append(groups_line(choice.unseen.groups, unit, heading))
-    notes = [
-        *map(finding, [_split_note(view), chance_sentence(chance), *report.findings]),
-        tried_note(tried),
-        view.describe(),
-        *(
-            Priced.of(choice.unseen, unit, choice.best.variant.shared, context).notes()
-            if choice
-            else []
-        ),
-    ]
-    has_money = scores.in_money or ledger.contract.point_value is not None
+        blocks.append(group_bars(report.groups, unit, heading))
+        lines.append(groups_line(report.groups, unit, heading))
+    # The unseen days already allow for this sweep's own variants.
+    counts = note("finding" if tried - ran else "assumption", tried_note(tried))
+    notes = [view.describe(), *report.notes, counts]
+    has_money = scores.in_money or ledgers[0].contract.point_value is not None
+    subject = request.title or f"Sweep of {names}"
     return ToolResult(
-        card=make_card(request.title or f"Sweep of {names}", blocks, notes, extent=size),
+        card=make_card(subject, blocks, notes, extent=size, headline=report.headline),
         summary="\n".join(lines),
         details=lambda: {
-            "p_value": chance.p_value,
+            "p_value": None,
             "unit": "money" if unit.in_money else "points",
             "variants": [_score_json(score, has_money) for score in scores.each],
             "best": choice
@@ -93,6 +88,7 @@ def run(request: SweepRequest, context: ToolContext) -> ToolResult:
             | {"unseen": metrics_json(choice.unseen.metrics)},
             "variants_tried": len(tried),
             "notes": notes,
+            **report.details,
         },
         all_rows=lambda: pd.DataFrame(rows),
         tried=ran,
@@ -134,39 +130,15 @@ def _score_json(score: Score, has_money: bool) -> dict[str, Any]:
     return found
 
 
-def _split_note(view: View) -> str:
-    seen, unseen = split(view)
-    return (
-        f"Chosen by P&L on the first {SEEN_SHARE:.0%} of the days, to {day_date(seen.last_day)}. "
-        f"Unseen: from {day_date(unseen.first_day)}."
+def _grid_line(ranked: list[Score], scores: Scores, unit: Unit) -> str:
+    told = ranked if len(ranked) <= MAX_TOLD else ranked[:_TOLD_OF_A_LARGE_GRID]
+    each = (
+        f"{s.variant.label}: {unit.bare(scores.pnl(s.seen))} ({s.seen.trades}), "
+        f"{unit.bare(scores.pnl(s.whole))}"
+        for s in told
     )
-
-
-def _report(choice: Choice, scores: Scores, unit: Unit) -> _Report:
-    best, unseen = choice.best, choice.unseen
-    items = [
-        figure("Best", best.variant.label, None, "main"),
-        unit.gain("Seen P&L", scores.pnl(best.seen), "main"),
-        unit.gain("Unseen P&L", unit.equity(unseen.ledger).total, "headline"),
-        figure("Unseen Trades", f"{len(unseen.ledger)}", len(unseen.ledger), "main"),
-    ]
-    profitable = sum(scores.pnl(score.seen) > 0 for score in scores.each)
-    lines = [
-        f"Best on the seen days: {best.variant.label} | {counted(best.seen.trades, 'trade')} | "
-        f"Total {unit.named(unit.bare(scores.pnl(best.seen)))}",
-        f"Made money on the seen days: {profitable} of {len(scores.each)} variants",
-        f"The same on the unseen days: {main_figures(unseen, unit)}",
-    ]
-    findings = []
-    if near := len(choice.neighbours):
-        seen_won = sum(scores.pnl(score.seen) > 0 for score, _ in choice.neighbours)
-        unseen_won = sum(scores.pnl(totals) > 0 for _, totals in choice.neighbours)
-        items.append(figure("Neighbours Agree", f"{seen_won} of {near}", None))
-        findings.append(
-            f"Of the best's {counted(near, 'neighbour')}, {seen_won} made money on the seen days "
-            f"and {unseen_won} on the unseen."
-        )
-    return _Report(items, lines, findings)
+    which = "Each variant" if told is ranked else f"The best {len(told)}"
+    return f"{which}, as seen P&L (trades), P&L on all days: {' | '.join(each)}"
 
 
 def _chart(params: dict[str, list[Value]], scores: Scores, choice: Choice | None) -> list[Block]:
@@ -197,6 +169,7 @@ TOOL = Tool(
     guidance=(
         f"Use it, not repeated backtests, to choose settings; up to {MAX_VARIANTS:,} variants. "
         "It picks by P&L on the first 70% of the days and reports that choice on the last 30%. "
+        "walk_forward chooses afresh before each of several parts. "
         "Only the unseen result is evidence."
     ),
     request=SweepRequest,

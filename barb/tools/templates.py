@@ -1,5 +1,6 @@
 """A sweep's request: a backtest's, with placeholders such as {stop} in its fields."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -12,13 +13,14 @@ from pydantic import (
     model_validator,
 )
 
-from barb.backtest.grid import MAX_VARIANTS, Variant, expand, fill, placeholders
+from barb.backtest.grid import MAX_VARIANTS, Value, Variant, expand, fill, label, placeholders
 from barb.contract import fields
 from barb.errors import FieldError
 from barb.requests import Request
 from barb.tools.strategies import BacktestRequest, OnBars, Strategies
 
 MAX_PARAMS = 6
+MAX_PARTS = 20
 
 _SAME_FOR_ALL = ("title", "session", "period", "timeframe", "group_by")
 _SWEPT = [name for name in BacktestRequest.model_fields if name not in _SAME_FOR_ALL]
@@ -39,6 +41,12 @@ class SweepRequest(_Grid, BacktestRequest):
     strategy: Strategies = Field(
         description="A strategy, or a list, with placeholders such as {stop} in any field. "
         "The account's fields and map may hold them too."
+    )
+    walk_forward: int | None = Field(
+        default=None,
+        ge=2,
+        le=MAX_PARTS,
+        description="Cut the last 60% of the days into this many parts, and choose before each.",
     )
     _variants: list[Variant] = PrivateAttr()
 
@@ -76,6 +84,14 @@ class SweepRequest(_Grid, BacktestRequest):
                 if record is not schema or field.name in _SWEPT:
                     record["properties"][field.name] = _with_placeholders(field)
         return schema
+
+
+def as_backtest(sweep: Mapping[str, Any], chosen: Mapping[str, Value]) -> dict[str, Any]:
+    """The backtest input of one variant of a sweep's input."""
+    fixed = {name: sweep[name] for name in _SAME_FOR_ALL if name in sweep}
+    swept = fill({name: sweep[name] for name in _SWEPT if name in sweep}, chosen)
+    title = ": ".join(filter(None, (str(sweep.get("title") or "")[:100], label(chosen))))
+    return {**fixed, **swept, "title": title[:200]}
 
 
 def _with_placeholders(field: fields.Field) -> fields.Schema:

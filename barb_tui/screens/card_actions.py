@@ -1,6 +1,6 @@
 """What can be done with a card, the same in the chat and full screen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from textual.binding import Binding
@@ -17,12 +17,13 @@ from barb_tui.screens.form import RequestForm
 from barb_tui.screens.trade_or_day import TRADE_COLUMNS
 from barb_tui.widgets.hints import Hint
 
-STRESS = "stress_backtest"
+STRESS, CHALLENGE, SWEEP = "stress_backtest", "challenge_backtest", "sweep_backtest"
 
 CARD_BINDINGS = [
     Binding("e", "with_card('edit')", "Edit its request and run it again"),
     Binding("x", "with_card('export')", "Export or copy it"),
     Binding("s", "with_card('stress')", "Stress a backtest: is it an edge or luck?"),
+    Binding("p", "with_card('pass')", "Would a backtest pass a funded-account evaluation?"),
     Binding("c", "with_card('compare')", "Compare it with other backtests in the chat"),
 ]
 
@@ -43,7 +44,7 @@ class CardActions:
         """Only the keys that will work. The others say why not when pressed."""
         names = ["export"]
         if self._card.request and not host_of(self._owner).why_not("tools"):
-            names = ["edit", "export", *(["stress", "compare"] if self._card.is_backtest else [])]
+            names = ["edit", "export", *["stress", "pass", "compare"] * self._card.is_backtest]
         return [Hint("x" if n == "export" else n[0], n, f"with_card('{n}')") for n in names]
 
     def table_hints(self, columns: Sequence[str]) -> list[Hint]:
@@ -51,13 +52,25 @@ class CardActions:
         noun = "trade" if set(columns) >= TRADE_COLUMNS else "day" if "date" in columns else ""
         if noun and self._card.request and not host_of(self._owner).why_not("bars"):
             hints.insert(0, Hint("enter", f"see {noun}", "focused.choose"))
+        elif self._swept_in(columns) and not host_of(self._owner).why_not("tools"):
+            hints.insert(0, Hint("enter", "backtest it", "focused.choose"))
         return hints
+
+    def _swept_in(self, columns: Collection[str]) -> list[str]:
+        """A sweep's parameters, if these columns hold them all."""
+        request = self._card.request
+        params = request.input.get("params") if request and request.tool == SWEEP else None
+        return list(params) if isinstance(params, dict) and params.keys() <= {*columns} else []
 
     def run(self, name: str) -> None:
         self._attempt(getattr(self, f"_{name}"))
 
     def open_row(self, rows: Sequence[RawRow], index: int, follow: Callable[[int], None]) -> None:
-        """Chart a trade or a day. `follow` is told the row on which the user left off."""
+        """Chart a trade or a day, or run a variant. `follow` is told where a chart left off."""
+        swept = {name: rows[index][name] for name in self._swept_in(rows[index])}
+
+        def backtest() -> None:
+            host_of(self._owner).start_variant(self._rerun()[1], swept)
 
         def chart() -> None:
             trade = rows[index].keys() >= TRADE_COLUMNS
@@ -78,7 +91,7 @@ class CardActions:
                 screen, lambda last: follow(index if last is None else last)
             )
 
-        self._attempt(chart)
+        self._attempt(backtest if swept and None not in swept.values() else chart)
 
     def _attempt(self, action: Callable[[], None]) -> None:
         try:
@@ -115,6 +128,11 @@ class CardActions:
     def _stress(self) -> None:
         _, tool_input = self._rerun(STRESS)
         host_of(self._owner).start_tool(STRESS, tool_input)
+
+    def _pass(self) -> None:
+        schema, tool_input = self._rerun(CHALLENGE)
+        rules = {"rules": host_of(self._owner).last_rules() or {}}
+        self._owner.app.push_screen(RequestForm(schema, tool_input | rules))
 
     def _compare(self) -> None:
         self._rerun(COMPARE)

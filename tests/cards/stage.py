@@ -101,6 +101,9 @@ class Stage(App):
         self.screen_stack[0].pop_until_active()
         self.ran.append((tool, tool_input))
 
+    def last_rules(self):
+        return None
+
     async def reference(self):
         return reference()
 

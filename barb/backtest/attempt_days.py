@@ -1,0 +1,135 @@
+"""A ledger's days as an evaluation sees them.
+
+Each is summed up once, from the last day's close, so that an attempt takes one step a day and is
+still exact to the base bar.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from barb.backtest.evaluation import Evaluation
+from barb.backtest.ledger import Ledger, Path
+from barb.backtest.records import Records, blank, record
+from barb.market.bars import Floats, Ints
+
+NOISE = 1e-6  # amounts this close are equal
+
+
+@record
+class Day:
+    """Open equity, in money from the last day's close."""
+
+    low: float
+    high: float
+    close: float
+    fallen_to: float  # the lowest that lay a whole drawdown under the day's own peak so far
+    loss: float  # what a daily limit sees
+    until_next: int  # calendar days to the next trading day
+    traded: bool
+    held_through: bool  # a trade from an earlier day is still open at the close
+
+
+class Days(NamedTuple):
+    whole: Records[Day]
+    fresh: Records[Day]  # for one who begins the day flat: without a trade from an earlier day
+
+
+@dataclass(frozen=True, eq=False)
+class DailyPaths:
+    """A ledger's open equity on each base bar, from the last day's close."""
+
+    ledger: Ledger
+
+    def days(self, rules: Evaluation, *, no_edge: bool = False, high_first: bool = False) -> Days:
+        """With `no_edge`, each day that had a position gives up the mean of such days."""
+        ledger, whole, fresh = self.ledger, self._whole, self._fresh
+        active = max(1, int(self._by_day(np.maximum, self._moves(whole)).sum()))
+        mean = ledger.money.total / active if no_edge else 0.0
+        depth = rules.drawdown if rules.trails == "peak" else None
+        days = self._summed_up(whole, mean, depth, high_first)
+        days["until_next"] = np.diff(ledger.days, append=ledger.days[-1] + 1)
+        days["traded"] = np.isin(ledger.days, ledger.bars.day[ledger.fills["bar"]])
+        if fresh is None:
+            return Days(days, days)
+        flat = self._summed_up(fresh, mean, depth, high_first)
+        flat["until_next"] = days["until_next"]
+        flat["traded"] = np.isin(ledger.days, ledger.entry_day)
+        flat["held_through"] = (self.carried >= 0) & (ledger.exit_day[self.carried] > ledger.days)
+        return Days(days, flat)
+
+    @cached_property
+    def carried(self) -> Ints:
+        """The trade that is open as each day begins, or -1."""
+        ledger = self.ledger
+        entered = ledger.entry_day.searchsorted(ledger.days)
+        return np.where(entered > ledger.exit_day.searchsorted(ledger.days), entered - 1, -1)
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.append(0, self.ledger.day_ends[:-1] + 1 - self.ledger.first)
+
+    @cached_property
+    def _day_of_bar(self) -> Ints:
+        lengths = np.diff(self.ledger.day_ends, prepend=self.ledger.first - 1)
+        return np.repeat(np.arange(len(lengths)), lengths)
+
+    def _by_day(self, how: np.ufunc, values: Floats) -> Floats:
+        return np.asarray(how.reduceat(values, self._starts))
+
+    def _from_last_close(self, path: Path) -> Path:
+        before = np.append(0, path.close[self._starts[1:] - 1])[self._day_of_bar]
+        return Path(*(values - before for values in path))
+
+    @cached_property
+    def _whole(self) -> Path:
+        return self._from_last_close(self.ledger.money.by_bar)
+
+    @cached_property
+    def _fresh(self) -> Path | None:
+        """A day holds at most two overnight trades, the one that it inherits and the one that it
+        leaves. So two paths serve all days: each gives no weight to every other such trade."""
+        money, overnight = self.ledger.money, np.unique(self.carried[self.carried >= 0])
+        if not len(overnight):
+            return None
+        paths = np.array(self._whole)
+        for muted in (overnight[::2], overnight[1::2]):
+            scale = money.scale.copy()
+            scale[muted] = 0
+            without = self._from_last_close(replace(money, scale=scale).by_bar)
+            paths = np.where(np.isin(self.carried, muted)[self._day_of_bar], without, paths)
+        return Path(*paths)
+
+    def _summed_up(
+        self, path: Path, mean: float, depth: float | None, high_first: bool
+    ) -> Records[Day]:
+        days = blank(Day, len(self._starts))
+        # As it was: with the mean out, a stop just short of the limit would seem to break it.
+        days["loss"] = -self._by_day(np.minimum, path.low)
+        if mean:
+            moves = self._moves(path)
+            steps = mean * moves / np.maximum(self._by_day(np.add, moves), 1)[self._day_of_bar]
+            given_up = pd.Series(steps).groupby(self._day_of_bar).cumsum().to_numpy()
+            path = Path(*(values - given_up for values in path))
+        days["low"] = self._by_day(np.minimum, path.low)
+        days["high"] = self._by_day(np.maximum, path.high)
+        days["close"] = path.close[self.ledger.day_ends - self.ledger.first]
+        days["fallen_to"] = np.inf
+        if depth is not None:
+            peaks = pd.Series(path.high).groupby(self._day_of_bar).cummax().to_numpy()
+            after = peaks - depth + NOISE
+            before = np.roll(after, 1)
+            before[self._starts] = -np.inf
+            at_low = np.where(path.low <= (after if high_first else before), path.low, np.inf)
+            at_close = np.where(path.close <= after, path.close, np.inf)
+            days["fallen_to"] = self._by_day(np.minimum, np.minimum(at_low, at_close))
+        return days
+
+    def _moves(self, path: Path) -> Floats:
+        """1 on the bars in which equity moved, and 0 on the rest."""
+        before = np.roll(path.close, 1)
+        before[self._starts] = 0
+        return np.asarray((path.high > path.low) | (path.close != before), dtype=float)

@@ -1,0 +1,213 @@
+"""What a sweep says of its unseen days: one part kept back, or a walk through several."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from barb.backtest.breakdowns import Tally
+from barb.backtest.chance import chance_test
+from barb.backtest.ledger import drawdowns
+from barb.backtest.notes import FEW_TRADES, TOO_FEW_TO_TRUST
+from barb.backtest.sweep import SEEN_SHARE, Choice, Score, Scores, Totals
+from barb.backtest.walk_forward import Step, Walk
+from barb.contract.cards import AreaChart, Block, Measure, Metric, Row, Series
+from barb.market.bars import day_date
+from barb.notes import counted, finding, kind_of, note, warning
+from barb.tools.assumptions import Priced, priced_together
+from barb.tools.base import ToolContext
+from barb.tools.figures import table
+from barb.tools.runs import figures_line, main_figures
+from barb.tools.units import Unit, figure
+from barb.tools.verdicts import SIGNIFICANT, chance_items, chance_sentence
+
+PART_COLUMNS = ("first_day", "last_day", "unseen_pnl", "unseen_trades")
+
+
+@dataclass(frozen=True)
+class Report:
+    headline: str
+    items: list[Metric] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)  # for the model
+    notes: list[str] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+    groups: list[Tally] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+NO_CHOICE = Report("No variant traded on the seen days, so there are too few to tell.")
+
+
+def kept_back(
+    choice: Choice,
+    neighbours: list[tuple[Score, Totals]],
+    scores: Scores,
+    unit: Unit,
+    context: ToolContext,
+) -> Report:
+    """Each neighbour comes with its totals on the unseen days."""
+    best, unseen = choice.best, choice.unseen
+    chance, total = chance_test(unseen, context.report), unit.equity(unseen.ledger).total
+    doubt = "which may be luck"
+    if chance.p_value is None:
+        doubt = "but Barb can't tell that from luck"
+    elif chance.p_value < SIGNIFICANT:
+        doubt = "and its entry beats chance"
+    if scores.pnl(best.seen) <= 0:
+        doubt = "but every variant lost before"
+    items = [
+        figure("Best", best.variant.label, None, "main"),
+        unit.gain("Seen P&L", scores.pnl(best.seen), "main"),
+        unit.gain("Unseen P&L", total, "headline"),
+        figure("Unseen Trades", f"{len(unseen.ledger)}", len(unseen.ledger), "main"),
+    ]
+    profitable = sum(scores.pnl(score.seen) > 0 for score in scores.each)
+    lines = [
+        f"Best on the seen days: {best.variant.label} | {counted(best.seen.trades, 'trade')} | "
+        f"Total {unit.named(unit.bare(scores.pnl(best.seen)))}",
+        f"Made money on the seen days: {profitable} of {len(scores.each)} variants",
+        f"The same on the unseen days: {main_figures(unseen, unit)}",
+    ]
+    notes = [
+        finding(chance_sentence(chance)),
+        f"Chosen by P&L on the first {SEEN_SHARE:.0%} of the days. "
+        f"Unseen: from {day_date(unseen.view.first_day)}.",
+        *Priced.of(unseen, unit, best.variant.shared, context).notes(),
+    ]
+    if near := len(neighbours):
+        seen_won = sum(scores.pnl(score.seen) > 0 for score, _ in neighbours)
+        unseen_won = sum(scores.pnl(totals) > 0 for _, totals in neighbours)
+        items.append(figure("Neighbours Agree", f"{seen_won} of {near}", None))
+        notes.append(
+            finding(
+                f"Of the best's {counted(near, 'neighbour')}, {seen_won} made money on the seen "
+                f"days and {unseen_won} on the unseen."
+            )
+        )
+    return Report(
+        _headline("the best", total, len(unseen.ledger), doubt, unit),
+        [*items, *chance_items(chance)],
+        lines,
+        notes,
+        groups=unseen.groups,
+        details={"p_value": chance.p_value},
+    )
+
+
+def _headline(who: str, total: float, trades: int, doubt: str, unit: Unit) -> str:
+    if not trades:
+        return f"On unseen days {who} never traded, so nothing backs it."
+    result = unit.named(unit.signed(total))
+    if total <= 0:
+        return f"On unseen days {who} came to {result}: the tuning didn't hold."
+    return f"On unseen days {who} made {result}, {doubt}."
+
+
+def walked(walk: Walk, scores: Scores, unit: Unit, context: ToolContext) -> Report:
+    parts, won = len(walk.steps), sum(step.pnl > 0 for step in walk.steps)
+    doubt = "more than luck often does" if walk.total > walk.luck else "which may be luck"
+    if walk.trades < FEW_TRADES:
+        doubt = "on too few trades to tell"
+    survived, (commonest, times) = walk.survived, walk.commonest
+    kept = "none to keep" if survived is None else f"{max(survived, 0):.0f}%"
+    items = [
+        unit.gain("Unseen P&L", walk.total, "headline"),
+        figure("Unseen Trades", f"{walk.trades:,}", walk.trades, "main"),
+        figure("Parts Won", f"{won} of {parts}", won, "main"),
+        figure("Choice Changed", counted(walk.changes, "time"), walk.changes, "main"),
+        figure("Seen Pace Kept", kept, survived and max(survived, 0), "main"),
+        unit.size("Max DD", float(drawdowns(walk.curve).max())),
+    ]
+    next_best = scores.best(lambda score: score.whole) or walk.choices[-1].best
+    notes = [
+        *_run_notes(walk, unit, context),
+        finding(
+            f"{commonest} was chosen for {times} of {parts} parts. "
+            f"The next choice would be {next_best.variant.label}."
+        ),
+        f"With no edge, days like these add up to within {unit.named(unit.unsigned(walk.luck))} "
+        "of zero 19 times in 20. A rising market alone can lift a buyer past that.",
+        "Each part is traded by the best on all earlier days. It starts and ends flat, with a "
+        "fresh account.",
+        "Seen pace kept is the unseen P&L a day, as a share of each choice's seen P&L a day.",
+    ]
+    rows = [_part_row(step, list(next_best.variant.params)) for step in walk.steps]
+    listed = table(list(rows[0]), rows, "parts")
+    listed.unfolded = True
+    listed.measures = {name: Measure(label=name) for name in next_best.variant.params} | {
+        "first_day": Measure(label="From"),
+        "last_day": Measure(label="To"),
+        "unseen_pnl": unit.measure("Unseen P&L"),
+        "unseen_trades": Measure(label="Trades"),
+    }
+    return Report(
+        _headline("the choices", walk.total, walk.trades, doubt, unit),
+        items,
+        [f"Walk-forward: {figures_line(items)}", *(_part_line(step, unit) for step in walk.steps)],
+        notes,
+        [_joined_curve(walk, unit), listed],
+        walk.groups,
+        {"walk_forward": _walk_json(walk) | {"next_params": next_best.variant.params}},
+    )
+
+
+def _run_notes(walk: Walk, unit: Unit, context: ToolContext) -> list[str]:
+    """What every part says, once; of the rest, the latest part's warnings."""
+    choices = walk.choices
+    priced = [Priced.of(c.unseen, unit, c.best.variant.shared, context) for c in choices]
+    said = Counter(text for c in choices for text in c.unseen.notes if text != TOO_FEW_TO_TRUST)
+    notes = [warning(TOO_FEW_TO_TRUST)] if walk.trades < FEW_TRADES else []
+    notes += priced_together(priced) + [text for text in said if said[text] == len(choices)]
+    for choice in choices:
+        for text in (text for text in choice.unseen.notes if 0 < said[text] < len(choices)):
+            kind = kind_of(text) if choice is choices[-1] else "assumption"
+            notes.append(note(kind, f"From {day_date(choice.unseen.view.first_day)}: {text}"))
+    return notes
+
+
+def _part_row(step: Step, names: list[str]) -> Row:
+    chosen = step.choice.best.variant.params if step.choice else dict.fromkeys(names)
+    return {**_span(step), **chosen, "unseen_pnl": step.pnl, "unseen_trades": step.trades}
+
+
+def _span(step: Step) -> dict[str, str]:
+    first, last = day_date(step.part.first_day), day_date(step.part.last_day)
+    return {"first_day": str(first), "last_day": str(last)}
+
+
+def _part_line(step: Step, unit: Unit) -> str:
+    chosen = step.choice.best.variant.label if step.choice else "nothing had traded yet"
+    return (
+        f"From {day_date(step.part.first_day)}: {chosen} | seen {unit.bare(step.seen_pnl)} in "
+        f"{step.days_seen} days | unseen {unit.bare(step.pnl)} in {len(step.daily)} days, "
+        f"{counted(step.trades, 'trade')}"
+    )
+
+
+def _joined_curve(walk: Walk, unit: Unit) -> AreaChart:
+    points = zip([walk.days[0], *walk.days], [0.0, *walk.curve.tolist()], strict=True)
+    return AreaChart(
+        x_key="date",
+        series=[Series(key="equity", label="Unseen parts, joined")],
+        data=[{"date": str(day_date(day)), "equity": equity} for day, equity in points],
+        measures={"equity": unit.measure("Unseen parts, joined")},
+    )
+
+
+def _walk_json(walk: Walk) -> dict[str, Any]:
+    parts = [
+        {
+            **_span(step),
+            "params": step.choice and step.choice.best.variant.params,
+            "seen_pnl": step.seen_pnl,
+            "unseen_pnl": step.pnl,
+            "unseen_trades": step.trades,
+        }
+        for step in walk.steps
+    ]
+    return {
+        "parts": parts,
+        "total_pnl": walk.total,
+        "total_trades": walk.trades,
+        "changes": walk.changes,
+        "survived_pct": walk.survived,
+    }
