@@ -6,6 +6,7 @@ import re
 import shlex
 import sys
 from importlib.resources import files
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -317,6 +318,28 @@ class ByPandas:
     def buy_the_close_and_sell_the_open(self):
         return self.gap[1:]
 
+    def the_hour_to_buy_walked_forward(self):
+        opens = {at: self.window(at, "15:59").open.first() for at in ("10:00", "12:00", "14:00")}
+        pnl = pd.DataFrame(opens).rsub(self.days.close, axis=0).loc["2024"].fillna(0)
+        seen = int(0.4 * len(pnl))
+        cuts = [seen + (len(pnl) - seen) * part // 3 for part in range(4)]
+        return [pnl[a:b].sum()[pnl[:a].sum().idxmax()] for a, b in pairwise(cuts)]
+
+    def passing_an_evaluation(self):
+        held = self.window("10:00", "15:59")
+        lows, gains = (
+            20 * (price - held.open.first())["2024"].to_numpy()
+            for price in (held.low.min(), held.close.last())
+        )
+        ends = [0, 0, 0]
+        for start in range(len(gains)):
+            closes = np.append(0, gains[start:].cumsum())
+            floors = np.minimum(np.maximum.accumulate(closes) - 6000, 0)
+            failed, passed = (closes[:-1] + lows[start:] <= floors[:-1]), closes[1:] >= 9000
+            last = (failed | passed).argmax()
+            ends[1 if failed[last] else 0 if passed[last] else 2] += 1
+        return ends
+
 
 @pytest.fixture(scope="module")
 def by_pandas(demo):
@@ -324,6 +347,10 @@ def by_pandas(demo):
 
 
 def figures(result, in_money):
+    if "starts" in result:
+        return list(result["starts"].values())
+    if "walk_forward" in result:
+        return [part["unseen_pnl"] for part in result["walk_forward"]["parts"]]
     if "trades" in result:
         return [trade["pnl_money" if in_money else "pnl"] for trade in result["trades"]]
     if result["chart"]:

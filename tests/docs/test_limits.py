@@ -24,7 +24,7 @@ CONSTANTS = {
     "A backtest's `group_by`": "barb.backtest.breakdowns: MAX_GROUPS MAX_GROUP_KEYS",
     "A backtest": "barb.backtest.legs: MAX_SIGNALS",
     "Parts of a scale-out": "barb.backtest.fills: MAX_PARTS",
-    "A sweep": "barb.tools.templates: MAX_VARIANTS MAX_PARAMS",
+    "A sweep": "barb.tools.templates: MAX_VARIANTS MAX_PARAMS MAX_PARTS",
     "Trades resampled one by one": "barb.backtest.stress: MAX_PIECES",
     "`--request`": "barb.cli.arguments: MAX_REQUEST_BYTES",
     "A query's result, in `--json` and Python": "barb.query.result: MAX_TABLE_ROWS MAX_SOURCE_ROWS",
