@@ -50,14 +50,14 @@ def chance_test(run: Run, report: Report) -> ChanceTest:
 
     report(1, 2)
     held = fills["held"] * run.equity.scale[fills["trade"]]
-    hours = ledger.bars.clock[ledger.first : ledger.last + 1] // size.seconds
+    hours = ledger.bars.clock[ledger.first : ledger.last + 1].astype(np.int64) // size.seconds
     times = np.bincount(hours).astype(float)
     by_day, variance, risk = _timing(run.plan.timeline.tape, hours, times, moves, held)
     if variance <= MIN_UNUSUAL * risk:
         why = "it holds much the same every day, so there is no timing to test"
         return ChanceTest(None, why, "no timing")
     # Where a day's moves run on from each other, luck is wider than they show one by one.
-    luck = math.sqrt(max(variance, by_day @ by_day))
+    luck = math.sqrt(max(variance, float(by_day @ by_day)))
     return ChanceTest(math.erfc(by_day.sum() / luck / math.sqrt(2)) / 2)
 
 

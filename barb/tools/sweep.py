@@ -11,6 +11,7 @@ from barb.backtest.sweep import (
     Score,
     Scores,
     choose,
+    days_of,
     neighbours,
     score_all,
     totals_of,
@@ -55,8 +56,8 @@ def run(request: SweepRequest, context: ToolContext) -> ToolResult:
     ran = frozenset(fingerprint(v.strategies, v.shared, view) for v in variants)
     tried = all_tried(context, ran)
     if choice:
-        best = choice.best.variant
-        ran |= {as_chosen(best.strategies, best.shared, view, parts[-1].first_day - 1)}
+        best, days = choice.best.variant, days_of(view)
+        ran |= {as_chosen(best.strategies, best.shared, view, days[days < parts[-1].first_day][-1])}
 
     ranked = sorted(scores.each, key=lambda s: (not s.seen.trades, -scores.pnl(s.seen)))
     rows = [_row(score, scores) for score in ranked]
