@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from rich.columns import Columns
 from rich.console import Console, RenderableType
-from rich.table import Table as Grid
 from rich.text import Text
 
 from barb.contract.cards import (
@@ -29,6 +28,7 @@ from barb.contract.labels import (
     is_thin,
     leading_first,
     measure_of,
+    only_repeats,
     readable,
     table_heading,
     with_unit,
@@ -36,8 +36,8 @@ from barb.contract.labels import (
 from barb.contract.text import printable
 
 MAX_PRINTED_ROWS = 30
-MAX_SAMPLE_ROWS = 10  # of a longer table that is not the whole answer
-_BAR_WIDTH = 24
+MAX_SAMPLE_ROWS = 5  # of a longer table, when figures are the answer
+_LONGEST_BAR, _SHORTEST_BAR = 24, 6
 
 
 def print_card(card: Card) -> None:
@@ -46,14 +46,15 @@ def print_card(card: Card) -> None:
     warnings, findings, assumptions = by_kind(card.notes, card.note_kinds or [])
     verdict = [_text(card.headline, "bold")] if card.headline else []
     verdict += [_text(f"Warning: {warning}", "yellow") for warning in warnings]
-    blocks = [block for block in card.blocks if not block.detail]
-    most_rows = MAX_PRINTED_ROWS if len(blocks) <= 2 else MAX_SAMPLE_ROWS
+    blocks = [b for b in card.blocks if not (b.detail or only_repeats(b, card.headline))]
+    has_figures = any(isinstance(block, MetricsGrid) for block in card.blocks)
+    most_rows = MAX_SAMPLE_ROWS if has_figures else MAX_PRINTED_ROWS
     sections: list[Sequence[RenderableType]] = [
         [_text(card.title, "bold"), *verdict],
         *([part] for block in blocks for part in _parts(block, console, most_rows)),
         [_text(finding) for finding in findings],
-        [_text(rule) for rule in card.rules or []],
-        [_text(assumption, "dim") for assumption in assumptions],
+        [_text(rule, "dim") for rule in card.rules or []],
+        [_text(" ".join(assumptions), "dim")] * bool(assumptions),
     ]
     height = sum(
         1 + sum(len(console.render_lines(p)) for p in parts) for parts in sections if parts
@@ -67,13 +68,12 @@ def print_card(card: Card) -> None:
 
 
 def _parts(block: Block, console: Console, most_rows: int) -> Iterator[RenderableType]:
-    mark = "#" if console.options.ascii_only else "█"
     match block:
         case MetricsGrid():
             yield from _figures(block.items)
-        case HorizontalBar():
+        case HorizontalBar() if block.title or block.items[1:]:  # one alone is the total again
             rows = [(item.label, item.value, item.detail or "") for item in block.items]
-            yield _bars(rows, mark, measure_of(block, "value"), block.title)
+            yield _bars(rows, console, measure_of(block, "value"), block.title)
         case BarChart():
             measure = measure_of(block, block.value_key)
             names = _written([row[block.category_key] for row in block.rows], Measure(label=""))
@@ -85,7 +85,7 @@ def _parts(block: Block, console: Console, most_rows: int) -> Iterator[Renderabl
             title = block.title or column_name(measure)
             title += f", {block.mark.label} {block.mark.value:,.10g}" if block.mark else ""
             if 0 < len(rows) <= MAX_PRINTED_ROWS:
-                yield _bars(rows, mark, measure, title)
+                yield _bars(rows, console, measure, title)
         case Heatmap():
             if grid := _fitting_grid(block, console.width):
                 yield grid
@@ -111,20 +111,25 @@ def _figures(items: Sequence[Metric]) -> Iterator[RenderableType]:
 
 
 def _bars(
-    rows: Sequence[tuple[str, float, str]], mark: str, measure: Measure, title: str | None
-) -> Grid:
-    largest = max((abs(value) for _, value, _ in rows), default=0) or 1
-    grid = Grid.grid(padding=(0, 2))
-    grid.title, grid.title_justify = _text(title, "dim") if title else None, "left"
-    grid.add_column(overflow="fold")
-    grid.add_column(justify="right", no_wrap=True)
-    figures = _written([value for _, value, _ in rows], measure)
-    for (label, value, detail), figure in zip(rows, figures, strict=True):
+    rows: Sequence[tuple[str, float, str]], console: Console, measure: Measure, title: str | None
+) -> Text:
+    """The bars take what room the words leave."""
+    values = [value for _, value, _ in rows]
+    labels = [_text(readable(label)) for label, _, _ in rows]
+    amounts = [_text(with_unit(each, measure.unit)) for each in _written(values, measure)]
+    details = [_text(detail, "dim") for _, _, detail in rows]
+    sizes = [max((t.cell_len for t in texts), default=0) for texts in (labels, amounts, details)]
+    room = max(_SHORTEST_BAR, min(_LONGEST_BAR, console.width - sum(sizes) - 6))
+    mark, largest = "#" if console.options.ascii_only else "█", max(map(abs, values), default=0)
+    lines = [_text(title, "dim")] if title else []
+    for label, value, amount, detail in zip(labels, values, amounts, details, strict=True):
         colour = ("red" if value < 0 else "green") if measure.gain else "cyan"
-        bar = Text(mark * round(_BAR_WIDTH * abs(value) / largest), colour)
-        amount = _text(with_unit(figure, measure.unit))
-        grid.add_row(_text(readable(label)), amount, bar, _text(detail, "dim"))
-    return grid
+        bar = Text((mark * round(room * abs(value) / (largest or 1))).ljust(room), colour)
+        label.align("left", sizes[0])
+        amount.align("right", sizes[1])
+        lines.append(Text("  ").join([label, amount, bar, detail]))
+        lines[-1].rstrip()
+    return Text("\n").join(lines)
 
 
 def _fitting_grid(heatmap: Heatmap, width: int) -> Text | None:

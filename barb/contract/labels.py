@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
-from barb.contract.cards import Measure, Metric, Shown, Table
+from barb.contract.cards import Measure, Metric, MetricsGrid, Shown, Table
 
 THIN = "* too few cases to trust"
 
@@ -46,6 +46,14 @@ def with_unit(number: str, unit: str | None) -> str:
 
 def figure_text(figure: Metric) -> str:
     return with_unit(figure.value, figure.unit)
+
+
+def only_repeats(block: object, headline: str | None) -> bool:
+    """Whether the block is a lone figure that the headline gives word for word."""
+    match block:
+        case MetricsGrid(items=[Metric(remark=str(remark), doubt=None) as figure]):
+            return f"{figure_text(figure)} {remark}" in (headline or "")
+    return False
 
 
 def column_name(measure: Measure) -> str:

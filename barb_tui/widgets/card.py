@@ -11,6 +11,7 @@ from textual.widget import Widget
 
 from barb.contract.cards import AreaChart, HorizontalBar, MetricsGrid, Model
 from barb.contract.events import CardJson
+from barb.contract.labels import only_repeats
 from barb_tui.blocks.card import ShownCard, is_detail
 from barb_tui.blocks.drawing import ROOMY_HEIGHT
 from barb_tui.blocks.formats import clip
@@ -56,7 +57,8 @@ class CardView(VerticalGroup, can_focus=True):
     def compose(self) -> ComposeResult:
         self.set_class(self.app.size.height >= ROOMY_HEIGHT, "-roomy")
         card = self.card
-        parts = [self._view_of(block) for block in card.blocks if not is_detail(block)]
+        blocks = (b for b in card.blocks if not (is_detail(b) or only_repeats(b, card.headline)))
+        parts = list(map(self._view_of, blocks))
         folded = [part for part in parts if isinstance(part, TableView) and part.folded]
         parts = [part for part in parts if part not in folded]
         parts += [Sentences(card.findings)] if card.findings else []

@@ -115,6 +115,27 @@ def test_the_shell_prints_the_verdict_first_and_figures_with_their_units(capsys)
     assert any(line.startswith("Entered Side P&L (pts) Exit entry price") for line in lines)
     assert any(line.startswith("2024-01-09 09:30 short -20.00 stop") for line in lines)
     assert set(samples.RULES) < set(lines)
+    assert sum(" short " in line for line in lines if line.startswith("2024")) == 5
+
+
+def test_the_shell_shortens_bars_so_that_no_line_is_cut_or_folded(capsys):
+    items = [
+        {"label": "A label of a good length", "value": value, "detail": "93 trades, 10 unsettled"}
+        for value in (400.5, -200.5)
+    ]
+    print_card(Card.model_validate(samples.card({"type": "horizontal-bar", "items": items})))
+    lines = capsys.readouterr().out.splitlines()[-2:]
+    assert [(len(line), line.count("█")) for line in lines] == [(80, 21), (80, 11)]
+
+
+async def test_a_lone_figure_is_not_said_again_under_its_headline(capsys):
+    figure = {"label": "Range", "value": "22.5", "unit": "pts", "remark": "over 9 days"}
+    grid = {"type": "metrics-grid", "items": [figure]}
+    card = samples.card(grid, headline="Range: 22.5 pts over 9 days.")
+    print_card(Card.model_validate(card))
+    assert capsys.readouterr().out.count("22.5") == 1
+    async with staged(card, samples.card(grid, headline="It is wide.")) as (app, _):
+        assert app.text.count("22.5 pts over 9 days") == 2
 
 
 def test_the_shell_prints_a_small_heatmap_as_a_grid_and_leaves_details_to_the_app(capsys):

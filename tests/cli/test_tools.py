@@ -58,7 +58,7 @@ def test_a_card_is_printed_for_a_person_with_no_number_clipped(stored, capsys):
     ]
     assert lines[0] == "[b]Fade[2J · 2 trades"
     assert any(line.startswith("2024-01-03 short +4.00 target 110.00 106.00") for line in lines)
-    assert "NQ, daily bars, 2024-01-02 to 2024-01-04." in lines
+    assert lines[-1].startswith("NQ, daily bars, 2024-01-02 to 2024-01-04. ")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
