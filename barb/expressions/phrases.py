@@ -39,7 +39,7 @@ PHRASES = {
     "change": "the {n}-{bar} change in {x}",
     "change_pct": "the {n}-{bar} percent change in {x}",
     "date": "the date",
-    "time": "the bar's opening time",
+    "time": "the opening time",
     "year": "the year{d:of}",
     "quarter": "the quarter{d:of}",
     "month": "the month{d:of}",

@@ -44,6 +44,10 @@ def figures(run: Run, unit: Unit) -> list[Metric]:
     metrics, equity = run.metrics, unit.equity(run.ledger)
     outcome, on_capital = Outcome.of(equity), _on_capital(run)
     unless_capital: Rank = "detail" if on_capital else "main"
+    # Whoever names a contract or a size asks what it can lose in money.
+    sized = not unit.in_money and run.plan.contract.profile != "stock" and _on_size(run)
+    in_money: Rank = "main" if sized and metrics.total_pnl_money is not None else "detail"
+    per_trade: Rank = "detail" if in_money == "main" else unless_capital
     recovery = ratio(outcome.total_pnl, outcome.marked_drawdown)
     items = [
         figure("Trades", f"{metrics.total_trades}", metrics.total_trades, "detail"),
@@ -54,13 +58,13 @@ def figures(run: Run, unit: Unit) -> list[Metric]:
         unit.gain("Avg Loss", outcome.avg_loss, coloured=False),
         unit.size("Max DD", outcome.marked_drawdown, unless_capital),
         figure("Recovery", f"{recovery:.2f}", recovery),
-        unit.finer.gain("Expectancy", outcome.expectancy, unless_capital, coloured=False),
+        unit.finer.gain("Expectancy", outcome.expectancy, per_trade, coloured=False),
         unit.size("Open DD", outcome.open_drawdown),
     ]
     money = Unit.fitting(True, run.ledger)
     if metrics.total_pnl_money is not None and not unit.in_money:
         items.append(money.gain("Money", metrics.total_pnl_money))
-        items.append(money.size("Money DD", metrics.marked_drawdown_money or 0))
+        items.append(money.size("Money DD", metrics.marked_drawdown_money or 0, in_money))
     if metrics.worst_day_money is not None:
         items.append(
             money.gain("Worst Day", metrics.worst_day_money, unless_capital, coloured=False)

@@ -72,9 +72,11 @@ class _Rules:
     def __iter__(self) -> Iterator[str]:
         yield self._entry()
         if most := self._strategy.max_trades_per_day:
-            yield f"It takes at most {counted(most, 'trade')} a day."
+            together = ", all strategies together" * (len(self._plan.legs) > 1)
+            yield f"It takes at most {counted(most, 'trade')} a day{together}."
         yield from self._stops()
         yield from self._targets()
+        yield from self._fixing()
         yield from self._other_exits()
         yield f"{self._size()}, with {self._costs()}."
 
@@ -136,6 +138,12 @@ class _Rules:
         if target := self._level(strategy.take_profit, price, self._ahead):
             yield f"The target{' for the rest' * bool(strategy.parts)} is {target}."
 
+    def _fixing(self) -> Iterator[str]:
+        """Or a target at the VWAP would be taken to follow it."""
+        if self._leg.levels.nodes.keys() - {"trailing_stop"}:
+            moment = "open" if self._leg.timing == "open" else "close"
+            yield f"Each level is fixed from what is known at the signal {self._bar}'s {moment}."
+
     def _other_exits(self) -> Iterator[str]:
         strategy, bar = self._strategy, self._bar
         for field, node in self._leg.exit_conditions.items():
@@ -147,7 +155,7 @@ class _Rules:
             first = f"the {bar} after the entry" if self._leg.timing == "close" else "the entry's"
             yield f"It leaves at the close of {bar} {count:,} at the latest, {first} being {bar} 1."
         if flat_at := strategy.flat_at:
-            by = "the day's close" if flat_at.strip().lower() == "close" else flat_at.strip()
+            by = "the session's close" if flat_at.strip().lower() == "close" else flat_at.strip()
             yield f"It is flat by {by}."
 
     def _size(self) -> str:

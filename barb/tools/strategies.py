@@ -65,4 +65,9 @@ def describe(strategies: Sequence[Strategy]) -> str:
     """A title for a card that was given none."""
     directions = " and ".join(dict.fromkeys(strategy.direction for strategy in strategies))
     entries = " / ".join(dict.fromkeys(strategy.entry for strategy in strategies))
-    return f"{directions.capitalize()} when {entries}"[:200]
+    breaks = " / ".join(str(s.entry_stop) for s in strategies if s.entry_stop is not None)
+    touches = " / ".join(str(s.entry_limit) for s in strategies if s.entry_limit is not None)
+    orders = [f"a break of {breaks}"] * bool(breaks) + [f"a touch of {touches}"] * bool(touches)
+    on = f" on {' / '.join(orders)}" * bool(orders)
+    when = "" if orders and entries.lower() == "true" else f" when {entries}"
+    return f"{directions.capitalize()}{on}{when}"[:200]

@@ -112,6 +112,8 @@ def test_money_follows_where_the_point_value_is_known():
         "$42.50",
         "-$42.50",
     )
+    main = [item.label for item in result.card.blocks[0].items if item.rank == "main"]
+    assert main == ["Win Rate", "PF", "Max DD", "Money DD", "Worst Day"]
     assert "Size: 2 |" in result.summary
     assert "| Money +$6,043.50 | Money DD $42.50 | Worst Day -$42.50 |" in result.summary
     assert (

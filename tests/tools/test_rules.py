@@ -26,7 +26,7 @@ WORDS = {
         'and "my setup" holds'
     ),
     "dayofweek() not in [0, 'Fri']": "the weekday is not Monday or Fri",
-    "'10:00' <= time": "the bar's opening time is at or after 10:00",
+    "'10:00' <= time": "the opening time is at or after 10:00",
     "year() == 2024": "the year is 2024",
     "prev(close)": "the previous day's close",
     "prev(low + 1, n=2)": "(the low + 1) as of 2 days earlier",
@@ -80,6 +80,7 @@ def test_a_strategy_is_told_from_its_entry_to_its_costs():
         "a distance fixed at the entry.",
         "Once the trade is 5 points ahead, the stop moves to the entry price.",
         "50% of the position leaves 1R below the entry.",
+        "Each level is fixed from what is known at the signal day's close.",
         "It leaves at the next open after a day on which the close is above the open.",
         "It leaves at the close of day 3 at the latest, the entry's being day 1.",
         "Each trade is sized so that its first stop risks 1% of the account, with 1 point of "
@@ -92,7 +93,7 @@ def test_a_strategy_is_told_from_its_entry_to_its_costs():
 
 
 def test_several_strategies_tell_what_they_share_once():
-    shared = {"entry": "true", "flat_at": "15:00"}
+    shared = {"entry": "true", "flat_at": "15:00", "max_trades_per_day": 2}
     both = [
         shared | {"direction": "long", "entry_stop": "prev(high)"},
         shared | {"direction": "short", "entry_limit": "open + 2", "take_profit": 3},
@@ -102,9 +103,12 @@ def test_several_strategies_tell_what_they_share_once():
         "Long: A buy stop order rests at the previous bar's high, during any bar.",
         "Short: A sell limit order rests at the open + 2, during any bar. "
         "The target is 3 points below the entry.",
+        "It takes at most 2 trades a day, all strategies together.",
         "It enters with no stop.",
+        "Each level is fixed from what is known at the signal bar's open.",
         "It is flat by 15:00.",
         "It trades 1 TEST contract, with no slippage and no commission.",
         "Signals are read on 30m bars of the RTH session.",
     ]
     assert card.blocks[4].title == "By weekday and side"
+    assert card.subject == "Long and short on a break of prev(high) / a touch of open + 2"
