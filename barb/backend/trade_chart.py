@@ -48,11 +48,13 @@ class FoundTrade:
     def lines(self, shown: Shown) -> list[Line]:
         """The prices at which its orders rest, and those that its conditions compare with."""
         leg, scope = self._leg, self.run.plan.signals.scope
-        nodes = [
-            as_at_open(node) if leg.timing == "open" else node
+        named = {node.plain: node for node in scope.named.values()}
+        levels = [
+            named.get(node, node)
             for field, node in leg.levels.nodes.items()
-            if field.endswith(_PRICE_FIELDS) and not isinstance(node.plain, Constant | Column)
+            if field.endswith(_PRICE_FIELDS) and not isinstance(node, Constant | Column)
         ]
+        nodes = [as_at_open(node) if leg.timing == "open" else node for node in levels]
         for condition in (leg.entry, *leg.exit_conditions.values()):
             nodes += _prices_in(condition, scope)
         distinct = {node.text: node for node in nodes}

@@ -80,7 +80,8 @@ class CurvePicture:
             for edge in (band, replace(band, values=band.lows)):
                 self._trace(edge, f"{band.style} 40%", merge=True)
         for curve in quiet:
-            self._trace(curve, f"{curve.style} 60%", merge=True, dashed=len(quiet) == 1)
+            style = f"{curve.style} {60 if quiet[1:] else 80}%"
+            self._trace(curve, style, merge=True, dashed=not (quiet[1:] or self.look.can_tint))
         merge = not (quiet or bands or curves.of_form("area"))
         passes = {
             curve: self._trace(curve, FAINT if singled else curve.style, merge=merge)

@@ -138,9 +138,11 @@ class HeatmapView(Drawing):
         return min(1, max(0, (value / 2 - self._least / 2) / span)) if span else 0.5
 
     def _column_names(self, xs: Sequence[Cell], left: int, size: int) -> Sequence[Label]:
-        names = [clip(cell_text(x), 20) for x in xs]
-        labels = [(left + n * size - 1 - widest([name]), name) for n, name in enumerate(names, 1)]
-        return thinned([label for label in labels if label[0] >= left])
+        """A name that is wider than its cell starts with it, as on a time axis."""
+        names = enumerate(clip(cell_text(x), 20) for x in xs)
+        return thinned(
+            [(left + n * size + max(0, size - 1 - widest([name])), name) for n, name in names]
+        )
 
     def _cell(self, place: tuple[Cell, Cell], size: int, write: Write | None) -> tuple[str, str]:
         """Without room for its number a cell shows its height, or its sign more or fewer times."""

@@ -100,26 +100,35 @@ class CandleScreen(BarbScreen[int]):
         """What else to ask for with the bars."""
         return {}
 
-    def own_hints(self) -> list[Hint]:
-        return [Hint("z", "signal/base", "switch")]
+    def own_hints(self, *, intraday: bool) -> list[Hint]:
+        return [Hint("z", "signal/base", "switch")] * intraday
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, self._warning, self.chart, self._zooms)
-        yield HintBar(
+        yield HintBar(*self._hints(intraday=True))
+
+    def _hints(self, *, intraday: bool) -> list[Hint]:
+        return [
             Hint("esc", "back", "back"),
             Hint("↑", "previous", "step(-1)"),
             Hint("↓", f"next {self.NOUN}", "step(1)"),
             Hint("+ -", "zoom", "zoom(-1)"),
-            Hint("o", "overnight", "overnight"),
-            *self.own_hints(),
+            *[Hint("o", "overnight", "overnight")] * intraday,
+            *self.own_hints(intraday=intraday),
             Hint("←→", "cursor"),
-        )
+        ]
 
     def on_mount(self) -> None:
         self.call_after_refresh(self.load)  # the best zoom depends on the chart's width
 
+    @property
+    def _gap(self) -> str:
+        return "   " if self.size.width >= 100 else "  "
+
     def on_resize(self) -> None:
-        lines = [line for parts in self._parts for line in flow(parts, self.size.width - 2)]
+        lines = [
+            line for parts in self._parts for line in flow(parts, self.size.width - 2, self._gap)
+        ]
         self._heading.update(Content("\n").join(lines))
 
     async def fetch(
@@ -174,6 +183,8 @@ class CandleScreen(BarbScreen[int]):
             revised = self._request and self._request.data_revision != bars.data_revision
             self._warn(" ".join([REVISED] * bool(revised) + (bars.problems or [])))
             self._show_zooms(bars)
+            intraday = any(minutes_in(each) < minutes_in("daily") for each in bars.timeframes)
+            self.query_one(HintBar).show(self._hints(intraday=intraday))
         self._parts = self.describe(subject) if subject else []
         self.on_resize()
 
@@ -317,7 +328,7 @@ class DayScreen(DatedRowScreen):
     def extras(self, subject: Subject) -> dict[str, Any]:
         return {"draw": self._draw or None, "next_day": self.chart.names_levels or None}
 
-    def own_hints(self) -> list[Hint]:
+    def own_hints(self, *, intraday: bool) -> list[Hint]:
         return [Hint("l", "levels", "levels")]
 
     def describe(self, subject: Subject) -> list[list[Content]]:

@@ -156,7 +156,8 @@ class CandlePicture:
         low, high = min(c.low for c in candles), max(c.high for c in candles)
         levels = [level.price for level, _ in self._scene.levels]
         levels += self._seen(why.stops).values() if why else []
-        points = [value for drawn in lines for value in self._seen(drawn.line.values).values()]
+        seen = (point for drawn in lines for point in self._seen(drawn.line.values).items())
+        points = [value for index, value in seen if index in self._scene.span]
         near = [
             price
             for prices, reach in ((levels, FURTHEST_LEVEL), (points, FURTHEST_LINE))

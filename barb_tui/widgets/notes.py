@@ -33,6 +33,13 @@ def _bulleted(sentences: Sequence[str], style: str, width: int) -> list[Content]
     ]
 
 
+def _by_clause(sentence: Content, width: int) -> list[Content]:
+    """Broken at a semicolon, if that takes no more lines."""
+    clauses = sentence.split("; ", include_separator=True)
+    apart = [line for clause in clauses for line in wrapped(clause, width)]
+    return min(apart, wrapped(sentence, width), key=len)
+
+
 class Verdict(Drawing):
     """What to conclude, and what might change that."""
 
@@ -70,7 +77,7 @@ class Verdict(Drawing):
             start = card.headline.find(amount)
             if figure.rank == "headline" and start >= 0 and (colour := named_colour(figure.color)):
                 headline = headline.stylize(colour, start, start + len(amount))
-        lines = wrapped(headline, width) if card.headline else []
+        lines = _by_clause(headline, width) if card.headline else []
         for warning in self._warnings:
             mark = Content.assemble(("!", f"bold reverse {CAUTION}"), " ")
             lines += wrapped(Content.styled(warning, CAUTION), width, mark)

@@ -31,7 +31,9 @@ async def burst(user, keys):
     await user.idle()
 
 
-@pytest.mark.parametrize("keys", ["tab ctrl+n", "tab ctrl+home", "tab up up up up escape"])
+@pytest.mark.parametrize(
+    "keys", ["tab ctrl+n", "tab t ctrl+n", "tab ctrl+home", "tab up up up up escape"]
+)
 async def test_the_prompt_has_the_keys_once_the_card_in_focus_has_gone(keys):
     async with using(chat_of(5), resume=True) as user:
         await burst(user, f"{keys} o k")

@@ -57,10 +57,12 @@ def test_each_part_leaves_on_its_own_candle_and_the_stop_is_where_it_was():
 def test_the_strategy_that_took_the_trade_is_the_one_that_is_drawn():
     both = [
         {"entry": "true", "direction": "long", "entry_stop": "prev(high)"},
-        {"entry": "true", "direction": "short", "entry_stop": "prev(low)", "stop_loss": 20},
+        {"entry": "true", "direction": "short", "entry_stop": "floor", "stop_loss": 20},
     ]
-    found = charted(market_of(candles("100/105/95/100 100/101/90/91")), both)
-    assert lines(found) == {"prev(low)": [None, 95]}
+    found = charted(
+        market_of(candles("100/105/95/100 100/101/90/91")), both, map={"floor": "prev(low)"}
+    )
+    assert lines(found) == {"floor": [None, 95]}
     assert found.why.stops == [None, 115]
 
 
