@@ -1,6 +1,6 @@
 """How often a stress test cries wolf, and how often it finds an edge that is there.
 
-python -m benchmarks.calibration [MARKETS] [CASE ...] [--first-seed N]
+python -m benchmarks.calibration [MARKETS] [CASE ...] [--first-seed N] [--jobs N]
 """
 
 import argparse
@@ -165,13 +165,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(epilog=f"Cases: {', '.join(CASES)}.")
     parser.add_argument("cases", nargs="*", help="how many markets (500), and which cases (all)")
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, help="how many processes (one a core)")
     given = parser.parse_args()
     markets = int(given.cases.pop(0)) if given.cases and given.cases[0].isdigit() else 500
     if unknown := set(given.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
     seeds = range(given.first_seed, given.first_seed + markets)
     print(f"{f'{markets:,} synthetic markets':<26}{'pass':>7}{'no answer':>11}{'of answers':>12}")
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(given.jobs) as pool:
         for name in given.cases or CASES:
             found = list(pool.map(CASES[name].passes, seeds, chunksize=10))
             passed, silent = found.count(True) / markets, found.count(None) / markets
