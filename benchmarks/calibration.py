@@ -64,6 +64,12 @@ class WinnerCase(Case):
         return super().judge(winner, ToolContext(context.market, tried=swept.tried))
 
 
+class ChallengeCase(Case):
+    def judge(self, request: Fields, context: ToolContext) -> bool | None:
+        result = run_tool("challenge_backtest", request, context)
+        return None if result.details()["chance_pct"] is None else "beats" in result.summary
+
+
 def long(entry: str, **fields: Any) -> Fields:
     return {"entry": entry, "direction": "long", **fields}
 
@@ -144,6 +150,15 @@ CASES = {
     ),
     "sweep": Case(partial(plain, days=1_000), TEMPLATE, GRID),
     "sweep-then-stress": WinnerCase(partial(plain, days=1_000), TEMPLATE, GRID),
+    "walk-forward-drift": Case(
+        partial(plain, days=1_000, drift=DRIFT), TEMPLATE, GRID | {"walk_forward": 4}
+    ),
+    "challenge": ChallengeCase(
+        half_hours,
+        breakout(risk_per_trade=500),
+        HALF_HOURS | {"rules": {"target": 3_000, "drawdown": 2_000, "locks_at": 0}},
+        SELDOM,
+    ),
     "range-far-stop": RangeCase(
         partial(plain, days=1_500), long("red", take_profit="0.4%", stop_loss="3%"), bounds=SELDOM
     ),

@@ -19,7 +19,7 @@ import pandas as pd
 import vectorbt as vbt
 
 from barb.backtest import run_backtest
-from barb.backtest.sweep import Planner, score_all
+from barb.backtest.sweep import Planner, score_all, unseen_parts
 from barb.market import Market
 from barb.market.timeframes import MINUTE
 from barb.query import execute
@@ -95,7 +95,8 @@ def grid_against_vectorbt(bars: pd.DataFrame, market: Market) -> None:
 
     def grid() -> None:
         variants = SweepRequest.parse(request).variants()
-        score_all(Planner(market.view(MINUTE, "all")), variants, lambda done, total: None)
+        view = market.view(MINUTE, "all")
+        score_all(Planner(view), variants, unseen_parts(view, None), lambda done, total: None)
 
     stops, targets = (side.reshape(1, -1) / 100 for side in np.meshgrid(percents, percents))
     in_vectorbt(bars[:1000], stops, targets)

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from barb.backtest.evaluation import Evaluation
-from barb.backtest.ledger import Ledger, Path
+from barb.backtest.ledger import Equity, Ledger, Path
 from barb.backtest.records import Records, blank, record
+from barb.expressions.scope import Check
 from barb.market.bars import Floats, Ints
 
 NOISE = 1e-6  # amounts this close are equal
@@ -43,6 +44,7 @@ class DailyPaths:
     """A ledger's open equity on each base bar, from the last day's close."""
 
     ledger: Ledger
+    check: Check
 
     def days(self, rules: Evaluation, *, no_edge: bool = False, high_first: bool = False) -> Days:
         """With `no_edge`, each day that had a position gives up the mean of such days."""
@@ -80,13 +82,15 @@ class DailyPaths:
     def _by_day(self, how: np.ufunc, values: Floats) -> Floats:
         return np.asarray(how.reduceat(values, self._starts))
 
-    def _from_last_close(self, path: Path) -> Path:
+    def _from_last_close(self, equity: Equity) -> Path:
+        self.check()
+        path = equity.by_bar
         before = np.append(0, path.close[self._starts[1:] - 1])[self._day_of_bar]
         return Path(*(values - before for values in path))
 
     @cached_property
     def _whole(self) -> Path:
-        return self._from_last_close(self.ledger.money.by_bar)
+        return self._from_last_close(self.ledger.money)
 
     @cached_property
     def _fresh(self) -> Path | None:
@@ -99,13 +103,14 @@ class DailyPaths:
         for muted in (overnight[::2], overnight[1::2]):
             scale = money.scale.copy()
             scale[muted] = 0
-            without = self._from_last_close(replace(money, scale=scale).by_bar)
+            without = self._from_last_close(replace(money, scale=scale))
             paths = np.where(np.isin(self.carried, muted)[self._day_of_bar], without, paths)
         return Path(*paths)
 
     def _summed_up(
         self, path: Path, mean: float, depth: float | None, high_first: bool
     ) -> Records[Day]:
+        self.check()
         days = blank(Day, len(self._starts))
         # As it was: with the mean out, a stop just short of the limit would seem to break it.
         days["loss"] = -self._by_day(np.minimum, path.low)

@@ -1,8 +1,9 @@
 """Long work on all cores, in pieces small enough to show progress and to stop between."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
 from time import monotonic
 from typing import TypeVar
@@ -21,20 +22,23 @@ def in_batches(
     report(0, len(items))
     workers = os.cpu_count() or 1
     size = max(1, min(16, len(items) // (4 * workers)))
-    stopped = Event()
+    stopped, results = Event(), dict[int, _Result]()
 
-    def run_batch(start: int) -> list[_Result]:
-        return [work(item) for item in items[start : start + size] if not stopped.is_set()]
+    def run_batch(start: int) -> None:
+        for place in range(start, min(start + size, len(items))):
+            if not stopped.is_set():
+                results[place] = work(items[place])
 
-    results: list[_Result] = []
     reported = monotonic()
     with ThreadPoolExecutor(workers) as pool:
         try:
-            for batch in pool.map(run_batch, range(0, len(items), size)):
-                results += batch
-                if len(results) == len(items) or monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
+            batches = deque(pool.submit(run_batch, start) for start in range(0, len(items), size))
+            while batches:
+                if wait([batches[0]], _SECONDS_BETWEEN_REPORTS).done:
+                    batches.popleft().result()  # in order, so that the same error is always raised
+                if not batches or monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
                     report(len(results), len(items))
                     reported = monotonic()
         finally:
             stopped.set()
-    return results
+    return [results[place] for place in range(len(items))]

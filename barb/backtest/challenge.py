@@ -1,6 +1,5 @@
 """The chance of passing an evaluation: from every real start, with no edge, and at other sizes."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,19 +20,23 @@ _ENDINGS = 40  # for the attempts that the real days leave unfinished
 _STARTS_IN_A_HISTORY = 50  # neighbouring starts end alike, so more would add nothing
 _SIZES = (0.25, 0.5, 1, 2, 4)
 _SEED = 0
+_ONE_IN_20 = 1.645  # standard errors
 
 
 @dataclass(frozen=True, eq=False)
 class Challenge:
     """A pure function of a ledger and the rules. Shares are in percent."""
 
-    ledger: Ledger
+    paths: DailyPaths
     rules: Evaluation
     high_first: bool = False  # in a bar, the peak comes before the low
 
-    @cached_property
-    def paths(self) -> DailyPaths:
-        return DailyPaths(self.ledger)
+    @property
+    def ledger(self) -> Ledger:
+        return self.paths.ledger
+
+    def on(self, ledger: Ledger) -> "Challenge":
+        return Challenge(DailyPaths(ledger, self.paths.check), self.rules)
 
     @cached_property
     def days(self) -> Days:
@@ -111,7 +114,16 @@ class Challenge:
     def no_edge(self) -> float:
         return float(self._chances(self.paths.days(self.rules, no_edge=True)).mean())
 
+    @property
+    def beats_luck(self) -> bool:
+        """The gain must stand out too: where wins add up to just the target, taking out even a
+        tiny mean moves the chance a lot."""
+        daily = self.ledger.money.daily
+        gained = bool(daily.sum() > _ONE_IN_20 * np.linalg.norm(daily))
+        return gained and self.no_edge < self.range[0]
+
     def _chances(self, days: Days) -> Floats:
+        self.paths.check()
         starts = self._every_day[:: max(1, len(self._every_day) // _STARTS_IN_A_HISTORY)]
         outcome, _ = attempt_all(days, self.rules, self._resampled(HISTORIES), starts)
         return np.asarray(100 * (outcome == PASSED).mean(axis=1))
@@ -125,18 +137,18 @@ class Challenge:
         return (firsts + np.arange(length)).reshape(histories, -1) % count
 
 
-def at_other_sizes(plan: Plan, own: Challenge) -> Iterator[tuple[Floats, Challenge]]:
-    """Each strategy's size, and the challenge at it. The orders are filled afresh, since rounding
-    and a daily loss limit don't scale."""
-    own_sizes, done = plan.book.legs["amount"], set()
-    for factor in _SIZES:
-        legs, sizes = plan.book.legs.copy(), own_sizes * factor
-        in_contracts = legs["sizing"] == fills.CONTRACTS
-        legs["amount"] = sizes = np.where(in_contracts, np.maximum(np.rint(sizes), 1), sizes)
-        if tuple(sizes) in done:
-            continue
-        done.add(tuple(sizes))
-        if np.array_equal(sizes, own_sizes):
-            yield sizes, own
-        else:
-            yield sizes, Challenge(plan.work(plan.book._replace(legs=legs)), own.rules)
+def sizes_to_try(plan: Plan) -> list[Floats]:
+    """Each holds every strategy's size."""
+    legs = plan.book.legs
+    scaled = np.outer(_SIZES, legs["amount"])
+    in_contracts = legs["sizing"] == fills.CONTRACTS
+    return list(np.unique(np.where(in_contracts, np.maximum(np.rint(scaled), 1), scaled), axis=0))
+
+
+def at_size(own: Challenge, plan: Plan, sizes: Floats) -> Challenge:
+    """The orders are filled afresh, since rounding and a daily loss limit don't scale."""
+    legs = plan.book.legs.copy()
+    if np.array_equal(sizes, legs["amount"]):
+        return own
+    legs["amount"] = sizes
+    return own.on(plan.work(plan.book._replace(legs=legs)))

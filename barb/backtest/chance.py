@@ -12,9 +12,9 @@ from typing import Literal
 import numpy as np
 from numba import njit
 
-from barb.backtest.batches import Report
 from barb.backtest.engine import Run
 from barb.backtest.fills import OPEN
+from barb.backtest.ledger import Ledger
 from barb.backtest.readings import other_path, trades_changed
 from barb.backtest.records import Tape
 from barb.market.bars import Floats, Ints
@@ -32,33 +32,51 @@ class ChanceTest:
     obstacle: Literal["too few", "unsettled", "too brief", "no timing"] = "too few"
 
 
-def chance_test(run: Run, report: Report) -> ChanceTest:
-    ledger, trades, size = run.ledger, len(run.ledger), run.ledger.bars.size
+def chance_test(*runs: Run) -> ChanceTest:
+    """Several runs, each over days of its own, are tested as one record."""
+    trades, size = sum(len(run.ledger) for run in runs), runs[0].ledger.bars.size
     if trades < MIN_TRADES:
         return ChanceTest(None, f"{TOO_FEW}, with {trades} of the {MIN_TRADES} trades needed")
-    report(0, 2)
-    other = other_path(run.plan)
-    if other and (changed := trades_changed(ledger, other)) > MAX_UNSETTLED * trades:
+    if (changed := sum(map(_unsettled, runs))) > MAX_UNSETTLED * trades:
         why = f"{size} bars can't settle {changed:,} of {trades:,} trades"
         return ChanceTest(None, why, "unsettled")
-    # A bar is two moves: to its open, and to its close. A fill inside one counts from the next.
-    fills = ledger.fills
-    moves = np.maximum.accumulate(2 * fills["bar"] + np.where(fills["phase"] == OPEN, 1, 2))
-    if (brief := (moves[ledger.entries] == moves[ledger.exits]).sum()) > MAX_UNSETTLED * trades:
+    if (brief := sum(_brief(run.ledger) for run in runs)) > MAX_UNSETTLED * trades:
         why = f"{brief:,} of {trades:,} trades lie inside one {size} bar"
         return ChanceTest(None, why, "too brief")
 
-    report(1, 2)
-    held = fills["held"] * run.equity.scale[fills["trade"]]
-    hours = ledger.bars.clock[ledger.first : ledger.last + 1].astype(np.int64) // size.seconds
-    times = np.bincount(hours).astype(float)
-    by_day, variance, risk = _timing(run.plan.timeline.tape, hours, times, moves, held)
-    if variance <= MIN_UNUSUAL * risk:
+    gains, variances, risks = zip(*map(_timing_of, runs), strict=True)
+    by_day, variance = np.concatenate(gains), sum(variances)
+    if variance <= MIN_UNUSUAL * sum(risks):
         why = "it holds much the same every day, so there is no timing to test"
         return ChanceTest(None, why, "no timing")
     # Where a day's moves run on from each other, luck is wider than they show one by one.
     luck = math.sqrt(max(variance, float(by_day @ by_day)))
     return ChanceTest(math.erfc(by_day.sum() / luck / math.sqrt(2)) / 2)
+
+
+def _unsettled(run: Run) -> int:
+    run.plan.signals.scope.check()
+    other = other_path(run.plan)
+    return trades_changed(run.ledger, other) if other else 0
+
+
+def _brief(ledger: Ledger) -> int:
+    moves = _moves(ledger)
+    return int((moves[ledger.entries] == moves[ledger.exits]).sum())
+
+
+def _moves(ledger: Ledger) -> Ints:
+    """A bar is two moves: to its open, and to its close. A fill inside one counts from the next."""
+    fills = ledger.fills
+    return np.maximum.accumulate(2 * fills["bar"] + np.where(fills["phase"] == OPEN, 1, 2))
+
+
+def _timing_of(run: Run) -> tuple[Floats, float, float]:
+    ledger, bars = run.ledger, run.ledger.bars
+    held = ledger.fills["held"] * run.equity.scale[ledger.fills["trade"]]
+    hours = bars.clock[ledger.first : ledger.last + 1].astype(np.int64) // bars.size.seconds
+    times = np.bincount(hours).astype(float)
+    return _timing(run.plan.timeline.tape, hours, times, _moves(ledger), held)
 
 
 @njit(cache=True, nogil=True)

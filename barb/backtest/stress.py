@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from barb.backtest.batches import Report, in_batches
 from barb.backtest.ledger import Equity, Swings
+from barb.expressions.scope import Check, never_stop
 from barb.market.bars import Floats
 
 RESAMPLES = 2_000
@@ -40,7 +40,7 @@ def why_no_doubt(pnl: Floats) -> str | None:
     return None
 
 
-def bootstrap(trades: Swings, report: Report) -> Doubt | None:
+def bootstrap(trades: Swings, check: Check = never_stop) -> Doubt | None:
     """None with too few winners or losers. Draws runs of trades, since losses come in runs."""
     if why_no_doubt(trades.pnl):
         return None
@@ -51,12 +51,13 @@ def bootstrap(trades: Swings, report: Report) -> Doubt | None:
     at_once = min(RESAMPLES, _DRAWS_AT_ONCE // len(luck))
 
     def resample(batch: int) -> Floats:
+        check()
         starts = np.random.default_rng([SEED, batch]).integers(len(luck), size=(at_once, runs, 1))
         places = (starts + np.arange(run_length)).reshape(at_once, -1)[:, : len(luck)]
         lucks, *drawn = (column.take(places, mode="wrap") for column in (luck, *pieces))
         return np.stack([lucks.sum(axis=1), lucks.std(axis=1), Swings(*drawn).deepest_fall()])
 
-    batches = in_batches(resample, range(0, RESAMPLES, at_once), report)
+    batches = [resample(batch) for batch in range(0, RESAMPLES, at_once)]
     errors, spreads, depths = np.concatenate(batches, axis=1)
     # Each draw's error is scaled by its own spread, since plain percentiles are too narrow for
     # lopsided results. A draw of nothing but equal stops has no spread to scale by.

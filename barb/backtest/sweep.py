@@ -65,6 +65,7 @@ class Choice:
 
     best: Score
     seen: Totals
+    days_seen: Ints
     unseen: Run
 
 
@@ -152,11 +153,14 @@ def totals_through(plan: Plan, ledger: Ledger, bar: int) -> Totals:
     return Totals(trades, points, money)
 
 
-def choose(unseen: Planner, part: int, scores: Scores, group_by: GroupBy) -> Choice | None:
+def choose(
+    whole: View, unseen: Planner, part: int, scores: Scores, group_by: GroupBy
+) -> Choice | None:
     """None if no variant traded before this part."""
     if (best := scores.best(lambda score: score.before[part])) is None:
         return None
-    return Choice(best, best.before[part], simulate(unseen.plan(best.variant), group_by))
+    days_seen = days_of(replace(whole, last_day=unseen.view.first_day - 1))
+    return Choice(best, best.before[part], days_seen, simulate(unseen.plan(best.variant), group_by))
 
 
 def neighbours(

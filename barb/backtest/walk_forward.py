@@ -17,7 +17,6 @@ from barb.market.market import View
 @dataclass(frozen=True)
 class Step:
     part: View
-    days_seen: int
     choice: Choice | None  # None if no variant had traded yet: the part is sat out
     seen_pnl: float  # in the unit that ranks
     daily: Floats
@@ -36,9 +35,7 @@ class Walk:
     steps: list[Step]
 
     @classmethod
-    def of(
-        cls, view: View, parts: Sequence[View], choices: Sequence[Choice | None], scores: Scores
-    ) -> "Walk":
+    def of(cls, parts: Sequence[View], choices: Sequence[Choice | None], scores: Scores) -> "Walk":
         steps = []
         for part, choice in zip(parts, choices, strict=True):
             seen, daily = 0.0, np.zeros(len(days_of(part)))
@@ -48,8 +45,7 @@ class Walk:
                 # At all hours a ledger also marks the days on which the session was shut.
                 closes = equity.day_closes[ledger.days.searchsorted(days_of(part))]
                 daily = np.diff(closes, prepend=0)
-            days_seen = int(days_of(view).searchsorted(part.first_day))
-            steps.append(Step(part, days_seen, choice, seen, daily))
+            steps.append(Step(part, choice, seen, daily))
         return cls(steps)
 
     @property
@@ -61,12 +57,8 @@ class Walk:
         return np.concatenate([days_of(step.part) for step in self.steps])
 
     @cached_property
-    def daily(self) -> Floats:
-        return np.concatenate([step.daily for step in self.steps])
-
-    @cached_property
     def curve(self) -> Floats:
-        return np.cumsum(self.daily).round(9)
+        return np.concatenate([step.daily for step in self.steps]).cumsum().round(9)
 
     @property
     def total(self) -> float:
@@ -77,14 +69,11 @@ class Walk:
         return sum(step.trades for step in self.steps)
 
     @property
-    def luck(self) -> float:
-        """With no edge, 95% of totals over days that swing like these would lie within this."""
-        return 1.96 * float(np.sqrt(np.square(self.daily).sum()))
-
-    @property
     def survived(self) -> float | None:
         """The total, in percent of what each choice's seen P&L a day promised for its part."""
-        promised = sum(s.seen_pnl / s.days_seen * len(s.daily) for s in self.steps)
+        promised = sum(
+            s.seen_pnl / len(s.choice.days_seen) * len(s.daily) for s in self.steps if s.choice
+        )
         return 100 * self.total / promised if promised > 0 else None
 
     @property

@@ -1,13 +1,15 @@
 """challenge_backtest: would a strategy pass a funded-account evaluation?"""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import pandas as pd
 from pydantic import Field, field_validator
 
 from barb.backtest.amounts import share_in
+from barb.backtest.attempt_days import DailyPaths
 from barb.backtest.attempts import FAILED, PASSED, UNFINISHED
-from barb.backtest.challenge import Challenge, at_other_sizes
+from barb.backtest.challenge import Challenge, at_size, sizes_to_try
 from barb.backtest.engine import Run, plan_for
 from barb.backtest.evaluation import Evaluation, named_evaluation
 from barb.backtest.strategy import Strategy, field_path
@@ -18,7 +20,8 @@ from barb.requests import Request
 from barb.tools import challenge_card as card
 from barb.tools.assumptions import Priced
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
-from barb.tools.fingerprints import all_tried, fingerprint
+from barb.tools.fingerprints import all_tried, chosen_until, fingerprint
+from barb.tools.rules import rules as strategy_rules
 from barb.tools.runs import (
     bars_note,
     figures_line,
@@ -29,7 +32,7 @@ from barb.tools.runs import (
 )
 from barb.tools.strategies import BacktestRequest, describe
 from barb.tools.units import Unit
-from barb.tools.verdicts import tried_note
+from barb.tools.verdicts import chosen_warning, tried_note
 
 _MATTERS = 5  # points of chance
 
@@ -66,23 +69,29 @@ def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
     rules, fixed = Evaluation.parse(request.rules), request.as_each_attempt_begins()
     result = fixed.simulate(context)
     _check(request, rules, result)
-    challenge, unit = Challenge(result.ledger, rules), Unit.fitting(True, result.ledger)
-    sizes = []
-    for amounts, other in at_other_sizes(result.plan, challenge) if len(result.ledger) else ():
-        context.check()
-        sizes.append(card.Size.of(other, amounts, result.plan))
+    plan, unit = result.plan, Unit.fitting(True, result.ledger)
+    challenge = Challenge(DailyPaths(result.ledger, context.check), rules)
+    sizes, to_try = [], sizes_to_try(plan) if len(result.ledger) else []
+    for done, amounts in enumerate(to_try):
+        context.report(done, len(to_try) + 1)
+        sizes.append(card.Size.of(at_size(challenge, plan, amounts), amounts, plan))
+    context.report(len(to_try), len(to_try) + 1)
+    chosen = chosen_until(context, request.strategies, request, result.view)
     ran = frozenset([fingerprint(request.strategies, request, result.view)])
     tried = all_tried(context, ran)
 
     notes = [
+        *([] if chosen is None else [chosen_warning(chosen, "Run it on later days.")]),
         *_cautions(request, result, challenge),
         *Priced.of(result, unit, fixed, context).notes(),
-        *card.findings(challenge, sizes, unit),
+        *card.findings(challenge, unit),
         *([tried_note(tried)] if len(tried) > 1 else []),
         bars_note(result),
         *_assumptions(request, challenge, unit),
     ]
-    verdict = f"No trades: {result.why_empty}" if result.why_empty else card.headline(challenge)
+    verdict = card.headline(challenge, swept=chosen is not None)
+    if result.why_empty:
+        verdict = f"No trades: {result.why_empty}"
     figures, attempts = card.figures(challenge, unit), card.attempt_rows(challenge)
     blocks = [MetricsGrid(items=figures), *card.pictures(challenge, sizes, attempts, unit)]
     if result.groups:
@@ -98,7 +107,12 @@ def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
     ]
     return ToolResult(
         card=make_card(
-            subject, blocks, notes, extent="would it pass?", headline=verdict, rules=worded
+            subject,
+            blocks,
+            notes,
+            extent="would it pass?",
+            headline=verdict,
+            rules=[*worded, *strategy_rules(plan, request.map)],
         ),
         summary="\n".join(lines),
         details=lambda: {
@@ -145,10 +159,10 @@ def _cautions(request: ChallengeRequest, result: Run, challenge: Challenge) -> l
         account = plan.account.model_copy(update={"orders_work": "all"})
         ledger = plan_for(plan.signals, plan.strategies, account, plan.contract).work()
         unwatched = f"The floor is not watched outside {result.view.session}"
-        others[f"{unwatched}: with orders_work all"] = Challenge(ledger, rules)
+        others[f"{unwatched}: with orders_work all"] = challenge.on(ledger)
     if rules.trails == "peak":
         unsettled = f"A {result.view.base.size} bar can't tell if its peak or its low came first"
-        others[f"{unsettled}: peak first"] = Challenge(result.ledger, rules, high_first=True)
+        others[f"{unsettled}: peak first"] = replace(challenge, high_first=True)
     for reading, other in others.items() if challenge.can_tell else ():
         if (moved := abs(round(other.chance) - round(challenge.chance))) > 0:
             text = f"{reading}, {challenge.chance:.0f}% becomes {other.chance:.0f}%."
@@ -174,7 +188,10 @@ def _assumptions(request: ChallengeRequest, challenge: Challenge, unit: Unit) ->
                 f"For the chance, {counted(unfinished, 'unfinished attempt')} played on over "
                 "resampled days."
             )
-        notes.append("No edge: the same days, resampled, with their mean taken out.")
+        notes.append(
+            "No edge, or luck alone: the same days, resampled, with their mean taken out. "
+            "A rising market counts as an edge here."
+        )
     return notes
 
 

@@ -55,24 +55,22 @@ class Size(NamedTuple):
         return cls(label, as_tested, challenge.chance, challenge.no_edge, days)
 
 
-def headline(challenge: Challenge) -> str:
+def headline(challenge: Challenge, *, swept: bool) -> str:
     if challenge.traded_days < MIN_TRADED_DAYS:
         days = counted(challenge.traded_days, "day")
         return f"Too few days to tell: it traded on {days}, and {MIN_TRADED_DAYS} are needed."
     if not challenge.can_tell:
         ended = counted(challenge.finished_in_a_row, "attempt")
         return f"Too few days to tell: {ended} in a row finished, and {MIN_IN_A_ROW} are needed."
-    (low, high), luck = challenge.range, challenge.no_edge
-    verdict = "can't be told from"
-    if round(challenge.chance) == round(luck):
-        verdict = "is no better than"
-    elif luck > high:
-        verdict = "is worse than"
-    elif luck < low and challenge.ledger.money.total > 0:
-        verdict = "beats"
-    return (
-        f"{challenge.chance:.0f}% of attempts pass, which {verdict} the {luck:.0f}% of luck alone."
-    )
+    luck = challenge.no_edge
+    share, alone = f"{challenge.chance:.0f}% of attempts pass", f"the {luck:.0f}% of luck alone"
+    if round(challenge.chance) <= round(luck):
+        return f"{share}, which is no better than {alone}."
+    if swept:
+        return f"{share}, but expect fewer: a sweep chose it on these days."
+    if challenge.beats_luck:
+        return f"{share}, which beats {alone}."
+    return f"{share}, but that may be luck: with no edge, {luck:.0f}% would."
 
 
 def figures(challenge: Challenge, unit: Unit) -> list[Metric]:
@@ -106,7 +104,7 @@ def _days(label: str, days: int, rank: Rank) -> Metric:
     return figure(label, counted(days, "trading day"), days, rank)
 
 
-def findings(challenge: Challenge, sizes: list[Size], unit: Unit) -> list[str]:
+def findings(challenge: Challenge, unit: Unit) -> list[str]:
     notes, total = [], challenge.ledger.money.total
     if challenge.can_tell and total < 0:
         notes.append(f"The strategy lost {unit.unsigned(-total)} over the period: a pass is luck.")

@@ -29,14 +29,20 @@ from barb.tools.stress_card import Chosen, Stressed
 from barb.tools.trade_rows import trade_rows
 from barb.tools.verdicts import tried_item, tried_note
 
+_STEPS = 4
+
 
 def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
+    context.report(0, _STEPS)
     result = request.simulate(context)
     unit, years = unit_of(result), by_year(result.ledger)
     ran = frozenset([fingerprint(request.strategies, request, result.view)])
     tried = all_tried(context, ran)
+    context.report(1, _STEPS)
     chance, chosen = _against_chance(result, request, context)
-    doubt = bootstrap(result.equity.swings, context.report)
+    context.report(2, _STEPS)
+    doubt = bootstrap(result.equity.swings, context.check)
+    context.report(3, _STEPS)
     priced, fragile = Priced.of(result, unit, request, context), fragility(result.equity)
     stressed = Stressed(priced, chance, chosen, doubt, fragile, len(tried))
     verdict = stressed.headline()
@@ -63,7 +69,7 @@ def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
         summary="\n".join(lines),
         details=lambda: {
             "p_value": chance.p_value,
-            "chosen_until": chosen and str(chosen.until),
+            "chosen_until": chosen and str(day_date(chosen.until)),
             "shifts": 0,  # released scripts may read it
             "unit": "money" if unit.in_money else "points",
             "bootstrap": doubt and asdict(doubt),
@@ -86,14 +92,13 @@ def _against_chance(
     view = result.view
     last_seen = chosen_until(context, request.strategies, request, view)
     if last_seen is None:
-        return chance_test(result, context.report), None
-    until = day_date(last_seen)
+        return chance_test(result), None
     if last_seen >= view.last_day:
-        return ChanceTest(None, f"{TOO_FEW}, with no unseen days"), Chosen(until, None)
+        return ChanceTest(None, f"{TOO_FEW}, with no unseen days"), Chosen(last_seen, None)
     later = replace(view, first_day=last_seen + 1)
     signals = Signals(later, context.check, request.map, context.others)
     unseen = simulate(plan_for(signals, request.strategies, request))
-    return chance_test(unseen, context.report), Chosen(until, unseen.equity.total)
+    return chance_test(unseen), Chosen(last_seen, unseen.equity.total)
 
 
 TOOL = Tool(

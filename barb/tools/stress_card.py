@@ -1,17 +1,22 @@
 """The words and figures of a stress test's card."""
 
 from dataclasses import dataclass
-from datetime import date
 from typing import NamedTuple
 
 from barb.backtest.chance import MIN_TRADES, ChanceTest
 from barb.backtest.readings import Assumption
 from barb.backtest.stress import Doubt, Fragility, why_no_doubt
 from barb.contract.cards import Metric
-from barb.notes import counted, finding, warning
+from barb.notes import counted, finding
 from barb.tools.assumptions import Priced
 from barb.tools.units import figure
-from barb.tools.verdicts import SIGNIFICANT, beats_chance, chance_items, chance_sentence
+from barb.tools.verdicts import (
+    SIGNIFICANT,
+    beats_chance,
+    chance_items,
+    chance_sentence,
+    chosen_warning,
+)
 
 _SURVIVES = 0.5  # of the total, under every other assumption
 _OTHERWISE: dict[Assumption, str] = {
@@ -27,7 +32,7 @@ _OTHERWISE: dict[Assumption, str] = {
 class Chosen(NamedTuple):
     """By a sweep, on days that the stress test covers."""
 
-    until: date
+    until: int
     unseen_pnl: float | None  # None if the period has no later day
 
 
@@ -139,14 +144,24 @@ class Stressed:
         notes = [finding(chance_sentence(self.chance))]
         if len(self.priced.run.ledger):
             notes += [finding(self._doubt_sentence()), finding(self._fragility_sentence())]
-        if self.chosen:
+        if self._range_flatters:
             notes.append(
-                warning(
-                    f"A sweep chose these rules on the days to {self.chosen.until}, which flatter "
-                    "them. Go by the later, unseen days: the p-value is of those alone."
+                finding(
+                    "The range looks better than the p-value, which leaves out the market's drift "
+                    "and the moves inside each fill's bar."
                 )
             )
+        if self.chosen:
+            advice = "Go by the later, unseen days: the p-value is of those alone."
+            if self.chosen.unseen_pnl is None:
+                advice = "Only later days can test them."
+            notes.append(chosen_warning(self.chosen.until, advice))
         return notes
+
+    @property
+    def _range_flatters(self) -> bool:
+        failed = self.chance.p_value is not None and not beats_chance(self.chance)
+        return failed and not self.chosen and bool(self.doubt and self.doubt.expectancy_low > 0)
 
     def _doubt_sentence(self) -> str:
         doubt, unit = self.doubt, self.priced.unit

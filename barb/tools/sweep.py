@@ -11,7 +11,6 @@ from barb.backtest.sweep import (
     Score,
     Scores,
     choose,
-    days_of,
     neighbours,
     score_all,
     totals_of,
@@ -43,21 +42,23 @@ def run(request: SweepRequest, context: ToolContext) -> ToolResult:
     view = request.view(context.market, _needs(variants))
     parts = unseen_parts(view, request.walk_forward)
     planner, *unseen = (Planner(v, context.check, context.others) for v in (view, *parts))
-    scores = score_all(planner, variants, parts, context.report)
-    choices = [choose(part, n, scores, request.group_by) for n, part in enumerate(unseen)]
+    steps = len(variants) + len(parts) + 1  # the last is the report
+    scores = score_all(planner, variants, parts, lambda done, _: context.report(done, steps))
+    choices = []
+    for place, part in enumerate(unseen):
+        choices.append(choose(view, part, place, scores, request.group_by))
+        context.report(len(variants) + len(choices), steps)
     ledgers = [c.unseen.ledger for c in choices if c] or [unseen[0].plan(variants[0]).work()]
     unit, choice, report = Unit.fitting(scores.in_money, *ledgers), choices[-1], NO_CHOICE
     if choice and walks:
-        report = walked(Walk.of(view, parts, choices, scores), scores, unit, context)
+        report = walked(Walk.of(parts, choices, scores), scores, unit, context)
     elif choice:
         near = neighbours(choice.best, scores.each, request.params)
         after = [(score, totals_of(unseen[0].plan(score.variant).work())) for score in near]
         report = kept_back(choice, after, scores, unit, context)
     ran = frozenset(fingerprint(v.strategies, v.shared, view) for v in variants)
     tried = all_tried(context, ran)
-    if choice:
-        best, days = choice.best.variant, days_of(view)
-        ran |= {as_chosen(best.strategies, best.shared, view, days[days < parts[-1].first_day][-1])}
+    winners = {as_chosen(v.strategies, v.shared, view, day) for v, day in report.winners}
 
     ranked = sorted(scores.each, key=lambda s: (not s.seen.trades, -scores.pnl(s.seen)))
     rows = [_row(score, scores) for score in ranked]
@@ -92,7 +93,7 @@ def run(request: SweepRequest, context: ToolContext) -> ToolResult:
             **report.details,
         },
         all_rows=lambda: pd.DataFrame(rows),
-        tried=ran,
+        tried=ran | winners,
     )
 
 

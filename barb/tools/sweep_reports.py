@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from barb.backtest.breakdowns import Tally
-from barb.backtest.chance import chance_test
+from barb.backtest.chance import ChanceTest, chance_test
+from barb.backtest.grid import Variant
 from barb.backtest.ledger import drawdowns
 from barb.backtest.notes import FEW_TRADES, TOO_FEW_TO_TRUST
 from barb.backtest.sweep import SEEN_SHARE, Choice, Score, Scores, Totals
@@ -18,7 +19,7 @@ from barb.tools.base import ToolContext
 from barb.tools.figures import table
 from barb.tools.runs import figures_line, main_figures
 from barb.tools.units import Unit, figure
-from barb.tools.verdicts import SIGNIFICANT, chance_items, chance_sentence
+from barb.tools.verdicts import beats_chance, chance_items, chance_sentence
 
 PART_COLUMNS = ("first_day", "last_day", "unseen_pnl", "unseen_trades")
 
@@ -32,6 +33,7 @@ class Report:
     blocks: list[Block] = field(default_factory=list)
     groups: list[Tally] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
+    winners: list[tuple[Variant, int]] = field(default_factory=list)  # with the last day seen
 
 
 NO_CHOICE = Report("No variant traded on the seen days, so there are too few to tell.")
@@ -46,14 +48,7 @@ def kept_back(
 ) -> Report:
     """Each neighbour comes with its totals on the unseen days."""
     best, unseen = choice.best, choice.unseen
-    chance, total = chance_test(unseen, context.report), unit.equity(unseen.ledger).total
-    doubt = "which may be luck"
-    if chance.p_value is None:
-        doubt = "but Barb can't tell that from luck"
-    elif chance.p_value < SIGNIFICANT:
-        doubt = "and its entry beats chance"
-    if scores.pnl(best.seen) <= 0:
-        doubt = "but every variant lost before"
+    chance, total = chance_test(unseen), unit.equity(unseen.ledger).total
     items = [
         figure("Best", best.variant.label, None, "main"),
         unit.gain("Seen P&L", scores.pnl(best.seen), "main"),
@@ -84,29 +79,40 @@ def kept_back(
             )
         )
     return Report(
-        _headline("the best", total, len(unseen.ledger), doubt, unit),
+        _headline("the best", [choice], total, chance, scores, unit),
         [*items, *chance_items(chance)],
         lines,
         notes,
         groups=unseen.groups,
         details={"p_value": chance.p_value},
+        winners=_winners([choice]),
     )
 
 
-def _headline(who: str, total: float, trades: int, doubt: str, unit: Unit) -> str:
-    if not trades:
+def _winners(choices: list[Choice]) -> list[tuple[Variant, int]]:
+    return [(choice.best.variant, int(choice.days_seen[-1])) for choice in choices]
+
+
+def _headline(
+    who: str, choices: list[Choice], total: float, chance: ChanceTest, scores: Scores, unit: Unit
+) -> str:
+    if not any(len(choice.unseen.ledger) for choice in choices):
         return f"On unseen days {who} never traded, so nothing backs it."
     result = unit.named(unit.signed(total))
+    if all(scores.pnl(choice.seen) <= 0 for choice in choices):
+        return f"No variant made money on the seen days; on the unseen, {who} made {result}."
     if total <= 0:
         return f"On unseen days {who} came to {result}: the tuning didn't hold."
+    doubt = "and the timing beats chance" if beats_chance(chance) else "which may be luck"
+    if chance.p_value is None:
+        too_few = chance.obstacle == "too few"
+        doubt = "on too few trades to tell" if too_few else "but Barb can't tell that from luck"
     return f"On unseen days {who} made {result}, {doubt}."
 
 
 def walked(walk: Walk, scores: Scores, unit: Unit, context: ToolContext) -> Report:
     parts, won = len(walk.steps), sum(step.pnl > 0 for step in walk.steps)
-    doubt = "more than luck often does" if walk.total > walk.luck else "which may be luck"
-    if walk.trades < FEW_TRADES:
-        doubt = "on too few trades to tell"
+    chance = chance_test(*(choice.unseen for choice in walk.choices))
     survived, (commonest, times) = walk.survived, walk.commonest
     kept = "none to keep" if survived is None else f"{max(survived, 0):.0f}%"
     items = [
@@ -116,16 +122,19 @@ def walked(walk: Walk, scores: Scores, unit: Unit, context: ToolContext) -> Repo
         figure("Choice Changed", counted(walk.changes, "time"), walk.changes, "main"),
         figure("Seen Pace Kept", kept, survived and max(survived, 0), "main"),
         unit.size("Max DD", float(drawdowns(walk.curve).max())),
+        *chance_items(chance),
     ]
     next_best = scores.best(lambda score: score.whole) or walk.choices[-1].best
+    winners = _winners(walk.choices)
+    if next_best is not walk.choices[-1].best:
+        winners.append((next_best.variant, int(walk.days[-1])))
     notes = [
         *_run_notes(walk, unit, context),
         finding(
             f"{commonest} was chosen for {times} of {parts} parts. "
             f"The next choice would be {next_best.variant.label}."
         ),
-        f"With no edge, days like these add up to within {unit.named(unit.unsigned(walk.luck))} "
-        "of zero 19 times in 20. A rising market alone can lift a buyer past that.",
+        finding(chance_sentence(chance)),
         "Each part is traded by the best on all earlier days. It starts and ends flat, with a "
         "fresh account.",
         "Seen pace kept is the unseen P&L a day, as a share of each choice's seen P&L a day.",
@@ -140,13 +149,17 @@ def walked(walk: Walk, scores: Scores, unit: Unit, context: ToolContext) -> Repo
         "unseen_trades": Measure(label="Trades"),
     }
     return Report(
-        _headline("the choices", walk.total, walk.trades, doubt, unit),
+        _headline("the choices", walk.choices, walk.total, chance, scores, unit),
         items,
         [f"Walk-forward: {figures_line(items)}", *(_part_line(step, unit) for step in walk.steps)],
         notes,
         [_joined_curve(walk, unit), listed],
         walk.groups,
-        {"walk_forward": _walk_json(walk) | {"next_params": next_best.variant.params}},
+        {
+            "p_value": chance.p_value,
+            "walk_forward": _walk_json(walk) | {"next_params": next_best.variant.params},
+        },
+        winners,
     )
 
 
@@ -175,11 +188,13 @@ def _span(step: Step) -> dict[str, str]:
 
 
 def _part_line(step: Step, unit: Unit) -> str:
-    chosen = step.choice.best.variant.label if step.choice else "nothing had traded yet"
+    start = f"From {day_date(step.part.first_day)}"
+    if step.choice is None:
+        return f"{start}: nothing had traded yet"
     return (
-        f"From {day_date(step.part.first_day)}: {chosen} | seen {unit.bare(step.seen_pnl)} in "
-        f"{step.days_seen} days | unseen {unit.bare(step.pnl)} in {len(step.daily)} days, "
-        f"{counted(step.trades, 'trade')}"
+        f"{start}: {step.choice.best.variant.label} | seen {unit.bare(step.seen_pnl)} in "
+        f"{len(step.choice.days_seen)} days | unseen {unit.bare(step.pnl)} in "
+        f"{len(step.daily)} days, {counted(step.trades, 'trade')}"
     )
 
 

@@ -2,7 +2,8 @@
 
 from barb.backtest.chance import TOO_FEW, ChanceTest
 from barb.contract.cards import Metric
-from barb.notes import finding
+from barb.market.bars import day_date
+from barb.notes import finding, warning
 from barb.tools.units import figure
 
 SIGNIFICANT = 0.05
@@ -39,6 +40,11 @@ def chance_items(test: ChanceTest, p_label: str = "p-value") -> list[Metric]:
         figure("Beats Chance", "yes" if beats_chance(test) else "no evidence", None, "main"),
         figure(p_label, p_text(test.p_value), test.p_value, "main"),
     ]
+
+
+def chosen_warning(last_seen: int, advice: str) -> str:
+    days = f"the days to {day_date(last_seen)}"
+    return warning(f"A sweep chose these rules on {days}, which flatter them. {advice}")
 
 
 def tried_item(tried: frozenset[str]) -> Metric:

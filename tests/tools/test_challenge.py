@@ -1,13 +1,14 @@
 """The challenge. In the worked cases a point is worth 1, so a candle reads as the day's equity."""
 
 import json
+import threading
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from barb.data.commands import run_data_command
-from barb.errors import FieldError
+from barb.errors import Cancelled, FieldError
 from barb.market.store import Store
 from barb.settings import Settings, settings_path
 from barb.tools import ToolContext, run_tool
@@ -197,6 +198,45 @@ def test_too_few_days_give_no_chance(text, entry, headline):
     assert (result.card.headline, result.details()["chance_pct"]) == (headline, None)
 
 
+@pytest.mark.parametrize(
+    ("text", "headline"),
+    [
+        ("15 " * 60, "100% of attempts pass, which beats the 0% of luck alone."),
+        ("-15 " * 60, "0% of attempts pass, which is no better than the 0% of luck alone."),
+        # Only the 30s pass, and not once the mean of 1.4 is out; but a gain of 40 proves nothing.
+        ("30 -20 -20 30 -20 30 -20 " * 4, "43% of attempts pass, but that may be luck: with no"),
+    ],
+)
+def test_the_headline_weighs_the_chance_against_luck(text, headline):
+    assert challenge(days(text)).card.headline.startswith(headline)
+
+
+def test_a_sweeps_winner_is_doubted_on_the_days_that_chose_it():
+    market = market_of(days("15 " * 60), point_value=1)
+    grid = {"strategy": EVERY_DAY | {"direction": "{side}"}, "params": {"side": ["long", "short"]}}
+    context = ToolContext(market, tried=run_tool("sweep_backtest", grid, ToolContext(market)).tried)
+    request = {"rules": RULES, "strategy": EVERY_DAY | {"contracts": 2}}
+    card = run_tool("challenge_backtest", request, context).card
+    assert card.headline.endswith("but expect fewer: a sweep chose it on these days.")
+    assert card.notes[0].startswith("A sweep chose these rules on the days to 2024-02-27")
+
+
+def test_it_shows_progress_by_size_and_stops_when_asked():
+    market, request = market_of(days("15 " * 9), point_value=1), {"strategy": EVERY_DAY}
+    seen, cancel = [], threading.Event()
+
+    def progress(*step):
+        seen.append(step)
+        if step[0] == 2:
+            cancel.set()
+
+    with pytest.raises(Cancelled):
+        run_tool(
+            "challenge_backtest", request | {"rules": RULES}, ToolContext(market, cancel, progress)
+        )
+    assert seen == [(0, 4), (1, 4), (2, 4)]
+
+
 def test_the_chart_has_each_attempt_with_its_own_floor():
     chart = challenge(days("10 0/-25/-5 25 10"), RULES | {"locks_at": 0}).card.blocks[1]
     assert [(row["equity"], row["floor"]) for row in chart.data] == [
@@ -271,3 +311,5 @@ def test_a_year_of_real_minutes(shared):
     context = ToolContext(Store(Settings()).load("NQ"))
     starts = run_tool("challenge_backtest", case["request"], context).details()["starts"]
     assert {f"starts.{name}": count for name, count in starts.items()} == case["expected"]
+    breakout = {name: given for name, given in case["request"].items() if name != "rules"}
+    assert 0 < run_tool("stress_backtest", breakout, context).details()["p_value"] < 1

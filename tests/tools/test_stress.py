@@ -140,6 +140,7 @@ def test_a_rising_market_does_not_pass_for_skill():
     assert result.details()["bootstrap"]["expectancy_low"] > 0
     assert result.details()["p_value"] > 0.05
     assert "could be the market's drift or luck" in result.card.headline
+    assert "The range looks better than the p-value" in result.model_response
 
 
 @pytest.mark.parametrize("direction", ["long", "short"])
@@ -199,7 +200,7 @@ def test_a_range_takes_ten_winners_and_ten_losers(winners, losers, lacking):
 
 
 def doubt_of(pnl):
-    return bootstrap(Swings(pnl, pnl, pnl, np.zeros(len(pnl))), lambda *_: None)
+    return bootstrap(Swings(pnl, pnl, pnl, np.zeros(len(pnl))))
 
 
 def test_the_range_holds_the_truth_for_lopsided_results(monkeypatch):

@@ -2,6 +2,7 @@
 
 import threading
 from functools import partial
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -134,7 +135,8 @@ def test_a_sweep_shows_progress_and_stops_when_asked():
     request = {"strategy": DIP | {"stop_loss": "{stop}"}, "params": {"stop": [*range(1, 41)]}}
     seen, cancel = [], threading.Event()
     sweep(context={"progress": lambda *step: seen.append(step)}, **request)
-    assert (seen[0], (40, 40) in seen) == ((0, 40), True)
+    # After the variants come the unseen days, and then the report.
+    assert (seen[0], seen[-2:], seen) == ((0, 42), [(40, 42), (41, 42)], sorted(seen))
     with pytest.raises(Cancelled):
         sweep(context={"cancel": cancel, "progress": lambda *_: cancel.set()}, **request)
 
@@ -175,6 +177,28 @@ def test_stopping_waits_for_no_further_indicator(monkeypatch):
     assert len(computed) == 1
 
 
+def test_a_long_cci_is_worked_in_pieces_with_a_chance_to_stop_between(monkeypatch):
+    def variants(cancel):
+        request = {"strategy": DIP | {"entry": "cci({n}) > 50"}, "params": {"n": [7, 20]}}
+        return sweep(context={"cancel": cancel}, **request).details()["variants"]
+
+    whole, pieces = (Mock(**{"is_set.return_value": False}) for _ in range(2))
+    expected = variants(whole)
+    monkeypatch.setattr(oscillators, "_CCI_WORK_AT_ONCE", 200)
+    assert variants(pieces) == expected
+    assert pieces.is_set.call_count > whole.is_set.call_count + 40 + 13
+
+
+def test_progress_moves_inside_a_batch_of_slow_work(monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 1)
+    told = threading.Event()
+
+    def work(item):
+        return item != 1 or told.wait(10)
+
+    assert all(in_batches(work, range(64), lambda done, _: done == 1 and told.set()))
+
+
 DAILY = {"entry": "true", "direction": "{side}", "exit_bars": 1}
 SIDES = {"side": ["long", "short"]}
 
@@ -211,17 +235,52 @@ def test_a_walk_worked_by_hand():
 @pytest.mark.parametrize(
     ("runs", "walk_forward", "ending"),
     [
-        ([(100, 1)], 2, "made +60.0 pts, more than luck often does."),
-        ([(1, 3), (1, -2)] * 50, 2, "made +30.0 pts, which may be luck."),
+        ([(100, 1)], 2, "made +60.0 pts, but Barb can't tell that from luck."),  # a rising market
         ([(20, 1)], 2, "made +12.0 pts, on too few trades to tell."),
         ([(70, 2), (30, -10)], None, "the best came to -300.0 pts: the tuning didn't hold."),
-        ([(20, 1)], None, "the best made +6.0 pts, but Barb can't tell that from luck."),
+        ([(20, 1)], None, "the best made +6.0 pts, on too few trades to tell."),
+        (
+            [(70, 0), (30, 1)],
+            None,
+            "money on the seen days; on the unseen, the best made +30.0 pts.",
+        ),
     ],
 )
 def test_the_headline_says_what_to_conclude(runs, walk_forward, ending):
     market = days_that_move(*runs)
     card = sweep(market, strategy=DAILY, params=SIDES, walk_forward=walk_forward).card
     assert card.headline.endswith(ending)
+
+
+@pytest.mark.parametrize(
+    ("mondays", "ending"),
+    [
+        ((4, 4, -1), "+112.0 pts, and the timing beats chance."),
+        ((5, -4), "+24.0 pts, which may be luck."),
+    ],
+)
+def test_a_walks_parts_are_tested_against_chance_as_one(mondays, ending):
+    # Each of the four parts has 12 trades, too few to test alone.
+    weeks = [(mondays[week % len(mondays)], 1, -1, 1, -1) for week in range(80)]
+    market = days_that_move(*((1, move) for week in weeks for move in week))
+    rules = DAILY | {"entry": "dayofweek() == 0"}
+    assert sweep(market, strategy=rules, params=SIDES, walk_forward=4).card.headline.endswith(
+        ending
+    )
+
+
+@pytest.mark.parametrize(
+    ("last_part", "long_until", "short_until"),
+    [(1, "2024-04-05", None), (-9, "2024-04-05", "2024-05-17")],
+)
+def test_a_stress_test_knows_each_choice_of_a_walk(last_part, long_until, short_until):
+    market = days_that_move((70, 1), (30, last_part))
+    context = {"tried": sweep(market, strategy=DAILY, params=SIDES, walk_forward=2).tried}
+    stressed = (
+        run("stress_backtest", market, context, strategy=DAILY | {"direction": side})
+        for side in SIDES["side"]
+    )
+    assert [found.details()["chosen_until"] for found in stressed] == [long_until, short_until]
 
 
 def test_a_walk_ranks_in_money_where_sizes_differ():
@@ -286,5 +345,5 @@ def test_the_model_sees_all_of_a_small_grid_and_the_top_of_a_large_one():
     market, rules = days_that_move((10, 1)), DAILY | {"stop_loss": "{stop}"}
     small = sweep(market, strategy=DAILY, params=SIDES).summary
     assert "side=long: +7.0 (7), +10.0 | side=short: -7.0 (7), -10.0" in small
-    large = sweep(market, strategy=rules, params=SIDES | {"stop": [*range(5, 25)]}).summary
+    large = sweep(market, strategy=rules, params=SIDES | {"stop": [*range(5, 105)]}).summary
     assert large.splitlines()[-1].count("side=") == 5

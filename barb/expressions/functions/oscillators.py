@@ -8,9 +8,11 @@ from barb.expressions.functions.ta import indicator, once_moved
 from barb.expressions.functions.windows import rolling_max, rolling_min
 from barb.expressions.kinds import Known, latest_row
 from barb.expressions.registry import Fixed, Length, LongerThanOne, Number, function
+from barb.expressions.scope import Scope
 from barb.market.bars import Bars, Flags, Floats
 
 MAX_CCI_LENGTH = 1_000  # its cost is the bars times the length
+_CCI_WORK_AT_ONCE = 100_000_000  # bars times length, between two chances to stop
 
 oscillator = function("Oscillators")
 of_bars = function("Oscillators", Known.CLOSE)
@@ -47,9 +49,15 @@ def stoch_d(bars: Bars, n: LongerThanOne = 14, smooth: Length = 3) -> Number:
 
 
 @of_bars
-def cci(bars: Bars, n: Annotated[int, Fixed(2, MAX_CCI_LENGTH, counts="rows")] = 20) -> Number:
+def cci(scope: Scope, n: Annotated[int, Fixed(2, MAX_CCI_LENGTH, counts="rows")] = 20) -> Number:
     """Commodity channel index of the typical price."""
-    value = indicator("CCI", bars.high, bars.low, bars.close, timeperiod=n)
+    bars, step = scope.bars, _CCI_WORK_AT_ONCE // n
+    value = np.empty(len(bars))
+    for start in range(0, len(bars), step):
+        scope.check()
+        rows = slice(max(start - n, 0), start + step)
+        piece = indicator("CCI", bars.high[rows], bars.low[rows], bars.close[rows], timeperiod=n)
+        value[start : rows.stop] = piece[start - rows.start :]
     return _if_lately(_moved(bars), n - 1, value)
 
 
