@@ -152,13 +152,12 @@ def _paths(challenge: Challenge, unit: Unit) -> AreaChart:
         Series(key="floor", label="Floor", color="red"),
         Series(key="target", label="Target", quiet=True),
     ]
-    words = {PASSED: "pass", UNFINISHED: "open"}
-    ends = ", ".join(words.get(outcome, "fail") for outcome in challenge.real.outcome[starts])
+    passed = (challenge.real.outcome[starts] == PASSED).sum()
     return AreaChart(
         x_key="date",
         series=series,
         data=rows,
-        title=f"Latest in a row: {ends}",
+        title=f"Last {len(starts)} in a row: {passed} passed",
         measures={line.key: unit.measure(line.label) for line in series},
     )
 

@@ -50,8 +50,10 @@ def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
     blocks: list[Block] = [MetricsGrid(items=[*stressed.figures(), tried_item(tried)])]
     lines = [f"Stress test: {main_figures(result, unit)}", f"Verdict: {verdict}"]
     if len(result.ledger):
-        blocks += [*priced.bars(), tally_bars(years, unit, "By year")]
+        blocks += priced.bars()
         lines += [years_line(result, unit), *priced.line()]
+    if len(years) > 1:
+        blocks.append(tally_bars(years, unit, "By year"))
     if result.groups:
         blocks.append(group_bars(result.groups, unit, heading_of(request.group_by)))
         lines.append(groups_line(result.groups, unit, heading_of(request.group_by)))

@@ -1,6 +1,5 @@
 """What a sweep says of its unseen days: one part kept back, or a walk through several."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -164,16 +163,17 @@ def walked(walk: Walk, scores: Scores, unit: Unit, context: ToolContext) -> Repo
 
 
 def _run_notes(walk: Walk, unit: Unit, context: ToolContext) -> list[str]:
-    """What every part says, once; of the rest, the latest part's warnings."""
+    """Each once. One that the latest part doesn't make is only an assumption."""
     choices = walk.choices
     priced = [Priced.of(c.unseen, unit, c.best.variant.shared, context) for c in choices]
-    said = Counter(text for c in choices for text in c.unseen.notes if text != TOO_FEW_TO_TRUST)
     notes = [warning(TOO_FEW_TO_TRUST)] if walk.trades < FEW_TRADES else []
-    notes += priced_together(priced) + [text for text in said if said[text] == len(choices)]
-    for choice in choices:
-        for text in (text for text in choice.unseen.notes if 0 < said[text] < len(choices)):
-            kind = kind_of(text) if choice is choices[-1] else "assumption"
-            notes.append(note(kind, f"From {day_date(choice.unseen.view.first_day)}: {text}"))
+    notes += priced_together(priced)
+    for text in dict.fromkeys(t for c in choices for t in c.unseen.notes if t != TOO_FEW_TO_TRUST):
+        parts = [c.unseen for c in choices if text in c.unseen.notes]
+        days = ", ".join(str(day_date(part.view.first_day)) for part in parts)
+        lead = f"From {days}: " if len(parts) < len(choices) else ""
+        latest = parts[-1] is choices[-1].unseen
+        notes.append(note(kind_of(text) if latest else "assumption", lead + text))
     return notes
 
 

@@ -122,10 +122,10 @@ def test_years_and_months_go_by_the_marks():
 
 
 def test_the_bootstrap_draws_the_marked_drawdown():
-    # Each trade falls 50 at a close, and ends 1 up.
-    bars, rules = candles("100 50 101 " * 25), EACH_DAY | {"exit_bars": 3}
+    # Each trade falls 50 at a close, and ends 1 up or down; a bad run adds little to that.
+    bars, rules = candles("100 50 101 100 50 99 " * 13), EACH_DAY | {"exit_bars": 3}
     run = BacktestRequest.parse({"strategy": rules}).simulate(context_of(bars))
-    assert bootstrap(run.equity.swings, lambda *_: None).drawdown_typical == 50
+    assert 50 <= bootstrap(run.equity.swings).drawdown_typical < 60
 
 
 def test_sides_risks_and_excursions():
