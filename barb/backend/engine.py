@@ -95,7 +95,9 @@ class Engine:
         cancel: threading.Event,
         progress: Progress,
     ) -> Run:
-        context = ToolContext(self.market(symbol), cancel, progress, tried, self.market)
+        context = ToolContext(
+            self.market(symbol), cancel, progress, tried, self.market, self._store
+        )
         started = time.perf_counter()
         try:
             result = tools.run_tool(tool, tool_input, context)

@@ -43,7 +43,7 @@ def tool_command(command: str) -> click.Command:
         store = Store(load_settings())
         market = store.load(symbol or store.symbols()[0])
         with closing(ProgressLine()) as progress:
-            context = ToolContext(market, progress=progress, others=store.load)
+            context = ToolContext(market, progress=progress, others=store.load, store=store)
             result = run_tool(tool.name, request, context)
         if output:
             _save(result.all_rows(), output)

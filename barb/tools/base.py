@@ -13,6 +13,8 @@ from barb.contract.cards import Block, Card
 from barb.errors import Cancelled
 from barb.expressions.scope import Others, no_others
 from barb.market import Market
+from barb.market.instruments import normalize_symbol
+from barb.market.store import Store
 from barb.notes import in_order, kind_of
 from barb.requests import Request
 
@@ -32,6 +34,12 @@ class ToolContext:
     progress: Callable[[int, int], None] | None = None  # called from the tool's thread
     tried: frozenset[str] = frozenset()  # the strategy variants that the conversation has run
     others: Others = no_others  # the bars of other symbols, for `of`
+    store: Store | None = None  # for work on many symbols: nothing read through it is kept
+
+    def market_of(self, symbol: object) -> Market:
+        """The context's own, unless another is named."""
+        name = normalize_symbol(str(symbol)) if symbol else self.market.instrument.symbol
+        return self.market if name == self.market.instrument.symbol else self.others(name)
 
     def check(self) -> None:
         if self.cancel.is_set():

@@ -10,7 +10,7 @@ import pandas as pd
 from barb.backtest import Strategy, run_backtest
 from barb.contract.backend import ToolSchema
 from barb.contract.cards import CardRequest
-from barb.errors import BarbError, did_you_mean
+from barb.errors import BarbError, did_you_mean, in_field
 from barb.market import Market
 from barb.tools import backtest, challenge, compare, query, stress, sweep
 from barb.tools.base import ToolContext, ToolResult
@@ -23,25 +23,33 @@ TOOLS = {
 
 
 def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> ToolResult:
-    """Raises BarbError for bad input, and Cancelled if the context's flag stopped the work."""
+    """Raises BarbError for bad input, and Cancelled if the context's flag stopped the work.
+
+    A `symbol` in any tool's input runs it on those bars, in place of the context's.
+    """
     if name not in TOOLS:
         raise BarbError(f"There is no tool '{name}'.{did_you_mean(name, TOOLS)}")
-    tool, market = TOOLS[name], context.market
-    request = tool.request.parse(tool_input)
+    tool, given = TOOLS[name], dict(tool_input)
+    with in_field("symbol"):
+        market = context.market_of(given.pop("symbol", None))
+    request = tool.request.parse(given)
     others: dict[str, Market] = {}  # each is read once, so the whole run sees one revision
 
     def other(symbol: str) -> Market:
         return others.get(symbol) or others.setdefault(symbol, context.others(symbol))
 
-    result: ToolResult = tool.run(request, replace(context, others=other))
+    result: ToolResult = tool.run(request, replace(context, market=market, others=other))
     rerun = CardRequest(
         tool=name,
         symbol=market.instrument.symbol,
-        input=dict(tool_input),
+        input=given,
         data_revision=market.revision,
         other_revisions={symbol: read.revision for symbol, read in others.items()} or None,
     )
-    return replace(result, card=result.card.model_copy(update={"request": rerun}))
+    card = result.card.model_copy(update={"request": rerun})
+    if market is not context.market:
+        card.title, card.subject = (f"{rerun.symbol}: {t}" for t in (card.title, card.subject))
+    return replace(result, card=card)
 
 
 def tool_definitions() -> list[dict[str, Any]]:

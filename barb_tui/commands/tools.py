@@ -42,22 +42,22 @@ async def _run_tool(tool: ToolSchema, session: Session, words: Words) -> None:
         pick_cards = tool.name == COMPARE and len(cards) > 1
         session.app.push_screen(CompareScreen(cards) if pick_cards else RequestForm(tool, {}))
     else:
-        words = _without_symbol(session, words)
+        words, symbol = _without_symbol(words)
         tool_input = await asyncio.to_thread(parse_arguments, tool, words)
+        if symbol not in (None, session.chat.instrument.symbol):
+            tool_input["symbol"] = symbol
         for remark in overridden(slash_command(tool), words):
             session.chat.say(remark)
         await session.chat.run_tool(tool.name, tool_input)
 
 
-def _without_symbol(session: Session, words: Words) -> Words:
-    """A copied `barb` command names its instrument, and here that has to be the chat's."""
-    if "--symbol" not in words[:-1]:
-        return words
-    place, here = words.index("--symbol"), session.chat.instrument.symbol
-    named = words[place + 1]
-    if named.casefold() != here.casefold():
-        raise BackendError(f"This chat is on {here}. Type /symbol {named} to start one on that.")
-    return _without_symbol(session, [*words[:place], *words[place + 2 :]])
+def _without_symbol(words: Words) -> tuple[Words, str | None]:
+    """A copied `barb` command names its instrument, which may be another than the chat's."""
+    symbol = None
+    while "--symbol" in words[:-1]:
+        place = words.index("--symbol")
+        words, symbol = [*words[:place], *words[place + 2 :]], words[place + 1].upper()
+    return words, symbol
 
 
 async def _chart(session: Session, words: Words) -> None:

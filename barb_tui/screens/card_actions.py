@@ -111,12 +111,11 @@ class CardActions:
             raise Unavailable("This card doesn't carry its request, so it can't be run again.")
         if tool and not self._card.is_backtest:
             raise Unavailable("That works on a backtest card only.")
-        if request.symbol != host.symbol:
-            raise Unavailable(f"This card is on {request.symbol}, and this chat on {host.symbol}.")
         schema = host.tool_schema(tool or request.tool)
         if schema is None:
             raise Unavailable(f"The tool {tool or request.tool} isn't available here.")
-        return schema, request.input
+        elsewhere = {} if request.symbol == host.symbol else {"symbol": request.symbol}
+        return schema, request.input | elsewhere
 
     def _edit(self) -> None:
         self._owner.app.push_screen(RequestForm(*self._rerun()))

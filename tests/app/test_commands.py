@@ -29,7 +29,8 @@ async def test_a_tool_command_takes_the_arguments_of_the_cli_and_shows_progress(
         await user.sees("40%")
         gate.set()
         await user.sees("Gap fade · 24 trades")
-    assert backend.ran == [("run_backtest", GAP_FADE)]
+        await user.send(f"{GAP_COMMAND} --symbol es")
+    assert [given for _, given in backend.ran] == [GAP_FADE, GAP_FADE | {"symbol": "ES"}]
     assert backend.asked == []
 
 
@@ -41,7 +42,6 @@ async def test_bad_commands_say_why_and_the_chat_goes_on():
         '/backtest short "gap': "no closing quotation",
         "/backtest short gap --stop-los 1": "--stop-los",
         "/backtest short gapp": "unknown name 'gapp'",
-        "/backtest short gap --symbol ES": "This chat is on DEMO",
         "/chart yesterday": "'yesterday' is not a date",
         "/symbol EZ1": "There are no bars for EZ1",
         "/theme pink": "There is no theme 'pink'",

@@ -144,10 +144,10 @@ async def test_a_direct_run_does_not_wait_for_the_sdk_to_load(monkeypatch, api, 
 
     load = Claude.__init__
 
-    def slow_load(self, settings):
+    def slow_load(*given):
         loading.set()
         may_finish.wait(PATIENCE)
-        load(self, settings)
+        load(*given)
 
     monkeypatch.setattr(Claude, "__init__", slow_load)
     api.script(Reply("Fine."))

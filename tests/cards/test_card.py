@@ -190,7 +190,6 @@ def test_compared_cards_get_different_names():
         ({"request": None}, [], "esc", "doesn't carry its request"),
         ({"request": None}, [], ["t", "enter"], "which bars it was made from"),
         ({"request": samples.request("run_query", {})}, [], "sc", "a backtest card only"),
-        ({"request": samples.request("run_backtest", {}, "ES")}, [], "esc", "is on ES"),
         ({}, [], "c", "no other backtest"),
     ],
 )
