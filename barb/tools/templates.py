@@ -88,7 +88,7 @@ class SweepRequest(_Grid, BacktestRequest):
 
 def as_backtest(sweep: Mapping[str, Any], chosen: Mapping[str, Value]) -> dict[str, Any]:
     """The backtest input of one variant of a sweep's input."""
-    fixed = {name: sweep[name] for name in _SAME_FOR_ALL if name in sweep}
+    fixed = {name: sweep[name] for name in (*_SAME_FOR_ALL, "symbol") if name in sweep}
     swept = fill({name: sweep[name] for name in _SWEPT if name in sweep}, chosen)
     title = ": ".join(filter(None, (str(sweep.get("title") or "")[:100], label(chosen))))
     return {**fixed, **swept, "title": title[:200]}
