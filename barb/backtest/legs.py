@@ -64,6 +64,16 @@ class PlannedLeg:
         """Whether a signal ends with its day, as a day trader's does."""
         return self.strategy.flat_at is not None and self.view.rows.size.intraday
 
+    @property
+    def enters_at_own_close(self) -> bool:
+        """Whether the entry fills at a close that it reads. Others can be sent ahead of it."""
+        return self.timing == "close" and self.entry.known == Known.CLOSE
+
+    @property
+    def exits_at_own_close(self) -> bool:
+        reads_close = any(node.known == Known.CLOSE for node in self.exit_conditions.values())
+        return self.strategy.exit_at == "close" and reads_close
+
     def _in_time(self, rows: Ints) -> Ints:
         day = self.view.rows.day
         return rows[day[rows] == day[rows + self.delay]] if self.lapses else rows

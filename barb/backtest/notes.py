@@ -50,14 +50,19 @@ def _skips(plan: Plan, counts: Ints, trades: int) -> list[str]:
     smaller = [s for s in contracts_on(plan.view.instrument) if s[0] == "M" or s == "SIL"]
     repair = f" Try trade_as {smaller[0]}." if smaller and not plan.account.trade_as else ""
     one = "one share" if plan.contract.profile == "stock" else "one contract"
-    reasons = (
-        (unknown, f"{' or '.join(fields)} was unknown."),
+    refusals = (
         (counts[fills.WRONG_SIDE], "the stop or target was not on its own side of the fill."),
         (counts[fills.TOO_RISKY], f"{one} would risk more than risk_per_trade.{repair}"),
         (counts[fills.TOO_DEAR], f"{one} is worth more than position.{repair}"),
     )
-    notes = [(n, f"Skipped {counted(int(n), 'signal')}: {why}") for n, why in reasons if n]
-    return [warning(text) if n > _MANY_SKIPPED * (n + trades) else text for n, text in notes]
+    # A level is unknown on any signal, but an order is refused only where it would have filled.
+    skips = [(unknown, sum(leg.fired for leg in plan.legs), f"{' or '.join(fields)} was unknown.")]
+    skips += [(int(n), int(n) + trades, why) for n, why in refusals]
+    return [
+        (warning if n > _MANY_SKIPPED * among else str)(f"Skipped {counted(n, 'signal')}: {why}")
+        for n, among, why in skips
+        if n
+    ]
 
 
 def _fills(plan: Plan, counts: Ints, ledger: Ledger) -> list[str]:

@@ -75,9 +75,10 @@ def _a_bar_later(plan: Plan) -> Ledger | None:
     hasty = [fills_at_own_open(leg) and (in_parts or view.base.size.intraday) for leg in plan.legs]
     strategies = []
     for leg, at_own_open in zip(plan.legs, hasty, strict=True):
-        waits = leg.timing == "close" or (at_own_open and not in_parts)
-        entry_at = "next_open" if waits else leg.strategy.entry_at
-        strategies.append(leg.strategy.model_copy(update={"entry_at": entry_at, "exit_at": "open"}))
+        waits = leg.enters_at_own_close or (at_own_open and not in_parts)
+        later = {"entry_at": "next_open"} if waits else {}
+        later |= {"exit_at": "open"} if leg.exits_at_own_close else {}
+        strategies.append(leg.strategy.model_copy(update=later))
     if strategies != plan.strategies:
         plan = plan_orders(plan.signals, plan.timeline, strategies, plan.account, plan.contract)
     elif not any(hasty):

@@ -29,13 +29,14 @@ def timing_notes(plan: Plan, ledger: Ledger) -> list[str]:
 def _moments(leg: PlannedLeg) -> list[str]:
     strategy, late = leg.strategy, leg.entry.known == Known.CLOSE
     culprit = f": '{leg.entry.latest_part().text}' is known only at the close."
-    why = {
-        "auto": culprit if late else ", where the condition is known.",
-        "close": ", which is optimistic: an order takes time.",
-    }.get(strategy.entry_at, ", as asked.")
+    why = ", as asked."
+    if strategy.entry_at == "auto":
+        why = culprit if late else ", where the condition is known."
+    elif leg.enters_at_own_close:
+        why = ", which is optimistic: an order takes time."
     what = "Entries are at" if strategy.resting_price is None else "Orders rest from"
     notes = [f"{what} {_MOMENTS[leg.timing]}{why}"]
-    if strategy.exit_at == "close":
+    if leg.exits_at_own_close:
         notes.append("exit_when fills at the close that it reads, which is optimistic.")
     return notes
 

@@ -96,7 +96,7 @@ class Priced:
                 later = f"a {bar} later" if price == "open" else "at the next open"
                 return (
                     f"Orders fill at the very {price} that they read: {later}, {change}, "
-                    "so don't count on the first."
+                    "so count on the lower."
                 )
             case "touch":
                 return f"A touch fills a limit: if price must trade a tick through it, {change}."

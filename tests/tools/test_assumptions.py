@@ -117,7 +117,7 @@ def test_an_entry_at_the_very_open_that_it_reads():
     bars, fade = minutes("100 100 100", "120 112 110"), {"entry": "gap > 5", "direction": "short"}
     assert warnings(call(bars, fade)) == [
         "Orders fill at the very open that they read: a minute later, +10.0 points becomes +2.0, "
-        "so don't count on the first."
+        "so count on the lower."
     ]
     assert totals(call(bars, fade, timeframe="1m"))["timing"] == 2
     assert "timing" not in totals(call(bars, fade | {"entry": "prev(open) == 100"}))
@@ -128,6 +128,21 @@ def test_fills_at_the_very_close_that_they_read():
     rules = LONG | {"entry": "close == 100", "entry_at": "close", "exit_when": "close == 110"}
     result = call(candles("100 103 110 108"), rules | {"exit_at": "close"})
     assert (result.details()["metrics"]["total_pnl"], totals(result)["timing"]) == (10, 5)
+
+
+def test_an_order_that_reads_no_close_can_be_sent_ahead_of_it():
+    rules = LONG | {"entry_at": "close", "exit_when": "dayofweek() == 2", "exit_at": "close"}
+    result = call(candles("100 103 110 108"), rules)
+    assert "timing" not in totals(result)
+    assert not any("optimistic" in note for note in result.card.notes)
+
+
+@pytest.mark.parametrize(("bars", "warned"), [(11, True), (12, False)])
+def test_unknown_levels_warn_by_their_share_of_the_signals(bars, warned):
+    result = call(candles("100 " * bars), LONG | {"stop_price": "sma(close, 3) - 5"})
+    skipped = "Skipped 3 signals: stop_price was unknown."
+    assert skipped in result.card.notes
+    assert (skipped in warnings(result)) == warned
 
 
 @pytest.mark.parametrize(
