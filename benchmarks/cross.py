@@ -1,7 +1,7 @@
 """The moving-average cross that the speed benchmarks time."""
 
 from collections.abc import Callable
-from time import perf_counter
+from time import process_time
 from typing import Any
 
 from barb.backtest import BacktestResult, run_backtest
@@ -21,10 +21,13 @@ def in_barb(market: Market) -> BacktestResult:
     return run_backtest(market, CROSS, session="all", timeframe="1m")
 
 
-def best_time(work: Callable[[], Any], runs: int = 15) -> float:
+def best_time(
+    work: Callable[[], Any], runs: int = 15, clock: Callable[[], float] = process_time
+) -> float:
+    """In CPU time, so that a second core flatters no one."""
     times = []
     for _ in range(runs):
-        started = perf_counter()
+        started = clock()
         work()
-        times.append(perf_counter() - started)
+        times.append(clock() - started)
     return min(times)

@@ -44,9 +44,9 @@ def main() -> None:
         times.append(best_time(partial(in_barb, market)))
         print(
             f"SMA cross, {count // MILLION}M bars: {times[-1] * 1e3:.1f} ms; peak memory, market "
-            f"included, {peak / (count * BYTES_A_BAR):.2f}x the bars (at most 3)"
+            f"included, {peak / (count * BYTES_A_BAR):.2f}x the bars"
         )
-    print(f"Ten times the bars take {times[1] / times[0]:.1f}x the time (at most 12)")
+    print(f"Ten times the bars take {times[1] / times[0]:.1f}x the time")
     market = as_market(random_minutes(MILLION))
     for variants in (10, 1_000):
         peak = peak_bytes(partial(sweep, market, variants))

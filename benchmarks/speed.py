@@ -1,4 +1,4 @@
-"""Barb beside vectorbt, backtesting.py and pandas, in one run, on synthetic bars.
+"""Barb beside vectorbt[rust], backtesting.py and pandas, in one run, on synthetic bars.
 
 make bench
 """
@@ -10,12 +10,13 @@ import tempfile
 import warnings
 from functools import partial
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
 
 import backtesting
 import numpy as np
 import pandas as pd
+import talib
 import vectorbt as vbt
 
 from barb.backtest import run_backtest
@@ -25,25 +26,28 @@ from barb.market.timeframes import MINUTE
 from barb.query import execute
 from barb.tools.templates import SweepRequest
 from benchmarks.cross import CROSS, MILLION, STOP, TARGET, best_time, in_barb
-from benchmarks.markets import as_market, random_minutes
+from benchmarks.markets import SESSIONS, as_market, random_minutes
 
 TEN_YEARS = 10 * 252 * 1380
 FADE = {"entry": "gap > 20", "direction": "short", "stop_loss": 20, "exit_target": "prev(close)"}
 BY_WEEKDAY = {"map": {"dow": "dayofweek()"}, "group_by": "dow", "select": "mean(range)"}
 
 
-def report(work: str, ours: float, peer: str, theirs: float, target: str) -> None:
+def report(work: str, ours: float, peer: str, theirs: float) -> None:
     figures = f"{ours * 1e3:9.1f} ms   {peer:<18}{theirs * 1e3:9.1f} ms{theirs / ours:9.2f}x"
-    print(f"{work:<30}{figures}   {target}", flush=True)
+    print(f"{work:<34}{figures}", flush=True)
 
 
 def in_vectorbt(bars: pd.DataFrame, stop: Any = STOP, target: Any = TARGET) -> Any:
-    fast, slow = (vbt.MA.run(bars.close, n).ma for n in (20, 100))
-    entries = fast.vbt.crossed_above(slow).vbt.fshift(1, fill_value=False)
+    """With signals from TA-Lib, which is quicker than its own indicators."""
+    above = np.subtract(*(talib.SMA(bars.close.to_numpy(), n) for n in (20, 100)))
+    crossed = np.zeros(len(bars), dtype=bool)
+    crossed[2:] = (above[1:-1] > 0) & (above[:-2] <= 0)
     prices = {"open": bars.open, "high": bars.high, "low": bars.low, "price": bars.open}
     stops = {"sl_stop": stop, "tp_stop": target, "stop_entry_price": "fillprice"}
+    entries = pd.Series(crossed, bars.index)
     portfolio = vbt.Portfolio.from_signals(
-        bars.close, entries, size=1, init_cash=np.inf, **prices, **stops
+        bars.close, entries, size=1, init_cash=np.inf, engine="rust", **prices, **stops
     )
     portfolio.trades.pnl.sum()
     return portfolio.trades.values
@@ -63,12 +67,10 @@ class Cross(backtesting.Strategy):
 
 def cross_against_peers(bars: pd.DataFrame, market: Market) -> None:
     ours = best_time(lambda: in_barb(market))
-    report(
-        "SMA cross, 1M bars", ours, "vectorbt", best_time(lambda: in_vectorbt(bars)), "at least 4"
-    )
-    started = perf_counter()
+    report("SMA cross, 1M bars", ours, "vectorbt", best_time(lambda: in_vectorbt(bars)))
+    started = process_time()
     theirs = backtesting.Backtest(bars.rename(columns=str.title), Cross, cash=1e12).run()["_trades"]
-    report("", ours, "backtesting.py", perf_counter() - started, "at least 200")
+    report("", ours, "backtesting.py", process_time() - started)
 
     closed = [trade for trade in in_barb(market).trades if trade.exit_reason != "end"]
     barb = {(trade.entry_time, trade.exit_time): trade.pnl for trade in closed}
@@ -100,8 +102,8 @@ def grid_against_vectorbt(bars: pd.DataFrame, market: Market) -> None:
 
     stops, targets = (side.reshape(1, -1) / 100 for side in np.meshgrid(percents, percents))
     in_vectorbt(bars[:1000], stops, targets)
-    theirs = best_time(lambda: in_vectorbt(bars, stops, targets), runs=1)
-    report("100 variants, 1M bars", best_time(grid, runs=5), "vectorbt", theirs, "at least 30")
+    theirs = best_time(lambda: in_vectorbt(bars, stops, targets), runs=2)
+    report("100 variants, 1M bars", best_time(grid, runs=5), "vectorbt", theirs)
 
 
 def asks_against_pandas() -> None:
@@ -115,8 +117,10 @@ def asks_against_pandas() -> None:
             market = as_market(bars)
             first.append(best_time(partial(ask, market), runs=1))
             later.append(best_time(partial(ask, market)))
-        report(f"First daily {name}, 10 years", min(first), "pandas", theirs, "at least 0.5")
-        report(f"Next daily {name}", min(later), "pandas", theirs, "at least 5")
+        report(f"First daily {name}, 10 years", min(first), "pandas", theirs)
+        report(f"Next daily {name}", min(later), "pandas", theirs)
+    on_frame = best_time(lambda: run_backtest(bars, FADE, SESSIONS, "RTH"))
+    report("Daily backtest of the DataFrame", on_frame, "pandas", theirs)
 
 
 def process_against_import() -> None:
@@ -126,16 +130,18 @@ def process_against_import() -> None:
         [sys.executable, "-c", "import vectorbt"],
     )
     ours, theirs = (
-        best_time(partial(subprocess.run, command, check=True, capture_output=True), runs=3)
+        best_time(
+            partial(subprocess.run, command, check=True, capture_output=True), 3, perf_counter
+        )
         for command in commands
     )
-    report("barb backtest, whole process", ours, "import vectorbt", theirs, "over 1")
+    report("barb backtest, whole process", ours, "import vectorbt", theirs)
 
 
 def main() -> None:
     warnings.simplefilter("ignore")
     os.environ["BARB_HOME"] = tempfile.mkdtemp()
-    print(f"{'Work, on synthetic bars':<30}{'Barb':>12}   {'Peer':<30}{'Ratio':>10}   Target")
+    print(f"{'Work, on synthetic bars':<34}{'Barb':>12}   {'Peer':<30}{'Ratio':>10}")
     bars = random_minutes(MILLION)
     market = as_market(bars)
     cross_against_peers(bars, market)
