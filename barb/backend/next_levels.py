@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -84,7 +85,7 @@ def _opened(bars: Bars, day: int, view: View, price_factor: float) -> Bars:
     prices = dict.fromkeys(PRICES, before.close[-1] * price_factor)
     frame = pd.DataFrame({**prices, "volume": 0.0}, index=opens)
     first = Bars.from_frame(frame, bars.size, day_start if bars.size.intraday else 0)
-    arrays = {
+    arrays: dict[str, Any] = {
         n: np.append(getattr(before, n), getattr(first, n))
         for n in ("time", "day", "clock", *COLUMNS)
     }

@@ -77,15 +77,15 @@ def plan_orders(
     account: Account,
     contract: Instrument,
 ) -> Plan:
-    legs, exits, trails = [], [], []
+    legs: list[PlannedLeg] = []
+    exits, trails = [], []
     for place, strategy in enumerate(strategies):
         with in_field(field_path(place, len(strategies))):
             if isinstance(strategy.size, str) and account.capital is None:
                 field = "risk_per_trade" if strategy.position is None else "position"
                 raise FieldError({field: "A percent of equity needs capital, such as 100000."})
-            legs.append(
-                leg := PlannedLeg(signals, timeline, strategy, sum(leg.fired for leg in legs))
-            )
+            leg = PlannedLeg(signals, timeline, strategy, sum(before.fired for before in legs))
+            legs.append(leg)
             exits.append(leg.exits())
             trails.append(leg.trails())
     width, point_value = max(len(s.parts) for s in strategies), contract.point_value or 1

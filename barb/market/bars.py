@@ -78,7 +78,9 @@ class Bars:
         seconds = index.tz_localize(None).asi8 // (NANOS // nanos_in_unit)
         seconds += -day_start % DAY  # an evening open belongs to the next day
         day = (seconds // DAY).astype(np.int32)
-        columns = {name: np.ascontiguousarray(frame[name], dtype=np.float64) for name in COLUMNS}
+        columns: dict[str, Any] = {
+            name: np.ascontiguousarray(frame[name], dtype=np.float64) for name in COLUMNS
+        }
         if not size.intraday:
             midnight = day.astype(np.int64) * DAY * NANOS
             return cls(size, None, midnight, day, np.zeros_like(day), **columns)

@@ -47,8 +47,8 @@ def _checked(frame: pd.DataFrame) -> pd.DataFrame:
         frame = frame.sort_index()
         if frame.index.has_duplicates:
             raise BarbError(f"Two bars are stamped {frame.index[frame.index.duplicated()][0]}.")
-    if not all_priced and (unpriced := ~np.isfinite(frame[list(PRICES)]).all(axis=1)).any():
-        raise BarbError(f"The bar at {frame.index[unpriced][0]} lacks a price.")
+    if not all_priced and len(unpriced := np.argwhere(~np.isfinite(frame[list(PRICES)]))):
+        raise BarbError(f"The bar at {frame.index[unpriced[0, 0]]} lacks a price.")
     return frame
 
 
