@@ -11,7 +11,7 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Static
 
-from barb.contract.backend import BackendError, BarsRequest, Candles, ChartedTrade, Clause, Why
+from barb.contract.backend import BackendError, BarsRequest, Candles, ChartedTrade, Clause, Exit
 from barb.contract.cards import CardRequest, Measure
 from barb.contract.labels import readable
 from barb_tui.blocks.card import BACKTEST
@@ -268,27 +268,20 @@ class TradeScreen(CandleScreen):
         heading = [
             Content.styled(f"Trade {self.index + 1:,} of {len(self._rows):,}", "bold"),
             Content(one_line(f"{trade.direction} {entered} → {left}")),
-            Content.assemble(
-                (result * (trade.pnl is not None), f"bold {tone(pnl)}"), aside(f" {reason}")
-            ),
+            Content.styled(result * (trade.pnl is not None), f"bold {tone(pnl)}"),
         ]
+        parts = list(map(self._part, why.exits)) if why and why.exits[1:] else []
+        if not parts:
+            heading[-1] += aside(f" {reason}")
         if not why:
             return [heading]
         signal = _clock(why.signal_time).removeprefix(f"{entered[:10]} ")
         lead = Content.assemble(("▲", f"bold {ACCENT}"), aside(f" signal {signal}"))
-        return [heading + self._exits(why), [lead, *map(_clause, why.clauses)]]
+        return [heading, parts, [lead, *map(_clause, why.clauses)]]
 
-    def _exits(self, why: Why) -> list[Content]:
-        """The parts of a scale-out."""
-        return [
-            Content.assemble(
-                "◄ ",
-                f"{each.quantity:,.6g} at {self.chart.price(each.price)} ",
-                aside(one_line(readable(each.reason))),
-            )
-            for each in why.exits
-            if why.exits[1:]
-        ]
+    def _part(self, part: Exit) -> Content:
+        fill = f"◄ {part.quantity:,.6g} at {self.chart.price(part.price)} "
+        return Content.assemble(fill, aside(one_line(readable(part.reason))))
 
 
 def _clause(clause: Clause) -> Content:

@@ -152,8 +152,8 @@ def _row(choice: Choice, column: int, width: int) -> Content:
     )
     left = Content.assemble("• " if choice.current else "  ", label)
     if detail:
-        left += Content.assemble(" " * (column - cell_len(label) + 2), (detail, "dim"))
-    right = Content.styled(f"  {aside}" if aside else "", "dim")
+        left += Content.assemble(" " * (column - cell_len(label) + 2), (detail, "$text-muted"))
+    right = Content.styled(f"  {aside}" if aside else "", "$text-muted")
     room = max(width - right.cell_length, 12)
     if left.cell_length > room:
         left = left[: len(clip(left.plain, room)) - 1] + "…"

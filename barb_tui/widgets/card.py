@@ -12,7 +12,7 @@ from textual.widget import Widget
 from barb.contract.cards import AreaChart, HorizontalBar, MetricsGrid, Model
 from barb.contract.events import CardJson
 from barb.contract.labels import only_repeats
-from barb_tui.blocks.card import ShownCard, is_detail
+from barb_tui.blocks.card import ShownCard, is_detail, subject_of
 from barb_tui.blocks.drawing import ROOMY_HEIGHT
 from barb_tui.blocks.formats import clip
 from barb_tui.blocks.horizontal_bar import HorizontalBarView
@@ -80,7 +80,9 @@ class CardView(VerticalGroup, can_focus=True):
 
     def on_resize(self) -> None:
         self.set_class(self.app.size.height >= ROOMY_HEIGHT, "-roomy")
-        self.border_title = Content(clip(self.card.title, max(1, self.outer_size.width - 6)))
+        title, room = self.card.title, max(1, self.outer_size.width - 6)
+        title = title if clip(title, room) == title else subject_of(self.card.json)
+        self.border_title = Content(clip(title, room))
         self._show_focus()
 
     def hints(self) -> list[Hint]:

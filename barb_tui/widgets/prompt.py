@@ -43,7 +43,9 @@ class CompletionMenu(OptionList, can_focus=False):
         self.completions = completions
         column = max((len(completion.word) for completion in completions), default=0) + 2
         self.set_options(
-            Content.assemble(printable(each.word).ljust(column), (printable(each.help), "dim"))
+            Content.assemble(
+                printable(each.word).ljust(column), (printable(each.help), "$text-muted")
+            )
             for each in completions
         )
         self.highlighted = 0 if completions else None

@@ -15,6 +15,7 @@ from tests.app.scripted import (
     saved_gap_fade,
     words,
 )
+from tests.cards.stage import LOOKS
 
 QUESTION = "Short gaps up over 50 points, stop 20, take the gap fill. 2024."
 MARKDOWN = """## Scripted reply
@@ -120,8 +121,7 @@ def test_markdown(looks_right):
     assert looks_right(ScriptedBackend(words(MARKDOWN)), "> Покажи по годам", "idle", size=(80, 28))
 
 
-@pytest.mark.parametrize("size", [(80, 24), (140, 45)], ids=["80x24", "140x45"])
-@pytest.mark.parametrize("theme", ["dark", "light"])
+@LOOKS
 def test_an_answer_as_written(looks_right, size, theme):
     text = (
         "*Scripted.* The **stop** is 2*atr(14) and the target 3*atr(14), so 5*20*2 = $200.\n"
@@ -150,6 +150,12 @@ def test_completion(looks_right):
     assert looks_right(ScriptedBackend(), "/", "down")
 
 
+@LOOKS
+def test_completion_of_a_function_under_a_card(looks_right, size, theme):
+    steps = f"> /theme {theme}", "idle", *'/query --where "sm', "? A plain mean."
+    assert looks_right(*answered(), *steps, size=size)
+
+
 def test_chats(looks_right):
     backend = ScriptedBackend()
     backend.keep("Шорт на гэпах вверх, 缺口", ("?", "."), instrument="ES")
@@ -161,7 +167,7 @@ def test_chats(looks_right):
 @pytest.mark.parametrize(
     ("key", "shown"),
     [
-        ("ctrl+p", "/backtest  Run"),
+        ("ctrl+p", "enter choose"),
         ("f1", "In the prompt"),
         ("f2", "E-mini"),
         ("f4", "dark colours"),

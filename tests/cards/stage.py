@@ -2,6 +2,7 @@
 
 from contextlib import asynccontextmanager
 
+import pytest
 from textual.app import App
 from textual.containers import VerticalScroll
 
@@ -12,6 +13,15 @@ from barb_tui.ascii import AsciiFilter
 from barb_tui.themes import THEMES
 from barb_tui.widgets.card import CardView
 from tests.cards import samples
+
+LOOKS = pytest.mark.parametrize(
+    ("size", "theme"),
+    [
+        pytest.param(size, theme, id=f"{size[0]}x{size[1]}-{theme}")
+        for size in ((80, 24), (140, 45))
+        for theme in ("dark", "light")
+    ],
+)
 
 
 def _field(description, *types, **rest):

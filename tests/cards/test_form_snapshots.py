@@ -1,16 +1,13 @@
-import pytest
-
 from barb.contract.backend import BackendError
 from barb.tools import tool_schemas
 from barb_tui.screens.form import RequestForm
-from tests.cards.stage import Stage, click_on, press, settle
+from tests.cards.stage import LOOKS, Stage, click_on, press, settle
 
 BACKTEST = next(tool for tool in tool_schemas() if tool.command == "backtest")
 DIP = {"entry": "rsi(close, 2) < 10", "direction": "long", "stop_price": "prev(low) - 2"}
 
 
-@pytest.mark.parametrize("theme", ["dark", "light"])
-@pytest.mark.parametrize("size", [(80, 24), (140, 45)], ids=["80x24", "140x45"])
+@LOOKS
 def test_form(snap_compare, size, theme):
     """Small, a name is being typed. Large, a mirror was added and refused."""
 

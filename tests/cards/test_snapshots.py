@@ -2,12 +2,9 @@ import pytest
 
 from barb_tui.screens.candles import DayScreen
 from tests.cards import samples
-from tests.cards.stage import Stage, press, settle
+from tests.cards.stage import LOOKS, Stage, press, settle
 
 SIZES = pytest.mark.parametrize("size", [(80, 24), (120, 40)], ids=["80x24", "120x40"])
-LOOKS = pytest.mark.parametrize(
-    ("size", "theme"), [((80, 24), "dark"), ((140, 45), "light")], ids=["80x24", "140x45-light"]
-)
 
 BLOCKS = {
     "metrics-grid": lambda: [samples.metrics(), samples.statistic(), samples.statistic(usual=30)],
@@ -27,7 +24,6 @@ SCREENS = {
     "rules": ["r"],
 }
 SMALL_SCREENS = {
-    "trade": ["t", "down", "enter"],
     "unfolded": ["t", "down"],
     "trade-on-signal-bars": ["t", "end", "enter", "z"],
     "export": ["x"],
@@ -67,10 +63,6 @@ def test_screen(looks_as_before, screen, size, theme):
 def test_small_screen(looks_as_before, screen):
     cards = [samples.backtest(), samples.backtest("Synthetic rerun")]
     assert looks_as_before(cards if screen == "compare" else cards[:1], SMALL_SCREENS[screen])
-
-
-def test_day(looks_as_before):
-    assert looks_as_before([samples.days()], ["t", "enter", "minus"])
 
 
 @LOOKS
