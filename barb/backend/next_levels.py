@@ -8,10 +8,6 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
-import pandas as pd
 
 from barb.contract.cards import Mark
 from barb.errors import BarbError
@@ -21,9 +17,8 @@ from barb.expressions.kinds import Known
 from barb.expressions.needs import needs_of
 from barb.expressions.scope import Others, Scope
 from barb.market import Market
-from barb.market.bars import COLUMNS, PRICES, Bars, day_date
+from barb.market.bars import Bars, day_date
 from barb.market.market import View
-from barb.market.sessions import DAY
 
 
 def day_after(view: View, day: int) -> int:
@@ -76,17 +71,7 @@ def _values(
 
 def _opened(bars: Bars, day: int, view: View, price_factor: float) -> Bars:
     """The bars from before the day's open, and a made-up first one."""
-    day_start = view.instrument.hours.day_start
     clock = view.window.start if bars.size.intraday else 0
     before = bars.take((bars.day < day) | ((bars.day == day) & (bars.clock < clock)))
-    seconds = clock - -day_start % DAY if bars.size.intraday else 0
-    opens = pd.DatetimeIndex([day_date(day)]) + pd.Timedelta(seconds=seconds)
-    opens = opens.tz_localize(bars.zone, nonexistent="shift_forward", ambiguous=np.array([True]))
-    prices = dict.fromkeys(PRICES, before.close[-1] * price_factor)
-    frame = pd.DataFrame({**prices, "volume": 0.0}, index=opens)
-    first = Bars.from_frame(frame, bars.size, day_start if bars.size.intraday else 0)
-    arrays: dict[str, Any] = {
-        n: np.append(getattr(before, n), getattr(first, n))
-        for n in ("time", "day", "clock", *COLUMNS)
-    }
-    return Bars(bars.size, bars.zone, **arrays)
+    price = before.close[-1] * price_factor
+    return before.followed_by(day, clock, view.instrument.hours.day_start, price)

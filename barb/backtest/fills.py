@@ -53,6 +53,7 @@ class Filled(NamedTuple):
     counts: Ints  # of what the notes report, indexed by WRONG_SIDE and the like
     state: State
     stops: Floats  # the stop as moved after each base bar, if traced; NaN where it stayed
+    part_prices: Floats  # of the last trade's scale-out; infinite once filled
 
 
 class _Desk(NamedTuple):
@@ -93,7 +94,7 @@ def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
             holdings=grown(desk.holdings, MAX_TRADES),
         )
     made = desk.fills[: state.fills], desk.holdings[: state.trades]
-    return Filled(*made, desk.counts, state, desk.stops)
+    return Filled(*made, desk.counts, state, desk.stops, desk.part_prices)
 
 
 # The loop allocates nothing, so it can go without numba's runtime, whose counting of references to
@@ -550,3 +551,8 @@ def _round_down(price: float, ticks_per_point: float) -> float:
 @inlined
 def _round_up(price: float, ticks_per_point: float) -> float:
     return -_round_down(-price, ticks_per_point)
+
+
+def on_tick(tape: Tape, book: Book, price: float, bar: int, up: bool) -> float:
+    """A resting order's signed price as the loop would round it at this bar."""
+    return float((_round_up if up else _round_down)(price, _ticks_at(tape, book, bar)))

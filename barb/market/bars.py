@@ -104,6 +104,18 @@ class Bars:
     def take(self, which: slice | Flags | Ints) -> "Bars":
         return replace(self, **{name: getattr(self, name)[which] for name in _ARRAYS})
 
+    def followed_by(self, day: int, clock: int, day_start: int, price: float) -> "Bars":
+        """These and one made-up flat bar, on which to work out what its open will know."""
+        day_start *= self.size.intraday
+        opens = pd.DatetimeIndex([day_date(day)]) + pd.Timedelta(seconds=clock - -day_start % DAY)
+        opens = opens.tz_localize(
+            self.zone, nonexistent="shift_forward", ambiguous=np.array([True])
+        )
+        frame = pd.DataFrame({**dict.fromkeys(PRICES, price), "volume": 0.0}, index=opens)
+        made_up = Bars.from_frame(frame, self.size, day_start)
+        arrays = {name: np.append(getattr(self, name), getattr(made_up, name)) for name in _ARRAYS}
+        return Bars(self.size, self.zone, **arrays)
+
     def between(self, first_day: int, last_day: int) -> slice:
         """The bars of these trading days, both included."""
         edges = self.day.searchsorted(np.array([first_day, last_day + 1], dtype=np.int32))
