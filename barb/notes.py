@@ -6,7 +6,7 @@ given them, so whatever builds a new string from a note must give it its kind ag
 """
 
 from collections.abc import Iterable
-from typing import Literal, get_args
+from typing import Literal, cast, get_args
 
 NoteKind = Literal["warning", "finding", "assumption"]
 
@@ -31,6 +31,11 @@ def finding(text: str) -> str:
 
 def kind_of(text: str) -> NoteKind:
     return text.kind if isinstance(text, _Note) else "assumption"
+
+
+def in_kinds(texts: Iterable[str], kinds: Iterable[str] | None) -> list[str]:
+    """A card's notes, each with its kind again."""
+    return [note(cast(NoteKind, k), text) for text, k in zip(texts, kinds or (), strict=True)]
 
 
 def in_order(notes: Iterable[str]) -> list[str]:

@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from rich.text import Text
 from textual import events
@@ -34,7 +34,9 @@ from barb_tui.widgets.prompt import Prompt
 
 if TYPE_CHECKING:
     from barb.contract.backend import Backend, Feature, Progress, ToolSchema
+    from barb.contract.cards import CardRequest
     from barb.contract.events import CardJson
+    from barb.contract.playbook import PlaybookKeeper
     from barb_tui.session import Session
 
 QUIT_WARNING_SECONDS = 10
@@ -271,6 +273,18 @@ class BarbApp(App[None]):
         self, tool: str, tool_input: Mapping[str, Any], progress: Progress | None = None
     ) -> CardJson:
         return await self.session.run_tool_for_form(tool, tool_input, progress)
+
+    @property
+    def playbook(self) -> PlaybookKeeper:
+        return cast("PlaybookKeeper", self.backend)
+
+    async def save_strategy(self, name: str, request: CardRequest, *, replace: bool) -> str:
+        from barb.contract.playbook import Saving
+
+        chat = self.session.chat.saved
+        saving = Saving(name=name, symbol=request.symbol, input=request.input, replace=replace)
+        saving.conversation_id = chat.id if chat else None
+        return await self.playbook.save_strategy(saving)
 
     def start_tool(self, tool: str, tool_input: Mapping[str, Any]) -> None:
         self._start_in_chat(Job(partial(self.session.chat.run_tool, tool, tool_input)))

@@ -6,7 +6,9 @@ from typing import Any, Protocol, cast
 from textual.dom import DOMNode
 
 from barb.contract.backend import Backend, Feature, Progress, ToolSchema
+from barb.contract.cards import CardRequest
 from barb.contract.events import CardJson
+from barb.contract.playbook import PlaybookKeeper
 
 
 class Host(Protocol):
@@ -41,6 +43,13 @@ class Host(Protocol):
         self, tool: str, tool_input: Mapping[str, Any], progress: Progress | None = None
     ) -> CardJson:
         """Run a tool and add its card to the chat. Bad input raises BackendError and adds none."""
+
+    @property
+    def playbook(self) -> PlaybookKeeper:
+        """Only where the backend has that feature."""
+
+    async def save_strategy(self, name: str, request: CardRequest, *, replace: bool) -> str:
+        """With the variants that this chat has tried. Returns what became of it."""
 
     def start_tool(self, tool: str, tool_input: Mapping[str, Any]) -> None:
         """Go back to the chat and run a tool there, as a slash command would."""

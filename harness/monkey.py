@@ -30,7 +30,7 @@ UP, DOWN, RIGHT, LEFT = (f"\x1b[{letter}" for letter in "ABCD")
 FUNCTION_KEYS = [f"\x1bO{letter}" for letter in "PQRS"] + [f"\x1b[{n}~" for n in (15, 17, 18, 19)]
 MOVES = [f"\x1b[{end}" for end in ("Z", "H", "F", "5~", "6~", "3~")]  # Shift+Tab, Home, End, ...
 MOVES += [f"\x1b[1;{end}" for end in ("5H", "5F", "3A", "3B", "2D")]  # with Ctrl, Alt or Shift
-CONTROLS = [chr(ord(letter) - 96) for letter in "acdejknoprstuvwxyz"] + ["\x7f"]
+CONTROLS = [chr(ord(letter) - 96) for letter in "acdejklnoprstuvwxyz"] + ["\x7f"]
 KEYS = [ESCAPE, TAB, ENTER] * 12 + [UP, DOWN, RIGHT, LEFT] * 5 + [*"sexctoqnpzlvr/+- "] * 2
 KEYS += FUNCTION_KEYS + MOVES * 2 + CONTROLS + [*"abdfghikmuwy0123456789.,>=*()[]'\"\\~é漢"]
 

@@ -9,6 +9,7 @@ from barb import tools
 from barb.assistant.entries import Entry, Json, Run
 from barb.assistant.prompt import briefing
 from barb.backend.candles import candles
+from barb.backend.playbook import Playbook
 from barb.contract.backend import (
     BarsRequest,
     Candles,
@@ -40,6 +41,7 @@ class Engine:
         self._store = Store(settings)
         self._markets: dict[str, Market] = {}  # the least recently used first
         self._loading = threading.Lock()
+        self.playbook = Playbook(self.market)
 
     def instruments(self) -> list[InstrumentInfo]:
         found = []

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
-from barb.assistant import credentials
+from barb.assistant import credentials, history
 from barb.assistant.archive import Archive
 from barb.assistant.entries import Question
 from barb.assistant.loop import Answer
@@ -28,6 +28,7 @@ from barb.contract.backend import (
     ToolSchema,
 )
 from barb.contract.events import CardJson, Event
+from barb.contract.playbook import SavedStrategy, Saving, Watched
 from barb.contract.text import map_strings, printable
 from barb.folders import data_folder
 
@@ -55,7 +56,7 @@ class LocalBackend:
         if self._warming is None:
             self._warming = asyncio.create_task(self._workers.warm_up(with_claude=has_credentials))
         return Status(
-            features=["tools", "bars", "data", "models", "key"],
+            features=["tools", "bars", "data", "models", "key", "playbook"],
             model=await self._model(),
             models=list(dict.fromkeys([*PRICES, settings.model])),
             has_credentials=has_credentials,
@@ -154,6 +155,32 @@ class LocalBackend:
         await self._workers.in_thread(
             lambda: credentials.remove_key() if key is None else credentials.save_key(key)
         )
+
+    async def saved_strategies(self) -> list[SavedStrategy]:
+        return await self._workers.call(lambda engine: engine.playbook.strategies())
+
+    async def watch_strategy(self, name: str) -> Watched:
+        return await self._workers.call(lambda engine: engine.playbook.watch(name))
+
+    async def strategies_together(self) -> CardJson:
+        return await self._workers.call_long(
+            lambda engine, _, report: engine.playbook.together(report), None
+        )
+
+    async def save_strategy(self, saving: Saving) -> str:
+        chat = await self._archive.open(saving.conversation_id) if saving.conversation_id else None
+        tried = history.tried(chat.entries if chat else [])
+        clean = saving.model_copy(update={"input": map_strings(_clean, saving.input)})
+        return await self._workers.call(lambda engine: engine.playbook.save(clean, tried))
+
+    async def rename_strategy(self, name: str, new_name: str) -> str:
+        return await self._workers.call(lambda engine: engine.playbook.rename(name, new_name))
+
+    async def remove_strategy(self, name: str) -> str:
+        return await self._workers.call(lambda engine: engine.playbook.remove(name))
+
+    async def update_bars(self, progress: Progress | None = None) -> str:
+        return await self.run_data_command(["fetch", "--all"], progress)
 
     async def close(self) -> None:
         """Stops any answers, and waits until what they had is saved."""

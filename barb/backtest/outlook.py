@@ -62,6 +62,7 @@ def _resting(run: Run) -> Iterator[Signal]:
         day = run.view.last_day if today else day_after(run.view)
         signal = signal_of(run, leg, "next_open", day, order.price)
         from_below = (style == fills.STOP_ORDER) == (leg.strategy.sign > 0)
+        assert signal.price is not None
         reached = tape.high[flat] >= signal.price if from_below else tape.low[flat] <= signal.price
         if not today or (may_enter(run, order.leg) and not reached.any()):
             yield signal

@@ -1,5 +1,6 @@
 """`barb query`, `barb backtest` and the other tools as commands."""
 
+import dataclasses
 import json
 import os
 import shutil
@@ -19,6 +20,7 @@ from barb.errors import BarbError
 from barb.market.store import Store
 from barb.settings import load_settings
 from barb.tools import ToolContext, run_tool, tool_schemas
+from barb.tools.playbook import files, keeping
 
 _OUTPUT_FORMATS = (".csv", ".parquet")
 
@@ -35,16 +37,28 @@ def tool_command(command: str) -> click.Command:
         help="Also write every row to this .csv or .parquet file.",
     )
     def run(symbol: str | None, as_json: bool, output: Path | None, **given: Any) -> None:
+        name, replace = given.pop("save", None), given.pop("replace", False)
+        if name is not None:
+            keeping.free_name(name, replace=replace)
         if output and output.suffix.lower() not in _OUTPUT_FORMATS:
             raise click.UsageError(f"--output must end in {' or '.join(_OUTPUT_FORMATS)}.")
         if output and not output.absolute().parent.is_dir():
             raise click.UsageError(f"Can't write {output}: there is no folder {output.parent}.")
         request = tool_input(tool, given)
         store = Store(load_settings())
+        origin = files.read(saved) if isinstance(saved := request.get("saved"), str) else None
+        if origin:
+            symbol = request["symbol"] = symbol or request.get("symbol") or origin.symbol
         market = store.load(symbol or store.symbols()[0])
         with closing(ProgressLine()) as progress:
             context = ToolContext(market, progress=progress, others=store.load, store=store)
             result = run_tool(tool.name, request, context)
+        kept = None
+        if name is not None and (ran := result.card.request):
+            context = dataclasses.replace(
+                context, market=context.market_of(ran.symbol), progress=None
+            )
+            kept = keeping.save(name, ran.input, context, origin=origin, replace=replace)
         if output:
             _save(result.all_rows(), output)
         if as_json:
@@ -52,7 +66,14 @@ def tool_command(command: str) -> click.Command:
             click.echo(json.dumps(shown | result.details(), allow_nan=False))
         else:
             print_card(result.card)
+        if kept:
+            click.echo(f"{kept} See it with `barb playbook`.", err=as_json)
 
+    if command == "backtest":
+        run.params += [
+            click.Option(["--save"], metavar="NAME", help="Keep it in the playbook."),
+            click.Option(["--replace"], is_flag=True, help="Let --save write over that name."),
+        ]
     return run
 
 

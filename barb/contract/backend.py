@@ -12,8 +12,8 @@ MAX_MESSAGE_CHARACTERS = 10_000
 Progress = Callable[[int, int], None]  # done, total
 
 # "tools": tool_schemas, reference and run_tool. "bars": bars. "data": run_data_command.
-# "models": set_model. "key": the backend is also a KeyKeeper.
-Feature = Literal["tools", "bars", "data", "models", "key"]
+# "models": set_model. "key": the backend is also a KeyKeeper. "playbook": a PlaybookKeeper.
+Feature = Literal["tools", "bars", "data", "models", "key", "playbook"]
 
 
 class BackendError(Exception):

@@ -113,8 +113,8 @@ class Bars:
         )
         frame = pd.DataFrame({**dict.fromkeys(PRICES, price), "volume": 0.0}, index=opens)
         made_up = Bars.from_frame(frame, self.size, day_start)
-        arrays = {name: np.append(getattr(self, name), getattr(made_up, name)) for name in _ARRAYS}
-        return Bars(self.size, self.zone, **arrays)
+        both: dict[str, Any] = {n: np.append(vars(self)[n], vars(made_up)[n]) for n in _ARRAYS}
+        return replace(made_up, **both)
 
     def between(self, first_day: int, last_day: int) -> slice:
         """The bars of these trading days, both included."""

@@ -1,4 +1,4 @@
-"""The routes. Each hands over to the backend; none changes the server's bars or model."""
+"""The routes. Each hands over to the backend; none names a file, a ticker or a model."""
 
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
@@ -18,11 +18,13 @@ from barb.assistant.reply import Emit
 from barb.backend import LocalBackend
 from barb.backend.relay import relay
 from barb.contract.backend import BackendError, BarsRequest
-from barb.contract.events import DataBlock, Error, Event, ToolProgress
+from barb.contract.events import DataBlock, Error, Event, TextDelta, ToolProgress
+from barb.contract.playbook import Saving
 from barb.problems import problems
 
 MAX_BODY_BYTES = 256 * 1024  # holds the longest message, even with every character escaped
 PING_SECONDS = 15
+FEATURES = ["tools", "bars", "playbook"]
 
 Body = TypeVar("Body", bound=BaseModel)
 
@@ -41,6 +43,14 @@ class NewRun(BaseModel):
     input: dict[str, Any]
 
 
+class Named(BaseModel):
+    name: str
+
+
+class Renaming(Named):
+    new_name: str
+
+
 def routes(backend: LocalBackend) -> list[Route]:
     api = _Api(backend)
     return [
@@ -57,6 +67,13 @@ def routes(backend: LocalBackend) -> list[Route]:
         Route("/api/reference", api.reference),
         Route("/api/bars", api.bars, methods=["POST"]),
         Route("/api/conversations/{id}/runs", api.run_tool, methods=["POST"]),
+        Route("/api/playbook", api.saved_strategies),
+        Route("/api/playbook", api.save_strategy, methods=["POST"]),
+        Route("/api/playbook/together", api.strategies_together),
+        Route("/api/playbook/watch", api.watch_strategy, methods=["POST"]),
+        Route("/api/playbook/rename", api.rename_strategy, methods=["POST"]),
+        Route("/api/playbook/remove", api.remove_strategy, methods=["POST"]),
+        Route("/api/bars/update", api.update_bars, methods=["POST"]),
     ]
 
 
@@ -94,7 +111,7 @@ class _Api:
 
     async def status(self, _: Request) -> Response:
         status = await self.backend.status()
-        return _json(status.model_copy(update={"features": ["tools", "bars"], "models": []}))
+        return _json(status.model_copy(update={"features": FEATURES, "models": []}))
 
     async def tools(self, _: Request) -> Response:
         return _json(await self.backend.tool_schemas())
@@ -120,6 +137,37 @@ class _Api:
                 emit(Error(error=str(error), fields=error.fields or None))
 
         return _EventStream(relay(run))
+
+    async def saved_strategies(self, _: Request) -> Response:
+        return _json(await self.backend.saved_strategies())
+
+    async def strategies_together(self, _: Request) -> Response:
+        return _json(await self.backend.strategies_together())
+
+    async def watch_strategy(self, request: Request) -> Response:
+        return _json(await self.backend.watch_strategy((await _body(request, Named)).name))
+
+    async def save_strategy(self, request: Request) -> Response:
+        return _json(await self.backend.save_strategy(await _body(request, Saving)))
+
+    async def rename_strategy(self, request: Request) -> Response:
+        body = await _body(request, Renaming)
+        return _json(await self.backend.rename_strategy(body.name, body.new_name))
+
+    async def remove_strategy(self, request: Request) -> Response:
+        return _json(await self.backend.remove_strategy((await _body(request, Named)).name))
+
+    async def update_bars(self, _: Request) -> Response:
+        async def update(emit: Emit) -> None:
+            def progress(done: int, total: int) -> None:
+                emit(ToolProgress(tool_name="fetch", done=done, total=total))
+
+            try:
+                emit(TextDelta(delta=await self.backend.update_bars(progress)))
+            except BackendError as error:
+                emit(Error(error=str(error)))
+
+        return _EventStream(relay(update))
 
 
 class _EventStream(Response):

@@ -15,7 +15,7 @@ from barb.expressions.scope import Others, no_others
 from barb.market import Market
 from barb.market.instruments import normalize_symbol
 from barb.market.store import Store
-from barb.notes import in_order, kind_of
+from barb.notes import in_kinds, in_order, kind_of
 from barb.requests import Request
 
 MAX_RESPONSE_CHARACTERS = 12_000
@@ -74,6 +74,11 @@ def make_card(
     )
 
 
+def with_notes(card: Card, more: Iterable[str]) -> Card:
+    notes = in_order([*in_kinds(card.notes, card.note_kinds), *more])
+    return card.model_copy(update={"notes": notes, "note_kinds": list(map(kind_of, notes))})
+
+
 @dataclass(frozen=True)
 class ToolResult:
     card: Card
@@ -106,3 +111,4 @@ class Tool:
     request: type[Request]
     run: Callable[[Any, ToolContext], ToolResult]
     examples: Mapping[str, dict[str, Any]]  # a trader's question: the input that answers it
+    on_one_market: bool = True  # so that its card can say which bars it was made from

@@ -13,13 +13,14 @@ from barb.contract.cards import CardRequest
 from barb.errors import BarbError, did_you_mean, in_field
 from barb.market import Market
 from barb.tools import backtest, challenge, compare, query, stress, sweep
-from barb.tools.base import ToolContext, ToolResult
+from barb.tools.base import ToolContext, ToolResult, with_notes
 from barb.tools.brief_schemas import brief_schema, fields_of
+from barb.tools.playbook import tool as playbook
+from barb.tools.playbook.saved import with_saved_field, written_out
 from barb.tools.schemas import inlined, input_schema
 
-TOOLS = {
-    module.TOOL.name: module.TOOL for module in (query, backtest, compare, sweep, stress, challenge)
-}
+_MODULES = (query, backtest, compare, sweep, stress, challenge, playbook)
+TOOLS = {module.TOOL.name: module.TOOL for module in _MODULES}
 
 
 def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> ToolResult:
@@ -29,7 +30,8 @@ def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> 
     """
     if name not in TOOLS:
         raise BarbError(f"There is no tool '{name}'.{did_you_mean(name, TOOLS)}")
-    tool, given = TOOLS[name], dict(tool_input)
+    tool = TOOLS[name]
+    given, notes = written_out(tool, tool_input, context.market.instrument.symbol)
     with in_field("symbol"):
         market = context.market_of(given.pop("symbol", None))
     request = tool.request.parse(given)
@@ -39,6 +41,8 @@ def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> 
         return others.get(symbol) or others.setdefault(symbol, context.others(symbol))
 
     result: ToolResult = tool.run(request, replace(context, market=market, others=other))
+    if not tool.on_one_market:
+        return result
     rerun = CardRequest(
         tool=name,
         symbol=market.instrument.symbol,
@@ -46,7 +50,7 @@ def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> 
         data_revision=market.revision,
         other_revisions={symbol: read.revision for symbol, read in others.items()} or None,
     )
-    card = result.card.model_copy(update={"request": rerun})
+    card = with_notes(result.card, notes).model_copy(update={"request": rerun})
     if market is not context.market:
         card.title, card.subject = (f"{rerun.symbol}: {t}" for t in (card.title, card.subject))
     return replace(result, card=card)
@@ -62,6 +66,7 @@ def tool_definitions() -> list[dict[str, Any]]:
         about = [tool.summary, tool.guidance]
         if any("description" not in field for field in schema["properties"].values()):
             about.append(f"Fields with no description are as in {backtest.TOOL.name}.")
+        schema = with_saved_field(tool, schema, for_model=True)
         examples = (f"{ask}\n{json.dumps(example)}" for ask, example in tool.examples.items())
         description = "\n\n".join([" ".join(about), *examples])
         definitions.append({"name": tool.name, "description": description, "input_schema": schema})
@@ -75,7 +80,7 @@ def tool_schemas() -> list[ToolSchema]:
             name=tool.name,
             command=tool.command,
             summary=tool.summary,
-            input_schema=inlined(input_schema(tool.request, marked=True)),
+            input_schema=with_saved_field(tool, inlined(input_schema(tool.request, marked=True))),
         )
         for tool in TOOLS.values()
     ]

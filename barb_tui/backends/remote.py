@@ -31,8 +31,10 @@ from barb.contract.events import (
     Error,
     Event,
     Persist,
+    TextDelta,
     ToolProgress,
 )
+from barb.contract.playbook import SavedStrategy, Saving, Watched
 from barb.contract.text import printable, printable_json
 from barb_tui.backends.reading import read, read_event
 
@@ -43,6 +45,7 @@ MAX_ERROR_CHARACTERS = 500
 T = TypeVar("T")
 
 _REFUSED_TOKEN = "The server refused the token. Set BARB_TOKEN to its token and start again."
+_FEATURES = ("tools", "bars", "playbook")  # those that can work from afar
 _ERRORS = {404: NotFound, 409: Busy}
 
 
@@ -72,7 +75,7 @@ class RemoteBackend:
             status = read(Status, response.content) if response.is_success else Status()
         except ValueError:
             return Status()  # a backend with only the web front end's routes
-        status.features = [feature for feature in status.features if feature in ("tools", "bars")]
+        status.features = [feature for feature in status.features if feature in _FEATURES]
         return status
 
     async def instruments(self) -> list[InstrumentInfo]:
@@ -151,8 +154,40 @@ class RemoteBackend:
     async def set_model(self, model: str) -> None:
         raise BackendError("The server's settings choose the model.")
 
+    async def saved_strategies(self) -> list[SavedStrategy]:
+        return await self._fetch(list[SavedStrategy], "GET", "/api/playbook")
+
+    async def watch_strategy(self, name: str) -> Watched:
+        return await self._post(Watched, "/api/playbook/watch", {"name": name})
+
+    async def strategies_together(self) -> CardJson:
+        return await self._fetch(CardJson, "GET", "/api/playbook/together")
+
+    async def save_strategy(self, saving: Saving) -> str:
+        return await self._post(str, "/api/playbook", saving.model_dump())
+
+    async def rename_strategy(self, name: str, new_name: str) -> str:
+        return await self._post(str, "/api/playbook/rename", {"name": name, "new_name": new_name})
+
+    async def remove_strategy(self, name: str) -> str:
+        return await self._post(str, "/api/playbook/remove", {"name": name})
+
+    async def update_bars(self, progress: Progress | None = None) -> str:
+        async with aclosing(self._events("/api/bars/update", {})) as events:
+            async for event in events:
+                if isinstance(event, TextDelta):
+                    return event.delta
+                if isinstance(event, Error):
+                    raise BackendError(event.error)
+                if progress and isinstance(event, ToolProgress):
+                    progress(event.done, event.total)
+        raise self._ended_early()
+
     async def close(self) -> None:
         await self._client.aclose()
+
+    async def _post(self, shape: type[T], path: str, body: dict[str, Any]) -> T:
+        return await self._fetch(shape, "POST", path, json=printable_json(body))
 
     async def _fetch(self, shape: type[T], method: str, path: str, **options: Any) -> T:
         with self._transport_errors():

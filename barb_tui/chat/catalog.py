@@ -10,6 +10,7 @@ _WHY_NOT: dict[Feature, str] = {
     "data": "The bars live on the server: import and fetch there, with `barb data`.",
     "models": "The server chooses the model.",
     "key": "The server has its own API key, and yours is never sent to it.",
+    "playbook": "This server keeps no playbook.",
 }
 
 

@@ -125,12 +125,15 @@ class Chat:
         before = self.catalog.instruments
         with self._running(Step(words[0], printable(" ".join(words[1:])))) as progress:
             self.say(await self.backend.run_data_command(words, progress))
+        await self.refresh_bars()
+        return [each for each in self.catalog.instruments if each not in before]
+
+    async def refresh_bars(self) -> None:
         self.catalog.instruments = await self.backend.instruments()
         self.instrument = self.catalog.instrument(self.instrument.symbol) or self.instrument
         self.show_header()
         for verdict in self.screen.query(Verdict):
             verdict.check_bars()
-        return [each for each in self.catalog.instruments if each not in before]
 
     def show_header(self) -> None:
         status = self.catalog.status

@@ -12,6 +12,7 @@ from barb_tui.commands.choices import CHOICE_COMMANDS
 from barb_tui.commands.command import Command, Words
 from barb_tui.commands.guides import show_help, show_palette
 from barb_tui.commands.key import KEY_COMMAND
+from barb_tui.commands.playbook import PLAYBOOK_COMMANDS
 from barb_tui.commands.sharing import SHARING_COMMANDS
 from barb_tui.commands.tools import BAR_COMMANDS, tool_command
 from barb_tui.session import Session
@@ -92,6 +93,7 @@ async def _quit(session: Session, words: Words) -> None:
 
 
 _APP_COMMANDS = [
+    *PLAYBOOK_COMMANDS,
     KEY_COMMAND,
     Command("commands", "", "Find a command", _palette, key="^p"),
     Command("help", "[WORDS]", "Keys, commands and functions", _help, key="f1"),

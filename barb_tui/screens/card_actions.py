@@ -14,6 +14,7 @@ from barb_tui.screens.candles import DatedRowScreen, TradeScreen
 from barb_tui.screens.compare import COMPARE, CompareScreen, comparable
 from barb_tui.screens.export import ExportScreen, Rows
 from barb_tui.screens.form import RequestForm
+from barb_tui.screens.naming import KEEPABLE, SaveScreen
 from barb_tui.screens.trade_or_day import TRADE_COLUMNS
 from barb_tui.widgets.hints import Hint
 
@@ -25,6 +26,7 @@ CARD_BINDINGS = [
     Binding("s", "with_card('stress')", "Stress a backtest: is it an edge or luck?"),
     Binding("p", "with_card('pass')", "Would a backtest pass a funded-account evaluation?"),
     Binding("c", "with_card('compare')", "Compare it with other backtests in the chat"),
+    Binding("k", "with_card('keep')", "Keep a backtest in the playbook, to watch it on new days"),
 ]
 
 
@@ -45,6 +47,8 @@ class CardActions:
         names = ["export"]
         if self._card.request and not host_of(self._owner).why_not("tools"):
             names = ["edit", "export", *["stress", "pass", "compare"] * self._card.is_backtest]
+            if self._card.request.tool in KEEPABLE and not host_of(self._owner).why_not("playbook"):
+                names.insert(2, "keep")
         return [Hint("x" if n == "export" else n[0], n, f"with_card('{n}')") for n in names]
 
     def table_hints(self, columns: Sequence[str]) -> list[Hint]:
@@ -132,6 +136,13 @@ class CardActions:
         schema, tool_input = self._rerun(CHALLENGE)
         rules = {"rules": host_of(self._owner).last_rules() or {}}
         self._owner.app.push_screen(RequestForm(schema, tool_input | rules))
+
+    def _keep(self) -> None:
+        self._needs("playbook")
+        request = self._card.request
+        if request is None or request.tool not in KEEPABLE:
+            raise Unavailable("That works on a backtest card only.")
+        self._owner.app.push_screen(SaveScreen(request))
 
     def _compare(self) -> None:
         self._rerun(COMPARE)

@@ -40,6 +40,7 @@ class ChatScreen(BarbScreen[None]):
         Binding("ctrl+t", "thoughts", show=False),
         Binding("ctrl+n", "command('/new')", show=False),
         Binding("ctrl+o", "command('/chats')", show=False),
+        Binding("ctrl+l", "command('/playbook')", show=False),
         Binding("ctrl+p", "command('/commands')", show=False),
         Binding("ctrl+r", "command('/retry')", show=False),
         Binding("f2", "command('/symbol')", show=False),

@@ -140,6 +140,7 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
 
 
 class RequestForm(BarbScreen[None]):
+    VERB = "run"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (78, "-wide")]
     DEFAULT_CSS = """
     RequestForm {
@@ -175,7 +176,7 @@ class RequestForm(BarbScreen[None]):
         yield Static(Content.assemble((command, "bold"), (f"  {summary}", MUTED)), id="heading")
         yield from (self._fields, self._about)
         yield HintBar(
-            Hint("enter", "run", "run"),
+            Hint("enter", self.VERB, "run"),
             Hint("↑↓", "field"),
             Hint("tab", "complete"),
             Hint("esc", "cancel", "dismiss"),
@@ -236,16 +237,18 @@ class RequestForm(BarbScreen[None]):
         self._pace.report(done, total)
         self._explain()
 
+    async def submit(self, tool_input: dict[str, Any]) -> None:
+        await host_of(self).run_tool(self._tool.name, tool_input, self._progress)
+        self.app.screen_stack[0].pop_until_active()  # the new card is in the chat
+
     @work
     async def _run(self) -> None:
         try:
-            await host_of(self).run_tool(self._tool.name, self._tool_input(), self._progress)
+            await self.submit(self._tool_input())
         except BackendError as error:
             await self._show_problems(error)
             self._waiting = False
             self._explain()
-        else:
-            self.app.screen_stack[0].pop_until_active()  # the new card is in the chat
 
     async def _show_problems(self, error: BackendError) -> None:
         problems: dict[Line, list[str]] = {}

@@ -41,6 +41,7 @@ _KEYS = {
         "ctrl+t": "Show or fold the model's thinking",
         "ctrl+c": "Copy the text selected with the mouse",
         "ctrl+n, ctrl+o": "Start a new chat, or open a saved one",
+        "ctrl+l": "Open the playbook of saved strategies",
         "ctrl+p": "Find a command",
         "f2, f3, f4": "Choose the instrument, the model, the theme",
         "ctrl+q": "Quit",

@@ -12,6 +12,8 @@ from barb.errors import BarbError, FieldError
 from barb.settings import Settings, load_settings
 from barb.tools import TOOLS, tool_schemas
 
+WITH_EXAMPLES = [tool for tool in tool_schemas() if TOOLS[tool.name].examples]
+
 FADE = {"entry": "gap > 5", "direction": "short"}
 # The opening words of every message that pydantic has.
 THEIRS = {" ".join(each["message_template_python"].split()[:2]) for each in list_all_errors()}
@@ -75,7 +77,7 @@ def assert_in_our_words(message):
     assert len(message) < 2000
 
 
-@pytest.mark.parametrize("tool", tool_schemas(), ids=lambda tool: tool.command)
+@pytest.mark.parametrize("tool", WITH_EXAMPLES, ids=lambda tool: tool.command)
 def test_no_junk_in_any_field_brings_out_the_librarys_words(tool):
     example, refused = next(iter(TOOLS[tool.name].examples.values())), 0
     for given in spoilt(example, tool.input_schema):

@@ -38,7 +38,7 @@ async def test_a_conversation_with_no_message_is_not_listed(remote_chat):
 
 async def test_the_servers_data_and_model_cannot_be_changed(remote):
     status = await remote.status()
-    assert (status.features, status.models) == (["tools", "bars"], [])
+    assert (status.features, status.models) == (["tools", "bars", "playbook"], [])
     with pytest.raises(BackendError, match="on the server"):
         await remote.run_data_command(["import", "bars.csv"])
     with pytest.raises(BackendError, match="server's settings"):

@@ -248,7 +248,7 @@ def test_every_tool_stops_when_asked(tool, demo):
     context = ToolContext(demo)
     context.cancel.set()
     with pytest.raises(Cancelled):
-        run_tool(tool.name, next(iter(tool.examples.values())), context)
+        run_tool(tool.name, next(iter(tool.examples.values()), {}), context)
 
 
 def test_an_unknown_tool_gets_a_suggestion():

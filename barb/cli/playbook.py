@@ -1,0 +1,99 @@
+"""`barb playbook`: the saved strategies, and how they have done since."""
+
+import json
+from contextlib import closing
+from functools import lru_cache
+
+import click
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from barb.cli.printing import print_card
+from barb.cli.progress import ProgressLine
+from barb.contract.text import printable
+from barb.expressions.scope import Others
+from barb.market.store import Store
+from barb.settings import load_settings
+from barb.tools.playbook import files
+from barb.tools.playbook.card import forward_card
+from barb.tools.playbook.keeping import opened
+from barb.tools.playbook.survey import EMPTY, Seen, survey
+from barb.tools.playbook.together import together_card
+
+
+@click.group(invoke_without_command=True)
+@click.option("--json", "as_json", is_flag=True, help="Print a list of the strategies as JSON.")
+@click.pass_context
+def playbook(context: click.Context, as_json: bool) -> None:
+    """Watch saved strategies on days that they have never seen.
+
+    Save one with `barb backtest ... --save NAME`.
+    """
+    if context.invoked_subcommand:
+        if as_json:
+            raise click.UsageError("--json goes with the list: barb playbook --json.")
+        return
+    with closing(ProgressLine()) as progress:
+        found = list(survey(_markets(), progress))
+    seen = [each for each in found if isinstance(each, Seen)]
+    if as_json:
+        click.echo(json.dumps([each.json for each in seen], allow_nan=False))
+    elif not found:
+        click.echo(EMPTY)
+    else:
+        _print_all(seen, len(found) - len(seen))
+    for problem in found:
+        if isinstance(problem, str):
+            click.echo(f"Warning: {printable(problem)}", err=True)
+
+
+@playbook.command()
+@click.argument("name")
+def show(name: str) -> None:
+    """Print one strategy's card."""
+    print_card(forward_card(opened(name, _markets())))
+
+
+@playbook.command()
+@click.argument("name")
+def edit(name: str) -> None:
+    """Open its file in your editor. A change to the rules starts its record again."""
+    click.edit(filename=str(files.path_of(name)))
+    _print_all([Seen.of(opened(name, _markets()))])
+
+
+@playbook.command()
+@click.argument("name")
+@click.argument("new_name")
+def rename(name: str, new_name: str) -> None:
+    """Give it another name. Its record goes on."""
+    click.echo(printable(files.rename(name, new_name)))
+
+
+@playbook.command()
+@click.argument("name")
+def remove(name: str) -> None:
+    """Delete its file."""
+    click.echo(printable(files.remove(name)))
+
+
+def _markets() -> Others:
+    return lru_cache(maxsize=4)(Store(load_settings()).load)
+
+
+def _print_all(seen: list[Seen], failed: int = 0) -> None:
+    console = Console(highlight=False)
+    for n, each in enumerate(seen):
+        console.line(bool(n))
+        console.print(Text(printable(each.heading), "bold"), soft_wrap=True)
+        lines = [Text(printable(sentence)) for sentence in each.sentences]
+        lines += [Text(printable(f"Warning: {text}"), "yellow") for text in each.standing.warnings]
+        for line in lines:
+            if console.is_terminal:
+                console.print(Padding(line, (0, 0, 0, 2), expand=False))
+            else:
+                console.print(Text("  ") + line, soft_wrap=True)
+    if seen[1:]:
+        console.line()
+        print_card(together_card([each.share for each in seen], failed))

@@ -1,0 +1,63 @@
+"""The playbook, as a front end asks for it. A backend with the feature "playbook" has this."""
+
+from typing import Any, Protocol
+
+from barb.contract.backend import Progress
+from barb.contract.cards import Model
+from barb.contract.events import CardJson
+
+
+class SavedStrategy(Model):
+    """What its file says, with nothing worked out."""
+
+    name: str
+    symbol: str = ""
+    input: dict[str, Any] = {}  # a backtest's
+    problem: str | None = None  # why the file can't be read
+
+
+class Standing(Model):
+    """How a strategy has done since it was saved, and where it stands. All is written out."""
+
+    trades: int
+    result: str  # signed, and with its unit
+    verdict: str  # too early, no range, below, inside or above
+    headline: str
+    state: str  # a few words
+    state_in_words: str
+    age: str  # of its bars, in a few words
+    age_in_words: str
+    stale: bool  # the market has moved on since the state
+    warnings: list[str] = []
+
+
+class Watched(Model):
+    standing: Standing
+    card: CardJson
+
+
+class Saving(Model):
+    name: str
+    symbol: str
+    input: dict[str, Any]
+    conversation_id: str | None = None  # whose variants count as tried
+    replace: bool = False
+
+
+class PlaybookKeeper(Protocol):
+    """The methods that change something return a sentence on what they did."""
+
+    async def saved_strategies(self) -> list[SavedStrategy]: ...
+
+    async def watch_strategy(self, name: str) -> Watched: ...
+
+    async def strategies_together(self) -> CardJson: ...
+
+    async def save_strategy(self, saving: Saving) -> str: ...
+
+    async def rename_strategy(self, name: str, new_name: str) -> str: ...
+
+    async def remove_strategy(self, name: str) -> str: ...
+
+    async def update_bars(self, progress: Progress | None = None) -> str:
+        """As `barb data fetch --all`."""

@@ -1,0 +1,1 @@
+"""Saved strategies, and how they have done on days that came after they were saved."""

@@ -1,0 +1,220 @@
+"""One saved strategy's card: its record since, inside the cone that its history drew."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from barb.backtest import fills
+from barb.backtest.cone import MIN_TRADES
+from barb.backtest.notes import TOO_FEW_TO_TRUST
+from barb.contract.cards import AreaChart, Block, Card, CardRequest, Metric, MetricsGrid, Series
+from barb.contract.playbook import Standing
+from barb.market.bars import day_date
+from barb.notes import counted, finding, kind_of, warning
+from barb.tools import backtest
+from barb.tools.backtest_card import figures
+from barb.tools.base import make_card
+from barb.tools.figures import MAX_CARD_ROWS, records
+from barb.tools.playbook import now
+from barb.tools.playbook.record import Record
+from barb.tools.rules import rules
+from barb.tools.runs import bars_note
+from barb.tools.trade_rows import trades_table
+from barb.tools.units import figure
+
+_Z = 1.645  # of the cone's lower edge
+_NOTABLE_CHANGE = 0.1
+
+
+def standing(record: Record) -> Standing:
+    age, unit = now.Age.of(record.view), record.unit
+    return Standing(
+        trades=record.trades,
+        result=unit.named(unit.signed(record.total)),
+        verdict=record.verdict,
+        headline=headline(record),
+        state=now.brief(record.state, age),
+        state_in_words=now.in_words(record.state, age),
+        age=age.brief,
+        age_in_words=age.sentence,
+        stale=age.stale,
+        warnings=[text for text in _cautions(record) if kind_of(text) == "warning"],
+    )
+
+
+def headline(record: Record) -> str:
+    unit, forward = record.unit, record.forward
+    if forward is None:
+        return f"Too early to tell: no day after {record.saved.saved_through} is stored yet."
+    days = counted(len(forward.ledger.days), "day")
+    if record.trades == 0:
+        return f"Too early to tell: no trade in the {days} since it was saved."
+    still_open = " (1 still open)" if forward.ledger.reason[-1] == fills.END else ""
+    result = (
+        f"{unit.named(unit.signed(record.total), 'points')} in "
+        f"{counted(record.trades, 'trade')}{still_open} since it was saved"
+    )
+    if record.expected is None:
+        return f"{result}. Its history has too few trades to give a range."
+    span = " to ".join(unit.signed(float(f"{x:.3g}")).removesuffix(".0") for x in record.expected)
+    if record.trades < MIN_TRADES:
+        so_far = "so far" if record.place == "inside" else "already"
+        return f"Too early to tell: {result}, {so_far} {record.place} its range of {span}."
+    return f"{record.verdict.capitalize()} its range: {result}, where its history gave {span}."
+
+
+def forward_card(record: Record) -> Card:
+    told, forward, saved = standing(record), record.forward, record.saved
+    blocks: list[Block] = [MetricsGrid(items=_figures(record)), *_cone_chart(record)]
+    if forward and record.trades:
+        blocks.append(trades_table(forward, MAX_CARD_ROWS))
+    notes = [
+        finding(told.state_in_words),
+        (warning if told.stale and now.status(record.state) != "flat" else str)(told.age_in_words),
+        *_cautions(record),
+        *_about_the_range(record),
+        f"Saved through {saved.saved_through}, after {counted(saved.variants_tried, 'variant')}. "
+        "The record starts flat on the next day, and is a backtest: no order was placed.",
+        bars_note(forward or record.whole),
+        *(text for text in (forward.notes if forward else []) if kind_of(text) != "warning"),
+    ]
+    card = make_card(
+        record.name,
+        blocks,
+        notes,
+        extent=f"{saved.symbol} after {saved.saved_through}",
+        headline=told.headline,
+        rules=rules(record.whole.plan, record.request.map),
+    )
+    if forward:  # so that its trades can be charted, and its days stressed
+        card.request = CardRequest(
+            tool=backtest.TOOL.name,
+            symbol=saved.symbol,
+            input=saved.request | {"period": f"{day_date(forward.view.first_day)}:"},
+            data_revision=record.context.market.revision,
+        )
+    return card
+
+
+def _figures(record: Record) -> list[Metric]:
+    unit, forward, history = record.unit.finer, record.forward, record.history
+    items = [figure("Trades", "0", 0, "main")]
+    if forward and record.trades:
+        items = figures(forward, record.unit)
+    if history and len(history.ledger):
+        mean = history.equity.total / len(history.ledger)
+        items.append(unit.gain("Tested Expectancy", mean, "main", coloured=False))
+        items.append(figure("Tested Trades", f"{len(history.ledger):,}", len(history.ledger)))
+    return items
+
+
+def _cone_chart(record: Record) -> list[AreaChart]:
+    counts, cone, unit = record.counts, record.cone, record.unit
+    if cone is None and record.trades == 0:
+        return []
+    closed = record.forward.equity.closed if record.forward else np.zeros(1)
+    lines = pd.DataFrame({"trade": counts, "equity": pd.Series(closed).reindex(counts).to_numpy()})
+    series = [Series(key="equity", label="Since saved")]
+    if cone:
+        lines = lines.assign(**cone._asdict())
+        series += [
+            Series(key="high", low_key="low", label="9 in 10 of its history", style="area"),
+            Series(key="typical", label=f"Typical after {counts[-1]:,}", quiet=True),
+        ]
+    measures = {line.key: unit.measure(line.label) for line in series}
+    data = records(lines.round(unit.decimals + 2))
+    return [AreaChart(x_key="trade", series=series, data=data, measures=measures, title="By trade")]
+
+
+def _about_the_range(record: Record) -> list[str]:
+    history, expected = record.history, record.expected
+    if history is None or expected is None:
+        has = len(history.ledger) if history else 0
+        return [finding(f"A range takes {MIN_TRADES} trades of history, and it has {has}.")]
+    first, last = day_date(history.view.first_day), day_date(history.view.last_day)
+    notes = [
+        f"The range comes from redrawing its {len(history.ledger):,} trades of {first} to {last}. "
+        "If nothing has changed, 1 result in 20 falls below it and 1 above."
+    ]
+    pnl = history.equity.pnl
+    if pnl.mean() <= 0:
+        notes.append(finding("Its history made no profit, so inside the range is no good news."))
+    elif record.place == "inside" and expected[0] <= 0:
+        needed = math.ceil((_Z * pnl.std() / pnl.mean()) ** 2)
+        about = f"{float(f'{needed:.2g}'):,.0f}" if needed > record.trades else "more"
+        notes.append(
+            finding(
+                "Inside the range is no proof: breaking even would be too. An edge of its "
+                f"history's size takes about {about} trades to show."
+            )
+        )
+    return notes
+
+
+def _cautions(record: Record) -> list[str]:
+    """What makes the record or the state other than it seems."""
+    saved, forward = record.saved, record.forward
+    notes = [warning(record.problem)] if record.problem else []
+    if saved.restarted_from:
+        notes.append(
+            (warning if record.trades == 0 else finding)(
+                f"The rules changed, so the record started again after {saved.saved_through}. "
+                f"The earlier rules were saved through {saved.restarted_from}."
+            )
+        )
+    if forward:  # the headline says when there are too few trades
+        of_the_run = (text for text in forward.notes if kind_of(text) == "warning")
+        notes += [text for text in of_the_run if text != TOO_FEW_TO_TRUST]
+    if record.whole.filled.state.ruined:
+        notes.append(warning("The account was lost, so it enters nothing more."))
+    return [*notes, *_changed_bars(record), *_other_trade(record), *_late_symbols(record)]
+
+
+def _changed_bars(record: Record) -> list[str]:
+    then, today = record.saved.tested, record.tested
+    if then is None or then == today:
+        return []
+    pairs = (then.trades, today.trades), (then.points, today.points)
+    notable = any(abs(new - old) > _NOTABLE_CHANGE * abs(old) for old, new in pairs)
+    was, became = (
+        f"{counted(t.trades, 'trade')} for {t.points:+,.6g} points" for t in (then, today)
+    )
+    text = (
+        f"Its history was {was} when saved, and is now {became}: bars up to "
+        f"{record.saved.saved_through}, or its period, have changed. The range follows them."
+    )
+    return [warning(text) if notable else finding(text)]
+
+
+def _other_trade(record: Record) -> list[str]:
+    """A trade that was open on the saved day is in the state, but not in the record."""
+    whole, forward = record.whole.ledger, record.forward
+    if record.state.open_trade and whole.entry_day[-1] <= record.last_seen:
+        return [finding("The open trade began before it was saved, so it is not in the record.")]
+    since = forward.ledger if forward else whole
+    held, recorded = (x.entry_bar[x.reason == fills.END].tolist() for x in (whole, since))
+    if held == recorded:
+        return []
+    return [
+        finding(
+            "The state follows the strategy from its first day. The record started flat, "
+            "and is not yet in step with it."
+        )
+    ]
+
+
+def _late_symbols(record: Record) -> list[str]:
+    symbols, last = (
+        record.request.needs(record.request.strategies).symbols,
+        record.view.base.day[-1],
+    )
+    ends = {
+        symbol: max(each.bars.day[-1] for each in record.context.others(symbol).histories)
+        for symbol in sorted(symbols)
+    }
+    return [
+        warning(f"It reads {symbol}, whose bars end on {day_date(end)}, so it may miss a signal.")
+        for symbol, end in ends.items()
+        if end < last
+    ]

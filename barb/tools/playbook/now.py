@@ -1,0 +1,134 @@
+"""A strategy's state at its last bar, in words, and how long ago that bar was."""
+
+from dataclasses import asdict, dataclass
+from datetime import UTC, date, datetime
+from typing import Any, Self
+from zoneinfo import ZoneInfo
+
+from barb.backtest.state import EndState, OpenTrade, Signal
+from barb.expressions.instants import hours_of_a_day
+from barb.market.bars import day_date, day_number
+from barb.market.market import View
+from barb.market.sessions import DAY
+from barb.market.timeframes import DAILY
+from barb.notes import counted
+
+
+def clock() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Age:
+    last_day: date
+    partial: bool  # the bars stop in the middle of that day
+    days_behind: int  # the sessions that have closed since
+    stale: bool  # the next bar has opened
+
+    @classmethod
+    def of(cls, view: View) -> Self:
+        base, instrument = view.base, view.instrument
+        now = clock().astimezone(ZoneInfo(instrument.timezone))
+        seconds = now.hour * 3600 + now.minute * 60 + -instrument.hours.day_start % DAY
+        today, time = divmod(day_number(now.date()) * DAY + seconds, DAY)
+        window = view.window if base.size.intraday else hours_of_a_day(view)
+        last, partial = int(base.day[-1]), view.day_unfinished
+        first_missing = last + (base.size.seconds // DAY if base.size > DAILY else not partial)
+        opened, closed = (
+            len(view.calendar.regular_days(first_missing, today - (time < edge)))
+            for edge in (window.start, window.end)
+        )
+        return cls(day_date(last), partial, closed, partial or opened > 0)
+
+    @property
+    def brief(self) -> str:
+        if self.days_behind:
+            return f"{counted(self.days_behind, 'day')} old"
+        return "mid-day" if self.partial else "open since" if self.stale else "current"
+
+    @property
+    def sentence(self) -> str:
+        ends = f"The bars end {'partway through' if self.partial else 'on'} {self.last_day}"
+        if self.days_behind:
+            ends += f", {counted(self.days_behind, 'trading day')} behind"
+        elif self.stale and not self.partial:
+            ends += ", and the market has opened since"
+        return f"{ends}, so that state is past." if self.stale else f"{ends}: they are current."
+
+
+def status(state: EndState) -> str:
+    if state.open_trade:
+        return "in_trade"
+    sure = [signal for signal in state.signals if signal.enters != "if_open"]
+    if any(signal.order == "market" for signal in sure):
+        return "entering"
+    return "order" if sure else "decided_at_open" if state.signals else "flat"
+
+
+def state_json(state: EndState, age: Age) -> dict[str, Any]:
+    told = {"status": status(state), "text": in_words(state, age)}
+    return told | {"stale": age.stale, "days_behind": age.days_behind} | asdict(state)
+
+
+def brief(state: EndState, age: Age) -> str:
+    """For a list. Whatever is past is said to be, since a trader may act on it."""
+    if trade := state.open_trade:
+        leaving = {True: ", exit at open", None: ", may exit"}.get(trade.leaves_at_next_open)
+        stop = "" if trade.stop is None else f", stop {_price(trade.stop)}"
+        words = f"{trade.direction}{leaving or stop}"
+    elif status(state) in ("flat", "decided_at_open"):
+        words = "open decides" if state.signals else "flat"
+    else:
+        sure = sorted(state.signals, key=lambda s: (s.enters == "if_open", s.order != "market"))
+        first, more = sure[0], f" +{len(sure) - 1}" if sure[1:] else ""
+        how = f"at {first.enters.removeprefix('next_')}"
+        if first.price is not None:
+            how = f"{first.order} {_price(first.price)}"
+        words = f"{_verb(first)} {how}{more}"
+    return f"was: {words}" if age.stale else words
+
+
+def in_words(state: EndState, age: Age) -> str:
+    told = [_trade(state.open_trade)] if state.open_trade else []
+    told += map(_signal, state.signals)
+    words = " ".join(told) or "Flat, with no signal."
+    return f"As of {state.as_of[:16].replace('T', ' ')}: {words}" if age.stale else words
+
+
+def _trade(trade: OpenTrade) -> str:
+    levels = {"stop": trade.stop, "target": trade.target}
+    told = [f"no {name}" if at is None else f"{name} {_price(at)}" for name, at in levels.items()]
+    told += [f"a part at {_price(price)}" for price in trade.part_targets]
+    words = (
+        f"{trade.direction.capitalize()} from {_price(trade.entry_price)} since "
+        f"{trade.entry_time[:10]}: {', '.join(told)}."
+    )
+    if trade.leaves_at_next_open:
+        return f"{words} It leaves at the next open."
+    if trade.leaves_at_next_open is None:
+        words += " The next open decides whether it leaves."
+    if trade.bars_left:
+        words += f" Its time is up after {counted(trade.bars_left, 'more close')}."
+    return words
+
+
+def _signal(signal: Signal) -> str:
+    day = f" ({date.fromisoformat(signal.day):%a %Y-%m-%d})" if signal.day else ""
+    price = "" if signal.price is None else f" at {_price(signal.price)}"
+    order = f"{_verb(signal)} {signal.order}{price}"
+    if signal.enters == "if_open":
+        what = f"go {signal.direction}" if signal.order == "market" else f"rest a {order}"
+        return f"The next open{day} decides whether to {what}."
+    if signal.order != "market":
+        return f"A {order} will rest from the next open{day}."
+    when = "that last close" if signal.enters == "close" else f"the next open{day}"
+    return f"It goes {signal.direction} at {when}."
+
+
+def _verb(signal: Signal) -> str:
+    return "buy" if signal.direction == "long" else "sell"
+
+
+def _price(price: float) -> str:
+    """Without the noise of a vendor's floats."""
+    return f"{price:,.8g}" if abs(price) >= 10_000 else f"{price:,.7g}"

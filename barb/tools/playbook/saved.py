@@ -1,0 +1,84 @@
+"""`saved` in a tool's input: a name that stands for a whole request, with the rest laid over it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from barb.errors import BarbError, FieldError, in_field
+from barb.notes import finding
+from barb.tools.base import Tool
+from barb.tools.playbook import files
+
+Json = dict[str, Any]
+
+_ONE = "A playbook strategy's name, in place of its request and symbol. Other fields override it."
+_SEVERAL = "Names of playbook strategies, to add to these."
+
+
+def with_saved_field(tool: Tool, schema: Json, *, for_model: bool = False) -> Json:
+    """The tool's schema, with `saved` if it takes strategies."""
+    fields: Json = schema["properties"]
+    if "strategies" in fields:
+        field = {"type": "array", "items": {"type": "string"}, "description": _SEVERAL}
+    elif "strategy" in fields:
+        told = not for_model or tool.command == "backtest"
+        field = {"type": "string"} | ({"description": _ONE} if told else {})
+    else:
+        return schema
+    if for_model:  # a form leads with what is required, so it keeps the mark
+        required = [name for name in schema["required"] if name not in ("strategy", "strategies")]
+        schema = schema | {"required": required}
+    return schema | {"properties": fields | {"saved": field}}
+
+
+def written_out(tool: Tool, given: Mapping[str, Any], symbol: str) -> tuple[Json, list[str]]:
+    """The input without `saved`, so that a card never depends on a file; and notes for the card."""
+    fields = tool.request.model_fields
+    rest = dict(given)
+    if not (fields.keys() & {"strategy", "strategies"} and (wanted := rest.pop("saved", None))):
+        return rest, []
+    with in_field("saved"):
+        listed = wanted if isinstance(wanted, list) else [wanted]
+        if "strategy" in fields and listed[1:]:
+            raise BarbError("Give one name. To see several side by side, use compare.")
+        found = {name: files.read(name) for name in (files.find(str(each)) for each in listed)}
+    notes = [
+        finding(
+            f"'{name}' was the pick of {saved.variants_tried:,} variants, on days up to "
+            f"{saved.saved_through}. The more were tried, the better those days look by luck."
+        )
+        for name, saved in found.items()
+        if saved.variants_tried > 1 and saved.is_stamped
+    ]
+    if "strategies" in fields:
+        return _side_by_side(found, rest, symbol), notes
+    [saved] = found.values()
+    kept = {name: v for name, v in saved.request.items() if name in fields or name != "group_by"}
+    return _laid_over({"symbol": saved.symbol, **kept}, rest), notes
+
+
+def _laid_over(base: Any, top: Any) -> Any:
+    """Objects merge, and one laid over a list, as of strategies, goes over each. Null removes."""
+    if isinstance(top, dict) and isinstance(base, list):
+        return [_laid_over(each, top) for each in base]
+    if not (isinstance(top, dict) and isinstance(base, dict)):
+        return top
+    merged = base | {name: _laid_over(base.get(name), value) for name, value in top.items()}
+    return {name: value for name, value in merged.items() if value is not None}
+
+
+def _side_by_side(found: Mapping[str, files.Saved], rest: Json, symbol: str) -> Json:
+    """What the comparison gives for all of them holds over what each was saved with."""
+    others, names = rest.get("strategies") or [], rest.get("map") or {}
+    if not (isinstance(others, list) and isinstance(names, dict)):
+        return rest  # which the tool refuses
+    shared = {"title", "group_by", "map", *rest} - {"symbol"}
+    contenders, saved_names = [], dict[str, str]()
+    for name, saved in found.items():
+        own = {"name": name, **saved.request}
+        own |= {"symbol": saved.symbol} if saved.symbol != rest.get("symbol", symbol) else {}
+        contenders.append({key: value for key, value in own.items() if key not in shared})
+        for key, text in saved.backtest.map.items():
+            if saved_names.setdefault(key, text) != text and key not in names:
+                raise FieldError({"saved": f"Two of these give '{key}' different meanings in map."})
+    names = saved_names | names
+    return rest | {"strategies": [*contenders, *others]} | ({"map": names} if names else {})

@@ -1,0 +1,149 @@
+"""The strategies as one account: their summed curve, and how their days correlate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from barb.backtest.engine import Run
+from barb.backtest.ledger import drawdowns
+from barb.contract.cards import AreaChart, Block, Card, Heatmap, Measure, MetricsGrid, Row, Series
+from barb.notes import counted, finding, warning
+from barb.tools.base import make_card
+from barb.tools.figures import records, table
+from barb.tools.playbook.record import Record
+from barb.tools.units import Unit
+
+MIN_ACTIVE_DAYS = 20  # of each of two strategies, among the days that they share
+_ALIKE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Share:
+    """All that is needed of a record, so that its bars can leave memory."""
+
+    name: str
+    currency: str | None  # None if a point's worth is unknown
+    size: str
+    since: pd.Series  # each day's P&L in money
+    whole: pd.Series
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        plan, contract = record.whole.plan, record.whole.plan.contract
+        size = f"{plan.strategies[0].contracts or 1:,} {contract.symbol}"
+        if plan.money_leads:
+            size = f"{contract.symbol} as its rules size it"
+        currency = contract.currency if plan.knows_money else None
+        return cls(record.name, currency, size, _daily(record.forward), _daily(record.whole))
+
+
+def _daily(run: Run | None) -> pd.Series:
+    if run is None:
+        return pd.Series(dtype=float, index=pd.Index([], dtype=np.int32))
+    return pd.Series(run.ledger.money.daily, run.ledger.days)
+
+
+def together_card(shares: Sequence[Share], failed: int = 0) -> Card:
+    """Points of different markets can't be added, so the sum is of those in one currency."""
+    currencies = [share.currency for share in shares if share.currency]
+    currency = max(currencies, key=currencies.count, default=None)
+    summed = [share for share in shares if currency and share.currency == currency]
+    blocks: list[Block] = []
+    notes = [
+        warning(
+            f"{share.name} is left out of the sum: "
+            + (f"it is in {share.currency}." if share.currency else "its point value is unknown.")
+        )
+        for share in shares
+        if share not in summed
+    ]
+    notes += [warning(f"This leaves out {failed:,} that can't be run.")] if failed else []
+    verdict = "None of them can be added up in money."
+    if summed:
+        verdict, blocks, about = _sum(summed, Unit(currency, 0))
+        notes += about
+    pairs = {(a.name, b.name): _correlation(a, b) for a, b in combinations(shares, 2)}
+    blocks += _correlations(pairs)
+    notes += _about_correlations(pairs)
+    return make_card("Together", blocks, notes, extent=f"{len(shares)} saved", headline=verdict)
+
+
+def _sum(shares: Sequence[Share], unit: Unit) -> tuple[str, list[Block], list[str]]:
+    since = pd.DataFrame({share.name: share.since for share in shares}).sort_index()
+    whole = pd.DataFrame({share.name: share.whole for share in shares}).sort_index()
+    whole = whole.loc[max(share.whole.index[0] for share in shares) :]
+    if whole.abs().sum().sum() < 1_000:
+        unit = Unit(unit.currency, 2)
+    sizes = "; ".join(f"{share.name}, {share.size}" for share in shares)
+    notes = [finding(f"Each is at its saved size: {sizes}.")]
+    last = whole.index[-1]
+    if behind := [share.name for share in shares if share.whole.index[-1] < last]:
+        notes.append(
+            finding(f"The sum's last days lack {', '.join(behind)}, whose bars end earlier.")
+        )
+    hindsight = _curve(whole, unit, "With their history, which is hindsight")
+    if since.empty:
+        return "Too early to tell: no day has come since they were saved.", [hindsight], notes
+    hindsight.detail = True
+    days = since.sum(axis=1).to_numpy()
+    items = [
+        unit.gain("Total P&L", days.sum(), "headline"),
+        unit.size("Max DD", drawdowns(days.cumsum()).max(), "main"),
+        unit.gain("Worst Day", days.min(), "main", coloured=False),
+    ]
+    verdict = (
+        f"Together {unit.signed(days.sum())} in {counted(len(days), 'day')}, "
+        "each counted from when it was saved."
+    )
+    notes.append("The drawdown is of the days' closes.")
+    return verdict, [MetricsGrid(items=items), _curve(since, unit, "Since saved"), hindsight], notes
+
+
+def _curve(days: pd.DataFrame, unit: Unit, title: str) -> AreaChart:
+    totals = np.append(0, days.sum(axis=1).cumsum())
+    dates = np.append(days.index[0], days.index).astype("datetime64[D]").astype(str)
+    lines = pd.DataFrame({"date": dates, "equity": totals, "drawdown": 0 - drawdowns(totals)})
+    series = [
+        Series(key="equity", label="Together"),
+        Series(key="drawdown", label="Drawdown", style="area", color="red"),
+    ]
+    measures = {line.key: unit.measure(line.label) for line in series}
+    data = records(lines.round(2))
+    return AreaChart(x_key="date", series=series, data=data, measures=measures, title=title)
+
+
+def _correlation(one: Share, other: Share) -> float | None:
+    a, b = one.whole.align(other.whole, join="inner")
+    if min((a != 0).sum(), (b != 0).sum()) < MIN_ACTIVE_DAYS or min(a.nunique(), b.nunique()) < 2:
+        return None
+    return round(a.corr(b), 2) + 0.0
+
+
+def _correlations(pairs: dict[tuple[str, str], float | None]) -> list[Block]:
+    rows: list[Row] = [{"strategy": b, "with": a, "correlation": r} for (a, b), r in pairs.items()]
+    if all(r is None for r in pairs.values()):
+        return []
+    title = "How their days correlate"
+    grid = Heatmap(x_key="with", y_key="strategy", value_key="correlation", rows=rows, title=title)
+    listing = table(list(rows[0]), rows, "pairs")
+    grid.measures = listing.measures = {"correlation": Measure(label="Correlation", decimals=2)}
+    listing.detail = True
+    return [grid, listing]
+
+
+def _about_correlations(pairs: dict[tuple[str, str], float | None]) -> list[str]:
+    known = {pair: r for pair, r in pairs.items() if r is not None}
+    notes = ["Correlations are of daily P&L on all the days that two share, history included."]
+    if len(known) < len(pairs):
+        notes.append(
+            finding(f"A pair has no correlation until each has traded on {MIN_ACTIVE_DAYS} days.")
+        )
+    if known:
+        (a, b), highest = max(known.items(), key=lambda pair: pair[1])
+        so = ": they are close to one bet" if highest >= _ALIKE else ""
+        notes.append(finding(f"The most alike are {a} and {b}, at {highest:.2f}{so}."))
+    return notes if pairs else []

@@ -1,0 +1,234 @@
+"""The playbook: a line for each saved strategy, filled in as it is run, over one's card."""
+
+from collections.abc import Awaitable
+from typing import Any
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import OptionList, Static
+
+from barb.contract.backend import BackendError, ToolSchema
+from barb.contract.playbook import PlaybookKeeper, SavedStrategy, Saving
+from barb.contract.text import printable
+from barb_tui.blocks.card import BACKTEST, ShownCard
+from barb_tui.blocks.drawing import MUTED
+from barb_tui.blocks.formats import one_line
+from barb_tui.host import host_of
+from barb_tui.pace import Pace
+from barb_tui.screens.base import BarbScreen
+from barb_tui.screens.card import CardScreen
+from barb_tui.screens.form import RequestForm
+from barb_tui.screens.naming import NameScreen
+from barb_tui.widgets.hints import Hint, HintBar
+from barb_tui.widgets.playbook import Entry, Preview, lines_of
+
+EMPTY = (
+    "Nothing is saved yet. Press k on a backtest's card, or type /save NAME. "
+    "Barb then scores it on each new day of bars, which is the only honest test."
+)
+
+
+class PlaybookScreen(BarbScreen[None]):
+    AUTO_FOCUS = "OptionList"
+    DEFAULT_CSS = """
+    PlaybookScreen {
+        & > Static { padding: 0 1; }
+        & > #heading, & > #columns { height: 1; text-wrap: nowrap; text-overflow: ellipsis; }
+        & > #status { max-height: 8; color: $warning; }
+        & > OptionList, & > OptionList:focus {
+            height: auto;
+            max-height: 35vh;
+            padding: 0 0 0 1;
+            border: none;
+            background: transparent;
+            background-tint: transparent;
+            scrollbar-size-vertical: 1;
+            text-wrap: nowrap;
+            & > .option-list--option-highlighted {
+                color: $foreground;
+                background: $primary 25%;
+                text-style: none;
+            }
+            &:ansi > .option-list--option-highlighted { text-style: reverse; }
+        }
+    }
+    """
+    BINDINGS = [
+        Binding("escape,q,ctrl+l", "dismiss", "Go back to the chat"),
+        Binding("u", "update", "Download new bars for every symbol that came from a service"),
+        Binding("e", "edit", "Edit its rules"),
+        Binding("n", "rename", "Rename it"),
+        Binding("d", "remove", "Delete it (press twice)"),
+        Binding("ctrl+r", "reload", "Read the files and the bars again"),
+    ]
+
+    def __init__(self, keeper: PlaybookKeeper, first: str = "") -> None:
+        super().__init__()
+        self._keeper = keeper
+        self._entries: list[Entry] = []
+        self._wanted = first  # the name to highlight once the list is there
+        self._to_remove: str | None = None
+        self._list, self._preview = OptionList(compact=True), Preview()
+        self._columns = Static(id="columns")
+        self._status = Static(id="status", markup=False)
+        self._status.display = False
+
+    def compose(self) -> ComposeResult:
+        about = ("  How each has done on the days since it was saved", MUTED)
+        yield Static(Content.assemble(("Playbook", "bold"), about), id="heading")
+        yield from (self._columns, self._list, self._status, self._preview)
+        yield HintBar(
+            Hint("esc", "back", "dismiss"),
+            Hint("enter", "open", "open"),
+            Hint("u", "update bars", "update"),
+            Hint("e", "edit", "edit"),
+            Hint("n", "rename", "rename"),
+            Hint("d", "delete", "remove"),
+            Hint("^r", "reload", "reload"),
+        )
+
+    def on_mount(self) -> None:
+        self._load()
+
+    def on_resize(self) -> None:
+        self._redraw()
+
+    @property
+    def _chosen(self) -> Entry | None:
+        place = self._list.highlighted
+        return None if place is None else self._entries[place]
+
+    @property
+    def _saved(self) -> SavedStrategy | None:
+        return self._chosen.saved if self._chosen else None
+
+    def action_reload(self) -> None:
+        self._wanted = self._saved.name if self._saved else ""
+        self._load()
+
+    @work(exclusive=True, group="load")
+    async def _load(self) -> None:
+        try:
+            found = await self._keeper.saved_strategies()
+        except BackendError as error:
+            self._tell(str(error))
+            return
+        place = self._list.highlighted or 0
+        self._entries = [Entry(each, problem=each.problem) for each in found]
+        self._entries += [Entry(None)] if found[1:] else []
+        named = (n for n, e in enumerate(found) if e.name.casefold() == self._wanted.casefold())
+        self._list.set_options([""] * len(self._entries))
+        self._list.highlighted = next(named, min(place, len(found) - 1)) if found else None
+        self._redraw()
+        while waiting := [each for each in self._entries if each.waiting]:
+            chosen = self._chosen
+            await self._fill(chosen if chosen in waiting and chosen.saved else waiting[0])
+            self._redraw()
+        if not found:
+            self._preview.show(Entry(None, problem=EMPTY), quiet=True)
+
+    async def _fill(self, entry: Entry) -> None:
+        try:
+            if entry.saved is None:
+                entry.card = ShownCard.read(await self._keeper.strategies_together())
+                return
+            watched = await self._keeper.watch_strategy(entry.saved.name)
+            entry.standing, entry.card = watched.standing, ShownCard.read(watched.card)
+        except BackendError as error:
+            entry.problem = str(error)
+
+    def _redraw(self) -> None:
+        columns, *lines = lines_of(self._entries, self.size.width - 2)
+        self._columns.update(columns if lines else "")
+        for place, line in enumerate(lines):
+            self._list.replace_option_prompt_at_index(place, line)
+        if self._chosen:
+            self._preview.show(self._chosen)
+
+    def _tell(self, text: str) -> None:
+        self._status.update(printable(text))
+        self._status.display = bool(text)
+
+    def on_option_list_option_highlighted(self) -> None:
+        if self._to_remove and not (self._saved and self._saved.name == self._to_remove):
+            self._to_remove = None
+            self._tell("")
+        if self._chosen:
+            self._preview.show(self._chosen)
+
+    def on_option_list_option_selected(self) -> None:
+        self.action_open()
+
+    def action_open(self) -> None:
+        if self._chosen and self._chosen.card:
+            self.app.push_screen(CardScreen(self._chosen.card), lambda _: self.action_reload())
+
+    def action_edit(self) -> None:
+        saved, tool = self._saved, host_of(self).tool_schema(BACKTEST)
+        if saved and tool and not saved.problem:
+            self.app.push_screen(
+                EditForm(tool, saved, self._keeper), lambda _: self.action_reload()
+            )
+
+    def action_rename(self) -> None:
+        if (saved := self._saved) is None:
+            return
+
+        async def rename(name: str) -> str:
+            done = await self._keeper.rename_strategy(saved.name, name)
+            self._wanted = name
+            return done
+
+        self._wanted = saved.name
+        dialog = NameScreen("Rename", "Its record goes on.", saved.name, rename)
+        self.app.push_screen(dialog, self._renamed)
+
+    def _renamed(self, _: None) -> None:
+        self._load()
+
+    def action_remove(self) -> None:
+        if (saved := self._saved) is None:
+            return
+        if self._to_remove == saved.name:
+            self._to_remove = None
+            self.run_worker(self._change(self._keeper.remove_strategy(saved.name)))
+        else:
+            self._to_remove = saved.name
+            self._tell(f"Delete '{saved.name}' and its record for good? Press d again.")
+
+    @work(exclusive=True, group="update")
+    async def action_update(self) -> None:
+        pace = Pace()
+
+        def progress(done: int, total: int) -> None:
+            pace.report(done, total)
+            self._tell(f"Downloading… {pace.text}")
+
+        self._tell("Downloading…")
+        await self._change(self._keeper.update_bars(progress))
+
+    async def _change(self, work: Awaitable[str]) -> None:
+        try:
+            self._tell(await work)
+        except BackendError as error:
+            self._tell(str(error))
+        self.action_reload()
+
+
+class EditForm(RequestForm):
+    VERB = "save"
+
+    def __init__(self, tool: ToolSchema, saved: SavedStrategy, keeper: PlaybookKeeper) -> None:
+        about = "A change to the rules, costs or size starts its record again."
+        super().__init__(
+            tool.model_copy(update={"command": one_line(saved.name), "summary": about}), saved.input
+        )
+        self._saved, self._keeper = saved, keeper
+
+    async def submit(self, tool_input: dict[str, Any]) -> None:
+        name, symbol = self._saved.name, self._saved.symbol
+        saving = Saving(name=name, symbol=symbol, input=tool_input, replace=True)
+        self.app.notify(printable(await self._keeper.save_strategy(saving)), markup=False)
+        self.dismiss()

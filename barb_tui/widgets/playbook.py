@@ -1,0 +1,115 @@
+"""The playbook's lines, and the part of a strategy's card that shows under them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from textual import work
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widget import Widget
+
+from barb.contract.cards import AreaChart, Heatmap
+from barb.contract.playbook import SavedStrategy, Standing
+from barb_tui.blocks.card import ShownCard, is_detail
+from barb_tui.blocks.drawing import CAUTION, GAIN, LOSS, MUTED, PLAIN
+from barb_tui.blocks.formats import clip, one_line, pad, widest
+from barb_tui.blocks.registry import view_of
+from barb_tui.widgets.notes import Sentences, Verdict
+
+GAP = "  "
+NARROWEST_NAME = 10
+_HEADINGS = ("Strategy", "Symbol", "Trades", "Result", "Range", "State", "Bars")
+_NUMERIC = ("Trades", "Result")
+_DROPPED_FIRST = ("Trades", "Bars", "Symbol")  # the card below has them
+
+Cells = dict[str, tuple[str, str]]  # by heading: the text and its style
+
+
+@dataclass(eq=False)
+class Entry:
+    saved: SavedStrategy | None  # None for all of them together
+    standing: Standing | None = None
+    card: ShownCard | None = None
+    problem: str | None = None
+
+    @property
+    def waiting(self) -> bool:
+        return self.card is None and self.problem is None
+
+
+def _cells(entry: Entry) -> Cells:
+    saved, told = entry.saved, entry.standing
+    name = saved.name if saved else "Together"
+    if entry.problem or (told and told.warnings):
+        name = f"! {name}"
+    cells = {"Strategy": (name, CAUTION if name[0] == "!" else PLAIN if saved else "bold")}
+    cells["Symbol"] = (saved.symbol if saved else "", MUTED)
+    result = told.result if told else "…" if entry.waiting else ""
+    if not saved and entry.card and entry.card.figures:
+        result = entry.card.figures[0].value
+    cells["Result"] = (result, {"+": GAIN, "-": LOSS}.get(result[:1], MUTED))
+    if told:
+        cells["Trades"] = (f"{told.trades:,}", PLAIN)
+        judged = {"below": CAUTION, "inside": PLAIN, "above": PLAIN}
+        cells["Range"] = (told.verdict, judged.get(told.verdict, MUTED))
+        cells["State"] = (told.state, MUTED if told.stale else PLAIN)
+        cells["Bars"] = (told.age, CAUTION if told.stale else MUTED)
+    return {heading: (one_line(text), style) for heading, (text, style) in cells.items()}
+
+
+def lines_of(entries: Sequence[Entry], width: int) -> list[Content]:
+    """The headings, then each entry. Only a name is ever cut short: other columns go whole."""
+    rows = [{heading: (heading, MUTED) for heading in _HEADINGS}, *map(_cells, entries)]
+    sizes = {name: widest(row[name][0] for row in rows if name in row) for name in _HEADINGS}
+
+    def room() -> int:
+        return width - sum(size + len(GAP) for name, size in sizes.items() if name != "Strategy")
+
+    for heading in (*_DROPPED_FIRST, "Range", "State"):
+        if room() < min(sizes["Strategy"], NARROWEST_NAME):
+            del sizes[heading]
+    sizes["Strategy"] = max(1, min(sizes["Strategy"], room()))
+
+    def cell(row: Cells, heading: str) -> Content:
+        (text, style), size = row.get(heading, ("", PLAIN)), sizes[heading]
+        return Content.styled(pad(clip(text, size), size, right=heading in _NUMERIC), style)
+
+    return [Content(GAP).join(cell(row, heading) for heading in sizes) for row in rows]
+
+
+class Preview(Vertical):
+    DEFAULT_CSS = """
+    Preview {
+        height: 1fr;
+        margin: 0 1;
+        border-top: solid $border-blurred;
+        border-title-color: $text-muted;
+        & > AreaChartView { height: 1fr; min-height: 6; max-height: 30; }
+    }
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: tuple[Entry, bool] | None = None
+
+    def show(self, entry: Entry, *, quiet: bool = False) -> None:
+        if self._shown != (entry, entry.waiting):
+            self._shown = entry, entry.waiting
+            self._rebuild(entry, quiet)
+
+    @work(exclusive=True)
+    async def _rebuild(self, entry: Entry, quiet: bool) -> None:
+        self.border_title = Content(f" {entry.card.title} ") if entry.card else None
+        async with self.batch():
+            await self.remove_children()
+            await self.mount_all(_parts(entry, quiet))
+
+
+def _parts(entry: Entry, quiet: bool) -> list[Widget]:
+    card = entry.card
+    if card is None:
+        return [Sentences([one_line(entry.problem or "Running…")], quiet=quiet or entry.waiting)]
+    blocks = [block for block in card.blocks if not is_detail(block)]
+    pictures = [view_of(block) for block in blocks if isinstance(block, AreaChart | Heatmap)]
+    words = [entry.standing.state_in_words] if entry.standing else card.findings[-1:]
+    return [Verdict(card), Sentences(words), *pictures]

@@ -1,0 +1,154 @@
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from barb.errors import BarbError
+from barb.market import load_market
+from barb.tools import ToolContext, run_tool
+from barb.tools.playbook import keeping
+from tests.playbook.conftest import BARS, DAY_TRADE
+
+REQUEST = {"strategy": {"entry": "prev(red)", "direction": "long", "exit_bars": 1}}
+# As version 1 writes it. Every later Barb must open this with its record intact.
+VERSION_1 = """{
+  "version": 1,
+  "symbol": "ACME",
+  "request": {
+    "period": "2024",
+    "capital": "50k",
+    "map": {"dip": "prev(red)"},
+    "strategy": {
+      "entry": "dip",
+      "direction": "long",
+      "stop_loss": 2,
+      "scale_out": [{"percent": 50, "take_profit": "1R"}],
+      "commission": "0.05%"
+    }
+  },
+  "saved_through": "2024-03-28",
+  "variants_tried": 12,
+  "restarted_from": "2024-02-29",
+  "tested": {"trades": 10, "points": 1.5},
+  "rules_hash": "87fad695e007da07"
+}"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_version_1_opens_with_its_record_and_is_not_rewritten(trader, encoding):
+    trader.folder.mkdir()
+    content = VERSION_1.replace("\n", "\r\n").encode(encoding)
+    (trader.folder / "Old.json").write_bytes(content)
+    assert trader.looks("Old")["saved_through"] == "2024-03-28"
+    assert (trader.folder / "Old.json").read_bytes() == content
+
+
+def test_a_file_written_by_hand_starts_when_the_trader_first_looks(trader):
+    trader.folder.mkdir()
+    written = {"version": 1, "symbol": "acme", "request": REQUEST}
+    (trader.folder / "Mine.json").write_text(json.dumps(written))
+    told = run_tool("read_playbook", {}, ToolContext(load_market("ACME"))).model_response
+    assert "Mine · ACME, saved through 2024-06-28: Too early" in told
+    assert trader.file("Mine") == written  # Claude changes nothing
+    assert trader.looks("Mine")["warnings"] == []
+    assert trader.file("Mine")["saved_through"] == "2024-06-28"
+
+
+@pytest.mark.parametrize(
+    ("content", "why"),
+    [
+        ("", "is damaged"),
+        ("[1]", "is damaged"),
+        ("[" * 100_000, "is damaged"),
+        (" " * 1_000_001, "at most 1,000,000 bytes"),
+        (VERSION_1[:-40], "line 19"),
+        (VERSION_1.replace('"version": 1', '"version": 2, "more": 1'), "newer Barb"),
+        (VERSION_1.replace("stop_loss", "stoploss"), "Did you mean 'stop_loss'"),
+        (VERSION_1.replace('"stop_loss": 2', '"stop_loss": 2, "stop_loss": 3'), "twice"),
+        (VERSION_1.replace("ACME", "../ACME"), "can't be a symbol"),
+        (VERSION_1.replace("2024-03-28", "03/28/2024"), "saved_through: This takes a date"),
+        (VERSION_1.replace('"2024-03-28"', "20240328"), "saved_through"),
+        (VERSION_1.replace("prev(red)", "prev(redd)"), "redd"),
+    ],
+    ids=lambda value: value[:20].strip(),
+)
+def test_a_bad_file_is_named_and_left_alone_and_the_others_load(trader, content, why):
+    trader.saves("Good")
+    (path := trader.folder / "Bad.json").write_text(content)
+    ran = trader.run("playbook", "--json")
+    assert [each["name"] for each in json.loads(ran.out)] == ["Good"]
+    assert ran.err.startswith("Warning: Bad: ")
+    assert why in ran.err
+    if "redd" not in content:
+        assert trader.run("backtest", *DAY_TRADE, "--save", "Bad", "--replace").code == 2
+    assert path.read_text() == content
+
+
+@pytest.mark.parametrize(
+    "name", ["../out", "a/b", "a\\b", "..", ".hidden", "", "C:x", "nul", "a\nb", "x" * 61, "end."]
+)
+def test_a_name_stays_in_the_folder(trader, name):
+    trader.saves("Good")
+    (outside := trader.folder.parent / "out.json").write_text(VERSION_1)
+    before = sorted(trader.folder.parent.rglob("*"))
+    for words in (
+        ["backtest", *DAY_TRADE, "--save", name],
+        ["playbook", "rename", "Good", name],
+        ["playbook", "rename", name, "Mine"],
+        ["playbook", "remove", name],
+        ["playbook", "show", name],
+    ):
+        assert trader.run(*words).code == 2
+    assert sorted(trader.folder.parent.rglob("*")) == before
+    assert outside.read_text() == VERSION_1
+
+
+def test_renaming_keeps_the_record_and_overwrites_nothing(trader):
+    trader.saves("Dip")
+    trader.saves("Гэп 1.5%")
+    trader.imports(BARS["2024-07":])
+    record = trader.looks("Dip")["since"]
+    assert "already has 'Гэп 1.5%'" in trader.run("playbook", "rename", "dip", "гэп 1.5%").err
+    assert trader.run("playbook", "rename", "dip", "DIP").out == "'Dip' is now 'DIP'.\n"
+    trader.run("playbook", "remove", "гэп 1.5%")
+    assert [(each["name"], each["since"]) for each in trader.json("playbook")] == [("DIP", record)]
+
+
+def test_editing_opens_the_file(trader, monkeypatch):
+    trader.saves("Dip")
+    monkeypatch.setattr("click.edit", lambda filename: trader.edits("Dip", "red", "green"))
+    assert "The rules changed" in trader.run("playbook", "edit", "dip").out
+
+
+def test_a_failed_write_leaves_the_old_file_whole(trader, monkeypatch):
+    trader.saves("Dip")
+    trader.edits("Dip", "red", "green")
+    before = trader.file("Dip")
+
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    ran = trader.run("backtest", *DAY_TRADE, "--save", "Dip", "--replace")
+    assert "No space left" in ran.err
+    assert "the record can't start" in trader.looks("Dip")["warnings"][0]
+    assert ([path.name for path in trader.folder.iterdir()], trader.file("Dip")) == (
+        ["Dip.json"],
+        before,
+    )
+
+
+def test_of_several_saves_under_one_name_at_once_only_one_is_kept(trader):
+    context = ToolContext(load_market("ACME"))
+
+    def save(n):
+        try:
+            keeping.save("Dip", REQUEST | {"title": str(n)}, context)
+        except BarbError:
+            return None
+        return str(n)
+
+    with ThreadPoolExecutor(4) as threads:
+        kept = list(filter(None, threads.map(save, range(4))))
+    assert kept == [trader.file("Dip")["request"]["title"]]
