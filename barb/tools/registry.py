@@ -31,6 +31,8 @@ def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> 
     if name not in TOOLS:
         raise BarbError(f"There is no tool '{name}'.{did_you_mean(name, TOOLS)}")
     tool = TOOLS[name]
+    if not isinstance(tool_input, Mapping):
+        tool.request.parse(tool_input)  # which says what is wrong
     given, notes = written_out(tool, tool_input, context.market.instrument.symbol)
     with in_field("symbol"):
         market = context.market_of(given.pop("symbol", None))
