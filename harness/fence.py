@@ -1,13 +1,17 @@
 """`barb-tui` for the monkey: it can write only under HOME, and connect only to the scripted API.
 
-Its one addition to the app is F12, which reports the screen's name once the key has made its
-whole way from the focused widget up to the app.
+It adds F12, which reports the screen's name once the key has made its whole way from the focused
+widget up to the app; and SIGUSR1, which writes down where each thread is.
 """
 
+import faulthandler
 import os
+import signal
 import sys
 from pathlib import Path
 from urllib.parse import urlsplit
+
+STACKS = "stacks.txt"
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # Audit events, and how many of their first arguments are paths that they change.
@@ -49,7 +53,9 @@ def main():
     BarbApp.key_f12 = lambda app: app.copy_to_clipboard(f"on:{type(app.screen).__name__}")
     os.chdir(home)
     put_up_fence(home, (api.hostname, api.port))
-    command.main()
+    with (home / STACKS).open("w") as stacks:
+        faulthandler.register(signal.SIGUSR1, stacks)
+        command.main()
 
 
 if __name__ == "__main__":

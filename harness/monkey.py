@@ -10,17 +10,21 @@ home, behind `harness.fence`. A seed fixes what is sent, but not how it falls in
 import argparse
 import base64
 import hashlib
+import os
 import random
 import re
 import resource
 import shutil
+import signal
 import sys
 import time
 from collections import Counter, deque
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from harness.fence import STACKS
 from harness.scripted_api import ScriptedApi, by_keyword
 from harness.terminal import PATIENCE_SECONDS, Pty
 
@@ -31,8 +35,8 @@ FUNCTION_KEYS = [f"\x1bO{letter}" for letter in "PQRS"] + [f"\x1b[{n}~" for n in
 MOVES = [f"\x1b[{end}" for end in ("Z", "H", "F", "5~", "6~", "3~")]  # Shift+Tab, Home, End, ...
 MOVES += [f"\x1b[1;{end}" for end in ("5H", "5F", "3A", "3B", "2D")]  # with Ctrl, Alt or Shift
 CONTROLS = [chr(ord(letter) - 96) for letter in "acdejklnoprstuvwxyz"] + ["\x7f"]
-KEYS = [ESCAPE, TAB, ENTER] * 12 + [UP, DOWN, RIGHT, LEFT] * 5 + [*"sexctoqnpzlvr/+- "] * 2
-KEYS += FUNCTION_KEYS + MOVES * 2 + CONTROLS + [*"abdfghikmuwy0123456789.,>=*()[]'\"\\~é漢"]
+KEYS = [ESCAPE, TAB, ENTER] * 12 + [UP, DOWN, RIGHT, LEFT] * 5 + [*"sexctoqnpzlkr/+- "] * 2
+KEYS += FUNCTION_KEYS + MOVES * 2 + CONTROLS + [*"abdfghimuvwy0123456789.,>=*()[]'\"\\~é漢"]
 
 BACKTEST = '/backtest short "gap > 30" --stop-loss 20 --exit-target "prev(close)" --period 2024-03'
 LINES = [
@@ -41,6 +45,9 @@ LINES = [
     '/sweep long "red" --exit-bars {n} --param n=1,2,3 --period 2024-06',
     '/query --map dow="dayofweek()" --group-by dow --select "mean(range)"',
     "/query --sort range --limit 30",
+    '/challenge long "red" --exit-bars 1 --target 3000 --drawdown 2000 --period 2024',
+    '/scan long "red" --exit-bars 2 --symbols DEMO --period 2024-06',
+    *("/save", "/save fade --replace", "/playbook", "/playbook fade", "/key", "/events"),
     *("/backtest", "/query", "/compare", "/chart", "/chart 2024-03-15", "/theme", "/chats"),
     *("/export", "/copy card", "/open nothing.json", "/import bars.csv --symbol MINE"),
     '/chart next "ema(close, 9)"',
@@ -49,7 +56,7 @@ LINES = [
 ]
 PASTES = ["\x1b[31ma red line\x1b[0m\rand a second one, which is a good deal longer\r", "", "[/x]"]
 SIZES = [(80, 24), (80, 24), (100, 30), (60, 20), (140, 45), (30, 8), (8, 3)]
-BURSTS_A_ROUND = 60
+BURSTS_A_ROUND = 25
 _ANSWER = re.compile(rb"\x1b\]52;c;b246([^\x07]+)\x07")  # b246 is "on:" in base 64
 
 
@@ -65,7 +72,9 @@ class Monkey:
     def __init__(self, seed, folder, api):
         self.sent = 0
         self.screens = Counter()
+        self.longest_wait = 0
         self._dice = random.Random(seed)
+        self._lines = cycle(self._dice.sample(LINES, len(LINES)))
         self._recent = deque(maxlen=6)
         self._size = SIZES[0]
         self._environment = _new_home(Path(folder), api)
@@ -87,6 +96,7 @@ class Monkey:
         self._back_to_the_prompt()
         self._send([pasted(BACKTEST), ENTER])
         self._rest()
+        self._send([pasted(next(self._lines)), ENTER])
         for _ in range(BURSTS_A_ROUND):
             if self.sent < keys:
                 self._burst()
@@ -111,7 +121,7 @@ class Monkey:
         if luck < 0.02:
             return [pasted(dice.choice(PASTES))]
         if luck < 0.05:
-            return [TAB, *dice.choice([ENTER, "t\r", "\rt\r", "e", "x", "c"])]
+            return [TAB, *dice.choice([ENTER, "t\r", "\rt\r", "r", *"excpk", "k\r"])]
         if luck < 0.11:
             return self._mouse()
         return [key] * (2 if luck < 0.2 else 1)
@@ -134,13 +144,22 @@ class Monkey:
         self._listen(0)
         self._terminal.output = b""
         self._terminal.type("".join(keys))
+        sent_at = time.monotonic()
         for _ in range(PATIENCE_SECONDS // 5):  # one may be lost with a widget that an answer ends
             self._terminal.type(PROBE)
             if answer := self._listen(5, _ANSWER):
                 screen = base64.b64decode(answer[1]).decode()
                 self.screens[screen] += len(keys)
+                self.longest_wait = max(self.longest_wait, time.monotonic() - sent_at)
                 return screen
-        raise self._fault("It no longer answers keys.")
+        raise self._fault(f"It no longer answers keys. {self._whereabouts()}")
+
+    def _whereabouts(self):
+        """A frozen app waits in its event loop; one that a busy machine holds up is at work."""
+        self._terminal.process.send_signal(signal.SIGUSR1)
+        self._listen(5)
+        stacks = Path(self._environment["HOME"], STACKS).read_text()
+        return f"The machine's load is {os.getloadavg()[0]:.1f}. Its threads:\n{stacks}"
 
     def _listen(self, seconds, wanted=None):
         deadline, found = time.monotonic() + seconds, None
@@ -216,7 +235,8 @@ def main():
                     faults += 1
                     print(f"Seed {seed}: FAULT. {fault}")
             screens = ", ".join(f"{name} {n:,}" for name, n in monkey.screens.most_common())
-            print(f"Seed {seed}: {monkey.sent:,} keys. Bursts ended on {screens}", flush=True)
+            print(f"Seed {seed}: {monkey.sent:,} keys; longest wait {monkey.longest_wait:.1f} s.")
+            print(f"  Bursts ended on {screens}", flush=True)
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(f"Faults: {faults}. The app used {used.ru_utime + used.ru_stime:,.0f} s of CPU.")
     sys.exit(bool(faults))
