@@ -43,6 +43,7 @@ _COMPARISONS: dict[type[ast.AST], tuple[str, str]] = {
 _MIRRORED: dict[type[ast.AST], type[ast.AST]] = {ast.Gt: ast.Lt, ast.GtE: ast.LtE}
 _MIRRORED |= {after: before for before, after in _MIRRORED.items()}
 _TIMES = {"time", "date", "event_time", "time_of_max", "time_of_min", "dayofweek", "month"}
+_CLOCK_OR_DATE = re.compile(r"\d\d?:\d\d|\d{4}-\d\d-\d\d")
 _NUMBERED = {"dayofweek": dict(enumerate(WEEKDAYS)), "month": dict(enumerate(MONTHS, start=1))}
 _EDGES = {"max(high)": "high", "min(low)": "low", "first(open)": "open", "last(close)": "close"}
 
@@ -151,7 +152,7 @@ class English:
             other = _listed([n or self._words(i) for n, i in zip(names, items, strict=True)], "or")
         else:
             other = self._words(right)
-        relation = _COMPARISONS[kind][called in _TIMES]
+        relation = _COMPARISONS[kind][called in _TIMES or bool(_CLOCK_OR_DATE.fullmatch(other))]
         return " ".join(filter(None, [self._words(left), "is", relation, other]))
 
     def _called(self, tree: ast.expr) -> str:
@@ -167,6 +168,8 @@ class English:
         given = _bound([parameter.name for parameter in parameters], call)
         words = {p.name: "" if p.default is None else str(p.default) for p in parameters}
         words |= {key: self._whole(tree) for key, tree in given.items()}
+        if isinstance(given.get("c"), ast.Name):
+            words["c"] = self._holds(given["c"])
         if name == "prev" and words["n"] == "1" and self._called(given["x"]) in COLUMNS:
             return f"the previous {self.bar}'s {self._called(given['x'])}"
         words["all"] = _listed([self._whole(each) for each in call.args], "and")

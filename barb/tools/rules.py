@@ -9,7 +9,7 @@ from barb.backtest.orders import Plan
 from barb.contract.labels import with_unit
 from barb.expressions.english import English, bar_name
 from barb.expressions.kinds import Known
-from barb.expressions.nodes import Constant
+from barb.expressions.nodes import Constant, Node
 from barb.market.sessions import WHOLE_DAY
 from barb.notes import counted
 
@@ -82,10 +82,9 @@ class _Rules:
 
     def _entry(self) -> str:
         strategy, timing, bar = self._strategy, self._leg.timing, self._bar
-        always = isinstance(self._leg.entry, Constant) and self._leg.entry.value
         each = (
             f"any {bar}"
-            if always
+            if _is_always(self._leg.entry)
             else f"a {bar} on which {self._english.condition(strategy.entry)}"
         )
         if strategy.resting_price is None:
@@ -149,8 +148,11 @@ class _Rules:
         for field, node in self._leg.exit_conditions.items():
             moment = "next open after" if node.known == Known.CLOSE else "open of"
             moment = "close of" if strategy.exit_at == "close" else moment
-            holds = self._english.condition(getattr(strategy, field))
-            yield f"It leaves at the {moment} a {bar} on which {holds}."
+            if _is_always(node):
+                yield f"It leaves at the first {moment.removesuffix(' of')} after the entry."
+            else:
+                holds = self._english.condition(getattr(strategy, field))
+                yield f"It leaves at the {moment} a {bar} on which {holds}."
         if count := strategy.exit_bars:
             first = f"the {bar} after the entry" if self._leg.timing == "close" else "the entry's"
             yield f"It leaves at the close of {bar} {count:,} at the latest, {first} being {bar} 1."
@@ -181,6 +183,10 @@ class _Rules:
             held = _HELD.get(self._plan.contract.profile, "contract")
             costs.append(f"a commission of {_money(commission, self._plan)} a {held}, round trip")
         return " and ".join(costs) or "no slippage and no commission"
+
+
+def _is_always(condition: Node) -> bool:
+    return isinstance(condition, Constant) and bool(condition.value)
 
 
 def _is_number(words: str) -> bool:

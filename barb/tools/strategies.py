@@ -69,5 +69,5 @@ def describe(strategies: Sequence[Strategy]) -> str:
     touches = " / ".join(str(s.entry_limit) for s in strategies if s.entry_limit is not None)
     orders = [f"a break of {breaks}"] * bool(breaks) + [f"a touch of {touches}"] * bool(touches)
     on = f" on {' / '.join(orders)}" * bool(orders)
-    when = "" if orders and entries.lower() == "true" else f" when {entries}"
+    when = f" when {entries}" if entries.lower() != "true" else " on any bar" * (not orders)
     return f"{directions.capitalize()}{on}{when}"[:200]

@@ -27,6 +27,8 @@ WORDS = {
     ),
     "dayofweek() not in [0, 'Fri']": "the weekday is not Monday or Fri",
     "'10:00' <= time": "the opening time is at or after 10:00",
+    "my_setup < '10:00'": '"my setup" is before 10:00',
+    "count(my_setup)": 'the number of days on which "my setup" holds',
     "year() == 2024": "the year is 2024",
     "prev(close)": "the previous day's close",
     "prev(low + 1, n=2)": "(the low + 1) as of 2 days earlier",
@@ -89,6 +91,16 @@ def test_a_strategy_is_told_from_its_entry_to_its_costs():
         "The account starts with $50,000.",
         "Once a day has lost $900, it leaves and stops for that day.",
         '"dip" means: the close is below the open.',
+    ]
+
+
+def test_a_strategy_without_conditions():
+    card = card_of({"entry": "true", "direction": "long", "entry_at": "close", "exit_when": "true"})
+    assert card.subject == "Long on any bar"
+    assert card.rules[:3] == [
+        "It buys at the close of any day.",
+        "It enters with no stop.",
+        "It leaves at the first open after the entry.",
     ]
 
 
