@@ -47,7 +47,7 @@ LINES = [
     "/query --sort range --limit 30",
     '/challenge long "red" --exit-bars 1 --target 3000 --drawdown 2000 --period 2024',
     '/scan long "red" --exit-bars 2 --symbols DEMO --period 2024-06',
-    *("/save", "/save fade --replace", "/playbook", "/playbook fade", "/key", "/events"),
+    *("/save", "/playbook", "/playbook fade 2", "/key", "/events"),
     *("/backtest", "/query", "/compare", "/chart", "/chart 2024-03-15", "/theme", "/chats"),
     *("/export", "/copy card", "/open nothing.json", "/import bars.csv --symbol MINE"),
     '/chart next "ema(close, 9)"',
@@ -96,6 +96,9 @@ class Monkey:
         self._back_to_the_prompt()
         self._send([pasted(BACKTEST), ENTER])
         self._rest()
+        if self._dice.random() < 0.3:  # so that the playbook has something in it
+            self._send([pasted(f"/save fade {self._dice.randint(1, 3)} --replace"), ENTER])
+            self._rest()
         self._send([pasted(next(self._lines)), ENTER])
         for _ in range(BURSTS_A_ROUND):
             if self.sent < keys:
