@@ -13,6 +13,7 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
+from barb.backtest.prefetch import prefetch
 from barb.backtest.records import (
     Book,
     Fill,
@@ -45,6 +46,7 @@ NARROW = "Shorten the period, take a longer timeframe, or make the entry rarer."
 NEVER = 2**62
 _NONE = -2
 _FIRST_ROOM = 75_000  # trades
+_AHEAD = 48  # bars
 
 
 class Filled(NamedTuple):
@@ -110,6 +112,7 @@ def _work(tape: Tape, book: Book, desk: _Desk) -> bool:
         while state.end < len(orders) and orders[state.end].row == orders[state.first].row:
             desk.due[orders[state.end].leg] = desk.filled[orders[state.end].leg] = 0
             state.end += 1
+        _expect_orders(tape, orders, state.end)
         now = NEVER
         for place in range(state.first, state.end):
             leg = orders[place].leg
@@ -138,6 +141,26 @@ def _work(tape: Tape, book: Book, desk: _Desk) -> bool:
 
 with suppress(RuntimeError):  # no folder can be written, so each process compiles it in memory
     _work.enable_caching()
+
+
+@inlined
+def _expect_orders(tape: Tape, orders: Records[Order], place: int) -> None:
+    """Without these hints, the loop spends nearly half its time waiting for memory."""
+    if place + 4 < len(orders):
+        prefetch(tape.starts, orders[place + 4].row)
+        prefetch(tape.ends, orders[place + 4].row)
+        first = tape.starts[orders[place + 1].row]
+        for bar in range(first, first + _AHEAD, 8):
+            _expect_bar(tape, bar)
+
+
+@inlined
+def _expect_bar(tape: Tape, bar: int) -> None:
+    prefetch(tape.open, bar)
+    prefetch(tape.high, bar)
+    prefetch(tape.low, bar)
+    prefetch(tape.close, bar)
+    prefetch(tape.day, bar)
 
 
 @inlined
@@ -303,7 +326,9 @@ def _hold(tape: Tape, book: Book, desk: _Desk, entered: int) -> int:
 
     left = desk.fills[state.fills - 1]
     rows_in_reach = tape.starts[order.row : order.row + left.bar - entry_bar + 1]
-    holding.bars_held = int(np.searchsorted(rows_in_reach, left.bar + 1))
+    holding.bars_held = len(rows_in_reach)
+    if len(tape.starts) < len(tape.open):
+        holding.bars_held = int(np.searchsorted(rows_in_reach, left.bar + 1))
     state.trades += 1
     state.ruined = min(equity + holding.trough, book.capital + state.pnl) <= tape.noise
     if left.reason == DAILY_LOSS:
@@ -337,6 +362,7 @@ def _coast(tape: Tape, book: Book, desk: _Desk, leg: Leg, bar: int, until: int) 
     while bar < until:
         here = np.uint64(bar)  # an unsigned index needs no check for counting from the end
         high, low = sign * ahead[here], sign * behind[here]
+        _expect_bar(tape, bar + _AHEAD)
         if low <= floor or high >= ceiling:
             break
         lowest, highest, fall = min(lowest, low), max(highest, high), max(fall, top_close - low)
