@@ -62,15 +62,27 @@ class Ledger:
     def __len__(self) -> int:
         return len(self.holdings)
 
-    @cached_property
+    @property
     def points(self) -> "Equity":
         """In points a contract of each trade's first size."""
-        return Equity(self, 1 / self.quantity, self.decimals)
+        return Equity(self, *self._in_points)
 
-    @cached_property
+    @property
     def money(self) -> "Equity":
         """For all the contracts. An unknown point value counts as 1."""
-        return Equity(self, np.full(len(self), self.contract.point_value or 1.0), self.decimals - 4)
+        return Equity(self, *self._in_money)
+
+    # Keeping an Equity here would make a cycle, and a sweep's ledgers would pile up uncollected.
+    @cached_property
+    def _in_points(self) -> tuple[Floats, int, Floats]:
+        return self._scaled(1 / self.quantity, self.decimals)
+
+    @cached_property
+    def _in_money(self) -> tuple[Floats, int, Floats]:
+        return self._scaled(np.full(len(self), self.contract.point_value or 1.0), self.decimals - 4)
+
+    def _scaled(self, scale: Floats, decimals: int) -> tuple[Floats, int, Floats]:
+        return scale, decimals, np.round(self.amounts * scale, decimals) + 0.0
 
     @cached_property
     def decimals(self) -> int:
@@ -205,6 +217,7 @@ class Equity:
     ledger: Ledger
     scale: Floats  # for each trade: from points times contracts to this unit
     decimals: int
+    pnl: Floats  # of each trade
 
     def tidy(self, values: Floats) -> Floats:
         """Without float noise, so that a scratch is exactly zero."""
@@ -212,11 +225,6 @@ class Equity:
 
     def figure(self, value: float | np.floating) -> float:
         return round(float(value), self.decimals - 1) + 0.0
-
-    @cached_property
-    def pnl(self) -> Floats:
-        """Of each trade."""
-        return self.tidy(self.ledger.amounts * self.scale)
 
     @property
     def total(self) -> float:

@@ -75,18 +75,20 @@ class Bars:
         index = pd.DatetimeIndex(frame.index)
         index[:: max(len(index) - 1, 1)].as_unit("ns")  # raises if nanoseconds can't hold an end
         nanos_in_unit = pd.Timedelta(1, index.unit).value
-        seconds = index.tz_localize(None).asi8 // (NANOS // nanos_in_unit)
+        wall_time = index.tz_localize(None) if index.tz else index
+        seconds = wall_time.asi8 // (NANOS // nanos_in_unit)
         seconds += -day_start % DAY  # an evening open belongs to the next day
-        day = (seconds // DAY).astype(np.int32)
+        clock = seconds.astype(np.int32)
+        day = np.floor_divide(seconds, DAY, out=seconds).astype(np.int32)
         columns: dict[str, Any] = {
             name: np.ascontiguousarray(frame[name], dtype=np.float64) for name in COLUMNS
         }
         if not size.intraday:
             midnight = day.astype(np.int64) * DAY * NANOS
             return cls(size, None, midnight, day, np.zeros_like(day), **columns)
-        clock = seconds.astype(np.int32)
         clock -= day * DAY  # both wrap round alike, and it is far quicker than a remainder
-        return cls(size, index.tz, index.asi8 * nanos_in_unit, day, clock, **columns)
+        time = np.multiply(index.asi8, nanos_in_unit, out=seconds)  # fresh memory is slow
+        return cls(size, index.tz, time, day, clock, **columns)
 
     @cached_property
     def day_starts(self) -> Ints:

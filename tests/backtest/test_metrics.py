@@ -1,6 +1,7 @@
 """Figures, against cases worked by hand."""
 
 import math
+import weakref
 from dataclasses import asdict
 
 import pytest
@@ -139,3 +140,10 @@ def test_trades_with_an_unknown_group_are_still_counted():
         ("true", -2),
         ("unknown", 1),
     ]
+
+
+def test_a_ledger_is_freed_without_the_collector():
+    result = run_backtest(candles("100 101"), {"entry": "true", "direction": "long"})
+    ledger = weakref.ref(result._log)
+    del result
+    assert ledger() is None
