@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 
 from barb.contract.events import CardJson
 from barb.contract.fields import as_text
@@ -17,6 +17,7 @@ from barb_tui.blocks.formats import clip, one_line, pad, widest
 from barb_tui.host import host_of
 from barb_tui.screens.dialog import CardDialog
 from barb_tui.widgets.hints import Hint, HintBar
+from barb_tui.widgets.options import Options
 
 COMPARE = "compare_backtests"
 MOST_COMPARED = 8
@@ -90,7 +91,7 @@ class CompareScreen(CardDialog):
         place = next((n for n, card in enumerate(cards) if card is current), len(cards) - 1)
         self._neighbour = place - 1 if place else 1
         self._ticked = {place, self._neighbour}
-        self._list = OptionList()
+        self._list = Options()
         self._status = Static(markup=False, classes="status")
 
     def compose(self) -> ComposeResult:

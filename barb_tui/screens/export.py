@@ -22,6 +22,7 @@ from barb_tui.export import card_json, file_name, save_text, table_csv
 from barb_tui.host import host_of
 from barb_tui.screens.dialog import CardDialog
 from barb_tui.widgets.hints import Hint, HintBar
+from barb_tui.widgets.options import Options
 
 MAX_COPIED_BYTES = 74_000  # terminals drop or cut an OSC 52 sequence past about 100,000 in base64
 
@@ -83,7 +84,7 @@ class ExportScreen(CardDialog):
             self._exports.append(Export("Command", command, ".sh", lambda: f"{command}\n"))
         with Vertical(classes="frame") as frame:
             frame.border_title = Content(f"Export {clip(self._card.title, 44)}")
-            yield OptionList(*(Content(f"{e.kind:9}{one_line(e.label)}") for e in self._exports))
+            yield Options(*(Content(f"{e.kind:9}{one_line(e.label)}") for e in self._exports))
             yield Horizontal(Static("File"), self._path)
             yield self._status
             yield HintBar(

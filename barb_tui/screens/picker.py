@@ -17,6 +17,7 @@ from barb.contract.backend import BackendError
 from barb.contract.text import printable
 from barb_tui.blocks.formats import clip
 from barb_tui.screens.base import BarbModal
+from barb_tui.widgets.options import Options
 
 MAX_LISTED = 500
 _ROWS_AROUND_THE_LIST = 9
@@ -53,7 +54,7 @@ class Picker(BarbModal[str]):
         self.search = Input(placeholder="Type to search", compact=True, select_on_focus=False)
         self.search.cursor_blink = False
         self.remark = Static(id="remark", markup=False)
-        self._list = OptionList(compact=True)
+        self._list = Options(compact=True)
         self._list.can_focus = False
 
     def compose(self) -> ComposeResult:
@@ -102,8 +103,7 @@ class Picker(BarbModal[str]):
             self.dismiss()
 
     async def action_list(self, action: str) -> None:
-        if self._listed:  # Textual fails to page through an empty list
-            await self._list.run_action(action)
+        await self._list.run_action(action)
 
     def tell(self, text: str) -> None:
         self.remark.update(printable(text))

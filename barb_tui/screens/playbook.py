@@ -7,7 +7,7 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 
 from barb.contract.backend import BackendError, ToolSchema
 from barb.contract.playbook import PlaybookKeeper, SavedStrategy, Saving
@@ -22,6 +22,7 @@ from barb_tui.screens.card import CardScreen
 from barb_tui.screens.form import RequestForm
 from barb_tui.screens.naming import NameScreen
 from barb_tui.widgets.hints import Hint, HintBar
+from barb_tui.widgets.options import Options
 from barb_tui.widgets.playbook import Entry, Preview, lines_of
 
 EMPTY = (
@@ -70,7 +71,7 @@ class PlaybookScreen(BarbScreen[None]):
         self._entries: list[Entry] = []
         self._wanted = first  # the name to highlight once the list is there
         self._to_remove: str | None = None
-        self._list, self._preview = OptionList(compact=True), Preview()
+        self._list, self._preview = Options(compact=True), Preview()
         self._columns = Static(id="columns")
         self._status = Static(id="status", markup=False)
         self._status.display = False

@@ -14,6 +14,7 @@ from barb_tui.keyboard import KeyDecoder
 from barb_tui.screens.card import CardScreen
 from barb_tui.screens.form import RequestForm
 from barb_tui.screens.help import HelpScreen
+from barb_tui.widgets.options import Options
 from harness.user import using
 from tests.app.scripted import ScriptedBackend, backtest_card, saved_gap_fade, words
 
@@ -66,6 +67,16 @@ async def test_a_screen_closed_twice_or_from_under_another_closes_only_itself():
         page.dismiss()
         await user.until(lambda: user.app.screen is user.app.chat_screen)
         card.dismiss()
+
+
+@pytest.mark.parametrize("size", [(80, 24), (4, 3)])
+async def test_a_list_can_be_paged_before_it_has_any_room(size):
+    async with using(chat_of(1), size, resume=True) as user:
+        for keys in ("ctrl+o down", "f2", "f2 z z", "tab x"):
+            await burst(user, f"{keys} pageup pagedown")
+            assert user.app.screen.query(Options)
+            await burst(user, "escape escape")
+        assert user.app.screen is user.app.chat_screen
 
 
 def test_every_screen_inherits_the_base_that_makes_it_safe():

@@ -1,0 +1,11 @@
+"""The list from which every screen lets the user choose."""
+
+from textual.widgets import OptionList
+
+
+class Options(OptionList):
+    """Textual's crashes on paging while it is empty, not yet laid out, or squeezed to nothing."""
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        can_page = bool(self.options and self.scrollable_content_region)
+        return can_page or not action.startswith("page_")
