@@ -8,7 +8,7 @@ from barb.backtest.engine import Run
 from barb.market.bars import Floats, Ints
 
 MIN_TRADES = 20  # fewer give no range, and fewer new ones no verdict
-PERCENTILES = (5, 50, 95)
+PERCENTILES = (5, 95)
 _PATHS, _FEWEST_PATHS, _MOST_DRAWS = 2_000, 200, 2_000_000
 _SEED = 20_240_701
 
@@ -17,7 +17,6 @@ class Cone(NamedTuple):
     """The running total after each of some numbers of trades, in the unit that leads."""
 
     low: Floats
-    typical: Floats
     high: Floats
 
 

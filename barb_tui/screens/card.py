@@ -146,6 +146,9 @@ class CardScreen(BarbScreen[None]):
         trades = next((t.rows for t in self._card.tables if set(t.columns) >= TRADE_COLUMNS), [])
         if not trades:
             return
+        if isinstance(number := chart.block.data[event.row].get("trade"), int):  # not by date
+            self._actions.open_row(trades, min(max(number, 1), len(trades)) - 1, lambda _: None)
+            return
         days = [str(row.get(chart.block.x_key))[:10] for row in chart.block.data]
         chosen = trade_at_point(days, event.row, trades)
 

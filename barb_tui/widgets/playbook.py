@@ -17,10 +17,10 @@ from barb_tui.blocks.registry import view_of
 from barb_tui.widgets.notes import Sentences, Verdict
 
 GAP = "  "
-NARROWEST_NAME = 10
 _HEADINGS = ("Strategy", "Symbol", "Trades", "Result", "Range", "State", "Bars")
 _NUMERIC = ("Trades", "Result")
-_DROPPED_FIRST = ("Trades", "Bars", "Symbol")  # the card below has them
+# The columns that go, in turn, until names have this much room. The card below has them all.
+_GIVES_WAY = {"Symbol": 18, "Trades": 12, "Bars": 10, "Range": 8, "State": 8}
 
 Cells = dict[str, tuple[str, str]]  # by heading: the text and its style
 
@@ -48,6 +48,8 @@ def _cells(entry: Entry) -> Cells:
     if not saved and entry.card and entry.card.figures:
         result = entry.card.figures[0].value
     cells["Result"] = (result, {"+": GAIN, "-": LOSS}.get(result[:1], MUTED))
+    if entry.problem:
+        cells["State"] = ("can't be run", CAUTION)
     if told:
         cells["Trades"] = (f"{told.trades:,}", PLAIN)
         judged = {"below": CAUTION, "inside": PLAIN, "above": PLAIN}
@@ -65,8 +67,8 @@ def lines_of(entries: Sequence[Entry], width: int) -> list[Content]:
     def room() -> int:
         return width - sum(size + len(GAP) for name, size in sizes.items() if name != "Strategy")
 
-    for heading in (*_DROPPED_FIRST, "Range", "State"):
-        if room() < min(sizes["Strategy"], NARROWEST_NAME):
+    for heading, name_needs in _GIVES_WAY.items():
+        if room() < min(sizes["Strategy"], name_needs):
             del sizes[heading]
     sizes["Strategy"] = max(1, min(sizes["Strategy"], room()))
 
@@ -84,7 +86,7 @@ class Preview(Vertical):
         margin: 0 1;
         border-top: solid $border-blurred;
         border-title-color: $text-muted;
-        & > AreaChartView { height: 1fr; min-height: 6; max-height: 30; }
+        & > AreaChartView { height: 1fr; min-height: 6; max-height: 40; }
     }
     """
 

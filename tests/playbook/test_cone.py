@@ -15,7 +15,7 @@ def test_an_unchanged_strategy_stays_inside_about_nine_times_in_ten(history, lat
         pnl = np.where(rng.random(history + later) < 0.3, 3, -1) + rng.normal(
             0, 0.2, history + later
         )
-        low, _, high = totals(pnl[:history], np.array([later]))[:, 0]
+        low, high = totals(pnl[:history], np.array([later]))[:, 0]
         inside += low <= pnl[history:].sum() <= high
     assert 0.83 < inside / 300 < 0.95
 

@@ -189,8 +189,8 @@ def test_the_sum_is_in_one_currency_and_each_from_its_own_day(trader):
     printed = " ".join(trader.run("playbook").out.split())
     assert f"Together {'+' if total > 0 else '-'}${abs(total):,.0f} in 128 days" in printed
     assert "Yen is left out of the sum" in printed
-    assert "Shares -1.00" in printed
-    assert "Shares and Yen, at 1.00: they are close to one bet" in printed
+    assert "Shares #2 -1.00 1.00" in printed
+    assert "Shares and Yen correlate at 1.00" in printed
 
 
 def test_a_scale_out_and_a_time_limit_are_part_of_the_state(newcomer):

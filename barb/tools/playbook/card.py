@@ -51,13 +51,16 @@ def headline(record: Record) -> str:
     if record.trades == 0:
         return f"Too early to tell: no trade in the {days} since it was saved."
     still_open = " (1 still open)" if forward.ledger.reason[-1] == fills.END else ""
+    costs = "" if any(each.has_costs for each in record.request.strategies) else " before costs"
     result = (
-        f"{unit.named(unit.signed(record.total), 'points')} in "
+        f"{unit.named(unit.signed(record.total), 'points')}{costs} in "
         f"{counted(record.trades, 'trade')}{still_open} since it was saved"
     )
     if record.expected is None:
         return f"{result}. Its history has too few trades to give a range."
-    span = " to ".join(unit.signed(float(f"{x:.3g}")).removesuffix(".0") for x in record.expected)
+    span = " to ".join(
+        unit.signed(round(x) if unit.in_money and abs(x) >= 100 else x) for x in record.expected
+    )
     if record.trades < MIN_TRADES:
         so_far = "so far" if record.place == "inside" else "already"
         return f"Too early to tell: {result}, {so_far} {record.place} its range of {span}."
@@ -114,17 +117,15 @@ def _cone_chart(record: Record) -> list[AreaChart]:
     if cone is None and record.trades == 0:
         return []
     closed = record.forward.equity.closed if record.forward else np.zeros(1)
-    lines = pd.DataFrame({"trade": counts, "equity": pd.Series(closed).reindex(counts).to_numpy()})
+    lines = pd.DataFrame({"after": [f"trade {count:,}" for count in counts], "trade": counts})
+    lines["equity"] = pd.Series(closed).reindex(counts).to_numpy()
     series = [Series(key="equity", label="Since saved")]
     if cone:
         lines = lines.assign(**cone._asdict())
-        series += [
-            Series(key="high", low_key="low", label="9 in 10 of its history", style="area"),
-            Series(key="typical", label=f"Typical after {counts[-1]:,}", quiet=True),
-        ]
+        series.append(Series(key="high", low_key="low", label="Its range", style="area"))
     measures = {line.key: unit.measure(line.label) for line in series}
     data = records(lines.round(unit.decimals + 2))
-    return [AreaChart(x_key="trade", series=series, data=data, measures=measures, title="By trade")]
+    return [AreaChart(x_key="after", series=series, data=data, measures=measures)]
 
 
 def _about_the_range(record: Record) -> list[str]:
@@ -135,12 +136,10 @@ def _about_the_range(record: Record) -> list[str]:
     first, last = day_date(history.view.first_day), day_date(history.view.last_day)
     notes = [
         f"The range comes from redrawing its {len(history.ledger):,} trades of {first} to {last}. "
-        "If nothing has changed, 1 result in 20 falls below it and 1 above."
+        "It holds 9 results in 10 if the market stays as it was and the rules weren't fitted to it."
     ]
     pnl = history.equity.pnl
-    if pnl.mean() <= 0:
-        notes.append(finding("Its history made no profit, so inside the range is no good news."))
-    elif record.place == "inside" and expected[0] <= 0:
+    if record.place == "inside" and expected[0] <= 0 < pnl.mean():
         needed = math.ceil((_Z * pnl.std() / pnl.mean()) ** 2)
         about = f"{float(f'{needed:.2g}'):,.0f}" if needed > record.trades else "more"
         notes.append(
@@ -166,6 +165,8 @@ def _cautions(record: Record) -> list[str]:
     if forward:  # the headline says when there are too few trades
         of_the_run = (text for text in forward.notes if kind_of(text) == "warning")
         notes += [text for text in of_the_run if text != TOO_FEW_TO_TRUST]
+    if record.history and record.cone and record.history.equity.total <= 0:
+        notes.append(warning("Its history made no profit, so inside its range is no good news."))
     if record.whole.filled.state.ruined:
         notes.append(warning("The account was lost, so it enters nothing more."))
     return [*notes, *_changed_bars(record), *_other_trade(record), *_late_symbols(record)]

@@ -20,6 +20,8 @@ from barb.tools.units import Unit
 MIN_ACTIVE_DAYS = 20  # of each of two strategies, among the days that they share
 _ALIKE = 0.5
 
+Pairs = dict[tuple[str, str], float | None]
+
 
 @dataclass(frozen=True, eq=False)
 class Share:
@@ -67,7 +69,7 @@ def together_card(shares: Sequence[Share], failed: int = 0) -> Card:
         verdict, blocks, about = _sum(summed, Unit(currency, 0))
         notes += about
     pairs = {(a.name, b.name): _correlation(a, b) for a, b in combinations(shares, 2)}
-    blocks += _correlations(pairs)
+    blocks += _correlations([share.name for share in shares], pairs)
     notes += _about_correlations(pairs)
     return make_card("Together", blocks, notes, extent=f"{len(shares)} saved", headline=verdict)
 
@@ -123,19 +125,25 @@ def _correlation(one: Share, other: Share) -> float | None:
     return round(a.corr(b), 2) + 0.0
 
 
-def _correlations(pairs: dict[tuple[str, str], float | None]) -> list[Block]:
-    rows: list[Row] = [{"strategy": b, "with": a, "correlation": r} for (a, b), r in pairs.items()]
+def _correlations(names: list[str], pairs: Pairs) -> list[Block]:
+    """Names are too long to head the grid's columns, so they are numbered."""
     if all(r is None for r in pairs.values()):
         return []
+    cells: list[Row] = [
+        {"strategy": f"{a} #{i}", "number": f"#{j}", "r": pairs.get((a, b), pairs.get((b, a)))}
+        for i, a in enumerate(names, start=1)
+        for j, b in enumerate(names, start=1)
+    ]
     title = "How their days correlate"
-    grid = Heatmap(x_key="with", y_key="strategy", value_key="correlation", rows=rows, title=title)
+    grid = Heatmap(x_key="number", y_key="strategy", value_key="r", rows=cells, title=title)
+    rows: list[Row] = [{"strategy": a, "with": b, "r": r} for (a, b), r in pairs.items()]
     listing = table(list(rows[0]), rows, "pairs")
-    grid.measures = listing.measures = {"correlation": Measure(label="Correlation", decimals=2)}
+    grid.measures = listing.measures = {"r": Measure(label="Correlation", decimals=2)}
     listing.detail = True
     return [grid, listing]
 
 
-def _about_correlations(pairs: dict[tuple[str, str], float | None]) -> list[str]:
+def _about_correlations(pairs: Pairs) -> list[str]:
     known = {pair: r for pair, r in pairs.items() if r is not None}
     notes = ["Correlations are of daily P&L on all the days that two share, history included."]
     if len(known) < len(pairs):
@@ -144,6 +152,7 @@ def _about_correlations(pairs: dict[tuple[str, str], float | None]) -> list[str]
         )
     if known:
         (a, b), highest = max(known.items(), key=lambda pair: pair[1])
-        so = ": they are close to one bet" if highest >= _ALIKE else ""
-        notes.append(finding(f"The most alike are {a} and {b}, at {highest:.2f}{so}."))
+        told = f"{a} and {b} correlate at {highest:.2f}, so expect their bad days together."
+        apart = f"No two move much together: the highest correlation is {highest:.2f}."
+        notes.append(finding(told if highest >= _ALIKE else apart))
     return notes if pairs else []
