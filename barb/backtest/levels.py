@@ -17,7 +17,7 @@ from barb.expressions.registry import NUMBER
 from barb.market.bars import Floats, Ints
 from barb.notes import warning
 
-_DISTANCES = {
+DISTANCES = {
     "stop": "stop_loss",
     "target": "take_profit",
     "trail": "trailing_stop",
@@ -59,7 +59,7 @@ class Levels:
             "target_price": self._price("exit_target", target, unset=math.inf),
         }
         self.units: dict[str, int] = {}
-        for name, field in _DISTANCES.items():
+        for name, field in DISTANCES.items():
             self.values[name], self.units[name] = self._distance(field, getattr(strategy, field))
         self.parts = [self._part(n, part) for n, part in enumerate(strategy.parts)]
 

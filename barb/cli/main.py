@@ -21,6 +21,7 @@ _COMMANDS = {
     "sweep": ("tools", "Try a grid of settings, and check the best on unseen days."),
     "stress": ("tools", "Test whether a backtest is an edge or luck."),
     "challenge": ("tools", "Find the chance of passing a funded-account evaluation."),
+    "scan": ("tools", "Run one backtest on many symbols, each alone."),
     "playbook": ("playbook", "Watch saved strategies on days that they have never seen."),
     "data": ("data", "Import, download, list, export and remove bars."),
     "serve": ("serve", "Offer Barb over HTTP."),

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import os
 import shutil
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +17,7 @@ from barb.cli.printing import print_card
 from barb.cli.progress import ProgressLine
 from barb.contract.text import spreadsheet_cell
 from barb.errors import BarbError
+from barb.market import Market
 from barb.market.store import Store
 from barb.settings import load_settings
 from barb.tools import ToolContext, run_tool, tool_schemas
@@ -29,7 +30,11 @@ def tool_command(command: str) -> click.Command:
     tool = next(schema for schema in tool_schemas() if schema.command == command)
 
     @click.command(command, params=parameters(tool), help=tool.summary)
-    @click.option("--symbol", help="The instrument. Default: your first, or the synthetic DEMO.")
+    @click.option(
+        "--symbol",
+        help="The instrument. Default: your first, or the synthetic DEMO.",
+        hidden=command == "scan",
+    )
     @click.option("--json", "as_json", is_flag=True, help="Print the card and the result as JSON.")
     @click.option(
         "--output",
@@ -49,7 +54,9 @@ def tool_command(command: str) -> click.Command:
         origin = files.read(saved) if isinstance(saved := request.get("saved"), str) else None
         if origin:
             symbol = request["symbol"] = symbol or request.get("symbol") or origin.symbol
-        market = store.load(symbol or store.symbols()[0])
+        market = (
+            _any_market(store) if command == "scan" else store.load(symbol or store.symbols()[0])
+        )
         with closing(ProgressLine()) as progress:
             context = ToolContext(market, progress=progress, others=store.load, store=store)
             result = run_tool(tool.name, request, context)
@@ -75,6 +82,15 @@ def tool_command(command: str) -> click.Command:
             click.Option(["--replace"], is_flag=True, help="Let --save write over that name."),
         ]
     return run
+
+
+def _any_market(store: Store) -> Market:
+    """A scan reports damaged bars in their row, so they must not keep it from starting."""
+    *own, demo = store.symbols()
+    for symbol in own:
+        with suppress(BarbError):
+            return store.load(symbol)
+    return store.load(demo)
 
 
 def _save(rows: pd.DataFrame, path: Path) -> None:

@@ -21,6 +21,8 @@ from barb.market.store_files import Manifest, StoredSeries
 from barb.market.timeframes import MINUTE, Timeframe
 from barb.settings import Settings, load_settings
 
+_MOST_LISTED = 30
+
 
 @dataclass(frozen=True)
 class Extent:
@@ -109,9 +111,10 @@ class Store:
 
     def unknown(self, symbol: str) -> BarbError:
         known = self.symbols()
+        listed = ", ".join(known) if len(known) <= _MOST_LISTED else f"{len(known):,} symbols"
         return BarbError(
             f"No bars are stored for {symbol}.{did_you_mean(symbol, known)} "
-            f"Stored: {', '.join(known)}. Add more with `barb data import` or `barb data fetch`."
+            f"Stored: {listed}. Add more with `barb data import` or `barb data fetch`."
         )
 
     def _describe(self, symbol: str, manifest: Manifest) -> Description:

@@ -17,6 +17,7 @@ from barb.settings import Profile
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+_READ_AT_ONCE = 100_000  # bars, which are then in memory twice
 
 _FileName = Annotated[str, Field(pattern=r"^[0-9a-f]{16}\.parquet$")]
 _Size = Annotated[str, Field(pattern=r"^([1-9][0-9]{0,4}[hms]|daily|(week|month|quarter|year)ly)$")]
@@ -72,6 +73,8 @@ def read_bars(path: Path) -> pd.DataFrame:
         if path.name != content_name(path):
             raise _damaged(path)
         with pq.ParquetFile(path) as file:
+            if file.metadata.num_rows < _READ_AT_ONCE:
+                return _read_at_once(file)
             # A column at a time, so that the bars are never in memory twice.
             columns = {name: _read_column(file, name) for name in file.schema_arrow.names}
     except FileNotFoundError:
@@ -80,6 +83,12 @@ def read_bars(path: Path) -> pd.DataFrame:
         raise _unreadable(path, error) from None
     index = pd.DatetimeIndex(columns.pop("time"), name="time", copy=False)
     return pd.DataFrame({name: part.array for name, part in columns.items()}, index, copy=False)
+
+
+def _read_at_once(file: pq.ParquetFile) -> pd.DataFrame:
+    table = file.read(use_threads=False)
+    whole: pd.DataFrame = table.to_pandas(use_threads=False, ignore_metadata=True)
+    return whole.set_index("time")
 
 
 def _read_column(file: pq.ParquetFile, name: str) -> pd.Series:

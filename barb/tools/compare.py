@@ -1,6 +1,8 @@
 """compare_backtests: strategies side by side."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated
 
 import pandas as pd
 from pydantic import Field
@@ -11,8 +13,9 @@ from barb.backtest.metrics import Outcome, ratio
 from barb.backtest.orders import money_ranks
 from barb.contract.cards import AreaChart, Block, Measure, Row, Series, Table
 from barb.errors import FieldError, in_field
-from barb.notes import kind_of, note
-from barb.requests import Request
+from barb.notes import kind_of, note, warning
+from barb.query.request import Named
+from barb.requests import EXPRESSION, Request
 from barb.tools.assumptions import Priced
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.figures import records, strict, table
@@ -26,6 +29,7 @@ from barb.tools.runs import (
     metrics_json,
     years_line,
 )
+from barb.tools.spans import days_of, unlike_days
 from barb.tools.strategies import STRATEGY_HELP, BacktestRequest, OnBars, Strategies
 from barb.tools.units import Unit, percent
 from barb.tools.verdicts import tried_note
@@ -42,7 +46,8 @@ class _Named(Request):
 
 
 class Contender(Account, _Named):
-    pass
+    symbol: str | None = Field(default=None, description="Another stored symbol to run it on.")
+    map: Annotated[Named, EXPRESSION] = Field(default={}, description="In place of the shared map.")
 
 
 class CompareRequest(OnBars):
@@ -53,13 +58,18 @@ class CompareRequest(OnBars):
 
 def run(request: CompareRequest, context: ToolContext) -> ToolResult:
     requests = _requests(request)
-    runs = {}
+    runs, contexts = {}, {}
     for place, (name, alone) in enumerate(requests.items()):
         context.report(place, len(requests))
         with in_field(f"strategies.{place}"):
-            runs[name] = alone.simulate(context)
+            with in_field("symbol"):
+                market = context.market_of(request.strategies[place].symbol)
+            contexts[name] = replace(context, market=market)
+            runs[name] = alone.simulate(contexts[name])
     ran = frozenset(fingerprint(r.strategies, r, runs[name].view) for name, r in requests.items())
-    in_money = money_ranks(result.plan.money_a_point for result in runs.values())
+    apart = len({each.market.instrument.symbol for each in contexts.values()}) > 1
+    across_symbols = _across_symbols(runs) if apart else []
+    in_money = apart or money_ranks(result.plan.money_a_point for result in runs.values())
     unit = Unit.fitting(in_money, *(result.ledger for result in runs.values()))
     totals = {name: unit.equity(result.ledger).total for name, result in runs.items()}
     places = {name: 1 + sum(t > total for t in totals.values()) for name, total in totals.items()}
@@ -75,8 +85,8 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
             blocks.append(group_bars(result.groups, unit, f"{heading}, {name}"))
             lines.append(f"   {groups_line(result.groups, unit, heading)}")
     tried = all_tried(context, ran)
-    priced = {name: Priced.of(runs[name], unit, requests[name], context) for name in ranked}
-    notes = [*_notes(priced), tried_note(tried)]
+    priced = {name: Priced.of(runs[name], unit, requests[name], contexts[name]) for name in ranked}
+    notes = [*across_symbols, *_notes(priced), tried_note(tried)]
     title = " vs ".join(runs) if len(runs) == 2 else f"{len(runs)} strategies compared"
     first, second = (unit.signed(totals[name]) for name in ranked[:2])
     verdict = (
@@ -108,10 +118,26 @@ def _requests(request: CompareRequest) -> dict[str, BacktestRequest]:
         if contender.name in requests:
             twice = f"Two strategies are named '{contender.name}'."
             raise FieldError({f"strategies.{place}.name": twice})
-        given = contender.model_fields_set - {"name"}
+        given = contender.model_fields_set - {"name", "symbol"}
         own = {name: value for name, value in contender if value and name in given}
         requests[contender.name] = BacktestRequest(**(shared | own))
     return requests
+
+
+def _across_symbols(runs: Mapping[str, Run]) -> list[str]:
+    """What keeps the money made on several symbols from being compared."""
+    if len(currencies := sorted({run.plan.contract.currency for run in runs.values()})) > 1:
+        problem = f"These trade in {' and '.join(currencies)}. A scan ranks them in percent."
+        raise FieldError({"strategies": problem})
+    notes = unlike_days({name: days_of(run.view) for name, run in runs.items()})
+    if any(s.size is None for run in runs.values() for s in run.plan.strategies):
+        notes.append(
+            warning(
+                "A fixed size stakes more on a dearer market, which then makes or loses more. "
+                "Give each the same position or risk_per_trade."
+            )
+        )
+    return notes
 
 
 def _returns(result: Run) -> str:
@@ -190,7 +216,7 @@ TOOL = Tool(
     name="compare_backtests",
     command="compare",
     summary=f"Put 2 to {MAX_COMPARED} strategies side by side.",
-    guidance="Use it for named alternatives, or for one strategy in different periods or sessions.",
+    guidance="Use it for named alternatives, or one strategy on other days, sessions or symbols.",
     request=CompareRequest,
     run=run,
     examples={

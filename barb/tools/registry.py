@@ -12,15 +12,16 @@ from barb.contract.backend import ToolSchema
 from barb.contract.cards import CardRequest
 from barb.errors import BarbError, did_you_mean, in_field
 from barb.market import Market
-from barb.tools import backtest, challenge, compare, query, stress, sweep
+from barb.tools import backtest, challenge, compare, query, scan, stress, sweep
 from barb.tools.base import ToolContext, ToolResult, with_notes
 from barb.tools.brief_schemas import brief_schema, fields_of
 from barb.tools.playbook import tool as playbook
 from barb.tools.playbook.saved import with_saved_field, written_out
 from barb.tools.schemas import inlined, input_schema
 
-_MODULES = (query, backtest, compare, sweep, stress, challenge, playbook)
+_MODULES = (query, backtest, compare, sweep, stress, challenge, scan, playbook)
 TOOLS = {module.TOOL.name: module.TOOL for module in _MODULES}
+_SYMBOL = {"type": "string", "description": "Another stored symbol."}
 
 
 def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> ToolResult:
@@ -34,8 +35,9 @@ def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> 
     if not isinstance(tool_input, Mapping):
         tool.request.parse(tool_input)  # which says what is wrong
     given, notes = written_out(tool, tool_input, context.market.instrument.symbol)
+    symbol = given.pop("symbol", None)
     with in_field("symbol"):
-        market = context.market_of(given.pop("symbol", None))
+        market = context.market_of(None if tool is scan.TOOL else symbol)
     request = tool.request.parse(given)
     others: dict[str, Market] = {}  # each is read once, so the whole run sees one revision
 
@@ -65,6 +67,8 @@ def tool_definitions() -> list[dict[str, Any]]:
     for tool in TOOLS.values():
         stands_alone = tool.name in (query.TOOL.name, backtest.TOOL.name)
         schema = brief_schema(tool.request, None if stands_alone else said)
+        if tool.on_one_market and tool is not scan.TOOL:
+            schema["properties"]["symbol"] = _SYMBOL
         about = [tool.summary, tool.guidance]
         if any("description" not in field for field in schema["properties"].values()):
             about.append(f"Fields with no description are as in {backtest.TOOL.name}.")

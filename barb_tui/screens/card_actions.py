@@ -7,7 +7,7 @@ from textual.binding import Binding
 from textual.dom import DOMNode
 
 from barb.contract.backend import Feature, ToolSchema
-from barb_tui.blocks.card import ShownCard
+from barb_tui.blocks.card import BACKTEST, ShownCard
 from barb_tui.blocks.sheet import RawRow
 from barb_tui.host import host_of
 from barb_tui.screens.candles import DatedRowScreen, TradeScreen
@@ -19,6 +19,7 @@ from barb_tui.screens.trade_or_day import TRADE_COLUMNS
 from barb_tui.widgets.hints import Hint
 
 STRESS, CHALLENGE, SWEEP = "stress_backtest", "challenge_backtest", "sweep_backtest"
+SCAN = "scan_backtest"
 
 CARD_BINDINGS = [
     Binding("e", "with_card('edit')", "Edit its request and run it again"),
@@ -56,13 +57,15 @@ class CardActions:
         noun = "trade" if set(columns) >= TRADE_COLUMNS else "day" if "date" in columns else ""
         if noun and self._card.request and not host_of(self._owner).why_not("bars"):
             hints.insert(0, Hint("enter", f"see {noun}", "focused.choose"))
-        elif self._swept_in(columns) and not host_of(self._owner).why_not("tools"):
+        elif self._varied_in(columns) and not host_of(self._owner).why_not("tools"):
             hints.insert(0, Hint("enter", "backtest it", "focused.choose"))
         return hints
 
-    def _swept_in(self, columns: Collection[str]) -> list[str]:
-        """A sweep's parameters, if these columns hold them all."""
+    def _varied_in(self, columns: Collection[str]) -> list[str]:
+        """A sweep's parameters or a scan's symbol, if these columns hold them all."""
         request = self._card.request
+        if request and request.tool == SCAN:
+            return ["symbol"] * ("symbol" in columns)
         params = request.input.get("params") if request and request.tool == SWEEP else None
         return list(params) if isinstance(params, dict) and params.keys() <= {*columns} else []
 
@@ -71,10 +74,14 @@ class CardActions:
 
     def open_row(self, rows: Sequence[RawRow], index: int, follow: Callable[[int], None]) -> None:
         """Chart a trade or a day, or run a variant. `follow` is told where a chart left off."""
-        swept = {name: rows[index][name] for name in self._swept_in(rows[index])}
+        swept = {name: rows[index][name] for name in self._varied_in(rows[index])}
 
         def backtest() -> None:
-            host_of(self._owner).start_variant(self._rerun()[1], swept)
+            host, (tool, given) = host_of(self._owner), self._rerun()
+            if tool.name == SCAN:
+                host.start_tool(BACKTEST, {k: given[k] for k in given if k != "symbols"} | swept)
+            else:
+                host.start_variant(given, swept)
 
         def chart() -> None:
             trade = rows[index].keys() >= TRADE_COLUMNS
@@ -146,8 +153,7 @@ class CardActions:
 
     def _compare(self) -> None:
         self._rerun(COMPARE)
-        host = host_of(self._owner)
-        cards = comparable(host.cards(), host.symbol)
+        cards = comparable(host_of(self._owner).cards())
         if len(cards) < 2:
             raise Unavailable("There is no other backtest in this chat. Press e to make a variant.")
         self._owner.app.push_screen(CompareScreen(cards, self._card.json))

@@ -22,23 +22,26 @@ from barb_tui.widgets.options import Options
 COMPARE = "compare_backtests"
 MOST_COMPARED = 8
 LONGEST_NAME = 40
-SETTING = ("period", "session", "timeframe")
+_NOT_COMPARED = ("title", "group_by")
 
 
-def comparable(cards: Iterable[CardJson], symbol: str | None) -> list[CardJson]:
+def comparable(cards: Iterable[CardJson]) -> list[CardJson]:
     return [
         card
         for card in cards
         if (request := request_of(card))
-        and (request.tool, request.symbol) == (BACKTEST, symbol)
+        and request.tool == BACKTEST
         and "strategy" in request.input
     ]
 
 
+def _compared(card: CardJson) -> dict[str, Any]:
+    return {k: v for k, v in card["request"]["input"].items() if k not in _NOT_COMPARED}
+
+
 def _choices(card: CardJson) -> dict[str, str]:
-    tool_input = card["request"]["input"]
-    strategy = tool_input["strategy"]
-    fields = {key: tool_input.get(key) for key in SETTING}
+    fields = _compared(card)
+    strategy = fields.pop("strategy")
     fields |= strategy if isinstance(strategy, dict) else {}
     return {key: one_line(as_text(value)) for key, value in fields.items() if value is not None}
 
@@ -59,14 +62,15 @@ def names_for(cards: Sequence[CardJson]) -> list[str]:
     return names
 
 
-def compare_input(cards: Sequence[CardJson]) -> dict[str, Any]:
-    kept = ("strategy", *SETTING)
-    return {
-        "strategies": [
-            {"name": name} | {k: v for k, v in card["request"]["input"].items() if k in kept}
-            for name, card in zip(names_for(cards), cards, strict=True)
-        ]
-    }
+def compare_input(cards: Sequence[CardJson], here: str | None) -> dict[str, Any]:
+    """`here` is the chat's symbol."""
+    strategies = []
+    for name, card in zip(names_for(cards), cards, strict=True):
+        symbol = card["request"]["symbol"]
+        strategies.append(
+            {"name": name} | _compared(card) | ({} if symbol == here else {"symbol": symbol})
+        )
+    return {"strategies": strategies}
 
 
 def _result(card: CardJson) -> tuple[str, str]:
@@ -131,4 +135,5 @@ class CompareScreen(CardDialog):
             self._status.update(f"Tick from 2 to {MOST_COMPARED} backtests.")
             return
         cards = [self._cards[place] for place in sorted(self._ticked)]
-        host_of(self).start_tool(COMPARE, compare_input(cards))
+        host = host_of(self)
+        host.start_tool(COMPARE, compare_input(cards, host.symbol))

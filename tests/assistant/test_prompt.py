@@ -108,7 +108,7 @@ def test_a_strategy_is_spelled_out_once_and_in_terms_that_a_local_server_takes()
 @pytest.mark.parametrize("definition", tool_definitions(), ids=list(TOOLS))
 def test_a_brief_schema_has_every_field_and_admits_the_examples(definition):
     tool, schema = TOOLS[definition["name"]], definition["input_schema"]
-    fields = [name for name in schema["properties"] if name != "saved"]
+    fields = [name for name in schema["properties"] if name not in ("saved", "symbol")]
     assert fields == list(inlined(input_schema(tool.request))["properties"])
     for example in tool.examples.values():
         jsonschema.validate(example, schema)

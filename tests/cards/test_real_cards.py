@@ -42,7 +42,7 @@ def test_compared_cards_keep_their_own_results(made):
     cards = [
         made("run_backtest", request) for request in (MARCH, {"strategy": [DIP], "title": "All"})
     ]
-    compared = made("compare_backtests", compare_input([card.json for card in cards]))
+    compared = made("compare_backtests", compare_input([card.json for card in cards], "DEMO"))
     totals = sorted(sum(row["pnl"] for row in card.tables[0].rows) for card in cards)
     assert sorted(row["total_pnl"] for row in compared.tables[0].rows) == pytest.approx(totals)
 
