@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel, Field
 
-from barb.contract.events import CardJson, ToolCall, Usage
+from barb.contract.events import CardJson, ToolCall, Unchecked, Usage
 
 Json = dict[str, Any]
 
@@ -50,6 +50,7 @@ class Notice(_Entry):
     text: str
     data_revision: str
     data: str = ""  # the part of the text that describes the data
+    point_value: float | None = None
 
 
 class Exchange(_Entry):
@@ -91,6 +92,7 @@ class Ending(_Entry):
     kind: Literal["ending"] = "ending"
     error: str | None = None
     code: str | None = None
+    unchecked: list[Unchecked] | None = None
 
 
 Entry = Annotated[

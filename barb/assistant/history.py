@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from barb.assistant.entries import Entry, Exchange, Json, Notice, Prompt, Question, Run
+from barb.assistant.entries import Ending, Entry, Exchange, Json, Notice, Prompt, Question, Run
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ def pending(entries: Sequence[Entry]) -> Pending:
         if isinstance(entry, Question) or (isinstance(entry, Run) and entry.tool_use_id is None)
     ]
     revision = known_revision(entries)
-    texts = [notice.text for notice in notices]
+    doubted = [entry for entry in unsettled if isinstance(entry, Ending) and entry.unchecked]
+    texts = [*map(_unchecked_note, doubted), *(notice.text for notice in notices)]
     for entry in from_user:
         text = entry.text if isinstance(entry, Question) else _direct_run_note(entry, revision)
         if texts[-1:] != [text]:  # a retry asks once
@@ -52,7 +53,7 @@ def pending(entries: Sequence[Entry]) -> Pending:
     contents: list[object] = [results] if (results := _tool_results(entries)) else []
     return Pending(
         messages=[{"role": "user", "content": content} for content in [*contents, *texts]],
-        ids=[entry.message_id for entry in [*notices, *from_user]],
+        ids=[entry.message_id for entry in [*doubted, *notices, *from_user]],
         question_ids=[entry.message_id for entry in from_user if isinstance(entry, Question)],
     )
 
@@ -77,6 +78,11 @@ def _tool_result(tool_use_id: str, run: Run | None) -> Json:
     if run and error is None:
         return {**result, "content": run.call.output}
     return {**result, "content": f"Error: {error}", "is_error": True}
+
+
+def _unchecked_note(ending: Ending) -> str:
+    texts = "; ".join(dict.fromkeys(figure.text for figure in ending.unchecked or []))
+    return f"<barb>The trader saw these figures of yours marked as found in no result: {texts}</barb>"
 
 
 def _direct_run_note(run: Run, revision: str | None) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from barb.assistant import history, transcript
 from barb.assistant.archive import Chat
+from barb.assistant.checking import unchecked
 from barb.assistant.entries import Ending, Entry, Exchange, Json, Prompt, Question, Run, Speech
 from barb.assistant.reply import Emit, Failure, Reply, context_full
 from barb.contract.backend import BackendError, Progress
@@ -136,16 +137,31 @@ class Answer:
         await self.chat.add(*entries)
 
     async def _end(self, ending: Ending) -> None:
+        ending.message_id, entries = self.question.answer_id, self.chat.entries
+        parts = [entry for entry in [*entries, ending] if entry.message_id == ending.message_id]
+        message = transcript.answer(self.chat.conversation.id, parts)
+        ending.unchecked = unchecked(message.content, entries)
         await self._add(ending)
-        parts = [entry for entry in self.chat.entries if entry.message_id == ending.message_id]
-        message, problem = transcript.answer(self.chat.conversation.id, parts), self.chat.problem
+        problem = self.chat.problem
         if ending.error:
-            error = f"{ending.error} {problem}" if problem else ending.error
-            self.emit(Error(error=error, code=ending.code, usage=message.usage))
+            self.emit(
+                Error(
+                    error=f"{ending.error} {problem}" if problem else ending.error,
+                    code=ending.code,
+                    usage=message.usage,
+                    answer=message.content or None,
+                    unchecked=ending.unchecked or None,
+                )
+            )
             return
-        usage, cards = message.usage or Usage(), message.data or []
         self.emit(
-            Done(answer=message.content, usage=usage, tool_calls=message.tool_calls, data=cards)
+            Done(
+                answer=message.content,
+                usage=message.usage or Usage(),
+                tool_calls=message.tool_calls,
+                data=message.data or [],
+                unchecked=ending.unchecked,
+            )
         )
         self.emit(Persist(message_id=message.id, persisted=problem is None, error=problem))
 

@@ -35,6 +35,7 @@ def briefing(market: Market, entries: Sequence[Entry], stored: Sequence[str] = (
         return []
     opening = "The data" if known in (None, revision) else _CHANGED
     notice = Notice(text=f"<barb>{opening}:\n{data}</barb>", data_revision=revision, data=data)
+    notice.point_value = market.instrument.point_value
     if known is not None:
         return [notice]
     prompt = Prompt(

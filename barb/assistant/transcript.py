@@ -59,6 +59,7 @@ def answer(conversation_id: str, parts: Sequence[Entry]) -> Message:
         tool_calls=[part.call for part in parts if isinstance(part, Run)],
         error=ending.error,
         error_code=ending.code,
+        unchecked=ending.unchecked,
     )
 
 

@@ -5,7 +5,7 @@ from datetime import date
 from typing import Any, Literal, Protocol
 
 from barb.contract.cards import Mark, Model
-from barb.contract.events import CardJson, Event, ToolCall, Usage
+from barb.contract.events import CardJson, Event, ToolCall, Unchecked, Usage
 
 MAX_MESSAGE_CHARACTERS = 10_000
 
@@ -96,6 +96,7 @@ class Message(Model):
     tool_calls: list[ToolCall] = []
     error: str | None = None  # why the answer stops short, if it does
     error_code: str | None = None  # as in the error event
+    unchecked: list[Unchecked] | None = None  # figures in `content`; None if it was not checked
 
 
 class ChartedTrade(Model):

@@ -34,6 +34,13 @@ class ToolCall(Model):
     duration_ms: float = 0
 
 
+class Unchecked(Model):
+    """A figure in an answer that is in no result, request or question of its conversation."""
+
+    text: str
+    at: int = Field(description="Where it starts in the answer, counted in code points")
+
+
 class Event(Model):
     name: ClassVar[str]
 
@@ -104,10 +111,12 @@ class Done(Event):
     usage: Usage = Usage()
     tool_calls: list[ToolCall] = []
     data: list[CardJson] = []
+    unchecked: list[Unchecked] | None = None
 
     def to_json(self) -> dict[str, Any]:
         # The cards are JSON already, and may be too large to be worth copying.
-        return {**self.model_dump(mode="json", exclude={"data"}), "data": self.data}
+        left_out = {"data"} if self.unchecked is not None else {"data", "unchecked"}
+        return {**self.model_dump(mode="json", exclude=left_out), "data": self.data}
 
 
 class Persist(Event):
@@ -125,6 +134,8 @@ class Error(Event):
     )
     usage: Usage | None = Field(default=None, description="What the answer cost until it failed")
     fields: dict[str, str] | None = Field(default=None, description="Problems by input field")
+    answer: str | None = Field(default=None, description="As in done, as far as it got")
+    unchecked: list[Unchecked] | None = None
 
 
 EVENTS: dict[str, type[Event]] = {event.name: event for event in Event.__subclasses__()}

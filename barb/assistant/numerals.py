@@ -1,0 +1,110 @@
+"""Finds the figures in a text, as people write them in English, Russian and German.
+
+In other languages it still reads the digits, signs and symbols, but no words.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+K = TypeVar("K")
+
+_MONTH = (
+    r"(?:(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|O[ck]t|Nov|De[cz])\b\.?|Januar[y]?|Februar[y]?|March"
+    r"|März|April|Ma[iy]|Jun[ei]|Jul[iy]|August|September|O[ck]tober|November|De[cz]ember"
+    r"|январ|феврал|март|апрел|мая|июн|июл|август|сентябр|октябр|ноябр|декабр)"
+)
+_DAYS = r"\d\d?(?:\.?[-–]\d\d?)?"
+_NO_FIGURES = re.compile(
+    "|".join(
+        [
+            r"https?://\S+|\{\{data:\d+\}\}|[#№]\d+|(?<!\d)['’]\d\d\b(?!')|S&P 500",
+            r"(?<=[A-Za-z])\([\d, .]+\)",  # RSI(14)
+            r"^[ \t>*#-]*\d\d?[.)][ *]|^\| *\d\d? *\|",  # a list's or a row's number
+            r"\b\d{4}-\d\d(?:-\d\d)?\b|\b\d\d?([./])\d\d?\1(?:\d\d){1,2}\b",
+            rf"(?<![\d.,])\b{_DAYS}\.? {_MONTH}(?![a-z])",
+            rf"\b{_MONTH} {_DAYS}\b(?![.,]\d| ?%| (?:points|pts|trades))",
+            r"\b\d\d?(?::\d\d){1,2}(?!\d)|\b\d\d?[ -]?(?:[ap]\.?m\b|[AP]M\b|Uhr|утра|вечера)",
+            r"(?<![$€£\d.,])\b\d+(?:m|h|min|-(?:[Mm]in|hour|Stunde|минут|час)\w*)\b",  # bars
+            r"\b\d+(?:st|nd|rd|th|-(?:го|му|[еймхюя]))\b|\b(?:[aiAI]m|[Dd]e[mnr]|vom) \d\d?\. ",
+        ]
+    ),
+    re.MULTILINE,
+)
+
+_SCALES = {
+    1e3: r"[kKк]|thousand|тыс\w*|Tsd|Tausend",
+    1e6: r"M|m(?!\w)|million|млн|миллион\w*|Mio|Million\w*",
+    1e9: r"B|bn|billion|млрд|Mrd",
+}
+_UNITS = {
+    "percent": r"%|per ?cent\b|процент\w*|Prozent\b",
+    "money": r"[$€£¥₽](?!\d)|(?:USD|EUR|[Dd]ollars?|[Ee]uros?)\b|доллар\w*",
+    "points": r"(?:pts?|points?|Punkt\w*|Pkt|пункт\w*|пт|п)\b",
+    "risks": r"R\b",
+    "count": r"(?:[Tt]rades?|days?|bars?|Tagen?|W|L|дн(?:я|ей|ях)|день|сдел\w+)\b",
+}
+_SPACE = "[ \u00a0\u202f\u2009]"
+_LETTER = r"[^\W\d\u2e80-\uffff]"  # Chinese and Japanese put no space before a number
+_FIGURE = re.compile(
+    r"(?P<sign>(?<![\w%)$€])[-+−–])?(?P<currency>[$€£¥₽])?(?P<inner_sign>(?<=[$€£¥₽])[-+−])?"
+    rf"(?<![0-9])(?<![0-9][.,])(?<!{_LETTER})(?<!{_LETTER}-)"
+    rf"(?P<digits>[1-9][0-9]{{0,2}}(?:(?:{_SPACE}|')[0-9]{{3}})+(?![0-9])(?:[.,][0-9]+)?"
+    r"|[0-9]+(?:[.,][0-9]+)*|(?<!\.)\.[0-9]+)"
+    rf"(?:{_SPACE}?(?P<scale>{'|'.join(_SCALES.values())})\b)?"
+    rf"(?:(?:(?<=[сdo])\.)?(?:{_SPACE}|-)?(?P<unit>{'|'.join(_UNITS.values())}))?"
+)
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_WITH_A_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d+)?")
+_SWAP = str.maketrans(",.", ".,")
+_MOST_ROUNDING = 0.03  # "400" may stand for 410, but not for 449
+
+
+@dataclass(frozen=True)
+class Reading:
+    size: float
+    slack: float  # how far off a number may be, and still round to this
+
+
+@dataclass(frozen=True)
+class Figure:
+    text: str
+    at: int
+    readings: tuple[Reading, ...]  # 1,234 has two, the English one first
+    sign: int  # 0 if none is written
+    unit: str | None
+
+
+def figures(text: str) -> Iterator[Figure]:
+    """All the numbers but dates, times, bar sizes, ordinals, list numbers and those in names."""
+    for found in _FIGURE.finditer(_NO_FIGURES.sub(lambda other: "\0" * len(other[0]), text)):
+        unit = "money" if found["currency"] else _kind(_UNITS, found["unit"])
+        sign = found["sign"] or found["inner_sign"]
+        scale = _kind(_SCALES, found["scale"]) or 1
+        if _YEAR.fullmatch(found["digits"]) and not sign and unit in (None, "count"):
+            continue
+        # A unit that is a word stays outside, but a symbol belongs to the figure.
+        last = "unit" if len(found["unit"] or "") == 1 and unit not in ("count", "points") else None
+        end = found.end(last or ("scale" if found["scale"] else "digits"))
+        if readings := tuple(_readings(found["digits"], scale)):
+            direction = 0 if not sign else 1 if sign == "+" else -1
+            yield Figure(text[found.start() : end], found.start(), readings, direction, unit)
+
+
+def _kind(kinds: dict[K, str], written: str | None) -> K | None:
+    return next((k for k, words in kinds.items() if written and re.fullmatch(words, written)), None)
+
+
+def _readings(digits: str, scale: float) -> Iterator[Reading]:
+    digits = re.sub(f"{_SPACE}|'", "", digits)
+    if re.fullmatch(r"[1-9]\d{0,2}[.,]\d00", digits):  # nobody writes 2.5 as 2,500
+        digits = re.sub("[.,]", "", digits)
+    for way in dict.fromkeys([digits, digits.translate(_SWAP)]):
+        if _WITH_A_POINT.fullmatch(way):
+            whole, _, decimals = way.replace(",", "").partition(".")
+            size, slack = float(f"0{whole}.{decimals}"), 0.5 * 10.0 ** -len(decimals)
+            if not decimals:
+                zeros = min(len(whole) - len(whole.rstrip("0")), 15)
+                slack = max(slack, min(0.5 * 10**zeros, size * _MOST_ROUNDING))
+            yield Reading(size * scale, slack * scale)

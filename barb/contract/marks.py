@@ -1,0 +1,28 @@
+"""How unchecked figures are marked: in plain characters, which survive any terminal or copy."""
+
+from collections.abc import Sequence
+
+from barb.contract.events import Unchecked
+from barb.contract.text import printable
+
+MARK = "[?]"
+MAX_LISTED = 8
+
+
+def marked(answer: str, unchecked: Sequence[Unchecked] | None) -> str:
+    """A figure that is not where it is said to be is left to `footnote`."""
+    ends = {f.at + len(f.text) for f in unchecked or [] if answer.startswith(f.text, max(f.at, 0))}
+    cuts = [0, *sorted(end for end in ends if end > 0)]
+    return MARK.join(answer[a:b] for a, b in zip(cuts, [*cuts[1:], None], strict=True))
+
+
+def footnote(unchecked: Sequence[Unchecked] | None) -> str:
+    """The line under the answer, if it needs one."""
+    texts = list(dict.fromkeys(printable(figure.text) for figure in unchecked or []))
+    if not texts:
+        return ""
+    more = f" and {len(texts) - MAX_LISTED} more" if len(texts) > MAX_LISTED else ""
+    return (
+        f"{MARK} Not found in any result: {'; '.join(texts[:MAX_LISTED])}{more}. "
+        f"Claude may have worked {'it' if len(texts) == 1 else 'them'} out, or be wrong."
+    )
