@@ -19,6 +19,7 @@ from barb.contract.labels import (
     measure_of,
     readable,
 )
+from barb.contract.marks import footnote, marked
 from barb.contract.text import printable, printable_json, spreadsheet_cell
 from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.formats import NumberFormat, counted, one_line
@@ -119,13 +120,14 @@ def _message_parts(message: Message) -> list[str]:
     """Cards stand at their marks; any without a mark follow the text."""
     unplaced = dict(enumerate(message.data or []))
     parts = ["## You" if message.role == "user" else "## Barb"]
-    content = printable(message.content)
+    content = printable(marked(message.content, message.unchecked))
     for n, piece in enumerate(_CARD_MARK.split(content) if unplaced else [content]):
         if n % 2 == 0:
             parts.append(piece.strip())
         elif int(piece) in unplaced:
             parts.append(_card_markdown(unplaced.pop(int(piece))))
     parts += map(_card_markdown, unplaced.values())
+    parts.append(footnote(message.unchecked))
     return [*parts, f"*{_escaped(message.error)}*" if message.error else ""]
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from barb_tui.pace import Pace
 
-Offer = Literal["retry", "new", "key"]
+Offer = Literal["retry", "new", "carry", "key"]
 
 
 @dataclass(eq=False)
@@ -42,6 +42,7 @@ class Thought(ChatItem):
 @dataclass(eq=False)
 class Prose(ChatItem):
     text: str = ""
+    unchecked: list[str] = field(default_factory=list)  # the figures that have a mark in it
 
 
 @dataclass(eq=False)
@@ -68,3 +69,10 @@ class Note(ChatItem):
     text: str
     problem: bool = False
     offer: Offer | None = None
+
+
+@dataclass(eq=False)
+class Footnote(ChatItem):
+    """Says what the marks in the answer above it mean."""
+
+    text: str

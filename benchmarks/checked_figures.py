@@ -79,7 +79,9 @@ def main() -> None:
         print(f"{file}: {len(answers(file))} answers. Marked, by the results in the chat:")
         for length in CHAT_LENGTHS:
             marked, total = measure(file, length)
-            shares = (f"{k} {marked[k]}/{n} ({marked[k] / n:.1%})" for k, n in sorted(total.items()))
+            shares = (
+                f"{k} {marked[k]}/{n} ({marked[k] / n:.1%})" for k, n in sorted(total.items())
+            )
             print(f"{length:4}  {', '.join(shares)}")
     print("Random figures that are marked:")
     for length in CHAT_LENGTHS:

@@ -51,9 +51,11 @@ class Archive:
     def has_unsaved(self) -> bool:
         return any(list(self._unsaved.values()))
 
-    async def create(self, instrument: str) -> Conversation:
+    async def create(self, instrument: str, title: str = "") -> Conversation:
         time = now()
-        new = Conversation(id=new_id(), instrument=instrument, created_at=time, updated_at=time)
+        new = Conversation(
+            id=new_id(), title=title, instrument=instrument, created_at=time, updated_at=time
+        )
 
         def create() -> None:
             self._uncreated[new.id] = new
@@ -82,8 +84,10 @@ class Archive:
 
         return await self._run(read)
 
-    async def open(self, conversation_id: str) -> Chat:
-        return Chat(self, *await self._run(lambda: self._read(conversation_id, for_people=False)))
+    async def open(self, conversation_id: str, *, for_people: bool = False) -> Chat:
+        """People need the cards but not the API's history; Claude the other way round."""
+        read = await self._run(lambda: self._read(conversation_id, for_people=for_people))
+        return Chat(self, *read)
 
     def append(self, conversation_id: str, entries: list[Entry]) -> "asyncio.Future[str | None]":
         """Starts at once. The result says why the entries are not on disk; None if they are."""

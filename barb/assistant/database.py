@@ -58,7 +58,6 @@ class Database:
             return _heading(db, conversation_id)
 
     def read(self, conversation_id: str, *, for_people: bool) -> tuple[Conversation, list[Entry]]:
-        """People need the cards but not the API's history; Claude the other way round."""
         with self._transaction() as db:
             rows = db.execute(_FOR_PEOPLE if for_people else _FOR_CLAUDE, [conversation_id])
             return _heading(db, conversation_id), [_entry(body, card) for body, card in rows]

@@ -82,13 +82,15 @@ def _tool_result(tool_use_id: str, run: Run | None) -> Json:
 
 def _unchecked_note(ending: Ending) -> str:
     texts = "; ".join(dict.fromkeys(figure.text for figure in ending.unchecked or []))
-    return f"<barb>The trader saw these figures of yours marked as found in no result: {texts}</barb>"
+    return f"<barb>These figures of yours were marked as found in no result: {texts}</barb>"
 
 
 def _direct_run_note(run: Run, revision: str | None) -> str:
+    report = run_report(run, revision)
+    return f"<barb>The trader ran {run.call.tool_name} directly and has its card.{report}</barb>"
+
+
+def run_report(run: Run, revision: str | None) -> str:
+    """What follows the sentence that names a run."""
     stale = "" if run.data_revision == revision else " It ran on bars that have changed since."
-    return (
-        f"<barb>The trader ran {run.call.tool_name} directly and has its card.{stale}\n"
-        f"Input: {json.dumps(run.call.input, ensure_ascii=False)}\n"
-        f"{run.call.output}</barb>"
-    )
+    return f"{stale}\nInput: {json.dumps(run.call.input, ensure_ascii=False)}\n{run.call.output}"

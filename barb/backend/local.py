@@ -7,6 +7,7 @@ from typing import Any
 
 from barb.assistant import credentials, history
 from barb.assistant.archive import Archive
+from barb.assistant.carrying import carried
 from barb.assistant.entries import Question
 from barb.assistant.loop import Answer
 from barb.assistant.pricing import PRICES
@@ -32,6 +33,8 @@ from barb.contract.playbook import SavedStrategy, Saving, Watched
 from barb.contract.text import map_strings, printable
 from barb.folders import data_folder
 
+_CONTINUED = " (continued)"
+
 
 class LocalBackend:
     """Implements `barb.contract.backend.Backend` on this user's settings, bars and chats."""
@@ -56,7 +59,7 @@ class LocalBackend:
         if self._warming is None:
             self._warming = asyncio.create_task(self._workers.warm_up(with_claude=has_credentials))
         return Status(
-            features=["tools", "bars", "data", "models", "key", "playbook"],
+            features=["tools", "bars", "data", "models", "key", "playbook", "carry"],
             model=await self._model(),
             models=list(dict.fromkeys([*PRICES, settings.model])),
             has_credentials=has_credentials,
@@ -85,6 +88,22 @@ class LocalBackend:
 
     async def delete_conversation(self, conversation_id: str) -> None:
         await self._archive.delete(conversation_id)
+
+    async def is_outdated(self, conversation_id: str) -> bool:
+        chat = await self._archive.open(conversation_id)
+        return await self._workers.call(lambda engine: engine.is_outdated(chat.entries))
+
+    async def carry_over(self, conversation_id: str) -> Conversation:
+        old = await self._archive.open(conversation_id, for_people=True)
+        symbol, title = old.conversation.instrument, old.conversation.title
+        opening = await self._workers.call(lambda engine: engine.briefing(symbol, []))
+        entries = carried(old.entries, history.prompt_of(opening).data_revision)
+        if not entries:
+            raise BackendError("This chat has no answer or card to carry over.")
+        new = await self._archive.create(symbol, title.removesuffix(_CONTINUED) + _CONTINUED)
+        chat = await self._archive.open(new.id)
+        await chat.add(*opening, *entries)
+        return chat.conversation
 
     async def chat(self, conversation_id: str, message: str) -> AsyncGenerator[Event]:
         async with self.answering(conversation_id, message) as events:

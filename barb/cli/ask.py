@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Callable
 from contextlib import aclosing, closing
 
@@ -11,6 +12,7 @@ from barb.cli.progress import ProgressLine
 from barb.contract.backend import BackendError
 from barb.contract.cards import Card
 from barb.contract.events import (
+    CardJson,
     DataBlock,
     Done,
     Error,
@@ -20,8 +22,8 @@ from barb.contract.events import (
     TextDelta,
     ToolEnd,
     ToolProgress,
-    ToolStart,
 )
+from barb.contract.marks import footnote, marked
 from barb.contract.text import printable
 
 
@@ -60,28 +62,34 @@ def _print_json(event: Event) -> None:
 
 
 class _Printer:
-    """The text and the cards go to standard output, and troubles to standard error."""
+    """The text and the cards go to standard output, and troubles to standard error.
+
+    What is printed can't be marked, so from the first figure on all waits for the answer's end.
+    """
 
     def __init__(self, progress: ProgressLine) -> None:
-        self._progress, self._mid_text = progress, False
+        self._progress, self._text = progress, ""
+        self._cards: list[CardJson] = []
+        self._printed = 0  # cards, each with the text before it
 
     def show(self, event: Event) -> None:
-        from barb.cli.printing import print_card
-
         if isinstance(event, ToolProgress):
             self._progress(event.done, event.total)
             return
         self._progress.close()
         if isinstance(event, TextDelta):
-            click.echo(event.delta, nl=False)
-            self._mid_text = True
+            self._text += event.delta
         elif isinstance(event, DataBlock):
-            print_card(Card.model_validate(event.card))
-            click.echo()
-        elif isinstance(event, ToolStart):
-            self._end_text("\n\n")
+            self._cards.append(event.card)
+            if not re.search(r"\d", self._text):
+                self._print(self._text)
+                self._text = ""
         elif isinstance(event, Done | Error):
-            self._end_text("\n")
+            pieces = re.split(r"\{\{data:\d+\}\}", marked(event.answer or "", event.unchecked))
+            for text in pieces[self._printed :]:
+                self._print(text)
+            if event.unchecked:
+                click.echo(f"\n{footnote(event.unchecked)}")
         elif isinstance(event, ToolEnd) and event.error:
             click.echo(f"{printable(event.tool_name)}: {event.error}", err=True)
         elif isinstance(event, RetryWait):
@@ -89,7 +97,14 @@ class _Printer:
         elif isinstance(event, Persist) and event.error:
             click.echo(event.error, err=True)
 
-    def _end_text(self, ending: str) -> None:
-        if self._mid_text:
-            click.echo(ending, nl=False)
-        self._mid_text = False
+    def _print(self, text: str) -> None:
+        """Some text, and the card that follows it if one does."""
+        from barb.cli.printing import print_card
+
+        cards = self._cards[self._printed : self._printed + 1]
+        if text := text.strip():
+            click.echo(f"{text}\n" if cards else text)
+        for card in cards:
+            print_card(Card.model_validate(card))
+            click.echo()
+            self._printed += 1

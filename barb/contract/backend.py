@@ -13,7 +13,9 @@ Progress = Callable[[int, int], None]  # done, total
 
 # "tools": tool_schemas, reference and run_tool. "bars": bars. "data": run_data_command.
 # "models": set_model. "key": the backend is also a KeyKeeper. "playbook": a PlaybookKeeper.
-Feature = Literal["tools", "bars", "data", "models", "key", "playbook"]
+# "carry": a Carrier.
+Feature = Literal["tools", "bars", "data", "models", "key", "playbook", "carry"]
+SERVED_FEATURES = ("tools", "bars", "playbook", "carry")  # those that work over HTTP
 
 
 class BackendError(Exception):
@@ -237,3 +239,13 @@ class KeyKeeper(Protocol):
 
     async def set_key(self, key: str | None) -> None:
         """None removes it. The next question uses the change."""
+
+
+class Carrier(Protocol):
+    """A backend that can go on with a conversation in a new one."""
+
+    async def is_outdated(self, conversation_id: str) -> bool:
+        """Whether Claude has other tools or guidance in it than in a new one."""
+
+    async def carry_over(self, conversation_id: str) -> Conversation:
+        """A new conversation that has this one's questions and cards, and today's tools."""

@@ -13,7 +13,8 @@ def marked(answer: str, unchecked: Sequence[Unchecked] | None) -> str:
     """A figure that is not where it is said to be is left to `footnote`."""
     ends = {f.at + len(f.text) for f in unchecked or [] if answer.startswith(f.text, max(f.at, 0))}
     cuts = [0, *sorted(end for end in ends if end > 0)]
-    return MARK.join(answer[a:b] for a, b in zip(cuts, [*cuts[1:], None], strict=True))
+    text = MARK.join(answer[a:b] for a, b in zip(cuts, [*cuts[1:], None], strict=True))
+    return text.replace(f"{MARK}(", f"{MARK} (") if ends else text  # or Markdown sees a link
 
 
 def footnote(unchecked: Sequence[Unchecked] | None) -> str:

@@ -17,14 +17,13 @@ from starlette.types import Receive, Scope, Send
 from barb.assistant.reply import Emit
 from barb.backend import LocalBackend
 from barb.backend.relay import relay
-from barb.contract.backend import BackendError, BarsRequest
+from barb.contract.backend import SERVED_FEATURES, BackendError, BarsRequest
 from barb.contract.events import DataBlock, Error, Event, TextDelta, ToolProgress
 from barb.contract.playbook import Saving
 from barb.problems import problems
 
 MAX_BODY_BYTES = 256 * 1024  # holds the longest message, even with every character escaped
 PING_SECONDS = 15
-FEATURES = ["tools", "bars", "playbook"]
 
 Body = TypeVar("Body", bound=BaseModel)
 
@@ -74,6 +73,8 @@ def routes(backend: LocalBackend) -> list[Route]:
         Route("/api/playbook/rename", api.rename_strategy, methods=["POST"]),
         Route("/api/playbook/remove", api.remove_strategy, methods=["POST"]),
         Route("/api/bars/update", api.update_bars, methods=["POST"]),
+        Route("/api/conversations/{id}/outdated", api.is_outdated),
+        Route("/api/conversations/{id}/carry", api.carry_over, methods=["POST"]),
     ]
 
 
@@ -111,7 +112,13 @@ class _Api:
 
     async def status(self, _: Request) -> Response:
         status = await self.backend.status()
-        return _json(status.model_copy(update={"features": FEATURES, "models": []}))
+        return _json(status.model_copy(update={"features": [*SERVED_FEATURES], "models": []}))
+
+    async def is_outdated(self, request: Request) -> Response:
+        return _json(await self.backend.is_outdated(request.path_params["id"]))
+
+    async def carry_over(self, request: Request) -> Response:
+        return _json(await self.backend.carry_over(request.path_params["id"]))
 
     async def tools(self, _: Request) -> Response:
         return _json(await self.backend.tool_schemas())

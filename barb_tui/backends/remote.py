@@ -10,6 +10,7 @@ from httpx_sse import SSEError, aconnect_sse
 from pydantic_core import from_json, to_json
 
 from barb.contract.backend import (
+    SERVED_FEATURES,
     BackendError,
     BarsRequest,
     Busy,
@@ -45,7 +46,6 @@ MAX_ERROR_CHARACTERS = 500
 T = TypeVar("T")
 
 _REFUSED_TOKEN = "The server refused the token. Set BARB_TOKEN to its token and start again."
-_FEATURES = ("tools", "bars", "playbook")  # those that can work from afar
 _ERRORS = {404: NotFound, 409: Busy}
 
 
@@ -75,7 +75,7 @@ class RemoteBackend:
             status = read(Status, response.content) if response.is_success else Status()
         except ValueError:
             return Status()  # a backend with only the web front end's routes
-        status.features = [feature for feature in status.features if feature in _FEATURES]
+        status.features = [feature for feature in status.features if feature in SERVED_FEATURES]
         return status
 
     async def instruments(self) -> list[InstrumentInfo]:
@@ -102,6 +102,12 @@ class RemoteBackend:
     async def delete_conversation(self, conversation_id: str) -> None:
         with self._transport_errors():
             await self._check(await self._client.delete(_path(conversation_id)))
+
+    async def is_outdated(self, conversation_id: str) -> bool:
+        return await self._fetch(bool, "GET", f"{_path(conversation_id)}/outdated")
+
+    async def carry_over(self, conversation_id: str) -> Conversation:
+        return await self._fetch(Conversation, "POST", f"{_path(conversation_id)}/carry")
 
     async def chat(self, conversation_id: str, message: str) -> AsyncGenerator[Event]:
         body = {"conversation_id": conversation_id, "message": message}

@@ -13,7 +13,9 @@ from barb.contract.events import (
     ToolEnd,
     ToolProgress,
     ToolStart,
+    Unchecked,
 )
+from barb.contract.marks import MARK
 from barb.contract.text import printable
 from barb_tui.chat.replay import CARD_MARK, answer_items
 from barb_tui.chat.steps import finish, step_for
@@ -47,6 +49,12 @@ class Answer:
                 self._settle(event)
             case Error(code="refused") if self._items and isinstance(self._items[-1], Prose):
                 self._transcript.replace([self._items.pop()], [])
+        if isinstance(event, Done | Error) and event.unchecked:
+            self._mark(event.answer or "", event.unchecked)
+
+    @property
+    def has_figures(self) -> bool:
+        return any(isinstance(i, Prose) and any(map(str.isdigit, i.text)) for i in self._items)
 
     def close(self) -> None:
         """However the answer ended, nothing in it still looks busy."""
@@ -110,6 +118,19 @@ class Answer:
             self._items = final
         if not _outline(final):
             self._add(Note("Claude had nothing to say. Try putting it another way."))
+
+    def _mark(self, answer: str, unchecked: Sequence[Unchecked]) -> None:
+        """Only the prose is changed, so that the cards and the reader's place stay."""
+        *final, footnote = answer_items(answer, [], [], unchecked)
+        shown = [item for item in self._items if isinstance(item, Prose)]
+        # What was streamed apart, as around a failed call, is one piece in the whole answer.
+        for piece in final:
+            parts = [shown.pop(0)] if shown else []
+            while shown and len(_outline(parts)) < len(_outline([piece]).replace(MARK, "")):
+                parts.append(shown.pop(0))
+            self._transcript.replace(parts[-1:], [piece])
+            self._transcript.replace(parts[:-1], [])
+        self._transcript.add(footnote)
 
 
 def _outline(items: Sequence[ChatItem]) -> str:

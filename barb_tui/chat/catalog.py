@@ -11,6 +11,7 @@ _WHY_NOT: dict[Feature, str] = {
     "models": "The server chooses the model.",
     "key": "The server has its own API key, and yours is never sent to it.",
     "playbook": "This server keeps no playbook.",
+    "carry": "This server can't carry a chat over. Start a new one with /new.",
 }
 
 

@@ -4,11 +4,12 @@ import asyncio
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager
-from typing import Any
+from typing import Any, cast
 
 from barb.contract.backend import (
     Backend,
     BackendError,
+    Carrier,
     Conversation,
     InstrumentInfo,
     NotFound,
@@ -21,9 +22,12 @@ from barb_tui.chat.catalog import Catalog
 from barb_tui.chat.replay import message_items
 from barb_tui.chat.steps import finish, step_for
 from barb_tui.chat.welcome import welcome
-from barb_tui.items import CardItem, Note, Prose, Question, Step, Welcome
+from barb_tui.items import CardItem, Footnote, Note, Offer, Prose, Question, Step, Welcome
 from barb_tui.screens.chat import ChatScreen
 from barb_tui.widgets.notes import Verdict
+
+_OUTDATED = "This chat began with another version of Barb, so Claude's tools in it are out of date."
+_CARRIED = "This is a new chat, with the questions and cards of the old one, which stays saved."
 
 
 class Chat:
@@ -56,11 +60,21 @@ class Chat:
         asked = [message.content for message in messages if message.role == "user"]
         if asked and (messages[-1].role == "user" or messages[-1].error):
             self.unanswered = asked[-1]
-            full = messages[-1].error_code == "context_full"
             if not messages[-1].error:
                 self.transcript.add(Note("This question was never answered."))
             if isinstance(last := self.transcript.items[-1], Note):
-                last.offer = "new" if full else "retry"
+                last.offer = _offer_after(messages[-1].error_code, self.catalog)
+        carrier = cast(Carrier, self.backend)
+        if not self.catalog.why_not("carry") and await carrier.is_outdated(conversation.id):
+            self.transcript.add(Note(_OUTDATED, offer="carry"))
+
+    async def carry_over(self) -> None:
+        if self.saved is None:
+            raise BackendError("There is nothing in this chat to carry over yet.")
+        unanswered = self.unanswered
+        await self.resume(await cast(Carrier, self.backend).carry_over(self.saved.id))
+        self.unanswered = unanswered
+        self.transcript.add(Note(_CARRIED, offer="retry" if unanswered else None))
 
     def cards(self) -> list[CardJson]:
         return [item.card for item in self.transcript.items if isinstance(item, CardItem)]
@@ -69,7 +83,7 @@ class Chat:
         """The words of the latest answer that had any."""
         paragraphs: list[str] = []
         for item in reversed(self.transcript.items):
-            if isinstance(item, Prose):
+            if isinstance(item, Prose | Footnote):
                 paragraphs.insert(0, item.text.strip())
             elif isinstance(item, Question) and paragraphs:
                 break
@@ -95,7 +109,8 @@ class Chat:
         except BackendError as error:
             self.transcript.add(Note(self._explain(error), problem=True, offer="retry"))
         except asyncio.CancelledError:
-            self.transcript.add(Note("Stopped.", offer="retry"))
+            unchecked = " Its figures are not checked here." if answer.has_figures else ""
+            self.transcript.add(Note(f"Stopped.{unchecked}", offer="retry"))
             raise
         finally:
             answer.close()
@@ -213,4 +228,10 @@ def _note_on(error: Error, catalog: Catalog) -> Note:
     text = printable(error.error)
     if error.code == "no_credentials":
         return Note(text, offer=None if catalog.why_not("key") else "key")
-    return Note(text, problem=True, offer="new" if error.code == "context_full" else "retry")
+    return Note(text, problem=True, offer=_offer_after(error.code, catalog))
+
+
+def _offer_after(error_code: str | None, catalog: Catalog) -> Offer:
+    if error_code != "context_full":
+        return "retry"
+    return "new" if catalog.why_not("carry") else "carry"

@@ -52,8 +52,15 @@ async def _retry(session: Session, words: Words) -> None:
         session.app.notify("There is no unanswered question to try again.")
 
 
+async def _carry(session: Session, words: Words) -> None:
+    await session.chat.carry_over()
+
+
 CHAT_COMMANDS = [
     Command("new", "", "Start a new chat", _new, key="^n"),
     Command("chats", "[WORDS]", "Search, resume or delete saved chats", _chats, key="^o"),
     Command("retry", "", "Ask the unanswered question again", _retry, waits=True, key="^r"),
+    Command(
+        "carry", "", "Go on in a new chat, with these cards", _carry, waits=True, needs="carry"
+    ),
 ]

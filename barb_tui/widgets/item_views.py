@@ -9,8 +9,19 @@ from textual.content import Content
 from textual.geometry import Size
 from textual.widget import Widget
 
+from barb.contract.marks import MARK
 from barb_tui.blocks.formats import clip
-from barb_tui.items import CardItem, ChatItem, Note, Prose, Question, Step, Thought, Welcome
+from barb_tui.items import (
+    CardItem,
+    ChatItem,
+    Footnote,
+    Note,
+    Prose,
+    Question,
+    Step,
+    Thought,
+    Welcome,
+)
 from barb_tui.widgets.card import CardView
 from barb_tui.widgets.links import clickable, key_hint
 from barb_tui.widgets.markdown import render_block, split_blocks
@@ -104,7 +115,17 @@ class ProseView(ItemView[Prose]):
             settled = self._blocks[:-2] if text.startswith(self._source) else []
             self._blocks = settled + split_blocks(text[sum(map(len, settled)) :])
             self._source = text
-        return Content("\n\n").join(render_block(block, width) for block in self._blocks)
+        drawn = Content("\n\n").join(render_block(block, width) for block in self._blocks)
+        if not self.item.unchecked:
+            return drawn
+        figures = "|".join(map(re.escape, self.item.unchecked))
+        return drawn.highlight_regex(f"(?:{figures})?{re.escape(MARK)}", style="$warning")
+
+
+class FootnoteView(ItemView[Footnote]):
+    def draw(self, width: int) -> Content:
+        mark, _, text = self.item.text.partition(" ")
+        return _hang(Content(f"{mark} "), Content(text), width).stylize("$warning")
 
 
 class StepView(ItemView[Step]):
@@ -148,6 +169,9 @@ class NoteView(ItemView[Note]):
     _OFFERS = {
         "retry": key_hint("^r", "try again", "app.command('/retry')"),
         "new": key_hint("^n", "start a new chat", "app.command('/new')"),
+        "carry": key_hint(
+            "/carry", "go on in a new chat, with these cards", "app.command('/carry')"
+        ),
         "key": key_hint("/key", "paste a key", "app.command('/key')"),
     }
 
@@ -168,6 +192,7 @@ _VIEWS: dict[type[ChatItem], Callable[[Any], Widget]] = {
     Question: QuestionView,
     Thought: ThoughtView,
     Prose: ProseView,
+    Footnote: FootnoteView,
     Step: StepView,
     Note: NoteView,
     CardItem: lambda item: CardView(item.card),

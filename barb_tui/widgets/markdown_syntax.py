@@ -6,6 +6,8 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 
+from barb.contract.marks import MARK
+
 # Chinese, Japanese and Korean have no spaces to put around emphasis.
 _WORD = r"[^\W_\u2e80-\uffff]"
 _AFTER_OPERAND = rf"(?:(?<={_WORD})|(?<=[)\]%]))"
@@ -30,14 +32,15 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
     if _CLOSES_AT_MOST.match(state.src, start):
         for delimiter in state.delimiters[start - state.pos :]:
             delimiter.open = False
+            delimiter.close |= state.src.endswith(MARK, 0, start)  # **20[?]**pts
     return True
 
 
-# Without HTML, images or link definitions, all of which would make text vanish.
+# Without HTML, entities, images or link definitions, all of which would make text vanish.
 _PARSER = (
     MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
     .enable(["table", "strikethrough"])
-    .disable(["image", "reference"])
+    .disable(["entity", "image", "reference"])
 )
 _PARSER.inline.ruler.at("emphasis", _emphasis)
 

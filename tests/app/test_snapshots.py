@@ -2,8 +2,18 @@ import asyncio
 
 import pytest
 
+from barb.assistant.checking import unchecked
+from barb.assistant.entries import Question
 from barb.contract.backend import Unavailable
-from barb.contract.events import Error, TextDelta, ThinkingDelta, ToolEnd, ToolProgress, ToolStart
+from barb.contract.events import (
+    Done,
+    Error,
+    TextDelta,
+    ThinkingDelta,
+    ToolEnd,
+    ToolProgress,
+    ToolStart,
+)
 from barb_tui.terminal import Terminal
 from barb_tui.widgets import activity
 from harness.user import User, app_on
@@ -176,3 +186,14 @@ def test_chats(looks_right):
 )
 def test_dialog(looks_right, key, shown):
     assert looks_right(ScriptedBackend(), key, f"? {shown}")
+
+
+def test_unchecked_figures(looks_right):
+    text = (
+        "Scripted reply. It won **25%** of 24 trades and made +220 points, or about $4,900.\n\n"
+        "| Year | Trades | Won |\n|---|--:|--:|\n| 2023 | 12 | 25.0% |\n| 2024 | 12 | 41.7% |\n\n"
+        "A stop of 2*atr(14) would add **63 points**. Try `stop_loss: 35`."
+    )
+    given = [Question(text="25% of 24 trades, 12 a year, 220 points, 2 ATR")]
+    answer = [TextDelta(delta=text), Done(answer=text, unchecked=unchecked(text, given))]
+    assert looks_right(ScriptedBackend(answer), "> How did it do?", "idle")

@@ -7,7 +7,9 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from textual.color import Color
 
+from barb.assistant.checking import unchecked
 from barb.contract.events import ToolCall
+from barb.contract.marks import MARK, marked
 from barb_tui.ascii import AsciiFilter
 from barb_tui.chat.replay import answer_items
 from barb_tui.chat.steps import step_for
@@ -172,3 +174,22 @@ def test_a_failed_call_is_replayed_before_the_call_that_repaired_it():
     items = answer_items("Trying.\n\n{{data:0}}\n\nDone.", [{"title": "T"}], calls)
     kinds = [getattr(item, "state", type(item).__name__) for item in items]
     assert kinds == ["Prose", "failed", "done", "CardItem", "Prose"]
+
+
+@pytest.mark.parametrize("width", [30, 76])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The stop is 2*atr(14) and the target 3*atr(14), so 5*20*2 = $200.",
+        "x**2 + y**3, 40%*2, **25**pts, *12*, **54%**(of 17), [see 15](https://example.com)",
+        "Best: Monday +120\nWorst: Friday -80\n>50 points: 12 days\n\n25: the stop",
+        WIDE_TABLE,
+    ],
+)
+def test_marks_change_nothing_else_in_an_answer(text, width):
+    found = unchecked(text, [])
+    with_marks = drawn(marked(text, found), width)
+    assert [figure.text for figure in found if figure.text + MARK not in with_marks] == []
+    assert set(with_marks.replace(MARK, "").replace("─", "").split()) == set(
+        drawn(text, width).replace("─", "").split()
+    )

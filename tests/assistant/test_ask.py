@@ -26,6 +26,21 @@ def test_a_person_gets_the_text_and_the_card_in_order(api):
     assert result.stderr.startswith("run_query: ")
 
 
+def test_figures_are_marked_where_they_stand_among_the_cards(api):
+    days = Call("run_query", COUNT_DAYS)
+    api.script(Reply("First.", days), Reply("Maybe 61%.", days, days), Reply("20 days, not 23."))
+    *texts, end = run("Days?").stdout.split("Days in March")
+
+    assert [text.count("[?]") for text in texts] == [0, 1, 0]
+    assert (texts[0].strip(), texts[1].split("\n\n")[-2]) == ("First.", "Maybe 61%[?].")
+    assert "\n20 days, not 23[?].\n\n[?] Not found in any result: 61%; 23. " in end
+
+
+def test_an_answer_that_is_cut_off_is_still_printed(api):
+    api.script(Reply("It is 61%", stop="max_tokens"))
+    assert run("Days?").stdout.startswith("It is 61%[?]\n")
+
+
 def test_events_are_lines_of_json_that_keep_the_contract(api):
     api.script(Reply(Call("run_query", {"query": 1}), Call("run_query", COUNT_DAYS)), Reply("Ok"))
     events = [json.loads(line) for line in run("Days?", "--events").stdout.splitlines()]

@@ -14,7 +14,7 @@ from benchmarks.checked_figures import measure
 from harness.scripted_api import Call, Reply
 from tests.assistant.fixtures import COUNT_DAYS
 
-SUMMARY = """Backtest: 75 trades | Win Rate 46.9965% | PF 0.68 | Total -1448.0 pts | Max DD 608.5 pts
+SUMMARY = """75 trades | Win Rate 46.9965% | PF 0.68 | Total -1448.0 pts | Max DD 608.5 pts
 Money +$8,960 | Best 2024-07 +163.5 pts | In R: best +13.18 | p90 17.2 pts
 dow | volume | gap (pts)
 Mon | 1008188 | 27.25
@@ -75,6 +75,10 @@ def test_a_figure_that_a_server_misplaces_is_only_listed():
     wrong = [Unchecked(text="7", at=at) for at in (-1, 1, 99)]
     assert marked("7 or 7", wrong) == "7 or 7"
     assert ": 7. " in footnote(wrong)
+
+
+def test_a_mark_makes_no_link():
+    assert marked("7(75)", [Unchecked(text="7", at=0)]) == "7[?] (75)"
 
 
 def test_a_long_list_is_cut():

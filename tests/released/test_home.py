@@ -118,6 +118,16 @@ async def test_the_chat_goes_on(api, chat):
     assert len(await chat.messages()) == len(MESSAGES) + 2
 
 
+async def test_the_chat_is_out_of_date_and_can_be_carried_over(api, chat):
+    new = Chat(chat.backend, (await chat.backend.carry_over(chat.id)).id)
+    assert [await chat.backend.is_outdated(each.id) for each in (chat, new)] == [True, False]
+    cards = [[c for m in await each.messages() for c in m.data or []] for each in (chat, new)]
+    assert cards[0] == cards[1]
+    assert variants_tried(await new.run("sweep_backtest", SWEEP)) == "5"
+    api.script(Reply("Scripted again."))
+    assert (await new.ask())[-2].answer == "Scripted again."
+
+
 async def test_what_the_old_chat_tried_is_not_counted_twice(chat):
     """It ran three stops, one of them twice, and compared two strategies on hourly bars."""
     assert variants_tried(await chat.run("sweep_backtest", SWEEP)) == "5"

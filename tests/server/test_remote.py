@@ -32,13 +32,21 @@ async def test_it_gives_what_the_local_backend_gives(api, remote_chat, remote, b
         assert await getattr(remote, method)() == await getattr(backend, method)()
 
 
+async def test_marks_and_carrying_over_work_from_afar(api, remote_chat, remote):
+    api.script(Reply("It is 61%."))
+    assert (await remote_chat.ask("How often?"))[-2].unchecked[0].text == "61%"
+    assert (await remote_chat.messages())[1].unchecked[0].at == 6
+    assert await remote.is_outdated(remote_chat.id) is False
+    assert (await remote.carry_over(remote_chat.id)).title == "How often? (continued)"
+
+
 async def test_a_conversation_with_no_message_is_not_listed(remote_chat):
     assert await remote_chat.backend.conversations() == []
 
 
 async def test_the_servers_data_and_model_cannot_be_changed(remote):
     status = await remote.status()
-    assert (status.features, status.models) == (["tools", "bars", "playbook"], [])
+    assert (status.features, status.models) == (["tools", "bars", "playbook", "carry"], [])
     with pytest.raises(BackendError, match="on the server"):
         await remote.run_data_command(["import", "bars.csv"])
     with pytest.raises(BackendError, match="server's settings"):
