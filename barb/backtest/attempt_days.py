@@ -4,7 +4,7 @@ Each is summed up once, from the last day's close, so that an attempt takes one 
 still exact to the base bar.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -101,9 +101,7 @@ class DailyPaths:
             return None
         paths = np.array(self._whole)
         for muted in (overnight[::2], overnight[1::2]):
-            scale = money.scale.copy()
-            scale[muted] = 0
-            without = self._from_last_close(replace(money, scale=scale))
+            without = self._from_last_close(money.without(muted))
             paths = np.where(np.isin(self.carried, muted)[self._day_of_bar], without, paths)
         return Path(*paths)
 

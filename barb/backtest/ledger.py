@@ -219,6 +219,12 @@ class Equity:
     decimals: int
     pnl: Floats  # of each trade
 
+    def without(self, trades: Ints) -> "Equity":
+        """As if these trades had been of no size."""
+        scale, pnl = self.scale.copy(), self.pnl.copy()
+        scale[trades] = pnl[trades] = 0
+        return Equity(self.ledger, scale, self.decimals, pnl)
+
     def tidy(self, values: Floats) -> Floats:
         """Without float noise, so that a scratch is exactly zero."""
         return np.round(values, self.decimals) + 0.0
