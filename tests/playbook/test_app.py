@@ -50,8 +50,8 @@ async def test_keep_watch_edit_rename_and_delete(trader, backend):
         trader.imports(BARS["2024-07":])
         await settled(user, "ctrl+l")
         later = DAY_TRADES["2024-07":]
-        [line] = [line for line in user.screen.splitlines() if line.startswith(" Dip  ")]
-        assert line.split()[:4] == ["Dip", "ACME", str(len(later)), f"{later.sum():+.2f}"]
+        [line] = [line for line in user.screen.splitlines() if line.startswith(" ! Dip  ")]
+        assert line.split()[1:5] == ["Dip", "ACME", str(len(later)), f"{later.sum():+.2f}"]
         await settled(user, "enter", "tab", "enter")  # its card, its trades, and one's chart
         assert str(later.index[0].date()) in user.screen
         await settled(user, "escape", "escape", "n", "N", "e", "w", "enter")

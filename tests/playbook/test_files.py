@@ -51,7 +51,8 @@ def test_a_file_written_by_hand_starts_when_the_trader_first_looks(trader):
     told = run_tool("read_playbook", {}, ToolContext(load_market("ACME"))).model_response
     assert "Mine · ACME, saved through 2024-06-28: Too early" in told
     assert trader.file("Mine") == written  # Claude changes nothing
-    assert trader.looks("Mine")["warnings"] == []
+    [warning] = trader.looks("Mine")["warnings"]  # and none of changed rules
+    assert warning.startswith("Its history made no profit")
     assert trader.file("Mine")["saved_through"] == "2024-06-28"
 
 

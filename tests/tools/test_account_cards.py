@@ -137,14 +137,14 @@ def test_sides_risks_and_excursions():
         ("long", 7),
         ("short", 3),
     ]
-    risks = block(result, "Results in R, the first risk")
+    risks = block(result, "Trades by result; 1R is the first risk")
     assert {row["r"]: row["trades"] for row in risks.rows if row["trades"]} == {
         -1: 1,
         0.5: 1,
         0.75: 1,
         1.5: 1,
     }
-    winners, losers = block(result, "How far trades went before they ended").rows
+    winners, losers = block(result, "How far trades went before they ended, in points").rows
     assert (winners["p25"], winners["median"], winners["most"], losers["most"]) == (1.5, 2, 4, 0)
     assert all(block.detail for block in result.card.blocks[4:])
 

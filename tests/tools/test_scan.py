@@ -125,7 +125,7 @@ def test_it_leads_with_how_many_made_money_and_the_median_of_those_that_traded(s
 
 def test_a_symbol_counts_as_the_same_variant_as_its_own_backtest(store):
     alone = ran(store, "run_backtest", strategy=EACH_DAY, symbol="dear")
-    assert (alone.card.request.symbol, alone.card.subject) == ("DEAR", "DEAR: Long when true")
+    assert (alone.card.request.symbol, alone.card.subject) == ("DEAR", "DEAR: Long on any bar")
     assert alone.tried < ran(store, strategy=EACH_DAY).tried
 
 
