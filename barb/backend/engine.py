@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from barb import tools
 from barb.assistant.entries import Entry, Json, Run
-from barb.assistant.prompt import briefing, is_outdated
+from barb.assistant.prompt import briefing, describe, is_outdated
 from barb.backend.candles import candles
 from barb.backend.playbook import Playbook
 from barb.contract.backend import (
@@ -81,6 +81,9 @@ class Engine:
 
     def briefing(self, symbol: str, entries: Sequence[Entry]) -> list[Entry]:
         return briefing(self.market(symbol), entries, self._store.symbols())
+
+    def describe(self, symbol: str) -> str:
+        return describe(self.market(symbol), self._store.symbols())
 
     def is_outdated(self, entries: Sequence[Entry]) -> bool:
         return is_outdated(entries)

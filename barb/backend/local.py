@@ -8,7 +8,7 @@ from typing import Any
 from barb.assistant import credentials, history
 from barb.assistant.archive import Archive
 from barb.assistant.carrying import carried
-from barb.assistant.entries import Question
+from barb.assistant.entries import Question, Run
 from barb.assistant.loop import Answer
 from barb.assistant.pricing import PRICES
 from barb.assistant.reply import Emit
@@ -143,11 +143,21 @@ class LocalBackend:
         tool_input: Mapping[str, Any],
         progress: Progress | None = None,
     ) -> CardJson:
-        chat = await self._archive.open(conversation_id)
-        run = await self._workers.run(chat, tool, map_strings(_clean, dict(tool_input)), progress)
-        await chat.add(run)
+        run, problem = await self._run(conversation_id, tool, tool_input, progress)
         card = run.card or {}
-        return {**card, "notes": [*card["notes"], chat.problem]} if chat.problem else card
+        return {**card, "notes": [*card["notes"], problem]} if problem else card
+
+    async def run_for_model(
+        self, conversation_id: str, tool: str, tool_input: Mapping[str, Any], progress: Progress
+    ) -> str:
+        """`run_tool` for a model that is not Barb's own: the summary in place of the card."""
+        run, problem = await self._run(conversation_id, tool, tool_input, progress)
+        symbol = (run.card or {}).get("request", {}).get("symbol")
+        return "\n".join(filter(None, [symbol and f"Symbol: {symbol}", run.call.output, problem]))
+
+    async def describe(self, symbol: str) -> str:
+        """What a model is told of an instrument's bars."""
+        return await self._workers.call(lambda engine: engine.describe(symbol))
 
     async def bars(self, request: BarsRequest) -> Candles:
         return await self._workers.call(lambda engine: engine.bars(request))
@@ -209,6 +219,15 @@ class LocalBackend:
         await asyncio.gather(*tasks, return_exceptions=True)
         await self._archive.close()
         await self._workers.close()
+
+    async def _run(
+        self, conversation_id: str, tool: str, given: Mapping[str, Any], progress: Progress | None
+    ) -> tuple[Run, str | None]:
+        """The run, and why it is not on disk."""
+        chat = await self._archive.open(conversation_id)
+        run = await self._workers.run(chat, tool, map_strings(_clean, dict(given)), progress)
+        await chat.add(run)
+        return run, chat.problem
 
     async def _model(self) -> str:
         return self._chosen_model or (await self._workers.settings()).model

@@ -25,6 +25,7 @@ _COMMANDS = {
     "playbook": ("playbook", "Watch saved strategies on days that they have never seen."),
     "data": ("data", "Import, download, list, export and remove bars."),
     "serve": ("serve", "Offer Barb over HTTP."),
+    "mcp": ("serve", "Offer the tools to Claude Desktop or Claude Code, with no key."),
 }
 
 

@@ -1,5 +1,6 @@
-"""`barb serve`: the assistant, the tools and the conversations over HTTP."""
+"""Barb for other programs: `barb serve` over HTTP, and `barb mcp` over stdio."""
 
+import asyncio
 import ipaddress
 import logging
 import os
@@ -53,3 +54,16 @@ def serve(host: str, port: int, origins: tuple[str, ...]) -> None:
                 err=True,
             )
         create_server(token, [origin.rstrip("/") for origin in origins]).run([listener])
+
+
+@click.command()
+def mcp() -> None:
+    """Offer Barb's tools over the Model Context Protocol, on standard input and output.
+
+    Claude Desktop or Claude Code starts this command. The cards are saved as a chat for barb-tui.
+    """
+    from barb.server.mcp_server import serve_stdio
+    from barb.settings import load_settings
+
+    load_settings()
+    asyncio.run(serve_stdio())

@@ -1,1 +1,1 @@
-"""The local backend over HTTP, for `barb-tui --server` and scripts."""
+"""The local backend for other programs: over HTTP, and over the Model Context Protocol."""

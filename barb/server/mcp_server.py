@@ -1,0 +1,146 @@
+"""The tools over the Model Context Protocol. One connection's cards are one saved chat."""
+
+import asyncio
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+
+from barb.assistant.prompt import system_prompt
+from barb.assistant.reply import Emit
+from barb.backend import LocalBackend
+from barb.backend.relay import relay
+from barb.contract.backend import BackendError, NotFound, Progress
+from barb.contract.events import ToolProgress
+from barb.tools import tool_definitions
+
+Json = dict[str, Any]
+
+# Clients cut instructions and descriptions at 2,048 characters, so the guidance is a tool's result.
+GUIDE = "read_guide"
+_INSTRUCTIONS = (
+    "Barb runs queries and backtests on the trader's own price bars. In each conversation, call "
+    f"{GUIDE} before any other Barb tool: a request written without it often means something "
+    "other than what was asked. Give only figures that a result gave, and pass on every Warning."
+)
+_DIFFERENCES = f"""\
+# Through this connection
+
+The trader sees no card here, so give the figures that matter. The cards are saved as a chat, \
+which `barb-tui --continue` opens. Nothing checks your figures, so take the more care. Name the \
+`symbol` in each call, and call {GUIDE} with it to learn its bars and sessions. The count of \
+variants tried runs from when the client started Barb."""
+_SYMBOL = {"type": "string", "description": f"A stored symbol, as {GUIDE} lists them."}
+_GUIDE = {
+    "name": GUIDE,
+    "description": "Call this first. It gives the rules of Barb's tools, the expression language, "
+    "the stored symbols, and one symbol's bars and sessions.",
+    "input_schema": {"type": "object", "properties": {"symbol": _SYMBOL}},
+}
+# A card is added to Barb's own chats, and nothing of the trader's is changed.
+_HINTS = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
+
+
+class Connection:
+    def __init__(self, backend: LocalBackend) -> None:
+        self._backend = backend
+        self._tools = {tool["name"]: tool for tool in [_GUIDE, *map(_offered, tool_definitions())]}
+        self._chat: str | None = None
+        self._one_at_a_time = asyncio.Lock()  # so that each call counts the variants before it
+
+    async def list_tools(self, _context: object, _params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(
+            tools=[types.Tool(**tool, annotations=_HINTS) for tool in self._tools.values()]
+        )
+
+    async def call_tool(
+        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        given = params.arguments or {}
+        try:
+            if params.name == GUIDE:
+                return _result(await self._guide(given))
+            async with self._one_at_a_time:
+                return _result(await self._reported(context, params.name, given))
+        except BackendError as error:
+            return _result(f"Error: {error}", is_error=True)
+
+    async def _reported(self, context: ServerRequestContext[Any], tool: str, given: Json) -> str:
+        """Runs the tool and passes on its progress, which the protocol wants only to rise."""
+        summary, reached = "", 0
+
+        async def work(emit: Emit) -> None:
+            nonlocal summary
+            summary = await self._run(
+                tool,
+                given,
+                lambda done, total: emit(ToolProgress(tool_name=tool, done=done, total=total)),
+            )
+
+        async with relay(work) as steps:
+            async for step in steps:
+                if isinstance(step, ToolProgress) and step.done > reached:
+                    reached = step.done
+                    await context.session.report_progress(step.done, step.total)
+        return summary
+
+    async def _guide(self, given: Json) -> str:
+        data = await self._backend.describe(await self._symbol(given))
+        return f"{system_prompt()}\n\n{_DIFFERENCES}\n\n<barb>The data:\n{data}</barb>"
+
+    async def _run(self, tool: str, given: Json, progress: Progress) -> str:
+        fields = self._tools[tool]["input_schema"]["properties"] if tool in self._tools else {}
+        if "symbol" in fields and not (given.get("symbol") or given.get("saved")):
+            raise BackendError(
+                f"symbol: Name the bars to use. {GUIDE} lists those that are stored."
+            )
+        return await self._backend.run_for_model(await self._open(given), tool, given, progress)
+
+    async def _open(self, given: Json) -> str:
+        """This connection's chat. It is begun again if the trader has deleted it."""
+        if self._chat:
+            with suppress(NotFound):
+                return (await self._backend.conversation(self._chat)).id
+        self._chat = (await self._backend.create_conversation(await self._symbol(given))).id
+        return self._chat
+
+    async def _symbol(self, given: Json) -> str:
+        return str(given.get("symbol") or (await self._backend.instruments())[0].symbol)
+
+
+def create_server(backend: LocalBackend) -> Server[Any]:
+    connection = Connection(backend)
+    return Server(
+        "barb",
+        version=version("barb"),
+        instructions=_INSTRUCTIONS,
+        on_list_tools=connection.list_tools,
+        on_call_tool=connection.call_tool,
+    )
+
+
+async def serve_stdio() -> None:
+    backend = LocalBackend()
+    server = create_server(backend)
+    try:
+        async with stdio_server() as (reading, writing):
+            await server.run(reading, writing, server.create_initialization_options())
+    finally:
+        await backend.close()
+
+
+def _offered(tool: Json) -> Json:
+    """A chat in the app has its own symbol, and here each call names one."""
+    schema = tool["input_schema"]
+    if "symbol" not in schema["properties"]:
+        return tool
+    return tool | {
+        "input_schema": schema | {"properties": schema["properties"] | {"symbol": _SYMBOL}}
+    }
+
+
+def _result(text: str, *, is_error: bool = False) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
