@@ -122,7 +122,7 @@ async def test_the_screen_appears_at_once_fills_in_and_may_be_left_midway(trader
         for done in (1, 2):
             backend.turns.release()
             await user.until(lambda done=done: user.screen.count("too early") == done)
-        assert "Third · ACME after" in user.screen  # the chosen one goes ahead of the rest
+        await user.sees("Third · ACME after")  # the chosen one goes ahead of the rest
         await user.press("down")
         await user.sees("is damaged")
         screen = user.app.screen
