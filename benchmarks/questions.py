@@ -47,7 +47,7 @@ def is_russian(text: str) -> bool:
 
 
 def holds_figures(case: Case, summary: str) -> bool:
-    without_notes = summary.partition("\nNote: ")[0]
+    without_notes = re.sub(r"\$|,(?=\d{3})", "", summary.partition("\nNote: ")[0])
     numbers = [float(number) for number in re.findall(r"-?\d+(?:\.\d+)?", without_notes)]
     tolerance = QUERY_TOLERANCE if case.tool == "run_query" else POINTS_TOLERANCE
     return all(

@@ -1,5 +1,8 @@
 """The benchmark questions' figures, worked out with plain pandas and none of Barb's engine."""
 
+from collections import Counter
+from importlib.resources import files
+
 import numpy as np
 import pandas as pd
 
@@ -111,6 +114,49 @@ def backtest_figures(minutes):
     }
 
 
+def other_bars_figures(minutes):
+    days = daily(minutes, "09:30", "15:59")
+    span = days.high - days.low
+    events = pd.read_csv(files("barb.market") / "us_events.csv", parse_dates=["date"])
+    weeks = days.index.to_period("W")
+    last_weeks_high = days.high.groupby(weeks).max().shift().reindex(weeks).set_axis(days.index)
+    opening = daily(minutes, "09:30", "09:59").volume
+    morning, later = daily(minutes, "09:30", "10:59"), daily(minutes, "11:00", "15:59")
+    uptrend = (days.close > days.close.rolling(20).mean()).shift(fill_value=False)
+    from_eleven = (later.close - later.open)[uptrend].loc["2024"]
+    return {
+        "cpi-range": [span[days.index.isin(events.date[events.event == "CPI"])].mean()],
+        "last-weeks-high": [(days.close > last_weeks_high).loc["2024"].sum()],
+        "month-end": [span.groupby(days.index.to_period("M")).last().mean()],
+        "relative-volume": [(opening > 1.2 * opening.shift().rolling(20).mean()).loc["2024"].sum()],
+        "high-after-eleven": [(later.high > morning.high).loc["2023"].mean() * 100],
+        "daily-filter": [len(from_eleven), from_eleven.sum()],
+    }
+
+
+def account_figures(minutes):
+    tester = Tester(minutes)
+    days, year = tester.days, slice("2023", "2023")
+    monday = pd.Series(days.index.day_of_week == 0, days.index)
+    count, points = tester.run(monday, 1, year, hold=1)
+    halves = [
+        tester.run(monday, 1, year, stop=40, target=t, hold=1) for t in (days.open + 40, None)
+    ]
+    lows, closes = (20 * (days[end] - days.open).loc[year].to_numpy() for end in ("low", "close"))
+    ends = Counter()
+    for start in range(len(closes)):
+        after = closes[start:].cumsum()
+        failed = after - closes[start:] + lows[start:] <= -6000
+        if len(over := np.flatnonzero(failed | (after >= 9000))):
+            ends["failed" if failed[over[0]] else "passed"] += 1
+    return {
+        "micros": [count, 3 * (2 * points - 1.24 * count)],
+        "half-off": [count, (halves[0][1] + halves[1][1]) / 2],
+        "evaluation": [ends["passed"], ends["failed"]],
+    }
+
+
 def figures(minutes):
     """`minutes` has OHLCV columns on New York's clock, without a zone."""
-    return query_figures(minutes) | backtest_figures(minutes)
+    parts = query_figures, backtest_figures, other_bars_figures, account_figures
+    return {name: found for part in parts for name, found in part(minutes).items()}

@@ -24,7 +24,7 @@ def test_the_expected_figures_agree_with_plain_pandas(demo):
 async def test_the_right_calls_pass_every_case(api, capsys):
     api.script(*(reply for case in CASES.values() for reply in right_replies(case)))
     assert await score(list(CASES.values())) == dict.fromkeys(CASES)
-    assert "claude-sonnet-5-6: 30 of 30 passed" in capsys.readouterr().out
+    assert "claude-sonnet-5-6: 39 of 39 passed" in capsys.readouterr().out
 
 
 async def test_each_kind_of_wrong_answer_fails(api):
