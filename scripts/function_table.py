@@ -9,7 +9,7 @@ INTRODUCTION = """\
 
 `make docs` writes this page from the function registry. [The language](language.md) has the rules.
 A function whose arguments all have defaults may drop its brackets. Square brackets mark an argument
-that may be left out.
+that may be left out. Where Known is empty, the function is known when its arguments are.
 """
 
 
@@ -17,7 +17,9 @@ def page() -> str:
     lines = [INTRODUCTION]
     for group, members in groupby(entries(), key=lambda entry: entry.group):
         lines += [f"## {group}\n", "| Function | Known | Gives |", "|---|---|---|"]
-        lines += [f"| `{e.signature}` | {e.known} | {e.description} |" for e in members]
+        for entry in members:
+            known = entry.known.replace("as its arguments", "")
+            lines.append(f"| `{entry.signature}` | {known} | {entry.description} |")
         lines.append("")
     return "\n".join(lines)
 

@@ -9,7 +9,10 @@ from barb.assistant.entries import Ending, Entry, Exchange, Json, Notice, Prompt
 
 @dataclass(frozen=True)
 class Pending:
-    """The user messages that no completed request has carried yet."""
+    """The user messages that no completed request has carried yet.
+
+    Barb's own notices are among them, as not every model takes a system message in mid-chat.
+    """
 
     messages: list[Json]
     ids: list[str]

@@ -1,6 +1,14 @@
 """Trade for trade against backtesting.py, on that package's own sample data.
 
-docs/fills.md lists where the two differ on purpose. These strategies stay clear of that.
+These strategies stay clear of where the two differ on purpose. Unlike Barb, backtesting.py:
+
+- enters at the next open, also on a condition that is known at this one
+- fixes a stop or target when the order is placed, and not at a distance from the fill
+- enters and then leaves where the open is past a stop or target; Barb skips the signal
+- mostly puts off a stop or target on a resting entry's bar, and rests the entry until cancelled
+- leaves out a trade that is open at the end, and counts a part that leaves as a trade of its own
+- includes the commission in a percent size
+- takes Sharpe and Sortino from the compounded mean return, and buy and hold from after warm-up
 """
 
 import warnings
