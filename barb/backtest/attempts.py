@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from barb.backtest.attempt_days import NOISE, Days
 from barb.backtest.evaluation import Evaluation
+from barb.compiling import compiled
 from barb.market.bars import Floats, Ints
 
 OUTCOMES = ("passed", "drawdown", "daily_loss", "max_days", "unfinished")
@@ -58,7 +58,7 @@ def trace(days: Days, rules: Evaluation, start: int) -> Floats:
     return trail[: _attempt(days, _terms(rules), order, trail)[1]]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _attempt_all(days: Days, terms: _Terms, orders: Ints, starts: Ints) -> tuple[Ints, Ints]:
     outcome = np.empty((len(orders), len(starts)), dtype=np.int64)
     took, no_trail = np.empty_like(outcome), np.empty((0, 2))
@@ -68,7 +68,7 @@ def _attempt_all(days: Days, terms: _Terms, orders: Ints, starts: Ints) -> tuple
     return outcome, took
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _attempt(days: Days, terms: _Terms, order: Ints, trail: Floats) -> tuple[int, int]:
     """How it ends, and after how many days."""
     equity = peak = best_day = 0.0

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numba import njit
 
 from barb.backtest.engine import Run
 from barb.backtest.fills import OPEN
 from barb.backtest.ledger import Ledger
 from barb.backtest.readings import other_path, trades_changed
 from barb.backtest.records import Tape
+from barb.compiling import compiled
 from barb.market.bars import Floats, Ints
 
 MIN_TRADES = 20
@@ -79,7 +79,7 @@ def _timing_of(run: Run) -> tuple[Floats, float, float]:
     return _timing(run.plan.timeline.tape, hours, times, _moves(ledger), held)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _timing(
     tape: Tape, hours: Ints, times: Floats, moves: Ints, held: Floats
 ) -> tuple[Floats, float, float]:

@@ -6,11 +6,9 @@ one file because numba's cache only notices changes to the file of the function 
 """
 
 import math
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
 from barb.backtest.prefetch import prefetch
@@ -27,6 +25,7 @@ from barb.backtest.records import (
     grown,
     unset,
 )
+from barb.compiling import compiled
 from barb.errors import BarbError
 from barb.market.bars import Floats, Ints
 
@@ -104,7 +103,7 @@ def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
 inlined = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
 
 
-@njit(nogil=True, _nrt=False)  # type: ignore[call-overload, untyped-decorator]
+@compiled(_nrt=False)
 def _work(tape: Tape, book: Book, desk: _Desk) -> bool:
     """Returns False when it needs more room, and goes on from there when called again."""
     state, orders = desk.states[0], book.orders
@@ -137,10 +136,6 @@ def _work(tape: Tape, book: Book, desk: _Desk) -> bool:
         desk.filled[leg] = 1
         state.flat_from = _hold(tape, book, desk, now)
     return True
-
-
-with suppress(RuntimeError):  # no folder can be written, so each process compiles it in memory
-    _work.enable_caching()
 
 
 @inlined

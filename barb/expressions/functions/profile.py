@@ -3,12 +3,12 @@
 Of prices that are equally busy, the point of control is the lowest, and the area takes the higher.
 """
 
-from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any
 
 import numpy as np
 
+from barb.compiling import compiled
 from barb.errors import BarbError
 from barb.expressions.functions.aggregates import Runs
 from barb.expressions.kinds import Known
@@ -78,12 +78,7 @@ def _ticks(scope: Scope, first_prices: Floats) -> Floats:
 
 @cache
 def _compiled() -> Any:
-    from numba import njit  # here, since it is slow to import and few queries need it
-
-    compiled: Any = njit(nogil=True)(_areas)
-    with suppress(RuntimeError):  # there is no folder to keep it in
-        compiled.enable_caching()
-    return compiled
+    return compiled()(_areas)
 
 
 def _areas(
