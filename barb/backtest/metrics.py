@@ -98,12 +98,12 @@ class Outcome:
 
 def measure(ledger: Ledger, in_money: bool, held: Floats | None) -> BacktestMetrics:
     """`held` is the curve of buying and holding, if there is one."""
-    pnl, count = ledger.points.pnl, max(len(ledger), 1)
-    wins, losses = pnl > 0, pnl < 0
-    figures: dict[str, Any] = vars(Outcome.of(ledger.points)) | percent_figures(ledger, held)
+    points, money, count = ledger.points, ledger.money, max(len(ledger), 1)
+    wins, losses = points.pnl > 0, points.pnl < 0
+    figures: dict[str, Any] = vars(Outcome.of(points)) | percent_figures(money, held)
     if in_money:
-        figures |= {f"{name}_money": v for name, v in vars(Outcome.of(ledger.money)).items()}
-        figures["worst_day_money"] = float(ledger.money.daily.min())
+        figures |= {f"{name}_money": v for name, v in vars(Outcome.of(money)).items()}
+        figures["worst_day_money"] = float(money.daily.min())
     return BacktestMetrics(
         total_trades=len(ledger),
         winning_trades=int(wins.sum()),

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from barb.backtest.ledger import Ledger, drawdowns
+from barb.backtest.ledger import Equity, Ledger, drawdowns
 from barb.market.bars import Floats
+from barb.market.calendar import is_weekend
 from barb.market.sessions import DAY
 
 DAYS_A_YEAR = 365.25
@@ -27,12 +28,12 @@ def years_of(ledger: Ledger) -> float:
     return int(ledger.days[-1] - ledger.days[0]) / DAYS_A_YEAR
 
 
-def percent_figures(ledger: Ledger, held: Floats | None) -> dict[str, float | None]:
-    capital = ledger.capital
+def percent_figures(money: Equity, held: Floats | None) -> dict[str, float | None]:
+    capital = money.ledger.capital
     if capital is None:
         return {}
-    years = years_of(ledger)
-    figures = _growth(ledger.money.curve, capital, years) | _risk_adjusted(ledger, capital)
+    years = years_of(money.ledger)
+    figures = _growth(money.curve, capital, years) | _risk_adjusted(money, capital)
     if held is not None:
         figures |= {f"benchmark_{n}": v for n, v in _growth(held, capital, years).items()}
     return figures
@@ -49,12 +50,12 @@ def _growth(curve: Floats, capital: float, years: float) -> dict[str, float | No
     }
 
 
-def _risk_adjusted(ledger: Ledger, capital: float) -> dict[str, float | None]:
-    equity = np.append(capital, capital + ledger.money.day_closes)
+def _risk_adjusted(money: Equity, capital: float) -> dict[str, float | None]:
+    equity = np.append(capital, capital + money.day_closes)
     if len(equity) < 3 or equity.min() <= 0:  # a return on nothing has no meaning
         return {}
     returns = equity[1:] / equity[:-1] - 1
-    annual = float(returns.mean()) * math.sqrt(_marks_a_year(ledger))
+    annual = float(returns.mean()) * math.sqrt(_marks_a_year(money.ledger))
     spread = float(returns.std(ddof=1))
     downside = math.sqrt(np.mean(np.minimum(returns, 0) ** 2))
     return {
@@ -67,5 +68,5 @@ def _marks_a_year(ledger: Ledger) -> float:
     bars = ledger.bars
     if bars.size.seconds > DAY:
         return round(DAYS_A_YEAR * DAY / bars.size.seconds)
-    on_weekends = np.mean((bars.days + 3) % 7 >= 5)  # 1970-01-01 was a Thursday
+    on_weekends = is_weekend(bars.days).mean()
     return 365 if on_weekends > 0.2 else _TRADING_DAYS_A_YEAR

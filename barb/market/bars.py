@@ -81,7 +81,9 @@ class Bars:
         clock = seconds.astype(np.int32)
         day = np.floor_divide(seconds, DAY, out=seconds).astype(np.int32)
         columns: dict[str, Any] = {
-            name: np.ascontiguousarray(frame[name], dtype=np.float64) for name in COLUMNS
+            str(name): np.ascontiguousarray(column.to_numpy(), np.float64)
+            for name, column in frame.items()
+            if name in COLUMNS
         }
         if not size.intraday:
             midnight = day.astype(np.int64) * DAY * NANOS

@@ -32,6 +32,8 @@ def find_holes(bars: Bars, calendar: Calendar) -> list[Hole]:
         return []
     days = bars.days
     regular = calendar.regular_days(days[0], days[-1])
+    if np.array_equal(days, regular):
+        return []
     missing = regular.searchsorted(days[1:]) - regular.searchsorted(days[:-1], "right")
     return [Hole(int(days[i]), int(days[i + 1]), int(missing[i])) for i in np.flatnonzero(missing)]
 

@@ -69,9 +69,9 @@ def _wild_moves(bars: Bars) -> Caveat:
 def _copied_closes(bars: Bars) -> Caveat:
     """Yahoo's daily currencies have the day's high and low, with a close taken at the open."""
     copied = np.abs(bars.close - bars.open) < 0.02 * (bars.high - bars.low)
-    run = min(_COPY_RUN, len(bars))
-    crowded = np.convolve(copied, np.ones(run), "valid") >= max(run / 2, 5)
-    days = bars.day[copied & (np.convolve(crowded, np.ones(run)) > 0)]
+    run, so_far = min(_COPY_RUN, len(bars)), np.append(0, copied.cumsum())
+    crowded = so_far[run:] - so_far[:-run] >= max(run / 2, 5)
+    days = bars.day[copied & (crowded.any() and np.convolve(crowded, np.ones(run)) > 0)]
     return Caveat(
         days,
         lambda count, first: warning(

@@ -60,7 +60,7 @@ def trading_days(index: pd.Index, instrument: Instrument) -> pd.DatetimeIndex:
 
 
 def to_bars(frame: pd.DataFrame, size: Timeframe, instrument: Instrument) -> Bars:
-    local = frame.set_axis(local_times(frame.index, instrument))
+    local = frame.set_axis(local_times(frame.index, instrument)) if size.intraday else frame
     return Bars.from_frame(local, size, instrument.hours.day_start if size.intraday else 0)
 
 

@@ -87,8 +87,12 @@ def read_bars(path: Path) -> pd.DataFrame:
 
 def _read_at_once(file: pq.ParquetFile) -> pd.DataFrame:
     table = file.read(use_threads=False)
-    whole: pd.DataFrame = table.to_pandas(use_threads=False, ignore_metadata=True)
-    return whole.set_index("time")
+    index = pd.DatetimeIndex(table["time"].to_pandas(), name="time")
+    columns = {
+        name: table[name].to_pandas().array if name == "contract" else table[name].to_numpy()
+        for name in table.drop_columns("time").column_names
+    }
+    return pd.DataFrame(columns, index, copy=False)
 
 
 def _read_column(file: pq.ParquetFile, name: str) -> pd.Series:

@@ -129,7 +129,7 @@ class Scan:
     def median(self) -> float:
         return float(np.median([one.result for one in self.traded]))
 
-    @property
+    @cached_property
     def held(self) -> list[tuple[float, float]]:
         """Each return beside that of buying and holding, where the two are on one scale."""
         pairs = ((one.result, one.metrics.benchmark_return_pct) for one in self.traded)
