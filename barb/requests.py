@@ -70,5 +70,10 @@ class Request(BaseModel):
             raise FieldError({"request": BROKEN_TEXT}) from None
 
 
+def in_any_case(word: Any) -> Any:
+    """For a field that takes one of a few words."""
+    return word.strip().lower() if isinstance(word, str) else word
+
+
 def _required(about: str | None) -> str:
     return "This field is required." + (f" Give {about[0].lower()}{about[1:]}" if about else "")

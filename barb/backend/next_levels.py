@@ -16,7 +16,6 @@ from barb.expressions.evaluator import evaluate
 from barb.expressions.kinds import Known
 from barb.expressions.needs import needs_of
 from barb.expressions.scope import Others, Scope
-from barb.market import Market
 from barb.market.bars import Bars, day_date
 from barb.market.market import View
 
@@ -56,8 +55,7 @@ def _values(
         for history in market.histories
         if history is view.history or history.bars.day[0] < day <= history.bars.day[-1] + 7
     ]
-    holidays = market.calendar.holiday_sessions
-    cut = Market(market.instrument, histories, holiday_sessions=holidays)
+    cut = market.holding(histories)
     needs = replace(needs_of(texts.values()), intraday=bool(view.session))
     ahead = needs.view(cut, view.rows.size, view.session, str(day_date(day)))
     scope, values = Scope.of(ahead, others=others), {}

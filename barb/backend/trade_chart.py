@@ -111,12 +111,7 @@ def find_trade(market: Market, trade: ChartedTrade, others: Others) -> FoundTrad
 @lru_cache(maxsize=1)  # a trader steps through one backtest's trades
 def _rerun(market: Market, tool_input: str, others: Others) -> tuple[Market, Run]:
     run = BacktestRequest.parse(json.loads(tool_input)).simulate(ToolContext(market, others=others))
-    if len(market.histories) > 1:
-        holidays = market.calendar.holiday_sessions
-        market = Market(
-            market.instrument, [run.view.history], market.revision, holiday_sessions=holidays
-        )
-    return market, run
+    return market.holding([run.view.history]) if market.histories[1:] else market, run
 
 
 def _prices_in(condition: Node, scope: Scope) -> Iterator[Node]:

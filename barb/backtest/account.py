@@ -1,12 +1,12 @@
 """The account in which strategies trade."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
 from barb.backtest.amounts import Money
 from barb.errors import BarbError
-from barb.requests import COMMON, Request
+from barb.requests import COMMON, Request, in_any_case
 
 
 class Account(Request):
@@ -35,7 +35,4 @@ class Account(Request):
     def _as_a_symbol(cls, symbol: str | None) -> str | None:
         return symbol and symbol.strip().upper().removeprefix("/")
 
-    @field_validator("orders_work", mode="before")
-    @classmethod
-    def _in_any_case(cls, word: Any) -> Any:
-        return word.strip().lower() if isinstance(word, str) else word
+    _any_case = field_validator("orders_work", mode="before")(in_any_case)

@@ -1,13 +1,13 @@
 """The rules of a funded-account evaluation, in money above or below the start."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from barb.backtest.amounts import Money, Share, SignedMoney, not_a_switch
 from barb.errors import BarbError, FieldError, did_you_mean
-from barb.requests import Request
+from barb.requests import Request, in_any_case
 from barb.settings import load_settings
 
 DayCount = Annotated[int, Field(ge=1, le=10_000), BeforeValidator(not_a_switch)]
@@ -39,10 +39,7 @@ class Evaluation(Request):
             raise BarbError("Give an amount above 0.")
         return amount
 
-    @field_validator("trails", mode="before")
-    @classmethod
-    def _in_any_case(cls, word: Any) -> Any:
-        return word.strip().lower() if isinstance(word, str) else word
+    _any_case = field_validator("trails", mode="before")(in_any_case)
 
     @field_validator("best_day_percent")
     @classmethod

@@ -31,7 +31,6 @@ from barb.expressions.at_open import as_at_open
 from barb.expressions.evaluator import evaluate
 from barb.expressions.kinds import Known
 from barb.expressions.nodes import Call, Constant, Elsewhere, Node, Wrapper
-from barb.market import Market
 from barb.market.market import View
 from barb.market.timeframes import DAILY
 
@@ -127,11 +126,7 @@ class _NextOpen:
             view.history, bars=bars.followed_by(self.day, clock, day_start, base.close[-1])
         )
         histories = [longer if each is view.history else each for each in view.market.histories]
-        holidays = view.calendar.holiday_sessions
-        alone, whole = (
-            Market(view.instrument, held, holiday_sessions=holidays)
-            for held in ([longer], histories)
-        )
+        alone, whole = map(view.market.holding, ([longer], histories))
         return replace(alone.view(view.rows.size, view.session), market=whole)
 
     def _without_the_open(self, node: Node) -> Node:

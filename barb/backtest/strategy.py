@@ -9,11 +9,12 @@ from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_
 from barb.backtest.amounts import MoneyOrPercent, Points, Share, not_a_switch, share_in
 from barb.backtest.fills import MAX_PARTS
 from barb.errors import BarbError, FieldError, in_field
-from barb.requests import COMMON, CONDITION, EXPRESSION, PRICE, Request
+from barb.requests import COMMON, CONDITION, EXPRESSION, PRICE, Request, in_any_case
 
 MAX_STRATEGIES = 8
 MAX_WHOLE = 1_000_000
 
+_WORDS = ("direction", "entry_at", "exit_at", "trailing_mode")
 _EXPRESSIONS = (
     *("entry", "entry_stop", "entry_limit", "exit_when", "stop_loss", "stop_price"),
     *("take_profit", "exit_target", "trailing_stop", "breakeven_after"),
@@ -110,10 +111,7 @@ class Strategy(Request):
             )
         return given
 
-    @field_validator("direction", "entry_at", "exit_at", "trailing_mode", mode="before")
-    @classmethod
-    def _in_any_case(cls, word: Any) -> Any:
-        return word.strip().lower() if isinstance(word, str) else word
+    _any_case = field_validator(*_WORDS, mode="before")(in_any_case)
 
     @field_validator("entry", "exit_when", mode="before")
     @classmethod

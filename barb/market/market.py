@@ -187,11 +187,14 @@ class Market:
     def _without_likely_rolls(self) -> "Market | None":
         if not any(history.likely_rolls for history in self.histories):
             return None
-        return self._with(self.instrument, [h.without_likely_rolls() for h in self.histories])
+        return self.holding([h.without_likely_rolls() for h in self.histories])
 
-    def _with(self, instrument: Instrument, histories: Sequence[History]) -> "Market":
-        holiday_sessions = self.calendar.holiday_sessions
-        return Market(instrument, histories, self.revision, holiday_sessions=holiday_sessions)
+    def holding(
+        self, histories: Sequence[History], instrument: Instrument | None = None
+    ) -> "Market":
+        """This market's calendar and revision, on other bars."""
+        instrument, holidays = instrument or self.instrument, self.calendar.holiday_sessions
+        return Market(instrument, histories, self.revision, holiday_sessions=holidays)
 
     def timeframe(self, name: str) -> Timeframe:
         """The named timeframe, if the stored bars can make it."""
@@ -232,7 +235,7 @@ def as_market(data: pd.DataFrame | Market, sessions: Sessions | None) -> Market:
     instrument = replace(data.instrument, sessions=sessions)
     if instrument.hours.day_start != data.instrument.hours.day_start:
         raise BarbError("These sessions start the trading day at another time than the market's.")
-    return data._with(instrument, data.histories)
+    return data.holding(data.histories, instrument)
 
 
 class _Session(NamedTuple):

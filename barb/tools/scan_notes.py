@@ -12,7 +12,6 @@ from barb.backtest.legs import PlannedLeg
 from barb.backtest.levels import DISTANCES
 from barb.backtest.notes import FEW_TRADES, TOO_FEW_TO_TRUST
 from barb.backtest.orders import Plan
-from barb.market import Market
 from barb.market.bars import PRICES
 from barb.notes import counted, finding, kind_of, warning
 from barb.tools.base import ToolContext
@@ -53,8 +52,7 @@ def fields_in_points(plan: Plan, request: BacktestRequest, context: ToolContext)
         replace(h, bars=replace(h.bars, **{n: getattr(h.bars, n) * _SCALE for n in PRICES}))
         for h in market.histories
     ]
-    dearer = Market(market.instrument, scaled, holiday_sessions=market.calendar.holiday_sessions)
-    legs = request.plan(plan.strategies, replace(context, market=dearer)).legs
+    legs = request.plan(plan.strategies, replace(context, market=market.holding(scaled))).legs
     pairs = zip(plan.legs, legs, strict=True)
     return list(dict.fromkeys(field for pair in pairs for field in _not_in_proportion(*pair)))
 

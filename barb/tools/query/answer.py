@@ -8,10 +8,9 @@ from barb.contract.cards import Block, Row, Table
 from barb.notes import counted
 from barb.query.meanings import Meaning, clipped
 from barb.query.table import Table as Rows
-from barb.tools.figures import MAX_TOLD, table
+from barb.tools.figures import MAX_CARD_ROWS, MAX_TOLD, table
 from barb.tools.query.writing import Style, told
 
-MAX_CARD_ROWS = 10_000
 MAX_CARD_CELLS = 100_000
 MAX_SUMMARY_CHARACTERS = 6_000
 _CELL_CHARACTERS = 60

@@ -10,7 +10,7 @@ from barb.market.timeframes import DAILY
 from barb.notes import counted, warning
 from barb.query.meanings import Unit, statistic
 from barb.query.outcome import Outcome
-from barb.tools.query.answer import MAX_CARD_ROWS
+from barb.tools.figures import MAX_CARD_ROWS
 from barb.tools.query.pictures import group_name
 from barb.tools.query.statistic import as_number, statistic_of, style_of
 
