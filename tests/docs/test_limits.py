@@ -27,6 +27,7 @@ CONSTANTS = {
     "A sweep": "barb.tools.templates: MAX_VARIANTS MAX_PARAMS MAX_PARTS",
     "Trades resampled one by one": "barb.backtest.stress: MAX_PIECES",
     "`--request`": "barb.cli.arguments: MAX_REQUEST_BYTES",
+    "A playbook file": "barb.tools.playbook.files: MAX_FILE_BYTES",
     "A query's result, in `--json` and Python": "barb.query.result: MAX_TABLE_ROWS MAX_SOURCE_ROWS",
     "A query's card": "barb.tools.query.answer: MAX_CARD_ROWS MAX_CARD_CELLS",
     "What Claude reads of a result": "barb.tools.base: MAX_RESPONSE_CHARACTERS",
