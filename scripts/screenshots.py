@@ -12,7 +12,7 @@ from harness.user import using
 from scripts.svg_to_png import svg_to_png
 
 FOLDER = Path(__file__).parent.parent / "screenshots"
-SMALL, MEDIUM, LARGE = (80, 24), (110, 35), (110, 39)
+SMALL, MEDIUM, LARGE = (80, 24), (110, 35), (110, 37)
 
 QUESTION = "Buy the open after two red days, stop 80, target 160, out by the close."
 DIP = {
@@ -32,6 +32,10 @@ DIP_COMMAND = (
 SWEEP_COMMAND = (
     '/sweep long "prev(streak(red)) >= 2" --stop-loss {stop} --take-profit {target} --exit-bars 1'
     ' --param stop=20,40,60,80,100,120 --param target=40,80,120,160,200 --title "Stops and targets"'
+)
+CHALLENGE_COMMAND = (
+    DIP_COMMAND.replace("/backtest", "/challenge")
+    + " --trade-as MNQ --contracts 3 --commission 1.24 --target 3000 --drawdown 2000"
 )
 
 
@@ -72,6 +76,9 @@ async def without_a_key():
         await user.send(DIP_COMMAND.replace("/backtest", "/stress"))
         await shoot(user, "light")
         await user.send("/theme dark")
+    async with using(LocalBackend(), LARGE) as user:
+        await user.send(CHALLENGE_COMMAND)
+        await shoot(user, "challenge")
 
 
 async def with_a_scripted_model():
