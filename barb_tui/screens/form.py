@@ -1,5 +1,6 @@
 """Edit a tool's input and run it, without the model. Errors appear under their fields."""
 
+import asyncio
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -259,7 +260,7 @@ class RequestForm(BarbScreen[None]):
             (problems.setdefault(line, []) if line else loose).append(text)
         if not problems.keys() <= {row.line for row in self.query(FieldRow)}:
             self._fields.blamed |= problems.keys()
-            await self._fields.recompose()
+            await asyncio.shield(self._fields.recompose())  # closing the form cancels this worker
         for row in self.query(FieldRow):
             row.blame("\n".join(problems.get(row.line, [])))
         self._problem = "\n".join(loose)

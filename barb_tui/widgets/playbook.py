@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from textual import work
 from textual.containers import Vertical
 from textual.content import Content
 from textual.widget import Widget
@@ -97,9 +96,8 @@ class Preview(Vertical):
     def show(self, entry: Entry, *, quiet: bool = False) -> None:
         if self._shown != (entry, entry.waiting):
             self._shown = entry, entry.waiting
-            self._rebuild(entry, quiet)
+            self.call_later(self._rebuild, entry, quiet)
 
-    @work(exclusive=True)
     async def _rebuild(self, entry: Entry, quiet: bool) -> None:
         self.border_title = Content(f" {entry.card.title} ") if entry.card else None
         async with self.batch():

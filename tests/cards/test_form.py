@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from barb.contract.backend import BackendError
@@ -7,6 +9,7 @@ from barb.tools import TOOLS, run_tool, tool_schemas
 from barb.tools.base import ToolContext
 from barb_tui.screens.form import RequestForm
 from barb_tui.screens.form_fields import Record, line_at, lines_in
+from harness.user import PATIENCE_SECONDS
 from tests.cards import samples
 from tests.cards.stage import BACKTEST, press, settle, staged
 
@@ -130,6 +133,21 @@ async def test_errors_stand_under_their_fields_even_folded_ones():
         assert "Too much" not in app.text
         await press(pilot, "enter")
         assert app.ran[0][1]["strategy"] == [LONG, LONG | {"slippage": 1}]
+
+
+async def test_a_form_may_be_closed_while_it_unfolds_a_field_to_blame():
+    async with staged(samples.backtest()) as (app, pilot), asyncio.timeout(PATIENCE_SECONDS):
+        app.refusal = BackendError("Bad.", {"strategy.slippage": "Too much."})
+        for turns in range(2, 14, 2):
+            await press(pilot, "e")
+            form = app.screen
+            form.action_run()
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            form.dismiss()
+            await settle(pilot)
+        await press(pilot, "e", "enter")
+        assert "Too much." in app.text
 
 
 async def test_an_empty_form_can_be_filled_and_given_a_second_strategy():
