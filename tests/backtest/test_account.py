@@ -184,6 +184,18 @@ def test_marks_carry_half_the_commission_from_the_entry_and_follow_the_parts():
     assert list(result.marks.points) == [-1, 5, -7]
 
 
+def test_costs_are_the_commission_and_the_slippage_of_both_fills():
+    rules = HOLD | {"contracts": 3, "commission": 4, "slippage": 0.5}
+    equity = run_backtest(candles("100 110"), rules, point_value=10)._log.money
+    assert (equity.costs, equity.total) == (3 * (4 + 2 * 0.5 * 10), 300 - 42)
+
+
+def test_the_worst_and_best_of_an_entrys_bar_are_after_its_commission():
+    rules = HOLD | {"commission": 4}
+    equity = run_backtest(candles("100/108/95/101 101"), rules, point_value=1)._log.money
+    assert (equity.by_bar.low[0], equity.by_bar.high[0]) == (-5 - 2, 8 - 2)
+
+
 def test_a_day_traders_marked_drawdown_is_that_of_its_trades():
     day = "100/110/100/110 100/100/70/70 100/125/100/125"
     metrics = run_backtest(minutes(day, day), EACH_DAY, SESSIONS, timeframe="1m").metrics
