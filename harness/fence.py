@@ -1,9 +1,10 @@
 """`barb-tui` for the monkey: it can write only under HOME, and connect only to the scripted API.
 
 It adds F12, which reports the screen's name once the key has made its whole way from the focused
-widget up to the app; and SIGUSR1, which writes down where each thread is.
+widget up to the app; and SIGUSR1, which writes down where each thread and busy task is.
 """
 
+import asyncio
 import faulthandler
 import os
 import signal
@@ -45,6 +46,16 @@ def put_up_fence(home, address):
     sys.addaudithook(check)
 
 
+def write_tasks(file):
+    for task in asyncio.all_tasks():
+        waits, step = [], task.get_coro()
+        while frame := getattr(step, "cr_frame", None):
+            waits.append(f"{frame.f_code.co_qualname}:{frame.f_lineno}")
+            step = step.cr_await
+        if not any("_get_message" in each for each in waits):
+            print(task.get_name(), *waits, sep=" > ", file=file, flush=True)
+
+
 def main():
     home, api = Path.home().resolve(), urlsplit(os.environ["ANTHROPIC_BASE_URL"])
     from barb_tui import main as command
@@ -54,7 +65,8 @@ def main():
     os.chdir(home)
     put_up_fence(home, (api.hostname, api.port))
     with (home / STACKS).open("w") as stacks:
-        faulthandler.register(signal.SIGUSR1, stacks)
+        signal.signal(signal.SIGUSR1, lambda *_: write_tasks(stacks))
+        faulthandler.register(signal.SIGUSR1, stacks, chain=True)
         command.main()
 
 

@@ -132,7 +132,10 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        length = int(self.headers["Content-Length"])
+        if len(body := self.rfile.read(length)) < length:  # the client stopped while asking
+            return
+        request = json.loads(body)
         reply = self.server.answer(request, self.headers)
         with suppress(ConnectionError):
             if isinstance(reply, Refuse):
