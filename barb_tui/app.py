@@ -15,6 +15,7 @@ from textual import events
 from textual.app import App
 from textual.binding import Binding
 from textual.filter import LineFilter
+from textual.notifications import Notify
 
 from barb.assistant.credentials import without_secrets
 from barb.contract.text import printable
@@ -25,6 +26,7 @@ from barb_tui.input_queue import InputQueue
 from barb_tui.items import Note, Offer
 from barb_tui.jobs import AT_ONCE, Job, Jobs
 from barb_tui.launch import Launch
+from barb_tui.notice import Notice
 from barb_tui.preferences import Preferences
 from barb_tui.screens.base import BarbScreen
 from barb_tui.screens.chat import ChatScreen
@@ -105,6 +107,9 @@ class BarbApp(App[None]):
             if self.screen.misses(event):
                 return
         await super().on_event(event)
+
+    def on_notify(self, event: Notify) -> None:
+        event.notification = Notice(**vars(event.notification))
 
     async def action_quit(self) -> None:
         losses = self._unsaved()

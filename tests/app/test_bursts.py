@@ -3,11 +3,13 @@
 import asyncio
 import inspect
 import socket
+import time
 
 import pytest
 from textual import events
 from textual.app import App
 from textual.screen import ModalScreen, Screen
+from textual.widgets._toast import Toast, ToastRack
 
 from barb_tui.backends.remote import RemoteBackend
 from barb_tui.keyboard import KeyDecoder
@@ -178,3 +180,22 @@ def test_a_crash_is_reported_without_the_values_of_variables(capsys, monkeypatch
     report = capsys.readouterr().err
     assert "RuntimeError: 15" in report
     assert "a-private-token" not in report
+
+
+async def test_a_notice_that_runs_out_while_it_is_put_up_does_not_freeze_the_app(monkeypatch):
+    mount_all, set_timer, delays = ToastRack.mount_all, Toast.set_timer, []
+
+    def too_late(rack, toasts):
+        monkeypatch.setattr("textual.notifications.time", lambda: time.time() + 3600)
+        return mount_all(rack, toasts)
+
+    def watched(toast, delay, callback):
+        delays.append(delay)
+        return set_timer(toast, max(delay, 0.05), callback)  # or a failure would hang the tests
+
+    monkeypatch.setattr(ToastRack, "mount_all", too_late)
+    monkeypatch.setattr(Toast, "set_timer", watched)
+    async with using(chat_of(0)) as user:
+        await user.press("ctrl+c")
+        await user.until(lambda: delays)
+    assert min(delays) > 0
