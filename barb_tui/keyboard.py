@@ -1,7 +1,9 @@
 """Mends what the terminal sends, before Textual parses it into keys."""
 
 import codecs
+import os
 import re
+import signal
 import sys
 
 from barb.contract.text import printable
@@ -47,9 +49,18 @@ class KeyDecoder:
         return printable(re.sub(r"\r\n?", "\n", _SEQUENCES.sub("", pasted))) + end, rest
 
 
+class _TerminalDecoder(KeyDecoder):
+    def decode(self, data: bytes, final: bool = False) -> str:
+        # The terminal has gone. A parent such as make may keep the signal that says so to itself,
+        # and Textual would go on reading nothing, at full speed, for good.
+        if not data:
+            os.kill(os.getpid(), signal.SIGHUP)
+        return super().decode(data, final)
+
+
 def read_keys_as(encoding: str) -> None:
     """Textual has no public way in between the terminal and its parser. A test pins this one."""
     if sys.platform != "win32":
         from textual.drivers import linux_driver
 
-        vars(linux_driver)["getincrementaldecoder"] = lambda _: lambda: KeyDecoder(encoding)
+        vars(linux_driver)["getincrementaldecoder"] = lambda _: lambda: _TerminalDecoder(encoding)

@@ -38,6 +38,13 @@ def test_a_dropped_link_in_mid_answer_loses_nothing_and_the_chat_goes_on(monkeyp
     assert api.rejections == []
 
 
+def test_it_ends_with_its_terminal_under_a_parent_that_keeps_the_hang_up_as_make_does():
+    with Pty("/bin/sh", "-c", 'trap : HUP; "$0"; exit $?', BARB_TUI) as terminal:
+        terminal.expect("synthetic")
+        terminal.hang_up()
+        assert terminal.exit_code() == 128 + signal.SIGHUP
+
+
 def test_a_latin_1_terminal_of_16_colours_gets_only_what_it_can_show(tmp_path, home):
     """The é and the paste pin the hook in Textual's driver that `read_keys_as` relies on."""
     path = tmp_path / "card.json"
