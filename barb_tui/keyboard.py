@@ -51,8 +51,8 @@ class KeyDecoder:
 
 class _TerminalDecoder(KeyDecoder):
     def decode(self, data: bytes, final: bool = False) -> str:
-        # The terminal has gone. A parent such as make may keep the signal that says so to itself,
-        # and Textual would go on reading nothing, at full speed, for good.
+        # An empty read means that the terminal has gone. A parent such as make may keep the signal
+        # that says so to itself, and Textual would go on reading nothing, at full speed, for good.
         if not data:
             os.kill(os.getpid(), signal.SIGHUP)
         return super().decode(data, final)

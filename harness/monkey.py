@@ -158,11 +158,11 @@ class Monkey:
         raise self._fault(f"It no longer answers keys. {self._whereabouts()}")
 
     def _whereabouts(self):
-        """A frozen app waits in its event loop; one that a busy machine holds up is at work."""
+        """Tells an app that waits or spins for good from one that a busy machine holds up."""
         self._terminal.process.send_signal(signal.SIGUSR1)
         self._listen(5)
         stacks = Path(self._environment["HOME"], STACKS).read_text()
-        return f"The machine's load is {os.getloadavg()[0]:.1f}. Its threads:\n{stacks}"
+        return f"The machine's load is {os.getloadavg()[0]:.1f}. Its threads and tasks:\n{stacks}"
 
     def _listen(self, seconds, wanted=None):
         deadline, found = time.monotonic() + seconds, None
