@@ -1,46 +1,66 @@
-"""What programs and scripts can rely on, as facts to record and compare.
+"""What a release's user docs promise to programs and scripts, as facts to record and compare.
 
 From a checkout of a release, `PYTHONPATH=. python .../surface.py` prints that release's.
+Take a name out of the record only with an upgrade step in the changelog.
 """
 
-import dataclasses
 import inspect
 import json
-from functools import cached_property
-from importlib import import_module
+import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import click
-from pydantic import BaseModel
+import pandas as pd
 
+from barb.backtest import Strategy, run_backtest
 from barb.cli.arguments import parameters
 from barb.cli.main import barb
+from barb.contract.schema import contract_schema
+from barb.errors import BarbError
+from barb.market import Instrument, Market, load_market
+from barb.query import execute
 from barb.server.app import create_app
-from barb.tools import TOOLS, tool_schemas
+from barb.tools import tool_schemas
 from barb_tui import main as tui
 from barb_tui.commands.registry import commands_of
 
-PACKAGES = ["barb.backtest", "barb.query", "barb.market", "barb.tools"]
-MODULES = ["barb.errors", "barb.contract.cards", "barb.contract.events", "barb.contract.backend"]
+# With each, how many of its arguments the docs pass by position.
+CALLS = {run_backtest: 3, Strategy: 0, execute: 3, load_market: 1, Market.from_frame: 2}
+CALLS |= {Instrument: 1}
 LIMITS = ("minimum", "exclusiveMinimum", "minItems", "minLength", "minProperties")
 LIMITS += ("maximum", "exclusiveMaximum", "maxItems", "maxLength", "maxProperties")
 
 
 def surface():
-    """Each name, such as `barb.query.execute(df)` or `barb query --where`, with its facts."""
-    found = {}
-    for name, thing in _public():
-        found |= python_facts(name, thing)
+    """Each name, such as `execute(df)` or `barb query --where`, with its facts."""
+    found = {BarbError.__name__: {}} | result_facts()
+    for function, positional in CALLS.items():
+        found |= call_facts(function.__name__, function, positional)
     found |= command_facts("barb", barb) | command_facts("barb-tui", tui._command)
     for tool in tool_schemas():
-        found |= input_facts(tool.name, tool.input_schema)
+        found |= {tool.name: {}} | input_facts(tool.name, tool.input_schema)
         found |= command_facts(f"/{tool.command}", click.Command("", params=parameters(tool)))
-    found |= {name: {"command": tool.command} for name, tool in TOOLS.items()}
     session = SimpleNamespace(chat=SimpleNamespace(catalog=SimpleNamespace(tools=tool_schemas())))
     found |= {f"/{name}": {} for name in commands_of(session)}
     for route in create_app("token").routes:
-        found |= {f"{method} {route.path}": {} for method in sorted(route.methods)}
+        found |= {f"{method} {route.path}": {} for method in sorted(route.methods - {"HEAD"})}
+    schemas = contract_schema()["$defs"]
+    for name in ("Card", "Event"):
+        found |= {key: {} for key in contract_keys(name, schemas[name], schemas)}
     return found
+
+
+def documented(found, docs):
+    """Leaves out the Python arguments and attributes that the docs never name."""
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", docs, re.DOTALL))
+    words = set(re.findall(r"\w+", code))
+    return {
+        name: facts
+        for name, facts in found.items()
+        if not (python := re.fullmatch(r"\w+\((\w+)\)|result\..*?(\w+)", name))
+        or (python[1] or python[2]).removesuffix("_money") in words
+    }
 
 
 def breaks(released, now):
@@ -61,56 +81,53 @@ def breaks(released, now):
 def _still_holds(fact, was, now):
     if fact == "required_by":
         return True  # a requirement may be lifted
-    if fact in ("accepts", "bases"):
+    if fact == "accepts":
         return now is None or set(was) <= set(now)
     if fact in LIMITS:
         return now is None or (now >= was if "max" in fact.lower() else now <= was)
     return was == now
 
 
-def _public():
-    for module in map(import_module, PACKAGES):
-        yield from ((f"{module.__name__}.{n}", getattr(module, n)) for n in module.__all__)
-    for module in map(import_module, MODULES):
-        for name, thing in vars(module).items():
-            if name[0] != "_" and getattr(thing, "__module__", None) == module.__name__:
-                yield f"{module.__name__}.{name}", thing
-
-
-def python_facts(name, thing):
-    if not inspect.isclass(thing):
-        return {name: {}} | (_arguments(name, thing) if callable(thing) else {})
-    ours = [base for base in thing.__mro__ if base.__module__ == thing.__module__]
+def call_facts(name, function, positional):
     found = {name: {}}
-    if issubclass(thing, BaseException):
-        found[name] = {"bases": [base.__name__ for base in thing.__mro__]}
-    if issubclass(thing, BaseModel):
-        for key, field in thing.model_fields.items():
-            needed = {"required_by": name} if field.is_required() else _default(field.default)
-            found[f"{name}({key})"] = needed | {"key": field.alias or key}
-    elif dataclasses.is_dataclass(thing) or inspect.isfunction(vars(thing).get("__init__")):
-        found |= _arguments(name, thing)
-    for key in (key for base in ours for key in vars(base) if key[0] != "_"):
-        member = inspect.getattr_static(thing, key, None)
-        if isinstance(member, property | cached_property):
-            found[f"{name}.{key}"] = {}
-        elif inspect.isfunction(member) or isinstance(member, classmethod | staticmethod):
-            found |= python_facts(f"{name}.{key}", getattr(thing, key))
-    return found
-
-
-def _arguments(name, function):
-    found = {}
     for place, each in enumerate(inspect.signature(function).parameters.values()):
-        if each.name[0] == "_":
-            continue
-        facts = {} if each.kind is each.KEYWORD_ONLY else {"place": place, "kind": each.kind.name}
-        if each.default is not each.empty:
-            facts |= _default(each.default)
-        elif each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
-            facts["required_by"] = name
-        found[f"{name}({each.name})"] = facts
+        facts = {"required_by": name} if each.default is each.empty else _default(each.default)
+        if place < positional and each.kind is not each.KEYWORD_ONLY:
+            found[f"{name} argument {place + 1}"] = facts
+        if place >= positional or "required_by" not in facts:
+            found[f"{name}({each.name})"] = facts
     return found
+
+
+def result_facts():
+    days = pd.bdate_range("2024-03-01", periods=5)
+    bars = pd.DataFrame({"open": 10.0, "high": 12.0, "low": 9.0, "close": 11.0, "volume": 1}, days)
+    sessions = {"RTH": ("09:30", "16:00")}
+    result = run_backtest(bars, Strategy(entry="green", direction="long", exit_bars=1), sessions)
+    parts = {"result": result, "result.metrics": result.metrics, "result.trades": result.trades[0]}
+    names = [f"{name}.{key}" for name, part in parts.items() for key in dir(part) if key[0] != "_"]
+    names += [f"answer[{key}]" for key in execute({"select": "count()"}, bars, sessions)]
+    return {name: {} for name in names}
+
+
+def contract_keys(name, schema, schemas):
+    """Each key by its path and JSON type, whatever the models are called: `Card.title:string`."""
+    if schema.get("$ref", "").endswith("/Card"):
+        yield f"{name}:Card"
+        return
+    if "$ref" in schema:
+        schema = schemas[schema["$ref"].rpartition("/")[2]]
+    keys = schema.get("properties", {})
+    name += "".join(f"<{inner['const']}>" for inner in keys.values() if "const" in inner)
+    if "type" in schema:
+        yield f"{name}:{schema['type']}"
+    for form in schema.get("anyOf", schema.get("oneOf", [])):
+        yield from contract_keys(name, form, schemas)
+    for key, inner in keys.items():
+        yield from contract_keys(f"{name}.{key}", inner, schemas)
+    for inner in (schema.get("items"), schema.get("additionalProperties")):
+        if isinstance(inner, dict):
+            yield from contract_keys(f"{name}[]", inner, schemas)
 
 
 def _default(value):
@@ -161,5 +178,8 @@ def input_facts(name, schema):
 
 
 if __name__ == "__main__":
-    lines = (f"{json.dumps(name)}: {json.dumps(facts)}" for name, facts in surface().items())
+    pages = [Path("README.md"), *Path("docs").glob("*.md")]
+    docs = "\n".join(page.read_text() for page in pages if page.name != "architecture.md")
+    promised = documented(surface(), docs)
+    lines = (f"{json.dumps(name)}: {json.dumps(facts)}" for name, facts in promised.items())
     print("{\n" + ",\n".join(lines) + "\n}")

@@ -1,13 +1,12 @@
-"""What was written against a release keeps working: signatures, flags, commands, inputs, routes."""
+"""What follows a release's docs keeps working: calls, flags, commands, inputs, routes."""
 
 import json
-from dataclasses import field, make_dataclass
 from pathlib import Path
 
 import click
 import pytest
 
-from tests.released.surface import breaks, command_facts, input_facts, python_facts, surface
+from tests.released.surface import breaks, call_facts, command_facts, input_facts, surface
 
 RELEASED = json.loads((Path(__file__).parent / "0.1.0" / "surface.json").read_text())
 
@@ -18,7 +17,15 @@ def test_nothing_released_is_broken():
 
 @pytest.mark.parametrize(
     "name",
-    ["barb.query.execute", "barb sweep --param", "/retry", "run_query", "POST /api/chat/stream"],
+    [
+        "execute",
+        "result.trades.pnl",
+        "barb sweep --param",
+        "/retry",
+        "run_query",
+        "POST /api/chat/stream",
+        "Card.title:string",
+    ],
 )
 def test_losing_any_kind_of_thing_is_noticed(name):
     now = {key: facts for key, facts in RELEASED.items() if key != name}
@@ -26,11 +33,7 @@ def test_losing_any_kind_of_thing_is_noticed(name):
 
 
 def function(made):
-    return python_facts("f", made)
-
-
-def record(*fields):
-    return python_facts("R", make_dataclass("R", fields))
+    return call_facts("f", made, 2)
 
 
 def command(*options):
@@ -45,7 +48,7 @@ def tool(required=(), **properties):
     return input_facts("t", {"type": "object", "properties": properties, "required": required})
 
 
-FUNCTION, RECORD = function(lambda a, b=1: 0), record("a", "b")
+FUNCTION = function(lambda a, b=1: 0)
 COMMAND = command(flag(type=click.Choice("xy")))
 NUMBER, TEXT = {"type": "number", "maximum": 5}, {"type": "string"}
 TOOL = tool(a=NUMBER)
@@ -55,15 +58,12 @@ TOOL = tool(a=NUMBER)
     ("released", "now", "problem"),
     [
         (FUNCTION, function(lambda a=0, b=1, c=2, *, d=3: 0), None),
-        (FUNCTION, function(lambda x, b=1: 0), "f(a) is gone"),
-        (FUNCTION, function(lambda a, c=2, b=1: 0), "f(b): place was 1, and is 2"),
-        (FUNCTION, function(lambda a, *, b=1: 0), "f(b): place was 1, and is None"),
+        (FUNCTION, function(lambda a, x=1: 0), "f(b) is gone"),
+        (FUNCTION, function(lambda a, c=2, b=1: 0), "f argument 2: default was 1, and is 2"),
+        (FUNCTION, function(lambda a, *, b=1: 0), "f argument 2 is gone"),
         (FUNCTION, function(lambda a, b=2: 0), "f(b): default was 1, and is 2"),
-        (FUNCTION, function(lambda a, b: 0), "f(b) is newly required"),
+        (FUNCTION, function(lambda a, b: 0), "f argument 2 is newly required"),
         (FUNCTION, function(lambda a, b=1, *, c: 0), "f(c) is newly required"),
-        (RECORD, record("a", "b", ("c", list, field(default_factory=list))), None),
-        (RECORD, record("b", "a"), "R(a): place was 0, and is 1"),
-        (RECORD, record("a", "b", "c"), "R(c) is newly required"),
         (COMMAND, command(flag(type=click.Choice("xyz"), multiple=True), flag("--b")), None),
         (COMMAND, command(flag("--b")), "c --a is gone"),
         (COMMAND, command(flag(required=True)), "c --a is newly required"),
