@@ -21,6 +21,7 @@ from barb.contract.labels import (
 )
 from barb.contract.marks import footnote, marked
 from barb.contract.text import printable, printable_json, spreadsheet_cell
+from barb.folders import write_whole
 from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.formats import NumberFormat, counted, one_line
 from barb_tui.blocks.sheet import RawRow, Sheet
@@ -152,13 +153,6 @@ def save_text(path: Path, text: str, *, replace: bool = False) -> None:
     """Raises FileExistsError unless told to replace. A failed write leaves what was there."""
     # Without the byte order mark Excel misreads anything but ASCII.
     marked = path.suffix.lower() == ".csv" and not text.isascii()
-    target = path.with_name(f".{path.name}.part") if replace else path
-    content = text.encode("utf-8-sig" if marked else "utf-8")
-    file = target.open("wb" if replace else "xb")
-    try:
-        with file:
-            file.write(content)
-        target.replace(path)
-    except OSError:
-        target.unlink()
-        raise
+    if not replace and path.exists():
+        raise FileExistsError(path)
+    write_whole(path, text.encode("utf-8-sig" if marked else "utf-8"))

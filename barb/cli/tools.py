@@ -2,11 +2,8 @@
 
 import dataclasses
 import json
-import os
-import shutil
 from contextlib import closing, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -17,6 +14,7 @@ from barb.cli.printing import print_card
 from barb.cli.progress import ProgressLine
 from barb.contract.text import spreadsheet_cell
 from barb.errors import BarbError
+from barb.folders import write_whole
 from barb.market import Market
 from barb.market.store import Store
 from barb.settings import load_settings
@@ -94,25 +92,16 @@ def _any_market(store: Store) -> Market:
 
 
 def _save(rows: pd.DataFrame, path: Path) -> None:
-    """An old file is replaced only by a whole new one."""
-    target = path.resolve()
     try:
-        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
-            _write_rows(rows, path)  # a pipe takes them as they come; a read-only file refuses
-            return
-        with TemporaryDirectory(dir=target.parent, prefix=".barb-") as folder:
-            _write_rows(rows, draft := Path(folder, path.name))
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+        write_whole(path, _as_file(rows, path.suffix.lower()))
     except OSError as error:
         raise BarbError(f"Can't write {path}: {error.strerror or error}.") from None
 
 
-def _write_rows(rows: pd.DataFrame, path: Path) -> None:
-    if path.suffix.lower() == ".parquet":
-        rows.to_parquet(path, index=False)
-        return
+def _as_file(rows: pd.DataFrame, suffix: str) -> bytes:
+    if suffix == ".parquet":
+        return rows.to_parquet(index=False)
     texts = rows.select_dtypes(exclude=["number", "bool"]).columns
     inert = rows.assign(**{name: rows[name].map(spreadsheet_cell) for name in texts})
-    inert.rename(columns=lambda name: str(spreadsheet_cell(name))).to_csv(path, index=False)
+    inert = inert.rename(columns=lambda name: str(spreadsheet_cell(name)))
+    return inert.to_csv(index=False).encode()

@@ -6,8 +6,9 @@ from datetime import date
 
 from filelock import FileLock
 
-from barb.data.saving import LOCK_WAIT_SECONDS, make_private_folder, write_whole
+from barb.data.saving import LOCK_WAIT_SECONDS
 from barb.errors import BarbError
+from barb.folders import make_private_folder, write_private
 from barb.market.events import (
     OPEX,
     Event,
@@ -108,7 +109,7 @@ def _changing() -> Iterator[dict[str, EventList]]:
         with FileLock(path.with_name(".events.lock"), LOCK_WAIT_SECONDS, mode=0o600):
             lists = own_lists()
             yield lists
-            write_whole(path, OwnLists(lists=lists).model_dump_json(indent=1).encode())
+            write_private(path, OwnLists(lists=lists).model_dump_json(indent=1))
     except OSError as error:
         why = error.strerror or "another Barb is writing it"
         raise BarbError(f"Can't write {path}: {why}. Your lists are as they were.") from None

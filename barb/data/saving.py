@@ -4,13 +4,11 @@ A Parquet file is named after its content and never changes. A write adds files 
 replaces the manifest in one step, so whenever it stops, the symbol is either as before or as after.
 """
 
-import os
+import hashlib
 import shutil
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
 import pandas as pd
 import pyarrow as pa
@@ -18,11 +16,12 @@ import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
 from barb.errors import BarbError
+from barb.folders import make_private_folder, write_private, write_whole
 from barb.market.bars import COLUMNS
 from barb.market.instruments import DEMO, normalize_symbol
 from barb.market.series import Series
 from barb.market.store import Store
-from barb.market.store_files import MANIFEST, Manifest, StoredSeries, content_name, read_manifest
+from barb.market.store_files import MANIFEST, Manifest, StoredSeries, file_name, read_manifest
 from barb.settings import Profile
 
 LOCK_WAIT_SECONDS = 60
@@ -57,7 +56,7 @@ def save(
         entries |= {str(series.size): _write(folder, series) for series in changed}
         manifest = Manifest(profile=profile, timezone=timezone, series=entries)
         if manifest != stored:
-            write_manifest(folder, manifest)
+            write_private(folder / MANIFEST, manifest.model_dump_json(indent=2))
     finally:
         clear_unused(folder)
 
@@ -78,8 +77,8 @@ def refuse_demo(symbol: str) -> None:
 
 def _write(folder: Path, series: Series) -> StoredSeries:
     return StoredSeries(
-        bars=write_bars(folder, series.bars),
-        contracts=None if series.contracts is None else write_bars(folder, series.contracts),
+        bars=_write_bars(folder, series.bars),
+        contracts=None if series.contracts is None else _write_bars(folder, series.contracts),
         count=len(series.bars),
         first=series.bars.index[0].to_pydatetime(),
         last=series.bars.index[-1].to_pydatetime(),
@@ -88,33 +87,21 @@ def _write(folder: Path, series: Series) -> StoredSeries:
     )
 
 
-def write_manifest(folder: Path, manifest: Manifest) -> None:
-    write_whole(folder / MANIFEST, manifest.model_dump_json(indent=2).encode())
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    _write_aside(path.parent, lambda file: file.write(content)).replace(path)
-    _flush_folder(path.parent)
-
-
-def write_bars(folder: Path, bars: pd.DataFrame) -> str:
+def _write_bars(folder: Path, bars: pd.DataFrame) -> str:
     """Returns the file's name."""
     columns = {name: pa.array(bars[name].values, from_pandas=False) for name in bars.columns}
-    table = pa.table({"time": bars.index, **columns})
-    written = _write_aside(
-        folder,
-        lambda file: pq.write_table(
-            table,
-            file,
-            use_dictionary=["contract"],
-            column_encoding={"time": "DELTA_BINARY_PACKED"}
-            | dict.fromkeys(COLUMNS, "BYTE_STREAM_SPLIT"),
-            write_statistics=["time"],
-        ),
+    stream = pa.BufferOutputStream()
+    pq.write_table(
+        pa.table({"time": bars.index, **columns}),
+        stream,
+        use_dictionary=["contract"],
+        column_encoding={"time": "DELTA_BINARY_PACKED"}
+        | dict.fromkeys(COLUMNS, "BYTE_STREAM_SPLIT"),
+        write_statistics=["time"],
     )
-    name = content_name(written)
-    written.replace(folder / name)
-    _flush_folder(folder)
+    content = memoryview(stream.getvalue())
+    name = file_name(hashlib.sha256(content).hexdigest())
+    write_whole(folder / name, content, private=True)
     return name
 
 
@@ -127,28 +114,3 @@ def clear_unused(folder: Path) -> None:
         if path.name not in used:
             with suppress(OSError):  # Windows keeps a file that a reader has open
                 path.unlink()
-
-
-def make_private_folder(folder: Path) -> None:
-    if not folder.parent.exists():
-        make_private_folder(folder.parent)
-    folder.mkdir(mode=0o700, exist_ok=True)
-
-
-def _write_aside(folder: Path, write: Callable[[IO[bytes]], object]) -> Path:
-    """A new file that only the user may read, safely on the disk under a temporary name."""
-    handle, name = tempfile.mkstemp(".tmp", dir=folder)
-    with os.fdopen(handle, "wb") as file:
-        write(file)
-        file.flush()
-        os.fsync(handle)
-    return Path(name)
-
-
-def _flush_folder(folder: Path) -> None:
-    with suppress(OSError):  # Windows and some network disks can't
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)

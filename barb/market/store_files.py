@@ -103,7 +103,11 @@ def _read_column(file: pq.ParquetFile, name: str) -> pd.Series:
 
 def content_name(path: Path) -> str:
     with path.open("rb") as file:
-        return f"{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}.parquet"
+        return file_name(hashlib.file_digest(file, "sha256").hexdigest())
+
+
+def file_name(sha256: str) -> str:
+    return f"{sha256[:16]}.parquet"
 
 
 def _has_manifest(folder: Path) -> bool:

@@ -73,7 +73,7 @@ def test_saving_replaces_only_when_told_to():
     assert path.read_bytes() == b"old"
     save_text(path, "гэп", replace=True)
     assert path.read_bytes() == b"\xef\xbb\xbf" + "гэп".encode()
-    assert not list(Path().glob(".*part"))
+    assert not list(Path().glob(".*tmp"))
 
 
 async def test_each_export_can_be_copied():

@@ -3,6 +3,7 @@
 import errno
 import io
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -99,11 +100,10 @@ def test_a_latin_1_terminal_gets_a_card_and_no_traceback(stored, capsys, monkeyp
 def test_a_write_that_fails_halfway_leaves_the_old_file(
     stored, capsys, tmp_path, monkeypatch, name
 ):
-    def fill_the_disk(rows, path, **_):
-        path.write_text("half")
+    def fill_the_disk(handle):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(pd.DataFrame, f"to_{name[4:]}", fill_the_disk)
+    monkeypatch.setattr(os, "fsync", fill_the_disk)
     (folder := tmp_path / "out").mkdir()
     (folder / name).write_text("last week's")
     ran = barb(capsys, *FADE, "--output", str(folder / name))

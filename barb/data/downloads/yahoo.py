@@ -12,9 +12,8 @@ from yfinance.exceptions import YFPricesMissingError, YFRateLimitError, YFTicker
 
 from barb.data.downloads.download import TIMEOUT_SECONDS, Download, Order, Throttled
 from barb.data.import_log import quoted
-from barb.data.saving import make_private_folder
 from barb.errors import BarbError
-from barb.folders import cache_folder
+from barb.folders import cache_folder, make_private_folder
 from barb.market.bars import COLUMNS, PRICES, Flags
 from barb.market.instruments import NEW_YORK
 from barb.settings import Profile
