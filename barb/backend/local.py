@@ -69,7 +69,7 @@ class LocalBackend:
         return await self._workers.call(lambda engine: engine.instruments())
 
     async def conversations(
-        self, instrument: str | None = None, search: str | None = None, *, empty: bool = False
+        self, instrument: str | None = None, search: str | None = None, empty: bool = False
     ) -> list[Conversation]:
         """`empty` includes those that have no message yet, which is what gives them a title."""
         symbol = instrument.strip().upper() if instrument else None

@@ -33,7 +33,7 @@ def serve(host: str, port: int, origins: tuple[str, ...]) -> None:
 
     Clients need the token in BARB_TOKEN. If it is not set, one is made and printed.
     """
-    from barb.server.listening import create_server, listen, url_of
+    from barb.server.app import create_server, listen, url_of
     from barb.settings import load_settings
 
     load_settings()  # a broken file is one clear line now, not an error on every request

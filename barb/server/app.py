@@ -1,9 +1,11 @@
-"""The application: who may call the routes, and how failures are answered."""
+"""The HTTP server: its socket, who may call it, and how it answers a failure."""
 
 import secrets
+import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
+import uvicorn
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -13,15 +15,44 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from barb.backend import LocalBackend
 from barb.contract.backend import BackendError, Busy, NotFound, Unavailable
-from barb.server.routes import routes
+from barb.errors import BarbError
+from barb.server.routes import ServedBackend, handlers
+
+SHUTDOWN_SECONDS = 5
 
 _STATUSES = {NotFound: 404, Busy: 409, Unavailable: 503}
 
 
+def listen(host: str, port: int) -> socket.socket:
+    """Bound before the server starts, so that a busy port is one clear line and port 0 is known."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise BarbError(f"Can't listen on {host}, port {port}: {error.strerror}.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # events are small
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def create_server(token: str, origins: Sequence[str] = ()) -> uvicorn.Server:
+    config = uvicorn.Config(
+        create_app(token, origins),
+        ws="none",
+        log_config=None,
+        access_log=False,  # a search would put the user's words in it
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
+    return uvicorn.Server(config)
+
+
 def create_app(token: str, origins: Sequence[str] = ()) -> Starlette:
-    backend = LocalBackend()
+    backend = ServedBackend()
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -37,7 +68,7 @@ def create_app(token: str, origins: Sequence[str] = ()) -> Starlette:
         allow_headers=["Authorization", "Content-Type"],
     )
     return Starlette(
-        routes=routes(backend),
+        routes=handlers(backend),
         middleware=[*([cors] if origins else []), Middleware(RequireToken, token)],
         exception_handlers=dict.fromkeys([BackendError, HTTPException, Exception], _error),
         lifespan=lifespan,

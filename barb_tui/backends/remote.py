@@ -2,13 +2,14 @@
 
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
 import httpx
 from httpx_sse import SSEError, aconnect_sse
 from pydantic_core import from_json, to_json
 
+from barb.contract import routes
 from barb.contract.backend import (
     SERVED_FEATURES,
     BackendError,
@@ -68,7 +69,7 @@ class RemoteBackend:
 
     async def status(self) -> Status:
         with self._transport_errors():
-            response = await self._client.get("/api/status")
+            response = await self._client.get(routes.STATUS.path)
         if response.status_code in (401, 502, 503, 504):  # not about this route
             await self._check(response)
         try:
@@ -79,41 +80,36 @@ class RemoteBackend:
         return status
 
     async def instruments(self) -> list[InstrumentInfo]:
-        return await self._fetch(list[InstrumentInfo], "GET", "/api/instruments")
+        return await self._call(routes.INSTRUMENTS)
 
     async def conversations(
         self, instrument: str | None = None, search: str | None = None
     ) -> list[Conversation]:
-        wanted = {"instrument": instrument, "search": search, "empty": "false"}
-        filters = {name: value for name, value in wanted.items() if value}
-        found = await self._fetch(list[Conversation], "GET", "/api/conversations", params=filters)
+        found = await self._call(routes.CONVERSATIONS, instrument, search, False)
         if search and not (await self.status()).features:  # that backend ignores `search`
             words = search.casefold().split()
             found = [c for c in found if all(word in c.title.casefold() for word in words)]
         return sorted(found, key=lambda conversation: conversation.updated_at, reverse=True)
 
     async def create_conversation(self, instrument: str) -> Conversation:
-        body = {"instrument": instrument}
-        return await self._fetch(Conversation, "POST", "/api/conversations", json=body)
+        return await self._call(routes.CREATE, instrument)
 
     async def messages(self, conversation_id: str) -> list[Message]:
-        return await self._fetch(list[Message], "GET", f"{_path(conversation_id)}/messages")
+        return await self._call(routes.MESSAGES, conversation_id)
 
     async def delete_conversation(self, conversation_id: str) -> None:
-        with self._transport_errors():
-            await self._check(await self._client.delete(_path(conversation_id)))
+        await self._call(routes.DELETE, conversation_id)
 
     async def is_outdated(self, conversation_id: str) -> bool:
-        return await self._fetch(bool, "GET", f"{_path(conversation_id)}/outdated")
+        return await self._call(routes.OUTDATED, conversation_id)
 
     async def carry_over(self, conversation_id: str) -> Conversation:
-        return await self._fetch(Conversation, "POST", f"{_path(conversation_id)}/carry")
+        return await self._call(routes.CARRY, conversation_id)
 
     async def chat(self, conversation_id: str, message: str) -> AsyncGenerator[Event]:
-        body = {"conversation_id": conversation_id, "message": message}
         done = False
         try:
-            async with aclosing(self._events("/api/chat/stream", body)) as events:
+            async with aclosing(self._events(routes.CHAT, conversation_id, message)) as events:
                 async for event in events:
                     done = done or isinstance(event, Done)
                     if isinstance(event, Persist):
@@ -128,10 +124,10 @@ class RemoteBackend:
             yield Error(error=str(failure))
 
     async def tool_schemas(self) -> list[ToolSchema]:
-        return await self._fetch(list[ToolSchema], "GET", "/api/tools")
+        return await self._call(routes.TOOLS)
 
     async def reference(self) -> list[FunctionInfo]:
-        return await self._fetch(list[FunctionInfo], "GET", "/api/reference")
+        return await self._call(routes.REFERENCE)
 
     async def run_tool(
         self,
@@ -140,19 +136,10 @@ class RemoteBackend:
         tool_input: Mapping[str, Any],
         progress: Progress | None = None,
     ) -> CardJson:
-        body = {"tool": tool, "input": dict(tool_input)}
-        async with aclosing(self._events(f"{_path(conversation_id)}/runs", body)) as events:
-            async for event in events:
-                if isinstance(event, DataBlock):
-                    return event.card
-                if isinstance(event, Error):
-                    raise BackendError(event.error, event.fields)
-                if progress and isinstance(event, ToolProgress):
-                    progress(event.done, event.total)
-        raise self._ended_early()
+        return await self._follow(routes.RUN, progress, conversation_id, tool, dict(tool_input))
 
     async def bars(self, request: BarsRequest) -> Candles:
-        return await self._fetch(Candles, "POST", "/api/bars", json=request.to_json())
+        return await self._call(routes.BARS, request)
 
     async def run_data_command(self, words: Sequence[str], progress: Progress | None = None) -> str:
         raise BackendError("The bars are on the server. Run `barb data` there.")
@@ -161,57 +148,56 @@ class RemoteBackend:
         raise BackendError("The server's settings choose the model.")
 
     async def saved_strategies(self) -> list[SavedStrategy]:
-        return await self._fetch(list[SavedStrategy], "GET", "/api/playbook")
+        return await self._call(routes.STRATEGIES)
 
     async def watch_strategy(self, name: str) -> Watched:
-        return await self._post(Watched, "/api/playbook/watch", {"name": name})
+        return await self._call(routes.WATCH, name)
 
     async def strategies_together(self) -> CardJson:
-        return await self._fetch(CardJson, "GET", "/api/playbook/together")
+        return await self._call(routes.TOGETHER)
 
     async def save_strategy(self, saving: Saving) -> str:
-        return await self._post(str, "/api/playbook", saving.model_dump())
+        return await self._call(routes.SAVE, saving)
 
     async def rename_strategy(self, name: str, new_name: str) -> str:
-        return await self._post(str, "/api/playbook/rename", {"name": name, "new_name": new_name})
+        return await self._call(routes.RENAME, name, new_name)
 
     async def remove_strategy(self, name: str) -> str:
-        return await self._post(str, "/api/playbook/remove", {"name": name})
+        return await self._call(routes.REMOVE, name)
 
     async def update_bars(self, progress: Progress | None = None) -> str:
-        async with aclosing(self._events("/api/bars/update", {})) as events:
-            async for event in events:
-                if isinstance(event, TextDelta):
-                    return event.delta
-                if isinstance(event, Error):
-                    raise BackendError(event.error)
-                if progress and isinstance(event, ToolProgress):
-                    progress(event.done, event.total)
-        raise self._ended_early()
+        return await self._follow(routes.UPDATE_BARS, progress)
 
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def _post(self, shape: type[T], path: str, body: dict[str, Any]) -> T:
-        return await self._fetch(shape, "POST", path, json=printable_json(body))
-
-    async def _fetch(self, shape: type[T], method: str, path: str, **options: Any) -> T:
+    async def _call(self, route: routes.Route[T], *arguments: Any) -> T:
         with self._transport_errors():
-            response = await self._client.request(method, path, **options)
+            response = await self._client.request(**_request(route, arguments))
             await self._check(response)
         try:
-            return read(shape, response.content)
+            return read(route.result, "null" if route is routes.DELETE else response.content)
         except ValueError:
             raise self._not_barb() from None
 
-    async def _events(self, path: str, body: dict[str, Any]) -> AsyncGenerator[Event]:
+    async def _follow(
+        self, route: routes.Route[T], progress: Progress | None, *arguments: Any
+    ) -> T:
+        """Calls a route that reports progress before its result."""
+        async with aclosing(self._events(route, *arguments)) as events:
+            async for event in events:
+                if isinstance(event, DataBlock | TextDelta):
+                    return cast(T, event.card if isinstance(event, DataBlock) else event.delta)
+                if isinstance(event, Error):
+                    raise BackendError(event.error, event.fields)
+                if progress and isinstance(event, ToolProgress):
+                    progress(event.done, event.total)
+        raise self._ended_early()
+
+    async def _events(self, route: routes.Route[Any], *arguments: Any) -> AsyncGenerator[Event]:
         """The events that can be read. A reader skips the others."""
-        content = to_json(printable_json(body))
-        headers = {"Content-Type": "application/json"}
         with self._transport_errors():
-            async with aconnect_sse(
-                self._client, "POST", path, content=content, headers=headers
-            ) as source:
+            async with aconnect_sse(self._client, **_request(route, arguments)) as source:
                 await self._check(source.response)
                 async with aclosing(source.aiter_sse()) as stream:
                     async for sent in stream:
@@ -260,5 +246,20 @@ def _server_url(text: str) -> httpx.URL:
     raise BackendError(f"'{printable(text)}' is not a URL like http://127.0.0.1:8000.")
 
 
-def _path(conversation_id: str) -> str:
-    return f"/api/conversations/{quote(conversation_id, safe='')}"
+def _request(route: routes.Route[Any], arguments: Sequence[Any]) -> dict[str, Any]:
+    """A call of the route, in the options that httpx takes."""
+    path, body = route.path, {}
+    if "{id}" in path:
+        path, arguments = path.format(id=quote(arguments[0], safe="")), arguments[1:]
+    if route.body and issubclass(route.body, routes.Arguments):
+        body = dict(zip(route.body.model_fields, arguments, strict=True))
+    elif route.body:
+        body = arguments[0].model_dump(exclude_none=True)
+    body, request = printable_json(body), {"method": route.method, "url": path}
+    if route.method == "POST":
+        return {
+            **request,
+            "content": to_json(body),
+            "headers": {"Content-Type": "application/json"},
+        }
+    return {**request, "params": {name: v for name, v in body.items() if v not in (None, "")}}

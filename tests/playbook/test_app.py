@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from barb.backend import LocalBackend
-from barb.server.listening import create_server
+from barb.server.app import create_server
 from barb_tui.backends.remote import RemoteBackend
 from barb_tui.items import CardItem
 from barb_tui.screens.playbook import PlaybookScreen

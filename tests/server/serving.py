@@ -3,7 +3,7 @@
 import threading
 from contextlib import contextmanager
 
-from barb.server.listening import listen, url_of
+from barb.server.app import listen, url_of
 
 TOKEN = "token-for-tests"
 

@@ -3,13 +3,15 @@
 import json
 import re
 import socket
+from inspect import signature
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
 
-from barb.backend import LocalBackend
-from barb.server.listening import create_server
-from barb.server.routes import MAX_BODY_BYTES, routes
+from barb.contract.routes import HEALTH, ROUTES, Arguments
+from barb.server.app import create_server
+from barb.server.routes import MAX_BODY_BYTES, ServedBackend
 from harness.scripted_api import Call, Hold, Reply
 from tests.assistant.fixtures import COUNT_DAYS, PATIENCE
 from tests.contract.validating import problems
@@ -66,14 +68,24 @@ def test_a_conversation_from_start_to_deletion(api, http):
     assert http.get("/api/conversations").json() == []
 
 
+def test_each_route_fits_its_method_and_is_documented():
+    manual = (Path(__file__).parents[2] / "docs" / "contract.md").read_text(encoding="utf-8")
+    for route in ROUTES:
+        fields = route.body.model_fields if route.body else []
+        whole = route.body and not issubclass(route.body, Arguments)
+        count = route.path.count("{id}") + (1 if whole else len(fields)) + route.progress
+        signature(getattr(ServedBackend, route.call)).bind("self", *range(count))
+        assert f"/{route.path.rpartition('/')[2]}`" in manual
+
+
 def test_all_but_health_needs_the_token(http):
     del http.headers["Authorization"]
     assert http.get("/health").status_code == 200
     wrong = [None, "Bearer", f"Bearer {TOKEN[:-1]}", f"Basic {TOKEN}", "Bearer ключ".encode()]
-    for route in routes(LocalBackend())[1:]:
+    for route in set(ROUTES) - {HEALTH}:
         for header in wrong:
             headers = {"Authorization": header} if header else {}
-            response = http.request(min(route.methods), route.path, headers=headers)
+            response = http.request(route.method, route.path, headers=headers)
             assert (response.status_code, list(response.json())) == (401, ["error"])
 
 

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from barb.cli.serve import serve
 from barb.errors import BarbError
-from barb.server.listening import listen
+from barb.server.app import listen
 from tests.assistant.fixtures import PATIENCE
 
 
