@@ -9,7 +9,7 @@ from barb.data.import_log import ImportLog, too_many
 from barb.data.stitching import join_contracts, split_contracts
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, PRICES, Flags
-from barb.market.series import Series, nanos, stamp_text
+from barb.market.series import RawSeries, nanos, stamp_text
 from barb.market.timeframes import Timeframe
 from barb.notes import counted
 
@@ -19,14 +19,14 @@ _ROUNDING = 1e-3  # relative; more than rounding would take from a price
 
 def clean_series(
     size: Timeframe, bars: pd.DataFrame, sources: tuple[str, ...], log: ImportLog
-) -> Series:
+) -> RawSeries:
     """A series of contracts is not stitched yet: its `bars` are all of its `contracts`."""
     bars = _consistent(bars, log)
     if "contract" not in bars:
-        return Series(size, _each_time_once(bars, log), sources)
+        return RawSeries(size, _each_time_once(bars, log), sources)
     parts = {name: _each_time_once(part, log) for name, part in split_contracts(bars).items()}
     contracts = join_contracts(parts)
-    return Series(size, contracts, sources, contracts=contracts)
+    return RawSeries(size, contracts, sources, contracts=contracts)
 
 
 def differing(ours: pd.DataFrame, theirs: pd.DataFrame) -> Flags:

@@ -6,15 +6,17 @@ Each returns its report. Their work is imported late, so that `--help` stays qui
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Any, get_args
 
 import click
 
-from barb.data.events_command import events_command
 from barb.data.import_log import Progress
 from barb.data.importing.options import DateOrder, DecimalMark, ReadOptions, Stamp
 from barb.errors import BarbError
 from barb.settings import Profile, Settings
+
+_DAY = click.DateTime(["%Y-%m-%d"])
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,9 @@ def _choice(literal: Any) -> click.Choice[str]:
     return click.Choice(get_args(literal), case_sensitive=False)
 
 
+_date_order_option = click.option(
+    "--date-order", type=_choice(DateOrder), help="For dates such as 01/02/2024."
+)
 _replace_option = click.option(
     "--replace", is_flag=True, help="Overwrite stored bars that disagree with the new ones."
 )
@@ -47,7 +52,7 @@ _replace_option = click.option(
 @click.option(
     "--stamp", type=_choice(Stamp), help="Which end of a bar its time marks. [default: open]"
 )
-@click.option("--date-order", type=_choice(DateOrder), help="For dates such as 01/02/2024.")
+@_date_order_option
 @click.option("--decimal", type=_choice(DecimalMark), help="For numbers such as 1,234.")
 @click.option(
     "--profile", type=_choice(Profile), help="The kind of market, which sets its hours and zone."
@@ -162,6 +167,50 @@ def rolls_command(context: DataContext, /, symbol: str, **options: Any) -> str:
     from barb.market.store import Store
 
     return rolls_report(Store(context.settings), symbol, **options)
+
+
+@click.command("events")
+@click.argument("file", required=False, type=click.Path(path_type=Path))
+@click.option("--name", help="The list's name. [default: the file's event column, or its name]")
+@click.option("--tz", metavar="ZONE", help="The zone of the times. [default: America/New_York]")
+@_date_order_option
+@click.option("--since", type=_DAY, metavar="DATE", help="The file lacks no event from this day.")
+@click.option("--until", type=_DAY, metavar="DATE", help="The file lacks no event up to this day.")
+@click.option("--replace", is_flag=True, help="Drop the dates that you added to this list before.")
+@click.option("--remove", metavar="NAME", help="Delete the dates that you added to a list.")
+def events_command(
+    file: Path | None,
+    name: str | None,
+    tz: str | None,
+    date_order: DateOrder | None,
+    since: datetime | None,
+    until: datetime | None,
+    replace: bool,
+    remove: str | None,
+) -> str:
+    """Show the lists of dates for event(), or add to them from a CSV file.
+
+    FILE has a date on each line, and may have the columns time, event and scheduled. Without it,
+    --name prints one list's dates.
+    """
+    from barb.data import event_lists
+    from barb.data.importing.events import read_events
+    from barb.market.events import list_name
+
+    if remove is not None:
+        if file or name:
+            raise click.UsageError("--remove stands alone. To swap a list's dates, use --replace.")
+        return event_lists.remove_list(list_name(remove))
+    if file is None:
+        if tz or date_order or since or until or replace:
+            raise click.UsageError("Name the FILE of dates to add.")
+        return event_lists.list_dates(list_name(name)) if name else event_lists.describe_lists()
+    try:
+        found, remarks = read_events(file, name, tz, date_order)
+    except BarbError as error:
+        raise BarbError(f"{file.name}: {error}") from None
+    days = since and since.date(), until and until.date()
+    return "\n".join([event_lists.add_events(found, *days, replace=replace), *remarks])
 
 
 COMMANDS = {

@@ -11,8 +11,8 @@ from barb.errors import BarbError
 from barb.folders import make_private_folder, write_private
 from barb.market.events import (
     OPEX,
-    Event,
     EventList,
+    ListedEvent,
     OwnLists,
     event_lists,
     events_path,
@@ -27,7 +27,7 @@ MAX_NAME_LENGTH = 40
 
 
 def add_events(
-    found: Mapping[str, list[Event]], since: date | None, until: date | None, *, replace: bool
+    found: Mapping[str, list[ListedEvent]], since: date | None, until: date | None, *, replace: bool
 ) -> str:
     """`since` and `until` widen the days on which the lists are known to lack nothing."""
     lines = []
@@ -65,7 +65,7 @@ def describe_lists() -> str:
     own, shipped = own_lists(), shipped_lists()
     rows = [("Event", "Dates", "Source", "Known from")]
     for name, found in sorted(event_lists().items()):
-        source = " and ".join(["Barb"] * (name in shipped) + ["yours"] * (name in own))
+        source = "Barb" if name not in own else "Barb and yours" if name in shipped else "yours"
         rows.append((name, f"{len(found.events):,}", source, found.range))
     rows.append((OPEX, "", "Barb", "any day, by the exchange's calendar"))
     a, b, c = (max(len(row[place]) for row in rows) for place in range(3))
@@ -90,7 +90,7 @@ def _check_name(name: str) -> None:
         raise BarbError(f"A list's name has 1 to {MAX_NAME_LENGTH} characters. Pass --name.")
 
 
-def _list_of(events: list[Event], since: date | None, until: date | None) -> EventList:
+def _list_of(events: list[ListedEvent], since: date | None, until: date | None) -> EventList:
     """Of several events on one day, the earliest stands for it."""
     latest_first = sorted(events, key=lambda e: (e.day, e.at is None, str(e.at)), reverse=True)
     by_day = {event.day: event for event in latest_first}

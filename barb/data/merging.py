@@ -10,24 +10,27 @@ import pandas as pd
 from barb.data import saving
 from barb.data.cleaning import differing
 from barb.data.import_log import ImportLog
-from barb.data.shifted_bars import misread_as_utc, shifted_repeats
 from barb.data.stitching import join_contracts, split_contracts, stitch
 from barb.errors import BarbError
-from barb.market.bars import COLUMNS, Flags
+from barb.market.bars import COLUMNS, PRICES, Flags, Ints
 from barb.market.instruments import Instrument, find_instrument, guess_profile, normalize_symbol
-from barb.market.series import Roll, Series, nanos, stamp_text
+from barb.market.series import RawSeries, Roll, nanos, stamp_text
 from barb.market.store import Store
-from barb.market.timeframes import Timeframe
+from barb.market.timeframes import NANOS, Timeframe
 from barb.notes import counted
 from barb.settings import Profile
 
 MAX_SOURCES = 20  # names remembered for one series
+_REACH = 15 * 3600  # seconds; further than a wrong zone is likely to move a bar
+_ZONE_STEP = 900  # every zone is whole quarter hours from UTC
+_RUN = 10  # bars in a row that must match, which real prices don't do by chance
+_PROBES = 50
 
 
 @dataclass(frozen=True)
-class Outcome:
-    incoming: Series  # stitched, if it came as contracts
-    merged: Series
+class MergeResult:
+    incoming: RawSeries  # stitched, if it came as contracts
+    merged: RawSeries
     before: int  # bars of this size that were stored
 
 
@@ -67,19 +70,21 @@ class Destination:
         stored = self.store.manifest(self.symbol)
         return [Timeframe.named(size) for size in stored.series] if stored else []
 
-    def add(self, incoming: Sequence[Series], log: ImportLog, *, replace: bool) -> list[Outcome]:
+    def add(
+        self, incoming: Sequence[RawSeries], log: ImportLog, *, replace: bool
+    ) -> list[MergeResult]:
         with saving.writing(self.store, self.symbol):
-            outcomes = [
+            results = [
                 merge(self._stored_for(series, log), series, self.instrument, log, replace=replace)
                 for series in incoming
             ]
-            self.save([outcome.merged for outcome in outcomes])
-        return outcomes
+            self.save([result.merged for result in results])
+        return results
 
-    def stored(self, size: Timeframe) -> Series | None:
+    def stored(self, size: Timeframe) -> RawSeries | None:
         return self.store.series(self.symbol, size)
 
-    def _stored_for(self, new: Series, log: ImportLog) -> Series | None:
+    def _stored_for(self, new: RawSeries, log: ImportLog) -> RawSeries | None:
         """The stored bars, less these same ones as read before the symbol was given a zone."""
         stored, manifest = self.stored(new.size), self.store.manifest(self.symbol)
         zone = self.instrument.timezone
@@ -87,7 +92,7 @@ class Destination:
             return stored
         if zone == "UTC" or not new.size.intraday:
             return stored
-        misread = misread_as_utc(_every_bar(stored), _every_bar(new), zone)
+        misread = _misread_as_utc(_every_bar(stored), _every_bar(new), zone)
         if not misread.any() or (stored.contracts is not None and not misread.all()):
             return stored
         log.notes.append(f"{counted(int(misread.sum()), 'stored bar')} moved from UTC to {zone}.")
@@ -99,21 +104,26 @@ class Destination:
         )
         return changed(stored, bars=stored.bars[~misread], rolls=())
 
-    def save(self, series: Sequence[Series]) -> None:
+    def save(self, series: Sequence[RawSeries]) -> None:
         saving.save(self.store, self.symbol, series, self.profile, self.timezone)
 
 
-def _every_bar(series: Series) -> pd.DataFrame:
+def _every_bar(series: RawSeries) -> pd.DataFrame:
     return series.bars if series.contracts is None else series.contracts
 
 
 def merge(
-    stored: Series | None, new: Series, instrument: Instrument, log: ImportLog, *, replace: bool
-) -> Outcome:
+    stored: RawSeries | None,
+    new: RawSeries,
+    instrument: Instrument,
+    log: ImportLog,
+    *,
+    replace: bool,
+) -> MergeResult:
     if new.contracts is not None:
         new = _stitched(new, split_contracts(new.contracts), new.sources, instrument)
     if stored is None:
-        return Outcome(new, new, 0)
+        return MergeResult(new, new, 0)
     sources = tuple(dict.fromkeys([*stored.sources, *new.sources]))[-MAX_SOURCES:]
     merger = _Merger(new.size, instrument, log, replace)
     if stored.contracts is not None and new.contracts is not None:
@@ -130,17 +140,17 @@ def merge(
                 f"--replace to discard the stored {new.size} bars, or use another --symbol."
             )
         log.notes.append(f"{counted(len(stored.bars), 'stored bar')} discarded (--replace).")
-        return Outcome(new, new, 0)
+        return MergeResult(new, new, 0)
     else:
         bars = merger.merge(stored.bars, new.bars)
-        merged = Series(new.size, bars, sources, _standing_rolls(stored, bars, instrument, log))
+        merged = RawSeries(new.size, bars, sources, _standing_rolls(stored, bars, instrument, log))
     if merged.bars.equals(stored.bars) and not (stored.stitched or new.stitched):
         merged = stored
-    return Outcome(new, merged, len(stored.bars))
+    return MergeResult(new, merged, len(stored.bars))
 
 
 def _standing_rolls(
-    stored: Series, bars: pd.DataFrame, instrument: Instrument, log: ImportLog
+    stored: RawSeries, bars: pd.DataFrame, instrument: Instrument, log: ImportLog
 ) -> tuple[Roll, ...]:
     """The user's rolls whose jump is still in the bars. Adjusted ones must not be shifted again."""
 
@@ -158,11 +168,14 @@ def _standing_rolls(
 
 
 def _stitched(
-    series: Series, parts: dict[str, pd.DataFrame], sources: tuple[str, ...], instrument: Instrument
-) -> Series:
+    series: RawSeries,
+    parts: dict[str, pd.DataFrame],
+    sources: tuple[str, ...],
+    instrument: Instrument,
+) -> RawSeries:
     contracts = join_contracts(parts)
     bars, rolls = stitch(parts, instrument)
-    return Series(series.size, bars, sources, rolls, contracts)
+    return RawSeries(series.size, bars, sources, rolls, contracts)
 
 
 @dataclass(frozen=True)
@@ -194,7 +207,7 @@ class _Merger:
 
     def _without_shifted_repeats(self, stored: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
         """An import with the wrong zone or stamp leaves these same bars at other times."""
-        repeats = shifted_repeats(stored, new, self.size)
+        repeats = _shifted_repeats(stored, new, self.size)
         if not repeats.any():
             return stored
         bars = counted(int(repeats.sum()), "stored bar")
@@ -255,3 +268,55 @@ def _difference(stored: pd.DataFrame, new: pd.DataFrame, time: pd.Timestamp) -> 
     old, fresh = stored.loc[[time]].iloc[0], new.loc[[time]].iloc[0]
     name = next(name for name in COLUMNS if abs(old[name] - fresh[name]) > 0)
     return f"{name} {fresh[name]:.10g} against {old[name]:.10g} stored"
+
+
+def _misread_as_utc(stored: pd.DataFrame, new: pd.DataFrame, zone: str) -> Flags:
+    """Which stored bars are the new ones, with their times in this zone taken for UTC."""
+
+    def keys(bars: pd.DataFrame, clock: str) -> pd.MultiIndex:
+        wall = pd.DatetimeIndex(bars.index).tz_convert(clock).tz_localize(None)
+        return pd.MultiIndex.from_arrays([wall, *(bars[name].to_numpy() for name in PRICES)])
+
+    day = pd.Timedelta(days=1)
+    near = (stored.index >= new.index.min() - day) & (stored.index <= new.index.max() + day)
+    misread = np.zeros(len(stored), dtype=bool)
+    old = keys(stored[near], "UTC")
+    same = old.isin(keys(new, zone))
+    # Less than a whole file, or no more than match as they are, may just be flat prices.
+    if same.sum() >= min(len(stored), len(new)) and same.sum() > old.isin(keys(new, "UTC")).sum():
+        misread[near] = same
+    return misread
+
+
+def _shifted_repeats(stored: pd.DataFrame, new: pd.DataFrame, size: Timeframe) -> Flags:
+    """Which stored bars these are. Summer time may have moved some further than others."""
+    repeats = np.zeros(len(stored), dtype=bool)
+    if not size.intraday:
+        return repeats
+    old_times, new_times = nanos(stored.index) // NANOS, nanos(new.index) // NANOS
+    old_prices, new_prices = ([bars[name].to_numpy() for name in PRICES] for bars in (stored, new))
+
+    def twins(rows: slice, shift: int) -> tuple[Ints, Flags]:
+        """For these new bars, the stored ones `shift` seconds later, and which are the same."""
+        times = new_times[rows] + shift
+        at = old_times.searchsorted(times).clip(max=len(stored) - 1)
+        same = [old[at] == fresh[rows] for old, fresh in zip(old_prices, new_prices, strict=True)]
+        return at, np.logical_and.reduce([old_times[at] == times, *same])
+
+    shifts = set()
+    for row in range(0, len(new) - _RUN + 1, max(_RUN, len(new) // _PROBES)):
+        run = slice(row, row + _RUN)
+        if len(set(new_prices[0][run])) < 3:  # flat bars match anywhere
+            continue
+        near = slice(*old_times.searchsorted(new_times[row] + np.array([-_REACH, _REACH])))
+        for shift in old_times[near][old_prices[0][near] == new_prices[0][row]] - new_times[row]:
+            plausible = any((shift + bars * size.seconds) % _ZONE_STEP == 0 for bars in (-1, 0, 1))
+            if shift and plausible and twins(run, shift)[1].all():
+                shifts.add(shift)
+    for shift in shifts:
+        at, same = twins(slice(None), shift)
+        repeats[at[same]] = True
+    if shifts:  # a bar that is also right where it is stays
+        at, same = twins(slice(None), 0)
+        repeats[at[same]] = False
+    return repeats

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from barb.data.import_log import ImportLog
-from barb.data.merging import Destination, Outcome
+from barb.data.merging import Destination, MergeResult
 from barb.market.bars import Bars, day_date
 from barb.market.calendar import Calendar
 from barb.market.coverage import find_holes, session_notes
@@ -15,8 +15,8 @@ from barb.market.instruments import Instrument
 from barb.market.quality import find_flaws
 from barb.market.rolls import find_likely_rolls
 from barb.market.series import (
+    RawSeries,
     Roll,
-    Series,
     local_times,
     roll_starts,
     stamp_text,
@@ -33,20 +33,20 @@ Line = tuple[str, str]
 
 
 def write_report(
-    verb: str, destination: Destination, outcomes: Sequence[Outcome], log: ImportLog
+    verb: str, destination: Destination, results: Sequence[MergeResult], log: ImportLog
 ) -> str:
     instrument = destination.instrument
-    amounts = [counted(len(o.incoming.bars), f"{o.incoming.size} bar") for o in outcomes]
+    amounts = [counted(len(r.incoming.bars), f"{r.incoming.size} bar") for r in results]
     lines: list[Line] = [("Instrument", _instrument(instrument))]
-    for outcome in outcomes:
-        size = f"{outcome.incoming.size} bars: " if len(outcomes) > 1 else ""
-        lines += [(label, size + text) for label, text in _series_lines(outcome, instrument)]
+    for result in results:
+        size = f"{result.incoming.size} bars: " if len(results) > 1 else ""
+        lines += [(label, size + text) for label, text in _series_lines(result, instrument)]
     for label, texts in (
         ("Times", log.times),
         ("Duplicates", log.duplicates.lines() or ["none"]),
         ("Repaired", log.repaired.lines()),
         ("Left out", log.left_out.lines()),
-        ("Note", [*log.notes, *_profile_notes(destination, outcomes)]),
+        ("Note", [*log.notes, *_profile_notes(destination, results)]),
         ("Warning", log.warnings),
     ):
         lines += [(label, text) for text in dict.fromkeys(texts)]
@@ -67,7 +67,7 @@ def _instrument(instrument: Instrument) -> str:
     return ", ".join(filter(None, parts))
 
 
-def _profile_notes(destination: Destination, outcomes: Sequence[Outcome]) -> list[str]:
+def _profile_notes(destination: Destination, results: Sequence[MergeResult]) -> list[str]:
     if not destination.guessed:
         return []
     symbol = destination.symbol
@@ -76,22 +76,22 @@ def _profile_notes(destination: Destination, outcomes: Sequence[Outcome]) -> lis
             f"{symbol} is not a built-in symbol, so it has no sessions, tick or point value. "
             "--profile stock|futures|fx|crypto or the settings file gives it some."
         ]
-    series, instrument = outcomes[0].incoming, destination.instrument
+    series, instrument = results[0].incoming, destination.instrument
     at_night = series.size.intraday and local_times(series.bars.index[:2000], instrument).hour < 4
     if symbol in _ALSO_STOCKS and series.contracts is None and not np.any(at_night):
         return [f"If this {symbol} is a stock, import again with --profile stock."]
     return []
 
 
-def _series_lines(outcome: Outcome, instrument: Instrument) -> list[Line]:
-    series, total = outcome.incoming, len(outcome.merged.bars)
+def _series_lines(result: MergeResult, instrument: Instrument) -> list[Line]:
+    series, total = result.incoming, len(result.merged.bars)
     first, last = _price(series.bars["open"].iloc[0]), _price(series.bars["close"].iloc[-1])
     lines = [("Range", _span(series, instrument)), ("Prices", f"from {first} to {last}")]
-    if outcome.before:
-        added = f"{total - outcome.before:,} more than before"
-        change = added if total > outcome.before else "none new"
-        lines.append(("Stored", f"{total:,} ({change}), {_span(outcome.merged, instrument)}"))
-    merged = outcome.merged
+    if result.before:
+        added = f"{total - result.before:,} more than before"
+        change = added if total > result.before else "none new"
+        lines.append(("Stored", f"{total:,} ({change}), {_span(result.merged, instrument)}"))
+    merged = result.merged
     bars = to_bars(merged.bars, series.size, instrument)
     if merged.contracts is not None or merged.rolls:
         rolls = [roll_text(roll, instrument) for roll in merged.rolls]
@@ -123,7 +123,7 @@ def _likely_rolls(bars: Bars, instrument: Instrument, known_days: list[int]) -> 
     ]
 
 
-def _span(series: Series, instrument: Instrument) -> str:
+def _span(series: RawSeries, instrument: Instrument) -> str:
     first, last = (stamp_text(series.bars.index[end], instrument) for end in (0, -1))
     return f"{first} to {last}"
 
@@ -139,7 +139,7 @@ def gap_text(gap: float) -> str:
     return f"gap {gap:+,.{2 if round(gap, 2) == round(gap, 7) else 7}f}"
 
 
-def _volume(series: Series) -> list[str]:
+def _volume(series: RawSeries) -> list[str]:
     bars = series.bars
     unknown, zero = bars["volume"].isna(), bars["volume"] == 0
     if unknown.all():

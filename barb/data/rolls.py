@@ -14,7 +14,7 @@ from barb.errors import BarbError
 from barb.market.bars import Bars, day_date, day_number
 from barb.market.instruments import Instrument, normalize_symbol
 from barb.market.rolls import LikelyRoll, can_find_rolls, find_likely_rolls
-from barb.market.series import Roll, Series, roll_starts, to_bars
+from barb.market.series import RawSeries, Roll, roll_starts, to_bars
 from barb.market.store import Store
 from barb.notes import counted
 
@@ -57,7 +57,7 @@ def _day_and_gap(text: str) -> tuple[int, float | None]:
     raise BarbError(f"Can't read --at {quoted(text)}. Write 2024-03-12, or 2024-03-12=253.75.")
 
 
-def _series(store: Store, symbol: str, interval: str | None) -> list[Series]:
+def _series(store: Store, symbol: str, interval: str | None) -> list[RawSeries]:
     sizes = [extent.size for extent in store.describe(symbol).extents]
     if interval and interval_size(interval) not in sizes:
         stored = " and ".join(map(str, sizes))
@@ -69,8 +69,8 @@ def _series(store: Store, symbol: str, interval: str | None) -> list[Series]:
 
 
 def _with_rolls(
-    series: Series, instrument: Instrument, given: dict[int, float | None], *, accept: bool
-) -> Series:
+    series: RawSeries, instrument: Instrument, given: dict[int, float | None], *, accept: bool
+) -> RawSeries:
     bars = to_bars(series.bars, series.size, instrument)
     rolls = dict(zip(bars.day[roll_starts(series)].tolist(), series.rolls, strict=True))
 
@@ -97,7 +97,7 @@ def _first_new_bar(bars: Bars, day: int, likely: Sequence[LikelyRoll]) -> int:
     return next((int(bars.time.searchsorted(r.time)) for r in likely if r.day == day), of_day.start)
 
 
-def _listing(series: Series, instrument: Instrument, store: Store) -> str:
+def _listing(series: RawSeries, instrument: Instrument, store: Store) -> str:
     bars, symbol = to_bars(series.bars, series.size, instrument), instrument.symbol
     days = bars.day[roll_starts(series)].tolist()
     likely = find_likely_rolls(bars, instrument, days) if series.contracts is None else ()

@@ -19,7 +19,7 @@ from barb.errors import BarbError
 from barb.folders import make_private_folder, write_private, write_whole
 from barb.market.bars import COLUMNS
 from barb.market.instruments import DEMO, normalize_symbol
-from barb.market.series import Series
+from barb.market.series import RawSeries
 from barb.market.store import Store
 from barb.market.store_files import MANIFEST, Manifest, StoredSeries, file_name, read_manifest
 from barb.settings import Profile
@@ -45,7 +45,7 @@ def writing(store: Store, symbol: str) -> Iterator[None]:
 
 
 def save(
-    store: Store, symbol: str, changed: Sequence[Series], profile: Profile, timezone: str | None
+    store: Store, symbol: str, changed: Sequence[RawSeries], profile: Profile, timezone: str | None
 ) -> None:
     """Put these in place of the stored series of the same sizes, all or none."""
     folder = store.folder / symbol
@@ -75,7 +75,7 @@ def refuse_demo(symbol: str) -> None:
         raise BarbError("DEMO is the built-in synthetic market, and can't be changed or removed.")
 
 
-def _write(folder: Path, series: Series) -> StoredSeries:
+def _write(folder: Path, series: RawSeries) -> StoredSeries:
     return StoredSeries(
         bars=_write_bars(folder, series.bars),
         contracts=None if series.contracts is None else _write_bars(folder, series.contracts),

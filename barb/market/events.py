@@ -21,7 +21,7 @@ OPEX = "OPEX"  # follows from the exchange's calendar, so it has no list
 _SHIPPED_SPAN = date(2010, 1, 1), date(2026, 12, 31)
 
 
-class Event(BaseModel):
+class ListedEvent(BaseModel):
     """Its day and time are New York's."""
 
     model_config = ConfigDict(frozen=True)
@@ -32,7 +32,7 @@ class Event(BaseModel):
 
 
 class EventList(BaseModel):
-    events: tuple[Event, ...] = Field(min_length=1)  # in order, one a day
+    events: tuple[ListedEvent, ...] = Field(min_length=1)  # in order, one a day
     covers: tuple[tuple[date, date], ...] = Field(min_length=1)  # where it lacks no event
 
     def extended(self, other: "EventList") -> "EventList":
@@ -112,7 +112,7 @@ def shipped_lists() -> dict[str, EventList]:
     found = defaultdict(list)
     text = (files("barb.market") / "us_events.csv").read_text(encoding="utf-8")
     for row in csv.DictReader(text.splitlines()):
-        event = Event.model_validate({**row, "day": row["date"], "at": row["time"]})
+        event = ListedEvent.model_validate({**row, "day": row["date"], "at": row["time"]})
         for name in {row["event"], row["event"].partition("_")[0]}:  # GDP is all three estimates
             found[name].append(event)
     return {name: EventList(events=tuple(found[name]), covers=(_SHIPPED_SPAN,)) for name in found}

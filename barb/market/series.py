@@ -25,7 +25,7 @@ class Roll:
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class RawSeries:
     """The index of `bars` is ascending and unique: UTC times within a day, otherwise dates."""
 
     size: Timeframe
@@ -64,12 +64,14 @@ def to_bars(frame: pd.DataFrame, size: Timeframe, instrument: Instrument) -> Bar
     return Bars.from_frame(local, size, instrument.hours.day_start if size.intraday else 0)
 
 
-def roll_starts(series: Series) -> Ints:
+def roll_starts(series: RawSeries) -> Ints:
     """The first bar of the new contract at each roll."""
     return np.asarray(series.bars.index.searchsorted([roll.time for roll in series.rolls]))
 
 
-def to_history(series: Series, instrument: Instrument, *, adjust: bool, stitched: bool) -> History:
+def to_history(
+    series: RawSeries, instrument: Instrument, *, adjust: bool, stitched: bool
+) -> History:
     """The bars as the tools see them."""
     raw = to_bars(series.bars, series.size, instrument)
     starts = roll_starts(series)

@@ -16,7 +16,7 @@ from barb.market.calendar import Calendar
 from barb.market.demo import DEMO_BARS, DEMO_REVISION, FIRST_DAY, LAST_DAY, demo_market
 from barb.market.instruments import BUILT_IN, DEMO, Instrument, find_instrument, normalize_symbol
 from barb.market.market import Market
-from barb.market.series import Series, to_history, trading_days
+from barb.market.series import RawSeries, to_history, trading_days
 from barb.market.store_files import Manifest, StoredSeries
 from barb.market.timeframes import MINUTE, Timeframe
 from barb.settings import Settings, load_settings
@@ -92,7 +92,7 @@ class Store:
     def manifest(self, symbol: str) -> Manifest | None:
         return files.read_manifest(self.folder / symbol)
 
-    def series(self, symbol: str, size: Timeframe) -> Series | None:
+    def series(self, symbol: str, size: Timeframe) -> RawSeries | None:
         """The raw bars of one size, if there are any."""
         manifest = self.manifest(symbol)
         entry = manifest.series.get(str(size)) if manifest else None
@@ -150,9 +150,9 @@ class Store:
             holiday_sessions=self.settings.holiday_sessions,
         )
 
-    def _series(self, symbol: str, size: Timeframe, entry: StoredSeries) -> Series:
+    def _series(self, symbol: str, size: Timeframe, entry: StoredSeries) -> RawSeries:
         bars = files.read_bars(self.folder / symbol / entry.bars)
-        return Series(size, bars, entry.sources, entry.rolls)
+        return RawSeries(size, bars, entry.sources, entry.rolls)
 
 
 def load_market(symbol: str) -> Market:

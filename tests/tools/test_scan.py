@@ -11,7 +11,7 @@ import pytest
 
 from barb.data.saving import save, writing
 from barb.errors import Cancelled, FieldError
-from barb.market.series import Series
+from barb.market.series import RawSeries
 from barb.market.store import Store
 from barb.market.timeframes import DAILY
 from barb.settings import Settings
@@ -28,7 +28,7 @@ def stored(profile="stock", **bars):
     store = Store(Settings())
     for symbol, frame in bars.items():
         with writing(store, symbol):
-            series = Series(DAILY, frame.astype(float).rename_axis("time"))
+            series = RawSeries(DAILY, frame.astype(float).rename_axis("time"))
             save(store, symbol, [series], profile, None)
     return store
 

@@ -11,7 +11,7 @@ import httpx
 import numpy as np
 import pandas as pd
 
-from barb.data.downloads.download import TIMEOUT_SECONDS, Download, Order, Throttled
+from barb.data.downloads.download import TIMEOUT_SECONDS, Download, DownloadRequest, Throttled
 from barb.data.import_log import quoted
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS
@@ -34,13 +34,13 @@ def symbol_for(ticker: str) -> str:
     return ticker.replace("/", "").replace("-", "")
 
 
-def download(order: Order) -> Download:
-    usual = order.now.normalize() - pd.DateOffset(years=USUAL_YEARS)
-    start = max(order.start or (usual if order.size.intraday else _FIRST_DAY), _FIRST_DAY)
+def download(request: DownloadRequest) -> Download:
+    usual = request.now.normalize() - pd.DateOffset(years=USUAL_YEARS)
+    start = max(request.start or (usual if request.size.intraday else _FIRST_DAY), _FIRST_DAY)
     pieces, stopped = [], None
     try:
         with httpx.Client(timeout=TIMEOUT_SECONDS, follow_redirects=True) as client:
-            for piece in _Session(client, order, start).pieces():
+            for piece in _Downloader(client, request, start).pieces():
                 pieces.append(piece)
     except BarbError as error:
         if not pieces:
@@ -48,18 +48,18 @@ def download(order: Order) -> Download:
         stopped = error
     bars = pd.concat(pieces) if pieces else _bars(np.empty((0, 6)))
     # A minute's grace, in case this computer's clock runs ahead of the exchange's.
-    finished = bars.index <= order.now - pd.Timedelta(seconds=order.size.seconds + 60)
-    order.log.left_out.add("not finished yet", (~finished).sum())
+    finished = bars.index <= request.now - pd.Timedelta(seconds=request.size.seconds + 60)
+    request.log.left_out.add("not finished yet", (~finished).sum())
     bars = bars[finished & (bars.index >= start)]
     return Download(
-        bars if order.size.intraday else bars.tz_localize(None), "crypto", stopped=stopped
+        bars if request.size.intraday else bars.tz_localize(None), "crypto", stopped=stopped
     )
 
 
-class _Session:
-    def __init__(self, client: httpx.Client, order: Order, start: pd.Timestamp) -> None:
-        self._client, self._order, self._start = client, order, start
-        self._symbol = symbol_for(order.ticker)
+class _Downloader:
+    def __init__(self, client: httpx.Client, request: DownloadRequest, start: pd.Timestamp) -> None:
+        self._client, self._request, self._start = client, request, start
+        self._symbol = symbol_for(request.ticker)
         self._next = start  # the first time not fetched yet
 
     def pieces(self) -> Iterator[pd.DataFrame]:
@@ -70,7 +70,7 @@ class _Session:
             raise
         yield page
         # A month of anything coarser takes so few pages that the archive would gain nothing.
-        if len(page) == PAGE and self._order.size.seconds < 3600:
+        if len(page) == PAGE and self._request.size.seconds < 3600:
             yield from self._months(listed=True)
         while len(page) == PAGE:
             self._wait(_PAUSE_SECONDS)
@@ -79,7 +79,7 @@ class _Session:
 
     def _months(self, *, listed: bool) -> Iterator[pd.DataFrame]:
         first = self._next.normalize().replace(day=1)
-        for month in pd.date_range(first, self._order.now, freq="MS")[:-1]:
+        for month in pd.date_range(first, self._request.now, freq="MS")[:-1]:
             bars = self._month(month)
             if bars is not None:
                 listed = True
@@ -88,7 +88,7 @@ class _Session:
                 return
 
     def _month(self, month: pd.Timestamp) -> pd.DataFrame | None:
-        symbol, interval = self._symbol, self._order.interval
+        symbol, interval = self._symbol, self._request.interval
         name = f"{symbol}-{interval}-{month:%Y-%m}"
         url = f"{ARCHIVE}/data/spot/monthly/klines/{symbol}/{interval}/{name}.zip"
         try:
@@ -102,7 +102,7 @@ class _Session:
         response = self._get(
             f"{os.environ.get('BARB_BINANCE_URL', API).rstrip('/')}/api/v3/klines",
             symbol=self._symbol,
-            interval=self._order.interval,
+            interval=self._request.interval,
             startTime=int(self._next.timestamp() * 1000),
             limit=PAGE,
         )
@@ -157,8 +157,8 @@ class _Session:
             self._report()  # which is also where a cancel is noticed
 
     def _report(self) -> None:
-        total = max((self._order.now - self._start).days, 1)
-        self._order.progress(min((self._next - self._start).days, total), total)
+        total = max((self._request.now - self._start).days, 1)
+        self._request.progress(min((self._next - self._start).days, total), total)
 
 
 def _bars(rows: np.ndarray[Any, Any]) -> pd.DataFrame:

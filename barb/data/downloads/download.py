@@ -17,7 +17,7 @@ class Throttled(BarbError):
 
 
 @dataclass(frozen=True)
-class Order:
+class DownloadRequest:
     ticker: str
     interval: str  # 1m, 5m, 1h or 1d, as both services spell them
     start: pd.Timestamp | None  # None: as far back as the service goes, or is usual

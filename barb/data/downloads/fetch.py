@@ -10,14 +10,14 @@ import pandas as pd
 
 from barb.data import saving
 from barb.data.cleaning import clean_series, differing
-from barb.data.downloads.download import Download, Order, Throttled, interval_size
+from barb.data.downloads.download import Download, DownloadRequest, Throttled, interval_size
 from barb.data.downloads.splits import adjust_for_splits
 from barb.data.import_log import ImportLog, Progress, quoted
-from barb.data.merging import Destination, Outcome, merge
+from barb.data.merging import Destination, MergeResult, merge
 from barb.data.report import write_report
 from barb.errors import BarbError
 from barb.market.instruments import BUILT_IN, normalize_symbol
-from barb.market.series import Series
+from barb.market.series import RawSeries
 from barb.market.store import Store
 from barb.market.timeframes import Timeframe
 
@@ -103,7 +103,7 @@ def _fetch(
     if start is not None and start >= now:
         raise BarbError(f"There can be no bars since {start:%Y-%m-%d} yet.")
     oldest_end = min(ends.values(), default=None)
-    result = download(Order(ticker, interval, start, oldest_end, now, progress, log))
+    result = download(DownloadRequest(ticker, interval, start, oldest_end, now, progress, log))
     bars = result.bars
     if start is not None:
         bars = bars[pd.to_datetime(bars.index, utc=True) >= start]
@@ -116,12 +116,12 @@ def _fetch(
     bars = adjust_for_splits(bars, result.days, destination.instrument.timezone, log)
     incoming = clean_series(size, bars.rename_axis("time"), (f"{source}:{ticker}",), log)
     before = store.manifest(symbol)
-    outcome = _add(destination, incoming, result, log, replace=replace)
+    merge_result = _add(destination, incoming, result, log, replace=replace)
     if store.manifest(symbol) == before and not result.stopped:
         return up_to_date, None
     if result.stopped:
         log.warnings.append(f"Stopped early; the next fetch goes on from here. {result.stopped}")
-    return write_report("Fetched", destination, [outcome], log), result.stopped
+    return write_report("Fetched", destination, [merge_result], log), result.stopped
 
 
 def _now() -> pd.Timestamp:
@@ -132,7 +132,7 @@ def _utc(time: datetime) -> pd.Timestamp:
     return pd.to_datetime(time, utc=True)
 
 
-def _service(source: str) -> tuple[Callable[[str], str], Callable[[Order], Download]]:
+def _service(source: str) -> tuple[Callable[[str], str], Callable[[DownloadRequest], Download]]:
     if source == "binance":
         from barb.data.downloads import binance
 
@@ -166,8 +166,8 @@ def _destination(
 
 
 def _add(
-    destination: Destination, new: Series, result: Download, log: ImportLog, *, replace: bool
-) -> Outcome:
+    destination: Destination, new: RawSeries, result: Download, log: ImportLog, *, replace: bool
+) -> MergeResult:
     instrument = destination.instrument
     with saving.writing(destination.store, destination.symbol):
         series = {}
@@ -181,12 +181,12 @@ def _add(
         stored = series.get(new.size) or destination.stored(new.size)
         if stored and not replace and new.sources[0] in stored.sources:
             stored, new = _reconciled(stored, new, log)
-        outcome = merge(stored, new, instrument, log, replace=replace)
-        destination.save([*(series | {new.size: outcome.merged}).values()])
-    return outcome
+        merge_result = merge(stored, new, instrument, log, replace=replace)
+        destination.save([*(series | {new.size: merge_result.merged}).values()])
+    return merge_result
 
 
-def _reconciled(stored: Series, new: Series, log: ImportLog) -> tuple[Series, Series]:
+def _reconciled(stored: RawSeries, new: RawSeries, log: ImportLog) -> tuple[RawSeries, RawSeries]:
     """Where a service has only touched up bars that it gave before, the stored ones stand.
 
     The last is the exception: its first version is often provisional.

@@ -10,7 +10,7 @@ import pandas as pd
 import yfinance
 from yfinance.exceptions import YFPricesMissingError, YFRateLimitError, YFTickerMissingError
 
-from barb.data.downloads.download import TIMEOUT_SECONDS, Download, Order, Throttled
+from barb.data.downloads.download import TIMEOUT_SECONDS, Download, DownloadRequest, Throttled
 from barb.data.import_log import quoted
 from barb.errors import BarbError
 from barb.folders import cache_folder, make_private_folder
@@ -30,28 +30,28 @@ def symbol_for(ticker: str) -> str:
     return re.sub(r"^\^|=[FX]$", "", re.sub(r"^([A-Z]{3})=X$", r"USD\1", ticker))
 
 
-def download(order: Order) -> Download:
+def download(request: DownloadRequest) -> Download:
     _configure()
-    ticker = yfinance.Ticker(order.ticker)
-    spans = _spans(order)
-    order.progress(0, len(spans) + 1)
+    ticker = yfinance.Ticker(request.ticker)
+    spans = _spans(request)
+    request.progress(0, len(spans) + 1)
     # Daily bars come first even for minutes: they name the splits since the last fetch.
-    since = spans[0][0] if spans else order.start
+    since = spans[0][0] if spans else request.start
     if since is not None:
-        since = min(since, order.stored_until or since) - pd.Timedelta(days=7)
-    days = _history(ticker, "1d", since, order.now)
+        since = min(since, request.stored_until or since) - pd.Timedelta(days=7)
+    days = _history(ticker, "1d", since, request.now)
     if days.empty:
-        raise BarbError(f"Yahoo has no bars for {order.ticker}. It may be delisted.")
+        raise BarbError(f"Yahoo has no bars for {request.ticker}. It may be delisted.")
     days.index = pd.DatetimeIndex(days.index).tz_localize(None).normalize().as_unit("ns")
     pieces = []
     for done, (start, end) in enumerate(spans, 1):
-        order.progress(done, len(spans) + 1)
-        pieces.append(_history(ticker, order.interval, start, end))
+        request.progress(done, len(spans) + 1)
+        pieces.append(_history(ticker, request.interval, start, end))
     about = ticker.get_history_metadata()
     bars = _joined(pieces) if spans else days
     priced = bars[list(PRICES)].notna().all(axis=1).to_numpy()
-    finished = _finished(pd.DatetimeIndex(bars.index), order, about)
-    order.log.left_out.add("not finished yet", (priced & ~finished).sum())
+    finished = _finished(pd.DatetimeIndex(bars.index), request, about)
+    request.log.left_out.add("not finished yet", (priced & ~finished).sum())
     profile = _profile(about)
     zone = about.get("exchangeTimezoneName") if profile == "plain" else None
     return Download(
@@ -70,19 +70,19 @@ def _configure() -> None:
     yfinance.set_tz_cache_location(str(folder))
 
 
-def _spans(order: Order) -> list[tuple[pd.Timestamp, pd.Timestamp]]:
-    if order.interval not in REACH:
+def _spans(request: DownloadRequest) -> list[tuple[pd.Timestamp, pd.Timestamp]]:
+    if request.interval not in REACH:
         return []
-    kept, at_once = (pd.Timedelta(days=days) for days in REACH[order.interval])
-    start = order.now - kept
-    if order.start is not None and order.start < start:
-        order.log.notes.append(
-            f"Yahoo keeps {order.interval} bars for {kept.days + 1} days, so none before "
+    kept, at_once = (pd.Timedelta(days=days) for days in REACH[request.interval])
+    start = request.now - kept
+    if request.start is not None and request.start < start:
+        request.log.notes.append(
+            f"Yahoo keeps {request.interval} bars for {kept.days + 1} days, so none before "
             f"{start:%Y-%m-%d} could be fetched."
         )
-    start = max(start, order.start or start).floor("h")
-    starts = pd.date_range(start, order.now, freq=at_once)
-    return [(first, min(first + at_once, order.now)) for first in starts if first < order.now]
+    start = max(start, request.start or start).floor("h")
+    starts = pd.date_range(start, request.now, freq=at_once)
+    return [(first, min(first + at_once, request.now)) for first in starts if first < request.now]
 
 
 def _history(
@@ -129,19 +129,19 @@ def _joined(pieces: list[pd.DataFrame]) -> pd.DataFrame:
     return bars[~bars.index.duplicated(keep="last")]
 
 
-def _finished(times: pd.DatetimeIndex, order: Order, about: Mapping[str, Any]) -> Flags:
+def _finished(times: pd.DatetimeIndex, request: DownloadRequest, about: Mapping[str, Any]) -> Flags:
     session = about.get("currentTradingPeriod", {}).get("regular", {})
-    opens, closes = session.get("start", order.now), session.get("end", order.now)
-    if not order.size.intraday:
-        under_way = opens <= order.now < closes + _QUOTE_DELAY
-        today = order.now.tz_convert(about["exchangeTimezoneName"]).tz_localize(None).normalize()
+    opens, closes = session.get("start", request.now), session.get("end", request.now)
+    if not request.size.intraday:
+        under_way = opens <= request.now < closes + _QUOTE_DELAY
+        today = request.now.tz_convert(about["exchangeTimezoneName"]).tz_localize(None).normalize()
         first_unfinished = opens.tz_localize(None).normalize() if under_way else today
-        over = order.now >= closes + _QUOTE_DELAY and closes.date() == today.date()
+        over = request.now >= closes + _QUOTE_DELAY and closes.date() == today.date()
         return np.asarray(times <= today if over else times < first_unfinished)
     # Quotes are delayed, so during a session the last trade says how far the bars are complete.
-    last_trade = about.get("regularMarketTime") or order.now
-    known_until = min(last_trade, order.now) if opens <= last_trade < closes else order.now
-    ends = times + pd.Timedelta(seconds=order.size.seconds)
+    last_trade = about.get("regularMarketTime") or request.now
+    known_until = min(last_trade, request.now) if opens <= last_trade < closes else request.now
+    ends = times + pd.Timedelta(seconds=request.size.seconds)
     return np.asarray((ends <= known_until) & (times.second == 0))  # a live tick is off the grid
 
 

@@ -13,13 +13,12 @@ import numpy as np
 from barb.data.import_log import quoted
 from barb.data.importing.dates import is_date, parse_clock, parse_dates, split_stamp
 from barb.data.importing.files import contents, file_size
-from barb.data.importing.layout import split_line
 from barb.data.importing.options import DateOrder
-from barb.data.importing.text import decoded
+from barb.data.importing.text import decoded, split_line
 from barb.data.importing.zones import Zone, find_zone_in_heading, find_zone_in_stamp, parse_zone
 from barb.errors import BarbError
 from barb.market.bars import day_date
-from barb.market.events import Event, list_name
+from barb.market.events import ListedEvent, list_name
 from barb.market.instruments import NEW_YORK
 
 MAX_FILE_BYTES = 1_000_000
@@ -44,7 +43,7 @@ class _Row:
 
 def read_events(
     path: Path, name: str | None, zone: str | None, order: DateOrder | None
-) -> tuple[dict[str, list[Event]], list[str]]:
+) -> tuple[dict[str, list[ListedEvent]], list[str]]:
     """The events by the name of their list, and what to tell the trader of how they were read."""
     rows, headings = _rows(_text(path).splitlines())
     texts = list(dict.fromkeys(row.date for row in rows))
@@ -57,7 +56,7 @@ def read_events(
     timed = any(clock and clock[0] for clock in clocks)  # midnight throughout is a bare date
     found = defaultdict(list)
     for row, clock in zip(rows, clocks, strict=True):
-        event = Event(day=day_date(days[row.date]), scheduled=_is_scheduled(row))
+        event = ListedEvent(day=day_date(days[row.date]), scheduled=_is_scheduled(row))
         if timed and clock and row.time:
             event = _at(event, clock[0], _zone(row, clock[1]) or usual)
         found[list_name(row.name)].append(event)
@@ -143,13 +142,17 @@ def _zone(row: _Row, text: str) -> Zone | None:
     return zone
 
 
-def _at(event: Event, seconds: int, zone: Zone) -> Event:
+def _at(event: ListedEvent, seconds: int, zone: Zone) -> ListedEvent:
     wall = datetime.combine(event.day, time(), zone.base) + timedelta(seconds=seconds - zone.ahead)
     there = wall.astimezone(ZoneInfo(NEW_YORK))
-    return Event(day=there.date(), at=time(there.hour, there.minute), scheduled=event.scheduled)
+    return ListedEvent(
+        day=there.date(), at=time(there.hour, there.minute), scheduled=event.scheduled
+    )
 
 
-def _named(found: dict[str, list[Event]], name: str | None, path: Path) -> dict[str, list[Event]]:
+def _named(
+    found: dict[str, list[ListedEvent]], name: str | None, path: Path
+) -> dict[str, list[ListedEvent]]:
     """A given name picks that event from a file that has it, and otherwise names every row."""
     if name in found:
         return {name: found[name]}

@@ -19,7 +19,7 @@ from barb.data.importing.zones import parse_zone
 from barb.data.merging import Destination
 from barb.data.report import write_report
 from barb.errors import BarbError
-from barb.market.series import Series
+from barb.market.series import RawSeries
 from barb.market.store import Store
 from barb.market.timeframes import Timeframe
 from barb.settings import Profile
@@ -51,8 +51,8 @@ def import_files(
         del found, table  # so that each series can be freed once it is in order
     incoming = [_combine(by_size.pop(size), log) for size in sorted(by_size)]
     progress(_ORDERED, 100)
-    outcomes = destination.add(incoming, log, replace=replace)
-    return write_report("Imported", destination, outcomes, log)
+    results = destination.add(incoming, log, replace=replace)
+    return write_report("Imported", destination, results, log)
 
 
 def _paths(names: Sequence[str]) -> list[Path]:
@@ -89,7 +89,7 @@ def _tables(paths: list[Path], symbol: str, progress: Progress) -> Iterator[tupl
         done += size
 
 
-def _combine(found: list[FileBars], log: ImportLog) -> Series:
+def _combine(found: list[FileBars], log: ImportLog) -> RawSeries:
     frames = [file.bars for file in found]
     named = [frame for frame in frames if "contract" in frame]
     if len(named) < len(frames):

@@ -15,15 +15,13 @@ from barb.data.import_log import ImportLog, quoted
 from barb.data.importing import timing
 from barb.data.importing.columns import marks_bar_end, plain_name
 from barb.data.importing.files import peek
-from barb.data.importing.hours import while_closed
 from barb.data.importing.numbers import spread_sample
 from barb.data.importing.options import ReadOptions, Stamp
-from barb.data.importing.parquet import read_parquet
-from barb.data.importing.rows import Rows, parse_rows
+from barb.data.importing.rows import ParsedRows, parse_rows
 from barb.data.importing.sizes import find_bar_size
 from barb.data.importing.stamps import mostly
 from barb.data.importing.symbols import keep_instrument, name_contracts
-from barb.data.importing.tables import RawTable
+from barb.data.importing.tables import RawTable, read_parquet
 from barb.data.importing.text import read_text
 from barb.data.importing.zones import NO_TIME, Zone, find_zone_in_heading, parse_zone, wall_clock
 from barb.errors import BarbError
@@ -74,9 +72,9 @@ def read_bars(
         rows = _with_volume_by_bar(rows, log)
         if bare_layout:
             _require_zone_and_stamp(rows, size, instrument, options)
-        reading = _reading(table, rows, instrument, options, log)
-        timing.check_reading(reading, rows, size, instrument, options, log)
-        times = reading.opening_times(rows, size)
+        convention = _convention(table, rows, instrument, options, log)
+        timing.check_convention(convention, rows, size, instrument, options, log)
+        times = convention.opening_times(rows, size)
         rows, times = _without_skipped_times(rows, times, size, log)
     else:
         times = timing.trading_dates(rows.stamps, instrument)
@@ -97,7 +95,7 @@ def read_bars(
     return FileBars(name, size, bars)
 
 
-def _with_volume_by_bar(rows: Rows, log: ImportLog) -> Rows:
+def _with_volume_by_bar(rows: ParsedRows, log: ImportLog) -> ParsedRows:
     """Some feeds give the day's running total, which falls at most once a day."""
     totals = pd.Series(rows.values["volume"], copy=False)
     steps = (totals if rows.symbol_codes is None else totals.groupby(rows.symbol_codes)).diff()
@@ -124,7 +122,7 @@ def _is_ninjatrader_or_histdata(table: RawTable) -> bool:
 
 
 def _require_zone_and_stamp(
-    rows: Rows, size: Timeframe, instrument: Instrument, options: ReadOptions
+    rows: ParsedRows, size: Timeframe, instrument: Instrument, options: ReadOptions
 ) -> None:
     has_volume = (rows.values["volume"] > 0).any()  # HistData never has any
     stamp_known = (
@@ -138,9 +136,9 @@ def _require_zone_and_stamp(
         )
 
 
-def _reading(
-    table: RawTable, rows: Rows, instrument: Instrument, options: ReadOptions, log: ImportLog
-) -> timing.Reading:
+def _convention(
+    table: RawTable, rows: ParsedRows, instrument: Instrument, options: ReadOptions, log: ImportLog
+) -> timing.TimeConvention:
     heading = table.heading(table.columns.time)
     clock_heading = heading if table.columns.clock is None else table.heading(table.columns.clock)
     zone: Zone | None = None
@@ -166,12 +164,12 @@ def _reading(
             "This looks like a TradeStation file, and those are stamped at the bar's close. "
             f"If it is, run `barb data remove {instrument.symbol}` and import with --stamp close."
         )
-    return timing.Reading(zone, stamp)
+    return timing.TimeConvention(zone, stamp)
 
 
 def _without_skipped_times(
-    rows: Rows, times: Ints, size: Timeframe, log: ImportLog
-) -> tuple[Rows, Ints]:
+    rows: ParsedRows, times: Ints, size: Timeframe, log: ImportLog
+) -> tuple[ParsedRows, Ints]:
     skipped = times == NO_TIME
     if not skipped.any():
         return rows, times
@@ -186,11 +184,11 @@ def _without_skipped_times(
 
 
 def _without_closed_hours(
-    rows: Rows, times: Ints, size: Timeframe, instrument: Instrument, log: ImportLog
-) -> tuple[Rows, Ints]:
+    rows: ParsedRows, times: Ints, size: Timeframe, instrument: Instrument, log: ImportLog
+) -> tuple[ParsedRows, Ints]:
     if size.intraday:
         wall = wall_clock(times, ZoneInfo(instrument.timezone))
-        closed = while_closed(wall, size.seconds, instrument)
+        closed = timing.while_closed(wall, size.seconds, instrument)
     else:
         closed = is_day_off(times // DAY, instrument) & (size == DAILY)
     if closed.all():
@@ -199,7 +197,7 @@ def _without_closed_hours(
     return rows.take(~closed), times[~closed]
 
 
-def _check_price_columns(rows: Rows, *, headed: bool) -> None:
+def _check_price_columns(rows: ParsedRows, *, headed: bool) -> None:
     """Prices that break the rules of a bar throughout are in the wrong columns."""
     open_, high, low, close = (rows.values[name][:100_000] for name in PRICES)
     broken = (high < np.maximum(open_, close)) | (low > np.minimum(open_, close))

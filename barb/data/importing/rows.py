@@ -21,7 +21,7 @@ from barb.market.bars import COLUMNS, PRICES, Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Rows:
+class ParsedRows:
     stamps: Stamps
     values: dict[str, Floats]  # by the names in COLUMNS
     symbols: list[str]  # the different texts of the symbol column
@@ -31,7 +31,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.stamps.wall)
 
-    def take(self, which: Flags | slice) -> "Rows":
+    def take(self, which: Flags | slice) -> "ParsedRows":
         if not isinstance(which, slice) and which.all():
             return self
         values = {name: column[which] for name, column in self.values.items()}
@@ -39,7 +39,7 @@ class Rows:
         return replace(self, stamps=self.stamps.take(which), values=values, symbol_codes=codes)
 
 
-def parse_rows(table: RawTable, symbol: str, options: ReadOptions, log: ImportLog) -> Rows:
+def parse_rows(table: RawTable, symbol: str, options: ReadOptions, log: ImportLog) -> ParsedRows:
     """The rows that have a time and four prices, oldest first if the file has any order."""
     columns = table.columns
     mark = table.decimal or options.decimal or _decimal_mark(table)
@@ -59,7 +59,7 @@ def parse_rows(table: RawTable, symbol: str, options: ReadOptions, log: ImportLo
     volume, heading = _volume(table, mark, usable, log)
     values = dict(zip(COLUMNS, [*prices, volume], strict=True))
     symbols = _symbols(table, symbol, stamps.wall, values["close"])
-    rows = Rows(stamps, values, *symbols, heading).take(usable)
+    rows = ParsedRows(stamps, values, *symbols, heading).take(usable)
     earlier, later = rows.stamps.wall[:-1], rows.stamps.wall[1:]
     newest_first = np.count_nonzero(later < earlier) > np.count_nonzero(later > earlier)
     return rows.take(slice(None, None, -1)) if newest_first else rows

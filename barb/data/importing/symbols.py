@@ -7,7 +7,7 @@ import pandas as pd
 
 from barb.data.import_log import ImportLog, quoted
 from barb.data.importing.columns import as_symbol
-from barb.data.importing.rows import Rows
+from barb.data.importing.rows import ParsedRows
 from barb.data.stitching import MONTH_CODES
 from barb.errors import BarbError
 from barb.market.instruments import BUILT_IN
@@ -18,7 +18,7 @@ _MONTH = rf"0[1-9]-|1[0-2]-|{'|'.join(_MONTHS)}"
 _SPELLED = re.compile(rf"([A-Z0-9]{{1,4}})[ _]({_MONTH})(\d\d)")  # `NQ 03-24` or `NQ MAR24`
 
 
-def keep_instrument(rows: Rows, symbol: str, log: ImportLog) -> Rows:
+def keep_instrument(rows: ParsedRows, symbol: str, log: ImportLog) -> ParsedRows:
     """Drop spreads, and other instruments that share the file."""
     if rows.symbol_codes is None:
         return rows
@@ -42,7 +42,7 @@ def keep_instrument(rows: Rows, symbol: str, log: ImportLog) -> Rows:
     return rows.take(ours)
 
 
-def name_contracts(rows: Rows, file_name: str, symbol: str) -> pd.Categorical | None:
+def name_contracts(rows: ParsedRows, file_name: str, symbol: str) -> pd.Categorical | None:
     """Each row's contract, as in `NQH2024`, from the symbol column or else the file's name."""
     names, codes = rows.symbols, rows.symbol_codes
     if codes is None:

@@ -1,11 +1,13 @@
-"""The table in a text file. Arrow reads the regular lines, and hands over the rest."""
+"""Reads a text file: finds the table among its first lines, and has Arrow parse the rows."""
 
+import csv
 import logging
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -14,12 +16,23 @@ import pyarrow.csv
 from bs4.dammit import UnicodeDammit
 
 from barb.data.import_log import quoted
-from barb.data.importing.layout import Layout, find_layout, fitted, is_data, split_line
-from barb.data.importing.numbers import is_blank
+from barb.data.importing.columns import (
+    Columns,
+    as_symbol,
+    find_columns,
+    is_header,
+    named_prices,
+    plain_name,
+)
+from barb.data.importing.numbers import is_blank, is_number, refuse_fractions
+from barb.data.importing.stamps import is_serial_day, is_stamp
 from barb.data.importing.tables import HEAD_LINES, RawTable, check_rows
 from barb.errors import BarbError
-from barb.market.bars import Ints
+from barb.market.bars import PRICES, Ints
 
+MAX_COLUMNS = 1_000
+
+_SEPARATORS = ",;\t| "
 # For files with no byte order mark. A table of digits misleads any guess by statistics.
 _ENCODINGS = ["utf-8", "windows-1252"]
 MAX_LINE_BYTES = 1024**2
@@ -30,6 +43,109 @@ _PLAIN_NUMBER = re.compile(r"(-?\d+(\.\d+)?)?")
 _ISO_STAMP = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d)?"
 
 logging.getLogger("bs4.dammit").disabled = True  # it would write over the app's screen
+
+
+@dataclass(frozen=True)
+class _TextLayout:
+    separator: str
+    width: int
+    header: list[str] | None
+    header_lines: int  # up to and including the header
+    columns: Columns
+    sample: list[list[str]]  # the first rows of data
+
+
+def _find_layout(lines: list[str], symbol: str) -> _TextLayout:
+    separator = max(_SEPARATORS, key=lambda mark: _count_data(lines, mark))
+    rows = [split_line(line, separator) for line in lines]
+    holds_data = [_is_data(row) for row in rows]
+    if not any(holds_data):
+        refuse_fractions([cell for line in lines for cell in re.split(r'[,;\t"]', line[:1000])])
+        raise _no_table(lines)
+    above = rows[: holds_data.index(True)]
+    sample = [row for row, data in zip(rows, holds_data, strict=True) if data]
+    width = Counter(map(len, sample)).most_common(1)[0][0]
+    headed = next((n for n in reversed(range(len(above))) if is_header(above[n])), None)
+    header = None
+    if headed is not None:
+        header = _aligned(above[headed], sample[0])
+        width = max(width, _filled_width(header))
+        header = _for_symbol(_fitted(header, width), above, symbol)
+    if width > MAX_COLUMNS:
+        raise BarbError(f"It has more than {MAX_COLUMNS:,} columns, the limit for one file.")
+    sample = [_fitted(row, width) for row in sample]
+    columns = find_columns(header, sample, symbol)
+    return _TextLayout(
+        separator, width, header, 0 if headed is None else headed + 1, columns, sample
+    )
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    line = line[:100_000].strip(" " if separator == " " else "")
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _is_data(row: list[str]) -> bool:
+    """Whether a row has a date and at least four numbers besides."""
+    row = row[:60]
+    stamp = next((cell for cell in row if is_stamp(cell) or is_serial_day(cell)), None)
+    return stamp is not None and sum(map(is_number, row)) - is_number(stamp) >= 4
+
+
+def _fitted(row: list[str], width: int) -> list[str]:
+    return (row + [""] * width)[:width]
+
+
+def _count_data(lines: list[str], separator: str) -> int:
+    some = lines[:: len(lines) // 30 + 1] + lines[-3:]
+    return sum(_is_data(split_line(line, separator)) for line in some)
+
+
+def _filled_width(row: list[str]) -> int:
+    return max(n for n, cell in enumerate(row, 1) if cell.strip())
+
+
+def _aligned(header: list[str], row: list[str]) -> list[str]:
+    """R and pandas may write no heading, not even an empty one, over the dates."""
+    unnamed = _filled_width(row) - len(header)
+    prices = named_prices([plain_name(heading) for heading in header]).values()
+    if unnamed > 0 and prices and re.search(r"\d[-/:]\d", row[min(prices)]):
+        return [""] * unnamed + header
+    if unnamed >= len(PRICES):
+        raise BarbError(
+            f"Its rows have {unnamed} more cells than its header, as when the separator also "
+            "stands inside numbers. Save it with another separator, or name every column."
+        )
+    return header
+
+
+def _for_symbol(header: list[str], above: list[list[str]], symbol: str) -> list[str]:
+    """yfinance repeats the headings for each ticker, and names the tickers in a row apart."""
+    tickers = next((r for r in above if r and plain_name(r[0]) in ("ticker", "symbols")), None)
+    if tickers is None or [plain_name(heading) for heading in header].count("open") < 2:
+        return header
+    ours = [as_symbol(cell) == symbol for cell in _fitted(tickers, len(header))]
+    if not any(ours):
+        names = ", ".join(dict.fromkeys(map(as_symbol, filter(None, tickers[1:]))))
+        raise BarbError(f"It has prices for {quoted(names)}. Pass one of them as --symbol.")
+    return [heading if mine else "" for heading, mine in zip(header, ours, strict=True)]
+
+
+def _no_table(head: list[str]) -> BarbError:
+    lines = [line for line in head if line.strip()]
+    if not lines:
+        return BarbError("It is empty.")
+    if any("\0" in line for line in lines):
+        return BarbError("It is neither Parquet nor text that Barb can read. Save it as UTF-8 CSV.")
+    if lines[0].lstrip().lower().startswith(("<!", "<html", "<?xml", "{", "[")):
+        return BarbError("It is a web page, XML or JSON. Barb reads CSV and Parquet.")
+    if len(lines) == 1 and is_header(re.split(r"[,;\t|]", lines[0][:1000])):
+        return BarbError("It has a header, but no rows.")
+    example = next((line for line in lines[1:] if re.search(r"\d", line)), lines[-1])
+    return BarbError(
+        "Found no row with a date and four prices (open, high, low and close): Barb reads bars, "
+        f"not ticks or closes alone. Its lines look like {quoted(example)}."
+    )
 
 
 class _Block(NamedTuple):
@@ -45,14 +161,14 @@ def decoded(content: bytes) -> str:
 def read_text(content: BinaryIO, symbol: str, progress: Callable[[float], None]) -> RawTable:
     text = decoded(content.read())
     head = _LINE_END.split(text[: _block_end(text, 0)])
-    layout = find_layout(head[:HEAD_LINES], symbol)
+    layout = _find_layout(head[:HEAD_LINES], symbol)
     if types := _plain_types(layout):
         with suppress(pa.ArrowInvalid):  # a later cell is not so plain
             return _read_body(text, layout, types, progress)
     return _read_body(text, layout, {}, progress)
 
 
-def _plain_types(layout: Layout) -> dict[int, pa.DataType]:
+def _plain_types(layout: _TextLayout) -> dict[int, pa.DataType]:
     """The columns that Arrow can convert as it reads, which is much the quickest way."""
     columns, cells = layout.columns, list(zip(*layout.sample, strict=True))
     prices = [cell for column in columns.prices for cell in cells[column]]
@@ -80,7 +196,7 @@ def _time_type(stamps: tuple[str, ...]) -> pa.DataType | None:
 
 
 def _read_body(
-    text: str, layout: Layout, types: dict[int, pa.DataType], progress: Callable[[float], None]
+    text: str, layout: _TextLayout, types: dict[int, pa.DataType], progress: Callable[[float], None]
 ) -> RawTable:
     schema = pa.schema({str(c): types.get(c, pa.string()) for c in layout.columns.used})
     start = 0
@@ -141,7 +257,7 @@ def _line_end(text: str, start: int) -> int:
     return found.end() if found else len(text)
 
 
-def _read_ahead(blocks: Iterator[str], layout: Layout, schema: pa.Schema) -> Iterator[_Block]:
+def _read_ahead(blocks: Iterator[str], layout: _TextLayout, schema: pa.Schema) -> Iterator[_Block]:
     with ThreadPoolExecutor(_THREADS) as pool:
         pending: deque[Future[_Block]] = deque()
         for block in blocks:
@@ -151,7 +267,7 @@ def _read_ahead(blocks: Iterator[str], layout: Layout, schema: pa.Schema) -> Ite
         yield from (future.result() for future in pending)
 
 
-def _read_block(block: str, layout: Layout, schema: pa.Schema) -> _Block:
+def _read_block(block: str, layout: _TextLayout, schema: pa.Schema) -> _Block:
     odd = {}
 
     def set_aside(row: pa.csv.InvalidRow) -> str:
@@ -188,20 +304,20 @@ def _refuse_swallowed_rows(block: str, separator: str) -> None:
     """A cell may hold a line break, but a stray quote would take the rows after it for text."""
     quoted_since = None
     for line in block.split("\n"):
-        if quoted_since is not None and is_data(split_line(line.replace('"', ""), separator)):
+        if quoted_since is not None and _is_data(split_line(line.replace('"', ""), separator)):
             raise BarbError(f"A quote is never closed in the line {quoted(quoted_since)}.")
         if line.count('"') % 2:
             quoted_since = line if quoted_since is None else None
 
 
-def _mended(odd: dict[int, str], layout: Layout, cut_off: int) -> dict[int, list[str | None]]:
+def _mended(odd: dict[int, str], layout: _TextLayout, cut_off: int) -> dict[int, list[str | None]]:
     """Rows that only lack, or only add, empty cells at their end. The last may be cut short."""
     mended: dict[int, list[str | None]] = {}
     for number, line in odd.items():
         row = split_line(line.replace("\n", " "), layout.separator)
         short = number == cut_off and len(row) < layout.width
-        if not short and all(map(is_blank, row[layout.width :])) and is_data(row):
-            row = fitted(row, layout.width)
+        if not short and all(map(is_blank, row[layout.width :])) and _is_data(row):
+            row = _fitted(row, layout.width)
             mended[number] = [row[column] or None for column in layout.columns.used]
     return mended
 

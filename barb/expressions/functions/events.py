@@ -11,7 +11,7 @@ from barb.expressions.registry import Condition, Number, Reads, Time, Words, fun
 from barb.expressions.scope import Scope
 from barb.market.bars import Days, Flags, Floats, Ints, day_date, day_number, month_numbers
 from barb.market.calendar import Calendar
-from barb.market.events import OPEX, Event, EventList, find_list, list_name
+from barb.market.events import OPEX, EventList, ListedEvent, find_list, list_name
 from barb.market.instruments import BUILT_IN, NEW_YORK
 from barb.market.market import View
 from barb.market.sessions import DAY
@@ -147,7 +147,7 @@ class _Dates:
         return notes
 
 
-def _on_trading_days(events: tuple[Event, ...], view: View) -> tuple[Ints, Floats]:
+def _on_trading_days(events: tuple[ListedEvent, ...], view: View) -> tuple[Ints, Floats]:
     """Each event's trading day and its time in it. One with no time stays on its date."""
     days = np.array([day_number(e.day) for e in events])
     seconds = np.array([e.at.hour * 3600 + e.at.minute * 60 if e.at else np.nan for e in events])
@@ -169,4 +169,6 @@ def _expiries(view: View) -> EventList:
     fridays = np.busday_offset(months, 2, roll="forward", weekmask="Fri").astype(np.int64)
     sessions = Calendar(BUILT_IN["ES"]).regular_days(fridays[0] - 14, fridays[-1])
     days = [day_date(day) for day in sessions[sessions.searchsorted(fridays, "right") - 1]]
-    return EventList(events=tuple(Event(day=day) for day in days), covers=((days[0], days[-1]),))
+    return EventList(
+        events=tuple(ListedEvent(day=day) for day in days), covers=((days[0], days[-1]),)
+    )
