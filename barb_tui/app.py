@@ -15,24 +15,23 @@ from textual import events
 from textual.app import App
 from textual.binding import Binding
 from textual.filter import LineFilter
-from textual.notifications import Notify
+from textual.notifications import Notification, Notify
 
 from barb.assistant.credentials import without_secrets
 from barb.contract.text import printable
 from barb.errors import BarbError
-from barb_tui.ascii import AsciiFilter
-from barb_tui.hangup import leave_on_signals
 from barb_tui.input_queue import InputQueue
-from barb_tui.items import Note, Offer
+from barb_tui.items import AppNote, Offer
 from barb_tui.jobs import AT_ONCE, Job, Jobs
 from barb_tui.launch import Launch
-from barb_tui.notice import Notice
 from barb_tui.preferences import Preferences
 from barb_tui.screens.base import BarbScreen
 from barb_tui.screens.chat import ChatScreen
-from barb_tui.terminal import Terminal
+from barb_tui.terminal import AsciiFilter, Terminal, leave_on_signals
 from barb_tui.themes import DARK, TERMINAL, THEMES
-from barb_tui.widgets.prompt import Prompt
+from barb_tui.widgets.prompt import PromptBox
+
+_LEAST_SECONDS = 0.1
 
 if TYPE_CHECKING:
     from barb.contract.backend import Backend, Feature, Progress, ToolSchema
@@ -42,6 +41,19 @@ if TYPE_CHECKING:
     from barb_tui.session import Session
 
 QUIT_WARNING_SECONDS = 10
+
+
+class SafeNotification(Notification):
+    """Each change of screen puts the toasts up again, with timers for the time that is left.
+    If that has just passed zero, Textual's timer spins for ever and the app freezes."""
+
+    @property
+    def time_left(self) -> float:
+        return max(super().time_left, _LEAST_SECONDS)
+
+    @property
+    def has_expired(self) -> bool:
+        return super().time_left <= 0
 
 
 class BarbApp(App[None]):
@@ -109,7 +121,7 @@ class BarbApp(App[None]):
         await super().on_event(event)
 
     def on_notify(self, event: Notify) -> None:
-        event.notification = Notice(**vars(event.notification))
+        event.notification = SafeNotification(**vars(event.notification))
 
     async def action_quit(self) -> None:
         losses = self._unsaved()
@@ -139,7 +151,7 @@ class BarbApp(App[None]):
                 self._backend = None
                 await backend.close()
 
-    def on_prompt_submitted(self, event: Prompt.Submitted) -> None:
+    def on_prompt_box_submitted(self, event: PromptBox.Submitted) -> None:
         self._preferences.add_to_history(event.text)
         self.action_send(event.text)
 
@@ -194,18 +206,20 @@ class BarbApp(App[None]):
             self.chat_screen.prompt.put_back([*filter(None, [typed]), *self.jobs.take_back()])
             if isinstance(error, asyncio.CancelledError) and self.is_running:
                 offer: Offer | None = None if self._session else "retry"
-                self.chat_screen.transcript.add(Note("Stopped loading.", offer=offer))
+                self.chat_screen.transcript.add(AppNote("Stopped loading.", offer=offer))
             raise
 
     async def _connect(self) -> None:
         for module in ("barb_tui.commands.completion", "barb_tui.widgets.item_views"):
             await asyncio.to_thread(import_module, module)
-        from barb_tui.chat.conversation import Chat
+        from barb_tui.chat.conversation import OpenChat
         from barb_tui.commands.completion import completions
         from barb_tui.session import Session
 
         self._backend = self._backend or await asyncio.to_thread(self._make_backend)
-        session = Session(self, Chat(self._backend, self.chat_screen), self.jobs, self._preferences)
+        session = Session(
+            self, OpenChat(self._backend, self.chat_screen), self.jobs, self._preferences
+        )
         await session.start(self._launch)
         self._session = session
         self.chat_screen.prompt.complete = partial(completions, session)
@@ -226,7 +240,7 @@ class BarbApp(App[None]):
             text = f"Barb hit a fault of its own ({type(error).__name__}: {error})."
         offer: Offer | None = None if self._session else "retry"
         self.chat_screen.transcript.add(
-            Note(without_secrets(printable(text)), problem=True, offer=offer)
+            AppNote(without_secrets(printable(text)), problem=True, offer=offer)
         )
 
     def _fatal_error(self) -> None:

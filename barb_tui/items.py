@@ -28,7 +28,7 @@ class Welcome(ChatItem):
 
 
 @dataclass(eq=False)
-class Question(ChatItem):
+class UserLine(ChatItem):
     text: str
 
 
@@ -46,7 +46,7 @@ class Prose(ChatItem):
 
 
 @dataclass(eq=False)
-class Step(ChatItem):
+class ToolStep(ChatItem):
     """A tool call, an import or a download."""
 
     name: str
@@ -63,7 +63,7 @@ class CardItem(ChatItem):
 
 
 @dataclass(eq=False)
-class Note(ChatItem):
+class AppNote(ChatItem):
     """What the app itself has to say. It never speaks as the model."""
 
     text: str

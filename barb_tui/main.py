@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from barb.cli.repeats import overridden
+from barb.cli.main import overridden
 from barb.contract.text import printable
 from barb.errors import BarbError
 from barb.folders import config_folder
@@ -57,8 +57,7 @@ def _command(
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
 
     from barb_tui.app import BarbApp
-    from barb_tui.keyboard import read_keys_as
-    from barb_tui.terminal import detect_terminal
+    from barb_tui.terminal import detect_terminal, read_keys_as
 
     terminal = detect_terminal(ascii_only)
     read_keys_as(terminal.encoding)

@@ -11,7 +11,7 @@ from barb.folders import write_private
 VERSION = 1
 MAX_HISTORY = 200
 
-Choice = Literal["symbol", "model", "model_replaces", "theme", "rules"]
+Preference = Literal["symbol", "model", "model_replaces", "theme", "rules"]
 
 
 class Preferences:
@@ -26,11 +26,11 @@ class Preferences:
         except BarbError as error:
             self.problem = str(error)
 
-    def get(self, name: Choice) -> str | None:
+    def get(self, name: Preference) -> str | None:
         value = self._values.get(name)
         return value if isinstance(value, str) else None
 
-    def set(self, name: Choice, value: str) -> None:
+    def set(self, name: Preference, value: str) -> None:
         self._catch_up()
         self._values[name] = value
         self._write()

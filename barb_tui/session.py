@@ -17,8 +17,8 @@ from barb.contract.cards import CardRequest
 from barb.contract.events import CardJson
 from barb.errors import did_you_mean
 from barb_tui.blocks.card import BACKTEST, request_of
-from barb_tui.chat.conversation import Chat
-from barb_tui.items import CardItem, Note
+from barb_tui.chat.conversation import OpenChat
+from barb_tui.items import AppNote, CardItem
 from barb_tui.jobs import Jobs
 from barb_tui.launch import Launch
 from barb_tui.preferences import Preferences
@@ -28,7 +28,7 @@ from barb_tui.screens.card_actions import CHALLENGE
 @dataclass
 class Session:
     app: App[None]
-    chat: Chat
+    chat: OpenChat
     jobs: Jobs
     preferences: Preferences
     configured_model: str = ""
@@ -64,7 +64,7 @@ class Session:
                 self.chat.transcript.load([])
             self.show_card(launch.card)
         if self.preferences.problem:
-            self.chat.transcript.add(Note(self.preferences.problem, problem=True))
+            self.chat.transcript.add(AppNote(self.preferences.problem, problem=True))
 
     def show_card(self, card: CardJson) -> None:
         self.chat.say("A card from a file: not saved in this chat, and not seen by the model.")

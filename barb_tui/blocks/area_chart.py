@@ -14,8 +14,7 @@ from textual.message import Message
 from barb.contract.cards import AreaChart
 from barb_tui.blocks import plot
 from barb_tui.blocks.axes import LARGEST_DRAWN
-from barb_tui.blocks.curve_picture import CurvePicture, Look
-from barb_tui.blocks.curves import Curve, Curves, has_several_lines
+from barb_tui.blocks.curves import Curve, CurveOptions, CurvePicture, Curves, has_several_lines
 from barb_tui.blocks.drawing import MUTED, Drawing, aside, flow
 from barb_tui.blocks.formats import NULL, clip, one_line, widest
 from barb_tui.host import host_of
@@ -89,7 +88,9 @@ class AreaChartView(Drawing):
         return [*legend, *canvas.lines()]
 
     def _paint(self, curves: Curves, width: int, height: int) -> CurvePicture:
-        look = Look((width, max(3, height)), self._singled, host_of(self).ascii_only, self.can_tint)
+        look = CurveOptions(
+            (width, max(3, height)), self._singled, host_of(self).ascii_only, self.can_tint
+        )
         if self._picture is None or self._picture.look != look:
             self._picture = CurvePicture(curves, look)
         return self._picture

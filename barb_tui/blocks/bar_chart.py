@@ -1,7 +1,8 @@
-"""A value by category, as columns on a round axis."""
+"""A value by category, or a count by bin, as columns on a round axis."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -27,6 +28,8 @@ from barb_tui.host import host_of
 WIDEST_SLOT = 13
 EIGHTHS = " ▁▂▃▄▅▆▇█"
 
+WIDEST_BIN = 8
+
 
 def column_cells(rows: float, ascii_only: bool) -> list[tuple[str, bool]]:
     """The cells of a bar from zero outwards: a glyph, and whether it is drawn in reverse."""
@@ -46,7 +49,7 @@ def centred(texts: Sequence[str], middles: Sequence[float]) -> list[Label]:
     ]
 
 
-class Layout(NamedTuple):
+class BarLayout(NamedTuple):
     left: int  # where the first slot starts
     slot: int
     thickness: int  # of the bar in a slot
@@ -90,7 +93,7 @@ class BarChartView(Drawing):
         if self._reads_better_sideways(width - left, height):
             return [self._heading(width), *self._sideways(width)]
         share = math.ceil(len(self._values) / (width - left))
-        layout = Layout(left, *self._slots(width - left), share)
+        layout = BarLayout(left, *self._slots(width - left), share)
         canvas = Canvas(width, height - 1)
         for line, label in ticks.items():
             canvas.write(left - 2 - len(label), line, label, MUTED)
@@ -137,7 +140,7 @@ class BarChartView(Drawing):
         slot = min(WIDEST_SLOT, max(1, room // len(self._values)))
         return slot, round(slot * 0.55)
 
-    def _draw_columns(self, canvas: Canvas, axis: ValueAxis, layout: Layout) -> None:
+    def _draw_columns(self, canvas: Canvas, axis: ValueAxis, layout: BarLayout) -> None:
         zero = axis.rows + axis.first - 1  # the line whose bottom edge is zero
         starts = range(0, len(self._values), layout.share)
         for x in range(layout.left - 1, layout.left + layout.slot * len(starts)):
@@ -151,7 +154,7 @@ class BarChartView(Drawing):
     def _colour(self, row: int, value: float) -> str:
         return tone(value) if self._measure.gain else ACCENT
 
-    def _name_columns(self, canvas: Canvas, line: int, layout: Layout) -> None:
+    def _name_columns(self, canvas: Canvas, line: int, layout: BarLayout) -> None:
         """Their names, and under those all of their values or none."""
         labels = [clip(label, 20) for label in self._labels[:: layout.share]]
         middles = [layout.columns(n).start + layout.thickness / 2 for n in range(len(labels))]
@@ -169,3 +172,47 @@ class BarChartView(Drawing):
             line = zero - step if rows > 0 else zero + 1 + step
             for x in columns:
                 canvas.put(x, line, glyph, f"{style} reverse" if reverse else style)
+
+
+class HistogramView(BarChartView):
+    def __init__(self, block: BarChart, *, expanded: bool = False) -> None:
+        super().__init__(block, expanded=expanded)
+        self._bin_width = block.bin_width or 1
+        self._binned = measure_of(block, block.category_key)
+        self._edges = [as_number(row.get(block.category_key)) or 0 for row in block.rows]
+
+    def _reads_better_sideways(self, room: int, height: int) -> bool:
+        return False
+
+    def _slots(self, room: int) -> tuple[int, int]:
+        slot = min(WIDEST_BIN, max(1, room // len(self._values)))
+        return slot, slot
+
+    def _colour(self, row: int, value: float) -> str:
+        return tone(self._edges[row] + self._bin_width / 2) if self._binned.gain else ACCENT
+
+    def _name_columns(self, canvas: Canvas, line: int, layout: BarLayout) -> None:
+        """Under the bins' edges, and beneath those the mark."""
+        edges = [*self._edges, self._edges[-1] + self._bin_width][:: layout.share]
+        unit = one_line(self._binned.unit or "")
+        write = replace(NumberFormat.exact(edges, signed=min(edges) < 0), unit=unit)
+        places = [layout.left + n * layout.slot for n in range(len(edges))]
+        labels = centred(list(map(write, edges)), places)
+        zero = edges.index(0) if 0 in edges else 0
+        for x, label in spaced(thinned(labels, through=zero, gap=2), canvas.width, gap=1):
+            canvas.write(x, line, label, MUTED)
+        self._point_out(canvas, line + 1, layout, edges)
+
+    def _point_out(
+        self, canvas: Canvas, line: int, layout: BarLayout, edges: Sequence[float]
+    ) -> None:
+        mark = self._block.mark
+        if mark is None or not edges[0] <= mark.value <= self._edges[-1] + self._bin_width:
+            return
+        bins = min((mark.value - edges[0]) / self._bin_width, len(self._edges) - 1e-9)
+        x = layout.left + int(bins / layout.share * layout.slot)
+        amount = NumberFormat.rounded(self._binned, [mark.value]).in_full(mark.value)
+        text = f"{clip(one_line(mark.label), 20)} {amount}"
+        canvas.put(x, line, "▲", "bold")
+        size = widest([text])
+        canvas.write(x + 2 if x + 2 + size <= canvas.width else x - 1 - size, line, text, PLAIN)

@@ -27,25 +27,25 @@ LIST_GAP = 4
 DOUBT_WIDTH = 25
 
 
-class Figure(NamedTuple):
+class MetricText(NamedTuple):
     label: str
     value: str
     style: str
 
     @classmethod
-    def of(cls, item: Metric) -> "Figure":
+    def of(cls, item: Metric) -> "MetricText":
         label, value = one_line(readable(item.label)), one_line(figure_text(item))
         return cls(label, value, named_colour(item.color) or "")
 
 
-def _column_widths(figures: Sequence[Figure], columns: int) -> list[int]:
+def _column_widths(figures: Sequence[MetricText], columns: int) -> list[int]:
     return [
         widest(text for figure in figures[column::columns] for text in figure[:2])
         for column in range(columns)
     ]
 
 
-def _grid(figures: Sequence[Figure], width: int) -> list[Content]:
+def _grid(figures: Sequence[MetricText], width: int) -> list[Content]:
     """Each label over its value. Rows of one length read better than a full one and a straggler."""
 
     def fits(columns: int) -> bool:
@@ -63,7 +63,7 @@ def _grid(figures: Sequence[Figure], width: int) -> list[Content]:
     return lines
 
 
-def _list(figures: Sequence[Figure], width: int) -> list[Content]:
+def _list(figures: Sequence[MetricText], width: int) -> list[Content]:
     """Each label beside its value, down as many columns as fit."""
     for rows in range(min(3, len(figures)), len(figures) + 1):
         columns = [figures[start : start + rows] for start in range(0, len(figures), rows)]
@@ -104,7 +104,7 @@ def _doubt(number: float, doubt: Doubt) -> Content:
 
 def _statistics(items: Sequence[Metric], width: int) -> list[Content]:
     """A line each, for figures that come with words or a range."""
-    figures = list(map(Figure.of, items))
+    figures = list(map(MetricText.of, items))
     left = min(widest(figure.label for figure in figures), width // 3) + 2
     lines = []
     for item, figure in zip(items, figures, strict=True):
@@ -128,7 +128,7 @@ class MetricsGridView(Drawing):
 
     def draw(self, width: int) -> list[Content]:
         worded = [item for item in self._items if item.remark or item.doubt]
-        bare = [Figure.of(item) for item in self._items if not (item.remark or item.doubt)]
+        bare = [MetricText.of(item) for item in self._items if not (item.remark or item.doubt)]
         if worded and len(bare) <= 2:  # a row of these would take as many lines
             worded, bare = self._items, []
         return [
@@ -142,7 +142,7 @@ class MetricsGridView(Drawing):
 class DetailFigures(Drawing):
     def __init__(self, items: Sequence[Metric]) -> None:
         super().__init__(expanded=True)
-        self._figures = list(map(Figure.of, items[:MAX_METRICS]))
+        self._figures = list(map(MetricText.of, items[:MAX_METRICS]))
 
     def draw(self, width: int) -> list[Content]:
         return _list(self._figures, width)

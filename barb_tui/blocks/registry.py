@@ -10,10 +10,9 @@ from textual.widgets import Static
 from barb.contract.cards import AreaChart, BarChart, Heatmap, HorizontalBar, MetricsGrid, Model
 from barb_tui.blocks import old_cards
 from barb_tui.blocks.area_chart import AreaChartView
-from barb_tui.blocks.bar_chart import BarChartView
+from barb_tui.blocks.bar_chart import BarChartView, HistogramView
 from barb_tui.blocks.formats import clip, one_line
 from barb_tui.blocks.heatmap import HeatmapView
-from barb_tui.blocks.histogram import HistogramView
 from barb_tui.blocks.horizontal_bar import HorizontalBarView
 from barb_tui.blocks.metrics_grid import MetricsGridView
 from barb_tui.blocks.table import LazyTable, TableView

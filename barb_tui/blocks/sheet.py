@@ -49,7 +49,7 @@ def _amount(value: object) -> float | None:
 
 
 @dataclass(frozen=True)
-class Column:
+class SheetColumn:
     key: str
     measure: Measure
     name: str
@@ -85,7 +85,7 @@ class Column:
         return text
 
 
-def _searched(column: Column, row: RawRow) -> str:
+def _searched(column: SheetColumn, row: RawRow) -> str:
     return column.text(row).casefold().replace("_", " ")
 
 
@@ -95,7 +95,8 @@ class Sheet:
     ) -> None:
         self.rows = rows
         self.columns = [
-            Column.of(key, measure_of(block or Shown(), key), rows) for key in columns[:MAX_COLUMNS]
+            SheetColumn.of(key, measure_of(block or Shown(), key), rows)
+            for key in columns[:MAX_COLUMNS]
         ]
         # A filter may name a column by its key or as its heading does.
         self._named = {
@@ -111,7 +112,7 @@ class Sheet:
             wanted = re.sub(spaced, lambda found: found[0].replace(" ", "_"), wanted)
         return wanted.split()
 
-    def arrange(self, wanted: str, by: Column | None, descending: bool) -> list[RawRow]:
+    def arrange(self, wanted: str, by: SheetColumn | None, descending: bool) -> list[RawRow]:
         """The rows that pass the filter `wanted`, in order. Empty cells always come last."""
         rows = list(self.rows)
         for term in self._terms(wanted):

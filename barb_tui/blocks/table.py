@@ -1,23 +1,272 @@
-"""A table inside a card. A long one starts as a single line and unfolds on request."""
+"""A table inside a card, and the view that draws only the rows in sight, in whole columns.
 
+The stock table widgets scroll sideways by cells, which turns 11,428.25 into 428.25 at an edge.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import SkipValidation, field_validator
-from textual import events
+from rich.segment import Segment
+from rich.style import Style
+from textual import events, work
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import VerticalGroup
 from textual.content import Content
+from textual.geometry import Region, Size, Spacing, clamp
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
 from textual.widgets import Static
 
 from barb.contract.cards import Row, Table
-from barb.contract.labels import THIN, is_thin, table_heading
+from barb.contract.labels import THIN, is_thin, leading_first, table_heading
 from barb_tui.blocks.drawing import ACCENT, aside
-from barb_tui.blocks.formats import counted, one_line
-from barb_tui.blocks.sheet_view import SheetView
+from barb_tui.blocks.formats import NULL, counted, one_line, pad
+from barb_tui.blocks.sheet import FilterError, RawRow, Sheet, SheetColumn
+
+GAP = 2  # between columns; its first cell holds the sort arrow
+WIDEST_PINNED = 28
+MOST_ROWS_AT_ONCE = 200  # a longer table is measured in a thread
+MANY_ROWS = 5_000  # a thread can't be stopped, so filtering more waits for a pause in the typing
+TYPING_PAUSE = 0.25  # seconds
 
 MOST_UNFOLDED_ROWS = 12
 MOST_ASKED_FOR_ROWS = 40  # of a table that asks to be unfolded
 PREVIEW_ROWS = 8
+
+
+class SheetView(ScrollView, can_focus=True):
+    COMPONENT_CLASSES = {
+        "sheet--muted",
+        "sheet--current",
+        "sheet--cursor",
+        "sheet--gain",
+        "sheet--loss",
+    }
+    DEFAULT_CSS = """
+    SheetView {
+        overflow-x: hidden;
+        overflow-y: auto;
+        scrollbar-size-vertical: 1;
+        background: transparent;
+        & > .sheet--muted { color: $text-muted; }
+        & > .sheet--current { color: $primary; text-style: bold underline; }
+        & > .sheet--gain { color: $success; }
+        & > .sheet--loss { color: $error; }
+        & > .sheet--cursor { background: $primary 25%; }
+        &:ansi > .sheet--cursor { background: transparent; text-style: reverse; }
+    }
+    """
+    BINDINGS = [
+        Binding("up", "move(-1)", show=False),
+        Binding("down", "move(1)", show=False),
+        Binding("pageup", "page(-1)", show=False),
+        Binding("pagedown", "page(1)", show=False),
+        Binding("home", "jump(0)", show=False),
+        Binding("end", "jump(1)", show=False),
+        Binding("left", "shift(-1)", "Choose a column", key_display="← →"),
+        Binding("right", "shift(1)", show=False),
+        Binding("o", "order", "Sort by it"),
+        Binding("enter", "choose", "Chart the trade or the day"),
+    ]
+
+    @dataclass
+    class Chosen(Message):
+        """Enter or a double click on `rows[index]`, the rows being as they are shown."""
+
+        view: "SheetView"
+        rows: Sequence[RawRow]
+        index: int
+
+    @dataclass
+    class Arranged(Message):
+        """The rows were sorted or filtered, or else `problem` says why not."""
+
+        problem: str = ""
+
+    def __init__(self, table: Table) -> None:
+        super().__init__()
+        rows, self._table = table.rows, table
+        self.column_keys = leading_first(table)
+        self.rows: Sequence[RawRow] = rows  # as shown
+        self.cursor = 0
+        self._sheet = self._measured() if len(rows) <= MOST_ROWS_AT_ONCE else None
+        self._column = 0
+        self._first_loose = 1  # the column shown next to the first, which stays in place
+        self._wanted = ""
+        self._order: tuple[int, bool] | None = None  # the column, and whether descending
+        self.virtual_size = Size(0, len(rows) + 1)
+
+    def _measured(self) -> Sheet:
+        return Sheet(self.column_keys, self._table.rows, self._table)
+
+    def on_mount(self) -> None:
+        if self._sheet is None:
+            self._rearrange()
+
+    def filter(self, wanted: str) -> None:
+        self._wanted = wanted
+        self._rearrange(pause=TYPING_PAUSE if len(self._table.rows) > MANY_ROWS else 0)
+
+    @work(exclusive=True)
+    async def _rearrange(self, pause: float = 0) -> None:
+        await asyncio.sleep(pause)
+        wanted, order = self._wanted, self._order
+        if self._sheet is None:
+            self._sheet = await asyncio.to_thread(self._measured)
+        by, descending = (self._sheet.columns[order[0]], order[1]) if order else (None, False)
+        try:
+            self.rows = await asyncio.to_thread(self._sheet.arrange, wanted, by, descending)
+        except FilterError as error:
+            self.post_message(self.Arranged(str(error)))
+            return
+        self.virtual_size = Size(0, len(self.rows) + 1)
+        self.move_to(0)
+        self.post_message(self.Arranged())
+
+    @property
+    def _columns(self) -> list[SheetColumn]:
+        return self._sheet.columns if self._sheet else []
+
+    def _in_sight(self) -> dict[int, int]:
+        """The widths of the columns that fit, by their index."""
+        columns, room = self._columns, self.scrollable_content_region.width - 1
+        widths: dict[int, int] = {}
+        for index in [0, *range(self._first_loose, len(columns))][: len(columns)]:
+            width = columns[index].width
+            if index == 0 and not columns[0].numeric:  # long names must leave room for the rest
+                rest = sum(column.width + GAP for column in columns[1:])
+                width = min(width, max(WIDEST_PINNED, room - rest - 1))
+            if width + 1 > room:
+                if len(widths) > 1:
+                    break
+                width = max(1, room - 1)
+            widths[index] = width
+            room -= width + GAP
+        return widths
+
+    def render_line(self, y: int) -> Strip:
+        index = self.scroll_offset.y + y - 1
+        base, segments = self.rich_style, []
+        if y == 0:
+            segments = self._header()
+        elif index < len(self.rows):
+            segments = self._row(self.rows[index])
+            if index == self.cursor and self.has_focus:
+                cursor = self.get_component_rich_style("sheet--cursor")
+                base += Style(bgcolor=cursor.bgcolor, reverse=cursor.reverse)
+        strip = Strip(segments).adjust_cell_length(self.scrollable_content_region.width, Style())
+        return strip.apply_style(base)
+
+    def _ink(self, name: str) -> Style:
+        style = self.get_component_rich_style(f"sheet--{name}")
+        return Style(color=style.color, bold=style.bold, dim=style.dim, underline=style.underline)
+
+    def _header(self) -> list[Segment]:
+        segments, in_sight = [], self._in_sight()
+        for index, width in in_sight.items():
+            column = self._columns[index]
+            current = index == self._column and self.has_focus
+            mark = " "
+            if self._order and self._order[0] == index:
+                mark = "▼" if self._order[1] else "▲"
+            hidden_next = index + 1 < len(self._columns) and index + 1 not in in_sight
+            more = ("‹" if index == 0 else "›") if hidden_next else " "
+            name = pad(column.name, width, right=column.numeric)
+            segments += [
+                Segment(name, self._ink("current" if current else "muted")),
+                Segment(mark + more, self._ink("current") + Style(underline=False)),
+            ]
+        return segments
+
+    def _row(self, row: RawRow) -> list[Segment]:
+        segments, thin = [], is_thin(self._table, row)
+        for index, width in self._in_sight().items():
+            column = self._columns[index]
+            text, style = column.text(row), Style()
+            if text == NULL or thin:
+                style = self._ink("muted")
+            elif column.write.signed and text.startswith(("+", "-")):
+                style = self._ink("gain" if text[0] == "+" else "loss")
+            gap = ("*" if thin and index == 0 else "").ljust(GAP)
+            segments.append(Segment(pad(text, width, right=column.numeric) + gap, style))
+        return segments
+
+    def move_to(self, index: int) -> None:
+        self.cursor = clamp(index, 0, max(0, len(self.rows) - 1))
+        row = Region(0, self.cursor + 1, 1, 1)
+        self.scroll_to_region(row, spacing=Spacing(1, 0, 0, 0), animate=False, immediate=True)
+        self.refresh()
+
+    def action_move(self, rows: int) -> None:
+        self.move_to(self.cursor + rows)
+
+    def action_page(self, pages: int) -> None:
+        self.move_to(self.cursor + pages * max(1, self.size.height - 1))
+
+    def action_jump(self, end: int) -> None:
+        self.move_to(end * len(self.rows))
+
+    def action_shift(self, columns: int) -> None:
+        self._column = clamp(self._column + columns, 0, max(0, len(self._columns) - 1))
+        self._first_loose = max(1, min(self._first_loose, self._column))
+        while self._columns and self._column not in self._in_sight():
+            self._first_loose += 1
+        self.refresh()
+
+    def action_order(self) -> None:
+        """Ascending, descending, then as the rows came."""
+        if not self._columns:
+            return
+        if not self._order or self._order[0] != self._column:
+            self._order = self._column, False
+        else:
+            self._order = None if self._order[1] else (self._column, True)
+        self._rearrange()
+
+    def action_choose(self) -> None:
+        if self.rows:
+            self.post_message(self.Chosen(self, self.rows, self.cursor))
+
+    def on_click(self, event: events.Click) -> None:
+        event.stop()
+        spot = event.get_content_offset(self)
+        if spot and spot.y == 0:
+            self._click_header(spot.x)
+        elif spot and self.scroll_offset.y + spot.y <= len(self.rows):
+            self.move_to(self.scroll_offset.y + spot.y - 1)
+            if event.chain == 2:
+                self.action_choose()
+
+    def _click_header(self, x: int) -> None:
+        """A name sorts by its column; an arrow brings hidden columns in."""
+        in_sight = self._in_sight()
+        for index, width in in_sight.items():
+            if x <= width:
+                self._column = index
+                self.action_order()
+                return
+            x -= width + GAP
+            if x < 0 and index == 0 and self._first_loose > 1:
+                self.action_shift(self._first_loose - 1 - self._column)
+                return
+        self.action_shift(max(in_sight, default=0) + 1 - self._column)
+
+    def on_mouse_scroll_left(self, event: events.MouseScrollLeft) -> None:
+        self.action_shift(-1)
+
+    def on_mouse_scroll_right(self, event: events.MouseScrollRight) -> None:
+        self.action_shift(1)
+
+    def on_focus(self) -> None:
+        self.refresh()
+
+    def on_blur(self) -> None:
+        self.refresh()
 
 
 class LazyTable(Table):

@@ -1,8 +1,13 @@
-"""One answer as it streams in, event by event."""
+"""An answer as items of the transcript: event by event as it streams, or whole when replayed."""
 
-from collections.abc import Sequence
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
+from barb.contract.backend import Message
 from barb.contract.events import (
+    CardJson,
     DataBlock,
     Done,
     Error,
@@ -10,25 +15,38 @@ from barb.contract.events import (
     RetryWait,
     TextDelta,
     ThinkingDelta,
+    ToolCall,
     ToolEnd,
     ToolProgress,
     ToolStart,
     Unchecked,
 )
-from barb.contract.marks import MARK
+from barb.contract.fields import as_text
+from barb.contract.marks import MARK, footnote, marked
 from barb.contract.text import printable
-from barb_tui.chat.replay import CARD_MARK, answer_items
-from barb_tui.chat.steps import finish, step_for
-from barb_tui.items import CardItem, ChatItem, Note, Prose, Step, Thought
+from barb_tui.items import AppNote, CardItem, ChatItem, Footnote, Prose, Thought, ToolStep, UserLine
 from barb_tui.widgets.transcript import Transcript
 
+CARD_MARK = re.compile(r"\{\{data:(\d{1,6})\}\}")
 
-class Answer:
+_MAX_DETAIL = 2000  # far wider than any terminal
+_SUBJECTS = {"strategy", "strategies", "query"}
+_SPEAK_FOR_THEMSELVES = {"session", "period", "timeframe", "from", "select", "params", "map"}
+_SHORT_NAMES = {
+    "stop_loss": "stop",
+    "stop_price": "stop at",
+    "take_profit": "target",
+    "exit_target": "target",
+    "group_by": "by",
+}
+
+
+class StreamingAnswer:
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
         self._items: list[ChatItem] = []
-        self._running: list[tuple[str, Step]] = []
-        self._wait: Note | None = None
+        self._running: list[tuple[str, ToolStep]] = []
+        self._wait: AppNote | None = None
 
     def take(self, event: Event) -> None:
         self._show_wait(event.sentence if isinstance(event, RetryWait) else None)
@@ -68,7 +86,7 @@ class Answer:
         """It stands until whatever comes next."""
         if self._wait:
             self._transcript.replace([self._wait], [])
-        self._wait = Note(printable(sentence)) if sentence else None
+        self._wait = AppNote(printable(sentence)) if sentence else None
         if self._wait:
             self._transcript.add(self._wait)
 
@@ -117,7 +135,7 @@ class Answer:
             self._transcript.replace(self._items, final)
             self._items = final
         if not _outline(final):
-            self._add(Note("Claude had nothing to say. Try putting it another way."))
+            self._add(AppNote("Claude had nothing to say. Try putting it another way."))
 
     def _mark(self, answer: str, unchecked: Sequence[Unchecked]) -> None:
         """Only the prose is changed, so that the cards and the reader's place stay."""
@@ -140,3 +158,97 @@ def _outline(items: Sequence[ChatItem]) -> str:
         for item in items
         if isinstance(item, Prose | CardItem)
     )
+
+
+def message_items(message: Message) -> list[ChatItem]:
+    if message.role == "user":
+        return [UserLine(printable(message.content))]
+    items = answer_items(message.content, message.data or [], message.tool_calls, message.unchecked)
+    if message.error:
+        items.append(AppNote(printable(message.error)))
+    return items
+
+
+def answer_items(
+    text: str,
+    cards: Sequence[CardJson],
+    calls: Sequence[ToolCall],
+    unchecked: Sequence[Unchecked] | None = None,
+) -> list[ChatItem]:
+    """Each card goes to its mark, or else to the end, under the calls that led to it."""
+    calls_left = deque(calls)
+    unplaced = {
+        index: [*_steps_to_next_card(calls_left), CardItem(card)]
+        for index, card in enumerate(cards)
+    }
+    items: list[ChatItem] = []
+    for position, piece in enumerate(CARD_MARK.split(marked(text, unchecked))):
+        if position % 2:
+            items += unplaced.pop(int(piece), [])
+        elif words := printable(piece).strip():
+            items.append(Prose(words, [figure.text for figure in unchecked or []]))
+    for group in unplaced.values():
+        items += group
+    items += [finished_step(call) for call in calls_left]
+    return [*items, Footnote(footnote(unchecked))] if unchecked else items
+
+
+def _steps_to_next_card(calls: deque[ToolCall]) -> list[ChatItem]:
+    steps: list[ChatItem] = []
+    while calls:
+        call = calls.popleft()
+        steps.append(finished_step(call))
+        if not call.error:
+            break
+    return steps
+
+
+def step_for(tool: str, tool_input: Mapping[str, Any]) -> ToolStep:
+    name = tool.removeprefix("run_").partition("_backtest")[0]
+    detail = " ".join(" · ".join(_phrases(tool_input)).split())
+    return ToolStep(printable(name), printable(detail[:_MAX_DETAIL]))
+
+
+def finished_step(call: ToolCall) -> ToolStep:
+    step = step_for(call.tool_name, call.input)
+    finish(step, call.duration_ms, call.error)
+    return step
+
+
+def finish(step: ToolStep, duration_ms: float, error: str | None = None) -> None:
+    step.duration_ms = duration_ms
+    step.error = printable(error) if error else None
+    step.state = "failed" if error else "done"
+
+
+def _phrases(fields: Mapping[str, Any]) -> Iterator[str]:
+    """Made from the values alone, as a server need not send its schemas."""
+    rest = {name: value for name, value in fields.items() if value is not None and name != "title"}
+    if "direction" in rest and "entry" in rest:
+        yield f"{rest.pop('direction')} when {rest.pop('entry')}"
+    for name, value in sorted(rest.items(), key=lambda field: field[0] not in _SUBJECTS):
+        if name in _SUBJECTS and isinstance(value, dict):
+            yield from _phrases(value)
+        elif name in _SUBJECTS | _SPEAK_FOR_THEMSELVES:
+            yield _words(value)
+        elif name == "percent":
+            yield f"{_words(value).removesuffix('%')}%"
+        else:
+            yield _labelled(name, value)
+
+
+def _labelled(name: str, value: object) -> str:
+    inner = [_labelled(*pair) for pair in value.items()] if isinstance(value, dict) else []
+    return f"{_SHORT_NAMES.get(name, name.replace('_', ' '))} {', '.join(inner) or _words(value)}"
+
+
+def _words(value: object) -> str:
+    if not isinstance(value, list):
+        return re.sub(r"(?<=\d)\.0\b(?!\.)", "", as_text(value))
+    return ", ".join(_item(item) if isinstance(item, dict) else _words(item) for item in value)
+
+
+def _item(fields: Mapping[str, Any]) -> str:
+    if "name" in fields:
+        return str(fields["name"])
+    return (" " if "percent" in fields else " · ").join(_phrases(fields))

@@ -1,8 +1,10 @@
-"""What the backend has and can do."""
+"""What the backend has and can do, and the welcome that tells an empty chat of it."""
 
 from dataclasses import dataclass, field
 
 from barb.contract.backend import Feature, FunctionInfo, InstrumentInfo, Status, ToolSchema
+from barb.contract.text import printable
+from barb_tui.items import Example, Welcome
 
 _WHY_NOT: dict[Feature, str] = {
     "tools": "This server runs tools only through the model, so ask in words.",
@@ -12,6 +14,24 @@ _WHY_NOT: dict[Feature, str] = {
     "key": "The server has its own API key, and yours is never sent to it.",
     "playbook": "This server keeps no playbook.",
     "carry": "This server can't carry a chat over. Start a new one with /new.",
+}
+
+# The levels suit DEMO's prices, so these are offered on DEMO alone.
+EXAMPLES = {
+    "Does fading a gap up of over 50 points pay?": (
+        '/backtest short "gap > 50" --stop-loss 20 --exit-target "prev(close)" --period 2024'
+        ' --title "Gap fade"'
+    ),
+    "Which weekday has the widest range?": (
+        '/query --map dow="dayofweek()" --group-by dow --select "mean(range)"'
+        ' --title "Range by weekday"'
+    ),
+    "Which were the ten worst days?": (
+        '/query --map change="change_pct(close)" --sort change --limit 10 --title "Ten worst days"'
+    ),
+    "Is buying after two red days an edge, or luck?": (
+        '/stress long "streak(red) >= 2" --exit-bars 1 --title "After two red days"'
+    ),
 }
 
 
@@ -34,3 +54,34 @@ class Catalog:
 
     def tool_for(self, command: str) -> ToolSchema | None:
         return next((tool for tool in self.tools if tool.command == command), None)
+
+
+def welcome(instrument: InstrumentInfo, catalog: Catalog) -> Welcome:
+    has_key = catalog.status.has_credentials
+    examples = []
+    if instrument.synthetic:
+        about = f"{instrument.symbol} is a synthetic market: made-up prices to try things on."
+        # With a key a question may begin with a digit, so the digits have to stay free.
+        keys = ("f5", "f6", "f7", "f8") if has_key else ("1", "2", "3", "4")
+        examples = [
+            Example(key, question, command)
+            for key, (question, command) in zip(keys, EXAMPLES.items(), strict=True)
+            if catalog.tool_for(command.split()[0][1:])
+        ]
+    else:
+        name = f" ({instrument.name})" if instrument.name not in ("", instrument.symbol) else ""
+        about = f"Ask about {instrument.symbol}{name} in plain language, or use a command."
+    tips = []
+    if not has_key and not catalog.why_not("key"):
+        tips.append(("/key", "paste a Claude API key, to ask in your own words"))
+    elif not has_key:
+        where = " on the server" if catalog.why_not("data") else ""
+        tips.append(("ANTHROPIC_API_KEY", f"set it{where} and restart, to ask in your own words"))
+    if catalog.tool_for("backtest"):
+        tips.append(("/backtest", "fill in a strategy and run it"))
+    if not catalog.why_not("bars"):
+        tips.append(("/chart DATE", "see a day's candles"))
+    if not catalog.why_not("data"):
+        tips.append(("/import FILE", "bring your own bars"))
+        tips.append(("/fetch TICKER", "download a market"))
+    return Welcome(printable(about), examples, tips)

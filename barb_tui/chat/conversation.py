@@ -17,20 +17,17 @@ from barb.contract.backend import (
 )
 from barb.contract.events import CardJson, Done, Error, Persist, TitleUpdate, Usage
 from barb.contract.text import printable
-from barb_tui.chat.answer import Answer
-from barb_tui.chat.catalog import Catalog
-from barb_tui.chat.replay import message_items
-from barb_tui.chat.steps import finish, step_for
-from barb_tui.chat.welcome import welcome
-from barb_tui.items import CardItem, Footnote, Note, Offer, Prose, Question, Step, Welcome
+from barb_tui.chat.answer import StreamingAnswer, finish, message_items, step_for
+from barb_tui.chat.catalog import Catalog, welcome
+from barb_tui.items import AppNote, CardItem, Footnote, Offer, Prose, ToolStep, UserLine, Welcome
 from barb_tui.screens.chat import ChatScreen
-from barb_tui.widgets.notes import Verdict
+from barb_tui.widgets.notes import CardHeadline
 
 _OUTDATED = "This chat began with another version of Barb, so Claude's tools in it are out of date."
 _CARRIED = "This is a new chat, with the questions and cards of the old one, which stays saved."
 
 
-class Chat:
+class OpenChat:
     def __init__(self, backend: Backend, screen: ChatScreen) -> None:
         self.backend = backend
         self.screen = screen
@@ -61,12 +58,12 @@ class Chat:
         if asked and (messages[-1].role == "user" or messages[-1].error):
             self.unanswered = asked[-1]
             if not messages[-1].error:
-                self.transcript.add(Note("This question was never answered."))
-            if isinstance(last := self.transcript.items[-1], Note):
+                self.transcript.add(AppNote("This question was never answered."))
+            if isinstance(last := self.transcript.items[-1], AppNote):
                 last.offer = _offer_after(messages[-1].error_code, self.catalog)
         carrier = cast(Carrier, self.backend)
         if not self.catalog.why_not("carry") and await carrier.is_outdated(conversation.id):
-            self.transcript.add(Note(_OUTDATED, offer="carry"))
+            self.transcript.add(AppNote(_OUTDATED, offer="carry"))
 
     async def carry_over(self) -> None:
         if self.saved is None:
@@ -74,7 +71,7 @@ class Chat:
         unanswered = self.unanswered
         await self.resume(await cast(Carrier, self.backend).carry_over(self.saved.id))
         self.unanswered = unanswered
-        self.transcript.add(Note(_CARRIED, offer="retry" if unanswered else None))
+        self.transcript.add(AppNote(_CARRIED, offer="retry" if unanswered else None))
 
     def cards(self) -> list[CardJson]:
         return [item.card for item in self.transcript.items if isinstance(item, CardItem)]
@@ -85,20 +82,20 @@ class Chat:
         for item in reversed(self.transcript.items):
             if isinstance(item, Prose | Footnote):
                 paragraphs.insert(0, item.text.strip())
-            elif isinstance(item, Question) and paragraphs:
+            elif isinstance(item, UserLine) and paragraphs:
                 break
         return "\n\n".join(paragraphs)
 
     def echo(self, line: str) -> None:
         self.transcript.withdraw_offers()
-        self.transcript.add(Question(printable(line)))
+        self.transcript.add(UserLine(printable(line)))
 
     def say(self, text: str) -> None:
-        self.transcript.add(Note(printable(text)))
+        self.transcript.add(AppNote(printable(text)))
 
     async def ask(self, question: str) -> None:
         self.unanswered = question
-        answer = Answer(self.transcript)
+        answer = StreamingAnswer(self.transcript)
         try:
             conversation = await self._save()
             async with aclosing(self.backend.chat(conversation.id, question)) as events:
@@ -107,10 +104,10 @@ class Chat:
                     if isinstance(event, TitleUpdate | Done | Persist | Error):
                         self._record(conversation, event)
         except BackendError as error:
-            self.transcript.add(Note(self._explain(error), problem=True, offer="retry"))
+            self.transcript.add(AppNote(self._explain(error), problem=True, offer="retry"))
         except asyncio.CancelledError:
             unchecked = " Its figures are not checked here." if answer.has_figures else ""
-            self.transcript.add(Note(f"Stopped.{unchecked}", offer="retry"))
+            self.transcript.add(AppNote(f"Stopped.{unchecked}", offer="retry"))
             raise
         finally:
             answer.close()
@@ -138,7 +135,7 @@ class Chat:
     async def run_data_command(self, words: Sequence[str]) -> list[InstrumentInfo]:
         """Import or fetch. Returns the instruments whose bars changed."""
         before = self.catalog.instruments
-        with self._running(Step(words[0], printable(" ".join(words[1:])))) as progress:
+        with self._running(ToolStep(words[0], printable(" ".join(words[1:])))) as progress:
             self.say(await self.backend.run_data_command(words, progress))
         await self.refresh_bars()
         return [each for each in self.catalog.instruments if each not in before]
@@ -147,7 +144,7 @@ class Chat:
         self.catalog.instruments = await self.backend.instruments()
         self.instrument = self.catalog.instrument(self.instrument.symbol) or self.instrument
         self.show_header()
-        for verdict in self.screen.query(Verdict):
+        for verdict in self.screen.query(CardHeadline):
             verdict.check_bars()
 
     def show_header(self) -> None:
@@ -196,7 +193,7 @@ class Chat:
                 conversation.usage += event.usage
             case Persist(persisted=False):
                 self.transcript.add(
-                    Note(printable(event.error or "This answer was not saved."), True)
+                    AppNote(printable(event.error or "This answer was not saved."), True)
                 )
             case Error():
                 conversation.usage += event.usage or Usage()
@@ -204,7 +201,7 @@ class Chat:
         self.show_header()
 
     @contextmanager
-    def _running(self, step: Step) -> Iterator[Progress]:
+    def _running(self, step: ToolStep) -> Iterator[Progress]:
         loop = asyncio.get_running_loop()
 
         def progress(done: int, total: int) -> None:
@@ -224,11 +221,11 @@ class Chat:
             self.transcript.redraw(step)
 
 
-def _note_on(error: Error, catalog: Catalog) -> Note:
+def _note_on(error: Error, catalog: Catalog) -> AppNote:
     text = printable(error.error)
     if error.code == "no_credentials":
-        return Note(text, offer=None if catalog.why_not("key") else "key")
-    return Note(text, problem=True, offer=_offer_after(error.code, catalog))
+        return AppNote(text, offer=None if catalog.why_not("key") else "key")
+    return AppNote(text, problem=True, offer=_offer_after(error.code, catalog))
 
 
 def _offer_after(error_code: str | None, catalog: Catalog) -> Offer:

@@ -6,7 +6,7 @@ from barb.contract.backend import Conversation
 from barb_tui.commands.command import Command, Words
 from barb_tui.commands.sharing import export_conversation
 from barb_tui.jobs import Job
-from barb_tui.screens.chats import ChatsPicker
+from barb_tui.screens.picker import ChatsPicker
 from barb_tui.session import Session
 
 

@@ -5,7 +5,7 @@ from shlex import quote
 
 from barb.contract.backend import BackendError, InstrumentInfo
 from barb_tui.commands.command import Command, Words
-from barb_tui.screens.picker import Choice, Picker
+from barb_tui.screens.picker import Picker, PickerOption
 from barb_tui.session import Session
 from barb_tui.themes import THEMES
 
@@ -16,7 +16,7 @@ _THEMES = {
 }
 
 
-def _pick(session: Session, command: str, title: str, choices: Sequence[Choice]) -> None:
+def _pick(session: Session, command: str, title: str, choices: Sequence[PickerOption]) -> None:
     async def chosen(value: str | None) -> None:
         if value:
             await session.run(f"/{command} {quote(value)}")
@@ -29,7 +29,9 @@ async def _symbol(session: Session, words: Words) -> None:
     chat.catalog.instruments = await session.backend.instruments()
     if not words:
         choices = [
-            Choice(each.symbol, each.symbol, _about(each), _days(each), each == chat.instrument)
+            PickerOption(
+                each.symbol, each.symbol, _about(each), _days(each), each == chat.instrument
+            )
             for each in chat.catalog.instruments
         ]
         _pick(session, "symbol", "Instrument", choices)
@@ -55,7 +57,7 @@ async def _model(session: Session, words: Words) -> None:
     if words:
         await session.choose_model(words[0])
     else:
-        choices = [Choice(name, name, current=name == status.model) for name in status.models]
+        choices = [PickerOption(name, name, current=name == status.model) for name in status.models]
         _pick(session, "model", "Model", choices)
 
 
@@ -65,7 +67,7 @@ async def _theme(session: Session, words: Words) -> None:
         raise BackendError("NO_COLOR is set, so Barb uses no colours.")
     if not words:
         choices = [
-            Choice(name, name, about, current=THEMES[name].name == app.theme)
+            PickerOption(name, name, about, current=THEMES[name].name == app.theme)
             for name, about in _THEMES.items()
         ]
         _pick(session, "theme", "Theme", choices)

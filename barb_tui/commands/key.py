@@ -4,7 +4,7 @@ from typing import cast
 
 from barb.contract.backend import KeyKeeper
 from barb_tui.commands.command import Command, Words
-from barb_tui.items import Note
+from barb_tui.items import AppNote
 from barb_tui.screens.key import KeyScreen
 from barb_tui.session import Session
 
@@ -21,7 +21,7 @@ async def _key(session: Session, words: Words) -> None:
             text += f" {state.outranked_by} is set, and Barb uses that."
         can_retry = chat.unanswered and chat.catalog.status.has_credentials
         chat.transcript.withdraw_offers()
-        chat.transcript.add(Note(text, offer="retry" if can_retry else None))
+        chat.transcript.add(AppNote(text, offer="retry" if can_retry else None))
 
     def closed(changed: bool | None) -> None:
         if changed:

@@ -11,7 +11,7 @@ from functools import partial
 import click
 
 from barb.cli.arguments import parse_arguments, slash_command
-from barb.cli.repeats import overridden
+from barb.cli.main import overridden
 from barb.contract.backend import BackendError, ToolSchema
 from barb_tui.commands.command import Command, Words
 from barb_tui.function_names import COLUMNS, name_of

@@ -20,11 +20,9 @@ from barb_tui.blocks.formats import NumberFormat, one_line
 from barb_tui.blocks.sheet import RawRow
 from barb_tui.host import host_of
 from barb_tui.screens.base import BarbScreen
-from barb_tui.screens.trade_or_day import Subject, minutes_in
-from barb_tui.widgets.candle_chart import CandleChart
-from barb_tui.widgets.candle_picture import NIGHT
-from barb_tui.widgets.hints import Hint, HintBar
-from barb_tui.widgets.links import clickable
+from barb_tui.screens.trade_or_day import ChartSubject, minutes_in
+from barb_tui.widgets.candle_chart import NIGHT, CandleChart
+from barb_tui.widgets.hints import Hint, HintBar, clickable
 
 MARGIN = 200  # candles on either side
 WHOLE_DAY = "all"
@@ -89,14 +87,14 @@ class CandleScreen(BarbScreen[int]):
         self._session = _setting(request, "session")
         self._whole_day = _setting(request, "orders_work") == WHOLE_DAY
 
-    def subject(self) -> Subject:
+    def subject(self) -> ChartSubject:
         raise NotImplementedError
 
-    def describe(self, subject: Subject) -> list[list[Content]]:
+    def describe(self, subject: ChartSubject) -> list[list[Content]]:
         """The heading's paragraphs, each in pieces that may go on one line."""
         raise NotImplementedError
 
-    def extras(self, subject: Subject) -> dict[str, Any]:
+    def extras(self, subject: ChartSubject) -> dict[str, Any]:
         """What else to ask for with the bars."""
         return {}
 
@@ -132,7 +130,7 @@ class CandleScreen(BarbScreen[int]):
         self._heading.update(Content("\n").join(lines))
 
     async def fetch(
-        self, subject: Subject, timeframe: str, margin: int = MARGIN, *, bare: bool = False
+        self, subject: ChartSubject, timeframe: str, margin: int = MARGIN, *, bare: bool = False
     ) -> Candles:
         bars = await host_of(self).backend.bars(
             BarsRequest(
@@ -152,7 +150,7 @@ class CandleScreen(BarbScreen[int]):
             self._signal_timeframe = bars.timeframe  # as the backend spells it
         return bars
 
-    async def best_fit(self, subject: Subject) -> Candles:
+    async def best_fit(self, subject: ChartSubject) -> Candles:
         """The finest bars that show the whole subject. Each try tells more about its length."""
         tried: set[str] = set()
         timeframe = self._signal_timeframe
@@ -244,17 +242,17 @@ class TradeScreen(CandleScreen):
         self._money = money
         self.chart.names_levels = True
 
-    def subject(self) -> Subject:
-        return Subject.of_trade(self._rows[self.index])
+    def subject(self) -> ChartSubject:
+        return ChartSubject.of_trade(self._rows[self.index])
 
-    def extras(self, subject: Subject) -> dict[str, Any]:
+    def extras(self, subject: ChartSubject) -> dict[str, Any]:
         trade, request = subject.trade, self._request
         if not (trade and trade.entry_time and request and request.tool == BACKTEST):
             return {}
         entry = {"entry_time": trade.entry_time, "entry_price": trade.entry_price}
         return {"trade": ChartedTrade.model_validate({"input": request.input, **entry})}
 
-    def describe(self, subject: Subject) -> list[list[Content]]:
+    def describe(self, subject: ChartSubject) -> list[list[Content]]:
         trade, why = subject.trade, self.bars and self.bars.why
         assert trade is not None
         entered = _clock(trade.entry_time or str(trade.entry_date))
@@ -293,14 +291,14 @@ def _clause(clause: Clause) -> Content:
 class DatedRowScreen(CandleScreen):
     NOUN = "day"
 
-    def subject(self) -> Subject:
-        return Subject.of_day(self._rows[self.index])
+    def subject(self) -> ChartSubject:
+        return ChartSubject.of_day(self._rows[self.index])
 
-    def describe(self, subject: Subject) -> list[list[Content]]:
+    def describe(self, subject: ChartSubject) -> list[list[Content]]:
         place = aside(f"row {self.index + 1:,} of {len(self._rows):,}")
         return [[Content.styled(_named_day(subject.first_day), "bold"), place]]
 
-    async def best_fit(self, subject: Subject) -> Candles:
+    async def best_fit(self, subject: ChartSubject) -> Candles:
         if subject.clock:  # the row is itself a bar, so show that very bar
             return await self.fetch(subject, self._signal_timeframe)
         return await super().best_fit(subject)
@@ -318,13 +316,13 @@ class DayScreen(DatedRowScreen):
         self._draw = list(draw)
         self.chart.names_levels = levels
 
-    def extras(self, subject: Subject) -> dict[str, Any]:
+    def extras(self, subject: ChartSubject) -> dict[str, Any]:
         return {"draw": self._draw or None, "next_day": self.chart.names_levels or None}
 
     def own_hints(self, *, intraday: bool) -> list[Hint]:
         return [Hint("l", "levels", "levels")]
 
-    def describe(self, subject: Subject) -> list[list[Content]]:
+    def describe(self, subject: ChartSubject) -> list[list[Content]]:
         parts = [Content.styled(_named_day(subject.first_day), "bold")]
         if self.bars and self.bars.next_day:
             day = _named_day(self.bars.next_day)

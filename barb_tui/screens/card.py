@@ -1,25 +1,136 @@
 """A card full screen, where Tab turns between its pages."""
 
+from collections.abc import Iterator, Sequence
+
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widget import Widget
-from textual.widgets import ContentSwitcher, Static
+from textual.widgets import ContentSwitcher, Input, Static
 
+from barb.contract.cards import MetricsGrid, Model
+from barb.contract.labels import THIN, by_rank
 from barb_tui.blocks.area_chart import AreaChartView
-from barb_tui.blocks.card import ShownCard
-from barb_tui.blocks.drawing import ACCENT, MUTED, flow
-from barb_tui.blocks.formats import clip
-from barb_tui.blocks.sheet_view import SheetView
-from barb_tui.blocks.table import LazyTable
+from barb_tui.blocks.card import ShownCard, is_detail
+from barb_tui.blocks.drawing import ACCENT, CAUTION, MUTED, ROOMY_HEIGHT, flow
+from barb_tui.blocks.formats import clip, counted, one_line
+from barb_tui.blocks.metrics_grid import DetailFigures
+from barb_tui.blocks.registry import view_of
+from barb_tui.blocks.table import LazyTable, SheetView
 from barb_tui.screens.base import BarbScreen, is_alive
 from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
-from barb_tui.screens.card_pages import RULES, Page, TablePage, pages_of
-from barb_tui.screens.export import Rows
+from barb_tui.screens.export import ShownRows
 from barb_tui.screens.trade_or_day import TRADE_COLUMNS, point_of_trade, trade_at_point
-from barb_tui.widgets.hints import Hint, HintBar
-from barb_tui.widgets.links import clickable
+from barb_tui.widgets.hints import Hint, HintBar, clickable
+from barb_tui.widgets.notes import CardHeadline, Sentences
+
+MAX_FILTER = 200  # characters
+RULES = "rules"
+
+
+class ScrollPage(VerticalScroll):
+    DEFAULT_CSS = """
+    ScrollPage {
+        scrollbar-size-vertical: 1;
+        & > Widget { margin: 1 1 0 0; }
+        &.-tight > Widget { margin: 0 1 0 0; }
+    }
+    """
+
+    def __init__(self, tab: str, parts: Sequence[Widget]) -> None:
+        super().__init__(*parts)
+        self.tab = tab
+        self.entrance = next((part for part in parts if isinstance(part, AreaChartView)), self)
+
+    def on_resize(self) -> None:
+        """A chart takes what room there is, so on a short screen the gaps go."""
+        self.set_class(self.entrance is not self and self.app.size.height < ROOMY_HEIGHT, "-tight")
+
+
+class TablePage(Vertical):
+    DEFAULT_CSS = """
+    TablePage {
+        padding-top: 1;
+        & > SheetView { height: 1fr; }
+        & > Horizontal { height: 1; padding-right: 1; }
+        & .prompt { width: 2; color: $primary; }
+        & Input { width: 1fr; background: transparent; }
+        & .count { width: auto; max-width: 70%; text-wrap: nowrap; text-overflow: ellipsis; }
+    }
+    """
+    BINDINGS = [Binding("slash", "filter", "Filter the rows")]
+
+    def __init__(self, table: LazyTable) -> None:
+        super().__init__()
+        self.table = table
+        self.tab = clip(one_line(table.title or "table").lower(), 20)
+        self.entrance = SheetView(table)
+        self.filter = Input(
+            placeholder="filter: a word, or column > value", compact=True, max_length=MAX_FILTER
+        )
+        self._caption = f"{THIN} · " * table.has_thin_rows + table.caption
+        self._count = Static(Content.styled(self._caption, MUTED), classes="count")
+
+    def compose(self) -> ComposeResult:
+        yield self.entrance
+        yield Horizontal(Static("/", classes="prompt"), self.filter, self._count)
+
+    def action_filter(self) -> None:
+        self.filter.focus()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self.entrance.filter(event.value)
+
+    def on_input_submitted(self) -> None:
+        self.entrance.focus()
+
+    def on_sheet_view_arranged(self, event: SheetView.Arranged) -> None:
+        shown, total = len(self.entrance.rows), len(self.table.rows)
+        count = f"{shown:,} of {counted(total, 'rows')}" if shown < total else self._caption
+        self._count.update(
+            Content.styled(event.problem or count, CAUTION if event.problem else MUTED)
+        )
+
+
+Page = ScrollPage | TablePage
+
+
+def pages_of(card: ShownCard) -> list[Page]:
+    """The overview, the tables, the details, the rules, and the tables of details."""
+
+    def is_inline(block: Model) -> bool:
+        return not isinstance(block, LazyTable) or (block.is_short and not card.is_twin(block))
+
+    inline = list(filter(is_inline, card.blocks))
+    details = [block for block in inline if is_detail(block)]
+    overview = _overview(card, [block for block in inline if not is_detail(block)])
+    pages: list[Page] = [ScrollPage("overview", list(overview))]
+    if all(isinstance(block, LazyTable) for block in details):
+        details = []  # tables alone are better off on pages where they can be sorted
+    pages += [TablePage(table) for table in card.tables if not table.detail]
+    if details:
+        pages.append(ScrollPage("details", [view_of(block, expanded=True) for block in details]))
+    if card.rules:
+        pages.append(ScrollPage(RULES, [Sentences(card.rules, "Rules"), *_assumptions(card)]))
+    return pages + [TablePage(t) for t in card.tables if t.detail and t not in details]
+
+
+def _overview(card: ShownCard, blocks: Sequence[Model]) -> Iterator[Widget]:
+    yield CardHeadline(card)
+    yield from (view_of(block, expanded=True) for block in blocks)
+    if card.findings:
+        yield Sentences(card.findings)
+    for block in blocks:
+        if isinstance(block, MetricsGrid) and (details := by_rank(block.items)[1]):
+            yield DetailFigures(details)
+    if not card.rules:
+        yield from _assumptions(card)
+
+
+def _assumptions(card: ShownCard) -> list[Widget]:
+    return [Sentences(card.assumptions, "Assumptions", quiet=True)] if card.assumptions else []
 
 
 class CardScreen(BarbScreen[None]):
@@ -123,9 +234,9 @@ class CardScreen(BarbScreen[None]):
             self.set_focus(self.page.entrance, scroll_visible=False)  # a click beside the chart
         self._show_keys()
 
-    def _rows_in_view(self) -> Rows | None:
+    def _rows_in_view(self) -> ShownRows | None:
         page = self.page
-        return Rows(page.table, page.entrance.rows) if isinstance(page, TablePage) else None
+        return ShownRows(page.table, page.entrance.rows) if isinstance(page, TablePage) else None
 
     def action_back(self) -> None:
         page = self.page

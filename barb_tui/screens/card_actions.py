@@ -12,7 +12,7 @@ from barb_tui.blocks.sheet import RawRow
 from barb_tui.host import host_of
 from barb_tui.screens.candles import DatedRowScreen, TradeScreen
 from barb_tui.screens.compare import COMPARE, CompareScreen, comparable
-from barb_tui.screens.export import ExportScreen, Rows
+from barb_tui.screens.export import ExportScreen, ShownRows
 from barb_tui.screens.form import RequestForm
 from barb_tui.screens.naming import KEEPABLE, SaveScreen
 from barb_tui.screens.trade_or_day import TRADE_COLUMNS
@@ -31,13 +31,16 @@ CARD_BINDINGS = [
 ]
 
 
-class Unavailable(Exception):
+class ActionUnavailable(Exception):
     """Why an action is switched off, in a line."""
 
 
 class CardActions:
     def __init__(
-        self, owner: DOMNode, card: ShownCard, rows_in_view: Callable[[], Rows | None] | None = None
+        self,
+        owner: DOMNode,
+        card: ShownCard,
+        rows_in_view: Callable[[], ShownRows | None] | None = None,
     ) -> None:
         self._owner = owner
         self._card = card
@@ -86,11 +89,13 @@ class CardActions:
         def chart() -> None:
             trade = rows[index].keys() >= TRADE_COLUMNS
             if not trade and "date" not in rows[index]:
-                raise Unavailable("This row is neither a trade nor a day, so it has no chart.")
+                raise ActionUnavailable(
+                    "This row is neither a trade nor a day, so it has no chart."
+                )
             self._needs("bars")
             request = self._card.request
             if request is None:
-                raise Unavailable("This card doesn't say which bars it was made from.")
+                raise ActionUnavailable("This card doesn't say which bars it was made from.")
             measures = (table.measures or {} for table in self._card.tables)
             money = next((each["pnl_money"] for each in measures if "pnl_money" in each), None)
             screen = (
@@ -107,24 +112,26 @@ class CardActions:
     def _attempt(self, action: Callable[[], None]) -> None:
         try:
             action()
-        except Unavailable as why:
+        except ActionUnavailable as why:
             self._owner.app.notify(str(why), severity="warning", markup=False)
 
     def _needs(self, feature: Feature) -> None:
         if why := host_of(self._owner).why_not(feature):
-            raise Unavailable(why)
+            raise ActionUnavailable(why)
 
     def _rerun(self, tool: str | None = None) -> tuple[ToolSchema, dict[str, Any]]:
         """The tool (by default the card's own) and the input to give it."""
         self._needs("tools")
         host, request = host_of(self._owner), self._card.request
         if request is None:
-            raise Unavailable("This card doesn't carry its request, so it can't be run again.")
+            raise ActionUnavailable(
+                "This card doesn't carry its request, so it can't be run again."
+            )
         if tool and not self._card.is_backtest:
-            raise Unavailable("That works on a backtest card only.")
+            raise ActionUnavailable("That works on a backtest card only.")
         schema = host.tool_schema(tool or request.tool)
         if schema is None:
-            raise Unavailable(f"The tool {tool or request.tool} isn't available here.")
+            raise ActionUnavailable(f"The tool {tool or request.tool} isn't available here.")
         elsewhere = {} if request.symbol == host.symbol else {"symbol": request.symbol}
         return schema, request.input | elsewhere
 
@@ -148,12 +155,14 @@ class CardActions:
         self._needs("playbook")
         request = self._card.request
         if request is None or request.tool not in KEEPABLE:
-            raise Unavailable("That works on a backtest card only.")
+            raise ActionUnavailable("That works on a backtest card only.")
         self._owner.app.push_screen(SaveScreen(request))
 
     def _compare(self) -> None:
         self._rerun(COMPARE)
         cards = comparable(host_of(self._owner).cards())
         if len(cards) < 2:
-            raise Unavailable("There is no other backtest in this chat. Press e to make a variant.")
+            raise ActionUnavailable(
+                "There is no other backtest in this chat. Press e to make a variant."
+            )
         self._owner.app.push_screen(CompareScreen(cards, self._card.json))

@@ -10,10 +10,9 @@ from textual.widgets import OptionList
 
 from barb_tui.items import CardItem
 from barb_tui.screens.base import BarbScreen
-from barb_tui.widgets.activity import Activity
-from barb_tui.widgets.header import Header
 from barb_tui.widgets.hints import Hint, HintBar
-from barb_tui.widgets.prompt import CompletionMenu, Prompt
+from barb_tui.widgets.prompt import CompletionMenu, PromptBox
+from barb_tui.widgets.status import Activity, Header
 from barb_tui.widgets.transcript import Transcript
 
 _ALWAYS = [
@@ -26,7 +25,7 @@ _ALWAYS = [
 
 
 class ChatScreen(BarbScreen[None]):
-    AUTO_FOCUS = "Prompt"
+    AUTO_FOCUS = "PromptBox"
     BINDINGS = [
         Binding("escape", "escape", show=False),
         Binding("ctrl+c", "interrupt", show=False),
@@ -54,7 +53,7 @@ class ChatScreen(BarbScreen[None]):
         self.transcript = Transcript()
         self._activity = Activity(ascii_only)
         self._menu = CompletionMenu()
-        self.prompt = Prompt(self._menu, history)
+        self.prompt = PromptBox(self._menu, history)
         self._hints = HintBar(*_ALWAYS)
         self._busy = False
         self.composed = asyncio.Event()
@@ -64,7 +63,7 @@ class ChatScreen(BarbScreen[None]):
         yield from (self.prompt, self._hints)
 
     @property
-    def home(self) -> Prompt:
+    def home(self) -> PromptBox:
         return self.prompt
 
     @property

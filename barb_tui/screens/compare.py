@@ -15,7 +15,7 @@ from barb.contract.labels import figure_text
 from barb_tui.blocks.card import BACKTEST, ShownCard, request_of, subject_of
 from barb_tui.blocks.formats import clip, one_line, pad, widest
 from barb_tui.host import host_of
-from barb_tui.screens.dialog import CardDialog
+from barb_tui.screens.base import CardDialog
 from barb_tui.widgets.hints import Hint, HintBar
 from barb_tui.widgets.options import Options
 

@@ -20,14 +20,14 @@ from barb_tui.blocks.sheet import RawRow
 from barb_tui.blocks.table import LazyTable
 from barb_tui.export import card_json, file_name, save_text, table_csv
 from barb_tui.host import host_of
-from barb_tui.screens.dialog import CardDialog
+from barb_tui.screens.base import CardDialog
 from barb_tui.widgets.hints import Hint, HintBar
 from barb_tui.widgets.options import Options
 
 MAX_COPIED_BYTES = 74_000  # terminals drop or cut an OSC 52 sequence past about 100,000 in base64
 
 
-class Rows(NamedTuple):
+class ShownRows(NamedTuple):
     """A table's rows as they are sorted and filtered on screen."""
 
     table: LazyTable
@@ -62,7 +62,7 @@ class ExportScreen(CardDialog):
         Binding("c", "copy", "Copy to the clipboard"),
     ]
 
-    def __init__(self, card: ShownCard, in_view: Rows | None = None) -> None:
+    def __init__(self, card: ShownCard, in_view: ShownRows | None = None) -> None:
         super().__init__()
         self._card = card
         self._exports = [_csv(*in_view)] if in_view else []

@@ -1,30 +1,147 @@
 """Edit a tool's input and run it, without the model. Errors appear under their fields."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from textual import work
+from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import HorizontalGroup, VerticalScroll
+from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
 from textual.content import Content
+from textual.suggester import Suggester
 from textual.widget import Widget
-from textual.widgets import Button, Static
+from textual.widgets import Button, Input, Static
 
 from barb.contract.backend import BackendError, FunctionInfo, ToolSchema
 from barb.contract.fields import Field
 from barb.contract.text import printable
 from barb_tui.blocks.drawing import CAUTION, MUTED
 from barb_tui.blocks.formats import MAX_TEXT, one_line
+from barb_tui.function_names import begun, enclosing, name_of, opening_of, starting_with
 from barb_tui.host import host_of
 from barb_tui.pace import Pace
 from barb_tui.screens.base import BarbScreen, after_refresh
-from barb_tui.screens.form_fields import Line, Part, Record, RecordList, line_at, lines_in
-from barb_tui.screens.form_rows import FieldRow
+from barb_tui.screens.form_fields import (
+    FormLine,
+    FormRecord,
+    FormRecordList,
+    Part,
+    line_at,
+    lines_in,
+)
 from barb_tui.widgets.hints import Hint, HintBar
+
+MOST_OFFERED = 3
+
+
+class _FieldSuggester(Suggester):
+    """Shows faintly, after the cursor, what Tab would add."""
+
+    def __init__(self, row: "FieldRow") -> None:
+        super().__init__(use_cache=False, case_sensitive=True)
+        self._row = row
+
+    async def get_suggestion(self, value: str) -> str:
+        return value + self._row.rest_of(value)
+
+
+class FieldRow(VerticalGroup):
+    DEFAULT_CSS = """
+    FieldRow {
+        & .name { width: 20; color: $text-muted; }
+        &.-current .name { color: $primary; text-style: bold; }
+        & Input { width: 1fr; }
+        & .problem { margin-left: 20; color: $warning; display: none; }
+        &.-wrong .problem { display: block; }
+        &.-wrong .name { color: $warning; }
+    }
+    """
+    BINDINGS = [Binding("tab", "complete", "Complete the name")]
+
+    def __init__(self, line: FormLine, functions: Sequence[FunctionInfo]) -> None:
+        super().__init__()
+        self.line = line
+        self._functions = functions
+        self.input = Input(
+            printable(line.text),
+            one_line(line.placeholder),
+            suggester=_FieldSuggester(self),
+            select_on_focus=False,
+            compact=True,
+        )
+        self._problem = Static(markup=False, classes="problem")
+
+    def compose(self) -> ComposeResult:
+        name = Static(one_line(self.line.field.label), markup=False, classes="name")
+        yield HorizontalGroup(name, self.input)
+        yield self._problem
+
+    def rest_of(self, typed: str) -> str:
+        """What would finish the choice or the name that the text ends in."""
+        if choices := [each for each in self.line.field.choices if each.startswith(typed)]:
+            return min(choices, key=len)[len(typed) :] if typed else ""
+        word = begun(typed)
+        best = self._offered(typed)[:1]
+        return opening_of(best[0])[len(word) :] if best and name_of(best[0]) != word else ""
+
+    def about(self) -> Content:
+        """The functions that the name at the cursor could be, the one around it, or the field."""
+        field = self.line.field
+        typed = self._typed if self.line.is_edited and field.mark("expression") else ""
+        functions = self._offered(typed) or filter(None, [enclosing(typed, self._functions)])
+        shown = [(one_line(f.signature), one_line(f.description)) for f in functions]
+        if not shown:
+            choices = f" One of {', '.join(field.choices)}." if len(field.choices) > 2 else ""
+            return Content.styled(one_line(field.help + choices), MUTED)
+        width = max(len(signature) for signature, _ in shown) + 2
+        room = max(self.size.width - width, 10) if shown[1:] else MAX_TEXT
+        return Content("\n").join(
+            Content(signature.ljust(width))
+            + Content.styled(text, MUTED).truncate(room, ellipsis=True)
+            for signature, text in shown
+        )
+
+    @property
+    def _typed(self) -> str:
+        return self.input.value[: self.input.cursor_position]
+
+    def _offered(self, typed: str) -> list[FunctionInfo]:
+        word = begun(typed) if self.line.field.mark("expression") else ""
+        return starting_with(word, self._functions)[:MOST_OFFERED]
+
+    @property
+    def completion(self) -> str:
+        inside_a_name = self.input.value[self.input.cursor_position :][:1].isidentifier()
+        return "" if inside_a_name or not self.line.is_edited else self.rest_of(self._typed)
+
+    def action_complete(self) -> None:
+        if not self.completion:
+            raise SkipAction
+        self.input.insert_text_at_cursor(self.completion)
+
+    def blame(self, problem: str) -> None:
+        self._problem.update(printable(problem[:MAX_TEXT]))
+        self.set_class(bool(problem), "-wrong")
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if event.value == printable(self.line.text):
+            event.stop()  # an input also reports the value that it starts with
+        else:
+            self.line.text = event.value
+            self.blame("")
+
+    def on_click(self) -> None:
+        self.input.focus()
+
+    def on_descendant_focus(self) -> None:
+        self.add_class("-current")
+
+    def on_descendant_blur(self) -> None:
+        self.remove_class("-current")
 
 
 class ShapeButton(Button):
@@ -55,22 +172,24 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
     }
     """
 
-    def __init__(self, request: Record) -> None:
+    def __init__(self, request: FormRecord) -> None:
         super().__init__()
         self._request = request
-        self._opened: set[Record] = set()
-        self.blamed: set[Line] = set()  # shown even in a section that is folded
+        self._opened: set[FormRecord] = set()
+        self.blamed: set[FormLine] = set()  # shown even in a section that is folded
         self.functions: list[FunctionInfo] = []  # filled once the backend has sent them
 
     def compose(self) -> ComposeResult:
         yield from self._section(self._request, "", [])
 
-    def _section(self, record: Record, title: str, buttons: list[ShapeButton]) -> Iterator[Widget]:
+    def _section(
+        self, record: FormRecord, title: str, buttons: list[ShapeButton]
+    ) -> Iterator[Widget]:
         """The request leads with its sections, its strategy or query; those, with their fields."""
         lines = sorted(record.lines, key=lambda line: not line.field.required)
-        sections = [part for part in record.parts if not isinstance(part, Line)]
+        sections = [part for part in record.parts if not isinstance(part, FormLine)]
         folded = self._folded(record, [*lines, *sections])
-        empty = [s for s in sections if isinstance(s, RecordList) and not s.records]
+        empty = [s for s in sections if isinstance(s, FormRecordList) and not s.records]
         buttons = [*(self._add_button(each) for each in empty if each not in folded), *buttons]
         if folded:
             names = ", ".join(part.field.label for part in folded)
@@ -89,7 +208,7 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
             if part not in leading and part not in folded:
                 yield from self._inner(part, title)
 
-    def _folded(self, record: Record, parts: list[Part]) -> list[Part]:
+    def _folded(self, record: FormRecord, parts: list[Part]) -> list[Part]:
         """Where the schema marks some fields as common, the others that are empty."""
         if record in self._opened or not any(f.mark("common") for f in record.field.fields):
             return []
@@ -97,13 +216,13 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
             part
             for part in parts
             if not (part.field.mark("common") or part.field.required)
-            and not (isinstance(part, RecordList) and part.records)
+            and not (isinstance(part, FormRecordList) and part.records)
             and not any(line.text or line in self.blamed for _, line in lines_in(part))
         ]
 
-    def _inner(self, part: Record | RecordList, outer_title: str) -> Iterator[Widget]:
+    def _inner(self, part: FormRecord | FormRecordList, outer_title: str) -> Iterator[Widget]:
         title = f"{outer_title} · {part.field.label}" if outer_title else part.field.label
-        if isinstance(part, Record):
+        if isinstance(part, FormRecord):
             yield from self._section(part, title, [])
             return
         room = part.most is None or len(part.records) < part.most
@@ -115,10 +234,10 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
                 record, f"{title} {number}" if part.is_list else title, buttons
             )
 
-    def _add_button(self, part: RecordList) -> ShapeButton:
+    def _add_button(self, part: FormRecordList) -> ShapeButton:
         return ShapeButton(f"+ add to {part.field.label}", part.add, part.field.help)
 
-    def _open(self, record: Record, first_folded: Part) -> Part:
+    def _open(self, record: FormRecord, first_folded: Part) -> Part:
         self._opened.add(record)
         return first_folded
 
@@ -131,7 +250,7 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
         wanted = {line for _, line in lines_in(go_to or self._request)}
         after_refresh(self, partial(self.go_to, wanted))
 
-    def go_to(self, lines: set[Line]) -> None:
+    def go_to(self, lines: set[FormLine]) -> None:
         if row := next((row for row in self.query(FieldRow) if row.line in lines), None):
             self.screen.set_focus(row.input, scroll_visible=False)
             # The rest of its section is worth seeing too, if it is new.
@@ -165,7 +284,9 @@ class RequestForm(BarbScreen[None]):
     def __init__(self, tool: ToolSchema, tool_input: Mapping[str, Any]) -> None:
         super().__init__()
         self._tool = tool
-        self._request = Record(Field("", {"type": "object"} | tool.input_schema), dict(tool_input))
+        self._request = FormRecord(
+            Field("", {"type": "object"} | tool.input_schema), dict(tool_input)
+        )
         self._fields = Fields(self._request)
         self._about = Static(id="about")
         self._problem = ""  # one that belongs to no field
@@ -252,7 +373,7 @@ class RequestForm(BarbScreen[None]):
             self._explain()
 
     async def _show_problems(self, error: BackendError) -> None:
-        problems: dict[Line, list[str]] = {}
+        problems: dict[FormLine, list[str]] = {}
         loose = [] if error.fields else [str(error)]
         for blamed, problem in error.fields.items():
             line, within = line_at(self._request, blamed)

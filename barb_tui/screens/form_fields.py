@@ -10,7 +10,7 @@ from barb.contract.fields import Field, as_text, split
 from barb_tui.screens.form_mirror import mirrored
 
 
-class Line:
+class FormLine:
     def __init__(self, field: Field, original: Any) -> None:
         self.field, self._original = field, original
         text = "" if original is None else "; ".join(field.write(original, " "))
@@ -41,7 +41,7 @@ class Line:
         return self.field.read([*filter(None, entries)]) if any(entries) else None
 
 
-class Record:
+class FormRecord:
     """An object with known keys. Keys that the schema doesn't know get lines too."""
 
     is_mirror = False
@@ -55,11 +55,11 @@ class Record:
         self.parts = [_part(inner, self._given.get(inner.name)) for inner in fields]
         # Such as the name of a saved set of rules, which stands in place of the fields.
         name = Field("name", {"description": field.help, "x-common": True})
-        self.name = Line(name, value if isinstance(value, str) else None)
+        self.name = FormLine(name, value if isinstance(value, str) else None)
 
     @property
-    def lines(self) -> list[Line]:
-        own = [part for part in self.parts if isinstance(part, Line)]
+    def lines(self) -> list[FormLine]:
+        own = [part for part in self.parts if isinstance(part, FormLine)]
         return [self.name, *own] if "string" in self.field.forms else own
 
     def value(self) -> Any:
@@ -74,7 +74,7 @@ class Record:
         return name or values or ({} if self.field.required or self._was_given else None)
 
 
-class RecordList:
+class FormRecordList:
     """Objects of one kind, such as strategies. One alone needs no list if the schema allows."""
 
     def __init__(self, field: Field, value: Any) -> None:
@@ -83,22 +83,22 @@ class RecordList:
         self.fewest = max(1, field.forms["array"].get("minItems", 1)) if field.required else 0
         self.most = field.forms["array"].get("maxItems")
         given = value if isinstance(value, list) else [value] if value else [{}] * self.fewest
-        self.records = [Record(field.item, item) for item in given]
+        self.records = [FormRecord(field.item, item) for item in given]
 
     @property
     def is_list(self) -> bool:
         return self._always_list or len(self.records) > 1
 
-    def add(self) -> Record:
+    def add(self) -> FormRecord:
         try:
             start = mirrored(self.field.item, self.records[-1].value())
         except (IndexError, ValueError, RecursionError):
             start = {}
-        self.records.append(Record(self.field.item, start))
+        self.records.append(FormRecord(self.field.item, start))
         self.records[-1].is_mirror = bool(start)
         return self.records[-1]
 
-    def remove(self, record: Record) -> None:
+    def remove(self, record: FormRecord) -> None:
         self.records = [each for each in self.records if each is not record]
 
     def value(self) -> Any:
@@ -106,24 +106,24 @@ class RecordList:
         return None if not values else values if self.is_list else values[0]
 
 
-Part = Line | Record | RecordList
+Part = FormLine | FormRecord | FormRecordList
 
 
 def _part(field: Field, value: Any) -> Part:
     items = value if isinstance(value, list) else [] if value is None else [value]
     if field.item.fields and all(isinstance(item, dict) for item in items):
-        return RecordList(field, value)
+        return FormRecordList(field, value)
     by_name = isinstance(value, str) and "string" in field.forms
     if field.fields and (by_name or isinstance(value, dict | None)):
-        return Record(field, value)
-    return Line(field, value)
+        return FormRecord(field, value)
+    return FormLine(field, value)
 
 
-def lines_in(part: Part, path: str = "") -> Iterator[tuple[str, Line]]:
+def lines_in(part: Part, path: str = "") -> Iterator[tuple[str, FormLine]]:
     """Every line with its dotted path, as a tool's errors name it."""
-    if isinstance(part, Line):
+    if isinstance(part, FormLine):
         yield path, part
-    elif isinstance(part, Record):
+    elif isinstance(part, FormRecord):
         for inner in part.parts:
             yield from lines_in(inner, f"{path}.{inner.field.name}".lstrip("."))
         if part.name in part.lines:
@@ -133,12 +133,12 @@ def lines_in(part: Part, path: str = "") -> Iterator[tuple[str, Line]]:
             yield from lines_in(record, f"{path}.{place}" if part.is_list else path)
 
 
-def line_at(request: Record, blamed: str) -> tuple[Line | None, str]:
+def line_at(request: FormRecord, blamed: str) -> tuple[FormLine | None, str]:
     """The line that an error's path lies in, and the rest of the path.
 
     Tools shorten paths: `where` for `query.where`, `strategy.entry` for a list of one.
     """
-    for record in [request, *(part for part in request.parts if isinstance(part, Record))]:
+    for record in [request, *(part for part in request.parts if isinstance(part, FormRecord))]:
         for path, line in lines_in(record):
             for spelling in (path, path.replace("strategy.0.", "strategy.")):
                 if f"{blamed}.".startswith(f"{spelling}."):

@@ -11,7 +11,7 @@ from barb.contract.backend import BackendError
 from barb.contract.cards import CardRequest
 from barb.contract.text import printable
 from barb_tui.host import host_of
-from barb_tui.screens.dialog import CardDialog
+from barb_tui.screens.base import CardDialog
 from barb_tui.widgets.hints import Hint, HintBar
 
 KEEPABLE = ("run_backtest", "stress_backtest")  # the tools whose request is a backtest's

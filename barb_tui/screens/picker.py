@@ -1,7 +1,8 @@
-"""A list to choose from, narrowed by typing."""
+"""Lists to choose from, narrowed by typing: any options, or the saved chats."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from rich.cells import cell_len
 from textual import work
@@ -13,10 +14,11 @@ from textual.events import Click
 from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
-from barb.contract.backend import BackendError
+from barb.contract.backend import Backend, BackendError, Conversation
 from barb.contract.text import printable
 from barb_tui.blocks.formats import clip
-from barb_tui.screens.base import BarbModal
+from barb_tui.jobs import AT_ONCE
+from barb_tui.screens.base import BarbModal, is_alive
 from barb_tui.widgets.options import Options
 
 MAX_LISTED = 500
@@ -24,7 +26,7 @@ _ROWS_AROUND_THE_LIST = 9
 
 
 @dataclass(frozen=True)
-class Choice:
+class PickerOption:
     value: str
     label: str
     detail: str = ""
@@ -45,11 +47,11 @@ class Picker(BarbModal[str]):
     ]
     KEYS = "enter choose · esc close"
 
-    def __init__(self, title: str, choices: Sequence[Choice] = ()) -> None:
+    def __init__(self, title: str, choices: Sequence[PickerOption] = ()) -> None:
         super().__init__()
         self._title = title
         self._all = choices
-        self._listed: Sequence[Choice] = ()
+        self._listed: Sequence[PickerOption] = ()
         self._searching = self._choose_when_found = False
         self.search = Input(placeholder="Type to search", compact=True, select_on_focus=False)
         self.search.cursor_blink = False
@@ -64,11 +66,11 @@ class Picker(BarbModal[str]):
             yield from (self.search, self._list, self.remark)
 
     @property
-    def highlighted(self) -> Choice | None:
+    def highlighted(self) -> PickerOption | None:
         index = self._list.highlighted
         return None if index is None else self._listed[index]
 
-    async def find(self, words: str) -> Sequence[Choice]:
+    async def find(self, words: str) -> Sequence[PickerOption]:
         wanted = words.casefold().split()
         found = [
             choice
@@ -146,7 +148,7 @@ class Picker(BarbModal[str]):
         self._list.highlighted = place if self._listed else None
 
 
-def _row(choice: Choice, column: int, width: int) -> Content:
+def _row(choice: PickerOption, column: int, width: int) -> Content:
     label, detail, aside = (
         " ".join(printable(text).split()) for text in (choice.label, choice.detail, choice.aside)
     )
@@ -158,3 +160,80 @@ def _row(choice: Choice, column: int, width: int) -> Content:
     if left.cell_length > room:
         left = left[: len(clip(left.plain, room)) - 1] + "…"
     return left.truncate(room, pad=True) + right
+
+
+class ChatsPicker(Picker):
+    BINDINGS = [
+        Binding("ctrl+d", "delete", show=False, priority=True),
+        Binding("ctrl+s", "export", show=False, priority=True),
+    ]
+    KEYS = "enter resume · ^s export · ^d delete · esc close"
+
+    def __init__(
+        self,
+        backend: Backend,
+        current_id: str | None,
+        delete: Callable[[Conversation], Awaitable[None]],
+        export: Callable[[Conversation], Awaitable[str]],
+    ) -> None:
+        super().__init__("Chats")
+        self.found: dict[str, Conversation] = {}
+        self._backend = backend
+        self._current_id = current_id
+        self._delete = delete
+        self._export = export
+        self._to_delete: str | None = None
+
+    async def find(self, words: str) -> Sequence[PickerOption]:
+        self._to_delete = None
+        conversations = await self._backend.conversations(search=words.strip() or None)
+        self.found |= {each.id: each for each in conversations}
+        return [
+            PickerOption(
+                each.id,
+                each.title or "Untitled",
+                aside=f"{each.instrument}  {_local_time(each.updated_at)}",
+                current=each.id == self._current_id,
+            )
+            for each in conversations
+        ]
+
+    def on_option_list_option_highlighted(self) -> None:
+        if self._to_delete:
+            self._to_delete = None
+            self.tell("")
+
+    def action_delete(self) -> None:
+        if (choice := self.highlighted) is None:
+            return
+        if self._to_delete != choice.value:
+            self._to_delete = choice.value
+            self.tell("Delete this chat and its cards for good? Press ^d again.")
+            return
+        self._to_delete = None
+        # The app's worker, since closing the list must not leave a chat half deleted.
+        self.app.run_worker(self._remove(self.found[choice.value]), group=AT_ONCE)
+
+    async def _remove(self, conversation: Conversation) -> None:
+        try:
+            await self._delete(conversation)
+        except BackendError as error:
+            self.tell(str(error))
+        else:
+            if is_alive(self):
+                self.reload()
+
+    @work(group="export")
+    async def action_export(self) -> None:
+        if choice := self.highlighted:
+            try:
+                self.tell(await self._export(self.found[choice.value]))
+            except BackendError as error:
+                self.tell(str(error))
+
+
+def _local_time(stamp: str) -> str:
+    try:
+        return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M}"
+    except (ValueError, OverflowError):
+        return ""

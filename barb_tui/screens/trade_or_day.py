@@ -16,7 +16,7 @@ TRADE_COLUMNS = {"entry_date", "exit_date", "direction", "entry_price", "exit_pr
 _LONG_TIMEFRAMES = {"daily": 1, "weekly": 5, "monthly": 21, "quarterly": 63, "yearly": 252}
 
 
-class Trade(Model):
+class TradeRow(Model):
     entry_date: date
     exit_date: date
     direction: str
@@ -38,7 +38,7 @@ class Trade(Model):
         return moment
 
 
-class Day(Model):
+class DayRow(Model):
     date: date
     time: str | None = Field(default=None, pattern=r"^[0-9]{2}:[0-9]{2}")
 
@@ -84,21 +84,21 @@ def point_of_trade(days: Sequence[str], trade: int, trades: Sequence[RawRow]) ->
 
 
 @dataclass(frozen=True)
-class Subject:
+class ChartSubject:
     first_day: date
     last_day: date
-    trade: Trade | None = None
+    trade: TradeRow | None = None
     clock: str | None = None  # the time of day that a query's row is about
 
     @staticmethod
-    def of_trade(row: RawRow) -> "Subject":
-        trade = Trade.model_validate(row)
-        return Subject(trade.entry_date, trade.exit_date, trade)
+    def of_trade(row: RawRow) -> "ChartSubject":
+        trade = TradeRow.model_validate(row)
+        return ChartSubject(trade.entry_date, trade.exit_date, trade)
 
     @staticmethod
-    def of_day(row: RawRow) -> "Subject":
-        day = Day.model_validate(row)
-        return Subject(day.date, day.date, clock=day.time)
+    def of_day(row: RawRow) -> "ChartSubject":
+        day = DayRow.model_validate(row)
+        return ChartSubject(day.date, day.date, clock=day.time)
 
     def span(self, candles: Sequence[Candle]) -> range:
         start, end = (self.trade.entry_time, self.trade.exit_time) if self.trade else (None, None)

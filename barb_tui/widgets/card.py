@@ -17,13 +17,12 @@ from barb_tui.blocks.drawing import ROOMY_HEIGHT
 from barb_tui.blocks.formats import clip
 from barb_tui.blocks.horizontal_bar import HorizontalBarView
 from barb_tui.blocks.registry import view_of
-from barb_tui.blocks.sheet_view import SheetView
-from barb_tui.blocks.table import LazyTable, TableView
+from barb_tui.blocks.table import LazyTable, SheetView, TableView
 from barb_tui.screens.base import after_refresh, is_alive
 from barb_tui.screens.card import CardScreen
 from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
 from barb_tui.widgets.hints import Hint, hint_line
-from barb_tui.widgets.notes import Assumptions, Sentences, Verdict
+from barb_tui.widgets.notes import AssumptionsLine, CardHeadline, Sentences
 
 FEW_ROWS = 3
 
@@ -62,8 +61,8 @@ class CardView(VerticalGroup, can_focus=True):
         folded = [part for part in parts if isinstance(part, TableView) and part.folded]
         parts = [part for part in parts if part not in folded]
         parts += [Sentences(card.findings)] if card.findings else []
-        foot = [*folded, *([Assumptions(card.assumptions)] if card.assumptions else [])]
-        yield Verdict(card).add_class("spaced")
+        foot = [*folded, *([AssumptionsLine(card.assumptions)] if card.assumptions else [])]
+        yield CardHeadline(card).add_class("spaced")
         yield from (part.add_class("spaced") for part in parts[:-1])
         yield from (part.set_class(bool(foot), "spaced") for part in parts[-1:])
         yield from foot
@@ -136,7 +135,7 @@ class CardView(VerticalGroup, can_focus=True):
             self.app.push_screen(CardScreen(self.card, at_rules=True))
 
     def action_assumptions(self) -> None:
-        for assumptions in self.query(Assumptions):
+        for assumptions in self.query(AssumptionsLine):
             assumptions.toggle()
             after_refresh(assumptions, partial(assumptions.scroll_visible, animate=False))
 

@@ -1,12 +1,19 @@
-"""The line of keys under a card or at the foot of its screens."""
+"""Clickable text, and the line of keys under a card or at the foot of a screen."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from textual.content import Content
+from textual.style import Style
 from textual.widget import Widget
 
-from barb_tui.widgets.links import key_hint
+
+def clickable(text: Content, action: str) -> Content:
+    return text.stylize(Style.from_meta({"@click": action}))
+
+
+def key_hint(key: str, label: str, action: str) -> Content:
+    return clickable(Content.assemble((key, "$primary"), (f" {label}", "$text-muted")), action)
 
 
 class Hint(NamedTuple):

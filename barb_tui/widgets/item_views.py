@@ -12,18 +12,18 @@ from textual.widget import Widget
 from barb.contract.marks import MARK
 from barb_tui.blocks.formats import clip
 from barb_tui.items import (
+    AppNote,
     CardItem,
     ChatItem,
     Footnote,
-    Note,
     Prose,
-    Question,
-    Step,
     Thought,
+    ToolStep,
+    UserLine,
     Welcome,
 )
 from barb_tui.widgets.card import CardView
-from barb_tui.widgets.links import clickable, key_hint
+from barb_tui.widgets.hints import clickable, key_hint
 from barb_tui.widgets.markdown import render_block, split_blocks
 
 E = TypeVar("E", bound=ChatItem)
@@ -75,7 +75,7 @@ class WelcomeView(ItemView[Welcome]):
         return Content("\n").join(lines)
 
 
-class QuestionView(ItemView[Question]):
+class UserLineView(ItemView[UserLine]):
     def draw(self, width: int) -> Content:
         text = Content(self.item.text)
         bold = len(text.plain.split()[0]) if text.plain.startswith("/") else None
@@ -128,7 +128,7 @@ class FootnoteView(ItemView[Footnote]):
         return _hang(Content(f"{mark} "), Content(text), width).stylize("$warning")
 
 
-class StepView(ItemView[Step]):
+class StepView(ItemView[ToolStep]):
     _MARKS = {
         "running": ("○ ", "$primary"),
         "done": ("✓ ", "$primary"),
@@ -165,7 +165,7 @@ class StepView(ItemView[Step]):
         return Content()
 
 
-class NoteView(ItemView[Note]):
+class NoteView(ItemView[AppNote]):
     _OFFERS = {
         "retry": key_hint("^r", "try again", "app.command('/retry')"),
         "new": key_hint("^n", "start a new chat", "app.command('/new')"),
@@ -189,12 +189,12 @@ class NoteView(ItemView[Note]):
 
 _VIEWS: dict[type[ChatItem], Callable[[Any], Widget]] = {
     Welcome: WelcomeView,
-    Question: QuestionView,
+    UserLine: UserLineView,
     Thought: ThoughtView,
     Prose: ProseView,
     Footnote: FootnoteView,
-    Step: StepView,
-    Note: NoteView,
+    ToolStep: StepView,
+    AppNote: NoteView,
     CardItem: lambda item: CardView(item.card),
 }
 

@@ -1,22 +1,48 @@
-"""The model's Markdown as lines of styled text, with nothing in it that can be obeyed."""
+"""The model's Markdown as lines of styled text.
 
+Arithmetic is not emphasis, a line break is kept, and a table never splits a number.
+"""
+
+import re
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from typing import Self
 
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
-from rich import markdown
+from rich import box, markdown
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.padding import Padding
 from rich.segment import Segment
 from rich.style import Style
+from rich.table import Table
+from rich.text import Text
 from rich.theme import Theme
 from textual.content import Content
 
+from barb.contract.marks import MARK
 from barb.contract.text import printable
-from barb_tui.widgets.markdown_syntax import parse
-from barb_tui.widgets.markdown_table import WholeTable
+
+# Chinese, Japanese and Korean have no spaces to put around emphasis.
+_WORD = r"[^\W_\u2e80-\uffff]"
+_AFTER_OPERAND = rf"(?:(?<={_WORD})|(?<=[)\]%]))"
+_SIGN = re.compile(
+    rf"{_AFTER_OPERAND}\*(?={_WORD}|[(\[$€£]|[-+−.]\d)"  # 2*atr(14)
+    rf"|{_AFTER_OPERAND}\*\*(?=\d)"  # x**2
+    r"|(?<=\()\*(?=\))|(?<=/)\*(?=\.)"  # count(*), bars/*.csv
+)
+_CLOSES_AT_MOST = re.compile(rf"{_AFTER_OPERAND}\*\*")  # x**n, but also **20**pts
+_CODE = re.compile(r"`[^`\n]+`")
+_COMPARISON = re.compile(r"^>(?=[=\d])")  # >50 is no quotation
+
+_GAP = 2
+_LONGEST_WORD = 24  # a longer one, such as a link, may be split
+_COMFORTABLE = 16  # once a table is in parts, its words get room to be read
 
 _MIN_WIDTH = 20
 _DEEPEST = 18  # of tokens: a list in a list is two deeper
@@ -35,6 +61,134 @@ _STYLES = {
     "table.header": "bold",
 }
 _CONSOLE = Console(theme=Theme({f"markdown.{name}": style for name, style in _STYLES.items()}))
+
+
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    start = state.pos
+    if sign := _SIGN.match(state.src, start):
+        state.pending += "" if silent else sign[0]
+        state.pos = sign.end()
+        return True
+    if not emphasis.tokenize(state, silent):
+        return False
+    if _CLOSES_AT_MOST.match(state.src, start):
+        for delimiter in state.delimiters[start - state.pos :]:
+            delimiter.open = False
+            delimiter.close |= state.src.endswith(MARK, 0, start)  # **20[?]**pts
+    return True
+
+
+# Without HTML, entities, images or link definitions, all of which would make text vanish.
+_PARSER = (
+    MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
+    .enable(["table", "strikethrough"])
+    .disable(["entity", "image", "reference"])
+)
+_PARSER.inline.ruler.at("emphasis", _emphasis)
+
+
+def parse(source: str) -> list[Token]:
+    tokens = _PARSER.parse(source)
+    if (escaped := _escaped(source, tokens)) != source:
+        tokens = _PARSER.parse(escaped)
+    for child in (child for token in tokens for child in token.children or []):
+        if child.type == "softbreak":
+            child.type = "hardbreak"
+    return tokens
+
+
+def _escaped(source: str, tokens: list[Token]) -> str:
+    """With a backslash before each sign that was taken for markup and wasn't meant as it."""
+    lines = source.split("\n")
+    for token in tokens:
+        span = slice(*token.map or (0, 0))
+        if token.type == "table_open":  # `|gap|` would push a row's figures under other headings
+            lines[span] = [_CODE.sub(_without_borders, line) for line in lines[span]]
+        elif token.type == "blockquote_open":
+            lines[span] = [_COMPARISON.sub(r"\\>", line) for line in lines[span]]
+    return "\n".join(lines)
+
+
+def _without_borders(code: re.Match[str]) -> str:
+    return re.sub(r"(?<!\\)\|", r"\\|", code[0])
+
+
+@dataclass
+class _TableColumn:
+    heading: Text
+    cells: list[Text]
+
+    def __post_init__(self) -> None:
+        texts = [text.plain for text in (self.heading, *self.cells)]
+        # Spaces may part a figure's thousands, or its unit from it.
+        pieces = [p for text in texts for p in ([text] if _is_figure(text) else text.split())]
+        self.least = min(max(map(cell_len, pieces), default=1), _LONGEST_WORD)
+        self.most = max(1, *map(cell_len, texts))
+        self.comfortable = max(self.least, min(self.most, _COMFORTABLE))
+        self.numeric = all(_is_figure(cell.plain) for cell in self.cells if cell.plain)
+
+
+def _is_figure(text: str) -> bool:
+    return any(map(str.isdigit, text)) and sum(map(str.isalpha, text)) <= 3
+
+
+class WholeTable(markdown.TableElement):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        headings = self.header.row.cells if self.header and self.header.row else []
+        rows = self.body.rows if self.body else []
+        columns = [
+            _TableColumn(heading.content, [row.cells[n].content for row in rows])
+            for n, heading in enumerate(headings)
+        ]
+        for number, part in enumerate(_parts(columns, options.max_width)):
+            if number:
+                yield Text()
+            yield _table(part, options.max_width, columns[0])
+
+
+def _span(widths: Sequence[int]) -> int:
+    return sum(widths) + _GAP * (len(widths) - 1)
+
+
+def _parts(columns: list[_TableColumn], width: int) -> Iterator[list[_TableColumn]]:
+    """Each part repeats the first column, which names the rows, if there is room for it."""
+    if _span([column.least for column in columns]) <= width:
+        yield columns
+        return
+    first = columns[0]
+    part = [first]
+    for column in columns[1:]:
+        if _span([each.comfortable for each in (*part, column)]) > width:
+            fits_beside_first = _span([first.least, column.least]) <= width
+            if part != [first] or not fits_beside_first:
+                yield part
+            part = [first] if fits_beside_first else []
+        part.append(column)
+    yield part
+
+
+def _table(columns: list[_TableColumn], width: int, first: _TableColumn) -> Table:
+    widths = [min(column.least, width) for column in columns]
+    for _ in range(width - _span(widths)):
+        if wanting := [n for n, column in enumerate(columns) if widths[n] < column.most]:
+            widths[min(wanting, key=widths.__getitem__)] += 1
+    table = Table(
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        collapse_padding=True,
+        style="markdown.table.border",
+        header_style="markdown.table.header",
+    )
+    for column, room in zip(columns, widths, strict=True):
+        right = column.numeric and column is not first
+        for text in (column.heading, *column.cells):
+            if right and text.justify == "default":
+                text.justify = "right"
+        table.add_column(column.heading, width=room, overflow="fold")
+    for row in zip(*(column.cells for column in columns), strict=True):
+        table.add_row(*row)
+    return table
 
 
 class _Heading(markdown.Heading):

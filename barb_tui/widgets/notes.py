@@ -40,7 +40,7 @@ def _by_clause(sentence: Content, width: int) -> list[Content]:
     return min(apart, wrapped(sentence, width), key=len)
 
 
-class Verdict(Drawing):
+class CardHeadline(Drawing):
     """What to conclude, and what might change that."""
 
     def __init__(self, card: ShownCard) -> None:
@@ -97,7 +97,7 @@ class Sentences(Drawing):
         return heading + _bulleted(self._sentences, self._style, width)
 
 
-class Assumptions(Drawing):
+class AssumptionsLine(Drawing):
     """One quiet line, which opens on demand."""
 
     def __init__(self, assumptions: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from barb_tui.blocks.card import ShownCard, is_detail
 from barb_tui.blocks.drawing import CAUTION, GAIN, LOSS, MUTED, PLAIN
 from barb_tui.blocks.formats import clip, one_line, pad, widest
 from barb_tui.blocks.registry import view_of
-from barb_tui.widgets.notes import Sentences, Verdict
+from barb_tui.widgets.notes import CardHeadline, Sentences
 
 GAP = "  "
 _HEADINGS = ("Strategy", "Symbol", "Trades", "Result", "Range", "State", "Bars")
@@ -112,4 +112,4 @@ def _parts(entry: Entry, quiet: bool) -> list[Widget]:
     blocks = [block for block in card.blocks if not is_detail(block)]
     pictures = [view_of(block) for block in blocks if isinstance(block, AreaChart | Heatmap)]
     words = [entry.standing.state_in_words] if entry.standing else card.findings[-1:]
-    return [Verdict(card), Sentences(words), *pictures]
+    return [CardHeadline(card), Sentences(words), *pictures]

@@ -52,7 +52,7 @@ class CompletionMenu(OptionList, can_focus=False):
         self.display = bool(completions)
 
 
-class Prompt(TextArea):
+class PromptBox(TextArea):
     BINDINGS = [
         Binding("ctrl+j,shift+enter", "new_line", show=False),
         Binding("tab", "complete", show=False),

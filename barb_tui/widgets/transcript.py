@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Static
 
-from barb_tui.items import CardItem, ChatItem, Note, Thought
+from barb_tui.items import AppNote, CardItem, ChatItem, Thought
 from barb_tui.screens.base import BarbScreen, after_refresh
 from barb_tui.widgets.hints import Hint
 
@@ -101,7 +101,7 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
 
     def withdraw_offers(self) -> None:
         for item in self.items:
-            if isinstance(item, Note) and item.offer:
+            if isinstance(item, AppNote) and item.offer:
                 item.offer = None
                 self.redraw(item)
 

@@ -12,10 +12,10 @@ from textual.screen import ModalScreen, Screen
 from textual.widgets._toast import Toast, ToastRack
 
 from barb_tui.backends.remote import RemoteBackend
-from barb_tui.keyboard import KeyDecoder
 from barb_tui.screens.card import CardScreen
 from barb_tui.screens.form import RequestForm
 from barb_tui.screens.help import HelpScreen
+from barb_tui.terminal import KeyDecoder
 from barb_tui.widgets.options import Options
 from harness.user import using
 from tests.app.scripted import ScriptedBackend, backtest_card, saved_gap_fade, words

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from barb_tui.chat.welcome import EXAMPLES
+from barb_tui.chat.catalog import EXAMPLES
 from barb_tui.items import CardItem
 from harness.scripted_api import RANGE_BY_WEEKDAY, Call, Hold, Reply, ScriptedApi
 from harness.terminal import BARB_TUI, Pty

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from barb.contract.backend import BackendError, Unavailable
-from barb_tui.chat.welcome import EXAMPLES
+from barb_tui.chat.catalog import EXAMPLES
 from barb_tui.screens.candles import DayScreen
 from barb_tui.screens.form import RequestForm
 from barb_tui.screens.help import HelpScreen

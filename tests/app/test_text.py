@@ -10,10 +10,9 @@ from textual.color import Color
 from barb.assistant.checking import unchecked
 from barb.contract.events import ToolCall
 from barb.contract.marks import MARK, marked
-from barb_tui.ascii import AsciiFilter
-from barb_tui.chat.replay import answer_items
-from barb_tui.chat.steps import step_for
+from barb_tui.chat.answer import answer_items, step_for
 from barb_tui.items import Prose
+from barb_tui.terminal import AsciiFilter
 from barb_tui.widgets.item_views import ProseView, StepView
 from tests.app.scripted import WIDE_TABLE
 

@@ -9,7 +9,7 @@ from textual.containers import VerticalScroll
 from barb.backend.candles import candles
 from barb.contract.backend import InstrumentInfo, ToolSchema
 from barb.tools import reference
-from barb_tui.ascii import AsciiFilter
+from barb_tui.terminal import AsciiFilter
 from barb_tui.themes import THEMES
 from barb_tui.widgets.card import CardView
 from tests.cards import samples

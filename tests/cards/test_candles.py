@@ -5,7 +5,7 @@ import pytest
 
 from barb.contract.backend import Candle
 from barb_tui.screens.candles import REVISED, DayScreen
-from barb_tui.screens.trade_or_day import Subject
+from barb_tui.screens.trade_or_day import ChartSubject
 from tests.cards import samples
 from tests.cards.stage import press, settle, staged
 
@@ -28,11 +28,11 @@ WEEKS = _candles(*((day, day) for day in ("2024-03-04", "2024-03-11", "2024-03-1
 def test_a_trade_is_found_among_candles_of_any_size(candles, span):
     times = {"entry_time": "2024-03-10T18:00:00-04:00", "exit_time": "2024-03-11T01:59:00-04:00"}
     days = {"entry_date": "2024-03-11", "exit_date": "2024-03-11"}
-    assert Subject.of_trade(samples.trades()[0] | times | days).span(candles) == span
+    assert ChartSubject.of_trade(samples.trades()[0] | times | days).span(candles) == span
 
 
 def test_a_query_rows_time_is_found_across_midnight():
-    subject = Subject.of_day({"date": "2024-03-11", "time": "01:15"})
+    subject = ChartSubject.of_day({"date": "2024-03-11", "time": "01:15"})
     assert (subject.span(OVERNIGHT), subject.focus(OVERNIGHT)) == (range(1, 4), 2)
 
 

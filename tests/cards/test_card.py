@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from barb_tui.blocks.area_chart import AreaChartView
-from barb_tui.blocks.sheet_view import SheetView
+from barb_tui.blocks.table import SheetView
 from barb_tui.screens.compare import names_for
 from tests.cards import samples
 from tests.cards.stage import click_on, press, settle, staged

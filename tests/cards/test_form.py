@@ -8,7 +8,7 @@ from barb.errors import FieldError
 from barb.tools import TOOLS, run_tool, tool_schemas
 from barb.tools.base import ToolContext
 from barb_tui.screens.form import RequestForm
-from barb_tui.screens.form_fields import Record, line_at, lines_in
+from barb_tui.screens.form_fields import FormRecord, line_at, lines_in
 from harness.user import PATIENCE_SECONDS
 from tests.cards import samples
 from tests.cards.stage import BACKTEST, press, settle, staged
@@ -36,7 +36,7 @@ AWKWARD = [
 
 @pytest.mark.parametrize(("tool", "tool_input"), EXAMPLES + AWKWARD)
 def test_a_request_survives_every_field_being_edited(tool, tool_input):
-    form = Record(SCHEMAS[tool], tool_input)
+    form = FormRecord(SCHEMAS[tool], tool_input)
     for _, field in lines_in(form):
         field.text += " "
     assert form.value() == tool_input
@@ -48,7 +48,7 @@ def test_what_the_form_does_not_understand_passes_through_untouched():
         "period": None,
         "title": "a\nb",
     }
-    assert Record(SCHEMAS["run_backtest"], odd).value() == odd
+    assert FormRecord(SCHEMAS["run_backtest"], odd).value() == odd
 
 
 @pytest.mark.parametrize(
@@ -70,14 +70,14 @@ def test_what_the_form_does_not_understand_passes_through_untouched():
     ],
 )
 def test_typed_text_becomes_the_kind_of_value_that_the_field_takes(tool, path, text, value):
-    field = dict(lines_in(Record(SCHEMAS[tool], {})))[path]
+    field = dict(lines_in(FormRecord(SCHEMAS[tool], {})))[path]
     field.text = text
     assert field.value() == value
 
 
 @pytest.mark.parametrize(("text", "problem"), [("range", "NAME=VALUE"), ("a = 1; a = 2", "twice")])
 def test_text_that_stands_for_nothing_is_refused(text, problem):
-    field = dict(lines_in(Record(SCHEMAS["run_query"], {})))["query.map"]
+    field = dict(lines_in(FormRecord(SCHEMAS["run_query"], {})))["query.map"]
     field.text = text
     with pytest.raises(ValueError, match=problem):
         field.value()
@@ -104,7 +104,7 @@ def test_the_tools_own_errors_find_their_fields(demo, tool, tool_input, name, wi
     with pytest.raises(FieldError) as raised:
         run_tool(tool, tool_input, ToolContext(demo))
     (blamed,) = raised.value.fields
-    field, rest = line_at(Record(SCHEMAS[tool], tool_input), blamed)
+    field, rest = line_at(FormRecord(SCHEMAS[tool], tool_input), blamed)
     assert (field.field.name, rest) == (name, within)
     assert field.text
 

@@ -8,7 +8,7 @@ from barb.contract.labels import with_unit
 from barb_tui.blocks.card import ShownCard, subject_of
 from barb_tui.screens.trade_or_day import point_of_trade, trade_at_point
 from barb_tui.widgets.card import CardView
-from barb_tui.widgets.notes import REVISED, Verdict
+from barb_tui.widgets.notes import REVISED, CardHeadline
 from tests.cards import samples
 from tests.cards.stage import click_on, press, settle, staged
 
@@ -78,7 +78,7 @@ async def test_a_card_says_that_the_bars_have_changed_only_if_they_have(through_
         for known, stored in (("r0", "r1"), ("r2", "r2")):
             assert REVISED not in app.text
             app.known_revision, app.revision = known, stored
-            app.query_one(Verdict).check_bars()
+            app.query_one(CardHeadline).check_bars()
             await settle(pilot)
         assert f"! {REVISED}" in app.text
 

@@ -9,7 +9,7 @@ from barb.tools.base import ToolContext
 from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.registry import Unshown
 from barb_tui.screens.compare import compare_input
-from barb_tui.screens.trade_or_day import Subject
+from barb_tui.screens.trade_or_day import ChartSubject
 
 DIP = {"entry": "rsi(close, 2) < 20", "direction": "long", "stop_loss": 150, "take_profit": 200}
 MARCH = {"strategy": DIP, "period": "2024-03", "session": "ETH", "timeframe": "4h"}
@@ -29,7 +29,7 @@ def made(demo):
 def test_each_fill_is_marked_on_a_candle_that_traded_at_its_price(made, demo, timeframe):
     rows = made("run_backtest", MARCH).tables[0].rows
     assert len(rows) > 3
-    for subject in map(Subject.of_trade, rows):
+    for subject in map(ChartSubject.of_trade, rows):
         days = {"first_day": str(subject.first_day), "last_day": str(subject.last_day)}
         request = BarsRequest(symbol="DEMO", timeframe=timeframe, session="ETH", margin=3, **days)
         bars = candles(demo, request).candles

@@ -16,8 +16,8 @@ from barb.contract.cards import CardRequest
 from barb.requests import Request
 from barb.tools import tool_definitions
 from barb.tools.schemas import inlined, input_schema
-from barb_tui.chat.steps import step_for
-from barb_tui.screens.form_fields import Record, lines_in
+from barb_tui.chat.answer import step_for
+from barb_tui.screens.form_fields import FormRecord, lines_in
 
 
 class Slice(Request):
@@ -90,7 +90,7 @@ def line_for(tool_input):
 
 
 def form_for(tool_input):
-    return Record(fields.Field("", TOOL.input_schema), tool_input)
+    return FormRecord(fields.Field("", TOOL.input_schema), tool_input)
 
 
 def retyped(tool_input):

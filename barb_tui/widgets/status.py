@@ -1,14 +1,16 @@
-"""The top line: whose bars these are, and what the model has cost."""
+"""The chat's two status lines: the header, and the spinner above the prompt."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from textual.content import Content
+from textual.timer import Timer
 from textual.widget import Widget
 
 from barb.contract.text import printable
-from barb_tui.widgets.links import clickable
+from barb_tui.widgets.hints import clickable
 
 if TYPE_CHECKING:
     from barb.contract.backend import InstrumentInfo
@@ -18,6 +20,11 @@ if TYPE_CHECKING:
 _SPARE = ("days", "sizes", "model", "tokens", "cost")
 _LEFT = ("symbol", "sizes", "days")
 _RIGHT = ("model", "tokens", "cost")
+
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_ASCII_SPINNER = "|/-\\"
+_FRAME_SECONDS = 0.15
+_WAITING_SHOWN = 3
 
 
 class Header(Widget):
@@ -68,3 +75,40 @@ def _short(count: int) -> str:
 
 def _dollars(cost: float) -> str:
     return "<$0.01" if cost < 0.005 else f"${cost:,.2f}"
+
+
+class Activity(Widget):
+    """It has a timer only while it spins, so an idle app writes nothing."""
+
+    def __init__(self, ascii_only: bool) -> None:
+        super().__init__()
+        self._frames = _ASCII_SPINNER if ascii_only else SPINNER
+        self._frame = 0
+        self._label = ""
+        self._waiting: Sequence[str] = ()
+        self._timer: Timer | None = None
+
+    def show(self, label: str, waiting: Sequence[str]) -> None:
+        resized = len(waiting) != len(self._waiting)
+        self._label, self._waiting = label, waiting
+        if label and not self._timer:
+            self._timer = self.set_interval(_FRAME_SECONDS, self._spin)
+        elif self._timer and not label:
+            self._timer.stop()
+            self._timer = None
+        self.refresh(layout=resized)
+
+    def _spin(self) -> None:
+        self._frame = (self._frame + 1) % len(self._frames)
+        self.refresh()
+
+    def render(self) -> Content:
+        if not self._label:
+            return Content(" ")
+        lines = [Content.assemble((self._frames[self._frame], "$primary"), f" {self._label}")]
+        lines += [
+            Content(f"  next: {' '.join(line.split())}") for line in self._waiting[:_WAITING_SHOWN]
+        ]
+        if len(self._waiting) > _WAITING_SHOWN:
+            lines.append(Content(f"  and {len(self._waiting) - _WAITING_SHOWN} more"))
+        return Content("\n").join(lines)
