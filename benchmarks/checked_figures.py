@@ -9,9 +9,8 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from barb.assistant.checking import unchecked
-from barb.assistant.entries import Entry, Notice, Question, Run
-from barb.assistant.numerals import figures
+from barb.assistant.checking import figures, unchecked
+from barb.assistant.entries import Briefing, LogEntry, ToolRun, UserQuestion
 from barb.contract.events import ToolCall
 
 FOLDER = Path(__file__).with_name("answers")
@@ -29,14 +28,14 @@ SHAPES = {
 _LABEL = re.compile(r"\{\{(=?)(.*?)\}\}")
 
 
-def chat(name: str, length: int, draw: random.Random) -> list[Entry]:
-    entries: list[Entry] = [
-        Notice(text="", data_revision="", data=RECORDED["data"], point_value=20)
+def chat(name: str, length: int, draw: random.Random) -> list[LogEntry]:
+    entries: list[LogEntry] = [
+        Briefing(text="", data_revision="", data=RECORDED["data"], point_value=20)
     ]
     for each in [*draw.sample(sorted(RESULTS.keys() - {name}), length - 1), name]:
         result = RESULTS[each]
         call = ToolCall(tool_name=result["tool"], input=result["input"], output=result["output"])
-        entries += [Question(text=result["question"]), Run(call=call)]
+        entries += [UserQuestion(text=result["question"]), ToolRun(call=call)]
     return entries
 
 

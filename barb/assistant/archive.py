@@ -12,7 +12,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from barb.assistant import transcript
 from barb.assistant.database import Database
-from barb.assistant.entries import Entry, new_id, now
+from barb.assistant.entries import LogEntry, new_id, now
 from barb.contract.backend import Busy, Conversation, Message, NotFound, Unavailable
 
 T = TypeVar("T")
@@ -22,18 +22,18 @@ _LOCK_RETRY_SECONDS = 0.03
 
 
 @dataclass
-class Chat:
-    """A conversation as it was when opened, and all that has been added through this object."""
+class ConversationLog:
+    """An open conversation: its entries when it was opened, and those added through this since."""
 
     archive: "Archive"
     conversation: Conversation
-    entries: list[Entry]
+    entries: list[LogEntry]
     problem: str | None = None  # why the latest entries are not on disk
 
-    async def add(self, *entries: Entry) -> None:
+    async def add(self, *entries: LogEntry) -> None:
         """The entries are saved even if the caller is cancelled meanwhile."""
         self.entries += entries
-        self.conversation = transcript.advanced(self.conversation, entries)
+        self.conversation = transcript.heading_after(self.conversation, entries)
         self.problem = await self.archive.append(self.conversation.id, list(entries))
 
 
@@ -44,7 +44,7 @@ class Archive:
         # One thread does all the work, in order, and alone changes the state below.
         self._thread = ThreadPoolExecutor(1, "barb-archive")
         self._uncreated: dict[str, Conversation] = {}
-        self._unsaved: dict[str, list[Entry]] = {}
+        self._unsaved: dict[str, list[LogEntry]] = {}
         self._held: dict[str, BaseFileLock] = {}
 
     @property
@@ -84,12 +84,12 @@ class Archive:
 
         return await self._run(read)
 
-    async def open(self, conversation_id: str, *, for_people: bool = False) -> Chat:
-        """People need the cards but not the API's history; Claude the other way round."""
+    async def open(self, conversation_id: str, *, for_people: bool = False) -> ConversationLog:
+        """`for_people` reads the cards and leaves out the API's history, not the reverse."""
         read = await self._run(lambda: self._read(conversation_id, for_people=for_people))
-        return Chat(self, *read)
+        return ConversationLog(self, *read)
 
-    def append(self, conversation_id: str, entries: list[Entry]) -> "asyncio.Future[str | None]":
+    def append(self, conversation_id: str, entries: list[LogEntry]) -> "asyncio.Future[str | None]":
         """Starts at once. The result says why the entries are not on disk; None if they are."""
         return self._run(lambda: self._save(conversation_id, entries))
 
@@ -151,14 +151,18 @@ class Archive:
         if self._held.get(conversation_id) is lock:
             self._held.pop(conversation_id).release()
 
-    def _read(self, conversation_id: str, *, for_people: bool) -> tuple[Conversation, list[Entry]]:
+    def _read(
+        self, conversation_id: str, *, for_people: bool
+    ) -> tuple[Conversation, list[LogEntry]]:
         unsaved = self._unsaved.get(conversation_id, [])
         if conversation_id in self._uncreated:
-            return transcript.advanced(self._uncreated[conversation_id], unsaved), list(unsaved)
+            return transcript.heading_after(self._uncreated[conversation_id], unsaved), list(
+                unsaved
+            )
         conversation, saved = self._database.read(conversation_id, for_people=for_people)
-        return transcript.advanced(conversation, unsaved), saved + unsaved
+        return transcript.heading_after(conversation, unsaved), saved + unsaved
 
-    def _save(self, conversation_id: str, entries: list[Entry]) -> str | None:
+    def _save(self, conversation_id: str, entries: list[LogEntry]) -> str | None:
         backlog = self._unsaved.pop(conversation_id, []) + entries
         try:
             if conversation_id in self._uncreated:

@@ -6,9 +6,10 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import TypeVar, cast
+from urllib.request import getproxies
 
 import anthropic
 from anthropic.lib.streaming import AsyncMessageStream
@@ -16,12 +17,16 @@ from anthropic.types import Message, MessageParam, ToolParam
 from httpx2 import InvalidURL
 from pydantic import HttpUrl
 
-from barb.assistant.credentials import HOW_TO_ADD_A_KEY, is_local
-from barb.assistant.entries import Json, Prompt
-from barb.assistant.failures import explain, retry_wait
+from barb.assistant.credentials import (
+    HOW_TO_ADD_A_KEY,
+    is_local,
+    outranking_variable,
+    without_secrets,
+)
+from barb.assistant.entries import Json, SystemPrompt
 from barb.assistant.pricing import priced
-from barb.assistant.reply import Emit, Failure, Reply
-from barb.contract.events import TextDelta, ThinkingDelta, Usage
+from barb.assistant.reply import AnswerError, Emit, Reply, context_full
+from barb.contract.events import RetryWait, TextDelta, ThinkingDelta, Usage
 from barb.contract.text import printable
 from barb.settings import Settings
 
@@ -31,7 +36,25 @@ FIRST_RETRY_SECONDS = 0.5
 MAX_RETRY_WAIT_SECONDS = 20
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 300
+MAX_DETAIL_CHARACTERS = 300
 
+_OVERLOADED = "Claude is overloaded. Try again in a moment."
+_RATE_LIMITED = "The API's rate limit was reached."
+_SERVER_ERROR = "The API had an error on its side. Try again."
+_TOO_LONG = ("prompt is too long", "exceeds the available context size")  # Claude's, llama.cpp's
+_BY_STATUS = {
+    402: "The API account needs payment. Check its billing at platform.claude.com.",
+    403: "These credentials are not allowed to make this request.",
+    404: "The API knows no such model or address. Check `model` and `base_url` in the settings.",
+    429: _RATE_LIMITED,
+    529: _OVERLOADED,
+}
+# An error in the middle of a stream comes with status 200, so only its type tells.
+_BY_TYPE: dict[str | None, str] = {
+    "overloaded_error": _OVERLOADED,
+    "rate_limit_error": _RATE_LIMITED,
+    "api_error": _SERVER_ERROR,
+}
 _CORRECT_IT = "Correct `base_url` in the settings, or ANTHROPIC_BASE_URL."
 
 T = TypeVar("T")
@@ -41,7 +64,7 @@ logger = logging.getLogger(__name__)
 
 class Claude:
     def __init__(self, settings: Settings, saved_key: str | None = None) -> None:
-        """Raises Failure if the credentials or the address can't be used."""
+        """Raises AnswerError if the credentials or the address can't be used."""
         self._effort, self._local = settings.effort, is_local(settings.base_url)
         _check_address(settings.base_url or os.environ.get("ANTHROPIC_BASE_URL"))
         try:
@@ -52,28 +75,28 @@ class Claude:
                 max_retries=0,  # the SDK would wait in silence, and for as long as it is told
             )
         except anthropic.AnthropicError as error:
-            raise explain(error) from None
+            raise _explain(error) from None
         except (ValueError, InvalidURL):  # their messages may quote the proxy's password
-            raise Failure(
+            raise AnswerError(
                 "The proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY can't be used. "
                 "Write it as http://HOST:PORT or socks5://HOST:PORT."
             ) from None
         key = self._client.api_key or self._client.auth_token or ""
         if not (key or self._client.credentials):
             if not self._local:
-                raise Failure(HOW_TO_ADD_A_KEY, "no_credentials")
+                raise AnswerError(HOW_TO_ADD_A_KEY, "no_credentials")
             self._client.api_key = "none"  # the SDK sends nothing without one
         if not (key.isascii() and key.isprintable() and key == key.strip()):
-            raise Failure(
+            raise AnswerError(
                 "ANTHROPIC_API_KEY holds a space or a character that no key has. Set it again.",
                 "no_credentials",
             )
         self._messages = self._client.messages  # imports more of the SDK, so not on the event loop
 
     async def stream(
-        self, model: str, prompt: Prompt, messages: list[Json], reply: Reply, emit: Emit
+        self, model: str, prompt: SystemPrompt, messages: list[Json], reply: Reply, emit: Emit
     ) -> None:
-        """Fill in `reply`, emitting its text as it comes. Raises Failure."""
+        """Fill in `reply`, emitting its text as it comes. Raises AnswerError."""
         request = partial(
             self._messages.stream,
             model=model,
@@ -90,11 +113,13 @@ class Claude:
                 stream = await self._retried(lambda: stack.enter_async_context(request()), emit)
                 await _read(stream, None if self._local else model, reply, emit)
         except anthropic.AnthropicError as error:
-            raise explain(error) from None
+            raise _explain(error) from None
         except (ValueError, LookupError, AttributeError, RuntimeError):
             # The SDK doesn't validate a stream: it trips over whatever is missing or out of order.
             logger.warning("A reply could not be read", exc_info=True)
-            raise Failure("Claude's reply arrived garbled, so nothing ran. Try again.") from None
+            raise AnswerError(
+                "Claude's reply arrived garbled, so nothing ran. Try again."
+            ) from None
 
     async def close(self) -> None:
         await self._client.close()
@@ -106,7 +131,7 @@ class Claude:
             except anthropic.APIError as error:
                 if isinstance(error, anthropic.AuthenticationError) and self._client.credentials:
                     continue  # the SDK has dropped a profile's stale token, and will get another
-                wait = retry_wait(error, FIRST_RETRY_SECONDS * 2**retry)
+                wait = _retry_wait(error, FIRST_RETRY_SECONDS * 2**retry)
                 if wait is None or wait.seconds > MAX_RETRY_WAIT_SECONDS:
                     raise
             emit(wait)
@@ -119,7 +144,7 @@ def _check_address(url: str | None) -> None:
         if url is not None:
             HttpUrl(url)
     except ValueError:
-        raise Failure(
+        raise AnswerError(
             f"The API's address is not a URL like https://api.anthropic.com. {_CORRECT_IT}"
         ) from None
 
@@ -146,7 +171,7 @@ async def _read(
             reply.stop_reason = stream.current_message_snapshot.stop_reason
     if reply.stop_reason is None:
         if "event-stream" not in stream.response.headers.get("content-type", ""):
-            raise Failure(
+            raise AnswerError(
                 f"The API's address didn't answer as the Messages API does. {_CORRECT_IT}"
             )
         return
@@ -178,3 +203,58 @@ def _usage(model: str | None, message: Message) -> Usage:
         output=usage.output_tokens or 0,
         thinking=(details.thinking_tokens or 0) if details else 0,
     )
+
+
+def _explain(error: anthropic.AnthropicError) -> AnswerError:
+    if isinstance(error, anthropic.APIStatusError):
+        return _explain_status(error)
+    if isinstance(error, anthropic.APITimeoutError):
+        return AnswerError(f"The API at {error.request.url.host} stopped responding. Try again.")
+    if isinstance(error, anthropic.APIConnectionError):
+        proxy = " and your proxy," if getproxies().keys() & {"all", "http", "https"} else ""
+        return AnswerError(
+            f"The connection to the API at {error.request.url.host} failed. "
+            f"Check the network{proxy} and try again."
+        )
+    if isinstance(error, anthropic.CredentialsError):
+        return AnswerError(f"Can't use the Claude credentials: {_tidy(error)}", "no_credentials")
+    return AnswerError(f"The request to Claude failed: {_tidy(error)}")
+
+
+def _retry_wait(error: anthropic.APIError, usual_seconds: float) -> RetryWait | None:
+    """None if the same request would fail again."""
+    if isinstance(error, anthropic.APIConnectionError):
+        return RetryWait(reason="The API could not be reached.", seconds=usual_seconds)
+    if not isinstance(error, anthropic.APIStatusError):
+        return None
+    status, headers = error.status_code, error.response.headers
+    passing = status in (408, 409, 429) or status >= 500
+    if not {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
+        return None
+    seconds = usual_seconds
+    with suppress(ValueError):
+        if (asked := float(headers.get("retry-after", ""))) > 0:
+            seconds = asked
+    reasons = {429: _RATE_LIMITED, 529: "Claude is overloaded."}
+    return RetryWait(reason=reasons.get(status, "The API had an error."), seconds=seconds)
+
+
+def _explain_status(error: anthropic.APIStatusError) -> AnswerError:
+    status, detail = error.status_code, _tidy(error.api_message or f"HTTP {error.status_code}")
+    # The API has no error code for a full context; only its wording tells.
+    if status == 413 or any(words in detail.casefold() for words in _TOO_LONG):
+        return context_full()
+    if status == 401:
+        variable = outranking_variable()
+        cure = f"Check {variable}." if variable else "Give a valid key to /key in barb-tui."
+        return AnswerError(f"The API refused the credentials. {cure} ({detail})")
+    otherwise = _SERVER_ERROR if status >= 500 else "The API refused the request."
+    advice = _BY_STATUS.get(status) or _BY_TYPE.get(error.type, otherwise)
+    if advice == _RATE_LIMITED:
+        seconds = error.response.headers.get("retry-after", "")
+        advice += f" Try again in {seconds} seconds." if seconds.isdecimal() else " Try again soon."
+    return AnswerError(f"{advice} ({detail})")
+
+
+def _tidy(detail: object) -> str:
+    return " ".join(printable(without_secrets(str(detail))).split())[:MAX_DETAIL_CHARACTERS]

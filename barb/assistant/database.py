@@ -8,8 +8,8 @@ from pathlib import Path
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
-from barb.assistant.entries import Entry, Run
-from barb.assistant.transcript import advanced, searchable
+from barb.assistant.entries import LogEntry, ToolRun
+from barb.assistant.transcript import heading_after, searchable
 from barb.contract.backend import Conversation, NotFound, Unavailable
 
 VERSION = 1
@@ -33,7 +33,7 @@ _SCHEMA = (
 _FOR_CLAUDE = "SELECT body, NULL FROM entries WHERE conversation_id = ? ORDER BY position"
 _FOR_PEOPLE = """SELECT body, card FROM entries
     WHERE conversation_id = ? AND kind NOT IN ('prompt', 'exchange') ORDER BY position"""
-_ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
+_ENTRY: TypeAdapter[LogEntry] = TypeAdapter(LogEntry)
 
 
 class Database:
@@ -57,7 +57,9 @@ class Database:
         with self._transaction() as db:
             return _heading(db, conversation_id)
 
-    def read(self, conversation_id: str, *, for_people: bool) -> tuple[Conversation, list[Entry]]:
+    def read(
+        self, conversation_id: str, *, for_people: bool
+    ) -> tuple[Conversation, list[LogEntry]]:
         with self._transaction() as db:
             rows = db.execute(_FOR_PEOPLE if for_people else _FOR_CLAUDE, [conversation_id])
             return _heading(db, conversation_id), [_entry(body, card) for body, card in rows]
@@ -67,10 +69,10 @@ class Database:
             row = conversation.id, conversation.model_dump_json()
             db.execute("INSERT INTO conversations VALUES (?, ?)", row)
 
-    def append(self, conversation_id: str, entries: Sequence[Entry]) -> None:
+    def append(self, conversation_id: str, entries: Sequence[LogEntry]) -> None:
         rows = [(conversation_id, *_columns(entry)) for entry in entries]
         with self._transaction("IMMEDIATE") as db:
-            heading = advanced(_heading(db, conversation_id), entries).model_dump_json()
+            heading = heading_after(_heading(db, conversation_id), entries).model_dump_json()
             db.execute(
                 "UPDATE conversations SET heading = ? WHERE id = ?", (heading, conversation_id)
             )
@@ -136,13 +138,13 @@ def _heading(db: sqlite3.Connection, conversation_id: str) -> Conversation:
     return Conversation.model_validate_json(row[0])
 
 
-def _columns(entry: Entry) -> tuple[str, str, str, str | None]:
-    card = to_json(entry.card).decode() if isinstance(entry, Run) and entry.card else None
+def _columns(entry: LogEntry) -> tuple[str, str, str, str | None]:
+    card = to_json(entry.card).decode() if isinstance(entry, ToolRun) and entry.card else None
     return entry.kind, searchable(entry), entry.model_dump_json(exclude={"card"}), card
 
 
-def _entry(body: str, card: str | None) -> Entry:
+def _entry(body: str, card: str | None) -> LogEntry:
     entry = _ENTRY.validate_json(body)
-    if isinstance(entry, Run) and card:
+    if isinstance(entry, ToolRun) and card:
         entry.card = from_json(card)
     return entry

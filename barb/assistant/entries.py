@@ -1,4 +1,4 @@
-"""A conversation is a log of these entries. It only grows, so any start of it is whole.
+"""The entries of a conversation's log, which is only ever appended to.
 
 They are a stored format: a change that an older Barb can't read needs a new store version.
 """
@@ -22,13 +22,13 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
-class _Entry(BaseModel):
+class _LogEntry(BaseModel):
     message_id: str = Field(default_factory=new_id)  # shared by the entries of one answer
     at: str = Field(default_factory=now)
 
 
-class Prompt(_Entry):
-    """Thinking blocks are signed over the prompt and tools, so a chat keeps its first ones."""
+class SystemPrompt(_LogEntry):
+    """The prompt and tools that a chat began with. It keeps them: thinking is signed over them."""
 
     kind: Literal["prompt"] = "prompt"
     system: str
@@ -43,8 +43,8 @@ class Prompt(_Entry):
         return [block] if self.shared else self.system
 
 
-class Notice(_Entry):
-    """What Barb itself tells Claude: of the data, and that it has changed."""
+class Briefing(_LogEntry):
+    """A message from Barb to Claude, such as a description of the bars."""
 
     kind: Literal["notice"] = "notice"
     text: str
@@ -53,7 +53,7 @@ class Notice(_Entry):
     point_value: float | None = None
 
 
-class Exchange(_Entry):
+class Exchange(_LogEntry):
     """What one completed request added to the API's history, exactly as it must be sent again."""
 
     kind: Literal["exchange"] = "exchange"
@@ -61,13 +61,13 @@ class Exchange(_Entry):
     settled: list[str]  # the questions, notices and direct runs that need not be sent again
 
 
-class Question(_Entry):
+class UserQuestion(_LogEntry):
     kind: Literal["question"] = "question"
     text: str
     answer_id: str = Field(default_factory=new_id)
 
 
-class Speech(_Entry):
+class ReplyText(_LogEntry):
     """The text that one request showed, complete or not, and what the request cost."""
 
     kind: Literal["speech"] = "speech"
@@ -75,7 +75,7 @@ class Speech(_Entry):
     usage: Usage
 
 
-class Run(_Entry):
+class ToolRun(_LogEntry):
     """A finished tool call."""
 
     kind: Literal["run"] = "run"
@@ -86,8 +86,8 @@ class Run(_Entry):
     card: CardJson | None = None  # None if the call failed, or when read for Claude
 
 
-class Ending(_Entry):
-    """An answer without one is still going on, or was killed."""
+class Ending(_LogEntry):
+    """The end of an answer. One that has none is still going on, or was killed."""
 
     kind: Literal["ending"] = "ending"
     error: str | None = None
@@ -95,6 +95,7 @@ class Ending(_Entry):
     unchecked: list[Unchecked] | None = None
 
 
-Entry = Annotated[
-    Prompt | Notice | Exchange | Question | Speech | Run | Ending, Field(discriminator="kind")
+LogEntry = Annotated[
+    SystemPrompt | Briefing | Exchange | UserQuestion | ReplyText | ToolRun | Ending,
+    Field(discriminator="kind"),
 ]

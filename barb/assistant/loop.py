@@ -7,10 +7,19 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from barb.assistant import history, transcript
-from barb.assistant.archive import Chat
+from barb.assistant.archive import ConversationLog
 from barb.assistant.checking import unchecked
-from barb.assistant.entries import Ending, Entry, Exchange, Json, Prompt, Question, Run, Speech
-from barb.assistant.reply import Emit, Failure, Reply, context_full
+from barb.assistant.entries import (
+    Ending,
+    Exchange,
+    Json,
+    LogEntry,
+    ReplyText,
+    SystemPrompt,
+    ToolRun,
+    UserQuestion,
+)
+from barb.assistant.reply import AnswerError, Emit, Reply, context_full
 from barb.contract.backend import BackendError, Progress
 from barb.contract.events import (
     DataBlock,
@@ -42,26 +51,30 @@ logger = logging.getLogger(__name__)
 
 
 class Resources(Protocol):
-    """What an answer needs that is slow to get. Each may raise Failure or BackendError."""
+    """The client, the prompt and the tools. Each may raise AnswerError or BackendError."""
 
     async def claude(self) -> "Claude": ...
 
-    async def brief(self, chat: Chat) -> Prompt:
+    async def brief(self, chat: ConversationLog) -> SystemPrompt:
         """The chat's prompt, after adding to the chat what Claude has yet to hear of the bars."""
 
-    async def run(self, chat: Chat, tool: str, tool_input: Json, progress: Progress) -> Run:
+    async def run(
+        self, chat: ConversationLog, tool: str, tool_input: Json, progress: Progress
+    ) -> ToolRun:
         """A tool's successful run on the chat's bars."""
 
 
 @dataclass
-class Answer:
-    chat: Chat
-    question: Question
+class ToolLoop:
+    """Asks Claude and runs the tools that it calls, until it has answered the question."""
+
+    chat: ConversationLog
+    question: UserQuestion
     model: str
     resources: Resources
     emit: Emit
 
-    async def give(self) -> None:
+    async def run(self) -> None:
         """Emits events up to `done` and `persist`, or `error`. It may be cancelled at any time."""
         try:
             await self._take_question()
@@ -70,7 +83,7 @@ class Answer:
         except asyncio.CancelledError:
             await self._end(Ending(error="Stopped.", code="stopped"))
             raise
-        except (Failure, BackendError) as error:
+        except (AnswerError, BackendError) as error:
             ending = Ending(error=str(error), code=getattr(error, "code", None))
         except Exception as error:
             logger.exception("An answer failed")
@@ -95,13 +108,15 @@ class Answer:
                 return
             for call in calls:
                 await self._call(call["id"], call["name"], printable_json(call["input"]))
-        raise Failure(f"Stopped after {MAX_TOOL_ROUNDS} rounds of tool calls. Ask Claude to go on.")
+        raise AnswerError(
+            f"Stopped after {MAX_TOOL_ROUNDS} rounds of tool calls. Ask Claude to go on."
+        )
 
-    async def _request(self, claude: "Claude", prompt: Prompt) -> Reply:
+    async def _request(self, claude: "Claude", prompt: SystemPrompt) -> Reply:
         """A complete reply, added to the history. Of any other only the text and cost are kept."""
         pending, reply = history.pending(self.chat.entries), Reply()
         messages = history.history(self.chat.entries) + pending.messages
-        exchange: list[Entry] = []
+        exchange: list[LogEntry] = []
         try:
             await claude.stream(self.model, prompt, messages, reply, self.emit)
             if reply.stop_reason == "refusal":
@@ -111,7 +126,7 @@ class Answer:
                 raise _why_cut_short(reply)
             exchange = [Exchange(messages=pending.messages + _kept(reply), settled=pending.ids)]
         finally:
-            await self._add(Speech(text=reply.text, usage=reply.usage), *exchange)
+            await self._add(ReplyText(text=reply.text, usage=reply.usage), *exchange)
         return reply
 
     async def _call(self, tool_use_id: str, tool: str, tool_input: Json) -> None:
@@ -123,7 +138,7 @@ class Answer:
         try:
             run = await self.resources.run(self.chat, tool, tool_input, progress)
         except BackendError as error:
-            run = Run(call=ToolCall(tool_name=tool, input=tool_input, error=str(error)))
+            run = ToolRun(call=ToolCall(tool_name=tool, input=tool_input, error=str(error)))
             run.call.duration_ms = round((time.perf_counter() - started) * 1000)
         run.tool_use_id = tool_use_id
         await self._add(run)
@@ -131,7 +146,7 @@ class Answer:
         if run.card:
             self.emit(DataBlock(card=run.card))
 
-    async def _add(self, *entries: Entry) -> None:
+    async def _add(self, *entries: LogEntry) -> None:
         for entry in entries:
             entry.message_id = self.question.answer_id
         await self.chat.add(*entries)
@@ -166,14 +181,14 @@ class Answer:
         self.emit(Persist(message_id=message.id, persisted=problem is None, error=problem))
 
 
-def _why_cut_short(reply: Reply) -> Failure:
+def _why_cut_short(reply: Reply) -> AnswerError:
     if reply.stop_reason == "model_context_window_exceeded":
         return context_full()
     if reply.stop_reason == "refusal":
         reason = f" ({reply.refusal})" if reply.refusal else ""
-        return Failure(f"Claude declined to answer this.{reason}", "refused")
+        return AnswerError(f"Claude declined to answer this.{reason}", "refused")
     unknown = f"The reply stopped for a reason that Barb doesn't know ({reply.stop_reason!r})."
-    return Failure(_CUT_SHORT.get(reply.stop_reason, unknown))
+    return AnswerError(_CUT_SHORT.get(reply.stop_reason, unknown))
 
 
 def _kept(reply: Reply) -> list[Json]:

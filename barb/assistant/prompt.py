@@ -8,7 +8,7 @@ from importlib.resources import files
 from string import Template
 
 from barb.assistant import history
-from barb.assistant.entries import Entry, Notice, Prompt
+from barb.assistant.entries import Briefing, LogEntry, SystemPrompt
 from barb.errors import BarbError
 from barb.market import Market
 from barb.market.bars import day_date
@@ -26,27 +26,29 @@ _CHANGED = (
 )
 
 
-def briefing(market: Market, entries: Sequence[Entry], stored: Sequence[str] = ()) -> list[Entry]:
+def briefing(
+    market: Market, entries: Sequence[LogEntry], stored: Sequence[str] = ()
+) -> list[LogEntry]:
     """What a conversation lacks: its prompt if it is new, and word of the data as it is now."""
     known, revision = history.known_revision(entries), market.revision
     data = describe(market, stored)
-    notices = [entry for entry in entries if isinstance(entry, Notice)]
+    notices = [entry for entry in entries if isinstance(entry, Briefing)]
     if known == revision and next((n.data for n in reversed(notices) if n.data), data) == data:
         return []
     opening = "The data" if known in (None, revision) else _CHANGED
-    notice = Notice(text=f"<barb>{opening}:\n{data}</barb>", data_revision=revision, data=data)
+    notice = Briefing(text=f"<barb>{opening}:\n{data}</barb>", data_revision=revision, data=data)
     notice.point_value = market.instrument.point_value
     if known is not None:
         return [notice]
-    prompt = Prompt(
+    prompt = SystemPrompt(
         system=system_prompt(), tools=tool_definitions(), data_revision=revision, shared=True
     )
     return [prompt, notice]
 
 
-def is_outdated(entries: Sequence[Entry]) -> bool:
+def is_outdated(entries: Sequence[LogEntry]) -> bool:
     """Whether the conversation began with other tools or guidance than a new one would get."""
-    began = (entry for entry in entries if isinstance(entry, Prompt))
+    began = (entry for entry in entries if isinstance(entry, SystemPrompt))
     return any((p.system, p.tools) != (system_prompt(), tool_definitions()) for p in began)
 
 

@@ -1,4 +1,4 @@
-"""One reply of Claude's, in terms that need no SDK."""
+"""A reply from Claude and its errors, as plain types that don't import the SDK."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from barb.contract.events import Event, Usage
 Emit = Callable[[Event], None]
 
 
-class Failure(Exception):
+class AnswerError(Exception):
     """Why an answer ends early, worded for the user."""
 
     def __init__(self, message: str, code: str | None = None) -> None:
@@ -17,8 +17,8 @@ class Failure(Exception):
         self.code = code
 
 
-def context_full() -> Failure:
-    return Failure(
+def context_full() -> AnswerError:
+    return AnswerError(
         "This conversation has outgrown what Claude can read at once. It stays saved; "
         "start a new one to go on.",
         "context_full",

@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 
-from barb.assistant.entries import Ending, Entry, Question, Run, Speech
+from barb.assistant.entries import Ending, LogEntry, ReplyText, ToolRun, UserQuestion
 from barb.contract.backend import Conversation, Message
 from barb.contract.events import CardJson, Usage, card_mark
 
@@ -13,13 +13,13 @@ MAX_TITLE_CHARACTERS = 60
 _UNFINISHED = Ending(error="This answer was not finished.")
 
 
-def messages(conversation_id: str, entries: Sequence[Entry]) -> list[Message]:
-    by_message: dict[str, list[Entry]] = defaultdict(list)
+def messages(conversation_id: str, entries: Sequence[LogEntry]) -> list[Message]:
+    by_message: dict[str, list[LogEntry]] = defaultdict(list)
     for entry in entries:
         by_message[entry.message_id].append(entry)
     found = []
     for entry in entries:
-        if isinstance(entry, Question):
+        if isinstance(entry, UserQuestion):
             question = Message(
                 id=entry.message_id,
                 conversation_id=conversation_id,
@@ -31,20 +31,20 @@ def messages(conversation_id: str, entries: Sequence[Entry]) -> list[Message]:
                 _UNFINISHED.model_copy(update={"message_id": entry.answer_id, "at": entry.at})
             ]
             found += [question, answer(conversation_id, parts)]
-        elif isinstance(entry, Run) and entry.tool_use_id is None:
+        elif isinstance(entry, ToolRun) and entry.tool_use_id is None:
             found.append(answer(conversation_id, [entry, Ending()]))
     return found
 
 
-def answer(conversation_id: str, parts: Sequence[Entry]) -> Message:
+def answer(conversation_id: str, parts: Sequence[LogEntry]) -> Message:
     """The message that the entries of one answer add up to."""
     paragraphs: list[str] = []
     cards: list[CardJson] = []
     for part in parts:
-        if isinstance(part, Speech) and part.text.strip():
+        if isinstance(part, ReplyText) and part.text.strip():
             # Only Barb places cards: a mark that Claude wrote stays text.
             paragraphs.append(part.text.strip().replace("{{data:", "{{ data:"))
-        elif isinstance(part, Run) and part.card:
+        elif isinstance(part, ToolRun) and part.card:
             paragraphs.append(card_mark(len(cards)))
             cards.append(part.card)
     ending = next((part for part in parts if isinstance(part, Ending)), _UNFINISHED)
@@ -56,14 +56,14 @@ def answer(conversation_id: str, parts: Sequence[Entry]) -> Message:
         data=cards or None,
         usage=_usage(parts),
         created_at=parts[0].at,
-        tool_calls=[part.call for part in parts if isinstance(part, Run)],
+        tool_calls=[part.call for part in parts if isinstance(part, ToolRun)],
         error=ending.error,
         error_code=ending.code,
         unchecked=ending.unchecked,
     )
 
 
-def advanced(conversation: Conversation, added: Sequence[Entry]) -> Conversation:
+def heading_after(conversation: Conversation, added: Sequence[LogEntry]) -> Conversation:
     """The conversation's heading once these entries have been added to it."""
     return conversation.model_copy(
         update={
@@ -74,23 +74,23 @@ def advanced(conversation: Conversation, added: Sequence[Entry]) -> Conversation
     )
 
 
-def searchable(entry: Entry) -> str:
-    if isinstance(entry, Question | Speech):
+def searchable(entry: LogEntry) -> str:
+    if isinstance(entry, UserQuestion | ReplyText):
         return entry.text.casefold()
-    if isinstance(entry, Run) and entry.card:
+    if isinstance(entry, ToolRun) and entry.card:
         request = json.dumps(entry.call.input, ensure_ascii=False)
         return f"{entry.card['title']} {request}".casefold()
     return ""
 
 
-def _usage(entries: Sequence[Entry]) -> Usage:
-    return sum((entry.usage for entry in entries if isinstance(entry, Speech)), Usage())
+def _usage(entries: Sequence[LogEntry]) -> Usage:
+    return sum((entry.usage for entry in entries if isinstance(entry, ReplyText)), Usage())
 
 
-def _title(entry: Entry) -> str:
-    if isinstance(entry, Question):
+def _title(entry: LogEntry) -> str:
+    if isinstance(entry, UserQuestion):
         text = entry.text
-    elif isinstance(entry, Run) and entry.card:
+    elif isinstance(entry, ToolRun) and entry.card:
         text = entry.card["title"].strip() or entry.call.tool_name
     else:
         return ""

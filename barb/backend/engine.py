@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 
 from barb import tools
-from barb.assistant.entries import Entry, Json, Run
+from barb.assistant.entries import Json, LogEntry, ToolRun
 from barb.assistant.prompt import briefing, describe, is_outdated
 from barb.backend.candles import candles
 from barb.backend.playbook import Playbook
@@ -79,13 +79,13 @@ class Engine:
                 del self._markets[next(iter(self._markets))]
             return market
 
-    def briefing(self, symbol: str, entries: Sequence[Entry]) -> list[Entry]:
+    def briefing(self, symbol: str, entries: Sequence[LogEntry]) -> list[LogEntry]:
         return briefing(self.market(symbol), entries, self._store.symbols())
 
     def describe(self, symbol: str) -> str:
         return describe(self.market(symbol), self._store.symbols())
 
-    def is_outdated(self, entries: Sequence[Entry]) -> bool:
+    def is_outdated(self, entries: Sequence[LogEntry]) -> bool:
         return is_outdated(entries)
 
     def tool_schemas(self) -> list[ToolSchema]:
@@ -102,7 +102,7 @@ class Engine:
         tried: frozenset[str],
         cancel: threading.Event,
         progress: Progress,
-    ) -> Run:
+    ) -> ToolRun:
         context = ToolContext(
             self.market(symbol), cancel, progress, tried, self.market, self._store
         )
@@ -123,7 +123,7 @@ class Engine:
             output=printable(result.model_response),
             duration_ms=round((time.perf_counter() - started) * 1000),
         )
-        return Run(
+        return ToolRun(
             call=call,
             data_revision=context.market.revision,
             tried=sorted(result.tried - tried),

@@ -7,9 +7,8 @@ from typing import Any
 
 from barb.assistant import credentials, history
 from barb.assistant.archive import Archive
-from barb.assistant.carrying import carried
-from barb.assistant.entries import Question, Run
-from barb.assistant.loop import Answer
+from barb.assistant.entries import ToolRun, UserQuestion
+from barb.assistant.loop import ToolLoop
 from barb.assistant.pricing import PRICES
 from barb.assistant.reply import Emit
 from barb.backend.relay import relay
@@ -97,7 +96,7 @@ class LocalBackend:
         old = await self._archive.open(conversation_id, for_people=True)
         symbol, title = old.conversation.instrument, old.conversation.title
         opening = await self._workers.call(lambda engine: engine.briefing(symbol, []))
-        entries = carried(old.entries, history.prompt_of(opening).data_revision)
+        entries = history.carried(old.entries, history.prompt_of(opening).data_revision)
         if not entries:
             raise BackendError("This chat has no answer or card to carry over.")
         new = await self._archive.create(symbol, title.removesuffix(_CONTINUED) + _CONTINUED)
@@ -125,7 +124,7 @@ class LocalBackend:
                     self._answers.add(task)
                     task.add_done_callback(self._answers.discard)
                 async with turn:  # the next message need not wait until this one has been read
-                    await Answer(chat, question, model, self._workers, emit).give()
+                    await ToolLoop(chat, question, model, self._workers, emit).run()
 
             async with relay(answer) as events:
                 yield events
@@ -222,7 +221,7 @@ class LocalBackend:
 
     async def _run(
         self, conversation_id: str, tool: str, given: Mapping[str, Any], progress: Progress | None
-    ) -> tuple[Run, str | None]:
+    ) -> tuple[ToolRun, str | None]:
         """The run, and why it is not on disk."""
         chat = await self._archive.open(conversation_id)
         run = await self._workers.run(chat, tool, map_strings(_clean, dict(given)), progress)
@@ -238,7 +237,7 @@ def _clean(text: str) -> str:
     return credentials.without_secrets(printable(text))
 
 
-def _question(message: str) -> Question:
+def _question(message: str) -> UserQuestion:
     if len(message) > MAX_MESSAGE_CHARACTERS:
         raise BackendError(
             f"The message has {len(message):,} characters; the limit is {MAX_MESSAGE_CHARACTERS:,}."
@@ -246,4 +245,4 @@ def _question(message: str) -> Question:
     text = _clean(message).strip()
     if not text:
         raise BackendError("The message is empty.")
-    return Question(text=text)
+    return UserQuestion(text=text)

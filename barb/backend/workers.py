@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from barb.assistant import history
-from barb.assistant.archive import Chat
+from barb.assistant.archive import ConversationLog
 from barb.assistant.credentials import outranking_variable, saved_key
-from barb.assistant.entries import Json, Prompt, Run
+from barb.assistant.entries import Json, SystemPrompt, ToolRun
 from barb.contract.backend import BackendError, Progress, Unavailable
 from barb.contract.text import printable
 from barb.errors import BarbError, Cancelled, FieldError
@@ -67,16 +67,18 @@ class Workers:
         finally:
             over.set()
 
-    async def brief(self, chat: Chat) -> Prompt:
+    async def brief(self, chat: ConversationLog) -> SystemPrompt:
         symbol, entries = chat.conversation.instrument, chat.entries
         if news := await self.call(lambda engine: engine.briefing(symbol, entries)):
             await chat.add(*news)
         return history.prompt_of(chat.entries)
 
-    async def run(self, chat: Chat, tool: str, tool_input: Json, progress: Progress | None) -> Run:
+    async def run(
+        self, chat: ConversationLog, tool: str, tool_input: Json, progress: Progress | None
+    ) -> ToolRun:
         symbol, tried = chat.conversation.instrument, history.tried(chat.entries)
 
-        def work(engine: "Engine", cancel: threading.Event, report: Progress) -> Run:
+        def work(engine: "Engine", cancel: threading.Event, report: Progress) -> ToolRun:
             return engine.run(symbol, tool, tool_input, tried, cancel, report)
 
         return await self.call_long(work, progress)

@@ -44,7 +44,7 @@ _GUIDE = {
 _HINTS = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
 
-class Connection:
+class McpConnection:
     def __init__(self, backend: LocalBackend) -> None:
         self._backend = backend
         self._tools = {tool["name"]: tool for tool in [_GUIDE, *map(_offered, tool_definitions())]}
@@ -112,7 +112,7 @@ class Connection:
 
 
 def create_server(backend: LocalBackend) -> Server[Any]:
-    connection = Connection(backend)
+    connection = McpConnection(backend)
     return Server(
         "barb",
         version=version("barb"),

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import httpx
 from httpx_sse import SSEError, aconnect_sse
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 
 from barb.contract import routes
@@ -27,6 +28,7 @@ from barb.contract.backend import (
     Unavailable,
 )
 from barb.contract.events import (
+    EVENTS,
     CardJson,
     DataBlock,
     Done,
@@ -38,7 +40,6 @@ from barb.contract.events import (
 )
 from barb.contract.playbook import SavedStrategy, Saving, Watched
 from barb.contract.text import printable, printable_json
-from barb_tui.backends.reading import read, read_event
 
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 120  # our server pings, but another may be silent while its model thinks
@@ -47,6 +48,7 @@ MAX_ERROR_CHARACTERS = 500
 T = TypeVar("T")
 
 _REFUSED_TOKEN = "The server refused the token. Set BARB_TOKEN to its token and start again."
+_IDS = ("id", "conversation_id", "message_id")
 _ERRORS = {404: NotFound, 409: Busy}
 
 
@@ -73,7 +75,7 @@ class RemoteBackend:
         if response.status_code in (401, 502, 503, 504):  # not about this route
             await self._check(response)
         try:
-            status = read(Status, response.content) if response.is_success else Status()
+            status = _read(Status, response.content) if response.is_success else Status()
         except ValueError:
             return Status()  # a backend with only the web front end's routes
         status.features = [feature for feature in status.features if feature in SERVED_FEATURES]
@@ -176,7 +178,7 @@ class RemoteBackend:
             response = await self._client.request(**_request(route, arguments))
             await self._check(response)
         try:
-            return read(route.result, "null" if route is routes.DELETE else response.content)
+            return _read(route.result, "null" if route is routes.DELETE else response.content)
         except ValueError:
             raise self._not_barb() from None
 
@@ -201,7 +203,7 @@ class RemoteBackend:
                 await self._check(source.response)
                 async with aclosing(source.aiter_sse()) as stream:
                     async for sent in stream:
-                        if event := read_event(sent.event, sent.data):
+                        if event := _read_event(sent.event, sent.data):
                             yield event
 
     async def _check(self, response: httpx.Response) -> None:
@@ -263,3 +265,54 @@ def _request(route: routes.Route[Any], arguments: Sequence[Any]) -> dict[str, An
             "headers": {"Content-Type": "application/json"},
         }
     return {**request, "params": {name: v for name, v in body.items() if v not in (None, "")}}
+
+
+def _read(shape: type[T], text: str | bytes) -> T:
+    """A key that is null or mistyped counts as absent. Raises ValueError if it is required."""
+    value, adapter = from_json(text), TypeAdapter(shape)
+    for record in value if isinstance(value, list) else [value]:
+        if isinstance(record, dict):
+            _translate(record)
+    try:
+        return adapter.validate_python(value)
+    except ValidationError as error:
+        for problem in reversed(error.errors()):  # a deletion shifts what follows it in a list
+            _mend(value, problem["loc"])
+    return adapter.validate_python(value)
+
+
+def _read_event(name: str, text: str) -> Event | None:
+    """None if it is unknown or can't be read."""
+    try:
+        if name == DataBlock.name:
+            return DataBlock(card=from_json(text))
+        return _read(EVENTS[name], text) if name in EVENTS else None
+    except ValueError:
+        return None
+
+
+def _translate(record: dict[str, Any]) -> None:
+    """The web product's backend names a role and counts tokens as Claude's own API does."""
+    if record.get("role") == "assistant":
+        record["role"] = "model"
+    usage = record.get("usage")
+    if isinstance(usage, dict) and not usage.get("cached_tokens"):
+        fresh, read, written = (
+            count if isinstance(count := usage.get(f"{name}_tokens"), int) else 0
+            for name in ("input", "cache_read", "cache_write")
+        )
+        usage |= {"input_tokens": fresh + read + written, "cached_tokens": read}
+
+
+def _mend(value: Any, place: tuple[Any, ...]) -> None:
+    if not place:
+        return
+    *path, key = place
+    for step in path:
+        value = value[step]
+    if path[-1:] == ["data"]:
+        value[key] = {}  # the marks count cards, so one that can't be read keeps its place
+    elif key in _IDS and isinstance(value.get(key), int):
+        value[key] = str(value[key])
+    elif isinstance(value, list) or key in value:
+        del value[key]

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from barb.assistant.checking import unchecked
-from barb.assistant.entries import Question
+from barb.assistant.entries import UserQuestion
 from barb.contract.backend import Unavailable
 from barb.contract.events import (
     Done,
@@ -194,6 +194,6 @@ def test_unchecked_figures(looks_right):
         "| Year | Trades | Won |\n|---|--:|--:|\n| 2023 | 12 | 25.0% |\n| 2024 | 12 | 41.7% |\n\n"
         "A stop of 2*atr(14) would add **63 points**. Try `stop_loss: 35`."
     )
-    given = [Question(text="25% of 24 trades, 12 a year, 220 points, 2 ATR")]
+    given = [UserQuestion(text="25% of 24 trades, 12 a year, 220 points, 2 ATR")]
     answer = [TextDelta(delta=text), Done(answer=text, unchecked=unchecked(text, given))]
     assert looks_right(ScriptedBackend(answer), "> How did it do?", "idle")

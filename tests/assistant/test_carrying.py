@@ -1,6 +1,6 @@
 import pytest
 
-from barb.assistant import carrying
+from barb.assistant import history
 from barb.contract.backend import BackendError
 from harness.scripted_api import Call, Refuse, Reply
 from tests.assistant.fixtures import COUNT_DAYS, Chat
@@ -43,7 +43,7 @@ async def test_questions_and_results_are_carried_once_and_answers_not(api, full,
 
 
 async def test_of_a_long_chat_claude_hears_the_end(api, full, monkeypatch):
-    monkeypatch.setattr(carrying, "MAX_CARRIED_CHARACTERS", 300)
+    monkeypatch.setattr(history, "MAX_CARRIED_CHARACTERS", 300)
     new = await carried(full)
     api.script(Reply("Ok."))
     await new.ask()

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from barb.assistant.checking import unchecked
-from barb.assistant.entries import Notice, Question, Run, Speech
+from barb.assistant.entries import Briefing, ReplyText, ToolRun, UserQuestion
 from barb.contract.events import ToolCall, Unchecked, Usage
 from barb.contract.marks import MARK, footnote, marked
 from benchmarks.checked_figures import measure
@@ -21,11 +21,11 @@ Mon | 1008188 | 27.25
 Note: DEMO (synthetic), RTH, daily bars from 1m, 2024-01-22 to 2024-12-31, flat at 15:55."""
 REQUEST = {"title": "Wins 83%", "entry": "gap < -42 and macd(close,12,26) > 0", "stop": 2.5}
 CHAT = [
-    Notice(text="", data_revision="", data="Tick: 0.25.", point_value=20),
-    Question(text="Счёт 52 500 $, стопы 33, 44, 66, риск 1,75%"),
-    Run(call=ToolCall(input=REQUEST, output=SUMMARY)),
-    Run(call=ToolCall(error="At most 512 values.")),
-    Speech(text="It won 59% of the time.", usage=Usage()),
+    Briefing(text="", data_revision="", data="Tick: 0.25.", point_value=20),
+    UserQuestion(text="Счёт 52 500 $, стопы 33, 44, 66, риск 1,75%"),
+    ToolRun(call=ToolCall(input=REQUEST, output=SUMMARY)),
+    ToolRun(call=ToolCall(error="At most 512 values.")),
+    ReplyText(text="It won 59% of the time.", usage=Usage()),
 ]
 CASES = {
     "rounding": "47%, 47.0%, 46.997%, 0.7, 608, 609, but ⟨46%⟩, ⟨46.9%⟩, ⟨0.69⟩, ⟨608.4⟩",
@@ -60,7 +60,7 @@ def test_what_is_marked(case):
 
 
 def test_a_point_of_a_share_is_money():
-    share = Notice(text="", data_revision="", point_value=1)
+    share = Briefing(text="", data_revision="", point_value=1)
     assert unchecked("It lost $1,448.", [share, *CHAT[1:]]) == []
 
 
