@@ -29,7 +29,7 @@ def binance(monkeypatch):
 @pytest.fixture
 def waits(monkeypatch):
     waits = []
-    monkeypatch.setattr(client._Session, "_wait", lambda self, seconds: waits.append(seconds))
+    monkeypatch.setattr(client._Downloader, "_wait", lambda self, seconds: waits.append(seconds))
     return waits
 
 
