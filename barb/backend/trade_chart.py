@@ -18,7 +18,7 @@ from barb.errors import BarbError
 from barb.expressions.at_open import as_at_open
 from barb.expressions.evaluator import evaluate
 from barb.expressions.kinds import Kind, Values
-from barb.expressions.nodes import Call, Column, Constant, Node
+from barb.expressions.nodes import Call, ColumnRef, Constant, Node
 from barb.expressions.operators import OPERATORS
 from barb.expressions.output import cells
 from barb.expressions.scope import Others, Scope
@@ -52,7 +52,7 @@ class FoundTrade:
         levels = [
             named.get(node, node)
             for field, node in leg.levels.nodes.items()
-            if field.endswith(_PRICE_FIELDS) and not isinstance(node, Constant | Column)
+            if field.endswith(_PRICE_FIELDS) and not isinstance(node, Constant | ColumnRef)
         ]
         nodes = [as_at_open(node) if leg.timing == "open" else node for node in levels]
         for condition in (leg.entry, *leg.exit_conditions.values()):
@@ -125,7 +125,7 @@ def _prices_in(condition: Node, scope: Scope) -> Iterator[Node]:
         steps_back = isinstance(node, Call) and node.function.name == "prev"
         if steps_back and scope.view.rows.size.intraday:
             return on_the_candles(node.parts[0].plain)
-        return isinstance(node, Column)
+        return isinstance(node, ColumnRef)
 
     for node in condition.walk(into=lambda part: not priced(part)):
         if priced(node) and not on_the_candles(node.plain):

@@ -10,9 +10,8 @@ from barb.backtest.fills import EXIT_REASONS
 from barb.backtest.ledger import Equity, Ledger
 from barb.backtest.orders import Plan
 from barb.errors import BarbError
-from barb.expressions.grouping import group_rows
 from barb.expressions.kinds import Kind, Known, Values
-from barb.expressions.output import cells
+from barb.expressions.output import cells, group_rows
 from barb.market.bars import Flags, Floats, Ints, month_numbers, run_starts
 from barb.notes import warning
 

@@ -29,8 +29,9 @@ from barb.backtest.state import (
 )
 from barb.expressions.at_open import as_at_open
 from barb.expressions.evaluator import evaluate
+from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import Known
-from barb.expressions.nodes import Call, Constant, Elsewhere, Node, Wrapper
+from barb.expressions.nodes import Call, Constant, Node, Wrapper
 from barb.market.market import View
 from barb.market.timeframes import DAILY
 
@@ -133,7 +134,7 @@ class _NextOpen:
         if self._settled(node):
             return node
         if isinstance(node, Wrapper):
-            return self._blind(node.inner)
+            return replace(node, inner=self._blind(node.inner))  # a name is computed once
         if isinstance(node, Call) and node.pointwise:
             arguments = (self._blind(a) if isinstance(a, Node) else a for a in node.arguments)
             return replace(node, arguments=tuple(arguments))

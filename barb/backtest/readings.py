@@ -12,7 +12,7 @@ from barb.backtest.legs import PlannedLeg
 from barb.backtest.notes import stops_sleep
 from barb.backtest.orders import Plan, plan_orders
 from barb.backtest.records import Book
-from barb.expressions.nodes import Call, Column, Node
+from barb.expressions.nodes import Call, ColumnRef, Node
 
 Assumption = Literal["path", "overnight", "rolls", "timing", "touch", "costs"]
 
@@ -95,7 +95,7 @@ def fills_at_own_open(leg: PlannedLeg) -> bool:
 
 
 def _is_price(node: Node) -> bool:
-    return isinstance(node, Column | Call) and not node.parts and node.reads_bars
+    return isinstance(node, ColumnRef | Call) and not node.parts and node.reads_bars
 
 
 def _through_limits(plan: Plan) -> Ledger | None:

@@ -11,7 +11,7 @@ from barb.errors import BarbError, in_field
 from barb.expressions.at_open import as_at_open
 from barb.expressions.compiler import compile_expression, define
 from barb.expressions.evaluator import evaluate, first_row
-from barb.expressions.instants import ALWAYS, ends, known_at, opens, rows_later
+from barb.expressions.joins import ALWAYS, ends, known_at, opens, rows_later
 from barb.expressions.kinds import Known, Values
 from barb.expressions.nodes import Node
 from barb.expressions.registry import Accepts

@@ -3,8 +3,9 @@
 from barb.backtest.ledger import Ledger
 from barb.backtest.legs import PlannedLeg
 from barb.backtest.orders import Plan
+from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import Known
-from barb.expressions.nodes import Column, Elsewhere, Node
+from barb.expressions.nodes import ColumnRef, Node
 from barb.market.bars import day_date
 from barb.notes import counted, warning
 
@@ -50,7 +51,7 @@ def _surprises(leg: PlannedLeg) -> list[str]:
             f"bar's, write the entry as prev({leg.entry.text})."
         )
         for field, node in leg.levels.nodes.items()
-        if any(isinstance(part, Column) and part.name == "open" for part in _leaves(node))
+        if any(isinstance(part, ColumnRef) and part.name == "open" for part in _leaves(node))
     ]
     view = leg.view
     late = [part for part in _leaves(leg.entry) if part.known == Known.CLOSE]

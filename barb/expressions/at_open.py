@@ -1,11 +1,11 @@
-"""A level as an order placed at a bar's open can know it."""
+"""Rewrites an expression to read only what is known at a bar's open."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from barb.expressions.kinds import Known, shifted
-from barb.expressions.nodes import Call, Named, Node, Wrapper
+from barb.expressions.nodes import Call, Node, Variable, Wrapper
 from barb.expressions.registry import Anything, Count, describe
 from barb.market.bars import Bars, calendar_key, run_starts
 from barb.market.timeframes import Timeframe
@@ -21,7 +21,7 @@ def as_at_open(node: Node, named: dict[Node, Node] | None = None) -> Node:
         return node
     if isinstance(node, Wrapper):
         if node not in named:
-            named[node] = Named(node.text, node.kind, Known.OPEN, as_at_open(node.inner, named))
+            named[node] = Variable(node.text, node.kind, Known.OPEN, as_at_open(node.inner, named))
         return named[node]
     if isinstance(node, Call) and node.pointwise:
         arguments = (as_at_open(a, named) if isinstance(a, Node) else a for a in node.arguments)

@@ -3,25 +3,27 @@
 import ast
 import keyword
 import math
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from datetime import date
+from functools import partial
 from itertools import pairwise
 
 from barb.errors import BarbError, did_you_mean
-from barb.expressions.elsewhere import FormCall
-from barb.expressions.forms import FORMS
+from barb.expressions import joins, other_bars
 from barb.expressions.functions import FUNCTIONS
-from barb.expressions.kinds import NUMERIC, ORDERED, Kind, Known, common_kind
-from barb.expressions.literals import as_upper_bound, read_as
+from barb.expressions.joins import Elsewhere
+from barb.expressions.kinds import MONTHS, NUMERIC, ORDERED, WEEKDAYS, Kind, Known, common_kind
 from barb.expressions.needs import needs_in
 from barb.expressions.nodes import (
     Argument,
     Call,
-    Column,
+    ColumnRef,
     Constant,
-    Elsewhere,
-    Named,
     Node,
+    Variable,
     Warm,
     is_aggregate,
     outer_aggregates,
@@ -30,8 +32,11 @@ from barb.expressions.operators import OPERATORS
 from barb.expressions.pitfalls import note_pitfalls
 from barb.expressions.registry import (
     CONDITION,
+    FORMS,
+    MAX_BARS_BACK,
     NUMBER,
     Accepts,
+    Fixed,
     Follows,
     Function,
     Parameter,
@@ -39,10 +44,16 @@ from barb.expressions.registry import (
 )
 from barb.expressions.scope import Definition, Scope
 from barb.expressions.syntax import IF_STAND_IN, MAX_NAME_DEPTH, Source, parsed
-from barb.market.bars import COLUMNS
+from barb.market.bars import COLUMNS, day_number
+from barb.market.coverage import misalignment
+from barb.market.sessions import DAY
+from barb.market.timeframes import DAILY, TIMEFRAMES, WEEKLY
+from barb.notes import warning
 
 MAX_MAPPED_VALUES = 100_000_000
 
+_DAYS_BACK = Parameter("days_back", Fixed(0, MAX_BARS_BACK), 0, repeats=False)
+_SPANS = {"day": DAILY, "week": WEEKLY, "month": TIMEFRAMES["monthly"]}
 _FROM_THE_FILL = (
     "stop_loss, take_profit, trailing_stop and breakeven_after measure from the fill, as 20, 2% "
     "or 2R."
@@ -72,7 +83,7 @@ def compile_aggregate(text: str, scope: Scope) -> Node:
     return node
 
 
-def define(name: str, text: str, scope: Scope) -> Named:
+def define(name: str, text: str, scope: Scope) -> Variable:
     """Give an expression a name, which keeps its timing, for those compiled after it."""
     if name in (*COLUMNS, "true", "false") or keyword.iskeyword(name):
         raise BarbError(f"The name '{name}' is taken. Choose another.")
@@ -84,9 +95,8 @@ def define(name: str, text: str, scope: Scope) -> Named:
             f"on these {scope.size:,} rows. Use fewer names, a session or a longer timeframe."
         )
     inner = compile_expression(text, scope)
-    needs = needs_in(parsed(text).tree, scope.needs_by_name)
-    scope.definitions[name] = Definition(text, inner.depth, needs)
-    scope.named[name] = named = Named(name, inner.kind, inner.known, inner)
+    scope.definitions[name] = Definition(text, inner.depth)
+    scope.named[name] = named = Variable(name, inner.kind, inner.known, inner)
     return named
 
 
@@ -109,7 +119,7 @@ class Compiler:
         self.hidden = hidden  # names that only the rows outside have
 
     def moved_to(self, scope: Scope, *, with_names: bool) -> "Compiler":
-        """For a part of the same text that is worked out on other bars."""
+        """A compiler for a part of the same text that is evaluated on other bars."""
         hidden = [*self.hidden, *self.visible, *self.scope.names]
         return Compiler(self.source, scope, self.visible if with_names else [], hidden)
 
@@ -120,7 +130,7 @@ class Compiler:
             case ast.Name():
                 return self._name(tree)
             case ast.Call(func=ast.Name(id=form)) if form in FORMS:
-                return FormCall(self, tree, form).node()
+                return _FormCompiler(self, tree, form).node()
             case ast.Call(func=ast.Name() as name):
                 return self._call(tree, self._function(name))
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() | ast.Not()):
@@ -174,7 +184,7 @@ class Compiler:
                 tree, "Here the rows are other bars, which lack this name. Write it out."
             )
         if values := self.scope.column(tree.id):
-            return Column(
+            return ColumnRef(
                 tree.id, values.kind, Known.OPEN if tree.id == "open" else Known.CLOSE, tree.id
             )
         if tree.id in ("true", "false"):
@@ -192,7 +202,7 @@ class Compiler:
         if name not in scope.named:  # on other bars, it is worked out afresh
             source, earlier = parsed(definition.text), self.visible[: self.visible.index(name)]
             inner = Compiler(source, scope, earlier, self.hidden).node(source.tree)
-            scope.named[name] = Named(name, inner.kind, inner.known, inner)
+            scope.named[name] = Variable(name, inner.kind, inner.known, inner)
         return scope.named[name]
 
     def _function(self, tree: ast.Name) -> Function:
@@ -224,7 +234,9 @@ class Compiler:
             result = Kind.NUMBER if result is Follows.LOOSELY and kind in NUMERIC else kind
         if function.role == "aggregate":
             arguments = [
-                Warm(a.text, a.kind, a.known, a) if isinstance(a, Call | Named | Elsewhere) else a
+                Warm(a.text, a.kind, a.known, a)
+                if isinstance(a, Call | Variable | Elsewhere)
+                else a
                 for a in arguments
             ]
         return self._apply(tree, replace(function, result=result), arguments)
@@ -235,8 +247,9 @@ class Compiler:
         """The argument for each name, in order."""
         positional, named = (tree.args, tree.keywords) if isinstance(tree, ast.Call) else ([], [])
         if len(positional) > len(names):
-            advice = " For the larger or smaller of two values use greatest or least."
-            advice *= signature.startswith(("max(", "min("))
+            advice = ""
+            if signature.startswith(("max(", "min(")):
+                advice = " For the larger or smaller of two values use greatest or least."
             raise self.source.error(tree, f"Too many arguments for {signature}.{advice}")
         bound: list[ast.expr | None] = [*positional, *[None] * (len(names) - len(positional))]
         for given in named:
@@ -291,7 +304,7 @@ class Compiler:
         """Values of one kind. Text beside a date, time, weekday or month is read as one."""
         leading = next((node.kind for node in nodes if node.kind is not Kind.TEXT), Kind.TEXT)
         with self.source.blaming(tree):
-            nodes = [read_as(node, leading, self.scope) for node in nodes]
+            nodes = [_read_as(node, leading, self.scope) for node in nodes]
         if kind := common_kind(node.kind for node in nodes):
             return kind, nodes
         other = next(node for node in nodes if not common_kind([leading, node.kind]))
@@ -361,7 +374,7 @@ class Compiler:
             raise self.source.error(tree, f"Only == and != can compare {kind.value}.")
         if isinstance(op, ast.Lt | ast.Gt):
             upper = isinstance(op, ast.Lt)
-            sides[upper] = as_upper_bound(sides[upper])
+            sides[upper] = _as_upper_bound(sides[upper])
         return self._apply(tree, OPERATORS[type(op)], sides)
 
 
@@ -378,3 +391,142 @@ def _instead_of(tree: ast.expr) -> str:
         case ast.Tuple():
             return " Give one expression; several go in a list of strings."
     return ""
+
+
+class _FormCompiler:
+    """Compiles a call of a special form to an expression on other rows, and a join."""
+
+    def __init__(self, compiler: Compiler, tree: ast.Call, name: str) -> None:
+        self.compiler, self.source, self.scope = compiler, compiler.source, compiler.scope
+        self.tree, self.name, self.text = tree, name, compiler.source.text_of(tree)
+        self.size = self.scope.bars.size
+        form = FORMS[name]
+        where, what, *more = compiler.bind(tree, form.parameters, 2, form.signature)
+        assert where
+        assert what
+        self.where, self.what, self.option = where, what, next(iter(more), None)
+
+    def node(self) -> Elsewhere:
+        if self.name == "during":
+            return self._in_window()
+        return self._on_other_bars() if self.name in ("on", "of") else self._in_span()
+
+    def _in_span(self) -> Elsewhere:
+        name = self.compiler.quoted(self.where, "Give day, week or month")
+        span = _SPANS.get(name.strip().lower())
+        if span is None:
+            raise self.source.error(self.where, "Give 'day', 'week' or 'month'.")
+        if self.size > span or (self.size == span and self.name == "rest_of"):
+            problem = f"{self.name} needs rows shorter than that; these are {self.size}."
+            raise self.source.error(self.where, problem)
+        inner = self.compiler.aggregate(self.what)
+        note_pitfalls(inner, self.scope)
+        known, join = _known_by_row(inner), partial(joins.since_start, span)
+        if self.name == "rest_of":
+            known, join = Known.FUTURE, partial(joins.until_end, span)
+        return Elsewhere(self.text, inner.kind, known, self.name, inner, None, join, span)
+
+    def _in_window(self) -> Elsewhere:
+        scope, view, compiler = self.scope, self.scope.view, self.compiler
+        if not view.base.size.intraday:
+            problem = f"during needs intraday bars; these are {view.base.size}."
+            raise self.source.error(self.tree, problem)
+        if self.size > DAILY:
+            raise self.source.error(self.tree, f"during works up to daily rows, not {self.size}.")
+        name = compiler.quoted(self.where, "Give a session's name or '09:30-10:00'")
+        with self.source.blaming(self.where):
+            window = scope.hours.window(name)
+        days_back = compiler.argument(self.option, _DAYS_BACK)
+        assert isinstance(days_back, int)
+        there = scope.of_base_bars(window)
+        inner = compiler.moved_to(there, with_names=False).aggregate(self.what)
+        note_pitfalls(inner, there)
+        scope.note(*misalignment(there.bars, window))
+        if days_back == 0 and window.start >= view.window.end:
+            scope.note(
+                warning(
+                    f"{self.text} is always unknown: its window starts after the session ends. "
+                    "For the day before's, give days_back=1."
+                )
+            )
+        over = days_back > 0 or window.end <= view.window.start
+        known = Known.OPEN if over else Known.CLOSE
+        if _known_by_row(inner) == Known.FUTURE:
+            known = Known.FUTURE
+        join = partial(joins.in_window, there, window, days_back)
+        span, held_for = None if days_back else DAILY, DAILY if over else None
+        return Elsewhere(
+            self.text, inner.kind, known, "during", inner, there, join, span, held_for, window
+        )
+
+    def _on_other_bars(self) -> Elsewhere:
+        scope, compiler, form = self.scope, self.compiler, self.name
+        name = compiler.quoted(self.where, "Give a timeframe" if form == "on" else "Give a symbol")
+        session = compiler.quoted(self.option, "Give a session") if self.option else None
+        with self.source.blaming(self.tree):
+            opener = other_bars.at_timeframe if form == "on" else other_bars.of_symbol
+            texts = {name: each.text for name, each in scope.definitions.items()}
+            view = opener(scope, name, session, needs_in(self.what, texts))
+            there = scope.of_view(view)
+        inner = compiler.moved_to(there, with_names=True).node(self.what)
+        note_pitfalls(inner, there)
+        if form == "of" and view.rows.size == self.size:
+            join = partial(joins.same_bar, there)
+            known, span, held_for = inner.known, inner.resets, None
+        elif inner.known == Known.FUTURE:
+            late = inner.latest_part().text
+            problem = f"'{late}' looks into the future, so {form} can't time it."
+            raise self.source.error(self.what, problem)
+        else:
+            join = partial(joins.latest_known, there, inner)
+            known, span, held_for = Known.OPEN, None, view.rows.size
+        if form == "of":
+            other_bars.note_lacking(scope, view, join(scope).places)
+        return Elsewhere(self.text, inner.kind, known, form, inner, there, join, span, held_for)
+
+
+def _known_by_row(aggregate: Node) -> Known:
+    """When the rows that it aggregates are known."""
+    calls = outer_aggregates(aggregate)
+    own = [Known.CLOSE if call.reads_bars else Known.OPEN for call in calls]
+    return max(own + [part.known for call in calls for part in call.parts])
+
+
+def _read_as(node: Node, kind: Kind, scope: Scope) -> Node:
+    """Reads quoted text as the date, time, weekday or month that it is compared with."""
+    if not (isinstance(node, Constant) and node.kind is Kind.TEXT):
+        return node
+    text = scope.texts[int(node.value)]
+    match kind:
+        case Kind.DATE:
+            value = _date(text)
+        case Kind.TIME:
+            value = scope.hours.clock(text) // 60
+        case Kind.WEEKDAY:
+            value = _position(text, WEEKDAYS)
+        case Kind.MONTH:
+            value = _position(text, MONTHS) + 1
+        case _:
+            return node
+    return replace(node, kind=kind, value=float(value))
+
+
+def _as_upper_bound(node: Node) -> Node:
+    """Nothing comes before the trading day's start, so as a bound that time means its end."""
+    if isinstance(node, Constant) and node.kind is Kind.TIME and node.value == 0:
+        return replace(node, value=DAY / 60)
+    return node
+
+
+def _date(text: str) -> int:
+    if re.fullmatch(r"\d{4}-\d{2}-\d{2}", text):
+        with suppress(ValueError):
+            return day_number(date.fromisoformat(text))
+    raise BarbError(f"'{text}' is not a date. Write it like '2024-03-15'.")
+
+
+def _position(text: str, names: tuple[str, ...]) -> int:
+    for position, name in enumerate(names):
+        if text.title() in (name, name[:3]):
+            return position
+    raise BarbError(f"'{text}' is none of {', '.join(name[:3] for name in names)}.")

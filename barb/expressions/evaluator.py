@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from barb.expressions.functions.aggregates import Runs
+from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import Kind, first_known, first_where
 from barb.expressions.nodes import (
     Call,
-    Column,
+    ColumnRef,
     Constant,
-    Elsewhere,
-    Named,
     Node,
+    Variable,
     Warm,
     outer_aggregates,
 )
@@ -32,11 +32,11 @@ def evaluate(node: Node, scope: Scope) -> Floats:
     match node:
         case Constant():
             values = np.broadcast_to(node.value, scope.size)
-        case Column():
+        case ColumnRef():
             column = scope.column(node.name)
             assert column
             values = column.array
-        case Named():
+        case Variable():
             values = evaluate(node.inner, scope)
         case Warm():
             values = _once_warm(node, scope)
@@ -54,7 +54,7 @@ def evaluate(node: Node, scope: Scope) -> Floats:
     scope.ready[node] = max(
         ready, first_known(values), *(first_row(part, scope) for part in needed)
     )
-    if isinstance(node, Named):
+    if isinstance(node, Variable):
         scope.computed[node] = values
     return values
 

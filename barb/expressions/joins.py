@@ -1,18 +1,65 @@
-"""Which rows of other bars each row may read: never one that is known later than it."""
+"""Joins rows to other bars, so that no row reads a value that is known later than it.
+
+`Known` gives that time relative to a row. Two symbols may keep different hours, so here it is an
+instant in UTC.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
 
 from barb.expressions.functions.aggregates import Runs
-from barb.expressions.instants import ends, in_utc, known_at, opens
 from barb.expressions.kinds import Known
-from barb.expressions.nodes import Join, Node
+from barb.expressions.nodes import Call, Node, Variable, outer_aggregates
 from barb.expressions.scope import Scope
 from barb.market.bars import Ints, calendar_key
 from barb.market.market import View
-from barb.market.sessions import DAY, Window
+from barb.market.sessions import DAY, WHOLE_DAY, Window
 from barb.market.timeframes import DAILY, NANOS, Timeframe
 
+ALWAYS = np.iinfo(np.int64).min  # known before any row
 _LONGEST_CLOSURE = 4 * DAY  # a weekend between two holidays
+
+
+@dataclass(frozen=True)
+class Join:
+    """Which of the other rows each row reads."""
+
+    places: Ints  # -1 for none; with runs, these are places in their rows
+    runs: Runs | None = None  # the expression aggregates these, up to each place
+
+
+@dataclass(frozen=True, eq=False)
+class Elsewhere(Node):
+    """A special form: `inner` is evaluated on other rows and joined to these, so is no part."""
+
+    form: str
+    inner: Node
+    scope: Scope | None  # None: the same rows, aggregated
+    join: Callable[[Scope], Join]
+    span: Timeframe | None = None  # it starts afresh with each of these
+    held_for: Timeframe | None = None  # it has one value through each of these
+    window: Window | None = None  # the hours that it reads
+
+    @property
+    def resets(self) -> Timeframe | None:
+        return self.span
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + self.inner.depth
+
+    @property
+    def reads_bars(self) -> bool:
+        return True
+
+    @property
+    def reads_other_symbol(self) -> bool:
+        return self.form == "of" or bool(self.inner.other_symbols)
 
 
 def in_window(there: Scope, window: Window, days_back: int, scope: Scope) -> Join:
@@ -84,3 +131,85 @@ def same_bar(there: Scope, scope: Scope) -> Join:
 def _keys(view: View) -> Ints:
     rows = view.rows
     return in_utc(rows.time, view) if rows.size.intraday else calendar_key(rows.day, rows.size)
+
+
+def opens(view: View) -> Ints:
+    """When each row's first price traded, in nanoseconds since 1970 in UTC."""
+    first = slice(None) if view.rows is view.base else view.starts[:-1]
+    if view.base.size.intraday:
+        return in_utc(view.base.time[first], view)
+    return _instants(view.base.day[first] * np.int64(DAY), hours_of_a_day(view).start, view)
+
+
+def ends(view: View) -> Ints:
+    """When each row's last base bar ended."""
+    base, last = view.base, view.starts[1:] - 1
+    if base.size.intraday:
+        return in_utc(base.time[last], view) + base.size.seconds * NANOS
+    days = base.day
+    if base.size > DAILY:
+        days = np.append(days[1:], days[-1] + base.size.seconds // DAY) - 1
+    return _instants(days[last] * np.int64(DAY), hours_of_a_day(view).end, view)
+
+
+def hours_of_a_day(view: View) -> Window:
+    """The hours that a stored daily bar is taken to span: a future's whole day, a stock's RTH."""
+    hours = view.instrument.hours
+    if not hours.day_start:
+        return hours.window(None)
+    return hours.window("ETH" if "eth" in map(str.lower, view.instrument.sessions) else WHOLE_DAY)
+
+
+def in_utc(stamps: Ints, view: View) -> Ints:
+    """Stamps without a zone are in the instrument's."""
+    if view.base.zone or view.instrument.timezone == "UTC":
+        return stamps
+    local = pd.DatetimeIndex(stamps.view("datetime64[ns]")).tz_localize(
+        ZoneInfo(view.instrument.timezone),
+        ambiguous=np.zeros(len(stamps), dtype=bool),
+        nonexistent="shift_forward",
+    )
+    return local.tz_convert(None).to_numpy().view(np.int64)
+
+
+def _instants(midnights: Ints, clock: int, view: View) -> Ints:
+    evening = -view.instrument.hours.day_start % DAY  # an evening open belongs to the next day
+    return in_utc((midnights + clock - evening) * NANOS, view)
+
+
+def known_at(node: Node, scope: Scope) -> Ints:
+    """For each row, the instant at which the last price that the node reads had traded."""
+    if (at := scope.instants.get(node)) is not None:
+        return at
+    at = np.broadcast_to(np.int64(ALWAYS), scope.size)
+    if isinstance(node, Elsewhere):
+        at = _known_elsewhere(node, scope)
+    elif node.reads_bars:
+        own = node.function.known if isinstance(node, Call) else node.known
+        at = scope.of_kept((opens if own == Known.OPEN else ends)(scope.view))
+    for part in node.parts:
+        at = np.maximum(at, known_at(part, scope))
+    if isinstance(node, Call) and not node.pointwise:
+        at = np.maximum.accumulate(at)
+        if node.function.role == "previous":
+            rows = node.arguments[1] if node.function.name == "prev" else 1
+            assert isinstance(rows, int)
+            at = rows_later(at, rows)
+    # Names are shared, and an `on` asks for what it holds both to join it and to time it.
+    if isinstance(node, Variable) or (isinstance(node, Elsewhere) and node.held_for):
+        scope.instants[node] = at
+    return at
+
+
+def rows_later(instants: Ints, rows: int) -> Ints:
+    return np.concatenate([np.full(rows, ALWAYS), instants])[: len(instants)]
+
+
+def _known_elsewhere(node: Elsewhere, scope: Scope) -> Ints:
+    there, join = node.scope or scope, node.join(scope)
+    if join.runs is None:
+        at = known_at(node.inner, there)
+    else:
+        each = [known_at(call, there) for call in outer_aggregates(node.inner)]
+        at = np.maximum.reduce(each)[join.runs.rows]
+    return np.append(at, ALWAYS)[join.places]

@@ -5,11 +5,11 @@ import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache, reduce
 
 from barb.errors import BarbError
-from barb.expressions.forms import FORMS
 from barb.expressions.functions import FUNCTIONS
-from barb.expressions.registry import MAX_BARS_BACK, Fixed, Function, Reads
+from barb.expressions.registry import FORMS, MAX_BARS_BACK, Fixed, Function, Reads
 from barb.expressions.syntax import parsed
 from barb.market.market import Market, View
 from barb.market.sessions import DAY
@@ -55,44 +55,52 @@ class Needs:
 def needs_of(texts: Iterable[object], names: Mapping[str, str] | None = None) -> Needs:
     """The needs of these fields and of a `map`.
 
-    What is no expression, such as 20 or "2R", needs nothing: its field is left to judge it.
+    A value that is no expression, such as 20 or "2R", needs nothing.
     """
-    named: dict[str, Needs] = {}
-    for name, text in (names or {}).items():
-        named[name] = _of_text(text, named)
+    named = _by_name(tuple((names or {}).items()))
     distinct = {text for text in texts if isinstance(text, str)}
     return _together([*named.values(), *(_of_text(text, named) for text in distinct)])
 
 
-def needs_in(tree: ast.AST, named: Mapping[str, Needs]) -> Needs:
+def needs_in(tree: ast.AST, names: Mapping[str, str]) -> Needs:
+    """The needs of a part of an expression, with those of the names that it uses."""
+    return _of_tree(tree, _by_name(tuple(names.items())))
+
+
+@lru_cache(maxsize=64)
+def _by_name(definitions: tuple[tuple[str, str], ...]) -> Mapping[str, Needs]:
+    named: dict[str, Needs] = {}
+    for name, text in definitions:
+        named[name] = _of_text(text, named)
+    return named
+
+
+def _of_tree(tree: ast.AST, named: Mapping[str, Needs]) -> Needs:
     match tree:
         case ast.Name(id=name) if name in named:
             return named[name]
         case ast.Name(id=name) if name in FUNCTIONS:
             return _of_call(FUNCTIONS[name], {}, Needs())
         case ast.Call(func=ast.Name(id=name)):
-            inside = _together(needs_in(part, named) for part in (*tree.args, *tree.keywords))
+            inside = _together(_of_tree(part, named) for part in (*tree.args, *tree.keywords))
             if name in FORMS:
                 return _of_form(name, _constants(tree, FORMS[name].parameters), inside)
             if name in FUNCTIONS:
                 parameters = [parameter.name for parameter in FUNCTIONS[name].parameters]
                 return _of_call(FUNCTIONS[name], _constants(tree, parameters), inside)
             return inside
-    return _together(needs_in(part, named) for part in ast.iter_child_nodes(tree))
+    return _together(_of_tree(part, named) for part in ast.iter_child_nodes(tree))
 
 
 def _of_text(text: str, named: Mapping[str, Needs]) -> Needs:
     try:
-        return needs_in(parsed(text).tree, named)
+        return _of_tree(parsed(text).tree, named)
     except BarbError:
         return Needs()
 
 
 def _together(several: Iterable[Needs]) -> Needs:
-    whole = Needs()
-    for needs in several:
-        whole |= needs
-    return whole
+    return reduce(Needs.__or__, several, Needs())
 
 
 def _constants(call: ast.Call, parameters: list[str]) -> dict[str, object]:
@@ -117,7 +125,7 @@ def _of_call(function: Function, given: Mapping[str, object], inside: Needs) -> 
         intraday=Reads.BASE_BARS in function.reads,
         rows=inside.rows + back["rows"],
         days=inside.days + back["days"],
-        other_rows=frozenset([function.name] * reaches),
+        other_rows=frozenset([function.name] if reaches else []),
     )
     return inside | own
 

@@ -7,12 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from barb.expressions.functions.aggregates import Runs
 from barb.expressions.kinds import Kind, Known
 from barb.expressions.registry import Function, Reads
-from barb.expressions.scope import Scope
-from barb.market.bars import Ints
-from barb.market.sessions import Window
 from barb.market.timeframes import DAILY, Timeframe
 
 
@@ -33,12 +29,12 @@ class Node:
 
     @property
     def plain(self) -> "Node":
-        """What a name stands for."""
+        """The node itself, or the definition behind a name."""
         return self
 
     @property
     def resets(self) -> Timeframe | None:
-        """The span with which it starts afresh, so that an earlier one's value is no stand-in."""
+        """The span, such as a day, at whose start the value is reset."""
         spans = [part.resets for part in self.parts if self.pointwise]
         return min(filter(None, spans), default=None)
 
@@ -56,7 +52,7 @@ class Node:
                 waiting += reversed(node.parts) if into(node) else ()
 
     def latest_part(self) -> "Node":
-        """The smallest part that is known as late as the whole: the one to blame."""
+        """The smallest part that is known as late as the whole, for error messages."""
         late = (part for part in self.parts if part.known == self.known)
         return next((part.latest_part() for part in late), self)
 
@@ -70,14 +66,15 @@ class Node:
         """Whether the node itself, apart from its parts, reads a price or a volume."""
         return False
 
+    @property
+    def reads_other_symbol(self) -> bool:
+        """Whether the node itself is, or holds, an `of`."""
+        return False
+
     @cached_property
-    def other_symbols(self) -> list["Elsewhere"]:
-        """The parts that are, or hold, an `of`."""
-        return [
-            node
-            for node in self.walk()
-            if isinstance(node, Elsewhere) and (node.form == "of" or node.inner.other_symbols)
-        ]
+    def other_symbols(self) -> list["Node"]:
+        """The parts that read another symbol."""
+        return [node for node in self.walk() if node.reads_other_symbol]
 
 
 Argument = Node | float | tuple[str, ...] | None
@@ -89,7 +86,9 @@ class Constant(Node):
 
 
 @dataclass(frozen=True, eq=False)
-class Column(Node):
+class ColumnRef(Node):
+    """A column of the bars, or of an earlier step."""
+
     name: str
 
     @property
@@ -153,7 +152,7 @@ class Wrapper(Node):
         return self.inner.resets
 
 
-class Named(Wrapper):
+class Variable(Wrapper):
     """A name made in `map`. It is computed once, however often it is used."""
 
 
@@ -161,41 +160,8 @@ class Warm(Wrapper):
     """An aggregate's argument, which is unknown until every part of it has had a value."""
 
 
-@dataclass(frozen=True)
-class Join:
-    """Which of the other rows each row reads."""
-
-    places: Ints  # -1 for none; with runs, these are places in their rows
-    runs: Runs | None = None  # the expression aggregates these, up to each place
-
-
-@dataclass(frozen=True, eq=False)
-class Elsewhere(Node):
-    """An expression worked out on other rows, and joined to these. So it is not a part."""
-
-    form: str
-    inner: Node
-    scope: Scope | None  # None: the same rows, aggregated
-    join: Callable[[Scope], Join]
-    span: Timeframe | None = None  # it starts afresh with each of these
-    held_for: Timeframe | None = None  # it has one value through each of these
-    window: Window | None = None  # the hours that it reads
-
-    @property
-    def resets(self) -> Timeframe | None:
-        return self.span
-
-    @cached_property
-    def depth(self) -> int:
-        return 1 + self.inner.depth
-
-    @property
-    def reads_bars(self) -> bool:
-        return True
-
-
 def outer_aggregates(node: Node) -> list[Call]:
-    found = node.walk(into=lambda part: not is_aggregate(part) and not isinstance(part, Named))
+    found = node.walk(into=lambda part: not is_aggregate(part) and not isinstance(part, Variable))
     return [part for part in found if isinstance(part, Call) and is_aggregate(part)]
 
 

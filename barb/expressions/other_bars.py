@@ -1,10 +1,10 @@
-"""Opens the bars that `on` and `of` read, and says what a trader should know about them."""
+"""Opens the bars that `on` and `of` read, with notes on how they differ from the rows."""
 
 from contextlib import suppress
 from dataclasses import replace
 
 from barb.errors import BarbError
-from barb.expressions.instants import hours_of_a_day, in_utc
+from barb.expressions.joins import hours_of_a_day, in_utc
 from barb.expressions.needs import Needs
 from barb.expressions.scope import Scope
 from barb.market.bars import Ints, day_date
@@ -44,7 +44,7 @@ def at_timeframe(scope: Scope, name: str, session: str | None, needs: Needs) -> 
 
 
 def of_symbol(scope: Scope, symbol: str, session: str | None, needs: Needs) -> View:
-    """At the rows' timeframe or, failing that, at the symbol's finest."""
+    """The symbol's bars at the rows' timeframe or, failing that, at its finest."""
     own, symbol = scope.view, normalize_symbol(symbol)
     market = own.market if symbol == own.instrument.symbol else scope.others(symbol)
     sizes = [history.bars.size for history in market.histories]

@@ -1,13 +1,15 @@
-"""Values as people and JSON see them."""
+"""Values on their way out: rounded, sorted, grouped and turned into JSON cells."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from barb.expressions.functions.aggregates import Runs
 from barb.expressions.kinds import MONTHS, WEEKDAYS, Kind, Values
 from barb.expressions.scope import Scope
-from barb.market.bars import Floats
+from barb.market.bars import Floats, Ints
 
 Cell = bool | int | float | str | None
 
@@ -80,3 +82,15 @@ def name_for(expression: str) -> str:
         r"[<>=!]=|//|\*\*|[-+*/%<>]", lambda op: f" {_OPERATOR_WORDS[op[0]]} ", unquoted
     )
     return "_".join(re.findall(r"\w+", worded))[:48].rstrip("_") or "value"
+
+
+def group_rows(keys: Sequence[Values], rows: Ints, scope: Scope) -> Runs:
+    """A run of rows for each combination of keys, in order. Rows with an unknown key get none."""
+    order = np.array([sort_key(Values(key.array[rows], key.kind), scope) for key in keys])
+    known = ~np.isnan(order).any(axis=0)
+    if not known.all():
+        rows, order = rows[known], order[:, known]
+    by_key = np.lexsort(order[::-1])
+    for key in order:  # one at a time, to need one spare column
+        key[:] = key[by_key]
+    return Runs.of_equal(rows[by_key], *order)

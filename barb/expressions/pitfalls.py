@@ -1,4 +1,4 @@
-"""Expressions that are valid, yet don't mean what they seem to."""
+"""Warnings about valid expressions that probably don't mean what was intended."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,8 +7,9 @@ from functools import reduce
 import numpy as np
 
 from barb.expressions.evaluator import evaluate
+from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import Kind, Known
-from barb.expressions.nodes import Call, Constant, Elsewhere, Named, Node, Warm
+from barb.expressions.nodes import Call, Constant, Node, Variable, Warm
 from barb.expressions.operators import and_, or_
 from barb.expressions.registry import Fixed, Reads
 from barb.expressions.scope import Scope
@@ -23,8 +24,8 @@ _OWN_BAR = {"first(open)": "open", "max(high)": "high", "min(low)": "low", "last
 
 
 def note_pitfalls(node: Node, scope: Scope) -> None:
-    """Names were looked at where they were defined."""
-    for part in node.walk(into=lambda part: not isinstance(part, Named)):
+    """Adds the warnings to the scope's notes. Names were checked where they were defined."""
+    for part in node.walk(into=lambda part: not isinstance(part, Variable)):
         if isinstance(part, Call):
             scope.note(*_window_over_steady_value(part, scope))
     if scope.view.rows.size.intraday and not scope.grouped:
@@ -71,9 +72,9 @@ def _tests_of_time(node: Node) -> Iterator[tuple[str, list[Node]]]:
     operands = [part for part in node.walk(into=lambda p: _is(p, word)) if not _is(part, word)]
     single = [part for part in operands if not _is(part, *_JOINING)]
     tests = [part for part in single if _tests_only_time(part)]
-    if tests[1:] or (tests and not isinstance(tests[0], Named)):
+    if tests[1:] or (tests and not isinstance(tests[0], Variable)):
         yield word or "and", tests
-    if word or not (tests or isinstance(node, Named)):
+    if word or not (tests or isinstance(node, Variable)):
         for part in operands if word else node.parts:
             if part not in tests:
                 yield from _tests_of_time(part)

@@ -2,24 +2,29 @@
 
 from dataclasses import dataclass
 
-from barb.expressions.forms import FORMS
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.kinds import Known
-from barb.expressions.registry import Accepts, Function
+from barb.expressions.registry import FORMS, Accepts, Function
 
 
 @dataclass(frozen=True)
-class Entry:
+class ReferenceEntry:
     group: str
     signature: str
     known: str
     description: str
 
 
-def entries() -> list[Entry]:
+def entries() -> list[ReferenceEntry]:
     return [
-        *(Entry(f.group, f.signature, _known(f), f.description) for f in FUNCTIONS.values()),
-        *(Entry("Other bars", f.signature, f.known, f.description) for f in FORMS.values()),
+        *(
+            ReferenceEntry(f.group, f.signature, _known(f), f.description)
+            for f in FUNCTIONS.values()
+        ),
+        *(
+            ReferenceEntry("Other bars", f.signature, f.known, f.description)
+            for f in FORMS.values()
+        ),
     ]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
@@ -11,13 +11,10 @@ import pandas as pd
 
 from barb.errors import BarbError
 from barb.expressions.kinds import Kind, Values
+from barb.expressions.nodes import Node
 from barb.market.bars import COLUMNS, PRICES, Bars, Floats, Ints
 from barb.market.market import Market, View
 from barb.market.sessions import TradingHours, Window
-
-if TYPE_CHECKING:
-    from barb.expressions.needs import Needs
-    from barb.expressions.nodes import Node
 
 MAX_OTHER_BARS = 20_000_000
 
@@ -34,7 +31,7 @@ def no_others(symbol: str) -> Market:
 
 
 def others_among(given: Mapping[str, pd.DataFrame | Market] | None, like: Market) -> Others:
-    """What the library functions accept. A DataFrame is taken to keep the same hours."""
+    """Looks symbols up in `given`. A DataFrame is taken to keep the hours of `like`."""
     markets = {
         symbol.strip().upper(): bars
         if isinstance(bars, Market)
@@ -46,11 +43,10 @@ def others_among(given: Mapping[str, pd.DataFrame | Market] | None, like: Market
 
 @dataclass(frozen=True)
 class Definition:
-    """A name made in `map`, as other bars need it to work it out afresh."""
+    """The text of a name made in `map`, kept to compile it again on other bars."""
 
     text: str
     depth: int
-    needs: "Needs"
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,12 +65,11 @@ class Scope:
     definitions: dict[str, Definition] = field(default_factory=dict)
     # The scopes on other bars, shared so that each works a name out only once.
     opened: "WeakValueDictionary[Any, Scope]" = field(default_factory=WeakValueDictionary)
-    # What is known of these very rows, which a changed copy must not inherit.
-    named: "dict[str, Node]" = field(default_factory=dict, init=False)
-    computed: "WeakKeyDictionary[Node, Floats]" = field(
-        default_factory=WeakKeyDictionary, init=False
-    )
-    ready: "WeakKeyDictionary[Node, int]" = field(default_factory=WeakKeyDictionary, init=False)
+    # Caches for these rows, which a changed copy must not inherit.
+    named: dict[str, Node] = field(default_factory=dict, init=False)
+    computed: WeakKeyDictionary[Node, Floats] = field(default_factory=WeakKeyDictionary, init=False)
+    ready: WeakKeyDictionary[Node, int] = field(default_factory=WeakKeyDictionary, init=False)
+    instants: WeakKeyDictionary[Node, Ints] = field(default_factory=WeakKeyDictionary, init=False)
 
     @classmethod
     def of(cls, view: View, check: Check = never_stop, others: Others = no_others) -> "Scope":
@@ -87,10 +82,6 @@ class Scope:
                 f"These rows are groups, with only the columns {', '.join(self.names)}."
             )
         return self.view.rows if self.kept is None else self.view.rows.take(self.kept)
-
-    @property
-    def needs_by_name(self) -> "dict[str, Needs]":
-        return {name: definition.needs for name, definition in self.definitions.items()}
 
     @property
     def hours(self) -> TradingHours:
@@ -134,7 +125,7 @@ class Scope:
         return self._next_step(size=size, names=names, kept=None, grouped=True)
 
     def _next_step(self, **changes: Any) -> "Scope":
-        """There the names made so far are plain columns."""
+        """The scope of a query's next step, in which the names so far are plain columns."""
         return replace(self, definitions={}, opened=WeakValueDictionary(), **changes)
 
     def of_view(self, view: View) -> "Scope":

@@ -8,11 +8,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import NUMERIC, Kind
-from barb.expressions.nodes import Call, Column, Constant, Elsewhere, Named, Node, Warm
+from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Variable, Warm
 
 
-class Unit(Enum):
+class ColumnUnit(Enum):
     NONE = auto()
     PRICE = auto()
     POINTS = auto()
@@ -22,15 +23,20 @@ class Unit(Enum):
     DAYS = auto()
 
 
-_SIGNS = {Unit.POINTS: "pts", Unit.PERCENT: "%", Unit.MINUTES: "min", Unit.DAYS: "days"}
+_SIGNS = {
+    ColumnUnit.POINTS: "pts",
+    ColumnUnit.PERCENT: "%",
+    ColumnUnit.MINUTES: "min",
+    ColumnUnit.DAYS: "days",
+}
 _FIXED_UNITS = {
     name: unit
     for unit, names in {
-        Unit.POINTS: "gap range body upper_wick lower_wick tr atr",
-        Unit.PERCENT: "gap_pct range_pct body_pct change_pct roc natr pct",
-        Unit.PRICE: "midpoint typical_price vwap vwma anchored_vwap supertrend sar "
+        ColumnUnit.POINTS: "gap range body upper_wick lower_wick tr atr",
+        ColumnUnit.PERCENT: "gap_pct range_pct body_pct change_pct roc natr pct",
+        ColumnUnit.PRICE: "midpoint typical_price vwap vwma anchored_vwap supertrend sar "
         "kc_upper kc_middle kc_lower donchian_upper donchian_lower",
-        Unit.DAYS: "days_to days_since trading_days_left",
+        ColumnUnit.DAYS: "days_to days_since trading_days_left",
     }.items()
     for name in names.split()
 }
@@ -56,8 +62,10 @@ MAX_LABEL = 60
 
 @dataclass(frozen=True)
 class Meaning:
+    """A column's label and unit, and what its figures and charts must allow for."""
+
     label: str = ""
-    unit: Unit = Unit.NONE
+    unit: ColumnUnit = ColumnUnit.NONE
     move: bool = False  # a rise or a fall, so it takes a sign
     ahead: int = 0  # how many later rows it reads
     clock: bool = False  # it follows the row's time of day
@@ -77,7 +85,7 @@ def meaning_of(
     label = in_words(name) if name else _label(node, names)
     if not name and is_count(node):
         label = f"{noun}s where {label}" if node.parts else f"{noun}s"
-    if meaning.unit is Unit.PERCENT:
+    if meaning.unit is ColumnUnit.PERCENT:
         label = label.removesuffix(" %")
     return replace(meaning, label=clipped(label, MAX_LABEL))
 
@@ -111,7 +119,7 @@ def counts_rows(node: Node) -> bool:
 def _label(node: Node, names: Mapping[str, Meaning]) -> str:
     if isinstance(node, Warm):
         return _label(node.inner, names)
-    if isinstance(node, Column | Named):
+    if isinstance(node, ColumnRef | Variable):
         return names[node.text].label if node.text in names else node.text
     if not isinstance(node, Call):
         return node.text
@@ -130,7 +138,7 @@ def _label(node: Node, names: Mapping[str, Meaning]) -> str:
 
 
 def _measured(node: Node, names: Mapping[str, Meaning]) -> Meaning:
-    if isinstance(node, Column | Named) and node.text in names:
+    if isinstance(node, ColumnRef | Variable) and node.text in names:
         return names[node.text]
     if isinstance(node, Warm):
         return _measured(node.inner, names)
@@ -139,7 +147,9 @@ def _measured(node: Node, names: Mapping[str, Meaning]) -> Meaning:
     parts = [_measured(part, names) for part in node.parts]
     ahead = max((part.ahead for part in parts), default=0)
     if not isinstance(node, Call):
-        return Meaning(unit=Unit.PRICE if node.kind is Kind.PRICE else Unit.NONE, ahead=ahead)
+        return Meaning(
+            unit=ColumnUnit.PRICE if node.kind is Kind.PRICE else ColumnUnit.NONE, ahead=ahead
+        )
     name = node.function.name
     if name == "next" and isinstance(rows := node.arguments[1], int):
         ahead += rows
@@ -148,42 +158,44 @@ def _measured(node: Node, names: Mapping[str, Meaning]) -> Meaning:
         for part, meaning in zip(node.parts, parts, strict=True)
         if part.kind is not Kind.CONDITION and not isinstance(part, Constant)
     ]
-    unit = _unit(node, values) if node.kind in NUMERIC else Unit.NONE
+    unit = _unit(node, values) if node.kind in NUMERIC else ColumnUnit.NONE
     passed_on = name in _KEEP_THE_UNIT and name != "abs" and any(value.move for value in values)
-    move = unit in (Unit.POINTS, Unit.PERCENT) and (name in _MOVES or passed_on)
+    move = unit in (ColumnUnit.POINTS, ColumnUnit.PERCENT) and (name in _MOVES or passed_on)
     clock = any(part.clock for part in parts) if parts else name in ("time", "hour")
     return Meaning("", unit, move, ahead, clock, node if name == "bin" else None)
 
 
-def _unit(call: Call, values: list[Meaning]) -> Unit:
+def _unit(call: Call, values: list[Meaning]) -> ColumnUnit:
     name, units = call.function.name, [value.unit for value in values]
-    shared = units[0] if len(set(units)) == 1 else Unit.NONE
+    shared = units[0] if len(set(units)) == 1 else ColumnUnit.NONE
     if name in _FIXED_UNITS:
         return _FIXED_UNITS[name]
     if call.kind is Kind.PRICE:
-        return Unit.PRICE
+        return ColumnUnit.PRICE
     if name in _SPREADS:
-        return Unit.POINTS if shared is Unit.PRICE else shared
+        return ColumnUnit.POINTS if shared is ColumnUnit.PRICE else shared
     if name in _KEEP_THE_UNIT:
         return shared
-    return _of_arithmetic(call, units, shared) if call.is_operator else Unit.NONE
+    return _of_arithmetic(call, units, shared) if call.is_operator else ColumnUnit.NONE
 
 
-def _of_arithmetic(call: Call, units: list[Unit], shared: Unit) -> Unit:
+def _of_arithmetic(call: Call, units: list[ColumnUnit], shared: ColumnUnit) -> ColumnUnit:
     match call.function.name, units:
         case "subtract", _ if call.parts[0].kind in (Kind.TIME, Kind.DATE):
-            return Unit.MINUTES if call.parts[0].kind is Kind.TIME else Unit.DAYS
-        case "subtract", [Unit.PRICE, Unit.PRICE]:
-            return Unit.POINTS
-        case "add" | "subtract", [Unit.PRICE, Unit.POINTS]:
-            return Unit.PRICE
+            return ColumnUnit.MINUTES if call.parts[0].kind is Kind.TIME else ColumnUnit.DAYS
+        case "subtract", [ColumnUnit.PRICE, ColumnUnit.PRICE]:
+            return ColumnUnit.POINTS
+        case "add" | "subtract", [ColumnUnit.PRICE, ColumnUnit.POINTS]:
+            return ColumnUnit.PRICE
         case "add" | "subtract", _:
             return shared
-        case "divide", [_, under] if under in (Unit.PRICE, Unit.POINTS) or is_count(call.parts[1]):
-            return Unit.PERCENT if _times_100(call.parts[0]) else Unit.RATIO
-        case "multiply", [Unit.RATIO] if _times_100(call):
-            return Unit.PERCENT
-    return Unit.NONE
+        case "divide", [_, under] if under in (ColumnUnit.PRICE, ColumnUnit.POINTS) or is_count(
+            call.parts[1]
+        ):
+            return ColumnUnit.PERCENT if _times_100(call.parts[0]) else ColumnUnit.RATIO
+        case "multiply", [ColumnUnit.RATIO] if _times_100(call):
+            return ColumnUnit.PERCENT
+    return ColumnUnit.NONE
 
 
 def _times_100(node: Node) -> bool:

@@ -10,11 +10,10 @@ from barb.errors import BarbError, FieldError, did_you_mean, in_field
 from barb.expressions.compiler import compile_aggregate, compile_expression, define
 from barb.expressions.evaluator import evaluate, evaluate_aggregate
 from barb.expressions.functions.aggregates import Runs
-from barb.expressions.grouping import group_rows
 from barb.expressions.kinds import Kind, Values
 from barb.expressions.needs import Needs, needs_of
 from barb.expressions.nodes import Call, Node
-from barb.expressions.output import name_for, sort_key
+from barb.expressions.output import group_rows, name_for, sort_key
 from barb.expressions.registry import CONDITION
 from barb.expressions.scope import Check, Others, Scope, never_stop, no_others
 from barb.market import Market
@@ -22,9 +21,8 @@ from barb.market.market import View
 from barb.market.periods import days_in_period
 from barb.notes import warning
 from barb.query.meanings import Meaning, meaning_of
-from barb.query.outcome import Outcome
-from barb.query.request import Query, Step
-from barb.query.table import Table
+from barb.query.outcome import QueryOutcome, RowSet
+from barb.query.request import Query, QueryStep
 
 MAX_QUERY_VALUES = 70_000_000
 MAX_GROUP_VALUES = 5_000_000
@@ -32,7 +30,7 @@ MAX_GROUP_VALUES = 5_000_000
 
 def run_query(
     query: Query, market: Market, check: Check = never_stop, others: Others = no_others
-) -> Outcome:
+) -> QueryOutcome:
     steps = query.steps or [query]
     first = steps[0]
     with in_field("steps.0") if query.steps else nullcontext():
@@ -66,7 +64,7 @@ def needs_of_query(query: Query) -> Needs:
     return needs_of((text for step in steps for text in _expressions(step)), names)
 
 
-def _check_size(steps: list[Step], rows: int) -> None:
+def _check_size(steps: list[QueryStep], rows: int) -> None:
     """Refuses before any work. A later step copies the columns that it is handed."""
     columns = sum(len(step.map) + len(_named(step.group_by)) for step in steps)
     most = MAX_QUERY_VALUES // rows // min(2, len(steps))
@@ -88,7 +86,7 @@ def _in_whole_rows(view: View) -> View:
     return replace(view, first_day=int(view.rows.day[rows.start]), last_day=int(last_day))
 
 
-def _expressions(step: Step) -> Iterator[str]:
+def _expressions(step: QueryStep) -> Iterator[str]:
     for given in (step.map, step.where, step.group_by, step.select):
         yield from (text for _, text in _named(given))
 
@@ -104,7 +102,7 @@ def _named(given: str | list[str] | dict[str, str] | None) -> list[tuple[str, st
     return list(named.items())
 
 
-def _later_period(step: Step, scope: Scope) -> tuple[int, int] | None:
+def _later_period(step: QueryStep, scope: Scope) -> tuple[int, int] | None:
     if step.period is None:
         return None
     with in_field("period"):
@@ -113,8 +111,8 @@ def _later_period(step: Step, scope: Scope) -> tuple[int, int] | None:
 
 
 def _run_step(
-    step: Step, scope: Scope, period: tuple[int, int] | None, meanings: dict[str, Meaning]
-) -> Outcome:
+    step: QueryStep, scope: Scope, period: tuple[int, int] | None, meanings: dict[str, Meaning]
+) -> QueryOutcome:
     for name, text in step.map.items():
         with in_field(f"map.{name}"):
             node = define(name, text, scope)
@@ -129,7 +127,7 @@ def _run_step(
     if step.sort:
         with in_field("sort"):
             outcome = _sorted(outcome, step.sort)
-    return replace(outcome, table=Table(outcome.table.scope, outcome.table.rows[: step.limit]))
+    return replace(outcome, table=RowSet(outcome.table.scope, outcome.table.rows[: step.limit]))
 
 
 def _values(node: Node, scope: Scope) -> Values:
@@ -137,8 +135,8 @@ def _values(node: Node, scope: Scope) -> Values:
 
 
 def _filtered(
-    step: Step, scope: Scope, period: tuple[int, int] | None, meanings: dict[str, Meaning]
-) -> Outcome:
+    step: QueryStep, scope: Scope, period: tuple[int, int] | None, meanings: dict[str, Meaning]
+) -> QueryOutcome:
     kept = inside = np.ones(scope.size, dtype=bool)
     if period:
         kept = inside = (scope.bars.day >= period[0]) & (scope.bars.day <= period[1])
@@ -149,11 +147,11 @@ def _filtered(
         if unknown := int((inside & np.isnan(holds)).sum()):
             scope.note(f"Left out {unknown:,} of {inside.sum():,} rows on which where is unknown.")
         kept = inside & (holds == 1)
-    source = Table(scope, np.flatnonzero(kept))
-    return Outcome(step, source, source, inside, int(inside.sum()) - unknown, meanings)
+    source = RowSet(scope, np.flatnonzero(kept))
+    return QueryOutcome(step, source, source, inside, int(inside.sum()) - unknown, meanings)
 
 
-def _aggregated(outcome: Outcome) -> Outcome:
+def _aggregated(outcome: QueryOutcome) -> QueryOutcome:
     step, source, scope = outcome.step, outcome.source, outcome.source.scope
     with in_field("group_by"):
         nodes = {name: compile_expression(text, scope) for name, text in _named(step.group_by)}
@@ -190,7 +188,7 @@ def _aggregated(outcome: Outcome) -> Outcome:
     size = len(runs.starts) - 1
     return replace(
         outcome,
-        table=Table(scope.of_groups(columns, size), np.arange(size)),
+        table=RowSet(scope.of_groups(columns, size), np.arange(size)),
         meanings=meanings,
         source_meanings=outcome.meanings,
         keys=list(keys),
@@ -212,7 +210,7 @@ def _pct_tallies(name: str, node: Node, scope: Scope, runs: Runs) -> dict[str, V
     }
 
 
-def _sorted(outcome: Outcome, sort: str) -> Outcome:
+def _sorted(outcome: QueryOutcome, sort: str) -> QueryOutcome:
     table, names, keys = outcome.table, [], []
     for term in sort.split(",")[:8]:
         text, _, direction = term.strip().rpartition(" ")
@@ -226,4 +224,4 @@ def _sorted(outcome: Outcome, sort: str) -> Outcome:
         names.append(name)
         keys.append(-key if direction.lower() == "desc" else key)
     rows = table.rows[np.lexsort(keys[::-1])]  # unknown values go last
-    return replace(outcome, table=Table(table.scope, rows), sorted_by=names)
+    return replace(outcome, table=RowSet(table.scope, rows), sorted_by=names)

@@ -22,7 +22,7 @@ Names = Annotated[list[str], Field(min_length=1, max_length=MAX_COLUMNS)]
 Named = Annotated[dict[str, str], Field(max_length=MAX_COLUMNS)]
 
 
-class Step(Request):
+class QueryStep(Request):
     session: Annotated[str | None, COMMON] = Field(default=None, description=SESSION_HELP)
     timeframe: Annotated[str | None, COMMON] = Field(
         default=None, alias="from", description=f"The rows: {TIMEFRAME_HELP} Default: daily."
@@ -48,8 +48,8 @@ class Step(Request):
     columns: Names | None = Field(default=None, description="The columns to show, in order.")
 
 
-class Query(Step):
-    steps: list[Step] | None = Field(
+class Query(QueryStep):
+    steps: list[QueryStep] | None = Field(
         default=None,
         min_length=1,
         max_length=MAX_STEPS,

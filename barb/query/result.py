@@ -12,10 +12,9 @@ from barb.expressions.scope import others_among
 from barb.market import Market
 from barb.market.market import as_market
 from barb.market.sessions import Sessions
-from barb.query.outcome import Outcome
+from barb.query.outcome import QueryOutcome, Row, RowSet
 from barb.query.pipeline import run_query
 from barb.query.request import Query
-from barb.query.table import Row, Table
 
 MAX_TABLE_ROWS = 100_000
 MAX_SOURCE_ROWS = 10_000
@@ -47,11 +46,11 @@ def execute(
     return result_of(request, run_query(request, market, others=others_among(others, market)))
 
 
-def result_of(query: Query, outcome: Outcome) -> QueryResult:
+def result_of(query: Query, outcome: QueryOutcome) -> QueryResult:
     view = outcome.source.scope.view
     warnings = list(outcome.source.scope.notes)
 
-    def capped(table: Table, cap: int, what: str) -> list[Row]:
+    def capped(table: RowSet, cap: int, what: str) -> list[Row]:
         if len(table) > cap:
             warnings.append(f"Only the first {cap:,} of {len(table):,} {what} are listed.")
         return table.records(outcome.shown_columns(table), slice(cap))
@@ -75,7 +74,7 @@ def result_of(query: Query, outcome: Outcome) -> QueryResult:
     )
 
 
-def _aggregates_summary(outcome: Outcome) -> dict[str, Any]:
+def _aggregates_summary(outcome: QueryOutcome) -> dict[str, Any]:
     [row] = outcome.table.records(outcome.table.names)
     values = {name: row.pop(name) for name in outcome.aggregates}
     summary: dict[str, Any] = {"type": "dict", "values": values}
@@ -87,7 +86,7 @@ def _aggregates_summary(outcome: Outcome) -> dict[str, Any]:
     return summary
 
 
-def _table_summary(outcome: Outcome) -> dict[str, Any]:
+def _table_summary(outcome: QueryOutcome) -> dict[str, Any]:
     table = outcome.table
     measured = outcome.aggregates or list(table.scope.names)
     stats = {name: stats_of(table, name) for name in [*measured, *outcome.sorted_by]}
@@ -110,7 +109,7 @@ def _table_summary(outcome: Outcome) -> dict[str, Any]:
     return summary
 
 
-def stats_of(table: Table, name: str) -> Row | None:
+def stats_of(table: RowSet, name: str) -> Row | None:
     column = table.column(name)
     known = column.array[~np.isnan(column.array)]
     if column.kind not in NUMERIC or len(known) == 0:

@@ -8,11 +8,10 @@ import pytest
 
 from barb.errors import BarbError
 from barb.expressions.compiler import compile_expression
-from barb.expressions.forms import FORMS
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.kinds import Kind, Known
 from barb.expressions.needs import needs_of
-from barb.expressions.registry import Fixed, Quoted, Reads
+from barb.expressions.registry import FORMS, Fixed, Quoted, Reads
 from tests.bars import futures_hours, jumpy_walk
 from tests.expressions.values import raw, scope_of
 

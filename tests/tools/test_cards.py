@@ -5,8 +5,8 @@ import json
 import pytest
 
 from barb.errors import BarbError, Cancelled, FieldError
-from barb.expressions.forms import FORMS
 from barb.expressions.functions import FUNCTIONS
+from barb.expressions.registry import FORMS
 from barb.tools import (
     TOOLS,
     ToolContext,

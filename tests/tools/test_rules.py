@@ -2,9 +2,8 @@
 
 import pytest
 
-from barb.expressions.english import English
+from barb.expressions.english import PHRASES, English
 from barb.expressions.functions import FUNCTIONS
-from barb.expressions.phrases import PHRASES
 from barb.tools import run_tool
 from barb.tools.base import ToolContext
 from tests.bars import futures_hours, jumpy_walk, market_of

@@ -1,4 +1,4 @@
-"""The one door to TA-Lib."""
+"""Calls to TA-Lib, which no other module imports."""
 
 import numpy as np
 import talib

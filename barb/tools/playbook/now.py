@@ -6,7 +6,7 @@ from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from barb.backtest.state import EndState, OpenTrade, Signal
-from barb.expressions.instants import hours_of_a_day
+from barb.expressions.joins import hours_of_a_day
 from barb.market.bars import day_date, day_number
 from barb.market.market import View
 from barb.market.sessions import DAY

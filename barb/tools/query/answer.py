@@ -1,4 +1,4 @@
-"""What each shape of result gives to the card and to Claude, and the listings that they share."""
+"""A query's headline, blocks and summary, and the listings that all its shapes share."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from itertools import accumulate
 from barb.contract.cards import Block, Row, Table
 from barb.notes import counted
 from barb.query.meanings import Meaning, clipped
-from barb.query.table import Table as Rows
+from barb.query.outcome import RowSet
 from barb.tools.figures import MAX_CARD_ROWS, MAX_TOLD, table
 from barb.tools.query.writing import Style, told
 
@@ -18,7 +18,7 @@ SHORT_LIST = 12  # rows that show without being unfolded
 
 
 @dataclass(frozen=True)
-class Answer:
+class QueryAnswer:
     headline: str
     blocks: list[Block]
     summary: str
@@ -26,7 +26,7 @@ class Answer:
 
 
 def styles_of(
-    rows: Rows, names: Iterable[str], meanings: Mapping[str, Meaning]
+    rows: RowSet, names: Iterable[str], meanings: Mapping[str, Meaning]
 ) -> dict[str, Style]:
     return {
         name: Style.exact(meanings[name], rows.column(name).array)
@@ -36,7 +36,7 @@ def styles_of(
     }
 
 
-def rows_on_card(rows: Rows, names: Iterable[str]) -> int:
+def rows_on_card(rows: RowSet, names: Iterable[str]) -> int:
     """Every row repeats the names, so a cell with a long name or text counts as several."""
     text = max(map(len, rows.scope.texts), default=0)
     cells = sum(1 + (len(name) + text) // _CELL_CHARACTERS for name in names)

@@ -11,18 +11,25 @@ from barb.expressions.kinds import Kind
 from barb.expressions.output import rounded
 from barb.market.bars import Flags, Floats, Ints
 from barb.notes import counted, finding, warning
-from barb.query.doubt import THIN_DAYS, Evidence, evidence_for, has_range, is_estimate, stand_apart
-from barb.query.meanings import Meaning, Unit, counts_rows, is_count
-from barb.query.outcome import Outcome
+from barb.query.intervals import (
+    THIN_DAYS,
+    GroupIntervals,
+    has_interval,
+    intervals_for,
+    is_estimate,
+    stand_apart,
+)
+from barb.query.meanings import ColumnUnit, Meaning, counts_rows, is_count
+from barb.query.outcome import QueryOutcome
 from barb.tools.query.answer import (
     SHORT_LIST,
-    Answer,
+    QueryAnswer,
     cut_short,
     listing,
     rows_on_card,
     summary_with_listing,
 )
-from barb.tools.query.pictures import Doubts, group_name, picture_of, spread_of_bins
+from barb.tools.query.pictures import IntervalKeys, group_name, picture_of, spread_of_bins
 from barb.tools.query.statistic import Statistic, statistic_of, style_of
 from barb.tools.query.writing import Style, ends_in_words, share_of
 
@@ -31,30 +38,30 @@ from barb.tools.query.writing import Style, ends_in_words, share_of
 class _Groups:
     """The leading figure of the groups that the result kept, in its order."""
 
-    outcome: Outcome
+    outcome: QueryOutcome
     values: Floats
-    evidence: Evidence
+    intervals: GroupIntervals
     thin: Flags
     style: Style
     whole: Statistic | None  # on all the groups' rows, if they have ranges to compare
     apart: Flags  # of every group, kept or not: it differs by more than luck would give
 
     @classmethod
-    def of(cls, outcome: Outcome) -> "_Groups":
+    def of(cls, outcome: QueryOutcome) -> "_Groups":
         assert outcome.runs
         name, kept = outcome.lead, outcome.table.rows
         node, meaning = outcome.figures[name], outcome.meanings[name]
-        every = evidence_for(node, outcome.source.scope, outcome.runs, meaning.ahead)
-        evidence, values = every.take(kept), outcome.table.column(name).array
+        every = intervals_for(node, outcome.source.scope, outcome.runs, meaning.ahead)
+        intervals, values = every.take(kept), outcome.table.column(name).array
         # A figure for each date describes that date, and stands for nothing more.
         dated = any(outcome.table.column(key).kind is Kind.DATE for key in outcome.keys)
-        thin = (evidence.days < THIN_DAYS) & (is_estimate(node) and not dated)
-        style = style_of(outcome, name, values, int(evidence.rows.max(initial=0)))
+        thin = (intervals.days < THIN_DAYS) & (is_estimate(node) and not dated)
+        style = style_of(outcome, name, values, int(intervals.rows.max(initial=0)))
         whole, apart = None, np.zeros(len(every.rows), dtype=bool)
         if (~np.isnan(every.low)).sum() > 1:
             whole = statistic_of(outcome, name, outcome.runs.rows)
             apart = stand_apart(outcome.table.scope.names[name].array, every)
-        return cls(outcome, values, evidence, thin, style, whole, apart)
+        return cls(outcome, values, intervals, thin, style, whole, apart)
 
     def row(self, place: int) -> Row:
         return self.outcome.table.records(self.outcome.table.names, np.array([place]))[0]
@@ -63,9 +70,9 @@ class _Groups:
         return group_name(self.outcome, self.row(place))
 
 
-def groups_answer(outcome: Outcome) -> Answer:
+def groups_answer(outcome: QueryOutcome) -> QueryAnswer:
     groups = _Groups.of(outcome)
-    styles, added, doubts = _columns(groups)
+    styles, added, interval_keys = _columns(groups)
     shown = slice(rows_on_card(outcome.table, styles))
     rows = outcome.table.records(outcome.table.names, shown)
     for name, column in added.items():
@@ -73,15 +80,15 @@ def groups_answer(outcome: Outcome) -> Answer:
             row[name] = None if cell != cell else cell
     asked = {name: styles[name] for name in outcome.shown_columns(outcome.table)}
     listed = asked if outcome.step.columns else styles
-    table = listing({n: s for n, s in listed.items() if n != doubts.thin}, rows, "group")
-    table.thin_key = doubts.thin
-    picture, remarks = picture_of(outcome, rows, styles, doubts)
+    table = listing({n: s for n, s in listed.items() if n != interval_keys.thin}, rows, "group")
+    table.thin_key = interval_keys.thin
+    picture, remarks = picture_of(outcome, rows, styles, interval_keys)
     table.unfolded = (picture is None and len(rows) <= SHORT_LIST) or None
     headline = _headline(groups)
     by = ", ".join(outcome.keys)
     lines = [f"Result: {counted(len(outcome.table), 'group')} by {by}, from {outcome.extent}."]
     notes = [*_thin(groups), *_together(groups), *_of_the_clock(outcome), *remarks]
-    return Answer(
+    return QueryAnswer(
         headline=headline,
         blocks=[picture, table] if picture else [table],
         summary=summary_with_listing([*lines, headline], listed, rows, len(outcome.table), "group"),
@@ -89,14 +96,14 @@ def groups_answer(outcome: Outcome) -> Answer:
     )
 
 
-def _columns(groups: _Groups) -> tuple[dict[str, Style], dict[str, NDArray[Any]], Doubts]:
+def _columns(groups: _Groups) -> tuple[dict[str, Style], dict[str, NDArray[Any]], IntervalKeys]:
     """Every column's style, and the columns that the card adds to the result's."""
-    outcome, evidence, lead = groups.outcome, groups.evidence, groups.outcome.lead
+    outcome, intervals, lead = groups.outcome, groups.intervals, groups.outcome.lead
     table, node = outcome.table, outcome.figures[lead]
     styles = {name: Style(outcome.meanings.get(name, Meaning(name))) for name in table.names}
     for name in outcome.figures:
         values = table.column(name).array
-        styles[name] = style_of(outcome, name, values, int(evidence.rows.max(initial=0)))
+        styles[name] = style_of(outcome, name, values, int(intervals.rows.max(initial=0)))
         for suffix, words in (("count", "times"), ("of", f"of {outcome.noun}s")):
             if (tally := f"{name}_{suffix}") in styles and tally not in outcome.meanings:
                 own = "" if name == lead else f"{outcome.meanings[name].label}: "
@@ -112,18 +119,18 @@ def _columns(groups: _Groups) -> tuple[dict[str, Style], dict[str, NDArray[Any]]
     for name in filter(lambda name: is_count(outcome.figures[name]), outcome.figures):
         total = table.scope.names[name].array.sum()  # of every group, whatever the limit kept
         label = "share" if name == lead else f"{outcome.meanings[name].label}: share"
-        style = Style.of_share(Meaning(label, Unit.PERCENT), int(total))
+        style = Style.of_share(Meaning(label, ColumnUnit.PERCENT), int(total))
         add(f"{name}_share", style, rounded(100 * table.column(name).array / (total or np.nan)))
     sizes = [f"{lead}_of", *(n for n, figure in outcome.figures.items() if counts_rows(figure))]
-    if not any(n in table.names and (table.column(n).array == evidence.rows).all() for n in sizes):
-        add(f"{outcome.noun}s", Style(Meaning(f"{outcome.noun}s")), evidence.rows)
+    if not any(n in table.names and (table.column(n).array == intervals.rows).all() for n in sizes):
+        add(f"{outcome.noun}s", Style(Meaning(f"{outcome.noun}s")), intervals.rows)
     low = high = thin = None
-    if has_range(node) and not np.isnan(evidence.low).all():
-        low = add("low_95", groups.style.named("95% from"), rounded(evidence.low))
-        high = add("high_95", groups.style.named("95% to"), rounded(evidence.high))
+    if has_interval(node) and not np.isnan(intervals.low).all():
+        low = add("low_95", groups.style.named("95% from"), rounded(intervals.low))
+        high = add("high_95", groups.style.named("95% to"), rounded(intervals.high))
     if groups.thin.any() and not groups.thin.all():
         thin = add("thin", Style(Meaning("thin")), groups.thin)
-    return styles, added, Doubts(low, high, thin)
+    return styles, added, IntervalKeys(low, high, thin)
 
 
 def _headline(groups: _Groups) -> str:
@@ -171,7 +178,7 @@ def _ends(groups: _Groups, places: Ints) -> str:
     return f"Most often {first}: {top} of {counted(total, outcome.noun)} ({share})"
 
 
-def _of_the_clock(outcome: Outcome) -> list[str]:
+def _of_the_clock(outcome: QueryOutcome) -> list[str]:
     """What misleads among times of day: a short last bar, and an evening under the next day."""
     view = outcome.source.scope.view
     size, window, hours = view.rows.size, view.window, view.instrument.hours

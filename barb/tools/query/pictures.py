@@ -13,7 +13,7 @@ from barb.expressions.output import cells, sort_key
 from barb.market.bars import Floats
 from barb.notes import counted
 from barb.query.meanings import Meaning, is_count
-from barb.query.outcome import Outcome
+from barb.query.outcome import QueryOutcome
 from barb.tools.figures import MAX_CHARTED
 from barb.tools.query.writing import Style
 
@@ -21,7 +21,7 @@ MAX_HEATMAP_CELLS = 5_000
 
 
 @dataclass(frozen=True)
-class Doubts:
+class IntervalKeys:
     """The keys of the rows that hold the leading figure's range, and that mark thin groups."""
 
     low: str | None
@@ -30,13 +30,13 @@ class Doubts:
 
 
 def picture_of(
-    outcome: Outcome, rows: list[Row], styles: Mapping[str, Style], doubts: Doubts
+    outcome: QueryOutcome, rows: list[Row], styles: Mapping[str, Style], interval_keys: IntervalKeys
 ) -> tuple[BarChart | Heatmap | None, list[str]]:
     """The picture of the leading figure, or else a note on the limit that it passed."""
     keys, table, lead = outcome.keys, outcome.table, outcome.lead
     if not rows or table.column(lead).kind not in NUMERIC:
         return None, []
-    used = [*keys, lead, *filter(None, (doubts.low, doubts.high, doubts.thin))]
+    used = [*keys, lead, *filter(None, (interval_keys.low, interval_keys.high, interval_keys.thin))]
     empty: Row = dict.fromkeys(used) | {lead: 0 if is_count(outcome.figures[lead]) else None}
     whole = len(rows) == table.scope.size  # a missing group is an empty one
     picture: BarChart | Heatmap
@@ -56,13 +56,13 @@ def picture_of(
             category_key=keys[0],
             value_key=lead,
             rows=[{name: bar[name] for name in used} for bar in bars],
-            low_key=doubts.low,
-            high_key=doubts.high,
+            low_key=interval_keys.low,
+            high_key=interval_keys.high,
         )
         if edges and table.column(keys[0]).kind in NUMERIC:
             picture.bin_width = _bin_width(outcome, keys[0])
             picture.mark = Mark(label="median", value=np.median(_binned(outcome).array))
-    picture.thin_key = doubts.thin
+    picture.thin_key = interval_keys.thin
     picture.measures = {name: styles[name].measure for name in used}
     if isinstance(picture, BarChart) and keys[1:]:
         label = " · ".join(styles[key].label for key in keys)
@@ -70,12 +70,12 @@ def picture_of(
     return picture, []
 
 
-def group_name(outcome: Outcome, row: Row) -> str:
+def group_name(outcome: QueryOutcome, row: Row) -> str:
     """A group in a sentence: "Mon", "hour 10", "gap 25 to 50 pts", "not green"."""
     return ", ".join(_key_name(outcome, key, row[key]) for key in outcome.keys)
 
 
-def spread_of_bins(outcome: Outcome) -> str | None:
+def spread_of_bins(outcome: QueryOutcome) -> str | None:
     """A histogram in a sentence; None for other groups."""
     if outcome.keys[1:] or not _bin_width(outcome, outcome.keys[0]):
         return None
@@ -87,7 +87,7 @@ def spread_of_bins(outcome: Outcome) -> str | None:
     return f"The median {meaning.label} is {median}, and half of {rows} lie from {low} to {high}."
 
 
-def _key_name(outcome: Outcome, key: str, value: Cell) -> str:
+def _key_name(outcome: QueryOutcome, key: str, value: Cell) -> str:
     meaning = outcome.meanings[key]
     label, style = meaning.label, Style(meaning)
     if isinstance(value, bool):
@@ -99,7 +99,7 @@ def _key_name(outcome: Outcome, key: str, value: Cell) -> str:
     return f"{label} {value}" if meaning.sign in (None, "days") else f"{label} {style.write(value)}"
 
 
-def _named(outcome: Outcome, row: Row) -> Row:
+def _named(outcome: QueryOutcome, row: Row) -> Row:
     """The row with a name for its bar under the first key."""
     first, *others = outcome.keys
     if others:
@@ -111,20 +111,20 @@ def _level(value: Cell) -> Cell:
     return ("yes" if value else "no") if isinstance(value, bool) else value
 
 
-def _bin_width(outcome: Outcome, key: str) -> float | None:
+def _bin_width(outcome: QueryOutcome, key: str) -> float | None:
     call = outcome.meanings[key].bins
     width = call.arguments[1] if call else None
     return width if isinstance(width, float) else None
 
 
-def _binned(outcome: Outcome) -> Values:
+def _binned(outcome: QueryOutcome) -> Values:
     call = outcome.meanings[outcome.keys[0]].bins
     assert call
     assert outcome.runs
     return Values(evaluate(call.parts[0], outcome.source.scope)[outcome.runs.rows], call.kind)
 
 
-def _levels(outcome: Outcome, key: str, most: int) -> list[Cell]:
+def _levels(outcome: QueryOutcome, key: str, most: int) -> list[Cell]:
     """A key's values in order, with the empty bins between them. None of them if too many."""
     column, scope = outcome.table.column(key), outcome.table.scope
     _, places = np.unique(sort_key(column, scope), return_index=True)

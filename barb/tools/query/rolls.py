@@ -8,8 +8,8 @@ from barb.contract.cards import Row
 from barb.market import Market
 from barb.market.timeframes import DAILY
 from barb.notes import counted, warning
-from barb.query.meanings import Unit, statistic
-from barb.query.outcome import Outcome
+from barb.query.meanings import ColumnUnit, statistic
+from barb.query.outcome import QueryOutcome
 from barb.tools.figures import MAX_CARD_ROWS
 from barb.tools.query.pictures import group_name
 from barb.tools.query.statistic import as_number, statistic_of, style_of
@@ -19,7 +19,9 @@ _LARGE_MOVE = 0.25
 _SLIGHT_GROUP = 0.1  # of the largest group's figure: a move under this can't be seen on the chart
 
 
-def roll_notes(outcome: Outcome, across_days: bool, ask: Callable[[Market], Outcome]) -> list[str]:
+def roll_notes(
+    outcome: QueryOutcome, across_days: bool, ask: Callable[[Market], QueryOutcome]
+) -> list[str]:
     view = outcome.source.scope.view
     # As in last(close) - first(open), arithmetic on aggregates may reach across days by itself.
     joined = any(statistic(node) is None for node in outcome.figures.values())
@@ -37,12 +39,12 @@ def roll_notes(outcome: Outcome, across_days: bool, ask: Callable[[Market], Outc
     return [f"Without {jumps}, {change}."] if change else []
 
 
-def _figures(ours: Outcome, theirs: Outcome) -> tuple[str, bool]:
+def _figures(ours: QueryOutcome, theirs: QueryOutcome) -> tuple[str, bool]:
     """The change that matters most, in words, and whether it is large."""
     rows, others = _by_group(ours), _by_group(theirs)
     changes = []
     for name in ours.figures:
-        if ours.meanings[name].unit is Unit.PRICE:  # closing a gap shifts every earlier price
+        if ours.meanings[name].unit is ColumnUnit.PRICE:  # closing a gap shifts every earlier price
             continue
         pairs = {
             key: (was, now)
@@ -67,12 +69,12 @@ def _figures(ours: Outcome, theirs: Outcome) -> tuple[str, bool]:
     return f"{style.meaning.label}{group} is {style.write(now)}, not {style.write(was)}", large
 
 
-def _by_group(outcome: Outcome) -> dict[tuple[object, ...], Row]:
+def _by_group(outcome: QueryOutcome) -> dict[tuple[object, ...], Row]:
     rows = outcome.table.records(outcome.table.names, slice(MAX_CARD_ROWS))
     return {tuple(row[key] for key in outcome.keys): row for row in rows}
 
 
-def _listed(ours: Outcome, theirs: Outcome) -> tuple[str, bool]:
+def _listed(ours: QueryOutcome, theirs: QueryOutcome) -> tuple[str, bool]:
     if ours.table.scope.grouped or not len(ours.table):
         return "", False
     listed, others = (one.table.scope.bars.time[one.table.rows] for one in (ours, theirs))

@@ -8,14 +8,13 @@ from barb.contract.cards import AreaChart, Series
 from barb.expressions.kinds import Kind
 from barb.market.bars import Floats, Ints
 from barb.notes import counted
-from barb.query.meanings import Meaning, Unit
-from barb.query.outcome import Outcome
+from barb.query.meanings import ColumnUnit, Meaning
+from barb.query.outcome import QueryOutcome, RowSet
 from barb.query.result import stats_of
-from barb.query.table import Table
 from barb.tools.figures import MAX_TOLD
 from barb.tools.query.answer import (
     SHORT_LIST,
-    Answer,
+    QueryAnswer,
     cut_short,
     heading,
     listing,
@@ -30,7 +29,7 @@ MAX_POINTS = 2_000
 _TOLD_OF_MANY = 10  # rows that Claude sees of a list too long to see whole
 
 
-def rows_answer(outcome: Outcome) -> Answer:
+def rows_answer(outcome: QueryOutcome) -> QueryAnswer:
     table = outcome.table
     names = outcome.shown_columns(table)
     styles = styles_of(table, names, outcome.meanings)
@@ -39,7 +38,7 @@ def rows_answer(outcome: Outcome) -> Answer:
     block.unfolded = 0 < len(rows) <= SHORT_LIST or None
     drawn = _drawn(outcome, styles)
     seen = rows if len(table) <= MAX_TOLD else rows[:_TOLD_OF_MANY]
-    return Answer(
+    return QueryAnswer(
         headline=_headline(outcome, drawn),
         blocks=[_lines(table, drawn), block] if drawn else [block],
         summary=summary_with_listing(_overview(outcome), styles, seen, len(table), outcome.noun),
@@ -47,7 +46,7 @@ def rows_answer(outcome: Outcome) -> Answer:
     )
 
 
-def _headline(outcome: Outcome, drawn: dict[str, Style]) -> str:
+def _headline(outcome: QueryOutcome, drawn: dict[str, Style]) -> str:
     table, noun = outcome.table, outcome.noun
     if not len(table):
         return f"No {noun} matches."
@@ -72,7 +71,7 @@ def _headline(outcome: Outcome, drawn: dict[str, Style]) -> str:
     return f"Over {said}, {style.meaning.label} runs from {span} and ends at {last}."
 
 
-def _overview(outcome: Outcome) -> list[str]:
+def _overview(outcome: QueryOutcome) -> list[str]:
     table = outcome.table
     kept = f"the first {len(table):,} of " if len(table) < len(outcome.source) else ""
     lines = [f"Result: {kept}{outcome.extent}."]
@@ -87,7 +86,7 @@ def _overview(outcome: Outcome) -> list[str]:
     return lines
 
 
-def _drawn(outcome: Outcome, styles: dict[str, Style]) -> dict[str, Style]:
+def _drawn(outcome: QueryOutcome, styles: dict[str, Style]) -> dict[str, Style]:
     """The last mapped number, as helpers come first, and those that can share its axis."""
     table = outcome.table
     if table.scope.grouped or len(table) <= SHORT_LIST or "date" in outcome.meanings:
@@ -101,12 +100,12 @@ def _drawn(outcome: Outcome, styles: dict[str, Style]) -> dict[str, Style]:
         and (column := table.column(name)).kind in (Kind.NUMBER, Kind.PRICE)
         and not np.isnan(column.array).all()
     ]
-    unit = outcome.meanings[numbers[-1]].unit if numbers else Unit.NONE
+    unit = outcome.meanings[numbers[-1]].unit if numbers else ColumnUnit.NONE
     alike = [name for name in numbers if outcome.meanings[name].unit is unit]
-    return {name: styles[name] for name in alike[-1 if unit is Unit.NONE else -MAX_LINES :]}
+    return {name: styles[name] for name in alike[-1 if unit is ColumnUnit.NONE else -MAX_LINES :]}
 
 
-def _lines(table: Table, drawn: dict[str, Style]) -> AreaChart:
+def _lines(table: RowSet, drawn: dict[str, Style]) -> AreaChart:
     places = _extremes([table.column(name).array for name in drawn])
     data = table.records(list(drawn), places)
     intraday = table.scope.view.rows.size.intraday

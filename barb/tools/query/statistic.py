@@ -11,9 +11,9 @@ from barb.expressions.kinds import NUMERIC, Values
 from barb.expressions.nodes import Call
 from barb.expressions.output import cells
 from barb.market.bars import Floats, Ints
-from barb.query.doubt import evidence_for, has_range, is_estimate
+from barb.query.intervals import has_interval, intervals_for, is_estimate
 from barb.query.meanings import statistic
-from barb.query.outcome import Outcome
+from barb.query.outcome import QueryOutcome
 from barb.tools.query.writing import Style
 
 
@@ -38,25 +38,25 @@ class Statistic:
         return self.span[0] <= self.usual <= self.span[1]
 
 
-def statistic_of(outcome: Outcome, name: str, rows: Ints) -> Statistic:
+def statistic_of(outcome: QueryOutcome, name: str, rows: Ints) -> Statistic:
     """The figure on these rows of the source's scope, taken as one group."""
     node, scope = outcome.figures[name], outcome.source.scope
     value = outcome.table.cells(name)[0] if outcome.single_row else _value(outcome, name, rows)
-    evidence = evidence_for(node, scope, _one_run(rows), outcome.meanings[name].ahead)
+    intervals = intervals_for(node, scope, _one_run(rows), outcome.meanings[name].ahead)
     span, usual = None, None
-    if outcome.step.where is not None and has_range(node) and value is not None:
+    if outcome.step.where is not None and has_interval(node) and value is not None:
         usual = as_number(_value(outcome, name, np.flatnonzero(outcome.in_period)))
-        if not np.isnan(evidence.low[0]):
-            span = float(evidence.low[0]), float(evidence.high[0])
-    count = int(evidence.rows[0])
+        if not np.isnan(intervals.low[0]):
+            span = float(intervals.low[0]), float(intervals.high[0])
+    count = int(intervals.rows[0])
     figures = np.array([as_number(value), usual], dtype=np.float64)
     style = style_of(outcome, name, np.append(figures, span or ()), count)
     # A size has no sign, though its range may reach below zero.
     style = replace(style, gain=Style.exact(style.meaning, figures).gain)
-    return Statistic(name, value, style, count, int(evidence.days[0]), span, usual)
+    return Statistic(name, value, style, count, int(intervals.days[0]), span, usual)
 
 
-def style_of(outcome: Outcome, name: str, values: Floats, rows: int) -> Style:
+def style_of(outcome: QueryOutcome, name: str, values: Floats, rows: int) -> Style:
     node, meaning = outcome.figures[name], outcome.meanings[name]
     call = statistic(node)
     if isinstance(node, Call) and node.function.name == "round":
@@ -73,7 +73,7 @@ def as_number(value: Cell) -> float | None:
     return None if value is None or isinstance(value, str | bool) else value
 
 
-def _value(outcome: Outcome, name: str, rows: Ints) -> Cell:
+def _value(outcome: QueryOutcome, name: str, rows: Ints) -> Cell:
     node, scope = outcome.figures[name], outcome.source.scope
     values = Values(evaluate_aggregate(node, scope, _one_run(rows)), node.kind)
     return cells(values, scope, as_labels=True)[0]

@@ -7,7 +7,7 @@ from barb.expressions.english import English, bar_name
 from barb.market import Market
 from barb.query import Query
 from barb.query.meanings import clipped
-from barb.query.outcome import Outcome
+from barb.query.outcome import QueryOutcome
 from barb.query.pipeline import needs_of_query, run_query
 from barb.query.result import result_of
 from barb.tools.base import Titled, Tool, ToolContext, ToolResult, make_card
@@ -23,7 +23,7 @@ class QueryRequest(Titled):
 
 
 def run(request: QueryRequest, context: ToolContext) -> ToolResult:
-    def ask(market: Market) -> Outcome:
+    def ask(market: Market) -> QueryOutcome:
         return run_query(request.query, market, context.check, context.others)
 
     with in_field("query"):
@@ -49,7 +49,7 @@ def run(request: QueryRequest, context: ToolContext) -> ToolResult:
     )
 
 
-def _title(outcome: Outcome) -> str:
+def _title(outcome: QueryOutcome) -> str:
     figures, keys = (
         [outcome.meanings[name].label for name in names]
         for names in (outcome.figures, outcome.keys)
@@ -61,7 +61,7 @@ def _title(outcome: Outcome) -> str:
     return clipped(capitalized(" ".join(words)), 200)
 
 
-def _rules(query: Query, outcome: Outcome) -> list[str]:
+def _rules(query: Query, outcome: QueryOutcome) -> list[str]:
     """What a title and a label leave out: how the rows were chosen, and what each name means."""
     rules: list[str] = []
     names: set[str] = set()

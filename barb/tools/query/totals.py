@@ -2,22 +2,29 @@
 
 from barb.contract.cards import Doubt, Metric, MetricsGrid
 from barb.notes import counted, warning
-from barb.query.doubt import THIN_DAYS, is_estimate
+from barb.query.intervals import THIN_DAYS, is_estimate
 from barb.query.meanings import clipped, counts_rows, is_count
-from barb.query.outcome import Outcome
-from barb.tools.query.answer import Answer, cut_short, listing, rows_on_card, styles_of, summary
+from barb.query.outcome import QueryOutcome
+from barb.tools.query.answer import (
+    QueryAnswer,
+    cut_short,
+    listing,
+    rows_on_card,
+    styles_of,
+    summary,
+)
 from barb.tools.query.statistic import Statistic, statistic_of
 from barb.tools.query.writing import share_of, told, with_unit
 
 
-def totals_answer(outcome: Outcome) -> Answer:
+def totals_answer(outcome: QueryOutcome) -> QueryAnswer:
     source = outcome.source
     figures = [statistic_of(outcome, name, source.rows) for name in outcome.figures]
     lead = next(figure for figure in figures if figure.name == outcome.lead)
     names = outcome.shown_columns(source)
     rows = source.records(names, slice(rows_on_card(source, names)))
     behind = listing(styles_of(source, names, outcome.source_meanings), rows, outcome.noun)
-    return Answer(
+    return QueryAnswer(
         headline=_headline(outcome, lead),
         blocks=[MetricsGrid(items=[_metric(outcome, figure) for figure in figures]), behind],
         summary=summary(
@@ -27,7 +34,7 @@ def totals_answer(outcome: Outcome) -> Answer:
     )
 
 
-def _headline(outcome: Outcome, figure: Statistic) -> str:
+def _headline(outcome: QueryOutcome, figure: Statistic) -> str:
     noun, style = outcome.noun, figure.style
     if not len(outcome.source):
         return f"No {noun} matches."
@@ -49,7 +56,7 @@ def _headline(outcome: Outcome, figure: Statistic) -> str:
     return f"{said}, a difference that {luck}."
 
 
-def _metric(outcome: Outcome, figure: Statistic) -> Metric:
+def _metric(outcome: QueryOutcome, figure: Statistic) -> Metric:
     style, number, span = figure.style, figure.number, figure.span
     unit = style.meaning.sign if number is not None and style.meaning.sign != "%" else None
     return Metric(
@@ -64,7 +71,7 @@ def _metric(outcome: Outcome, figure: Statistic) -> Metric:
     )
 
 
-def _remark(outcome: Outcome, figure: Statistic) -> str:
+def _remark(outcome: QueryOutcome, figure: Statistic) -> str:
     node, noun = outcome.figures[figure.name], outcome.noun
     if counts_rows(node):
         filtered = outcome.step.where is not None
@@ -81,12 +88,12 @@ def _remark(outcome: Outcome, figure: Statistic) -> str:
     return remark
 
 
-def _basis(outcome: Outcome, figure: Statistic) -> str:
+def _basis(outcome: QueryOutcome, figure: Statistic) -> str:
     days = f" on {counted(figure.days, 'day')}" if outcome.noun == "bar" else ""
     return counted(figure.rows, outcome.noun) + days
 
 
-def _share(outcome: Outcome, count: Statistic) -> str:
+def _share(outcome: QueryOutcome, count: Statistic) -> str:
     node = outcome.figures[count.name]
     whole = count.rows if node.parts else outcome.decided
     if not whole or not (node.parts or outcome.step.where):
@@ -94,7 +101,7 @@ def _share(outcome: Outcome, count: Statistic) -> str:
     return f" ({share_of(count.number or 0, whole)})"
 
 
-def _told(outcome: Outcome, figure: Statistic) -> str:
+def _told(outcome: QueryOutcome, figure: Statistic) -> str:
     node, style = outcome.figures[figure.name], figure.style
     value = told(figure.value)
     value = value if figure.number is None else with_unit(value, style.meaning)
@@ -120,7 +127,7 @@ def _told(outcome: Outcome, figure: Statistic) -> str:
     return line
 
 
-def _too_few(outcome: Outcome, figures: list[Statistic]) -> list[str]:
+def _too_few(outcome: QueryOutcome, figures: list[Statistic]) -> list[str]:
     """A short period was asked for as it is. A filter may leave fewer days than anyone meant."""
     estimates = [f for f in figures if f.days and is_estimate(outcome.figures[f.name])]
     fewest = min((figure.days for figure in estimates), default=THIN_DAYS)

@@ -9,7 +9,7 @@ import numpy as np
 from barb.contract.cards import Cell, Measure
 from barb.expressions.kinds import Kind
 from barb.market.bars import Floats
-from barb.query.meanings import Meaning, Unit, clipped
+from barb.query.meanings import ColumnUnit, Meaning, clipped
 
 _FINE_SHARE_ROWS = 1_000  # a share of fewer is written in whole percents
 
@@ -25,8 +25,8 @@ class Style:
 
     @classmethod
     def exact(cls, meaning: Meaning, values: Floats) -> "Style":
-        falls = meaning.unit in (Unit.POINTS, Unit.PERCENT) and bool((values < 0).any())
-        percents = meaning.unit is Unit.PERCENT and bool((np.abs(values) >= 0.1).any())
+        falls = meaning.unit in (ColumnUnit.POINTS, ColumnUnit.PERCENT) and bool((values < 0).any())
+        percents = meaning.unit is ColumnUnit.PERCENT and bool((np.abs(values) >= 0.1).any())
         return cls(meaning, meaning.move or falls, 2 if percents else None)
 
     @classmethod
@@ -34,7 +34,7 @@ class Style:
         """Three or four digits of the largest, for an estimate. A price keeps seven."""
         largest = float(np.abs(values[~np.isnan(values)]).max(initial=0))
         decimals = 2 - math.floor(math.log10(largest)) if largest > 1e-13 else 0
-        if meaning.unit is Unit.PRICE:
+        if meaning.unit is ColumnUnit.PRICE:
             decimals += 4
         least = 1 if 0 < largest < 1_000 else 0
         return cls(meaning, cls.exact(meaning, values).gain, max(least, decimals))
@@ -72,7 +72,7 @@ class Style:
 
 
 def share_of(part: float, whole: float) -> str:
-    style = Style.of_share(Meaning(unit=Unit.PERCENT), int(whole))
+    style = Style.of_share(Meaning(unit=ColumnUnit.PERCENT), int(whole))
     return style.write(100 * part / whole if whole else None)
 
 

@@ -1,7 +1,7 @@
-"""How many cases a figure rests on, and how far it may be off.
+"""The sample size and the 95% confidence interval of a query's figure.
 
-The rows of one day move together, so a range is taken by days. Where a figure looks several days
-ahead, neighbouring days share their outcome, and it is taken by spells of twice that length.
+The rows of one day move together, so errors are clustered by day. Where a figure looks several
+days ahead, neighbouring days overlap, and a cluster is twice that many days.
 """
 
 import math
@@ -27,32 +27,34 @@ _T |= {2: 4.303, 1: 12.706}
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """One figure's, with a value for each group."""
+class GroupIntervals:
+    """One figure's sample size and confidence interval in each group."""
 
     rows: Ints  # on which what it aggregates is known
     days: Ints  # on which those lie
     low: Floats  # its 95% range; NaN unless it is a `pct` or a `mean` of two days or more
     high: Floats
 
-    def take(self, groups: Ints) -> "Evidence":
-        return Evidence(self.rows[groups], self.days[groups], self.low[groups], self.high[groups])
+    def take(self, groups: Ints) -> "GroupIntervals":
+        return GroupIntervals(
+            self.rows[groups], self.days[groups], self.low[groups], self.high[groups]
+        )
 
 
 def is_estimate(node: Node) -> bool:
-    """Whether the figure stands for more than its rows, as a mean does and a count does not."""
+    """Whether the figure is a sample estimate, as a mean is and a count is not."""
     call = statistic(node)
     if call:
         return call.function.name in _ESTIMATES
     return any(map(is_estimate, node.parts))
 
 
-def has_range(node: Node) -> bool:
+def has_interval(node: Node) -> bool:
     call = statistic(node)
     return bool(call and call.function.name in ("pct", "mean") and call.kind in NUMERIC)
 
 
-def evidence_for(node: Node, scope: Scope, runs: Runs, ahead: int = 0) -> Evidence:
+def intervals_for(node: Node, scope: Scope, runs: Runs, ahead: int = 0) -> GroupIntervals:
     """`ahead` is how many later rows each row's value reads."""
     size = len(runs.starts) - 1
     call = statistic(node)
@@ -67,23 +69,23 @@ def evidence_for(node: Node, scope: Scope, runs: Runs, ahead: int = 0) -> Eviden
         order = np.lexsort((day, group))
     group, day = group[order], day[order]
     low = high = np.full(size, np.nan)
-    if call and has_range(node) and len(group):
-        spells = run_starts(group, day // _spell(scope, ahead))[:-1]
+    if call and has_interval(node) and len(group):
+        clusters = run_starts(group, day // _cluster_days(scope, ahead))[:-1]
         with np.errstate(all="ignore"):
             is_share = call.parts[0].kind is Kind.CONDITION
             x = x[known][order]
-            low, high = _range(x, group, spells, size, is_share)
+            low, high = _interval(x, group, clusters, size, is_share)
     days = np.bincount(group[run_starts(group, day)[:-1]], minlength=size)
-    return Evidence(np.bincount(group, minlength=size), days, low, high)
+    return GroupIntervals(np.bincount(group, minlength=size), days, low, high)
 
 
-def stand_apart(values: Floats, evidence: Evidence) -> Flags:
-    """Which groups differ from all the groups together by more than 95% of luck would give."""
-    weight = evidence.rows / evidence.rows.sum()
+def stand_apart(values: Floats, intervals: GroupIntervals) -> Flags:
+    """Which groups differ from the pooled figure at the 5% level."""
+    weight = intervals.rows / intervals.rows.sum()
     with np.errstate(all="ignore"):
         distance = values - np.nansum(weight * values)
-        own = np.where(distance > 0, values - evidence.low, evidence.high - values)
-        pulls = np.nan_to_num(weight * (evidence.high - evidence.low) / 2) ** 2
+        own = np.where(distance > 0, values - intervals.low, intervals.high - values)
+        pulls = np.nan_to_num(weight * (intervals.high - intervals.low) / 2) ** 2
         margin = np.sqrt(((1 - weight) * own) ** 2 + pulls.sum() - pulls)
     return np.asarray(np.abs(distance) > margin + 1e-9 * np.abs(values))
 
@@ -97,21 +99,21 @@ def _day_places(scope: Scope) -> NDArray[np.int32]:
     return places if scope.kept is None else places[scope.kept]
 
 
-def _spell(scope: Scope, ahead: int) -> int:
+def _cluster_days(scope: Scope, ahead: int) -> int:
     rows = scope.view.rows
     days = math.ceil(ahead * len(rows.days) / len(rows))
     return 2 * days if days > 1 and not scope.grouped else 1
 
 
-def _range(
-    x: Floats, group: NDArray[np.int32], spells: Ints, size: int, is_share: bool
+def _interval(
+    x: Floats, group: NDArray[np.int32], clusters: Ints, size: int, is_share: bool
 ) -> tuple[Floats, Floats]:
-    """Student's interval with errors clustered by spell; for a share, Wilson's on as many
-    independent rows as would give those errors. With one row a spell they are the plain ones."""
-    rows, count = np.bincount(group, minlength=size), np.bincount(group[spells], minlength=size)
+    """Student's interval with errors clustered by cluster; for a share, Wilson's on as many
+    independent rows as would give those errors. With one row a cluster they are the plain ones."""
+    rows, count = np.bincount(group, minlength=size), np.bincount(group[clusters], minlength=size)
     mean = np.bincount(group, x, size) / rows
-    sums = np.add.reduceat(x - mean[group], spells)
-    scatter = np.bincount(group[spells], sums**2, size).astype(np.float64)
+    sums = np.add.reduceat(x - mean[group], clusters)
+    scatter = np.bincount(group[clusters], sums**2, size).astype(np.float64)
     margin = _margin(scatter, count) / rows
     if not is_share:
         margin[np.isinf(margin)] = np.nan
