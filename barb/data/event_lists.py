@@ -32,9 +32,10 @@ def add_events(
     """`since` and `until` widen the days on which the lists are known to lack nothing."""
     lines = []
     with _changing() as lists:
+        was = event_lists()
         for name, events in found.items():
             _check_name(name)
-            before = event_lists().get(name)
+            before = was.get(name)
             new = _list_of(events, since, until)
             lists[name] = lists[name].extended(new) if name in lists and not replace else new
             fresh = {e.day for e in new.events} - {e.day for e in (before.events if before else ())}
@@ -45,9 +46,11 @@ def add_events(
                 "take one event from the file, or to give all its rows one name."
             )
     now = event_lists()
+    said = dict(zip(found, lines, strict=True))
+    if now["GDP"] != was["GDP"]:
+        said.setdefault("GDP", "GDP holds its estimates' dates.")
     return "\n".join(
-        f"{line} event('{name}') is known from {now[name].range}."
-        for name, line in zip(found, lines, strict=True)
+        f"{line} event('{name}') is known from {now[name].range}." for name, line in said.items()
     )
 
 

@@ -18,11 +18,15 @@ from barb.folders import data_folder
 
 FORMAT_VERSION = 1
 OPEX = "OPEX"  # follows from the exchange's calendar, so it has no list
-_SHIPPED_SPAN = date(2010, 1, 1), date(2026, 12, 31)
+_GDP_ESTIMATES = ("GDP_ADVANCE", "GDP_SECOND", "GDP_THIRD")  # together they are GDP
+_FIRST_DAY = date(2010, 1, 1)
+_LAST_DAYS = {"FOMC": date(2027, 9, 30)} | dict.fromkeys(
+    ("CPI", "NFP", "PPI", "GDP", *_GDP_ESTIMATES), date(2027, 12, 31)
+)
 
 
 class ListedEvent(BaseModel):
-    """Its day and time are New York's."""
+    """One event, on a day and at a time in New York."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -61,8 +65,13 @@ def events_path() -> Path:
 def event_lists() -> dict[str, EventList]:
     """Every list as it stands now. The trader's own extend the shipped ones of the same name."""
     lists = dict(shipped_lists())
-    for name, own in own_lists().items():
-        lists[name] = lists[name].extended(own) if name in lists else own
+    own = own_lists()
+    for name, added in own.items():
+        lists[name] = lists[name].extended(added) if name in lists else added
+    if estimates := [event for name in _GDP_ESTIMATES if name in own for event in own[name].events]:
+        # One estimate's range says nothing of the other two, so each date covers only itself.
+        days = tuple((event.day, event.day) for event in estimates)
+        lists["GDP"] = lists["GDP"].extended(EventList(events=tuple(estimates), covers=days))
     return lists
 
 
@@ -113,9 +122,13 @@ def shipped_lists() -> dict[str, EventList]:
     text = (files("barb.market") / "us_events.csv").read_text(encoding="utf-8")
     for row in csv.DictReader(text.splitlines()):
         event = ListedEvent.model_validate({**row, "day": row["date"], "at": row["time"]})
-        for name in {row["event"], row["event"].partition("_")[0]}:  # GDP is all three estimates
-            found[name].append(event)
-    return {name: EventList(events=tuple(found[name]), covers=(_SHIPPED_SPAN,)) for name in found}
+        found[row["event"]].append(event)
+        if row["event"] in _GDP_ESTIMATES:
+            found["GDP"].append(event)
+    return {
+        name: EventList(events=tuple(events), covers=((_FIRST_DAY, _LAST_DAYS[name]),))
+        for name, events in found.items()
+    }
 
 
 def _joined(spans: Iterable[tuple[date, date]], days: list[date]) -> tuple[tuple[date, date], ...]:

@@ -1,5 +1,8 @@
 """`barb data events`: files of dates as people save them, and the lists that are stored."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 
 from barb.data.commands import run_data_command
@@ -100,13 +103,34 @@ def test_a_file_may_hold_several_events_and_a_name_picks_one(add):
 
 
 def test_a_list_is_extended_only_as_far_as_nothing_can_be_missing(add):
-    assert add("2027-01-13\n2027-02-10", "--name", "CPI").endswith("2010-01-01 to 2027-02-10.")
-    assert add("2027-04-13", "--name", "CPI", "--until", "2027-04-30").endswith(
-        "2010-01-01 to 2027-02-10 and 2027-04-13 to 2027-04-30."
+    assert add("2028-01-13\n2028-02-10", "--name", "CPI").endswith("2010-01-01 to 2028-02-10.")
+    assert add("2028-04-13", "--name", "CPI", "--until", "2028-04-30").endswith(
+        "2010-01-01 to 2028-02-10 and 2028-04-13 to 2028-04-30."
     )
-    assert add("2027-03-10", "--name", "CPI").endswith("from 2010-01-01 to 2027-04-30.")
+    assert add("2028-03-10", "--name", "CPI").endswith("from 2010-01-01 to 2028-04-30.")
     assert events("--remove", "cpi").endswith("The dates that ship with Barb stay.")
-    assert dates("CPI")[-1] == "2026-12-10 08:30"
+    assert dates("CPI")[-1] == "2027-12-10 08:30"
+
+
+def test_an_estimates_dates_extend_gdp_as_far_as_none_can_be_missing(add):
+    assert add("2028-01-27\n2028-04-27", "--name", "GDP_ADVANCE").endswith(
+        "event('GDP') is known from 2010-01-01 to 2028-01-27 and 2028-04-27 to 2028-04-27."
+    )
+    assert add("date,event\n2028-02-24,GDP_SECOND\n2028-03-30,GDP_THIRD").endswith(
+        "event('GDP') is known from 2010-01-01 to 2028-04-27."
+    )
+    assert dates("GDP")[-4:] == ["2028-01-27", "2028-02-24", "2028-03-30", "2028-04-27"]
+
+
+def test_lists_that_the_first_release_wrote_open_whole():
+    events_path().parent.mkdir(parents=True)
+    shutil.copy(Path(__file__).parents[1] / "released/0.1.0/events.json", events_path())
+    before = events_path().read_bytes()
+    assert dates("NVDA") == ["2024-02-21 16:20"]
+    assert dates("CPI").count("2027-01-13 08:30") == 1  # which now ships with Barb too
+    assert dates("GDP").count("2027-01-28 08:30") == 1
+    assert "Barb and yours  2010-01-01 to 2027-12-31" in events()
+    assert events_path().read_bytes() == before
 
 
 def test_printed_dates_can_be_added_again(add):

@@ -107,14 +107,40 @@ def test_an_events_time_is_in_the_instruments_zone_and_day():
 
 
 def test_outside_a_lists_range_an_event_is_unknown_and_the_card_says_where_it_ends():
-    turn = market("2026-12-09 2026-12-10 2026-12-31 2027-01-04")
+    turn = market("2027-09-15 2027-09-16 2027-09-30 2027-10-01")
     assert values("event('FOMC')", turn) == [True, False, False, None]
+    assert values("event('NFP')", turn) == [False] * 4  # each list has its own last day
     assert values("days_to('FOMC')", turn) == [0, None, None, None]
-    assert values("days_since('FOMC')", turn) == [0, 1, 15, None]
+    assert values("days_since('FOMC')", turn) == [0, 1, 11, None]
     assert values("days_since('FOMC')", market("2009-12-31 2010-01-04")) == [None, None]
-    note = execute({"where": "not event('FOMC')"}, turn)["metadata"]["warnings"][1]
-    assert "to 2026-12-31, so they are unknown on 1 of these 4 days" in note
+    (note,) = said("not event('FOMC')", turn, "FOMC")
+    assert "to 2027-09-30, so they are unknown on 1 of these 4 days" in note
     assert kind_of(note) == "warning"
+
+
+def said(where, bars, word):
+    notes = execute({"where": where}, bars)["metadata"]["warnings"]
+    return [note for note in notes if word in note and "without bars" not in note]
+
+
+def test_the_first_quarter_of_2027_has_three_jobs_reports():
+    quarter = market(pd.bdate_range("2027-01-04", "2027-03-31"))
+    assert execute({"select": "count(event('NFP'))"}, quarter)["summary"]["value"] == 3
+
+
+def test_days_to_says_that_it_is_unknown_after_a_lists_last_date():
+    bars = market("2027-09-14 2027-09-15 2027-09-16 2027-09-17")
+    assert said("days_to('FOMC') < 3", bars, "days_to") == [
+        "days_to('FOMC') is unknown on 2 days from 2027-09-16, since the list has no later date. "
+        "Add dates with `barb data events FILE --name FOMC`."
+    ]
+    assert not said("days_to('CPI') < 3 or days_to('OPEX') < 3", bars, "days_to")
+
+
+@pytest.mark.parametrize(("last", "advised"), [("2027-11-01", True), ("2027-10-29", False)])
+def test_a_list_that_ends_within_60_days_of_the_bars_says_how_to_extend_it(last, advised):
+    bars = market(pd.bdate_range(end=last, periods=3))
+    assert bool(said("event('CPI')", bars, "`barb data events FILE --name CPI`")) == advised
 
 
 def test_a_strategy_knows_an_unscheduled_event_only_after_it():

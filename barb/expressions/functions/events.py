@@ -18,6 +18,7 @@ from barb.market.sessions import DAY
 from barb.notes import counted, warning
 
 _UNKNOWN_SHARE_TO_WARN = 0.05
+_ENDS_SOON = 60  # days after the bars
 
 of_events = function("Events", reads=Reads.CALENDAR)
 
@@ -109,6 +110,7 @@ class _Dates:
         sessions = scope.view.calendar.regular_days(self.covers[0], self.covers[-1])
         between = sessions.searchsorted(last) - sessions.searchsorted(first, "right")
         known = self.span[nearest] == self.covers.searchsorted(days, "right")
+        scope.note(*self._past_the_ends(~(today | known), scope, ahead=ahead))
         return np.where(today, 0, np.where(known, between + 1.0, np.nan))
 
     def _latest(self, scope: Scope) -> Ints:
@@ -117,21 +119,39 @@ class _Dates:
         opens = scope.bars.day.astype(np.int64) * DAY + scope.bars.clock
         return (self.day * DAY + announced).searchsorted(opens) - 1
 
-    def _covered(self, days: Days) -> Flags:
+    def _covered(self, days: Days | Ints) -> Flags:
         return np.asarray(self.covers.searchsorted(days, "right") % 2 == 1)
+
+    def _past_the_ends(self, unknown: Flags, scope: Scope, *, ahead: bool) -> list[str]:
+        """For days that the list covers, but that lie after its last date or before its first."""
+        view, days = scope.view, np.unique(scope.bars.day[unknown])
+        days = days[self._covered(days) & (days >= view.first_day) & (days <= view.last_day)]
+        if len(days) == 0:
+            return []
+        function, side = ("days_to", "later") if ahead else ("days_since", "earlier")
+        said = (
+            f"{function}('{self.name}') is unknown on {counted(len(days), 'day')} from "
+            f"{day_date(days[0])}, since the list has no {side} date. {self._how_to_extend}"
+        )
+        return [_by_share(said, len(days), len(_period_days(view)))]
+
+    @property
+    def _how_to_extend(self) -> str:
+        return f"Add dates with `barb data events FILE --name {self.name}`."
 
     def _notes(self, listed: str, scope: Scope) -> list[str]:
         name, view = self.name, scope.view
-        days = view.base.days
-        days = days[(days >= view.first_day) & (days <= view.last_day)]
+        days = _period_days(view)
         said = f"{name} dates are listed from {listed}"
         notes = [f"{said}."]
         if outside := int((~self._covered(days)).sum()):
             said += (
                 f", so they are unknown on {outside:,} of these {counted(len(days), 'day')}. "
-                "Add more with `barb data events`, or narrow the period."
+                f"{self._how_to_extend}"
             )
-            notes = [warning(said) if outside > _UNKNOWN_SHARE_TO_WARN * len(days) else said]
+            notes = [_by_share(said, outside, len(days))]
+        elif not self._covered(np.arange(days[-1], days[-1] + _ENDS_SOON + 2)).all():
+            notes = [f"{said}, which ends soon after these bars. {self._how_to_extend}"]
         inside = (self.day >= view.first_day) & (self.day <= view.last_day)
         missed = self.day[inside & ~np.isin(self.day, days)]
         if len(missed) and view.base.size.seconds <= DAY:
@@ -145,6 +165,15 @@ class _Dates:
                 "on bars that open after it."
             )
         return notes
+
+
+def _period_days(view: View) -> Days:
+    days = view.base.days
+    return days[(days >= view.first_day) & (days <= view.last_day)]
+
+
+def _by_share(said: str, unknown: int, days: int) -> str:
+    return warning(said) if unknown > _UNKNOWN_SHARE_TO_WARN * days else said
 
 
 def _on_trading_days(events: tuple[ListedEvent, ...], view: View) -> tuple[Ints, Floats]:
