@@ -84,17 +84,6 @@ def export_command(context: DataContext, symbol: str, interval: str | None) -> N
     write_csv(histories[size].bars, sys.stdout.buffer)
 
 
-@data.command("remove")
-@click.argument("symbol")
-@click.pass_obj
-def remove_command(context: DataContext, symbol: str) -> str:
-    """Delete a symbol's bars. Its conversations stay."""
-    from barb.data.saving import remove
-
-    remove(_store(context), symbol)
-    return f"Removed {symbol.strip().upper()}."
-
-
 def _store(context: DataContext) -> "Store":
     from barb.market.store import Store  # here, so that --help needn't wait for pandas
 

@@ -1,4 +1,4 @@
-"""The commands that bring data in, defined once for the command line and for the app.
+"""The commands that change the stored data, defined once for the command line and for the app.
 
 Each returns its report. Their work is imported late, so that `--help` stays quick.
 """
@@ -213,11 +213,28 @@ def events_command(
     return "\n".join([event_lists.add_events(found, *days, replace=replace), *remarks])
 
 
+@click.command("remove")
+@click.argument("symbol")
+@click.option("--undo", is_flag=True, help="Bring back the bars that were removed last.")
+@click.option("--purge", is_flag=True, help="Delete the removed bars for good, to free the space.")
+@click.pass_obj
+def remove_command(context: DataContext, /, symbol: str, undo: bool, purge: bool) -> str:
+    """Move a symbol's bars aside. Its conversations stay."""
+    from barb.data import saving
+    from barb.market.store import Store
+
+    if undo and purge:
+        raise click.UsageError("Pass --undo or --purge, not both.")
+    action = saving.restore if undo else saving.purge if purge else saving.remove
+    return action(Store(context.settings), symbol)
+
+
 COMMANDS = {
     "import": import_command,
     "fetch": fetch_command,
     "rolls": rolls_command,
     "events": events_command,
+    "remove": remove_command,
 }
 
 

@@ -5,6 +5,7 @@ replaces the manifest in one step, so whenever it stops, the symbol is either as
 """
 
 import hashlib
+import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -25,6 +26,7 @@ from barb.market.store_files import MANIFEST, Manifest, StoredSeries, file_name,
 from barb.settings import Profile
 
 LOCK_WAIT_SECONDS = 60
+_REMOVED = ".removed"
 
 
 @contextmanager
@@ -61,13 +63,71 @@ def save(
         clear_unused(folder)
 
 
-def remove(store: Store, symbol: str) -> None:
+def remove(store: Store, symbol: str) -> str:
+    """Moves a symbol's bars aside, from where `restore` brings them back. Returns the report."""
     symbol = normalize_symbol(symbol)
     with writing(store, symbol):
         if symbol not in store.symbols():
             raise store.unknown(symbol)
-        (store.folder / symbol / MANIFEST).unlink()
-        shutil.rmtree(store.folder / symbol)
+        aside = _move_aside(store, symbol)
+    return (
+        f"Removed {symbol}. Its bars ({_megabytes([aside])}) are kept in {aside}.\n"
+        f"`barb data remove {symbol} --undo` brings them back.\n"
+        f"`barb data remove {symbol} --purge` deletes them for good, to free the space."
+    )
+
+
+def restore(store: Store, symbol: str) -> str:
+    """Brings back the bars that were removed last. Any stored since are moved aside in turn."""
+    symbol = normalize_symbol(symbol)
+    with writing(store, symbol):
+        latest = _removed(store, symbol)[-1]
+        report = f"{symbol} is back."
+        if os.path.lexists(store.folder / symbol):
+            report += f" The bars that it had until now are kept in {_move_aside(store, symbol)}."
+        latest.rename(store.folder / symbol)
+    return report
+
+
+def purge(store: Store, symbol: str) -> str:
+    """Deletes the bars that were removed, and never those in use."""
+    symbol = normalize_symbol(symbol)
+    with writing(store, symbol):
+        copies = _removed(store, symbol)
+        freed = _megabytes(copies)
+        for copy in copies:
+            if copy.is_symlink():
+                copy.unlink()
+            else:
+                (copy / MANIFEST).unlink(missing_ok=True)
+                shutil.rmtree(copy)
+    return f"Deleted the removed bars of {symbol} for good, which freed {freed}."
+
+
+def _move_aside(store: Store, symbol: str) -> Path:
+    """Within the store's folder, which may be on a disk of its own."""
+    folder = store.folder / _REMOVED / symbol
+    make_private_folder(folder)
+    number = max((int(copy.name) for copy in _copies(folder)), default=0) + 1
+    return (store.folder / symbol).rename(folder / str(number))
+
+
+def _removed(store: Store, symbol: str) -> list[Path]:
+    if copies := _copies(store.folder / _REMOVED / symbol):
+        return copies
+    stored = f" `barb data remove {symbol}` comes first." if symbol in store.symbols() else ""
+    raise BarbError(f"No removed bars of {symbol} are kept.{stored}")
+
+
+def _copies(folder: Path) -> list[Path]:
+    """Oldest first."""
+    numbered = (path for path in folder.glob("*") if path.name.isdecimal())
+    return sorted(numbered, key=lambda path: int(path.name))
+
+
+def _megabytes(folders: list[Path]) -> str:
+    files = (file for folder in folders if not folder.is_symlink() for file in folder.iterdir())
+    return f"{max(sum(file.lstat().st_size for file in files) / 1e6, 0.1):,.1f} MB"
 
 
 def refuse_demo(symbol: str) -> None:

@@ -94,6 +94,8 @@ async def _bring_bars(name: str, session: Session, words: Words) -> None:
     for remark in overridden(_data_command(name), words):
         chat.say(remark)
     changed = await chat.run_data_command([name, *words])
+    if not chat.catalog.instrument(chat.instrument.symbol):  # it was removed
+        changed = chat.catalog.instruments
     if not changed or chat.instrument in changed:
         return
     if chat.saved and not chat.instrument.synthetic:
@@ -154,4 +156,5 @@ BAR_COMMANDS = [
     _on_data("fetch", "TICKER... | --all", "Download a market"),
     _on_data("rolls", "SYMBOL", "List a future's rolls, or take their gaps out"),
     _on_data("events", "[FILE] [--name NAME]", "See or add dates for event()"),
+    _on_data("remove", "SYMBOL [--undo]", "Move a symbol's bars aside"),
 ]

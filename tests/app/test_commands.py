@@ -1,5 +1,6 @@
 import asyncio
 import json
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -121,6 +122,22 @@ async def test_an_import_moves_to_the_new_instrument_and_keeps_its_report(tmp_pa
         assert "Stored 390 bars as NEW." in user.screen
     files = [str(tmp_path / "a.csv"), str(tmp_path / "b.csv")]
     assert backend.ran == [("data", ["import", *files, "--symbol", "NEW"])]
+
+
+async def test_removing_the_chats_symbol_moves_to_another(monkeypatch):
+    backend = ScriptedBackend()
+    first, *others = await backend.instruments()
+
+    async def remove(words, progress=None):
+        monkeypatch.setattr(backend, "instruments", AsyncMock(return_value=others))
+        return f"Ran {' '.join(words)}."
+
+    monkeypatch.setattr(backend, "run_data_command", remove)
+    async with using(backend) as user:
+        assert user.screen.startswith(f" barb  {first.symbol}")
+        await user.send(f"/remove {first.symbol}")
+        assert user.screen.startswith(f" barb  {others[0].symbol}")
+        assert f"Ran remove {first.symbol}." in user.screen
 
 
 async def test_a_path_needs_no_quoting(tmp_path):

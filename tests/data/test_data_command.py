@@ -23,8 +23,41 @@ def test_import_list_and_remove(tmp_path):
         "NQ      daily          2  2024-03-07  2024-03-08  futures  days.csv",
         "DEMO    1m     1,037,790  2022-01-03  2024-12-31  futures  synthetic",
     ]
-    assert barb_data("remove", "nq").stdout == "Removed NQ.\n"
+    assert barb_data("remove", "nq").stdout.startswith("Removed NQ.")
     assert "NQ" not in barb_data("list").stdout
+
+
+def test_removed_bars_come_back(tmp_path):
+    import_frame(tmp_path, DAYS)
+    report = run("remove", "x")
+    assert "`barb data remove X --undo`" in report
+    assert "`barb data remove X --purge`" in report
+    assert run("remove", "x", "--undo") == "X is back."
+    assert rows(stored()) == rows(DAYS)
+
+
+def test_bringing_bars_back_keeps_those_stored_since(tmp_path):
+    import_frame(tmp_path, DAYS)
+    run("remove", "X")
+    import_frame(tmp_path, DAYS + 50)
+    assert "are kept in" in run("remove", "X", "--undo")
+    assert rows(stored()) == rows(DAYS)
+    run("remove", "X", "--undo")
+    assert rows(stored()) == rows(DAYS + 50)
+
+
+def test_purging_deletes_only_that_symbols_removed_bars(tmp_path, home):
+    for symbol in "XXY":
+        import_frame(tmp_path, DAYS, symbol=symbol)
+        run("remove", symbol)
+    import_frame(tmp_path, DAYS)
+    assert "for good" in run("remove", "X", "--purge")
+    left = {path.parent.relative_to(home).as_posix() for path in home.rglob("*.parquet")}
+    assert left == {"bars/X", "bars/.removed/Y/1"}
+    for flag in ("--undo", "--purge"):
+        with pytest.raises(BarbError, match="No removed bars of X are kept"):
+            run("remove", "X", flag)
+    assert rows(stored()) == rows(DAYS)
 
 
 def test_list_goes_on_past_a_damaged_symbol(tmp_path, home):
@@ -64,7 +97,8 @@ def test_an_export_imports_as_the_same_bars(tmp_path):
     ("words", "message"),
     [
         ([], "import or fetch"),
-        (["remove", "NQ"], "import or fetch"),
+        (["list"], "import or fetch"),
+        (["remove", "NQ", "--undo", "--purge"], "not both"),
         (["import", "a.csv"], "--symbol"),
         (["import", "a.csv", "--symbol", "X", "--stamp", "end"], "'end' is not one of"),
         (["fetch", "AAPL", "--interval", "2m"], "'2m' is not one of"),
