@@ -32,7 +32,6 @@ class Settings(Request):
     effort: Literal["low", "medium", "high", "xhigh", "max"] = "medium"
     base_url: str | None = None
     adjust_rolls: bool = True
-    holiday_sessions: bool = False
     instruments: dict[str, InstrumentSettings] = {}
     challenges: dict[str, dict[str, Any]] = {}  # named rules, each checked when it is used
 

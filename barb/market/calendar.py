@@ -22,19 +22,16 @@ class Calendar:
     """US futures and stocks keep the NYSE's holidays. Those of other markets are not known."""
 
     instrument: Instrument
-    holiday_sessions: bool = False  # a holiday's thin morning counts as a regular session
     every_day: bool = False  # weekends are trading days
 
     @classmethod
-    def of(
-        cls, instrument: Instrument, series: Iterable[Bars], holiday_sessions: bool = False
-    ) -> "Calendar":
+    def of(cls, instrument: Instrument, series: Iterable[Bars]) -> "Calendar":
         """Of a plain symbol, only its bars tell whether it trades at weekends."""
         every_day = instrument.profile == "crypto"
         if instrument.profile == "plain":
             samples = (bars.day[:: len(bars) // 1000 + 1] for bars in series if bars.size <= DAILY)
             every_day = any(is_weekend(days).mean() > 0.2 for days in samples)
-        return cls(instrument, holiday_sessions, every_day)
+        return cls(instrument, every_day)
 
     @property
     def known(self) -> bool:
@@ -45,7 +42,7 @@ class Calendar:
     def drops_holidays(self) -> bool:
         """Whether RTH leaves out the bars that trade on a holiday."""
         futures = self.instrument.profile == "futures" and self._rth is not None
-        return futures and self.known and not self.holiday_sessions
+        return futures and self.known
 
     @property
     def early_close(self) -> int:

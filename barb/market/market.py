@@ -117,30 +117,23 @@ class Market:
     """One instrument's bars. It never changes, so threads may share it and its caches."""
 
     def __init__(
-        self,
-        instrument: Instrument,
-        histories: Sequence[History],
-        revision: str = "",
-        *,
-        holiday_sessions: bool = False,
+        self, instrument: Instrument, histories: Sequence[History], revision: str = ""
     ) -> None:
         self.instrument = instrument
         self.histories = tuple(sorted(histories, key=lambda history: history.bars.size))
         self.revision = revision
-        self.calendar = Calendar.of(instrument, [h.bars for h in histories], holiday_sessions)
+        self.calendar = Calendar.of(instrument, [h.bars for h in histories])
         # The caches hold no reference to the market, so dropping it frees the bars at once.
         self._session = lru_cache(maxsize=4)(partial(_session, self.calendar))
         self._resample = lru_cache(maxsize=8)(Bars.resample)
         self._edges = lru_cache(maxsize=4)(partial(Edges, calendar=self.calendar))
 
     @classmethod
-    def from_frame(
-        cls, frame: pd.DataFrame, instrument: Instrument, *, holiday_sessions: bool = False
-    ) -> "Market":
+    def from_frame(cls, frame: pd.DataFrame, instrument: Instrument) -> "Market":
         """A market from lower-case OHLCV columns and a DatetimeIndex in exchange time."""
         bars, notes = bars_from_frame(frame, instrument.hours.day_start)
         history = History(bars, notes=tuple(notes)).with_likely_rolls(bars, instrument)
-        return cls(instrument, [history], holiday_sessions=holiday_sessions)
+        return cls(instrument, [history])
 
     def view(
         self,
@@ -193,8 +186,7 @@ class Market:
         self, histories: Sequence[History], instrument: Instrument | None = None
     ) -> "Market":
         """This market's calendar and revision, on other bars."""
-        instrument, holidays = instrument or self.instrument, self.calendar.holiday_sessions
-        return Market(instrument, histories, self.revision, holiday_sessions=holidays)
+        return Market(instrument or self.instrument, histories, self.revision)
 
     def timeframe(self, name: str) -> Timeframe:
         """The named timeframe, if the stored bars can make it."""

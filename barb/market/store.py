@@ -126,7 +126,7 @@ class Store:
         rolled = any(entry.rolls for entry in manifest.series.values())
         content = [(entry.bars, entry.rolls) for _, entry in _by_size(manifest.series)]
         state = repr((content, instrument, rolled and self.settings.adjust_rolls))
-        calendar = Calendar(instrument, self.settings.holiday_sessions)
+        calendar = Calendar(instrument)
         if calendar.drops_holidays and any(_spans_a_holiday(e, calendar) for e in extents):
             state += " without holidays"
         revision = hashlib.sha256(state.encode()).hexdigest()[:12]
@@ -143,12 +143,7 @@ class Store:
             )
             for size, entry in _by_size(manifest.series)
         ]
-        return Market(
-            description.instrument,
-            histories,
-            description.revision,
-            holiday_sessions=self.settings.holiday_sessions,
-        )
+        return Market(description.instrument, histories, description.revision)
 
     def _series(self, symbol: str, size: Timeframe, entry: StoredSeries) -> RawSeries:
         bars = files.read_bars(self.folder / symbol / entry.bars)

@@ -7,16 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from barb.market import Instrument, Market, load_market
+from barb.market import Instrument, Market
 from barb.market.bars import day_date, day_number
 from barb.market.calendar import Calendar
 from barb.market.instruments import BUILT_IN, PROFILES
-from barb.market.store import Store
 from barb.market.timeframes import DAILY, TIMEFRAMES
 from barb.notes import kind_of
 from barb.query import execute
-from barb.settings import Settings
-from tests.data.samples import NEW_YORK, import_frame, steps
+from tests.data.samples import NEW_YORK, steps
 
 NQ = BUILT_IN["NQ"]
 
@@ -65,15 +63,6 @@ def test_during_counts_back_over_days_with_an_rth():
 )
 def test_plain_frames_and_foreign_futures_keep_the_day(instrument):
     assert len(Market.from_frame(LONG_WEEKEND, instrument).view(DAILY).rows) == 4
-
-
-def test_the_setting_keeps_holiday_sessions_under_another_revision(tmp_path, home):
-    import_frame(tmp_path, LONG_WEEKEND, "--trust-times", symbol="NQ")
-    without = load_market("NQ")
-    (home / "settings.toml").write_text("holiday_sessions = true")
-    kept = load_market("NQ")
-    assert [len(market.view(DAILY).rows) for market in (without, kept)] == [3, 4]
-    assert kept.revision != without.revision == Store(Settings()).revision("NQ")
 
 
 def test_regular_days_reach_into_the_future():
