@@ -4,6 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+OUT_OF_MEMORY = (
+    "Barb ran out of memory. Try a shorter period, longer bars or fewer variants, "
+    "or close other programs."
+)
+
 
 class BarbError(ValueError):
     """Bad input. The message names the cause and is fit to show to a person or to the model."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 import asyncio
 import time
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual import events
@@ -16,10 +16,11 @@ from textual.app import App
 from textual.binding import Binding
 from textual.filter import LineFilter
 from textual.notifications import Notification, Notify
+from textual.worker import WorkerFailed
 
 from barb.assistant.credentials import without_secrets
 from barb.contract.text import printable
-from barb.errors import BarbError
+from barb.errors import OUT_OF_MEMORY, BarbError
 from barb_tui.input_queue import InputQueue
 from barb_tui.items import AppNote, Offer
 from barb_tui.jobs import AT_ONCE, Job, Jobs
@@ -34,10 +35,7 @@ from barb_tui.widgets.prompt import PromptBox
 _LEAST_SECONDS = 0.1
 
 if TYPE_CHECKING:
-    from barb.contract.backend import Backend, Feature, Progress, ToolSchema
-    from barb.contract.cards import CardRequest
-    from barb.contract.events import CardJson
-    from barb.contract.playbook import PlaybookKeeper
+    from barb.contract.backend import Backend
     from barb_tui.session import Session
 
 QUIT_WARNING_SECONDS = 10
@@ -57,8 +55,6 @@ class SafeNotification(Notification):
 
 
 class BarbApp(App[None]):
-    """Implements `barb_tui.host.Host`."""
-
     TITLE = "barb"
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
@@ -79,7 +75,7 @@ class BarbApp(App[None]):
         self._make_backend = make_backend
         self._preferences = preferences
         self._launch = launch
-        self._terminal = terminal
+        self.ascii_only = terminal.ascii_only
         self._ascii = [AsciiFilter(terminal.encoding)] if terminal.ascii_only else []
         self._backend: Backend | None = None
         self._session: Session | None = None
@@ -105,6 +101,8 @@ class BarbApp(App[None]):
     def on_ready(self) -> None:
         if not self.is_headless:
             leave_on_signals(self.put_away, self.exit)
+        # After a suspension the terminal is blank, and Textual draws only what has changed.
+        self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))
         self.jobs.add(Job(self._start))
 
     async def on_event(self, event: events.Event) -> None:
@@ -134,7 +132,7 @@ class BarbApp(App[None]):
 
     def _unsaved(self) -> list[str]:
         losses = [each.unsaved for each in self.screen_stack if isinstance(each, BarbScreen)]
-        if self._session and self.backend.has_unsaved:
+        if self._session and self._session.backend.has_unsaved:
             losses.append("Part of a chat could not be saved; /export keeps a copy.")
         if self.jobs.waiting or (self._session and self.jobs.busy and not self.jobs.inside):
             losses.append("Barb is still at work.")
@@ -236,12 +234,23 @@ class BarbApp(App[None]):
         from barb.contract.backend import BackendError
 
         text = str(error)
-        if not isinstance(error, BackendError | BarbError):
+        if isinstance(error, MemoryError):
+            text = OUT_OF_MEMORY
+        elif not isinstance(error, BackendError | BarbError):
             text = f"Barb hit a fault of its own ({type(error).__name__}: {error})."
         offer: Offer | None = None if self._session else "retry"
         self.chat_screen.transcript.add(
             AppNote(without_secrets(printable(text)), problem=True, offer=offer)
         )
+
+    def _handle_exception(self, error: Exception) -> None:
+        """A worker that runs out of memory loses only its own work. A test pins this hook."""
+        if isinstance(error, WorkerFailed) and isinstance(error.error, MemoryError):
+            self.notify(OUT_OF_MEMORY, severity="warning")
+        elif isinstance(error, MemoryError):  # a widget has died, so the app can't go on
+            self.exit(return_code=2, message=OUT_OF_MEMORY)
+        else:
+            super()._handle_exception(error)
 
     def _fatal_error(self) -> None:
         """Textual's own crash report prints every local variable, a token among them.
@@ -250,68 +259,7 @@ class BarbApp(App[None]):
         """
         self.panic(Text(without_secrets(printable(traceback.format_exc()))))
 
-    # What cards and their screens ask of their host.
-
     @property
     def session(self) -> Session:
         assert self._session, "nothing that needs the backend is on screen before it has loaded"
         return self._session
-
-    @property
-    def backend(self) -> Backend:
-        return self.session.backend
-
-    @property
-    def symbol(self) -> str:
-        return self.session.chat.instrument.symbol
-
-    @property
-    def ascii_only(self) -> bool:
-        return self._terminal.ascii_only
-
-    def why_not(self, feature: Feature) -> str | None:
-        return self.session.chat.catalog.why_not(feature)
-
-    def data_revision(self, symbol: str) -> str | None:
-        instrument = self.session.chat.catalog.instrument(symbol)
-        return instrument.data_revision if instrument else None
-
-    def tool_schema(self, name: str) -> ToolSchema | None:
-        return self.session.chat.catalog.tool_named(name)
-
-    def cards(self) -> list[CardJson]:
-        return self.session.chat.cards()
-
-    def last_rules(self) -> Any:
-        return self.session.last_rules()
-
-    def command_line(self, card: CardJson) -> str | None:
-        return self.session.command_line(card)
-
-    async def run_tool(
-        self, tool: str, tool_input: Mapping[str, Any], progress: Progress | None = None
-    ) -> CardJson:
-        return await self.session.run_tool_for_form(tool, tool_input, progress)
-
-    @property
-    def playbook(self) -> PlaybookKeeper:
-        return cast("PlaybookKeeper", self.backend)
-
-    async def save_strategy(self, name: str, request: CardRequest, *, replace: bool) -> str:
-        from barb.contract.playbook import Saving
-
-        chat = self.session.chat.saved
-        saving = Saving(name=name, symbol=request.symbol, input=request.input, replace=replace)
-        saving.conversation_id = chat.id if chat else None
-        return await self.playbook.save_strategy(saving)
-
-    def start_tool(self, tool: str, tool_input: Mapping[str, Any]) -> None:
-        self._start_in_chat(Job(partial(self.session.chat.run_tool, tool, tool_input)))
-
-    def start_variant(self, sweep: Mapping[str, Any], chosen: Mapping[str, Any]) -> None:
-        self._start_in_chat(Job(partial(self.session.run_variant, sweep, chosen)))
-
-    def _start_in_chat(self, job: Job) -> None:
-        self.chat_screen.pop_until_active()
-        self.chat_screen.action_to_prompt()
-        self.jobs.add(job)

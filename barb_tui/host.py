@@ -12,15 +12,14 @@ from barb.contract.playbook import PlaybookKeeper
 
 
 class Host(Protocol):
+    """`Session` implements it. Screens know only this much, so they import only the contract."""
+
     @property
     def backend(self) -> Backend: ...
 
     @property
     def symbol(self) -> str:
         """The chat's instrument."""
-
-    @property
-    def ascii_only(self) -> bool: ...
 
     def why_not(self, feature: Feature) -> str | None:
         """One line on why the backend can't do this; None if it can."""
@@ -59,4 +58,4 @@ class Host(Protocol):
 
 
 def host_of(node: DOMNode) -> Host:
-    return cast(Host, node.app)
+    return cast(Host, cast(Any, node.app).session)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from barb_tui.pace import Pace
+from barb.contract.pace import Pace
 
 Offer = Literal["retry", "new", "carry", "key"]
 

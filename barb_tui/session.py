@@ -5,21 +5,29 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
-from pydantic import ValidationError
 from textual.app import App
 
 from barb.cli.arguments import command_line
-from barb.contract.backend import Backend, BackendError, InstrumentInfo, Progress
+from barb.contract.backend import (
+    Backend,
+    BackendError,
+    Feature,
+    InstrumentInfo,
+    Progress,
+    ToolSchema,
+)
 from barb.contract.cards import CardRequest
 from barb.contract.events import CardJson
+from barb.contract.playbook import PlaybookKeeper, Saving
 from barb.errors import did_you_mean
 from barb_tui.blocks.card import BACKTEST, request_of
 from barb_tui.chat.conversation import OpenChat
 from barb_tui.items import AppNote, CardItem
-from barb_tui.jobs import Jobs
+from barb_tui.jobs import Job, Jobs
 from barb_tui.launch import Launch
 from barb_tui.preferences import Preferences
 from barb_tui.screens.card_actions import CHALLENGE
@@ -27,6 +35,8 @@ from barb_tui.screens.card_actions import CHALLENGE
 
 @dataclass
 class Session:
+    """Implements `barb_tui.host.Host`."""
+
     app: App[None]
     chat: OpenChat
     jobs: Jobs
@@ -36,6 +46,27 @@ class Session:
     @property
     def backend(self) -> Backend:
         return self.chat.backend
+
+    @property
+    def playbook(self) -> PlaybookKeeper:
+        return cast(PlaybookKeeper, self.backend)
+
+    @property
+    def symbol(self) -> str:
+        return self.chat.instrument.symbol
+
+    def why_not(self, feature: Feature) -> str | None:
+        return self.chat.catalog.why_not(feature)
+
+    def data_revision(self, symbol: str) -> str | None:
+        instrument = self.chat.catalog.instrument(symbol)
+        return instrument.data_revision if instrument else None
+
+    def tool_schema(self, name: str) -> ToolSchema | None:
+        return next((tool for tool in self.chat.catalog.tools if tool.name == name), None)
+
+    def cards(self) -> list[CardJson]:
+        return [item.card for item in self.chat.transcript.items if isinstance(item, CardItem)]
 
     async def start(self, launch: Launch) -> None:
         catalog = self.chat.catalog
@@ -47,7 +78,8 @@ class Session:
         if not catalog.why_not("tools"):
             catalog.tools = await self.backend.tool_schemas()
             catalog.functions = await self.backend.reference()
-        wanted = (launch.symbol, _symbol_of(launch.card), self.preferences.get("symbol"))
+        opened = request_of(launch.card or {})
+        wanted = (launch.symbol, opened.symbol if opened else None, self.preferences.get("symbol"))
         found = (catalog.instrument(symbol) for symbol in wanted if symbol)
         self.chat.begin(next(filter(None, found), catalog.instruments[0]))
 
@@ -71,14 +103,11 @@ class Session:
         self.chat.transcript.add(CardItem(card))
 
     def command_line(self, card: CardJson) -> str | None:
-        try:
-            request = CardRequest.model_validate(card.get("request"))
-        except ValidationError:
-            return None
-        tool = self.chat.catalog.tool_named(request.tool)
-        return command_line(tool, request) if tool else None
+        request = request_of(card)
+        tool = self.tool_schema(request.tool) if request else None
+        return command_line(tool, request) if tool and request else None
 
-    async def run_tool_for_form(
+    async def run_tool(
         self, tool: str, tool_input: Mapping[str, Any], progress: Progress | None = None
     ) -> CardJson:
         if self.jobs.busy:
@@ -90,12 +119,28 @@ class Session:
         return card
 
     def last_rules(self) -> Any:
-        for request in map(request_of, reversed(self.chat.cards())):
+        for request in map(request_of, reversed(self.cards())):
             if request and request.tool == CHALLENGE:
                 return request.input.get("rules")
         with suppress(ValueError):
             return json.loads(self.preferences.get("rules") or "")
         return None
+
+    async def save_strategy(self, name: str, request: CardRequest, *, replace: bool) -> str:
+        saving = Saving(name=name, symbol=request.symbol, input=request.input, replace=replace)
+        saving.conversation_id = self.chat.saved.id if self.chat.saved else None
+        return await self.playbook.save_strategy(saving)
+
+    def start_tool(self, tool: str, tool_input: Mapping[str, Any]) -> None:
+        self._start_in_chat(Job(partial(self.chat.run_tool, tool, tool_input)))
+
+    def start_variant(self, sweep: Mapping[str, Any], chosen: Mapping[str, Any]) -> None:
+        self._start_in_chat(Job(partial(self.run_variant, sweep, chosen)))
+
+    def _start_in_chat(self, job: Job) -> None:
+        self.chat.screen.pop_until_active()
+        self.chat.screen.action_to_prompt()
+        self.jobs.add(job)
 
     async def run_variant(self, sweep: Mapping[str, Any], chosen: Mapping[str, Any]) -> None:
         # Imported late and off the loop: the engine's code is slow to load.
@@ -145,9 +190,3 @@ class Session:
         if picked in catalog.status.models and still_holds and not catalog.why_not("models"):
             await self.backend.set_model(picked)
             catalog.status = await self.backend.status()
-
-
-def _symbol_of(card: CardJson | None) -> str | None:
-    request = card.get("request") if card else None
-    symbol = request.get("symbol") if isinstance(request, dict) else None
-    return symbol if isinstance(symbol, str) else None

@@ -34,6 +34,7 @@ from barb.contract.events import (
     Usage,
 )
 from barb.contract.text import printable_json
+from barb.errors import OUT_OF_MEMORY
 
 if TYPE_CHECKING:
     from barb.assistant.claude import Claude
@@ -85,6 +86,8 @@ class ToolLoop:
             raise
         except (AnswerError, BackendError) as error:
             ending = Ending(error=str(error), code=getattr(error, "code", None))
+        except MemoryError:
+            ending = Ending(error=OUT_OF_MEMORY)
         except Exception as error:
             logger.exception("An answer failed")
             ending = Ending(error=f"Barb failed unexpectedly ({type(error).__name__}). Try again.")

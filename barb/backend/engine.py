@@ -9,14 +9,13 @@ from barb import tools
 from barb.assistant.entries import Json, LogEntry, ToolRun
 from barb.assistant.prompt import briefing, describe, is_outdated
 from barb.backend.candles import candles
+from barb.backend.mirror import mirrored
 from barb.backend.playbook import Playbook
 from barb.contract.backend import (
     BarsRequest,
     Candles,
-    FunctionInfo,
     InstrumentInfo,
     Progress,
-    ToolSchema,
 )
 from barb.contract.events import ToolCall
 from barb.contract.text import printable
@@ -35,6 +34,11 @@ logger = logging.getLogger(__name__)
 
 class Engine:
     """Safe to call from many threads. Bad input raises BarbError."""
+
+    # These need no bars. They are here so that they load with the engine, off the event loop.
+    is_outdated, mirror = staticmethod(is_outdated), staticmethod(mirrored)
+    tool_schemas, reference = staticmethod(tools.tool_schemas), staticmethod(tools.reference)
+    warm_up = staticmethod(tools.warm_up)
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -79,20 +83,15 @@ class Engine:
                 del self._markets[next(iter(self._markets))]
             return market
 
+    def free_memory(self) -> None:
+        with self._loading:
+            self._markets.clear()
+
     def briefing(self, symbol: str, entries: Sequence[LogEntry]) -> list[LogEntry]:
         return briefing(self.market(symbol), entries, self._store.symbols())
 
     def describe(self, symbol: str) -> str:
         return describe(self.market(symbol), self._store.symbols())
-
-    def is_outdated(self, entries: Sequence[LogEntry]) -> bool:
-        return is_outdated(entries)
-
-    def tool_schemas(self) -> list[ToolSchema]:
-        return tools.tool_schemas()
-
-    def reference(self) -> list[FunctionInfo]:
-        return tools.reference()
 
     def run(
         self,
@@ -109,7 +108,7 @@ class Engine:
         started = time.perf_counter()
         try:
             result = tools.run_tool(tool, tool_input, context)
-        except (BarbError, Cancelled):
+        except (BarbError, Cancelled, MemoryError):
             raise
         except Exception as error:
             logger.exception("%s failed", tool)
@@ -135,6 +134,3 @@ class Engine:
 
     def run_data_command(self, words: Sequence[str], progress: Progress) -> str:
         return run_data_command(words, self._settings, progress)
-
-    def warm_up(self) -> None:
-        tools.warm_up()

@@ -158,6 +158,9 @@ class LocalBackend:
         """What a model is told of an instrument's bars."""
         return await self._workers.call(lambda engine: engine.describe(symbol))
 
+    async def mirror(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        return await self._workers.call(lambda engine: engine.mirror(dict(given)))
+
     async def bars(self, request: BarsRequest) -> Candles:
         return await self._workers.call(lambda engine: engine.bars(request))
 

@@ -13,7 +13,7 @@ from barb.assistant.credentials import outranking_variable, saved_key
 from barb.assistant.entries import Json, SystemPrompt, ToolRun
 from barb.contract.backend import BackendError, Progress, Unavailable
 from barb.contract.text import printable
-from barb.errors import BarbError, Cancelled, FieldError
+from barb.errors import OUT_OF_MEMORY, BarbError, Cancelled, FieldError
 from barb.settings import Settings, load_settings
 
 if TYPE_CHECKING:
@@ -101,6 +101,11 @@ class Workers:
         except BarbError as error:
             fields = error.fields if isinstance(error, FieldError) else None
             raise BackendError(printable(str(error)), fields) from error
+        except MemoryError:
+            if self._engine:
+                self._threads.submit(self._engine.free_memory)
+        # Outside the handler, so that the error doesn't keep the failed work's arrays alive.
+        raise Unavailable(OUT_OF_MEMORY)
 
     def _load_settings(self) -> Settings:
         try:

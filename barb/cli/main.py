@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from barb.contract.text import printable
-from barb.errors import BarbError, did_you_mean
+from barb.errors import OUT_OF_MEMORY, BarbError, did_you_mean
 
 # name: the module that makes it, and its line in the help
 _COMMANDS = {
@@ -94,6 +94,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(error.format_message())
     except click.Abort:
         sys.exit(130)
+    except MemoryError:
+        _fail(OUT_OF_MEMORY)
     except Exception as error:
         from barb.contract.backend import BackendError  # pydantic is too slow for --help
 

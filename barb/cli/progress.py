@@ -1,10 +1,10 @@
 """Long work's progress and time left, on standard error if that is a terminal."""
 
-import math
 import sys
 from functools import cached_property
-from time import monotonic
 from typing import TYPE_CHECKING
+
+from barb.contract.pace import Pace
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -14,29 +14,21 @@ class ProgressLine:
     """Call it with the work done and the total. `close` takes the line away."""
 
     def __init__(self) -> None:
-        self._stage, self._done, self._total = 0, 0, 0
-        self._start = 0.0, 0  # the time, and the work done by then
+        self._pace = Pace()
 
     def __call__(self, done: int, total: int) -> None:
         if not (total and sys.stderr.isatty() and self._bar.console.is_interactive):
             return
-        # Work may come in stages that each count from nothing, and at their own speeds.
-        if not self._stage or done < self._done or self._done == self._total != total:
-            self._stage, self._start = self._stage + 1, (monotonic(), done)
-        self._done, self._total = done, total
-        since, before = self._start
-        left = ""
-        if before < done < total:
-            seconds = math.ceil((monotonic() - since) * (total - done) / (done - before))
-            left = f"{seconds // 60}:{seconds % 60:02} left"
-        step = f"Step {self._stage}" if self._stage > 1 else ""
-        self._bar.update(self._bar.task_ids[0], completed=done, total=total, step=step, left=left)
+        self._pace.report(done, total)
+        self._bar.update(
+            self._bar.task_ids[0], completed=done, total=total, description=self._pace.text
+        )
         self._bar.start()
 
     def close(self) -> None:
-        if self._stage:
+        if self._pace.total:
             self._bar.live.stop()
-        self._stage = 0
+        self._pace = Pace()
 
     @cached_property
     def _bar(self) -> "Progress":
@@ -44,10 +36,8 @@ class ProgressLine:
         from rich.console import Console
 
         bar = progress.Progress(
-            "{task.fields[step]}",
             progress.BarColumn(),
-            progress.TaskProgressColumn(),
-            "{task.fields[left]}",
+            "{task.description}",
             console=Console(stderr=True),
             transient=True,
             redirect_stdout=False,

@@ -11,9 +11,9 @@ MAX_MESSAGE_CHARACTERS = 10_000
 
 Progress = Callable[[int, int], None]  # done, total
 
-# "tools": tool_schemas, reference and run_tool. "bars": bars. "data": run_data_command.
-# "models": set_model. "key": the backend is also a KeyKeeper. "playbook": a PlaybookKeeper.
-# "carry": a Carrier.
+# "tools": tool_schemas, reference, run_tool and its helpers. "bars": bars.
+# "data": run_data_command. "models": set_model. "key": the backend is also a KeyKeeper.
+# "playbook": a PlaybookKeeper. "carry": a Carrier.
 Feature = Literal["tools", "bars", "data", "models", "key", "playbook", "carry"]
 SERVED_FEATURES = ("tools", "bars", "playbook", "carry")  # those that work over HTTP
 
@@ -221,6 +221,9 @@ class Backend(Protocol):
         progress: Progress | None = None,
     ) -> CardJson:
         """Run a tool without the model. The card is saved, and Claude hears of it next turn."""
+
+    async def mirror(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The other side of the strategy that an object is or holds. Empty if it has none."""
 
     async def bars(self, request: BarsRequest) -> Candles: ...
 

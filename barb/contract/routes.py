@@ -66,6 +66,10 @@ class NewRun(Arguments):
     input: dict[str, Any]
 
 
+class MirrorRequest(Arguments):
+    input: dict[str, Any]
+
+
 class StrategyName(Arguments):
     name: str
 
@@ -89,6 +93,7 @@ STATUS = Route("GET", "/api/status", "status", Status)
 TOOLS = Route("GET", "/api/tools", "tool_schemas", list[ToolSchema])
 REFERENCE = Route("GET", "/api/reference", "reference", list[FunctionInfo])
 RUN = Route("POST", f"{_ONE}/runs", "run_tool", CardJson, NewRun, progress=True)
+MIRROR = Route("POST", "/api/mirror", "mirror", dict[str, Any], MirrorRequest)
 OUTDATED = Route("GET", f"{_ONE}/outdated", "is_outdated", bool)
 CARRY = Route("POST", f"{_ONE}/carry", "carry_over", Conversation)
 BARS = Route("POST", "/api/bars", "bars", Candles, BarsRequest)

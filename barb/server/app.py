@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from barb.contract.backend import BackendError, Busy, NotFound, Unavailable
-from barb.errors import BarbError
+from barb.errors import OUT_OF_MEMORY, BarbError
 from barb.server.routes import ServedBackend, handlers
 
 SHUTDOWN_SECONDS = 5
@@ -70,7 +70,9 @@ def create_app(token: str, origins: Sequence[str] = ()) -> Starlette:
     return Starlette(
         routes=handlers(backend),
         middleware=[*([cors] if origins else []), Middleware(RequireToken, token)],
-        exception_handlers=dict.fromkeys([BackendError, HTTPException, Exception], _error),
+        exception_handlers=dict.fromkeys(
+            [BackendError, HTTPException, MemoryError, Exception], _error
+        ),
         lifespan=lifespan,
     )
 
@@ -100,4 +102,6 @@ async def _error(_: Request, error: Exception) -> JSONResponse:
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     if isinstance(error, BackendError):
         return JSONResponse({"error": str(error)}, _STATUSES.get(type(error), 400))
+    if isinstance(error, MemoryError):
+        return JSONResponse({"error": OUT_OF_MEMORY}, 503)
     return JSONResponse({"error": "The server failed unexpectedly. Its log has the cause."}, 500)

@@ -140,6 +140,9 @@ class RemoteBackend:
     ) -> CardJson:
         return await self._follow(routes.RUN, progress, conversation_id, tool, dict(tool_input))
 
+    async def mirror(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        return await self._call(routes.MIRROR, dict(given))
+
     async def bars(self, request: BarsRequest) -> Candles:
         return await self._call(routes.BARS, request)
 

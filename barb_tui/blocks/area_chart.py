@@ -17,7 +17,6 @@ from barb_tui.blocks.axes import LARGEST_DRAWN
 from barb_tui.blocks.curves import Curve, CurveOptions, CurvePicture, Curves, has_several_lines
 from barb_tui.blocks.drawing import MUTED, Drawing, aside, flow
 from barb_tui.blocks.formats import NULL, clip, one_line, widest
-from barb_tui.host import host_of
 
 WIDEST_NAME = 32
 MARKS = {"line": "─", "quiet": "┄", "band": "░", "area": "⣿", "apart": "⠛"}
@@ -88,9 +87,7 @@ class AreaChartView(Drawing):
         return [*legend, *canvas.lines()]
 
     def _paint(self, curves: Curves, width: int, height: int) -> CurvePicture:
-        look = CurveOptions(
-            (width, max(3, height)), self._singled, host_of(self).ascii_only, self.can_tint
-        )
+        look = CurveOptions((width, max(3, height)), self._singled, self.ascii_only, self.can_tint)
         if self._picture is None or self._picture.look != look:
             self._picture = CurvePicture(curves, look)
         return self._picture
@@ -102,7 +99,7 @@ class AreaChartView(Drawing):
         quiet = Counter(curve.label for curve in curves.of_form("quiet"))
         for curve in {(c.label if c.form == "quiet" else c): c for c in curves.series}.values():
             mark = curve.letter or MARKS[curve.form]
-            if curve.form in ("area", "apart") and host_of(self).ascii_only:
+            if curve.form in ("area", "apart") and self.ascii_only:
                 mark = ":"
             name = clip(curve.label, WIDEST_NAME), "underline" if curve is self._singled else MUTED
             reading = "" if quiet[curve.label] > 1 else self._reading(curves, curve)

@@ -23,7 +23,6 @@ from barb_tui.blocks.formats import (
     widest,
 )
 from barb_tui.blocks.horizontal_bar import MAX_INLINE_BARS, bar_lines
-from barb_tui.host import host_of
 
 WIDEST_SLOT = 13
 EIGHTHS = " ▁▂▃▄▅▆▇█"
@@ -125,7 +124,7 @@ class BarChartView(Drawing):
             BarItem(label=label, value=value, detail=self._range(row))
             for label, value, row in zip(self._labels, self._known, self._block.rows, strict=True)
         ]
-        lines = bar_lines(items, self._measure, width, ascii_only=host_of(self).ascii_only)
+        lines = bar_lines(items, self._measure, width, ascii_only=self.ascii_only)
         return [aside(n.plain) if thin else n for n, thin in zip(lines, self._thin, strict=True)]
 
     def _range(self, row: Row) -> str:
@@ -168,7 +167,7 @@ class BarChartView(Drawing):
                 canvas.write(x, line + 1, amount, tone(value or 0) if self._measure.gain else PLAIN)
 
     def _bar(self, canvas: Canvas, columns: range, zero: int, rows: float, style: str) -> None:
-        for step, (glyph, reverse) in enumerate(column_cells(rows, host_of(self).ascii_only)):
+        for step, (glyph, reverse) in enumerate(column_cells(rows, self.ascii_only)):
             line = zero - step if rows > 0 else zero + 1 + step
             for x in columns:
                 canvas.put(x, line, glyph, f"{style} reverse" if reverse else style)

@@ -92,6 +92,10 @@ class Drawing(Widget):
         return self.app.size.height >= ROOMY_HEIGHT
 
     @property
+    def ascii_only(self) -> bool:
+        return getattr(self.app, "ascii_only", False)
+
+    @property
     def can_tint(self) -> bool:
         """The terminal's own colours can't be blended."""
         return not (self.app.current_theme.ansi or self.app.no_color)

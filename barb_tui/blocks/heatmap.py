@@ -20,7 +20,6 @@ from barb_tui.blocks.formats import (
     pad,
     widest,
 )
-from barb_tui.host import host_of
 
 MAX_ROWS = 200
 MAX_INLINE_ROWS = 12
@@ -123,7 +122,7 @@ class HeatmapView(Drawing):
 
     @property
     def _heights(self) -> str:
-        return ASCII_HEIGHTS if host_of(self).ascii_only else HEIGHTS
+        return ASCII_HEIGHTS if self.ascii_only else HEIGHTS
 
     def _key(self) -> str:
         least, most = map(self._write.in_full, (self._least, self._most))

@@ -8,7 +8,6 @@ from barb.contract.cards import BarItem, HorizontalBar, Measure
 from barb.contract.labels import measure_of, readable
 from barb_tui.blocks.drawing import ACCENT, FAINT, MUTED, PLAIN, Drawing, aside, flow, tone
 from barb_tui.blocks.formats import NumberFormat, clip, one_line, pad, widest
-from barb_tui.host import host_of
 
 MAX_BARS = 500
 MAX_INLINE_BARS = 12
@@ -76,7 +75,7 @@ class HorizontalBarView(Drawing):
         if self._minor and not self.roomy:
             lines += flow(self._amounts(shown), width) if shown[1:] else []  # one is the total
         elif shown:
-            lines += bar_lines(shown, self._measure, width, ascii_only=host_of(self).ascii_only)
+            lines += bar_lines(shown, self._measure, width, ascii_only=self.ascii_only)
         if len(items) > len(shown):
             lines.append(aside(f"and {len(items) - len(shown):,} more"))
         return lines

@@ -49,9 +49,6 @@ class Catalog:
         wanted = symbol.casefold()
         return next((each for each in self.instruments if each.symbol.casefold() == wanted), None)
 
-    def tool_named(self, name: str) -> ToolSchema | None:
-        return next((tool for tool in self.tools if tool.name == name), None)
-
     def tool_for(self, command: str) -> ToolSchema | None:
         return next((tool for tool in self.tools if tool.command == command), None)
 

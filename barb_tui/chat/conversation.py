@@ -73,9 +73,6 @@ class OpenChat:
         self.unanswered = unanswered
         self.transcript.add(AppNote(_CARRIED, offer="retry" if unanswered else None))
 
-    def cards(self) -> list[CardJson]:
-        return [item.card for item in self.transcript.items if isinstance(item, CardItem)]
-
     def last_answer(self) -> str:
         """The words of the latest answer that had any."""
         paragraphs: list[str] = []

@@ -22,7 +22,7 @@ class Command:
     takes_files: bool = False
 
     def why_off(self, session: Session) -> str | None:
-        return session.chat.catalog.why_not(self.needs) if self.needs else None
+        return session.why_not(self.needs) if self.needs else None
 
     @property
     def runs_bare(self) -> bool:

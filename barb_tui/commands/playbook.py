@@ -3,7 +3,6 @@
 from barb.contract.backend import BackendError
 from barb_tui.blocks.card import request_of
 from barb_tui.commands.command import Command, Words
-from barb_tui.host import host_of
 from barb_tui.screens.naming import KEEPABLE, WHERE, SaveScreen
 from barb_tui.screens.playbook import PlaybookScreen
 from barb_tui.session import Session
@@ -12,7 +11,7 @@ _REPLACE = "--replace"
 
 
 async def _playbook(session: Session, words: Words) -> None:
-    screen = PlaybookScreen(host_of(session.app).playbook, " ".join(words))
+    screen = PlaybookScreen(session.playbook, " ".join(words))
 
     def closed(_: None) -> None:
         session.app.run_worker(session.chat.refresh_bars(), exit_on_error=False)
@@ -21,12 +20,12 @@ async def _playbook(session: Session, words: Words) -> None:
 
 
 async def _save(session: Session, words: Words) -> None:
-    requests = filter(None, map(request_of, reversed(session.chat.cards())))
+    requests = filter(None, map(request_of, reversed(session.cards())))
     request = next((each for each in requests if each.tool in KEEPABLE), None)
     if request is None:
         raise BackendError("This chat has no backtest to save. Run one first.")
     if name := " ".join(word for word in words if word != _REPLACE):
-        done = await host_of(session.app).save_strategy(name, request, replace=_REPLACE in words)
+        done = await session.save_strategy(name, request, replace=_REPLACE in words)
         session.chat.say(f"{done} {WHERE}")
     else:
         session.app.push_screen(SaveScreen(request))

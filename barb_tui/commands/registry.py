@@ -33,7 +33,7 @@ def show_help(session: Session, commands: Sequence[Command], search: str) -> Non
         return
 
     async def reference() -> list[FunctionInfo]:
-        if session.chat.catalog.why_not("tools"):
+        if session.why_not("tools"):
             raise BackendError("This server doesn't send its function reference.")
         return await session.backend.reference()
 
@@ -142,7 +142,7 @@ def _split(arguments: str) -> list[str]:
 
 def _no_such_command(session: Session, name: str) -> str:
     hint = did_you_mean(f"/{name}", (f"/{known}" for known in commands_of(session)))
-    tools_off = session.chat.catalog.why_not("tools")
+    tools_off = session.why_not("tools")
     return f"There is no /{name}.{hint or ' ' + (tools_off or 'Type / for the list.')}"
 
 

@@ -72,7 +72,7 @@ async def _copy(session: Session, words: Words) -> None:
 
 
 async def _text_of(session: Session, what: str) -> str | None:
-    chat, cards = session.chat, session.chat.cards()
+    chat, cards = session.chat, session.cards()
     if what == "answer":
         return chat.last_answer()
     if what == "chat":

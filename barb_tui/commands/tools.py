@@ -38,7 +38,7 @@ def tool_command(tool: ToolSchema) -> Command:
 
 async def _run_tool(tool: ToolSchema, session: Session, words: Words) -> None:
     if not words:
-        cards = comparable(session.chat.cards())
+        cards = comparable(session.cards())
         pick_cards = tool.name == COMPARE and len(cards) > 1
         session.app.push_screen(CompareScreen(cards) if pick_cards else RequestForm(tool, {}))
     else:

@@ -1,7 +1,7 @@
 """Edit a tool's input and run it, without the model. Errors appear under their fields."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -18,12 +18,12 @@ from textual.widgets import Button, Input, Static
 
 from barb.contract.backend import BackendError, FunctionInfo, ToolSchema
 from barb.contract.fields import Field
+from barb.contract.pace import Pace
 from barb.contract.text import printable
 from barb_tui.blocks.drawing import CAUTION, MUTED
 from barb_tui.blocks.formats import MAX_TEXT, one_line
 from barb_tui.function_names import begun, enclosing, name_of, opening_of, starting_with
 from barb_tui.host import host_of
-from barb_tui.pace import Pace
 from barb_tui.screens.base import BarbScreen, after_refresh
 from barb_tui.screens.form_fields import (
     FormLine,
@@ -158,7 +158,9 @@ class ShapeButton(Button):
     }
     """
 
-    def __init__(self, label: str, change: Callable[[], Part | None], about: str = "") -> None:
+    def __init__(
+        self, label: str, change: Callable[[], Awaitable[Part | None]], about: str = ""
+    ) -> None:
         super().__init__(Content(one_line(label)), compact=True)
         self.change, self.about = change, about
 
@@ -175,6 +177,7 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
     def __init__(self, request: FormRecord) -> None:
         super().__init__()
         self._request = request
+        self._changing = False
         self._opened: set[FormRecord] = set()
         self.blamed: set[FormLine] = set()  # shown even in a section that is folded
         self.functions: list[FunctionInfo] = []  # filled once the backend has sent them
@@ -229,24 +232,39 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
         for number, record in enumerate(part.records, start=1):
             buttons = [self._add_button(part)] if room and number == len(part.records) else []
             if len(part.records) > part.fewest:
-                buttons.append(ShapeButton("- remove", partial(part.remove, record)))
+                buttons.append(ShapeButton("- remove", partial(self._remove, part, record)))
             yield from self._section(
                 record, f"{title} {number}" if part.is_list else title, buttons
             )
 
     def _add_button(self, part: FormRecordList) -> ShapeButton:
-        return ShapeButton(f"+ add to {part.field.label}", part.add, part.field.help)
+        return ShapeButton(
+            f"+ add to {part.field.label}", partial(self._add, part), part.field.help
+        )
 
-    def _open(self, record: FormRecord, first_folded: Part) -> Part:
+    async def _add(self, part: FormRecordList) -> Part:
+        start = {}
+        with suppress(IndexError, ValueError, BackendError):  # then the new one starts empty
+            start = await host_of(self).backend.mirror(part.records[-1].value() or {})
+        return part.add(start)
+
+    async def _remove(self, part: FormRecordList, record: FormRecord) -> None:
+        part.records = [each for each in part.records if each is not record]
+
+    async def _open(self, record: FormRecord, first_folded: Part) -> Part:
         self._opened.add(record)
         return first_folded
 
-    async def on_button_pressed(self, event: Button.Pressed) -> None:
-        if isinstance(event.button, ShapeButton):
-            await self.rebuild(event.button.change())
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        if isinstance(event.button, ShapeButton) and not self._changing:
+            self._changing = True
+            self._change_shape(event.button)
 
-    async def rebuild(self, go_to: Part | None) -> None:
-        await self.recompose()
+    @work
+    async def _change_shape(self, button: ShapeButton) -> None:
+        go_to = await button.change()
+        await asyncio.shield(self.recompose())  # closing the form cancels this worker
+        self._changing = False
         wanted = {line for _, line in lines_in(go_to or self._request)}
         after_refresh(self, partial(self.go_to, wanted))
 

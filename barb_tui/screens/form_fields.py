@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from barb.contract.fields import Field, as_text, split
-from barb_tui.screens.form_mirror import mirrored
 
 
 class FormLine:
@@ -89,17 +88,10 @@ class FormRecordList:
     def is_list(self) -> bool:
         return self._always_list or len(self.records) > 1
 
-    def add(self) -> FormRecord:
-        try:
-            start = mirrored(self.field.item, self.records[-1].value())
-        except (IndexError, ValueError, RecursionError):
-            start = {}
+    def add(self, start: dict[str, Any]) -> FormRecord:
         self.records.append(FormRecord(self.field.item, start))
         self.records[-1].is_mirror = bool(start)
         return self.records[-1]
-
-    def remove(self, record: FormRecord) -> None:
-        self.records = [each for each in self.records if each is not record]
 
     def value(self) -> Any:
         values = [record.value() for record in self.records]

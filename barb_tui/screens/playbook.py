@@ -10,13 +10,13 @@ from textual.content import Content
 from textual.widgets import Static
 
 from barb.contract.backend import BackendError, ToolSchema
+from barb.contract.pace import Pace
 from barb.contract.playbook import PlaybookKeeper, SavedStrategy, Saving
 from barb.contract.text import printable
 from barb_tui.blocks.card import BACKTEST, ShownCard
 from barb_tui.blocks.drawing import MUTED
 from barb_tui.blocks.formats import one_line
 from barb_tui.host import host_of
-from barb_tui.pace import Pace
 from barb_tui.screens.base import BarbScreen
 from barb_tui.screens.card import CardScreen
 from barb_tui.screens.form import RequestForm

@@ -19,7 +19,6 @@ from barb_tui.blocks.bar_chart import column_cells
 from barb_tui.blocks.curves import LETTERS
 from barb_tui.blocks.drawing import ACCENT, FAINT, GAIN, LOSS, MUTED, Canvas, Drawing, aside, flow
 from barb_tui.blocks.formats import NULL, NumberFormat, clip, one_line, widest
-from barb_tui.host import host_of
 from barb_tui.screens.trade_or_day import ChartSubject, TradeRow, candle_at, is_intraday
 
 FURTHEST_LEVEL = 3  # a level this many chart heights away is named at the edge, not drawn
@@ -409,7 +408,7 @@ class CandleChart(Drawing, can_focus=True):
             pitch=self._pitch,
             edge=self.room + 2,
             cursor=self.cursor,
-            ascii_only=host_of(self).ascii_only,
+            ascii_only=self.ascii_only,
             no_colour=self.app.no_color,
             can_tint=self.can_tint,
         )

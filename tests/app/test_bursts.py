@@ -50,7 +50,7 @@ async def test_each_key_of_a_burst_goes_to_the_screen_that_the_one_before_opened
         assert [tool for tool, _ in backend.ran] == ["stress_backtest"]
         assert (user.app.screen, user.prompt.text) == (user.app.chat_screen, "s")
         await burst(user, "backspace tab x c escape escape f2 e s enter")
-        assert user.app.symbol == "ES"
+        assert user.app.session.symbol == "ES"
         user.prompt.paste_text("/backtest")
         await burst(user, "enter r e d")
         assert (type(user.app.screen), user.app.focused.value) == (RequestForm, "red")
@@ -99,7 +99,7 @@ async def test_a_form_shows_its_progress_and_closing_it_stops_the_run():
         release.set()
         await user.idle()
         assert isinstance(user.app.screen, CardScreen)
-        assert len(user.app.cards()) == 1
+        assert len(user.app.session.cards()) == 1
 
 
 async def test_escape_closes_the_list_of_chats_while_it_waits_for_the_backend():

@@ -1,6 +1,7 @@
 """The installed command, with the real backend and the scripted Messages server."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -43,6 +44,18 @@ def test_it_ends_with_its_terminal_under_a_parent_that_keeps_the_hang_up_as_make
         terminal.expect("synthetic")
         terminal.hang_up()
         assert terminal.exit_code() == 128 + signal.SIGHUP
+
+
+def test_the_chat_is_drawn_again_after_a_suspension():
+    with Pty(BARB_TUI) as terminal:
+        terminal.expect("download a market")
+        while terminal.read(0.5):
+            pass
+        terminal.process.send_signal(signal.SIGTSTP)
+        os.waitpid(terminal.process.pid, os.WUNTRACED)
+        drawn = len(terminal.output)
+        terminal.process.send_signal(signal.SIGCONT)
+        terminal.expect("download a market", since=drawn)
 
 
 def test_a_latin_1_terminal_of_16_colours_gets_only_what_it_can_show(tmp_path, home):
@@ -101,7 +114,7 @@ async def test_without_a_key_every_example_gives_a_real_card_and_words_get_a_not
             await user.press(str(number))
             await user.idle()
             assert isinstance(user.transcript.items[-1], CardItem), user.screen
-            assert len(user.app.cards()) == number
+            assert len(user.app.session.cards()) == number
         await user.send("What about Mondays?")
         assert "ANTHROPIC_API_KEY" in user.transcript.items[-1].text
 
@@ -119,4 +132,4 @@ async def test_broken_settings_and_a_broken_store_are_explained(home):
         await user.idle()
         assert "conversations.db" in user.transcript.items[-1].text
         await user.press("2")
-        await user.until(user.app.cards)
+        await user.until(user.app.session.cards)

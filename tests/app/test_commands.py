@@ -101,13 +101,13 @@ async def test_a_form_adds_a_card_only_when_it_succeeds_and_a_card_key_starts_a_
     backend.tool_outcomes = [BackendError("Bad.", {"strategy.entry": "Bad."})]
     async with using(backend) as user:
         with pytest.raises(BackendError, match="Bad"):
-            await user.app.run_tool("run_backtest", GAP_FADE)
+            await user.app.session.run_tool("run_backtest", GAP_FADE)
         assert len(user.transcript.items) == 1
-        assert await user.app.run_tool("run_backtest", GAP_FADE) == backtest_card()
+        assert await user.app.session.run_tool("run_backtest", GAP_FADE) == backtest_card()
         await user.press("tab")
         await user.until(lambda: user.transcript.has_focus_within)
         await user.press("s")
-        await user.until(lambda: len(user.app.cards()) == 2)
+        await user.until(lambda: len(user.app.session.cards()) == 2)
         assert user.prompt.has_focus
     assert backend.ran[-1] == ("stress_backtest", GAP_FADE)
 
@@ -174,7 +174,7 @@ async def test_copy_and_open(tmp_path):
         await user.send("/copy card")
         (tmp_path / "card.json").write_text(user.app.clipboard)
         await user.send(f"/open {tmp_path}/card.json")
-        assert user.app.cards() == [backtest_card()] * 2
+        assert user.app.session.cards() == [backtest_card()] * 2
 
 
 async def test_instrument_model_and_theme_are_picked_and_remembered(home):

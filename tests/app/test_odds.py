@@ -20,7 +20,7 @@ async def test_p_asks_for_the_rules_and_remembers_them_in_the_next_run():
             await user.sees("drawdown")
             await user.press(*typed, "enter")
             await user.sees("of attempts pass")
-            backtest, challenge = (card["request"]["input"] for card in user.app.cards())
+            backtest, challenge = (card["request"]["input"] for card in user.app.session.cards())
             assert challenge == backtest | {"rules": {"target": 3000, "drawdown": "2k"}}
 
 
@@ -31,8 +31,8 @@ async def test_enter_on_a_variant_runs_it_as_a_backtest():
         await user.press("t")
         await user.sees("backtest it")
         await user.press("enter")
-        await user.until(lambda: len(user.app.cards()) == 2)
-        sweep, backtest = user.app.cards()
+        await user.until(lambda: len(user.app.session.cards()) == 2)
+        sweep, backtest = user.app.session.cards()
     parts, variants = (block["rows"] for block in sweep["blocks"] if block["type"] == "table")
     [variant] = [row for row in variants if row["s"] == parts[0]["s"]]
     assert backtest["subject"] == f"s={variant['s']}"

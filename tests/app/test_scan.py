@@ -21,7 +21,7 @@ async def test_a_row_opens_as_a_backtest_that_keeps_its_symbol_and_account():
         await user.send("/compare")
         await user.press("enter")
         await user.sees("did best")
-        scan, opened, own, compared = user.app.cards()
+        scan, opened, own, compared = user.app.session.cards()
     assert [card["request"]["symbol"] for card in (opened, own)] == ["BBB", "AAA"]
     [row] = scan["blocks"][-1]["rows"]
     [beside] = [r for r in compared["blocks"][-1]["rows"] if r["name"].startswith("BBB")]

@@ -163,7 +163,7 @@ def test_time_left_goes_by_the_pace_so_far_and_starts_again_with_a_stage(monkeyp
         (161, 100, 1000, "10% of stage 2"),
         (163, 600, 1000, "60% of stage 2 · about 2 s left"),
     ]:
-        monkeypatch.setattr("barb_tui.pace.monotonic", lambda now=second: now)
+        monkeypatch.setattr("barb.contract.pace.monotonic", lambda now=second: now)
         view.item.pace.report(done, total)
         assert view.draw(80).plain.endswith(shown)
 

@@ -7,6 +7,7 @@ from textual.app import App
 from textual.containers import VerticalScroll
 
 from barb.backend.candles import candles
+from barb.backend.mirror import mirrored
 from barb.contract.backend import InstrumentInfo, ToolSchema
 from barb.tools import reference
 from barb_tui.terminal import AsciiFilter
@@ -69,7 +70,7 @@ class Stage(App):
         super().__init__(ansi_color=THEMES[theme].ansi or None)
         self.animation_level = "none"
         self.ascii_only = ascii_only
-        self.backend = self
+        self.session = self.backend = self
         self.revision = self.known_revision = samples.REVISION
         self.refusal, self.market = None, market
         self.ran, self.bar_requests = [], []
@@ -113,6 +114,9 @@ class Stage(App):
 
     def last_rules(self):
         return None
+
+    async def mirror(self, given):
+        return mirrored(given)
 
     async def reference(self):
         return reference()

@@ -152,11 +152,11 @@ def test_progress_shows_on_a_terminal_and_starts_afresh_with_each_stage(monkeypa
     reports = [(0, 1, 4), (9, 4, 4), (10, 50, 1000), (15, 100, 1000)]  # seconds, done, total
     with closing(ProgressLine()) as progress:
         for now, done, total in reports:
-            monkeypatch.setattr("barb.cli.progress.monotonic", lambda now=now: now)
+            monkeypatch.setattr("barb.contract.pace.monotonic", lambda now=now: now)
             progress(done, total)
     out, err = capsys.readouterr()
     assert out == ""
-    assert re.search(r"25%.*Step 2.*10%.*1:30 left", err, flags=re.DOTALL)
+    assert re.search(r"25%.*10% of stage 2 · about 90 s left", err, flags=re.DOTALL)
 
 
 def test_text_in_a_csv_stays_text(stored, capsys, tmp_path):

@@ -49,6 +49,8 @@ def read_table(content: BinaryIO, symbol: str, progress: Callable[[float], None]
         if peek(content, 4) == b"PAR1":
             return read_parquet(content, symbol)
         return read_text(content, symbol, progress)
+    except MemoryError:
+        raise  # Arrow's is an ArrowException too, and says nothing of the file
     except (pa.ArrowException, OSError, csv.Error, UnicodeError) as error:
         raise BarbError(f"It is damaged or not a table: {quoted(error)}.") from None
 

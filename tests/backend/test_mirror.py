@@ -1,24 +1,21 @@
 import pytest
 
-from barb.contract.fields import Field
-from barb.tools import tool_schemas
-from barb_tui.screens.form_mirror import mirrored
-
-REQUESTS = {tool.command: Field("", tool.input_schema) for tool in tool_schemas()}
-
-
-def item_of(command, name):
-    return next(field for field in REQUESTS[command].fields if field.name == name).item
+from barb.backend.mirror import mirrored
 
 
 def mirror(**rules):
-    return mirrored(item_of("backtest", "strategy"), {"direction": "long", **rules})
+    return mirrored({"direction": "long", **rules})
 
 
 @pytest.mark.parametrize(
     ("one", "other"),
     [
         ("gap < -50", "gap > 50"),
+        ("green and(gap>5)", "red and(gap<-5)"),
+        ("(gap > 5) or not (close > (open + 1))", "(gap < -5) or not (close < (open - 1))"),
+        ("crossover(rsi(close,14),30)", "crossunder(rsi(close,14),70)"),
+        ("event('é)') and gap > 1234567.25", "event('é)') and gap < -1234567.25"),
+        ("close > rolling_max(high, {max})", "close < rolling_min(low, {max})"),
         ("prev(change_pct) <= -1.5", "prev(change_pct) >= 1.5"),
         (
             "rsi(close, 2) < 10 and close > sma(close, 200)",
@@ -68,6 +65,4 @@ def test_prices_turn_and_distances_stay():
 
 def test_a_compared_strategy_turns_too_but_needs_its_own_name():
     last = {"name": "Buy", "strategy": {"direction": "long", "entry": "green"}}
-    assert mirrored(item_of("compare", "strategies"), last) == {
-        "strategy": {"direction": "short", "entry": "red"}
-    }
+    assert mirrored(last) == {"strategy": {"direction": "short", "entry": "red"}}

@@ -16,7 +16,7 @@ class Pace:
     _seconds_left: float | None = None
 
     def report(self, done: int, total: int) -> None:
-        if done < self.done:
+        if done < self.done or 0 < self.done == self.total != total:
             self.stage += 1
             self._since = self._seconds_left = None
         self.done, self.total = done, total
