@@ -18,8 +18,8 @@ from textual.filter import LineFilter
 from textual.notifications import Notification, Notify
 from textual.worker import WorkerFailed
 
-from barb.assistant.credentials import without_secrets
 from barb.contract.text import printable
+from barb.credentials import without_secrets
 from barb.errors import OUT_OF_MEMORY, BarbError
 from barb_tui.input_queue import InputQueue
 from barb_tui.items import AppNote, Offer
@@ -116,6 +116,8 @@ class BarbApp(App[None]):
             self.screen.keep_focus()
             if self.screen.misses(event):
                 return
+        if isinstance(event, events.Paste) and not getattr(self.focused, "takes_secrets", False):
+            event.text = without_secrets(event.text)  # before a field cuts it to a line or a length
         await super().on_event(event)
 
     def on_notify(self, event: Notify) -> None:

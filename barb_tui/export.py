@@ -1,6 +1,7 @@
 """Cards and conversations as text to keep: CSV, JSON and Markdown, and saving it to a file."""
 
 import csv
+import errno
 import io
 import json
 import re
@@ -21,6 +22,7 @@ from barb.contract.labels import (
 )
 from barb.contract.marks import footnote, marked
 from barb.contract.text import printable, printable_json, spreadsheet_cell
+from barb.credentials import without_secrets
 from barb.folders import write_whole
 from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.formats import NumberFormat, counted, one_line
@@ -151,6 +153,8 @@ def file_name(title: str, suffix: str) -> str:
 
 def save_text(path: Path, text: str, *, replace: bool = False) -> None:
     """Raises FileExistsError unless told to replace. A failed write leaves what was there."""
+    if without_secrets(path.name) != path.name:
+        raise OSError(errno.EINVAL, "A key or token can't be part of a file's name")
     # Without the byte order mark Excel misreads anything but ASCII.
     marked = path.suffix.lower() == ".csv" and not text.isascii()
     if not replace and path.exists():

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
+from barb.credentials import without_secrets
 from barb.errors import BarbError
 from barb.folders import write_private
 
@@ -74,7 +75,7 @@ class Preferences:
     def _write(self) -> None:
         if self.problem:
             return
-        text = json.dumps({**self._values, "version": VERSION}, indent=2)
+        text = json.dumps(without_secrets({**self._values, "version": VERSION}), indent=2)
         # A full or read-only disk must not stand between the user and a question.
         with suppress(OSError):
             write_private(self._path, text)

@@ -23,6 +23,8 @@ from barb.contract.backend import (
 from barb.contract.cards import CardRequest
 from barb.contract.events import CardJson
 from barb.contract.playbook import PlaybookKeeper, Saving
+from barb.contract.text import printable
+from barb.credentials import without_secrets
 from barb.errors import did_you_mean
 from barb_tui.blocks.card import BACKTEST, request_of
 from barb_tui.chat.conversation import OpenChat
@@ -95,8 +97,8 @@ class Session:
             if not self.chat.saved:
                 self.chat.transcript.load([])
             self.show_card(launch.card)
-        if self.preferences.problem:
-            self.chat.transcript.add(AppNote(self.preferences.problem, problem=True))
+        for problem in filter(None, [self.chat.catalog.status.warning, self.preferences.problem]):
+            self.chat.transcript.add(AppNote(printable(problem), problem=True))
 
     def show_card(self, card: CardJson) -> None:
         self.chat.say("A card from a file: not saved in this chat, and not seen by the model.")
@@ -112,7 +114,7 @@ class Session:
     ) -> CardJson:
         if self.jobs.busy:
             raise BackendError("Barb is still at work in the chat. Run this when it has finished.")
-        card = await self.chat.run_tool_unseen(tool, tool_input, progress)
+        card = await self.chat.run_tool_unseen(tool, without_secrets({**tool_input}), progress)
         self.chat.screen.action_to_prompt()
         if tool == CHALLENGE:
             self.preferences.set("rules", json.dumps(tool_input["rules"]))

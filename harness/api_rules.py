@@ -52,6 +52,12 @@ def check(request, issued):
         require(paused, "this model does not support assistant prefill")
 
 
+def check_workspace(given, needed):
+    """`needed` is the workspace to name, if the key spans several."""
+    require(given is None or given.strip(), "anthropic-workspace-id: must not be blank")
+    require(needed in (None, given), "anthropic-workspace-id: this key needs a valid workspace")
+
+
 def check_parameters(request):
     for name in request.keys() - PARAMETERS:
         raise Rejected(f"{name}: extra inputs are not permitted")
@@ -103,7 +109,12 @@ def check_reply(request, index, issued):
     for block in blocks:
         if block["type"] == "thinking":
             right = sign(request, request["messages"][:index], block["thinking"])
-            require(block["signature"] == right, f"{where}: invalid signature in thinking block")
+            why = (
+                "is bound to a different conversation"
+                if block["signature"] in issued
+                else "is forged"
+            )
+            require(block["signature"] == right, f"{where}: invalid signature: the block {why}")
     replies = origins(message, issued)
     for reply in replies:
         sent = [block for block in reply.blocks if block.get("text", "-").strip()]

@@ -73,7 +73,17 @@ class Refuse:
     status: int
     type: str = "api_error"
     message: str = "scripted failure"
-    retry_after: str = "0.001"
+    retry_after: str | None = "0.001"
+    details: dict | None = None
+    location: str | None = None  # of a redirect
+
+
+SPENDING_CAP = Refuse(
+    429,
+    "rate_limit_error",
+    retry_after=None,
+    details={"error_code": "enforced_spend_limit_reached"},
+)
 
 
 @dataclass
@@ -86,13 +96,14 @@ class ScriptedApi(ThreadingHTTPServer):
     """Plays `replies` in order, then asks `fallback(request)` if there is one."""
 
     KEY = "scripted-key-0123456789"
+    workspace = None  # set it if the key spans workspaces
     request_queue_size = 128
 
     def __init__(self, *replies, fallback=None, port=0):
         super().__init__(("127.0.0.1", port), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.replies, self.fallback = list(replies), fallback
-        self.requests, self.rejections, self.issued = [], [], {}
+        self.requests, self.headers, self.rejections, self.issued = [], [], [], {}
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -111,11 +122,13 @@ class ScriptedApi(ThreadingHTTPServer):
 
     def answer(self, request, headers):
         self.requests.append(request)
+        self.headers.append(headers)
         if headers["Authorization"] != f"Bearer {self.KEY}":
             return Refuse(401, "authentication_error", f"invalid key: {headers['Authorization']}")
         if request["model"] not in api_rules.MODELS:
             return Refuse(404, "not_found_error", f"model: {request['model']}")
         try:
+            api_rules.check_workspace(headers["anthropic-workspace-id"], self.workspace)
             api_rules.check(request, self.issued)
             api_rules.require(self.replies or self.fallback, "the script has run out")
         except api_rules.Rejected as error:
@@ -151,8 +164,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def refuse(self, refusal):
         error = {"type": refusal.type, "message": refusal.message}
-        headers = {"Content-Type": "application/json", "Retry-After": refusal.retry_after}
-        self.start(refusal.status, headers)
+        if refusal.details:
+            error["details"] = refusal.details
+        headers = {"Retry-After": refusal.retry_after, "Location": refusal.location}
+        given = {name: value for name, value in headers.items() if value}
+        self.start(refusal.status, {"Content-Type": "application/json", **given})
         self.wfile.write(json.dumps({"type": "error", "error": error}).encode())
 
     def stream(self, request, reply):
@@ -269,6 +285,7 @@ def by_keyword(request, delay=0.0):
         "mistake": Reply(Call("run_query", {"query": {"where": "clse > 1"}}), delay=delay),
         "break": Reply("A scripted reply that breaks", Break("reset"), delay=delay),
         "overload": Refuse(529, "overloaded_error"),
+        "spend": SPENDING_CAP,
         "refuse": Reply("A scripted refusal", stop="refusal", delay=delay),
         "full": Refuse(400, "invalid_request_error", "prompt is too long"),
     }
@@ -284,6 +301,6 @@ if __name__ == "__main__":
     options = parser.parse_args()
     api = ScriptedApi(fallback=lambda r: by_keyword(r, options.delay), port=options.port)
     print(f"export ANTHROPIC_BASE_URL={api.url} ANTHROPIC_API_KEY={api.KEY}")
-    print("# keywords: weekday slow long mistake break overload refuse full", flush=True)
+    print("# keywords: weekday slow long mistake break overload spend refuse full", flush=True)
     with suppress(KeyboardInterrupt):
         api.serve_forever()

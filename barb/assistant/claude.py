@@ -4,30 +4,26 @@ import asyncio
 import json
 import logging
 import os
+import re
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import AsyncExitStack, suppress
-from functools import partial
-from typing import TypeVar, cast
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import cast
 from urllib.request import getproxies
 
 import anthropic
 from anthropic.lib.streaming import AsyncMessageStream
 from anthropic.types import Message, MessageParam, ToolParam
-from httpx2 import InvalidURL
+from httpx2 import ConnectTimeout, InvalidURL
 from pydantic import HttpUrl
 
-from barb.assistant.credentials import (
-    HOW_TO_ADD_A_KEY,
-    is_local,
-    outranking_variable,
-    without_secrets,
-)
+from barb.assistant.access import NO_KEY, ApiAccess
 from barb.assistant.entries import Json, SystemPrompt
 from barb.assistant.pricing import priced
 from barb.assistant.reply import AnswerError, Emit, Reply, context_full
 from barb.contract.events import RetryWait, TextDelta, ThinkingDelta, Usage
 from barb.contract.text import printable
+from barb.credentials import without_secrets
 from barb.settings import Settings
 
 MAX_OUTPUT_TOKENS = 64_000  # thinking counts against it
@@ -41,6 +37,7 @@ MAX_DETAIL_CHARACTERS = 300
 _OVERLOADED = "Claude is overloaded. Try again in a moment."
 _RATE_LIMITED = "The API's rate limit was reached."
 _SERVER_ERROR = "The API had an error on its side. Try again."
+_GARBLED = "Claude's reply arrived garbled, so nothing ran. Try again."
 _TOO_LONG = ("prompt is too long", "exceeds the available context size")  # Claude's, llama.cpp's
 _BY_STATUS = {
     402: "The API account needs payment. Check its billing at platform.claude.com.",
@@ -50,42 +47,43 @@ _BY_STATUS = {
     529: _OVERLOADED,
 }
 # An error in the middle of a stream comes with status 200, so only its type tells.
-_BY_TYPE: dict[str | None, str] = {
-    "overloaded_error": _OVERLOADED,
-    "rate_limit_error": _RATE_LIMITED,
-    "api_error": _SERVER_ERROR,
+_STATUS_OF_TYPE: dict[str | None, int] = {
+    "rate_limit_error": 429,
+    "api_error": 500,
+    "overloaded_error": 529,
 }
 _CORRECT_IT = "Correct `base_url` in the settings, or ANTHROPIC_BASE_URL."
-
-T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
 
 
 class Claude:
-    def __init__(self, settings: Settings, saved_key: str | None = None) -> None:
+    def __init__(self, settings: Settings, access: ApiAccess, key: str | None) -> None:
         """Raises AnswerError if the credentials or the address can't be used."""
-        self._effort, self._local = settings.effort, is_local(settings.base_url)
+        self._effort, self._access = settings.effort, access
+        self._workspace = (settings.workspace_id or "").strip()
         _check_address(settings.base_url or os.environ.get("ANTHROPIC_BASE_URL"))
         try:
             self._client = anthropic.AsyncAnthropic(
-                api_key=saved_key,
-                base_url=settings.base_url,
+                api_key=key,
+                base_url=settings.base_url or None,
+                # A redirect would take the conversation, and maybe the key, to another address.
+                http_client=anthropic.DefaultAsyncHttpxClient(follow_redirects=False),
                 timeout=anthropic.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS),
                 max_retries=0,  # the SDK would wait in silence, and for as long as it is told
             )
         except anthropic.AnthropicError as error:
-            raise _explain(error) from None
+            raise _explain(error, access.variable) from None
         except (ValueError, InvalidURL):  # their messages may quote the proxy's password
             raise AnswerError(
                 "The proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY can't be used. "
                 "Write it as http://HOST:PORT or socks5://HOST:PORT."
             ) from None
-        key = self._client.api_key or self._client.auth_token or ""
-        if not (key or self._client.credentials):
-            if not self._local:
-                raise AnswerError(HOW_TO_ADD_A_KEY, "no_credentials")
-            self._client.api_key = "none"  # the SDK sends nothing without one
+        key = self._client.api_key or self._client.auth_token or NO_KEY
+        if key == NO_KEY and not self._client.credentials:
+            if not access.local:
+                raise AnswerError(access.how_to_add_a_key(), "no_credentials")
+            self._client.api_key = NO_KEY
         if not (key.isascii() and key.isprintable() and key == key.strip()):
             raise AnswerError(
                 "ANTHROPIC_API_KEY holds a space or a character that no key has. Set it again.",
@@ -97,46 +95,38 @@ class Claude:
         self, model: str, prompt: SystemPrompt, messages: list[Json], reply: Reply, emit: Emit
     ) -> None:
         """Fill in `reply`, emitting its text as it comes. Raises AnswerError."""
-        request = partial(
-            self._messages.stream,
-            model=model,
-            max_tokens=MAX_OUTPUT_TOKENS,
-            system=prompt.system_param,
-            tools=cast(list[ToolParam], prompt.tools),
-            messages=cast(list[MessageParam], messages),
-            thinking={"type": "adaptive", "display": "summarized"},
-            output_config={"effort": self._effort},
-            cache_control={"type": "ephemeral"},
-        )
-        try:
-            async with AsyncExitStack() as stack:
-                stream = await self._retried(lambda: stack.enter_async_context(request()), emit)
-                await _read(stream, None if self._local else model, reply, emit)
-        except anthropic.AnthropicError as error:
-            raise _explain(error) from None
-        except (ValueError, LookupError, AttributeError, RuntimeError):
-            # The SDK doesn't validate a stream: it trips over whatever is missing or out of order.
-            logger.warning("A reply could not be read", exc_info=True)
-            raise AnswerError(
-                "Claude's reply arrived garbled, so nothing ran. Try again."
-            ) from None
+        for retry in range(MAX_RETRIES + 1):
+            try:
+                async with self._messages.stream(
+                    model=model,
+                    max_tokens=MAX_OUTPUT_TOKENS,
+                    system=prompt.system_param,
+                    tools=cast(list[ToolParam], prompt.tools),
+                    messages=cast(list[MessageParam], messages),
+                    thinking={"type": "adaptive", "display": "summarized"},
+                    output_config={"effort": self._effort},
+                    cache_control={"type": "ephemeral"},
+                    workspace_id=self._workspace or anthropic.omit,
+                ) as stream:
+                    await _read(stream, None if self._access.local else model, reply, emit)
+                break
+            except anthropic.AnthropicError as error:
+                may_retry = retry < MAX_RETRIES and not reply.shown
+                unauthorized = isinstance(error, anthropic.AuthenticationError)
+                if may_retry and unauthorized and self._client.credentials:
+                    continue  # the SDK has dropped a profile's stale token, and will get another
+                wait = _retry_wait(error, FIRST_RETRY_SECONDS * 2**retry) if may_retry else None
+                if wait is None or wait.seconds > MAX_RETRY_WAIT_SECONDS:
+                    raise _explain(error, self._access.variable) from None
+            except (ValueError, LookupError, AttributeError, RuntimeError):
+                # The SDK doesn't validate a stream: it trips over what is missing or out of order.
+                logger.warning("A reply could not be read", exc_info=True)
+                raise AnswerError(_GARBLED) from None
+            emit(wait)
+            await asyncio.sleep(wait.seconds)
 
     async def close(self) -> None:
         await self._client.close()
-
-    async def _retried(self, begin: Callable[[], Awaitable[T]], emit: Emit) -> T:
-        for retry in range(MAX_RETRIES):
-            try:
-                return await begin()
-            except anthropic.APIError as error:
-                if isinstance(error, anthropic.AuthenticationError) and self._client.credentials:
-                    continue  # the SDK has dropped a profile's stale token, and will get another
-                wait = _retry_wait(error, FIRST_RETRY_SECONDS * 2**retry)
-                if wait is None or wait.seconds > MAX_RETRY_WAIT_SECONDS:
-                    raise
-            emit(wait)
-            await asyncio.sleep(wait.seconds)
-        return await begin()
 
 
 def _check_address(url: str | None) -> None:
@@ -158,9 +148,10 @@ async def _read(
     async for event in stream:
         if event.type == "text" and event.text:
             delta, gap = gap + printable(event.text), ""
-            reply.text += delta
+            reply.text, reply.shown = reply.text + delta, True
             emit(TextDelta(delta=delta))
         elif event.type == "thinking" and event.thinking:
+            reply.shown = True
             emit(ThinkingDelta(delta=printable(event.thinking)))
         elif event.type == "content_block_start" and event.content_block.type != "text":
             gap = "\n\n" if reply.text else ""
@@ -205,9 +196,10 @@ def _usage(model: str | None, message: Message) -> Usage:
     )
 
 
-def _explain(error: anthropic.AnthropicError) -> AnswerError:
+def _explain(error: anthropic.AnthropicError, variable: str | None) -> AnswerError:
+    """The SDK's error in words that say what to do. `variable` holds the credentials."""
     if isinstance(error, anthropic.APIStatusError):
-        return _explain_status(error)
+        return _explain_status(error, variable)
     if isinstance(error, anthropic.APITimeoutError):
         return AnswerError(f"The API at {error.request.url.host} stopped responding. Try again.")
     if isinstance(error, anthropic.APIConnectionError):
@@ -221,13 +213,17 @@ def _explain(error: anthropic.AnthropicError) -> AnswerError:
     return AnswerError(f"The request to Claude failed: {_tidy(error)}")
 
 
-def _retry_wait(error: anthropic.APIError, usual_seconds: float) -> RetryWait | None:
+def _retry_wait(error: anthropic.AnthropicError, usual_seconds: float) -> RetryWait | None:
     """None if the same request would fail again."""
+    if isinstance(error, anthropic.APITimeoutError) and not isinstance(
+        error.__cause__, ConnectTimeout
+    ):
+        return None  # the user has waited long enough
     if isinstance(error, anthropic.APIConnectionError):
         return RetryWait(reason="The API could not be reached.", seconds=usual_seconds)
-    if not isinstance(error, anthropic.APIStatusError):
+    if not isinstance(error, anthropic.APIStatusError) or _hit_spending_cap(error):
         return None
-    status, headers = error.status_code, error.response.headers
+    status, headers = _status(error), error.response.headers
     passing = status in (408, 409, 429) or status >= 500
     if not {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
         return None
@@ -239,22 +235,46 @@ def _retry_wait(error: anthropic.APIError, usual_seconds: float) -> RetryWait | 
     return RetryWait(reason=reasons.get(status, "The API had an error."), seconds=seconds)
 
 
-def _explain_status(error: anthropic.APIStatusError) -> AnswerError:
-    status, detail = error.status_code, _tidy(error.api_message or f"HTTP {error.status_code}")
+def _explain_status(error: anthropic.APIStatusError, variable: str | None) -> AnswerError:
+    status, detail = _status(error), _tidy(error.api_message or f"HTTP {error.status_code}")
     # The API has no error code for a full context; only its wording tells.
     if status == 413 or any(words in detail.casefold() for words in _TOO_LONG):
         return context_full()
+    if "bound to a different conversation" in detail:
+        return AnswerError(
+            "Claude can't go on in this conversation: the API no longer accepts its earlier "
+            "thinking. It stays saved, and /carry in barb-tui goes on in a new one.",
+            "history_refused",
+        )
+    if _hit_spending_cap(error):
+        return AnswerError(
+            "The API account has reached its spending limit, so trying again won't help. "
+            f"Raise the limit at platform.claude.com, or wait until it resets. ({detail})"
+        )
+    if 300 <= status < 400:
+        return AnswerError(f"The API's address redirects, which Barb won't follow. {_CORRECT_IT}")
+    if status in (400, 401, 403, 404) and re.search("workspace[-_ ]id", detail, re.IGNORECASE):
+        return AnswerError(f"Set or correct `workspace_id` in the settings. ({detail})")
     if status == 401:
-        variable = outranking_variable()
         cure = f"Check {variable}." if variable else "Give a valid key to /key in barb-tui."
         return AnswerError(f"The API refused the credentials. {cure} ({detail})")
     otherwise = _SERVER_ERROR if status >= 500 else "The API refused the request."
-    advice = _BY_STATUS.get(status) or _BY_TYPE.get(error.type, otherwise)
+    advice = _BY_STATUS.get(status, otherwise)
     if advice == _RATE_LIMITED:
         seconds = error.response.headers.get("retry-after", "")
         advice += f" Try again in {seconds} seconds." if seconds.isdecimal() else " Try again soon."
     return AnswerError(f"{advice} ({detail})")
 
 
+def _status(error: anthropic.APIStatusError) -> int:
+    return _STATUS_OF_TYPE.get(error.type, 200) if error.status_code == 200 else error.status_code
+
+
+def _hit_spending_cap(error: anthropic.APIStatusError) -> bool:
+    """The tier's cap is a 429 with a code, and one that the user set is a 400."""
+    signs = ("enforced_spend_limit_reached", "You have reached your specified API usage limits")
+    return any(sign in str(error.body) for sign in signs)
+
+
 def _tidy(detail: object) -> str:
-    return " ".join(printable(without_secrets(str(detail))).split())[:MAX_DETAIL_CHARACTERS]
+    return " ".join(without_secrets(printable(str(detail))).split())[:MAX_DETAIL_CHARACTERS]

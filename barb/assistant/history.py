@@ -14,6 +14,7 @@ from barb.assistant.entries import (
     ToolRun,
     UserQuestion,
 )
+from barb.credentials import without_secrets
 
 MAX_CARRIED_CHARACTERS = 40_000
 
@@ -73,8 +74,9 @@ def pending(entries: Sequence[LogEntry]) -> PendingMessages:
         if texts[-1:] != [text]:  # a retry asks once
             texts.append(text)
     contents: list[object] = [results] if (results := _tool_results(entries)) else []
+    contents = without_secrets([*contents, *texts])  # files and old chats may hold one too
     return PendingMessages(
-        messages=[{"role": "user", "content": content} for content in [*contents, *texts]],
+        messages=[{"role": "user", "content": content} for content in contents],
         ids=[entry.message_id for entry in [*doubted, *notices, *from_user]],
         question_ids=[entry.message_id for entry in from_user if isinstance(entry, UserQuestion)],
     )

@@ -15,9 +15,9 @@ class Price(NamedTuple):
 
 
 PRICES = {
-    "claude-sonnet-5-6": Price(2, 10, 0.2),
+    "claude-sonnet-5-6": Price(2, 10, 0.1),
     "claude-opus-5-6": Price(4, 20, 0.2),
-    "claude-fable-5-2": Price(8, 40, 0.8),
+    "claude-fable-5-2": Price(8, 40, 0.2),
     "claude-haiku-5-5": Price(0.1, 0.5, 0.01, long_prompt_factor=5),
 }
 LONG_PROMPT_TOKENS = 100_000

@@ -30,6 +30,7 @@ class Reply:
     """Filled in as it streams, so that its text and cost outlive a failure or a cancellation."""
 
     text: str = ""
+    shown: bool = False  # some text or thinking has been emitted, so it can't be asked for again
     usage: Usage = field(default_factory=Usage)
     blocks: list[Json] = field(default_factory=list)  # only of a complete reply
     stop_reason: str | None = None

@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar, cast
 
-from barb.assistant import credentials, history
+from barb.assistant import history
+from barb.assistant.access import ApiAccess
 from barb.assistant.archive import Archive
 from barb.assistant.entries import ToolRun, UserQuestion
 from barb.assistant.loop import ToolLoop
@@ -29,8 +30,11 @@ from barb.contract.backend import (
 )
 from barb.contract.events import CardJson, Event
 from barb.contract.playbook import SavedStrategy, Saving, Watched
-from barb.contract.text import map_strings, printable
+from barb.contract.text import printable, printable_json
+from barb.credentials import without_secrets
 from barb.folders import data_folder
+
+T = TypeVar("T")
 
 _CONTINUED = " (continued)"
 
@@ -52,9 +56,7 @@ class LocalBackend:
     async def status(self) -> Status:
         """A front end asks this first, so it also starts loading what will be needed."""
         settings = await self._workers.settings()
-        has_credentials = (
-            credentials.is_local(settings.base_url) or credentials.may_have_credentials()
-        )
+        has_credentials = ApiAccess(settings).may_have_credentials()
         if self._warming is None:
             self._warming = asyncio.create_task(self._workers.warm_up(with_claude=has_credentials))
         return Status(
@@ -62,6 +64,7 @@ class LocalBackend:
             model=await self._model(),
             models=list(dict.fromkeys([*PRICES, settings.model])),
             has_credentials=has_credentials,
+            warning=settings.warning,
         )
 
     async def instruments(self) -> list[InstrumentInfo]:
@@ -166,7 +169,8 @@ class LocalBackend:
 
     async def run_data_command(self, words: Sequence[str], progress: Progress | None = None) -> str:
         return await self._workers.call_long(
-            lambda engine, _, report: engine.run_data_command(words, report), progress
+            lambda engine, _, report: engine.run_data_command(without_secrets([*words]), report),
+            progress,
         )
 
     async def set_model(self, model: str) -> None:
@@ -179,13 +183,11 @@ class LocalBackend:
         self._chosen_model = model
 
     async def key_state(self) -> KeyState:
-        saved = await self._workers.in_thread(credentials.has_key_file)
-        return KeyState(saved=saved, outranked_by=credentials.outranking_variable())
+        return await self._workers.in_thread(ApiAccess(await self._workers.settings()).state)
 
     async def set_key(self, key: str | None) -> None:
-        await self._workers.in_thread(
-            lambda: credentials.remove_key() if key is None else credentials.save_key(key)
-        )
+        access = ApiAccess(await self._workers.settings())
+        await self._workers.in_thread(lambda: access.set_key(key))
 
     async def saved_strategies(self) -> list[SavedStrategy]:
         return await self._workers.call(lambda engine: engine.playbook.strategies())
@@ -201,11 +203,13 @@ class LocalBackend:
     async def save_strategy(self, saving: Saving) -> str:
         chat = await self._archive.open(saving.conversation_id) if saving.conversation_id else None
         tried = history.tried(chat.entries if chat else [])
-        clean = saving.model_copy(update={"input": map_strings(_clean, saving.input)})
+        clean = Saving(**_clean(saving.model_dump()))
         return await self._workers.call(lambda engine: engine.playbook.save(clean, tried))
 
     async def rename_strategy(self, name: str, new_name: str) -> str:
-        return await self._workers.call(lambda engine: engine.playbook.rename(name, new_name))
+        return await self._workers.call(
+            lambda engine: engine.playbook.rename(name, _clean(new_name))
+        )
 
     async def remove_strategy(self, name: str) -> str:
         return await self._workers.call(lambda engine: engine.playbook.remove(name))
@@ -227,7 +231,7 @@ class LocalBackend:
     ) -> tuple[ToolRun, str | None]:
         """The run, and why it is not on disk."""
         chat = await self._archive.open(conversation_id)
-        run = await self._workers.run(chat, tool, map_strings(_clean, dict(given)), progress)
+        run = await self._workers.run(chat, tool, _clean(dict(given)), progress)
         await chat.add(run)
         return run, chat.problem
 
@@ -235,9 +239,9 @@ class LocalBackend:
         return self._chosen_model or (await self._workers.settings()).model
 
 
-def _clean(text: str) -> str:
-    """What a user sent, fit to be shown, saved and passed on to Claude."""
-    return credentials.without_secrets(printable(text))
+def _clean(value: T) -> T:
+    """What a user sent, fit to be shown, saved and passed on."""
+    return cast(T, without_secrets(printable_json(value)))
 
 
 def _question(message: str) -> UserQuestion:

@@ -8,11 +8,12 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from barb.assistant import history
+from barb.assistant.access import ApiAccess
 from barb.assistant.archive import ConversationLog
-from barb.assistant.credentials import outranking_variable, saved_key
 from barb.assistant.entries import Json, SystemPrompt, ToolRun
 from barb.contract.backend import BackendError, Progress, Unavailable
 from barb.contract.text import printable
+from barb.credentials import without_secrets
 from barb.errors import OUT_OF_MEMORY, BarbError, Cancelled, FieldError
 from barb.settings import Settings, load_settings
 
@@ -100,7 +101,8 @@ class Workers:
             return await asyncio.wrap_future(self._threads.submit(work))
         except BarbError as error:
             fields = error.fields if isinstance(error, FieldError) else None
-            raise BackendError(printable(str(error)), fields) from error
+            message = without_secrets(printable(str(error)))
+            raise BackendError(message, without_secrets(fields)) from error
         except MemoryError:
             if self._engine:
                 self._threads.submit(self._engine.free_memory)
@@ -125,7 +127,9 @@ class Workers:
         with self._loading_claude:
             from barb.assistant.claude import Claude
 
-            key = None if outranking_variable() else saved_key()
+            settings = self._load_settings()
+            access = ApiAccess(settings)
+            key = access.key()
             if key not in self._claudes:
-                self._claudes[key] = Claude(self._load_settings(), key)
+                self._claudes[key] = Claude(settings, access, key)
             return self._claudes[key]

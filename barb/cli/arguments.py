@@ -11,6 +11,7 @@ import click
 from barb.contract.backend import ToolSchema
 from barb.contract.cards import CardRequest
 from barb.contract.fields import Field, Slot, once_each, slots
+from barb.credentials import without_secrets
 
 MAX_REQUEST_BYTES = 1_000_000
 
@@ -45,7 +46,7 @@ def tool_input(tool: ToolSchema, given: Mapping[str, Any]) -> dict[str, Any]:
             raise click.UsageError(f"{_flag(name)}: {error}") from None
     if not result:
         raise click.UsageError(f"Say what to run. See '{tool.command} --help'.")
-    return result
+    return without_secrets(result)  # `--request` may have read a file
 
 
 def slash_command(tool: ToolSchema) -> click.Command:

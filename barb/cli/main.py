@@ -3,12 +3,14 @@
 import io
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
 import click
 
 from barb.contract.text import printable
+from barb.credentials import without_secrets
 from barb.errors import OUT_OF_MEMORY, BarbError, did_you_mean
 
 # name: the module that makes it, and its line in the help
@@ -67,7 +69,9 @@ class _LazyGroup(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        name, command, words = super().resolve_command(ctx, args)
+        if (hidden := without_secrets(args)) != args:
+            click.echo("Warning: A key or token was replaced with [secret].", err=True)
+        name, command, words = super().resolve_command(ctx, hidden)
         for remark in overridden(command, words) if command else ():
             click.echo(f"Warning: {printable(remark)}", err=True)
         return name, command, words
@@ -81,6 +85,11 @@ class _LazyGroup(click.Group):
 @click.version_option(package_name="barb")
 def barb() -> None:
     """A market analyst in the terminal. For the app, run barb-tui."""
+    from barb.settings import load_settings  # pydantic is too slow for --help
+
+    with suppress(BarbError):  # a command that needs the settings says why they can't be used
+        if warning := load_settings().warning:
+            click.echo(f"Warning: {printable(warning)}", err=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -105,5 +114,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _fail(message: str) -> NoReturn:
-    click.echo(f"Error: {' '.join(printable(message).splitlines())}", err=True)
+    click.echo(f"Error: {' '.join(without_secrets(printable(message)).splitlines())}", err=True)
     sys.exit(2)

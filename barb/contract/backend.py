@@ -43,12 +43,14 @@ class Status(Model):
     model: str | None = None
     models: list[str] = []
     has_credentials: bool = True
+    warning: str | None = None  # about the settings, to be shown once
 
 
 class KeyState(Model):
     """Never the key itself."""
 
     saved: bool = False
+    address: str = ""  # where questions go, and so the only place that a pasted key will
     outranked_by: str | None = None  # the environment variable that is used in its place
 
 

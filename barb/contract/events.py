@@ -130,7 +130,8 @@ class Error(Event):
     name = "error"
     error: str = "The answer failed."
     code: str | None = Field(
-        default=None, description="no_credentials, context_full, refused or stopped"
+        default=None,
+        description="no_credentials, context_full, history_refused, refused or stopped",
     )
     usage: Usage | None = Field(default=None, description="What the answer cost until it failed")
     fields: dict[str, str] | None = Field(default=None, description="Problems by input field")

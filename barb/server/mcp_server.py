@@ -1,6 +1,7 @@
 """The tools over the Model Context Protocol. One connection's cards are one saved chat."""
 
 import asyncio
+import json
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
@@ -15,6 +16,7 @@ from barb.backend import LocalBackend
 from barb.backend.relay import relay
 from barb.contract.backend import BackendError, NotFound, Progress
 from barb.contract.events import ToolProgress
+from barb.credentials import without_secrets
 from barb.tools import tool_definitions
 
 Json = dict[str, Any]
@@ -59,7 +61,8 @@ class McpConnection:
     async def call_tool(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        given = params.arguments or {}
+        schema = self._tools.get(params.name, {}).get("input_schema", {})
+        given = _unquoted(params.arguments or {}, schema)
         try:
             if params.name == GUIDE:
                 return _result(await self._guide(given))
@@ -142,5 +145,22 @@ def _offered(tool: Json) -> Json:
     }
 
 
+def _unquoted(value: Any, schema: Json) -> Any:
+    """Some clients send an object or a list as a string of JSON. Fields for text are left alone."""
+    choices = {str(choice.get("type")): choice for choice in schema.get("anyOf", [schema])}
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            if {"{": "object", "[": "array"}.get(value.lstrip()[:1], "") in choices:
+                value = json.loads(value)
+    if isinstance(value, dict):
+        fields = choices.get("object", {}).get("properties", {})
+        return {k: _unquoted(v, fields[k]) if k in fields else v for k, v in value.items()}
+    if isinstance(value, list) and "array" in choices:
+        return [_unquoted(item, choices["array"].get("items", {})) for item in value]
+    return value
+
+
 def _result(text: str, *, is_error: bool = False) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
+    return types.CallToolResult(
+        content=[types.TextContent(text=without_secrets(text))], is_error=is_error
+    )

@@ -34,7 +34,7 @@ class ServedBackend(LocalBackend):
         return {"status": "ok"}
 
     async def status(self) -> Status:
-        served = {"features": [*SERVED_FEATURES], "models": []}
+        served = {"features": [*SERVED_FEATURES], "models": [], "warning": None}
         return (await super().status()).model_copy(update=served)
 
 

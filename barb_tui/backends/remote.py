@@ -40,6 +40,7 @@ from barb.contract.events import (
 )
 from barb.contract.playbook import SavedStrategy, Saving, Watched
 from barb.contract.text import printable, printable_json
+from barb.credentials import without_secrets
 
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 120  # our server pings, but another may be silent while its model thinks
@@ -260,7 +261,7 @@ def _request(route: routes.Route[Any], arguments: Sequence[Any]) -> dict[str, An
         body = dict(zip(route.body.model_fields, arguments, strict=True))
     elif route.body:
         body = arguments[0].model_dump(exclude_none=True)
-    body, request = printable_json(body), {"method": route.method, "url": path}
+    body, request = without_secrets(printable_json(body)), {"method": route.method, "url": path}
     if route.method == "POST":
         return {
             **request,

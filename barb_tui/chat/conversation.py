@@ -226,6 +226,6 @@ def _note_on(error: Error, catalog: Catalog) -> AppNote:
 
 
 def _offer_after(error_code: str | None, catalog: Catalog) -> Offer:
-    if error_code != "context_full":
+    if error_code not in ("context_full", "history_refused"):
         return "retry"
     return "new" if catalog.why_not("carry") else "carry"

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from barb.contract.backend import BackendError, Conversation
+from barb.credentials import without_secrets
 from barb_tui.commands.command import Command, Words
 from barb_tui.export import card_json, conversation_markdown, file_name, save_text
 from barb_tui.launch import read_card
@@ -38,7 +39,8 @@ async def _markdown(session: Session, conversation: Conversation) -> tuple[str, 
     listed = await session.backend.conversations(conversation.instrument)
     title = next((each.title for each in listed if each.id == conversation.id), "")
     messages = await session.backend.messages(conversation.id)
-    return title, await asyncio.to_thread(conversation_markdown, title, messages)
+    text = await asyncio.to_thread(conversation_markdown, title, messages)
+    return without_secrets(title), await asyncio.to_thread(without_secrets, text)  # for old chats
 
 
 def _path(words: Words) -> Path:

@@ -7,11 +7,14 @@ from textual.containers import Vertical
 from textual.widgets import Input, Static
 
 from barb.contract.backend import BackendError, KeyKeeper, KeyState
+from barb.contract.text import printable
 from barb_tui.screens.base import BarbModal
 from barb_tui.widgets.hints import Hint, HintBar
 
 
 class SecretInput(Input):
+    takes_secrets = True
+
     def on_paste(self, event: events.Paste) -> None:
         """Textual keeps only the first line, and a key copied from a narrow window has two."""
         event.stop()
@@ -64,13 +67,17 @@ class KeyScreen(BarbModal[bool]):
         removal = [Hint("^d", "remove the saved key", "remove")] if saved else []
         with Vertical() as frame:
             frame.border_title = "Claude API key"
+            if saved:
+                yield Static("A key is saved. Paste another to replace it.")
+            elif self._state.address.endswith("//api.anthropic.com"):
+                yield Static("Get a key at platform.claude.com, and paste it here.")
+            else:
+                yield Static("Paste the key of the server that you have set Barb to use.")
             yield Static(
-                "A key is saved. Paste another to replace it."
-                if saved
-                else "Get a key at platform.claude.com, and paste it here."
-            )
-            yield Static(
-                "It is kept on this machine, in a file that only you can read.", classes="about"
+                "It is kept on this machine, in a file that only you can read.\n"
+                f"It is sent only to {printable(self._state.address)}",
+                markup=False,
+                classes="about",
             )
             field = SecretInput(placeholder="sk-ant-...", password=True, compact=True)
             field.cursor_blink = False

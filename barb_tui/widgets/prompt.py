@@ -53,6 +53,7 @@ class CompletionMenu(OptionList, can_focus=False):
 
 
 class PromptBox(TextArea):
+    takes_secrets = True  # it hides them itself, and says so
     BINDINGS = [
         Binding("ctrl+j,shift+enter", "new_line", show=False),
         Binding("tab", "complete", show=False),

@@ -1,15 +1,22 @@
 import asyncio
+import json
 
 import pytest
 from textual import events
+from textual.widgets import Input
 
-from barb.assistant import credentials
+from barb import credentials
 from barb.backend import LocalBackend
 from barb.contract.events import RetryWait, TextDelta
+from barb_tui.export import save_text
+from barb_tui.preferences import Preferences
 from barb_tui.screens.key import KeyScreen
-from harness.scripted_api import Reply, ScriptedApi
+from harness.scripted_api import Refuse, Reply, ScriptedApi
 from harness.user import using
 from tests.app.scripted import ScriptedBackend
+from tests.assistant.fixtures import api
+
+__all__ = ["api"]
 
 KEY = "sk-ant-api03-SECRET_0123"
 
@@ -27,7 +34,7 @@ async def test_a_key_is_offered_pasted_used_and_removed(monkeypatch):
         async with using(LocalBackend()) as user:
             await user.send("What about Mondays?")
             await user.click("/key paste a key")
-            await user.sees("only you can read")
+            await user.sees(f"It is sent only to {api.url}")
             await paste(user, "oops")
             await user.press("enter")
             await user.sees("not a whole API key")
@@ -46,7 +53,7 @@ async def test_a_key_is_offered_pasted_used_and_removed(monkeypatch):
             await user.sees("ANTHROPIC_API_KEY is set")
             await user.press("ctrl+d")
             await user.sees("removed. ANTHROPIC_API_KEY is set")
-    assert credentials.saved_key() is None
+    assert not credentials.key_path().exists()
 
 
 @pytest.mark.parametrize(
@@ -56,6 +63,8 @@ async def test_a_key_is_offered_pasted_used_and_removed(monkeypatch):
         (KEY, True, []),
         ("/key gateway-SECRET", False, []),
         (f"Use {KEY} ok", False, ["Use [secret] ok"]),
+        (f"{KEY[:15]}\n{KEY[15:]}", False, []),
+        (f"Use {KEY[:15]}\r\n  {KEY[15:]} ok", False, ["Use [secret] ok"]),
         (f"Use {KEY} ok", True, ["Use [secret] ok"]),
     ],
 )
@@ -72,6 +81,39 @@ async def test_a_key_in_the_prompt_is_not_shown_sent_or_remembered(home, line, t
         await user.press("up")
         assert "SECRET" not in user.screen + (home / "preferences.json").read_text()
     assert [question for _, question in backend.asked] == asked
+
+
+async def test_a_key_pasted_into_any_other_field_is_hidden():
+    async with using(ScriptedBackend([])) as user:
+        await user.press("f2")
+        await user.sees("Type to search")
+        await paste(user, KEY)
+        assert user.app.screen.query_one(Input).value == "[secret]"
+
+
+def test_an_export_is_not_named_after_a_key_and_old_history_forgets_one(home, tmp_path):
+    with pytest.raises(OSError, match="key or token"):
+        save_text(tmp_path / f"{KEY}.csv", "")
+    path = tmp_path / "preferences.json"
+    path.write_text(json.dumps({"version": 1, "history": [f"Use {KEY}"]}))
+    Preferences(path).set("rules", KEY)
+    assert "SECRET" not in path.read_text()
+
+
+async def test_a_history_that_the_api_refuses_offers_to_carry_over(api):
+    api.script(Refuse(400, message="The block is bound to a different conversation."))
+    async with using(LocalBackend()) as user:
+        await user.send("A question")
+        assert user.transcript.items[-1].offer == "carry"
+
+
+async def test_an_unknown_setting_is_named_once_and_the_app_works(home):
+    home.mkdir()
+    (home / "settings.toml").write_text("efort = 'high'")
+    async with using(LocalBackend(), (200, 40)) as user:
+        await user.send("/query --select count() --period 2024-03")
+        assert user.screen.count("'efort'") == 1
+        assert len(user.app.cards()) == 1
 
 
 async def test_a_wait_for_a_retry_shows_until_the_reply_begins():

@@ -1,11 +1,14 @@
 import socket
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from barb.assistant import claude
-from barb.assistant.credentials import may_have_credentials
-from harness.scripted_api import Break, Call, Hold, Raw, Refuse, Reply, Think
+from barb.assistant.access import ApiAccess
+from barb.settings import Settings
+from harness.scripted_api import SPENDING_CAP, Break, Call, Hold, Raw, Refuse, Reply, Think
 from tests.assistant.fixtures import COUNT_DAYS, names, text_of
 
 
@@ -18,6 +21,8 @@ from tests.assistant.fixtures import COUNT_DAYS, names, text_of
         (Refuse(404, "not_found_error"), 1, "no such model"),
         (Refuse(429, "rate_limit_error"), 3, "rate limit"),
         (Refuse(429, "rate_limit_error", retry_after="3600"), 1, "in 3600 seconds"),
+        (SPENDING_CAP, 1, "spending limit"),
+        (Refuse(400, message="You have reached your specified API usage limits."), 1, "Raise the"),
         (Refuse(500), 3, "on its side"),
         (Refuse(529, "overloaded_error"), 3, "overloaded"),
     ],
@@ -94,6 +99,35 @@ async def test_a_broken_stream_runs_nothing_and_keeps_the_text(api, chat, ending
     assert (await chat.ask())[-2].answer == "Fine."
 
 
+async def test_an_overload_in_the_stream_is_retried_until_something_is_shown(
+    monkeypatch, api, chat
+):
+    monkeypatch.setattr(claude, "FIRST_RETRY_SECONDS", 0.001)
+    overload = Break("overloaded_error")
+    api.script(Reply(overload, thinks=False), Reply(overload), Reply("Fine."))
+    events = await chat.ask()
+    assert [e.reason for e in events if e.name == "retry_wait"] == ["Claude is overloaded."] * 2
+    assert events[-2].answer == "Fine."
+
+    api.script(Reply(Think("Hm."), overload))
+    assert names(await chat.ask()) == ["thinking_delta", "error"]
+    api.script(*[Reply(overload)] * 3)
+    assert "overloaded" in (await chat.ask())[-1].error
+
+
+async def test_thinking_that_is_bound_elsewhere_is_cured_by_carrying_over(home, api, chat):
+    api.script(Reply("First."), Reply("Fine."))
+    await chat.ask("Original")
+    with closing(sqlite3.connect(home / "conversations.db")) as db, db:
+        db.execute("UPDATE entries SET body = replace(body, 'Original', 'Changed')")
+    error = (await chat.ask())[-1]
+    assert "bound to a different conversation" in api.rejections.pop()
+    assert (error.code, "/carry" in error.error) == ("history_refused", True)
+
+    chat.id = (await chat.backend.carry_over(chat.id)).id
+    assert (await chat.ask())[-2].answer == "Fine."
+
+
 async def test_a_stream_with_no_events_is_an_error(api, chat):
     api.script(Reply(Break("eof"), thinks=False))
     assert "before it was complete" in (await chat.ask())[-1].error
@@ -130,9 +164,9 @@ async def test_an_address_that_is_no_url_is_blamed(monkeypatch, api, chat, url):
 
 
 def test_a_profile_on_disk_may_hold_credentials():
-    assert not may_have_credentials()
+    assert not ApiAccess(Settings()).may_have_credentials()
     (Path.home() / ".config" / "anthropic").mkdir(parents=True)
-    assert may_have_credentials()
+    assert ApiAccess(Settings()).may_have_credentials()
 
 
 @pytest.mark.parametrize("key", [None, ""])

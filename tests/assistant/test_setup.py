@@ -9,10 +9,13 @@ from contextlib import closing, suppress
 
 import pytest
 
-from barb.assistant import credentials, database
+from barb import credentials
+from barb.assistant import database
+from barb.assistant.access import is_local
 from barb.assistant.pricing import priced
 from barb.contract.backend import BackendError, KeyState
 from harness.scripted_api import Reply
+from tests.assistant.fixtures import Chat
 
 OTHER_KEY = "sk-ant-api03-made-up_0123456789"
 
@@ -38,11 +41,11 @@ async def test_a_key_is_used_replaced_and_removed_without_a_restart(no_key, home
     assert api.KEY not in str(api.requests)
     holders = [p for p in home.rglob("*") if p.is_file() and api.KEY.encode() in p.read_bytes()]
     assert holders == [home / "credentials.json"]
-    assert json.loads(holders[0].read_text()) == {"version": 1, "api_key": api.KEY}
+    assert json.loads(holders[0].read_text()) == {"version": 2, "keys": {api.url: api.KEY}}
     assert holders[0].stat().st_mode & 0o777 == 0o600
 
     await backend.set_key(None)
-    assert await backend.key_state() == KeyState(saved=False)
+    assert await backend.key_state() == KeyState(saved=False, address=api.url)
     assert (await chat.ask())[-1].code == "no_credentials"
 
 
@@ -50,13 +53,14 @@ async def test_the_environment_outranks_a_saved_key(api, chat):
     await chat.backend.set_key(OTHER_KEY)
     api.script(Reply("Fine."))
     assert (await chat.ask())[-2].answer == "Fine."
-    assert await chat.backend.key_state() == KeyState(saved=True, outranked_by="ANTHROPIC_API_KEY")
+    assert await chat.backend.key_state() == KeyState(
+        saved=True, outranked_by="ANTHROPIC_API_KEY", address=api.url
+    )
 
 
 @pytest.mark.parametrize("pasted", [f'"{OTHER_KEY}"', f"export ANTHROPIC_API_KEY='{OTHER_KEY}'"])
 def test_what_was_copied_with_a_key_is_left_out(pasted):
-    credentials.save_key(pasted)
-    assert credentials.saved_key() == OTHER_KEY
+    assert credentials.key_in(pasted) == OTHER_KEY
 
 
 @pytest.mark.parametrize("pasted", ["", "short", "what is a key", "sk-ant-api03-R2D...igAA"])
@@ -64,7 +68,7 @@ async def test_what_is_no_key_leaves_the_saved_one(backend, pasted):
     await backend.set_key(OTHER_KEY)
     with pytest.raises(BackendError, match="not a whole API key"):
         await backend.set_key(pasted)
-    assert credentials.saved_key() == OTHER_KEY
+    assert credentials.saved_keys() == {credentials.ANTHROPIC: OTHER_KEY}
 
 
 async def test_a_failed_write_leaves_the_saved_key_and_no_draft(monkeypatch, home, backend):
@@ -75,7 +79,7 @@ async def test_a_failed_write_leaves_the_saved_key_and_no_draft(monkeypatch, hom
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(BackendError, match="No space"):
         await backend.set_key("sk-ant-another-key")
-    assert credentials.saved_key() == OTHER_KEY
+    assert credentials.saved_keys() == {credentials.ANTHROPIC: OTHER_KEY}
     assert [path.name for path in home.iterdir()] == ["credentials.json"]
 
 
@@ -84,11 +88,11 @@ async def test_a_damaged_file_is_named_and_can_be_replaced(no_key, home, api, ch
     (home / "credentials.json").write_text(content)
     assert "credentials.json is damaged" in (await chat.ask())[-1].error
     await chat.backend.set_key(api.KEY)
-    assert credentials.saved_key() == api.KEY
+    assert credentials.saved_keys() == {api.url: api.KEY}
 
 
 async def test_a_newer_file_is_neither_used_nor_replaced(no_key, home, api, chat):
-    (home / "credentials.json").write_text(json.dumps({"version": 2, "api_key": api.KEY}))
+    (home / "credentials.json").write_text(json.dumps({"version": 3, "api_key": api.KEY}))
     assert "newer Barb" in (await chat.ask())[-1].error
     with pytest.raises(BackendError, match="newer Barb"):
         await chat.backend.set_key(OTHER_KEY)
@@ -108,10 +112,27 @@ async def test_a_local_server_needs_no_key_and_has_no_price(local_server, api, c
     assert (await chat.backend.status()).has_credentials
 
 
+@pytest.mark.parametrize(("setting", "sent"), [("wrkspc_01", "wrkspc_01"), (" ", None)])
+async def test_the_workspace_is_named_unless_it_is_blank(home, api, backend, setting, sent):
+    home.mkdir()
+    (home / "settings.toml").write_text(f"workspace_id = '{setting}'")
+    api.workspace = sent
+    api.script(Reply("Fine."))
+    chat = Chat(backend, (await backend.create_conversation("DEMO")).id)
+    assert (await chat.ask())[-2].answer == "Fine."
+    assert api.headers[0]["anthropic-workspace-id"] == sent
+
+
+async def test_a_key_that_spans_workspaces_names_the_setting(api, chat):
+    api.workspace = "wrkspc_01"
+    assert "`workspace_id` in the settings" in (await chat.ask())[-1].error
+    assert api.rejections.pop()
+
+
 def test_which_addresses_are_local():
     local = ["localhost:8080", "[::1]:8080", "192.168.1.20", "gpu-box:8080", "mini.local"]
     others = ["api.anthropic.com", "localhost.example.com", "[2606:4700::1]", "[", ""]
-    assert [host for host in local + others if credentials.is_local(f"http://{host}")] == local
+    assert [host for host in local + others if is_local(f"http://{host}")] == local
 
 
 async def test_a_socks_proxy_carries_the_request(monkeypatch, api, chat):
@@ -151,7 +172,8 @@ async def test_a_socks_proxy_carries_the_request(monkeypatch, api, chat):
     [
         ("claude-haiku-5-5", 50_000, 0.005 + 0.0005 + 0.001),
         ("claude-haiku-5-5", 60_000, 0.025 + 0.003 + 0.005),
-        ("claude-sonnet-5-6", 60_000, 0.1 + 0.012 + 0.02),
+        ("claude-sonnet-5-6", 60_000, 0.1 + 0.006 + 0.02),
+        ("claude-fable-5-2", 60_000, 0.4 + 0.012 + 0.08),
     ],
 )
 def test_only_haiku_costs_more_for_a_long_prompt(model, cache_read, dollars):

@@ -11,6 +11,7 @@ from barb.contract.fields import Field, slots
 from barb.errors import BarbError, FieldError
 from barb.settings import Settings, load_settings
 from barb.tools import TOOLS, tool_schemas
+from tests.cli.running import barb
 
 WITH_EXAMPLES = [tool for tool in tool_schemas() if TOOLS[tool.name].examples]
 
@@ -102,7 +103,6 @@ def test_nor_in_the_settings():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("adjust_roll = true", "adjust_roll: Unknown field. Did you mean 'adjust_rolls'? Correct"),
         ("adjust_rolls = 'maybe'", "adjust_rolls: This takes true or false, not 'maybe'. Correct"),
         ("[instruments.X]\ntick = 0", "instruments.X.tick: This must be above 0, not 0. Correct"),
         ("version = 2\nnew = 1", "needs a newer Barb"),
@@ -113,3 +113,14 @@ def test_a_mistake_in_the_settings_file(home, text, message):
     (home / "settings.toml").write_text(text)
     with pytest.raises(BarbError, match=re.escape(message)):
         load_settings()
+
+
+def test_unknown_settings_get_one_warning_and_the_rest_apply(home, capsys):
+    home.mkdir()
+    text = "adjust_roll = true\n[instruments.DEMO]\npoint_value = 5\ncolour = 'teal'"
+    (home / "settings.toml").write_text(text)
+    ran = barb(capsys, "query", "--select", "count()", "--period", "2024-03")
+    assert (ran.code, ran.err.count("Warning")) == (0, 1)
+    assert "'adjust_roll' is not a setting, and is ignored. Did you mean 'adjust_rolls'?" in ran.err
+    assert "'instruments.DEMO.colour'" in ran.err
+    assert load_settings().instruments["DEMO"].point_value == 5

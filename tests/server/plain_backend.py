@@ -33,7 +33,7 @@ class PlainBackend(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.chunks = []
+        self.chunks, self.received = [], []
         self.unknown = 404, {"detail": "Not Found"}
         self.answers = {
             "GET /api/instruments": [
@@ -65,7 +65,8 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def answer(self):
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.received.append((self.path, content))
         route = f"{self.command} {self.path.partition('?')[0]}"
         known = route in self.server.answers
         streams = route == "POST /api/chat/stream" and not known

@@ -1,6 +1,7 @@
 """`barb mcp`, as the SDK's own client meets it."""
 
 import asyncio
+import json
 import sys
 import threading
 from pathlib import Path
@@ -91,6 +92,24 @@ async def test_bad_input_is_a_result_that_the_model_can_repair(server, backend, 
     assert result.is_error
     assert words in text(result)
     assert await backend.conversations() == []
+
+
+async def test_an_object_or_a_list_may_come_as_a_string_of_json(server, backend):
+    rules = [holding(n)["strategy"] for n in (1, 2)]
+    calls = [
+        ("run_query", {"query": '{"select": "sum(close - open)"}', "title": "[7]"}),
+        ("run_backtest", {"strategy": json.dumps(rules[0])}),
+        ("compare_backtests", {"strategies": json.dumps(rules)}),
+        ("compare_backtests", {"strategies": list(map(json.dumps, rules))}),
+        ("run_query", {"query": '{"select": '}),
+    ]
+    async with Client(server) as client:
+        results = [
+            await client.call_tool(tool, {"symbol": "ABC", **given}) for tool, given in calls
+        ]
+    assert [result.is_error for result in results] == [False] * 4 + [True]
+    assert "= 7" in text(results[0])
+    assert (await backend.conversations())[0].title.startswith("[7]")
 
 
 async def test_a_chat_that_the_trader_deletes_is_begun_again(server, backend):

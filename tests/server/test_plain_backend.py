@@ -172,3 +172,13 @@ def test_it_loads_no_engine():
     script = "import sys, barb_tui.backends.remote; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert not loaded & {"numpy", "pandas", "numba", "anthropic", "barb.backend", "barb.market"}
+
+
+async def test_a_key_that_was_typed_does_not_travel_to_the_server():
+    with PlainBackend() as plain:
+        remote = RemoteBackend(plain.url, None)
+        await remote.conversations(search="sk-ant-api03-SECRET")
+        [_ async for _ in remote.chat("1", "Use sk-ant-api03-\nSECRET_01")]
+        await remote.close()
+    assert "Use [secret]" in str(plain.received)
+    assert "SECRET" not in str(plain.received)

@@ -12,7 +12,9 @@ from barb.server.app import listen
 from tests.assistant.fixtures import PATIENCE
 
 
-def test_the_command_makes_a_token_serves_on_loopback_and_stops_quietly():
+def test_the_command_makes_a_token_serves_on_loopback_and_stops_quietly(home):
+    home.mkdir()
+    (home / "settings.toml").write_text("colour = 1")
     command = [sys.executable, "-c", "from barb.cli.main import main; main()", "serve", "--port=0"]
     with subprocess.Popen(command, stdout=-1, stderr=-1, text=True) as process:
         try:
@@ -23,6 +25,7 @@ def test_the_command_makes_a_token_serves_on_loopback_and_stops_quietly():
                 assert http.get("/api/conversations").status_code == 401
                 http.headers["Authorization"] = f"Bearer {token}"
                 assert http.get("/api/conversations").json() == []
+            assert "'colour' is not a setting" in process.stderr.readline()
             process.send_signal(signal.SIGINT)
             assert process.communicate(timeout=PATIENCE) == ("", "")
         finally:
