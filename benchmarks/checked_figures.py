@@ -74,7 +74,7 @@ def caught_at_random(shape: str, length: int) -> float:
 
 
 def main() -> None:
-    for file in ("practice", "held_out"):
+    for file in ("practice", "round", "held_out"):
         print(f"{file}: {len(answers(file))} answers. Marked, by the results in the chat:")
         for length in CHAT_LENGTHS:
             marked, total = measure(file, length)

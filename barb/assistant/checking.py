@@ -21,11 +21,16 @@ _MONTH = (
     r"|январ|феврал|март|апрел|мая|июн|июл|август|сентябр|октябр|ноябр|декабр)"
 )
 _DAYS = r"\d\d?(?:\.?[-–]\d\d?)?"
+_INTERVAL = r"confidence|range|interval|CI\b|Bereich|Konfidenz|интервал|доверит|диапазон"
 _NO_FIGURES = re.compile(
     "|".join(
         [
             r"https?://\S+|\{\{data:\d+\}\}|[#№]\d+|(?<!\d)['’]\d\d\b(?!')|S&P 500",
             r"(?<=[A-Za-z])\([\d, .]+\)",  # RSI(14)
+            rf"(?<![\d.,])95[\s-]?%(?:-\w{{1,3}})?[\s-](?i:{_INTERVAL})",  # a confidence level
+            rf"(?i:{_INTERVAL})\w*(?: level)? \(95\s?%\)",
+            r"(?i:confidence(?: level)?(?: of| is)?) 95%|(?<= a trade )\(95%\)",
+            r"\b100\s?% (?:sure|certain|reliable|sicher|уверен|гарант)",
             r"^[ \t>*#-]*\d\d?[.)][ *]|^\| *\d\d? *\|",  # a list's or a row's number
             r"\b\d{4}-\d\d(?:-\d\d)?\b|\b\d\d?([./])\d\d?\1(?:\d\d){1,2}\b",
             rf"(?<![\d.,])\b{_DAYS}\.? {_MONTH}(?![a-z])",
@@ -61,16 +66,36 @@ _FIGURE = re.compile(
     rf"(?:(?:(?<=[сdo])\.)?(?:{_SPACE}|-)?(?P<unit>{'|'.join(_UNITS.values())}))?"
 )
 _YEAR = re.compile(r"(?:19|20)\d\d")
+_DATES = re.compile(r"\b(\d{4})-\d\d(?:-\d\d)?(?: to (\d{4})-\d\d)?\b")
+_BEFORE_A_YEAR = re.compile(
+    rf"(?:{_MONTH}\w*(?: \d\d?\w*,)?|\b[QH][1-4]|\b(?i:in|since|during|until|year|seit|Jahr))\s\Z"
+    r"|\b(?:19|20)\d\d ?[-–] ?\Z"
+)
+_AFTER_A_YEAR = re.compile(r"\s?(?:год|гг?\.)|-(?:го|м)\b|\s?[-–]\s?(?:19|20)\d\d\b")
+_PLURAL = re.compile(r" (?!was|has|its|this)[a-z]{2,}s\b")  # in 1950 cases
+_BEFORE_A_YEARS_TRADES = re.compile(r"\b(?i:the|in|your|its) \Z")  # the 2024 trades
+# What results are compared with, by anyone or on the prompt's advice, and in which units.
+_THRESHOLDS = {
+    **dict.fromkeys(["0", "1", "1.0", "1,0", "0.05", "0,05"], (None,)),
+    **dict.fromkeys(["30", "100"], (None, "count")),
+    "50": ("percent",),
+}
+_COMPARISON = re.compile(
+    r"\b(?:under|below|above|than|at least|needs?|short of|against|coin(?: flip)?(?:'s| is| at)?"
+    r"|unter|als|mindestens|меньше|менее|больше|более|ниже|выше|минимум)(?: the)? \Z",
+    re.IGNORECASE,
+)
+_OVER = re.compile(r"\b(?:over|über) \Z", re.IGNORECASE)  # but "over 100 trades" may be a count
 _WITH_A_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d+)?")
 _SWAP = str.maketrans(",.", ".,")
 _MOST_ROUNDING = 0.03  # "400" may stand for 410, but not for 449
 
-# What results are held against, by anyone or on the prompt's advice.
-_YARDSTICKS = "0, 1, 0.05, 50%, 95%, 100%, 30 trades, 100 trades"
 # Code that sets or computes something is a proposal. A bare figure in backticks is still a figure.
 _CODE = re.compile(r"```[^`]*```|`[^`\n]*`")
 _SETTING = re.compile(r"[=<>_{\[]|\w\(|--\w|\A`[a-z]+:")
-_HEADING_UNITS = {"(pts)": "points", "(%)": "percent", "days": "count", "bars": "count"}
+_HEADING_UNITS = {"(pts)": "points", "(%)": "percent"} | dict.fromkeys(
+    ["days", "bars", "count", "trades"], "count"
+)
 
 
 @dataclass(frozen=True)
@@ -86,16 +111,20 @@ class Numeral:
     values: tuple[NumeralValue, ...]  # 1,234 has two, the English one first
     sign: int  # 0 if none is written
     unit: str | None
+    year: int | None  # if it may be a year, though its words don't say so
 
 
 def unchecked(answer: str, entries: Sequence[LogEntry]) -> list[Unchecked]:
     """The figures that no number in the results, the requests or the trader's words rounds to."""
     prose = _CODE.sub(lambda m: "\0" * len(m[0]) if _SETTING.search(m[0]) else m[0], answer)
     points_are_money = all(e.point_value in (None, 1) for e in entries if isinstance(e, Briefing))
-    left = list(figures(prose))
+    years = _years(entries)
+    left = [figure for figure in figures(prose) if figure.year not in years]
     for given in _given(entries):
         if not left:
             break
+        if given.year in years and not given.unit:
+            continue
         left = [figure for figure in left if not _matches(figure, given, points_are_money)]
     return [Unchecked(text=figure.text, at=figure.at) for figure in left]
 
@@ -124,7 +153,14 @@ def _given(entries: Sequence[LogEntry]) -> Iterator[Numeral]:
             yield from _typed(entry.text)
         elif isinstance(entry, Briefing):
             yield from _from_barb(entry.data)
-    yield from figures(_YARDSTICKS)
+
+
+def _years(entries: Sequence[LogEntry]) -> set[int]:
+    """The years that the bars and the results cover."""
+    texts = [e.data for e in entries if isinstance(e, Briefing)]
+    texts += [e.call.output or "" for e in entries if isinstance(e, ToolRun)]
+    spans = _DATES.findall("\n".join(texts))
+    return {year for first, last in spans for year in range(int(first), int(last or first) + 1)}
 
 
 def _from_barb(text: str) -> Iterator[Numeral]:
@@ -147,19 +183,40 @@ def _typed(text: str) -> Iterator[Numeral]:
 
 
 def figures(text: str) -> Iterator[Numeral]:
-    """All the numbers but dates, times, bar sizes, ordinals, list numbers and those in names."""
+    """All the numbers but those whose words show a date, time, name, ordinal or threshold."""
     for found in _FIGURE.finditer(_NO_FIGURES.sub(lambda other: "\0" * len(other[0]), text)):
         unit = "money" if found["currency"] else _kind(_UNITS, found["unit"])
         sign = found["sign"] or found["inner_sign"]
         scale = _kind(_SCALES, found["scale"]) or 1
-        if _YEAR.fullmatch(found["digits"]) and not sign and unit in (None, "count"):
+        digits, plain = found["digits"], not sign and scale == 1
+        before, after = (
+            text[max(found.start() - 30, 0) : found.start()],
+            text[found.end() : found.end() + 30],
+        )
+        if plain and _is_threshold(digits, unit, before):
             continue
+        year = None
+        if plain and _YEAR.fullmatch(digits) and not before.endswith("= "):
+            if unit is None and _is_year(before, after):
+                continue
+            if unit is None or (unit == "count" and _BEFORE_A_YEARS_TRADES.search(before)):
+                year = int(digits)
         # A unit that is a word stays outside, but a symbol belongs to the figure.
         last = "unit" if len(found["unit"] or "") == 1 and unit not in ("count", "points") else None
         end = found.end(last or ("scale" if found["scale"] else "digits"))
-        if values := tuple(_values(found["digits"], scale)):
+        if values := tuple(_values(digits, scale)):
             direction = 0 if not sign else 1 if sign == "+" else -1
-            yield Numeral(text[found.start() : end], found.start(), values, direction, unit)
+            yield Numeral(text[found.start() : end], found.start(), values, direction, unit, year)
+
+
+def _is_threshold(digits: str, unit: str | None, before: str) -> bool:
+    compared = _COMPARISON.search(before) or (digits not in ("30", "100") and _OVER.search(before))
+    return bool(compared) and unit in _THRESHOLDS.get(digits, ())
+
+
+def _is_year(before: str, after: str) -> bool:
+    named = _BEFORE_A_YEAR.search(before) or _AFTER_A_YEAR.match(after)
+    return bool(named) and not _PLURAL.match(after)
 
 
 def _kind(kinds: dict[K, str], written: str | None) -> K | None:

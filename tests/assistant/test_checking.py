@@ -39,7 +39,11 @@ CASES = {
     "the trader's words": "$52,500 at 1.75%, with 33, 44 or 66",
     "not its own words": "⟨83%⟩ and ⟨59%⟩",
     "not parts of dates": "⟨22⟩ trades, ⟨31%⟩, ⟨55⟩ points, ⟨2024⟩ points, ⟨+2024⟩",
-    "yardsticks": "Under 30 trades, PF below 1, 50%, p over 0.05, but ⟨30%⟩",
+    "thresholds": "Under 30 trades, PF below 1, above 50%, p over 0.05, but under ⟨30%⟩",
+    "round inventions": "⟨95%⟩ over ⟨1950⟩ trades, ⟨100%⟩ over ⟨100⟩ trades, ⟨50%⟩, p ⟨0.05⟩",
+    "confidence": "a 95% range, 95%-й интервал, 95-%-Bereich, interval (95%), but ⟨95%⟩ won",
+    "years": "in 2008, since 1999, May 2020, 2019 год, the 2024 trades, 2024 lost, | 2024 |",
+    "not years": "in ⟨1950⟩ cases, ⟨2024⟩ trades, the ⟨1950⟩ trades, | ⟨1987⟩ |, ⟨2020⟩ days",
     "dates": "2023-03-14, 14.03.2023, 3/14/23, March 14, 14 марта 2023, 14. März, 2021–2023, '23",
     "figures by dates": "In March ⟨14%⟩, May ⟨14⟩ trades, October ⟨140⟩, ⟨14.5⟩ March",
     "times": "09:45, 9:45pm, 4 p.m., 14 Uhr, 5m and 4h bars, the 15-minute, 15-минутный, ⟨$5m⟩",
@@ -57,6 +61,12 @@ def test_what_is_marked(case):
     found = unchecked(answer, CHAT)
     assert [figure.text for figure in found] == re.findall("⟨(.*?)⟩", case)
     assert marked(answer, found) == case.replace("⟨", "").replace("⟩", MARK)
+
+
+def test_a_true_count_that_looks_like_a_year_passes_and_a_confidence_level_vouches_for_nothing():
+    output = "1950 trades, 95% range 3 to 4\ncount = 2024\nNote: 2024-01-02 to 2024-12-31."
+    found = unchecked("1950 trades, 2024 days, 95% won", [ToolRun(call=ToolCall(output=output))])
+    assert [figure.text for figure in found] == ["95%"]
 
 
 def test_a_point_of_a_share_is_money():
@@ -85,10 +95,11 @@ def test_a_long_list_is_cut():
     assert "; 7 and 12 more." in footnote([Unchecked(text=str(n), at=0) for n in range(20)])
 
 
-def test_the_labelled_answers():
-    found, total = measure("held_out", 1)
+@pytest.mark.parametrize(("file", "share"), [("held_out", 0.9), ("round", 0.85)])
+def test_the_labelled_answers(file, share):
+    found, total = measure(file, 1)
     assert found["honest"] <= 0.05 * total["honest"]
-    assert found["invented"] >= 0.9 * total["invented"] > 0
+    assert found["invented"] >= share * total["invented"] > 0
 
 
 async def test_an_answer_keeps_its_marks(api, chat):
@@ -97,6 +108,13 @@ async def test_an_answer_keeps_its_marks(api, chat):
     assert marked(done.answer, done.unchecked) == "Say 23[?].\n\n{{data:0}}\n\n20 days, 61%[?] up."
     await chat.run("run_query", {"query": {"select": "mean(23)"}})
     assert (await chat.messages())[1].unchecked == done.unchecked
+
+
+@pytest.mark.parametrize("tool", ["run_backtest", "stress_backtest"])
+async def test_round_inventions_are_marked_beside_a_real_result(api, chat, tool):
+    await chat.run(tool, {"strategy": {"entry": "gap < -20", "direction": "long", "exit_bars": 1}})
+    api.script(Reply("The win rate is 95% over 1950 trades, or 100%."))
+    assert [figure.text for figure in (await chat.ask())[-2].unchecked] == ["95%", "1950", "100%"]
 
 
 async def test_an_answer_that_is_cut_off_is_checked_too(api, chat):
