@@ -96,16 +96,16 @@ async def test_usage_adds_up_over_the_requests_and_the_conversation(api, chat):
     usage = (await chat.ask())[-2].usage
     await chat.ask()
 
-    # At $2 in and $10 out: 1,200 x 2 + 8,000 x 2.5 + 9,000 x 0.2 = 24,200 millionths.
+    # At $2 in and $10 out: 1,200 x 2 + 8,000 x 2.5 + 9,000 x 0.1 = 23,300 millionths.
     assert usage.model_dump() == pytest.approx(
         {
-            **{"input_tokens": 18_200, "cached_tokens": 9000, "input_cost": 0.0242},
+            **{"input_tokens": 18_200, "cached_tokens": 9000, "input_cost": 0.0233},
             **{"output_tokens": 300, "output_cost": 0.003},
-            **{"thinking_tokens": 300, "thinking_cost": 0.003, "total_cost": 0.0302},
+            **{"thinking_tokens": 300, "thinking_cost": 0.003, "total_cost": 0.0293},
         }
     )
     (conversation,) = await chat.backend.conversations()
-    assert conversation.usage.total_cost == pytest.approx(0.0302 + 0.0032)
+    assert conversation.usage.total_cost == pytest.approx(0.0293 + 0.0023)
 
 
 @pytest.mark.parametrize(

@@ -95,10 +95,10 @@ async def test_bad_input_is_a_result_that_the_model_can_repair(server, backend, 
 
 
 async def test_an_object_or_a_list_may_come_as_a_string_of_json(server, backend):
-    rules = [holding(n)["strategy"] for n in (1, 2)]
+    rules = [{"name": str(n), "strategy": holding(n)["strategy"]} for n in (1, 2)]
     calls = [
         ("run_query", {"query": '{"select": "sum(close - open)"}', "title": "[7]"}),
-        ("run_backtest", {"strategy": json.dumps(rules[0])}),
+        ("run_backtest", {"strategy": json.dumps(rules[0]["strategy"])}),
         ("compare_backtests", {"strategies": json.dumps(rules)}),
         ("compare_backtests", {"strategies": list(map(json.dumps, rules))}),
         ("run_query", {"query": '{"select": '}),
