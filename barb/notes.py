@@ -1,46 +1,52 @@
 """The sentences that go with a result, each of a kind that says how loudly to show it.
 
 A warning may change the trader's decision: it has a size, and says what to do. A finding is part
-of the answer. Any other sentence is an assumption. Notes are strings, as results have always
-given them, so whatever builds a new string from a note must give it its kind again.
+of the answer. Any other sentence is an assumption.
 """
 
 from collections.abc import Iterable
-from typing import Literal, cast, get_args
+from dataclasses import dataclass
+from typing import Literal, get_args
 
 NoteKind = Literal["warning", "finding", "assumption"]
 
 
-class _Note(str):
-    kind: NoteKind
+@dataclass(frozen=True)
+class Note:
+    text: str
+    kind: NoteKind = "assumption"
+
+    @property
+    def warns(self) -> bool:
+        return self.kind == "warning"
+
+    def about(self, subject: str) -> "Note":
+        return Note(f"{subject}: {self.text}", self.kind)
 
 
-def note(kind: NoteKind, text: str) -> str:
-    made = _Note(text)
-    made.kind = kind
-    return made
+def warning(text: str, when: object = True) -> Note:
+    """Only an assumption, unless `when` is true."""
+    return Note(text, "warning" if when else "assumption")
 
 
-def warning(text: str) -> str:
-    return note("warning", text)
+def finding(text: str, when: object = True) -> Note:
+    return Note(text, "finding" if when else "assumption")
 
 
-def finding(text: str) -> str:
-    return note("finding", text)
+def as_note(note: Note | str) -> Note:
+    return Note(note) if isinstance(note, str) else note
 
 
-def kind_of(text: str) -> NoteKind:
-    return text.kind if isinstance(text, _Note) else "assumption"
+def in_order(notes: Iterable[Note | str]) -> list[Note]:
+    """Each sentence once: warnings, then findings, then assumptions."""
+    once: dict[str, Note] = {}
+    for note in map(as_note, notes):
+        once.setdefault(note.text, note)
+    return sorted(once.values(), key=lambda note: get_args(NoteKind).index(note.kind))
 
 
-def in_kinds(texts: Iterable[str], kinds: Iterable[str] | None) -> list[str]:
-    """A card's notes, each with its kind again."""
-    return [note(cast(NoteKind, k), text) for text, k in zip(texts, kinds or (), strict=True)]
-
-
-def in_order(notes: Iterable[str]) -> list[str]:
-    """Each note once: warnings, then findings, then assumptions."""
-    return sorted(dict.fromkeys(notes), key=lambda text: get_args(NoteKind).index(kind_of(text)))
+def texts(notes: Iterable[Note]) -> list[str]:
+    return [note.text for note in notes]
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,6 +1,6 @@
 """The base of every request: strict about its fields, and clear about what is wrong with them."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -20,6 +20,9 @@ COMMON = Field(json_schema_extra={"x-common": True})
 CONDITION = Field(json_schema_extra={"x-expression": "condition"})
 PRICE = Field(json_schema_extra={"x-expression": "price"})
 EXPRESSION = Field(json_schema_extra={"x-expression": "value"})
+
+MAX_NAMES = 50
+Definitions = Annotated[dict[str, str], Field(max_length=MAX_NAMES)]  # for expressions, as in `map`
 
 
 class Request(BaseModel):

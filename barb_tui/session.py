@@ -146,7 +146,7 @@ class Session:
 
     async def run_variant(self, sweep: Mapping[str, Any], chosen: Mapping[str, Any]) -> None:
         # Imported late and off the loop: the engine's code is slow to load.
-        templates = await asyncio.to_thread(import_module, "barb.tools.templates")
+        templates = await asyncio.to_thread(import_module, "barb.tools.sweep.request")
         await self.chat.run_tool(BACKTEST, templates.as_backtest(sweep, chosen))
 
     def instrument(self, symbol: str) -> InstrumentInfo:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from barb.backtest.grid import fill
+from barb.studies.grid import fill
 from barb.tools import ToolContext, run_tool
 from benchmarks.known_markets import (
     Rng,

@@ -20,11 +20,12 @@ import talib
 import vectorbt as vbt
 
 from barb.backtest import run_backtest
-from barb.backtest.sweep import Planner, score_all, unseen_parts
+from barb.backtest.engine import ledgers_on
 from barb.market import Market
 from barb.market.timeframes import MINUTE
 from barb.query import execute
-from barb.tools.templates import SweepRequest
+from barb.studies.sweep import score_all, unseen_parts
+from barb.tools.sweep.request import SweepRequest
 from benchmarks.cross import CROSS, MILLION, STOP, TARGET, best_time, in_barb
 from benchmarks.markets import SESSIONS, as_market, random_minutes
 
@@ -98,7 +99,7 @@ def grid_against_vectorbt(bars: pd.DataFrame, market: Market) -> None:
     def grid() -> None:
         variants = SweepRequest.parse(request).variants()
         view = market.view(MINUTE, "all")
-        score_all(Planner(view), variants, unseen_parts(view, None), lambda done, total: None)
+        score_all(variants, ledgers_on(view), unseen_parts(view, None), lambda done, total: None)
 
     stops, targets = (side.reshape(1, -1) / 100 for side in np.meshgrid(percents, percents))
     in_vectorbt(bars[:1000], stops, targets)

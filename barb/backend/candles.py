@@ -3,7 +3,7 @@
 from datetime import date
 
 from barb.backend.chart_lines import MAX_LINES, Shown, drawn, listed
-from barb.backend.next_levels import day_after, levels_for
+from barb.backend.next_levels import levels_for
 from barb.backend.trade_chart import find_trade
 from barb.contract.backend import BarsRequest, Candle, Candles
 from barb.errors import BarbError
@@ -12,6 +12,7 @@ from barb.expressions.scope import Others, no_others
 from barb.market import Market
 from barb.market.bars import PRICES, day_date, day_number
 from barb.market.market import View
+from barb.market.next_bar import day_after
 from barb.market.timeframes import TIMEFRAMES
 
 MAX_CANDLES = 20_000

@@ -14,16 +14,9 @@ from barb.errors import BarbError
 from barb.expressions.compiler import compile_expression
 from barb.expressions.evaluator import evaluate
 from barb.expressions.kinds import Known
-from barb.expressions.needs import needs_of
 from barb.expressions.scope import Others, Scope
-from barb.market.bars import Bars, day_date
 from barb.market.market import View
-
-
-def day_after(view: View, day: int) -> int:
-    """The next that has bars or, past their end, the next on the calendar."""
-    later = view.base.days[view.base.days > day]
-    return int(later[0] if len(later) else view.calendar.regular_days(day + 1, day + 14)[0])
+from barb.market.next_bar import with_next_bar
 
 
 def levels_for(day: int, view: View, texts: Sequence[str], others: Others) -> list[Mark]:
@@ -49,15 +42,8 @@ def _values(
 ) -> dict[str, float]:
     if not texts:
         return {}
-    market = view.market
-    histories = [
-        replace(history, bars=_opened(history.bars, day, view, price_factor))
-        for history in market.histories
-        if history is view.history or history.bars.day[0] < day <= history.bars.day[-1] + 7
-    ]
-    cut = market.holding(histories)
-    needs = replace(needs_of(texts.values()), intraday=bool(view.session))
-    ahead = needs.view(cut, view.rows.size, view.session, str(day_date(day)))
+    clock = view.window.start if view.base.size.intraday else 0
+    ahead = replace(with_next_bar(view, day, clock, price_factor), first_day=day)
     scope, values = Scope.of(ahead, others=others), {}
     for label, text in texts.items():
         with suppress(BarbError):  # as for a value area without volume
@@ -65,11 +51,3 @@ def _values(
             if node.known == Known.OPEN and math.isfinite(value := evaluate(node, scope)[-1]):
                 values[label] = float(value)
     return values
-
-
-def _opened(bars: Bars, day: int, view: View, price_factor: float) -> Bars:
-    """The bars from before the day's open, and a made-up first one."""
-    clock = view.window.start if bars.size.intraday else 0
-    before = bars.take((bars.day < day) | ((bars.day == day) & (bars.clock < clock)))
-    price = before.close[-1] * price_factor
-    return before.followed_by(day, clock, view.instrument.hours.day_start, price)

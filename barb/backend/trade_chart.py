@@ -10,9 +10,7 @@ import numpy as np
 import pandas as pd
 
 from barb.backend.chart_lines import MAX_LINES, Shown, is_price, listed
-from barb.backtest.engine import Run
-from barb.backtest.fills import EXIT_REASONS
-from barb.backtest.legs import PlannedLeg
+from barb.backtest.engine import Backtest, TradeSignal, run
 from barb.contract.backend import ChartedTrade, Clause, Exit, Line, Why
 from barb.errors import BarbError
 from barb.expressions.at_open import as_at_open
@@ -22,9 +20,10 @@ from barb.expressions.nodes import Call, ColumnRef, Constant, Node
 from barb.expressions.operators import OPERATORS
 from barb.expressions.output import cells
 from barb.expressions.scope import Others, Scope
+from barb.ledger.fills import EXIT_REASONS
+from barb.ledger.position import Position
 from barb.market import Market
 from barb.market.bars import day_date
-from barb.tools.base import ToolContext
 from barb.tools.strategies import BacktestRequest
 
 MAX_CLAUSES = 8
@@ -35,50 +34,51 @@ _JOINERS = (OPERATORS[ast.And], OPERATORS[ast.Or])
 @dataclass(frozen=True, eq=False)
 class FoundTrade:
     market: Market  # of only the stored bars that the backtest chose
-    run: Run
+    run: Backtest
     index: int
 
     @property
-    def _leg(self) -> PlannedLeg:
-        return self.run.plan.legs[self._order("leg")]
+    def _signal(self) -> TradeSignal:
+        return self.run.signal_of(self.index)
 
-    def _order(self, field: str) -> int:
-        return int(self.run.plan.book.orders[field][self.run.ledger.holdings["order"][self.index]])
+    @property
+    def _position(self) -> Position:
+        return self.run.ledger.positions[0]
 
     def lines(self, shown: Shown) -> list[Line]:
         """The prices at which its orders rest, and those that its conditions compare with."""
-        leg, scope = self._leg, self.run.plan.signals.scope
+        signal, scope = self._signal, self._signal.scope
         named = {node.plain: node for node in scope.named.values()}
         levels = [
             named.get(node, node)
-            for field, node in leg.levels.nodes.items()
+            for field, node in signal.levels.items()
             if field.endswith(_PRICE_FIELDS) and not isinstance(node, Constant | ColumnRef)
         ]
-        nodes = [as_at_open(node) if leg.timing == "open" else node for node in levels]
-        for condition in (leg.entry, *leg.exit_conditions.values()):
+        nodes = [as_at_open(node) if signal.at_open else node for node in levels]
+        for condition in (signal.entry, *signal.exit_conditions):
             nodes += _prices_in(condition, scope)
         distinct = {node.text: node for node in nodes}
         return [shown.line(node, scope) for node in list(distinct.values())[:MAX_LINES]]
 
     def why(self, shown: Shown) -> Why:
-        view, ledger, row = self.run.view, self.run.ledger, self._order("signal_row")
-        known_at = view.starts[row] if self._leg.timing == "open" else view.starts[row + 1] - 1
+        view, position, signal, row = self.run.view, self._position, self._signal, self._signal.row
+        known_at = view.starts[row] if signal.at_open else view.starts[row + 1] - 1
         opened = view.rows.stamps(slice(row, row + 1))[0]
-        fills = ledger.fills[ledger.entries[self.index] + 1 : ledger.exits[self.index] + 1]
-        places = map(shown.candle_at, ledger.bars.time[fills["bar"]])
+        fills = position.fills[position.entries[self.index] + 1 : position.exits[self.index] + 1]
+        places = map(shown.candle_at, position.prices.bars.time[fills["bar"]])
         return Why(
             signal_time=(
                 opened if view.rows.size.intraday else day_date(view.rows.day[row])
             ).isoformat(),
             signal_candle=shown.candle_at(view.base.time[known_at]),
-            clauses=_clauses(self._leg.entry, self.run.plan.signals.scope, row),
+            clauses=_clauses(signal.entry, signal.scope, row),
             stops=self._stops(shown),
             exits=[
                 Exit(candle=place, price=price, quantity=quantity, reason=EXIT_REASONS[reason])
                 for place, price, quantity, reason in zip(
                     places,
-                    ledger.points.tidy(fills["price"]),
-                    fills["quantity"],
+                    self.run.ledger.points.tidy(fills["price"]),
+                    np.abs(fills["quantity"]),
                     fills["reason"],
                     strict=True,
                 )
@@ -88,8 +88,8 @@ class FoundTrade:
 
     def _stops(self, shown: Shown) -> list[float | None]:
         ledger, path = self.run.ledger, self.run.stop_path(self.index)
-        since_entry = ledger.bars.time.searchsorted(shown.end_times, "right") - 1
-        since_entry -= ledger.entry_bar[self.index]
+        since_entry = self._position.prices.bars.time.searchsorted(shown.end_times, "right") - 1
+        since_entry -= self._position.entry_bar[self.index]
         closed_before = np.append(False, since_entry[:-1] >= len(path) - 1)
         stops = ledger.points.tidy(path[np.clip(since_entry, 0, len(path) - 1)])
         return listed(np.where((since_entry < 0) | closed_before, np.nan, stops))
@@ -98,20 +98,20 @@ class FoundTrade:
 def find_trade(market: Market, trade: ChartedTrade, others: Others) -> FoundTrade | None:
     """None if the backtest no longer makes it, as may be after the bars have changed."""
     try:
-        own, run = _rerun(market, json.dumps(trade.input), others)
+        own, backtest = _rerun(market, json.dumps(trade.input), others)
         entered = pd.Timestamp(trade.entry_time).as_unit("ns").value
     except (BarbError, ValueError):
         return None
-    ledger = run.ledger
-    same = ledger.bars.time[ledger.entry_bar] == entered
-    found = np.flatnonzero(same & np.isclose(ledger.entry_price, trade.entry_price, 1e-9, 0))
-    return FoundTrade(own, run, int(found[0])) if len(found) else None
+    [position] = backtest.ledger.positions
+    same = position.prices.bars.time[position.entry_bar] == entered
+    found = np.flatnonzero(same & np.isclose(position.entry_price, trade.entry_price, 1e-9, 0))
+    return FoundTrade(own, backtest, int(found[0])) if len(found) else None
 
 
 @lru_cache(maxsize=1)  # a trader steps through one backtest's trades
-def _rerun(market: Market, tool_input: str, others: Others) -> tuple[Market, Run]:
-    run = BacktestRequest.parse(json.loads(tool_input)).simulate(ToolContext(market, others=others))
-    return market.holding([run.view.history]) if market.histories[1:] else market, run
+def _rerun(market: Market, tool_input: str, others: Others) -> tuple[Market, Backtest]:
+    backtest = run(BacktestRequest.parse(json.loads(tool_input)), market, others=others)
+    return market.holding([backtest.view.history]) if market.histories[1:] else market, backtest
 
 
 def _prices_in(condition: Node, scope: Scope) -> Iterator[Node]:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from barb.backtest import fills
-from barb.backtest.amounts import money_in, share_in
+from barb.amounts import money_in, share_in
+from barb.backtest import loop
 from barb.backtest.levels import Levels, is_exit_condition
-from barb.backtest.records import Leg, Order, Part, Records, blank
+from barb.backtest.records import Leg, Order, PartRule
 from barb.backtest.signals import Signals, Timing
 from barb.backtest.strategy import Strategy
 from barb.backtest.timeline import Timeline
@@ -16,6 +16,7 @@ from barb.expressions.registry import CONDITION
 from barb.market import Instrument
 from barb.market.bars import Floats, Ints
 from barb.market.sessions import DAY
+from barb.records import Records, blank
 
 MAX_SIGNALS = 4_000_000
 _FRACTIONAL = ("crypto", "fx")
@@ -41,7 +42,7 @@ class PlannedLeg:
         self.fired = int(end - start)  # in the period, with one that would enter after it
         if (in_all := fired_before + self.fired) > MAX_SIGNALS:
             problem = f"This makes {in_all:,} signals, and a backtest may have {MAX_SIGNALS:,}."
-            raise FieldError({"entry": f"{problem} {fills.NARROW}"})
+            raise FieldError({"entry": f"{problem} {loop.NARROW}"})
         self.fired_last = bool(end and fired[end - 1] == last_row)
         self.signal_rows = self._in_time(fired[start:stop])
         self.lapsed = int(stop - start) - len(self.signal_rows)
@@ -112,29 +113,29 @@ class PlannedLeg:
         strategy, point_value = self.strategy, contract.point_value or 1
         records = blank(Leg, 1)
         leg = records[0]
-        leg.sign, leg.style = strategy.sign, fills.MARKET
+        leg.sign, leg.style = strategy.sign, loop.MARKET
         if strategy.resting_price is not None:
-            leg.style = fills.LIMIT_ORDER if strategy.entry_stop is None else fills.STOP_ORDER
+            leg.style = loop.LIMIT_ORDER if strategy.entry_stop is None else loop.STOP_ORDER
         elif self.timing == "close":
-            leg.style = fills.AT_CLOSE
+            leg.style = loop.AT_CLOSE
         for name, unit in self.levels.units.items():
             records[f"{name}_unit"] = unit
-        leg.exit_bars = strategy.exit_bars or fills.NEVER
-        leg.max_per_day = strategy.max_trades_per_day or fills.NEVER
+        leg.exit_bars = strategy.exit_bars or loop.NEVER
+        leg.max_per_day = strategy.max_trades_per_day or loop.NEVER
         leg.slippage, leg.parts = strategy.slippage, len(strategy.parts)
         leg.rolling = strategy.trailing_mode == "rolling"
         rate, size = share_in(strategy.commission), strategy.size
         leg.commission_rate, leg.commission = rate, money_in(strategy.commission) / 2 / point_value
         leg.amount, leg.of_equity = strategy.contracts or 1, isinstance(size, str)
         if size is not None:
-            leg.sizing = fills.BY_RISK if strategy.position is None else fills.BY_VALUE
+            leg.sizing = loop.BY_RISK if strategy.position is None else loop.BY_VALUE
             leg.amount = share_in(size) or money_in(size) / point_value
         sized = size is not None or strategy.contracts is not None
         leg.whole = sized and contract.profile not in _FRACTIONAL
         return records
 
-    def parts(self) -> Records[Part]:
-        parts = blank(Part, fills.MAX_PARTS)
+    def parts(self) -> Records[PartRule]:
+        parts = blank(PartRule, loop.MAX_PARTS)
         for place, (_, unit) in enumerate(self.levels.parts):
             parts[place].share, parts[place].unit = self.strategy.parts[place].percent / 100, unit
         return parts
@@ -170,7 +171,7 @@ class PlannedLeg:
     def flat_bar(self) -> Ints:
         """For each day since the first, the last base bar that closes by flat_at."""
         view, day, clock = self.view, self.timeline.bars.day, self.flat_clock
-        by_day = np.full(day[-1] - day[0] + 1, fills.NEVER)
+        by_day = np.full(day[-1] - day[0] + 1, loop.NEVER)
         if clock is None:
             return by_day
         base = view.base
@@ -180,7 +181,7 @@ class PlannedLeg:
             ends = starts + np.add.reduceat(in_time, starts, dtype=np.int64)
         by_day[base.days - day[0]] = np.where(ends > starts, self.timeline.place(ends - 1), -1)
         if view.day_unfinished and base.clock[-1] + 2 * base.size.seconds <= clock:
-            by_day[base.day[-1] - day[0]] = fills.NEVER
+            by_day[base.day[-1] - day[0]] = loop.NEVER
         return by_day
 
     def trails(self) -> Floats | None:

@@ -5,17 +5,17 @@ import re
 
 import numpy as np
 
-from barb.backtest import fills
-from barb.backtest.amounts import MAX_AMOUNT
+from barb.amounts import MAX_AMOUNT
+from barb.backtest import loop
 from barb.backtest.signals import Signals, Timing
-from barb.backtest.strategy import Part, Strategy
+from barb.backtest.strategy import ScaleOut, Strategy
 from barb.errors import BarbError, in_field
 from barb.expressions.at_open import read_from_bar_before
 from barb.expressions.kinds import Kind
 from barb.expressions.nodes import Constant, Node
 from barb.expressions.registry import NUMBER
 from barb.market.bars import Floats, Ints
-from barb.notes import warning
+from barb.notes import Note, warning
 
 DISTANCES = {
     "stop": "stop_loss",
@@ -50,7 +50,7 @@ class Levels:
         self.unknown = np.zeros(len(rows), dtype=bool)
         self.unknown_fields: list[str] = []
         self.read_early: list[Node] = []  # the parts that come from the bar before
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
         resting = "entry_limit" if strategy.entry_stop is None else "entry_stop"
         target = None if is_exit_condition(strategy, signals) else strategy.exit_target
         self.values = {
@@ -63,9 +63,9 @@ class Levels:
             self.values[name], self.units[name] = self._distance(field, getattr(strategy, field))
         self.parts = [self._part(n, part) for n, part in enumerate(strategy.parts)]
 
-    def _part(self, place: int, part: Part) -> tuple[Level, int]:
+    def _part(self, place: int, part: ScaleOut) -> tuple[Level, int]:
         if part.take_profit is None:
-            return self._price(f"scale_out.{place}.exit_target", part.exit_target, 0), fills.PRICE
+            return self._price(f"scale_out.{place}.exit_target", part.exit_target, 0), loop.PRICE
         return self._distance(f"scale_out.{place}.take_profit", part.take_profit)
 
     def _price(self, field: str, given: Given, unset: float) -> Level:
@@ -79,14 +79,14 @@ class Levels:
         return self._strategy.sign * price
 
     def _distance(self, field: str, given: Given) -> tuple[Level, int]:
-        unit = fills.POINTS
+        unit = loop.POINTS
         if given is None:
             return math.inf, unit
         with in_field(field):
             if with_unit := WITH_UNIT.fullmatch(str(given)):
-                unit = fills.PERCENT if with_unit[2] == "%" else fills.RISKS
+                unit = loop.PERCENT if with_unit[2] == "%" else loop.RISKS
                 is_stop = field in ("stop_loss", "trailing_stop")
-                if unit == fills.RISKS and (is_stop or not self._strategy.has_stop):
+                if unit == loop.RISKS and (is_stop or not self._strategy.has_stop):
                     raise BarbError("R is for take_profit and breakeven_after, and needs a stop.")
                 given = float(with_unit[1])
             elif str(given).lstrip().startswith("$"):

@@ -2,78 +2,193 @@
 
 import numpy as np
 
-from barb.backtest import fills
-from barb.backtest.amounts import money_in
-from barb.backtest.fills import Filled
-from barb.backtest.ledger import Ledger
-from barb.backtest.orders import Plan
-from barb.backtest.timing import first_known_row, lacks_intraday_rows, timing_notes
+from barb.amounts import money_in
+from barb.backtest import loop
+from barb.backtest.legs import PlannedLeg
+from barb.backtest.plan import Plan, Simulation
+from barb.expressions.joins import Elsewhere
+from barb.expressions.kinds import Known
 from barb.expressions.needs import needs_of
+from barb.expressions.nodes import ColumnRef, Node
+from barb.ledger.fills import END
+from barb.ledger.ledger import Ledger
+from barb.ledger.metrics import FEW_TRADES, TOO_FEW_TO_TRUST
 from barb.market.bars import Ints, day_date
 from barb.market.instruments import contracts_on
-from barb.notes import counted, finding, warning
+from barb.notes import Note, as_note, counted, finding, texts, warning
 
-FEW_TRADES = 30
-TOO_FEW_TO_TRUST = f"Fewer than {FEW_TRADES} trades: too few to trust."
+Notes = list[Note | str]
+
 _MANY_SKIPPED = 0.25  # of the signals: what is left is another strategy
+_MOMENTS = {
+    "open": "the signal bar's open",
+    "next_open": "the next bar's open",
+    "close": "the signal bar's close",
+}
+_MUCH_OF_THE_PERIOD = 0.25
+_MANY_TRADES = 0.1
 
 
-def run_notes(plan: Plan, filled: Filled, ledger: Ledger) -> list[str]:
-    notes = [
+def run_notes(run: Simulation) -> list[Note]:
+    plan, filled, ledger = run
+    notes: Notes = [
         *plan.view.notes,
         *(note for leg in plan.legs for note in leg.levels.notes),
-        *timing_notes(plan, ledger),
+        *_timing(run),
         *plan.signals.scope.notes,
         *_skips(plan, filled.counts, len(ledger)),
     ]
     if len(ledger):
-        notes += _fills(plan, filled.counts, ledger) + _shadowed(plan, ledger)
-        notes += _account(plan, filled, ledger) + _costs(plan)
+        notes += [*_fills(run), *_shadowed(run), *_account(run), *_costs(plan, ledger)]
         if plan.view.history.rolls_unknown and _crosses_days(plan, ledger):
             notes.append("Gaps in these futures prices may include contract rolls.")
-        only_holds = len(ledger) == 1 and ledger.reason[0] == fills.END
+        only_holds = len(ledger) == 1 and ledger.reason[0] == END
         if len(ledger) < FEW_TRADES and not only_holds:
-            notes.append(warning(TOO_FEW_TO_TRUST))
-    return list(dict.fromkeys(notes))
+            notes.append(TOO_FEW_TO_TRUST)
+    return list(dict.fromkeys(map(as_note, notes)))
 
 
 def _crosses_days(plan: Plan, ledger: Ledger) -> bool:
-    texts = (text for strategy in plan.strategies for text in strategy.expressions)
+    texts = (text for strategy in plan.spec.strategies for text in strategy.expressions)
     return ledger.held_overnight or (
         not plan.view.rows.size.intraday and needs_of(texts).across_days
     )
 
 
-def _skips(plan: Plan, counts: Ints, trades: int) -> list[str]:
+def _timing(run: Simulation) -> Notes:
+    plan = run.plan
+    notes: Notes = []
+    for leg in plan.legs:
+        notes += [*_moments(leg), *_surprises(leg)]
+    if older := dict.fromkeys(part.text for leg in plan.legs for part in leg.levels.read_early):
+        notes.append(f"Read from the bar before, not being known at the entry: {', '.join(older)}.")
+    if lapsed := sum(leg.lapsed for leg in plan.legs):
+        notes.append(f"{counted(lapsed, 'signal')} on a day's last bar lapsed, because of flat_at.")
+    return [*notes, *_next_morning(run), *_warm_up(plan)]
+
+
+def _moments(leg: PlannedLeg) -> list[str]:
+    strategy, late = leg.strategy, leg.entry.known == Known.CLOSE
+    culprit = f": '{leg.entry.latest_part().text}' is known only at the close."
+    why = ", as asked."
+    if strategy.entry_at == "auto":
+        why = culprit if late else ", where the condition is known."
+    elif leg.enters_at_own_close:
+        why = ", which is optimistic: an order takes time."
+    what = "Entries are at" if strategy.resting_price is None else "Orders rest from"
+    notes = [f"{what} {_MOMENTS[leg.timing]}{why}"]
+    if leg.exits_at_own_close:
+        notes.append("exit_when fills at the close that it reads, which is optimistic.")
+    return notes
+
+
+def _surprises(leg: PlannedLeg) -> list[Note]:
+    if leg.timing != "next_open":
+        return []
+    notes = [
+        warning(
+            f"'open' in {field} is the signal bar's open, a bar before the entry. For the entry "
+            f"bar's, write the entry as prev({leg.entry.text})."
+        )
+        for field, node in leg.levels.nodes.items()
+        if any(isinstance(part, ColumnRef) and part.name == "open" for part in _leaves(node))
+    ]
+    view = leg.view
+    late = [part for part in _leaves(leg.entry) if part.known == Known.CLOSE]
+    ends = [part.window.end for part in late if isinstance(part, Elsewhere) and part.window]
+    if (
+        late
+        and len(ends) == len(late)
+        and max(ends) < view.window.end
+        and not view.rows.size.intraday
+    ):
+        clock = view.instrument.hours.label(max(*ends, view.window.start))
+        notes.append(
+            warning(
+                f"The entry is known by {clock}, but on daily bars it trades the next day. "
+                f"On an intraday timeframe, with time() == '{clock}', it enters at {clock}."
+            )
+        )
+    return notes
+
+
+def _leaves(node: Node) -> list[Node]:
+    """The parts from which operators and row-by-row calls make it."""
+    return [part for part in node.walk(into=lambda part: part.pointwise) if not part.pointwise]
+
+
+def _lacks_intraday_rows(plan: Plan) -> bool:
+    """Whether a level wants a part of its own day, which the open of a daily bar never knows."""
+    early = (part for leg in plan.legs for part in leg.levels.read_early)
+    return not plan.view.rows.size.intraday and any(part.resets for part in early)
+
+
+def _next_morning(run: Simulation) -> Notes:
+    plan, ledger, rows = run.plan, run.ledger, run.plan.view.rows
+    if not (rows.size.intraday and any(leg.delay and not leg.lapses for leg in plan.legs)):
+        return []
+    later = rows.day[run.orders["signal_row"]] != ledger.entry_day
+    if not (later.any() and plan.timeline.pauses):
+        return []
+    text = (
+        f"{later.sum():,} of {counted(len(ledger), 'trade')} entered on a later day than their "
+        "signal. With flat_at, a signal lapses with its day."
+    )
+    return [warning(text, when=later.mean() > _MANY_TRADES)]
+
+
+def _first_known_row(plan: Plan) -> int:
+    """The signal bar from which some strategy's entry has all that it reads."""
+    return min(plan.signals.first_row(leg.entry) for leg in plan.legs)
+
+
+def _warm_up(plan: Plan) -> Notes:
+    (first, last), ready, rows = plan.timeline.period_rows, _first_known_row(plan), plan.view.rows
+    if ready > last or rows.day[ready] <= rows.day[first]:
+        return []
+    text = f"The entry lacks the history that it reads until {day_date(rows.day[ready])}"
+    share = (ready - first) / (last + 1 - first)
+    if share <= _MUCH_OF_THE_PERIOD or ready - first == 1:
+        return [f"{text}."]
+    return [
+        warning(f"{text}, which is {share:.0%} of the period. Add earlier bars to test it all.")
+    ]
+
+
+def _skips(plan: Plan, counts: Ints, trades: int) -> list[Note]:
     unknown = sum(int(leg.levels.unknown.sum()) for leg in plan.legs)
     fields = sorted({field for leg in plan.legs for field in leg.levels.unknown_fields})
     smaller = [s for s in contracts_on(plan.view.instrument) if s[0] == "M" or s == "SIL"]
-    repair = f" Try trade_as {smaller[0]}." if smaller and not plan.account.trade_as else ""
+    repair = f" Try trade_as {smaller[0]}." if smaller and not plan.spec.trade_as else ""
     one = "one share" if plan.contract.profile == "stock" else "one contract"
     refusals = (
-        (counts[fills.WRONG_SIDE], "the stop or target was not on its own side of the fill."),
-        (counts[fills.TOO_RISKY], f"{one} would risk more than risk_per_trade.{repair}"),
-        (counts[fills.TOO_DEAR], f"{one} is worth more than position.{repair}"),
+        (counts[loop.WRONG_SIDE], "the stop or target was not on its own side of the fill."),
+        (counts[loop.TOO_RISKY], f"{one} would risk more than risk_per_trade.{repair}"),
+        (counts[loop.TOO_DEAR], f"{one} is worth more than position.{repair}"),
     )
     # A level is unknown on any signal, but an order is refused only where it would have filled.
     skips = [(unknown, sum(leg.fired for leg in plan.legs), f"{' or '.join(fields)} was unknown.")]
     skips += [(int(n), int(n) + trades, why) for n, why in refusals]
     return [
-        (warning if n > _MANY_SKIPPED * among else str)(f"Skipped {counted(n, 'signal')}: {why}")
+        warning(f"Skipped {counted(n, 'signal')}: {why}", when=n > _MANY_SKIPPED * among)
         for n, among, why in skips
         if n
     ]
 
 
-def _fills(plan: Plan, counts: Ints, ledger: Ledger) -> list[str]:
+def base_bar(plan: Plan) -> str:
     size = plan.view.base.size
-    bar = "minute" if size.seconds == 60 else f"{size} bar"
+    return "minute" if size.seconds == 60 else f"{size} bar"
+
+
+def _fills(run: Simulation) -> list[str]:
+    plan, counts, bar = run.plan, run.filled.counts, base_bar(run.plan)
     both_exits, both_entries, refills = map(
-        int, counts[[fills.BOTH_EXITS, fills.BOTH_ENTRIES, fills.REFILLED]]
+        int, counts[[loop.BOTH_EXITS, loop.BOTH_ENTRIES, loop.REFILLED]]
     )
     fixed_trail = any(
         leg.strategy.trailing_mode == "fixed"
-        and ("trailing_stop" in leg.levels.nodes or leg.levels.units["trail"] == fills.PERCENT)
+        and ("trailing_stop" in leg.levels.nodes or leg.levels.units["trail"] == loop.PERCENT)
         for leg in plan.legs
     )
     notes = (
@@ -81,7 +196,7 @@ def _fills(plan: Plan, counts: Ints, ledger: Ledger) -> list[str]:
         (both_entries, f"{counted(both_entries, bar)} touched both entries; the worse counted."),
         (refills, f"A resting order filled again in its signal bar {counted(refills, 'time')}."),
         (
-            stops_sleep(plan, ledger),
+            stops_sleep(run),
             "Trades were held past the session's close, where no stop works.",
         ),
         (
@@ -92,26 +207,26 @@ def _fills(plan: Plan, counts: Ints, ledger: Ledger) -> list[str]:
     return [note for applies, note in notes if applies]
 
 
-def stops_sleep(plan: Plan, ledger: Ledger) -> bool:
+def stops_sleep(run: Simulation) -> bool:
     """Whether a trade with a stop or target was open outside the session."""
-    holdings = ledger.holdings
+    plan, ledger, holdings = run.plan, run.ledger, run.filled.holdings
     has_levels = np.isfinite(holdings["stop"]) | np.isfinite(holdings["target"])
-    has_levels |= any(s.parts or s.breakeven_after for s in plan.strategies)
-    has_levels |= plan.account.daily_loss_limit is not None
-    unwatched = plan.timeline.pauses and plan.account.orders_work == "session"
+    has_levels |= any(s.parts or s.breakeven_after for s in plan.spec.strategies)
+    has_levels |= plan.spec.daily_loss_limit is not None
+    unwatched = plan.timeline.pauses and plan.spec.orders_work == "session"
     return unwatched and bool((has_levels & (ledger.entry_day != ledger.exit_day)).any())
 
 
-def _shadowed(plan: Plan, ledger: Ledger) -> list[str]:
+def _shadowed(run: Simulation) -> list[Note]:
     """Strategies of a list that would have traded alone, and never got the position."""
-    book, notes = plan.book, []
+    plan, book, notes = run.plan, run.plan.book, []
     if len(plan.legs) == 1:
         return []
     leg_of_order = book.orders["leg"]
-    for place in np.setdiff1d(leg_of_order, leg_of_order[ledger.holdings["order"]]):
+    for place in np.setdiff1d(leg_of_order, run.orders["leg"]):
         own = leg_of_order == place
-        alone = plan.work(book._replace(orders=book.orders[own], part_levels=book.part_levels[own]))
-        if len(alone):
+        own_book = book._replace(orders=book.orders[own], part_levels=book.part_levels[own])
+        if alone := plan.simulate(own_book).ledger:
             notes.append(
                 warning(
                     f"Strategy {place + 1} never traded, since another always had the position; "
@@ -122,8 +237,9 @@ def _shadowed(plan: Plan, ledger: Ledger) -> list[str]:
     return notes
 
 
-def _account(plan: Plan, filled: Filled, ledger: Ledger) -> list[str]:
-    notes = []
+def _account(run: Simulation) -> Notes:
+    plan, filled, ledger = run
+    notes: Notes = []
     if filled.state.ruined:
         notes.append(
             warning(
@@ -131,45 +247,45 @@ def _account(plan: Plan, filled: Filled, ledger: Ledger) -> list[str]:
                 "trading. Trade smaller, or start with more capital."
             )
         )
-    if days := int(filled.counts[fills.HALTED]):
+    if days := int(filled.counts[loop.HALTED]):
         notes.append(finding(f"The daily loss limit ended trading on {counted(days, 'day')}."))
-    if whole := int(filled.counts[fills.NO_PART]):
+    if whole := int(filled.counts[loop.NO_PART]):
         text = (
             f"In {whole:,} of {counted(len(ledger), 'trade')} a part of the scale-out rounded down "
             "to nothing. Trade more contracts, or smaller ones with trade_as."
         )
-        notes.append(warning(text) if whole > _MANY_SKIPPED * len(ledger) else text)
-    if plan.account.capital is not None and plan.contract.profile == "stock":
+        notes.append(warning(text, when=whole > _MANY_SKIPPED * len(ledger)))
+    if plan.spec.capital is not None and plan.contract.profile == "stock":
         notes.append("Dividends are left out, here and in buy and hold.")
     return notes
 
 
-def _costs(plan: Plan) -> list[str]:
-    notes = [] if any(s.has_costs for s in plan.strategies) else ["No costs were charged."]
+def _costs(plan: Plan, ledger: Ledger) -> Notes:
+    notes: Notes = [] if ledger.after_costs else ["No costs were charged."]
     if plan.contract.point_value is not None:
         return notes
     unknown = "The point value is unknown, so 1 was used"
-    if any(money_in(s.commission) for s in plan.strategies):
+    if any(money_in(s.commission) for s in plan.spec.strategies):
         symbol = plan.contract.symbol
         where = f"under [instruments.{symbol}] in the settings" if symbol else "in the call"
         return [warning(f"{unknown}, and commission counts as points. Set point_value {where}.")]
-    return [*notes, f"{unknown}."] if plan.money_leads or plan.account.daily_loss_limit else notes
+    return [*notes, f"{unknown}."] if ledger.money_leads or plan.spec.daily_loss_limit else notes
 
 
 def why_no_trades(plan: Plan, counts: Ints) -> str:
     """The end of the sentence "0 trades — ..."."""
-    if skipped := _skips(plan, counts, 0):
-        if lacks_intraday_rows(plan):
+    if skipped := texts(_skips(plan, counts, 0)):
+        if _lacks_intraday_rows(plan):
             skipped.append("A level from today's vwap or during() needs an intraday timeframe.")
         return f"s{' '.join(skipped)[1:]}"
-    if counts[fills.HALTED]:
+    if counts[loop.HALTED]:
         return "the costs of one trade would already reach daily_loss_limit."
     fired = sum(leg.fired for leg in plan.legs)
-    if fired == 0 and first_known_row(plan) > plan.timeline.period_rows[1]:
+    if fired == 0 and _first_known_row(plan) > plan.timeline.period_rows[1]:
         return "the entry was never known: it reads more history, or other bars, than there are."
     if fired == 0:
         return "entry condition never triggered in this period."
     signals = counted(fired, "signal")
-    if any(strategy.resting_price is not None for strategy in plan.strategies):
+    if any(strategy.resting_price is not None for strategy in plan.spec.strategies):
         return f"{signals}, but price never reached the resting order while it worked."
     return f"{signals}, but each entry was due after flat_at or at the period's edge."

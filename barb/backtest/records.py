@@ -1,69 +1,16 @@
-"""The records that the fill loop reads and writes.
+"""The records that the fill loop reads, and its state.
 
-Each class names the fields of a numpy record, so that mypy checks the compiled code. Prices in
-orders, holdings and the state are signed: a short's are negated, so that every trade wants them to
-rise. Amounts are in points times contracts, which is money over the point value.
+Prices here are signed: a short's are negated, so that every trade wants them to rise. Amounts are
+in points times contracts, which is money over the point value.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol, Self, TypeVar, cast, overload
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from barb.market.bars import Flags, Floats, Ints
-
-_Record_co = TypeVar("_Record_co", covariant=True)
-_Record = TypeVar("_Record")
-
-
-class Records(Protocol[_Record_co]):
-    """An array of records: one by its place, a column by its name, or some of them."""
-
-    @overload
-    def __getitem__(self, key: int, /) -> _Record_co: ...
-    @overload
-    def __getitem__(self, key: str, /) -> NDArray[Any]: ...
-    @overload
-    def __getitem__(self, key: slice | Ints | Flags, /) -> Self: ...
-    def __setitem__(self, key: str, value: Any, /) -> None: ...
-    def __len__(self) -> int: ...
-    def __iter__(self) -> Iterator[_Record_co]: ...
-    def __array__(self) -> NDArray[Any]: ...
-    def copy(self) -> Self: ...
-    def take(self, places: Ints, /) -> Self: ...
-
-
-_DTYPES: dict[type, np.dtype[Any]] = {}
-
-
-def record(kind: type[_Record]) -> type[_Record]:
-    fields = np.dtype(list(kind.__annotations__.items()), align=True)
-    _DTYPES[kind] = np.dtype((np.record, fields))
-    return kind
-
-
-def blank(kind: type[_Record], count: int) -> Records[_Record]:
-    return cast("Records[_Record]", np.zeros(count, dtype=_DTYPES[kind]))
-
-
-def unset(kind: type[_Record], count: int) -> Records[_Record]:
-    """Room for records, which costs nothing until it is written to."""
-    return cast("Records[_Record]", np.empty(count, dtype=_DTYPES[kind]))
-
-
-def grown(records: Records[_Record], most: int) -> Records[_Record]:
-    """With up to four times the room."""
-    old = np.asarray(records)
-    new = np.empty(min(4 * len(old), most), dtype=old.dtype)
-    new[: len(old)] = old
-    return cast("Records[_Record]", new)
-
-
-def joined(parts: list[Records[_Record]]) -> Records[_Record]:
-    if len(parts) == 1:
-        return parts[0]
-    return cast("Records[_Record]", np.concatenate(parts, dtype=np.asarray(parts[0]).dtype))
+from barb.records import Records, record
 
 
 @record
@@ -91,7 +38,7 @@ class Leg:
 
 
 @record
-class Part:
+class PartRule:
     """A piece of a scale-out. Its level is in `Book.part_levels`."""
 
     share: float
@@ -115,41 +62,7 @@ class Order:
 
 
 @record
-class Fill:
-    """Contracts changing hands. Its price is the real one, slippage included."""
-
-    trade: int
-    bar: int
-    price: float
-    quantity: float
-    held: float  # afterwards; below 0 when short
-    commission: float
-    slippage: float  # already in the price
-    pnl: float  # what it realized, less its commission
-    worst: float  # the trade's P&L before commission, at its worst and best in this bar
-    best: float
-    phase: int  # OPEN, WITHIN or CLOSE
-    reason: int  # ENTRY, or a place in EXIT_REASONS
-
-
-@record
-class Holding:
-    """What a trade went through between its fills."""
-
-    order: int
-    entry: int  # its first fill
-    bars_held: int
-    stop: float  # the first one
-    target: float
-    lowest: float  # prices
-    highest: float
-    trough: float  # its P&L before commission: the least at any price,
-    peak: float  # the most at a close,
-    giveback: float  # and the deepest fall from such a close
-
-
-@record
-class State:
+class LoopState:
     """The account, and the position while there is one. It is left as the last trade had it."""
 
     first: int  # the orders of the current signal bar
@@ -197,7 +110,7 @@ class Tape(NamedTuple):
 
 class Book(NamedTuple):
     legs: Records[Leg]
-    parts: Records[Part]  # MAX_PARTS for each leg
+    parts: Records[PartRule]  # MAX_PARTS for each leg
     orders: Records[Order]  # by row, then by leg
     part_levels: Floats  # [order, part]
     exits: Ints  # [leg]: the moments at which exit_when acts, ascending to NEVER

@@ -97,7 +97,7 @@ def _in_time(node: Node, fill: Timing, scope: Scope) -> Floats:
         )
         raise BarbError(
             f"{culprit.text} is not known until {_told(at[row], view)}, and the order fills at "
-            f"{_told(due[row], view)}. Write prev({culprit.text}{f', {back}' * (back > 1)})."
+            f"{_told(due[row], view)}. Write prev({culprit.text}{f', {back}' if back > 1 else ''})."
         )
     if in_period := int(late[view.rows.between(view.first_day, view.last_day)].sum()):
         scope.note(

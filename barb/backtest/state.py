@@ -1,19 +1,31 @@
-"""Where a backtest stands at its last bar: the trade still open, or the signal still to enter."""
+"""Where a backtest stands at its last bar, and what it will do on the next.
 
-from dataclasses import dataclass
+`end_state` has what the last close decided. `outlook` adds the orders that rest in an unfinished
+bar, and the rules that are read at an open. Those are worked out on a made-up next bar, with every
+part that would read its price left unknown, so that logic alone tells yes, no, or "it depends".
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 
-from barb.backtest import fills
-from barb.backtest.engine import Run
+from barb.backtest import loop
 from barb.backtest.legs import PlannedLeg
 from barb.backtest.levels import Levels
+from barb.backtest.plan import Simulation
+from barb.backtest.signals import Signals
+from barb.expressions.at_open import as_at_open
+from barb.expressions.evaluator import evaluate
+from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import Known
+from barb.expressions.nodes import Call, Constant, Node, Wrapper
+from barb.ledger.fills import END
 from barb.market.bars import Bars, day_date
-from barb.market.market import View
+from barb.market.next_bar import sure_day_after, with_next_bar
 from barb.market.timeframes import DAILY
-
-_LONGEST_BREAK = 14  # days without a regular session
 
 
 @dataclass(frozen=True)
@@ -45,14 +57,14 @@ class EndState:
     signals: list[Signal]
 
 
-def end_state(run: Run) -> EndState:
+def end_state(run: Simulation) -> EndState:
     trade = _open_trade(run)
     free = trade is None or trade.leaves_at_next_open
-    signals = signals_at_close(run) if free else []
-    return EndState(_stamp(run.ledger.bars, run.ledger.last), trade, signals)
+    signals = _signals_at_close(run) if free else []
+    return EndState(_stamp(run.plan.timeline.bars, run.plan.timeline.tape.last), trade, signals)
 
 
-def signals_at_close(run: Run) -> list[Signal]:
+def _signals_at_close(run: Simulation) -> list[Signal]:
     """The orders that the last close makes, if there is no position by then."""
     found = (_signal(run, place, leg) for place, leg in enumerate(run.plan.legs))
     return [signal for signal in found if signal]
@@ -64,14 +76,13 @@ def _stamp(bars: Bars, bar: int) -> str:
     return bars.stamps(slice(bar, bar + 1))[0].isoformat()
 
 
-def _open_trade(run: Run) -> OpenTrade | None:
+def _open_trade(run: Simulation) -> OpenTrade | None:
     ledger, state = run.ledger, run.filled.state
-    if len(ledger) == 0 or ledger.reason[-1] != fills.END:
+    if len(ledger) == 0 or ledger.reason[-1] != END:
         return None
-    holding = ledger.holdings[-1]
-    leg = run.plan.legs[run.plan.book.orders[holding.order].leg]
+    holding, leg = run.filled.holdings[-1], run.leg_of(-1)
     by_close = [node for node in leg.exit_conditions.values() if node.known == Known.CLOSE]
-    last_row, finished = run.plan.timeline.period_rows[1], last_row_finished(run)
+    last_row, finished = run.plan.timeline.period_rows[1], _last_row_finished(run)
     leaves = any(last_row in leg.signals.rows_where(node) for node in by_close)
     bars_held = int(holding.bars_held) - (leg.timing == "close") - (not finished)
     parts = np.sort(run.filled.part_prices[: len(leg.strategy.parts)])
@@ -81,9 +92,9 @@ def _open_trade(run: Run) -> OpenTrade | None:
 
     return OpenTrade(
         direction=leg.strategy.direction,
-        entry_time=_stamp(ledger.bars, ledger.entry_bar[-1]),
+        entry_time=_stamp(run.plan.timeline.bars, run.position.entry_bar[-1]),
         entry_price=ledger.points.figure(ledger.entry_price[-1]),
-        quantity=float(ledger.fills[-1].quantity),
+        quantity=abs(float(run.filled.fills[-1].quantity)),
         stop=price(state.stop),
         target=price(holding.target),
         leaves_at_next_open=leaves and finished and leg.strategy.exit_at == "open",
@@ -92,35 +103,37 @@ def _open_trade(run: Run) -> OpenTrade | None:
     )
 
 
-def last_row_finished(run: Run) -> bool:
+def _last_row_finished(run: Simulation) -> bool:
     tape, last_row = run.plan.timeline.tape, run.plan.timeline.period_rows[1]
     return last_row < len(tape.ends) and tape.ends[last_row] == tape.last + 1
 
 
-def _signal(run: Run, place: int, leg: PlannedLeg) -> Signal | None:
+def _signal(run: Simulation, place: int, leg: PlannedLeg) -> Signal | None:
     """An order that the last bar makes for after the data's end."""
-    strategy, view = leg.strategy, run.view
-    if leg.timing == "open" or not (leg.fired_last and last_row_finished(run)):
+    strategy, view = leg.strategy, run.plan.view
+    if leg.timing == "open" or not (leg.fired_last and _last_row_finished(run)):
         return None
     last_day = view.last_day
     goes_on = view.day_unfinished and last_day == view.base.day[-1]
     same_day = leg.timing == "close" or goes_on
-    if run.filled.state.ruined or (not may_enter(run, place) if same_day else leg.lapses):
+    if run.filled.state.ruined or (not _may_enter(run, place) if same_day else leg.lapses):
         return None
     levels = Levels(leg.signals, strategy, np.array([run.plan.timeline.period_rows[1]]), leg.timing)
     if levels.unknown.any():
         return None
-    day = last_day if same_day else day_after(view) if view.rows.size <= DAILY else None
-    return signal_of(run, leg, leg.timing, day, np.ravel(levels.values["price"])[0])
+    day = last_day if same_day else sure_day_after(view) if view.rows.size <= DAILY else None
+    return _signal_of(run, leg, leg.timing, day, np.ravel(levels.values["price"])[0])
 
 
-def signal_of(run: Run, leg: PlannedLeg, enters: str, day: int | None, level: float) -> Signal:
+def _signal_of(
+    run: Simulation, leg: PlannedLeg, enters: str, day: int | None, level: float
+) -> Signal:
     """`level` is a resting order's signed price, which is put on the tick as it is for a fill."""
     strategy, price = leg.strategy, None
     order = "market" if strategy.resting_price is None else "limit"
     if strategy.resting_price is not None and np.isfinite(level):
         tape, up = run.plan.timeline.tape, strategy.entry_stop is not None
-        level = fills.on_tick(tape, run.plan.book, level, tape.last, up)
+        level = loop.on_tick(tape, run.plan.book, level, tape.last, up)
         price = run.ledger.points.figure(strategy.sign * level)
     return Signal(
         direction=strategy.direction,
@@ -131,23 +144,117 @@ def signal_of(run: Run, leg: PlannedLeg, enters: str, day: int | None, level: fl
     )
 
 
-def day_after(view: View) -> int | None:
-    """The session's next day. None before a holiday on which it may or may not trade."""
-    calendar, last = view.calendar, view.last_day
-    later = int(calendar.regular_days(last + 1, last + _LONGEST_BREAK)[0])
-    before_holiday = calendar.is_holiday(np.arange(last + 1, later)).any()
-    trades_on_some = calendar.is_holiday(view.base.days).any() or (
-        view.base.size.intraday
-        and calendar.instrument.profile == "futures"
-        and not (calendar.drops_holidays and calendar.is_regular(view.window))
-    )
-    return None if before_holiday and trades_on_some else later
-
-
-def may_enter(run: Run, place: int) -> bool:
+def _may_enter(run: Simulation, place: int) -> bool:
     """Whether the last day's limits allow one more trade."""
     state, tape, book = run.filled.state, run.plan.timeline.tape, run.plan.book
     day = tape.day[tape.last]
     used_up = state.entry_day == day and state.entries >= book.legs[place].max_per_day
     in_time = book.flat_bar[place, day - tape.day[0]] > tape.last
     return bool(in_time and not used_up and state.halted_day != day)
+
+
+def outlook(run: Simulation) -> EndState:
+    """For a run whose period reaches the end of its bars."""
+    state, legs = end_state(run), run.plan.legs
+    if not _last_row_finished(run):
+        return state if state.open_trade else replace(state, signals=list(_resting(run)))
+    ahead = _NextOpen(run)
+    trade = state.open_trade and ahead.exit_of(state.open_trade)
+    if run.filled.state.ruined or (trade and not trade.leaves_at_next_open):
+        return replace(state, open_trade=trade)
+    at_open = (ahead.signal(place, leg) for place, leg in enumerate(legs) if leg.timing == "open")
+    return EndState(state.as_of, trade, [*_signals_at_close(run), *filter(None, at_open)])
+
+
+def _resting(run: Simulation) -> Iterator[Signal]:
+    """The orders of the unfinished last bar. One that price reached in vain was refused."""
+    tape, book, left = run.plan.timeline.tape, run.plan.book, run.position.exit_bar[-1:]
+    row, today = run.plan.timeline.period_rows[1], run.plan.view.day_unfinished
+    flat = np.arange(max([tape.starts[row], tape.first, *left + 1]), tape.last + 1)
+    flat = flat[~tape.outside[flat]] if len(tape.outside) else flat
+    for order in book.orders[book.orders["row"] == row]:
+        leg, style = run.plan.legs[order.leg], book.legs[order.leg].style
+        if style not in (loop.STOP_ORDER, loop.LIMIT_ORDER) or run.filled.state.ruined:
+            continue
+        day = run.plan.view.last_day if today else sure_day_after(run.plan.view)
+        signal = _signal_of(run, leg, "next_open", day, order.price)
+        from_below = (style == loop.STOP_ORDER) == (leg.strategy.sign > 0)
+        assert signal.price is not None
+        reached = tape.high[flat] >= signal.price if from_below else tape.low[flat] <= signal.price
+        if not today or (_may_enter(run, order.leg) and not reached.any()):
+            yield signal
+
+
+class _NextOpen:
+    def __init__(self, run: Simulation) -> None:
+        self.run, self.view = run, run.plan.view
+        self.today = self.view.day_unfinished
+        self.day = self.view.last_day if self.today else sure_day_after(self.view)
+        if self.view.base.size > DAILY:
+            self.day = None
+        self._settled, self._blind = cache(self._is_settled), cache(self._without_the_open)
+
+    def exit_of(self, trade: OpenTrade) -> OpenTrade:
+        leg = self.run.leg_of(-1)
+        if trade.leaves_at_next_open or leg.strategy.exit_at == "close":
+            return trade
+        at_open = [node for node in leg.exit_conditions.values() if node.known == Known.OPEN]
+        answers = [self._value(node) for node in at_open]
+        leaves = True if 1 in answers else None if None in answers else False
+        return replace(trade, leaves_at_next_open=leaves)
+
+    def signal(self, place: int, leg: PlannedLeg) -> Signal | None:
+        if self.today and not _may_enter(self.run, place):
+            return None
+        fires = self._value(leg.entry)
+        levels = map(self._value, leg.levels.nodes.values())
+        if fires not in (1, None) or any(math.isnan(level or 0) for level in levels):
+            return None
+        resting = leg.strategy.resting_price
+        level = 0 if resting is None else self._value(leg.signals.checked(str(resting), None))
+        enters = "if_open" if fires is None or level is None else "next_open"
+        signed = math.nan if level is None else leg.strategy.sign * level
+        return _signal_of(self.run, leg, enters, self.day, signed)
+
+    def _value(self, node: Node) -> float | None:
+        """At the next open: NaN if it will have none, and None if that open decides it."""
+        if isinstance(node.plain, Constant):
+            return node.plain.value
+        if self.day is None:
+            return None
+        there = as_at_open(self._signals.checked(node.text, None))
+        value = float(evaluate(self._blind(there), self._signals.scope)[-1])
+        return None if math.isnan(value) and not self._settled(there) else value
+
+    @cached_property
+    def _signals(self) -> Signals:
+        plan, base = self.run.plan, self.view.base
+        assert self.day is not None
+        opens = base.clock[base.day_starts[:-1][-5:]].min()
+        clock = int(base.clock[-1] + base.size.seconds if self.today else opens)
+        ahead, scope = with_next_bar(self.view, self.day, clock), plan.signals.scope
+        return Signals(ahead, scope.check, plan.spec.map, scope.others)
+
+    def _without_the_open(self, node: Node) -> Node:
+        if self._settled(node):
+            return node
+        if isinstance(node, Wrapper):
+            return replace(node, inner=self._blind(node.inner))  # a name is computed once
+        if isinstance(node, Call) and node.pointwise:
+            arguments = (self._blind(a) if isinstance(a, Node) else a for a in node.arguments)
+            return replace(node, arguments=tuple(arguments))
+        return Constant(node.text, node.kind, Known.OPEN, math.nan)
+
+    def _is_settled(self, node: Node) -> bool:
+        """Whether the bars so far, and the calendar, fix its value at the next open."""
+        if isinstance(node, Elsewhere):
+            own, read = self.view.window, node.window or (node.scope and node.scope.view.window)
+            in_hours = bool(read and own.start <= read.start and read.end <= own.end)
+            earlier = {"during": node.span is None, "on": node.inner.known == Known.CLOSE}
+            over = self.today and node.form == "during" and node.known == Known.OPEN
+            return (over or (in_hours and earlier.get(node.form, False))) and not node.other_symbols
+        if isinstance(node, Call) and node.function.role == "previous":
+            return True
+        if isinstance(node, Call) and node.function.name == "is_roll":
+            return False
+        return not node.reads_bars and all(map(self._settled, node.parts))

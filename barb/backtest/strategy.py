@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from barb.backtest.amounts import MoneyOrPercent, Points, Share, not_a_switch, share_in
-from barb.backtest.fills import MAX_PARTS
-from barb.errors import BarbError, FieldError, in_field
+from barb.amounts import MoneyOrPercent, Points, Share, not_a_switch, share_in
+from barb.backtest.loop import MAX_PARTS
+from barb.errors import BarbError, FieldError
 from barb.requests import COMMON, CONDITION, EXPRESSION, PRICE, Request, in_any_case
 
 MAX_STRATEGIES = 8
@@ -28,7 +28,7 @@ def _optional(description: str) -> Any:
     return Field(default=None, description=description)
 
 
-class Part(Request):
+class ScaleOut(Request):
     model_config = ConfigDict(json_schema_extra={"x-shorthand": "{percent}%@{take_profit}"})
 
     percent: Share = Field(description="A percent of the first size.")
@@ -91,7 +91,7 @@ class Strategy(Request):
         "Size so that the first stop risks this much money, or 1% of equity."
     )
     position: MoneyOrPercent | None = _optional("Size by value: money, or 100% of equity.")
-    scale_out: Annotated[tuple[Part, ...], Field(max_length=MAX_PARTS)] | None = _optional(
+    scale_out: Annotated[tuple[ScaleOut, ...], Field(max_length=MAX_PARTS)] | None = _optional(
         "Parts that leave at their own targets. The rest runs on."
     )
     exit_at: Literal["open", "close"] = Field(
@@ -150,7 +150,7 @@ class Strategy(Request):
         return self.position if self.risk_per_trade is None else self.risk_per_trade
 
     @property
-    def parts(self) -> tuple[Part, ...]:
+    def parts(self) -> tuple[ScaleOut, ...]:
         return self.scale_out or ()
 
     @property
@@ -178,18 +178,6 @@ class Strategy(Request):
 
 
 StrategyLike = Strategy | Mapping[str, Any] | Sequence[Strategy | Mapping[str, Any]]
-
-
-def as_strategies(given: StrategyLike) -> tuple[Strategy, ...]:
-    """One strategy, or several that share a position."""
-    listed = [given] if isinstance(given, Strategy | Mapping) else list(given)
-    if not 1 <= len(listed) <= MAX_STRATEGIES:
-        raise FieldError({"strategy": f"Give 1 to {MAX_STRATEGIES} strategies."})
-    strategies = []
-    for place, one in enumerate(listed):
-        with in_field(field_path(place, len(listed))):
-            strategies.append(Strategy.parse(one))
-    return tuple(strategies)
 
 
 def field_path(place: int, count: int) -> str:

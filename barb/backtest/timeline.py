@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from barb.backtest.records import Tape
+from barb.ledger.fills import Prices
 from barb.market.bars import Bars, Ints
 from barb.market.market import View
 from barb.market.sessions import DAY
@@ -15,7 +16,7 @@ from barb.market.sessions import DAY
 @dataclass(frozen=True, eq=False)
 class Timeline:
     view: View
-    bars: Bars  # the session's, or all the stored ones
+    prices: Prices  # the session's bars, or all the stored ones
     tape: Tape
 
     @classmethod
@@ -31,18 +32,24 @@ class Timeline:
             outside[places] = False
         roll_times = np.array([time for time, _ in view.history.closed_gaps], dtype=np.int64)
         gaps = [gap for _, gap in view.history.closed_gaps]
+        rolls = bars.time.searchsorted(roll_times), np.cumsum([0.0, *gaps[::-1]])[::-1].copy()
+        prices = Prices(view.instrument, bars, int(first), int(last), *rolls)
         tape = Tape(
             *(bars.open, bars.high, bars.low, bars.close, bars.day),
             starts=starts,
             ends=ends[:-1] if view.unfinished else ends,
             outside=outside,
-            roll_bars=bars.time.searchsorted(roll_times),
-            shifts=np.cumsum([0.0, *gaps[::-1]])[::-1].copy(),
-            first=int(first),
-            last=int(last),
+            roll_bars=prices.roll_bars,
+            shifts=prices.shifts,
+            first=prices.first,
+            last=prices.last,
             noise=1e-12 * abs(float(bars.close[first])),
         )
-        return cls(view, bars, tape)
+        return cls(view, prices, tape)
+
+    @property
+    def bars(self) -> Bars:
+        return self.prices.bars
 
     @cached_property
     def period_rows(self) -> tuple[int, int]:
@@ -62,7 +69,3 @@ class Timeline:
         if len(self.tape.outside) == 0:
             return session_bars
         return self.bars.time.searchsorted(self.view.base.time[session_bars])
-
-    def shift_at(self, bar: int) -> float:
-        """What later rolls added to the prices of this bar."""
-        return float(self.tape.shifts[self.tape.roll_bars.searchsorted(bar, "right")])

@@ -9,6 +9,7 @@ from typing import NoReturn
 
 import click
 
+from barb.catalog import TOOL_SUMMARIES
 from barb.contract.text import printable
 from barb.credentials import without_secrets
 from barb.errors import OUT_OF_MEMORY, BarbError, did_you_mean
@@ -16,14 +17,8 @@ from barb.errors import OUT_OF_MEMORY, BarbError, did_you_mean
 # name: the module that makes it, and its line in the help
 _COMMANDS = {
     "ask": ("ask", "Ask Claude a question, without the app."),
-    "query": ("tools", "Filter, group and aggregate the bars."),
-    "backtest": ("tools", "Backtest a strategy."),
-    "compare": ("tools", "Put 2 to 8 strategies side by side."),
-    "sweep": ("tools", "Try a grid of settings, and check the best on unseen days."),
-    "stress": ("tools", "Test whether a backtest is an edge or luck."),
-    "challenge": ("tools", "Find the chance of passing a funded-account evaluation."),
-    "scan": ("tools", "Run one backtest on many symbols, each alone."),
-    "playbook": ("playbook", "Watch saved strategies on days that they have never seen."),
+    **{name: ("tools", summary) for name, summary in TOOL_SUMMARIES.items()},
+    "playbook": ("playbook", TOOL_SUMMARIES["playbook"]),
     "data": ("data", "Import, download, list, export and remove bars."),
     "serve": ("serve", "Offer Barb over HTTP."),
     "mcp": ("serve", "Offer the tools to Claude Desktop or Claude Code, with no key."),

@@ -31,6 +31,7 @@ class Metric(Model):
     value: str
     color: str | None = Field(default=None, description="green or red")
     number: float | None = Field(default=None, description="The figure that value writes out")
+    key: str | None = Field(default=None, description="Its name among a result's metrics")
     unit: str | None = Field(default=None, description="Shown after a value that has none: pts")
     rank: str | None = Field(
         default=None, description="headline, main, or detail: for the full screen only"

@@ -24,7 +24,7 @@ from barb.market.series import (
     trading_days,
 )
 from barb.market.sessions import WHOLE_DAY
-from barb.notes import counted
+from barb.notes import Note, counted
 
 _ROLLS_SHOWN = 4
 _ALSO_STOCKS = {"CL", "ES", "HG", "MGC", "NG", "SI", "SIL", "ZS"}  # and built-in futures
@@ -101,12 +101,13 @@ def _series_lines(result: MergeResult, instrument: Instrument) -> list[Line]:
     calendar = Calendar.of(instrument, [bars])
     lines += [("Holes", text) for text in _holes(bars, calendar) or ["none"]]
     lines += [("Volume", text) for text in _volume(series)]
-    warnings = [text for flaw in find_flaws(bars, instrument) for text in flaw.notes(bars.days)]
+    warnings = [note for flaw in find_flaws(bars, instrument) for note in flaw.notes(bars.days)]
     if bars.size.intraday:
         warnings += session_notes(bars, instrument.hours.window(None), calendar)
     if merged.contracts is None:
-        warnings += _likely_rolls(bars, instrument, bars.day[roll_starts(merged)].tolist())
-    return lines + [("Warning", text) for text in warnings]
+        known = bars.day[roll_starts(merged)].tolist()
+        warnings += map(Note, _likely_rolls(bars, instrument, known))
+    return lines + [("Warning", note.text) for note in warnings]
 
 
 def _price(price: float) -> str:

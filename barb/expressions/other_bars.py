@@ -12,7 +12,7 @@ from barb.market.instruments import normalize_symbol
 from barb.market.market import Market, View
 from barb.market.sessions import WHOLE_DAY
 from barb.market.timeframes import NANOS, Timeframe
-from barb.notes import counted, kind_of, note, warning
+from barb.notes import counted, warning
 
 _SHARE_THAT_MAY_LACK = 0.05  # holidays differ by less
 
@@ -58,7 +58,7 @@ def of_symbol(scope: Scope, symbol: str, session: str | None, needs: Needs) -> V
         view = _on_grid_of(own, view)
     scope.note(
         f"of('{symbol}') reads {view.describe()}",
-        *(warning(f"{symbol}: {text}") for text in view.notes if kind_of(text) == "warning"),
+        *(note.about(symbol) for note in view.notes if note.warns),
     )
     if needs.across_days and (rolls := len(view.likely_rolls)):
         scope.note(
@@ -92,7 +92,7 @@ def note_lacking(scope: Scope, other: View, places: Ints) -> None:
             said += f" It runs from {day_date(first)} to {day_date(last)}: narrow the period."
         elif other.session not in (None, WHOLE_DAY):
             said += f" That is in its {other.session}; session='{WHOLE_DAY}' reads every bar."
-    scope.note(note("warning" if many else "assumption", said))
+    scope.note(warning(said, when=many))
 
 
 def _opened(market: Market, size: Timeframe, session: str | None, needs: Needs, own: View) -> View:

@@ -16,7 +16,7 @@ from barb.expressions.scope import Scope
 from barb.expressions.syntax import MAX_NAME_DEPTH
 from barb.market.bars import Floats, Ints
 from barb.market.sessions import DAY, WHOLE_DAY
-from barb.notes import warning
+from barb.notes import Note, warning
 
 _TIME_OF_DAY = ("time", "hour", "minute")
 _JOINING = {"and": and_, "or": or_}
@@ -33,7 +33,7 @@ def note_pitfalls(node: Node, scope: Scope) -> None:
             scope.note(*_test_that_cannot_vary(word, tests, scope))
 
 
-def _window_over_steady_value(call: Call, scope: Scope) -> Iterator[str]:
+def _window_over_steady_value(call: Call, scope: Scope) -> Iterator[Note]:
     function, size = call.function, scope.view.rows.size
     counts_days = any(
         isinstance(p.rule, Fixed) and p.rule.counts == "days" for p in function.parameters
@@ -92,7 +92,7 @@ def _tests_only_time(node: Node) -> bool:
     return bool(leaves) and all(_is(leaf, *_TIME_OF_DAY) for leaf in leaves)
 
 
-def _test_that_cannot_vary(word: str, tests: list[Node], scope: Scope) -> Iterator[str]:
+def _test_that_cannot_vary(word: str, tests: list[Node], scope: Scope) -> Iterator[Note]:
     view, hours = scope.view, scope.hours
     window, step = view.window, view.rows.size.seconds
     first = window.start + (int(view.rows.clock[0]) - window.start) % step
@@ -120,7 +120,7 @@ def _test_that_cannot_vary(word: str, tests: list[Node], scope: Scope) -> Iterat
         stamps = ", ".join(hours.label(clock) for clock in clocks[:3])
         yield warning(f"{said} They open at {stamps}...: use such a time, or shorter bars.")
     elif always and not on(np.array([window.start - 60, window.end]) % DAY).all():
-        yield said  # it only restates the session
+        yield Note(said)  # it only restates the session
     elif varies(every_minute):
         order = f" {order}." if always and hours.day_start else ""
         yield warning(f"{said}{order} {session}; for other hours use the session '{WHOLE_DAY}'.")

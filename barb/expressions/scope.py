@@ -15,6 +15,7 @@ from barb.expressions.nodes import Node
 from barb.market.bars import COLUMNS, PRICES, Bars, Floats, Ints
 from barb.market.market import Market, View
 from barb.market.sessions import TradingHours, Window
+from barb.notes import Note, as_note
 
 MAX_OTHER_BARS = 20_000_000
 
@@ -61,7 +62,7 @@ class Scope:
     session: str | None = None  # the one asked for; inside `during` the view's is the window
     hindsight: bool = False  # as in a query: an unscheduled event marks the whole of its day
     texts: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     definitions: dict[str, Definition] = field(default_factory=dict)
     # The scopes on other bars, shared so that each works a name out only once.
     opened: "WeakValueDictionary[Any, Scope]" = field(default_factory=WeakValueDictionary)
@@ -113,8 +114,8 @@ class Scope:
             self.texts.append(text)
         return self.texts.index(text)
 
-    def note(self, *sentences: str) -> None:
-        self.notes.extend(sentence for sentence in sentences if sentence not in self.notes)
+    def note(self, *notes: Note | str) -> None:
+        self.notes.extend(note for note in map(as_note, notes) if note not in self.notes)
 
     def take(self, rows: Ints) -> "Scope":
         names = {name: Values(v.array[rows], v.kind) for name, v in self.names.items()}

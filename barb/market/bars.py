@@ -36,6 +36,11 @@ def month_numbers(days: NDArray[np.int32]) -> Ints:
     return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
 
 
+def stamps_in(zone: tzinfo | None, times: Ints) -> pd.DatetimeIndex:
+    index = pd.DatetimeIndex(times.view("datetime64[ns]"), name="time")
+    return index.tz_localize("UTC").tz_convert(zone) if zone else index
+
+
 def run_starts(*keys: NDArray[Any]) -> Ints:
     """Where each run of equal keys starts, followed by the end of the last run."""
     edges = np.ones(len(keys[0]) + 1, dtype=bool)
@@ -130,8 +135,7 @@ class Bars:
 
     def stamps(self, which: slice | Ints = slice(None)) -> pd.DatetimeIndex:
         """Opening times in the exchange's zone."""
-        index = pd.DatetimeIndex(self.time[which].view("datetime64[ns]"), name="time")
-        return index.tz_localize("UTC").tz_convert(self.zone) if self.zone else index
+        return stamps_in(self.zone, self.time[which])
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame({name: getattr(self, name) for name in COLUMNS}, index=self.stamps())

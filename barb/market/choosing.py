@@ -8,7 +8,7 @@ import numpy as np
 from barb.market.bars import Bars, Days
 from barb.market.periods import days_in_period
 from barb.market.sessions import DAY
-from barb.notes import warning
+from barb.notes import Note, warning
 
 # Sources disagree about holidays, so bars that lack this share of the days still cover a period.
 _DAYS_THAT_MAY_LACK = 0.02
@@ -18,7 +18,7 @@ _DAYS_THAT_MAY_WARM_UP = 0.1
 
 def choose_series(
     series: Sequence[Bars], period: str | None, warm_up_days: float
-) -> tuple[int, list[str]]:
+) -> tuple[int, list[Note]]:
     """The finest of these that cover the period and its warm-up, or else most of them."""
     if len(series) == 1:
         return 0, []
@@ -30,8 +30,10 @@ def choose_series(
     size, notes = series[best].size, []
     if but_for_warm_up < best:
         notes.append(
-            f"The {series[but_for_warm_up].size} bars start too late to warm this up, "
-            f"so the {size} bars were used."
+            Note(
+                f"The {series[but_for_warm_up].size} bars start too late to warm this up, "
+                f"so the {size} bars were used."
+            )
         )
     if covered[best] < 1 - 2 * _DAYS_THAT_MAY_LACK:
         notes.append(

@@ -10,7 +10,7 @@ from barb.market.bars import Bars, day_date, day_number
 from barb.market.calendar import Calendar
 from barb.market.sessions import DAY, Window, format_clock
 from barb.market.timeframes import DAILY, Timeframe
-from barb.notes import counted, note, warning
+from barb.notes import Note, counted, warning
 
 _LONGEST_PAUSE = 4  # trading days
 _LONGEST_FESTIVAL = 7  # weekdays for which an exchange of unknown holidays may just be shut
@@ -38,7 +38,7 @@ def find_holes(bars: Bars, calendar: Calendar) -> list[Hole]:
     return [Hole(int(days[i]), int(days[i + 1]), int(missing[i])) for i in np.flatnonzero(missing)]
 
 
-def hole_notes(holes: list[Hole], calendar: Calendar, first: int, last: int) -> list[str]:
+def hole_notes(holes: list[Hole], calendar: Calendar, first: int, last: int) -> list[Note]:
     holes = [h for h in holes if h.missing > _LONGEST_PAUSE and h.until >= first and h.after < last]
     if not holes:
         return []
@@ -50,7 +50,7 @@ def hole_notes(holes: list[Hole], calendar: Calendar, first: int, last: int) -> 
         f"{day_date(worst.after)} and {day_date(worst.until)}{others}. Gaps, indicators and "
         "open trades step across it as if it were one night: import the missing days."
     )
-    return [note("warning" if sure else "assumption", text)]
+    return [warning(text, when=sure)]
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Edges:
         maybe_a_holiday = not (self.calendar.known or self.calendar.every_day)
         return len(self.calendar.regular_days(_span(day, size)[0], day - 1)) > maybe_a_holiday
 
-    def notes(self, first_row: int, last_row: int) -> list[str]:
+    def notes(self, first_row: int, last_row: int) -> list[Note]:
         """For a period that lies in these rows."""
         texts, size, base = [], self.rows.size, self.base
         if first_row == 0 and self.first_row_unfinished:
@@ -112,7 +112,7 @@ class Edges:
             texts.append(f"The last {size} bar is unfinished: the data ends on {end}.")
         if last_row - first_row < _FEW_ROWS and not size.intraday:
             return [warning(f"{text} Don't compare it with whole ones.") for text in texts]
-        return texts
+        return list(map(Note, texts))
 
     @cached_property
     def _starts_late(self) -> bool:
@@ -138,7 +138,7 @@ class Edges:
         return f"{day_date(day + shift)} at {format_clock(seconds)}"
 
 
-def misalignment(bars: Bars, window: Window) -> list[str]:
+def misalignment(bars: Bars, window: Window) -> list[Note]:
     """A warning if the window starts or ends in the middle of these bars, saying what it holds."""
     size = bars.size.seconds
     if size <= 60 or not bars.size.intraday:
@@ -160,7 +160,7 @@ def misalignment(bars: Bars, window: Window) -> list[str]:
     ]
 
 
-def session_notes(stored: Bars, window: Window, calendar: Calendar) -> list[str]:
+def session_notes(stored: Bars, window: Window, calendar: Calendar) -> list[Note]:
     """What the session's open and close really are, where the bars miss them."""
     if notes := misalignment(stored, window):
         return notes

@@ -20,7 +20,7 @@ from barb.market.quality import Caveat
 from barb.market.rolls import LikelyRoll, back_adjusted, find_likely_rolls
 from barb.market.sessions import DAY, WHOLE_DAY, Sessions, Window
 from barb.market.timeframes import DAILY, Timeframe, parse_timeframe
-from barb.notes import counted
+from barb.notes import Note, counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class History:
     bars: Bars
     roll_days: tuple[int, ...] | None = None  # None: the source doesn't say when contracts rolled
     adjusted: bool = False  # whether earlier prices were shifted to close the gaps at rolls
-    notes: tuple[str, ...] = ()  # for every card made from these bars
+    notes: tuple[Note, ...] = ()  # for every card made from these bars
     # Each roll's time, with the points that closing its gap added to all the earlier prices.
     closed_gaps: tuple[tuple[int, float], ...] = ()
     likely_rolls: tuple[LikelyRoll, ...] = ()  # their gaps are still in the prices
@@ -65,7 +65,7 @@ class View:
     starts: Ints  # each row's first base bar, followed by the number of base bars
     first_day: int
     last_day: int
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     market: "Market"
 
     @property
@@ -132,7 +132,7 @@ class Market:
     def from_frame(cls, frame: pd.DataFrame, instrument: Instrument) -> "Market":
         """A market from lower-case OHLCV columns and a DatetimeIndex in exchange time."""
         bars, notes = bars_from_frame(frame, instrument.hours.day_start)
-        history = History(bars, notes=tuple(notes)).with_likely_rolls(bars, instrument)
+        history = History(bars, notes=tuple(map(Note, notes))).with_likely_rolls(bars, instrument)
         return cls(instrument, [history])
 
     def view(
@@ -152,7 +152,7 @@ class Market:
         history, notes = self._choose(timeframe, session, period, needs_clock, warm_up)
         size = history.bars.size
         if session and not size.intraday:
-            notes.append(f"The {size} bars have no sessions: '{session}' was ignored.")
+            notes.append(Note(f"The {size} bars have no sessions: '{session}' was ignored."))
         with in_field("session"):
             window = self.instrument.hours.window(session if size.intraday else WHOLE_DAY)
             base, holes, about_session = self._session(history.bars, window)
@@ -164,7 +164,7 @@ class Market:
         chosen = base.between(*span)
         notes += [
             *history.notes,
-            *(text for caveat in history.caveats for text in caveat.notes(days)),
+            *(note for caveat in history.caveats for note in caveat.notes(days)),
             *about_session,
             *hole_notes(holes, self.calendar, *period_bounds(period, base.days)),
             *view._edges.notes(*view.rows_holding(chosen.start, chosen.stop - 1)),
@@ -203,7 +203,7 @@ class Market:
         period: str | None,
         needs_clock: bool,
         warm_up: int,
-    ) -> tuple[History, list[str]]:
+    ) -> tuple[History, list[Note]]:
         usable = [history for history in self.histories if history.bars.size.builds(timeframe)]
         if needs_clock:
             usable = [history for history in usable if history.bars.size.intraday] or usable
@@ -233,7 +233,7 @@ def as_market(data: pd.DataFrame | Market, sessions: Sessions | None) -> Market:
 class _Session(NamedTuple):
     bars: Bars
     holes: list[Hole]
-    notes: list[str]
+    notes: list[Note]
 
 
 def _session(calendar: Calendar, stored: Bars, window: Window) -> _Session:
@@ -247,10 +247,12 @@ def _session(calendar: Calendar, stored: Bars, window: Window) -> _Session:
     return _Session(bars, find_holes(bars, calendar), session_notes(stored, window, calendar))
 
 
-def _holiday_notes(days: Days, calendar: Calendar) -> list[str]:
+def _holiday_notes(days: Days, calendar: Calendar) -> list[Note]:
     if count := int(calendar.is_holiday(days).sum()):
         return [
-            f"These bars include {counted(count, 'exchange holiday')}, with thin trading or none; "
-            "is_holiday() marks them."
+            Note(
+                f"These bars include {counted(count, 'exchange holiday')}, with thin trading or "
+                "none; is_holiday() marks them."
+            )
         ]
     return []

@@ -9,7 +9,7 @@ from barb.market.bars import Bars, Days, day_date
 from barb.market.calendar import is_day_off
 from barb.market.instruments import Instrument
 from barb.market.timeframes import DAILY
-from barb.notes import counted, warning
+from barb.notes import Note, counted, warning
 
 _WILD_FACTOR = 1.9  # two-for-one is the smallest split that is common
 _COPY_RUN = 20  # bars, of which half must have a copied close: real ones do so now and then
@@ -20,9 +20,9 @@ class Caveat:
     """Something to say about certain days, and only on cards that cover some of them."""
 
     days: Days  # one for each case
-    describe: Callable[[int, int], str]  # given how many cases, and which is the first
+    describe: Callable[[int, int], Note]  # given how many cases, and which is the first
 
-    def notes(self, days: Days) -> list[str]:
+    def notes(self, days: Days) -> list[Note]:
         """For a card of these days, in order."""
         cases = np.flatnonzero(
             days[days.searchsorted(self.days).clip(max=len(days) - 1)] == self.days

@@ -13,7 +13,7 @@ from barb.market.market import History
 from barb.market.quality import Caveat, find_flaws
 from barb.market.rolls import back_adjusted
 from barb.market.timeframes import Timeframe
-from barb.notes import counted
+from barb.notes import Note, counted
 
 
 @dataclass(frozen=True)
@@ -92,13 +92,13 @@ def _shifted_prices(days: Days) -> Caveat:
         "Prices are back-adjusted at contract rolls: moves in points are true, "
         "but earlier levels and percentages are bent."
     )
-    return Caveat(days, lambda count, first: text)
+    return Caveat(days, lambda count, first: Note(text))
 
 
 def _open_gaps(days: Days) -> Caveat:
     return Caveat(
         days,
-        lambda count, first: (
+        lambda count, first: Note(
             f"Prices are not adjusted at {counted(count, 'contract roll')}, "
             "so the gap on such a day is false; is_roll() marks those days."
         ),

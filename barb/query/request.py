@@ -12,6 +12,7 @@ from barb.requests import (
     PERIOD_HELP,
     SESSION_HELP,
     TIMEFRAME_HELP,
+    Definitions,
     Request,
 )
 
@@ -19,7 +20,6 @@ MAX_COLUMNS = 50
 MAX_STEPS = 10
 
 Names = Annotated[list[str], Field(min_length=1, max_length=MAX_COLUMNS)]
-Named = Annotated[dict[str, str], Field(max_length=MAX_COLUMNS)]
 
 
 class QueryStep(Request):
@@ -27,7 +27,7 @@ class QueryStep(Request):
     timeframe: Annotated[str | None, COMMON] = Field(
         default=None, alias="from", description=f"The rows: {TIMEFRAME_HELP} Default: daily."
     )
-    map: Annotated[Named, COMMON, EXPRESSION] = Field(
+    map: Annotated[Definitions, COMMON, EXPRESSION] = Field(
         default={}, description="New columns, as name: expression. Later ones may use earlier ones."
     )
     period: Annotated[str | None, COMMON] = Field(default=None, description=PERIOD_HELP)
@@ -37,7 +37,7 @@ class QueryStep(Request):
     group_by: Annotated[str | Names | None, COMMON, EXPRESSION] = Field(
         default=None, description="A column, or a list of them. Without select it counts."
     )
-    select: Annotated[str | Names | Named | None, COMMON, EXPRESSION] = Field(
+    select: Annotated[str | Names | Definitions | None, COMMON, EXPRESSION] = Field(
         default=None,
         description="An aggregate, a list of them, or name: aggregate. Without it, the rows.",
     )

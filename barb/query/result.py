@@ -12,6 +12,7 @@ from barb.expressions.scope import others_among
 from barb.market import Market
 from barb.market.market import as_market
 from barb.market.sessions import Sessions
+from barb.notes import texts
 from barb.query.outcome import QueryOutcome, Row, RowSet
 from barb.query.pipeline import run_query
 from barb.query.request import Query
@@ -48,7 +49,7 @@ def execute(
 
 def result_of(query: Query, outcome: QueryOutcome) -> QueryResult:
     view = outcome.source.scope.view
-    warnings = list(outcome.source.scope.notes)
+    warnings = texts(outcome.source.scope.notes)
 
     def capped(table: RowSet, cap: int, what: str) -> list[Row]:
         if len(table) > cap:

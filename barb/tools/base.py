@@ -4,18 +4,19 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from threading import Event
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 from pydantic import Field
 
+from barb.catalog import TOOL_SUMMARIES
 from barb.contract.cards import Block, Card
 from barb.errors import Cancelled
 from barb.expressions.scope import Others, no_others
 from barb.market import Market
 from barb.market.instruments import normalize_symbol
 from barb.market.store import Store
-from barb.notes import in_kinds, in_order, kind_of
+from barb.notes import Note, NoteKind, in_order, texts
 from barb.requests import Request
 
 MAX_RESPONSE_CHARACTERS = 12_000
@@ -55,7 +56,7 @@ class ToolContext:
 def make_card(
     subject: str,
     blocks: list[Block],
-    notes: Iterable[str],
+    notes: Iterable[Note | str],
     *,
     extent: str = "",
     headline: str | None = None,
@@ -68,15 +69,19 @@ def make_card(
         subject=subject,
         headline=headline,
         blocks=blocks,
-        notes=ordered,
-        note_kinds=[kind_of(text) for text in ordered],
+        notes=texts(ordered),
+        note_kinds=[note.kind for note in ordered],
         rules=rules,
     )
 
 
-def with_notes(card: Card, more: Iterable[str]) -> Card:
-    notes = in_order([*in_kinds(card.notes, card.note_kinds), *more])
-    return card.model_copy(update={"notes": notes, "note_kinds": list(map(kind_of, notes))})
+def notes_on(card: Card) -> list[Note]:
+    return list(map(Note, card.notes, cast(list[NoteKind], card.note_kinds or [])))
+
+
+def with_notes(card: Card, more: Iterable[Note]) -> Card:
+    notes = in_order([*notes_on(card), *more])
+    return card.model_copy(update={"notes": texts(notes), "note_kinds": [n.kind for n in notes]})
 
 
 @dataclass(frozen=True)
@@ -106,9 +111,13 @@ class ToolResult:
 class Tool:
     name: str
     command: str
-    summary: str  # one line for people
     guidance: str  # for the model, after the summary
     request: type[Request]
     run: Callable[[Any, ToolContext], ToolResult]
     examples: Mapping[str, dict[str, Any]]  # a trader's question: the input that answers it
     on_one_market: bool = True  # so that its card can say which bars it was made from
+    takes_symbol: bool = True
+
+    @property
+    def summary(self) -> str:
+        return TOOL_SUMMARIES[self.command]

@@ -1,26 +1,26 @@
-"""The one list of tools, and the one way to call them."""
+"""The one way to call a tool, and the tools as models and forms see them."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 import pandas as pd
 
 from barb.backtest import Strategy, run_backtest
+from barb.catalog import TOOL_SUMMARIES
 from barb.contract.backend import ToolSchema
 from barb.contract.cards import CardRequest
 from barb.errors import BarbError, did_you_mean, in_field
 from barb.market import Market
-from barb.tools import backtest, challenge, compare, query, scan, stress, sweep
-from barb.tools.base import ToolContext, ToolResult, with_notes
-from barb.tools.brief_schemas import brief_schema, fields_of
-from barb.tools.playbook import tool as playbook
+from barb.tools.base import Tool, ToolContext, ToolResult, with_notes
 from barb.tools.playbook.saved import with_saved_field, written_out
-from barb.tools.schemas import inlined, input_schema
+from barb.tools.schemas import brief_schema, fields_of, inlined, input_schema
 
-_MODULES = (query, backtest, compare, sweep, stress, challenge, scan, playbook)
-TOOLS = {module.TOOL.name: module.TOOL for module in _MODULES}
+_LISTED: list[Tool] = [import_module(f"barb.tools.{name}.tool").TOOL for name in TOOL_SUMMARIES]
+TOOLS = {tool.name: tool for tool in _LISTED}
+_BACKTEST = TOOLS["run_backtest"]  # the others' schemas point to its fields
 _SYMBOL = {"type": "string", "description": "Another stored symbol."}
 
 
@@ -37,7 +37,7 @@ def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> 
     given, notes = written_out(tool, tool_input, context.market.instrument.symbol)
     symbol = given.pop("symbol", None)
     with in_field("symbol"):
-        market = context.market_of(None if tool is scan.TOOL else symbol)
+        market = context.market_of(symbol if tool.takes_symbol else None)
     request = tool.request.parse(given)
     others: dict[str, Market] = {}  # each is read once, so the whole run sees one revision
 
@@ -62,16 +62,16 @@ def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> 
 
 def tool_definitions() -> list[dict[str, Any]]:
     """The tools as the Messages API takes them. They are not strict, which would forbid `map`."""
-    said = fields_of(backtest.TOOL.request, backtest.TOOL.name)
+    said = fields_of(_BACKTEST.request, _BACKTEST.name)
     definitions = []
     for tool in TOOLS.values():
-        stands_alone = tool.name in (query.TOOL.name, backtest.TOOL.name)
+        stands_alone = tool.command in ("query", "backtest")
         schema = brief_schema(tool.request, None if stands_alone else said)
-        if tool.on_one_market and tool is not scan.TOOL:
+        if tool.on_one_market and tool.takes_symbol:
             schema["properties"]["symbol"] = _SYMBOL
         about = [tool.summary, tool.guidance]
         if any("description" not in field for field in schema["properties"].values()):
-            about.append(f"Fields with no description are as in {backtest.TOOL.name}.")
+            about.append(f"Fields with no description are as in {_BACKTEST.name}.")
         schema = with_saved_field(tool, schema, for_model=True)
         examples = (f"{ask}\n{json.dumps(example)}" for ask, example in tool.examples.items())
         description = "\n\n".join([" ".join(about), *examples])

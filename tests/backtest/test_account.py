@@ -13,7 +13,6 @@ from barb.errors import FieldError
 from barb.market import Market
 from barb.market.instruments import find_instrument
 from barb.market.market import History
-from barb.notes import kind_of
 from barb.settings import Settings
 from tests.bars import SESSIONS, candles, market_of, minutes
 
@@ -27,10 +26,6 @@ def on(symbol, text, profile=None):
 
 def sizes(result):
     return [trade.quantity for trade in result.trades]
-
-
-def warnings(result):
-    return [note for note in result.notes if kind_of(note) == "warning"]
 
 
 def test_a_percent_position_compounds_in_whole_shares():
@@ -133,25 +128,25 @@ def test_a_contract_on_another_market_is_refused(symbol, profile, advice):
 def test_an_account_that_reaches_zero_stops_and_says_so(text):
     result = run_backtest(candles(text), EACH_DAY | {"contracts": 2}, capital=100)
     assert len(result.trades) == 1
-    assert "wiped out by 2024-01-01" in warnings(result)[0]
+    assert "wiped out by 2024-01-01" in result.warnings[0]
     assert len(run_backtest(candles(text), EACH_DAY | {"contracts": 2}, capital=121).trades) == 3
 
 
 def test_a_position_too_small_for_one_contract_points_to_the_micro():
     result = run_backtest(on("NQ", "20000 20000"), EACH_DAY | {"position": "100%"}, capital=100_000)
-    assert warnings(result) == [
+    assert result.warnings == [
         "Skipped 2 signals: one contract is worth more than position. Try trade_as MNQ."
     ]
 
 
 def test_a_part_that_rounds_to_nothing_is_noted():
     rules = EACH_DAY | {"contracts": 1, "scale_out": [{"percent": 50, "take_profit": 5}]}
-    assert "In 2 of 2 trades a part" in warnings(run_backtest(candles("100 100"), rules))[0]
+    assert "In 2 of 2 trades a part" in run_backtest(candles("100 100"), rules).warnings[0]
 
 
 def test_a_strategy_that_never_gets_the_position_points_to_scale_out():
     halves = [EACH_DAY | {"take_profit": 5}, EACH_DAY | {"take_profit": 10}]
-    assert warnings(run_backtest(candles("100 100"), halves))[0] == (
+    assert run_backtest(candles("100 100"), halves).warnings[0] == (
         "Strategy 2 never traded, since another always had the position; alone it makes 2 trades. "
         "To leave one trade in parts, use scale_out."
     )
@@ -160,7 +155,7 @@ def test_a_strategy_that_never_gets_the_position_points_to_scale_out():
 
 
 def test_commission_without_a_point_value_says_how_to_set_one():
-    assert warnings(run_backtest(on("X", "1 1"), HOLD | {"commission": 4})) == [
+    assert run_backtest(on("X", "1 1"), HOLD | {"commission": 4}).warnings == [
         "The point value is unknown, so 1 was used, and commission counts as points. "
         "Set point_value under [instruments.X] in the settings."
     ]
@@ -186,13 +181,13 @@ def test_marks_carry_half_the_commission_from_the_entry_and_follow_the_parts():
 
 def test_costs_are_the_commission_and_the_slippage_of_both_fills():
     rules = HOLD | {"contracts": 3, "commission": 4, "slippage": 0.5}
-    equity = run_backtest(candles("100 110"), rules, point_value=10)._log.money
+    equity = run_backtest(candles("100 110"), rules, point_value=10).ledger.money
     assert (equity.costs, equity.total) == (3 * (4 + 2 * 0.5 * 10), 300 - 42)
 
 
 def test_the_worst_and_best_of_an_entrys_bar_are_after_its_commission():
     rules = HOLD | {"commission": 4}
-    equity = run_backtest(candles("100/108/95/101 101"), rules, point_value=1)._log.money
+    equity = run_backtest(candles("100/108/95/101 101"), rules, point_value=1).ledger.money
     assert (equity.by_bar.low[0], equity.by_bar.high[0]) == (-5 - 2, 8 - 2)
 
 

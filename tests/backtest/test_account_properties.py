@@ -77,12 +77,11 @@ def test_fills_sum_to_trades_trades_to_marks_and_marks_to_the_total(setup, commi
 def test_the_path_of_equity_holds_every_mark_and_the_open_drawdown(setup, seed):
     free = [one | {"commission": 0, "slippage": 0} for one in setup["strategy"]]
     result = run(jumpy_walk(INDEX, seed), setup | {"strategy": free})
-    money = result._log.money
-    (low, high, close), by_day = money.by_bar, money.by_day
+    money = result.ledger.money
+    low, high, close = money.by_bar
     assert (low <= close).all()
     assert (close <= high).all()
-    assert list(close[result._log.day_ends - result._log.first]) == list(by_day.close)
-    assert (by_day.low.min(), by_day.high.max()) == (low.min(), high.max())
+    assert list(close[result.ledger.day_ends]) == list(money.day_closes)
     peaks = np.maximum.accumulate(np.append(0, close))[:-1]
     assert (peaks - low).max() <= result.metrics.open_drawdown_money + 1e-4
     closed = np.cumsum([0, *(trade.pnl_money for trade in result.trades)])

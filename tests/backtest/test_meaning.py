@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 from barb.backtest import run_backtest
-from barb.notes import kind_of
 from tests.bars import SESSIONS, candles, minutes
 
 LONG = {"entry": "true", "direction": "long"}
@@ -19,7 +18,7 @@ def brief(result):
 
 
 def warnings(result):
-    return [note for note in result.notes if kind_of(note) == "warning" and "too few" not in note]
+    return [note for note in result.warnings if "too few" not in note]
 
 
 LATE_SIGNAL = minutes("1 2 9", "3 4 5")

@@ -144,6 +144,6 @@ def test_trades_with_an_unknown_group_are_still_counted():
 
 def test_a_ledger_is_freed_without_the_collector():
     result = run_backtest(candles("100 101"), {"entry": "true", "direction": "long"})
-    ledger = weakref.ref(result._log)
+    ledger = weakref.ref(result.ledger)
     del result
     assert ledger() is None

@@ -189,7 +189,7 @@ def test_a_result_outlives_changes_to_its_frame():
 
 def test_the_limits_on_signals_and_trades_say_what_to_narrow(monkeypatch):
     monkeypatch.setattr("barb.backtest.legs.MAX_SIGNALS", 9)
-    monkeypatch.setattr("barb.backtest.fills.MAX_TRADES", 4)
+    monkeypatch.setattr("barb.backtest.loop.MAX_TRADES", 4)
     hold = {"entry": "true", "direction": "long"}
     with pytest.raises(FieldError, match=r"strategy.1.entry: This makes 10 signals.* may have 9"):
         run_backtest(WEEK, [hold, hold])
@@ -200,7 +200,7 @@ def test_the_limits_on_signals_and_trades_say_what_to_narrow(monkeypatch):
 
 def test_the_loop_goes_on_where_it_ran_out_of_room(monkeypatch):
     bars, rules = minutes("100/110/100/100 " * 9), {"entry_stop": 101, "take_profit": 2}
-    monkeypatch.setattr("barb.backtest.fills._FIRST_ROOM", 1)
+    monkeypatch.setattr("barb.backtest.loop._FIRST_ROOM", 1)
     result = run(bars, entry="true", scale_out=[{"percent": 50, "take_profit": 1}], **rules)
     assert [trade.pnl for trade in result.trades] == [1.5] * 9
     assert "A resting order filled again in its signal bar 8 times." in result.notes

@@ -12,7 +12,6 @@ from barb.market.bars import day_date, day_number
 from barb.market.calendar import Calendar
 from barb.market.instruments import BUILT_IN, PROFILES
 from barb.market.timeframes import DAILY, TIMEFRAMES
-from barb.notes import kind_of
 from barb.query import execute
 from tests.data.samples import NEW_YORK, steps
 
@@ -46,7 +45,7 @@ def notes(bars, timeframe="daily", period=None, session=None, instrument=NQ):
 def test_a_holiday_has_no_rth_and_other_sessions_count_it(session, has_holiday):
     view = Market.from_frame(LONG_WEEKEND, NQ).view(DAILY, session)
     assert view.rows.close.tolist() == ([101, 102, 103, 104] if has_holiday else [101, 102, 104])
-    assert any("1 exchange holiday" in note for note in view.notes) == has_holiday
+    assert any("1 exchange holiday" in note.text for note in view.notes) == has_holiday
     assert notes(LONG_WEEKEND, period="2024-01-16", session=session) == ()
 
 
@@ -100,7 +99,7 @@ def test_a_hole_of_over_four_trading_days(resumes, period, told):
     bars = steps(
         pd.bdate_range("2024-01-02", "2024-01-08").union(pd.bdate_range(resumes, "2024-01-31"))
     )
-    found = [(kind_of(note), note[:70]) for note in notes(bars, period=period)]
+    found = [(note.kind, note.text[:70]) for note in notes(bars, period=period)]
     text = "The data has a hole of 5 trading days between 2024-01-08 and 2024-01-17"[:70]
     assert found == [("warning", text)] * told
 
@@ -136,8 +135,8 @@ def test_a_view_knows_what_is_still_forming(last, day, week):
 
 def test_bars_that_never_have_the_open_say_so():
     (found,) = notes(half_hours("2024-03-04", "2024-03-09").between_time("10:30", "16:30"))
-    assert kind_of(found) == "warning"
-    assert found.startswith("RTH opens at 10:30 on these bars")
+    assert found.warns
+    assert found.text.startswith("RTH opens at 10:30 on these bars")
 
 
 @pytest.mark.parametrize(
@@ -158,4 +157,4 @@ def test_the_series_is_chosen_for_the_period_and_its_warm_up(timeframe, warm_up,
     market = Market(NQ, [Market.from_frame(frame, NQ).histories[0] for frame in frames])
     view = market.view(TIMEFRAMES[timeframe], period=period, warm_up=warm_up)
     assert str(view.base.size) == size
-    assert any("too late to warm this up" in note for note in view.notes) == (size == "daily")
+    assert any("too late to warm this up" in note.text for note in view.notes) == (size == "daily")

@@ -6,6 +6,7 @@ from barb.data.commands import run_data_command
 from barb.market.demo import demo_market
 from barb.market.store import Store
 from barb.market.timeframes import DAILY
+from barb.notes import texts
 from barb.settings import Settings
 
 NEW_YORK = "America/New_York"
@@ -32,7 +33,7 @@ def history(symbol="X", size=None, **settings):
 
 def notes(symbol="X", period=None, session=None, **settings):
     """What a daily card of this period would say of the bars."""
-    return Store(Settings(**settings)).load(symbol).view(DAILY, session, period).notes
+    return texts(Store(Settings(**settings)).load(symbol).view(DAILY, session, period).notes)
 
 
 def stored(symbol="X", size=None, **settings):

@@ -10,9 +10,9 @@ from barb.data.commands import run_data_command
 from barb.errors import BarbError
 from barb.market import Market
 from barb.market.instruments import BUILT_IN, PROFILES
-from barb.notes import kind_of
 from barb.query import execute
 from barb.settings import Settings
+from barb.tools import ToolContext, run_tool
 from tests.bars import OHLC
 
 
@@ -115,7 +115,8 @@ def test_outside_a_lists_range_an_event_is_unknown_and_the_card_says_where_it_en
     assert values("days_since('FOMC')", market("2009-12-31 2010-01-04")) == [None, None]
     (note,) = said("not event('FOMC')", turn, "FOMC")
     assert "to 2027-09-30, so they are unknown on 1 of these 4 days" in note
-    assert kind_of(note) == "warning"
+    card = run_tool("run_query", {"query": {"where": "not event('FOMC')"}}, ToolContext(turn)).card
+    assert card.note_kinds[card.notes.index(note)] == "warning"
 
 
 def said(where, bars, word):

@@ -16,7 +16,6 @@ from barb.expressions.evaluator import evaluate
 from barb.expressions.kinds import Known
 from barb.expressions.needs import needs_of
 from barb.expressions.scope import Scope
-from barb.notes import kind_of
 from barb.query import execute
 from tests.bars import OHLC, SESSIONS, candles, futures_hours, jumpy_walk, minutes
 from tests.expressions.values import raw, scope_of, shown
@@ -169,7 +168,7 @@ def test_the_row_from_which_a_strategy_could_trade():
 def warned(text, timeframe, session):
     scope = scope_of(HOURS, timeframe, session)
     raw(text, scope)
-    return " ".join(note for note in scope.notes if kind_of(note) == "warning")
+    return " ".join(note.text for note in scope.notes if note.warns)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ from barb.errors import BarbError
 from barb.expressions import scope
 from barb.market import Instrument, Market
 from barb.market.market import History
-from barb.notes import kind_of
 from barb.query import execute
 from barb.settings import Settings
 from tests.bars import candles, minutes
@@ -39,7 +38,7 @@ def asked(text, own, *others, **query):
 
 
 def warnings(notes):
-    return [note for note in notes if kind_of(note) == "warning"]
+    return [note.text for note in notes if note.warns]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from barb.backtest.cone import at_the_last_price, cone, totals
+from barb.studies.cone import at_the_last_price, cone, totals
 from barb.tools import ToolContext
-from barb.tools.strategies import BacktestRequest
+from barb.tools.strategies import BacktestRequest, backtest
 from tests.bars import candles, market_of
 
 
@@ -29,6 +29,6 @@ def test_results_that_grew_with_the_price_are_brought_to_todays():
 def test_a_size_in_percent_compounds_from_the_first_capital():
     strategy = {"entry": "true", "direction": "long", "exit_bars": 1, "position": "100%"}
     request = BacktestRequest.parse({"strategy": strategy, "capital": 1e9})
-    run = request.simulate(ToolContext(market_of(candles("100/110/100/110 " * 25))))
-    for edge in cone(run, np.array([0, 1, 2])):
+    run = backtest(request, ToolContext(market_of(candles("100/110/100/110 " * 25))))
+    for edge in cone(run.ledger, np.array([0, 1, 2])):
         assert edge == pytest.approx([0, 1e8, 2.1e8], rel=1e-5)

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
-from barb.backtest import fills
-from barb.backtest.outlook import outlook
-from barb.backtest.trades import trades_of
+from barb.backtest.loop import WRONG_SIDE
+from barb.ledger.fills import CLOSE
+from barb.ledger.trades import trades_of
 from barb.tools import ToolContext
-from barb.tools.strategies import BacktestRequest
+from barb.tools.strategies import BacktestRequest, backtest
 from tests.backtest.test_properties import INDEX, parts, seeds, strategy
 from tests.bars import candles, jumpy_walk, market_of
 
@@ -51,7 +51,7 @@ cuts = st.sampled_from(ends_of_days) | st.integers(46 * 4, 46 * 11)
 
 
 def run(bars, request):
-    return BacktestRequest.parse(request).simulate(ToolContext(market_of(bars, tick=0.25)))
+    return backtest(BacktestRequest.parse(request), ToolContext(market_of(bars, tick=0.25)))
 
 
 def fill_price(signal, bar):
@@ -85,10 +85,11 @@ def check_the_open_trade(said, trade, bar, time):
 def test_the_state_is_what_the_backtest_then_does(request, seed, cut):
     bars = jumpy_walk(INDEX, seed)
     before, after = run(bars.iloc[:cut], request), run(bars, request)
-    state, trades = outlook(before), trades_of(after.ledger, False)
+    state, trades = before.outlook(), trades_of(after.ledger)
     last, session = pd.Timestamp(state.as_of), after.view.base.stamps()
     time = session[session > last][0]
-    working = after.ledger.bars.stamps()
+    [position] = after.ledger.positions
+    working = position.prices.bars.stamps()
     held = [t for t in trades if t.entry_time <= last < t.exit_time]
     at_close = [s.direction for s in state.signals if s.enters == "close"]
 
@@ -99,8 +100,7 @@ def test_the_state_is_what_the_backtest_then_does(request, seed, cut):
         if trade.exit_time < first:
             return  # an overnight stop came before the open
         check_the_open_trade(said, trade, bars.loc[first], first)
-        leg = after.plan.book.orders["leg"][after.ledger.holdings["order"][trades.index(trade)]]
-        own = after.plan.strategies[leg]
+        own = after._run.leg_of(trades.index(trade)).strategy
         if trade.exit_reason == "expression" and own.exit_at == "open":
             assert trade.exit_time > time or said.leaves_at_next_open is not False
         if trade.exit_reason == "timeout" and own.flat_at is None:
@@ -115,12 +115,12 @@ def test_the_state_is_what_the_backtest_then_does(request, seed, cut):
         assert held[0].direction in at_close
         return
 
-    phases = after.ledger.fills["phase"][after.ledger.entries]
-    slips = after.ledger.fills["slippage"][after.ledger.entries]
+    phases = position.fills["phase"][position.entries]
+    slips = position.fills["slippage"][position.entries]
     entered = [
         (t.direction, pytest.approx(t.entry_price - (1 if t.direction == "long" else -1) * slip))
         for t, phase, slip in zip(trades, phases, slips, strict=True)
-        if t.entry_time == time and phase != fills.CLOSE
+        if t.entry_time == time and phase != CLOSE
     ]
     sure = [s for s in state.signals if s.enters == "next_open"]
     fillable = [(s.direction, p) for s in sure if (p := fill_price(s, bars.loc[time])) is not None]
@@ -129,13 +129,13 @@ def test_the_state_is_what_the_backtest_then_does(request, seed, cut):
     if entered:
         assert entered[0] in fillable or entered[0][0] in maybe
     elif fillable or at_close:  # it is refused where its stop or target is already passed
-        assert after.filled.counts[fills.WRONG_SIDE] > before.filled.counts[fills.WRONG_SIDE]
+        assert after._run.filled.counts[WRONG_SIDE] > before._run.filled.counts[WRONG_SIDE]
     day = str(np.datetime64(int(after.view.base.day[session.get_loc(time)]), "D"))
     assert {s.day for s in sure} <= {day, None}
 
 
 def state_of(strategy, text="100/104/99/103 103/106/102/105", **request):
-    return outlook(run(candles(text), {"strategy": {"direction": "long", **strategy}, **request}))
+    return run(candles(text), {"strategy": {"direction": "long", **strategy}, **request}).outlook()
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from barb.backtest.stress import bootstrap
 from barb.market import Instrument, Market
+from barb.studies.stress import bootstrap
 from barb.tools import ToolContext, run_tool
-from barb.tools.strategies import BacktestRequest
+from barb.tools.strategies import BacktestRequest, backtest
 from tests.bars import candles, market_of, minutes
 
 EACH_DAY = {"entry": "true", "direction": "long", "exit_bars": 1}
@@ -124,8 +124,8 @@ def test_years_and_months_go_by_the_marks():
 def test_the_bootstrap_draws_the_marked_drawdown():
     # Each trade falls 50 at a close, and ends 1 up or down; a bad run adds little to that.
     bars, rules = candles("100 50 101 100 50 99 " * 13), EACH_DAY | {"exit_bars": 3}
-    run = BacktestRequest.parse({"strategy": rules}).simulate(context_of(bars))
-    assert 50 <= bootstrap(run.equity.swings).drawdown_typical < 60
+    run = backtest(BacktestRequest.parse({"strategy": rules}), context_of(bars))
+    assert 50 <= bootstrap(run.ledger.equity.swings).drawdown_typical < 60
 
 
 def test_sides_risks_and_excursions():
@@ -205,7 +205,7 @@ def test_an_entry_that_was_never_known_did_not_fail_to_trigger():
 def test_the_stop_as_it_moved():
     bars = candles("100/104/100/104 104/112/104/112 112/112/109/110 110/110/90/90")
     request = BacktestRequest.parse({"strategy": HOLD | {"trailing_stop": 5}})
-    assert np.array_equal(request.simulate(context_of(bars)).stop_path(0), [95, 99, 107, 107])
+    assert np.array_equal(backtest(request, context_of(bars)).stop_path(0), [95, 99, 107, 107])
 
 
 def tried(strategy=EACH_DAY, symbol="TEST", **request):

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from barb.backtest.ledger import Swings
-from barb.backtest.stress import bootstrap
 from barb.errors import Cancelled
+from barb.ledger.position import Swings
 from barb.market.demo import demo_market
+from barb.studies.stress import bootstrap
 from barb.tools import ToolContext, run_tool
 from benchmarks import calibration, known_markets
 from tests.bars import candles, jumpy_walk, market_of
@@ -205,7 +205,7 @@ def doubt_of(pnl):
 
 def test_the_range_holds_the_truth_for_lopsided_results(monkeypatch):
     # One trade in four wins, by any amount: the true expectancy is zero.
-    monkeypatch.setattr("barb.backtest.stress.RESAMPLES", 300)
+    monkeypatch.setattr("barb.studies.stress.RESAMPLES", 300)
     rng = np.random.default_rng(0)
     samples = np.where(rng.random((200, 80)) < 0.25, rng.exponential(3, (200, 80)), -1)
     doubts = filter(None, map(doubt_of, samples))
@@ -309,7 +309,7 @@ def test_a_sweeps_winner_is_tested_on_its_unseen_days_alone():
 
 @pytest.mark.parametrize("name", calibration.CASES)
 def test_each_calibration_case_is_roughly_right_on_a_few_markets(name, monkeypatch):
-    monkeypatch.setattr("barb.backtest.stress.RESAMPLES", 100)
+    monkeypatch.setattr("barb.studies.stress.RESAMPLES", 100)
     case = calibration.CASES[name]
     passed = [case.passes(seed) for seed in range(6)].count(True)
     # A true 5% fails this 2 times in 1,000, and so does a true 80%.

@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 from barb.backtest import run_backtest
-from barb.backtest.batches import in_batches
-from barb.backtest.grid import expand
 from barb.errors import Cancelled, FieldError
 from barb.expressions.functions import oscillators
+from barb.studies.batches import in_batches
+from barb.studies.grid import expand
 from barb.tools import ToolContext, run_tool
-from barb.tools.templates import as_backtest
+from barb.tools.sweep.request import as_backtest
 from tests.bars import candles, futures_hours, jumpy_walk, market_of
 
 DAYS = jumpy_walk(pd.bdate_range("2023-01-02", periods=400), seed=11)
@@ -157,8 +157,8 @@ def test_work_that_is_stopped_leaves_the_rest_undone():
 
 def test_a_sweeps_value_stays_one_value_inside_an_expression():
     rules = {"entry": "gap {op} 2 * {n} and date() > '{day}'"}
-    [variant] = expand([DIP | rules], {"op": [">="], "n": ["10 + 20"], "day": ["2024-10-10"]})
-    assert variant.strategies[0].entry == "gap >= 2 * (10 + 20) and date() > '2024-10-10'"
+    [variant] = expand(rules, {"op": [">="], "n": ["10 + 20"], "day": ["2024-10-10"]}, dict)
+    assert variant.spec["entry"] == "gap >= 2 * (10 + 20) and date() > '2024-10-10'"
 
 
 def test_stopping_waits_for_no_further_indicator(monkeypatch):

@@ -4,7 +4,7 @@ import pytest
 
 from barb.errors import FieldError
 from barb.tools import ToolContext, run_tool
-from barb.tools.templates import SweepRequest
+from barb.tools.sweep.request import SweepRequest
 
 RULES = {"direction": "long", "entry": "dip", "stop_loss": 60, "exit_bars": 3}
 BASE = {"period": "2024", "map": {"dip": "gap < -20"}, "capital": 500_000}

@@ -15,7 +15,7 @@ from barb.market.events import OPEX, EventList, ListedEvent, find_list, list_nam
 from barb.market.instruments import BUILT_IN, NEW_YORK
 from barb.market.market import View
 from barb.market.sessions import DAY
-from barb.notes import counted, warning
+from barb.notes import Note, counted, warning
 
 _UNKNOWN_SHARE_TO_WARN = 0.05
 _ENDS_SOON = 60  # days after the bars
@@ -122,7 +122,7 @@ class _Dates:
     def _covered(self, days: Days | Ints) -> Flags:
         return np.asarray(self.covers.searchsorted(days, "right") % 2 == 1)
 
-    def _past_the_ends(self, unknown: Flags, scope: Scope, *, ahead: bool) -> list[str]:
+    def _past_the_ends(self, unknown: Flags, scope: Scope, *, ahead: bool) -> list[Note]:
         """For days that the list covers, but that lie after its last date or before its first."""
         view, days = scope.view, np.unique(scope.bars.day[unknown])
         days = days[self._covered(days) & (days >= view.first_day) & (days <= view.last_day)]
@@ -139,11 +139,11 @@ class _Dates:
     def _how_to_extend(self) -> str:
         return f"Add dates with `barb data events FILE --name {self.name}`."
 
-    def _notes(self, listed: str, scope: Scope) -> list[str]:
+    def _notes(self, listed: str, scope: Scope) -> list[Note | str]:
         name, view = self.name, scope.view
         days = _period_days(view)
         said = f"{name} dates are listed from {listed}"
-        notes = [f"{said}."]
+        notes: list[Note | str] = [f"{said}."]
         if outside := int((~self._covered(days)).sum()):
             said += (
                 f", so they are unknown on {outside:,} of these {counted(len(days), 'day')}. "
@@ -172,8 +172,8 @@ def _period_days(view: View) -> Days:
     return days[(days >= view.first_day) & (days <= view.last_day)]
 
 
-def _by_share(said: str, unknown: int, days: int) -> str:
-    return warning(said) if unknown > _UNKNOWN_SHARE_TO_WARN * days else said
+def _by_share(said: str, unknown: int, days: int) -> Note:
+    return warning(said, when=unknown > _UNKNOWN_SHARE_TO_WARN * days)
 
 
 def _on_trading_days(events: tuple[ListedEvent, ...], view: View) -> tuple[Ints, Floats]:

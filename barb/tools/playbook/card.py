@@ -5,23 +5,21 @@ import math
 import numpy as np
 import pandas as pd
 
-from barb.backtest import fills
-from barb.backtest.cone import MIN_TRADES
-from barb.backtest.notes import TOO_FEW_TO_TRUST
 from barb.contract.cards import AreaChart, Block, Card, CardRequest, Metric, MetricsGrid, Series
 from barb.contract.playbook import Standing
+from barb.ledger.fills import END
+from barb.ledger.metrics import TOO_FEW_TO_TRUST
 from barb.market.bars import day_date
-from barb.notes import counted, finding, kind_of, warning
-from barb.tools import backtest
-from barb.tools.backtest_card import figures
+from barb.notes import Note, counted, finding, texts, warning
+from barb.studies.cone import MIN_TRADES
+from barb.tools.backtest import tool as backtest
 from barb.tools.base import make_card
-from barb.tools.figures import MAX_CARD_ROWS, records
+from barb.tools.cards.statement import Statement
+from barb.tools.cards.tables import MAX_CARD_ROWS, records
+from barb.tools.cards.trades import trades_table
+from barb.tools.cards.units import figure
 from barb.tools.playbook import now
 from barb.tools.playbook.record import Record
-from barb.tools.rules import rules
-from barb.tools.runs import bars_note
-from barb.tools.trade_rows import trades_table
-from barb.tools.units import figure
 
 _Z = 1.645  # of the cone's lower edge
 _NOTABLE_CHANGE = 0.1
@@ -39,7 +37,7 @@ def standing(record: Record) -> Standing:
         age=age.brief,
         age_in_words=age.sentence,
         stale=age.stale,
-        warnings=[text for text in _cautions(record) if kind_of(text) == "warning"],
+        warnings=texts(note for note in _cautions(record) if note.warns),
     )
 
 
@@ -50,8 +48,8 @@ def headline(record: Record) -> str:
     days = counted(len(forward.ledger.days), "day")
     if record.trades == 0:
         return f"Too early to tell: no trade in the {days} since it was saved."
-    still_open = " (1 still open)" if forward.ledger.reason[-1] == fills.END else ""
-    costs = "" if any(each.has_costs for each in record.request.strategies) else " before costs"
+    still_open = " (1 still open)" if forward.ledger.reason[-1] == END else ""
+    costs = "" if forward.ledger.after_costs else " before costs"
     result = (
         f"{unit.named(unit.signed(record.total), 'points')}{costs} in "
         f"{counted(record.trades, 'trade')}{still_open} since it was saved"
@@ -71,16 +69,16 @@ def forward_card(record: Record) -> Card:
     told, forward, saved = standing(record), record.forward, record.saved
     blocks: list[Block] = [MetricsGrid(items=_figures(record)), *_cone_chart(record)]
     if forward and record.trades:
-        blocks.append(trades_table(forward, MAX_CARD_ROWS))
-    notes = [
+        blocks.append(trades_table(forward.ledger, MAX_CARD_ROWS))
+    notes: list[Note | str] = [
         finding(told.state_in_words),
-        (warning if told.stale and now.status(record.state) != "flat" else str)(told.age_in_words),
+        warning(told.age_in_words, when=told.stale and now.status(record.state) != "flat"),
         *_cautions(record),
         *_about_the_range(record),
         f"Saved through {saved.saved_through}, after {counted(saved.variants_tried, 'variant')}. "
         "The record starts flat on the next day, and is a backtest: no order was placed.",
-        bars_note(forward or record.whole),
-        *(text for text in (forward.notes if forward else []) if kind_of(text) != "warning"),
+        (forward or record.whole).ledger.description,
+        *(note for note in (forward.ledger.notes if forward else []) if not note.warns),
     ]
     card = make_card(
         record.name,
@@ -88,7 +86,7 @@ def forward_card(record: Record) -> Card:
         notes,
         extent=f"{saved.symbol} after {saved.saved_through}",
         headline=told.headline,
-        rules=rules(record.whole.plan, record.request.map),
+        rules=record.whole.rules(),
     )
     if forward:  # so that its trades can be charted, and its days stressed
         card.request = CardRequest(
@@ -104,9 +102,9 @@ def _figures(record: Record) -> list[Metric]:
     unit, forward, history = record.unit.finer, record.forward, record.history
     items = [figure("Trades", "0", 0, "main")]
     if forward and record.trades:
-        items = figures(forward, record.unit)
+        items = Statement(forward.ledger, record.unit).items()
     if history and len(history.ledger):
-        mean = history.equity.total / len(history.ledger)
+        mean = history.ledger.equity.total / len(history.ledger)
         items.append(unit.gain("Tested Expectancy", mean, "main", coloured=False))
         items.append(figure("Tested Trades", f"{len(history.ledger):,}", len(history.ledger)))
     return items
@@ -116,7 +114,7 @@ def _cone_chart(record: Record) -> list[AreaChart]:
     counts, cone, unit = record.counts, record.cone, record.unit
     if cone is None and record.trades == 0:
         return []
-    closed = record.forward.equity.closed if record.forward else np.zeros(1)
+    closed = record.forward.ledger.equity.closed if record.forward else np.zeros(1)
     lines = pd.DataFrame({"after": [f"trade {count:,}" for count in counts], "trade": counts})
     lines["equity"] = pd.Series(closed).reindex(counts).to_numpy()
     series = [Series(key="equity", label="Since saved")]
@@ -128,17 +126,17 @@ def _cone_chart(record: Record) -> list[AreaChart]:
     return [AreaChart(x_key="after", series=series, data=data, measures=measures)]
 
 
-def _about_the_range(record: Record) -> list[str]:
+def _about_the_range(record: Record) -> list[Note | str]:
     history, expected = record.history, record.expected
     if history is None or expected is None:
         has = len(history.ledger) if history else 0
         return [finding(f"A range takes {MIN_TRADES} trades of history, and it has {has}.")]
     first, last = day_date(history.view.first_day), day_date(history.view.last_day)
-    notes = [
+    notes: list[Note | str] = [
         f"The range comes from redrawing its {len(history.ledger):,} trades of {first} to {last}. "
         "It holds 9 results in 10 if the market stays as it was and the rules weren't fitted to it."
     ]
-    pnl = history.equity.pnl
+    pnl = history.ledger.equity.pnl
     if record.place == "inside" and expected[0] <= 0 < pnl.mean():
         needed = math.ceil((_Z * pnl.std() / pnl.mean()) ** 2)
         about = f"{float(f'{needed:.2g}'):,.0f}" if needed > record.trades else "more"
@@ -151,7 +149,7 @@ def _about_the_range(record: Record) -> list[str]:
     return notes
 
 
-def _cautions(record: Record) -> list[str]:
+def _cautions(record: Record) -> list[Note]:
     """What makes the record or the state other than it seems."""
     saved, forward = record.saved, record.forward
     notes = [warning(record.problem)] if record.problem else []
@@ -163,16 +161,15 @@ def _cautions(record: Record) -> list[str]:
             )
         )
     if forward:  # the headline says when there are too few trades
-        of_the_run = (text for text in forward.notes if kind_of(text) == "warning")
-        notes += [text for text in of_the_run if text != TOO_FEW_TO_TRUST]
-    if record.history and record.cone and record.history.equity.total <= 0:
+        notes += [note for note in forward.ledger.notes if note.warns and note != TOO_FEW_TO_TRUST]
+    if record.history and record.cone and record.history.ledger.equity.total <= 0:
         notes.append(warning("Its history made no profit, so inside its range is no good news."))
-    if record.whole.filled.state.ruined:
+    if record.whole.ruined:
         notes.append(warning("The account was lost, so it enters nothing more."))
     return [*notes, *_changed_bars(record), *_other_trade(record), *_late_symbols(record)]
 
 
-def _changed_bars(record: Record) -> list[str]:
+def _changed_bars(record: Record) -> list[Note]:
     then, today = record.saved.tested, record.tested
     if then is None or then == today:
         return []
@@ -188,13 +185,13 @@ def _changed_bars(record: Record) -> list[str]:
     return [warning(text) if notable else finding(text)]
 
 
-def _other_trade(record: Record) -> list[str]:
+def _other_trade(record: Record) -> list[Note]:
     """A trade that was open on the saved day is in the state, but not in the record."""
     whole, forward = record.whole.ledger, record.forward
     if record.state.open_trade and whole.entry_day[-1] <= record.last_seen:
         return [finding("The open trade began before it was saved, so it is not in the record.")]
     since = forward.ledger if forward else whole
-    held, recorded = (x.entry_bar[x.reason == fills.END].tolist() for x in (whole, since))
+    held, recorded = (x.entered[x.reason == END].tolist() for x in (whole, since))
     if held == recorded:
         return []
     return [
@@ -205,11 +202,8 @@ def _other_trade(record: Record) -> list[str]:
     ]
 
 
-def _late_symbols(record: Record) -> list[str]:
-    symbols, last = (
-        record.request.needs(record.request.strategies).symbols,
-        record.view.base.day[-1],
-    )
+def _late_symbols(record: Record) -> list[Note]:
+    symbols, last = (record.request.needs.symbols, record.view.base.day[-1])
     ends = {
         symbol: max(each.bars.day[-1] for each in record.context.others(symbol).histories)
         for symbol in sorted(symbols)

@@ -7,11 +7,11 @@ from barb.errors import BarbError, FieldError
 from barb.expressions.scope import Others
 from barb.market.bars import day_date
 from barb.tools.base import ToolContext
-from barb.tools.fingerprints import all_tried
 from barb.tools.playbook import files
 from barb.tools.playbook.files import FORMAT_VERSION, Saved
 from barb.tools.playbook.record import Record
 from barb.tools.strategies import BacktestRequest
+from barb.tools.variants import all_tried
 
 
 def free_name(name: str, *, replace: bool) -> str:

@@ -5,19 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
-from barb.backtest.cone import MIN_TRADES, Cone, cone
-from barb.backtest.engine import Run, simulate
-from barb.backtest.metrics import BacktestMetrics, measure
-from barb.backtest.outlook import outlook
+from barb.backtest.engine import Backtest
 from barb.backtest.state import EndState
 from barb.errors import BarbError, in_field
+from barb.ledger.metrics import BacktestMetrics, measure
 from barb.market.bars import Ints, day_date, day_number
 from barb.market.market import View
 from barb.market.periods import days_in_period
+from barb.studies.cone import MIN_TRADES, Cone, cone
 from barb.tools.base import ToolContext
+from barb.tools.cards.units import PnlUnit
 from barb.tools.playbook.files import Saved, Tested
-from barb.tools.strategies import BacktestRequest
-from barb.tools.units import Unit
+from barb.tools.strategies import BacktestRequest, backtest
 
 MAX_CONE_POINTS = 300
 
@@ -36,8 +35,8 @@ class Record:
     @cached_property
     def view(self) -> View:
         """Every stored day: the request's period says only what was tested."""
-        request = self.request.model_copy(update={"period": None})
-        view = request.view(self.context.market, request.needs(request.strategies))
+        request = self.request.but(period=None)
+        view = request.view(self.context.market)
         if self.request.period is None or len(view.market.histories) == 1:
             return view
         # Among several bar sizes, the days before the period must have no say.
@@ -45,8 +44,7 @@ class Record:
             first = day_date(self._days_tested(view, self._last_seen(view))[0])
         except BarbError:
             return view
-        request = request.model_copy(update={"period": f"{first}:"})
-        return request.view(self.context.market, request.needs(request.strategies))
+        return request.but(period=f"{first}:").view(self.context.market)
 
     @property
     def last_seen(self) -> int:
@@ -64,14 +62,14 @@ class Record:
         with in_field("period"):
             return days_in_period(self.request.period, seen) if len(seen) else seen
 
-    def _run(self, days: np.ndarray) -> Run | None:
+    def _run(self, days: np.ndarray) -> Backtest | None:
         if len(days) == 0:
             return None
         view = replace(self.view, first_day=int(days[0]), last_day=int(days[-1]))
-        return simulate(self.request.plan(self.request.strategies, self.context, view))
+        return backtest(self.request.but(group_by=None), self.context, view)
 
     @cached_property
-    def history(self) -> Run | None:
+    def history(self) -> Backtest | None:
         """None if the bars on which it was tested have gone."""
         try:
             days = self._days_tested(self.view, self.last_seen)
@@ -82,12 +80,12 @@ class Record:
         return self._run(days)
 
     @cached_property
-    def forward(self) -> Run | None:
+    def forward(self) -> Backtest | None:
         """Starts flat and with the first capital. None until a later day is stored."""
         return self._run(self.view.base.days[self.view.base.days > self.last_seen])
 
     @cached_property
-    def whole(self) -> Run:
+    def whole(self) -> Backtest:
         days = self.view.base.days
         if self.history and self.history.view.last_day == days[-1]:
             return self.history
@@ -97,7 +95,7 @@ class Record:
 
     @cached_property
     def state(self) -> EndState:
-        return outlook(self.whole)
+        return self.whole.outlook()
 
     @property
     def tested(self) -> Tested:
@@ -108,11 +106,7 @@ class Record:
 
     @property
     def since(self) -> BacktestMetrics:
-        if self.forward:
-            return self.forward.metrics
-        plan = self.whole.plan
-        idle = plan.work(plan.book._replace(orders=plan.book.orders[:0]))
-        return measure(idle, plan.knows_money, None)
+        return measure(self.forward.ledger if self.forward else self.whole.ledger.idle())
 
     @property
     def trades(self) -> int:
@@ -120,11 +114,11 @@ class Record:
 
     @property
     def total(self) -> float:
-        return self.forward.equity.total if self.forward else 0.0
+        return self.forward.ledger.equity.total if self.forward else 0.0
 
     @cached_property
-    def unit(self) -> Unit:
-        return Unit.fitting(self.whole.plan.money_leads, self.whole.ledger)
+    def unit(self) -> PnlUnit:
+        return PnlUnit.fitting(self.whole.ledger.money_leads, self.whole.ledger)
 
     @cached_property
     def counts(self) -> Ints:
@@ -136,7 +130,7 @@ class Record:
     def cone(self) -> Cone | None:
         if self.history is None or len(self.history.ledger) < MIN_TRADES:
             return None
-        return cone(self.history, self.counts)
+        return cone(self.history.ledger, self.counts)
 
     @property
     def expected(self) -> tuple[float, float] | None:

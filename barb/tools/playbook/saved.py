@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from barb.errors import BarbError, FieldError, in_field
-from barb.notes import finding
+from barb.notes import Note, finding
 from barb.tools.base import Tool
 from barb.tools.playbook import files
 
@@ -30,7 +30,7 @@ def with_saved_field(tool: Tool, schema: Json, *, for_model: bool = False) -> Js
     return schema | {"properties": fields | {"saved": field}}
 
 
-def written_out(tool: Tool, given: Mapping[str, Any], symbol: str) -> tuple[Json, list[str]]:
+def written_out(tool: Tool, given: Mapping[str, Any], symbol: str) -> tuple[Json, list[Note]]:
     """The input without `saved`, so that a card never depends on a file; and notes for the card."""
     fields = tool.request.model_fields
     rest = dict(given)

@@ -8,12 +8,12 @@ from barb.contract.backend import Progress
 from barb.contract.playbook import Standing
 from barb.errors import BarbError
 from barb.expressions.scope import Others
+from barb.tools.cards.statement import metrics_json
 from barb.tools.playbook import files, now
 from barb.tools.playbook.card import standing
 from barb.tools.playbook.keeping import opened
 from barb.tools.playbook.record import Record
 from barb.tools.playbook.together import Share
-from barb.tools.runs import metrics_json
 
 EMPTY = "Nothing is saved yet. Add --save NAME to a backtest, or press k on its card."
 

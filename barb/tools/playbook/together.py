@@ -8,14 +8,14 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from barb.backtest.engine import Run
-from barb.backtest.ledger import drawdowns
+from barb.backtest.engine import Backtest
 from barb.contract.cards import AreaChart, Block, Card, Heatmap, Measure, MetricsGrid, Row, Series
-from barb.notes import counted, finding, warning
+from barb.ledger.position import drawdowns
+from barb.notes import Note, counted, finding, warning
 from barb.tools.base import make_card
-from barb.tools.figures import records, table
+from barb.tools.cards.tables import records, table
+from barb.tools.cards.units import PnlUnit
 from barb.tools.playbook.record import Record
-from barb.tools.units import Unit
 
 MIN_ACTIVE_DAYS = 20  # of each of two strategies, among the days that they share
 _ALIKE = 0.5
@@ -35,15 +35,15 @@ class Share:
 
     @classmethod
     def of(cls, record: Record) -> Self:
-        plan, contract = record.whole.plan, record.whole.plan.contract
-        size = f"{plan.strategies[0].contracts or 1:,} {contract.symbol}"
-        if plan.money_leads:
+        ledger, contract = record.whole.ledger, record.whole.ledger.contract
+        size = f"{record.request.strategies[0].contracts or 1:,} {contract.symbol}"
+        if ledger.money_leads:
             size = f"{contract.symbol} as its rules size it"
-        currency = contract.currency if plan.knows_money else None
+        currency = contract.currency if ledger.knows_money else None
         return cls(record.name, currency, size, _daily(record.forward), _daily(record.whole))
 
 
-def _daily(run: Run | None) -> pd.Series:
+def _daily(run: Backtest | None) -> pd.Series:
     if run is None:
         return pd.Series(dtype=float, index=pd.Index([], dtype=np.int32))
     return pd.Series(run.ledger.money.daily, run.ledger.days)
@@ -66,7 +66,7 @@ def together_card(shares: Sequence[Share], failed: int = 0) -> Card:
     notes += [warning(f"This leaves out {failed:,} that can't be run.")] if failed else []
     verdict = "None of them can be added up in money."
     if summed:
-        verdict, blocks, about = _sum(summed, Unit(currency, 0))
+        verdict, blocks, about = _sum(summed, PnlUnit(currency, 0))
         notes += about
     pairs = {(a.name, b.name): _correlation(a, b) for a, b in combinations(shares, 2)}
     blocks += _correlations([share.name for share in shares], pairs)
@@ -74,12 +74,12 @@ def together_card(shares: Sequence[Share], failed: int = 0) -> Card:
     return make_card("Together", blocks, notes, extent=f"{len(shares)} saved", headline=verdict)
 
 
-def _sum(shares: Sequence[Share], unit: Unit) -> tuple[str, list[Block], list[str]]:
+def _sum(shares: Sequence[Share], unit: PnlUnit) -> tuple[str, list[Block], list[Note]]:
     since = pd.DataFrame({share.name: share.since for share in shares}).sort_index()
     whole = pd.DataFrame({share.name: share.whole for share in shares}).sort_index()
     whole = whole.loc[max(share.whole.index[0] for share in shares) :]
     if whole.abs().sum().sum() < 1_000:
-        unit = Unit(unit.currency, 2)
+        unit = PnlUnit(unit.currency, 2)
     sizes = "; ".join(f"{share.name}, {share.size}" for share in shares)
     notes = [finding(f"Each is at its saved size: {sizes}.")]
     last = whole.index[-1]
@@ -93,19 +93,19 @@ def _sum(shares: Sequence[Share], unit: Unit) -> tuple[str, list[Block], list[st
     hindsight.detail = True
     days = since.sum(axis=1).to_numpy()
     items = [
-        unit.gain("Total P&L", days.sum(), "headline"),
-        unit.size("Max DD", drawdowns(days.cumsum()).max(), "main"),
-        unit.gain("Worst Day", days.min(), "main", coloured=False),
+        unit.item("total_pnl", days.sum(), "headline"),
+        unit.item("marked_drawdown", drawdowns(days.cumsum()).max(), "main"),
+        unit.item("worst_day_money", days.min(), "main"),
     ]
     verdict = (
         f"Together {unit.signed(days.sum())} in {counted(len(days), 'day')}, "
         "each counted from when it was saved."
     )
-    notes.append("The drawdown is of the days' closes.")
+    notes.append(Note("The drawdown is of the days' closes."))
     return verdict, [MetricsGrid(items=items), _curve(since, unit, "Since saved"), hindsight], notes
 
 
-def _curve(days: pd.DataFrame, unit: Unit, title: str) -> AreaChart:
+def _curve(days: pd.DataFrame, unit: PnlUnit, title: str) -> AreaChart:
     totals = np.append(0, days.sum(axis=1).cumsum())
     dates = np.append(days.index[0], days.index).astype("datetime64[D]").astype(str)
     lines = pd.DataFrame({"date": dates, "equity": totals, "drawdown": 0 - drawdowns(totals)})
@@ -143,9 +143,11 @@ def _correlations(names: list[str], pairs: Pairs) -> list[Block]:
     return [grid, listing]
 
 
-def _about_correlations(pairs: Pairs) -> list[str]:
+def _about_correlations(pairs: Pairs) -> list[Note]:
     known = {pair: r for pair, r in pairs.items() if r is not None}
-    notes = ["Correlations are of daily P&L on all the days that two share, history included."]
+    notes = [
+        Note("Correlations are of daily P&L on all the days that two share, history included.")
+    ]
     if len(known) < len(pairs):
         notes.append(
             finding(f"A pair has no correlation until each has traded on {MIN_ACTIVE_DAYS} days.")

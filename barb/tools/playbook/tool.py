@@ -6,10 +6,10 @@ import pandas as pd
 from pydantic import Field
 
 from barb.contract.cards import Block, Card, Measure, Row
-from barb.notes import finding, in_kinds, warning
+from barb.notes import finding, warning
 from barb.requests import Request
-from barb.tools.base import Tool, ToolContext, ToolResult, make_card
-from barb.tools.figures import table
+from barb.tools.base import Tool, ToolContext, ToolResult, make_card, notes_on
+from barb.tools.cards.tables import table
 from barb.tools.playbook.card import forward_card
 from barb.tools.playbook.keeping import opened
 from barb.tools.playbook.survey import EMPTY, Seen, survey
@@ -58,7 +58,7 @@ def _listing(seen: list[Seen], problems: list[str]) -> Card:
     if seen[1:]:
         together = together_card([each.share for each in seen], len(problems))
         blocks += [block.model_copy(update={"detail": True}) for block in together.blocks]
-        notes += [finding(together.headline or ""), *in_kinds(together.notes, together.note_kinds)]
+        notes += [finding(together.headline or ""), *notes_on(together)]
     below = sum(each.standing.verdict == "below" for each in seen)
     early = sum(each.standing.verdict in ("too early", "no range") for each in seen)
     verdict = f"Of {len(seen)} saved: {below} below range, and {early} that can't be judged yet."
@@ -68,7 +68,6 @@ def _listing(seen: list[Seen], problems: list[str]) -> Card:
 TOOL = Tool(
     name="read_playbook",
     command="playbook",
-    summary="Watch saved strategies on days that they have never seen.",
     guidance="Read-only: the user saves with /save NAME. Never give a past state as current.",
     request=PlaybookRequest,
     run=run,

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from barb.contract.cards import Block, Row, Table
-from barb.notes import counted
+from barb.notes import Note, counted
 from barb.query.meanings import Meaning, clipped
 from barb.query.outcome import RowSet
-from barb.tools.figures import MAX_CARD_ROWS, MAX_TOLD, table
+from barb.tools.cards.tables import MAX_CARD_ROWS, MAX_TOLD, table
 from barb.tools.query.writing import Style, told
 
 MAX_CARD_CELLS = 100_000
@@ -22,7 +22,7 @@ class QueryAnswer:
     headline: str
     blocks: list[Block]
     summary: str
-    notes: list[str] = field(default_factory=list)
+    notes: Sequence[Note | str] = field(default_factory=list)
 
 
 def styles_of(

@@ -10,7 +10,7 @@ from barb.contract.cards import Row
 from barb.expressions.kinds import Kind
 from barb.expressions.output import rounded
 from barb.market.bars import Flags, Floats, Ints
-from barb.notes import counted, finding, warning
+from barb.notes import Note, counted, finding, warning
 from barb.query.intervals import (
     THIN_DAYS,
     GroupIntervals,
@@ -87,7 +87,12 @@ def groups_answer(outcome: QueryOutcome) -> QueryAnswer:
     headline = _headline(groups)
     by = ", ".join(outcome.keys)
     lines = [f"Result: {counted(len(outcome.table), 'group')} by {by}, from {outcome.extent}."]
-    notes = [*_thin(groups), *_together(groups), *_of_the_clock(outcome), *remarks]
+    notes: list[Note | str] = [
+        *_thin(groups),
+        *_together(groups),
+        *_of_the_clock(outcome),
+        *remarks,
+    ]
     return QueryAnswer(
         headline=headline,
         blocks=[picture, table] if picture else [table],
@@ -178,7 +183,7 @@ def _ends(groups: _Groups, places: Ints) -> str:
     return f"Most often {first}: {top} of {counted(total, outcome.noun)} ({share})"
 
 
-def _of_the_clock(outcome: QueryOutcome) -> list[str]:
+def _of_the_clock(outcome: QueryOutcome) -> list[Note]:
     """What misleads among times of day: a short last bar, and an evening under the next day."""
     view = outcome.source.scope.view
     size, window, hours = view.rows.size, view.window, view.instrument.hours
@@ -194,14 +199,15 @@ def _of_the_clock(outcome: QueryOutcome) -> list[str]:
     return notes
 
 
-def _thin(groups: _Groups) -> list[str]:
+def _thin(groups: _Groups) -> list[Note]:
     count, cases = int(groups.thin.sum()), f"fewer than {THIN_DAYS} {groups.outcome.case}s"
     if count > 1 and groups.thin.all():
         return [warning(f"Every group rests on {cases}. Widen the period or use fewer groups.")]
-    return [f"Thin groups rest on {cases}: {count:,} of {len(groups.thin):,}."] if count else []
+    some = Note(f"Thin groups rest on {cases}: {count:,} of {len(groups.thin):,}.")
+    return [some] if count else []
 
 
-def _together(groups: _Groups) -> list[str]:
+def _together(groups: _Groups) -> list[Note]:
     """The leading figure without the groups, and which of them stand apart from it."""
     outcome, whole = groups.outcome, groups.whole
     if whole is None or whole.number is None:

@@ -7,10 +7,10 @@ import numpy as np
 from barb.contract.cards import Row
 from barb.market import Market
 from barb.market.timeframes import DAILY
-from barb.notes import counted, warning
+from barb.notes import Note, counted, warning
 from barb.query.meanings import ColumnUnit, statistic
 from barb.query.outcome import QueryOutcome
-from barb.tools.figures import MAX_CARD_ROWS
+from barb.tools.cards.tables import MAX_CARD_ROWS
 from barb.tools.query.pictures import group_name
 from barb.tools.query.statistic import as_number, statistic_of, style_of
 
@@ -21,7 +21,7 @@ _SLIGHT_GROUP = 0.1  # of the largest group's figure: a move under this can't be
 
 def roll_notes(
     outcome: QueryOutcome, across_days: bool, ask: Callable[[Market], QueryOutcome]
-) -> list[str]:
+) -> list[Note]:
     view = outcome.source.scope.view
     # As in last(close) - first(open), arithmetic on aggregates may reach across days by itself.
     joined = any(statistic(node) is None for node in outcome.figures.values())
@@ -31,12 +31,12 @@ def roll_notes(
     jumps += f" at {counted(len(view.likely_rolls), 'likely contract roll')}"
     advice = f"`barb data rolls {view.instrument.symbol} --accept` takes {them} out."
     if len(view.rows) > MAX_ROWS_ASKED_TWICE:
-        return [f"These prices include {jumps}; {advice}"]
+        return [Note(f"These prices include {jumps}; {advice}")]
     compare = _figures if outcome.figures else _listed
     change, large = compare(outcome, ask(view.market.without_likely_rolls() or view.market))
     if large:
         return [warning(f"Without {jumps}, {change}: {advice}")]
-    return [f"Without {jumps}, {change}."] if change else []
+    return [Note(f"Without {jumps}, {change}.")] if change else []
 
 
 def _figures(ours: QueryOutcome, theirs: QueryOutcome) -> tuple[str, bool]:

@@ -82,7 +82,6 @@ def _rules(query: Query, outcome: QueryOutcome) -> list[str]:
 TOOL = Tool(
     name="run_query",
     command="query",
-    summary="Filter, group and aggregate the bars.",
     guidance=(
         "Without select it lists rows, and draws the last map column over time; with select it "
         "gives figures; with group_by it charts the first figure: two keys as a heatmap, "

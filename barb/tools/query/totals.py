@@ -1,7 +1,7 @@
 """The answer to a query that selects figures from all the rows it keeps."""
 
 from barb.contract.cards import Doubt, Metric, MetricsGrid
-from barb.notes import counted, warning
+from barb.notes import Note, counted, warning
 from barb.query.intervals import THIN_DAYS, is_estimate
 from barb.query.meanings import clipped, counts_rows, is_count
 from barb.query.outcome import QueryOutcome
@@ -127,7 +127,7 @@ def _told(outcome: QueryOutcome, figure: Statistic) -> str:
     return line
 
 
-def _too_few(outcome: QueryOutcome, figures: list[Statistic]) -> list[str]:
+def _too_few(outcome: QueryOutcome, figures: list[Statistic]) -> list[Note]:
     """A short period was asked for as it is. A filter may leave fewer days than anyone meant."""
     estimates = [f for f in figures if f.days and is_estimate(outcome.figures[f.name])]
     fewest = min((figure.days for figure in estimates), default=THIN_DAYS)

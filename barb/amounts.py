@@ -1,0 +1,88 @@
+"""Money and percents as traders write them: 1.24, "$1.24", "100,000", "50k", "0.05%"."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from barb.errors import BarbError
+
+MAX_AMOUNT = 1e12
+MAX_PERCENT = 10_000  # of equity, in a leveraged position
+
+_NUMBER = r"(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+)\.?[0-9]*|\.[0-9]+)"
+_MONEY = re.compile(rf"[$€£¥]?\s*({_NUMBER})\s*([kK]?)\s*[$€£¥]?")
+_PERCENT = re.compile(rf"({_NUMBER})\s*%")
+
+
+def not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise BarbError("This takes a number, not true or false.")
+    return value
+
+
+def share_in(amount: float | str | None) -> float:
+    """The 0.015 of a checked "1.5%"; 0 for money."""
+    return float(amount.removesuffix("%")) / 100 if isinstance(amount, str) else 0.0
+
+
+def money_in(amount: float | str) -> float:
+    """0 for a percent."""
+    return 0.0 if isinstance(amount, str) else amount
+
+
+def in_currency(number: str, currency: str) -> str:
+    """`$1,200`, or `1,200 JPY`."""
+    return f"{number} {currency}" if currency.isalpha() else currency + number
+
+
+def _written_percent(given: Any) -> float | None:
+    found = _PERCENT.fullmatch(given.strip()) if isinstance(given, str) else None
+    return float(found[1].replace(",", "")) if found else None
+
+
+def _money(given: Any) -> float:
+    if isinstance(given, str) and (found := _MONEY.fullmatch(given.strip())):
+        given = float(found[1].replace(",", "")) * (1000 if found[2] else 1)
+    try:
+        amount = float(not_a_switch(given))
+    except (TypeError, ValueError, OverflowError):
+        shown = str(given)[:40]
+        if _written_percent(given) is not None:
+            raise BarbError(f"This takes an amount of money, such as 1000, not {shown}.") from None
+        raise BarbError(f"Can't read '{shown}' as money. Write it like 1250.50.") from None
+    if not 0 <= amount <= MAX_AMOUNT:
+        raise BarbError(f"Write this without a sign, from 0 to {MAX_AMOUNT:,.0f}.")
+    return amount
+
+
+def _signed_money(given: Any) -> float:
+    if isinstance(given, str) and given.strip().startswith("-"):
+        return -_money(given.strip()[1:])
+    return -_money(-given) if isinstance(given, int | float) and given < 0 else _money(given)
+
+
+def _money_or_percent(given: Any) -> float | str:
+    percent = _written_percent(given)
+    if percent is None:
+        return _money(given)
+    if percent > MAX_PERCENT:
+        raise BarbError(f"A percent goes up to {MAX_PERCENT:,}%.")
+    return f"{percent:.12g}%"
+
+
+def _share(given: Any) -> Any:
+    return _written_percent(given) or not_a_switch(given)
+
+
+def _points(given: Any) -> Any:
+    if isinstance(given, str) and re.search(r"[%$]|tick|pip", given):
+        raise BarbError("This takes points of price: for one tick of NQ, write 0.25.")
+    return not_a_switch(given)
+
+
+Money = Annotated[float, BeforeValidator(_money)]
+SignedMoney = Annotated[float, BeforeValidator(_signed_money)]
+MoneyOrPercent = Annotated[float | str, BeforeValidator(_money_or_percent)]
+Share = Annotated[float, Field(gt=0, le=100), BeforeValidator(_share)]
+Points = Annotated[float, Field(ge=0, le=MAX_AMOUNT), BeforeValidator(_points)]

@@ -1,0 +1,187 @@
+"""The same backtest with one thing changed: an assumption, its size, or the scale of prices."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from barb.backtest import loop
+from barb.backtest.legs import PlannedLeg
+from barb.backtest.levels import DISTANCES
+from barb.backtest.notes import base_bar, stops_sleep
+from barb.backtest.plan import Plan, Simulation, plan_for
+from barb.backtest.records import Book
+from barb.backtest.signals import Signals
+from barb.expressions.nodes import Call, ColumnRef, Node
+from barb.ledger.ledger import Ledger, Scenario
+from barb.market import Market
+from barb.market.bars import PRICES
+from barb.notes import counted
+
+_SIZES = (0.25, 0.5, 1, 2, 4)
+_SCALE = 1024  # a power of two, so that no comparison changes by rounding
+
+
+def scenarios(run: Simulation) -> Iterator[Scenario]:
+    """The other reading of each assumption that applies."""
+    plan, book, view, tick = run.plan, run.plan.book, run.plan.view, run.plan.contract.tick
+    spec, strategies, bar = plan.spec, plan.spec.strategies, base_bar(plan)
+    if spec.daily_loss_limit or any(
+        s.has_stop or s.breakeven_after or s.resting_price is not None for s in strategies
+    ):
+        repair = "widen the levels" if view.base.size.seconds <= 60 else "import finer bars"
+        yield Scenario(
+            "path",
+            "Bars' other path",
+            "if bars ran the other way",
+            f"A {bar} can't tell if its high or low came first in {{trades}}: "
+            f"the other way, {{change}}, so {repair}.",
+            partial(_ledger, plan, book._replace(high_first=True)),
+        )
+    if stops_sleep(run) and len(view.history.bars) > len(view.base):
+        yield Scenario(
+            "overnight",
+            "Stops live at all hours",
+            "with stops live at all hours",
+            f"No order works outside {view.session}: with orders_work all, {{change}}.",
+            lambda: _ledger(plan_for(spec.but(orders_work="all"), plan.signals, plan.contract)),
+        )
+    if view.likely_rolls and (run.ledger.held_overnight or spec.needs.across_days):
+        yield Scenario(
+            "rolls",
+            "Without likely rolls",
+            "without the rolls",
+            f"The prices jump at {counted(len(view.likely_rolls), 'likely roll')} of the contract: "
+            f"without that, {{change}}; see `barb data rolls {view.instrument.symbol}`.",
+            lambda: _ledger(_on(plan, view.market.without_likely_rolls() or view.market)),
+        )
+    if later := _a_bar_later(plan):
+        price = "open" if any(map(_fills_at_own_open, plan.legs)) else "close"
+        when = f"a {bar} later" if price == "open" else "at the next open"
+        yield Scenario(
+            "timing",
+            "Filled a bar later",
+            "if filled a bar later",
+            f"Orders fill at the very {price} that they read: {when}, {{change}}, "
+            "so count on the lower.",
+            later,
+        )
+    if tick and any(
+        s.parts or (s.entry_limit, s.take_profit, s.exit_target) != (None, None, None)
+        for s in strategies
+    ):
+        yield Scenario(
+            "touch",
+            "Limits a tick through",
+            "if a touch doesn't fill",
+            "A touch fills a limit: if price must trade a tick through it, {change}.",
+            partial(_ledger, plan, book._replace(through=float(tick))),
+        )
+    if tick and not run.ledger.after_costs:
+        yield Scenario(
+            "costs",
+            "A tick of slippage",
+            "with a tick of slippage",
+            "No costs are set: with a tick of slippage a side, {change}, so set yours.",
+            partial(_ledger, plan, _with_legs(book, "slippage", tick)),
+        )
+
+
+def _ledger(plan: Plan, book: Book | None = None) -> Ledger:
+    return plan.simulate(book).ledger
+
+
+def _on(plan: Plan, market: Market) -> Plan:
+    """The same days, which may be only a part of the spec's period, on other prices."""
+    spec, scope = plan.spec, plan.signals.scope
+    view = replace(spec.view(market), first_day=plan.view.first_day, last_day=plan.view.last_day)
+    return plan_for(spec, Signals(view, scope.check, spec.map, scope.others), plan.contract)
+
+
+def _a_bar_later(plan: Plan) -> Callable[[], Ledger] | None:
+    """Whatever fills at the very price that it reads waits for the next base bar's open."""
+    view = plan.view
+    in_parts = len(view.base) > len(view.rows)
+    hasty = [_fills_at_own_open(leg) and (in_parts or view.base.size.intraday) for leg in plan.legs]
+    strategies = []
+    for leg, at_own_open in zip(plan.legs, hasty, strict=True):
+        waits = leg.enters_at_own_close or (at_own_open and not in_parts)
+        changes = {"entry_at": "next_open"} if waits else {}
+        changes |= {"exit_at": "open"} if leg.exits_at_own_close else {}
+        strategies.append(leg.strategy.model_copy(update=changes))
+    same = strategies == plan.spec.strategies
+
+    def later() -> Ledger:
+        spec = plan.spec.but(strategy=strategies)
+        other = plan if same else plan_for(spec, plan.signals, plan.contract, plan.timeline)
+        return _ledger(other, _with_legs(other.book, "delay", np.logical_and(hasty, in_parts)))
+
+    return None if same and not any(hasty) else later
+
+
+def _fills_at_own_open(leg: PlannedLeg) -> bool:
+    at_open = leg.timing == "open" and leg.strategy.resting_price is None
+    on_this_bar = leg.entry.walk(
+        into=lambda node: not (isinstance(node, Call) and node.function.role == "previous")
+    )
+    return at_open and any(map(_is_price, on_this_bar))
+
+
+def _is_price(node: Node) -> bool:
+    return isinstance(node, ColumnRef | Call) and not node.parts and node.reads_bars
+
+
+def _with_legs(book: Book, field: str, value: object) -> Book:
+    legs = book.legs.copy()
+    legs[field] = value
+    return book._replace(legs=legs)
+
+
+class Resized(NamedTuple):
+    label: str
+    run: Callable[[], Ledger] | None  # None for the size that was tested
+
+
+def other_sizes(plan: Plan) -> Iterator[Resized]:
+    """The orders are filled afresh, since rounding and a daily loss limit don't scale."""
+    own, in_contracts = plan.book.legs["amount"], plan.book.legs["sizing"] == loop.CONTRACTS
+    scaled = np.outer(_SIZES, own)
+    for sizes in np.unique(np.where(in_contracts, np.maximum(np.rint(scaled), 1), scaled), axis=0):
+        label = f"{sizes[0] / own[0]:.2g}× size"
+        if in_contracts.all():
+            label = f"{'/'.join(dict.fromkeys(f'{n:,.0f}' for n in sizes))} {plan.contract.symbol}"
+        run = partial(_ledger, plan, _with_legs(plan.book, "amount", sizes))
+        yield Resized(label, None if np.array_equal(sizes, own) else run)
+
+
+def fields_in_points(plan: Plan) -> list[str]:
+    """Those that would act otherwise if all prices were multiplied, as `gap > 50` would."""
+    market = plan.view.market
+    scaled = [
+        replace(h, bars=replace(h.bars, **{n: getattr(h.bars, n) * _SCALE for n in PRICES}))
+        for h in market.histories
+    ]
+    pairs = zip(plan.legs, _on(plan, market.holding(scaled)).legs, strict=True)
+    return list(dict.fromkeys(field for pair in pairs for field in _not_in_proportion(*pair)))
+
+
+def _not_in_proportion(leg: PlannedLeg, dearer: PlannedLeg) -> Iterator[str]:
+    if not math.isclose(leg.fired, dearer.fired, rel_tol=0.01):
+        yield "entry"
+    if not math.isclose(len(leg.exits()), len(dearer.exits()), rel_tol=0.01):
+        yield "exit_when"
+    resting = "entry_limit" if leg.strategy.entry_stop is None else "entry_stop"
+    fields = DISTANCES | {"price": resting, "stop_price": "stop_price"}
+    for name, field in (fields | {"target_price": "exit_target"}).items():
+        level, other = leg.levels.values[name], dearer.levels.values[name]
+        same_signals = np.shape(level) == np.shape(other)
+        is_points = leg.levels.units.get(name, loop.POINTS) == loop.POINTS
+        if is_points and same_signals and not np.allclose(level * _SCALE, other, equal_nan=True):
+            yield field
+    if any(unit == loop.POINTS and np.ndim(level) == 0 for level, unit in leg.levels.parts):
+        yield "scale_out"
+    if leg.strategy.slippage:
+        yield "slippage"

@@ -1,0 +1,1 @@
+"""What an account did: fills and cash, and the trades, marks and metrics that follow."""

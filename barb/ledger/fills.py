@@ -1,0 +1,98 @@
+"""What a source tells the ledger: fills, cash rows, and the prices at which to mark them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from barb.market import Instrument
+from barb.market.bars import Bars, Days, Floats, Ints
+from barb.records import record
+
+OPEN, WITHIN, CLOSE = range(3)  # where in its bar a fill lies
+EXIT_REASONS = (
+    *("stop", "target", "expression", "timeout", "end"),
+    *("trailing_stop", "breakeven", "daily_loss", "closed"),
+)
+STOP, TARGET, EXPRESSION, TIMEOUT, END, TRAILING_STOP, BREAKEVEN, DAILY_LOSS, CLOSED = range(9)
+ENTRY = -1
+
+
+def _no_bars() -> Ints:
+    return np.empty(0, dtype=np.int64)
+
+
+@record
+class Fill:
+    """Amounts are in points times contracts, which is money over the point value."""
+
+    bar: int
+    price: float  # slippage included
+    quantity: float  # below 0 for a sale
+    commission: float
+    slippage: float
+    worst: float  # the trade's P&L before commission, at its worst and best in this bar,
+    best: float  # from a source that gives holdings
+    phase: int
+    reason: int  # ENTRY, or a place in EXIT_REASONS
+
+
+@record
+class Holding:
+    """What a trade went through, for a source that watched it. A short's prices are negated."""
+
+    order: int  # the source's own number for what opened it
+    bars_held: int
+    stop: float  # the first one; infinitely far if there was none
+    target: float
+    lowest: float
+    highest: float
+    trough: float  # its P&L, counted as a fill's worst is: the least at any price,
+    peak: float  # the most at a close,
+    giveback: float  # and the deepest fall from such a close
+
+
+class CashRow(NamedTuple):
+    """Money that no fill moved, booked at a day's close. A deposit is not profit."""
+
+    day: int
+    kind: Literal["fee", "dividend", "interest", "deposit"]
+    amount: float  # below 0 when it leaves the account
+
+
+@dataclass(frozen=True, eq=False)
+class Prices:
+    """One instrument's bars, and the period among them."""
+
+    instrument: Instrument
+    bars: Bars
+    first: int
+    last: int
+    roll_bars: Ints = field(default_factory=_no_bars)  # where a new contract starts
+    # What back-adjusting added to the prices before each of those, followed by 0.
+    shifts: Floats = field(default_factory=partial(np.zeros, 1))
+    ex_bars: Ints = field(default_factory=_no_bars)  # the first bar of each ex-date
+    dividends: Floats = field(default_factory=partial(np.empty, 0))  # a share, on each of those
+
+    @cached_property
+    def day_ends(self) -> Ints:
+        """The last bar of each trading day of the period."""
+        starts = self.bars.day_starts
+        inside = slice(*starts.searchsorted([self.first, self.last], "right"))
+        return np.append(starts[inside] - 1, self.last)
+
+    @property
+    def days(self) -> Days:
+        return self.bars.day[self.day_ends]
+
+    def shift_at(self, bars: Ints | int) -> Floats:
+        """A bar's prices less this are those that traded."""
+        return np.asarray(self.shifts[self.roll_bars.searchsorted(bars, "right")])
+
+    def paid_by(self, bars: Ints) -> Floats:
+        """All the dividends a share up to each of these bars. Added to prices, they pay a holder
+        and charge a short."""
+        if len(self.dividends) == 0:
+            return np.zeros(len(bars))
+        return np.append(0, self.dividends.cumsum())[self.ex_bars.searchsorted(bars, "right")]

@@ -1,0 +1,360 @@
+"""The fills of one contract, and the trades that they make: flat to flat, at average cost.
+
+Amounts here are in points times contracts, which is money over the point value.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from barb.compiling import compiled
+from barb.ledger.fills import CLOSE, CLOSED, END, ENTRY, OPEN, WITHIN, Fill, Holding, Prices
+from barb.market import Instrument
+from barb.market.bars import Days, Floats, Ints
+from barb.market.sessions import DAY
+from barb.market.timeframes import NANOS
+from barb.records import Records, blank, joined, record, unset
+
+
+def drawdowns(equity: Floats) -> Floats:
+    """How far each point is under the peak before it, from a start of 0."""
+    return np.maximum.accumulate(np.maximum(equity, 0), axis=-1) - equity
+
+
+class EquityRange(NamedTuple):
+    """The lowest, highest and last equity in each of some bars or days."""
+
+    low: Floats
+    high: Floats
+    close: Floats
+
+
+class Swings(NamedTuple):
+    """Each trade's result and how it got there, measured from its own start."""
+
+    pnl: Floats
+    low: Floats
+    high: Floats
+    fall: Floats  # the deepest from a high within the trade
+
+    def deepest_fall(self) -> Floats:
+        """Of the trades one after another, along the last axis."""
+        after = np.cumsum(self.pnl, axis=-1)
+        before = after - self.pnl
+        peaks = np.maximum.accumulate(np.maximum(before + self.high, after), axis=-1)
+        falls = np.maximum(np.maximum(self.fall, peaks - after), -(before + self.low))
+        from_earlier = peaks[..., :-1] - (before + self.low)[..., 1:]
+        return np.asarray(np.concatenate([falls, from_earlier], axis=-1).max(axis=-1, initial=0))
+
+
+@record
+class Posting:
+    """What a fill did to the position."""
+
+    trade: int
+    held: float  # afterwards; below 0 when short
+    cost: float  # the average price of what is held
+    pnl: float  # what it realized, less its commission
+
+
+@compiled()
+def _post(fills: Records[Fill], paid: Floats, into: Records[Posting]) -> None:
+    trade, held, cost = 0, 0.0, 0.0
+    for n in range(len(fills)):
+        fill, posting = fills[n], into[n]
+        price, gain = fill.price + paid[n], 0.0
+        if held == 0:
+            cost = price
+        elif held * fill.quantity > 0:
+            cost += (price - cost) * fill.quantity / (held + fill.quantity)
+        else:
+            gain = fill.quantity * (cost - price)
+        held = 0.0 if abs(held + fill.quantity) <= 1e-10 * abs(held) else held + fill.quantity
+        posting.trade, posting.held, posting.cost = trade, held, cost
+        posting.pnl = gain - fill.commission
+        trade += held == 0
+
+
+@dataclass(frozen=True, eq=False)
+class Position:
+    """Its fills are in the order of time, never cross zero, and end flat. `of` sees to that."""
+
+    contract: Instrument
+    prices: Prices
+    fills: Records[Fill]
+    holdings: Records[Holding] | None = None  # for each trade
+    # What leaving a trade at a bar's close would cost, in points a contract.
+    exit_cost: Callable[[int, int], float] = lambda trade, bar: 0.0
+
+    @classmethod
+    def of(
+        cls,
+        contract: Instrument,
+        prices: Prices,
+        bars: ArrayLike,
+        quantity: ArrayLike,
+        price: ArrayLike,
+        commission: ArrayLike = 0.0,
+        phase: ArrayLike = WITHIN,
+    ) -> Self:
+        """From signed fills in the order of time, with their commissions in money. One that crosses
+        zero is split, and what is still held at the end is counted at the last close."""
+        fills = blank(Fill, np.size(bars))
+        fills["bar"], fills["quantity"], fills["price"] = bars, quantity, price
+        fills["commission"] = np.divide(np.asarray(commission), contract.point_value or 1)
+        fills["phase"] = phase
+        fills = fills[fills["quantity"] != 0]
+        after = cls(contract, prices, fills).postings["held"]
+        crosses = after * np.append(0, after[:-1]) < 0
+        opens = (np.arange(len(fills)) + crosses.cumsum())[crosses]
+        share = after[crosses] / fills["quantity"][crosses]
+        fills = fills.take(np.repeat(np.arange(len(fills)), 1 + crosses))
+        fills["quantity"][opens - 1] -= after[crosses]
+        fills["quantity"][opens] = after[crosses]
+        fills["commission"][opens - 1] *= 1 - share
+        fills["commission"][opens] *= share
+        fills["reason"] = np.where(cls(contract, prices, fills).opening, ENTRY, CLOSED)
+        if after[-1:].any():
+            end = blank(Fill, 1)
+            end["bar"], end["price"] = prices.last, prices.bars.close[prices.last]
+            end["quantity"], end["phase"], end["reason"] = -after[-1], CLOSE, END
+            fills = joined([fills, end])
+        return cls(contract, prices, fills)
+
+    def __len__(self) -> int:
+        return len(self.exits)
+
+    @property
+    def point_value(self) -> float:
+        """An unknown one counts as 1."""
+        return float(self.contract.point_value or 1)
+
+    @cached_property
+    def decimals(self) -> int:
+        """Enough for any price of these bars, and few enough to drop float noise."""
+        price = abs(float(self.prices.bars.close[self.prices.first])) or 1
+        return max(10, 9 - math.floor(math.log10(price)))
+
+    @cached_property
+    def postings(self) -> Records[Posting]:
+        postings = unset(Posting, len(self.fills))
+        _post(self.fills, self.prices.paid_by(self.fills["bar"]), postings)
+        return postings
+
+    @cached_property
+    def exits(self) -> Ints:
+        """Each trade's last fill."""
+        return np.flatnonzero(self.postings["held"] == 0)
+
+    @cached_property
+    def entries(self) -> Ints:
+        """Each trade's first fill."""
+        return np.append(0, self.exits + 1)[:-1]
+
+    @cached_property
+    def opening(self) -> Floats:
+        """How much each fill opened or added."""
+        quantity = self.fills["quantity"]
+        return np.where(quantity * self.postings["held"] > 0, np.abs(quantity), 0.0)
+
+    def by_trade(self, column: Floats) -> Floats:
+        """A value of the fills, summed over each trade."""
+        return np.add.reduceat(column, self.entries) if len(self) else np.empty(0)
+
+    def so_far(self, column: Floats) -> Floats:
+        """A value of the fills, added up within each trade."""
+        running: Floats = np.cumsum(column)
+        return np.asarray(running - (running - column)[self.entries][self.postings["trade"]])
+
+    @cached_property
+    def quantity(self) -> Floats:
+        return self.by_trade(self.opening)
+
+    @cached_property
+    def amounts(self) -> Floats:
+        """Each trade's P&L."""
+        return self.by_trade(self.postings["pnl"])
+
+    @cached_property
+    def sign(self) -> Floats:
+        return np.where(self.fills["quantity"][self.entries] > 0, 1.0, -1.0)
+
+    @cached_property
+    def entry_price(self) -> Floats:
+        return self._average(self.opening)
+
+    @property
+    def exit_price(self) -> Floats:
+        return self._average(np.abs(self.fills["quantity"]) - self.opening)
+
+    def _average(self, sizes: Floats) -> Floats:
+        first = self.fills["price"][self.entries]
+        away = self.fills["price"] - first[self.postings["trade"]]
+        return np.asarray(first + self.by_trade(away * sizes) / self.quantity)
+
+    @cached_property
+    def entry_bar(self) -> Ints:
+        return self.fills["bar"][self.entries]
+
+    @cached_property
+    def exit_bar(self) -> Ints:
+        return self.fills["bar"][self.exits]
+
+    @property
+    def entry_day(self) -> Days:
+        return self.prices.bars.day[self.entry_bar]
+
+    @property
+    def exit_day(self) -> Days:
+        return self.prices.bars.day[self.exit_bar]
+
+    @property
+    def held_bars(self) -> tuple[Ints, Ints]:
+        """The first bar whose range each trade saw some of, and the one after its last."""
+        phase = self.fills["phase"]
+        starts = self.entry_bar + (phase[self.entries] == CLOSE)
+        return starts, self.exit_bar + (phase[self.exits] != OPEN)
+
+    @cached_property
+    def watched(self) -> Records[Holding]:
+        """The source's holdings, or else bounds: a bar that was held in part counts whole."""
+        if self.holdings is not None:
+            return self.holdings
+        holdings, bars = blank(Holding, len(self)), self.prices.bars
+        holdings["stop"], holdings["target"] = -np.inf, np.inf
+        holdings["bars_held"] = self.exit_bar - self.entry_bar + 1
+        starts, ends = self.held_bars
+        spans, extremes = np.stack([starts, ends], axis=1).ravel(), []
+        for how, prices in ((np.minimum, bars.low), (np.maximum, bars.high)):
+            filled = how.reduceat(self.fills["price"], self.entries)
+            passed = how.reduceat(np.append(prices, 0), spans)[::2]
+            extremes.append(self.sign * np.where(ends > starts, how(filled, passed), filled))
+        holdings["lowest"], holdings["highest"] = np.sort(extremes, axis=0)
+        return holdings
+
+    @property
+    def risk(self) -> Floats:
+        """From each trade's first fill to its first stop, over all its contracts; NaN without."""
+        distance = self.sign * self.fills["price"][self.entries] - self.watched["stop"]
+        share = self.opening[self.entries] / self.quantity
+        return np.where(np.isinf(distance), np.nan, distance * share)
+
+    def moments(self, bars: Ints, phase: Ints | int = OPEN) -> Ints:
+        """Numbers that put the bars of any instruments in order: by trading day, then by time."""
+        own = self.prices.bars
+        inside = phase * min(own.size.seconds, DAY) // CLOSE
+        return own.time[bars] // NANOS + 3 * DAY * own.day[bars].astype(np.int64) + inside
+
+    def standing(self, bars: Ints, prices: Floats) -> tuple[Ints, Floats]:
+        """After each of these bars: the trades closed, and the open one's P&L at that price."""
+        closed = self.exit_bar.searchsorted(bars, "right")
+        amounts = np.zeros(len(bars))
+        is_open = np.flatnonzero(self.entry_bar.searchsorted(bars, "right") > closed)
+        if len(is_open):
+            latest = self.fills["bar"].searchsorted(bars[is_open], "right") - 1
+            amounts[is_open] = self.open_pnl(latest, bars[is_open], prices[is_open])
+        return closed, amounts
+
+    def open_pnl(self, fills: Ints, bars: Ints, prices: Floats) -> Floats:
+        """The trade's P&L at these prices, with what it held after each of these fills."""
+        postings, worth = self.postings, prices + self.prices.paid_by(bars)
+        moved = postings["held"][fills] * (worth - postings["cost"][fills])
+        return np.asarray(self.so_far(postings["pnl"])[fills] + moved)
+
+    @cached_property
+    def at_day_ends(self) -> tuple[Ints, Floats]:
+        return self.standing(self.prices.day_ends, self.prices.bars.close[self.prices.day_ends])
+
+
+@dataclass(frozen=True, eq=False)
+class PositionPnl:
+    """A position's P&L in one unit. Marks are worked out only when asked for."""
+
+    position: Position
+    scale: Floats  # for each trade: from points times contracts to this unit
+    decimals: int
+
+    def tidy(self, values: Floats) -> Floats:
+        return np.round(values, self.decimals) + 0.0
+
+    @cached_property
+    def pnl(self) -> Floats:
+        return self.tidy(self.position.amounts * self.scale)
+
+    @cached_property
+    def closed(self) -> Floats:
+        return np.concatenate([[0], np.cumsum(self.pnl)])
+
+    def marked(self, closed: Ints, open_amounts: Floats) -> Floats:
+        return self.tidy(self.closed[closed] + open_amounts * np.append(self.scale, 0)[closed])
+
+    @cached_property
+    def day_closes(self) -> Floats:
+        return self.marked(*self.position.at_day_ends)
+
+    def cut_short(self, time: int) -> tuple[int, float]:
+        """The trades and the P&L, had the data ended with the bar that opens at this time."""
+        position, fills = self.position, self.position.fills
+        bars = position.prices.bars.time.searchsorted([time], "right") - 1
+        closed, amounts = position.standing(bars, position.prices.bars.close[bars])
+        trade, bar = int(closed[0]), int(bars[0])
+        first = fills[int(position.entries[trade])] if trade < len(position) else None
+        if first is None or first.bar + (first.phase == CLOSE) > bar:
+            return trade, float(self.tidy(self.closed[closed])[0])
+        held = position.postings[int(fills["bar"].searchsorted(bar, "right")) - 1].held
+        amounts -= abs(held) * position.exit_cost(trade, bar)
+        return trade + 1, float(self.marked(closed, amounts)[0])
+
+    @property
+    def swings(self) -> Swings:
+        """Of each trade, at its days' closes and its exit."""
+        trades, (closed, _) = np.arange(len(self.pnl)), self.position.at_day_ends
+        trade = np.concatenate([closed, trades])
+        points = pd.DataFrame({"pnl": np.append(self.day_closes, self.closed[1:])})
+        points["pnl"] -= self.closed[trade]
+        points["fall"] = points.groupby(trade)["pnl"].cummax() - points["pnl"]
+        found = points.groupby(trade).agg({"pnl": ["min", "max"], "fall": "max"})
+        return Swings(self.pnl, *found.to_numpy()[trades].T)  # the rest is after the last
+
+    @cached_property
+    def by_bar(self) -> EquityRange:
+        """Over each bar of the period, with open trades at its worst and best prices."""
+        position, prices, fills = self.position, self.position.prices, self.position.fills
+        bars = np.arange(prices.first, prices.last + 1)
+        at_low, at_high, close = (
+            self.marked(*position.standing(bars, column[bars]))
+            for column in (prices.bars.low, prices.bars.high, prices.bars.close)
+        )
+        low, high = np.minimum(at_low, at_high), np.maximum(at_low, at_high)
+        # A position lives through only part of a bar in which it changes.
+        filled, postings = fills["bar"] - prices.first, position.postings
+        low[filled] = high[filled] = close[filled]
+        realized = self.marked(postings["trade"], position.so_far(postings["pnl"]))
+        np.minimum.at(low, filled, np.where(postings["held"] == 0, realized, np.inf))
+        worst, best = self._around_fills()
+        np.minimum.at(low, filled, self.marked(postings["trade"], worst))
+        np.maximum.at(high, filled, self.marked(postings["trade"], best))
+        return EquityRange(low, high, close)
+
+    def _around_fills(self) -> tuple[Floats, Floats]:
+        """The trade's worst and best P&L in each fill's bar. Where the source could not tell, what
+        was held before the fill and after it may each have seen the bar's whole range."""
+        position, fills, bars = self.position, self.position.fills, self.position.prices.bars
+        if position.holdings is not None:
+            paid = position.so_far(fills["commission"])
+            return fills["worst"] - paid, fills["best"] - paid
+        after = np.arange(len(fills))
+        before = np.maximum(after - 1, position.entries[position.postings["trade"]])
+        was_held = (before < after) & (fills["phase"] != OPEN)
+        found = [
+            position.open_pnl(which, fills["bar"], np.where(saw, end[fills["bar"]], fills["price"]))
+            for which, saw in ((before, was_held), (after, fills["phase"] != CLOSE))
+            for end in (bars.low, bars.high)
+        ]
+        return np.min(found, axis=0), np.max(found, axis=0)

@@ -1,0 +1,92 @@
+"""The rules of a funded-account evaluation, in money above or below the start."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from barb.amounts import Money, Share, SignedMoney, not_a_switch
+from barb.errors import BarbError, FieldError, did_you_mean
+from barb.requests import Request, in_any_case
+from barb.settings import load_settings
+
+DayCount = Annotated[int, Field(ge=1, le=10_000), BeforeValidator(not_a_switch)]
+
+
+class Evaluation(Request):
+    target: Money = Field(description="The profit that passes, at a day's close.")
+    drawdown: Money = Field(description="The room down to the floor. Open equity counts.")
+    trails: Literal["never", "close", "peak"] = Field(
+        default="close",
+        description="The floor follows the best day's close, the peak with open profit, or never.",
+    )
+    locks_at: SignedMoney | None = Field(
+        default=None, description="The floor rises no higher than this; 0 is the start."
+    )
+    daily_loss_fails: Money | None = Field(
+        default=None, description="Losing this much in a day fails."
+    )
+    best_day_percent: Share | None = Field(
+        default=None, description="No pass while the best day is over this percent of the profit."
+    )
+    min_days: DayCount | None = Field(default=None, description="The fewest days with a trade.")
+    max_days: DayCount | None = Field(default=None, description="The most calendar days.")
+
+    @field_validator("target", "drawdown", "daily_loss_fails")
+    @classmethod
+    def _above_zero(cls, amount: float | None) -> float | None:
+        if amount == 0:
+            raise BarbError("Give an amount above 0.")
+        return amount
+
+    _any_case = field_validator("trails", mode="before")(in_any_case)
+
+    @field_validator("best_day_percent")
+    @classmethod
+    def _not_a_fraction(cls, percent: float | None) -> float | None:
+        if percent is not None and percent < 1:
+            raise BarbError(f"This is in percent: for {percent:.0%}, write {100 * percent:g}.")
+        return percent
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.locks_at is not None and self.trails == "never":
+            why = "A floor that never trails has nothing to lock. Leave this out, or change trails."
+            raise FieldError({"locks_at": why})
+        if self.locks_at is not None and self.locks_at < -self.drawdown:
+            why = f"The floor starts at {-self.drawdown:,.10g}, above this. For the start, give 0."
+            raise FieldError({"locks_at": why})
+        self.check_time(days_a_week=7)
+        return self
+
+    def check_time(self, days_a_week: int) -> None:
+        """Refuses rules under which a pass needs more trading days than max_days can hold."""
+        if self.max_days is None:
+            return
+        weeks, rest = divmod(self.max_days, 7)
+        room = weeks * days_a_week + min(rest, days_a_week)
+        needs = {
+            "min_days": self.min_days or 1,
+            "best_day_percent": math.ceil(100 / (self.best_day_percent or 100) - 1e-9),
+        }
+        for rule, days in needs.items():
+            if days > room:
+                raise FieldError(
+                    {
+                        "max_days": f"No attempt could pass: {rule} needs {days:,} trading days, "
+                        f"and this allows {room:,}."
+                    }
+                )
+
+
+def named_evaluation(name: str) -> Evaluation:
+    """A set of rules from the settings, read afresh so that a new one needs no restart."""
+    sets = {known.casefold(): rules for known, rules in load_settings().challenges.items()}
+    if (rules := sets.get(name.strip().casefold())) is None:
+        known = f" They have {', '.join(sets)}." if sets else " Give a target and a drawdown."
+        advice = did_you_mean(name, sets) or known
+        raise BarbError(f"The settings have no [challenges.{name[:60]}].{advice}")
+    try:
+        return Evaluation.parse(rules)
+    except FieldError as error:
+        raise BarbError(f"In the settings, under [challenges.{name}]: {error}") from None

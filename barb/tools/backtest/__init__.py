@@ -1,0 +1,1 @@
+"""One strategy's trades and figures."""

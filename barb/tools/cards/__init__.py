@@ -1,0 +1,1 @@
+"""What the tools' cards and summaries share."""

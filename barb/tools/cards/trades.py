@@ -1,0 +1,85 @@
+"""A ledger's trades as rows: for its card, for JSON and for a file."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from barb.contract.cards import Measure, Table
+from barb.ledger.fills import ENTRY
+from barb.ledger.ledger import Ledger
+from barb.ledger.trades import TradeExit, exits_of, trade_frame
+from barb.tools.cards.tables import records, table
+from barb.tools.cards.units import PnlUnit
+
+
+def trade_rows(ledger: Ledger, limit: int | None = None) -> pd.DataFrame:
+    """With dates and times as ISO text; and `exits` as text, if any trade left in parts."""
+    frame = trade_frame(ledger, limit)
+    for end in ("entry", "exit"):
+        frame[f"{end}_date"] = frame[f"{end}_date"].astype(str)
+        frame[f"{end}_time"] = _times(ledger, frame[f"{end}_time"])
+    if sum((p.fills["reason"] != ENTRY).sum() for p in ledger.positions) > len(ledger):
+        frame["exits"] = [", ".join(map(_exit_text, e)) for e in exits_of(ledger, limit)]
+    return frame
+
+
+def trades_json(ledger: Ledger) -> list[dict[str, object]]:
+    return [
+        {**row, "exits": [{**asdict(e), "time": _times(ledger, [e.time])[0]} for e in exits]}
+        for row, exits in zip(records(trade_rows(ledger)), exits_of(ledger), strict=True)
+    ]
+
+
+def trades_table(ledger: Ledger, limit: int) -> Table:
+    frame, points = trade_rows(ledger, limit), PnlUnit.fitting(False, ledger)
+    frame["r"] = frame["r"].round(2)
+    whole = bool((frame["quantity"] == frame["contracts"]).all())
+    if not whole:
+        frame["quantity"] = frame["quantity"].round(5 - int(np.log10(frame["quantity"].min())))
+    listing = table(list(frame.columns), records(frame), "trades")
+    result = "pnl_money" if ledger.money_leads else "pnl"
+    # The days say nothing that the times don't, so they come last.
+    first = ["entry_time", "direction", result, "exit_reason", "entry_price", "exit_price"]
+    rest = ["exit_time", "r", "quantity", "exits", "pnl", "pnl_money", "stop", "target"]
+    rest += ["mae", "mfe"]
+    filled = frame.columns[frame.notna().any()]
+    listing.leading = [name for name in dict.fromkeys(first + rest) if name in filled]
+    labels = {
+        **{"entry_date": "Entry day", "exit_date": "Exit day", "direction": "Side"},
+        **{"entry_price": "Entry", "exit_price": "Exit", "exit_reason": "Reason"},
+        **{"bars_held": "Bars", "entry_time": "Entered", "exit_time": "Left", "stop": "Stop"},
+        **{"target": "Target", "contracts": "Contracts", "quantity": "Size", "exits": "Parts"},
+    }
+    listing.measures = {name: Measure(label=label) for name, label in labels.items()} | {
+        "pnl": points.finer.measure("P&L"),
+        "pnl_money": PnlUnit.fitting(True, ledger).measure("P&L"),
+        "mae": points.finer.measure("MAE", gain=False),
+        "mfe": points.finer.measure("MFE", gain=False),
+        "r": Measure(label="Result", unit="R", gain=True, decimals=2),
+    }
+    for name in ("entry_price", "exit_price", "stop", "target"):
+        listing.measures[name].decimals = _price_decimals(ledger)
+    return listing
+
+
+def _price_decimals(ledger: Ledger) -> int | None:
+    """The tick's, or enough for four digits of the lowest price. A vendor's noise is left out."""
+    tick, lowest = ledger.contract.tick, np.abs(ledger.entry_price).min()
+    if not tick or not lowest:
+        return None
+    return max(
+        len(f"{tick:.12f}".rstrip("0").partition(".")[2]), 3 - math.floor(math.log10(lowest))
+    )
+
+
+def _times(ledger: Ledger, stamps: Iterable[datetime]) -> list[str]:
+    intraday = any(position.prices.bars.size.intraday for position in ledger.positions)
+    return [(stamp if intraday else stamp.date()).isoformat() for stamp in stamps]
+
+
+def _exit_text(part: TradeExit) -> str:
+    return f"{part.quantity:.6g} at {part.price:.10g}"

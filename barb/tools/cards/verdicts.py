@@ -1,0 +1,70 @@
+"""Whether results can be trusted or compared, in plain words."""
+
+from collections.abc import Mapping
+from datetime import date
+
+from barb.contract.cards import Metric
+from barb.ledger.metrics import DAYS_A_YEAR
+from barb.market.bars import day_date
+from barb.market.market import View
+from barb.notes import Note, warning
+from barb.studies.chance import TOO_FEW, ChanceTest
+from barb.tools.cards.units import figure
+
+SIGNIFICANT = 0.05
+_SHARED_DAYS = 0.9  # of the whole span
+
+
+def beats_chance(test: ChanceTest) -> bool:
+    return test.p_value is not None and test.p_value < SIGNIFICANT
+
+
+def p_text(p_value: float) -> str:
+    """Rounded down, so that a pass never reads as 0.050."""
+    return "< 0.001" if p_value < 0.001 else f"{int(p_value * 1000) / 1000:.3f}"
+
+
+def chance_sentence(test: ChanceTest) -> str:
+    if test.p_value is None:
+        return f"No p-value: {test.why_none}."
+    verdict = "beats chance" if beats_chance(test) else "can't be told from chance"
+    if test.p_value < 0.001:
+        odds = "under 1 time in 1,000"
+    elif test.p_value < 0.2:
+        odds = f"1 time in {1 / test.p_value:.0f}"
+    else:
+        odds = f"{min(test.p_value, 0.99):.0%} of the time"
+    p_value = f"p = {p_text(test.p_value)}".replace("= <", "<")
+    return f"The timing {verdict}: before costs, luck does as well {odds} ({p_value})."
+
+
+def chance_items(test: ChanceTest, p_label: str = "p-value") -> list[Metric]:
+    if test.p_value is None:
+        verdict = TOO_FEW if test.obstacle == "too few" else "can't test"
+        return [figure("Beats Chance", verdict, None, "main")]
+    return [
+        figure("Beats Chance", "yes" if beats_chance(test) else "no evidence", None, "main"),
+        figure(p_label, p_text(test.p_value), test.p_value, "main"),
+    ]
+
+
+def days_of(view: View) -> tuple[date, date]:
+    return day_date(view.first_day), day_date(view.last_day)
+
+
+def unlike_days(spans: Mapping[str, tuple[date, date]]) -> list[Note]:
+    """A warning if the first and last days differ enough to decide the order."""
+    if not spans:
+        return []
+    firsts, lasts = map(sorted, zip(*spans.values(), strict=True))
+    if lasts[0] - firsts[-1] >= _SHARED_DAYS * (lasts[-1] - firsts[0]):
+        return []
+    years = {name: (last - first).days / DAYS_A_YEAR for name, (first, last) in spans.items()}
+    short, *_, long = sorted(years, key=years.__getitem__)
+    repair = f"for the same days set period {firsts[-1]}:{lasts[0]}"
+    return [
+        warning(
+            f"The spans differ, from {years[short]:.1f} years ({short}) to {years[long]:.1f} "
+            f"({long}): {repair if firsts[-1] <= lasts[0] else 'no day is common to all'}."
+        )
+    ]

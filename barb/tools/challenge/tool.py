@@ -1,0 +1,241 @@
+"""challenge_backtest: would a strategy pass a funded-account evaluation?"""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import pandas as pd
+from pydantic import Field, field_validator
+
+from barb.amounts import share_in
+from barb.backtest.engine import Backtest
+from barb.backtest.strategy import Strategy, field_path
+from barb.contract.cards import MetricsGrid
+from barb.errors import BarbError, FieldError, in_field
+from barb.notes import Note, as_note, counted, finding, texts, warning
+from barb.requests import Request
+from barb.studies.attempt_days import DailyPaths
+from barb.studies.attempts import FAILED, PASSED, UNFINISHED
+from barb.studies.challenge import Challenge
+from barb.studies.evaluation import Evaluation, named_evaluation
+from barb.tools.base import Tool, ToolContext, ToolResult, make_card
+from barb.tools.cards.sensitivity import Sensitivity
+from barb.tools.cards.statement import (
+    Statement,
+    figures_line,
+    group_bars,
+    metrics_json,
+)
+from barb.tools.cards.units import PnlUnit
+from barb.tools.challenge import card
+from barb.tools.strategies import BacktestRequest, backtest
+from barb.tools.variants import (
+    all_tried,
+    chosen_until,
+    chosen_warning,
+    tried_note,
+)
+
+_MATTERS = 5  # points of chance
+
+
+class _Ruled(Request):
+    rules: Evaluation | str = Field(
+        description="The evaluation's rules in money, or the name of a set in the settings."
+    )
+
+    @field_validator("rules", mode="before")
+    @classmethod
+    def _by_name_or_in_full(cls, rules: Any) -> Evaluation:
+        return named_evaluation(rules) if isinstance(rules, str) else Evaluation.parse(rules)
+
+
+class ChallengeRequest(BacktestRequest, _Ruled):
+    def as_each_attempt_begins(self) -> Self:
+        """Sizes as at the starting capital, whatever the attempts before won or lost. The floor
+        ends an attempt, so the account is never wiped out."""
+        capital = self.capital
+        if capital is None:
+            return self
+
+        def sized(strategy: Strategy) -> Strategy:
+            name = "position" if strategy.risk_per_trade is None else "risk_per_trade"
+            share = share_in(strategy.size)
+            return strategy.model_copy(update={name: share * capital} if share else {})
+
+        strategies = [sized(strategy) for strategy in self.strategies]
+        return self.but(capital=None, strategy=strategies)
+
+
+def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
+    rules, fixed = Evaluation.parse(request.rules), request.as_each_attempt_begins()
+    result = backtest(fixed, context)
+    _check(request, rules, result)
+    ledger, unit = result.ledger, PnlUnit.fitting(True, result.ledger)
+    statement = Statement(ledger, unit)
+    challenge = Challenge(DailyPaths(ledger, context.check), rules)
+    sizes, to_try = [], result.other_sizes() if ledger else []
+    for done, (label, resized) in enumerate(to_try):
+        context.report(done, len(to_try) + 1)
+        sizes.append(
+            card.Size.of(label, not resized, challenge.on(resized()) if resized else challenge)
+        )
+    context.report(len(to_try), len(to_try) + 1)
+    chosen = chosen_until(context, request, result.view)
+    ran = frozenset([request.fingerprint(result.view)])
+    tried = all_tried(context, ran)
+
+    notes = [
+        *([] if chosen is None else [chosen_warning(chosen, "Run it on later days.")]),
+        *_cautions(result, challenge, context),
+        *Sensitivity.of(statement, context.check).notes(),
+        *card.findings(challenge, unit),
+        *([tried_note(tried)] if len(tried) > 1 else []),
+        Note(ledger.description),
+        *_assumptions(request, challenge, unit),
+    ]
+    verdict = card.headline(challenge, swept=chosen is not None)
+    if ledger.why_empty:
+        verdict = f"No trades: {ledger.why_empty}"
+    figures, attempts = card.figures(challenge, unit), card.attempt_rows(challenge)
+    blocks = [MetricsGrid(items=figures), *card.pictures(challenge, sizes, attempts, unit)]
+    if result.groups:
+        blocks.append(group_bars(result.groups, unit, ", ".join(request.group_keys)))
+    worded = card.rules_in_words(rules, unit)
+    lines = [
+        f"Challenge: {verdict}",
+        figures_line(figures),
+        *card.sizes_line(sizes),
+        f"Rules: {' '.join(worded)}",
+        f"The backtest: {statement.main_figures()}",
+    ]
+    return ToolResult(
+        card=make_card(
+            request.subject,
+            blocks,
+            notes,
+            extent="would it pass?",
+            headline=verdict,
+            rules=[*worded, *result.rules()],
+        ),
+        summary="\n".join(lines),
+        details=lambda: {
+            **_odds(challenge),
+            "sizes": [size._asdict() for size in sizes],
+            "rules": rules.model_dump(),
+            "metrics": metrics_json(statement.metrics),
+            "notes": texts(notes),
+        },
+        all_rows=lambda: pd.DataFrame(attempts),
+        tried=ran,
+    )
+
+
+def _check(request: ChallengeRequest, rules: Evaluation, result: Backtest) -> None:
+    contract, strategies = result.ledger.contract, request.strategies
+    for place, strategy in enumerate(strategies):
+        with in_field(f"{field_path(place, len(strategies))}.contracts"):
+            if strategy.size is None and contract.point_value is None:
+                raise BarbError(
+                    f"The rules are in money, and the worth of a point of {contract.symbol} is "
+                    f"unknown. Set point_value under [instruments.{contract.symbol}] in the "
+                    "settings, or size by risk_per_trade or position."
+                )
+            if contract.profile == "stock" and (strategy.size or strategy.contracts) is None:
+                raise BarbError(
+                    "The rules are in money, so the strategy needs a size. Give a number of "
+                    "shares here, or risk_per_trade or position."
+                )
+    with in_field("rules"):
+        if rules.drawdown > (request.capital or rules.drawdown):
+            raise FieldError({"drawdown": "This is more than the capital. Give the room to lose."})
+        weekdays = pd.DatetimeIndex(result.view.base.days.astype("datetime64[D]")).day_of_week
+        rules.check_time(days_a_week=7 if weekdays.max() > 4 else 5)
+
+
+def _cautions(result: Backtest, challenge: Challenge, context: ToolContext) -> list[Note]:
+    """The floor's own assumptions, priced in chance."""
+    request, rules, notes = result.spec, challenge.rules, []
+    if request.daily_loss_limit and request.daily_loss_limit >= (rules.daily_loss_fails or 1e99):
+        notes.append(warning("daily_loss_limit acts too late: set it under daily_loss_fails."))
+    others = {}
+    if result.ledger.held_overnight and result.view.session and request.orders_work == "session":
+        ledger = backtest(request.but(orders_work="all"), context, result.view).ledger
+        unwatched = f"The floor is not watched outside {result.view.session}"
+        others[f"{unwatched}: with orders_work all"] = challenge.on(ledger)
+    if rules.trails == "peak":
+        unsettled = f"A {result.view.base.size} bar can't tell if its peak or its low came first"
+        others[f"{unsettled}: peak first"] = replace(challenge, high_first=True)
+    for reading, other in others.items() if challenge.can_tell else ():
+        if (moved := abs(round(other.chance) - round(challenge.chance))) > 0:
+            text = f"{reading}, {challenge.chance:.0f}% becomes {other.chance:.0f}%."
+            notes.append(
+                warning(f"{text} Count on the lower.") if moved >= _MATTERS else Note(text)
+            )
+    return notes
+
+
+def _assumptions(request: ChallengeRequest, challenge: Challenge, unit: PnlUnit) -> list[Note]:
+    notes: list[Note | str] = []
+    if waited := int((challenge.paths.carried >= 0).sum()):
+        text = (
+            f"Attempts start flat: the {waited:,} that began during a trade waited for the next "
+            "one. Open profit counts at a close."
+        )
+        notes.append(finding(text, when=2 * waited > len(challenge.ledger.days)))
+    if request.capital and any(share_in(strategy.size) for strategy in request.strategies):
+        notes.append(
+            f"Percent sizes are of the starting {unit.unsigned(request.capital)}: none compounds."
+        )
+    if challenge.can_tell:
+        if unfinished := challenge.count(UNFINISHED):
+            notes.append(
+                f"For the chance, {counted(unfinished, 'unfinished attempt')} played on over "
+                "resampled days."
+            )
+        notes.append(
+            "No edge, or luck alone: the same days, resampled, with their mean taken out. "
+            "A rising market counts as an edge here."
+        )
+    return list(map(as_note, notes))
+
+
+def _odds(challenge: Challenge) -> dict[str, Any]:
+    told = challenge.can_tell
+    return {
+        "starts": {
+            "passed": challenge.count(PASSED),
+            "failed": challenge.count(*FAILED),
+            "unfinished": challenge.count(UNFINISHED),
+        },
+        "chance_pct": challenge.chance if told else None,
+        "range_pct": challenge.range if told else None,
+        "no_edge_pct": challenge.no_edge if told else None,
+        "outcomes_pct": challenge.shares if told else None,
+        "days_to_pass": challenge.days_taken(PASSED) if told else None,
+        "days_to_fail": challenge.days_taken(*FAILED) if told else None,
+    }
+
+
+TOOL = Tool(
+    name="challenge_backtest",
+    command="challenge",
+    guidance=(
+        "Takes run_backtest's input and rules. Ask for the firm's numbers; never recall them. "
+        "Give the chance with its range and the chance with no edge."
+    ),
+    request=ChallengeRequest,
+    run=run,
+    examples={
+        "Would the gap fade on 2 lots pass? Target 3,000, 2,000 trailing at day's end.": {
+            "title": "Gap fade",
+            "rules": {"target": 3000, "drawdown": 2000, "trails": "close"},
+            "strategy": {
+                "entry": "gap > 50",
+                "direction": "short",
+                "stop_loss": 20,
+                "flat_at": "close",
+                "contracts": 2,
+            },
+        }
+    },
+)

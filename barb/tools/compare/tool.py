@@ -1,0 +1,215 @@
+"""compare_backtests: strategies side by side."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated
+
+import pandas as pd
+from pydantic import Field
+
+from barb.backtest.engine import Backtest
+from barb.backtest.spec import STRATEGY_HELP, Account, Setup, Spec, Strategies
+from barb.contract.cards import AreaChart, Block, Measure, Row, Series, Table
+from barb.errors import FieldError, in_field
+from barb.ledger.ledger import money_ranks
+from barb.notes import Note, texts, warning
+from barb.requests import EXPRESSION, Definitions, Request
+from barb.tools.base import Titled, Tool, ToolContext, ToolResult, make_card
+from barb.tools.cards.sensitivity import Sensitivity
+from barb.tools.cards.statement import (
+    Statement,
+    group_bars,
+    groups_line,
+    metrics_json,
+)
+from barb.tools.cards.tables import records, strict, table
+from barb.tools.cards.units import PnlUnit
+from barb.tools.cards.verdicts import (
+    days_of,
+    unlike_days,
+)
+from barb.tools.strategies import backtest
+from barb.tools.variants import (
+    all_tried,
+    tried_note,
+)
+
+MAX_COMPARED = 8
+_COLUMNS = {  # each one's key among the figures
+    **{"trades": "total_trades", "total_pnl": "total_pnl", "win_rate": "win_rate"},
+    **{"pf": "profit_factor", "max_dd": "marked_drawdown", "expectancy": "expectancy"},
+    **{"recovery": "marked_recovery", "return_pct": "return_pct", "sharpe": "sharpe"},
+}
+
+
+class _Named(Request):
+    name: str = Field(min_length=1, max_length=200, description="A short name.")
+    strategy: Strategies = Field(description=STRATEGY_HELP)
+    session: str | None = Field(default=None, description="In place of the shared session.")
+    period: str | None = Field(default=None, description="In place of the shared period.")
+    timeframe: str | None = Field(default=None, description="In place of the shared timeframe.")
+
+
+class Contender(Account, _Named):
+    symbol: str | None = Field(default=None, description="Another stored symbol to run it on.")
+    map: Annotated[Definitions, EXPRESSION] = Field(
+        default={}, description="In place of the shared map."
+    )
+
+
+class CompareRequest(Setup, Titled):
+    strategies: list[Contender] = Field(
+        min_length=2, max_length=MAX_COMPARED, description="The strategies to compare."
+    )
+
+
+def run(request: CompareRequest, context: ToolContext) -> ToolResult:
+    specs = _specs(request)
+    runs = {}
+    for place, (name, alone) in enumerate(specs.items()):
+        context.report(place, len(specs))
+        with in_field(f"strategies.{place}"):
+            with in_field("symbol"):
+                market = context.market_of(request.strategies[place].symbol)
+            runs[name] = backtest(alone, replace(context, market=market))
+    ran = frozenset(result.fingerprint for result in runs.values())
+    apart = len({result.view.instrument.symbol for result in runs.values()}) > 1
+    across_symbols = _across_symbols(runs) if apart else []
+    in_money = apart or money_ranks(result.ledger.point_worth for result in runs.values())
+    unit = PnlUnit.fitting(in_money, *(result.ledger for result in runs.values()))
+    statements = {name: Statement(result.ledger, unit) for name, result in runs.items()}
+    totals = {name: statement.equity.total for name, statement in statements.items()}
+    places = {name: 1 + sum(t > total for t in totals.values()) for name, total in totals.items()}
+    ranked = sorted(runs, key=places.__getitem__)
+    rows = [{"place": places[name], "name": name, **_row(statements[name])} for name in ranked]
+    blocks: list[Block] = [*_equity_chart(runs, unit), _table(rows, statements[ranked[0]])]
+    lines = [f"Comparison of {len(runs)} strategies, by P&L:"]
+    for name in ranked:
+        result, statement, heading = runs[name], statements[name], ", ".join(request.group_keys)
+        told = statement.main_figures(), statement.told("return_pct", "max_drawdown_pct", "sharpe")
+        lines.append(f"{places[name]}. {name}: {' | '.join(filter(None, told))}")
+        lines.append(f"   {result.ledger.why_empty or statement.years_line()}")
+        if result.groups:
+            blocks.append(group_bars(result.groups, unit, f"{heading}, {name}"))
+            lines.append(f"   {groups_line(result.groups, unit, heading)}")
+    tried = all_tried(context, ran)
+    each = {name: Sensitivity.of(statements[name], context.check) for name in ranked}
+    notes = [*across_symbols, *_notes(each), tried_note(tried)]
+    title = " vs ".join(runs) if len(runs) == 2 else f"{len(runs)} strategies compared"
+    first, second = (unit.signed(totals[name]) for name in ranked[:2])
+    verdict = (
+        f"{ranked[0]} did best: {unit.named(first, 'points')}, against {second} for {ranked[1]}."
+    )
+    if places[ranked[1]] == 1:
+        verdict = f"{ranked[0]} and {ranked[1]} tie at {unit.named(first, 'points')}."
+    return ToolResult(
+        card=make_card(request.title or title, blocks, notes, headline=verdict),
+        summary="\n".join(lines),
+        details=lambda: {
+            "strategies": [
+                {"name": name, "place": places[name], "metrics": metrics_json(statement.metrics)}
+                for name, statement in statements.items()
+            ],
+            "variants_tried": len(tried),
+            "notes": texts(notes),
+        },
+        all_rows=lambda: pd.DataFrame([{"name": n, **vars(statements[n].metrics)} for n in ranked]),
+        tried=ran,
+    )
+
+
+def _specs(request: CompareRequest) -> dict[str, Spec]:
+    """Each strategy's own, by its name."""
+    specs = {}
+    shared = {name: getattr(request, name) for name in Setup.model_fields}
+    for place, contender in enumerate(request.strategies):
+        if contender.name in specs:
+            twice = f"Two strategies are named '{contender.name}'."
+            raise FieldError({f"strategies.{place}.name": twice})
+        given = contender.model_fields_set - {"name", "symbol"}
+        own = {name: value for name, value in contender if value and name in given}
+        specs[contender.name] = Spec(**(shared | own))
+    return specs
+
+
+def _across_symbols(runs: Mapping[str, Backtest]) -> list[Note]:
+    """What keeps the money made on several symbols from being compared."""
+    if len(currencies := sorted({run.ledger.contract.currency for run in runs.values()})) > 1:
+        problem = f"These trade in {' and '.join(currencies)}. A scan ranks them in percent."
+        raise FieldError({"strategies": problem})
+    notes = unlike_days({name: days_of(run.view) for name, run in runs.items()})
+    if any(s.size is None for run in runs.values() for s in run.spec.strategies):
+        notes.append(
+            warning(
+                "A fixed size stakes more on a dearer market, which then makes or loses more. "
+                "Give each the same position or risk_per_trade."
+            )
+        )
+    return notes
+
+
+def _row(statement: Statement) -> Row:
+    unit, figures = statement.unit, statement.figures
+    decimals = dict.fromkeys(("total_pnl", "max_dd"), unit.decimals + 2)
+    decimals |= {"win_rate": 1, "expectancy": unit.decimals + 1}
+    row = {name: figures[key] for name, key in _COLUMNS.items()}
+    row["pnl_money"] = None if unit.in_money else figures["total_pnl_money"]
+    return {n: strict(round(v, decimals.get(n, 2))) for n, v in row.items() if v is not None}
+
+
+def _table(rows: list[Row], best: Statement) -> Table:
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    listing = table(columns, [dict.fromkeys(columns) | row for row in rows], "strategies")
+    listing.unfolded = True
+    listing.measures = {
+        "place": Measure(label="#"),
+        "name": Measure(label="Strategy"),
+        **{name: best.unit.column(key) for name, key in _COLUMNS.items()},
+        "pnl_money": PnlUnit.fitting(True, best.ledger).measure("Money"),
+    }
+    return listing
+
+
+def _equity_chart(runs: Mapping[str, Backtest], unit: PnlUnit) -> list[AreaChart]:
+    """Each strategy's P&L at the close of every day of its period."""
+    if not any(len(result.ledger) for result in runs.values()):
+        return []
+    series = [Series(key=f"equity_{n}", label=name) for n, name in enumerate(runs, start=1)]
+    marks = {
+        line.key: pd.Series(unit.equity(result.ledger).day_closes, result.ledger.days)
+        for line, result in zip(series, runs.values(), strict=True)
+    }
+    curves = pd.DataFrame(marks).sort_index().ffill(limit_area="inside")
+    curves.insert(0, "date", curves.index.to_numpy().astype("datetime64[D]").astype(str))
+    measures = {line.key: unit.measure(line.label) for line in series}
+    return [AreaChart(x_key="date", series=series, data=records(curves), measures=measures)]
+
+
+def _notes(each: Mapping[str, Sensitivity]) -> list[Note]:
+    """Each note once, with the names it applies to unless that is all of them."""
+    named: dict[Note, list[str]] = {}
+    for name, sensitivity in each.items():
+        for note in [Note(sensitivity.statement.ledger.description), *sensitivity.notes()]:
+            named.setdefault(note, []).append(name)
+    shared = [note for note, names in named.items() if len(names) == len(each)]
+    return shared + [n.about(", ".join(names)) for n, names in named.items() if n not in shared]
+
+
+_FADE = {"entry": "gap > 50", "direction": "short", "exit_target": "prev(close)"}
+
+TOOL = Tool(
+    name="compare_backtests",
+    command="compare",
+    guidance="Use it for named alternatives, or one strategy on other days, sessions or symbols.",
+    request=CompareRequest,
+    run=run,
+    examples={
+        "Is the gap fade better with a wide stop, or flat by noon?": {
+            "title": "Gap fade exits",
+            "strategies": [
+                {"name": "Stop 60", "strategy": {**_FADE, "stop_loss": 60}},
+                {"name": "Flat by noon", "strategy": {**_FADE, "flat_at": "12:00"}},
+            ],
+        }
+    },
+)

@@ -1,0 +1,1 @@
+"""One strategy on many symbols."""

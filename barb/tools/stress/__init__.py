@@ -1,0 +1,1 @@
+"""Edge or luck."""

@@ -1,0 +1,200 @@
+"""The words and figures of a stress test's card."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from barb.contract.cards import Metric
+from barb.ledger.ledger import Ledger
+from barb.notes import Note, counted, finding
+from barb.studies.chance import MIN_TRADES, ChanceTest
+from barb.studies.stress import BootstrapEstimate, Fragility, why_no_interval
+from barb.tools.cards.sensitivity import Sensitivity
+from barb.tools.cards.units import PnlUnit, figure
+from barb.tools.cards.verdicts import (
+    SIGNIFICANT,
+    beats_chance,
+    chance_items,
+    chance_sentence,
+)
+from barb.tools.variants import (
+    chosen_warning,
+)
+
+_SURVIVES = 0.5  # of the total, under every other assumption
+
+
+class Chosen(NamedTuple):
+    """By a sweep, on days that the stress test covers."""
+
+    until: int
+    unseen_pnl: float | None  # None if the period has no later day
+
+
+@dataclass(frozen=True)
+class Stressed:
+    sensitivity: Sensitivity
+    chance: ChanceTest  # of the unseen days, if it was chosen
+    chosen: Chosen | None
+    estimate: BootstrapEstimate | None
+    fragile: Fragility
+    variants_tried: int
+
+    @property
+    def _ledger(self) -> Ledger:
+        return self.sensitivity.statement.ledger
+
+    @property
+    def _unit(self) -> PnlUnit:
+        return self.sensitivity.statement.unit
+
+    def headline(self) -> str:
+        """The first reason not to trade it, if there is one."""
+        ledger, total = self._ledger, self._written(self.sensitivity.total)
+        if not ledger:
+            return f"No trades: {ledger.why_empty}"
+        if len(ledger) < MIN_TRADES:
+            return f"Too few to tell: {total} from {counted(len(ledger), 'trade')} may be luck."
+        if self.chance.obstacle == "unsettled":
+            return f"Don't trust its {total}: {self.chance.why_none}."
+        if self.sensitivity.total <= 0:
+            return self._of_a_loss()
+        if self.chosen and not (beats_chance(self.chance) and (self.chosen.unseen_pnl or 0) > 0):
+            return self._of_a_sweeps_winner(self.chosen.unseen_pnl)
+        if self.chance.obstacle == "no timing":
+            return f"No timing to test: its {total} is what the market did in those hours."
+        if self.chance.p_value is None:
+            return f"Can't test its {total}: {self.chance.why_none}."
+        if not beats_chance(self.chance):
+            why = "the market's drift or luck" if self._rode_the_market else "luck"
+            return f"No evidence of an edge: {total} could be {why}."
+        return self._of_a_gain_that_beats_chance(self.chance.p_value)
+
+    def _of_a_loss(self) -> str:
+        total = self._written(self.sensitivity.total)
+        lead = "The timing beats chance, but" if beats_chance(self.chance) else "No edge shown:"
+        if (gross := self._before_costs) > 0:
+            return f"{lead} costs turn {self._unit.signed(gross)} into {total}."
+        even = ", and loses even before costs" if self.fragile.cost_charged and gross else ""
+        return f"{lead} it made {total}{even}."
+
+    def _of_a_sweeps_winner(self, unseen_pnl: float | None) -> str:
+        if unseen_pnl is None or self.chance.p_value is None:
+            total = self._written(self.sensitivity.total)
+            return f"Its {total} is no evidence: a sweep chose it on these days."
+        luck = ", which could be luck" if unseen_pnl > 0 else ""
+        return f"No evidence of an edge: on unseen days it made {self._written(unseen_pnl)}{luck}."
+
+    def _of_a_gain_that_beats_chance(self, p_value: float) -> str:
+        sensitivity, total = self.sensitivity, self._written(self.sensitivity.total)
+        worst = min(sensitivity.results, key=sensitivity.total_under, default=None)
+        if worst and sensitivity.total_under(worst) < _SURVIVES * sensitivity.total:
+            other = self._unit.signed(sensitivity.total_under(worst))
+            return f"It beats chance, but {total} becomes {other} {worst.scenario.otherwise}."
+        if not self.chosen and p_value * self.variants_tried >= SIGNIFICANT:
+            return (
+                f"Its {total} beats chance, but so may the best of {self.variants_tried:,} tries."
+            )
+        if self.estimate is None or self.estimate.expectancy_low <= 0:
+            return f"The timing beats chance, but its {total} is too unsure to count on."
+        costs = "after costs" if self.fragile.cost_charged else "before costs"
+        return f"Evidence of an edge: it beats chance, and made {total} {costs}."
+
+    @property
+    def _rode_the_market(self) -> bool:
+        """Whether three trades in four were on the side to which the market went."""
+        ledger = self._ledger
+        with_it = (
+            p.sign * (p.prices.bars.close[p.prices.last] - p.prices.bars.open[p.prices.first]) > 0
+            for p in ledger.positions
+        )
+        return bool(sum(each.sum() for each in with_it) > 0.75 * len(ledger))
+
+    @property
+    def _before_costs(self) -> float:
+        equity = self.sensitivity.statement.equity
+        return equity.figure(equity.total + equity.costs)
+
+    def _written(self, pnl: float) -> str:
+        return self._unit.named(self._unit.signed(pnl))
+
+    def figures(self) -> list[Metric]:
+        unit, equity = self._unit, self.sensitivity.statement.equity
+        trades, fine = len(equity.pnl), unit.finer
+        items = chance_items(self.chance, "Unseen p-value" if self.chosen else "p-value")
+        items.append(figure("Trades", f"{trades:,}", trades, "main"))
+        if not trades:
+            return items
+        items.append(unit.item("total_pnl", equity.total, "headline"))
+        if self.chosen and self.chosen.unseen_pnl is not None:
+            items.append(unit.gain("Unseen P&L", self.chosen.unseen_pnl, "main"))
+        if self.fragile.cost_charged:
+            items.append(unit.gain("Before Costs", self._before_costs, "main"))
+        items += [
+            unit.gain("Without Best 3", self.fragile.pnl_without_best_three, "main"),
+            unit.item("expectancy", equity.total / trades),
+            unit.item("marked_drawdown", equity.marked_drawdown),
+        ]
+        if estimate := self.estimate:
+            span = (
+                f"{fine.signed(estimate.expectancy_low)} to {fine.signed(estimate.expectancy_high)}"
+            )
+            items += [
+                figure("95% Range", span, None, unit=None if unit.in_money else "pts"),
+                unit.size("Typical DD", estimate.drawdown_typical),
+                unit.size("1-in-20 DD", estimate.drawdown_bad),
+            ]
+        if self.fragile.breakeven_cost > 0:
+            items.append(fine.size("Breakeven Cost", self.fragile.breakeven_cost))
+        return items
+
+    def notes(self) -> list[Note]:
+        notes = [finding(chance_sentence(self.chance))]
+        if len(self._ledger):
+            notes += [finding(self._interval_sentence()), finding(self._fragility_sentence())]
+        if self._range_flatters:
+            notes.append(
+                finding(
+                    "The range looks better than the p-value, which leaves out the market's drift "
+                    "and the moves inside each fill's bar."
+                )
+            )
+        if self.chosen:
+            advice = "Go by the later, unseen days: the p-value is of those alone."
+            if self.chosen.unseen_pnl is None:
+                advice = "Only later days can test them."
+            notes.append(chosen_warning(self.chosen.until, advice))
+        return notes
+
+    @property
+    def _range_flatters(self) -> bool:
+        failed = self.chance.p_value is not None and not beats_chance(self.chance)
+        return (
+            failed and not self.chosen and bool(self.estimate and self.estimate.expectancy_low > 0)
+        )
+
+    def _interval_sentence(self) -> str:
+        estimate, unit = self.estimate, self._unit
+        if estimate is None:
+            return f"No 95% range: {why_no_interval(self.sensitivity.statement.equity.pnl)}."
+        low, high = estimate.expectancy_low, estimate.expectancy_high
+        side = (
+            "all above zero" if low > 0 else "all below zero" if high < 0 else "which includes zero"
+        )
+        return (
+            f"Expectancy lies between {unit.finer.signed(low)} and "
+            f"{unit.named(unit.finer.signed(high))} a trade (95%), {side}. Over as many trades, "
+            f"expect a drawdown of {unit.named(unit.unsigned(estimate.drawdown_typical))}, and "
+            f"{unit.unsigned(estimate.drawdown_bad)} one time in 20."
+        )
+
+    def _fragility_sentence(self) -> str:
+        fragile, unit = self.fragile, self._unit
+        rest = (
+            f"Without its best 3 trades it makes {self._written(fragile.pnl_without_best_three)}."
+        )
+        if fragile.breakeven_cost <= 0:
+            return f"{rest} It makes nothing even before costs."
+        cost, charged = map(unit.finer.unsigned, (fragile.breakeven_cost, fragile.cost_charged))
+        return (
+            f"{rest} It breaks even at a cost of {unit.named(cost)} a trade; {charged} was charged."
+        )

@@ -1,0 +1,117 @@
+"""stress_backtest: is a backtest an edge or luck?"""
+
+from dataclasses import asdict, replace
+
+from barb.backtest.engine import Backtest
+from barb.contract.cards import Block, MetricsGrid
+from barb.ledger.breakdowns import by_year
+from barb.market.bars import day_date
+from barb.notes import Note, texts
+from barb.studies.chance import TOO_FEW, ChanceTest, chance_test
+from barb.studies.stress import bootstrap, fragility
+from barb.tools.base import Tool, ToolContext, ToolResult, make_card
+from barb.tools.cards.sensitivity import Sensitivity
+from barb.tools.cards.statement import (
+    Statement,
+    group_bars,
+    groups_line,
+    metrics_json,
+    tally_bars,
+)
+from barb.tools.cards.trades import trade_rows
+from barb.tools.strategies import BacktestRequest, backtest
+from barb.tools.stress.card import Chosen, Stressed
+from barb.tools.variants import (
+    all_tried,
+    chosen_until,
+    tried_item,
+    tried_note,
+)
+
+_STEPS = 4
+
+
+def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
+    context.report(0, _STEPS)
+    result = backtest(request, context)
+    ledger, statement = result.ledger, Statement.of(result.ledger)
+    unit, years, ran = statement.unit, by_year(ledger), frozenset([result.fingerprint])
+    tried = all_tried(context, ran)
+    context.report(1, _STEPS)
+    chance, chosen = _against_chance(result, context)
+    context.report(2, _STEPS)
+    estimate = bootstrap(statement.equity.swings, context.check)
+    context.report(3, _STEPS)
+    sensitivity, fragile = Sensitivity.of(statement, context.check), fragility(statement.equity)
+    stressed = Stressed(sensitivity, chance, chosen, estimate, fragile, len(tried))
+    verdict = stressed.headline()
+
+    blocks: list[Block] = [MetricsGrid(items=[*stressed.figures(), tried_item(tried)])]
+    lines = [f"Stress test: {statement.main_figures()}", f"Verdict: {verdict}"]
+    if ledger:
+        blocks += sensitivity.bars()
+        lines += [statement.years_line(), *sensitivity.line()]
+    if len(years) > 1:
+        blocks.append(tally_bars(years, unit, "By year"))
+    if result.groups:
+        heading = ", ".join(request.group_keys)
+        blocks.append(group_bars(result.groups, unit, heading))
+        lines.append(groups_line(result.groups, unit, heading))
+    notes = [*stressed.notes(), Note(ledger.description), tried_note(tried), *sensitivity.notes()]
+    return ToolResult(
+        card=make_card(
+            request.subject,
+            blocks,
+            notes,
+            extent="edge or luck?",
+            headline=verdict,
+            rules=result.rules(),
+        ),
+        summary="\n".join(lines),
+        details=lambda: {
+            "p_value": chance.p_value,
+            "chosen_until": chosen and str(day_date(chosen.until)),
+            "unit": "money" if unit.in_money else "points",
+            "bootstrap": estimate and asdict(estimate),
+            **asdict(fragile),
+            "years": [asdict(year) for year in years],
+            "readings": sensitivity.as_json(),
+            "variants_tried": len(tried),
+            "metrics": metrics_json(statement.metrics),
+            "notes": texts(notes),
+        },
+        all_rows=lambda: trade_rows(ledger),
+        tried=ran,
+    )
+
+
+def _against_chance(result: Backtest, context: ToolContext) -> tuple[ChanceTest, Chosen | None]:
+    """On the unseen days alone, if a sweep in the conversation chose these rules."""
+    view = result.view
+    last_seen = chosen_until(context, result.spec, view)
+    if last_seen is None:
+        return chance_test(result.ledger, check=context.check), None
+    if last_seen >= view.last_day:
+        return ChanceTest(None, f"{TOO_FEW}, with no unseen days"), Chosen(last_seen, None)
+    later = replace(view, first_day=last_seen + 1)
+    unseen = backtest(result.spec.but(group_by=None), context, later).ledger
+    return chance_test(unseen, check=context.check), Chosen(last_seen, unseen.equity.total)
+
+
+TOOL = Tool(
+    name="stress_backtest",
+    command="stress",
+    guidance=(
+        "Takes run_backtest's input. Gives a p-value for the timing, before costs and with the "
+        "market's drift taken out; bootstrap ranges for expectancy and drawdown; and how fragile "
+        "the result is. Beating chance is not the same as making money: lead with the verdict."
+    ),
+    request=BacktestRequest,
+    run=run,
+    examples={
+        "Is buying after three red days a real edge?": {
+            "title": "Three red days",
+            "strategy": {"entry": "streak(red) >= 3", "direction": "long", "exit_bars": 2},
+        }
+    },
+)

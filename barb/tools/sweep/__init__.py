@@ -1,0 +1,1 @@
+"""A grid of settings, with the best checked on unseen days."""

@@ -1,0 +1,214 @@
+"""sweep_backtest: a grid of settings, with the best checked on days it has not seen."""
+
+from typing import Any
+
+import pandas as pd
+
+from barb.backtest.engine import ledgers_on
+from barb.backtest.spec import Spec
+from barb.contract.cards import BarChart, Block, Heatmap, Measure, MetricsGrid, Row
+from barb.errors import FieldError
+from barb.expressions.needs import Needs
+from barb.ledger.breakdowns import Tally
+from barb.ledger.ledger import Ledger
+from barb.ledger.metrics import measure
+from barb.market.market import View
+from barb.notes import Note, counted, finding, texts
+from barb.studies.grid import MAX_VARIANTS, Value, Variant
+from barb.studies.sweep import (
+    Pick,
+    Score,
+    Scores,
+    WalkForward,
+    choose,
+    neighbours,
+    score_all,
+    unseen_parts,
+)
+from barb.tools.base import Tool, ToolContext, ToolResult, make_card
+from barb.tools.cards.statement import (
+    group_bars,
+    groups_line,
+    metrics_json,
+)
+from barb.tools.cards.tables import MAX_CHARTED, MAX_TOLD, table
+from barb.tools.cards.units import PnlUnit
+from barb.tools.strategies import backtest
+from barb.tools.sweep.card import NO_CHOICE, PART_COLUMNS, kept_back, walked
+from barb.tools.sweep.request import SweepRequest
+from barb.tools.variants import (
+    all_tried,
+    as_chosen,
+    tried_item,
+    tried_note,
+)
+
+_RESULT_COLUMNS = ("seen_pnl", "seen_trades", "total_pnl", "total_trades")
+_TOLD_OF_A_LARGE_GRID = 5
+
+
+def run(request: SweepRequest, context: ToolContext) -> ToolResult:
+    walks = request.walk_forward is not None
+    for name in set(request.params) & {*_RESULT_COLUMNS, *(PART_COLUMNS if walks else ())}:
+        raise FieldError({f"params.{name}": "The result has a column of this name. Use another."})
+    variants = request.variants()
+    view = request.view_for(context.market, _needs(variants))
+    parts = unseen_parts(view, request.walk_forward)
+    on_all_days, unseen = (ledgers_on(v, context.check, context.others) for v in (view, parts[0]))
+    steps = len(variants) + len(parts) + 1  # the last is the report
+    scores = score_all(
+        variants, on_all_days, parts, lambda n, _: context.report(n, steps), _signals
+    )
+
+    def in_full(spec: Spec, part: View) -> tuple[Ledger, list[Tally]]:
+        result = backtest(spec, context, part)
+        return result.ledger, result.groups
+
+    choices = []
+    for place in range(len(parts)):
+        choices.append(choose(view, parts, place, scores, in_full))
+        context.report(len(variants) + len(choices), steps)
+    ledgers = [choice.unseen for choice in choices if choice] or [unseen(variants[0].spec)]
+    unit, choice, report = PnlUnit.fitting(scores.in_money, *ledgers), choices[-1], NO_CHOICE
+    if choice and walks:
+        report = walked(WalkForward.of(parts, choices, scores), scores, unit, context)
+    elif choice:
+        near = neighbours(choice.best, scores.each, request.params)
+        after = [(score, unseen(score.variant.spec).totals) for score in near]
+        report = kept_back(choice, after, scores, unit, context)
+    ran = frozenset(v.spec.fingerprint(view) for v in variants)
+    tried = all_tried(context, ran)
+    winners = {as_chosen(v.spec, view, day) for v, day in report.winners}
+
+    ranked = sorted(scores.each, key=lambda s: (not s.seen.trades, -scores.pnl(s.seen)))
+    rows = [_row(score, scores) for score in ranked]
+    grid = [*_chart(request.params, scores, choice), table(list(rows[0]), rows, "variants")]
+    for block in grid:
+        block.measures, block.detail = _measures(request.params, unit), bool(report.blocks) or None
+    blocks = [MetricsGrid(items=[*report.items, tried_item(tried)]), *report.blocks, *grid]
+    size, names = counted(len(variants), "variant"), ", ".join(request.params)
+    lines = [f"Sweep: {size} of {names}. {report.headline}", *report.lines]
+    lines.append(_grid_line(ranked, scores, unit))
+    if report.groups:
+        heading = f"{', '.join(request.group_keys)}, on the unseen days"
+        blocks.append(group_bars(report.groups, unit, heading))
+        lines.append(groups_line(report.groups, unit, heading))
+    # The unseen days already allow for this sweep's own variants.
+    counts = finding(tried_note(tried).text, when=tried - ran)
+    notes = [Note(view.describe()), *report.notes, counts]
+    has_money = scores.in_money or ledgers[0].contract.point_value is not None
+    subject = request.title or f"Sweep of {names}"
+    return ToolResult(
+        card=make_card(subject, blocks, notes, extent=size, headline=report.headline),
+        summary="\n".join(lines),
+        details=lambda: {
+            "p_value": None,
+            "unit": "money" if unit.in_money else "points",
+            "variants": [_score_json(score, has_money) for score in scores.each],
+            "best": choice
+            and _score_json(choice.best, has_money)
+            | {"unseen": metrics_json(measure(choice.unseen))},
+            "variants_tried": len(tried),
+            "notes": texts(notes),
+            **report.details,
+        },
+        all_rows=lambda: pd.DataFrame(rows),
+        tried=ran | winners,
+    )
+
+
+def _needs(variants: list[Variant[Spec]]) -> Needs:
+    """Of all of them together, so that they run on the same bars."""
+    sharing: dict[object, list[Spec]] = {}
+    for variant in variants:
+        sharing.setdefault(tuple(variant.spec.map.items()), []).append(variant.spec)
+    needs = Needs()
+    for specs in sharing.values():
+        needs |= specs[0].needs_of([strategy for spec in specs for strategy in spec.strategies])
+    return needs
+
+
+def _signals(spec: Spec) -> object:
+    return tuple(spec.map.items()), [strategy.entry for strategy in spec.strategies]
+
+
+def _row(score: Score, scores: Scores) -> Row:
+    """In the unit that ranks."""
+    seen, whole = score.seen, score.whole
+    results = scores.pnl(seen), seen.trades, scores.pnl(whole), whole.trades
+    return {**score.variant.params, **dict(zip(_RESULT_COLUMNS, results, strict=True))}
+
+
+def _measures(params: dict[str, list[Value]], unit: PnlUnit) -> dict[str, Measure]:
+    return {name: Measure(label=name) for name in params} | {
+        "seen_pnl": unit.measure("Seen P&L"),
+        "seen_trades": Measure(label="Seen trades"),
+        "total_pnl": unit.measure("P&L, all days"),
+        "total_trades": Measure(label="Trades"),
+    }
+
+
+def _score_json(score: Score, has_money: bool) -> dict[str, Any]:
+    found: dict[str, Any] = {"params": score.variant.params}
+    for name, totals in (("seen", score.seen), ("total", score.whole)):
+        found[f"{name}_pnl"], found[f"{name}_trades"] = totals.points, totals.trades
+        found |= {f"{name}_pnl_money": totals.money} if has_money else {}
+    return found
+
+
+def _grid_line(ranked: list[Score], scores: Scores, unit: PnlUnit) -> str:
+    told = ranked if len(ranked) <= MAX_TOLD else ranked[:_TOLD_OF_A_LARGE_GRID]
+    each = (
+        f"{s.variant.label}: {unit.bare(scores.pnl(s.seen))} ({s.seen.trades}), "
+        f"{unit.bare(scores.pnl(s.whole))}"
+        for s in told
+    )
+    which = "Each variant" if told is ranked else f"The best {len(told)}"
+    return f"{which}, as seen P&L (trades), P&L on all days: {' | '.join(each)}"
+
+
+def _chart(params: dict[str, list[Value]], scores: Scores, choice: Pick | None) -> list[Block]:
+    """The seen P&L over one parameter or two, with any others held at the best variant's."""
+    varied = [name for name, values in params.items() if len(values) > 1]
+    if choice is None or not varied:
+        return []
+    best = choice.best.variant.params
+    held = {name: best[name] for name in varied[2:]}
+    rows = [_row(s, scores) for s in scores.each if held.items() <= s.variant.params.items()]
+    if len(varied) == 1:
+        chart = BarChart(category_key=varied[0], value_key="seen_pnl", rows=rows)
+        return [chart] if len(rows) <= MAX_CHARTED else []
+    x_key, y_key = varied[:2]
+    title = "P&L on the seen days" + "".join(f", {name}={v}" for name, v in held.items())
+    marked: Row = {x_key: best[x_key], y_key: best[y_key]}
+    return [
+        Heatmap(
+            x_key=x_key, y_key=y_key, value_key="seen_pnl", rows=rows, marked=marked, title=title
+        )
+    ]
+
+
+TOOL = Tool(
+    name="sweep_backtest",
+    command="sweep",
+    guidance=(
+        f"Use it, not repeated backtests, to choose settings; up to {MAX_VARIANTS:,} variants. "
+        "It picks by P&L on the first 70% of the days and reports that choice on the last 30%. "
+        "walk_forward chooses afresh before each of several parts. "
+        "Only the unseen result is evidence."
+    ),
+    request=SweepRequest,
+    run=run,
+    examples={
+        "Which gap size and stop work best for the gap fade?": {
+            "title": "Gap fade",
+            "strategy": {
+                "entry": "gap > {size}",
+                "direction": "short",
+                "stop_loss": "{stop}",
+                "exit_target": "prev(close)",
+            },
+            "params": {"stop": [20, 40, 60, 80, 100], "size": [20, 40, 60, 80]},
+        }
+    },
+)
