@@ -42,7 +42,9 @@ QUIT_WARNING_SECONDS = 10
 
 
 class SafeNotification(Notification):
-    """Each change of screen puts the toasts up again, with timers for the time that is left.
+    """A toast whose time left is never zero.
+
+    Each change of screen puts the toasts up again, with timers for the time that is left.
     If that has just passed zero, Textual's timer spins for ever and the app freezes."""
 
     @property
@@ -196,8 +198,7 @@ class BarbApp(App[None]):
         await run_line(self.session, line)
 
     async def _start(self, typed: str = "") -> None:
-        """If this fails, lines typed meanwhile go back to the prompt: the chat that they were
-        meant for is not there."""
+        """Connects to the backend. On failure, lines typed meanwhile go back to the prompt."""
         if self._session:
             return
         try:

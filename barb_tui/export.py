@@ -10,7 +10,7 @@ from pathlib import Path
 
 from barb.contract.backend import Message
 from barb.contract.cards import HorizontalBar, MetricsGrid, Model
-from barb.contract.events import CardJson
+from barb.contract.events import CARD_MARK, CardJson
 from barb.contract.labels import (
     THIN,
     by_rank,
@@ -31,7 +31,6 @@ from barb_tui.blocks.table import LazyTable
 
 MAX_MARKDOWN_ROWS = 50
 
-_CARD_MARK = re.compile(r"\{\{data:(\d{1,6})\}\}")
 _SIGNED_FIGURE = re.compile(r"[+-]\d[\d,]*(\.\d+)?%?")
 
 
@@ -124,7 +123,7 @@ def _message_parts(message: Message) -> list[str]:
     unplaced = dict(enumerate(message.data or []))
     parts = ["## You" if message.role == "user" else "## Barb"]
     content = printable(marked(message.content, message.unchecked))
-    for n, piece in enumerate(_CARD_MARK.split(content) if unplaced else [content]):
+    for n, piece in enumerate(CARD_MARK.split(content) if unplaced else [content]):
         if n % 2 == 0:
             parts.append(piece.strip())
         elif int(piece) in unplaced:

@@ -35,7 +35,7 @@ class InputQueue:
             self._task = asyncio.create_task(self._hand_on_the_rest())
 
     def wait_for(self, effect: asyncio.Event) -> None:
-        """The key in hand has started something that the next key must find done."""
+        """Holds back the next key until `effect`, which the current key started, is set."""
         if self.busy:
             self._effects.append(effect)
 
@@ -76,7 +76,7 @@ async def _for_a_while(task: asyncio.Task[None]) -> None:
 
 
 async def _caught_up(node: DOMNode) -> None:
-    """Until it has handled all that it has been sent so far."""
+    """Waits until the node has handled every message sent so far."""
     done = asyncio.Event()
     if node.call_later(done.set):
         await done.wait()

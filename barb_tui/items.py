@@ -10,7 +10,7 @@ Offer = Literal["retry", "new", "carry", "key"]
 
 @dataclass(eq=False)
 class ChatItem:
-    """Compared by identity: the same words said twice are two items."""
+    """One entry of the transcript, compared by identity."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class CardItem(ChatItem):
 
 @dataclass(eq=False)
 class AppNote(ChatItem):
-    """What the app itself has to say. It never speaks as the model."""
+    """A message from the app itself, never from the model."""
 
     text: str
     problem: bool = False

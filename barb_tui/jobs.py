@@ -63,7 +63,7 @@ class Jobs:
         await self.wait()
 
     async def wait(self) -> None:
-        """Until the running job has ended."""
+        """Waits until the running job has ended."""
         if self._running:
             await asyncio.wait([self._running])
 

@@ -86,7 +86,7 @@ class Session:
         self.chat.begin(next(filter(None, found), catalog.instruments[0]))
 
     async def open_first(self, launch: Launch) -> None:
-        """What can go wrong here leaves the app usable, unlike a failure to start."""
+        """Resumes the chat or opens the card that the command line names."""
         symbol = self.instrument(launch.symbol).symbol if launch.symbol else None
         if launch.resume:
             if saved := await self.backend.conversations(symbol):
@@ -161,13 +161,13 @@ class Session:
         await self.app.run_action(f"command({command!r})")
 
     async def stop_work(self) -> None:
-        """Make way for a change of chat. A command that is the work in hand carries on."""
+        """Stops the running job before a change of chat, unless the caller is that job."""
         if not self.jobs.inside:
             self.chat.screen.prompt.put_back(self.jobs.take_back())
             await self.jobs.stop_all()
 
     async def count_stopped_answer(self) -> None:
-        """It has cost something too, and only the backend knows what."""
+        """Fetches a stopped answer's cost, which only the backend knows."""
         await self.jobs.wait()
         if saved := self.chat.saved:
             with suppress(BackendError):

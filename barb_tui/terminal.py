@@ -79,7 +79,7 @@ def detect_terminal(ascii_only: bool) -> Terminal:
 
 
 class AsciiFilter(LineFilter):
-    """Letters of any script stay as long as the terminal's encoding has them."""
+    """Replaces drawn glyphs with ASCII. Letters stay if the terminal's encoding has them."""
 
     def __init__(self, encoding: str) -> None:
         super().__init__()
@@ -106,7 +106,9 @@ def _plain(glyph: str, encoding: str) -> str:
 
 
 class KeyDecoder:
-    """Left alone, Textual dies of the first é from a Latin-1 terminal, types out whatever follows
+    """Decodes the terminal's input before Textual parses it into keys.
+
+    Left alone, Textual dies of the first é from a Latin-1 terminal, types out whatever follows
     a colour code in a paste (Enter included), and loses an Escape that another key follows."""
 
     def __init__(self, encoding: str) -> None:
@@ -156,7 +158,7 @@ def read_keys_as(encoding: str) -> None:
 
 
 def leave_on_signals(save: Callable[[], Awaitable[None]], leave: Callable[[], None]) -> None:
-    """Call from the running loop."""
+    """Saves and exits on a hang-up or SIGTERM. Call it from the running loop."""
     if not hasattr(signal, "SIGHUP"):
         return
     loop = asyncio.get_running_loop()

@@ -229,7 +229,7 @@ class LocalBackend:
     async def _run(
         self, conversation_id: str, tool: str, given: Mapping[str, Any], progress: Progress | None
     ) -> tuple[ToolRun, str | None]:
-        """The run, and why it is not on disk."""
+        """The run and, if it could not be saved, the reason."""
         chat = await self._archive.open(conversation_id)
         run = await self._workers.run(chat, tool, _clean(dict(given)), progress)
         await chat.add(run)

@@ -85,7 +85,7 @@ class Workers:
         return await self.call_long(work, progress)
 
     async def warm_up(self, *, with_claude: bool) -> None:
-        """Whatever fails here fails again, with its message, when it is really needed."""
+        """Loads the engine early. A failure is ignored here, and reported at first use."""
         with suppress(Exception):
             await self.call(lambda engine: engine.warm_up())
             if with_claude:

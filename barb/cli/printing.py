@@ -41,7 +41,7 @@ _LONGEST_BAR, _SHORTEST_BAR = 24, 6
 
 
 def print_card(card: Card) -> None:
-    """Charts over time, and blocks of detail, are left to the app."""
+    """Prints all but the charts over time and the blocks of detail, which only the app shows."""
     console = Console(highlight=False)
     warnings, findings, assumptions = by_kind(card.notes, card.note_kinds or [])
     verdict = [_text(card.headline, "bold")] if card.headline else []
@@ -54,7 +54,7 @@ def print_card(card: Card) -> None:
         *([part] for block in blocks for part in _parts(block, console, most_rows)),
         [_text(finding) for finding in findings],
         [_text(rule, "dim") for rule in card.rules or []],
-        [_text(" ".join(assumptions), "dim")] * bool(assumptions),
+        [_text(" ".join(assumptions), "dim")] if assumptions else [],
     ]
     height = sum(
         1 + sum(len(console.render_lines(p)) for p in parts) for parts in sections if parts
@@ -62,7 +62,7 @@ def print_card(card: Card) -> None:
     if console.is_terminal and height > console.height:  # the top has scrolled away by now
         sections.append(verdict)
     for n, parts in enumerate(filter(None, sections)):
-        console.line(bool(n))
+        console.line(1 if n else 0)
         for part in parts:
             console.print(part, soft_wrap=isinstance(part, Text) and not console.is_terminal)
 
@@ -113,7 +113,7 @@ def _figures(items: Sequence[Metric]) -> Iterator[RenderableType]:
 def _bars(
     rows: Sequence[tuple[str, float, str]], console: Console, measure: Measure, title: str | None
 ) -> Text:
-    """The bars take what room the words leave."""
+    """A text bar chart, scaled to the width that the labels leave."""
     values = [value for _, value, _ in rows]
     labels = [_text(readable(label)) for label, _, _ in rows]
     amounts = [_text(with_unit(each, measure.unit)) for each in _written(values, measure)]
@@ -133,11 +133,13 @@ def _bars(
 
 
 def _fitting_grid(heatmap: Heatmap, width: int) -> Text | None:
-    """None if it is too large, since its table follows anyway."""
+    """The heatmap as a grid of numbers. None if that is too large: its table follows anyway."""
     measure, rows = measure_of(heatmap, heatmap.value_key), heatmap.rows
     texts = _written([row.get(heatmap.value_key) for row in rows], measure)
     cells = {
-        (str(row[heatmap.y_key]), str(row[heatmap.x_key])): text + "*" * is_thin(heatmap, row)
+        (str(row[heatmap.y_key]), str(row[heatmap.x_key])): f"{text}*"
+        if is_thin(heatmap, row)
+        else text
         for row, text in zip(rows, texts, strict=True)
     }
     ys, xs = (list(dict.fromkeys(place[axis] for place in cells)) for axis in (0, 1))
@@ -159,12 +161,12 @@ def _table(table: Table, width: int, most_rows: int) -> Text:
         measure, cells = measure_of(table, name), [row.get(name) for row in rows]
         column = [_text(column_name(measure), "dim"), *map(_text, _written(cells, measure))]
         size = max(cell.cell_len for cell in column)
-        if shown and lines[0].cell_len + size + 2 > width - 2 * bool(table.thin_key):
+        if shown and lines[0].cell_len + size + 2 > width - (2 if table.thin_key else 0):
             break
         words = all(cell is None or isinstance(cell, str) for cell in cells)
         for line, cell in zip(lines, column, strict=True):
             cell.align("left" if words else "right", size)
-            line.append("  " * bool(shown)).append(cell)
+            line.append("  " if shown else "").append(cell)
         shown += 1
     thin = [line for line, row in zip(lines[1:], rows, strict=True) if is_thin(table, row)]
     for line in thin:

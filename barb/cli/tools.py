@@ -83,7 +83,7 @@ def tool_command(command: str) -> click.Command:
 
 
 def _any_market(store: Store) -> Market:
-    """A scan reports damaged bars in their row, so they must not keep it from starting."""
+    """The first market that loads. A scan reports damaged bars in their own row."""
     *own, demo = store.symbols()
     for symbol in own:
         with suppress(BarbError):

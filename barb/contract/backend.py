@@ -35,7 +35,7 @@ class Busy(BackendError):
 
 
 class Unavailable(BackendError):
-    """The fault is the backend's own, not the request's: its settings, its store, its network."""
+    """The backend itself failed, in its settings, store, network or memory."""
 
 
 class Status(Model):
@@ -47,7 +47,7 @@ class Status(Model):
 
 
 class KeyState(Model):
-    """Never the key itself."""
+    """Whether an API key is saved. It never holds the key."""
 
     saved: bool = False
     address: str = ""  # where questions go, and so the only place that a pasted key will
@@ -159,7 +159,7 @@ class Exit(Model):
 
 
 class Why(Model):
-    """What made a trade, and what became of it. Candles are given by their index."""
+    """A trade's signal, stops and exits. Candles are given by their index."""
 
     signal_time: str
     signal_candle: int | None = None
@@ -192,12 +192,12 @@ class Backend(Protocol):
     async def status(self) -> Status: ...
 
     async def instruments(self) -> list[InstrumentInfo]:
-        """Those with bars. The first is the default."""
+        """The instruments that have bars. The first is the default."""
 
     async def conversations(
         self, instrument: str | None = None, search: str | None = None
     ) -> list[Conversation]:
-        """Latest first."""
+        """The saved conversations, latest first."""
 
     async def create_conversation(self, instrument: str) -> Conversation: ...
 

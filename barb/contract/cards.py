@@ -19,7 +19,7 @@ class Model(BaseModel):
 
 
 class Doubt(Model):
-    """How far a statistic may be off, and what it is to be held against."""
+    """A statistic's 95% confidence interval, and the baseline to compare it with."""
 
     low: float
     high: float
@@ -49,15 +49,15 @@ class Measure(Model):
     decimals: int | None = None
 
 
-class Shown(Model):
-    """What every block may say of how to show it."""
+class BaseBlock(Model):
+    """The display options that every type of block has."""
 
     measures: dict[str, Measure] | None = Field(default=None, description="By the rows' keys")
     detail: bool | None = Field(default=None, description="For the full screen only")
     thin_key: str | None = Field(default=None, description="True on a row too thin to trust")
 
 
-class MetricsGrid(Shown):
+class MetricsGrid(BaseBlock):
     type: Literal["metrics-grid"] = "metrics-grid"
     items: list[Metric]
     title: str | None = None
@@ -72,7 +72,7 @@ class Series(Model):
     low_key: str | None = Field(default=None, description="Makes an area a band from this key up")
 
 
-class AreaChart(Shown):
+class AreaChart(BaseBlock):
     type: Literal["area-chart"] = "area-chart"
     x_key: str
     series: list[Series]
@@ -86,20 +86,20 @@ class BarItem(Model):
     detail: str | None = None
 
 
-class HorizontalBar(Shown):
+class HorizontalBar(BaseBlock):
     type: Literal["horizontal-bar"] = "horizontal-bar"
     items: list[BarItem]
     title: str | None = None
 
 
 class Mark(Model):
-    """A place on an axis to point out."""
+    """A labelled value on an axis."""
 
     label: str
     value: float
 
 
-class BarChart(Shown):
+class BarChart(BaseBlock):
     type: Literal["bar-chart"] = "bar-chart"
     category_key: str
     value_key: str
@@ -113,7 +113,7 @@ class BarChart(Shown):
     mark: Mark | None = Field(default=None, description="Among a histogram's bins: the median")
 
 
-class Table(Shown):
+class Table(BaseBlock):
     type: Literal["table"] = "table"
     columns: list[str]
     rows: list[Row]
@@ -122,7 +122,7 @@ class Table(Shown):
     unfolded: bool | None = Field(default=None, description="Short, and the answer: show its rows")
 
 
-class Heatmap(Shown):
+class Heatmap(BaseBlock):
     """A value over two keys. A table of the same data always goes with it."""
 
     type: Literal["heatmap"] = "heatmap"

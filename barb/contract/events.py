@@ -1,5 +1,6 @@
 """The events of one answer, in the order a client may meet them."""
 
+import re
 from typing import Any, ClassVar
 
 from pydantic import Field
@@ -140,6 +141,9 @@ class Error(Event):
 
 
 EVENTS: dict[str, type[Event]] = {event.name: event for event in Event.__subclasses__()}
+
+
+CARD_MARK = re.compile(r"\{\{data:(\d{1,6})\}\}")
 
 
 def card_mark(index: int) -> str:

@@ -97,7 +97,7 @@ class Field:
         return "name=a,b,..." if self._named_item.repeats else "name=value"
 
     def read(self, entries: Sequence[str]) -> Any:
-        """Raises ValueError for entries that stand for no value."""
+        """The value that the entries spell. Raises ValueError if they spell none."""
         kinds = [kind for name in self.forms for kind in _KINDS.get(name, ())]
         value = _from_json(entries[-1], kinds)
         if not self.repeats or (len(entries) == 1 and not isinstance(value, str)):
@@ -187,7 +187,7 @@ class Slot:
     field: Field
 
     def put(self, into: dict[str, Any], entries: Sequence[str]) -> None:
-        """Where a list stands on the path, as of strategies, each of its objects gets the value."""
+        """Sets the value at its path; in each object of a list, such as of strategies."""
         owners = [into]
         for key in self.path[:-1]:
             found = [owner.setdefault(key, {}) for owner in owners]
@@ -227,7 +227,7 @@ def as_text(value: Any) -> str:
 
 
 def split(text: str, separator: str) -> list[str]:
-    """At the separators that are outside brackets and quotes."""
+    """Splits at the separators that are outside brackets and quotes."""
     parts: list[list[str]] = [[]]
     depth, quote = 0, ""
     for character in text:
@@ -243,7 +243,7 @@ def split(text: str, separator: str) -> list[str]:
 
 
 def once_each(pairs: Sequence[Sequence[Any]]) -> dict[str, Any]:
-    """A dict would keep the last of two equal keys, and silently drop a filter or a stop."""
+    """A dict that refuses a repeated key, which would silently drop a filter or a stop."""
     named: dict[str, Any] = {}
     for name, value in pairs:
         if name in named and named[name] != value:

@@ -1,10 +1,10 @@
-"""What a card's typed keys say of names, units and order, for whatever shows a card."""
+"""A card's labels, units and order, shared by the app, the shell and exports."""
 
 import re
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
-from barb.contract.cards import Measure, Metric, MetricsGrid, Shown, Table
+from barb.contract.cards import BaseBlock, Measure, Metric, MetricsGrid, Table
 
 THIN = "* too few cases to trust"
 
@@ -19,11 +19,11 @@ def readable(text: str) -> str:
     return text.replace("_", " ") if _CODE_NAME.fullmatch(text) else text
 
 
-def measure_of(block: Shown, key: str) -> Measure:
+def measure_of(block: BaseBlock, key: str) -> Measure:
     return (block.measures or {}).get(key) or Measure(label=readable(key))
 
 
-def is_thin(block: Shown, row: Mapping[str, object]) -> bool:
+def is_thin(block: BaseBlock, row: Mapping[str, object]) -> bool:
     return block.thin_key is not None and bool(row.get(block.thin_key))
 
 
@@ -57,7 +57,7 @@ def only_repeats(block: object, headline: str | None) -> bool:
 
 
 def column_name(measure: Measure) -> str:
-    """With the unit, unless each number under it will carry that."""
+    """A column's heading, with its unit unless each number will carry that."""
     unit = measure.unit
     return f"{measure.label} ({unit})" if unit and not is_sign(unit) else measure.label
 

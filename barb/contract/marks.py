@@ -10,7 +10,7 @@ MAX_LISTED = 8
 
 
 def marked(answer: str, unchecked: Sequence[Unchecked] | None) -> str:
-    """A figure that is not where it is said to be is left to `footnote`."""
+    """The answer with a mark after each unchecked figure that is at its stated offset."""
     ends = {f.at + len(f.text) for f in unchecked or [] if answer.startswith(f.text, max(f.at, 0))}
     cuts = [0, *sorted(end for end in ends if end > 0)]
     text = MARK.join(answer[a:b] for a, b in zip(cuts, [*cuts[1:], None], strict=True))

@@ -109,7 +109,7 @@ class AreaChartView(Drawing):
         return flow(entries, width)
 
     def _reading(self, curves: Curves, curve: Curve) -> Content:
-        """In the chat only a quiet line has one, as it may end outside the chart: its last."""
+        """A curve's value at the cursor. In the chat, only a benchmark's last value."""
         values = [each[self.cursor] for each in (curve.lows, curve.values) if each]
         if self.expanded:
             write = curves.write.in_full
@@ -133,7 +133,7 @@ class AreaChartView(Drawing):
         return min(near, key=lambda row: abs(xs[row] - x), default=0)
 
     def action_move(self, direction: int) -> None:
-        """By a column, or by a row where rows are further apart than that."""
+        """Moves by a column, or by a row where rows are further apart than that."""
         if self._curves and self._picture:
             row = self._nearest(self._curves.xs[self.cursor] + direction / self._picture.columns)
             sparse = len(self._curves.xs) <= 2 * self._picture.columns

@@ -68,7 +68,7 @@ class BarChartView(Drawing):
         self._caption = one_line(block.title or f"{column_name(self._measure)} by {by}")
         self._thin = [is_thin(block, row) for row in block.rows]
         self._labels = [
-            cell_text(row.get(block.category_key)) + "*" * thin
+            cell_text(row.get(block.category_key)) + ("*" if thin else "")
             for row, thin in zip(block.rows, self._thin, strict=True)
         ]
         self._values = [as_number(row.get(block.value_key)) for row in block.rows]
@@ -107,13 +107,13 @@ class BarChartView(Drawing):
     def _heading(self, width: int, share: int = 1) -> Content:
         parts = [
             self._caption,
-            f"the extremes of each {share}" * (share > 1),
-            THIN * any(self._thin),
+            f"the extremes of each {share}" if share > 1 else "",
+            THIN if any(self._thin) else "",
         ]
         return aside(clip(" · ".join(filter(None, parts)), width))
 
     def _reads_better_sideways(self, room: int, height: int) -> bool:
-        """When the names have no room under the columns, or each value has its range."""
+        """True when the names have no room under the columns, or each value has its range."""
         count = len(self._values)
         crowded = (widest(self._labels) + 1) * count > room
         most = MAX_INLINE_BARS if self._block.low_key else height - 1
@@ -154,7 +154,7 @@ class BarChartView(Drawing):
         return tone(value) if self._measure.gain else ACCENT
 
     def _name_columns(self, canvas: Canvas, line: int, layout: BarLayout) -> None:
-        """Their names, and under those all of their values or none."""
+        """Writes the category names, and under them the values if all of those fit."""
         labels = [clip(label, 20) for label in self._labels[:: layout.share]]
         middles = [layout.columns(n).start + layout.thickness / 2 for n in range(len(labels))]
         for x, name in spaced(thinned(centred(labels, middles)), canvas.width, gap=1):
@@ -191,7 +191,7 @@ class HistogramView(BarChartView):
         return tone(self._edges[row] + self._bin_width / 2) if self._binned.gain else ACCENT
 
     def _name_columns(self, canvas: Canvas, line: int, layout: BarLayout) -> None:
-        """Under the bins' edges, and beneath those the mark."""
+        """Writes the bins' edges, and under them the median's mark."""
         edges = [*self._edges, self._edges[-1] + self._bin_width][:: layout.share]
         unit = one_line(self._binned.unit or "")
         write = replace(NumberFormat.exact(edges, signed=min(edges) < 0), unit=unit)

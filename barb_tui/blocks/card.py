@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from barb.contract.cards import CardRequest, Heatmap, Metric, MetricsGrid, Model, Shown
+from barb.contract.cards import BaseBlock, CardRequest, Heatmap, Metric, MetricsGrid, Model
 from barb.contract.events import CardJson
 from barb.contract.labels import by_kind
 from barb_tui.blocks import old_cards
@@ -35,7 +35,7 @@ def request_of(card: CardJson) -> CardRequest | None:
 
 
 def is_detail(block: Model) -> bool:
-    return isinstance(block, Shown) and bool(block.detail)
+    return isinstance(block, BaseBlock) and bool(block.detail)
 
 
 def _listed(value: Any) -> list[Any]:

@@ -41,7 +41,7 @@ class Curve:
 
 
 def _moments(cells: list[Cell]) -> list[datetime]:
-    """None unless all the cells are dates or times, and in order."""
+    """Empty unless all the cells are dates or times, and in order."""
     try:
         moments = [datetime.fromisoformat(cell) for cell in cells if isinstance(cell, str)]
     except ValueError:
@@ -114,7 +114,7 @@ class Curves:
         return [curve for curve in self.series if curve.form == form]
 
     def _span(self, *, from_zero: bool) -> tuple[float, float]:
-        """A lone quiet line, such as buy and hold, leaves the chart before it flattens it."""
+        """The axis's range. A benchmark line is left out if it would flatten the others."""
         quiet = self.of_form("quiet")
         own = _known(c for c in self.series if c.form not in ("quiet", "apart"))
         own |= {0} if from_zero else set()
@@ -275,7 +275,7 @@ class CurvePicture:
             self.canvas.put(x, line, glyph, f"{curve.style} 55%")
 
     def _shade(self, band: Curve) -> None:
-        """Behind the lines. A band inside another is darker."""
+        """Tints a band behind the lines. A band inside another is darker."""
         bands = self._curves.of_form("band")
         tint = f"{band.style} {BAND_TINT * min(3, 1 + bands.index(band))}%"
         lows = _reach(self._points(replace(band, values=band.lows)), self.columns)

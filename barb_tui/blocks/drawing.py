@@ -72,7 +72,7 @@ class Canvas:
 
 
 class Drawing(Widget):
-    """Styles name theme variables, so a drawing follows the theme without being redrawn."""
+    """A widget drawn as cached lines. Styles name theme variables, so it follows the theme."""
 
     DEFAULT_CSS = """
     Drawing {

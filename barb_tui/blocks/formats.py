@@ -19,7 +19,7 @@ NULL = "–"
 
 
 def one_line(value: object) -> str:
-    """Without joiners, which terminals disagree on the width of."""
+    """Printable text on one line, without joiners, whose width terminals disagree on."""
     return " ".join(printable(str(value)[:MAX_TEXT]).replace("\u200d", "").split())
 
 
@@ -100,7 +100,7 @@ class NumberFormat:
 
     @classmethod
     def of(cls, measure: Measure | None, values: Iterable[float]) -> Self:
-        """As the measure asks, and otherwise exactly."""
+        """The measure's format, with exact decimals where it names none."""
         write = cls.exact(values, signed=bool(measure and measure.gain))
         if measure is None:
             return write
@@ -120,14 +120,14 @@ class NumberFormat:
         return cls(min(write.decimals, brief.decimals), signed, unit=write.unit)
 
     def width(self, values: set[float]) -> int:
-        """Of the widest, without writing them all."""
+        """The width of the widest value, found without formatting them all."""
         least = 10**-self.decimals
         plain = {value for value in values if not value or least <= abs(value) < LARGEST_PLAIN}
         ends = {min(plain), max(plain)} if plain else set()
         return widest(map(self, ends | (values - plain)))
 
     def __call__(self, value: float) -> str:
-        """With its unit if that is only a sign."""
+        """The number, with its unit only if that is a sign such as $ or %."""
         return self.in_full(value) if is_sign(self.unit) else self._digits(value)
 
     def in_full(self, value: float) -> str:

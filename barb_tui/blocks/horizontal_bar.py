@@ -15,7 +15,7 @@ SHORTEST_SCALE, LONGEST_SCALE = 10, 60  # cells for the bars on both sides of ze
 
 
 def _bar(cells: float, *, leftward: bool, ascii_only: bool) -> str:
-    """Any amount but zero leaves a mark."""
+    """A bar of this many cells, and at least half a cell."""
     whole, half = divmod(max(1, round(cells * 2)), 2)
     full, tip = ("#", ":") if ascii_only else ("■", "▪")
     return tip * half + full * whole if leftward else full * whole + tip * half

@@ -24,7 +24,7 @@ MAX_METRICS = 200
 MAX_INLINE_METRICS = 24
 LEAST_GAP, MOST_GAP = 2, 6
 LIST_GAP = 4
-DOUBT_WIDTH = 25
+INTERVAL_WIDTH = 25
 
 
 class MetricText(NamedTuple):
@@ -83,21 +83,26 @@ def _list(figures: Sequence[MetricText], width: int) -> list[Content]:
     ]
 
 
-def _doubt(number: float, doubt: Doubt) -> Content:
+def _interval_line(number: float, interval: Doubt) -> Content:
     """The range as a line, with the statistic on it and the usual figure on or beside it."""
-    values = [number, doubt.low, doubt.high, *([] if doubt.usual is None else [doubt.usual])]
+    values = [
+        number,
+        interval.low,
+        interval.high,
+        *([] if interval.usual is None else [interval.usual]),
+    ]
     start, span = min(values), max(values) - min(values)
     if not 0 < span < math.inf:
         return Content()
-    here, low, high, *usual = (round((v - start) / span * (DOUBT_WIDTH - 1)) for v in values)
-    canvas = Canvas(DOUBT_WIDTH, 1)
-    for x in range(DOUBT_WIDTH):
+    here, low, high, *usual = (round((v - start) / span * (INTERVAL_WIDTH - 1)) for v in values)
+    canvas = Canvas(INTERVAL_WIDTH, 1)
+    for x in range(INTERVAL_WIDTH):
         canvas.put(x, 0, *(("━", ACCENT) if low <= x <= high else ("╌", FAINT)))
     canvas.put(here, 0, "●", ACCENT)
     words = "95% range"
-    if doubt.usual is not None:
+    if interval.usual is not None:
         canvas.put(usual[0], 0, "│", "bold")
-        inside = doubt.low <= doubt.usual <= doubt.high
+        inside = interval.low <= interval.usual <= interval.high
         words = f"the usual (│) is {'within' if inside else 'outside'} the {words}"
     return canvas.lines()[0] + aside(f"  {words}")
 
@@ -111,13 +116,17 @@ def _statistics(items: Sequence[Metric], width: int) -> list[Content]:
         value = Content.styled(figure.value, f"bold {figure.style}")
         label = aside(pad(figure.label, left - 2) + "  ")
         lines += wrapped(value + f" {one_line(item.remark or '')}", width, label)
-        if item.doubt and item.number is not None and (line := _doubt(item.number, item.doubt)):
+        if (
+            item.doubt
+            and item.number is not None
+            and (line := _interval_line(item.number, item.doubt))
+        ):
             lines.append(line.pad_left(max(0, min(left, width - line.cell_length))))
     return lines
 
 
 class MetricsGridView(Drawing):
-    """The figures that matter."""
+    """A card's main metrics."""
 
     def __init__(self, block: MetricsGrid, *, expanded: bool = False) -> None:
         super().__init__(expanded=expanded)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from barb.contract.cards import Measure, Shown
+from barb.contract.cards import BaseBlock, Measure
 from barb.contract.labels import column_name, measure_of
 from barb_tui.blocks.formats import (
     NULL,
@@ -91,11 +91,11 @@ def _searched(column: SheetColumn, row: RawRow) -> str:
 
 class Sheet:
     def __init__(
-        self, columns: Sequence[str], rows: Sequence[RawRow], block: Shown | None = None
+        self, columns: Sequence[str], rows: Sequence[RawRow], block: BaseBlock | None = None
     ) -> None:
         self.rows = rows
         self.columns = [
-            SheetColumn.of(key, measure_of(block or Shown(), key), rows)
+            SheetColumn.of(key, measure_of(block or BaseBlock(), key), rows)
             for key in columns[:MAX_COLUMNS]
         ]
         # A filter may name a column by its key or as its heading does.

@@ -262,12 +262,6 @@ class SheetView(ScrollView, can_focus=True):
     def on_mouse_scroll_right(self, event: events.MouseScrollRight) -> None:
         self.action_shift(1)
 
-    def on_focus(self) -> None:
-        self.refresh()
-
-    def on_blur(self) -> None:
-        self.refresh()
-
 
 class LazyTable(Table):
     """A table whose cells are checked as they are shown, since there may be millions."""

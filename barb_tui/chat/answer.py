@@ -7,6 +7,7 @@ from typing import Any
 
 from barb.contract.backend import Message
 from barb.contract.events import (
+    CARD_MARK,
     CardJson,
     DataBlock,
     Done,
@@ -26,8 +27,6 @@ from barb.contract.marks import MARK, footnote, marked
 from barb.contract.text import printable
 from barb_tui.items import AppNote, CardItem, ChatItem, Footnote, Prose, Thought, ToolStep, UserLine
 from barb_tui.widgets.transcript import Transcript
-
-CARD_MARK = re.compile(r"\{\{data:(\d{1,6})\}\}")
 
 _MAX_DETAIL = 2000  # far wider than any terminal
 _SUBJECTS = {"strategy", "strategies", "query"}
@@ -75,7 +74,7 @@ class StreamingAnswer:
         return any(isinstance(i, Prose) and any(map(str.isdigit, i.text)) for i in self._items)
 
     def close(self) -> None:
-        """However the answer ended, nothing in it still looks busy."""
+        """Marks whatever is still running as stopped."""
         self._show_wait(None)
         self._fold_thought()
         for _, step in self._running:
@@ -83,7 +82,7 @@ class StreamingAnswer:
             self._transcript.redraw(step)
 
     def _show_wait(self, sentence: str | None) -> None:
-        """It stands until whatever comes next."""
+        """Shows the wait before a retry, until the next event."""
         if self._wait:
             self._transcript.replace([self._wait], [])
         self._wait = AppNote(printable(sentence)) if sentence else None
@@ -123,7 +122,7 @@ class StreamingAnswer:
         self._transcript.redraw(step)
 
     def _settle(self, done: Done) -> None:
-        """`done` has the last word: a server may place cards elsewhere, or send them only now."""
+        """Redraws the answer from `done`: a server may move cards, or send them only now."""
         streamed = [item.card for item in self._items if isinstance(item, CardItem)]
         wrote = any(isinstance(item, Prose) for item in self._items)
         if wrote and not CARD_MARK.search(done.answer):
@@ -138,7 +137,7 @@ class StreamingAnswer:
             self._add(AppNote("Claude had nothing to say. Try putting it another way."))
 
     def _mark(self, answer: str, unchecked: Sequence[Unchecked]) -> None:
-        """Only the prose is changed, so that the cards and the reader's place stay."""
+        """Marks unchecked figures in the prose, leaving the cards and the reader's place."""
         *final, footnote = answer_items(answer, [], [], unchecked)
         shown = [item for item in self._items if isinstance(item, Prose)]
         # What was streamed apart, as around a failed call, is one piece in the whole answer.
@@ -222,7 +221,7 @@ def finish(step: ToolStep, duration_ms: float, error: str | None = None) -> None
 
 
 def _phrases(fields: Mapping[str, Any]) -> Iterator[str]:
-    """Made from the values alone, as a server need not send its schemas."""
+    """A tool's input as short phrases. It needs no schema, as a server may send none."""
     rest = {name: value for name, value in fields.items() if value is not None and name != "title"}
     if "direction" in rest and "entry" in rest:
         yield f"{rest.pop('direction')} when {rest.pop('entry')}"

@@ -42,7 +42,7 @@ class OpenChat:
         self.transcript.load([self._greeting()])
 
     async def refresh_status(self) -> None:
-        """After the key has changed: much on the screen says whether there is one."""
+        """Updates the welcome, prompt and header after the API key has changed."""
         self.catalog.status = await self.backend.status()
         for item in self.transcript.items[:1]:
             if isinstance(item, Welcome):

@@ -84,7 +84,7 @@ def _files(word: str) -> list[Completion]:
     try:
         with os.scandir(Path(folder + slash).expanduser()) as listing:
             found = (
-                each.name + "/" * each.is_dir()
+                f"{each.name}/" if each.is_dir() else each.name
                 for each in listing
                 if each.name.startswith(start) and (start or not each.name.startswith("."))
             )

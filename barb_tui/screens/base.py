@@ -47,20 +47,19 @@ class BarbScreen(Screen[Result]):
         super().set_focus(widget, scroll_visible, from_app_focus)
 
     def keep_focus(self) -> None:
-        """Every key goes to the focused widget, so a dead one would swallow them all."""
+        """Moves the focus off a removed widget, which would swallow every key."""
         lost = not is_alive(self.focused) if self.focused else self.app.app_focus
         if lost:
             self.set_focus(self.home, scroll_visible=False)
 
     def misses(self, event: events.Event) -> bool:
-        """A widget that has gone stays under the mouse until the next layout, and Textual crashes
-        if a selection starts or ends on it."""
+        """Whether a mouse event hits a removed widget. Textual crashes if a selection does."""
         if not isinstance(event, events.MouseDown | events.MouseMove):
             return False
         return not all(widget.is_attached for widget, _ in self.get_widgets_at(event.x, event.y))
 
     def dismiss(self, result: Result | None = None) -> AwaitComplete:
-        """Textual's closes whichever screen is on top. This one, if covered, waits its turn."""
+        """Closes this screen once it is on top. Textual's own closes whichever is on top."""
         if not self._leaving:
             self._leaving, self._result = True, result
             for node in self.walk_children(with_self=True):
@@ -68,7 +67,7 @@ class BarbScreen(Screen[Result]):
         return super().dismiss(self._result) if self.is_active else AwaitComplete()
 
     def pop_until_active(self) -> None:
-        """Textual's pops later, by when the screens may have changed."""
+        """Closes the screens above now. Textual's own does it later, when they may differ."""
         while self in self.app.screen_stack[:-1]:
             self.app.screen.dismiss()
 
@@ -77,7 +76,7 @@ class BarbScreen(Screen[Result]):
             self.dismiss()
 
     def check_message_enabled(self, message: Message) -> bool:
-        """Once closed it hears nothing from the user or its widgets, so starts no more work."""
+        """A closed screen ignores input and its widgets' messages, so it starts no more work."""
         if self._leaving and (message.bubble or isinstance(message, events.InputEvent)):
             return False
         return super().check_message_enabled(message)

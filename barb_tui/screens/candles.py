@@ -99,7 +99,7 @@ class CandleScreen(BarbScreen[int]):
         return {}
 
     def own_hints(self, *, intraday: bool) -> list[Hint]:
-        return [Hint("z", "signal/base", "switch")] * intraday
+        return [Hint("z", "signal/base", "switch")] if intraday else []
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, self._warning, self.chart, self._zooms)
@@ -111,7 +111,7 @@ class CandleScreen(BarbScreen[int]):
             Hint("↑", "previous", "step(-1)"),
             Hint("↓", f"next {self.NOUN}", "step(1)"),
             Hint("+ -", "zoom", "zoom(-1)"),
-            *[Hint("o", "overnight", "overnight")] * intraday,
+            *([Hint("o", "overnight", "overnight")] if intraday else []),
             *self.own_hints(intraday=intraday),
             Hint("←→", "cursor"),
         ]
@@ -179,7 +179,7 @@ class CandleScreen(BarbScreen[int]):
             self.bars, self._chosen_timeframe = bars, timeframe
             self.chart.show(bars, subject, zoomed=bool(zoom_to))
             revised = self._request and self._request.data_revision != bars.data_revision
-            self._warn(" ".join([REVISED] * bool(revised) + (bars.problems or [])))
+            self._warn(" ".join(([REVISED] if revised else []) + (bars.problems or [])))
             self._show_zooms(bars)
             intraday = any(minutes_in(each) < minutes_in("daily") for each in bars.timeframes)
             self.query_one(HintBar).show(self._hints(intraday=intraday))
@@ -258,7 +258,7 @@ class TradeScreen(CandleScreen):
         entered = _clock(trade.entry_time or str(trade.entry_date))
         left = _clock(trade.exit_time or str(trade.exit_date)).removeprefix(f"{entered[:10]} ")
         pnl, reason = trade.pnl or 0, one_line(readable(trade.exit_reason or ""))
-        result = "+" * (pnl > 0) + NumberFormat(self.chart.decimals)(pnl) + " pts"
+        result = NumberFormat(self.chart.decimals, signed=True)(pnl) + " pts"
         if self._money and self._money.unit and trade.pnl_money is not None:
             result += (
                 f" ({NumberFormat.of(self._money, [trade.pnl_money]).in_full(trade.pnl_money)})"
@@ -266,7 +266,7 @@ class TradeScreen(CandleScreen):
         heading = [
             Content.styled(f"Trade {self.index + 1:,} of {len(self._rows):,}", "bold"),
             Content(one_line(f"{trade.direction} {entered} → {left}")),
-            Content.styled(result * (trade.pnl is not None), f"bold {tone(pnl)}"),
+            Content.styled("" if trade.pnl is None else result, f"bold {tone(pnl)}"),
         ]
         parts = list(map(self._part, why.exits)) if why and why.exits[1:] else []
         if not parts:
@@ -285,7 +285,9 @@ class TradeScreen(CandleScreen):
 def _clause(clause: Clause) -> Content:
     mark = {True: "✓", False: "✗", None: "?"}[clause.holds]
     values = one_line(" vs ".join(clause.values))
-    return Content.assemble(aside(f"{mark} {one_line(clause.text)}{': ' * bool(values)}"), values)
+    return Content.assemble(
+        aside(f"{mark} {one_line(clause.text)}{': ' if values else ''}"), values
+    )
 
 
 class DatedRowScreen(CandleScreen):

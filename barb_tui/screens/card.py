@@ -70,7 +70,7 @@ class TablePage(Vertical):
         self.filter = Input(
             placeholder="filter: a word, or column > value", compact=True, max_length=MAX_FILTER
         )
-        self._caption = f"{THIN} · " * table.has_thin_rows + table.caption
+        self._caption = f"{THIN} · {table.caption}" if table.has_thin_rows else table.caption
         self._count = Static(Content.styled(self._caption, MUTED), classes="count")
 
     def compose(self) -> ComposeResult:

@@ -63,7 +63,7 @@ def names_for(cards: Sequence[CardJson]) -> list[str]:
 
 
 def compare_input(cards: Sequence[CardJson], here: str | None) -> dict[str, Any]:
-    """`here` is the chat's symbol."""
+    """The input that compares these cards. `here` is the chat's symbol."""
     strategies = []
     for name, card in zip(names_for(cards), cards, strict=True):
         symbol = card["request"]["symbol"]

@@ -188,7 +188,7 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
     def _section(
         self, record: FormRecord, title: str, buttons: list[ShapeButton]
     ) -> Iterator[Widget]:
-        """The request leads with its sections, its strategy or query; those, with their fields."""
+        """A record's rows and sections. The request's strategy or query comes first."""
         lines = sorted(record.lines, key=lambda line: not line.field.required)
         sections = [part for part in record.parts if not isinstance(part, FormLine)]
         folded = self._folded(record, [*lines, *sections])
@@ -212,7 +212,7 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
                 yield from self._inner(part, title)
 
     def _folded(self, record: FormRecord, parts: list[Part]) -> list[Part]:
-        """Where the schema marks some fields as common, the others that are empty."""
+        """The parts to hide: those that are empty, optional and not marked as common."""
         if record in self._opened or not any(f.mark("common") for f in record.field.fields):
             return []
         return [

@@ -16,7 +16,7 @@ from textual.widgets.option_list import Option
 
 from barb.contract.backend import Backend, BackendError, Conversation
 from barb.contract.text import printable
-from barb_tui.blocks.formats import clip
+from barb_tui.blocks.formats import clip, one_line
 from barb_tui.jobs import AT_ONCE
 from barb_tui.screens.base import BarbModal, is_alive
 from barb_tui.widgets.options import Options
@@ -149,9 +149,7 @@ class Picker(BarbModal[str]):
 
 
 def _row(choice: PickerOption, column: int, width: int) -> Content:
-    label, detail, aside = (
-        " ".join(printable(text).split()) for text in (choice.label, choice.detail, choice.aside)
-    )
+    label, detail, aside = map(one_line, (choice.label, choice.detail, choice.aside))
     left = Content.assemble("• " if choice.current else "  ", label)
     if detail:
         left += Content.assemble(" " * (column - cell_len(label) + 2), (detail, "$text-muted"))

@@ -270,12 +270,13 @@ class CandlePicture:
 
     def _draw_volume(self) -> None:
         scene = self._scene
+        faint = f"{FAINT} dim" if scene.no_colour else FAINT
         most = max(candle.volume or 0 for candle in self._candles.values())
         for index, candle in self._candles.items():
             share = (candle.volume or 0) / most if most > 0 else 0
             cells = column_cells(share * (self._pane - 0.25), scene.ascii_only) if share > 0 else []
             for step, (glyph, _) in enumerate(cells, start=1):
-                style = MUTED if index == scene.cursor else FAINT + " dim" * scene.no_colour
+                style = MUTED if index == scene.cursor else faint
                 if self.canvas.glyph(scene.x(index), self._floor - step) != "▲":
                     self.canvas.put(scene.x(index), self._floor - step, glyph, style)
         self.canvas.write(scene.edge + 2, self._floor - 1, "volume", MUTED)
@@ -346,7 +347,9 @@ class CandleChart(Drawing, can_focus=True):
     @property
     def room(self) -> int:
         """How many candles fit side by side."""
-        scale = len(" ├ ") + self._price_width + self.names_levels * len(f" {WIDEST_NAME}")
+        scale = (
+            len(" ├ ") + self._price_width + (len(f" {WIDEST_NAME}") if self.names_levels else 0)
+        )
         return max(1, self.size.width - 1 - scale)
 
     def show(self, bars: Candles, subject: ChartSubject, *, zoomed: bool = False) -> None:
@@ -379,7 +382,7 @@ class CandleChart(Drawing, can_focus=True):
     def _in_sight(self) -> range:
         """At first a trade is in the middle and a day at the right, after what led up to it."""
         span, total = self._span, len(self.candles)
-        self._pitch = clamp(self.room // (len(span) + 8 * bool(self._trade)), 1, 2)
+        self._pitch = clamp(self.room // (len(span) + (8 if self._trade else 0)), 1, 2)
         self._pitch = clamp(self.room // total, self._pitch, 4)
         count = max(1, self.room // self._pitch)
         if self._first is None:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from textual import events
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import VerticalGroup
@@ -68,7 +68,7 @@ class CardView(VerticalGroup, can_focus=True):
         yield from foot
 
     def _view_of(self, block: Model) -> Widget:
-        """Beside figures and a curve, bars with no title and the trades are not the answer."""
+        """A block's widget. Beside metrics and a curve, tables and untitled bars are folded."""
         kinds = {type(each) for each in self.card.blocks if not is_detail(each)}
         crowded = kinds >= {MetricsGrid, AreaChart}
         if crowded and isinstance(block, HorizontalBar):
@@ -96,24 +96,16 @@ class CardView(VerticalGroup, can_focus=True):
             return [*self._actions.table_hints(view.column_keys), Hint("t", "leave table", "table")]
         return []
 
+    @on(events.Focus)
+    @on(events.Blur)
+    @on(events.DescendantFocus)
+    @on(events.DescendantBlur)
     def _show_focus(self) -> None:
         self.set_class(self.has_focus_within, "-current")
         self.border_subtitle = hint_line(self.hints(), self.outer_size.width - 6, "  ") or None
 
     def focus_on_click(self) -> bool:
         return not self.has_focus_within  # or a click on a table's keys would leave the table
-
-    def on_focus(self) -> None:
-        self._show_focus()
-
-    def on_blur(self) -> None:
-        self._show_focus()
-
-    def on_descendant_focus(self) -> None:
-        self._show_focus()
-
-    def on_descendant_blur(self) -> None:
-        self._show_focus()
 
     def on_click(self, event: events.Click) -> None:
         if event.chain == 2:

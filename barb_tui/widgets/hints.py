@@ -21,10 +21,6 @@ class Hint(NamedTuple):
     label: str
     action: str = ""  # what a click runs
 
-    @property
-    def is_unowned(self) -> bool:
-        return bool(self.action) and "." not in self.action
-
 
 def hint_line(hints: Sequence[Hint], width: int, gap: str) -> Content:
     """As many of the hints as fit, the first being the most needed."""
@@ -51,7 +47,9 @@ class HintBar(Widget):
     def render(self) -> Content:
         """An action that names no owner is the screen's."""
         hints = [
-            hint._replace(action=f"screen.{hint.action}") if hint.is_unowned else hint
+            hint._replace(action=f"screen.{hint.action}")
+            if hint.action and "." not in hint.action
+            else hint
             for hint in self._hints
         ]
         return hint_line(hints, self.size.width, "   " if self.size.width >= 100 else "  ")

@@ -10,6 +10,7 @@ from textual.geometry import Size
 from textual.widget import Widget
 
 from barb.contract.marks import MARK
+from barb_tui.blocks.drawing import MUTED, wrapped
 from barb_tui.blocks.formats import clip
 from barb_tui.items import (
     AppNote,
@@ -30,7 +31,6 @@ E = TypeVar("E", bound=ChatItem)
 
 _LIVE_THOUGHT_LINES = 3
 _PROGRESS_CELLS = 10
-_MUTED = "$text-muted"
 _LABEL = re.compile(r" +\S.{0,14}?  +")  # of an aligned row in a report; its value wraps beside it
 
 
@@ -56,12 +56,12 @@ class WelcomeView(ItemView[Welcome]):
     def draw(self, width: int) -> Content:
         lines = [
             Content.styled("A market analyst in your terminal", "bold"),
-            _hang(Content(), Content.styled(self.item.about, _MUTED), width),
+            _hang(Content(), Content.styled(self.item.about, MUTED), width),
         ]
         if self.item.examples:
             lines += [
                 Content(),
-                Content.styled("Press a key to try one, without the model", _MUTED),
+                Content.styled("Press a key to try one, without the model", MUTED),
             ]
         for example in self.item.examples:
             key = Content.styled(f" {example.key}  ", "$primary")
@@ -71,7 +71,7 @@ class WelcomeView(ItemView[Welcome]):
             lines.append(Content())
         column = max((len(typed) for typed, _ in self.item.tips), default=0) + 2
         for typed, effect in self.item.tips:
-            lines.append(_hang(Content(typed.ljust(column)), Content.styled(effect, _MUTED), width))
+            lines.append(_hang(Content(typed.ljust(column)), Content.styled(effect, MUTED), width))
         return Content("\n").join(lines)
 
 
@@ -133,7 +133,7 @@ class StepView(ItemView[ToolStep]):
         "running": ("○ ", "$primary"),
         "done": ("✓ ", "$primary"),
         "failed": ("✗ ", "$warning"),
-        "stopped": ("✗ ", _MUTED),
+        "stopped": ("✗ ", MUTED),
     }
 
     def draw(self, width: int) -> Content:
@@ -141,7 +141,7 @@ class StepView(ItemView[ToolStep]):
         head = Content.assemble(self._MARKS[step.state], step.name, "  ")
         outcome = self._outcome()
         room = max(width - head.cell_length - outcome.cell_length, 1)
-        line = head + Content.styled(_whole_phrases(step.detail, room), _MUTED) + outcome
+        line = head + Content.styled(_whole_phrases(step.detail, room), MUTED) + outcome
         if step.error:
             line += "\n" + _hang(Content("  "), Content.styled(step.error, "$warning"), width)
         return line
@@ -149,7 +149,7 @@ class StepView(ItemView[ToolStep]):
     def _outcome(self) -> Content:
         step = self.item
         if step.state == "stopped":
-            return Content.styled(" · stopped", _MUTED)
+            return Content.styled(" · stopped", MUTED)
         if step.state == "running" and step.pace.total > 0:
             filled = int(step.pace.share * _PROGRESS_CELLS)
             return Content.assemble(
@@ -161,7 +161,7 @@ class StepView(ItemView[ToolStep]):
         if step.state == "done" and step.duration_ms:
             ms = step.duration_ms
             took = f"{max(ms, 1):.0f} ms" if ms < 1000 else f"{ms / 1000:,.1f} s"
-            return Content.styled(f" · {took}", _MUTED)
+            return Content.styled(f" · {took}", MUTED)
         return Content()
 
 
@@ -177,7 +177,7 @@ class NoteView(ItemView[AppNote]):
 
     def draw(self, width: int) -> Content:
         note = self.item
-        mark, colour = ("! ", "$warning") if note.problem else ("  ", _MUTED)
+        mark, colour = ("! ", "$warning") if note.problem else ("  ", MUTED)
         lines = []
         for line in note.text.split("\n"):
             label = match[0] if (match := _LABEL.match(line)) else ""
@@ -204,7 +204,7 @@ def view_of(item: ChatItem) -> Widget:
 
 
 def _whole_phrases(detail: str, width: int) -> str:
-    """As many as fit: "target 1…" would misstate a target of 160."""
+    """The phrases that fit whole: "target 1…" would misstate a target of 160."""
     shown, phrases = detail, detail.split(" · ")
     while cell_len(shown) > width and len(phrases) > 1:
         phrases.pop()
@@ -214,6 +214,4 @@ def _whole_phrases(detail: str, width: int) -> str:
 
 def _hang(marker: Content, text: Content, width: int) -> Content:
     """`text` wrapped beside `marker`."""
-    indent = marker.cell_length
-    lines = text.expand_tabs(4).wrap(max(width - indent, 1))
-    return marker + Content("\n" + " " * indent).join(line.rstrip() for line in lines)
+    return Content("\n").join(wrapped(text.expand_tabs(4), width, marker))

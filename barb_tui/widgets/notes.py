@@ -41,7 +41,7 @@ def _by_clause(sentence: Content, width: int) -> list[Content]:
 
 
 class CardHeadline(Drawing):
-    """What to conclude, and what might change that."""
+    """A card's headline and its warnings."""
 
     def __init__(self, card: ShownCard) -> None:
         super().__init__()
@@ -62,7 +62,7 @@ class CardHeadline(Drawing):
 
     @work(exclusive=True)
     async def _warn_if_revised(self, used: Mapping[str, str]) -> None:
-        """It may be the app that is behind, if another process has just imported bars."""
+        """Asks the backend first, as another process may have just imported bars."""
         with suppress(BackendError):
             stored = await host_of(self).backend.instruments()
             if any(used.get(each.symbol) not in (None, each.data_revision) for each in stored):
@@ -98,7 +98,7 @@ class Sentences(Drawing):
 
 
 class AssumptionsLine(Drawing):
-    """One quiet line, which opens on demand."""
+    """A card's assumptions, folded into one line until they are opened."""
 
     def __init__(self, assumptions: Sequence[str]) -> None:
         super().__init__()

@@ -4,7 +4,7 @@ from textual.widgets import OptionList
 
 
 class Options(OptionList):
-    """Textual's crashes on paging while it is empty, not yet laid out, or squeezed to nothing."""
+    """An OptionList that ignores paging while it has no rows in view, where Textual's crashes."""
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         can_page = bool(self.options and self.scrollable_content_region)

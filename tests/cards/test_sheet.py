@@ -1,6 +1,6 @@
 import pytest
 
-from barb.contract.cards import Measure, Shown
+from barb.contract.cards import BaseBlock, Measure
 from barb_tui.blocks.sheet import FilterError, Sheet
 
 ROWS = [
@@ -10,7 +10,7 @@ ROWS = [
     {"id": 3, "at": "2024-04-01T09:30:00-04:00", "why": "Стоп", "pnl": 9, "pf": "10.5"},
 ]
 MEASURES = {"pnl": Measure(label="Net result", unit="$", gain=True)}
-SHEET = Sheet(list(ROWS[0]), ROWS, Shown(measures=MEASURES))
+SHEET = Sheet(list(ROWS[0]), ROWS, BaseBlock(measures=MEASURES))
 COLUMNS = {column.key: column for column in SHEET.columns}
 
 
