@@ -15,7 +15,7 @@ from barb.contract.events import (
     ToolStart,
 )
 from barb_tui.terminal import Terminal
-from barb_tui.widgets import activity
+from barb_tui.widgets import status
 from harness.user import User, app_on
 from tests.app.scripted import (
     GAP_FADE,
@@ -50,7 +50,7 @@ gap > 50 and dayofweek() == 4
 @pytest.fixture
 def looks_right(snap_compare, monkeypatch):
     """Steps are keys, lines to send ("> ...") and text to wait for ("? ...")."""
-    monkeypatch.setattr(activity, "SPINNER", activity.SPINNER[0])
+    monkeypatch.setattr(status, "SPINNER", status.SPINNER[0])
 
     def compare(backend, *steps, size=(80, 24), terminal=None, **launch):
         async def play(pilot):
