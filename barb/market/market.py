@@ -11,8 +11,7 @@ import pandas as pd
 from barb.errors import BarbError, in_field
 from barb.market.bars import Bars, Days, Ints, day_date
 from barb.market.calendar import Calendar
-from barb.market.choosing import choose_series
-from barb.market.coverage import Edges, Hole, find_holes, hole_notes, session_notes
+from barb.market.coverage import Edges, Hole, choose_series, find_holes, hole_notes, session_notes
 from barb.market.frames import bars_from_frame
 from barb.market.instruments import Instrument
 from barb.market.periods import days_in_period, period_bounds
@@ -230,13 +229,13 @@ def as_market(data: pd.DataFrame | Market, sessions: Sessions | None) -> Market:
     return data.holding(data.histories, instrument)
 
 
-class _Session(NamedTuple):
+class _SessionBars(NamedTuple):
     bars: Bars
     holes: list[Hole]
     notes: list[Note]
 
 
-def _session(calendar: Calendar, stored: Bars, window: Window) -> _Session:
+def _session(calendar: Calendar, stored: Bars, window: Window) -> _SessionBars:
     inside = calendar.in_session(stored, window)
     if not inside.any():
         holiday = " but on a holiday" if stored.inside(window).any() else ""
@@ -244,7 +243,7 @@ def _session(calendar: Calendar, stored: Bars, window: Window) -> _Session:
             f"No stored bar opens in the session {window.name}{holiday}. Try '{WHOLE_DAY}'."
         )
     bars = stored if inside.all() else stored.take(np.flatnonzero(inside))
-    return _Session(bars, find_holes(bars, calendar), session_notes(stored, window, calendar))
+    return _SessionBars(bars, find_holes(bars, calendar), session_notes(stored, window, calendar))
 
 
 def _holiday_notes(days: Days, calendar: Calendar) -> list[Note]:
