@@ -85,7 +85,7 @@ class Destination:
         return self.store.series(self.symbol, size)
 
     def _stored_for(self, new: RawSeries, log: ImportLog) -> RawSeries | None:
-        """The stored bars, less these same ones as read before the symbol was given a zone."""
+        """The stored bars, without any copy of the new ones that was misread as UTC."""
         stored, manifest = self.stored(new.size), self.store.manifest(self.symbol)
         zone = self.instrument.timezone
         if not (stored and manifest) or manifest.profile != "plain" or manifest.timezone:
@@ -289,7 +289,7 @@ def _misread_as_utc(stored: pd.DataFrame, new: pd.DataFrame, zone: str) -> Flags
 
 
 def _shifted_repeats(stored: pd.DataFrame, new: pd.DataFrame, size: Timeframe) -> Flags:
-    """Which stored bars these are. Summer time may have moved some further than others."""
+    """The stored bars that repeat the new ones at other times, after a wrong zone or stamp."""
     repeats = np.zeros(len(stored), dtype=bool)
     if not size.intraday:
         return repeats

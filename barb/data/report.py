@@ -1,4 +1,4 @@
-"""The few lines that end an import or a download."""
+"""The report of an import or a download."""
 
 from collections.abc import Sequence
 from decimal import Decimal

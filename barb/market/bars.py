@@ -114,7 +114,7 @@ class Bars:
         return replace(self, **{name: getattr(self, name)[which] for name in _ARRAYS})
 
     def followed_by(self, day: int, clock: int, day_start: int, price: float) -> "Bars":
-        """These and one made-up flat bar, on which to work out what its open will know."""
+        """These bars plus a flat one, for evaluating rules at the next open."""
         day_start *= self.size.intraday
         opens = pd.DatetimeIndex([day_date(day)]) + pd.Timedelta(seconds=clock - -day_start % DAY)
         opens = opens.tz_localize(

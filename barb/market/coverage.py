@@ -150,7 +150,7 @@ class Edges:
         return len(self.calendar.regular_days(_span(day, size)[0], day - 1)) > maybe_a_holiday
 
     def notes(self, first_row: int, last_row: int) -> list[Note]:
-        """For a period that lies in these rows."""
+        """Notes on an incomplete first or last row, if the period's rows include it."""
         texts, size, base = [], self.rows.size, self.base
         if first_row == 0 and self.first_row_unfinished:
             start = self._moment(base.day[0], base.clock[0] if self._starts_late else None)

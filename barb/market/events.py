@@ -132,7 +132,7 @@ def shipped_lists() -> dict[str, EventList]:
 
 
 def _joined(spans: Iterable[tuple[date, date]], days: list[date]) -> tuple[tuple[date, date], ...]:
-    """Spans become one unless an event could be missing between them, by the list's own pace."""
+    """Merges spans whose gap is too short, at the list's usual step, to hide an event."""
     steps = [(later - earlier).days for earlier, later in pairwise(days)]
     pace = median_low(steps) if len(steps) > 1 else 0
     joined: list[tuple[date, date]] = []

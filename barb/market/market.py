@@ -83,7 +83,7 @@ class View:
 
     @property
     def likely_rolls(self) -> tuple[LikelyRoll, ...]:
-        """Those between the period's first bar and its last."""
+        """The likely rolls between the period's first bar and its last."""
         period = self.base.between(self.first_day, self.last_day)
         first, last = self.base.time[[period.start, period.stop - 1]]
         return tuple(roll for roll in self.history.likely_rolls if first < roll.time <= last)

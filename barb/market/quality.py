@@ -17,13 +17,13 @@ _COPY_RUN = 20  # bars, of which half must have a copied close: real ones do so 
 
 @dataclass(frozen=True, eq=False)
 class Caveat:
-    """Something to say about certain days, and only on cards that cover some of them."""
+    """A note for the cards whose period holds any of these days."""
 
     days: Days  # one for each case
     describe: Callable[[int, int], Note]  # given how many cases, and which is the first
 
     def notes(self, days: Days) -> list[Note]:
-        """For a card of these days, in order."""
+        """The note, if any of these ascending days has a case."""
         cases = np.flatnonzero(
             days[days.searchsorted(self.days).clip(max=len(days) - 1)] == self.days
         )

@@ -26,7 +26,7 @@ _MOST_LISTED = 30
 
 @dataclass(frozen=True)
 class Extent:
-    """How much there is of one bar size."""
+    """The count, range and sources of the stored bars of one size."""
 
     size: Timeframe
     bars: int
@@ -61,7 +61,7 @@ class Store:
         self.folder = data_folder() / "bars"
 
     def symbols(self) -> list[str]:
-        """The user's own in alphabetical order, then DEMO. The first is the default."""
+        """The user's symbols in alphabetical order, then DEMO. The first is the default."""
         return [*files.stored_symbols(self.folder), DEMO]
 
     def describe(self, symbol: str) -> Description:

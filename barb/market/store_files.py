@@ -43,7 +43,7 @@ class Manifest(BaseModel):
 
 
 def stored_symbols(folder: Path) -> list[str]:
-    """Also those that can't be read, so that no other symbol's bars quietly take their place."""
+    """The symbols in the store. An unreadable one is listed, so that no other takes its place."""
     try:
         paths = sorted(folder.iterdir())
     except OSError as error:
@@ -119,7 +119,7 @@ def _has_manifest(folder: Path) -> bool:
 
 
 def _is_absent(path: Path, error: OSError) -> bool:
-    """As opposed to out of reach, as behind a link to a disk that is not plugged in."""
+    """Whether the path is missing, and not just behind a link to an unplugged disk."""
     if not isinstance(error, FileNotFoundError | NotADirectoryError):
         return False
     return not any(part.is_symlink() and not part.exists() for part in (path, *path.parents))

@@ -123,7 +123,7 @@ def test_a_hole_of_over_four_trading_days(resumes, period, told):
 )
 def test_an_unfinished_first_or_last_row(first, last, timeframe, period, told):
     found = notes(half_hours(f"2024-{first}", f"2024-{last}"), timeframe, period)
-    assert [told in note for note in found] == [True] * bool(told)
+    assert [told in note.text for note in found] == [True] * bool(told)
 
 
 @pytest.mark.parametrize(("last", "day", "week"), [("11:30", True, True), ("16:00", False, True)])

@@ -151,7 +151,7 @@ def _stored_ends(store: Store, symbol: str) -> dict[Timeframe, pd.Timestamp]:
 def _destination(
     store: Store, symbol: str, ticker: str, result: Download, log: ImportLog
 ) -> Destination:
-    """Colgate's CL must not pass for crude oil, nor be added to it."""
+    """Where the bars go. A stock is never added to a future of its name, such as CL."""
     stored = store.manifest(symbol)
     if stored and stored.profile not in (result.profile, "plain"):
         raise BarbError(

@@ -150,7 +150,7 @@ def _usable(
 
 
 def _starts_like_a_bar(line: str, table: RawTable) -> bool:
-    """Tells a broken row from a footer or a comment."""
+    """Whether a line is a broken row, and not a footer or a comment."""
     cells = line.replace('"', "").split(table.separator)
     return any(map(is_stamp, cells[: table.columns.time + 1])) or (
         len(re.findall(r"\d", line)) * 2 > len(line)
