@@ -5,8 +5,8 @@ from typing import Any, Protocol, cast
 
 from textual.dom import DOMNode
 
-from barb.contract.backend import Backend, Feature, Progress, ToolSchema
-from barb.contract.cards import CardRequest
+from barb.contract.backend import Backend, CardAction, Feature, Progress, RowAction, ToolSchema
+from barb.contract.cards import CardRequest, Row
 from barb.contract.events import CardJson
 from barb.contract.playbook import PlaybookKeeper
 
@@ -27,13 +27,14 @@ class Host(Protocol):
     def data_revision(self, symbol: str) -> str | None:
         """Of the symbol's bars, as the app last heard of them."""
 
-    def tool_schema(self, name: str) -> ToolSchema | None: ...
+    @property
+    def tools(self) -> list[ToolSchema]: ...
 
     def cards(self) -> list[CardJson]:
         """Every card of the conversation, oldest first."""
 
-    def last_rules(self) -> Any:
-        """Those of the latest challenge, in this chat or else in any form; None at first."""
+    def remembered(self, tool: ToolSchema) -> dict[str, Any]:
+        """The tool's remembered field as it was last run, in this chat or else in any form."""
 
     def command_line(self, card: CardJson) -> str | None:
         """The `barb` command that makes the card again; None if it carries no request."""
@@ -53,9 +54,18 @@ class Host(Protocol):
     def start_tool(self, tool: str, tool_input: Mapping[str, Any]) -> None:
         """Go back to the chat and run a tool there, as a slash command would."""
 
-    def start_variant(self, sweep: Mapping[str, Any], chosen: Mapping[str, Any]) -> None:
-        """The same for one variant of a sweep, as a backtest."""
+    def start_row(self, action: RowAction, tool: str, given: dict[str, Any], row: Row) -> None:
+        """The same for a row of a card that `tool` made from the input `given`."""
 
 
 def host_of(node: DOMNode) -> Host:
     return cast(Host, cast(Any, node.app).session)
+
+
+def tool_of(host: Host, request: CardRequest | None) -> ToolSchema | None:
+    return next((tool for tool in host.tools if request and tool.name == request.tool), None)
+
+
+def actions_of(host: Host, request: CardRequest | None) -> list[CardAction]:
+    tool = tool_of(host, request)
+    return tool.actions if tool else []

@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from barb.credentials import without_secrets
 from barb.errors import BarbError
@@ -11,8 +11,6 @@ from barb.folders import write_private
 
 VERSION = 1
 MAX_HISTORY = 200
-
-Preference = Literal["symbol", "model", "model_replaces", "theme", "rules"]
 
 
 class Preferences:
@@ -27,11 +25,11 @@ class Preferences:
         except BarbError as error:
             self.problem = str(error)
 
-    def get(self, name: Preference) -> str | None:
+    def get(self, name: str) -> str | None:
         value = self._values.get(name)
         return value if isinstance(value, str) else None
 
-    def set(self, name: Preference, value: str) -> None:
+    def set(self, name: str, value: str) -> None:
         self._catch_up()
         self._values[name] = value
         self._write()

@@ -1,12 +1,10 @@
 """The app once its backend has answered: all that a command may work with."""
 
-import asyncio
 import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from typing import Any, cast
 
 from textual.app import App
@@ -18,21 +16,22 @@ from barb.contract.backend import (
     Feature,
     InstrumentInfo,
     Progress,
+    RowAction,
     ToolSchema,
 )
-from barb.contract.cards import CardRequest
+from barb.contract.cards import CardRequest, Row
 from barb.contract.events import CardJson
 from barb.contract.playbook import PlaybookKeeper, Saving
 from barb.contract.text import printable
 from barb.credentials import without_secrets
 from barb.errors import did_you_mean
-from barb_tui.blocks.card import BACKTEST, request_of
+from barb_tui.blocks.card import request_of
 from barb_tui.chat.conversation import OpenChat
+from barb_tui.host import tool_of
 from barb_tui.items import AppNote, CardItem
 from barb_tui.jobs import Job, Jobs
 from barb_tui.launch import Launch
 from barb_tui.preferences import Preferences
-from barb_tui.screens.card_actions import CHALLENGE
 
 
 @dataclass
@@ -64,8 +63,9 @@ class Session:
         instrument = self.chat.catalog.instrument(symbol)
         return instrument.data_revision if instrument else None
 
-    def tool_schema(self, name: str) -> ToolSchema | None:
-        return next((tool for tool in self.chat.catalog.tools if tool.name == name), None)
+    @property
+    def tools(self) -> list[ToolSchema]:
+        return self.chat.catalog.tools
 
     def cards(self) -> list[CardJson]:
         return [item.card for item in self.chat.transcript.items if isinstance(item, CardItem)]
@@ -106,7 +106,7 @@ class Session:
 
     def command_line(self, card: CardJson) -> str | None:
         request = request_of(card)
-        tool = self.tool_schema(request.tool) if request else None
+        tool = tool_of(self, request)
         return command_line(tool, request) if tool and request else None
 
     async def run_tool(
@@ -116,17 +116,20 @@ class Session:
             raise BackendError("Barb is still at work in the chat. Run this when it has finished.")
         card = await self.chat.run_tool_unseen(tool, without_secrets({**tool_input}), progress)
         self.chat.screen.action_to_prompt()
-        if tool == CHALLENGE:
-            self.preferences.set("rules", json.dumps(tool_input["rules"]))
+        for each in self.tools:
+            if each.name == tool and each.remembered and each.remembered in tool_input:
+                self.preferences.set(each.remembered, json.dumps(tool_input[each.remembered]))
         return card
 
-    def last_rules(self) -> Any:
+    def remembered(self, tool: ToolSchema) -> dict[str, Any]:
+        if (field := tool.remembered) is None:
+            return {}
         for request in map(request_of, reversed(self.cards())):
-            if request and request.tool == CHALLENGE:
-                return request.input.get("rules")
+            if request and request.tool == tool.name:
+                return {field: request.input.get(field) or {}}
         with suppress(ValueError):
-            return json.loads(self.preferences.get("rules") or "")
-        return None
+            return {field: json.loads(self.preferences.get(field) or "")}
+        return {field: {}}
 
     async def save_strategy(self, name: str, request: CardRequest, *, replace: bool) -> str:
         saving = Saving(name=name, symbol=request.symbol, input=request.input, replace=replace)
@@ -136,18 +139,16 @@ class Session:
     def start_tool(self, tool: str, tool_input: Mapping[str, Any]) -> None:
         self._start_in_chat(Job(partial(self.chat.run_tool, tool, tool_input)))
 
-    def start_variant(self, sweep: Mapping[str, Any], chosen: Mapping[str, Any]) -> None:
-        self._start_in_chat(Job(partial(self.run_variant, sweep, chosen)))
+    def start_row(self, action: RowAction, tool: str, given: dict[str, Any], row: Row) -> None:
+        async def run() -> None:
+            await self.chat.run_tool(action.tool, await self.backend.row_input(tool, given, row))
+
+        self._start_in_chat(Job(run))
 
     def _start_in_chat(self, job: Job) -> None:
         self.chat.screen.pop_until_active()
         self.chat.screen.action_to_prompt()
         self.jobs.add(job)
-
-    async def run_variant(self, sweep: Mapping[str, Any], chosen: Mapping[str, Any]) -> None:
-        # Imported late and off the loop: the engine's code is slow to load.
-        templates = await asyncio.to_thread(import_module, "barb.tools.sweep.request")
-        await self.chat.run_tool(BACKTEST, templates.as_backtest(sweep, chosen))
 
     def instrument(self, symbol: str) -> InstrumentInfo:
         if instrument := self.chat.catalog.instrument(symbol):

@@ -38,7 +38,7 @@ class Engine:
     # These need no bars. They are here so that they load with the engine, off the event loop.
     is_outdated, mirror = staticmethod(is_outdated), staticmethod(mirrored)
     tool_schemas, reference = staticmethod(tools.tool_schemas), staticmethod(tools.reference)
-    warm_up = staticmethod(tools.warm_up)
+    row_input, warm_up = staticmethod(tools.row_input), staticmethod(tools.warm_up)
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

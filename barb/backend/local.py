@@ -28,6 +28,7 @@ from barb.contract.backend import (
     Status,
     ToolSchema,
 )
+from barb.contract.cards import Row
 from barb.contract.events import CardJson, Event
 from barb.contract.playbook import SavedStrategy, Saving, Watched
 from barb.contract.text import printable, printable_json
@@ -160,6 +161,9 @@ class LocalBackend:
     async def describe(self, symbol: str) -> str:
         """What a model is told of an instrument's bars."""
         return await self._workers.call(lambda engine: engine.describe(symbol))
+
+    async def row_input(self, tool: str, given: dict[str, Any], row: Row) -> dict[str, Any]:
+        return await self._workers.call(lambda engine: engine.row_input(tool, given, row))
 
     async def mirror(self, given: Mapping[str, Any]) -> dict[str, Any]:
         return await self._workers.call(lambda engine: engine.mirror(dict(given)))

@@ -4,7 +4,9 @@ from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from datetime import date
 from typing import Any, Literal, Protocol
 
-from barb.contract.cards import Mark, Model
+from pydantic import Field
+
+from barb.contract.cards import Mark, Model, Row
 from barb.contract.events import CardJson, Event, ToolCall, Unchecked, Usage
 
 MAX_MESSAGE_CHARACTERS = 10_000
@@ -66,11 +68,42 @@ class InstrumentInfo(Model):
     data_revision: str | None = None
 
 
+class CardAction(Model):
+    """A key that works on a tool's cards.
+
+    `run` gives the card's input to `tool`, and `form` opens it in that tool's form. `compare`
+    picks among the chat's cards that have this action. `keep` saves it in the playbook.
+    """
+
+    key: str = Field(pattern="^[a-z]$")
+    label: str  # one word
+    help: str
+    kind: Literal["run", "form", "compare", "keep"]
+    tool: str = ""
+
+
+class RowAction(Model):
+    """What Enter does on a row of a card's table: it runs `tool` on what `row_input` gives."""
+
+    label: str
+    tool: str
+    columns: list[str] = []  # that a row must have
+    columns_from: str = ""  # a field of the card's input, whose keys are such columns too
+
+    def columns_in(self, given: Mapping[str, Any]) -> list[str]:
+        named = given.get(self.columns_from)
+        return [*self.columns, *(named if isinstance(named, dict) else [])]
+
+
 class ToolSchema(Model):
     name: str  # run_backtest
     command: str  # backtest, as in `barb backtest` and `/backtest`
     summary: str  # one line for people
     input_schema: dict[str, Any]
+    actions: list[CardAction] = []
+    row_action: RowAction | None = None
+    explains_trades: bool = False  # `bars` can say why each trade on its cards was made
+    remembered: str | None = None  # a field whose last value an action's form starts with
 
 
 class FunctionInfo(Model):
@@ -223,6 +256,9 @@ class Backend(Protocol):
         progress: Progress | None = None,
     ) -> CardJson:
         """Run a tool without the model. The card is saved, and Claude hears of it next turn."""
+
+    async def row_input(self, tool: str, given: dict[str, Any], row: Row) -> dict[str, Any]:
+        """The input for the tool's `row_action`, from a card's input and a row's columns."""
 
     async def mirror(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The other side of the strategy that an object is or holds. Empty if it has none."""

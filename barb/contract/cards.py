@@ -18,7 +18,7 @@ class Model(BaseModel):
         return self.model_dump(mode="json", exclude_none=True)
 
 
-class Doubt(Model):
+class MetricInterval(Model):
     """A statistic's 95% confidence interval, and the baseline to compare it with."""
 
     low: float
@@ -37,7 +37,7 @@ class Metric(Model):
         default=None, description="headline, main, or detail: for the full screen only"
     )
     remark: str | None = Field(default=None, description="Follows the value: of 31 (41 to 74%)")
-    doubt: Doubt | None = Field(default=None, description="The 95% range around number")
+    doubt: MetricInterval | None = Field(default=None, description="The 95% range around number")
 
 
 class Measure(Model):

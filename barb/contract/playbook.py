@@ -12,7 +12,8 @@ class SavedStrategy(Model):
 
     name: str
     symbol: str = ""
-    input: dict[str, Any] = {}  # a backtest's
+    tool: str = "run_backtest"  # whose form edits it
+    input: dict[str, Any] = {}
     problem: str | None = None  # why the file can't be read
 
 

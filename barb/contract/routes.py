@@ -18,7 +18,7 @@ from barb.contract.backend import (
     Status,
     ToolSchema,
 )
-from barb.contract.cards import Model
+from barb.contract.cards import Model, Row
 from barb.contract.events import CardJson
 from barb.contract.playbook import SavedStrategy, Saving, Watched
 
@@ -66,6 +66,10 @@ class NewRun(Arguments):
     input: dict[str, Any]
 
 
+class RowRequest(NewRun):
+    row: Row
+
+
 class MirrorRequest(Arguments):
     input: dict[str, Any]
 
@@ -93,6 +97,7 @@ STATUS = Route("GET", "/api/status", "status", Status)
 TOOLS = Route("GET", "/api/tools", "tool_schemas", list[ToolSchema])
 REFERENCE = Route("GET", "/api/reference", "reference", list[FunctionInfo])
 RUN = Route("POST", f"{_ONE}/runs", "run_tool", CardJson, NewRun, progress=True)
+ROW_INPUT = Route("POST", "/api/row-input", "row_input", dict[str, Any], RowRequest)
 MIRROR = Route("POST", "/api/mirror", "mirror", dict[str, Any], MirrorRequest)
 OUTDATED = Route("GET", f"{_ONE}/outdated", "is_outdated", bool)
 CARRY = Route("POST", f"{_ONE}/carry", "carry_over", Conversation)

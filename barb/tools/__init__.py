@@ -2,7 +2,7 @@
 
 from barb.tools.base import Tool, ToolContext, ToolResult
 from barb.tools.guide import language_guide, reference
-from barb.tools.registry import TOOLS, run_tool, tool_definitions, tool_schemas, warm_up
+from barb.tools.registry import TOOLS, row_input, run_tool, tool_definitions, tool_schemas, warm_up
 
 __all__ = [
     "TOOLS",
@@ -11,6 +11,7 @@ __all__ = [
     "ToolResult",
     "language_guide",
     "reference",
+    "row_input",
     "run_tool",
     "tool_definitions",
     "tool_schemas",

@@ -1,6 +1,6 @@
 """What a tool is, what it may use, and what it gives back."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from threading import Event
@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from barb.catalog import TOOL_SUMMARIES
+from barb.contract.backend import CardAction, RowAction
 from barb.contract.cards import Block, Card
 from barb.errors import Cancelled
 from barb.expressions.scope import Others, no_others
@@ -117,6 +118,12 @@ class Tool:
     examples: Mapping[str, dict[str, Any]]  # a trader's question: the input that answers it
     on_one_market: bool = True  # so that its card can say which bars it was made from
     takes_symbol: bool = True
+    # What a front end offers on its cards. `ToolSchema` says what each means.
+    actions: Sequence[CardAction] = ()
+    row_action: RowAction | None = None
+    row_input: Callable[[Any, Any], dict[str, Any]] | None = None  # from the input and a row
+    explains_trades: bool = False
+    remembered: str | None = None
 
     @property
     def summary(self) -> str:

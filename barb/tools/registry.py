@@ -60,6 +60,13 @@ def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> 
     return replace(result, card=card)
 
 
+def row_input(name: str, given: Mapping[str, Any], row: Mapping[str, Any]) -> dict[str, Any]:
+    """The input that a row of the tool's card stands for."""
+    if name not in TOOLS or (make := TOOLS[name].row_input) is None:
+        raise BarbError(f"The rows of '{name}' have no action.")
+    return make(given, row)
+
+
 def tool_definitions() -> list[dict[str, Any]]:
     """The tools as the Messages API takes them. They are not strict, which would forbid `map`."""
     said = fields_of(_BACKTEST.request, _BACKTEST.name)
@@ -87,6 +94,10 @@ def tool_schemas() -> list[ToolSchema]:
             command=tool.command,
             summary=tool.summary,
             input_schema=with_saved_field(tool, inlined(input_schema(tool.request, marked=True))),
+            actions=list(tool.actions),
+            row_action=tool.row_action,
+            explains_trades=tool.explains_trades,
+            remembered=tool.remembered,
         )
         for tool in TOOLS.values()
     ]

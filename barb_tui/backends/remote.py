@@ -27,6 +27,7 @@ from barb.contract.backend import (
     ToolSchema,
     Unavailable,
 )
+from barb.contract.cards import Row
 from barb.contract.events import (
     EVENTS,
     CardJson,
@@ -140,6 +141,9 @@ class RemoteBackend:
         progress: Progress | None = None,
     ) -> CardJson:
         return await self._follow(routes.RUN, progress, conversation_id, tool, dict(tool_input))
+
+    async def row_input(self, tool: str, given: dict[str, Any], row: Row) -> dict[str, Any]:
+        return await self._call(routes.ROW_INPUT, tool, given, row)
 
     async def mirror(self, given: Mapping[str, Any]) -> dict[str, Any]:
         return await self._call(routes.MIRROR, dict(given))

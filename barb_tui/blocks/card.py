@@ -16,7 +16,6 @@ from barb_tui.blocks.table import LazyTable
 
 MAX_BLOCKS = 30
 MAX_NOTES = 30
-BACKTEST = "run_backtest"
 
 
 def title_of(card: CardJson) -> str:
@@ -89,7 +88,3 @@ class ShownCard:
         pairs = pairwise(self.blocks)
         follows = any(isinstance(before, Heatmap) and after is block for before, after in pairs)
         return follows and isinstance(block, LazyTable)
-
-    @property
-    def is_backtest(self) -> bool:
-        return self.request is not None and self.request.tool == BACKTEST

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from textual.content import Content
 
-from barb.contract.cards import Doubt, Metric, MetricsGrid
+from barb.contract.cards import Metric, MetricInterval, MetricsGrid
 from barb.contract.labels import by_rank, figure_text, readable
 from barb_tui.blocks.drawing import (
     ACCENT,
@@ -83,7 +83,7 @@ def _list(figures: Sequence[MetricText], width: int) -> list[Content]:
     ]
 
 
-def _interval_line(number: float, interval: Doubt) -> Content:
+def _interval_line(number: float, interval: MetricInterval) -> Content:
     """The range as a line, with the statistic on it and the usual figure on or beside it."""
     values = [
         number,

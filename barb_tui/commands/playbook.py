@@ -3,7 +3,8 @@
 from barb.contract.backend import BackendError
 from barb_tui.blocks.card import request_of
 from barb_tui.commands.command import Command, Words
-from barb_tui.screens.naming import KEEPABLE, WHERE, SaveScreen
+from barb_tui.host import actions_of
+from barb_tui.screens.naming import WHERE, SaveScreen
 from barb_tui.screens.playbook import PlaybookScreen
 from barb_tui.session import Session
 
@@ -21,7 +22,8 @@ async def _playbook(session: Session, words: Words) -> None:
 
 async def _save(session: Session, words: Words) -> None:
     requests = filter(None, map(request_of, reversed(session.cards())))
-    request = next((each for each in requests if each.tool in KEEPABLE), None)
+    keepable = (r for r in requests if any(a.kind == "keep" for a in actions_of(session, r)))
+    request = next(keepable, None)
     if request is None:
         raise BackendError("This chat has no backtest to save. Run one first.")
     if name := " ".join(word for word in words if word != _REPLACE):

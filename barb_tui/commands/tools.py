@@ -16,7 +16,7 @@ from barb.contract.backend import BackendError, ToolSchema
 from barb_tui.commands.command import Command, Words
 from barb_tui.function_names import COLUMNS, name_of
 from barb_tui.screens.candles import DayScreen
-from barb_tui.screens.compare import COMPARE, CompareScreen, comparable
+from barb_tui.screens.compare import CompareScreen, comparable
 from barb_tui.screens.form import RequestForm
 from barb_tui.session import Session
 
@@ -38,9 +38,8 @@ def tool_command(tool: ToolSchema) -> Command:
 
 async def _run_tool(tool: ToolSchema, session: Session, words: Words) -> None:
     if not words:
-        cards = comparable(session.cards())
-        pick_cards = tool.name == COMPARE and len(cards) > 1
-        session.app.push_screen(CompareScreen(cards) if pick_cards else RequestForm(tool, {}))
+        cards = comparable(session, tool)
+        session.app.push_screen(CompareScreen(tool, cards) if cards[1:] else RequestForm(tool, {}))
     else:
         words, symbol = _without_symbol(words)
         tool_input = await asyncio.to_thread(parse_arguments, tool, words)

@@ -14,11 +14,10 @@ from textual.widgets import Static
 from barb.contract.backend import BackendError, BarsRequest, Candles, ChartedTrade, Clause, Exit
 from barb.contract.cards import CardRequest, Measure
 from barb.contract.labels import readable
-from barb_tui.blocks.card import BACKTEST
 from barb_tui.blocks.drawing import ACCENT, MUTED, aside, flow, tone
 from barb_tui.blocks.formats import NumberFormat, one_line
 from barb_tui.blocks.sheet import RawRow
-from barb_tui.host import host_of
+from barb_tui.host import host_of, tool_of
 from barb_tui.screens.base import BarbScreen
 from barb_tui.screens.trade_or_day import ChartSubject, minutes_in
 from barb_tui.widgets.candle_chart import NIGHT, CandleChart
@@ -247,7 +246,8 @@ class TradeScreen(CandleScreen):
 
     def extras(self, subject: ChartSubject) -> dict[str, Any]:
         trade, request = subject.trade, self._request
-        if not (trade and trade.entry_time and request and request.tool == BACKTEST):
+        tool = tool_of(host_of(self), request)
+        if not (trade and trade.entry_time and request and tool and tool.explains_trades):
             return {}
         entry = {"entry_time": trade.entry_time, "entry_price": trade.entry_price}
         return {"trade": ChartedTrade.model_validate({"input": request.input, **entry})}

@@ -166,6 +166,7 @@ class CardScreen(BarbScreen[None]):
         yield from (self._top, self._switcher, self._hints)
 
     async def on_mount(self) -> None:
+        self._actions.bind_keys()
         await self.action_page(self._number)
 
     def on_resize(self) -> None:
@@ -246,8 +247,8 @@ class CardScreen(BarbScreen[None]):
         else:
             self.dismiss()
 
-    def action_with_card(self, name: str) -> None:
-        self._actions.run(name)
+    def action_with_card(self, key: str) -> None:
+        self._actions.press(key)
 
     def on_sheet_view_chosen(self, event: SheetView.Chosen) -> None:
         self._actions.open_row(event.rows, event.index, event.view.move_to)

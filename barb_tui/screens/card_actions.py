@@ -1,33 +1,28 @@
-"""What can be done with a card, the same in the chat and full screen."""
+"""The keys of a card, in the chat and full screen: edit, export, and those its tool declares."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from textual.binding import Binding
 from textual.dom import DOMNode
 
-from barb.contract.backend import Feature, ToolSchema
-from barb_tui.blocks.card import BACKTEST, ShownCard
+from barb.contract.backend import CardAction, Feature, RowAction, ToolSchema
+from barb.contract.cards import CardRequest
+from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.sheet import RawRow
-from barb_tui.host import host_of
+from barb_tui.host import Host, actions_of, host_of, tool_of
 from barb_tui.screens.candles import DatedRowScreen, TradeScreen
-from barb_tui.screens.compare import COMPARE, CompareScreen, comparable
+from barb_tui.screens.compare import CompareScreen, comparable
 from barb_tui.screens.export import ExportScreen, ShownRows
 from barb_tui.screens.form import RequestForm
-from barb_tui.screens.naming import KEEPABLE, SaveScreen
+from barb_tui.screens.naming import SaveScreen
 from barb_tui.screens.trade_or_day import TRADE_COLUMNS
 from barb_tui.widgets.hints import Hint
 
-STRESS, CHALLENGE, SWEEP = "stress_backtest", "challenge_backtest", "sweep_backtest"
-SCAN = "scan_backtest"
-
 CARD_BINDINGS = [
-    Binding("e", "with_card('edit')", "Edit its request and run it again"),
-    Binding("x", "with_card('export')", "Export or copy it"),
-    Binding("s", "with_card('stress')", "Stress a backtest: is it an edge or luck?"),
-    Binding("p", "with_card('pass')", "Would a backtest pass a funded-account evaluation?"),
-    Binding("c", "with_card('compare')", "Compare it with other backtests in the chat"),
-    Binding("k", "with_card('keep')", "Keep a backtest in the playbook, to watch it on new days"),
+    Binding("e", "with_card('e')", "Edit its request and run it again"),
+    Binding("x", "with_card('x')", "Export or copy it"),
 ]
 
 
@@ -40,129 +35,138 @@ class CardActions:
         self,
         owner: DOMNode,
         card: ShownCard,
-        rows_in_view: Callable[[], ShownRows | None] | None = None,
+        rows_in_view: Callable[[], ShownRows | None] = lambda: None,
     ) -> None:
-        self._owner = owner
-        self._card = card
-        self._rows_in_view = rows_in_view
+        self._owner, self._card, self._rows_in_view = owner, card, rows_in_view
+
+    @property
+    def _host(self) -> Host:
+        return host_of(self._owner)
+
+    def bind_keys(self) -> None:
+        """Binds the keys of every tool, so that one for another kind of card can say so."""
+        every = [action for tool in self._host.tools for action in tool.actions]
+        own = actions_of(self._host, self._card.request)
+        about = {action.key: "" for action in every} | {action.key: action.help for action in own}
+        for key, description in about.items():
+            self._owner._bindings.bind(key, f"with_card({key!r})", description)
 
     def hints(self) -> list[Hint]:
         """Only the keys that will work. The others say why not when pressed."""
-        names = ["export"]
-        if self._card.request and not host_of(self._owner).why_not("tools"):
-            names = ["edit", "export", *["stress", "pass", "compare"] * self._card.is_backtest]
-            if self._card.request.tool in KEEPABLE and not host_of(self._owner).why_not("playbook"):
-                names.insert(2, "keep")
-        return [Hint("x" if n == "export" else n[0], n, f"with_card('{n}')") for n in names]
+        host, request = self._host, self._card.request
+        keys = {"e": "edit"} if request and not host.why_not("tools") else {}
+        keys["x"] = "export"
+        for action in actions_of(host, request):
+            if not host.why_not(_feature(action)):
+                keys[action.key] = action.label
+        return [Hint(key, label, f"with_card({key!r})") for key, label in keys.items()]
 
     def table_hints(self, columns: Sequence[str]) -> list[Hint]:
         hints = [Hint("←→", "column", "focused.shift(1)"), Hint("o", "sort", "focused.order")]
         noun = "trade" if set(columns) >= TRADE_COLUMNS else "day" if "date" in columns else ""
-        if noun and self._card.request and not host_of(self._owner).why_not("bars"):
+        action, needed = self._row_action()
+        if action and set(needed) <= set(columns):
+            hints.insert(0, Hint("enter", action.label, "focused.choose"))
+        elif noun and self._card.request and not self._host.why_not("bars"):
             hints.insert(0, Hint("enter", f"see {noun}", "focused.choose"))
-        elif self._varied_in(columns) and not host_of(self._owner).why_not("tools"):
-            hints.insert(0, Hint("enter", "backtest it", "focused.choose"))
         return hints
 
-    def _varied_in(self, columns: Collection[str]) -> list[str]:
-        """A sweep's parameters or a scan's symbol, if these columns hold them all."""
-        request = self._card.request
-        if request and request.tool == SCAN:
-            return ["symbol"] * ("symbol" in columns)
-        params = request.input.get("params") if request and request.tool == SWEEP else None
-        return list(params) if isinstance(params, dict) and params.keys() <= {*columns} else []
-
-    def run(self, name: str) -> None:
-        self._attempt(getattr(self, f"_{name}"))
+    def press(self, key: str) -> None:
+        with self._saying_why_not():
+            if key == "x":
+                self._owner.app.push_screen(ExportScreen(self._card, self._rows_in_view()))
+            elif key == "e":
+                request, given = self._request("tools")
+                self._owner.app.push_screen(RequestForm(self._tool(request.tool), given))
+            else:
+                self._run(self._action(key))
 
     def open_row(self, rows: Sequence[RawRow], index: int, follow: Callable[[int], None]) -> None:
-        """Chart a trade or a day, or run a variant. `follow` is told where a chart left off."""
-        swept = {name: rows[index][name] for name in self._varied_in(rows[index])}
-
-        def backtest() -> None:
-            host, (tool, given) = host_of(self._owner), self._rerun()
-            if tool.name == SCAN:
-                host.start_tool(BACKTEST, {k: given[k] for k in given if k != "symbols"} | swept)
+        """Runs the tool's action on a row, or charts it. `follow` is told where a chart ended."""
+        action, needed = self._row_action()
+        values = {name: rows[index].get(name) for name in needed}
+        with self._saying_why_not():
+            if action and None not in values.values():
+                request, given = self._request("tools")
+                self._host.start_row(action, request.tool, given, values)
             else:
-                host.start_variant(given, swept)
-
-        def chart() -> None:
-            trade = rows[index].keys() >= TRADE_COLUMNS
-            if not trade and "date" not in rows[index]:
-                raise ActionUnavailable(
-                    "This row is neither a trade nor a day, so it has no chart."
+                self._owner.app.push_screen(
+                    self._chart(rows, index), lambda last: follow(index if last is None else last)
                 )
-            self._needs("bars")
-            request = self._card.request
-            if request is None:
-                raise ActionUnavailable("This card doesn't say which bars it was made from.")
-            measures = (table.measures or {} for table in self._card.tables)
-            money = next((each["pnl_money"] for each in measures if "pnl_money" in each), None)
-            screen = (
-                TradeScreen(rows, index, request, money)
-                if trade
-                else DatedRowScreen(request.symbol, rows, index, request)
+
+    def _row_action(self) -> tuple[RowAction | None, list[str]]:
+        """What Enter does on a row, and the columns that it reads."""
+        request = self._card.request
+        tool = tool_of(self._host, request)
+        if not (request and tool and tool.row_action):
+            return None, []
+        columns = tool.row_action.columns_in(request.input)
+        return tool.row_action if columns else None, columns
+
+    def _chart(self, rows: Sequence[RawRow], index: int) -> TradeScreen | DatedRowScreen:
+        is_trade = rows[index].keys() >= TRADE_COLUMNS
+        if not is_trade and "date" not in rows[index]:
+            raise ActionUnavailable("This row is neither a trade nor a day, so it has no chart.")
+        request, _ = self._request("bars")
+        if not is_trade:
+            return DatedRowScreen(request.symbol, rows, index, request)
+        measures = (table.measures or {} for table in self._card.tables)
+        money = next((each["pnl_money"] for each in measures if "pnl_money" in each), None)
+        return TradeScreen(rows, index, request, money)
+
+    def _action(self, key: str) -> CardAction:
+        request, _ = self._request("tools")
+        for action in actions_of(self._host, request):
+            if action.key == key:
+                return action
+        able = [t.command for t in self._host.tools if any(a.key == key for a in t.actions)]
+        raise ActionUnavailable(f"That works on a {' or '.join(able)} card only.")
+
+    def _run(self, action: CardAction) -> None:
+        host, show = self._host, self._owner.app.push_screen
+        request, given = self._request(_feature(action))
+        if action.kind == "keep":
+            show(SaveScreen(request))
+            return
+        tool = self._tool(action.tool)
+        if action.kind == "form":
+            show(RequestForm(tool, given | host.remembered(tool)))
+        elif action.kind == "run":
+            host.start_tool(tool.name, given)
+        elif len(cards := comparable(host, tool)) > 1:
+            show(CompareScreen(tool, cards, self._card.json))
+        else:
+            raise ActionUnavailable(
+                "There is no other backtest in this chat. Press e to make a variant."
             )
-            self._owner.app.push_screen(
-                screen, lambda last: follow(index if last is None else last)
-            )
 
-        self._attempt(backtest if swept and None not in swept.values() else chart)
-
-    def _attempt(self, action: Callable[[], None]) -> None:
-        try:
-            action()
-        except ActionUnavailable as why:
-            self._owner.app.notify(str(why), severity="warning", markup=False)
-
-    def _needs(self, feature: Feature) -> None:
-        if why := host_of(self._owner).why_not(feature):
+    def _request(self, feature: Feature) -> tuple[CardRequest, dict[str, Any]]:
+        """The card's request, and its input as this chat must give it."""
+        if why := self._host.why_not(feature):
             raise ActionUnavailable(why)
-
-    def _rerun(self, tool: str | None = None) -> tuple[ToolSchema, dict[str, Any]]:
-        """The tool (by default the card's own) and the input to give it."""
-        self._needs("tools")
-        host, request = host_of(self._owner), self._card.request
+        request = self._card.request
+        if request is None and feature == "bars":
+            raise ActionUnavailable("This card doesn't say which bars it was made from.")
         if request is None:
             raise ActionUnavailable(
                 "This card doesn't carry its request, so it can't be run again."
             )
-        if tool and not self._card.is_backtest:
-            raise ActionUnavailable("That works on a backtest card only.")
-        schema = host.tool_schema(tool or request.tool)
-        if schema is None:
-            raise ActionUnavailable(f"The tool {tool or request.tool} isn't available here.")
-        elsewhere = {} if request.symbol == host.symbol else {"symbol": request.symbol}
-        return schema, request.input | elsewhere
+        elsewhere = {} if request.symbol == self._host.symbol else {"symbol": request.symbol}
+        return request, request.input | elsewhere
 
-    def _edit(self) -> None:
-        self._owner.app.push_screen(RequestForm(*self._rerun()))
+    def _tool(self, name: str) -> ToolSchema:
+        for tool in self._host.tools:
+            if tool.name == name:
+                return tool
+        raise ActionUnavailable(f"The tool {name} isn't available here.")
 
-    def _export(self) -> None:
-        in_view = self._rows_in_view() if self._rows_in_view else None
-        self._owner.app.push_screen(ExportScreen(self._card, in_view))
+    @contextmanager
+    def _saying_why_not(self) -> Iterator[None]:
+        try:
+            yield
+        except ActionUnavailable as why:
+            self._owner.app.notify(str(why), severity="warning", markup=False)
 
-    def _stress(self) -> None:
-        _, tool_input = self._rerun(STRESS)
-        host_of(self._owner).start_tool(STRESS, tool_input)
 
-    def _pass(self) -> None:
-        schema, tool_input = self._rerun(CHALLENGE)
-        rules = {"rules": host_of(self._owner).last_rules() or {}}
-        self._owner.app.push_screen(RequestForm(schema, tool_input | rules))
-
-    def _keep(self) -> None:
-        self._needs("playbook")
-        request = self._card.request
-        if request is None or request.tool not in KEEPABLE:
-            raise ActionUnavailable("That works on a backtest card only.")
-        self._owner.app.push_screen(SaveScreen(request))
-
-    def _compare(self) -> None:
-        self._rerun(COMPARE)
-        cards = comparable(host_of(self._owner).cards())
-        if len(cards) < 2:
-            raise ActionUnavailable(
-                "There is no other backtest in this chat. Press e to make a variant."
-            )
-        self._owner.app.push_screen(CompareScreen(cards, self._card.json))
+def _feature(action: CardAction) -> Feature:
+    return "playbook" if action.kind == "keep" else "tools"

@@ -1,6 +1,6 @@
 """Pick backtests from the chat and run them side by side."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from textual.app import ComposeResult
@@ -9,28 +9,29 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
+from barb.contract.backend import ToolSchema
 from barb.contract.events import CardJson
 from barb.contract.fields import as_text
 from barb.contract.labels import figure_text
-from barb_tui.blocks.card import BACKTEST, ShownCard, request_of, subject_of
+from barb_tui.blocks.card import ShownCard, request_of, subject_of
 from barb_tui.blocks.formats import clip, one_line, pad, widest
-from barb_tui.host import host_of
+from barb_tui.host import Host, actions_of, host_of
 from barb_tui.screens.base import CardDialog
 from barb_tui.widgets.hints import Hint, HintBar
 from barb_tui.widgets.options import Options
 
-COMPARE = "compare_backtests"
 MOST_COMPARED = 8
 LONGEST_NAME = 40
 _NOT_COMPARED = ("title", "group_by")
 
 
-def comparable(cards: Iterable[CardJson]) -> list[CardJson]:
+def comparable(host: Host, tool: ToolSchema) -> list[CardJson]:
+    """The chat's cards that this tool can compare."""
     return [
         card
-        for card in cards
+        for card in host.cards()
         if (request := request_of(card))
-        and request.tool == BACKTEST
+        and any((a.kind, a.tool) == ("compare", tool.name) for a in actions_of(host, request))
         and "strategy" in request.input
     ]
 
@@ -87,9 +88,11 @@ class CompareScreen(CardDialog):
         Binding("enter", "run", "Compare the ticked ones", priority=True),
     ]
 
-    def __init__(self, cards: Sequence[CardJson], current: CardJson | None = None) -> None:
+    def __init__(
+        self, tool: ToolSchema, cards: Sequence[CardJson], current: CardJson | None = None
+    ) -> None:
         super().__init__()
-        self._cards = cards
+        self._tool, self._cards = tool, cards
         self._names = names_for(cards)
         self._results = [_result(card) for card in cards]
         place = next((n for n, card in enumerate(cards) if card is current), len(cards) - 1)
@@ -136,4 +139,4 @@ class CompareScreen(CardDialog):
             return
         cards = [self._cards[place] for place in sorted(self._ticked)]
         host = host_of(self)
-        host.start_tool(COMPARE, compare_input(cards, host.symbol))
+        host.start_tool(self._tool.name, compare_input(cards, host.symbol))

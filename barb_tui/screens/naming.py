@@ -14,7 +14,6 @@ from barb_tui.host import host_of
 from barb_tui.screens.base import CardDialog
 from barb_tui.widgets.hints import Hint, HintBar
 
-KEEPABLE = ("run_backtest", "stress_backtest")  # the tools whose request is a backtest's
 MAX_NAME = 60
 WHERE = "Ctrl+L opens the playbook."
 

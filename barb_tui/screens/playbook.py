@@ -13,7 +13,7 @@ from barb.contract.backend import BackendError, ToolSchema
 from barb.contract.pace import Pace
 from barb.contract.playbook import PlaybookKeeper, SavedStrategy, Saving
 from barb.contract.text import printable
-from barb_tui.blocks.card import BACKTEST, ShownCard
+from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.drawing import MUTED
 from barb_tui.blocks.formats import one_line
 from barb_tui.host import host_of
@@ -23,7 +23,7 @@ from barb_tui.screens.form import RequestForm
 from barb_tui.screens.naming import NameScreen
 from barb_tui.widgets.hints import Hint, HintBar
 from barb_tui.widgets.options import Options
-from barb_tui.widgets.playbook import Entry, Preview, lines_of
+from barb_tui.widgets.playbook import PlaybookRow, Preview, lines_of
 
 EMPTY = (
     "Nothing is saved yet. Press k on a backtest's card, or type /save NAME. "
@@ -68,7 +68,7 @@ class PlaybookScreen(BarbScreen[None]):
     def __init__(self, keeper: PlaybookKeeper, first: str = "") -> None:
         super().__init__()
         self._keeper = keeper
-        self._entries: list[Entry] = []
+        self._entries: list[PlaybookRow] = []
         self._wanted = first  # the name to highlight once the list is there
         self._to_remove: str | None = None
         self._list, self._preview = Options(compact=True), Preview()
@@ -97,7 +97,7 @@ class PlaybookScreen(BarbScreen[None]):
         self._redraw()
 
     @property
-    def _chosen(self) -> Entry | None:
+    def _chosen(self) -> PlaybookRow | None:
         place = self._list.highlighted
         return None if place is None else self._entries[place]
 
@@ -117,8 +117,8 @@ class PlaybookScreen(BarbScreen[None]):
             self._tell(str(error))
             return
         place = self._list.highlighted or 0
-        self._entries = [Entry(each, problem=each.problem) for each in found]
-        self._entries += [Entry(None)] if found[1:] else []
+        self._entries = [PlaybookRow(each, problem=each.problem) for each in found]
+        self._entries += [PlaybookRow(None)] if found[1:] else []
         named = (n for n, e in enumerate(found) if e.name.casefold() == self._wanted.casefold())
         self._list.set_options([""] * len(self._entries))
         self._list.highlighted = next(named, min(place, len(found) - 1)) if found else None
@@ -128,9 +128,9 @@ class PlaybookScreen(BarbScreen[None]):
             await self._fill(chosen if chosen in waiting and chosen.saved else waiting[0])
             self._redraw()
         if not found:
-            self._preview.show(Entry(None, problem=EMPTY), quiet=True)
+            self._preview.show(PlaybookRow(None, problem=EMPTY), quiet=True)
 
-    async def _fill(self, entry: Entry) -> None:
+    async def _fill(self, entry: PlaybookRow) -> None:
         try:
             if entry.saved is None:
                 entry.card = ShownCard.read(await self._keeper.strategies_together())
@@ -167,7 +167,8 @@ class PlaybookScreen(BarbScreen[None]):
             self.app.push_screen(CardScreen(self._chosen.card), lambda _: self.action_reload())
 
     def action_edit(self) -> None:
-        saved, tool = self._saved, host_of(self).tool_schema(BACKTEST)
+        saved = self._saved
+        tool = next((t for t in host_of(self).tools if saved and t.name == saved.tool), None)
         if saved and tool and not saved.problem:
             self.app.push_screen(
                 EditForm(tool, saved, self._keeper), lambda _: self.action_reload()

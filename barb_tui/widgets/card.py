@@ -67,6 +67,9 @@ class CardView(VerticalGroup, can_focus=True):
         yield from (part.set_class(bool(foot), "spaced") for part in parts[-1:])
         yield from foot
 
+    def on_mount(self) -> None:
+        self._actions.bind_keys()
+
     def _view_of(self, block: Model) -> Widget:
         """A block's widget. Beside metrics and a curve, tables and untitled bars are folded."""
         kinds = {type(each) for each in self.card.blocks if not is_detail(each)}
@@ -145,5 +148,5 @@ class CardView(VerticalGroup, can_focus=True):
                 self.screen.set_focus(view, scroll_visible=False)
                 after_refresh(view, partial(view.scroll_visible, animate=False))
 
-    def action_with_card(self, name: str) -> None:
-        self._actions.run(name)
+    def action_with_card(self, key: str) -> None:
+        self._actions.press(key)

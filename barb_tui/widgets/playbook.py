@@ -25,7 +25,7 @@ Cells = dict[str, tuple[str, str]]  # by heading: the text and its style
 
 
 @dataclass(eq=False)
-class Entry:
+class PlaybookRow:
     saved: SavedStrategy | None  # None for all of them together
     standing: Standing | None = None
     card: ShownCard | None = None
@@ -36,7 +36,7 @@ class Entry:
         return self.card is None and self.problem is None
 
 
-def _cells(entry: Entry) -> Cells:
+def _cells(entry: PlaybookRow) -> Cells:
     saved, told = entry.saved, entry.standing
     name = saved.name if saved else "Together"
     if entry.problem or (told and told.warnings):
@@ -58,7 +58,7 @@ def _cells(entry: Entry) -> Cells:
     return {heading: (one_line(text), style) for heading, (text, style) in cells.items()}
 
 
-def lines_of(entries: Sequence[Entry], width: int) -> list[Content]:
+def lines_of(entries: Sequence[PlaybookRow], width: int) -> list[Content]:
     """The headings, then each entry. Only a name is ever cut short: other columns go whole."""
     rows = [{heading: (heading, MUTED) for heading in _HEADINGS}, *map(_cells, entries)]
     sizes = {name: widest(row[name][0] for row in rows if name in row) for name in _HEADINGS}
@@ -91,21 +91,21 @@ class Preview(Vertical):
 
     def __init__(self) -> None:
         super().__init__()
-        self._shown: tuple[Entry, bool] | None = None
+        self._shown: tuple[PlaybookRow, bool] | None = None
 
-    def show(self, entry: Entry, *, quiet: bool = False) -> None:
+    def show(self, entry: PlaybookRow, *, quiet: bool = False) -> None:
         if self._shown != (entry, entry.waiting):
             self._shown = entry, entry.waiting
             self.call_later(self._rebuild, entry, quiet)
 
-    async def _rebuild(self, entry: Entry, quiet: bool) -> None:
+    async def _rebuild(self, entry: PlaybookRow, quiet: bool) -> None:
         self.border_title = Content(f" {entry.card.title} ") if entry.card else None
         async with self.batch():
             await self.remove_children()
             await self.mount_all(_parts(entry, quiet))
 
 
-def _parts(entry: Entry, quiet: bool) -> list[Widget]:
+def _parts(entry: PlaybookRow, quiet: bool) -> list[Widget]:
     card = entry.card
     if card is None:
         return [Sentences([one_line(entry.problem or "Running…")], quiet=quiet or entry.waiting)]

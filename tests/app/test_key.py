@@ -113,7 +113,7 @@ async def test_an_unknown_setting_is_named_once_and_the_app_works(home):
     async with using(LocalBackend(), (200, 40)) as user:
         await user.send("/query --select count() --period 2024-03")
         assert user.screen.count("'efort'") == 1
-        assert len((await user.app.session.backend.conversations())) == 1
+        assert len(await user.app.session.backend.conversations()) == 1
 
 
 async def test_a_wait_for_a_retry_shows_until_the_reply_begins():

@@ -9,7 +9,7 @@ from textual.containers import VerticalScroll
 from barb.backend.candles import candles
 from barb.backend.mirror import mirrored
 from barb.contract.backend import InstrumentInfo, ToolSchema
-from barb.tools import reference
+from barb.tools import reference, tool_schemas
 from barb_tui.terminal import AsciiFilter
 from barb_tui.themes import THEMES
 from barb_tui.widgets.card import CardView
@@ -63,7 +63,11 @@ BACKTEST = ToolSchema(
 )
 
 
+TOOLS = [tool.model_copy(update={"input_schema": BACKTEST.input_schema}) for tool in tool_schemas()]
+
+
 class Stage(App):
+    more_tools = ()
     symbol = "SYNTH"
 
     def __init__(self, *cards, theme="dark", ascii_only=False, lacks=(), market=None):
@@ -93,8 +97,9 @@ class Stage(App):
     async def instruments(self):
         return [InstrumentInfo(symbol=self.symbol, data_revision=self.revision)]
 
-    def tool_schema(self, name):
-        return BACKTEST.model_copy(update={"name": name})
+    @property
+    def tools(self):
+        return [] if "tools" in self._lacks else [*TOOLS, *self.more_tools]
 
     def cards(self):
         return self._cards
@@ -112,8 +117,11 @@ class Stage(App):
         self.screen_stack[0].pop_until_active()
         self.ran.append((tool, tool_input))
 
-    def last_rules(self):
-        return None
+    def start_row(self, action, tool, given, row):
+        self.ran.append((action.tool, row))
+
+    def remembered(self, tool):
+        return {tool.remembered: {}}
 
     async def mirror(self, given):
         return mirrored(given)

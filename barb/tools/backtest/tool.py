@@ -8,6 +8,7 @@ from barb.backtest.state import EndState
 from barb.contract.cards import Block, Metric, MetricsGrid
 from barb.ledger.breakdowns import by_exit
 from barb.notes import Note, counted, finding, in_order, texts
+from barb.tools.actions import CHALLENGE, COMPARE, KEEP, STRESS
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.cards.insights import insights
 from barb.tools.cards.sensitivity import Sensitivity
@@ -132,6 +133,8 @@ _OPENING_RANGE = {
 TOOL = Tool(
     name="run_backtest",
     command="backtest",
+    actions=(KEEP, STRESS, CHALLENGE, COMPARE),
+    explains_trades=True,
     guidance=(
         "One position at a time; a list of strategies shares it, as for long and short. stop_loss "
         "and take_profit are distances; stop_price and exit_target are prices. For a break of a "

@@ -219,6 +219,7 @@ def _odds(challenge: Challenge) -> dict[str, Any]:
 TOOL = Tool(
     name="challenge_backtest",
     command="challenge",
+    remembered="rules",
     guidance=(
         "Takes run_backtest's input and rules. Ask for the firm's numbers; never recall them. "
         "Give the chance with its range and the chance with no edge."

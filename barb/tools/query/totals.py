@@ -1,6 +1,6 @@
 """The answer to a query that selects figures from all the rows it keeps."""
 
-from barb.contract.cards import Doubt, Metric, MetricsGrid
+from barb.contract.cards import Metric, MetricInterval, MetricsGrid
 from barb.notes import Note, counted, warning
 from barb.query.intervals import THIN_DAYS, is_estimate
 from barb.query.meanings import clipped, counts_rows, is_count
@@ -67,7 +67,7 @@ def _metric(outcome: QueryOutcome, figure: Statistic) -> Metric:
         unit=unit,
         rank="headline" if figure.name == outcome.lead else "main",
         remark=_remark(outcome, figure) or None,
-        doubt=span and Doubt(low=span[0], high=span[1], usual=figure.usual),
+        doubt=span and MetricInterval(low=span[0], high=span[1], usual=figure.usual),
     )
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import pandas as pd
 from pydantic import Field, field_validator
 
+from barb.contract.backend import RowAction
 from barb.errors import BarbError, FieldError
 from barb.market.instruments import DEMO, normalize_symbol
 from barb.notes import counted, texts
@@ -111,6 +112,8 @@ def _scan(request: ScanRequest, symbols: list[str], context: ToolContext) -> Sca
 TOOL = Tool(
     name="scan_backtest",
     command="scan",
+    row_action=RowAction(label="backtest it", tool="run_backtest", columns=["symbol"]),
+    row_input=lambda given, row: {name: given[name] for name in given if name != "symbols"} | row,
     guidance=(
         "Write levels and filters in percent or ATR, never points. Lead with how many made "
         "money and the median, not with the best."

@@ -9,6 +9,7 @@ from barb.market.bars import day_date
 from barb.notes import Note, texts
 from barb.studies.chance import TOO_FEW, ChanceTest, chance_test
 from barb.studies.stress import bootstrap, fragility
+from barb.tools.actions import KEEP
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.cards.sensitivity import Sensitivity
 from barb.tools.cards.statement import (
@@ -101,6 +102,7 @@ def _against_chance(result: Backtest, context: ToolContext) -> tuple[ChanceTest,
 TOOL = Tool(
     name="stress_backtest",
     command="stress",
+    actions=(KEEP,),
     guidance=(
         "Takes run_backtest's input. Gives a p-value for the timing, before costs and with the "
         "market's drift taken out; bootstrap ranges for expectancy and drawdown; and how fragile "

@@ -6,6 +6,7 @@ import pandas as pd
 
 from barb.backtest.engine import ledgers_on
 from barb.backtest.spec import Spec
+from barb.contract.backend import RowAction
 from barb.contract.cards import BarChart, Block, Heatmap, Measure, MetricsGrid, Row
 from barb.errors import FieldError
 from barb.expressions.needs import Needs
@@ -35,7 +36,7 @@ from barb.tools.cards.tables import MAX_CHARTED, MAX_TOLD, table
 from barb.tools.cards.units import PnlUnit
 from barb.tools.strategies import backtest
 from barb.tools.sweep.card import NO_CHOICE, PART_COLUMNS, kept_back, walked
-from barb.tools.sweep.request import SweepRequest
+from barb.tools.sweep.request import SweepRequest, as_backtest
 from barb.tools.variants import (
     all_tried,
     as_chosen,
@@ -191,6 +192,8 @@ def _chart(params: dict[str, list[Value]], scores: Scores, choice: Pick | None) 
 TOOL = Tool(
     name="sweep_backtest",
     command="sweep",
+    row_action=RowAction(label="backtest it", tool="run_backtest", columns_from="params"),
+    row_input=as_backtest,
     guidance=(
         f"Use it, not repeated backtests, to choose settings; up to {MAX_VARIANTS:,} variants. "
         "It picks by P&L on the first 70% of the days and reports that choice on the last 30%. "
