@@ -12,7 +12,7 @@ from barb.expressions.functions import FUNCTIONS
 from barb.tools import run_tool
 from barb.tools.base import ToolContext
 from tests.bars import futures_hours, jumpy_walk, market_of
-from tests.playbook.test_outlook import outlook, run
+from tests.playbook.test_outlook import run
 
 FRAME = jumpy_walk(futures_hours(4), seed=1)
 MARKET = market_of(FRAME, tick=0.25)
@@ -72,7 +72,7 @@ def test_a_backtest_its_chart_and_its_next_signal(names):
     )
     days = {"first_day": "2024-01-11", "last_day": "2024-01-11"}
     assert candles(MARKET, BarsRequest(symbol="TEST", trade=trade, **days)).why.clauses
-    assert [signal.enters for signal in outlook(run(FRAME, request)).signals] == ["next_open"]
+    assert [signal.enters for signal in run(FRAME, request).outlook().signals] == ["next_open"]
 
 
 def test_levels_that_double_are_read_at_the_open():
