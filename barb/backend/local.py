@@ -12,8 +12,7 @@ from barb.assistant.entries import ToolRun, UserQuestion
 from barb.assistant.loop import ToolLoop
 from barb.assistant.pricing import PRICES
 from barb.assistant.reply import Emit
-from barb.backend.relay import relay
-from barb.backend.workers import Workers
+from barb.backend.workers import Workers, relay
 from barb.contract.backend import (
     MAX_MESSAGE_CHARACTERS,
     BackendError,

@@ -1,17 +1,19 @@
-"""Keeps all slow work, imports included, off the event loop."""
+"""Keeps all slow work, imports included, off the event loop, and relays its events."""
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from barb.assistant import history
 from barb.assistant.access import ApiAccess
 from barb.assistant.archive import ConversationLog
 from barb.assistant.entries import Json, SystemPrompt, ToolRun
+from barb.assistant.reply import Emit
 from barb.contract.backend import BackendError, Progress, Unavailable
+from barb.contract.events import Event
 from barb.contract.text import printable
 from barb.credentials import without_secrets
 from barb.errors import OUT_OF_MEMORY, BarbError, Cancelled, FieldError
@@ -133,3 +135,25 @@ class Workers:
             if key not in self._claudes:
                 self._claudes[key] = Claude(settings, access, key)
             return self._claudes[key]
+
+
+@asynccontextmanager
+async def relay(
+    work: Callable[[Emit], Coroutine[None, None, None]],
+) -> AsyncIterator[AsyncIterator[Event]]:
+    """The work runs as a task, so a slow reader doesn't hold it up. Leaving cancels it."""
+    queue: asyncio.Queue[Event | None] = asyncio.Queue()
+    task = asyncio.create_task(work(queue.put_nowait))
+    task.add_done_callback(lambda _: queue.put_nowait(None))
+
+    async def events() -> AsyncIterator[Event]:
+        while event := await queue.get():
+            yield event
+        if not task.cancelled():
+            task.result()  # raises what the work raised
+
+    try:
+        yield events()
+    finally:
+        task.cancel()
+        await asyncio.wait([task])

@@ -13,7 +13,7 @@ from mcp.server.stdio import stdio_server
 from barb.assistant.prompt import system_prompt
 from barb.assistant.reply import Emit
 from barb.backend import LocalBackend
-from barb.backend.relay import relay
+from barb.backend.workers import relay
 from barb.contract.backend import BackendError, NotFound, Progress
 from barb.contract.events import ToolProgress
 from barb.credentials import without_secrets

@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 
 from barb.assistant.reply import Emit
 from barb.backend import LocalBackend
-from barb.backend.relay import relay
+from barb.backend.workers import relay
 from barb.contract import routes
 from barb.contract.backend import SERVED_FEATURES, BackendError, Progress, Status
 from barb.contract.cards import Model

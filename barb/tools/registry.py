@@ -64,7 +64,10 @@ def row_input(name: str, given: Mapping[str, Any], row: Mapping[str, Any]) -> di
     """The input that a row of the tool's card stands for."""
     if name not in TOOLS or (make := TOOLS[name].row_input) is None:
         raise BarbError(f"The rows of '{name}' have no action.")
-    return make(given, row)
+    try:
+        return make(given, row)
+    except KeyError as missing:
+        raise BarbError(f"The row has no value for {missing}.") from None
 
 
 def tool_definitions() -> list[dict[str, Any]]:

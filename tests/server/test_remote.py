@@ -40,6 +40,18 @@ async def test_marks_and_carrying_over_work_from_afar(api, remote_chat, remote):
     assert (await remote.carry_over(remote_chat.id)).title == "How often? (continued)"
 
 
+async def test_a_rows_input_and_a_mirror_come_from_the_server(remote):
+    strategy = {"direction": "long", "entry": "gap > {size}"}
+    sweep = {"strategy": strategy, "params": {"size": [5, 9]}}
+    variant = (await remote.row_input("sweep_backtest", sweep, {"size": 9}))["strategy"]
+    assert variant == {"direction": "long", "entry": "gap > 9"}
+    assert await remote.mirror(variant) == {"direction": "short", "entry": "gap < -9"}
+    with pytest.raises(BackendError, match="no value for 'size'"):
+        await remote.row_input("sweep_backtest", sweep, {})
+    with pytest.raises(BackendError, match="no action"):
+        await remote.row_input("run_query", {}, {})
+
+
 async def test_a_conversation_with_no_message_is_not_listed(remote_chat):
     assert await remote_chat.backend.conversations() == []
 
