@@ -10,6 +10,7 @@ from barb.amounts import Money
 from barb.backtest.strategy import MAX_STRATEGIES, Strategy
 from barb.errors import BarbError, FieldError, in_field
 from barb.expressions.needs import Needs, needs_of
+from barb.ledger.breakdowns import MAX_GROUP_KEYS
 from barb.market import Market
 from barb.market.market import View
 from barb.requests import (
@@ -23,7 +24,6 @@ from barb.requests import (
     in_any_case,
 )
 
-MAX_GROUP_KEYS = 4
 STRATEGY_HELP = "A strategy, or a list of them that share one position."
 Strategies = Strategy | Annotated[list[Strategy], Field(min_length=1, max_length=MAX_STRATEGIES)]
 

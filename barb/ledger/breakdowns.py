@@ -15,6 +15,7 @@ from barb.ledger.ledger import Equity, Ledger
 from barb.market.bars import Flags, Floats, Ints, month_numbers, run_starts
 
 MAX_GROUPS = 1_000
+MAX_GROUP_KEYS = 4
 
 
 @dataclass(frozen=True)

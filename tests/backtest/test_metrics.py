@@ -55,6 +55,8 @@ def test_every_figure():
             "avg_loss_money": -1600 / 3,
             "expectancy_money": 150,
             "recovery_factor_money": 0.75,
+            "marked_recovery": 0.75,
+            "marked_recovery_money": 0.75,
         }
     )
 

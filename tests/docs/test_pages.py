@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from barb.backtest import BacktestMetrics, Strategy, Trade
+from barb.ledger.metrics import FIGURES
 from barb.query import Query
 from barb.tools.strategies import BacktestRequest
-from scripts.function_table import page
+from scripts import figure_table, function_table
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -18,14 +19,20 @@ def text_of(name):
     return (ROOT / "docs" / name).read_text(encoding="utf-8")
 
 
-def test_the_function_table_is_current():
-    assert text_of("functions.md") == page(), "run `make docs`"
+def test_the_generated_pages_are_current():
+    assert text_of("functions.md") == function_table.page(), "run `make docs`"
+    assert text_of("figures.md") == figure_table.page(), "run `make docs`"
+
+
+def test_every_metric_is_in_the_table_of_figures_or_is_a_twin():
+    assert {key.removesuffix("_money") for key in BacktestMetrics.__annotations__} == {
+        key.removesuffix("_money") for key in FIGURES
+    }
 
 
 def test_every_field_is_described():
-    fields = [*Strategy.model_fields, *Trade.__annotations__, *BacktestMetrics.__annotations__]
-    twins = {f"{name}_money" for name in fields}
-    named = [name for name in [*fields, *BacktestRequest.model_fields] if name not in twins]
+    fields = [*Strategy.model_fields, *Trade.__annotations__]
+    named = [*fields, *BacktestRequest.model_fields]
     assert [name for name in named if f"`{name}`" not in text_of("backtests.md")] == []
     asked = [field.alias or name for name, field in Query.model_fields.items()]
     assert [name for name in asked if f"`{name}`" not in text_of("queries.md")] == []

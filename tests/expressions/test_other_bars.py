@@ -14,6 +14,8 @@ from barb.market import Instrument, Market
 from barb.market.market import History
 from barb.query import execute
 from barb.settings import Settings
+from barb.tools import ToolContext, run_tool
+from barb.tools.base import notes_on
 from tests.bars import candles, minutes
 from tests.expressions.values import shown
 
@@ -37,8 +39,10 @@ def asked(text, own, *others, **query):
     return [row["x"] for row in result["table"]], result["metadata"]["warnings"]
 
 
-def warnings(notes):
-    return [note.text for note in notes if note.warns]
+def warnings(text, bars, *others, **query):
+    context = ToolContext(bars, others={each.instrument.symbol: each for each in others}.get)
+    card = run_tool("run_query", {"query": {"map": {"x": text}, **query}}, context).card
+    return [note.text for note in notes_on(card) if note.warns]
 
 
 @pytest.mark.parametrize(
@@ -105,18 +109,17 @@ def test_so_far_reads_the_requests_rows_and_during_the_base_bars():
 def test_on_takes_longer_stored_bars_for_its_warm_up_and_says_so():
     short, long = market("A", DAYS, FUTURE), market("A", candles("5 " * 30, "2023-11-24"))
     both = Market(short.instrument, [*short.histories, History(long.histories[0].bars)])
-    values, notes = asked("on('daily', sma(close, 20))", both, **{"from": "1m"})
-    assert values == [5] * 6
-    assert any("reads the stored daily bars" in note for note in warnings(notes))
+    text, minutely = "on('daily', sma(close, 20))", {"from": "1m"}
+    assert asked(text, both, **minutely)[0] == [5] * 6
+    assert "reads the stored daily bars" in " ".join(warnings(text, both, **minutely))
 
 
 def test_of_joins_by_trading_day_over_the_whole_history():
     own = market("A", candles("1 1 1 1", "2024-01-03"))
     other = market("B", candles("10 20 30 40 50 60", "2024-01-01").drop(pd.Timestamp("2024-01-04")))
     assert asked("of('B', close)", own, other)[0] == [30, _, 50, 60]
-    values, notes = asked("of('b', prev(close))", own, other)
-    assert values == [20, _, 30, 50]
-    assert any("B has no bar for 1 of 4 rows" in note for note in warnings(notes))
+    assert asked("of('b', prev(close))", own, other)[0] == [20, _, 30, 50]
+    assert "B has no bar for 1 of 4 rows" in " ".join(warnings("of('B', close)", own, other))
 
 
 def test_of_joins_weeks_that_start_on_different_days():

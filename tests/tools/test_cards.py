@@ -10,7 +10,6 @@ from barb.expressions.registry import FORMS
 from barb.tools import (
     TOOLS,
     ToolContext,
-    backtest,
     language_guide,
     reference,
     run_tool,
@@ -86,7 +85,8 @@ def test_a_backtest_summary():
         "Exits: stop -20.0 pts (2 trades: 0 W, 2 L) | target +1500.0 pts (1 trade: 1 W, 0 L) | "
         "timeout +34.0 pts (2 trades: 2 W, 0 L)",
         "Top 3 trades: +1534.0 pts (101.3% of total PnL)",
-        "Size: 1 | Expectancy +302.80 pts | Open DD 10.0 pts | Exposure 100.0%",
+        "Size: 1 | Expectancy +302.80 pts | Closed DD 10.0 pts | Open DD 10.0 pts | "
+        "Exposure 100.0%",
         "Months: 2 up, 0 down, of 2 | Best 2024-01 +1494.0 | Worst 2023-12 +20.0",
         "In R: mean +30.28 | median +0.40 | best +150.00 | worst -1.00",
         "Winners went against (MAE), pts: p25 0.0, median 0.0, p75 0.0, p90 0.0, most 0.0 | "
@@ -146,6 +146,7 @@ def test_no_losses_is_inf_in_strict_json_and_zero_has_no_colour():
         "label": "Total P&L",
         "value": "0.0",
         "number": 0,
+        "key": "total_pnl",
         "unit": "pts",
         "rank": "headline",
     }
@@ -201,7 +202,8 @@ def test_groups_end_the_card_and_the_summary():
 
 
 def test_a_capped_card_keeps_its_figures_and_its_output(monkeypatch):
-    monkeypatch.setattr(backtest, "MAX_CARD_ROWS", 2)
+    for module in ("backtest.tool", "cards.statement"):
+        monkeypatch.setattr(f"barb.tools.{module}.MAX_CARD_ROWS", 2)
     result = backtested(frame=minutes("1 2/9/2/9 9/9/3/3 3/4/3/4"), timeframe="1m")
     assert (len(result.card.blocks[3].rows), len(result.all_rows())) == (2, 4)
     assert [row["equity"] for row in result.card.blocks[1].data] == [0, 7, 1, 2]

@@ -11,7 +11,7 @@ import pytest
 
 from barb.data.saving import save, writing
 from barb.errors import Cancelled, FieldError
-from barb.market.series import RawSeries
+from barb.market.series import RawSeries, Roll
 from barb.market.store import Store
 from barb.market.timeframes import DAILY
 from barb.settings import Settings
@@ -253,3 +253,12 @@ def test_a_comparison_names_an_unknown_symbol_and_refuses_two_currencies(store):
         ran(store, "compare_backtests", strategies=contenders("DEAR", "NOPE"))
     with pytest.raises(FieldError, match=r"These trade in \$ and £"):
         ran(store, "compare_backtests", strategies=contenders("DEAR", "EURGBP"))
+
+
+def test_a_percent_is_of_the_price_that_traded_before_a_roll():
+    """10 points on 100 and then 22 on 220, after a roll of 110, are 10% each."""
+    bars = candles("100/110/100/110 220/242/220/242").astype(float).rename_axis("time")
+    store, roll = Store(Settings()), Roll(bars.index[1], "", "", 110.0)
+    with writing(store, "NQ"):
+        save(store, "NQ", [RawSeries(DAILY, bars, rolls=(roll,))], "futures", None)
+    assert results(ran(store, strategy=EACH_DAY)) == [("NQ", 20)]
