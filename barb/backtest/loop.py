@@ -38,6 +38,7 @@ MARKET, STOP_ORDER, LIMIT_ORDER, AT_CLOSE = range(4)
 POINTS, PERCENT, RISKS, PRICE = range(4)
 CONTRACTS, BY_RISK, BY_VALUE = range(3)
 WRONG_SIDE, TOO_RISKY, TOO_DEAR, HALTED, BOTH_EXITS, BOTH_ENTRIES, REFILLED, NO_PART = range(8)
+REFUSED_DAYS = NO_PART + 1  # plus a refusal: the count of the days that had one
 MAX_PARTS = 4
 MAX_TRADES = 1_200_000
 NARROW = "Shorten the period, take a longer timeframe, or make the entry rarer."
@@ -63,6 +64,7 @@ class _Desk(NamedTuple):
     fills: Records[Fill]
     holdings: Records[Holding]
     counts: Ints
+    refused_on: Ints  # the last day of each refusal
     due: Ints  # for each leg, when its order in the current signal bar can next fill
     filled: Ints  # and whether it has
     part_prices: Floats  # infinite once filled
@@ -76,7 +78,8 @@ def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
         blank(LoopState, 1),
         unset(Fill, 2 * room + MAX_PARTS),
         unset(Holding, room),
-        np.zeros(NO_PART + 1, dtype=np.int64),
+        np.zeros(REFUSED_DAYS + HALTED + 1, dtype=np.int64),
+        refused_on=np.full(HALTED + 1, NEVER),
         due=np.zeros(len(book.legs), dtype=np.int64),
         filled=np.zeros(len(book.legs), dtype=np.int64),
         part_prices=np.zeros(MAX_PARTS),
@@ -128,6 +131,8 @@ def _work(tape: Tape, book: Book, desk: _Desk) -> bool:
         leg, refusal = orders[place].leg, _enter(tape, book, desk, place, now // 2)
         if refusal != _NONE:
             desk.counts[refusal] += 1
+            desk.counts[REFUSED_DAYS + refusal] += desk.refused_on[refusal] != tape.day[now // 2]
+            desk.refused_on[refusal] = tape.day[now // 2]
             desk.due[leg] = now if refusal == HALTED else NEVER
             continue
         desk.counts[BOTH_ENTRIES] += guessed

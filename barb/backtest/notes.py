@@ -156,24 +156,32 @@ def _warm_up(plan: Plan) -> Notes:
 
 
 def _skips(plan: Plan, counts: Ints, trades: int) -> list[Note]:
-    unknown = sum(int(leg.levels.unknown.sum()) for leg in plan.legs)
+    unknown = np.concatenate([leg.signal_rows[leg.levels.unknown] for leg in plan.legs])
     fields = sorted({field for leg in plan.legs for field in leg.levels.unknown_fields})
     smaller = [s for s in contracts_on(plan.view.instrument) if s[0] == "M" or s == "SIL"]
     repair = f" Try trade_as {smaller[0]}." if smaller and not plan.spec.trade_as else ""
     one = "one share" if plan.contract.profile == "stock" else "one contract"
     refusals = (
-        (counts[loop.WRONG_SIDE], "the stop or target was not on its own side of the fill."),
-        (counts[loop.TOO_RISKY], f"{one} would risk more than risk_per_trade.{repair}"),
-        (counts[loop.TOO_DEAR], f"{one} is worth more than position.{repair}"),
+        (loop.WRONG_SIDE, "the stop or target was not on its own side of the fill."),
+        (loop.TOO_RISKY, f"{one} would risk more than risk_per_trade.{repair}"),
+        (loop.TOO_DEAR, f"{one} is worth more than position.{repair}"),
     )
     # A level is unknown on any signal, but an order is refused only where it would have filled.
-    skips = [(unknown, sum(leg.fired for leg in plan.legs), f"{' or '.join(fields)} was unknown.")]
-    skips += [(int(n), int(n) + trades, why) for n, why in refusals]
+    fired, days = sum(leg.fired for leg in plan.legs), len(np.unique(plan.view.rows.day[unknown]))
+    skips = [(len(unknown), days, fired, f"{' or '.join(fields)} was unknown.")]
+    for refusal, why in refusals:
+        n, days = counts[[refusal, loop.REFUSED_DAYS + refusal]].tolist()
+        skips.append((n, days, n + trades, why))
     return [
-        warning(f"Skipped {counted(n, 'signal')}: {why}", when=n > _MANY_SKIPPED * among)
-        for n, among, why in skips
+        warning(f"Skipped {_signals(n, days)}: {why}", when=n > _MANY_SKIPPED * among)
+        for n, days, among, why in skips
         if n
     ]
+
+
+def _signals(count: int, days: int) -> str:
+    """A skipped entry signals again on each later bar, so those of one day are not counted."""
+    return counted(count, "signal") if count == days else f"signals on {counted(days, 'day')}"
 
 
 def base_bar(plan: Plan) -> str:

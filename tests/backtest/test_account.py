@@ -139,6 +139,19 @@ def test_a_position_too_small_for_one_contract_points_to_the_micro():
     ]
 
 
+@pytest.mark.parametrize(
+    ("terms", "why"),
+    [
+        ({"stop_loss": 9, "risk_per_trade": 5}, "one contract would risk more than risk_per_trade"),
+        ({"stop_price": "prev(low, 50)"}, "stop_price was unknown"),
+    ],
+)
+def test_an_entry_that_is_skipped_on_every_bar_is_counted_in_days(terms, why):
+    bars = minutes("100 100 100 100", "100 100 100")
+    result = run_backtest(bars, {"entry": "true", "direction": "long"} | terms, timeframe="1m")
+    assert f"Skipped signals on 2 days: {why}." in result.warnings
+
+
 def test_a_part_that_rounds_to_nothing_is_noted():
     rules = EACH_DAY | {"contracts": 1, "scale_out": [{"percent": 50, "take_profit": 5}]}
     assert "In 2 of 2 trades a part" in run_backtest(candles("100 100"), rules).warnings[0]
