@@ -100,16 +100,10 @@ def _stored(stored: History, instrument: Instrument) -> str:
 
 
 def _rolls(stored: History, instrument: Instrument) -> str:
-    if stored.likely_rolls:
+    if stored.closed_gaps:
         return (
-            f" Not adjusted at {len(stored.likely_rolls)} likely contract rolls: those gaps are no "
-            "market moves. is_roll() marks their days, and "
-            f"`barb data rolls {instrument.symbol} --accept` takes them out."
-        )
-    if stored.adjusted:
-        return (
-            " Back-adjusted at contract rolls: moves in points are true, but older prices, and "
-            "percents of them, are not those that traded."
+            " Each row has its own contract's prices, and a roll is no move; is_roll() marks those "
+            "days."
         )
     if stored.rolls_unknown:
         return " Whether they are adjusted for contract rolls is not known."

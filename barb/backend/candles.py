@@ -2,6 +2,8 @@
 
 from datetime import date
 
+import numpy as np
+
 from barb.backend.chart_lines import MAX_LINES, Shown, drawn, listed
 from barb.backend.next_levels import levels_for
 from barb.backend.trade_chart import find_trade
@@ -38,7 +40,11 @@ def candles(market: Market, request: BarsRequest, others: Others = no_others) ->
         )
     margin = min(max(request.margin, 0), MAX_MARGIN)
     sizes = sorted({view.base.size, *filter(view.base.size.builds, TIMEFRAMES.values())})
-    shown = Shown(view, range(max(start - margin, 0), min(end + 1 + margin, len(view.rows))))
+    rows = range(max(start - margin, 0), min(end + 1 + margin, len(view.rows)))
+    # The contract is that of a trade's entry, of the day that levels are for, or of the last day.
+    times = np.append(view.base.time[base.stop - 1 : base.stop + 1], np.iinfo(np.int64).max)
+    quoted_at = trade.entry_time if trade else times[1 if request.next_day else 0]
+    shown = Shown(view, rows, float(view.history.shift_at(np.array([quoted_at]))[0]))
     lines, problems = drawn(request.draw or [], shown, others)
     chart = Candles(
         timeframe=str(view.rows.size),
@@ -82,7 +88,7 @@ def _day(text: str) -> int:
 
 def _candles(shown: Shown) -> list[Candle]:
     bars, hours = (
-        shown.view.rows.take(slice(shown.rows.start, shown.rows.stop)),
+        shown.view.rows.take(slice(shown.rows.start, shown.rows.stop)).less(shown.shift),
         shown.view.instrument.hours,
     )
     days = [day_date(day).isoformat() for day in bars.day]

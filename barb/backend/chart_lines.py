@@ -11,9 +11,10 @@ from barb.contract.backend import Line
 from barb.errors import BarbError
 from barb.expressions.at_open import as_at_open
 from barb.expressions.compiler import compile_expression
-from barb.expressions.evaluator import evaluate
-from barb.expressions.kinds import NUMERIC, Kind, Known
+from barb.expressions.evaluator import evaluate, shifts_of
+from barb.expressions.kinds import NUMERIC, Kind, Known, Values
 from barb.expressions.nodes import Node
+from barb.expressions.rolls import slope_of
 from barb.expressions.scope import Others, Scope
 from barb.market.bars import Floats, Ints
 from barb.market.market import View
@@ -25,10 +26,11 @@ _MOST_RESTLESS = 3  # times as far as the close travels: an RSI near a $50 stock
 
 @dataclass(frozen=True, eq=False)
 class Shown:
-    """The candles of a chart: some of a view's rows."""
+    """The candles of a chart: some of a view's rows, all at the prices of one contract."""
 
     view: View
     rows: range
+    shift: float = 0  # what later rolls added to that contract's prices
 
     @cached_property
     def end_times(self) -> Ints:
@@ -48,11 +50,19 @@ class Shown:
         view, values = scope.view, evaluate(node, scope)
         bars = view.base.time.searchsorted(self.end_times, "right") - 1
         rows = view.starts.searchsorted(bars, "right") - 1
-        shown, forming = values[rows], bars < view.starts[rows + 1] - 1
+        price, slope = is_price(node, values, scope), slope_of(node, scope)
+        if slope is None:
+            slope = price and not node.other_symbols
+
+        def charted(node: Node, values: Floats) -> Floats:
+            drawn = Values(values[rows], node.kind, slope)
+            return drawn.less(self.shift - shifts_of(node, scope)[rows])
+
+        shown, forming = charted(node, values), bars < view.starts[rows + 1] - 1
         if forming.any() and node.known != Known.OPEN:
-            shown = np.where(forming, evaluate(as_at_open(node), scope)[rows], shown)
+            early = as_at_open(node)
+            shown = np.where(forming, charted(early, evaluate(early, scope)), shown)
         in_session = view.base.time[bars] >= self.view.rows.time[self.rows.start : self.rows.stop]
-        price = is_price(node, values, view)
         return Line(
             label=node.text, price=price, values=listed(np.where(in_session, shown, np.nan))
         )
@@ -62,12 +72,12 @@ def listed(values: Floats) -> list[float | None]:
     return [value if math.isfinite(value) else None for value in values.tolist()]
 
 
-def is_price(node: Node, values: Floats, view: View) -> bool:
+def is_price(node: Node, values: Floats, scope: Scope) -> bool:
     """The language doesn't tell an average from an oscillator, so this looks at the values."""
     known = np.isfinite(values)
     if node.kind is Kind.PRICE or node.kind not in NUMERIC or not known.any():
         return node.kind is Kind.PRICE
-    values, close = values[known], view.rows.close[known]
+    values, close = values[known], (scope.bars.close - scope.shifts)[known]
     near = np.median(np.abs(values - close) - _USUAL_DISTANCE * np.abs(close)) <= 0
     return bool(
         near and np.abs(np.diff(values)).sum() <= _MOST_RESTLESS * np.abs(np.diff(close)).sum()

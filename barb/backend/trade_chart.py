@@ -4,7 +4,7 @@ import ast
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -45,6 +45,10 @@ class FoundTrade:
     def _position(self) -> Position:
         return self.run.ledger.positions[0]
 
+    @property
+    def entry_time(self) -> int:
+        return int(self._position.prices.bars.time[self._position.entry_bar[self.index]])
+
     def lines(self, shown: Shown) -> list[Line]:
         """The prices at which its orders rest, and those that its conditions compare with."""
         signal, scope = self._signal, self._signal.scope
@@ -77,7 +81,7 @@ class FoundTrade:
                 Exit(candle=place, price=price, quantity=quantity, reason=EXIT_REASONS[reason])
                 for place, price, quantity, reason in zip(
                     places,
-                    self.run.ledger.points.tidy(fills["price"]),
+                    self.run.ledger.points.tidy(fills["price"] - shown.shift),
                     np.abs(fills["quantity"]),
                     fills["reason"],
                     strict=True,
@@ -91,7 +95,7 @@ class FoundTrade:
         since_entry = self._position.prices.bars.time.searchsorted(shown.end_times, "right") - 1
         since_entry -= self._position.entry_bar[self.index]
         closed_before = np.append(False, since_entry[:-1] >= len(path) - 1)
-        stops = ledger.points.tidy(path[np.clip(since_entry, 0, len(path) - 1)])
+        stops = ledger.points.tidy(path[np.clip(since_entry, 0, len(path) - 1)] - shown.shift)
         return listed(np.where((since_entry < 0) | closed_before, np.nan, stops))
 
 
@@ -117,9 +121,10 @@ def _rerun(market: Market, tool_input: str, others: Others) -> tuple[Market, Bac
 def _prices_in(condition: Node, scope: Scope) -> Iterator[Node]:
     """Its largest parts that are prices, but for those that the candles themselves show."""
 
+    @cache
     def priced(node: Node) -> bool:
         own = node.kind is not Kind.CONDITION and not (node.calendar_only or node.other_symbols)
-        return own and is_price(node, evaluate(node, scope), scope.view)
+        return own and is_price(node, evaluate(node, scope), scope)
 
     def on_the_candles(node: Node) -> bool:
         steps_back = isinstance(node, Call) and node.function.name == "prev"
@@ -161,5 +166,5 @@ def _written(node: Node, scope: Scope, row: int) -> str:
     cell = cells(Values(values[row : row + 1], node.kind), scope, as_labels=True)[0]
     if not isinstance(cell, float):
         return "unknown" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell
-    digits = 7 if abs(cell) >= 1000 or is_price(node, values, scope.view) else 4
+    digits = 7 if abs(cell) >= 1000 or is_price(node, values, scope) else 4
     return f"{values[row]:,.{digits}g}" if abs(cell) < 1e6 else f"{cell:,.0f}"

@@ -41,11 +41,12 @@ def is_exit_condition(strategy: Strategy, signals: Signals) -> bool:
 
 
 class Levels:
-    """`values` and `units` are keyed by the fields of an order. Prices are signed."""
+    """`values` and `units` are keyed by the fields of an order. Prices are signed, and
+    back-adjusted."""
 
     def __init__(self, signals: Signals, strategy: Strategy, rows: Ints, timing: Timing) -> None:
         self._signals, self._strategy, self._rows, self._timing = signals, strategy, rows, timing
-        self._opens = signals.view.rows.open[rows]
+        self._opens = signals.view.rows.open[rows] - signals.scope.shifts[rows]
         self.nodes: dict[str, Node] = {}  # the expressions, by field
         self.unknown = np.zeros(len(rows), dtype=bool)
         self.unknown_fields: list[str] = []
@@ -74,9 +75,11 @@ class Levels:
         with in_field(field):
             if WITH_UNIT.fullmatch(str(given)):
                 raise BarbError(f"'{given}' is a distance, and this is a price. {_ADVICE}")
-            price = self._on_signal_bars(field, self._signals.checked(str(given), NUMBER).plain)
+            node = self._signals.checked(str(given), NUMBER).plain
+            price = self._on_signal_bars(field, node)
         self._warn_if_far(field, price - self._opens, "a price, not a distance")
-        return self._strategy.sign * price
+        shifts = self._signals.shifts(node, self._rows, before_close=self._timing == "open")
+        return self._strategy.sign * (price + shifts)
 
     def _distance(self, field: str, given: Given) -> tuple[Level, int]:
         unit = loop.POINTS

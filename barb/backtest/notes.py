@@ -10,6 +10,7 @@ from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import Known
 from barb.expressions.needs import needs_of
 from barb.expressions.nodes import ColumnRef, Node
+from barb.expressions.pitfalls import lacks_volume
 from barb.ledger.fills import END
 from barb.ledger.ledger import Ledger
 from barb.ledger.metrics import FEW_TRADES, TOO_FEW_TO_TRUST
@@ -42,10 +43,21 @@ def run_notes(run: Simulation) -> list[Note]:
         notes += [*_fills(run), *_shadowed(run), *_account(run), *_costs(plan, ledger)]
         if plan.view.history.rolls_unknown and _crosses_days(plan, ledger):
             notes.append("Gaps in these futures prices may include contract rolls.")
+        notes += _held_over_rolls(run)
         only_holds = len(ledger) == 1 and ledger.reason[0] == END
         if len(ledger) < FEW_TRADES and not only_holds:
             notes.append(TOO_FEW_TO_TRUST)
     return list(dict.fromkeys(map(as_note, notes)))
+
+
+def _held_over_rolls(run: Simulation) -> Notes:
+    position, shift_at = run.position, run.position.prices.shift_at
+    if not (held := int((shift_at(position.entry_bar) != shift_at(position.exit_bar)).sum())):
+        return []
+    return [
+        f"{counted(held, 'trade')} went through a roll, so the entry and the exit are prices of "
+        "different contracts. The P&L leaves out the gap between those."
+    ]
 
 
 def _crosses_days(plan: Plan, ledger: Ledger) -> bool:
@@ -290,6 +302,8 @@ def why_no_trades(plan: Plan, counts: Ints) -> str:
         return "the costs of one trade would already reach daily_loss_limit."
     fired = sum(leg.fired for leg in plan.legs)
     if fired == 0 and _first_known_row(plan) > plan.timeline.period_rows[1]:
+        if any(lacks_volume(part, plan.view) for leg in plan.legs for part in leg.entry.walk()):
+            return "the entry was never known: it reads volume, and these bars have none."
         return "the entry was never known: it reads more history, or other bars, than there are."
     if fired == 0:
         return "entry condition never triggered in this period."

@@ -19,7 +19,6 @@ from barb.expressions.nodes import Call, ColumnRef, Node
 from barb.ledger.ledger import Ledger, Scenario
 from barb.market import Market
 from barb.market.bars import PRICES
-from barb.notes import counted
 
 _SIZES = (0.25, 0.5, 1, 2, 4)
 _SCALE = 1024  # a power of two, so that no comparison changes by rounding
@@ -48,15 +47,6 @@ def scenarios(run: Simulation) -> Iterator[Scenario]:
             "with stops live at all hours",
             f"No order works outside {view.session}: with orders_work all, {{change}}.",
             lambda: _ledger(plan_for(spec.but(orders_work="all"), plan.signals, plan.contract)),
-        )
-    if view.likely_rolls and (run.ledger.held_overnight or spec.needs.across_days):
-        yield Scenario(
-            "rolls",
-            "Without likely rolls",
-            "without the rolls",
-            f"The prices jump at {counted(len(view.likely_rolls), 'likely roll')} of the contract: "
-            f"without that, {{change}}; see `barb data rolls {view.instrument.symbol}`.",
-            lambda: _ledger(_on(plan, view.market.without_likely_rolls() or view.market)),
         )
     if later := _a_bar_later(plan):
         price = "open" if any(map(_fills_at_own_open, plan.legs)) else "close"
@@ -161,7 +151,11 @@ def fields_in_points(plan: Plan) -> list[str]:
     """Those that would act otherwise if all prices were multiplied, as `gap > 50` would."""
     market = plan.view.market
     scaled = [
-        replace(h, bars=replace(h.bars, **{n: getattr(h.bars, n) * _SCALE for n in PRICES}))
+        replace(
+            h,
+            bars=replace(h.bars, **{n: getattr(h.bars, n) * _SCALE for n in PRICES}),
+            closed_gaps=tuple((time, gap * _SCALE) for time, gap in h.closed_gaps),
+        )
         for h in market.histories
     ]
     pairs = zip(plan.legs, _on(plan, market.holding(scaled)).legs, strict=True)

@@ -10,7 +10,7 @@ import pandas as pd
 from barb.errors import BarbError, in_field
 from barb.expressions.at_open import as_at_open
 from barb.expressions.compiler import compile_expression, define
-from barb.expressions.evaluator import evaluate, first_row
+from barb.expressions.evaluator import evaluate, first_row, shifts_of
 from barb.expressions.joins import ALWAYS, ends, known_at, opens, rows_later
 from barb.expressions.kinds import Known, Values
 from barb.expressions.nodes import Node
@@ -59,6 +59,12 @@ class Signals:
         """The node on these signal bars, as known at their close or else at their open."""
         fill = fill or ("open" if before_close else "next_open")
         return Values(self._levels(node, before_close, fill)[rows], node.kind)
+
+    def shifts(self, node: Node, rows: Ints, *, before_close: bool) -> Floats | float:
+        """What puts a price that `at` gives on the back-adjusted series, where orders work."""
+        if not self.scope.rolled:
+            return 0
+        return shifts_of(as_at_open(node) if before_close else node, self.scope)[rows]
 
     def first_row(self, node: Node) -> int:
         """The signal bar from which every part has had a value; past the last if one never has."""

@@ -88,7 +88,7 @@ def _open_trade(run: Simulation) -> OpenTrade | None:
     parts = np.sort(run.filled.part_prices[: len(leg.strategy.parts)])
 
     def price(signed: float) -> float | None:
-        return ledger.points.figure(state.sign * signed) if np.isfinite(signed) else None
+        return _quoted(run, state.sign * signed) if np.isfinite(signed) else None
 
     return OpenTrade(
         direction=leg.strategy.direction,
@@ -101,6 +101,13 @@ def _open_trade(run: Simulation) -> OpenTrade | None:
         part_targets=[level for part in parts if (level := price(part)) is not None],
         bars_left=leg.strategy.exit_bars and leg.strategy.exit_bars - bars_held,
     )
+
+
+def _quoted(run: Simulation, price: float) -> float:
+    """A back-adjusted price in the contract that was current at the period's end."""
+    view, prices = run.plan.view, run.plan.timeline.prices
+    shift = prices.shift_at(prices.last) if view.last_day < view.base.day[-1] else 0
+    return run.ledger.points.figure(price - float(shift))
 
 
 def _last_row_finished(run: Simulation) -> bool:
@@ -134,7 +141,7 @@ def _signal_of(
     if strategy.resting_price is not None and np.isfinite(level):
         tape, up = run.plan.timeline.tape, strategy.entry_stop is not None
         level = loop.on_tick(tape, run.plan.book, level, tape.last, up)
-        price = run.ledger.points.figure(strategy.sign * level)
+        price = _quoted(run, strategy.sign * level)
     return Signal(
         direction=strategy.direction,
         enters=enters,

@@ -30,9 +30,7 @@ class Timeline:
             starts, ends = places[starts], places[ends - 1] + 1
             first, last, outside = places[first], places[last], np.ones(len(bars), dtype=bool)
             outside[places] = False
-        roll_times = np.array([time for time, _ in view.history.closed_gaps], dtype=np.int64)
-        gaps = [gap for _, gap in view.history.closed_gaps]
-        rolls = bars.time.searchsorted(roll_times), np.cumsum([0.0, *gaps[::-1]])[::-1].copy()
+        rolls = bars.time.searchsorted(view.history.roll_times), view.history.shifts
         prices = Prices(view.instrument, bars, int(first), int(last), *rolls)
         tape = Tape(
             *(bars.open, bars.high, bars.low, bars.close, bars.day),

@@ -70,10 +70,10 @@ def list_command(context: DataContext) -> str:
 )
 @click.pass_obj
 def export_command(context: DataContext, symbol: str, interval: str | None) -> None:
-    """Print a symbol's bars as CSV, as the tools see them."""
+    """Print a symbol's bars as CSV, shifted by its stored rolls."""
     from barb.data.export import write_csv
 
-    market = _store(context).load(symbol)
+    market = _store(context).load(symbol, estimate_rolls=False)
     histories = {str(history.bars.size): history for history in market.histories}
     size = {None: next(iter(histories)), "1d": "daily"}.get(interval, interval)
     stored = f"{market.instrument.symbol} has {' and '.join(histories)} bars"

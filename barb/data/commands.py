@@ -150,7 +150,7 @@ def fetch_command(
 
 @click.command("rolls")
 @click.argument("symbol")
-@click.option("--accept", is_flag=True, help="Store the likely rolls, which closes their gaps.")
+@click.option("--accept", is_flag=True, help="Store the likely rolls as they are now.")
 @click.option(
     "--at",
     multiple=True,
@@ -158,11 +158,13 @@ def fetch_command(
     help="Store a roll: the new contract's first trading day, and its price less the old one's. "
     "[default GAP: the jump at that day's open]",
 )
-@click.option("--clear", is_flag=True, help="Forget the rolls stored with --accept or --at.")
+@click.option(
+    "--clear", is_flag=True, help="Forget the stored rolls, and count likely ones as moves."
+)
 @click.option("--interval", metavar="SIZE", help="Which of the stored bar sizes. [default: all]")
 @click.pass_obj
 def rolls_command(context: DataContext, /, symbol: str, **options: Any) -> str:
-    """List a future's contract rolls, or store them."""
+    """List a future's contract rolls, or correct them."""
     from barb.data.rolls import rolls_report
     from barb.market.store import Store
 

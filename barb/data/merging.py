@@ -143,7 +143,8 @@ def merge(
         return MergeResult(new, new, 0)
     else:
         bars = merger.merge(stored.bars, new.bars)
-        merged = RawSeries(new.size, bars, sources, _standing_rolls(stored, bars, instrument, log))
+        rolls = _standing_rolls(stored, bars, instrument, log)
+        merged = changed(stored, bars=bars, sources=sources, rolls=rolls, contracts=None)
     if merged.bars.equals(stored.bars) and not (stored.stitched or new.stitched):
         merged = stored
     return MergeResult(new, merged, len(stored.bars))

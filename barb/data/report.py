@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 import numpy as np
-import pandas as pd
 
 from barb.data.import_log import ImportLog
 from barb.data.merging import Destination, MergeResult
@@ -13,18 +12,16 @@ from barb.market.calendar import Calendar
 from barb.market.coverage import find_holes, session_notes
 from barb.market.instruments import Instrument
 from barb.market.quality import find_flaws
-from barb.market.rolls import find_likely_rolls
+from barb.market.rolls import RollGap
 from barb.market.series import (
     RawSeries,
-    Roll,
     local_times,
-    roll_starts,
+    roll_gaps,
     stamp_text,
     to_bars,
-    trading_days,
 )
 from barb.market.sessions import WHOLE_DAY
-from barb.notes import Note, counted
+from barb.notes import counted
 
 _ROLLS_SHOWN = 4
 _ALSO_STOCKS = {"CL", "ES", "HG", "MGC", "NG", "SI", "SIL", "ZS"}  # and built-in futures
@@ -93,10 +90,13 @@ def _series_lines(result: MergeResult, instrument: Instrument) -> list[Line]:
         lines.append(("Stored", f"{total:,} ({change}), {_span(result.merged, instrument)}"))
     merged = result.merged
     bars = to_bars(merged.bars, series.size, instrument)
-    if merged.contracts is not None or merged.rolls:
-        rolls = [roll_text(roll, instrument) for roll in merged.rolls]
-        if len(rolls) > _ROLLS_SHOWN:
-            rolls = [f"{len(rolls)} in all, the last of them {rolls[-1]}"]
+    rolls = [
+        f"likely on {text}" if r.likely else text
+        for r, text in roll_lines(merged, bars, instrument)
+    ]
+    if len(rolls) > _ROLLS_SHOWN:
+        rolls = [f"{len(rolls)} in all, the last of them {rolls[-1]}"]
+    if rolls or merged.contracts is not None:
         lines += [("Rolls", text) for text in rolls or ["none"]]
     calendar = Calendar.of(instrument, [bars])
     lines += [("Holes", text) for text in _holes(bars, calendar) or ["none"]]
@@ -104,9 +104,6 @@ def _series_lines(result: MergeResult, instrument: Instrument) -> list[Line]:
     warnings = [note for flaw in find_flaws(bars, instrument) for note in flaw.notes(bars.days)]
     if bars.size.intraday:
         warnings += session_notes(bars, instrument.hours.window(None), calendar)
-    if merged.contracts is None:
-        known = bars.day[roll_starts(merged)].tolist()
-        warnings += map(Note, _likely_rolls(bars, instrument, known))
     return lines + [("Warning", note.text) for note in warnings]
 
 
@@ -114,26 +111,25 @@ def _price(price: float) -> str:
     return f"{Decimal(f'{price:.10g}'):,f}"
 
 
-def _likely_rolls(bars: Bars, instrument: Instrument, known_days: list[int]) -> list[str]:
-    if not (rolls := find_likely_rolls(bars, instrument, known_days)):
-        return []
-    return [
-        f"The prices jump at {counted(len(rolls), 'likely contract roll')} (first: "
-        f"{day_date(rolls[0].day)}), {gap_text(sum(roll.gap for roll in rolls))} in all, which "
-        f"anything held overnight would count. See `barb data rolls {instrument.symbol}`."
-    ]
-
-
 def _span(series: RawSeries, instrument: Instrument) -> str:
     first, last = (stamp_text(series.bars.index[end], instrument) for end in (0, -1))
     return f"{first} to {last}"
 
 
-def roll_text(roll: Roll, instrument: Instrument) -> str:
-    day = trading_days(pd.DatetimeIndex([roll.time]), instrument)[0]
-    gap = "no shared bar to adjust by" if roll.gap is None else gap_text(roll.gap)
-    contracts = f"{roll.old} to {roll.new} for " if roll.old else ""
-    return f"{contracts}{day:%Y-%m-%d}, {gap}"
+def roll_lines(series: RawSeries, bars: Bars, instrument: Instrument) -> list[tuple[RollGap, str]]:
+    """Each stored or likely roll, in words."""
+    lines, stored = [], iter(series.rolls)
+    for roll in roll_gaps(series, bars, instrument, named=series.contracts is not None):
+        text = f"{day_date(roll.day)}, {gap_text(roll.gap)}"
+        if not roll.likely and (named := next(stored)).old:
+            text = f"{named.old} to {named.new} for {text}"
+            text += ", estimated, as they share no bar" if roll.estimated else ""
+        if roll.after_pause and abs(roll.gap - roll.jump) > (instrument.tick or 0) / 2:
+            text += f" (a neighbour's: the jump of {roll.jump:+,.6g} spans a weekend or a hole)"
+        elif roll.after_pause:
+            text += " (with the market's own move over a weekend or a hole)"
+        lines.append((roll, text))
+    return lines
 
 
 def gap_text(gap: float) -> str:

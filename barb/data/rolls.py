@@ -1,4 +1,4 @@
-"""`barb data rolls`: lists a future's contract rolls, and stores those that the user confirms."""
+"""`barb data rolls`: lists a future's contract rolls, and stores the user's corrections."""
 
 import math
 from collections.abc import Sequence
@@ -9,12 +9,12 @@ from datetime import date
 from barb.data import saving
 from barb.data.downloads.download import interval_size
 from barb.data.import_log import quoted
-from barb.data.report import gap_text, roll_text
+from barb.data.report import roll_lines
 from barb.errors import BarbError
 from barb.market.bars import Bars, day_date, day_number
 from barb.market.instruments import Instrument, normalize_symbol
-from barb.market.rolls import LikelyRoll, can_find_rolls, find_likely_rolls
-from barb.market.series import RawSeries, Roll, roll_starts, to_bars
+from barb.market.rolls import RollGap, can_find_rolls, find_rolls
+from barb.market.series import RawSeries, Roll, roll_gaps, to_bars
 from barb.market.store import Store
 from barb.notes import counted
 
@@ -40,7 +40,8 @@ def rolls_report(
                 f"{symbol} has {' and '.join(str(series.size) for series in every)} bars, which "
                 "may roll on different days. Pass --interval to say which --at is for."
             )
-        every = [replace(series, rolls=()) if clear else series for series in every]
+        if clear:
+            every = [replace(series, rolls=(), ignore_likely_rolls=True) for series in every]
         every = [_with_rolls(series, instrument, given, accept=accept) for series in every]
         manifest = store.manifest(symbol)
         assert manifest
@@ -72,21 +73,29 @@ def _with_rolls(
     series: RawSeries, instrument: Instrument, given: dict[int, float | None], *, accept: bool
 ) -> RawSeries:
     bars = to_bars(series.bars, series.size, instrument)
-    rolls = dict(zip(bars.day[roll_starts(series)].tolist(), series.rolls, strict=True))
+    likely = find_rolls(bars, instrument, {})
 
-    def roll_at(bar: int, gap: float | None) -> Roll:
-        gap = round(float(bars.open[bar] - bars.close[bar - 1]), 10) if gap is None else gap
-        return Roll(series.bars.index[bar].to_pydatetime(), "", "", gap)
+    def storing(series: RawSeries, gaps: dict[int, float | None]) -> RawSeries:
+        """With a roll on each of these bars, in place of any other on its day."""
+        known = roll_gaps(series, bars, instrument, named=True)
+        rolls = {found.day: roll for found, roll in zip(known, series.rolls, strict=True)}
+        for bar, gap in gaps.items():
+            jump = round(float(bars.open[bar] - bars.close[bar - 1]), 10)
+            time = series.bars.index[bar].to_pydatetime()
+            rolls[int(bars.day[bar])] = Roll(time, "", "", jump if gap is None else gap)
+        return replace(series, rolls=tuple(rolls[day] for day in sorted(rolls)))
 
-    likely = find_likely_rolls(bars, instrument)
-    rolls |= {day: roll_at(_first_new_bar(bars, day, likely), gap) for day, gap in given.items()}
-    if accept:
-        for roll in find_likely_rolls(bars, instrument, rolls):
-            rolls[roll.day] = roll_at(int(bars.time.searchsorted(roll.time)), roll.gap)
-    return replace(series, rolls=tuple(rolls[day] for day in sorted(rolls)))
+    series = storing(series, {_first_new_bar(bars, day, likely): gap for day, gap in given.items()})
+    if not accept:
+        return series
+    found = roll_gaps(series, bars, instrument, named=False)
+    gaps: dict[int, float | None] = {
+        int(bars.time.searchsorted(r.time)): r.gap for r in found if r.likely
+    }
+    return replace(storing(series, gaps), ignore_likely_rolls=False)
 
 
-def _first_new_bar(bars: Bars, day: int, likely: Sequence[LikelyRoll]) -> int:
+def _first_new_bar(bars: Bars, day: int, likely: Sequence[RollGap]) -> int:
     """The day's first bar, unless the prices show that the vendor rolled later in the day."""
     of_day = bars.between(day, day)
     if of_day.start in (0, of_day.stop):
@@ -99,27 +108,20 @@ def _first_new_bar(bars: Bars, day: int, likely: Sequence[LikelyRoll]) -> int:
 
 def _listing(series: RawSeries, instrument: Instrument, store: Store) -> str:
     bars, symbol = to_bars(series.bars, series.size, instrument), instrument.symbol
-    days = bars.day[roll_starts(series)].tolist()
-    likely = find_likely_rolls(bars, instrument, days) if series.contracts is None else ()
-    lines = [
-        (day, "Stored", roll_text(r, instrument)) for day, r in zip(days, series.rolls, strict=True)
-    ]
-    for roll in likely:
-        doubt = ", with the market's own move over a weekend or a hole" if roll.after_pause else ""
-        lines.append((roll.day, "Likely", f"{day_date(roll.day)}, {gap_text(roll.gap)}{doubt}"))
+    lines = roll_lines(series, bars, instrument)
     stored = counted(len(series.rolls), "stored roll")
-    texts = [f"{symbol}, {series.size} bars: {stored}, {len(likely)} likely."]
-    texts += [f"  {label:<11} {text}" for _, label, text in sorted(lines)]
-    if series.rolls and series.contracts is None:
-        state = "are" if store.settings.adjust_rolls else "would be, but for adjust_rolls = false,"
-        texts.append(f"Earlier prices {state} shifted by the stored gaps; --clear undoes that.")
-    if likely:
-        texts.append("Likely gaps count as moves until --accept, or --at DATE=GAP, stores them.")
-    elif not lines:
-        why = (
-            "No jump stands out"
-            if can_find_rolls(instrument)
-            else "Barb looks only in built-in futures"
-        )
+    texts = [f"{symbol}, {series.size} bars: {stored}, {len(lines) - len(series.rolls)} likely."]
+    texts += [f"  {'Likely' if roll.likely else 'Stored':<11} {text}" for roll, text in lines]
+    if not lines:
+        looked = can_find_rolls(instrument)
+        why = "No jump stands out" if looked else "Barb looks only in built-in futures"
         texts.append(f"{why}. --at DATE gives a roll by hand.")
+    elif not store.settings.adjust_rolls:
+        texts.append("With adjust_rolls = false, these gaps count as moves.")
+    elif series.ignore_likely_rolls:
+        texts.append("After --clear, likely gaps count as moves. --accept takes them out again.")
+    elif series.contracts is None:
+        texts.append(
+            "These gaps are no gain or loss. --at DATE=GAP corrects one; --clear ends that."
+        )
     return "\n".join(texts)

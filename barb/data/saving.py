@@ -144,6 +144,7 @@ def _write(folder: Path, series: RawSeries) -> StoredSeries:
         last=series.bars.index[-1].to_pydatetime(),
         sources=series.sources,
         rolls=series.rolls,
+        ignore_likely_rolls=series.ignore_likely_rolls,
     )
 
 

@@ -1,11 +1,11 @@
-"""Rewrites an expression to read only what is known at a bar's open."""
+"""Rewrites an expression to be read a bar earlier or later."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from barb.expressions.kinds import Known, shifted
-from barb.expressions.nodes import Call, Node, Variable, Wrapper
+from barb.expressions.nodes import Call, Constant, Node, Variable, Wrapper
 from barb.expressions.registry import Anything, Count, describe
 from barb.market.bars import Bars, calendar_key, run_starts
 from barb.market.timeframes import Timeframe
@@ -34,6 +34,29 @@ def read_from_bar_before(node: Node) -> list[Node]:
     """The parts that `as_at_open` takes from the bar before."""
     parts = node.walk(into=lambda part: part.pointwise)
     return [part for part in parts if part.known != Known.OPEN and not part.pointwise]
+
+
+def without_lag(node: Node, named: dict[Node, Node | None] | None = None) -> Node | None:
+    """What the node will be on the next bar, if it reads prices only through `prev`."""
+    named = {} if named is None else named
+    if isinstance(node, Constant):
+        return node
+    if isinstance(node, Variable):
+        if node not in named:
+            inner = without_lag(node.inner, named)
+            named[node] = inner and replace(node, inner=inner)
+        return named[node]
+    if not isinstance(node, Call) or node.known != Known.OPEN or not node.parts:
+        return None
+    if node.function.name == "prev":
+        x, rows = node.arguments
+        assert isinstance(rows, int)
+        return node.parts[0] if rows == 1 else replace(node, arguments=(x, rows - 1))
+    parts = {part: without_lag(part, named) for part in node.parts}
+    if node.function.role == "previous" or None in parts.values():
+        return None
+    arguments = (parts[a] if isinstance(a, Node) else a for a in node.arguments)
+    return replace(node, arguments=tuple(arguments))
 
 
 def _bar_before(bars: Bars, x: Anything, span: Count) -> Anything:

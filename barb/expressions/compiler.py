@@ -11,8 +11,11 @@ from datetime import date
 from functools import partial
 from itertools import pairwise
 
+import numpy as np
+
 from barb.errors import BarbError, did_you_mean
 from barb.expressions import joins, other_bars
+from barb.expressions.at_open import without_lag
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import MONTHS, NUMERIC, ORDERED, WEEKDAYS, Kind, Known, common_kind
@@ -473,6 +476,8 @@ class _FormCompiler:
         if form == "of" and view.rows.size == self.size:
             join = partial(joins.same_bar, there)
             known, span, held_for = inner.known, inner.resets, None
+            if not inner.calendar_only and (lagless := without_lag(inner)):
+                inner, join = lagless, partial(joins.last_bar, there)
         elif inner.known == Known.FUTURE:
             late = inner.latest_part().text
             problem = f"'{late}' looks into the future, so {form} can't time it."
@@ -481,7 +486,10 @@ class _FormCompiler:
             join = partial(joins.latest_known, there, inner)
             known, span, held_for = Known.OPEN, None, view.rows.size
         if form == "of":
-            other_bars.note_lacking(scope, view, join(scope).places)
+            places = join(scope).places
+            if join.func is joins.last_bar:  # its first bar has none before it, but isn't lacking
+                places = np.maximum(places, joins.same_bar(there, scope).places)
+            other_bars.note_lacking(scope, view, places)
         return Elsewhere(self.text, inner.kind, known, form, inner, there, join, span, held_for)
 
 

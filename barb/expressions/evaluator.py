@@ -1,14 +1,19 @@
-"""Computes a checked expression on a scope's rows."""
+"""Computes a checked expression on a scope's rows.
+
+Each row gets the value that a chart of its own contract showed; see rolls.py.
+"""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from barb.expressions.functions.aggregates import Runs
-from barb.expressions.joins import Elsewhere
-from barb.expressions.kinds import Kind, first_known, first_where
+from barb.expressions.joins import Elsewhere, Join
+from barb.expressions.kinds import Kind, Known, Values, first_known, first_where
 from barb.expressions.nodes import (
     Call,
     ColumnRef,
@@ -16,19 +21,80 @@ from barb.expressions.nodes import (
     Node,
     Variable,
     Warm,
+    Wrapper,
     outer_aggregates,
 )
+from barb.expressions.rolls import LEVELS, covers_history, is_warm, reach, shifts_at_rows, slope_of
 from barb.expressions.scope import Scope
-from barb.market.bars import Floats, Ints, day_date
+from barb.market.bars import Floats, Ints, day_date, run_starts
+from barb.market.market import History
 
 _ROWS_WORTH_A_NOTE = 5
 
 
 def evaluate(node: Node, scope: Scope) -> Floats:
     """The value on each row."""
+    return _traded(node, _as_read(node, scope))
+
+
+def shifts_of(node: Node, scope: Scope) -> Floats:
+    """What to add to the node's prices on each row to put them on the back-adjusted series."""
+    return _as_read(node, scope).shifts
+
+
+def column_of(node: Node, scope: Scope) -> Values:
+    """The node as a column that later steps can read across rolls."""
+    return Values(_evaluate(node, scope), node.kind, slope_of(node, scope) or 0)
+
+
+def first_row(node: Node, scope: Scope) -> int:
+    """The row from which every part has had a value; the number of rows if one never has."""
+    if node not in scope.ready:
+        _evaluate(node, scope)
+    return scope.ready[node]
+
+
+def evaluate_aggregate(node: Node, scope: Scope, runs: Runs) -> Floats:
+    """One value for each run.
+
+    An aggregate takes each row's prices as they traded. Where several are joined, as in
+    `last(close) - first(open)`, they are all of the run's last contract, so a roll is no move.
+    """
+    calls = outer_aggregates(node) if scope.rolled and len(runs.rows) else []
+    priced = [
+        call
+        for call in calls
+        if call.function.name in LEVELS or any(slope_of(part, scope) for part in call.parts)
+    ]
+    shifts: Floats = np.zeros(len(runs.starts) - 1)
+    if priced:
+        last_bars = np.maximum.reduceat(scope.read_bars[runs.rows], runs.starts[:-1])
+        shifts = scope.view.history.shift_at(scope.view.base.time[last_bars])
+
+    def value_of(part: Node) -> Floats:
+        if priced[1:] and (slope := slope_of(part, scope)):
+            column = Values(_evaluate(part, scope)[runs.rows], part.kind, slope)
+            return column.less(np.repeat(shifts, np.diff(runs.starts)))
+        return _traded(part, scope)[runs.rows]
+
+    return _aggregate(node, scope, runs, runs.starts[1:] - 1, value_of, shifts)
+
+
+def _as_read(node: Node, scope: Scope) -> Scope:
+    """A row that holds a roll has the old contract at its open, and the new one at its close."""
+    return (scope.at_open or scope) if node.known == Known.OPEN else scope
+
+
+def _traded(node: Node, scope: Scope) -> Floats:
+    values, slope = _evaluate(node, scope), slope_of(node, scope)
+    return Values(values, node.kind, slope).less(scope.shifts) if slope else values
+
+
+def _evaluate(node: Node, scope: Scope) -> Floats:
+    """On the back-adjusted series if the node has a slope, and else on each row's contract."""
     if (values := scope.computed.get(node)) is not None:
         return values
-    ready = 0
+    ready, linear = 0, slope_of(node, scope) is not None
     match node:
         case Constant():
             values = np.broadcast_to(node.value, scope.size)
@@ -37,18 +103,24 @@ def evaluate(node: Node, scope: Scope) -> Floats:
             assert column
             values = column.array
         case Variable():
-            values = evaluate(node.inner, scope)
+            values = _evaluate(node.inner, scope)
         case Warm():
             values = _once_warm(node, scope)
         case Elsewhere():
-            values, ready = _elsewhere(node, scope)
+            join = node.join(scope)
+            values = (
+                _joined(node, scope, join) if linear else _by_contract(node, scope, {node: join})
+            )
+            ready = _first_joined(node, scope, join)
         case Call() if node.function.role == "aggregate":
             scope.note(f"{node.text} covers the whole history, not only the rows kept.")
             whole = Runs(np.arange(scope.size), np.array([0, scope.size]))
             values = np.broadcast_to(evaluate_aggregate(node, scope, whole)[0], scope.size)
+        case Call() if linear or node.pointwise:
+            value_of = _evaluate if linear and not covers_history(node) else _traded
+            values = _apply(node, scope, partial(value_of, scope=scope))
         case _:
-            assert isinstance(node, Call)
-            values = _apply(node, scope, lambda part: evaluate(part, scope))
+            values = _by_contract(node, scope, {})
     # A branch of `if` may be unknown on purpose, to leave rows out.
     needed = node.parts[:1] if isinstance(node, Call) and node.function.name == "if" else node.parts
     scope.ready[node] = max(
@@ -59,25 +131,25 @@ def evaluate(node: Node, scope: Scope) -> Floats:
     return values
 
 
-def first_row(node: Node, scope: Scope) -> int:
-    """The row from which every part has had a value; the number of rows if one never has."""
-    if node not in scope.ready:
-        evaluate(node, scope)
-    return scope.ready[node]
-
-
-def evaluate_aggregate(node: Node, scope: Scope, runs: Runs, upto: Ints | None = None) -> Floats:
-    """One value for each run; or, given `upto`, the running value at each of those places."""
+def _aggregate(
+    node: Node,
+    scope: Scope,
+    runs: Runs,
+    places: Ints,
+    value_of: Callable[[Node], Floats],
+    shift: Floats | float = 0,
+) -> Floats:
+    """The running value at these places of the runs. `value_of` gives a part on the runs' rows,
+    and `shift` comes off a level that is read straight from the bars."""
     if isinstance(node, Constant):
-        return np.full(len(runs.starts) - 1 if upto is None else len(upto), node.value)
+        return np.full(len(places), node.value)
     assert isinstance(node, Call)
     if node.function.role != "aggregate":
-        return _apply(node, scope, lambda part: evaluate_aggregate(part, scope, runs, upto))
-    places = runs.starts[1:] - 1 if upto is None else upto
+        return _apply(node, scope, lambda p: _aggregate(p, scope, runs, places, value_of, shift))
     if len(runs.rows) == 0:
         return np.full(len(places), 0.0 if node.function.name == "count" else np.nan)
-    runs = replace(runs, wanted=places)
-    return _apply(node, scope, lambda part: evaluate(part, scope)[runs.rows], runs)[places]
+    values = _apply(node, scope, value_of, replace(runs, wanted=places))[places]
+    return Values(values, node.kind, int(node.function.name in LEVELS)).less(shift)
 
 
 def _apply(
@@ -110,7 +182,7 @@ def _apply(
 
 
 def _once_warm(node: Warm, scope: Scope) -> Floats:
-    values, ready = evaluate(node.inner, scope), first_row(node.inner, scope)
+    values, ready = _evaluate(node.inner, scope), first_row(node.inner, scope)
     left_out = ~np.isnan(values[:ready])
     if not left_out.any():
         return values
@@ -121,16 +193,126 @@ def _once_warm(node: Warm, scope: Scope) -> Floats:
     return np.concatenate([np.full(ready, np.nan), values[ready:]])
 
 
-def _elsewhere(node: Elsewhere, scope: Scope) -> tuple[Floats, int]:
-    """The values, and the first row that reads one whose every part has had a value."""
-    there, join = node.scope or scope, node.join(scope)
-    if join.runs is None:
-        values = np.append(evaluate(node.inner, there), np.nan)[join.places]
-        ready = first_row(node.inner, there)
-        return values, first_where(lambda places: places >= ready, join.places)
+def _joined(node: Elsewhere, scope: Scope, join: Join) -> Floats:
+    there, runs = node.scope or scope, join.runs
+    if runs is None:
+        return np.append(_evaluate(node.inner, there), np.nan)[join.places]
     values, found = np.full(scope.size, np.nan), join.places >= 0
-    values[found] = evaluate_aggregate(node.inner, there, join.runs, join.places[found])
+    values[found] = _aggregate(
+        node.inner, there, runs, join.places[found], lambda part: _evaluate(part, there)[runs.rows]
+    )
+    return values
+
+
+def _first_joined(node: Elsewhere, scope: Scope, join: Join) -> int:
+    """The first row that reads one on which every part has had a value."""
+    there = node.scope or scope
+    if join.runs is None:
+        ready = first_row(node.inner, there)
+        return first_where(lambda places: places >= ready, join.places)
     parts = [part for call in outer_aggregates(node.inner) for part in call.parts]
     ready = max((first_row(part, there) for part in parts), default=0)
     rows_read = np.append(join.runs.rows, -1)
-    return values, first_where(lambda places: rows_read[places] >= ready, join.places)
+    return first_where(lambda places: rows_read[places] >= ready, join.places)
+
+
+def _by_contract(node: Node, scope: Scope, joins: dict[Node, Join]) -> Floats:
+    """Each stretch of rows between two rolls, of any of the bars read, from a chart of its own."""
+    views = {each.view.history: each.view for each in (scope, *scope.opened.values())}
+    shifts = {h: shifts_at_rows(view, scope) for h, view in views.items() if h.closed_gaps}
+    stretches: dict[tuple[float, ...], list[tuple[int, int]]] = {}  # several, if a step sorted them
+    for start, stop in pairwise(run_starts(*shifts.values()).tolist()):
+        stretches.setdefault(tuple(s[start] for s in shifts.values()), []).append((start, stop))
+    values = np.empty(scope.size)
+    linear: dict[Node, Floats] = {}
+    for key, spans in stretches.items():
+        chart, first = _Chart(dict(zip(shifts, key, strict=True)), linear, joins), spans[0][0]
+        shown = chart.computed(node, scope, first, spans[-1][1])
+        for start, stop in spans:
+            values[start:stop] = shown[start - first : stop - first]
+    return values
+
+
+@dataclass(frozen=True)
+class _Chart:
+    """The bars at one contract's prices. It computes only the rows asked for and their warm-up."""
+
+    shifts: dict[History, float]
+    linear: dict[Node, Floats]  # on the whole back-adjusted series; all the charts share them
+    joins: dict[Node, Join]  # likewise
+    # Each node's first row, its values from there, and how far past a request to compute next.
+    cache: dict[Node, tuple[int, Floats, int]] = field(default_factory=dict)
+
+    def values(self, node: Node, scope: Scope, start: int, stop: int) -> Floats:
+        if (slope := slope_of(node, scope)) is not None:
+            if node not in self.linear:
+                self.linear[node] = _evaluate(node, scope)
+            return Values(self.linear[node][start:stop], node.kind, slope).less(self._shift(scope))
+        if node.pointwise and not isinstance(node, Variable):
+            return self.computed(node, scope, start, stop)
+        first, values, spare = self.cache.get(node, (start, np.empty(0), 8))
+        if start < first or stop > first + len(values):
+            # The margin grows, so that a shared node is computed only a few times.
+            last = min(max(stop, first + len(values)) + spare, scope.size)
+            first = max(min(start, first) - spare, 0)
+            values = self.computed(node, scope, first, last)
+            self.cache[node] = first, values, 8 * spare
+        return values[start - first : stop - first]
+
+    def computed(self, node: Node, scope: Scope, start: int, stop: int) -> Floats:
+        if isinstance(node, Elsewhere):
+            return self._joined(node, scope, start, stop)
+        if isinstance(node, Wrapper):
+            ready = first_row(node.inner, scope) if isinstance(node, Warm) else 0
+            values = self.values(node.inner, scope, start, stop)
+            return (
+                values
+                if ready <= start
+                else np.where(np.arange(start, stop) < ready, np.nan, values)
+            )
+        assert isinstance(node, Call)
+        if node.pointwise:
+            return _apply(node, scope, partial(self.values, scope=scope, start=start, stop=stop))
+        # A level is read from the back-adjusted bars, and shifted afterwards.
+        shift, is_level = self._shift(scope), node.function.name in LEVELS
+        back, ahead = reach(node, scope)
+        while True:
+            first, last = max(start - back, 0), min(stop + ahead, scope.size)
+            rows = scope.stretch(first, last, 0 if is_level else shift)
+            parts = {part: self.values(part, scope, first, last) for part in node.parts}
+            if first == 0 or is_warm(node, list(parts.values()), rows, start - first):
+                values = _apply(node, rows, parts.__getitem__)[start - first : stop - first]
+                return Values(values, node.kind, int(is_level)).less(shift)
+            back *= 8
+
+    def _joined(self, node: Elsewhere, scope: Scope, start: int, stop: int) -> Floats:
+        if node not in self.joins:
+            self.joins[node] = node.join(scope)
+        there, runs = node.scope or scope, self.joins[node].runs
+        places = self.joins[node].places[start:stop]
+        values, found = np.full(len(places), np.nan), places >= 0
+        if not found.any():
+            return values
+        places = places[found]
+        first, last = int(places.min()), int(places.max()) + 1
+        if runs is None:
+            values[found] = self.values(node.inner, there, first, last)[places - first]
+            return values
+        first = int(runs.first[first])
+        rows, heads = (
+            runs.rows[first:last],
+            runs.starts[(runs.starts >= first) & (runs.starts < last)],
+        )
+        low, high = int(rows.min()), int(rows.max()) + 1
+        values[found] = _aggregate(
+            node.inner,
+            there.stretch(low, high, 0),
+            Runs(rows - low, np.append(heads, last) - first, runs.backwards),
+            places - first,
+            lambda part: self.values(part, there, low, high)[rows - low],
+            self._shift(there),
+        )
+        return values
+
+    def _shift(self, scope: Scope) -> float:
+        return self.shifts.get(scope.view.history, 0)

@@ -128,6 +128,21 @@ def same_bar(there: Scope, scope: Scope) -> Join:
     return Join(scope.of_kept(np.where(other[places] == own, places, -1)))
 
 
+def last_bar(there: Scope, scope: Scope) -> Join:
+    """For `of` of a `prev`: the bar before the same bar or, without one, the last that ended."""
+    own, other = scope.view, there.view
+    own_keys, keys = _keys(own), _keys(other)
+    places = keys.searchsorted(own_keys) - 1
+    lacking = keys[np.minimum(places + 1, len(keys) - 1)] != own_keys
+    if lacking.any():
+        if other.rows.size.intraday:
+            places[lacking] = ends(other).searchsorted(opens(own)[lacking], "right") - 1
+        unusable = other.unfinished & (places == len(keys) - 1)
+        unusable[_stale(own, other, places)] = True
+        places[lacking & unusable] = -1
+    return Join(scope.of_kept(places))
+
+
 def _keys(view: View) -> Ints:
     rows = view.rows
     return in_utc(rows.time, view) if rows.size.intraday else calendar_key(rows.day, rows.size)

@@ -44,6 +44,14 @@ class Known(IntEnum):
 class Values:
     array: Floats
     kind: Kind
+    slope: float = 0  # how many times the array holds each row's roll shift
+
+    def less(self, shift: Floats | float) -> Floats:
+        """The values in the contract that lies this far below the back-adjusted series."""
+        if not (self.slope and np.any(shift)):
+            return self.array
+        values = self.array - (shift if self.slope == 1 else self.slope * shift)
+        return values.round(10, out=values) if self.kind is Kind.PRICE else values
 
 
 def common_kind(kinds: Iterable[Kind]) -> Kind | None:

@@ -12,7 +12,7 @@ from barb.market.instruments import normalize_symbol
 from barb.market.market import Market, View
 from barb.market.sessions import WHOLE_DAY
 from barb.market.timeframes import NANOS, Timeframe
-from barb.notes import counted, warning
+from barb.notes import warning
 
 _SHARE_THAT_MAY_LACK = 0.05  # holidays differ by less
 
@@ -60,11 +60,6 @@ def of_symbol(scope: Scope, symbol: str, session: str | None, needs: Needs) -> V
         f"of('{symbol}') reads {view.describe()}",
         *(note.about(symbol) for note in view.notes if note.warns),
     )
-    if needs.across_days and (rolls := len(view.likely_rolls)):
-        scope.note(
-            f"{symbol}'s prices jump at {counted(rolls, 'likely roll')}, which count as moves. "
-            f"See `barb data rolls {symbol}`."
-        )
     if size != own.rows.size:
         scope.note(
             f"{symbol} has only {size} bars, so each row gets the latest value known at its open."

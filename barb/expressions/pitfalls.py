@@ -15,10 +15,15 @@ from barb.expressions.registry import Fixed, Reads
 from barb.expressions.scope import Scope
 from barb.expressions.syntax import MAX_NAME_DEPTH
 from barb.market.bars import Floats, Ints
+from barb.market.market import View
 from barb.market.sessions import DAY, WHOLE_DAY
 from barb.notes import Note, warning
 
 _TIME_OF_DAY = ("time", "hour", "minute")
+_OF_VOLUME = {
+    *("vwap", "anchored_vwap", "vwma", "mfi", "obv", "ad_line", "volume_ratio"),
+    *("poc", "value_area_high", "value_area_low"),
+}
 _JOINING = {"and": and_, "or": or_}
 _OWN_BAR = {"first(open)": "open", "max(high)": "high", "min(low)": "low", "last(close)": "close"}
 
@@ -27,10 +32,29 @@ def note_pitfalls(node: Node, scope: Scope) -> None:
     """Adds the warnings to the scope's notes. Names were checked where they were defined."""
     for part in node.walk(into=lambda part: not isinstance(part, Variable)):
         if isinstance(part, Call):
-            scope.note(*_window_over_steady_value(part, scope))
+            scope.note(*_window_over_steady_value(part, scope), *_lacking_data(part, scope))
     if scope.view.rows.size.intraday and not scope.grouped:
         for word, tests in _tests_of_time(node):
             scope.note(*_test_that_cannot_vary(word, tests, scope))
+
+
+def lacks_volume(node: Node, view: View) -> bool:
+    """Whether it is a function of volume, and the bars have none."""
+    volume = view.base.volume
+    return _is(node, *_OF_VOLUME) and not (volume[-1] > 0 or (volume > 0).any())
+
+
+def _lacking_data(call: Call, scope: Scope) -> Iterator[Note]:
+    name, base = call.function.name, scope.view.base
+    if lacks_volume(call, scope.view):
+        symbol = scope.view.instrument.symbol
+        bars = f"{symbol}'s bars" if symbol else "These bars"
+        yield warning(f"{bars} have no volume, so {name} is unknown. Import bars that have it.")
+    elif name == "vwap" and not base.size.intraday:
+        yield warning(
+            f"On {base.size} data, vwap is only each bar's (high + low + close) / 3. Import "
+            "intraday bars, or average several bars with vwma or anchored_vwap."
+        )
 
 
 def _window_over_steady_value(call: Call, scope: Scope) -> Iterator[Note]:

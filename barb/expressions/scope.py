@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from barb.errors import BarbError
 from barb.expressions.kinds import Kind, Values
@@ -15,10 +16,12 @@ from barb.expressions.nodes import Node
 from barb.market.bars import COLUMNS, PRICES, Bars, Floats, Ints
 from barb.market.market import Market, View
 from barb.market.sessions import TradingHours, Window
+from barb.market.timeframes import DAILY
 from barb.notes import Note, as_note
 
 MAX_OTHER_BARS = 20_000_000
 
+_T = TypeVar("_T", bound=np.generic)
 Check = Callable[[], None]  # called between computations; it raises to stop them
 Others = Callable[[str], Market]  # another symbol's bars; it raises BarbError if there are none
 
@@ -57,10 +60,12 @@ class Scope:
     check: Check
     others: Others = no_others
     names: dict[str, Values] = field(default_factory=dict)
-    kept: Ints | None = None  # which of the view's rows these are; None for all of them
+    kept: Ints | slice | None = None  # which of the view's rows these are; None for all of them
     grouped: bool = False  # the rows are groups, and have only their names
     session: str | None = None  # the one asked for; inside `during` the view's is the window
     hindsight: bool = False  # as in a query: an unscheduled event marks the whole of its day
+    shift: float = 0  # taken off the back-adjusted prices, to give one contract's
+    read_at_open: bool = False  # a row is of its first bar's contract, not its last's
     texts: list[str] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     definitions: dict[str, Definition] = field(default_factory=dict)
@@ -71,6 +76,9 @@ class Scope:
     computed: WeakKeyDictionary[Node, Floats] = field(default_factory=WeakKeyDictionary, init=False)
     ready: WeakKeyDictionary[Node, int] = field(default_factory=WeakKeyDictionary, init=False)
     instants: WeakKeyDictionary[Node, Ints] = field(default_factory=WeakKeyDictionary, init=False)
+    slopes: WeakKeyDictionary[Node, float | None] = field(
+        default_factory=WeakKeyDictionary, init=False
+    )
 
     @classmethod
     def of(cls, view: View, check: Check = never_stop, others: Others = no_others) -> "Scope":
@@ -82,7 +90,31 @@ class Scope:
             raise BarbError(
                 f"These rows are groups, with only the columns {', '.join(self.names)}."
             )
-        return self.view.rows if self.kept is None else self.view.rows.take(self.kept)
+        bars = self.view.rows if self.kept is None else self.view.rows.take(self.kept)
+        return bars.less(self.shift)
+
+    @property
+    def rolled(self) -> bool:
+        """Whether the rows are bars of a back-adjusted series."""
+        return bool(self.view.history.closed_gaps) and not self.grouped
+
+    @property
+    def read_bars(self) -> Ints:
+        """For each row, the base bar whose contract it shows."""
+        return self.of_kept(self.view.starts[:-1]) if self.read_at_open else self.last_base_bars
+
+    @cached_property
+    def shifts(self) -> Floats:
+        """What later rolls added to each row's prices."""
+        if not self.rolled:
+            return np.broadcast_to(0.0, self.size)
+        return self.of_kept(self.view.row_shifts(at_open=self.read_at_open))
+
+    @cached_property
+    def at_open(self) -> "Scope | None":
+        """These rows as read at their opens; None if that is the same, or they have hindsight."""
+        differs = self.view.rows.size > DAILY or self.view.rolls_inside_a_row
+        return replace(self, read_at_open=True) if differs and not self.hindsight else None
 
     @property
     def hours(self) -> TradingHours:
@@ -93,7 +125,7 @@ class Scope:
         """The last of the session's base bars in each row."""
         return self.of_kept(self.view.starts[1:]) - 1
 
-    def of_kept(self, of_every_row: Ints) -> Ints:
+    def of_kept(self, of_every_row: NDArray[_T]) -> NDArray[_T]:
         return of_every_row if self.kept is None else of_every_row[self.kept]
 
     @cached_property
@@ -102,11 +134,13 @@ class Scope:
         return 1e-14 * self.view.rows.highest
 
     def column(self, name: str) -> Values | None:
-        """A name made in `map`, or one of the bars' own columns."""
+        """A name made in `map`, or one of the bars' own columns. Prices are back-adjusted."""
         if name in self.names:
             return self.names[name]
+        if name in PRICES and not self.grouped:
+            return Values(getattr(self.bars, name), Kind.PRICE, int(self.rolled))
         if name in COLUMNS and not self.grouped:
-            return Values(getattr(self.bars, name), Kind.PRICE if name in PRICES else Kind.NUMBER)
+            return Values(getattr(self.bars, name), Kind.NUMBER)
         return None
 
     def text_code(self, text: str) -> float:
@@ -118,9 +152,20 @@ class Scope:
         self.notes.extend(note for note in map(as_note, notes) if note not in self.notes)
 
     def take(self, rows: Ints) -> "Scope":
-        names = {name: Values(v.array[rows], v.kind) for name, v in self.names.items()}
-        kept = rows if self.kept is None else self.kept[rows]
-        return self._next_step(size=len(rows), names=names, kept=kept)
+        names = {name: replace(v, array=v.array[rows]) for name, v in self.names.items()}
+        return self._next_step(size=len(rows), names=names, kept=self.view_rows(rows))
+
+    def stretch(self, start: int, stop: int, shift: float) -> "Scope":
+        """Consecutive rows, at one contract's prices, for a function to compute on."""
+        rows = slice(start, stop)
+        kept = self.kept[rows] if isinstance(self.kept, np.ndarray) else rows
+        return replace(self, size=stop - start, kept=kept, shift=shift, names={})
+
+    def view_rows(self, rows: Ints) -> Ints:
+        """Where these rows lie among the view's."""
+        if isinstance(self.kept, slice):
+            return rows + int(self.kept.start)
+        return rows if self.kept is None else self.kept[rows]
 
     def of_groups(self, names: dict[str, Values], size: int) -> "Scope":
         return self._next_step(size=size, names=names, kept=None, grouped=True)

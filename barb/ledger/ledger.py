@@ -67,8 +67,8 @@ class Ledger:
     reason = _of_trades(lambda p: p.fills["reason"][p.exits])
     bars_held = _of_trades(lambda p: p.watched["bars_held"])
     risk = _of_trades(lambda p: p.risk)
-    mae = _of_trades(lambda p: _tidy(p.sign * p.entry_price - p.watched["lowest"], p.decimals))
-    mfe = _of_trades(lambda p: _tidy(p.watched["highest"] - p.sign * p.entry_price, p.decimals))
+    mae = _of_trades(lambda p: _tidy(p.sign * p.adjusted_entry - p.watched["lowest"], p.decimals))
+    mfe = _of_trades(lambda p: _tidy(p.watched["highest"] - p.sign * p.adjusted_entry, p.decimals))
     entered = _of_trades(lambda p: _moments(p, p.entries))
     left = _of_trades(lambda p: _moments(p, p.exits))
 

@@ -186,16 +186,28 @@ class Position:
         return np.where(self.fills["quantity"][self.entries] > 0, 1.0, -1.0)
 
     @cached_property
+    def traded(self) -> Floats:
+        """Each fill's price in its own contract, before later rolls shifted it."""
+        return np.asarray(self.fills["price"] - self.prices.shift_at(self.fills["bar"]))
+
+    @cached_property
     def entry_price(self) -> Floats:
-        return self._average(self.opening)
+        """As it traded."""
+        return self._average(self.traded, self.opening)
 
     @property
     def exit_price(self) -> Floats:
-        return self._average(np.abs(self.fills["quantity"]) - self.opening)
+        """As it traded."""
+        return self._average(self.traded, np.abs(self.fills["quantity"]) - self.opening)
 
-    def _average(self, sizes: Floats) -> Floats:
-        first = self.fills["price"][self.entries]
-        away = self.fills["price"] - first[self.postings["trade"]]
+    @cached_property
+    def adjusted_entry(self) -> Floats:
+        """The entry price on the back-adjusted bars, to measure distances from."""
+        return self._average(self.fills["price"], self.opening)
+
+    def _average(self, prices: Floats, sizes: Floats) -> Floats:
+        first = prices[self.entries]
+        away = prices - first[self.postings["trade"]]
         return np.asarray(first + self.by_trade(away * sizes) / self.quantity)
 
     @cached_property

@@ -37,7 +37,7 @@ class Trade:
     bars_held: int  # signal bars, the entry's and the exit's both counted
     entry_time: datetime  # the base bars' stamps
     exit_time: datetime
-    stop: float | None  # the first stop
+    stop: float | None  # the first stop; it and the target are in the entry's contract
     target: float | None
     mae: float  # the furthest against the trade, in points
     mfe: float
@@ -54,7 +54,8 @@ def trade_frame(ledger: Ledger, limit: int | None = None) -> pd.DataFrame:
 
     def price(name: str) -> Floats:
         signed = ledger.merged([position.watched[name] for position in positions])
-        return np.where(np.isinf(signed), np.nan, tidy(ledger.sign * signed))
+        shifts = ledger.merged([p.prices.shift_at(p.entry_bar) for p in positions])
+        return np.where(np.isinf(signed), np.nan, tidy(ledger.sign * signed - shifts))
 
     columns: dict[str, NDArray[Any]] = {
         "entry_date": ledger.entry_day,
@@ -105,7 +106,7 @@ def _exits(position: Position, limit: int | None) -> list[tuple[TradeExit, ...]]
         map(
             TradeExit,
             position.prices.bars.stamps(fills["bar"]),
-            fills["price"].round(position.decimals).tolist(),
+            position.traded[: len(leaving)][leaving].round(position.decimals).tolist(),
             np.abs(fills["quantity"]).tolist(),
             (EXIT_REASONS[reason] for reason in fills["reason"]),
         )

@@ -113,6 +113,15 @@ class Bars:
     def take(self, which: slice | Flags | Ints) -> "Bars":
         return replace(self, **{name: getattr(self, name)[which] for name in _ARRAYS})
 
+    def less(self, points: Floats | float) -> "Bars":
+        """These bars with lower prices."""
+        if not np.any(points):
+            return self
+        prices = {name: getattr(self, name) - points for name in PRICES}
+        for shifted in prices.values():
+            shifted.round(10, out=shifted)  # 0.1 + 0.2 must equal a level of 0.3
+        return replace(self, **prices)
+
     def followed_by(self, day: int, clock: int, day_start: int, price: float) -> "Bars":
         """These bars plus a flat one, for evaluating rules at the next open."""
         day_start *= self.size.intraday

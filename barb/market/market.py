@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from barb.errors import BarbError, in_field
-from barb.market.bars import Bars, Days, Ints, day_date
+from barb.market.bars import Bars, Days, Floats, Ints, day_date
 from barb.market.calendar import Calendar
 from barb.market.coverage import Edges, Hole, choose_series, find_holes, hole_notes, session_notes
 from barb.market.frames import bars_from_frame
 from barb.market.instruments import Instrument
 from barb.market.periods import days_in_period, period_bounds
 from barb.market.quality import Caveat
-from barb.market.rolls import LikelyRoll, back_adjusted, find_likely_rolls
+from barb.market.rolls import RollGap, find_rolls
 from barb.market.sessions import DAY, WHOLE_DAY, Sessions, Window
 from barb.market.timeframes import DAILY, Timeframe, parse_timeframe
 from barb.notes import Note, counted
@@ -24,32 +24,76 @@ from barb.notes import Note, counted
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """All the stored bars of one size."""
+    """All the stored bars of one size. A future's are back-adjusted to its last contract."""
 
     bars: Bars
     roll_days: tuple[int, ...] | None = None  # None: the source doesn't say when contracts rolled
-    adjusted: bool = False  # whether earlier prices were shifted to close the gaps at rolls
     notes: tuple[Note, ...] = ()  # for every card made from these bars
     # Each roll's time, with the points that closing its gap added to all the earlier prices.
     closed_gaps: tuple[tuple[int, float], ...] = ()
-    likely_rolls: tuple[LikelyRoll, ...] = ()  # their gaps are still in the prices
     rolls_unknown: bool = False  # a real future, and nothing says or shows when it rolled
     caveats: tuple[Caveat, ...] = ()
 
-    def with_likely_rolls(self, raw: Bars, instrument: Instrument) -> "History":
-        """For bars that name no contracts. `raw` are these bars before any adjustment."""
-        known = self.roll_days or ()
-        likely = find_likely_rolls(raw, instrument, known)
-        days = tuple(sorted([*known, *(roll.day for roll in likely)]))
-        unknown = not days and instrument.profile == "futures" and not instrument.synthetic
-        return replace(self, roll_days=days or None, likely_rolls=likely, rolls_unknown=unknown)
+    @classmethod
+    def adjusted(
+        cls,
+        raw: Bars,
+        instrument: Instrument,
+        rolls: Sequence[RollGap],
+        closed: Sequence[RollGap],
+        *,
+        named: bool = False,
+    ) -> "History":
+        """The bars with the gaps of some of their rolls closed. `named` contracts hide no roll."""
+        days = tuple(roll.day for roll in rolls) if rolls or named else None
+        history = cls(
+            raw,
+            roll_days=days,
+            closed_gaps=tuple((roll.time, roll.gap) for roll in closed if roll.gap),
+            rolls_unknown=days is None
+            and instrument.profile == "futures"
+            and not instrument.synthetic,
+            caveats=_roll_caveats(instrument.symbol, rolls, closed),
+        )
+        if not history.closed_gaps:
+            return history
+        return replace(history, bars=raw.less(-history.shift_at(raw.time)))
 
-    def without_likely_rolls(self) -> "History":
-        gaps = [(roll.time, roll.gap) for roll in self.likely_rolls]
-        if not gaps:
-            return self
-        bars, closed = back_adjusted(self.bars, gaps), tuple(sorted([*self.closed_gaps, *gaps]))
-        return replace(self, bars=bars, adjusted=True, closed_gaps=closed, likely_rolls=())
+    @cached_property
+    def roll_times(self) -> Ints:
+        return np.array([time for time, _ in self.closed_gaps], dtype=np.int64)
+
+    @cached_property
+    def shifts(self) -> Floats:
+        """What was added to the prices before each closed gap, followed by 0."""
+        return np.cumsum([0.0, *(gap for _, gap in self.closed_gaps[::-1])])[::-1].round(10)
+
+    def shift_at(self, times: Ints) -> Floats:
+        """What later rolls added to the prices of the bars that open at these times."""
+        return self.shifts[self.roll_times.searchsorted(times, "right")]
+
+
+def _roll_caveats(
+    symbol: str, rolls: Sequence[RollGap], closed: Sequence[RollGap]
+) -> tuple[Caveat, ...]:
+    estimated = [roll.day for roll in closed if roll.estimated]
+    left_open = [roll.day for roll in rolls if roll.gap and roll not in closed]
+    return (
+        Caveat(
+            np.array(estimated, dtype=np.int32),
+            lambda count, first: Note(
+                f"The jump at {counted(count, 'contract roll')} is estimated from the prices, and "
+                f"is no gain or loss. `barb data rolls {symbol}` lists them."
+            ),
+        ),
+        Caveat(
+            np.array(left_open, dtype=np.int32),
+            lambda count, first: Note(
+                f"Prices are not adjusted at {counted(count, 'contract roll')}, "
+                "so the gap on such a day is false; is_roll() marks those days."
+            ),
+        ),
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,11 +126,20 @@ class View:
         return self._edges.last_day_unfinished
 
     @property
-    def likely_rolls(self) -> tuple[LikelyRoll, ...]:
-        """The likely rolls between the period's first bar and its last."""
-        period = self.base.between(self.first_day, self.last_day)
-        first, last = self.base.time[[period.start, period.stop - 1]]
-        return tuple(roll for roll in self.history.likely_rolls if first < roll.time <= last)
+    def rolls_inside_a_row(self) -> bool:
+        """Whether some row opens in one contract and closes in another."""
+        bars = self.base.time.searchsorted(self.history.roll_times)
+        return bool((self.starts[self.starts.searchsorted(bars)] != bars).any())
+
+    def row_shifts(self, *, at_open: bool = False) -> Floats:
+        """What later rolls added to each row's prices, at its close or else at its open."""
+        bars = self.base.time.searchsorted(self.history.roll_times)
+        rows = (
+            self.starts.searchsorted(bars)
+            if at_open
+            else self.starts.searchsorted(bars, "right") - 1
+        )
+        return self.history.shifts.repeat(np.diff(rows, prepend=0, append=len(self.rows)))
 
     @property
     def _edges(self) -> Edges:
@@ -131,7 +184,10 @@ class Market:
     def from_frame(cls, frame: pd.DataFrame, instrument: Instrument) -> "Market":
         """A market from lower-case OHLCV columns and a DatetimeIndex in exchange time."""
         bars, notes = bars_from_frame(frame, instrument.hours.day_start)
-        history = History(bars, notes=tuple(map(Note, notes))).with_likely_rolls(bars, instrument)
+        rolls = find_rolls(bars, instrument, {})
+        history = replace(
+            History.adjusted(bars, instrument, rolls, rolls), notes=tuple(map(Note, notes))
+        )
         return cls(instrument, [history])
 
     def view(
@@ -170,16 +226,6 @@ class Market:
             *(_holiday_notes(days, self.calendar) if size <= DAILY else []),
         ]
         return replace(view, notes=tuple(notes))
-
-    def without_likely_rolls(self) -> "Market | None":
-        """The same bars, back-adjusted at the likely rolls. None if there are none."""
-        return self._without_likely_rolls
-
-    @cached_property
-    def _without_likely_rolls(self) -> "Market | None":
-        if not any(history.likely_rolls for history in self.histories):
-            return None
-        return self.holding([h.without_likely_rolls() for h in self.histories])
 
     def holding(
         self, histories: Sequence[History], instrument: Instrument | None = None

@@ -1,28 +1,34 @@
-"""Contract rolls in a series of futures prices: finding the likely ones, and closing their gaps."""
+"""Contract rolls in a series of futures prices: finding the likely ones, and sizing their gaps."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 
-from barb.market.bars import PRICES, Bars, Ints, day_date, day_number
+from barb.market.bars import Bars, Ints, day_date, day_number
 from barb.market.instruments import Instrument
 from barb.market.timeframes import DAILY, NANOS
 
 _STANDS_OUT = 2.5  # times the jump that only one open in ten exceeds
 _NEARBY_DAYS = 125
 _FEWEST_TO_COMPARE = 3
+_NEIGHBOUR_DAYS = 380  # a year, and the weeks by which a roll may move
 _DAILY_HALT = 3 * 3600  # seconds, at most
 
 
 @dataclass(frozen=True)
-class LikelyRoll:
+class RollGap:
+    """A roll as it lies in the bars."""
+
     time: int  # of the new contract's first bar, in nanoseconds
     day: int
-    gap: float  # that bar's open less the close before it
-    after_pause: bool = False  # the gap includes what the market did over a weekend or a hole
+    jump: float  # that bar's open less the close before it
+    gap: float  # the new contract's price less the old one's
+    likely: bool = False  # only the jump shows it
+    estimated: bool = False  # its gap isn't stored
+    after_pause: bool = False  # nor is it the jump, which spans a weekend or a hole
 
 
 class _Season(NamedTuple):
@@ -54,12 +60,56 @@ _SEASONS = {
 }
 
 
-def find_likely_rolls(
-    bars: Bars, instrument: Instrument, known_days: Collection[int] = ()
-) -> tuple[LikelyRoll, ...]:
+def find_rolls(
+    bars: Bars, instrument: Instrument, stored: Mapping[int, float | None], *, named: bool = False
+) -> list[RollGap]:
+    """The stored rolls and, unless the contracts are `named`, the likely ones, each with a gap.
+
+    `stored` has each one's first bar, and its gap if that is known.
+    """
+    rolls = [_roll_at(bars, bar, gap) for bar, gap in stored.items()]
+    if not named:
+        rolls += _likely_rolls(bars, instrument, [roll.day for roll in rolls])
+    rolls.sort(key=lambda roll: roll.time)
+
+    def sized(roll: RollGap) -> RollGap:
+        gap = _neighbours_gap(roll, rolls) if roll.after_pause else roll.gap
+        if tick := instrument.tick:  # or every earlier price would be shifted off its tick
+            gap = round(round(gap / tick) * tick, 10)
+        return replace(roll, gap=gap)
+
+    return [sized(roll) if roll.estimated else roll for roll in rolls]
+
+
+def _roll_at(bars: Bars, bar: int, gap: float | None, *, likely: bool = False) -> RollGap:
+    jump = round(float(bars.open[bar] - bars.close[bar - 1]), 10)
+    time, day = int(bars.time[bar]), int(bars.day[bar])
+    if gap is not None:
+        return RollGap(time, day, jump, gap)
+    paused = bool(_paused(bars, np.array([bar]))[0])
+    return RollGap(time, day, jump, jump, likely, estimated=True, after_pause=paused)
+
+
+def _neighbours_gap(roll: RollGap, rolls: Sequence[RollGap]) -> float:
+    """Earlier rolls decide where there are any, so that later bars don't rewrite the past."""
+    near = [
+        other
+        for other in rolls
+        if abs(other.day - roll.day) <= _NEIGHBOUR_DAYS
+        and not (roll.likely and other.gap * roll.gap <= 0)
+    ]
+    so_far = [other for other in near if other.time <= roll.time]
+    if exact := [o.gap for o in (so_far[::-1] if so_far[1:] else near) if not o.after_pause]:
+        return exact[0]
+    # All span a pause. Likely ones were found by being large, so the smallest is the truest.
+    jumps = sorted((other.jump for other in so_far), key=abs)
+    return jumps[0 if roll.likely else (len(jumps) - 1) // 2]
+
+
+def _likely_rolls(bars: Bars, instrument: Instrument, known_days: Collection[int]) -> list[RollGap]:
     """Each season's one jump that stands out, if the season before or after has one like it."""
     if not can_find_rolls(instrument) or bars.size > DAILY:
-        return ()
+        return []
     season = _SEASONS[instrument.symbol]
     spans = list(_spans(bars, season))
     found = [_standout(bars, season, *span) for span in spans]
@@ -74,22 +124,11 @@ def find_likely_rolls(
         confirmed = not beside or signs[i] in beside
         if roll and confirmed and not any(first <= day <= last for day in known_days):
             rolls.append(roll)
-    return tuple(rolls)
+    return rolls
 
 
 def can_find_rolls(instrument: Instrument) -> bool:
     return instrument.profile == "futures" and instrument.symbol in _SEASONS
-
-
-def back_adjusted(bars: Bars, gaps: Sequence[tuple[int, float]]) -> Bars:
-    """The bars with each gap, given in order with its time, added to all the prices before it."""
-    times, points = zip(*gaps, strict=True)
-    later_gaps = np.append(np.cumsum(points[::-1])[::-1], 0)
-    shift = later_gaps.repeat(np.diff(bars.time.searchsorted(times), prepend=0, append=len(bars)))
-    prices = {name: getattr(bars, name) + shift for name in PRICES}
-    for shifted in prices.values():
-        shifted.round(10, out=shifted)  # 0.1 + 0.2 must equal a level of 0.3
-    return replace(bars, **prices)
 
 
 def _spans(bars: Bars, season: _Season) -> Iterator[tuple[int, int]]:
@@ -100,7 +139,7 @@ def _spans(bars: Bars, season: _Season) -> Iterator[tuple[int, int]]:
                 yield first, first + season.days - 1
 
 
-def _standout(bars: Bars, season: _Season, first: int, last: int) -> LikelyRoll | None:
+def _standout(bars: Bars, season: _Season, first: int, last: int) -> RollGap | None:
     """The jump that is largest for its kind: after a pause, prices jump more anyway."""
     inside = bars.between(first, last)
     at = np.arange(max(inside.start, 1), inside.stop)
@@ -109,7 +148,9 @@ def _standout(bars: Bars, season: _Season, first: int, last: int) -> LikelyRoll 
     if len(at) == 0:
         return None
     opens = bars.day_starts[1:-1]
-    opens = opens[np.abs(bars.day[opens] - first) <= _NEARBY_DAYS]
+    # The days up to the season's end, so that later bars don't change the answer.
+    until = max(last, int(bars.day[0]) + _NEARBY_DAYS)
+    opens = opens[(bars.day[opens] > until - 2 * _NEARBY_DAYS) & (bars.day[opens] <= until)]
     opens = opens[~np.isin(opens, at[np.abs(_jumps(bars, at)).argmax()])]
     usual = [np.abs(_jumps(bars, opens[_paused(bars, opens) == kind])) for kind in (False, True)]
     limits = np.array(
@@ -117,13 +158,7 @@ def _standout(bars: Bars, season: _Season, first: int, last: int) -> LikelyRoll 
     )
     limits = np.maximum(_STANDS_OUT * limits, season.least_gap)
     excess = np.abs(_jumps(bars, at)) / limits[_paused(bars, at).astype(int)]
-    if excess.max() < 1:
-        return None
-    bar = at[[excess.argmax()]]
-    gap = round(float((bars.open[bar] - bars.close[bar - 1])[0]), 10)
-    return LikelyRoll(
-        int(bars.time[bar][0]), int(bars.day[bar][0]), gap, bool(_paused(bars, bar)[0])
-    )
+    return _roll_at(bars, at[excess.argmax()], None, likely=True) if excess.max() >= 1 else None
 
 
 def _jumps(bars: Bars, at: Ints) -> np.ndarray:

@@ -1,19 +1,18 @@
 """Raw bars of one size as the store keeps them, and how they are adjusted on reading."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
-from barb.market.bars import Bars, Days, Ints
+from barb.market.bars import Bars, Ints
 from barb.market.instruments import Instrument
 from barb.market.market import History
-from barb.market.quality import Caveat, find_flaws
-from barb.market.rolls import back_adjusted
+from barb.market.quality import find_flaws
+from barb.market.rolls import RollGap, find_rolls
 from barb.market.timeframes import Timeframe
-from barb.notes import Note, counted
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,7 @@ class RawSeries:
     rolls: tuple[Roll, ...] = ()
     # Every contract's bars, with a `contract` column, so that a later import can stitch afresh.
     contracts: pd.DataFrame | None = None
+    ignore_likely_rolls: bool = False  # after `barb data rolls --clear`
 
     @property
     def stitched(self) -> bool:
@@ -64,45 +64,25 @@ def to_bars(frame: pd.DataFrame, size: Timeframe, instrument: Instrument) -> Bar
     return Bars.from_frame(local, size, instrument.hours.day_start if size.intraday else 0)
 
 
-def roll_starts(series: RawSeries) -> Ints:
-    """The first bar of the new contract at each roll."""
-    return np.asarray(series.bars.index.searchsorted([roll.time for roll in series.rolls]))
+def roll_gaps(
+    series: RawSeries, raw: Bars, instrument: Instrument, *, named: bool
+) -> list[RollGap]:
+    """The series' stored and likely rolls. `raw` are its bars."""
+    starts = raw.time.searchsorted(nanos(pd.DatetimeIndex([roll.time for roll in series.rolls])))
+    stored = {int(bar): roll.gap for bar, roll in zip(starts, series.rolls, strict=True)}
+    return find_rolls(raw, instrument, stored, named=named)
 
 
 def to_history(
-    series: RawSeries, instrument: Instrument, *, adjust: bool, stitched: bool
+    series: RawSeries, instrument: Instrument, *, adjust: bool, estimate: bool, stitched: bool
 ) -> History:
-    """The bars as the tools see them."""
+    """The bars as the tools see them. Without `estimate`, only the stored gaps are closed."""
     raw = to_bars(series.bars, series.size, instrument)
-    starts = roll_starts(series)
-    days, gaps = raw.day[starts], [roll.gap or 0.0 for roll in series.rolls]
-    adjusted = adjust and any(gaps)
-    closed = tuple(zip(raw.time[starts].tolist(), gaps, strict=True)) if adjusted else ()
-    bars = back_adjusted(raw, closed) if adjusted else raw
-    left_open = [roll.gap is None or (roll.gap != 0 and not adjusted) for roll in series.rolls]
-    caveats = [_open_gaps(days[np.array(left_open, dtype=bool)]), *find_flaws(bars, instrument)]
-    if adjusted:
-        caveats.append(_shifted_prices(raw.days[raw.days < days[np.flatnonzero(gaps)[-1]]]))
-    history = History(bars, tuple(days.tolist()), adjusted, (), closed, caveats=tuple(caveats))
-    return history if stitched else history.with_likely_rolls(raw, instrument)
-
-
-def _shifted_prices(days: Days) -> Caveat:
-    text = (
-        "Prices are back-adjusted at contract rolls: moves in points are true, "
-        "but earlier levels and percentages are bent."
-    )
-    return Caveat(days, lambda count, first: Note(text))
-
-
-def _open_gaps(days: Days) -> Caveat:
-    return Caveat(
-        days,
-        lambda count, first: Note(
-            f"Prices are not adjusted at {counted(count, 'contract roll')}, "
-            "so the gap on such a day is false; is_roll() marks those days."
-        ),
-    )
+    rolls = roll_gaps(series, raw, instrument, named=stitched)
+    estimate = estimate and (stitched or not series.ignore_likely_rolls)
+    closed = [roll for roll in rolls if adjust and (estimate or not roll.estimated)]
+    history = History.adjusted(raw, instrument, rolls, closed, named=stitched)
+    return replace(history, caveats=(*history.caveats, *find_flaws(raw, instrument)))
 
 
 def stamp_text(stamp: pd.Timestamp, instrument: Instrument | None = None) -> str:

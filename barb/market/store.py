@@ -16,6 +16,7 @@ from barb.market.calendar import Calendar
 from barb.market.demo import DEMO_BARS, DEMO_REVISION, FIRST_DAY, LAST_DAY, demo_market
 from barb.market.instruments import BUILT_IN, DEMO, Instrument, find_instrument, normalize_symbol
 from barb.market.market import Market
+from barb.market.rolls import can_find_rolls
 from barb.market.series import RawSeries, to_history, trading_days
 from barb.market.store_files import Manifest, StoredSeries
 from barb.market.timeframes import MINUTE, Timeframe
@@ -76,14 +77,15 @@ class Store:
         """Changes whenever `load` would give other bars, or a session other days."""
         return self.describe(symbol).revision
 
-    def load(self, symbol: str) -> Market:
+    def load(self, symbol: str, *, estimate_rolls: bool = True) -> Market:
+        """Without `estimate_rolls`, prices are shifted only by the gaps that are stored."""
         symbol = normalize_symbol(symbol)
         if symbol == DEMO:
             return demo_market()
         while True:
             manifest = self._required_manifest(symbol)
             try:
-                return self._market(symbol, manifest)
+                return self._market(symbol, manifest, estimate_rolls)
             except BarbError:
                 # Readers take no lock, so a writer may just have cleared these files away.
                 if self.manifest(symbol) == manifest:
@@ -126,19 +128,23 @@ class Store:
         rolled = any(entry.rolls for entry in manifest.series.values())
         content = [(entry.bars, entry.rolls) for _, entry in _by_size(manifest.series)]
         state = repr((content, instrument, rolled and self.settings.adjust_rolls))
+        cleared = [size for size, entry in manifest.series.items() if entry.ignore_likely_rolls]
+        if can_find_rolls(instrument) and (cleared or not self.settings.adjust_rolls):
+            state += f" without likely rolls {self.settings.adjust_rolls and cleared}"
         calendar = Calendar(instrument)
         if calendar.drops_holidays and any(_spans_a_holiday(e, calendar) for e in extents):
             state += " without holidays"
         revision = hashlib.sha256(state.encode()).hexdigest()[:12]
         return Description(instrument, tuple(extents), revision)
 
-    def _market(self, symbol: str, manifest: Manifest) -> Market:
+    def _market(self, symbol: str, manifest: Manifest, estimate_rolls: bool) -> Market:
         description = self._describe(symbol, manifest)
         histories = [
             to_history(
                 self._series(symbol, size, entry),
                 description.instrument,
                 adjust=self.settings.adjust_rolls,
+                estimate=estimate_rolls,
                 stitched=entry.contracts is not None,
             )
             for size, entry in _by_size(manifest.series)
@@ -147,7 +153,7 @@ class Store:
 
     def _series(self, symbol: str, size: Timeframe, entry: StoredSeries) -> RawSeries:
         bars = files.read_bars(self.folder / symbol / entry.bars)
-        return RawSeries(size, bars, entry.sources, entry.rolls)
+        return RawSeries(size, bars, entry.sources, entry.rolls, None, entry.ignore_likely_rolls)
 
 
 def load_market(symbol: str) -> Market:

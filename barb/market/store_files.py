@@ -33,6 +33,7 @@ class StoredSeries(BaseModel):
     last: datetime
     sources: tuple[str, ...] = ()
     rolls: tuple[Roll, ...] = ()
+    ignore_likely_rolls: bool = False
 
 
 class Manifest(BaseModel):

@@ -96,7 +96,7 @@ def _day_places(scope: Scope) -> NDArray[np.int32]:
         return np.arange(scope.size, dtype=np.int32)
     starts = scope.view.rows.day_starts
     places = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
-    return places if scope.kept is None else places[scope.kept]
+    return scope.of_kept(places)
 
 
 def _cluster_days(scope: Scope, ahead: int) -> int:

@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import NUMERIC, Kind
-from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Variable, Warm
+from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Variable, Warm, is_aggregate
 
 
 class ColumnUnit(Enum):
@@ -57,7 +57,22 @@ _INITIALS = re.compile(
     r"fomc|cpi|nfp|ppi|gdp|opex|nq|es)\b"
 )
 _NAMED_BY_ARGUMENT = {"mean", "median", "sum", "min", "max", "std", "first", "last"}
+_BAR_INPUTS = {
+    name: inputs
+    for names, inputs in {
+        "gap gap_pct": [("open", 0), ("close", 1)],
+        "body body_pct green red": [("open", 0), ("close", 0)],
+        "range range_pct midpoint": [("high", 0), ("low", 0)],
+        "tr": [("high", 0), ("low", 0), ("close", 1)],
+        "inside_bar outside_bar": [("high", 0), ("low", 0), ("high", 1), ("low", 1)],
+    }.items()
+    for name in names.split()
+}
+_LAGGED = {"prev", "next", "change", "change_pct", "roc", "momentum"}
+_MOST_INPUTS = 64  # a chain of names could double them at each step
 MAX_LABEL = 60
+
+Inputs = frozenset[tuple[str, int]]  # the values that decide a column, each with its lag in rows
 
 
 @dataclass(frozen=True)
@@ -70,6 +85,11 @@ class Meaning:
     ahead: int = 0  # how many later rows it reads
     clock: bool = False  # it follows the row's time of day
     bins: Call | None = None  # the call of `bin` that made it
+    inputs: Inputs = frozenset()
+
+    def follows_from(self, *others: "Meaning") -> bool:
+        """Whether those read all that it does, so that choosing rows by them chooses it too."""
+        return bool(self.inputs) and self.inputs <= frozenset().union(*(o.inputs for o in others))
 
     @property
     def sign(self) -> str | None:
@@ -143,13 +163,13 @@ def _measured(node: Node, names: Mapping[str, Meaning]) -> Meaning:
     if isinstance(node, Warm):
         return _measured(node.inner, names)
     if isinstance(node, Elsewhere):
-        return replace(_measured(node.inner, names), ahead=0, clock=False, bins=None)
+        inner = _measured(node.inner, names)
+        return replace(inner, ahead=0, clock=False, bins=None, inputs=_inputs(node, []))
     parts = [_measured(part, names) for part in node.parts]
     ahead = max((part.ahead for part in parts), default=0)
     if not isinstance(node, Call):
-        return Meaning(
-            unit=ColumnUnit.PRICE if node.kind is Kind.PRICE else ColumnUnit.NONE, ahead=ahead
-        )
+        unit = ColumnUnit.PRICE if node.kind is Kind.PRICE else ColumnUnit.NONE
+        return Meaning(unit=unit, ahead=ahead, inputs=_inputs(node, parts))
     name = node.function.name
     if name == "next" and isinstance(rows := node.arguments[1], int):
         ahead += rows
@@ -162,7 +182,27 @@ def _measured(node: Node, names: Mapping[str, Meaning]) -> Meaning:
     passed_on = name in _KEEP_THE_UNIT and name != "abs" and any(value.move for value in values)
     move = unit in (ColumnUnit.POINTS, ColumnUnit.PERCENT) and (name in _MOVES or passed_on)
     clock = any(part.clock for part in parts) if parts else name in ("time", "hour")
-    return Meaning("", unit, move, ahead, clock, node if name == "bin" else None)
+    return Meaning(
+        "", unit, move, ahead, clock, node if name == "bin" else None, _inputs(node, parts)
+    )
+
+
+def _inputs(node: Node, parts: list[Meaning]) -> Inputs:
+    """A call that this can't see into, such as `rsi(close)`, is an input itself."""
+    name = node.function.name if isinstance(node, Call) else node.text
+    own = frozenset().union(*(part.inputs for part in parts))
+    if name in _BAR_INPUTS:
+        return frozenset(_BAR_INPUTS[name])
+    if isinstance(node, Constant) or (
+        len(own) < _MOST_INPUTS and (node.pointwise or is_aggregate(node))
+    ):
+        return own
+    if isinstance(node, Call) and name in _LAGGED and len(own) < _MOST_INPUTS:
+        rows = node.arguments[1]
+        assert isinstance(rows, int)
+        moved = frozenset((x, back + (-rows if name == "next" else rows)) for x, back in own)
+        return moved if name in ("prev", "next") else moved | own
+    return frozenset([(node.text.replace(" ", "").removesuffix("()"), 0)])
 
 
 def _unit(call: Call, values: list[Meaning]) -> ColumnUnit:

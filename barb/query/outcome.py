@@ -1,7 +1,7 @@
 """The rows, groups or figures that a query's step gives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import repeat
 
 import numpy as np
@@ -46,7 +46,8 @@ class RowSet:
 
     def column(self, name: str) -> Values:
         if values := self.scope.column(name):
-            return Values(values.array[self.rows], values.kind)
+            kept = replace(values, array=values.array[self.rows])
+            return Values(kept.less(self.scope.shifts[self.rows]), values.kind)
         bars = self.scope.bars
         if name == "date":
             return Values(bars.day[self.rows].astype(np.float64), Kind.DATE)
@@ -77,6 +78,7 @@ class QueryOutcome:
     keys: list[str] = field(default_factory=list)
     figures: dict[str, Node] = field(default_factory=dict)
     runs: Runs | None = None  # each group's rows, before any sort or limit
+    condition: Meaning = field(default_factory=Meaning)  # of `where`
     sorted_by: list[str] = field(default_factory=list)
 
     @property

@@ -1,5 +1,6 @@
 """Runs a query's steps: map, filter, group, aggregate, sort and limit."""
 
+import re
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
@@ -8,7 +9,7 @@ import numpy as np
 
 from barb.errors import BarbError, FieldError, did_you_mean, in_field
 from barb.expressions.compiler import compile_aggregate, compile_expression, define
-from barb.expressions.evaluator import evaluate, evaluate_aggregate
+from barb.expressions.evaluator import column_of, evaluate, evaluate_aggregate
 from barb.expressions.functions.aggregates import Runs
 from barb.expressions.kinds import Kind, Values
 from barb.expressions.needs import Needs, needs_of
@@ -27,6 +28,11 @@ from barb.query.request import Query, QueryStep
 MAX_QUERY_VALUES = 70_000_000
 MAX_GROUP_VALUES = 5_000_000
 
+_NOTHING_TO_SORT = (
+    "The result is one row, so sort and limit changed nothing. To aggregate the top rows, sort by "
+    "one of their columns and give a limit."
+)
+
 
 def run_query(
     query: Query, market: Market, check: Check = never_stop, others: Others = no_others
@@ -36,7 +42,7 @@ def run_query(
     with in_field("steps.0") if query.steps else nullcontext():
         with in_field("from"):
             timeframe = market.timeframe(first.timeframe or "daily")
-        view = needs_of_query(query).view(market, timeframe, first.session, first.period)
+        view = _needs(query).view(market, timeframe, first.session, first.period)
         view = _in_whole_rows(view)
         _check_size(steps, len(view.rows))
         scope = replace(Scope.of(view, check, others), hindsight=True)
@@ -58,7 +64,7 @@ def run_query(
     return outcome
 
 
-def needs_of_query(query: Query) -> Needs:
+def _needs(query: Query) -> Needs:
     steps = query.steps or [query]
     names = {name: text for step in steps for name, text in step.map.items()}
     return needs_of((text for step in steps for text in _expressions(step)), names)
@@ -116,22 +122,38 @@ def _run_step(
     for name, text in step.map.items():
         with in_field(f"map.{name}"):
             node = define(name, text, scope)
-            scope.names[name] = _values(node, scope)
+            scope.names[name] = column_of(node, scope)
             meanings[name] = meaning_of(node.inner, meanings, name)
     outcome = _filtered(step, scope, period, meanings)
+    if _ranks_rows(step):
+        outcome = _cut(outcome)
+        chosen_by = [
+            meanings.get(n) or Meaning(inputs=frozenset([(n, 0)])) for n in outcome.sorted_by
+        ]
+        inputs = outcome.condition.inputs.union(*(meaning.inputs for meaning in chosen_by))
+        return _aggregated(replace(outcome, source=outcome.table, condition=Meaning(inputs=inputs)))
     if step.select or step.group_by:
         outcome = _aggregated(outcome)
     if outcome.single_row and (step.sort or step.limit):
-        scope.note(warning("sort and limit come after select, so they changed nothing. Use steps."))
+        scope.note(warning(_NOTHING_TO_SORT))
         return outcome
+    return _cut(outcome)
+
+
+def _ranks_rows(step: QueryStep) -> bool:
+    """Figures without groups are one row, so there sort and limit choose the rows to aggregate."""
+    if not (step.select and step.sort and step.limit) or step.group_by:
+        return False
+    first = name_for(re.sub(r"(?i) +(asc|desc) *$", "", step.sort.split(",")[0][:200]))
+    return first not in dict(_named(step.select))
+
+
+def _cut(outcome: QueryOutcome) -> QueryOutcome:
+    step = outcome.step
     if step.sort:
         with in_field("sort"):
             outcome = _sorted(outcome, step.sort)
     return replace(outcome, table=RowSet(outcome.table.scope, outcome.table.rows[: step.limit]))
-
-
-def _values(node: Node, scope: Scope) -> Values:
-    return Values(evaluate(node, scope), node.kind)
 
 
 def _filtered(
@@ -140,22 +162,25 @@ def _filtered(
     kept = inside = np.ones(scope.size, dtype=bool)
     if period:
         kept = inside = (scope.bars.day >= period[0]) & (scope.bars.day <= period[1])
-    unknown = 0
+    unknown, condition = 0, Meaning()
     if step.where is not None:
         with in_field("where"):
-            holds = evaluate(compile_expression(step.where, scope, CONDITION), scope)
+            node = compile_expression(step.where, scope, CONDITION)
+            holds, condition = evaluate(node, scope), meaning_of(node, meanings)
         if unknown := int((inside & np.isnan(holds)).sum()):
             scope.note(f"Left out {unknown:,} of {inside.sum():,} rows on which where is unknown.")
         kept = inside & (holds == 1)
     source = RowSet(scope, np.flatnonzero(kept))
-    return QueryOutcome(step, source, source, inside, int(inside.sum()) - unknown, meanings)
+    return QueryOutcome(
+        step, source, source, inside, int(inside.sum()) - unknown, meanings, condition=condition
+    )
 
 
 def _aggregated(outcome: QueryOutcome) -> QueryOutcome:
     step, source, scope = outcome.step, outcome.source, outcome.source.scope
     with in_field("group_by"):
         nodes = {name: compile_expression(text, scope) for name, text in _named(step.group_by)}
-        keys = {name: _values(node, scope) for name, node in nodes.items()}
+        keys = {name: Values(evaluate(node, scope), node.kind) for name, node in nodes.items()}
     meanings = {name: meaning_of(node, outcome.meanings) for name, node in nodes.items()}
     runs = Runs(source.rows, np.array([0, len(source)]))
     if keys:

@@ -153,7 +153,7 @@ BAR_COMMANDS = [
     Command("chart", "[DATE] [next] [EXPRESSION...]", "See a day's candles", _chart, needs="bars"),
     _on_data("import", "FILE... --symbol NAME", "Bring your own bars"),
     _on_data("fetch", "TICKER... | --all", "Download a market"),
-    _on_data("rolls", "SYMBOL", "List a future's rolls, or take their gaps out"),
+    _on_data("rolls", "SYMBOL", "List a future's rolls, or correct them"),
     _on_data("events", "[FILE] [--name NAME]", "See or add dates for event()"),
     _on_data("remove", "SYMBOL [--undo]", "Move a symbol's bars aside"),
 ]

@@ -65,9 +65,8 @@ def test_the_data_is_described(demo):
 @pytest.mark.parametrize(
     ("stored", "words"),
     [
-        ({"adjusted": True}, "Back-adjusted"),
+        ({"closed_gaps": ((0, 5.0),)}, "a roll is no move"),
         ({"roll_days": (19_100,)}, "Not adjusted at contract rolls"),
-        ({"likely_rolls": (None, None)}, "Not adjusted at 2 likely"),
         ({"rolls_unknown": True}, "is not known"),
     ],
 )

@@ -86,12 +86,12 @@ def test_a_percent_commission_is_of_each_fill(direction, pnl):
 def test_percents_are_of_the_price_that_traded_before_a_roll_shifted_it(sign):
     market = market_of(candles("200 200"))
     bars = market.histories[0].bars
-    shifted = History(bars, adjusted=True, closed_gaps=((int(bars.time[1]), 100.0),))
+    shifted = History(bars, closed_gaps=((int(bars.time[1]), 100.0),))
     rules = EACH_DAY | {"position": 1000, "commission": "1%", "stop_loss": "5%"}
     rules["direction"] = "long" if sign > 0 else "short"
     result = run_backtest(Market(market.instrument, [shifted]), rules)
     assert [(t.quantity, t.pnl, t.stop) for t in result.trades] == [
-        (10, -2, 200 - sign * 5),
+        (10, -2, 100 - sign * 5),
         (5, -4, 200 - sign * 10),
     ]
 
@@ -99,7 +99,7 @@ def test_percents_are_of_the_price_that_traded_before_a_roll_shifted_it(sign):
 def test_buy_and_hold_is_of_the_price_that_traded():
     market = market_of(candles("200 220"))
     bars = market.histories[0].bars
-    shifted = History(bars, adjusted=True, closed_gaps=((int(bars.time[1]), 100.0),))
+    shifted = History(bars, closed_gaps=((int(bars.time[1]), 100.0),))
     result = run_backtest(Market(market.instrument, [shifted]), HOLD, capital=1000)
     assert result.metrics.benchmark_return_pct == pytest.approx(20)
 

@@ -77,7 +77,7 @@ def test_a_contract_in_any_vendors_file_name(tmp_path, name, symbol):
 
 
 @pytest.mark.parametrize(
-    "name", ["NQH24-NQM24.csv", "NQH4-M4.csv", "MNQH24.csv", "NQ_25M.csv", "NQ_03-24-2024.csv"]
+    "name", ["NQH24-NQM24.csv", "NQH4-M4.csv", "ESH24.csv", "NQ_25M.csv", "NQ_03-24-2024.csv"]
 )
 def test_file_names_that_are_no_contract_of_the_symbol(tmp_path, name):
     assert "Rolls" not in import_frame(tmp_path, steps(DAYS), symbol="NQ", name=name)

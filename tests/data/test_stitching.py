@@ -40,14 +40,13 @@ def test_each_day_goes_to_the_leader_of_the_day_before_and_never_back(tmp_path):
     assert roll_days() == ["2024-03-13", "2024-03-15"]
 
 
-def test_earlier_prices_are_shifted_on_reading_and_cards_say_so(tmp_path):
+def test_earlier_prices_are_shifted_on_reading(tmp_path):
     import_frame(tmp_path, chain(), symbol="NQ")
     assert rows(stored("NQ"))[0] == ("2024-03-11T00:00:00", 125, 126.5, 124.75, 125.75, 90)
     assert stored("NQ")["open"].tolist() == [125, 126, 127, 128, 129]
     adjusted, raw = history("NQ"), history("NQ", adjust_rolls=False)
-    assert (adjusted.adjusted, raw.adjusted) == (True, False)
-    assert "percentages" in notes("NQ")[0]
-    assert notes("NQ", "2024-03-15") == ()
+    assert (len(adjusted.closed_gaps), raw.closed_gaps) == (2, ())
+    assert not notes("NQ")
     assert "not adjusted at 2 contract rolls" in notes("NQ", adjust_rolls=False)[0]
     assert Store(Settings()).revision("NQ") != Store(Settings(adjust_rolls=False)).revision("NQ")
 
@@ -113,12 +112,27 @@ def test_a_stray_saturday_trade_does_not_roll(tmp_path):
     assert stored("NQ")["open"].tolist() == [100, 101, 102, 103]
 
 
-def test_contracts_that_never_share_a_bar_are_marked_but_not_shifted(tmp_path):
+def test_between_contracts_that_never_share_a_bar_the_jump_is_the_gap(tmp_path):
     both = pd.concat([contract("NQH4", 100, [9, 9]), contract("NQM4", 110, [9, 9], DAYS[2:])])
-    assert "no shared bar" in import_frame(tmp_path, both, symbol="NQ")
-    assert stored("NQ")["open"].tolist() == [100, 101, 110, 111]
+    assert "gap +8.25, estimated, as they share no bar" in import_frame(tmp_path, both, symbol="NQ")
+    assert stored("NQ")["open"].tolist() == [108.25, 109.25, 110, 111]  # from a close of 101.75
     assert roll_days() == ["2024-03-13"]
-    assert "not adjusted at 1 contract roll," in notes("NQ")[0]
+    assert "1 contract roll is estimated" in notes("NQ")[0]
+
+
+def test_over_a_weekend_they_take_the_gap_of_the_roll_before(tmp_path):
+    monday = pd.bdate_range("2024-03-18", periods=1)
+    import_frame(tmp_path, pd.concat([chain(), contract("NQZ4", 120, [9], monday)]), symbol="NQ")
+    assert [gap for _, gap in history("NQ").closed_gaps] == [10, 15, 15]
+
+
+@pytest.mark.parametrize(("root", "symbol"), [("NQ", "MNQ"), ("MNQ", "NQ")])
+def test_a_contracts_files_keep_their_names_under_its_other_size(tmp_path, root, symbol):
+    files = [tmp_path / f"{root}H24.csv", tmp_path / f"{root} 06-24.Last.txt"]
+    for file, code in zip(files, ("NQH4", "NQM4"), strict=True):
+        chain()[chain()["symbol"] == code].drop(columns="symbol").to_csv(file)
+    run("import", *files, "--symbol", symbol)
+    assert stored(symbol)["open"].tolist() == [110, 111, 112, 113, 114]
 
 
 @pytest.mark.parametrize("order", [1, -1])

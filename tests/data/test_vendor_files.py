@@ -45,7 +45,7 @@ def test_every_export_gives_the_manifests_bars(shared, tmp_path, monkeypatch):
             with pytest.raises(BarbError, match=" ".join(flags)):
                 run(*command)
         run(*command, *flags)
-        bars = stored(symbol)
+        bars = stored(symbol, adjust_rolls=False)
         if "databento" in name:
             assert len(bars) == max(want["rows_per_symbol"].values()), name
             assert bars["low"].min() > 12_000, name
@@ -66,8 +66,9 @@ def test_every_export_gives_the_manifests_bars(shared, tmp_path, monkeypatch):
 def test_two_years_of_nq(shared):
     path = shared / "market/nq_1m_2023_2024.parquet"
     report = run("import", path, "--symbol", "NQ")
-    assert report.count("Warning") == report.count("8 likely contract rolls") == 1
-    source, bars = pd.read_parquet(path).set_index("timestamp"), stored("NQ")
+    assert "Warning" not in report
+    assert "8 in all, the last of them likely on 2024-12-18, gap +304.25" in report
+    source, bars = pd.read_parquet(path).set_index("timestamp"), stored("NQ", adjust_rolls=False)
     assert (bars.index == source.index).all()
     assert (bars.to_numpy() == source.to_numpy()).all()
 

@@ -17,6 +17,8 @@ CASES = (
     "last weeks high",
     "range after a high vix",
     "gaps between bars filled by the close",
+    "prices are those that traded",
+    "percents are of the days contract",
 )
 
 
@@ -27,7 +29,7 @@ def test_what_the_trader_meant(shared):
     run_data_command(["import", str(vix), "--symbol", "VIX", "--profile", "stock"], Settings())
     context = ToolContext(load_market("NQ"), others=load_market)
     cases = {
-        case["name"]: case for case in json.loads((folder / "meant.json").read_text())["cases"]
+        case["name"]: case for case in json.loads((folder / "worked.json").read_text())["cases"]
     }
     for name in CASES:
         case = cases[name]

@@ -57,7 +57,7 @@ def test_a_difference_beyond_the_range_is_not_called_luck():
 
 
 def test_the_usual_figure_is_the_periods():
-    result = asked(ODDS, period="2024-01-01:2024-02-12", where="green", select="pct(green)")
+    result = asked(ODDS, period="2024-01-01:2024-02-12", where="high > 21", select="pct(green)")
     assert result.card.blocks[0].items[0].doubt.usual == pytest.approx(100 * 18 / 31, abs=1e-4)
 
 
@@ -73,7 +73,7 @@ def test_an_estimate_from_few_days_is_a_warning_and_a_count_is_not():
 
 
 def test_a_size_has_no_sign_though_its_range_reaches_below_zero():
-    [metric] = asked(where="gap > 2 or gap == 0", select="mean(abs(gap))").card.blocks[0].items
+    [metric] = asked(where="open == 15", select="mean(abs(gap))").card.blocks[0].items
     assert metric.doubt.low < 0
     assert (metric.value, metric.color) == ("2.0", None)
 
@@ -154,8 +154,8 @@ def test_a_thin_group_is_not_named_the_highest():
 def test_groups_say_whether_their_difference_may_be_luck():
     card = asked(ODDS, map={"dear": "open > 15"}, group_by="dear", select={"up": "pct(green)"}).card
     assert card.headline == "Up: 58% for dear, 52% for not dear; the difference may be luck."
-    card = asked(ODDS, group_by="green", select="mean(body)").card
-    assert card.headline == "Mean body: +2.00 pts for green, -2.00 pts for not green."
+    card = asked(ODDS, map={"up": "high > open"}, group_by="up", select="mean(body)").card
+    assert card.headline == "Mean body: +2.00 pts for up, -2.00 pts for not up."
     assert card.notes[0].endswith("Luck would seldom set the two groups so far apart.")
 
 
@@ -265,3 +265,9 @@ def test_a_card_is_capped_and_its_figures_and_output_are_not(monkeypatch):
     assert "the first 2 of 7 days: a card holds 10,000 rows or 14 cells" in result.card.notes[-1]
     assert len(result.all_rows()) == len(result.details()["table"]) == 7
     assert "g (pts): min -3, max 4" in result.summary
+
+
+def test_sort_and_limit_choose_the_rows_of_a_figure():
+    card = asked(select="mean(open)", sort="close desc", limit=3).card
+    assert card.headline == "Mean open: 14.6667 over 3 days."  # of 15, 15 and 14
+    assert (card.rules, "warning" in card.note_kinds) == (["The first 3 by close desc."], False)

@@ -1,5 +1,7 @@
 """A 95% range holds the true figure about 95 times in 100, also where rows move together."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,8 @@ import pytest
 from barb.query import Query
 from barb.query.intervals import GroupIntervals, intervals_for, stand_apart
 from barb.query.pipeline import run_query
-from tests.bars import OHLC, candles, market_of
+from barb.tools import ToolContext, run_tool
+from tests.bars import OHLC, candles, jumpy_walk, market_of
 
 TRIALS, DAYS = 400, 60
 
@@ -71,3 +74,37 @@ def test_days_that_share_their_future_count_as_one():
     bars = pd.DataFrame({**dict.fromkeys(OHLC, close), "volume": trial + 1}, index)
     later = {"later": "next(close, 10) - close"}
     assert held(intervals(bars, map=later, group_by="volume", select="mean(later)"), 0) >= 0.9
+
+
+def said(**query):
+    market = market_of(jumpy_walk(pd.bdate_range("2020-01-01", periods=400), seed=1))
+    result = run_tool("run_query", {"query": query}, ToolContext(market))
+    return " ".join([result.card.headline, *result.card.notes, result.summary])
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"where": "gap > 0.25", "select": "mean(gap)"},
+        {"where": "gap > 0.25", "select": "mean(abs(open / prev(close) - 1))"},
+        {"where": "green", "select": "mean(body_pct)"},
+        {"map": {"r": "rsi(close)"}, "where": "r < 40 and red", "select": "pct(rsi(close) < 30)"},
+        {"where": "prev(change(close)) > 1", "select": "mean(prev(close) - prev(close, 2))"},
+        {"group_by": "gap > 0", "select": "mean(gap)"},
+    ],
+)
+def test_a_difference_by_construction_is_not_tested(query):
+    assert not re.search("luck|outside the range|stands apart", said(**query), re.IGNORECASE)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"where": "gap > 0.25", "select": "mean(body)"},
+        {"where": "gap > 0.25", "select": "mean(next(gap))"},
+        {"where": "prev(red)", "select": "pct(red)"},
+        {"group_by": "gap > 0", "select": "mean(next(gap))"},
+    ],
+)
+def test_any_other_difference_is(query):
+    assert "luck" in said(**query).lower()

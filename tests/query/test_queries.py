@@ -277,7 +277,8 @@ def test_caps_cut_the_lists_but_not_the_figures(monkeypatch):
     ("query", "warning"),
     [
         ({"where": "close > mean(close)"}, "mean(close) covers the whole history"),
-        ({"select": "mean(gap)", "sort": "close", "limit": 3}, "they changed nothing"),
+        ({"select": "mean(gap)", "limit": 3}, "changed nothing"),
+        ({"select": "mean(gap)", "sort": "mean(gap) desc", "limit": 1}, "changed nothing"),
         ({"where": "time() >= '10:00'"}, "Use an intraday timeframe"),
         ({"map": {"x": "during('16:00-17:00', max(high))"}}, "is always unknown"),
     ],

@@ -57,7 +57,7 @@ def variants_tried(card):
 
 
 def test_every_bar_is_there_with_the_roll_closed():
-    assert value("NQ", "sum(open)", **{"from": "1h"}) == written_opens(90, 1050)
+    assert load_market("NQ").histories[0].bars.open.sum() == written_opens(90, 1050)
     assert value("ACME", "sum(open)") == written_opens(15, 50)
 
 

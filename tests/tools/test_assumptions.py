@@ -5,8 +5,6 @@ import pandas as pd
 import pytest
 
 from barb.market import Market
-from barb.market.market import History
-from barb.market.rolls import LikelyRoll
 from barb.tools import ToolContext, run_tool
 from benchmarks import coarse_bars
 from tests.bars import candles, market_of, minutes
@@ -83,34 +81,6 @@ def test_stops_that_sleep_overnight():
     ]
     assert "overnight" not in totals(call(bars, rules | {"flat_at": "close"}))
     assert "overnight" not in totals(call(bars, rules, orders_work="all"))
-
-
-def rolling(text, gap):
-    """A likely roll at the second candle."""
-    market = market_of(candles(text))
-    bars = market.histories[0].bars
-    roll = LikelyRoll(int(bars.time[1]), int(bars.day[1]), gap)
-    return Market(market.instrument, [History(bars, likely_rolls=(roll,))])
-
-
-def test_likely_rolls_count_as_moves():
-    assert warnings(call(rolling("100 130 140", gap=30), LONG)) == [
-        "The prices jump at 1 likely roll of the contract: without that, +40.0 points becomes "
-        "+10.0; see `barb data rolls TEST`."
-    ]
-
-
-def test_a_small_roll_is_an_assumption_and_a_day_trade_hears_nothing_of_it():
-    small = call(rolling("100 105 140", gap=5), LONG)
-    assert warnings(small) == []
-    assert any("+40.0 points becomes +35.0" in note for note in small.card.notes)
-    day_trade = call(rolling("100 130 140", gap=30), LONG | {"exit_bars": 1})
-    assert not any("roll" in note for note in day_trade.card.notes)
-
-
-def test_a_roll_that_fakes_a_signal():
-    fade = {"entry": "gap > 20", "direction": "short", "exit_bars": 1}
-    assert totals(call(rolling("100 130/130/120/120", gap=30), fade))["rolls"] == 0
 
 
 def test_an_entry_at_the_very_open_that_it_reads():
@@ -209,9 +179,6 @@ def test_daily_bars_warn_whenever_minutes_would_tell_another_story():
 
 
 def test_a_sweep_prices_its_choice_on_the_unseen_days_alone():
-    market = market_of(candles("100 110 120 130 140 150 160 170 200 210"))
-    bars = market.histories[0].bars
-    roll = LikelyRoll(int(bars.time[8]), int(bars.day[8]), 30)
-    rolled = Market(market.instrument, [History(bars, likely_rolls=(roll,))])
-    result = call(rolled, LONG | {"contracts": "{n}"}, "sweep_backtest", params={"n": [1]})
+    market = market_of(candles("100 110 120 130 140 150 160 170 200 210"), tick=15)
+    result = call(market, LONG | {"contracts": "{n}"}, "sweep_backtest", params={"n": [1]})
     assert "+40.0 points becomes +10.0" in warnings(result)[0]

@@ -306,7 +306,7 @@ def test_a_year_of_real_minutes(shared):
     market = shared / "market"
     bars = str(market / "nq_1m_2023_2024.parquet")
     run_data_command(["import", bars, "--symbol", "NQ"], Settings())
-    cases = json.loads((market / "meant.json").read_text())["cases"]
+    cases = json.loads((market / "worked.json").read_text())["cases"]
     [case] = [case for case in cases if case["command"] == "challenge"]
     context = ToolContext(Store(Settings()).load("NQ"))
     starts = run_tool("challenge_backtest", case["request"], context).details()["starts"]

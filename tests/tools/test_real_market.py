@@ -12,18 +12,28 @@ from barb.tools import ToolContext, run_tool
 
 def test_every_backtest_as_the_trader_meant_it(shared):
     market = shared / "market"
-    for arguments in (
-        [str(market / "nq_1m_2023_2024.parquet"), "--symbol", "NQ"],
-        [str(market / "others/qqq_daily.csv"), "--symbol", "QQQ", "--profile", "stock"],
-    ):
-        run_data_command(["import", *arguments], Settings())
-    markets = {symbol: Store(Settings()).load(symbol) for symbol in ("NQ", "QQQ")}
-    cases = json.loads((market / "meant.json").read_text())["cases"]
-    backtests = [case for case in cases if case["command"] == "backtest"]
-    assert len(backtests) >= 7
+    minutes = str(market / "nq_1m_2023_2024.parquet")
+    run_data_command(["import", minutes, "--symbol", "NQ"], Settings())
+    context = ToolContext(Store(Settings()).load("NQ"))
+    cases = json.loads((market / "worked.json").read_text())["cases"]
+    cases = cases[: [case["name"] for case in cases].index("a resting order fills once")]
+    backtests = [case for case in cases if (case["command"], case["symbol"]) == ("backtest", "NQ")]
+    assert len(backtests) == 12
 
     for case in backtests:
-        result = run_tool("run_backtest", case["request"], ToolContext(markets[case["symbol"]]))
+        result = run_tool("run_backtest", case["request"] | {"orders_work": "all"}, context)
         found = {f"metrics.{name}": value for name, value in result.details()["metrics"].items()}
         wanted = case["expected"]
         assert {key: found[key] for key in wanted} == pytest.approx(wanted, abs=0.01), case["name"]
+
+
+def test_a_compounded_account_on_a_stock(shared):
+    days = str(shared / "market/others/qqq_daily.csv")
+    run_data_command(["import", days, "--symbol", "QQQ", "--profile", "stock"], Settings())
+    cases = json.loads((shared / "market/meant.json").read_text())["cases"]
+    [case] = [case for case in cases if case["symbol"] == "QQQ"]
+    result = run_tool("run_backtest", case["request"], ToolContext(Store(Settings()).load("QQQ")))
+    found = {f"metrics.{name}": value for name, value in result.details()["metrics"].items()}
+    assert {key: found[key] for key in case["expected"]} == pytest.approx(
+        case["expected"], abs=0.01
+    )

@@ -10,7 +10,7 @@ from barb.data.importing.columns import as_symbol
 from barb.data.importing.rows import ParsedRows
 from barb.data.stitching import MONTH_CODES
 from barb.errors import BarbError
-from barb.market.instruments import BUILT_IN
+from barb.market.instruments import BUILT_IN, contracts_on
 
 _CODED = re.compile(rf"[@/]?([A-Z0-9]{{1,4}}?) ?([{MONTH_CODES}])(\d{{4}}|\d\d?)(\.[A-Z]+)?")
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
@@ -64,7 +64,9 @@ def name_contracts(rows: ParsedRows, file_name: str, symbol: str) -> pd.Categori
 
 def _in_file_name(name: str, symbol: str) -> str | None:
     """`NQH24-CME`, `F.US.ENQH24`, `NQ_H24`, `NQ-2024H` or `NQ 03-24`, among whatever else."""
-    roots = "|".join(map(re.escape, [symbol] if symbol in BUILT_IN else [symbol, *BUILT_IN]))
+    # A micro trades at its big contract's prices, so either's files may be imported as the other.
+    others = contracts_on(BUILT_IN[symbol]) if symbol in BUILT_IN else BUILT_IN
+    roots = "|".join(map(re.escape, [symbol, *others]))
     name = re.sub(r"(?<![A-Z\d])EP(?=[A-Z]\d)", "ES", name)  # as CQG calls it
     start, end = rf"(?<![A-Z\d])[EQ]??({roots})E?", r"(?![A-Z\d])"
     month, year = f"([{MONTH_CODES}])", r"(\d{4}|\d\d)"

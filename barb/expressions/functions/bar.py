@@ -2,6 +2,7 @@ import numpy as np
 
 from barb.expressions.kinds import Known, condition, shifted
 from barb.expressions.registry import Condition, Fraction, Length, Number, Reads, function
+from barb.expressions.scope import Scope
 from barb.market.bars import Bars
 
 at_open = function("Bar")
@@ -85,9 +86,10 @@ def red(bars: Bars) -> Condition:
 
 
 @at_close
-def doji(bars: Bars, share: Fraction = 0.1) -> Condition:
+def doji(scope: Scope, share: Fraction = 0.1) -> Condition:
     """The body is at most that share of the range."""
-    return condition(np.abs(body(bars)) <= share * range_(bars), bars.close)
+    bars = scope.bars
+    return condition(np.abs(body(bars)) <= share * range_(bars) + scope.tolerance, bars.close)
 
 
 @function("Bar", Known.CLOSE, reads=Reads.OTHER_ROWS)

@@ -48,7 +48,7 @@ def _value_area(scope: Scope, runs: Runs, share: float) -> tuple[Floats, Floats]
     if scope.grouped:
         raise BarbError("A volume profile needs bars, and these rows are groups.")
     base, edges = scope.view.base, scope.view.starts
-    rows = runs.rows if scope.kept is None else scope.kept[runs.rows]
+    rows = scope.view_rows(runs.rows)
     heads = runs.starts[:-1]
     tick = _ticks(scope, base.open[edges[rows[heads]]])
     floor = np.round(np.minimum.reduceat(scope.view.rows.low[rows], heads) / tick)

@@ -38,8 +38,6 @@ class Sensitivity:
             if _matters(result.scenario.key, self.total, self.total_under(result)):
                 notes.append((warning if room > 0 else finding)(self._sentence(result)))
                 room -= 1
-            elif result.scenario.key == "rolls" and self._moved(result):
-                notes.append(Note(self._sentence(result)))
         return [*notes, *own]
 
     def _moved(self, result: ScenarioResult) -> float:

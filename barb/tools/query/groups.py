@@ -58,7 +58,8 @@ class _Groups:
         thin = (intervals.days < THIN_DAYS) & (is_estimate(node) and not dated)
         style = style_of(outcome, name, values, int(intervals.rows.max(initial=0)))
         whole, apart = None, np.zeros(len(every.rows), dtype=bool)
-        if (~np.isnan(every.low)).sum() > 1:
+        presumed = meaning.follows_from(*(outcome.meanings[key] for key in outcome.keys))
+        if (~np.isnan(every.low)).sum() > 1 and not presumed:
             whole = statistic_of(outcome, name, outcome.runs.rows)
             apart = stand_apart(outcome.table.scope.names[name].array, every)
         return cls(outcome, values, intervals, thin, style, whole, apart)

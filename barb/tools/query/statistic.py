@@ -46,7 +46,9 @@ def statistic_of(outcome: QueryOutcome, name: str, rows: Ints) -> Statistic:
     span, usual = None, None
     if outcome.step.where is not None and has_interval(node) and value is not None:
         usual = as_number(_value(outcome, name, np.flatnonzero(outcome.in_period)))
-        if not np.isnan(intervals.low[0]):
+        # Rows that were chosen by the figure itself differ from the rest by construction.
+        presumed = outcome.meanings[name].follows_from(outcome.condition)
+        if not (presumed or np.isnan(intervals.low[0])):
             span = float(intervals.low[0]), float(intervals.high[0])
     count = int(intervals.rows[0])
     figures = np.array([as_number(value), usual], dtype=np.float64)

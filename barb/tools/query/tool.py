@@ -4,15 +4,13 @@ from pydantic import Field
 
 from barb.errors import in_field
 from barb.expressions.english import English, bar_name
-from barb.market import Market
 from barb.query import Query
 from barb.query.meanings import clipped
 from barb.query.outcome import QueryOutcome
-from barb.query.pipeline import needs_of_query, run_query
+from barb.query.pipeline import run_query
 from barb.query.result import result_of
 from barb.tools.base import Titled, Tool, ToolContext, ToolResult, make_card
 from barb.tools.query.groups import groups_answer
-from barb.tools.query.rolls import roll_notes
 from barb.tools.query.rows import rows_answer
 from barb.tools.query.totals import totals_answer
 from barb.tools.query.writing import capitalized
@@ -23,12 +21,8 @@ class QueryRequest(Titled):
 
 
 def run(request: QueryRequest, context: ToolContext) -> ToolResult:
-    def ask(market: Market) -> QueryOutcome:
-        return run_query(request.query, market, context.check, context.others)
-
     with in_field("query"):
-        outcome = ask(context.market)
-        rolls = roll_notes(outcome, needs_of_query(request.query).across_days, ask)
+        outcome = run_query(request.query, context.market, context.check, context.others)
         if outcome.single_row:
             answer = totals_answer(outcome)
         else:
@@ -39,7 +33,7 @@ def run(request: QueryRequest, context: ToolContext) -> ToolResult:
         card=make_card(
             request.title or _title(outcome),
             answer.blocks,
-            [scope.view.describe(), *scope.notes, *answer.notes, *rolls],
+            [scope.view.describe(), *scope.notes, *answer.notes],
             headline=answer.headline,
             rules=_rules(request.query, outcome) or None,
         ),
@@ -74,7 +68,8 @@ def _rules(query: Query, outcome: QueryOutcome) -> list[str]:
         if isinstance(step.select, dict):
             rules += [english.definition(n, text) for n, text in step.select.items() if n != text]
             names |= set(step.select)
-        if step.limit and not (step is outcome.step and outcome.single_row):
+        ignored = step is outcome.step and outcome.single_row and not outcome.sorted_by
+        if step.limit and not ignored:
             rules += [f"The first {step.limit:,}{f' by {step.sort}' if step.sort else ''}."]
     return rules
 
@@ -87,7 +82,7 @@ TOOL = Tool(
         "gives figures; with group_by it charts the first figure: two keys as a heatmap, "
         "bin(x, width) as a histogram. For odds use pct(condition). Under where, a pct or mean "
         "comes with its 95% range and the same figure on all rows, so don't ask for those apart. "
-        "sort and limit act on the result, so to aggregate the top rows use steps."
+        "With select and no group_by, sort and limit choose the rows to aggregate."
     ),
     request=QueryRequest,
     run=run,

@@ -31,11 +31,11 @@ class Style:
 
     @classmethod
     def brief(cls, meaning: Meaning, values: Floats) -> "Style":
-        """Three or four digits of the largest, for an estimate. A price keeps seven."""
+        """Three or four digits of the largest, for an estimate. A price keeps up to seven."""
         largest = float(np.abs(values[~np.isnan(values)]).max(initial=0))
         decimals = 2 - math.floor(math.log10(largest)) if largest > 1e-13 else 0
         if meaning.unit is ColumnUnit.PRICE:
-            decimals += 4
+            decimals = min(decimals + 4, max(4, decimals + 1))  # no more than `rounded` kept
         least = 1 if 0 < largest < 1_000 else 0
         return cls(meaning, cls.exact(meaning, values).gain, max(least, decimals))
 

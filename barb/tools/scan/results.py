@@ -14,7 +14,7 @@ from barb.errors import BarbError
 from barb.ledger.ledger import Ledger
 from barb.ledger.metrics import BacktestMetrics, measure
 from barb.market import Instrument
-from barb.notes import Note, warning
+from barb.notes import Note
 from barb.tools.cards.verdicts import (
     days_of,
 )
@@ -41,11 +41,9 @@ class RankingMetric:
             return metrics.return_pct or 0.0
         if self is IN_R:
             return float(ledger.r.sum())
-        shifts = ledger.merged([p.prices.shift_at(p.entry_bar) for p in ledger.positions])
-        paid = ledger.entry_price - shifts  # as it traded, before later rolls moved it
-        if (paid <= 0).any():
+        if (ledger.entry_price <= 0).any():
             raise BarbError("A price at or below 0 has no percent. With a stop, R ranks instead.")
-        return float(100 * (ledger.points.pnl / paid).sum())
+        return float(100 * (ledger.points.pnl / ledger.entry_price).sum())
 
     def written(self, value: float) -> str:
         return f"{value:{'+' if value else ''},.1f}{self.unit}"
@@ -85,10 +83,7 @@ class Scanned:
         view, notes, metrics = run.view, list(run.ledger.notes), measure(run.ledger)
         period = view.rows.between(view.first_day, view.last_day)
         prices = run.ledger.positions[0].prices
-        closes = prices.bars.close[prices.day_ends]
-        if view.likely_rolls and run.ledger.held_overnight:
-            rolls = "The prices jump at likely contract rolls, which count as gains or losses."
-            notes = [*notes, warning(f"{rolls} See `barb data rolls`.")]
+        closes = prices.bars.close[prices.day_ends] - prices.shift_at(prices.day_ends)
         return cls(
             instrument=view.instrument,
             result=round(ranked_by.result(run.ledger, metrics), 9),

@@ -1,0 +1,222 @@
+"""Each row has the values that a chart of its own contract showed."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from barb.expressions import evaluator, rolls
+from barb.expressions.compiler import compile_expression
+from barb.expressions.functions import FUNCTIONS
+from barb.expressions.registry import Accepts, Fixed
+from barb.expressions.scope import Scope
+from barb.query import execute
+from tests.bars import candles, futures_hours, jumpy_walk
+from tests.expressions.test_growth import doubling, nested
+from tests.expressions.values import raw
+from tests.rolled import Future
+
+STAMPS = futures_hours(45)
+# The second falls inside a trading day, as where a vendor rolls at midnight UTC.
+GAPS = {"2024-01-22 18:00": 40.25, "2024-02-06 20:00": -15.5, "2024-02-27 18:00": 62.0}
+OURS = Future(jumpy_walk(STAMPS, seed=1), GAPS)
+THEIRS = Future(jumpy_walk(STAMPS, seed=2), {"2024-01-30 18:00": 25.0}, "OTHER")
+MOMENTS = sorted(map(pd.Timestamp, [STAMPS[0], *GAPS, *THEIRS.gaps]))
+
+
+@cache
+def markets(moment=None):
+    return [f.market() if moment is None else f.chart(moment) for f in (OURS, THEIRS)]
+
+
+def scope_on(moment, timeframe, session):
+    ours, theirs = markets(moment)
+    view = ours.view(ours.timeframe(timeframe), session)
+    return Scope.of(view, others={"TEST": ours, "OTHER": theirs}.__getitem__)
+
+
+def assert_as_charted(text, timeframe="30m", session="ETH"):
+    scope = scope_on(None, timeframe, session)
+    view, at_open = scope.view, compile_expression(text, scope).known == 0
+    read = view.base.stamps(view.starts[:-1] if at_open else view.starts[1:] - 1)
+    expected = np.full(scope.size, np.nan)
+    for moment in MOMENTS:
+        expected[read >= moment] = raw(text, scope_on(moment, timeframe, session))[read >= moment]
+    np.testing.assert_allclose(raw(text, scope), expected, 1e-7, 1e-5, err_msg=text)
+
+
+def calls(function):
+    """The function of prices, and of values that no shift of the prices turns into each other."""
+    for number, other, condition in [
+        ("close", "prev(open)", "green"),
+        ("2 * high - low / 2", "volume", "close > 1040"),
+        ("change_pct(close)", "range_pct", "gap_pct > 0.04"),
+        ("if(red, round(close), 0 / 0)", "log(close)", "close % 7 < 0.3"),
+    ]:
+        numbers, arguments = iter([number, other]), []
+        for parameter in function.parameters:
+            rule = parameter.rule
+            if isinstance(rule, Accepts) and not parameter.repeats:
+                arguments.append(condition if rule.wanted == "a condition" else next(numbers))
+            elif isinstance(rule, Fixed) and (rule.counts or parameter.required):
+                arguments.append("3" if rule.most > 1 else "0.3")
+        yield f"{function.name}({', '.join(arguments)})"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [n for n, f in FUNCTIONS.items() if f.group not in ("Calendar", "Events") and n != "rank"],
+)
+def test_every_function(name):
+    for text in dict.fromkeys(calls(FUNCTIONS[name])):
+        if FUNCTIONS[name].role == "aggregate":
+            assert_as_charted(f"so_far('week', {text})")
+        else:
+            assert_as_charted(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "close",
+        "open > 1040",
+        "close - prev(close) * 1.01",
+        "prev(close > sma(close, 5) * 1.001, 2)",
+        "crossover(close, 1040)",
+        "next(close) / close + next(gap_pct, 2)",
+        "on('daily', close) + on('weekly', high)",
+        "on('daily', ema(change_pct(close), 2))",
+        "during('RTH', max(high), 1)",
+        "during('overnight', poc() / first(open) + mean(range_pct), 2)",
+        "during('RTH', last(vwap))",
+        "so_far('month', sum(close))",
+        "rest_of('week', min(low))",
+        "rest_of('week', last(body_pct))",
+        "of('OTHER', close)",
+        "of('OTHER', prev(close)) - prev(of('OTHER', rsi(close, 2)))",
+        "sma(close / of('OTHER', close), 3)",
+        "of('OTHER', on('weekly', close) * of('TEST', high))",
+    ],
+)
+@pytest.mark.parametrize(("timeframe", "session"), [("1h", "RTH"), ("daily", "ETH")])
+def test_other_bars(text, timeframe, session):
+    assert_as_charted(text, timeframe, session)
+
+
+@pytest.mark.parametrize("text", ["open", "close", "gap_pct", "change_pct(close)", "close - open"])
+def test_a_week_that_holds_a_roll(text):
+    assert_as_charted(text, "weekly")
+
+
+def test_a_wrong_slope_would_be_noticed(monkeypatch):
+    monkeypatch.setattr(rolls, "_LEVEL_FREE", {"gap_pct"})
+    with pytest.raises(AssertionError):
+        assert_as_charted("gap_pct")
+
+
+@pytest.mark.parametrize(
+    ("text", "passes"),
+    [
+        ("ema(close, 200) + cummax(high) + atr(14)", 1),
+        ("prev(change_pct(close))", 1.1),
+        ("ema(range_pct, 2)", 1.2),
+        ("streak(gap_pct > 0)", 1.2),
+    ],
+)
+def test_a_contract_pays_only_for_its_warm_up(monkeypatch, text, passes):
+    scope, computed, apply = scope_on(None, "30m", "ETH"), [], evaluator._apply
+    node = compile_expression(text, scope)
+
+    def counting(call, *rest):
+        values = apply(call, *rest)
+        computed.extend([len(values)] if call is node else [])
+        return values
+
+    monkeypatch.setattr(evaluator, "_apply", counting)
+    evaluator.evaluate(node, scope)
+    assert scope.size <= sum(computed) <= passes * scope.size
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"x": nested("on('1h', streak(({}) > 0))", "gap_pct")},
+        doubling("{0} + prev({0})", "gap_pct"),
+    ],
+)
+def test_deep_and_doubling_expressions_end(names):
+    short = Future(OURS.path.loc["2024-01-19":"2024-01-24"], dict([*GAPS.items()][:1]))
+    result = execute({"from": "30m", "map": names, "select": "count()"}, short.market())
+    assert result["summary"]["value"] == 52
+
+
+# From Monday, the market moves +2, -1, +3 and +1. Thursday's contract is 50 dearer.
+WEEK = Future(candles("100 102 101 104 105"), {"2024-01-04": 50}).market()
+
+
+def test_the_listed_prices_are_those_that_traded():
+    rows = execute({"map": {"before": "prev(close)", "after": "next(close)"}}, WEEK)["table"]
+    assert [row["close"] for row in rows] == [100, 102, 101, 154, 155]
+    assert [row["before"] for row in rows] == [None, 100, 102, 151, 154]
+    assert [row["after"] for row in rows] == [102, 101, 104, 155, None]
+
+
+@pytest.mark.parametrize(
+    ("select", "value"),
+    [
+        ("min(low)", 100),
+        ("mean(close)", 122.4),
+        ("count(close > mean(close))", 2),
+        ("sum(gap)", 5),
+        ("max(gap_pct)", 2),
+        ("last(close) - first(open)", 5),
+        ("max(high) - min(low)", 5),
+        ("100 * (last(close) / first(open) - 1)", round(100 * 5 / 150, 4)),
+    ],
+)
+def test_a_roll_is_no_move_in_an_aggregate(select, value):
+    assert execute({"select": select}, WEEK)["summary"]["value"] == value
+
+
+def test_a_group_is_in_its_own_last_contract():
+    query = {
+        "group_by": "dayofweek() > 2",
+        "select": {"x": "first(open) + last(close)", "y": "poc()"},
+    }
+    assert [(row["x"], row["y"]) for row in execute(query, WEEK)["table"]] == [
+        (201, 100),
+        (309, 154),
+    ]
+
+
+def test_a_later_step_reads_a_mapped_price_across_the_roll():
+    steps = [
+        {"map": {"x": "close"}, "where": "dayofweek() != 2", "sort": "x desc"},
+        {"map": {"move": "change(x)", "share": "100 * prev(x / close)"}},
+    ]
+    rows = execute({"steps": steps}, WEEK)["table"]
+    assert [row["x"] for row in rows] == [155, 154, 102, 100]
+    assert [row["move"] for row in rows] == [None, -1, -2, -2]
+    assert [row["share"] for row in rows] == [None, 100, 100, 100]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_later_bars_and_their_roll_change_no_earlier_row(seed):
+    rng = np.random.default_rng(seed)
+    times = np.sort(rng.choice(STAMPS[100:], 4, replace=False))
+    gaps = dict(zip(map(pd.Timestamp, times), rng.integers(-400, 400, 4) / 4, strict=True))
+    future, cut = (
+        Future(jumpy_walk(STAMPS, seed), gaps),
+        pd.Timestamp(times[2]) - pd.Timedelta("1h"),
+    )
+    names = {
+        "a": "round(close, -1) - ema(close, 30)",
+        "b": "rsi(change_pct(close), 4)",
+        "c": "bars_since(close > 1000)",
+        "d": "on('daily', natr(3)) + during('RTH', max(high), 1)",
+        "e": "cumsum(gap_pct)",
+    }
+    query = {"from": "30m", "session": "ETH", "map": names}
+    before, after = (execute(query, future.market(until))["table"] for until in (cut, None))
+    assert before == [pytest.approx(row, abs=2e-4) for row in after[: len(before)]]
