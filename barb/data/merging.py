@@ -13,10 +13,11 @@ from barb.data.import_log import ImportLog
 from barb.data.stitching import join_contracts, split_contracts, stitch
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, PRICES, Flags, Ints
+from barb.market.dividends import CorporateActions
 from barb.market.instruments import Instrument, find_instrument, guess_profile, normalize_symbol
 from barb.market.series import RawSeries, Roll, nanos, stamp_text
 from barb.market.store import Store
-from barb.market.timeframes import NANOS, Timeframe
+from barb.market.timeframes import DAILY, NANOS, Timeframe
 from barb.notes import counted
 from barb.settings import Profile
 
@@ -25,6 +26,8 @@ _REACH = 15 * 3600  # seconds; further than a wrong zone is likely to move a bar
 _ZONE_STEP = 900  # every zone is whole quarter hours from UTC
 _RUN = 10  # bars in a row that must match, which real prices don't do by chance
 _PROBES = 50
+
+FoundActions = Sequence[tuple[Timeframe, CorporateActions]]  # each with its source's bar size
 
 
 @dataclass(frozen=True)
@@ -71,14 +74,14 @@ class Destination:
         return [Timeframe.named(size) for size in stored.series] if stored else []
 
     def add(
-        self, incoming: Sequence[RawSeries], log: ImportLog, *, replace: bool
+        self, incoming: Sequence[RawSeries], actions: FoundActions, log: ImportLog, *, replace: bool
     ) -> list[MergeResult]:
         with saving.writing(self.store, self.symbol):
             results = [
                 merge(self._stored_for(series, log), series, self.instrument, log, replace=replace)
                 for series in incoming
             ]
-            self.save([result.merged for result in results])
+            self.save([result.merged for result in results], actions)
         return results
 
     def stored(self, size: Timeframe) -> RawSeries | None:
@@ -104,8 +107,17 @@ class Destination:
         )
         return changed(stored, bars=stored.bars[~misread], rolls=())
 
-    def save(self, series: Sequence[RawSeries]) -> None:
-        saving.save(self.store, self.symbol, series, self.profile, self.timezone)
+    @property
+    def actions(self) -> CorporateActions:
+        stored = self.store.manifest(self.symbol)
+        return stored.actions if stored else CorporateActions()
+
+    def save(self, series: Sequence[RawSeries], found: FoundActions) -> None:
+        actions = self.actions
+        for size, new in found:
+            # Weekly and longer bars don't give the very ex-date, so what is on record stands.
+            actions = actions.updated(new) if size <= DAILY else new.updated(actions)
+        saving.save(self.store, self.symbol, series, self.profile, self.timezone, actions)
 
 
 def _every_bar(series: RawSeries) -> pd.DataFrame:

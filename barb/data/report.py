@@ -39,6 +39,7 @@ def write_report(
         size = f"{result.incoming.size} bars: " if len(results) > 1 else ""
         lines += [(label, size + text) for label, text in _series_lines(result, instrument)]
     for label, texts in (
+        *_action_lines(destination),
         ("Times", log.times),
         ("Duplicates", log.duplicates.lines() or ["none"]),
         ("Repaired", log.repaired.lines()),
@@ -62,6 +63,18 @@ def _instrument(instrument: Instrument) -> str:
         "whole day" if session == WHOLE_DAY else f"{session} {spans[session]}",
     ]
     return ", ".join(filter(None, parts))
+
+
+def _action_lines(destination: Destination) -> list[tuple[str, list[str]]]:
+    actions = destination.actions
+    dividends = [f"none from {first} to {last}" for first, last in actions.covers]
+    if actions.dividends:
+        day, last = max(actions.dividends.items(), key=lambda item: item[0])
+        dividends = [f"{len(actions.dividends):,} on record, the last {last.cash:.4g} on {day}"]
+    elif not dividends and destination.instrument.profile == "stock":
+        dividends = [f"none on record; `barb data fetch {destination.symbol}` adds them"]
+    splits = [f"{split.ratio:.6g} for 1 on {day}" for day, split in actions.splits.items()]
+    return [("Dividends", dividends), ("Splits", splits[-_ROLLS_SHOWN:])]
 
 
 def _profile_notes(destination: Destination, results: Sequence[MergeResult]) -> list[str]:

@@ -19,10 +19,18 @@ from filelock import FileLock, Timeout
 from barb.errors import BarbError
 from barb.folders import make_private_folder, write_private, write_whole
 from barb.market.bars import COLUMNS
+from barb.market.dividends import CorporateActions
 from barb.market.instruments import DEMO, normalize_symbol
 from barb.market.series import RawSeries
 from barb.market.store import Store
-from barb.market.store_files import MANIFEST, Manifest, StoredSeries, file_name, read_manifest
+from barb.market.store_files import (
+    FORMAT_VERSION,
+    MANIFEST,
+    Manifest,
+    StoredSeries,
+    file_name,
+    read_manifest,
+)
 from barb.settings import Profile
 
 LOCK_WAIT_SECONDS = 60
@@ -47,16 +55,33 @@ def writing(store: Store, symbol: str) -> Iterator[None]:
 
 
 def save(
-    store: Store, symbol: str, changed: Sequence[RawSeries], profile: Profile, timezone: str | None
+    store: Store,
+    symbol: str,
+    changed: Sequence[RawSeries],
+    profile: Profile,
+    timezone: str | None,
+    actions: CorporateActions | None = None,
 ) -> None:
-    """Put these in place of the stored series of the same sizes, all or none."""
+    """Put these in place of the stored series of the same sizes, all or none.
+
+    Without `actions`, the stored dividends and splits stay.
+    """
     folder = store.folder / symbol
     stored = store.manifest(symbol)
     entries = dict(stored.series) if stored else {}
+    actions = actions or (stored.actions if stored else CorporateActions())
     make_private_folder(folder)
     try:
         entries |= {str(series.size): _write(folder, series) for series in changed}
-        manifest = Manifest(profile=profile, timezone=timezone, series=entries)
+        # An older Barb may go on reading what it would not misread.
+        is_new = actions.dividends or actions.splits or (profile == "stock" and timezone)
+        manifest = Manifest(
+            version=FORMAT_VERSION if is_new else 1,
+            profile=profile,
+            timezone=timezone,
+            series=entries,
+            actions=actions,
+        )
         if manifest != stored:
             write_private(folder / MANIFEST, manifest.model_dump_json(indent=2))
     finally:

@@ -268,6 +268,7 @@ PHRASES = {
     "lower_wick": "the lower wick",
     "midpoint": "the {bar}'s midpoint",
     "typical_price": "the typical price",
+    "total_return": "the close with dividends reinvested",
     "green": "the {bar} closes above its open",
     "red": "the {bar} closes below its open",
     "doji": "the body is at most {share} of the range",

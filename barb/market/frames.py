@@ -1,12 +1,14 @@
 """Checks a DataFrame that a program hands to the library, and turns it into bars."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, PRICES, Bars, day_date
+from barb.market.dividends import ACTION_COLUMNS, CorporateActions, find_actions, split_adjusted
 from barb.market.timeframes import MINUTE, SAMPLED_STAMPS, infer_bar_size
 
 _FEWEST_TO_LOOK_DAILY = 5  # fewer stamps, each with a time of day, are taken for minutes
@@ -26,6 +28,19 @@ def bars_from_frame(frame: pd.DataFrame, day_start: int) -> tuple[Bars, list[str
     if not size.intraday and (repeated := bars.day[1:][np.diff(bars.day) == 0]).size:
         raise BarbError(f"These are {size} bars, but two belong to {day_date(repeated[0])}.")
     return bars, notes if widened else []
+
+
+def with_actions(bars: Bars, frame: pd.DataFrame) -> tuple[Bars, CorporateActions]:
+    """The dividends and splits in the frame that made these bars, and the bars after the splits."""
+    assert bars.frame is not None
+    days = pd.DatetimeIndex(bars.day.astype("datetime64[D]"))
+    given = (
+        frame.dropna(subset="close").filter(ACTION_COLUMNS).apply(pd.to_numeric, errors="coerce")
+    )
+    actions = find_actions(bars.frame.join(given).set_axis(days), bars.size)
+    adjusted = split_adjusted(bars.frame, days, actions.splits)
+    columns: dict[str, Any] = {name: adjusted[name].to_numpy() for name in COLUMNS}
+    return replace(bars, frame=adjusted, **columns), actions
 
 
 def _checked(frame: pd.DataFrame) -> pd.DataFrame:

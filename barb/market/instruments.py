@@ -31,6 +31,11 @@ class Instrument:
         return TradingHours(self.sessions)
 
     @property
+    def has_shares(self) -> bool:
+        """Whether it may pay dividends and split."""
+        return self.profile in ("stock", "plain")
+
+    @property
     def label(self) -> str:
         return f"{self.symbol} (synthetic)" if self.synthetic else self.symbol
 

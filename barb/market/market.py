@@ -12,7 +12,8 @@ from barb.errors import BarbError, in_field
 from barb.market.bars import Bars, Days, Floats, Ints, day_date
 from barb.market.calendar import Calendar
 from barb.market.coverage import Edges, Hole, choose_series, find_holes, hole_notes, session_notes
-from barb.market.frames import bars_from_frame
+from barb.market.dividends import ACTION_COLUMNS, CorporateActions, Dividends
+from barb.market.frames import bars_from_frame, with_actions
 from barb.market.instruments import Instrument
 from barb.market.periods import days_in_period, period_bounds
 from barb.market.quality import Caveat
@@ -115,6 +116,31 @@ class View:
     def calendar(self) -> Calendar:
         return self.market.calendar
 
+    @cached_property
+    def dividends(self) -> Dividends:
+        return self.market.dividends(self.history)
+
+    @property
+    def dividend_notes(self) -> list[Note]:
+        """For a stock whose dividends are not on record through the period."""
+        return self.missing_dividends() if self.instrument.profile == "stock" else []
+
+    def missing_dividends(self) -> list[Note]:
+        first, last, symbol = (
+            day_date(self.first_day),
+            day_date(self.last_day),
+            self.instrument.symbol,
+        )
+        since = self.market.actions.first_uncovered(first, last)
+        if since is None:
+            return []
+        when = f" for all of this period (first: {since})" if self.market.actions.covers else ""
+        text = (
+            f"{symbol} has no dividends on record{when}. `barb data fetch {symbol}` adds them, "
+            "as does a file with an adjusted close or a dividend column."
+        )
+        return [Note(text if symbol else f"The bars have no `dividend` column{when}.")]
+
     @property
     def unfinished(self) -> bool:
         """Whether the last of the rows was still forming when the data ended."""
@@ -169,11 +195,16 @@ class Market:
     """One instrument's bars. It never changes, so threads may share it and its caches."""
 
     def __init__(
-        self, instrument: Instrument, histories: Sequence[History], revision: str = ""
+        self,
+        instrument: Instrument,
+        histories: Sequence[History],
+        revision: str = "",
+        actions: CorporateActions | None = None,
     ) -> None:
         self.instrument = instrument
         self.histories = tuple(sorted(histories, key=lambda history: history.bars.size))
         self.revision = revision
+        self.actions = actions or CorporateActions()
         self.calendar = Calendar.of(instrument, [h.bars for h in histories])
         # The caches hold no reference to the market, so dropping it frees the bars at once.
         self._session = lru_cache(maxsize=4)(partial(_session, self.calendar))
@@ -182,13 +213,19 @@ class Market:
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, instrument: Instrument) -> "Market":
-        """A market from lower-case OHLCV columns and a DatetimeIndex in exchange time."""
+        """A market from lower-case OHLCV columns and a DatetimeIndex in exchange time.
+
+        A stock's may also have `dividend`, `split` or `adj_close`.
+        """
         bars, notes = bars_from_frame(frame, instrument.hours.day_start)
+        actions = CorporateActions()
+        if instrument.has_shares and frame.columns.isin(ACTION_COLUMNS).any():
+            bars, actions = with_actions(bars, frame)
         rolls = find_rolls(bars, instrument, {})
         history = replace(
             History.adjusted(bars, instrument, rolls, rolls), notes=tuple(map(Note, notes))
         )
-        return cls(instrument, [history])
+        return cls(instrument, [history], actions=actions)
 
     def view(
         self,
@@ -231,7 +268,15 @@ class Market:
         self, histories: Sequence[History], instrument: Instrument | None = None
     ) -> "Market":
         """This market's calendar and revision, on other bars."""
-        return Market(instrument or self.instrument, histories, self.revision)
+        return Market(instrument or self.instrument, histories, self.revision, self.actions)
+
+    def dividends(self, history: History) -> Dividends:
+        """The ex-dates within these bars, and the cash a share in the units of their prices."""
+        bars = history.bars
+        if self.actions.dividends and bars.size.intraday:
+            regular = self.calendar.in_session(bars, self.instrument.hours.window(None))
+            bars = bars.take(regular) if regular.any() else bars
+        return Dividends.on(bars, self.actions)
 
     def timeframe(self, name: str) -> Timeframe:
         """The named timeframe, if the stored bars can make it."""

@@ -14,6 +14,7 @@ from barb.market import store_files as files
 from barb.market.bars import day_number
 from barb.market.calendar import Calendar
 from barb.market.demo import DEMO_BARS, DEMO_REVISION, FIRST_DAY, LAST_DAY, demo_market
+from barb.market.dividends import CorporateActions, split_adjusted
 from barb.market.instruments import BUILT_IN, DEMO, Instrument, find_instrument, normalize_symbol
 from barb.market.market import Market
 from barb.market.rolls import can_find_rolls
@@ -134,22 +135,27 @@ class Store:
         calendar = Calendar(instrument)
         if calendar.drops_holidays and any(_spans_a_holiday(e, calendar) for e in extents):
             state += " without holidays"
+        if manifest.actions.covers or manifest.actions.splits:
+            state += manifest.actions.model_dump_json()
         revision = hashlib.sha256(state.encode()).hexdigest()[:12]
         return Description(instrument, tuple(extents), revision)
 
     def _market(self, symbol: str, manifest: Manifest, estimate_rolls: bool) -> Market:
         description = self._describe(symbol, manifest)
-        histories = [
-            to_history(
-                self._series(symbol, size, entry),
-                description.instrument,
-                adjust=self.settings.adjust_rolls,
-                estimate=estimate_rolls,
-                stitched=entry.contracts is not None,
+        instrument, histories = description.instrument, []
+        actions = manifest.actions if instrument.has_shares else CorporateActions()
+        for size, entry in _by_size(manifest.series):
+            series = self._series(symbol, size, entry)
+            if actions.splits:
+                days = trading_days(series.bars.index, instrument)
+                series = replace(series, bars=split_adjusted(series.bars, days, actions.splits))
+            adjust, stitched = self.settings.adjust_rolls, entry.contracts is not None
+            histories.append(
+                to_history(
+                    series, instrument, adjust=adjust, estimate=estimate_rolls, stitched=stitched
+                )
             )
-            for size, entry in _by_size(manifest.series)
-        ]
-        return Market(description.instrument, histories, description.revision)
+        return Market(instrument, histories, description.revision, actions)
 
     def _series(self, symbol: str, size: Timeframe, entry: StoredSeries) -> RawSeries:
         bars = files.read_bars(self.folder / symbol / entry.bars)

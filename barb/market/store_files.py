@@ -12,10 +12,11 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel, Field
 
 from barb.errors import BarbError
+from barb.market.dividends import CorporateActions
 from barb.market.series import Roll
 from barb.settings import Profile
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which added `actions`, and a stock's own zone
 MANIFEST = "manifest.json"
 _READ_AT_ONCE = 100_000  # bars, which are then in memory twice
 
@@ -41,6 +42,7 @@ class Manifest(BaseModel):
     profile: Profile
     timezone: str | None = None
     series: dict[_Size, StoredSeries] = Field(min_length=1)
+    actions: CorporateActions = CorporateActions()
 
 
 def stored_symbols(folder: Path) -> list[str]:
@@ -58,6 +60,8 @@ def read_manifest(folder: Path) -> Manifest | None:
     path = folder / MANIFEST
     try:
         content = json.loads(path.read_bytes())
+        if content["version"] == 1 and content["profile"] == "stock":
+            content["timezone"] = None  # it was that of a file, and the stock was New York's
         if content["version"] <= FORMAT_VERSION:
             return Manifest.model_validate(content)
     except OSError as error:

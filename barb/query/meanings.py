@@ -35,7 +35,7 @@ _FIXED_UNITS = {
         ColumnUnit.POINTS: "gap range body upper_wick lower_wick tr atr",
         ColumnUnit.PERCENT: "gap_pct range_pct body_pct change_pct roc natr pct",
         ColumnUnit.PRICE: "midpoint typical_price vwap vwma anchored_vwap supertrend sar "
-        "kc_upper kc_middle kc_lower donchian_upper donchian_lower",
+        "kc_upper kc_middle kc_lower donchian_upper donchian_lower total_return",
         ColumnUnit.DAYS: "days_to days_since trading_days_left",
     }.items()
     for name in names.split()

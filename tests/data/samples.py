@@ -1,8 +1,11 @@
 """Small synthetic bars, and short ways to import them and read them back."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from barb.data.commands import run_data_command
+from barb.market.bars import day_date
 from barb.market.demo import demo_market
 from barb.market.store import Store
 from barb.market.timeframes import DAILY
@@ -10,6 +13,7 @@ from barb.notes import texts
 from barb.settings import Settings
 
 NEW_YORK = "America/New_York"
+REPORTS = Path(__file__).parent / "reports"
 
 
 def run(*words, progress=None):
@@ -65,3 +69,16 @@ def steps(times, start=100.0, volume=10.0):
 
 def snapshot(folder):
     return {path.name: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def paid(symbol="X", size=None):
+    """The cash a share by ex-date, for the stored bars of one size."""
+    market = Store(Settings()).load(symbol)
+    history = next(one for one in market.histories if size in (None, str(one.bars.size)))
+    found = market.dividends(history)
+    return {str(day_date(day)): cash for day, cash in zip(found.days, found.cash, strict=True)}
+
+
+def import_report(name, *flags, symbol="X"):
+    """One of the small files made after bug reports about other testers."""
+    return run("import", REPORTS / f"{name}.csv", "--symbol", symbol, *flags)

@@ -65,7 +65,7 @@ class Yahoo(Service):
 
     def __init__(self):
         super().__init__()
-        self.kind, self.bars, self.splits = "EQUITY", {}, {}
+        self.kind, self.bars, self.splits, self.dividends = "EQUITY", {}, {}, {}
         self.delay = 0  # seconds by which quotes lag
         self.always = None  # a reply to give to every request for a chart
 
@@ -95,7 +95,7 @@ class Yahoo(Service):
         if asked.any():
             result["timestamp"] = seconds[asked].tolist()
             result["indicators"]["quote"] = [bars[asked].to_dict("list")]
-            result["events"] = {"splits": self._splits(start)}
+            result["events"] = {"splits": self._splits(start), "dividends": self._paid(start, end)}
         return 200, {}, {"chart": {"result": [result], "error": None}}
 
     def _meta(self, interval):
@@ -110,6 +110,15 @@ class Yahoo(Service):
             "dataGranularity": interval,
             "priceHint": 2,
             "validRanges": ["1d", "max"],
+        }
+
+    def _paid(self, start, end):
+        times = {
+            int(pd.Timestamp(f"{day} 09:30", tz=NEW_YORK).timestamp()): cash
+            for day, cash in self.dividends.items()
+        }
+        return {
+            at: {"date": at, "amount": cash} for at, cash in times.items() if start <= at <= end
         }
 
     def _splits(self, start):

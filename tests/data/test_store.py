@@ -87,7 +87,7 @@ def test_the_first_format_stays_readable(home):
 
 
 def test_a_newer_format_is_refused_and_left_alone(store, tmp_path):
-    (store.folder / "X/manifest.json").write_text('{"version": 2}')
+    (store.folder / "X/manifest.json").write_text('{"version": 3}')
     before = snapshot(store.folder)
     for action in (lambda: store.load("X"), lambda: import_frame(tmp_path, DAYS)):
         with pytest.raises(BarbError, match="newer Barb"):

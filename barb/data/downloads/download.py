@@ -1,6 +1,6 @@
 """What a service is asked for, and what it gives back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -21,7 +21,7 @@ class DownloadRequest:
     ticker: str
     interval: str  # 1m, 5m, 1h or 1d, as both services spell them
     start: pd.Timestamp | None  # None: as far back as the service goes, or is usual
-    stored_until: pd.Timestamp | None  # the earliest end among the symbol's stored bar sizes
+    actions_since: pd.Timestamp | None  # from when stored bars lack their dividends and splits
     now: pd.Timestamp
     progress: Progress
     log: ImportLog
@@ -36,8 +36,8 @@ class Download:
     bars: pd.DataFrame  # finished ones only, indexed as in the store
     profile: Profile
     timezone: str | None = None
-    # By date: `close` on today's share count, and `split`, the new shares for each old one.
-    days: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["close", "split"]))
+    # By date, on today's share count: `open`, `close`, and the columns of ACTION_COLUMNS.
+    days: pd.DataFrame | None = None
     stopped: BarbError | None = None  # why the bars end early, if they do
 
 

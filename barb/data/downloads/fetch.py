@@ -6,20 +6,21 @@ from dataclasses import dataclass
 from dataclasses import replace as changed
 from datetime import datetime
 
+import numpy as np
 import pandas as pd
 
 from barb.data import saving
 from barb.data.cleaning import clean_series, differing
 from barb.data.downloads.download import Download, DownloadRequest, Throttled, interval_size
-from barb.data.downloads.splits import adjust_for_splits
 from barb.data.import_log import ImportLog, Progress, quoted
 from barb.data.merging import Destination, MergeResult, merge
 from barb.data.report import write_report
 from barb.errors import BarbError
-from barb.market.instruments import BUILT_IN, normalize_symbol
-from barb.market.series import RawSeries
+from barb.market.dividends import divided, find_actions, is_nearer_to_split
+from barb.market.instruments import BUILT_IN, Instrument, normalize_symbol
+from barb.market.series import RawSeries, trading_days
 from barb.market.store import Store
-from barb.market.timeframes import Timeframe
+from barb.market.timeframes import DAILY, Timeframe
 
 _OVERLAP_BARS = 5  # fetched again, to see that the stored bars and the new ones belong together
 _REVISION = 0.005  # a service may later correct its prices by this share
@@ -102,8 +103,9 @@ def _fetch(
         start = ends[size] - pd.Timedelta(seconds=_OVERLAP_BARS * size.seconds)
     if start is not None and start >= now:
         raise BarbError(f"There can be no bars since {start:%Y-%m-%d} yet.")
-    oldest_end = min(ends.values(), default=None)
-    result = download(DownloadRequest(ticker, interval, start, oldest_end, now, progress, log))
+    result = download(
+        DownloadRequest(ticker, interval, start, _actions_since(store, symbol), now, progress, log)
+    )
     bars = result.bars
     if start is not None:
         bars = bars[pd.to_datetime(bars.index, utc=True) >= start]
@@ -113,7 +115,7 @@ def _fetch(
             return up_to_date, None
         raise result.stopped or BarbError(f"{source.title()} has no {size} bars for {ticker}.")
     destination = _destination(store, symbol, ticker, result, log)
-    bars = adjust_for_splits(bars, result.days, destination.instrument.timezone, log)
+    bars = _on_latest_shares(bars, result.days, destination.instrument, log)
     incoming = clean_series(size, bars.rename_axis("time"), (f"{source}:{ticker}",), log)
     before = store.manifest(symbol)
     merge_result = _add(destination, incoming, result, log, replace=replace)
@@ -148,6 +150,17 @@ def _stored_ends(store: Store, symbol: str) -> dict[Timeframe, pd.Timestamp]:
     return {Timeframe.named(size): _utc(entry.last) for size, entry in entries.items()}
 
 
+def _actions_since(store: Store, symbol: str) -> pd.Timestamp | None:
+    """The earliest end among the stored bar sizes, or the first day that lacks its dividends."""
+    if not (manifest := store.manifest(symbol)):
+        return None
+    stored = store.describe(symbol)
+    since = min(extent.last_day for extent in stored.extents)
+    if stored.instrument.has_shares:
+        since = manifest.actions.first_uncovered(stored.first_day, since) or since
+    return pd.Timestamp(since, tz="UTC")
+
+
 def _destination(
     store: Store, symbol: str, ticker: str, result: Download, log: ImportLog
 ) -> Destination:
@@ -171,18 +184,21 @@ def _add(
     instrument = destination.instrument
     with saving.writing(destination.store, destination.symbol):
         series = {}
-        if (result.days["split"] > 0).any():
-            for size in _stored_ends(destination.store, destination.symbol):
+        days, actions = result.days, []
+        if days is not None and instrument.has_shares:
+            actions = [(DAILY, find_actions(days, DAILY, yahoo=True))]
+        if days is not None and (days["split"] > 0).any():
+            for size in destination.sizes:
                 old = destination.stored(size)
                 # Another vendor's bars are touched only when these are about to join them.
                 if old and not old.stitched and (size == new.size or new.sources[0] in old.sources):
-                    bars = adjust_for_splits(old.bars, result.days, instrument.timezone, log)
+                    bars = _on_latest_shares(old.bars, days, instrument, log)
                     series[size] = changed(old, bars=bars)
         stored = series.get(new.size) or destination.stored(new.size)
         if stored and not replace and new.sources[0] in stored.sources:
             stored, new = _reconciled(stored, new, log)
         merge_result = merge(stored, new, instrument, log, replace=replace)
-        destination.save([*(series | {new.size: merge_result.merged}).values()])
+        destination.save([*(series | {new.size: merge_result.merged}).values()], actions)
     return merge_result
 
 
@@ -202,3 +218,22 @@ def _reconciled(stored: RawSeries, new: RawSeries, log: ImportLog) -> tuple[RawS
         old = pd.concat([old.iloc[:-1], fresh.loc[last].fillna(old.loc[last])])
     fresh = pd.concat([old.loc[shared], fresh.drop(shared)]).sort_index()
     return changed(stored, bars=old), changed(new, bars=fresh)
+
+
+def _on_latest_shares(
+    bars: pd.DataFrame, days: pd.DataFrame | None, instrument: Instrument, log: ImportLog
+) -> pd.DataFrame:
+    """Puts bars from before a split on the share count that Yahoo quotes today, and only once."""
+    if days is None:
+        return bars
+    dates, closes = trading_days(bars.index, instrument), days["close"].dropna()
+    splits = days["split"][days["split"] > 0][::-1]
+    for day, ratio in zip(splits.index, splits, strict=True):
+        before = np.asarray(dates < day)
+        known = np.flatnonzero(before & dates.isin(closes.index))
+        if len(known) and is_nearer_to_split(
+            bars["close"].iloc[known[-1]] / closes[dates[known[-1]]], ratio
+        ):
+            bars = divided(bars, np.where(before, ratio, 1))
+            log.notes.append(f"Earlier bars adjusted for the {ratio:g}:1 split of {day:%Y-%m-%d}.")
+    return bars

@@ -15,6 +15,7 @@ from barb.data.import_log import quoted
 from barb.errors import BarbError
 from barb.folders import cache_folder, make_private_folder
 from barb.market.bars import COLUMNS, PRICES, Flags
+from barb.market.dividends import ACTION_COLUMNS
 from barb.market.instruments import NEW_YORK
 from barb.settings import Profile
 
@@ -22,6 +23,7 @@ from barb.settings import Profile
 REACH = {"1m": (29, 7), "5m": (59, 59), "1h": (729, 729)}
 _BEFORE_LISTING = "Data doesn't exist for startDate"
 _QUOTE_DELAY = pd.Timedelta(minutes=30)
+_ACTION_HEADINGS = {"Adj Close": "adj_close", "Dividends": "dividend", "Stock Splits": "split"}
 _PROFILES: dict[str, Profile] = {"FUTURE": "futures", "CURRENCY": "fx", "CRYPTOCURRENCY": "crypto"}
 
 
@@ -35,10 +37,10 @@ def download(request: DownloadRequest) -> Download:
     ticker = yfinance.Ticker(request.ticker)
     spans = _spans(request)
     request.progress(0, len(spans) + 1)
-    # Daily bars come first even for minutes: they name the splits since the last fetch.
+    # Daily bars come first even for minutes: they name the dividends and splits.
     since = spans[0][0] if spans else request.start
     if since is not None:
-        since = min(since, request.stored_until or since) - pd.Timedelta(days=7)
+        since = min(since, request.actions_since or since) - pd.Timedelta(days=7)
     days = _history(ticker, "1d", since, request.now)
     if days.empty:
         raise BarbError(f"Yahoo has no bars for {request.ticker}. It may be delisted.")
@@ -54,9 +56,7 @@ def download(request: DownloadRequest) -> Download:
     request.log.left_out.add("not finished yet", (priced & ~finished).sum())
     profile = _profile(about)
     zone = about.get("exchangeTimezoneName") if profile == "plain" else None
-    return Download(
-        bars.loc[priced & finished, list(COLUMNS)], profile, zone, days[["close", "split"]]
-    )
+    return Download(bars.loc[priced & finished, list(COLUMNS)], profile, zone, days)
 
 
 def _configure() -> None:
@@ -88,7 +88,7 @@ def _spans(request: DownloadRequest) -> list[tuple[pd.Timestamp, pd.Timestamp]]:
 def _history(
     ticker: Any, interval: str, start: pd.Timestamp | None, end: pd.Timestamp
 ) -> pd.DataFrame:
-    names = [*COLUMNS, "split"]
+    names = [*COLUMNS, *ACTION_COLUMNS]
     span = {"period": "max"} if start is None else {"start": start, "end": end}
     try:
         frame = ticker.history(
@@ -103,7 +103,7 @@ def _history(
         if isinstance(error, YFPricesMissingError) and _BEFORE_LISTING in reason:
             return pd.DataFrame(columns=names, dtype=float)
         raise BarbError(_explain(error, ticker.ticker)) from None
-    bars: pd.DataFrame = frame.rename(columns={"Stock Splits": "split"}).rename(columns=str.lower)
+    bars: pd.DataFrame = frame.rename(columns=_ACTION_HEADINGS).rename(columns=str.lower)
     bars = bars.reindex(columns=names).astype(float)
     for name in PRICES:  # Yahoo keeps single precision, and sends 209.3 as 209.3000030518
         bars[name] = bars[name].to_numpy(np.float32).astype(str).astype(float)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 from barb.data.import_log import quoted
@@ -34,6 +34,11 @@ _VOLUME_NAMES = (
 # Such as `Volume BTC`, but not an indicator's `Volume MA`.
 _QUALIFIED_VOLUME = re.compile(r"volume(?!.*(ma|avg|average|osc|delta|ratio|weighted|profile))\D+")
 _MONEY = re.compile(r"usd|eur|gbp|jpy|quote|currency")
+_ACTION_NAMES = {
+    "adj_close": "adjclose adjustedclose closeadj closeadjusted adjcloseprice adjustedcloseprice",
+    "dividend": "dividend dividends divcash dividendamount exdividend cashdividend div divamt",
+    "split": "split splits stocksplits stocksplit splitfactor splitratio splitcoefficient",
+}
 _ZONE_NAMES = "timezone tz zone utcoffset"
 _SYMBOL_NAMES = "contract localsymbol rawsymbol symbol ticker instrument pair тикер"
 _CODE_WORDS = re.compile(r"code|^tic|sym|secu|permno|id$|name")  # over tickers such as 7203
@@ -56,12 +61,13 @@ class Columns:
     symbol: int | None = None
     zone: int | None = None  # of times that name none themselves
     labels: tuple[int, ...] = ()  # text under other headings, of which one may be the symbol
+    actions: dict[str, int] = field(default_factory=dict)  # by the names in ACTION_COLUMNS
 
     @property
     def used(self) -> list[int]:
         summed = [column for choice in self.volumes for column in choice]
         every = {self.time, self.clock, self.zone, self.symbol, *self.prices, *summed, *self.labels}
-        return sorted(column for column in every if column is not None)
+        return sorted(column for column in every | set(self.actions.values()) if column is not None)
 
 
 def plain_name(heading: str) -> str:
@@ -108,7 +114,10 @@ def find_columns(header: list[str] | None, rows: list[list[str]], symbol: str) -
     clock = None if _has_clock(cells[time]) else next(clocks, None)
     zone = _find_zone(names, cells, cells[time if clock is None else clock])
     found = Columns(time, prices, clock, volumes, _first_named(names, _SYMBOL_NAMES), zone)
-    return _with_labels(found, names, cells)
+    ours = [name.removeprefix(family).removesuffix(family) for name in names]
+    named = {action: _first_named(ours, words) for action, words in _ACTION_NAMES.items()}
+    actions = {action: c for action, c in named.items() if c is not None and c not in prices}
+    return _with_labels(replace(found, actions=actions), names, cells)
 
 
 def _with_labels(found: Columns, names: list[str], cells: list[list[str]]) -> Columns:

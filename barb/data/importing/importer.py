@@ -49,9 +49,12 @@ def import_files(
             found = read_bars(name, table, instrument, known_sizes, options, log)
         by_size[found.size].append(found)
         del found, table  # so that each series can be freed once it is in order
+    actions = [
+        (file.size, file.actions) for files_of_size in by_size.values() for file in files_of_size
+    ]
     incoming = [_combine(by_size.pop(size), log) for size in sorted(by_size)]
     progress(_ORDERED, 100)
-    results = destination.add(incoming, log, replace=replace)
+    results = destination.add(incoming, actions, log, replace=replace)
     return write_report("Imported", destination, results, log)
 
 

@@ -25,9 +25,11 @@ from barb.data.importing.tables import RawTable, read_parquet
 from barb.data.importing.text import read_text
 from barb.data.importing.zones import NO_TIME, Zone, find_zone_in_heading, parse_zone, wall_clock
 from barb.errors import BarbError
-from barb.market.bars import PRICES, Ints
+from barb.market.bars import COLUMNS, PRICES, Ints
 from barb.market.calendar import is_day_off
+from barb.market.dividends import CorporateActions, find_actions
 from barb.market.instruments import Instrument
+from barb.market.series import trading_days
 from barb.market.sessions import DAY
 from barb.market.timeframes import DAILY, NANOS, Timeframe
 
@@ -42,6 +44,7 @@ class FileBars:
     name: str
     size: Timeframe
     bars: pd.DataFrame  # in the file's order, with a `contract` column if the file names any
+    actions: CorporateActions
 
 
 def read_table(content: BinaryIO, symbol: str, progress: Callable[[float], None]) -> RawTable:
@@ -89,12 +92,19 @@ def read_bars(
     bars = pd.DataFrame(
         rows.values, index.tz_localize("UTC" if size.intraday else None), copy=False
     )
+    actions = CorporateActions()
+    if table.columns.actions and instrument.has_shares:
+        yahoo = any("stocksplits" in plain_name(heading) for heading in table.header or ())
+        actions = find_actions(
+            bars.set_axis(trading_days(bars.index, instrument)), size, yahoo=yahoo
+        )
+    bars = bars[list(COLUMNS)]
     contracts = name_contracts(rows, name, instrument.symbol)
     if contracts is not None:
         bars["contract"] = contracts
     elif (times[1:] < times[:-1]).any():
         log.notes.append("The rows were out of order, and have been sorted.")
-    return FileBars(name, size, bars)
+    return FileBars(name, size, bars, actions)
 
 
 def _with_volume_by_bar(rows: ParsedRows, log: ImportLog) -> ParsedRows:

@@ -19,11 +19,13 @@ from barb.data.importing.zones import NO_TIME
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, PRICES, Flags, Floats, Ints
 
+_SPLIT = re.compile(r"\s*([1-9]\d{0,5})[ -]*(?::|/|for)[ -]*([1-9]\d{0,5})\s*")
+
 
 @dataclass(frozen=True)
 class ParsedRows:
     stamps: Stamps
-    values: dict[str, Floats]  # by the names in COLUMNS
+    values: dict[str, Floats]  # by the names in COLUMNS, and any of ACTION_COLUMNS
     symbols: list[str]  # the different texts of the symbol column
     symbol_codes: Ints | None  # which of them each row holds
     volume_heading: str = ""
@@ -58,11 +60,28 @@ def parse_rows(table: RawTable, symbol: str, options: ReadOptions, log: ImportLo
         log.notes.append("Prices were whole numbers of billionths, and were scaled.")
     volume, heading = _volume(table, mark, usable, log)
     values = dict(zip(COLUMNS, [*prices, volume], strict=True))
+    values |= {name: _action(table, name, mark, usable, log) for name in columns.actions}
     symbols = _symbols(table, symbol, stamps.wall, values["close"])
     rows = ParsedRows(stamps, values, *symbols, heading).take(usable)
     earlier, later = rows.stamps.wall[:-1], rows.stamps.wall[1:]
     newest_first = np.count_nonzero(later < earlier) > np.count_nonzero(later > earlier)
     return rows.take(slice(None, None, -1)) if newest_first else rows
+
+
+def _action(table: RawTable, name: str, mark: DecimalMark, usable: Flags, log: ImportLog) -> Floats:
+    """A column of adjusted closes, dividends or splits. A split may be written like `3:2`."""
+    column = table.columns.actions[name]
+    values, unreadable = numbers.parse_numbers(table.cells[column], mark)
+    for row in np.flatnonzero(unreadable & usable) if name == "split" else ():
+        if ratio := _SPLIT.fullmatch(str(table.cells[column][row])):
+            values[row], unreadable[row] = int(ratio[1]) / int(ratio[2]), False
+    if (bad := unreadable & usable).any():
+        log.repaired.add(
+            f"with an unreadable {name}, now none",
+            bad.sum(),
+            _cite(table, int(bad.argmax()), column),
+        )
+    return values
 
 
 def _symbols(

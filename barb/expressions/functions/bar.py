@@ -74,6 +74,15 @@ def typical_price(bars: Bars) -> Number:
 
 
 @at_close
+def total_return(scope: Scope) -> Number:
+    """The close with dividends reinvested since the first bar: roc(total_return, 12)."""
+    view = scope.view
+    if view.instrument.has_shares:
+        scope.note(*view.missing_dividends())
+    return scope.bars.close * view.dividends.reinvested(view.base.day[scope.last_base_bars])
+
+
+@at_close
 def green(bars: Bars) -> Condition:
     """The close is above the open."""
     return condition(bars.close > bars.open, bars.close)
