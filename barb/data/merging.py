@@ -57,7 +57,8 @@ class Destination:
         if stored := store.manifest(symbol):
             profile = profile or stored.profile
             only_dates = not any(Timeframe.named(size).intraday for size in stored.series)
-            zone = stored.timezone or (timezone if only_dates and profile == "plain" else None)
+            zone = stored.timezone if profile != "stock" or stored.profile == "stock" else None
+            zone = zone or (timezone if only_dates and profile == "plain" else None)
             return cls(store, symbol, profile, zone, guessed=False)
         described = symbol in map(str.upper, store.settings.instruments)
         guessed = profile is None and not described

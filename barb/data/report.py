@@ -8,13 +8,14 @@ import numpy as np
 from barb.data.import_log import ImportLog
 from barb.data.merging import Destination, MergeResult
 from barb.market.bars import Bars, day_date
-from barb.market.calendar import Calendar
+from barb.market.calendar import Calendar, closed_bars
 from barb.market.coverage import find_holes, session_notes
 from barb.market.instruments import Instrument
 from barb.market.quality import find_flaws
 from barb.market.rolls import RollGap
 from barb.market.series import (
     RawSeries,
+    cleaned,
     local_times,
     roll_gaps,
     stamp_text,
@@ -37,7 +38,7 @@ def write_report(
     lines: list[Line] = [("Instrument", _instrument(instrument))]
     for result in results:
         size = f"{result.incoming.size} bars: " if len(results) > 1 else ""
-        lines += [(label, size + text) for label, text in _series_lines(result, instrument)]
+        lines += [(label, size + text) for label, text in _series_lines(result, destination)]
     for label, texts in (
         *_action_lines(destination),
         ("Times", log.times),
@@ -93,7 +94,8 @@ def _profile_notes(destination: Destination, results: Sequence[MergeResult]) -> 
     return []
 
 
-def _series_lines(result: MergeResult, instrument: Instrument) -> list[Line]:
+def _series_lines(result: MergeResult, destination: Destination) -> list[Line]:
+    instrument = destination.instrument
     series, total = result.incoming, len(result.merged.bars)
     first, last = _price(series.bars["open"].iloc[0]), _price(series.bars["close"].iloc[-1])
     lines = [("Range", _span(series, instrument)), ("Prices", f"from {first} to {last}")]
@@ -101,8 +103,13 @@ def _series_lines(result: MergeResult, instrument: Instrument) -> list[Line]:
         added = f"{total - result.before:,} more than before"
         change = added if total > result.before else "none new"
         lines.append(("Stored", f"{total:,} ({change}), {_span(result.merged, instrument)}"))
-    merged = result.merged
+    merged, repairs = cleaned(result.merged, instrument, destination.actions.splits)
     bars = to_bars(merged.bars, series.size, instrument)
+    if len(closed := closed_bars(to_bars(result.merged.bars, series.size, instrument), instrument)):
+        first = stamp_text(result.merged.bars.index[closed[0]], instrument)
+        said = f"{counted(len(closed), 'bar')} in closed hours, kept but not used (first: {first})"
+        lines += [("Closed", said)] if len(closed) < total else []
+    lines += [("On reading", note.text) for repair in repairs for note in repair.notes(bars.days)]
     rolls = [
         f"likely on {text}" if r.likely else text
         for r, text in roll_lines(merged, bars, instrument)

@@ -7,7 +7,7 @@ import numpy as np
 from barb.expressions.kinds import Known, shifted
 from barb.expressions.nodes import Call, Constant, Node, Variable, Wrapper
 from barb.expressions.registry import Anything, Count, describe
-from barb.market.bars import Bars, calendar_key, run_starts
+from barb.market.bars import Bars, run_starts
 from barb.market.timeframes import Timeframe
 
 
@@ -62,7 +62,7 @@ def without_lag(node: Node, named: dict[Node, Node | None] | None = None) -> Nod
 def _bar_before(bars: Bars, x: Anything, span: Count) -> Anything:
     older = shifted(x, 1)
     if span:
-        older[run_starts(calendar_key(bars.day, Timeframe(span)))[:-1]] = np.nan
+        older[run_starts(bars.periods(Timeframe(span)))[:-1]] = np.nan
     return older
 
 

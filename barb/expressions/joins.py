@@ -16,7 +16,7 @@ from barb.expressions.functions.aggregates import Runs
 from barb.expressions.kinds import Known
 from barb.expressions.nodes import Call, Node, Variable, outer_aggregates
 from barb.expressions.scope import Scope
-from barb.market.bars import Ints, calendar_key
+from barb.market.bars import Ints
 from barb.market.market import View
 from barb.market.sessions import DAY, WHOLE_DAY, Window
 from barb.market.timeframes import DAILY, NANOS, Timeframe
@@ -81,12 +81,12 @@ def in_window(there: Scope, window: Window, days_back: int, scope: Scope) -> Joi
 def since_start(span: Timeframe, scope: Scope) -> Join:
     """For `so_far`."""
     rows = np.arange(scope.size)
-    return Join(rows, Runs.of_equal(rows, calendar_key(scope.bars.day, span)))
+    return Join(rows, Runs.of_equal(rows, scope.bars.periods(span)))
 
 
 def until_end(span: Timeframe, scope: Scope) -> Join:
     """For `rest_of`: the rows run backwards, and each reads up to the one after it."""
-    keys, backwards = calendar_key(scope.bars.day, span), np.arange(scope.size)[::-1]
+    keys, backwards = scope.bars.periods(span), np.arange(scope.size)[::-1]
     runs = Runs(backwards, Runs.of_equal(backwards, keys[::-1]).starts, backwards=True)
     return Join(np.where(runs.first[::-1] < backwards, backwards - 1, -1), runs)
 
@@ -145,7 +145,7 @@ def last_bar(there: Scope, scope: Scope) -> Join:
 
 def _keys(view: View) -> Ints:
     rows = view.rows
-    return in_utc(rows.time, view) if rows.size.intraday else calendar_key(rows.day, rows.size)
+    return in_utc(rows.time, view) if rows.size.intraday else rows.periods(rows.size)
 
 
 def opens(view: View) -> Ints:

@@ -9,14 +9,12 @@ import numpy as np
 from barb.ledger.ledger import Equity, Ledger
 from barb.ledger.position import drawdowns
 from barb.market.bars import Flags, Floats
-from barb.market.calendar import is_weekend
 from barb.market.sessions import DAY
 from barb.notes import warning
 
 FEW_TRADES = 30
 TOO_FEW_TO_TRUST = warning(f"Fewer than {FEW_TRADES} trades: too few to trust.")
 DAYS_A_YEAR = 365.25
-_TRADING_DAYS_A_YEAR = 252
 
 FigureUnit = Literal["pnl", "money", "%", "ratio", "count"]  # pnl: points a contract, or money
 
@@ -216,5 +214,4 @@ def _marks_a_year(ledger: Ledger) -> float:
     bars = ledger.positions[0].prices.bars
     if bars.size.seconds > DAY:
         return round(DAYS_A_YEAR * DAY / bars.size.seconds)
-    on_weekends = is_weekend(bars.days).mean()
-    return 365 if on_weekends > 0.2 else _TRADING_DAYS_A_YEAR
+    return bars.days_a_year

@@ -19,6 +19,7 @@ Days = NDArray[np.int32]  # trading days, counted from 1970
 
 PRICES = ("open", "high", "low", "close")
 COLUMNS = (*PRICES, "volume")
+MONDAY_TO_FRIDAY, EVERY_DAY = (0, 1, 2, 3, 4), (0, 1, 2, 3, 4, 5, 6)
 _ARRAYS = ("time", "day", "clock", *COLUMNS)
 _EPOCH = date(1970, 1, 1)
 
@@ -29,6 +30,11 @@ def day_number(day: date) -> int:
 
 def day_date(number: int) -> date:
     return _EPOCH + timedelta(days=int(number))
+
+
+def weekday(days: NDArray[Any]) -> NDArray[Any]:
+    """Monday is 0."""
+    return np.asarray((days + 3) % 7)  # 1970-01-01 was a Thursday
 
 
 def month_numbers(days: NDArray[np.int32]) -> Ints:
@@ -66,6 +72,7 @@ class Bars:
     volume: Floats  # NaN where unknown
     # While a DataFrame that shares these prices lives, pandas copies them before any write.
     frame: pd.DataFrame | None = None
+    weekdays: tuple[int, ...] = MONDAY_TO_FRIDAY  # on which the market usually trades
 
     def __post_init__(self) -> None:
         for name in _ARRAYS:
@@ -92,10 +99,31 @@ class Bars:
         }
         if not size.intraday:
             midnight = day.astype(np.int64) * DAY * NANOS
-            return cls(size, None, midnight, day, np.zeros_like(day), **columns)
+            week = _usual_weekdays(day) if size == DAILY else MONDAY_TO_FRIDAY
+            return cls(size, None, midnight, day, np.zeros_like(day), **columns, weekdays=week)
         clock -= day * DAY  # both wrap round alike, and it is far quicker than a remainder
         time = np.multiply(index.asi8, nanos_in_unit, out=seconds)  # fresh memory is slow
-        return cls(size, index.tz, time, day, clock, **columns)
+        starts = run_starts(day)
+        if day_start:
+            _move_friday_nights(day, clock, starts)
+        week = _usual_weekdays(np.unique(day[starts[:-1]]))
+        return cls(size, index.tz, time, day, clock, **columns, weekdays=week)
+
+    @property
+    def days_a_year(self) -> int:
+        """Trading days, by which daily returns are annualised."""
+        return 365 if self.weekdays == EVERY_DAY else round(252 * len(self.weekdays) / 5)
+
+    def periods(self, size: Timeframe, days: Days | None = None) -> NDArray[Any]:
+        """A number for the day, week, month, quarter or year of each bar, or of these days."""
+        days = self.day if days is None else days
+        if size == DAILY:
+            return days
+        if size == WEEKLY:
+            # Where Sunday follows the weekend, as in Riyadh, it starts the week.
+            starts_early = 6 in self.weekdays and self.weekdays != EVERY_DAY
+            return (days + (5 if starts_early else 3)) // 7
+        return month_numbers(days) // (size.seconds // (30 * DAY))
 
     @cached_property
     def day_starts(self) -> Ints:
@@ -132,7 +160,7 @@ class Bars:
         frame = pd.DataFrame({**dict.fromkeys(PRICES, price), "volume": 0.0}, index=opens)
         made_up = Bars.from_frame(frame, self.size, day_start)
         both: dict[str, Any] = {n: np.append(vars(self)[n], vars(made_up)[n]) for n in _ARRAYS}
-        return replace(made_up, **both)
+        return replace(made_up, **both, weekdays=self.weekdays)
 
     def between(self, first_day: int, last_day: int) -> slice:
         """The bars of these trading days, both included."""
@@ -156,7 +184,7 @@ class Bars:
         if size.intraday:
             starts = run_starts(self.day, (self.clock - session_open) // size.seconds)
         else:
-            starts = self.day_starts[run_starts(calendar_key(self.days, size))]
+            starts = self.day_starts[run_starts(self.periods(size, self.days))]
         first = starts[:-1]
         # A bar whose first minutes are missing still opens on the grid.
         late = (self.clock[first] - session_open) % size.seconds * size.intraday
@@ -175,9 +203,24 @@ class Bars:
         return coarse, starts
 
 
-def calendar_key(days: NDArray[np.int32], size: Timeframe) -> NDArray[Any]:
-    if size == DAILY:
-        return days
-    if size == WEEKLY:
-        return (days + 3) // 7  # 1970-01-01 was a Thursday
-    return month_numbers(days) // (size.seconds // (30 * DAY))
+def _usual_weekdays(days: Days) -> tuple[int, ...]:
+    counts = np.bincount(weekday(days), minlength=7)
+    if len(days) < 10:  # too few to show which days are missing
+        return EVERY_DAY if counts[5:].sum() > 0.2 * len(days) else MONDAY_TO_FRIDAY
+    usual = counts > counts.max() / 2
+    return tuple(np.flatnonzero(usual).tolist()) if usual[5:].any() else MONDAY_TO_FRIDAY
+
+
+def _move_friday_nights(day: Days, clock: Days, starts: Ints) -> None:
+    """Where Mondays have no night session of their own, as in Shanghai, Friday's is theirs."""
+    days, opens, ends = day[starts[:-1]], clock[starts[:-1]], clock[starts[1:] - 1]
+    weekdays = weekday(days)
+    if not np.isin((0, 5), weekdays).all() or (weekdays == 6).any():
+        return
+    monday_opens = opens[weekdays == 0].min()
+    if not (opens[(weekdays > 0) & (weekdays < 5)] < monday_opens).any():
+        return
+    for at in np.flatnonzero((weekdays == 5) & (ends < monday_opens)):
+        # After a holiday on the Monday, the next day may have no night of its own either.
+        joins = at + 1 < len(days) and days[at + 1] - days[at] <= 3 and opens[at + 1] > ends[at]
+        day[starts[at] : starts[at + 1]] = days[at + 1] if joins else days[at] + 2

@@ -1,42 +1,68 @@
 """The days on which a market trades, and the bars that a session holds on them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from barb.market.bars import Bars, Days, Flags, Ints, day_date, day_number
+from barb.market.bars import (
+    EVERY_DAY,
+    MONDAY_TO_FRIDAY,
+    Bars,
+    Days,
+    Flags,
+    Ints,
+    day_date,
+    day_number,
+    weekday,
+)
 from barb.market.instruments import NEW_YORK, Instrument
 from barb.market.sessions import DAY, Window
 from barb.market.timeframes import DAILY
 
+LONGEST_FESTIVAL = 7  # weekdays for which an exchange of unknown holidays may just be shut
 _US_ZONES = {NEW_YORK, "America/Chicago", "US/Eastern", "US/Central"}
 _STOCK_HOURS = {("09:30", "16:00"), ("08:30", "15:00")}
 
 
 @dataclass(frozen=True)
 class Calendar:
-    """US futures and stocks keep the NYSE's holidays. Those of other markets are not known."""
+    """US futures and stocks keep the NYSE's holidays. Other markets' are read from their bars."""
 
     instrument: Instrument
-    every_day: bool = False  # weekends are trading days
+    weekdays: tuple[int, ...] = MONDAY_TO_FRIDAY
+    exceptions: tuple[int, ...] = ()  # days on which the bars depart from `weekdays`
 
     @classmethod
     def of(cls, instrument: Instrument, series: Iterable[Bars]) -> "Calendar":
-        """Of a plain symbol, only its bars tell whether it trades at weekends."""
-        every_day = instrument.profile == "crypto"
-        if instrument.profile == "plain":
-            samples = (bars.day[:: len(bars) // 1000 + 1] for bars in series if bars.size <= DAILY)
-            every_day = any(is_weekend(days).mean() > 0.2 for days in samples)
-        return cls(instrument, every_day)
+        if instrument.profile == "crypto":
+            return cls(instrument, EVERY_DAY)
+        series = [bars for bars in series if bars.size <= DAILY]
+        weeks = (_weekdays(bars, instrument) for bars in series)
+        calendar = cls(instrument, max(weeks, key=len, default=MONDAY_TO_FRIDAY))
+        if calendar.known or calendar.every_day or not series:
+            return calendar
+        traded = np.unique(np.concatenate([bars.days for bars in series]))
+        usual = calendar.regular_days(traded[0], traded[-1])
+        missing = np.setdiff1d(usual, traded)
+        holes = traded.searchsorted(missing)
+        holidays = missing[np.bincount(holes)[holes] <= LONGEST_FESTIVAL]
+        extra = np.setdiff1d(traded[~is_weekend(traded)], usual)
+        return replace(calendar, exceptions=(*holidays.tolist(), *extra.tolist()))
+
+    @property
+    def every_day(self) -> bool:
+        return self.weekdays == EVERY_DAY
 
     @property
     def known(self) -> bool:
+        """Whether the holidays are known, also those to come."""
         instrument = self.instrument
-        return instrument.profile in ("futures", "stock") and instrument.timezone in _US_ZONES
+        in_us = instrument.timezone in _US_ZONES and self.weekdays == MONDAY_TO_FRIDAY
+        return in_us and instrument.profile in ("futures", "stock")
 
     @property
     def drops_holidays(self) -> bool:
@@ -59,11 +85,22 @@ class Calendar:
     def regular_days(self, first: int, last: int) -> Days:
         """The days with a regular session, past or future, both ends included."""
         days = np.arange(first, last + 1, dtype=np.int32)
-        return days if self.every_day else days[~is_weekend(days) & ~self.is_holiday(days)]
+        usual = np.isin(weekday(days), self.weekdays) & ~self.is_holiday(days)
+        return days[usual ^ np.isin(days, self.exceptions)]
 
     def in_session(self, bars: Bars, window: Window) -> Flags:
         """Which bars open in the window. One that lies inside RTH has none on a holiday."""
         inside = bars.inside(window)
+        if self.instrument.profile == "stock" and bars.size.intraday and self._rth:
+            # On a half day, the hours from the early close to the usual one are after hours.
+            regular = self.is_regular(window)
+            if regular or window.start == self._rth.end:
+                for place in np.flatnonzero(self.is_half_day(bars.days)):
+                    of_day = slice(bars.day_starts[place], bars.day_starts[place + 1])
+                    clock = bars.clock[of_day]
+                    inside[of_day][
+                        (clock >= self.early_close) & (clock < self._rth.end)
+                    ] = not regular
         if self.drops_holidays and self.is_regular(window):
             for place in np.flatnonzero(self.is_holiday(bars.days)):
                 inside[bars.day_starts[place] : bars.day_starts[place + 1]] = False
@@ -99,24 +136,54 @@ class Calendar:
 
 
 def is_weekend(days: NDArray[Any]) -> Flags:
-    weekend: Flags = (days + 3) % 7 >= 5  # 1970-01-01 was a Thursday
+    weekend: Flags = weekday(days) >= 5
     return weekend
 
 
-def is_day_off(days: NDArray[Any], instrument: Instrument) -> Flags:
+def _weekdays(bars: Bars, instrument: Instrument) -> tuple[int, ...]:
+    """Only its bars tell a plain symbol's week, or that a stock rests on Fridays."""
+    own = instrument.profile == "plain" or (
+        instrument.profile == "stock" and 4 not in bars.weekdays
+    )
+    return bars.weekdays if own else MONDAY_TO_FRIDAY
+
+
+def is_day_off(
+    days: NDArray[Any], instrument: Instrument, weekdays: Iterable[int] = MONDAY_TO_FRIDAY
+) -> Flags:
     """Weekends, for the kinds of market that are sure to be shut on them."""
-    return is_weekend(days) & (instrument.profile not in ("crypto", "plain"))
+    if instrument.profile in ("crypto", "plain"):
+        return np.zeros(len(days), dtype=bool)
+    return is_weekend(days) & ~np.isin(weekday(days), list(weekdays))
 
 
-def is_closed(wall: Ints, instrument: Instrument) -> Flags:
-    """Which of these wall-clock seconds fall in the daily halt or on a weekend."""
+def is_closed(
+    wall: Ints, size: int, instrument: Instrument, weekdays: Iterable[int] = MONDAY_TO_FRIDAY
+) -> Flags:
+    """Which bars, by their wall-clock opening seconds, lie wholly in the halt or the weekend."""
     hours = instrument.hours
-    day, clock = np.divmod(wall + -hours.day_start % DAY, DAY)
-    closed = is_day_off(day, instrument)
-    if "eth" in map(str.casefold, instrument.sessions):
-        window = hours.window("ETH")
+    day, clock = np.divmod(np.stack([wall, wall + size - 1]) + -hours.day_start % DAY, DAY)
+    closed = is_day_off(day.ravel(), instrument, weekdays).reshape(day.shape)
+    if hours.day_start and hours.default_session == "RTH" and instrument.timezone not in _US_ZONES:
+        closed &= (weekday(day) != 5) | (clock >= hours.window("RTH").start)  # Friday night
+    if window := hours.extended:
         closed |= (clock < window.start) | (clock >= window.end)
-    return closed
+    return np.asarray(closed.all(axis=0))
+
+
+def closed_bars(bars: Bars, instrument: Instrument) -> Ints:
+    """The bars that are stamped while the market is shut."""
+    week = _weekdays(bars, instrument)
+    if bars.size > DAILY:
+        return np.empty(0, dtype=np.int64)
+    maybe = is_day_off(bars.days, instrument, week).repeat(np.diff(bars.day_starts))
+    if bars.size.intraday and (window := instrument.hours.extended):
+        maybe |= ~bars.inside(window)
+    at = np.flatnonzero(maybe)
+    if not bars.size.intraday:
+        return at
+    wall = bars.day[at].astype(np.int64) * DAY + bars.clock[at] - -instrument.hours.day_start % DAY
+    return at[is_closed(wall, bars.size.seconds, instrument, week)]
 
 
 @lru_cache(maxsize=64)

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from barb.market.bars import Bars, Days, day_date, day_number
-from barb.market.calendar import Calendar
+from barb.market.bars import Bars, Days, day_date
+from barb.market.calendar import LONGEST_FESTIVAL, Calendar
 from barb.market.periods import days_in_period
 from barb.market.sessions import DAY, Window, format_clock
-from barb.market.timeframes import DAILY, Timeframe
+from barb.market.timeframes import DAILY
 from barb.notes import Note, counted, warning
 
 # Sources disagree about holidays, so bars that lack this share of the days still cover a period.
@@ -20,11 +19,9 @@ _DAYS_THAT_MAY_LACK = 0.02
 # Finer bars are worth the loss of a few days to warming up.
 _DAYS_THAT_MAY_WARM_UP = 0.1
 _LONGEST_PAUSE = 4  # trading days
-_LONGEST_FESTIVAL = 7  # weekdays for which an exchange of unknown holidays may just be shut
 _USUAL_DAYS = 20  # the days beside the first or last that show the usual hours
 _FEWEST_DAYS_FOR_A_HABIT = 5
 _FEW_ROWS = 5  # among so few, an unfinished one bends the answer
-_SPANS = {"weekly": "W", "monthly": "M", "quarterly": "Q", "yearly": "Y"}
 
 
 def choose_series(
@@ -79,7 +76,7 @@ def find_holes(bars: Bars, calendar: Calendar) -> list[Hole]:
     if bars.size > DAILY:
         return []
     days = bars.days
-    regular = calendar.regular_days(days[0], days[-1])
+    regular = replace(calendar, exceptions=()).regular_days(days[0], days[-1])
     if np.array_equal(days, regular):
         return []
     missing = regular.searchsorted(days[1:]) - regular.searchsorted(days[:-1], "right")
@@ -91,7 +88,7 @@ def hole_notes(holes: list[Hole], calendar: Calendar, first: int, last: int) -> 
     if not holes:
         return []
     worst = max(holes, key=lambda hole: hole.missing)
-    sure = calendar.known or calendar.every_day or worst.missing > _LONGEST_FESTIVAL
+    sure = calendar.known or calendar.every_day or worst.missing > LONGEST_FESTIVAL
     others = f", the longest of {len(holes)}" if holes[1:] else ""
     text = (
         f"The data has a hole of {counted(worst.missing, 'trading day')} between "
@@ -135,7 +132,7 @@ class Edges:
             return self.last_day_unfinished and self._data_end < self.rows.clock[-1] + size.seconds
         if self.last_day_unfinished or size == DAILY or self.base.size > DAILY:
             return self.last_day_unfinished
-        return len(self.calendar.regular_days(day + 1, _span(day, size)[1])) > 0
+        return len(self.calendar.regular_days(day + 1, _span(day, self.rows)[1])) > 0
 
     @cached_property
     def first_row_unfinished(self) -> bool:
@@ -147,7 +144,7 @@ class Edges:
         if self._starts_late or size == DAILY:
             return self._starts_late
         maybe_a_holiday = not (self.calendar.known or self.calendar.every_day)
-        return len(self.calendar.regular_days(_span(day, size)[0], day - 1)) > maybe_a_holiday
+        return len(self.calendar.regular_days(_span(day, self.rows)[0], day - 1)) > maybe_a_holiday
 
     def notes(self, first_row: int, last_row: int) -> list[Note]:
         """Notes on an incomplete first or last row, if the period's rows include it."""
@@ -232,7 +229,9 @@ def _time_of_day(bars: Bars, clock: int) -> str:
     )
 
 
-def _span(day: int, size: Timeframe) -> tuple[int, int]:
-    """The first and last day of the week, month, quarter or year."""
-    span = pd.Period(day_date(day), _SPANS[str(size)])
-    return day_number(span.start_time.date()), day_number(span.end_time.date())
+def _span(day: int, rows: Bars) -> tuple[int, int]:
+    """The first and last day of the row that holds this day."""
+    around = np.arange(day - 366, day + 367, dtype=np.int32)
+    periods = rows.periods(rows.size, around)
+    same = around[periods == periods[366]]
+    return int(same[0]), int(same[-1])

@@ -14,6 +14,7 @@ from barb.market.timeframes import DAILY, Timeframe
 
 ACTION_COLUMNS = ("adj_close", "dividend", "split")
 _LONG_WEEKEND = timedelta(days=5)
+_LARGEST = 1e12  # no price, dividend or ratio is beyond this or its inverse
 _SMALLEST_YIELD = 1e-5  # a smaller step in the adjusted close is float noise
 
 
@@ -110,7 +111,7 @@ def split_adjusted(
     """The bars on their latest share count. A split whose jump they lack is in them already."""
     for day, split in splits.items():
         at = int(days.searchsorted(pd.Timestamp(day)))
-        if 0 < at < len(bars):
+        if 0 < at < len(bars) and bars["open"].iloc[at] > 0:
             jump = bars["close"].iloc[at - 1] * split.gap / bars["open"].iloc[at]
             if is_nearer_to_split(jump, split.ratio):
                 bars = divided(bars, np.where(np.arange(len(bars)) < at, split.ratio, 1))
@@ -132,8 +133,8 @@ def find_actions(rows: pd.DataFrame, size: Timeframe, *, yahoo: bool = False) ->
 
     Yahoo's prices are always adjusted for splits, which other sources' may not be.
     """
-    rows = rows[(rows["close"] > 0) & (rows["open"] > 0)].sort_index(kind="stable")
-    given = rows.reindex(columns=ACTION_COLUMNS).where(lambda cells: cells > 0)
+    rows = rows.where((rows > 1 / _LARGEST) & (rows < _LARGEST)).dropna(subset=["open", "close"])
+    given = rows.reindex(columns=ACTION_COLUMNS)
     given["split"] = given["split"].where(given["split"] != 1)
     days = rows.groupby(level=0).agg({"open": "first", "close": "last"})
     days = days.join(given.groupby(level=0).max())
@@ -155,7 +156,7 @@ def find_actions(rows: pd.DataFrame, size: Timeframe, *, yahoo: bool = False) ->
             ratio = 1 / ratio  # it is given as old shares for each new one
         in_prices[day] = ratio if is_nearer_to_split(shown, ratio) else 1
         gap = 1 if np.isnan(jump[day]) else in_prices[day] / jump[day]
-        splits[day] = Split(ratio=ratio, gap=round(gap, 6))
+        splits[day] = Split(ratio=ratio, gap=float(f"{gap:.7g}"))
     before, cash = before / in_prices, days["dividend"].dropna()
     if cash.empty:
         cash = _dividends_in(step * in_prices, before, days["adj_close"])
@@ -164,7 +165,7 @@ def find_actions(rows: pd.DataFrame, size: Timeframe, *, yahoo: bool = False) ->
     if size.intraday:
         before = before * np.nan  # a day's last bar may be after hours
     dividends = {
-        day: Dividend(cash=paid, close_before=round(before[day], 6) if before[day] > 0 else None)
+        day: Dividend(cash=paid, close_before=round(before[day], 6) if before[day] > 1e-6 else None)
         for day, paid in zip(cash.index, cash, strict=True)
     }
     covers = [(days.index[0], days.index[-1])] if says_dividends and len(days) else []

@@ -159,6 +159,8 @@ def find_instrument(
     profile = changes.profile or profile or guess_profile(symbol)
     if profile == "futures" and symbol in BUILT_IN:
         instrument = BUILT_IN[symbol]
+    elif timezone and profile == "stock":  # abroad, where Barb doesn't know the hours
+        instrument = replace(PROFILES[profile], timezone=timezone, sessions={})
     elif timezone and not PROFILES[profile].sessions:
         instrument = replace(PROFILES[profile], timezone=timezone)
     else:

@@ -1,17 +1,21 @@
-"""Bars that are kept as the source wrote them, but that a reader of results should know about."""
+"""Flaws in stored bars: those that reading puts right, and those that it can only point out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from barb.market.bars import Bars, Days, day_date
-from barb.market.calendar import is_day_off
+from barb.market.bars import Bars, Days, Floats, Ints, day_date
+from barb.market.calendar import Calendar, is_day_off
 from barb.market.instruments import Instrument
 from barb.market.timeframes import DAILY
 from barb.notes import Note, counted, warning
 
 _WILD_FACTOR = 1.9  # two-for-one is the smallest split that is common
+_SLIP_FACTOR = 5  # a price this many times its neighbours' has lost or gained a digit
+_AROUND = 10  # the bars on each side that show the usual range and volume
+_CHUNK = 32_768
 _COPY_RUN = 20  # bars, of which half must have a copied close: real ones do so now and then
 
 
@@ -30,6 +34,76 @@ class Caveat:
         return [self.describe(len(cases), int(cases[0]))] if len(cases) else []
 
 
+def on_ticks(prices: Floats, instrument: Instrument) -> Floats:
+    """Takes off the noise of single precision and of six decimals: 105.97000122 is 105.97."""
+    tick = instrument.tick or (
+        0.01 if instrument.profile != "fx" else 0.001 if prices[0] > 20 else 1e-5
+    )
+    cleaned = prices
+    for start in range(0, len(prices), _CHUNK):  # which keeps the work in the processor's cache
+        part = prices[start : start + _CHUNK]
+        ticks = (np.rint(part / tick) * tick).round(10)
+        if (ticks != part).any():
+            size = np.abs(part)
+            noise = np.minimum(6e-8 * size + np.minimum(5e-7, 1e-6 * size), tick / 20)
+            cleaned = prices.copy() if cleaned is prices else cleaned
+            cleaned[start : start + _CHUNK] = np.where(np.abs(ticks - part) <= noise, ticks, part)
+    return cleaned
+
+
+def bad_bars(bars: Bars) -> tuple[Ints, Caveat]:
+    """Bars whose open or close is many times that of the bars on both sides, which agree."""
+    at = np.flatnonzero(bars.high[1:-1] > _SLIP_FACTOR * bars.low[:-2]) + 1
+    at = np.union1d(at, np.flatnonzero(bars.high[:-2] > _SLIP_FACTOR * bars.low[1:-1]) + 1)
+    sides = np.sort([bars.close[at - 1], bars.open[at + 1]], axis=0)
+    body = np.sort([bars.open[at], bars.close[at]], axis=0)
+    far = (body[1] > _SLIP_FACTOR * sides[1]) | (body[0] * _SLIP_FACTOR < sides[0])
+    at = at[far & (sides[1] < 1.25 * sides[0]) & (sides[0] > 4 * _usual_range(bars, at))]
+    return at, Caveat(
+        bars.day[at + 1],
+        lambda count, first: Note(
+            f"{counted(count, 'bar')} with a misplaced decimal point left out (first: open "
+            f"{bars.open[at[first]]:.10g} and close {bars.close[at[first]]:.10g} on "
+            f"{day_date(bars.day[at[first]])})."
+        ),
+    )
+
+
+def without_bad_ticks(bars: Bars, side: Literal["high", "low"]) -> tuple[Floats, Caveat]:
+    """The highs or lows, cut back to the body where one is far beyond it on ordinary volume."""
+    extremes: Floats = getattr(bars, side)
+    at = np.flatnonzero(bars.high > 1.25 * bars.low)
+    body = (np.maximum if side == "high" else np.minimum)(bars.open[at], bars.close[at])
+    upper, lower = (extremes[at], body) if side == "high" else (body, extremes[at])
+    quiet = bars.volume[at] <= 3 * np.median(bars.volume[_around(bars, at)], axis=1)
+    bad = (upper > _SLIP_FACTOR * lower) | (quiet & (bars.volume[at] > 0) & (upper > 1.25 * lower))
+    bad &= (body > 0) & (upper - lower > 20 * _usual_range(bars, at))
+    at, mended = at[bad], extremes
+    if len(at):
+        mended = extremes.copy()
+        mended[at] = body[bad]
+    return mended, Caveat(
+        bars.day[at],
+        lambda count, first: Note(
+            f"{counted(count, 'bad ' + side)} cut back to the bar's body (first: "
+            f"{extremes[at[first]]:.10g} on {day_date(bars.day[at[first]])})."
+        ),
+    )
+
+
+def _around(bars: Bars, at: Ints) -> Ints:
+    """For each of these bars, a row of its neighbours."""
+    steps = np.delete(np.arange(-_AROUND, _AROUND + 1), _AROUND)
+    around = at[:, None] + steps
+    mirrored = np.where((around < 0) | (around >= len(bars)), at[:, None] - steps, around)
+    return mirrored.clip(0, len(bars) - 1)
+
+
+def _usual_range(bars: Bars, at: Ints) -> Floats:
+    around = _around(bars, at)
+    return np.asarray(np.quantile(bars.high[around] - bars.low[around], 0.75, axis=1))
+
+
 def find_flaws(bars: Bars, instrument: Instrument) -> list[Caveat]:
     found = [_wild_moves(bars)]
     if bars.size <= DAILY:
@@ -40,13 +114,13 @@ def find_flaws(bars: Bars, instrument: Instrument) -> list[Caveat]:
 
 
 def _days_off(bars: Bars, instrument: Instrument) -> Caveat:
-    days = bars.days[is_day_off(bars.days, instrument)]
+    """Bars that open on a weekend and run into the week, as 4h bars may."""
+    days = bars.days[is_day_off(bars.days, instrument, Calendar.of(instrument, [bars]).weekdays)]
     return Caveat(
         days,
         lambda count, first: warning(
-            f"The data has bars on {counted(count, 'weekend day')} (first: "
-            f"{day_date(days[first])}), and each counts as a trading day. Removing the symbol "
-            "and importing with --skip-closed leaves them out."
+            f"Bars open on {counted(count, 'weekend day')} (first: {day_date(days[first])}), "
+            "and each counts as a trading day. Import finer bars."
         ),
     )
 
@@ -61,7 +135,7 @@ def _wild_moves(bars: Bars) -> Caveat:
         lambda count, first: warning(
             f"The price halves or doubles at {counted(count, 'open')} (first: "
             f"{before[first]:.10g} to {after[first]:.10g} on {day_date(days[first])}). "
-            "If that is a split or a bad row, the gap is false: import adjusted bars."
+            "If that is a split, the gap is false: import a file that marks it."
         ),
     )
 

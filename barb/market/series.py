@@ -1,18 +1,23 @@
 """Raw bars of one size as the store keeps them, and how they are adjusted on reading."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
-from barb.market.bars import Bars, Ints
+from barb.market.bars import PRICES, Bars, Floats, Ints
+from barb.market.calendar import closed_bars
+from barb.market.dividends import Split, split_adjusted
 from barb.market.instruments import Instrument
 from barb.market.market import History
-from barb.market.quality import find_flaws
+from barb.market.quality import Caveat, bad_bars, find_flaws, on_ticks, without_bad_ticks
 from barb.market.rolls import RollGap, find_rolls
 from barb.market.timeframes import Timeframe
+from barb.notes import Note, counted
+
+_STRAY_SHARE = 0.01  # of the bars may lie in closed hours with nothing amiss
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,51 @@ def trading_days(index: pd.Index, instrument: Instrument) -> pd.DatetimeIndex:
 def to_bars(frame: pd.DataFrame, size: Timeframe, instrument: Instrument) -> Bars:
     local = frame.set_axis(local_times(frame.index, instrument)) if size.intraday else frame
     return Bars.from_frame(local, size, instrument.hours.day_start if size.intraday else 0)
+
+
+def cleaned(
+    series: RawSeries, instrument: Instrument, splits: dict[date, Split]
+) -> tuple[RawSeries, list[Caveat]]:
+    """Stored bars as they are read: in open hours, on ticks, with no bad tick and no split."""
+    frame = series.bars
+    frame = frame.assign(
+        **{name: _column(on_ticks(frame[name].to_numpy(), instrument), frame) for name in PRICES}
+    )
+    if splits:
+        frame = split_adjusted(frame, trading_days(frame.index, instrument), splits)
+    bars = to_bars(frame, series.size, instrument)
+    closed, caveats = closed_bars(bars, instrument), []
+    if 0 < len(closed) < len(bars):
+        if (bars.high[closed] > bars.low[closed]).sum() > _STRAY_SHARE * len(bars):
+            caveats.append(_left_out_while_closed(bars, len(closed), instrument))
+        frame, bars = _without(closed, frame, bars)
+    bad, about_bars = bad_bars(bars)
+    if len(bad):
+        frame, bars = _without(bad, frame, bars)
+    high, about_highs = without_bad_ticks(bars, "high")
+    low, about_lows = without_bad_ticks(bars, "low")
+    frame = frame.assign(high=_column(high, frame), low=_column(low, frame))
+    rolls = tuple(roll for roll in series.rolls if frame.index[0] < roll.time <= frame.index[-1])
+    caveats += [caveat for caveat in (about_bars, about_highs, about_lows) if len(caveat.days)]
+    return replace(series, bars=frame, rolls=rolls), caveats
+
+
+def _column(values: Floats, frame: pd.DataFrame) -> pd.Series:
+    return pd.Series(values, frame.index, copy=False)  # pandas would copy a bare array
+
+
+def _without(rows: Ints, frame: pd.DataFrame, bars: Bars) -> tuple[pd.DataFrame, Bars]:
+    kept = np.ones(len(bars), dtype=bool)
+    kept[rows] = False
+    return frame[kept], bars.take(kept)
+
+
+def _left_out_while_closed(bars: Bars, count: int, instrument: Instrument) -> Caveat:
+    text = (
+        f"{counted(count, 'stored bar')} at the weekend or outside {instrument.symbol}'s ETH "
+        "left out. If it trades then, set its profile or sessions in the settings."
+    )
+    return Caveat(bars.days, lambda count, first: Note(text))
 
 
 def roll_gaps(

@@ -48,6 +48,11 @@ class TradingHours:
     def default_session(self) -> str:
         return "RTH" if "rth" in self._sessions else WHOLE_DAY
 
+    @property
+    def extended(self) -> Window | None:
+        """ETH, outside which the market is shut."""
+        return self.window("ETH") if "eth" in self._sessions else None
+
     def clock(self, text: str) -> int:
         """Seconds from the trading day's start to a time such as '09:30'."""
         return (parse_clock(text) - self.day_start) % DAY

@@ -14,11 +14,11 @@ from barb.market import store_files as files
 from barb.market.bars import day_number
 from barb.market.calendar import Calendar
 from barb.market.demo import DEMO_BARS, DEMO_REVISION, FIRST_DAY, LAST_DAY, demo_market
-from barb.market.dividends import CorporateActions, split_adjusted
+from barb.market.dividends import CorporateActions
 from barb.market.instruments import BUILT_IN, DEMO, Instrument, find_instrument, normalize_symbol
 from barb.market.market import Market
 from barb.market.rolls import can_find_rolls
-from barb.market.series import RawSeries, to_history, trading_days
+from barb.market.series import RawSeries, cleaned, to_history, trading_days
 from barb.market.store_files import Manifest, StoredSeries
 from barb.market.timeframes import MINUTE, Timeframe
 from barb.settings import Settings, load_settings
@@ -145,16 +145,12 @@ class Store:
         instrument, histories = description.instrument, []
         actions = manifest.actions if instrument.has_shares else CorporateActions()
         for size, entry in _by_size(manifest.series):
-            series = self._series(symbol, size, entry)
-            if actions.splits:
-                days = trading_days(series.bars.index, instrument)
-                series = replace(series, bars=split_adjusted(series.bars, days, actions.splits))
+            series, repairs = cleaned(self._series(symbol, size, entry), instrument, actions.splits)
             adjust, stitched = self.settings.adjust_rolls, entry.contracts is not None
-            histories.append(
-                to_history(
-                    series, instrument, adjust=adjust, estimate=estimate_rolls, stitched=stitched
-                )
+            history = to_history(
+                series, instrument, adjust=adjust, estimate=estimate_rolls, stitched=stitched
             )
+            histories.append(replace(history, caveats=(*history.caveats, *repairs)))
         return Market(instrument, histories, description.revision, actions)
 
     def _series(self, symbol: str, size: Timeframe, entry: StoredSeries) -> RawSeries:

@@ -163,7 +163,7 @@ def test_hourly_bars_say_when_rth_opens_on_import_and_on_cards():
     )
     assert "Warning     RTH opens at 10:00 on these bars" in report
     assert notes("SPY")[0].startswith("RTH opens at 10:00 on these bars")
-    assert notes("SPY", session="all") == ()
+    assert notes("SPY", session="all") == []
 
 
 def test_the_report_shows_the_first_and_last_price(tmp_path):
@@ -185,7 +185,7 @@ def test_closes_that_copy_the_open_are_warned_of_where_they_are(tmp_path):
     assert "On 30 bars the close merely copies the open (first: 2024-02-12)" in import_frame(
         tmp_path, bars
     )
-    assert notes(period="2024-01") == ()
+    assert notes(period="2024-01") == []
     assert notes(period="2024-03")[0].startswith("On 16 bars")
 
 

@@ -135,6 +135,13 @@ def test_a_stock_with_none_on_record_says_how_to_get_them(tmp_path):
     assert said(":2024-03-05") == ""  # it is known to have paid none then
 
 
+@pytest.mark.parametrize("name", ["adj_close", "dividend", "split"])
+def test_cells_that_no_market_has_are_none(tmp_path, name):
+    cells = ["1e300", "inf", -1, 0, "1e-300", "", "n/a", "soon"]
+    assert f"unreadable {name}" in import_frame(tmp_path, TRADED.assign(**{name: cells}))
+    assert (paid(), rows(stored())) == ({}, rows(TRADED))
+
+
 def test_a_future_has_none(tmp_path):
     import_frame(tmp_path, TRADED.assign(adj_close=46.8), symbol="NQ")
     assert (paid("NQ"), load_market("NQ").view(DAILY).dividend_notes) == ({}, [])

@@ -38,6 +38,7 @@ def test_the_report_accounts_for_every_row(tmp_path):
         "  Prices      from 100 to 128.75",
         "  Holes       4 trading days without bars, at most 2 in a row (after 2024-01-02)",
         "  Volume      unknown for 1 bar",
+        "  Dividends   none on record; `barb data fetch X` adds them",
         "  Times       dates, which no zone moves",
         "  Duplicates  1 row dropped as exact repeats",
         "  Repaired    1 row with high and low widened to take in open and close "
@@ -76,7 +77,7 @@ def test_a_split_in_the_file_is_told_of_on_cards(tmp_path):
     report = import_frame(tmp_path, pd.concat([steps(DAYS[:3], 400), steps(DAYS[3:6], 100)]))
     assert "402.75 to 100 on 2024-01-04" in report
     assert "402.75 to 100 on 2024-01-04" in notes()[0]
-    assert notes(period=":2024-01-03") == ()
+    assert notes(period=":2024-01-03") == []
 
 
 def test_of_two_versions_of_a_bar_the_fuller_is_kept(tmp_path):

@@ -82,13 +82,13 @@ def test_a_wrong_zone_is_refused_even_when_named_unless_trusted(tmp_path):
     assert "Warning     Read as Asia/Tokyo time" in report
 
 
-def test_stray_bars_are_kept_and_told_of_unless_skipped(tmp_path):
+def test_stray_bars_are_stored_unless_skipped_and_never_read(tmp_path):
     bars = around_the_clock_change()
     strays = steps(["2024-03-07 17:20", "2024-03-09 11:00"], 17_000).tz_localize(NEW_YORK)
     both = as_written(pd.concat([bars, strays]).sort_index())
     import_frame(tmp_path, both, symbol="NQ")
-    assert len(stored("NQ")) == len(bars) + 2
-    assert "1 weekend day (first: 2024-03-09)" in notes("NQ", session="all")[0]
+    assert rows(stored("NQ")) == rows(bars)
+    assert notes("NQ", session="all") == []
     assert "2 rows in closed hours" in import_frame(tmp_path, both, "--skip-closed", symbol="MNQ")
     assert rows(stored("MNQ")) == rows(bars)
 

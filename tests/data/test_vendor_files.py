@@ -7,6 +7,9 @@ import pytest
 
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, day_date
+from barb.market.series import to_bars
+from barb.market.store import Store
+from barb.settings import Settings
 from tests.data.samples import NEW_YORK, history, run, stored
 
 # A part of a file's name: its symbol, and the zone that its times are in if they don't say.
@@ -45,7 +48,9 @@ def test_every_export_gives_the_manifests_bars(shared, tmp_path, monkeypatch):
             with pytest.raises(BarbError, match=" ".join(flags)):
                 run(*command)
         run(*command, *flags)
-        bars = stored(symbol, adjust_rolls=False)
+        store = Store(Settings())
+        (extent,), instrument = store.describe(symbol).extents, store.describe(symbol).instrument
+        bars = to_bars(store.series(symbol, extent.size).bars, extent.size, instrument).to_frame()
         if "databento" in name:
             assert len(bars) == max(want["rows_per_symbol"].values()), name
             assert bars["low"].min() > 12_000, name
@@ -60,6 +65,8 @@ def test_every_export_gives_the_manifests_bars(shared, tmp_path, monkeypatch):
                 time = (time.tz_localize(None) + pd.Timedelta(hours=3)).normalize()  # Dukascopy
             elif time.tz is None:
                 time = time.tz_localize(zone) - pd.Timedelta(minutes=flags.count("close"))
+            if "tradestation" in name:  # stamped at the close of an hour, or of a short last bar
+                time = (time - pd.Timedelta("16min")).floor("h") + pd.Timedelta("15min")
             assert bar.name == time, name
 
 

@@ -31,8 +31,14 @@ _VOLUME_NAMES = (
     "tottrdqty quantity qty stück stücke stuecke объем объём volumen volumi wolumen 成交量 出来高 "
     "tickvol tickvolume totalvol totvol cumvolume cumvol cumulativevolume accvolume dayvolume"
 )
-# Such as `Volume BTC`, but not an indicator's `Volume MA`.
-_QUALIFIED_VOLUME = re.compile(r"volume(?!.*(ma|avg|average|osc|delta|ratio|weighted|profile))\D+")
+# Such as `Volume BTC` or `Traded Qty`, but not an indicator's `Volume MA`.
+_QUALIFIED_VOLUME = re.compile(
+    r"volume(?!.*(ma|avg|average|osc|delta|ratio|weighted|profile))\D+"
+    r"|(total|tot|ttl|traded?|trd|trading|noof|numberof|daily|share)*"
+    r"(qty|qnty|quantity|volume|vol|shares|contracts|lots|units)(traded)?"
+)
+_TICK_PRICE = re.compile(r"(last|trade)?(price|px)|last|bid(price|px\d*)?")
+_TICK_DETAIL = re.compile(r"side|(trade)?id|amount|size|qty|quantity|ask(price|px\d*)?")
 _MONEY = re.compile(r"usd|eur|gbp|jpy|quote|currency")
 _ACTION_NAMES = {
     "adj_close": "adjclose adjustedclose closeadj closeadjusted adjcloseprice adjustedcloseprice",
@@ -88,6 +94,12 @@ def as_symbol(ticker: str) -> str:
 def is_header(row: Sequence[str]) -> bool:
     names = [plain_name(cell) for cell in row]
     return len(named_prices(names)) >= 2 or bool(_families(names))
+
+
+def heads_ticks(row: Sequence[str]) -> bool:
+    """Whether a row that names no bar's prices names those of trades or quotes."""
+    names = {plain_name(cell) for cell in row}
+    return any(map(_TICK_PRICE.fullmatch, names)) and any(map(_TICK_DETAIL.fullmatch, names))
 
 
 def marks_bar_end(heading: str) -> bool:

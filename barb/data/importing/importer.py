@@ -1,11 +1,13 @@
 """`barb data import`: files in, one atomic change to the store, and a report out."""
 
+import dataclasses
 import glob
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -14,18 +16,25 @@ from barb.data.import_log import ImportLog, Progress
 from barb.data.importing import files
 from barb.data.importing.options import ReadOptions
 from barb.data.importing.reader import FileBars, read_bars, read_table
+from barb.data.importing.rows import parse_rows
 from barb.data.importing.tables import RawTable
 from barb.data.importing.zones import parse_zone
 from barb.data.merging import Destination
 from barb.data.report import write_report
 from barb.errors import BarbError
+from barb.market.calendar import Calendar
+from barb.market.instruments import PROFILES
 from barb.market.series import RawSeries
+from barb.market.sessions import DAY
 from barb.market.store import Store
 from barb.market.timeframes import Timeframe
 from barb.settings import Profile
 
 # Where an import stands, in percent, once its files are read and once its bars are in order.
 _READ, _ORDERED = 75, 85
+_US_CITIES = {
+    f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Phoenix", "Los_Angeles")
+}
 
 
 def import_files(
@@ -42,9 +51,18 @@ def import_files(
     destination = Destination.find(store, symbol, profile, zone)
     log = ImportLog()
     by_size: dict[Timeframe, list[FileBars]] = defaultdict(list)
-    instrument, stored_sizes = destination.instrument, destination.sizes
-    for name, table in _tables(_paths(names), instrument.symbol, progress):
+    stored_sizes = destination.sizes
+    may_move = destination.profile == "stock" and not any(size.intraday for size in stored_sizes)
+    for name, table in _tables(_paths(names), destination.symbol, progress):
         with _blaming(name):
+            if (
+                zone
+                and may_move
+                and not by_size
+                and _is_listed_in(zone, table, destination, options)
+            ):
+                destination = dataclasses.replace(destination, timezone=zone)
+            instrument = destination.instrument
             known_sizes = {*stored_sizes, *by_size}
             found = read_bars(name, table, instrument, known_sizes, options, log)
         by_size[found.size].append(found)
@@ -56,6 +74,22 @@ def import_files(
     progress(_ORDERED, 100)
     results = destination.add(incoming, actions, log, replace=replace)
     return write_report("Imported", destination, results, log)
+
+
+def _is_listed_in(
+    zone: str, table: RawTable, destination: Destination, options: ReadOptions
+) -> bool:
+    """Whether --tz is a stock's exchange's zone, and not just the clock of a US stock's file."""
+    if "/" not in zone or zone.startswith(("Etc/", "US/")) or zone in _US_CITIES:
+        return False
+    wall = parse_rows(table, destination.symbol, options, ImportLog()).stamps.wall
+    days, hours = np.unique(wall // DAY), wall % DAY / 3600
+    if len(days) < 0.9 * len(wall):
+        in_office_hours = hours.min() <= 10 and ((hours >= 7) & (hours <= 18)).mean() > 0.95
+        return bool(in_office_hours) and not zone.startswith("America/")
+    span = np.arange(days[0], days[-1] + 1)
+    holidays = span[Calendar(PROFILES["stock"]).is_holiday(span)]
+    return len(holidays) < 3 or bool(np.isin(holidays, days).any())
 
 
 def _paths(names: Sequence[str]) -> list[Path]:

@@ -26,7 +26,7 @@ from barb.data.importing.text import read_text
 from barb.data.importing.zones import NO_TIME, Zone, find_zone_in_heading, parse_zone, wall_clock
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, PRICES, Ints
-from barb.market.calendar import is_day_off
+from barb.market.calendar import is_closed, is_day_off
 from barb.market.dividends import CorporateActions, find_actions
 from barb.market.instruments import Instrument
 from barb.market.series import trading_days
@@ -170,12 +170,9 @@ def _convention(
         stamp, source = options.stamp, "from --stamp"
     elif marks_bar_end(heading):
         stamp, source = "close", "from the header"
+    elif {"up", "down"} <= set(map(plain_name, table.header or ())):
+        stamp, source = "close", "as TradeStation does"
     log.times.append(f"{zone_words}, stamped at the {stamp} ({source})")
-    if not options.stamp and {"up", "down"} <= set(map(plain_name, table.header or ())):
-        log.warnings.append(
-            "This looks like a TradeStation file, and those are stamped at the bar's close. "
-            f"If it is, run `barb data remove {instrument.symbol}` and import with --stamp close."
-        )
     return timing.TimeConvention(zone, stamp)
 
 
@@ -200,7 +197,7 @@ def _without_closed_hours(
 ) -> tuple[ParsedRows, Ints]:
     if size.intraday:
         wall = wall_clock(times, ZoneInfo(instrument.timezone))
-        closed = timing.while_closed(wall, size.seconds, instrument)
+        closed = is_closed(wall, size.seconds, instrument)
     else:
         closed = is_day_off(times // DAY, instrument) & (size == DAILY)
     if closed.all():

@@ -4,10 +4,11 @@ import math
 from collections.abc import Collection
 
 import numpy as np
+import pandas as pd
 
 from barb.data.import_log import ImportLog
 from barb.errors import BarbError
-from barb.market.bars import Ints
+from barb.market.bars import Ints, run_starts
 from barb.market.sessions import DAY
 from barb.market.timeframes import DAILY, MINUTE, NANOS, Timeframe, infer_bar_size
 
@@ -17,6 +18,7 @@ _FEW = 12  # so few rows show a size only if they are evenly spaced
 
 def find_bar_size(wall: Ints, known: Collection[Timeframe], log: ImportLog) -> Timeframe:
     """`known` are the sizes that the symbol already has, which a single row is taken to join."""
+    _refuse_mixed_sizes(sorted_distinct(wall))
     times = sorted_distinct(wall[-_SAMPLE:])
     days = sorted_distinct(times // DAY)
     dated = len(times) > 1 and len(days) > 0.9 * len(times)
@@ -38,6 +40,30 @@ def find_bar_size(wall: Ints, known: Collection[Timeframe], log: ImportLog) -> T
             "not ticks or range, volume or Renko bars."
         )
     return size
+
+
+def _refuse_mixed_sizes(times: Ints) -> None:
+    """Each size shows as a run of equal steps, longer than missing bars make by chance."""
+    steps, midnight = np.diff(times), times % DAY == 0
+    dated = midnight[:-1] & midnight[1:]
+    at = np.flatnonzero(dated | (np.diff(times // DAY) == 0))
+    steps = np.where(dated & (steps < 6 * DAY), DAY, steps)[at]
+    edges = run_starts(steps)
+    sizes, lengths = steps[edges[:-1]], np.diff(edges)
+    runs = np.flatnonzero((lengths >= _FEW) & (7 * DAY % sizes == 0))
+    if len(runs) == 0:
+        return
+    finest = sizes[runs].min()
+    coarser = runs[
+        (sizes[runs] > 2 * finest) | ((sizes[runs] > finest) & (lengths[runs] >= 2 * _FEW))
+    ]
+    if len(coarser):
+        fine, coarse = Timeframe(int(finest)), Timeframe(int(sizes[coarser[0]]))
+        start = pd.Timestamp(times[at[edges[coarser[0]]]], unit="s")
+        raise BarbError(
+            f"It holds {fine} bars, and {coarse} bars from "
+            f"{start:%Y-%m-%d %H:%M}. Save each size in a file of its own, and import both."
+        )
 
 
 def sorted_distinct(values: Ints) -> Ints:

@@ -20,6 +20,7 @@ from barb.data.importing.columns import (
     Columns,
     as_symbol,
     find_columns,
+    heads_ticks,
     is_header,
     named_prices,
     plain_name,
@@ -66,6 +67,8 @@ def _find_layout(lines: list[str], symbol: str) -> _TextLayout:
     sample = [row for row, data in zip(rows, holds_data, strict=True) if data]
     width = Counter(map(len, sample)).most_common(1)[0][0]
     headed = next((n for n in reversed(range(len(above))) if is_header(above[n])), None)
+    if headed is None and any(map(heads_ticks, above[-1:])):
+        raise _no_table(lines)
     header = None
     if headed is not None:
         header = _aligned(above[headed], sample[0])

@@ -198,16 +198,11 @@ def _has_bell(instrument: Instrument) -> bool:
     return instrument.sessions.get("RTH") == ("09:30", "16:00")
 
 
-def while_closed(wall: Ints, size: int, instrument: Instrument) -> Flags:
-    """Which bars, by their wall-clock opening times, lie wholly in closed hours."""
-    return is_closed(wall, instrument) & is_closed(wall + size - 1, instrument)
-
-
 def _measure_fit(opens: Ints, volume: Floats, size: int, instrument: Instrument) -> _Fit:
     """`opens` are the bars' opening times in ascending seconds since 1970."""
     in_a_run = _in_a_run(opens, size)
     wall, volume = wall_clock(opens[in_a_run], ZoneInfo(instrument.timezone)), volume[in_a_run]
-    closed = while_closed(wall, size, instrument)
+    closed = is_closed(wall, size, instrument)
     weights = np.nan_to_num(volume) if (volume > 0).any() else np.ones(len(wall))
     by_minute = np.bincount(wall % DAY // 60, weights, minlength=1440).astype(float)
     at_bell = _has_bell(instrument) and len(np.unique(wall // DAY)) >= 3

@@ -142,7 +142,7 @@ def _sessions_since(scope: Scope, days: Days, since: Ints) -> Floats:
     """Negative before `since`, and unknown on a day with no regular session."""
     calendar = scope.view.calendar
     if not (calendar.known or calendar.every_day):
-        scope.note("Barb doesn't know this market's holidays, so every weekday is a trading day.")
+        scope.note("This market's holidays are taken to be its days without bars.")
     sessions = calendar.regular_days(days.min() - 31, days.max() + 31)
     count = sessions.searchsorted(days) - sessions.searchsorted(since)
     return np.where(np.isin(days, sessions), count, np.nan)
