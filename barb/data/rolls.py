@@ -14,7 +14,7 @@ from barb.errors import BarbError
 from barb.market.bars import Bars, day_date, day_number
 from barb.market.instruments import Instrument, normalize_symbol
 from barb.market.rolls import RollGap, can_find_rolls, find_rolls
-from barb.market.series import RawSeries, Roll, roll_gaps, to_bars
+from barb.market.series import RawSeries, Roll, cleaned, roll_gaps, to_bars
 from barb.market.store import Store
 from barb.notes import counted
 
@@ -72,7 +72,8 @@ def _series(store: Store, symbol: str, interval: str | None) -> list[RawSeries]:
 def _with_rolls(
     series: RawSeries, instrument: Instrument, given: dict[int, float | None], *, accept: bool
 ) -> RawSeries:
-    bars = to_bars(series.bars, series.size, instrument)
+    read, _ = cleaned(series, instrument, {})
+    bars = to_bars(read.bars, series.size, instrument)
     likely = find_rolls(bars, instrument, {})
 
     def storing(series: RawSeries, gaps: dict[int, float | None]) -> RawSeries:
@@ -81,7 +82,7 @@ def _with_rolls(
         rolls = {found.day: roll for found, roll in zip(known, series.rolls, strict=True)}
         for bar, gap in gaps.items():
             jump = round(float(bars.open[bar] - bars.close[bar - 1]), 10)
-            time = series.bars.index[bar].to_pydatetime()
+            time = read.bars.index[bar].to_pydatetime()
             rolls[int(bars.day[bar])] = Roll(time, "", "", jump if gap is None else gap)
         return replace(series, rolls=tuple(rolls[day] for day in sorted(rolls)))
 
@@ -107,6 +108,7 @@ def _first_new_bar(bars: Bars, day: int, likely: Sequence[RollGap]) -> int:
 
 
 def _listing(series: RawSeries, instrument: Instrument, store: Store) -> str:
+    series, _ = cleaned(series, instrument, {})
     bars, symbol = to_bars(series.bars, series.size, instrument), instrument.symbol
     lines = roll_lines(series, bars, instrument)
     stored = counted(len(series.rolls), "stored roll")
