@@ -6,10 +6,10 @@ from barb.contract.playbook import SavedStrategy, Saving, Watched
 from barb.errors import BarbError
 from barb.expressions.scope import Others
 from barb.tools.base import ToolContext
-from barb.tools.playbook import files, keeping
+from barb.tools.playbook import files
 from barb.tools.playbook.card import forward_card, standing
-from barb.tools.playbook.survey import Seen, survey
-from barb.tools.playbook.together import together_card
+from barb.tools.playbook.record import open_record, save
+from barb.tools.playbook.tool import PlaybookSurvey
 
 
 class Playbook:
@@ -29,14 +29,12 @@ class Playbook:
         return found
 
     def watch(self, name: str) -> Watched:
-        record = keeping.opened(name, self._markets)
+        record = open_record(name, self._markets)
         return Watched(standing=standing(record), card=forward_card(record).to_json())
 
     def together(self, report: Progress) -> CardJson:
-        found = list(survey(self._markets, report))
-        shares = [each.share for each in found if isinstance(each, Seen)]
-        return together_card(shares, len(found) - len(shares)).to_json()
+        return PlaybookSurvey.of(self._markets, report).together().to_json()
 
     def save(self, saving: Saving, tried: frozenset[str]) -> str:
         context = ToolContext(self._markets(saving.symbol), tried=tried, others=self._markets)
-        return keeping.save(saving.name, saving.input, context, replace=saving.replace)
+        return save(saving.name, saving.input, context, replace=saving.replace)

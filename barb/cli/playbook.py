@@ -17,9 +17,8 @@ from barb.market.store import Store
 from barb.settings import load_settings
 from barb.tools.playbook import files
 from barb.tools.playbook.card import forward_card
-from barb.tools.playbook.keeping import opened
-from barb.tools.playbook.survey import EMPTY, Seen, survey
-from barb.tools.playbook.together import together_card
+from barb.tools.playbook.record import open_record, start
+from barb.tools.playbook.tool import EMPTY, PlaybookSurvey, StrategyReport
 
 
 @click.group(invoke_without_command=True)
@@ -35,24 +34,22 @@ def playbook(context: click.Context, as_json: bool) -> None:
             raise click.UsageError("--json goes with the list: barb playbook --json.")
         return
     with closing(ProgressLine()) as progress:
-        found = list(survey(_markets(), progress))
-    seen = [each for each in found if isinstance(each, Seen)]
+        survey = PlaybookSurvey.of(_markets(), progress)
     if as_json:
-        click.echo(json.dumps([each.json for each in seen], allow_nan=False))
-    elif not found:
+        click.echo(json.dumps(survey.as_json(), allow_nan=False))
+    elif not (survey.reports or survey.errors):
         click.echo(EMPTY)
     else:
-        _print_all(seen, len(found) - len(seen))
-    for problem in found:
-        if isinstance(problem, str):
-            click.echo(f"Warning: {printable(problem)}", err=True)
+        _print_all(survey)
+    for name, error in survey.errors.items():
+        click.echo(printable(f"Warning: {name}: {error}"), err=True)
 
 
 @playbook.command()
 @click.argument("name")
 def show(name: str) -> None:
     """Print one strategy's card."""
-    print_card(forward_card(opened(name, _markets())))
+    print_card(forward_card(open_record(name, _markets())))
 
 
 @playbook.command()
@@ -60,7 +57,17 @@ def show(name: str) -> None:
 def edit(name: str) -> None:
     """Open its file in your editor. A change to the rules starts its record again."""
     click.edit(filename=str(files.path_of(name)))
-    _print_all([Seen.of(opened(name, _markets()))])
+    markets = _markets()
+    if open_record(name, markets).version is None:
+        click.echo(printable(start(name, markets)))
+    _print_all(PlaybookSurvey([StrategyReport.of(open_record(name, markets))], {}))
+
+
+@playbook.command("start")
+@click.argument("name")
+def start_record(name: str) -> None:
+    """Save the rules that you wrote in its file by hand, so that their record starts."""
+    click.echo(printable(start(name, _markets())))
 
 
 @playbook.command()
@@ -82,9 +89,9 @@ def _markets() -> Others:
     return lru_cache(maxsize=4)(Store(load_settings()).load)
 
 
-def _print_all(seen: list[Seen], failed: int = 0) -> None:
+def _print_all(survey: PlaybookSurvey) -> None:
     console = Console(highlight=False)
-    for n, each in enumerate(seen):
+    for n, each in enumerate(survey.reports):
         console.line(bool(n))
         console.print(Text(printable(each.heading), "bold"), soft_wrap=True)
         lines = [Text(printable(sentence)) for sentence in each.sentences]
@@ -94,6 +101,6 @@ def _print_all(seen: list[Seen], failed: int = 0) -> None:
                 console.print(Padding(line, (0, 0, 0, 2), expand=False))
             else:
                 console.print(Text("  ") + line, soft_wrap=True)
-    if seen[1:]:
+    if survey.reports[1:]:
         console.line()
-        print_card(together_card([each.share for each in seen], failed))
+        print_card(survey.together())

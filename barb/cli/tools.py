@@ -19,7 +19,7 @@ from barb.market import Market
 from barb.market.store import Store
 from barb.settings import load_settings
 from barb.tools import ToolContext, run_tool, tool_schemas
-from barb.tools.playbook import files, keeping
+from barb.tools.playbook import files, record
 
 _OUTPUT_FORMATS = (".csv", ".parquet")
 
@@ -42,7 +42,7 @@ def tool_command(command: str) -> click.Command:
     def run(symbol: str | None, as_json: bool, output: Path | None, **given: Any) -> None:
         name, replace = given.pop("save", None), given.pop("replace", False)
         if name is not None:
-            keeping.free_name(name, replace=replace)
+            files.free_name(name, replace=replace)
         if output and output.suffix.lower() not in _OUTPUT_FORMATS:
             raise click.UsageError(f"--output must end in {' or '.join(_OUTPUT_FORMATS)}.")
         if output and not output.absolute().parent.is_dir():
@@ -63,7 +63,7 @@ def tool_command(command: str) -> click.Command:
             context = dataclasses.replace(
                 context, market=context.market_of(ran.symbol), progress=None
             )
-            kept = keeping.save(name, ran.input, context, origin=origin, replace=replace)
+            kept = record.save(name, ran.input, context, origin=origin, replace=replace)
         if output:
             _save(result.all_rows(), output)
         if as_json:

@@ -34,7 +34,7 @@ def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> 
     tool = TOOLS[name]
     if not isinstance(tool_input, Mapping):
         tool.request.parse(tool_input)  # which says what is wrong
-    given, notes = written_out(tool, tool_input, context.market.instrument.symbol)
+    given, notes = written_out(tool, tool_input, context)
     symbol = given.pop("symbol", None)
     with in_field("symbol"):
         market = context.market_of(symbol if tool.takes_symbol else None)

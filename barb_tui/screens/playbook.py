@@ -60,6 +60,7 @@ class PlaybookScreen(BarbScreen[None]):
         Binding("escape,q,ctrl+l", "dismiss", "Go back to the chat"),
         Binding("u", "update", "Download new bars for every symbol that came from a service"),
         Binding("e", "edit", "Edit its rules"),
+        Binding("s", "save", "Save the rules in its file, which starts the record of new ones"),
         Binding("n", "rename", "Rename it"),
         Binding("d", "remove", "Delete it (press twice)"),
         Binding("ctrl+r", "reload", "Read the files and the bars again"),
@@ -174,6 +175,11 @@ class PlaybookScreen(BarbScreen[None]):
                 EditForm(tool, saved, self._keeper), lambda _: self.action_reload()
             )
 
+    def action_save(self) -> None:
+        if (saved := self._saved) and not saved.problem:
+            saving = Saving(name=saved.name, symbol=saved.symbol, input=saved.input, replace=True)
+            self.run_worker(self._change(self._keeper.save_strategy(saving)))
+
     def action_rename(self) -> None:
         if (saved := self._saved) is None:
             return
@@ -223,7 +229,7 @@ class EditForm(RequestForm):
     VERB = "save"
 
     def __init__(self, tool: ToolSchema, saved: SavedStrategy, keeper: PlaybookKeeper) -> None:
-        about = "A change to the rules, costs or size starts its record again."
+        about = "Other rules, costs or size get a record of their own. This one is kept."
         super().__init__(
             tool.model_copy(update={"command": one_line(saved.name), "summary": about}), saved.input
         )

@@ -57,6 +57,11 @@ class Trader:
     def file(self, name):
         return json.loads((self.folder / f"{name}.json").read_text(encoding="utf-8"))
 
+    def edits_request(self, name, **fields):
+        content = self.file(name)
+        content["request"]["strategy"] |= fields
+        (self.folder / f"{name}.json").write_text(json.dumps(content))
+
     def edits(self, name, old, new):
         path = self.folder / f"{name}.json"
         assert old in path.read_text()

@@ -37,6 +37,18 @@ async def settled(user, *keys):
     await user.idle()
 
 
+async def test_s_starts_the_record_of_rules_changed_by_hand(trader, backend):
+    trader.saves("Dip")
+    trader.imports(BARS["2024-07":"2024-07"])
+    trader.edits_request("Dip", exit_bars=2)
+    async with using(backend, (80, 24)) as user:
+        await settled(user, "ctrl+l")
+        assert "not started" in user.screen
+        await settled(user, "s")
+        assert "Dip · ACME after 2024-07-31" in user.screen
+        assert "not started" not in user.screen
+
+
 async def test_keep_watch_edit_rename_and_delete(trader, backend):
     async with using(backend, (120, 40)) as user:
         await settled(user, "ctrl+l")
@@ -45,7 +57,7 @@ async def test_keep_watch_edit_rename_and_delete(trader, backend):
         await user.send(f"{BACKTEST} --stop-loss 1")
         await user.send(f"{BACKTEST} --title Dip")
         await settled(user, "tab", "k", "enter")
-        assert trader.file("Dip")["variants_tried"] == 2
+        assert trader.file("Dip")["versions"][0]["variants_tried"] == 2
 
         trader.imports(BARS["2024-07":])
         await settled(user, "ctrl+l")
@@ -55,10 +67,10 @@ async def test_keep_watch_edit_rename_and_delete(trader, backend):
         await settled(user, "enter", "tab", "enter")  # its card, its trades, and one's chart
         assert str(later.index[0].date()) in user.screen
         await settled(user, "escape", "escape", "n", "N", "e", "w", "enter")
-        assert trader.file("New")["saved_through"] == "2024-06-28"
+        assert trader.file("New")["versions"][-1]["saved_through"] == "2024-06-28"
         await settled(user, "e", "end", *" and gap > 0", "enter")
         assert "The rules changed" in user.screen
-        assert trader.file("New")["saved_through"] == "2024-12-31"
+        assert trader.file("New")["versions"][-1]["saved_through"] == "2024-12-31"
         await settled(user, "d")
         assert list(trader.folder.iterdir())
         await settled(user, "d")

@@ -7,7 +7,7 @@ import pytest
 from barb.errors import BarbError
 from barb.market import load_market
 from barb.tools import ToolContext, run_tool
-from barb.tools.playbook import keeping
+from barb.tools.playbook import record
 from tests.playbook.conftest import BARS, DAY_TRADE
 
 REQUEST = {"strategy": {"entry": "prev(red)", "direction": "long", "exit_bars": 1}}
@@ -44,16 +44,64 @@ def test_version_1_opens_with_its_record_and_is_not_rewritten(trader, encoding):
     assert (trader.folder / "Old.json").read_bytes() == content
 
 
-def test_a_file_written_by_hand_starts_when_the_trader_first_looks(trader):
+def test_reading_never_writes_and_a_file_written_by_hand_starts_when_asked(trader):
     trader.folder.mkdir()
     written = {"version": 1, "symbol": "acme", "request": REQUEST}
-    (trader.folder / "Mine.json").write_text(json.dumps(written))
+    (trader.folder / "My own.json").write_text(json.dumps(written))
     told = run_tool("read_playbook", {}, ToolContext(load_market("ACME"))).model_response
-    assert "Mine · ACME, saved through 2024-06-28: Too early" in told
-    assert trader.file("Mine") == written  # Claude changes nothing
-    [warning] = trader.looks("Mine")["warnings"]  # and none of changed rules
-    assert warning.startswith("Its history made no profit")
-    assert trader.file("Mine")["saved_through"] == "2024-06-28"
+    assert "My own · ACME, not started: No record yet" in told
+    assert "run `barb playbook start 'My own'`" in trader.card("My own")
+    trader.imports(BARS["2024-07":"2024-07"])
+    seen = trader.looks("My own")
+    assert (seen["verdict"], seen["since"]["total_trades"]) == ("not started", 0)
+    assert trader.file("My own") == written
+    assert "Its record starts after 2024-07-31" in trader.run("playbook", "start", "my own").out
+    trader.imports(BARS["2024-08":])
+    assert trader.looks("My own")["saved_through"] == "2024-07-31"
+
+
+def test_a_version_1_record_comes_back_with_its_rules_even_after_others_were_saved(trader):
+    trader.folder.mkdir()
+    (trader.folder / "Old.json").write_text(VERSION_1.replace('"stop_loss": 2', '"stop_loss": 3'))
+    assert trader.looks("Old")["verdict"] == "not started"
+    trader.run("playbook", "start", "Old")
+    assert trader.looks("Old")["saved_through"] == "2024-06-28"
+    said = trader.saves("Old", "--saved", "Old", "--stop-loss", "2", "--replace")
+    assert "their record after 2024-03-28 is back" in said
+
+
+def test_a_symbolic_link_survives_saving_and_renaming(trader, tmp_path):
+    trader.saves("Dip")
+    kept = (trader.folder / "Dip.json").rename(tmp_path / "in git.json")
+    (trader.folder / "Dip.json").symlink_to(os.path.relpath(kept, trader.folder))
+    trader.run("playbook", "rename", "Dip", "Fall")
+    trader.saves("Fall", *DAY_TRADE, "--stop-loss", "2", "--replace")
+    assert [(path.name, path.is_symlink()) for path in trader.folder.iterdir()] == [
+        ("Fall.json", True)
+    ]
+    assert json.loads(kept.read_text())["request"]["strategy"]["stop_loss"] == 2
+
+
+@pytest.mark.parametrize("name", ["रणनीति", "กลยุทธ์", "உத்தி 2", "نوسان\u200cگیری", "戦略"])
+def test_a_name_may_be_in_any_script(trader, name):
+    trader.saves(name)
+    assert trader.looks(name)["error"] is None
+    assert trader.run("playbook", "remove", name).code == 0
+
+
+def test_a_strategy_that_is_named_after_a_key_is_never_shown_and_can_be_removed(trader):
+    one, other = (f"sk-ant-api03-{letter}q7_Xv-9LmZq7_Xv-9Lm" for letter in "YZ")
+    trader.folder.mkdir()
+    (trader.folder / f"{one}.json").write_text(VERSION_1)
+    (trader.folder / f"{other}.json").write_text("{")
+    ran = trader.run("playbook", "--json")
+    assert [each["name"] for each in json.loads(ran.out)] == ["[secret] 1", "[secret] 2"]
+    assert "q7_Xv" not in ran.out + ran.err
+    assert trader.run("playbook", "remove", other).code == 2  # it could mean either
+    assert trader.run("playbook", "remove", "[secret] 2").code == 0
+    assert [path.stem for path in trader.folder.iterdir()] == [one]
+    assert trader.run("playbook", "remove", one).code == 0
+    assert not list(trader.folder.iterdir())
 
 
 @pytest.mark.parametrize(
@@ -64,7 +112,7 @@ def test_a_file_written_by_hand_starts_when_the_trader_first_looks(trader):
         ("[" * 100_000, "is damaged"),
         (" " * 1_000_001, "at most 1,000,000 bytes"),
         (VERSION_1[:-40], "line 19"),
-        (VERSION_1.replace('"version": 1', '"version": 2, "more": 1'), "newer Barb"),
+        (VERSION_1.replace('"version": 1', '"version": 3, "more": 1'), "newer Barb"),
         (VERSION_1.replace("stop_loss", "stoploss"), "Did you mean 'stop_loss'"),
         (VERSION_1.replace('"stop_loss": 2', '"stop_loss": 2, "stop_loss": 3'), "twice"),
         (VERSION_1.replace("ACME", "../ACME"), "can't be a symbol"),
@@ -78,7 +126,10 @@ def test_a_bad_file_is_named_and_left_alone_and_the_others_load(trader, content,
     trader.saves("Good")
     (path := trader.folder / "Bad.json").write_text(content)
     ran = trader.run("playbook", "--json")
-    assert [each["name"] for each in json.loads(ran.out)] == ["Good"]
+    good, bad = json.loads(ran.out)
+    assert (good["name"], good["error"], bad["name"]) == ("Good", None, "Bad")
+    assert why in bad["error"]
+    assert bad.keys() == good.keys()
     assert ran.err.startswith("Warning: Bad: ")
     assert why in ran.err
     if "redd" not in content:
@@ -87,7 +138,21 @@ def test_a_bad_file_is_named_and_left_alone_and_the_others_load(trader, content,
 
 
 @pytest.mark.parametrize(
-    "name", ["../out", "a/b", "a\\b", "..", ".hidden", "", "C:x", "nul", "a\nb", "x" * 61, "end."]
+    "name",
+    [
+        "../out",
+        "a/b",
+        "a\\b",
+        "..",
+        ".hidden",
+        "",
+        "C:x",
+        "nul",
+        "a\nb",
+        "x" * 61,
+        "end.",
+        "\u093f",
+    ],
 )
 def test_a_name_stays_in_the_folder(trader, name):
     trader.saves("Good")
@@ -109,17 +174,18 @@ def test_renaming_keeps_the_record_and_overwrites_nothing(trader):
     trader.saves("Dip")
     trader.saves("Гэп 1.5%")
     trader.imports(BARS["2024-07":])
-    record = trader.looks("Dip")["since"]
+    since = trader.looks("Dip")["since"]
     assert "already has 'Гэп 1.5%'" in trader.run("playbook", "rename", "dip", "гэп 1.5%").err
     assert trader.run("playbook", "rename", "dip", "DIP").out == "'Dip' is now 'DIP'.\n"
     trader.run("playbook", "remove", "гэп 1.5%")
-    assert [(each["name"], each["since"]) for each in trader.json("playbook")] == [("DIP", record)]
+    assert [(each["name"], each["since"]) for each in trader.json("playbook")] == [("DIP", since)]
 
 
 def test_editing_opens_the_file(trader, monkeypatch):
     trader.saves("Dip")
     monkeypatch.setattr("click.edit", lambda filename: trader.edits("Dip", "red", "green"))
-    assert "The rules changed" in trader.run("playbook", "edit", "dip").out
+    assert "starts again after 2024-06-28" in trader.run("playbook", "edit", "dip").out
+    assert trader.looks("Dip")["verdict"] == "too early"
 
 
 def test_a_failed_write_leaves_the_old_file_whole(trader, monkeypatch):
@@ -133,7 +199,6 @@ def test_a_failed_write_leaves_the_old_file_whole(trader, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     ran = trader.run("backtest", *DAY_TRADE, "--save", "Dip", "--replace")
     assert "No space left" in ran.err
-    assert "the record can't start" in trader.looks("Dip")["warnings"][0]
     assert ([path.name for path in trader.folder.iterdir()], trader.file("Dip")) == (
         ["Dip.json"],
         before,
@@ -145,7 +210,7 @@ def test_of_several_saves_under_one_name_at_once_only_one_is_kept(trader):
 
     def save(n):
         try:
-            keeping.save("Dip", REQUEST | {"title": str(n)}, context)
+            record.save("Dip", REQUEST | {"title": str(n)}, context)
         except BarbError:
             return None
         return str(n)

@@ -4,8 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from barb.backtest import Strategy
 from barb.data.commands import run_data_command
 from barb.settings import Settings
+from barb.tools.playbook import strategy_file
+from barb.tools.strategies import BacktestRequest
 from tests.bars import candles, jumpy_walk
 from tests.playbook.conftest import BARS, DAY_TRADE
 
@@ -130,7 +133,7 @@ def test_it_says_when_a_symbol_that_it_reads_is_behind(trader):
 def test_revised_bars_are_noticed(trader):
     trader.saves("Dip")
     trader.imports(jumpy_walk(BARS[:"2024-06"].index, 4, 200), "--replace")
-    [warning] = trader.looks("Dip")["warnings"]
+    warning = trader.looks("Dip")["warnings"][0]
     tested = DAY_TRADES[:"2024-06"]
     assert f"was {len(tested)} trades for {tested.sum():+g} points when saved" in warning
 
@@ -148,18 +151,97 @@ def test_bars_that_are_gone_cost_only_their_own_strategy(trader):
     assert "is now 0 trades" in trader.looks("Dip")["warnings"][0]
 
 
-def test_rules_changed_by_hand_start_the_record_again_once(trader):
+def test_each_version_of_the_rules_keeps_its_own_record(trader):
     trader.saves("Dip")
     trader.imports(BARS["2024-07":"2024-07"])
-    trader.edits("Dip", '"prev(red)"', '"prev( red )"')
+    trader.edits_request("Dip", entry="prev( red )")
     assert trader.looks("Dip")["saved_through"] == "2024-06-28"
-    trader.edits("Dip", "red", "green")
+    trader.edits_request("Dip", entry="prev(green)")
     seen = trader.looks("Dip")
-    assert (seen["saved_through"], seen["since"]["total_trades"]) == ("2024-07-31", 0)
-    assert "The rules changed, so the record started again" in seen["warnings"][0]
+    assert (seen["verdict"], seen["since"]["total_trades"]) == ("not started", 0)
+    assert "Change them back, and the record after 2024-06-28 returns" in seen["warnings"][0]
+    trader.run("playbook", "start", "Dip")
+    assert "The rules changed, so the record started again" in trader.looks("Dip")["warnings"][0]
     trader.imports(BARS["2024-08":])
-    assert trader.looks("Dip")["since"]["total_pnl"] == BODY[BODY.shift() > 0]["2024-08":].sum()
-    assert trader.file("Dip")["variants_tried"] == 2
+    after_green = BODY[BODY.shift() > 0]["2024-08":].sum()
+    assert trader.looks("Dip")["since"]["total_pnl"] == after_green
+    assert "after 2 variants" in trader.card("Dip")
+
+    trader.edits_request("Dip", entry="prev(red)")
+    assert trader.looks("Dip")["since"]["total_pnl"] == DAY_TRADES["2024-07":].sum()
+    assert "These are earlier rules" in trader.card("Dip")
+    said = trader.saves("Dip", "long", "prev(green)", "--exit-bars", "1", "--replace")
+    assert "their record after 2024-07-31 is back" in said
+    assert trader.looks("Dip")["since"]["total_pnl"] == after_green
+
+
+def test_replacing_a_word_all_through_the_file_gives_the_new_rules_no_record(trader):
+    trader.saves("Dip")
+    trader.imports(BARS["2024-07":])
+    trader.edits("Dip", "(red)", "(green)")
+    assert trader.looks("Dip")["verdict"] == "not started"
+    trader.edits("Dip", "(green)", "(red)")
+    assert trader.looks("Dip")["since"]["total_pnl"] == DAY_TRADES["2024-07":].sum()
+
+
+def test_a_record_outlives_a_changed_default_and_a_new_field(trader, monkeypatch):
+    trader.saves("Plain")
+    trader.saves("Spelled", *DAY_TRADE, "--slippage", "0.25")
+    trader.edits_request("Spelled", entry="prev( red )")  # so that the texts can't be compared
+    trader.imports(BARS["2024-07":])
+
+    class LaterStrategy(Strategy):
+        slippage: float = 0.25
+        patience: int = 3
+
+    class LaterRequest(BacktestRequest):
+        strategy: LaterStrategy
+
+    monkeypatch.setattr(strategy_file, "BacktestRequest", LaterRequest)
+    later = DAY_TRADES["2024-07":]
+    for name in ("Plain", "Spelled"):
+        assert trader.looks(name)["since"]["total_pnl"] == later.sum() - 0.5 * len(later)
+
+
+def test_event_dates_that_rewrite_the_record_or_its_history_are_noticed(trader, tmp_path):
+    def lists(*days):
+        (tmp_path / "days.csv").write_text("\n".join(days))
+        words = ["events", str(tmp_path / "days.csv"), "--name", "CALL"]
+        run_data_command(words, Settings())
+
+    lists("2024-01-10", "2024-04-10", "2024-07-10", "2024-10-10")
+    trader.saves("Call", "long", "on_call", "--map", "on_call=event('call')", "--exit-bars", "1")
+    trader.imports(BARS["2024-07":"2024-08"])
+    lists("2024-11-12")  # no bar has reached it
+    assert "changed" not in trader.card("Call")
+    lists("2024-08-06")
+    seen = trader.looks("Call")
+    assert seen["since"]["total_pnl"] == BODY["2024-07-10"] + BODY["2024-08-06"]
+    assert (
+        "CALL list has changed on 1 date since this was saved, from 2024-08-06"
+        in seen["warnings"][0]
+    )
+    lists("2024-02-06")
+    assert "the CALL dates up to 2024-06-28 have changed" in trader.card("Call")
+    assert "its record goes on" in trader.run("playbook", "start", "Call").out
+    assert "changed" not in trader.card("Call")
+
+
+def test_the_card_and_the_list_carry_the_warnings_of_a_backtest(trader):
+    def warnings(period):
+        card = trader.json("backtest", *words, "--period", period)["card"]
+        notes = zip(card["notes"], card["note_kinds"], strict=True)
+        found = [text for text, kind in notes if kind == "warning"]
+        assert any(" becomes " in text for text in found)
+        return found
+
+    words = ("long", "true", "--stop-loss", "0.5", "--take-profit", "0.5")
+    trader.saves("Tight", *words)
+    trader.imports(BARS["2024-07":])
+    expected = [f"Since saved: {text}" for text in warnings("2024-07:")]
+    expected += [f"In its history: {text}" for text in warnings(":2024-06")]
+    assert set(expected) <= set(trader.looks("Tight")["warnings"])
+    assert all(text in trader.card("Tight") for text in expected)
 
 
 def test_saving_over_a_name_needs_asking_and_restarts_only_for_new_rules(trader):
@@ -169,11 +251,14 @@ def test_saving_over_a_name_needs_asking_and_restarts_only_for_new_rules(trader)
     assert (refused.code, refused.out) == (2, "")
     assert "already has 'Dip'" in refused.err
     assert "record goes on" in trader.saves("dip", "--saved", "Dip", "--title", "New", "--replace")
-    assert trader.file("Dip")["saved_through"] == "2024-06-28"
+    assert trader.looks("Dip")["saved_through"] == "2024-06-28"
     said = trader.saves("Dip", "--saved", "Dip", "--stop-loss", "2", "--replace")
     assert "starts again after 2024-07-31" in said
     trader.saves("Child", "--saved", "Dip", "--stop-loss", "3")
-    assert [trader.file(name)["variants_tried"] for name in ("Dip", "Child")] == [2, 3]
+    assert [trader.file(name)["versions"][-1]["variants_tried"] for name in ("Dip", "Child")] == [
+        2,
+        3,
+    ]
 
 
 def test_the_sum_is_in_one_currency_and_each_from_its_own_day(trader):

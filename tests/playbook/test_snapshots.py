@@ -5,7 +5,7 @@ import pytest
 from barb.backend import LocalBackend
 from barb.market import load_market
 from barb.tools import ToolContext
-from barb.tools.playbook import files, keeping
+from barb.tools.playbook import files, record
 from barb_tui.themes import THEMES
 from harness.user import User, app_on
 from tests.playbook.conftest import BARS
@@ -24,7 +24,7 @@ STRATEGIES = {
 def shows(trader, snap_compare):
     market = ToolContext(load_market("ACME"))
     for name, strategy in STRATEGIES.items():
-        keeping.save(name, {"strategy": strategy | {"contracts": 100}}, market)
+        record.save(name, {"strategy": strategy | {"contracts": 100}}, market)
     (files.folder() / "Torn.json").write_text("{")
     trader.imports(BARS["2024-07":"2024-10-18"])
     trader.at("2024-10-19 12:00")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from barb.credentials import saved_keys
 from barb.market import load_market
 from barb.query import execute
 from barb.settings import load_settings
@@ -15,6 +16,7 @@ from harness.scripted_api import Call, Reply, tool_results
 from tests.assistant.fixtures import Chat, api, backend
 from tests.cli.running import barb
 from tests.released.write_home import LONG, SHORT, SWEEP
+from tests.released.write_playbook import REQUESTS
 
 __all__ = ["api", "backend"]
 
@@ -136,3 +138,32 @@ async def test_what_the_old_chat_tried_is_not_counted_twice(chat):
         assert variants_tried(card) == "5"
     wider = SWEEP | {"params": {"stop": [4, 10]}}
     assert variants_tried(await chat.run("sweep_backtest", wider)) == "6"
+
+
+def starts(capsys):
+    listed = json.loads(barb(capsys, "playbook", "--json").out)
+    return {each["name"]: (each["saved_through"], each["verdict"]) for each in listed}
+
+
+def test_every_saved_strategy_keeps_its_start_when_read_and_when_saved_again(
+    home, tmp_path, capsys
+):
+    rows = [f"2024-03-22 {hour}:30,2000,2001,1999,2000,900,NQM4" for hour in range(9, 15)]
+    (tmp_path / "more.csv").write_text("\n".join(["time,open,high,low,close,volume,symbol", *rows]))
+    words = [str(tmp_path / "more.csv"), "--symbol", "NQ", "--trust-times"]
+    assert barb(capsys, "data", "import", *words).code == 0
+    kept = dict.fromkeys(REQUESTS, ("2024-03-21", "too early"))
+    assert starts(capsys) == kept
+    for written in (RELEASE / "home/playbook").iterdir():
+        assert (home / "playbook" / written.name).read_bytes() == written.read_bytes()
+    for name in REQUESTS:
+        assert "its record goes on" in barb(capsys, "playbook", "start", name).out
+    assert starts(capsys) == kept
+    card = " ".join(barb(capsys, "playbook", "show", "Restarted").out.split())
+    assert "The earlier rules were saved through 2024-03-21" in card
+    assert "after 2 variants" in card
+
+
+def test_the_event_list_and_the_key_are_there():
+    assert value("NQ", "count(event('EARNINGS'))") == 2  # the third is after the last bar
+    assert list(saved_keys().values()) == ["scripted-key-0123456789"]

@@ -1,6 +1,7 @@
 """One saved strategy's card: its record since, inside the cone that its history drew."""
 
 import math
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,6 @@ import pandas as pd
 from barb.contract.cards import AreaChart, Block, Card, CardRequest, Metric, MetricsGrid, Series
 from barb.contract.playbook import Standing
 from barb.ledger.fills import END
-from barb.ledger.metrics import TOO_FEW_TO_TRUST
 from barb.market.bars import day_date
 from barb.notes import Note, counted, finding, texts, warning
 from barb.studies.cone import MIN_TRADES
@@ -19,14 +19,15 @@ from barb.tools.cards.tables import MAX_CARD_ROWS, records
 from barb.tools.cards.trades import trades_table
 from barb.tools.cards.units import figure
 from barb.tools.playbook import now
-from barb.tools.playbook.record import Record
+from barb.tools.playbook.listed_events import changed_dates, dates_read_by
+from barb.tools.playbook.record import ForwardRecord
 
 _Z = 1.645  # of the cone's lower edge
 _NOTABLE_CHANGE = 0.1
 
 
-def standing(record: Record) -> Standing:
-    age, unit = now.Age.of(record.view), record.unit
+def standing(record: ForwardRecord) -> Standing:
+    age, unit = now.BarsAge.of(record.view), record.unit
     return Standing(
         trades=record.trades,
         result=unit.named(unit.signed(record.total)),
@@ -41,10 +42,12 @@ def standing(record: Record) -> Standing:
     )
 
 
-def headline(record: Record) -> str:
+def headline(record: ForwardRecord) -> str:
     unit, forward = record.unit, record.forward
+    if record.version is None:
+        return "No record yet: these rules were written by hand, and have not been saved."
     if forward is None:
-        return f"Too early to tell: no day after {record.saved.saved_through} is stored yet."
+        return f"Too early to tell: no day after {record.saved_through} is stored yet."
     days = counted(len(forward.ledger.days), "day")
     if record.trades == 0:
         return f"Too early to tell: no trade in the {days} since it was saved."
@@ -65,7 +68,7 @@ def headline(record: Record) -> str:
     return f"{record.verdict.capitalize()} its range: {result}, where its history gave {span}."
 
 
-def forward_card(record: Record) -> Card:
+def forward_card(record: ForwardRecord) -> Card:
     told, forward, saved = standing(record), record.forward, record.saved
     blocks: list[Block] = [MetricsGrid(items=_figures(record)), *_cone_chart(record)]
     if forward and record.trades:
@@ -75,16 +78,14 @@ def forward_card(record: Record) -> Card:
         warning(told.age_in_words, when=told.stale and now.status(record.state) != "flat"),
         *_cautions(record),
         *_about_the_range(record),
-        f"Saved through {saved.saved_through}, after {counted(saved.variants_tried, 'variant')}. "
-        "The record starts flat on the next day, and is a backtest: no order was placed.",
+        *_about_the_start(record),
         (forward or record.whole).ledger.description,
-        *(note for note in (forward.ledger.notes if forward else []) if not note.warns),
     ]
     card = make_card(
         record.name,
         blocks,
         notes,
-        extent=f"{saved.symbol} after {saved.saved_through}",
+        extent=f"{saved.symbol} after {record.saved_through}" if record.version else saved.symbol,
         headline=told.headline,
         rules=record.whole.rules(),
     )
@@ -98,7 +99,7 @@ def forward_card(record: Record) -> Card:
     return card
 
 
-def _figures(record: Record) -> list[Metric]:
+def _figures(record: ForwardRecord) -> list[Metric]:
     unit, forward, history = record.unit.finer, record.forward, record.history
     items = [figure("Trades", "0", 0, "main")]
     if forward and record.trades:
@@ -110,7 +111,7 @@ def _figures(record: Record) -> list[Metric]:
     return items
 
 
-def _cone_chart(record: Record) -> list[AreaChart]:
+def _cone_chart(record: ForwardRecord) -> list[AreaChart]:
     counts, cone, unit = record.counts, record.cone, record.unit
     if cone is None and record.trades == 0:
         return []
@@ -126,7 +127,17 @@ def _cone_chart(record: Record) -> list[AreaChart]:
     return [AreaChart(x_key="after", series=series, data=data, measures=measures)]
 
 
-def _about_the_range(record: Record) -> list[Note | str]:
+def _about_the_start(record: ForwardRecord) -> list[str]:
+    if record.version is None:
+        return []
+    tried = counted(record.version.variants_tried, "variant")
+    return [
+        f"Saved through {record.saved_through}, after {tried}. "
+        "The record starts flat on the next day, and is a backtest: no order was placed."
+    ]
+
+
+def _about_the_range(record: ForwardRecord) -> list[Note | str]:
     history, expected = record.history, record.expected
     if history is None or expected is None:
         has = len(history.ledger) if history else 0
@@ -149,43 +160,76 @@ def _about_the_range(record: Record) -> list[Note | str]:
     return notes
 
 
-def _cautions(record: Record) -> list[Note]:
+def _cautions(record: ForwardRecord) -> list[Note]:
     """What makes the record or the state other than it seems."""
-    saved, forward = record.saved, record.forward
-    notes = [warning(record.problem)] if record.problem else []
-    if saved.restarted_from:
-        notes.append(
-            (warning if record.trades == 0 else finding)(
-                f"The rules changed, so the record started again after {saved.saved_through}. "
-                f"The earlier rules were saved through {saved.restarted_from}."
-            )
-        )
-    if forward:  # the headline says when there are too few trades
-        notes += [note for note in forward.ledger.notes if note.warns and note != TOO_FEW_TO_TRUST]
+    notes = [*_other_versions(record), *_changed_history(record), *_changed_events(record)]
     if record.history and record.cone and record.history.ledger.equity.total <= 0:
         notes.append(warning("Its history made no profit, so inside its range is no good news."))
     if record.whole.ruined:
         notes.append(warning("The account was lost, so it enters nothing more."))
-    return [*notes, *_changed_bars(record), *_other_trade(record), *_late_symbols(record)]
+    return [*notes, *_other_trade(record), *_late_symbols(record), *record.backtest_notes]
 
 
-def _changed_bars(record: Record) -> list[Note]:
-    then, today = record.saved.tested, record.tested
-    if then is None or then == today:
+def _other_versions(record: ForwardRecord) -> list[Note]:
+    versions, own = record.saved.versions, record.version
+    if own is None:
+        start = f"run `barb playbook start {shlex.quote(record.name)}`, or press s in the playbook"
+        if not versions:
+            return [warning(f"No day counts until you start its record: {start}.")]
+        return [
+            warning(
+                f"The rules changed, and no day counts until you start their record: {start}. "
+                f"Change them back, and the record after {versions[-1].saved_through} returns."
+            )
+        ]
+    if own is not versions[-1]:
+        return [
+            finding(
+                f"These are earlier rules: others were saved through {versions[-1].saved_through}. "
+                "Going back to the version that did best flatters its record."
+            )
+        ]
+    if len(versions) == 1:
+        return []
+    return [
+        (warning if record.trades == 0 else finding)(
+            f"The rules changed, so the record started again after {own.saved_through}. "
+            f"The earlier rules were saved through {versions[-2].saved_through}."
+        )
+    ]
+
+
+def _changed_history(record: ForwardRecord) -> list[Note]:
+    version, today = record.version, record.tested
+    if version is None or (then := version.tested) is None or then == today:
         return []
     pairs = (then.trades, today.trades), (then.points, today.points)
     notable = any(abs(new - old) > _NOTABLE_CHANGE * abs(old) for old, new in pairs)
     was, became = (
         f"{counted(t.trades, 'trade')} for {t.points:+,.6g} points" for t in (then, today)
     )
+    day, noted = version.saved_through, version.events or {}
+    lists = dates_read_by(record.request, day)
+    cause = f"bars up to {day}, its period or Barb's method"
+    if grown := [n for n in lists if n in noted and noted[n].earlier != lists[n].earlier]:
+        cause = f"the {' and '.join(grown)} dates up to {day}"
+    elif lists:
+        cause = f"event dates, {cause}"
     text = (
-        f"Its history was {was} when saved, and is now {became}: bars up to "
-        f"{record.saved.saved_through}, or its period, have changed. The range follows them."
+        f"Its history was {was} when saved, and is now {became}: {cause} have changed. "
+        "The range follows them."
     )
     return [warning(text) if notable else finding(text)]
 
 
-def _other_trade(record: Record) -> list[Note]:
+def _changed_events(record: ForwardRecord) -> list[Note]:
+    if record.version is None or record.forward is None:
+        return []
+    last_day = day_date(record.forward.view.last_day)
+    return changed_dates(record.request, record.version.events, record.saved_through, last_day)
+
+
+def _other_trade(record: ForwardRecord) -> list[Note]:
     """A trade that was open on the saved day is in the state, but not in the record."""
     whole, forward = record.whole.ledger, record.forward
     if record.state.open_trade and whole.entry_day[-1] <= record.last_seen:
@@ -202,7 +246,7 @@ def _other_trade(record: Record) -> list[Note]:
     ]
 
 
-def _late_symbols(record: Record) -> list[Note]:
+def _late_symbols(record: ForwardRecord) -> list[Note]:
     symbols, last = (record.request.needs.symbols, record.view.base.day[-1])
     ends = {
         symbol: max(each.bars.day[-1] for each in record.context.others(symbol).histories)

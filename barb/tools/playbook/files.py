@@ -1,71 +1,26 @@
 """The playbook's folder: one JSON file for each strategy, named as the strategy is."""
 
-import hashlib
 import json
 import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
-from pydantic import Field, field_validator
 
 from barb.contract.fields import once_each
-from barb.errors import BarbError, did_you_mean, in_field
+from barb.credentials import without_secrets
+from barb.errors import BarbError, did_you_mean
 from barb.folders import data_folder, write_private
-from barb.market.instruments import normalize_symbol
-from barb.requests import Request
-from barb.tools.strategies import BacktestRequest
+from barb.tools.playbook.strategy_file import FORMAT_VERSION, StrategyFile
 
-FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1_000_000
 
-_NAME = re.compile(r"\w([\w .,+%()=-]{0,58}[\w+%)])?")
+_MAX_NAME = 60
+_NAME = re.compile(r"\w([\w .,+%()=-]*[\w+%)])?")
+_JOINERS = re.compile("[\u200c\u200d]")  # inside words of Persian, Sinhala and others
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
-_NOT_RULES = {"title", "period", "group_by"}
-
-
-class Tested(Request):
-    """The result on the days that had been seen, by which to notice that their bars change."""
-
-    trades: int
-    points: float
-
-
-class Saved(Request):
-    version: int
-    symbol: str
-    request: dict[str, Any]
-    # The rest is Barb's to fill in, so a file written by hand may leave it out.
-    saved_through: date | None = None
-    variants_tried: int = Field(default=1, ge=1)
-    restarted_from: date | None = None
-    tested: Tested | None = None
-    rules_hash: str | None = None
-
-    _stored_form = field_validator("symbol")(normalize_symbol)
-
-    @property
-    def backtest(self) -> BacktestRequest:
-        with in_field("request"):
-            return BacktestRequest.parse(self.request)
-
-    @property
-    def is_stamped(self) -> bool:
-        """Whether these are the very rules that were there on the saved day."""
-        return self.saved_through is not None and self.rules_hash == self.hash_of_rules()
-
-    def hash_of_rules(self) -> str:
-        """The same however they are spelled. Files hold it, so it can never change."""
-        request = self.backtest
-        terms = request.model_dump(exclude={"strategy", *_NOT_RULES}, exclude_defaults=True)
-        rules = [strategy.model_dump(exclude_defaults=True) for strategy in request.strategies]
-        text = json.dumps([self.symbol, terms, rules], sort_keys=True)
-        plain = re.sub(r'[\s"]|\\[nt]|\.0\b', "", text)
-        return hashlib.blake2b(plain.encode(), digest_size=8).hexdigest()
 
 
 def folder() -> Path:
@@ -74,10 +29,20 @@ def folder() -> Path:
 
 def names() -> list[str]:
     """Also of the files that can't be read."""
+    return list(_paths())
+
+
+def _paths() -> dict[str, Path]:
+    """A file that is named after a key goes by [secret], with a number if there are several."""
     with _reporting("read", folder()):
-        paths = list(folder().iterdir()) if folder().exists() else []
-    found = (path.stem for path in paths if path.suffix == ".json" and path.name[0] != ".")
-    return sorted(found, key=_folded)
+        found = list(folder().iterdir()) if folder().exists() else []
+    paths = [path for path in found if path.suffix == ".json" and path.name[0] != "."]
+    paths.sort(key=lambda path: (_folded(path.stem), path.stem))
+    shown = without_secrets([path.stem for path in paths])
+    return {
+        f"{name} {shown[: n + 1].count(name)}" if shown.count(name) > 1 else name: paths[n]
+        for n, name in enumerate(shown)
+    }
 
 
 def stored_as(name: str) -> str | None:
@@ -96,20 +61,34 @@ def find(name: str) -> str:
 
 
 def path_of(name: str) -> Path:
-    return folder() / f"{find(name)}.json"
+    return _paths()[find(name)]
 
 
 def checked_name(name: str) -> str:
     name = unicodedata.normalize("NFC", name.strip())
-    if not _NAME.fullmatch(name) or _WINDOWS_DEVICE.fullmatch(name):
+    # To a regular expression, the vowel signs of many scripts are not letters.
+    rest = (c for c in _JOINERS.sub("", name[1:]) if not unicodedata.category(c).startswith("M"))
+    fits = len(name) <= _MAX_NAME and _NAME.fullmatch(name[:1] + "".join(rest))
+    if not fits or _WINDOWS_DEVICE.fullmatch(name):
         raise BarbError(
-            f"'{name[:80]}' can't be a name, since it names a file. Use up to 60 letters, digits, "
-            "spaces and dashes, such as 'Gap fade 2'."
+            f"'{name[:80]}' can't be a name, since it names a file. Use up to {_MAX_NAME} letters, "
+            "digits, spaces and dashes, such as 'Gap fade 2'."
         )
     return name
 
 
-def read(name: str) -> Saved:
+def free_name(name: str, *, replace: bool) -> str:
+    """The name under which to save, if that would overwrite nothing unasked."""
+    taken = stored_as(name)
+    if taken is None:
+        return checked_name(name)
+    if not replace:
+        raise BarbError(f"The playbook already has '{taken}'. Take another name, or add --replace.")
+    read(taken)  # a file that can't be read is never written over
+    return taken
+
+
+def read(name: str) -> StrategyFile:
     path = path_of(name)
     with _reporting("read", path):
         if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
@@ -119,8 +98,8 @@ def read(name: str) -> Saved:
         content = json.loads(text, object_pairs_hook=once_each)
         version = content.get("version") if isinstance(content, dict) else None
         if not (isinstance(version, int | float) and version > FORMAT_VERSION):
-            saved = Saved.parse(content)
-            saved.hash_of_rules()
+            saved = StrategyFile.of(content)
+            _ = saved.backtest  # a request that can't be read is damage too
             return saved
     except (ValueError, RecursionError) as error:
         why = str(error).removeprefix("request: ").rstrip(".")
@@ -128,29 +107,34 @@ def read(name: str) -> Saved:
     raise BarbError(f"{path} was saved by a newer Barb. Upgrade Barb to open it.")
 
 
-def write(name: str, saved: Saved) -> None:
-    path = folder() / f"{stored_as(name) or checked_name(name)}.json"
+def write(name: str, saved: StrategyFile) -> None:
+    path = path_of(name) if stored_as(name) else folder() / f"{checked_name(name)}.json"
     content = saved.model_dump(mode="json", exclude_none=True)
+    text = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+    if len(text.encode()) > MAX_FILE_BYTES:
+        raise BarbError(f"{path} would pass {MAX_FILE_BYTES:,} bytes. Save under another name.")
     with _reporting("write", path):
-        write_private(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+        write_private(path, text)
 
 
 def rename(name: str, new_name: str) -> str:
+    """A symbolic link gets the name, and its target keeps its own."""
     with locked():
-        path, new_name = path_of(name), checked_name(new_name)
-        if (taken := stored_as(new_name)) not in (None, path.stem):
+        name, new_name = find(name), checked_name(new_name)
+        if (taken := stored_as(new_name)) not in (None, name):
             raise BarbError(f"The playbook already has '{taken}'.")
+        path = path_of(name)
         with _reporting("rename", path):
             path.rename(path.with_name(f"{new_name}.json"))
-    return f"'{path.stem}' is now '{new_name}'."
+    return f"'{name}' is now '{new_name}'."
 
 
 def remove(name: str) -> str:
     with locked():
-        path = path_of(name)
+        name, path = find(name), path_of(name)
         with _reporting("remove", path):
             path.unlink()
-    return f"Removed '{path.stem}' and its forward record."
+    return f"Removed '{name}' and its forward record."
 
 
 @contextmanager
@@ -169,4 +153,4 @@ def _reporting(verb: str, path: Path) -> Iterator[None]:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip()).casefold()
+    return unicodedata.normalize("NFC", _JOINERS.sub("", name.strip())).casefold()

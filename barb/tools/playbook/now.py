@@ -19,7 +19,7 @@ def clock() -> datetime:
 
 
 @dataclass(frozen=True)
-class Age:
+class BarsAge:
     last_day: date
     partial: bool  # the bars stop in the middle of that day
     days_behind: int  # the sessions that have closed since
@@ -65,12 +65,12 @@ def status(state: EndState) -> str:
     return "order" if sure else "decided_at_open" if state.signals else "flat"
 
 
-def state_json(state: EndState, age: Age) -> dict[str, Any]:
+def state_json(state: EndState, age: BarsAge) -> dict[str, Any]:
     told = {"status": status(state), "text": in_words(state, age)}
     return told | {"stale": age.stale, "days_behind": age.days_behind} | asdict(state)
 
 
-def brief(state: EndState, age: Age) -> str:
+def brief(state: EndState, age: BarsAge) -> str:
     """For a list. Whatever is past is said to be, since a trader may act on it."""
     if trade := state.open_trade:
         leaving = {True: ", exit at open", None: ", may exit"}.get(trade.leaves_at_next_open)
@@ -88,7 +88,7 @@ def brief(state: EndState, age: Age) -> str:
     return f"was: {words}" if age.stale else words
 
 
-def in_words(state: EndState, age: Age) -> str:
+def in_words(state: EndState, age: BarsAge) -> str:
     told = [_trade(state.open_trade)] if state.open_trade else []
     told += map(_signal, state.signals)
     words = " ".join(told) or "Flat, with no signal."

@@ -1,32 +1,57 @@
-"""A saved strategy run three ways on the same bars: as tested, since it was saved, and whole."""
+"""A strategy's forward record. Opening one writes nothing; saving gives it a start."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from barb.backtest.engine import Backtest
 from barb.backtest.state import EndState
-from barb.errors import BarbError, in_field
-from barb.ledger.metrics import BacktestMetrics, measure
+from barb.errors import BarbError, FieldError, in_field
+from barb.expressions.scope import Others
+from barb.ledger.metrics import TOO_FEW_TO_TRUST, BacktestMetrics, measure
 from barb.market.bars import Ints, day_date, day_number
 from barb.market.market import View
 from barb.market.periods import days_in_period
+from barb.notes import Note
 from barb.studies.cone import MIN_TRADES, Cone, cone
 from barb.tools.base import ToolContext
+from barb.tools.cards.sensitivity import Sensitivity
+from barb.tools.cards.statement import Statement
 from barb.tools.cards.units import PnlUnit
-from barb.tools.playbook.files import Saved, Tested
+from barb.tools.playbook import files
+from barb.tools.playbook.listed_events import dates_read_by
+from barb.tools.playbook.strategy_file import (
+    FORMAT_VERSION,
+    HistoryTotals,
+    RulesVersion,
+    StrategyFile,
+)
 from barb.tools.strategies import BacktestRequest, backtest
+from barb.tools.variants import all_tried
 
 MAX_CONE_POINTS = 300
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class ForwardRecord:
+    """Its rules run three ways on the same bars: as tested, since they were saved, and whole."""
+
     name: str
-    saved: Saved
+    saved: StrategyFile
     context: ToolContext  # on the strategy's own symbol
-    problem: str | None = None  # with writing its file
+
+    @cached_property
+    def version(self) -> RulesVersion | None:
+        """None for rules that were never saved, which have seen every stored bar."""
+        return self.saved.own_version(self.context.market_of)
+
+    @property
+    def saved_through(self) -> date:
+        return day_date(self.last_seen)
 
     @cached_property
     def request(self) -> BacktestRequest:
@@ -52,8 +77,8 @@ class Record:
 
     def _last_seen(self, view: View) -> int:
         """A day that has begun is seen, and so is one that only another bar size has."""
-        if self.saved.saved_through:
-            return day_number(self.saved.saved_through)
+        if self.version:
+            return day_number(self.version.saved_through)
         others = (each.bars.day[-1] for each in view.market.histories if each is not view.history)
         return int(max([view.base.day[-1], *others]))
 
@@ -74,7 +99,7 @@ class Record:
         try:
             days = self._days_tested(self.view, self.last_seen)
         except BarbError:
-            if self.saved.saved_through is None:
+            if self.version is None:
                 raise
             return None
         return self._run(days)
@@ -98,9 +123,9 @@ class Record:
         return self.whole.outlook()
 
     @property
-    def tested(self) -> Tested:
+    def tested(self) -> HistoryTotals:
         ledger = self.history.ledger if self.history else None
-        return Tested(
+        return HistoryTotals(
             trades=len(ledger or ()), points=round(ledger.points.total if ledger else 0, 6)
         )
 
@@ -119,6 +144,24 @@ class Record:
     @cached_property
     def unit(self) -> PnlUnit:
         return PnlUnit.fitting(self.whole.ledger.money_leads, self.whole.ledger)
+
+    @cached_property
+    def backtest_notes(self) -> list[Note]:
+        """What a backtest of the later days would say, and the warnings of one of its history."""
+        since, before = (
+            Sensitivity.of(Statement(run.ledger, self.unit), self.context.check).notes()
+            if run
+            else []
+            for run in (self.forward, self.history)
+        )
+        since = [note for note in since if note != TOO_FEW_TO_TRUST]  # as the headline says
+        return [
+            *(
+                note.about("Since saved") if note.warns and note not in before else note
+                for note in since
+            ),
+            *(note.about("In its history") for note in before if note.warns and note not in since),
+        ]
 
     @cached_property
     def counts(self) -> Ints:
@@ -152,4 +195,66 @@ class Record:
     @property
     def verdict(self) -> str:
         """`place`, once there are enough trades to go by."""
+        if self.version is None:
+            return "not started"
         return "too early" if self.trades < MIN_TRADES else self.place or "no range"
+
+
+def open_record(name: str, markets: Others) -> ForwardRecord:
+    name = files.find(name)
+    saved = files.read(name)
+    return ForwardRecord(name, saved, ToolContext(markets(saved.symbol), others=markets))
+
+
+def save(
+    name: str,
+    request: Mapping[str, Any],
+    context: ToolContext,
+    *,
+    origin: StrategyFile | None = None,
+    replace: bool = False,
+) -> str:
+    """Returns what became of it, in a sentence. `origin` is the one that it was made from."""
+    BacktestRequest.parse(request)
+    symbol = context.market.instrument.symbol
+    with files.locked():
+        name = files.free_name(name, replace=replace)
+        old = files.read(name) if files.stored_as(name) else None
+        earlier = old.versions if old else []
+        new = StrategyFile(
+            version=FORMAT_VERSION, symbol=symbol, request=dict(request), versions=earlier
+        )
+        record = ForwardRecord(name, new, context)
+        known, stamped = record.version, _stamped(record, origin)
+        versions = [stamped if v is known else v for v in new.versions]
+        files.write(
+            name, new.model_copy(update={"versions": versions if known else [*versions, stamped]})
+        )
+    day = record.saved_through
+    if known is None:
+        starts = "The rules changed, so its record starts again" if earlier else "Its record starts"
+        kept = " The earlier rules keep theirs." if earlier else ""
+        return f"Saved '{name}' on {symbol}. {starts} after {day}.{kept}"
+    if old and old.same_as(new, context.market_of):
+        return f"Saved '{name}'. The rules are the same, so its record goes on."
+    return f"Saved '{name}'. It had these rules before, so their record after {day} is back."
+
+
+def start(name: str, markets: Others) -> str:
+    """Saves the rules that its file has now."""
+    record = open_record(name, markets)
+    return save(record.name, record.saved.request, record.context, replace=True)
+
+
+def _stamped(record: ForwardRecord, origin: StrategyFile | None) -> RulesVersion:
+    """Its version, with what its history and its event lists give today."""
+    day, saved, context = record.saved_through, record.saved, record.context
+    if record.history is None:
+        raise FieldError({"period": f"No bars of this period came by {day}."})
+    tried = [saved.variants_tried + 1, len(all_tried(context, frozenset()))]
+    if origin:
+        changed = not any(each.is_of(saved, context.market_of) for each in origin.versions)
+        tried.append(origin.variants_tried + changed)
+    version = record.version or RulesVersion(saved_through=day, variants_tried=max(tried))
+    today = {"tested": record.tested, "events": dates_read_by(record.request, day)}
+    return version.holding(saved).model_copy(update=today)

@@ -5,8 +5,9 @@ from typing import Any
 
 from barb.errors import BarbError, FieldError, in_field
 from barb.notes import Note, finding
-from barb.tools.base import Tool
+from barb.tools.base import Tool, ToolContext
 from barb.tools.playbook import files
+from barb.tools.playbook.strategy_file import StrategyFile
 
 Json = dict[str, Any]
 
@@ -30,7 +31,9 @@ def with_saved_field(tool: Tool, schema: Json, *, for_model: bool = False) -> Js
     return schema | {"properties": fields | {"saved": field}}
 
 
-def written_out(tool: Tool, given: Mapping[str, Any], symbol: str) -> tuple[Json, list[Note]]:
+def written_out(
+    tool: Tool, given: Mapping[str, Any], context: ToolContext
+) -> tuple[Json, list[Note]]:
     """The input without `saved`, so that a card never depends on a file; and notes for the card."""
     fields = tool.request.model_fields
     rest = dict(given)
@@ -41,16 +44,17 @@ def written_out(tool: Tool, given: Mapping[str, Any], symbol: str) -> tuple[Json
         if "strategy" in fields and listed[1:]:
             raise BarbError("Give one name. To see several side by side, use compare.")
         found = {name: files.read(name) for name in (files.find(str(each)) for each in listed)}
+    versions = {name: saved.own_version(context.market_of) for name, saved in found.items()}
     notes = [
         finding(
-            f"'{name}' was the pick of {saved.variants_tried:,} variants, on days up to "
-            f"{saved.saved_through}. The more were tried, the better those days look by luck."
+            f"'{name}' was the pick of {version.variants_tried:,} variants, on days up to "
+            f"{version.saved_through}. The more were tried, the better those days look by luck."
         )
-        for name, saved in found.items()
-        if saved.variants_tried > 1 and saved.is_stamped
+        for name, version in versions.items()
+        if version and version.variants_tried > 1
     ]
     if "strategies" in fields:
-        return _side_by_side(found, rest, symbol), notes
+        return _side_by_side(found, rest, context.market.instrument.symbol), notes
     [saved] = found.values()
     kept = {name: v for name, v in saved.request.items() if name in fields or name != "group_by"}
     return _laid_over({"symbol": saved.symbol, **kept}, rest), notes
@@ -66,7 +70,7 @@ def _laid_over(base: Any, top: Any) -> Any:
     return {name: value for name, value in merged.items() if value is not None}
 
 
-def _side_by_side(found: Mapping[str, files.Saved], rest: Json, symbol: str) -> Json:
+def _side_by_side(found: Mapping[str, StrategyFile], rest: Json, symbol: str) -> Json:
     """What the comparison gives for all of them holds over what each was saved with."""
     others, names = rest.get("strategies") or [], rest.get("map") or {}
     if not (isinstance(others, list) and isinstance(names, dict)):

@@ -15,7 +15,7 @@ from barb.notes import Note, counted, finding, warning
 from barb.tools.base import make_card
 from barb.tools.cards.tables import records, table
 from barb.tools.cards.units import PnlUnit
-from barb.tools.playbook.record import Record
+from barb.tools.playbook.record import ForwardRecord
 
 MIN_ACTIVE_DAYS = 20  # of each of two strategies, among the days that they share
 _ALIKE = 0.5
@@ -24,8 +24,8 @@ Pairs = dict[tuple[str, str], float | None]
 
 
 @dataclass(frozen=True, eq=False)
-class Share:
-    """All that is needed of a record, so that its bars can leave memory."""
+class DailyPnl:
+    """One strategy's days, at its saved size."""
 
     name: str
     currency: str | None  # None if a point's worth is unknown
@@ -34,7 +34,7 @@ class Share:
     whole: pd.Series
 
     @classmethod
-    def of(cls, record: Record) -> Self:
+    def of(cls, record: ForwardRecord) -> Self:
         ledger, contract = record.whole.ledger, record.whole.ledger.contract
         size = f"{record.request.strategies[0].contracts or 1:,} {contract.symbol}"
         if ledger.money_leads:
@@ -49,41 +49,41 @@ def _daily(run: Backtest | None) -> pd.Series:
     return pd.Series(run.ledger.money.daily, run.ledger.days)
 
 
-def together_card(shares: Sequence[Share], failed: int = 0) -> Card:
+def together_card(strategies: Sequence[DailyPnl], failed: int = 0) -> Card:
     """Points of different markets can't be added, so the sum is of those in one currency."""
-    currencies = [share.currency for share in shares if share.currency]
+    currencies = [each.currency for each in strategies if each.currency]
     currency = max(currencies, key=currencies.count, default=None)
-    summed = [share for share in shares if currency and share.currency == currency]
+    summed = [each for each in strategies if currency and each.currency == currency]
     blocks: list[Block] = []
     notes = [
         warning(
-            f"{share.name} is left out of the sum: "
-            + (f"it is in {share.currency}." if share.currency else "its point value is unknown.")
+            f"{each.name} is left out of the sum: "
+            + (f"it is in {each.currency}." if each.currency else "its point value is unknown.")
         )
-        for share in shares
-        if share not in summed
+        for each in strategies
+        if each not in summed
     ]
     notes += [warning(f"This leaves out {failed:,} that can't be run.")] if failed else []
     verdict = "None of them can be added up in money."
     if summed:
         verdict, blocks, about = _sum(summed, PnlUnit(currency, 0))
         notes += about
-    pairs = {(a.name, b.name): _correlation(a, b) for a, b in combinations(shares, 2)}
-    blocks += _correlations([share.name for share in shares], pairs)
+    pairs = {(a.name, b.name): _correlation(a, b) for a, b in combinations(strategies, 2)}
+    blocks += _correlations([each.name for each in strategies], pairs)
     notes += _about_correlations(pairs)
-    return make_card("Together", blocks, notes, extent=f"{len(shares)} saved", headline=verdict)
+    return make_card("Together", blocks, notes, extent=f"{len(strategies)} saved", headline=verdict)
 
 
-def _sum(shares: Sequence[Share], unit: PnlUnit) -> tuple[str, list[Block], list[Note]]:
-    since = pd.DataFrame({share.name: share.since for share in shares}).sort_index()
-    whole = pd.DataFrame({share.name: share.whole for share in shares}).sort_index()
-    whole = whole.loc[max(share.whole.index[0] for share in shares) :]
+def _sum(strategies: Sequence[DailyPnl], unit: PnlUnit) -> tuple[str, list[Block], list[Note]]:
+    since = pd.DataFrame({each.name: each.since for each in strategies}).sort_index()
+    whole = pd.DataFrame({each.name: each.whole for each in strategies}).sort_index()
+    whole = whole.loc[max(each.whole.index[0] for each in strategies) :]
     if whole.abs().sum().sum() < 1_000:
         unit = PnlUnit(unit.currency, 2)
-    sizes = "; ".join(f"{share.name}, {share.size}" for share in shares)
+    sizes = "; ".join(f"{each.name}, {each.size}" for each in strategies)
     notes = [finding(f"Each is at its saved size: {sizes}.")]
     last = whole.index[-1]
-    if behind := [share.name for share in shares if share.whole.index[-1] < last]:
+    if behind := [each.name for each in strategies if each.whole.index[-1] < last]:
         notes.append(
             finding(f"The sum's last days lack {', '.join(behind)}, whose bars end earlier.")
         )
@@ -118,7 +118,7 @@ def _curve(days: pd.DataFrame, unit: PnlUnit, title: str) -> AreaChart:
     return AreaChart(x_key="date", series=series, data=data, measures=measures, title=title)
 
 
-def _correlation(one: Share, other: Share) -> float | None:
+def _correlation(one: DailyPnl, other: DailyPnl) -> float | None:
     a, b = one.whole.align(other.whole, join="inner")
     if min((a != 0).sum(), (b != 0).sum()) < MIN_ACTIVE_DAYS or min(a.nunique(), b.nunique()) < 2:
         return None

@@ -1,21 +1,91 @@
 """read_playbook: the saved strategies as they stand. It changes nothing."""
 
 import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import pandas as pd
 from pydantic import Field
 
+from barb.contract.backend import Progress
 from barb.contract.cards import Block, Card, Measure, Row
+from barb.contract.playbook import Standing
+from barb.credentials import without_secrets
+from barb.errors import BarbError
+from barb.expressions.scope import Others
 from barb.notes import finding, warning
 from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card, notes_on
+from barb.tools.cards.statement import metrics_json
 from barb.tools.cards.tables import table
-from barb.tools.playbook.card import forward_card
-from barb.tools.playbook.keeping import opened
-from barb.tools.playbook.survey import EMPTY, Seen, survey
-from barb.tools.playbook.together import together_card
+from barb.tools.playbook import files, now
+from barb.tools.playbook.card import forward_card, standing
+from barb.tools.playbook.record import ForwardRecord, open_record
+from barb.tools.playbook.together import DailyPnl, together_card
 
+EMPTY = "Nothing is saved yet. Add --save NAME to a backtest, or press k on its card."
 _LABELS = {"name": "Strategy", "result": "Since saved", "verdict": "Range", "age": "Data"}
+
+
+@dataclass(frozen=True)
+class StrategyReport:
+    """What a list needs of a record, so that its bars can leave memory."""
+
+    heading: str
+    standing: Standing
+    json: dict[str, Any]
+    daily: DailyPnl
+
+    @classmethod
+    def of(cls, record: ForwardRecord) -> Self:
+        symbol, told, expected = record.saved.symbol, standing(record), record.expected
+        unit = "money" if record.unit.in_money else "points"
+        fields = {
+            "name": record.name,
+            "symbol": symbol,
+            "saved_through": str(record.saved_through),
+            "since": metrics_json(record.since),
+            "state": now.state_json(record.state, now.BarsAge.of(record.view)),
+            "verdict": record.verdict,
+            "range": expected and {"low": expected[0], "high": expected[1], "unit": unit},
+            "warnings": told.warnings,
+            "error": None,
+        }
+        since = f"saved through {record.saved_through}" if record.version else "not started"
+        return cls(f"{record.name} · {symbol}, {since}", told, fields, DailyPnl.of(record))
+
+    @property
+    def sentences(self) -> list[str]:
+        return [self.standing.headline, self.standing.state_in_words, self.standing.age_in_words]
+
+
+@dataclass(frozen=True)
+class PlaybookSurvey:
+    reports: Sequence[StrategyReport]
+    errors: dict[str, str]  # by name, for the strategies that can't be run
+
+    @classmethod
+    def of(cls, markets: Others, progress: Progress) -> Self:
+        names, reports, errors = files.names(), [], {}
+        for done, name in enumerate(names):
+            progress(done, len(names))
+            try:
+                reports.append(StrategyReport.of(open_record(name, markets)))
+            except BarbError as error:
+                errors[name] = without_secrets(str(error))
+        return cls(reports, errors)
+
+    def as_json(self) -> list[dict[str, Any]]:
+        unknown = dict.fromkeys(("symbol", "saved_through", "since", "state", "verdict", "range"))
+        failed: Iterator[dict[str, Any]] = (
+            {"name": name, **unknown, "warnings": [], "error": error}
+            for name, error in self.errors.items()
+        )
+        return [*(report.json for report in self.reports), *failed]
+
+    def together(self) -> Card:
+        return together_card([report.daily for report in self.reports], len(self.errors))
 
 
 class PlaybookRequest(Request):
@@ -25,43 +95,44 @@ class PlaybookRequest(Request):
 def run(request: PlaybookRequest, context: ToolContext) -> ToolResult:
     context.check()
     if request.name:
-        record = opened(request.name, context.market_of, may_write=False)
-        seen, card = [Seen.of(record)], forward_card(record)
-        lines = [seen[0].heading, card.headline or "", json.dumps(record.saved.request)]
+        record = open_record(request.name, context.market_of)
+        survey, card = PlaybookSurvey([StrategyReport.of(record)], {}), forward_card(record)
+        lines = [survey.reports[0].heading, card.headline or "", json.dumps(record.saved.request)]
     else:
-        found = list(survey(context.market_of, context.report, may_write=False))
-        seen = [each for each in found if isinstance(each, Seen)]
-        card = _listing(seen, [each for each in found if isinstance(each, str)])
-        lines = [" ".join([f"{each.heading}:", *each.sentences]) for each in seen] or [EMPTY]
+        survey = PlaybookSurvey.of(context.market_of, context.report)
+        card = _listing(survey)
+        lines = [" ".join([f"{each.heading}:", *each.sentences]) for each in survey.reports]
     return ToolResult(
         card=card,
-        summary="\n".join(lines),
-        details=lambda: {"strategies": [each.json for each in seen]},
-        all_rows=lambda: pd.DataFrame(map(_row, seen)),
+        summary="\n".join(lines) or card.headline or "",
+        details=lambda: {"strategies": survey.as_json()},
+        all_rows=lambda: pd.DataFrame(map(_row, survey.reports)),
     )
 
 
-def _row(seen: Seen) -> Row:
-    told = seen.standing.model_dump(include={"trades", "result", "verdict", "state", "age"})
-    return {"name": seen.json["name"], "symbol": seen.json["symbol"], **told}
+def _row(report: StrategyReport) -> Row:
+    told = report.standing.model_dump(include={"trades", "result", "verdict", "state", "age"})
+    return {"name": report.json["name"], "symbol": report.json["symbol"], **told}
 
 
-def _listing(seen: list[Seen], problems: list[str]) -> Card:
-    rows, notes = [_row(each) for each in seen], [warning(text) for text in problems]
-    notes += [warning(f"{s.json['name']}: {text}") for s in seen for text in s.standing.warnings]
+def _listing(survey: PlaybookSurvey) -> Card:
+    reports, rows = survey.reports, [_row(each) for each in survey.reports]
+    notes = [warning(error).about(name) for name, error in survey.errors.items()]
+    notes += [warning(text).about(r.json["name"]) for r in reports for text in r.standing.warnings]
     if not rows:
-        return make_card("Playbook", [table(["name"], [], "strategies")], notes, headline=EMPTY)
+        verdict = "No saved strategy can be run." if notes else EMPTY
+        return make_card("Playbook", [table(["name"], [], "strategies")], notes, headline=verdict)
     listing = table(list(rows[0]), rows, "strategies")
     listing.unfolded = True
     listing.measures = {key: Measure(label=_LABELS.get(key, key.capitalize())) for key in rows[0]}
     blocks: list[Block] = [listing]
-    if seen[1:]:
-        together = together_card([each.share for each in seen], len(problems))
+    if reports[1:]:
+        together = survey.together()
         blocks += [block.model_copy(update={"detail": True}) for block in together.blocks]
         notes += [finding(together.headline or ""), *notes_on(together)]
-    below = sum(each.standing.verdict == "below" for each in seen)
-    early = sum(each.standing.verdict in ("too early", "no range") for each in seen)
-    verdict = f"Of {len(seen)} saved: {below} below range, and {early} that can't be judged yet."
+    below = sum(each.standing.verdict == "below" for each in reports)
+    early = sum(each.standing.verdict not in ("below", "inside", "above") for each in reports)
+    verdict = f"Of {len(rows)} saved: {below} below range, and {early} that can't be judged yet."
     return make_card("Playbook", blocks, notes, headline=verdict)
 
 
