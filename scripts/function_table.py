@@ -10,6 +10,7 @@ INTRODUCTION = """\
 `make docs` writes this page from the function registry. [The language](language.md) has the rules.
 A function whose arguments all have defaults may drop its brackets. Square brackets mark an argument
 that may be left out. Where Known is empty, the function is known when its arguments are.
+A function marked (line) is a line on the price chart, such as an average or a band.
 """
 
 
@@ -19,7 +20,8 @@ def page() -> str:
         lines += [f"## {group}\n", "| Function | Known | Gives |", "|---|---|---|"]
         for entry in members:
             known = entry.known.replace("as its arguments", "")
-            lines.append(f"| `{entry.signature}` | {known} | {entry.description} |")
+            mark = " (line)" if entry.line else ""
+            lines.append(f"| `{entry.signature}`{mark} | {known} | {entry.description} |")
         lines.append("")
     return "\n".join(lines)
 

@@ -13,12 +13,13 @@ class ReferenceEntry:
     signature: str
     known: str
     description: str
+    line: bool = False
 
 
 def entries() -> list[ReferenceEntry]:
     return [
         *(
-            ReferenceEntry(f.group, f.signature, _known(f), f.description)
+            ReferenceEntry(f.group, f.signature, _known(f), f.description, f.line)
             for f in FUNCTIONS.values()
         ),
         *(

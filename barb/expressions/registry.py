@@ -114,6 +114,7 @@ class Function:
     known: Known  # no earlier than this, nor than its arguments
     role: Role
     reads: Reads
+    line: bool  # a line on the price chart, such as an average or a band
     supplied: tuple[str, ...]  # leading parameters that the evaluator fills in
     compute: Callable[..., Floats]
 
@@ -139,6 +140,7 @@ def describe(
     known: Known = Known.OPEN,
     role: Role = "pointwise",
     reads: Reads = Reads.ROW,
+    line: bool = False,
 ) -> Function:
     signature = inspect.signature(compute)
     parameters = tuple(
@@ -159,18 +161,23 @@ def describe(
         known=known,
         role=role,
         reads=reads,
+        line=line,
         supplied=tuple(name for name in signature.parameters if name in _SUPPLIED),
         compute=compute,
     )
 
 
 def function(
-    group: str, known: Known = Known.OPEN, role: Role = "rowwise", reads: Reads = Reads.ROW
+    group: str,
+    known: Known = Known.OPEN,
+    role: Role = "rowwise",
+    reads: Reads = Reads.ROW,
+    line: bool = False,
 ) -> Callable[[_F], _F]:
     """Register a function. A trailing underscore is dropped from its name."""
 
     def register(compute: _F) -> _F:
-        described = describe(compute, group, known, role, reads)
+        described = describe(compute, group, known, role, reads, line)
         FUNCTIONS[described.name] = described
         return compute
 

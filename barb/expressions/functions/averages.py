@@ -11,8 +11,8 @@ from barb.expressions.registry import Condition, Days, Length, Number, Reads, fu
 from barb.expressions.scope import Scope
 from barb.market.bars import Bars, run_starts
 
-average = function("Averages")
-of_bars = function("Averages", Known.CLOSE)
+average = function("Averages", line=True)
+of_bars = function("Averages", Known.CLOSE, line=True)
 
 
 @average
@@ -52,7 +52,7 @@ def vwma(bars: Bars, n: Length = 20) -> Number:
     return np.where(sma(bars.volume, n) > 0, weighted, np.nan)
 
 
-@function("Averages", Known.CLOSE, reads=Reads.BASE_BARS | Reads.TODAY)
+@function("Averages", Known.CLOSE, reads=Reads.BASE_BARS | Reads.TODAY, line=True)
 def vwap(scope: Scope) -> Number:
     """The base bars' typical price weighted by volume, from the session's open (inside `during`,
     the window's) to the end of this bar."""
@@ -63,7 +63,7 @@ def vwap(scope: Scope) -> Number:
     return (so_far["value"] / so_far["volume"]).to_numpy()[scope.last_base_bars]
 
 
-@function("Averages", Known.CLOSE, reads=Reads.HISTORY)
+@function("Averages", Known.CLOSE, reads=Reads.HISTORY, line=True)
 def anchored_vwap(scope: Scope, c: Condition) -> Number:
     """The VWAP of the session's base bars, from the start of the bar on which c last held."""
     base, starts = scope.view.base, scope.view.starts[:-1]

@@ -16,6 +16,7 @@ from barb.market.bars import Bars
 
 trend = function("Trend, volume")
 of_bars = function("Trend, volume", Known.CLOSE, reads=Reads.OTHER_ROWS)
+trailing = function("Trend, volume", Known.CLOSE, reads=Reads.OTHER_ROWS, line=True)
 
 
 @trend
@@ -60,7 +61,7 @@ def _directional(name: str, bars: Bars, n: int) -> Number:
     return once_moved(indicator(name, *prices, timeperiod=n), *prices)
 
 
-@of_bars
+@trailing
 def supertrend(bars: Bars, n: LongerThanOne = 10, mult: Multiple = 3) -> Number:
     """The Supertrend line."""
     return indicator("SUPERTREND", bars.high, bars.low, bars.close, timeperiod=n, multiplier=mult)
@@ -74,7 +75,7 @@ def supertrend_dir(bars: Bars, n: LongerThanOne = 10, mult: Multiple = 3) -> Num
     return once_moved(np.where(direction == 0, np.nan, direction), *prices)
 
 
-@of_bars
+@trailing
 def sar(bars: Bars, step: Fraction = 0.02, limit: Fraction = 0.2) -> Number:
     """Parabolic stop and reverse."""
     return indicator("SAR", bars.high, bars.low, acceleration=step, maximum=limit)

@@ -15,7 +15,9 @@ from barb.expressions.registry import (
 )
 from barb.market.bars import Bars
 
-band = function("Volatility")
+band = function("Volatility", line=True)
+of_bands = function("Volatility")
+channel = function("Volatility", Known.CLOSE, reads=Reads.OTHER_ROWS, line=True)
 of_bars = function("Volatility", Known.CLOSE, reads=Reads.OTHER_ROWS)
 
 
@@ -55,13 +57,13 @@ def bbands_lower(x: Number, n: LongerThanOne = 20, mult: Multiple = 2) -> Number
     return indicator("BBANDS", x, timeperiod=n, nbdevdn=mult, output=2)
 
 
-@band
+@of_bands
 def bbands_width(x: Number, n: LongerThanOne = 20, mult: Multiple = 2) -> Number:
     """From the lower band to the upper, in percent of the middle."""
     return percent(bbands_upper(x, n, mult) - bbands_lower(x, n, mult), sma(x, n))
 
 
-@band
+@of_bands
 def bbands_pctb(x: Number, n: LongerThanOne = 20, mult: Multiple = 2) -> Number:
     """Where x lies: 0 on the lower band, 1 on the upper."""
     lower = bbands_lower(x, n, mult)
@@ -69,19 +71,19 @@ def bbands_pctb(x: Number, n: LongerThanOne = 20, mult: Multiple = 2) -> Number:
 
 
 # TA-Lib centres its Keltner channel on the typical price, and TradingView on the close.
-@of_bars
+@channel
 def kc_upper(bars: Bars, n: Length = 20, atr_n: Length = 10, mult: Multiple = 2) -> Number:
     """Upper Keltner band: ema(close, n) + mult * atr(atr_n)."""
     return ema(bars.close, n) + mult * atr(bars, atr_n)
 
 
-@of_bars
+@channel
 def kc_middle(bars: Bars, n: Length = 20, atr_n: Length = 10, mult: Multiple = 2) -> Number:
     """Middle Keltner band."""
     return ema(bars.close, n)
 
 
-@of_bars
+@channel
 def kc_lower(bars: Bars, n: Length = 20, atr_n: Length = 10, mult: Multiple = 2) -> Number:
     """Lower Keltner band."""
     return ema(bars.close, n) - mult * atr(bars, atr_n)
@@ -93,13 +95,13 @@ def kc_width(bars: Bars, n: Length = 20, atr_n: Length = 10, mult: Multiple = 2)
     return percent(2 * mult * atr(bars, atr_n), ema(bars.close, n))
 
 
-@of_bars
+@channel
 def donchian_upper(bars: Bars, n: LongerThanOne = 20) -> Price:
     """The highest high of the last n bars, this one included."""
     return indicator("DONCHIAN", bars.high, bars.low, timeperiod=n, output=0)
 
 
-@of_bars
+@channel
 def donchian_lower(bars: Bars, n: LongerThanOne = 20) -> Price:
     """The lowest low of the last n bars, this one included."""
     return indicator("DONCHIAN", bars.high, bars.low, timeperiod=n, output=2)
