@@ -23,7 +23,7 @@ from barb.market.market import View
 LEVELS = {
     *("midpoint", "typical_price", "vwma", "vwap", "anchored_vwap", "supertrend", "sar"),
     *("kc_upper", "kc_middle", "kc_lower", "donchian_upper", "donchian_lower"),
-    *("pivothigh", "pivotlow", "poc", "value_area_high", "value_area_low"),
+    *("pivothigh", "pivotlow", "poc", "value_area_high", "value_area_low", "total_return"),
 }
 _LEVEL_FREE = {
     *("gap", "range", "body", "upper_wick", "lower_wick", "green", "red", "doji", "inside_bar"),

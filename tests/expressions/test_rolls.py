@@ -172,6 +172,7 @@ def test_the_listed_prices_are_those_that_traded():
         ("max(gap_pct)", 2),
         ("last(close) - first(open)", 5),
         ("max(high) - min(low)", 5),
+        ("last(total_return) - first(total_return)", 5),
         ("100 * (last(close) / first(open) - 1)", round(100 * 5 / 150, 4)),
     ],
 )
