@@ -11,6 +11,7 @@ from barb.tools.playbook import strategy_file
 from barb.tools.strategies import BacktestRequest
 from tests.bars import candles, jumpy_walk
 from tests.playbook.conftest import BARS, DAY_TRADE
+from tests.playbook.test_files import VERSION_1
 
 BODY = BARS.close - BARS.open
 DAY_TRADES = BODY[BODY.shift() < 0]
@@ -189,6 +190,7 @@ def test_a_record_outlives_a_changed_default_and_a_new_field(trader, monkeypatch
     trader.saves("Spelled", *DAY_TRADE, "--slippage", "0.25")
     trader.edits_request("Spelled", entry="prev( red )")  # so that the texts can't be compared
     trader.imports(BARS["2024-07":])
+    (trader.folder / "Old.json").write_text(VERSION_1)
 
     class LaterStrategy(Strategy):
         slippage: float = 0.25
@@ -201,6 +203,7 @@ def test_a_record_outlives_a_changed_default_and_a_new_field(trader, monkeypatch
     later = DAY_TRADES["2024-07":]
     for name in ("Plain", "Spelled"):
         assert trader.looks(name)["since"]["total_pnl"] == later.sum() - 0.5 * len(later)
+    assert trader.looks("Old")["saved_through"] == "2024-03-28"
 
 
 def test_event_dates_that_rewrite_the_record_or_its_history_are_noticed(trader, tmp_path):
@@ -237,11 +240,14 @@ def test_the_card_and_the_list_carry_the_warnings_of_a_backtest(trader):
 
     words = ("long", "true", "--stop-loss", "0.5", "--take-profit", "0.5")
     trader.saves("Tight", *words)
+    tested = [f"In its history: {text}" for text in warnings(":2024-06")]
+    assert set(tested) <= set(trader.looks("Tight")["warnings"])
     trader.imports(BARS["2024-07":])
-    expected = [f"Since saved: {text}" for text in warnings("2024-07:")]
-    expected += [f"In its history: {text}" for text in warnings(":2024-06")]
-    assert set(expected) <= set(trader.looks("Tight")["warnings"])
-    assert all(text in trader.card("Tight") for text in expected)
+    since = [f"Since saved: {text}" for text in warnings("2024-07:")]
+    listed, card = trader.looks("Tight")["warnings"], trader.card("Tight")
+    assert set(since) <= set(listed)
+    assert sum("high or low came first" in text for text in listed) == 1
+    assert all(text in card for text in [*since, *tested])
 
 
 def test_saving_over_a_name_needs_asking_and_restarts_only_for_new_rules(trader):

@@ -30,7 +30,7 @@ def standing(record: ForwardRecord) -> Standing:
     age, unit = now.BarsAge.of(record.view), record.unit
     return Standing(
         trades=record.trades,
-        result=unit.named(unit.signed(record.total)),
+        result=unit.named(unit.signed(record.total)) if record.version else "",
         verdict=record.verdict,
         headline=headline(record),
         state=now.brief(record.state, age),

@@ -16,7 +16,7 @@ from barb.ledger.metrics import TOO_FEW_TO_TRUST, BacktestMetrics, measure
 from barb.market.bars import Ints, day_date, day_number
 from barb.market.market import View
 from barb.market.periods import days_in_period
-from barb.notes import Note
+from barb.notes import Note, finding
 from barb.studies.cone import MIN_TRADES, Cone, cone
 from barb.tools.base import ToolContext
 from barb.tools.cards.sensitivity import Sensitivity
@@ -155,12 +155,16 @@ class ForwardRecord:
             for run in (self.forward, self.history)
         )
         since = [note for note in since if note != TOO_FEW_TO_TRUST]  # as the headline says
+        warned = {_wording(note) for note in since if note.warns}
+        # One cause is one warning: the history's figures for it are only a finding.
+        earlier = [
+            finding(note.text) if _wording(note) in warned else note
+            for note in before
+            if note.warns and note not in since
+        ]
         return [
-            *(
-                note.about("Since saved") if note.warns and note not in before else note
-                for note in since
-            ),
-            *(note.about("In its history") for note in before if note.warns and note not in since),
+            *(n.about("Since saved") if n.warns and n not in before else n for n in since),
+            *(note.about("In its history") for note in earlier),
         ]
 
     @cached_property
@@ -198,6 +202,10 @@ class ForwardRecord:
         if self.version is None:
             return "not started"
         return "too early" if self.trades < MIN_TRADES else self.place or "no range"
+
+
+def _wording(note: Note) -> str:
+    return "".join(filter(str.isalpha, note.text))
 
 
 def open_record(name: str, markets: Others) -> ForwardRecord:
