@@ -151,11 +151,11 @@ class LocalBackend:
 
     async def run_for_model(
         self, conversation_id: str, tool: str, tool_input: Mapping[str, Any], progress: Progress
-    ) -> str:
-        """`run_tool` for a model that is not Barb's own: the summary in place of the card."""
+    ) -> tuple[str | None, str]:
+        """`run_tool` for a model that is not Barb's own: the card's symbol, and the summary."""
         run, problem = await self._run(conversation_id, tool, tool_input, progress)
         symbol = (run.card or {}).get("request", {}).get("symbol")
-        return "\n".join(filter(None, [symbol and f"Symbol: {symbol}", run.call.output, problem]))
+        return symbol, "\n".join(filter(None, [run.call.output, problem]))
 
     async def describe(self, symbol: str) -> str:
         """What a model is told of an instrument's bars."""

@@ -49,7 +49,8 @@ _HINTS = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
 class McpConnection:
     def __init__(self, backend: LocalBackend) -> None:
         self._backend = backend
-        self._tools = {tool["name"]: tool for tool in [_GUIDE, *map(_offered, tool_definitions())]}
+        offered = map(_offered, tool_definitions(each_alone=True))
+        self._tools = {tool["name"]: tool for tool in [_GUIDE, *offered]}
         self._chat: str | None = None
         self._one_at_a_time = asyncio.Lock()  # so that each call counts the variants before it
 
@@ -100,7 +101,9 @@ class McpConnection:
             raise BackendError(
                 f"symbol: Name the bars to use. {GUIDE} lists those that are stored."
             )
-        return await self._backend.run_for_model(await self._open(given), tool, given, progress)
+        chat = await self._open(given)
+        symbol, summary = await self._backend.run_for_model(chat, tool, given, progress)
+        return f"Symbol: {symbol}\n{summary}" if symbol and "symbol" in fields else summary
 
     async def _open(self, given: Json) -> str:
         """This connection's chat. It is begun again if the trader has deleted it."""
@@ -138,6 +141,7 @@ async def serve_stdio() -> None:
 def _offered(tool: Json) -> Json:
     """A chat in the app has its own symbol, and here each call names one."""
     schema = tool["input_schema"]
+    tool = tool | {"description": f"{tool['description']}\n\nCall {GUIDE} before this tool."}
     if "symbol" not in schema["properties"]:
         return tool
     return tool | {

@@ -70,19 +70,24 @@ def row_input(name: str, given: Mapping[str, Any], row: Mapping[str, Any]) -> di
         raise BarbError(f"The row has no value for {missing}.") from None
 
 
-def tool_definitions() -> list[dict[str, Any]]:
-    """The tools as the Messages API takes them. They are not strict, which would forbid `map`."""
+def tool_definitions(*, each_alone: bool = False) -> list[dict[str, Any]]:
+    """The tools as the Messages API takes them. They are not strict, which would forbid `map`.
+
+    With `each_alone` none leans on another, for a client that loads them one at a time.
+    """
     said = fields_of(_BACKTEST.request, _BACKTEST.name)
     definitions = []
     for tool in TOOLS.values():
-        stands_alone = tool.command in ("query", "backtest")
+        stands_alone = each_alone or tool.command in ("query", "backtest")
         schema = brief_schema(tool.request, None if stands_alone else said)
         if tool.on_one_market and tool.takes_symbol:
             schema["properties"]["symbol"] = _SYMBOL
-        about = [tool.summary, tool.guidance]
-        if any("description" not in field for field in schema["properties"].values()):
+        about, fields = [tool.summary, tool.guidance], schema["properties"]
+        if each_alone and tool is not _BACKTEST and fields.keys() & {"strategy", "strategies"}:
+            about.append(_BACKTEST.guidance)
+        if not stands_alone and any("description" not in field for field in fields.values()):
             about.append(f"Fields with no description are as in {_BACKTEST.name}.")
-        schema = with_saved_field(tool, schema, for_model=True)
+        schema = with_saved_field(tool, schema, for_model=True, described=stands_alone)
         examples = (f"{ask}\n{json.dumps(example)}" for ask, example in tool.examples.items())
         description = "\n\n".join([" ".join(about), *examples])
         definitions.append({"name": tool.name, "description": description, "input_schema": schema})

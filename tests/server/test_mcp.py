@@ -63,6 +63,25 @@ async def test_the_tools_are_the_apps_and_nothing_is_long_enough_to_be_cut(serve
     assert without == ["scan_backtest", "read_playbook"]
 
 
+async def test_each_tool_can_be_used_by_one_who_has_loaded_no_other(server):
+    async with Client(server) as client:
+        _, *tools = (await client.list_tools()).tools
+    for tool in tools:
+        whole, fields = tool.model_dump_json(), tool.input_schema["properties"]
+        assert not [name for name in TOOLS if name != tool.name and name in whole]
+        assert "read_guide" in tool.description
+        assert [name for name in fields if "description" not in fields[name]] == []
+        if fields.keys() & {"strategy", "strategies"}:
+            assert "A distance from the fill" in whole
+
+
+async def test_a_scan_is_of_no_one_symbol(server):
+    async with Client(server) as client:
+        result = await client.call_tool("scan_backtest", {"strategy": holding(1)["strategy"]})
+    assert not result.is_error
+    assert not text(result).startswith("Symbol:")
+
+
 async def test_the_guide_is_the_apps_prompt_with_the_symbols_bars(server):
     async with Client(server) as client:
         guide = text(await client.call_tool("read_guide", {"symbol": "ABC"}))

@@ -15,14 +15,15 @@ _ONE = "A playbook strategy's name, in place of its request and symbol. Other fi
 _SEVERAL = "Names of playbook strategies, to add to these."
 
 
-def with_saved_field(tool: Tool, schema: Json, *, for_model: bool = False) -> Json:
+def with_saved_field(
+    tool: Tool, schema: Json, *, for_model: bool = False, described: bool = True
+) -> Json:
     """The tool's schema, with `saved` if it takes strategies."""
     fields: Json = schema["properties"]
     if "strategies" in fields:
         field = {"type": "array", "items": {"type": "string"}, "description": _SEVERAL}
     elif "strategy" in fields:
-        told = not for_model or tool.command == "backtest"
-        field = {"type": "string"} | ({"description": _ONE} if told else {})
+        field = {"type": "string"} | ({"description": _ONE} if described else {})
     else:
         return schema
     if for_model:  # a form leads with what is required, so it keeps the mark

@@ -104,7 +104,7 @@ TOOL = Tool(
     command="stress",
     actions=(KEEP,),
     guidance=(
-        "Takes run_backtest's input. Gives a p-value for the timing, before costs and with the "
+        "Gives a p-value for the timing, before costs and with the "
         "market's drift taken out; bootstrap ranges for expectancy and drawdown; and how fragile "
         "the result is. Beating chance is not the same as making money: lead with the verdict."
     ),
