@@ -28,6 +28,7 @@ class _Terms(NamedTuple):
     highest_floor: float
     daily_loss: float
     best_day_share: float
+    of_winning_days: bool
     min_days: int
     max_days: float
 
@@ -41,6 +42,7 @@ def _terms(rules: Evaluation) -> _Terms:
         highest_floor=-rules.drawdown if rules.trails == "never" else locks_at,
         daily_loss=rules.daily_loss_fails or np.inf,
         best_day_share=(rules.best_day_percent or np.inf) / 100,
+        of_winning_days=rules.best_day_of == "winning_days",
         min_days=rules.min_days or 0,
         max_days=float(rules.max_days or np.inf),
     )
@@ -73,7 +75,7 @@ def _attempt_all(
 @compiled()
 def _attempt(days: DaySummaries, terms: _Terms, order: Ints, trail: Floats) -> tuple[int, int]:
     """How it ends, and after how many days."""
-    equity = peak = best_day = 0.0
+    equity = peak = best_day = won = 0.0
     traded = elapsed = 0
     floor, waiting = -terms.drawdown, True
     for step in range(len(order)):
@@ -95,7 +97,9 @@ def _attempt(days: DaySummaries, terms: _Terms, order: Ints, trail: Floats) -> t
             floor, best_day = raised, max(best_day, day.close)
             traded, elapsed = traded + day.traded, elapsed + day.until_next
             earned = equity >= terms.target - NOISE and traded >= terms.min_days
-            if earned and best_day <= terms.best_day_share * equity + NOISE:
+            won += max(day.close, 0.0)
+            basis = won if terms.of_winning_days else equity
+            if earned and best_day <= terms.best_day_share * basis + NOISE:
                 outcome = PASSED
             elif elapsed >= terms.max_days:
                 outcome = MAX_DAYS

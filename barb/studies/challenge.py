@@ -1,6 +1,6 @@
 """The chance of passing an evaluation: from every real start, and with no edge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from barb.market.bars import Floats, Ints
 from barb.studies.attempt_days import DailyPaths, DaySummaries
 from barb.studies.attempts import OUTCOMES, PASSED, UNFINISHED, Attempts, attempt_all
 from barb.studies.bootstrap import block_length, resample
+from barb.studies.breaches import Breach, breaches
 from barb.studies.evaluation import Evaluation
 
 MIN_IN_A_ROW = 5  # attempts that share no day
@@ -69,9 +70,24 @@ class Challenge:
     def traded_days(self) -> int:
         return int(self.days.whole["traded"].sum())
 
+    @cached_property
+    def breaches(self) -> list[Breach]:
+        return breaches(self.ledger, self.rules)
+
     @property
     def can_tell(self) -> bool:
-        return self.finished_in_a_row >= MIN_IN_A_ROW and self.traded_days >= MIN_TRADED_DAYS
+        """Whether there is a chance to give."""
+        enough = self.finished_in_a_row >= MIN_IN_A_ROW and self.traded_days >= MIN_TRADED_DAYS
+        return enough and not self.breaches
+
+    @cached_property
+    def held_open_by(self) -> list[str]:
+        """Where too few attempts finish: the rules without which enough would."""
+        for names in (["best_day_percent"], ["min_days"], ["best_day_percent", "min_days"]):
+            relaxed = replace(self, rules=self.rules.model_copy(update=dict.fromkeys(names)))
+            if relaxed.rules != self.rules and relaxed.can_tell:
+                return names
+        return []
 
     @cached_property
     def _played_out(self) -> Attempts:

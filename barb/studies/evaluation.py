@@ -7,10 +7,12 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from barb.amounts import Money, Share, SignedMoney, not_a_switch
 from barb.errors import BarbError, FieldError, did_you_mean
+from barb.market.sessions import format_clock, parse_clock
 from barb.requests import Request, in_any_case
 from barb.settings import load_settings
 
 DayCount = Annotated[int, Field(ge=1, le=10_000), BeforeValidator(not_a_switch)]
+ContractCount = Annotated[int, Field(ge=1, le=1_000_000), BeforeValidator(not_a_switch)]
 
 
 class Evaluation(Request):
@@ -29,8 +31,13 @@ class Evaluation(Request):
     best_day_percent: Share | None = Field(
         default=None, description="No pass while the best day is over this percent of the profit."
     )
+    best_day_of: Literal["profit", "winning_days"] = Field(
+        default="profit", description="winning_days measures it against their sum."
+    )
     min_days: DayCount | None = Field(default=None, description="The fewest days with a trade.")
     max_days: DayCount | None = Field(default=None, description="The most calendar days.")
+    max_contracts: ContractCount | None = Field(default=None, description="The most held at once.")
+    flat_by: str | None = Field(default=None, description="Flat each day by 16:10, or by close.")
 
     @field_validator("target", "drawdown", "daily_loss_fails")
     @classmethod
@@ -39,7 +46,12 @@ class Evaluation(Request):
             raise BarbError("Give an amount above 0.")
         return amount
 
-    _any_case = field_validator("trails", mode="before")(in_any_case)
+    _any_case = field_validator("trails", "best_day_of", "flat_by", mode="before")(in_any_case)
+
+    @field_validator("flat_by")
+    @classmethod
+    def _a_time(cls, text: str | None) -> str | None:
+        return text if text is None or text == "close" else format_clock(parse_clock(text))
 
     @field_validator("best_day_percent")
     @classmethod
@@ -56,6 +68,8 @@ class Evaluation(Request):
         if self.locks_at is not None and self.locks_at < -self.drawdown:
             why = f"The floor starts at {-self.drawdown:,.10g}, above this. For the start, give 0."
             raise FieldError({"locks_at": why})
+        if self.best_day_of != "profit" and self.best_day_percent is None:
+            raise FieldError({"best_day_of": "This needs a best_day_percent."})
         self.check_time(days_a_week=7)
         return self
 

@@ -9,8 +9,14 @@ import pytest
 
 from barb.data.commands import run_data_command
 from barb.errors import Cancelled, FieldError
+from barb.ledger.fills import Prices
+from barb.ledger.ledger import Ledger
+from barb.ledger.position import Position
+from barb.market.bars import day_date
 from barb.market.store import Store
 from barb.settings import Settings, settings_path
+from barb.studies.breaches import breaches
+from barb.studies.evaluation import Evaluation
 from barb.tools import ToolContext, run_tool
 from tests.bars import candles, jumpy_walk, market_of, minutes, tick_walk
 
@@ -68,6 +74,10 @@ def days(text):
         ({"daily_loss_fails": 10}, "-9 -9 -30", (FLOOR, 3)),
         ({"best_day_percent": 50}, "20 15 4 1 9", (PASSED, 4)),
         ({"best_day_percent": "40%"}, "90 1 1", (OPEN, 3)),
+        # After three days the best, 20, is over half the profit of 30, but not of the 40 won.
+        ({"best_day_percent": 50}, "20 -10 20 9 1", (PASSED, 5)),
+        ({"best_day_percent": 50, "best_day_of": "winning_days"}, "20 -10 20 9 1", (PASSED, 3)),
+        ({"best_day_percent": 50, "best_day_of": "winning_days"}, "20 -9 19 1", (PASSED, 4)),
         ({"min_days": 3}, "40 1 1 1", (PASSED, 3)),
         ({"min_days": 3}, "40 -20 9", (FLOOR, 2)),
         ({"max_days": 3}, "10 10 10", (PASSED, 3)),
@@ -188,7 +198,8 @@ def test_each_size_equals_a_challenge_at_that_size():
         (
             "1 " * 99,
             "true",
-            "Too few days to tell: 3 attempts in a row finished, and 5 are needed.",
+            "Can't tell: at this size, attempts last so long that only 3 in a row finished in 99 "
+            "days, and 5 are needed.",
         ),
         ("1 " * 30, "false", "No trades: entry condition never triggered in this period."),
     ],
@@ -209,6 +220,84 @@ def test_too_few_days_give_no_chance(text, entry, headline):
 )
 def test_the_headline_weighs_the_chance_against_luck(text, headline):
     assert challenge(days(text)).card.headline.startswith(headline)
+
+
+@pytest.mark.parametrize(
+    ("text", "rules", "cause", "advice"),
+    [
+        ("1 " * 99, {}, "at this size", "At 2 TEST enough attempts finish."),
+        ("40 " * 40, {"best_day_percent": 10}, "under the best-day rule", "more even days do."),
+        ("40 " * 40, {"min_days": 10}, "under the minimum of days", "more days with a trade."),
+    ],
+)
+def test_attempts_that_seldom_finish_get_their_true_cause(text, rules, cause, advice):
+    card = challenge(days(text), RULES | rules).card
+    assert card.headline.startswith(f"Can't tell: {cause}, attempts last so long")
+    assert any(note.endswith(advice) for note in card.notes)
+
+
+def test_a_size_over_the_cap_gets_that_answer_and_no_chance():
+    frame, rules = days("15 " * 30), RULES | {"max_contracts": 2}
+    over = challenge(frame, rules, EVERY_DAY | {"contracts": 4})
+    assert (
+        over.card.headline == "Not allowed: it goes over the cap of 2 on 30 days, holding up to 4."
+    )
+    found = over.details()
+    assert (found["chance_pct"], found["starts"]) == (None, None)
+    assert found["broken_rules"] == [
+        {"rule": "max_contracts", "days": 30, "first_day": "2024-01-01"}
+    ]
+    assert [size["chance_pct"] for size in found["sizes"]] == [100, 100, None, None, None]
+    assert challenge(frame, rules, EVERY_DAY | {"contracts": 2}).details()["chance_pct"] == 100
+
+
+@pytest.mark.parametrize(
+    ("exits", "flat_by", "late_days"),
+    [
+        ({"flat_at": "09:32"}, "9:32", 0),
+        ({"flat_at": "09:33"}, "09:32", 2),
+        ({"exit_when": "time() >= '09:32'"}, "09:32", 0),  # at that minute's open
+        ({"flat_at": "close"}, "Close", 0),
+        ({"exit_bars": 5}, "close", 1),
+        ({"exit_bars": 5}, "16:10", 1),
+    ],
+)
+def test_the_account_must_be_flat_in_time(exits, flat_by, late_days):
+    strategy = {"entry": "time() == '09:30'", "direction": "long"} | exits
+    frame = minutes("100 101 102 103", "100 101 102 103")
+    result = challenge(frame, RULES | {"flat_by": flat_by}, strategy, timeframe="1m")
+    assert sum(each["days"] for each in result.details()["broken_rules"]) == late_days
+    assert result.card.headline.startswith("Not allowed: it is not flat by") == bool(late_days)
+    assert "many firms forbid" not in result.model_response
+
+
+def test_trades_held_overnight_with_no_rule_for_them_are_said():
+    swing = {"entry": "true", "direction": "long", "exit_bars": 2}
+    assert (
+        "Warning: It holds 2 of 3 trades overnight"
+        in challenge(days("1 " * 5), RULES, swing).model_response
+    )
+    assert "overnight" not in challenge(days("1 " * 5)).model_response
+
+
+def test_real_fills_are_held_to_the_cap_over_all_their_symbols_and_to_the_time():
+    market = market_of(minutes("100 100 100 100", "100 100 100 100"), point_value=1)
+    prices = Prices(market.instrument, market.histories[0].bars, 0, 7)
+
+    def broken(rules, *fills):
+        positions = [
+            Position.of(market.instrument, prices, bars, sizes, [100] * len(bars))
+            for bars, sizes in fills
+        ]
+        found = breaches(Ledger(positions), Evaluation.parse(RULES | rules))
+        return [str(day_date(day)) for breach in found for day in breach.days]
+
+    adds, reverses = ([4, 5, 6], [1, 1, -2]), ([0, 1, 2], [2, -4, 2])
+    assert broken({"max_contracts": 2}, adds, reverses) == []
+    assert broken({"max_contracts": 2}, ([6, 7], [-1, 1]), adds) == []  # as the other leaves
+    assert broken({"max_contracts": 2}, ([5, 7], [-1, 1]), adds) == ["2024-01-03"]
+    assert broken({"flat_by": "09:33"}, adds) == []
+    assert broken({"flat_by": "09:32"}, adds) == ["2024-01-03"]  # it left during 09:32
 
 
 def test_a_sweeps_winner_is_doubted_on_the_days_that_chose_it():
@@ -274,6 +363,9 @@ def test_a_floor_that_sleeps_overnight_is_priced():
         ({"min_days": 6, "max_days": 7}, {}, "needs 6 trading days, and this allows 5"),
         ({"best_day_percent": 30, "max_days": 3}, {}, "best_day_percent needs 4 trading days"),
         ({"best_day_percent": 0.4}, {}, "for 40%, write 40"),
+        ({"best_day_of": "winning_days"}, {}, "rules.best_day_of: This needs a best_day_percent"),
+        ({"flat_by": "4pm"}, {}, "rules.flat_by: '4pm' is not a time of day"),
+        ({"max_contracts": 0}, {}, "rules.max_contracts"),
         ({"target": 0}, {}, "rules.target: Give an amount above 0"),
         ({"target": None}, {}, "rules.target: This field is required"),
         ({"drawdown": -20}, {}, "rules.drawdown: Write this without a sign"),

@@ -14,15 +14,18 @@ from barb.contract.cards import (
     Row,
     Series,
 )
+from barb.ledger.ledger import Ledger
 from barb.market.bars import day_date
-from barb.notes import Note, counted, finding
+from barb.notes import Note, counted, finding, warning
 from barb.studies.attempts import FAILED, OUTCOMES, PASSED, UNFINISHED, trace
+from barb.studies.breaches import Breach, contracts_held
 from barb.studies.challenge import MIN_IN_A_ROW, MIN_TRADED_DAYS, Challenge
 from barb.studies.evaluation import Evaluation
 from barb.tools.cards.tables import table
 from barb.tools.cards.units import PnlUnit, Rank, figure
 
 _ATTEMPTS_DRAWN = 6
+_HOLDS_OPEN = {"best_day_percent": "the best-day rule", "min_days": "the minimum of days"}
 _ENDS = {
     "passed": "passed",
     "drawdown": "hit the floor",
@@ -32,30 +35,43 @@ _ENDS = {
 }
 
 
-class Size(NamedTuple):
-    """The figures are None where the days are too few."""
+class SizeOdds(NamedTuple):
+    """The figures are None where that size breaks a rule, or too few attempts finish."""
 
     label: str
     as_tested: bool
     chance_pct: float | None
     no_edge_pct: float | None
     days_to_pass: int | None
+    breaks_a_rule: bool = False
 
     @classmethod
     def of(cls, label: str, as_tested: bool, challenge: Challenge) -> Self:
         if not challenge.can_tell:
-            return cls(label, as_tested, None, None, None)
+            return cls(label, as_tested, None, None, None, bool(challenge.breaches))
         days = taken[1] if (taken := challenge.days_taken(PASSED)) else None
         return cls(label, as_tested, challenge.chance, challenge.no_edge, days)
 
 
 def headline(challenge: Challenge, *, swept: bool) -> str:
+    if challenge.breaches:
+        broken = (_broken(challenge, breach) for breach in challenge.breaches)
+        return f"Not allowed: it {', and '.join(broken)}."
     if challenge.traded_days < MIN_TRADED_DAYS:
         days = counted(challenge.traded_days, "day")
         return f"Too few days to tell: it traded on {days}, and {MIN_TRADED_DAYS} are needed."
     if not challenge.can_tell:
-        ended = counted(challenge.finished_in_a_row, "attempt")
-        return f"Too few days to tell: {ended} in a row finished, and {MIN_IN_A_ROW} are needed."
+        rules = " and ".join(_HOLDS_OPEN[name] for name in challenge.held_open_by)
+        ended = (
+            f"only {challenge.finished_in_a_row} in a row"
+            if challenge.finished_in_a_row
+            else "none"
+        )
+        return (
+            f"Can't tell: {f'under {rules}' if rules else 'at this size'}, attempts last so long "
+            f"that {ended} finished in "
+            f"{len(challenge.ledger.days):,} days, and {MIN_IN_A_ROW} are needed."
+        )
     luck = challenge.no_edge
     share, alone = f"{challenge.chance:.0f}% of attempts pass", f"the {luck:.0f}% of luck alone"
     if round(challenge.chance) <= round(luck):
@@ -67,6 +83,19 @@ def headline(challenge: Challenge, *, swept: bool) -> str:
     return f"{share}, but that may be luck: with no edge, {luck:.0f}% would."
 
 
+def _broken(challenge: Challenge, breach: Breach) -> str:
+    rules, days = challenge.rules, counted(len(breach.days), "day")
+    if breach.rule == "flat_by":
+        return f"is not flat by {_deadline(rules, challenge.ledger)} on {days}"
+    most = contracts_held(challenge.ledger)[1].max()
+    return f"goes over the cap of {rules.max_contracts:,} on {days}, holding up to {most:,.10g}"
+
+
+def _deadline(rules: Evaluation, ledger: Ledger) -> str:
+    zone = ledger.positions[0].prices.instrument.timezone.rpartition("/")[2].replace("_", " ")
+    return "the day's end" if rules.flat_by == "close" else f"{rules.flat_by} {zone} time"
+
+
 def figures(challenge: Challenge, unit: PnlUnit) -> list[Metric]:
     passed, failed = challenge.count(PASSED), challenge.count(*FAILED)
     starts = figure("Starts", f"{len(challenge.ledger.days):,}", len(challenge.ledger.days), "main")
@@ -74,6 +103,8 @@ def figures(challenge: Challenge, unit: PnlUnit) -> list[Metric]:
         f"days: {passed:,} passed, {failed:,} failed, {challenge.count(UNFINISHED):,} unfinished"
     )
     total = unit.item("total_pnl", challenge.ledger.money.total)
+    if challenge.breaches:
+        return [total]
     if not challenge.can_tell:
         return [starts, total]
     (low, high), luck = challenge.range, challenge.no_edge
@@ -98,17 +129,59 @@ def _days(label: str, days: int, rank: Rank) -> Metric:
     return figure(label, counted(days, "trading day"), days, rank)
 
 
-def findings(challenge: Challenge, unit: PnlUnit) -> list[Note]:
-    notes, total = [], challenge.ledger.money.total
+def findings(challenge: Challenge, sizes: list[SizeOdds], unit: PnlUnit) -> list[Note]:
+    ledger, total = challenge.ledger, challenge.ledger.money.total
+    notes = [_repair(challenge, breach) for breach in challenge.breaches]
     if challenge.can_tell and total < 0:
         notes.append(f"The strategy lost {unit.unsigned(-total)} over the period: a pass is luck.")
-    if not challenge.can_tell and len(challenge.ledger):
-        enough = challenge.traded_days >= MIN_TRADED_DAYS
-        notes.append(f"Give a longer period{', or trade a larger size' if enough else ''}.")
-    return [finding(note) for note in notes]
+    if not (challenge.can_tell or challenge.breaches) and len(ledger):
+        notes.append(_why_too_few(challenge, sizes, unit))
+    return [*_overnight(challenge), *map(finding, notes)]
+
+
+def _repair(challenge: Challenge, breach: Breach) -> str:
+    first = day_date(breach.days[0])
+    if breach.rule == "max_contracts":
+        return f"It first goes over the cap on {first}. Trade a smaller size."
+    flat_at = challenge.rules.flat_by
+    if flat_at != "close" and not challenge.ledger.positions[0].prices.bars.size.intraday:
+        return f"It is first late on {first}. A daily bar can't tell when in the day a trade left."
+    return f"It is first late on {first}. Leave in time, as with flat_at {flat_at}."
+
+
+def _why_too_few(challenge: Challenge, sizes: list[SizeOdds], unit: PnlUnit) -> str:
+    if challenge.traded_days < MIN_TRADED_DAYS:
+        return "Give a longer period."
+    daily, rules = challenge.ledger.money.daily, challenge.rules
+    if "best_day_percent" in challenge.held_open_by:
+        return (
+            "Attempts reach the target, and then wait for their best day to be only "
+            f"{rules.best_day_percent:g}%. Size doesn't change that share; more even days do."
+        )
+    if challenge.held_open_by:
+        return "Attempts reach the target, and then wait for more days with a trade."
+    usual = float(np.abs(daily).sum()) / challenge.traded_days
+    told = next((size.label for size in sizes if size.chance_pct is not None), None)
+    return (
+        f"It moves about {unit.unsigned(usual)} for each day with a trade, against a target of "
+        f"{unit.unsigned(rules.target)} and {unit.unsigned(rules.drawdown)} of room. "
+        + (f"At {told} enough attempts finish." if told else "Give a longer period.")
+    )
+
+
+def _overnight(challenge: Challenge) -> list[Note]:
+    ledger = challenge.ledger
+    if challenge.rules.flat_by or not ledger.held_overnight:
+        return []
+    held = f"{(ledger.entry_day != ledger.exit_day).sum():,} of {counted(len(ledger), 'trade')}"
+    return [
+        warning(f"It holds {held} overnight, which many firms forbid. If yours does, give flat_by.")
+    ]
 
 
 def attempt_rows(challenge: Challenge) -> list[Row]:
+    if challenge.breaches:
+        return []
     days = challenge.ledger.days
     return [
         {
@@ -122,10 +195,12 @@ def attempt_rows(challenge: Challenge) -> list[Row]:
 
 
 def pictures(
-    challenge: Challenge, sizes: list[Size], attempts: list[Row], unit: PnlUnit
+    challenge: Challenge, sizes: list[SizeOdds], attempts: list[Row], unit: PnlUnit
 ) -> list[Block]:
     if not len(challenge.ledger):
         return []
+    if challenge.breaches:
+        return _size_bars(sizes)
     listed = table(list(attempts[0]), attempts, "attempts")
     listed.measures = {"trading_days": Measure(label="Trading days")}
     return [_paths(challenge, unit), *_size_bars(sizes), listed]
@@ -156,7 +231,7 @@ def _paths(challenge: Challenge, unit: PnlUnit) -> AreaChart:
     )
 
 
-def _size_bars(sizes: list[Size]) -> list[Block]:
+def _size_bars(sizes: list[SizeOdds]) -> list[Block]:
     items = [
         BarItem(
             label=f"{size.label} (yours)" if size.as_tested else size.label,
@@ -166,25 +241,31 @@ def _size_bars(sizes: list[Size]) -> list[Block]:
         for size in sizes
         if (chance := size.chance_pct) is not None
     ]
-    untold = ", ".join(size.label for size in sizes if size.chance_pct is None)
-    title = f"Chance by size (too few days for {untold})" if untold else "Chance by size"
+    untold: dict[str, list[str]] = {}
+    for size in sizes:
+        if size.chance_pct is None:
+            why = "not allowed" if size.breaks_a_rule else "too few finish"
+            untold.setdefault(why, []).append(size.label)
+    left_out = "; ".join(f"{why} at {', '.join(labels)}" for why, labels in untold.items())
+    title = f"Chance by size ({left_out})" if untold else "Chance by size"
     measures = {"value": Measure(label="Chance", unit="%", decimals=0)}
     return [HorizontalBar(items=items, title=title, measures=measures)] if items else []
 
 
-def _beside(size: Size) -> str:
+def _beside(size: SizeOdds) -> str:
     passes = f", {counted(size.days_to_pass, 'day')} a pass" if size.days_to_pass else ""
     return f"{size.no_edge_pct:.0f}% with no edge{passes}"
 
 
-def sizes_line(sizes: list[Size]) -> list[str]:
+def sizes_line(sizes: list[SizeOdds]) -> list[str]:
     told = [
         f"{s.label} {s.chance_pct:.0f}% ({_beside(s)})" for s in sizes if s.no_edge_pct is not None
     ]
     return [f"By size: {' | '.join(told)}"] if told else []
 
 
-def rules_in_words(rules: Evaluation, unit: PnlUnit) -> list[str]:
+def rules_in_words(challenge: Challenge, unit: PnlUnit) -> list[str]:
+    rules = challenge.rules
     under = {
         "never": "the start",
         "close": "the best day's close",
@@ -197,9 +278,14 @@ def rules_in_words(rules: Evaluation, unit: PnlUnit) -> list[str]:
     if rules.daily_loss_fails:
         words.append(f"Fail on losing {unit.unsigned(rules.daily_loss_fails)} in a day.")
     if rules.best_day_percent:
-        words.append(f"No pass while one day made over {rules.best_day_percent:g}% of the profit.")
+        basis = "the profit" if rules.best_day_of == "profit" else "the winning days' sum"
+        words.append(f"No pass while one day made over {rules.best_day_percent:g}% of {basis}.")
     if rules.min_days:
         words.append(f"No pass before {counted(rules.min_days, 'day')} with a trade.")
     if rules.max_days:
         words.append(f"Fail after {counted(rules.max_days, 'calendar day')}.")
+    if rules.max_contracts:
+        words.append(f"Hold at most {counted(rules.max_contracts, 'contract')} at once.")
+    if rules.flat_by:
+        words.append(f"Be flat by {_deadline(rules, challenge.ledger)}.")
     return words

@@ -11,6 +11,7 @@ from barb.backtest.engine import Backtest
 from barb.backtest.strategy import Strategy, field_path
 from barb.contract.cards import MetricsGrid
 from barb.errors import BarbError, FieldError, in_field
+from barb.market.bars import day_date
 from barb.notes import Note, as_note, counted, finding, texts, warning
 from barb.requests import Request
 from barb.studies.attempt_days import DailyPaths
@@ -77,7 +78,7 @@ def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
     for done, (label, resized) in enumerate(to_try):
         context.report(done, len(to_try) + 1)
         sizes.append(
-            card.Size.of(label, not resized, challenge.on(resized()) if resized else challenge)
+            card.SizeOdds.of(label, not resized, challenge.on(resized()) if resized else challenge)
         )
     context.report(len(to_try), len(to_try) + 1)
     chosen = chosen_until(context, request, result.view)
@@ -88,7 +89,7 @@ def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
         *([] if chosen is None else [chosen_warning(chosen, "Run it on later days.")]),
         *_cautions(result, challenge, context),
         *Sensitivity.of(statement, context.check).notes(),
-        *card.findings(challenge, unit),
+        *card.findings(challenge, sizes, unit),
         *([tried_note(tried)] if len(tried) > 1 else []),
         Note(ledger.description),
         *_assumptions(request, challenge, unit),
@@ -100,7 +101,7 @@ def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
     blocks = [MetricsGrid(items=figures), *card.pictures(challenge, sizes, attempts, unit)]
     if result.groups:
         blocks.append(group_bars(result.groups, unit, ", ".join(request.group_keys)))
-    worded = card.rules_in_words(rules, unit)
+    worded = card.rules_in_words(challenge, unit)
     lines = [
         f"Challenge: {verdict}",
         figures_line(figures),
@@ -176,7 +177,7 @@ def _cautions(result: Backtest, challenge: Challenge, context: ToolContext) -> l
 
 def _assumptions(request: ChallengeRequest, challenge: Challenge, unit: PnlUnit) -> list[Note]:
     notes: list[Note | str] = []
-    if waited := int((challenge.paths.carried >= 0).sum()):
+    if not challenge.breaches and (waited := int((challenge.paths.carried >= 0).sum())):
         text = (
             f"Attempts start flat: the {waited:,} that began during a trade waited for the next "
             "one. Open profit counts at a close."
@@ -201,12 +202,17 @@ def _assumptions(request: ChallengeRequest, challenge: Challenge, unit: PnlUnit)
 
 def _odds(challenge: Challenge) -> dict[str, Any]:
     told = challenge.can_tell
+    starts = {
+        "passed": challenge.count(PASSED),
+        "failed": challenge.count(*FAILED),
+        "unfinished": challenge.count(UNFINISHED),
+    }
     return {
-        "starts": {
-            "passed": challenge.count(PASSED),
-            "failed": challenge.count(*FAILED),
-            "unfinished": challenge.count(UNFINISHED),
-        },
+        "broken_rules": [
+            {"rule": rule, "days": len(days), "first_day": str(day_date(days[0]))}
+            for rule, days in challenge.breaches
+        ],
+        "starts": None if challenge.breaches else starts,
         "chance_pct": challenge.chance if told else None,
         "range_pct": challenge.range if told else None,
         "no_edge_pct": challenge.no_edge if told else None,
@@ -221,7 +227,7 @@ TOOL = Tool(
     command="challenge",
     remembered="rules",
     guidance=(
-        "Takes run_backtest's input and rules. Ask for the firm's numbers; never recall them. "
+        "Ask for the firm's numbers; never recall them. "
         "Give the chance with its range and the chance with no edge."
     ),
     request=ChallengeRequest,
