@@ -59,6 +59,7 @@ class CashRow(NamedTuple):
     day: int
     kind: Literal["fee", "dividend", "interest", "deposit"]
     amount: float  # below 0 when it leaves the account
+    equity_before: float | None = None  # for a deposit that came before the close
 
 
 @dataclass(frozen=True, eq=False)

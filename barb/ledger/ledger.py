@@ -50,7 +50,8 @@ class Ledger:
     positions: Sequence[Position]  # at least one, all in one currency
     cash: Sequence[CashRow] = ()
     capital: float | None = None
-    benchmark: Prices | None = None  # what the capital could have been held in
+    # What the capital could have been held in; or an account that held it, with the same deposits.
+    benchmark: "Prices | Ledger | None" = None
     point_worth: float | None = None  # in money, if it is the same for every trade
     compounds: bool = False  # sizes follow equity
     after_costs: bool = False
@@ -124,6 +125,15 @@ class Ledger:
             PositionPnl(p, np.full(len(p), p.point_value), p.decimals - 4) for p in self.positions
         ]
 
+    @cached_property
+    def deposits(self) -> list[CashRow]:
+        return sorted((row for row in self.cash if row.kind == "deposit"), key=lambda row: row.day)
+
+    @cached_property
+    def worth(self) -> Floats:
+        """The whole account at each day's close: capital, deposits and P&L."""
+        return (self.capital or 0) + self.booked(self.deposits) + self.money.day_closes
+
     @property
     def totals(self) -> Totals:
         return Totals(len(self), self.points.total, self.money.total)
@@ -168,11 +178,11 @@ class Ledger:
         order = np.argsort(days, kind="stable")
         return days[order], order
 
-    def booked(self, rows: Iterable[CashRow]) -> Floats:
+    def booked(self, rows: Sequence[CashRow]) -> Floats:
         """Their running total at each day's close."""
         amounts = np.zeros(len(self.days))
-        for row in rows:
-            amounts[min(int(self.days.searchsorted(row.day)), len(amounts) - 1)] += row.amount
+        places = np.minimum(self.days.searchsorted([row.day for row in rows]), len(amounts) - 1)
+        np.add.at(amounts, places, [row.amount for row in rows])
         return amounts.cumsum()
 
     @cached_property

@@ -8,13 +8,19 @@ import numpy as np
 
 from barb.ledger.ledger import Equity, Ledger
 from barb.ledger.position import drawdowns
+from barb.ledger.returns import (
+    DAYS_A_YEAR,
+    days_with_money,
+    money_weighted,
+    time_weighted,
+    turnover,
+)
 from barb.market.bars import Flags, Floats
 from barb.market.sessions import DAY
 from barb.notes import warning
 
 FEW_TRADES = 30
 TOO_FEW_TO_TRUST = warning(f"Fewer than {FEW_TRADES} trades: too few to trust.")
-DAYS_A_YEAR = 365.25
 
 FigureUnit = Literal["pnl", "money", "%", "ratio", "count"]  # pnl: points a contract, or money
 
@@ -66,7 +72,13 @@ class BacktestMetrics:
     worst_day_money: float | None = _figure(
         "Worst Day", "money", "From one day's close to the next", signed=True
     )
-    return_pct: float | None = _figure("Return", "%", "On the capital", signed=True)
+    final_equity: float | None = _figure("Final Equity", "money", "The account at the last close")
+    paid_in: float | None = _figure("Paid In", "money", "The capital and the deposits, if any")
+    withdrawn: float | None = _figure("Taken Out", "money", "The withdrawals, if any")
+    money_weighted_pct: float | None = _figure(
+        "Money-Weighted", "%", "The yearly rate that the money paid in earned (IRR)", signed=True
+    )
+    return_pct: float | None = _figure("Return", "%", "On the capital; time-weighted", signed=True)
     cagr_pct: float | None = _figure(
         "CAGR", "%", "The yearly rate. A card shows it from about a year up", signed=True
     )
@@ -75,11 +87,15 @@ class BacktestMetrics:
     )
     sharpe: float | None = _figure("Sharpe", "ratio", "Of daily returns, with no risk-free rate")
     sortino: float | None = _figure("Sortino", "ratio", "The same, over the losing days' spread")
+    turnover_pct: float | None = _figure(
+        "Turnover", "%", "The lesser of a year's purchases and sales, as a share of equity"
+    )
     benchmark_return_pct: float | None = _figure(
         "Buy & Hold", "%", "From the first open to the last close", signed=True, heading="Hold"
     )
     benchmark_cagr_pct: float | None = _figure("Hold CAGR", "%", "Its yearly rate", signed=True)
     benchmark_max_drawdown_pct: float | None = _figure("Hold DD", "%", "Its deepest fall")
+    benchmark_final_equity: float | None = _figure("Hold Equity", "money", "Its final equity")
     # The twins, for all the contracts, of the figures in points.
     gross_profit_money: float | None = None
     gross_loss_money: float | None = None
@@ -103,7 +119,7 @@ FIGURES: dict[str, Figure] = {
 def measure(ledger: Ledger) -> BacktestMetrics:
     points, money, count = ledger.points, ledger.money, max(len(ledger), 1)
     wins, losses = points.pnl > 0, points.pnl < 0
-    figures: dict[str, Any] = pnl_figures(points) | _percent_figures(money)
+    figures: dict[str, Any] = pnl_figures(points) | account_figures(ledger)
     if ledger.knows_money:
         figures |= {f"{key}_money": value for key, value in pnl_figures(money).items()}
         figures["worst_day_money"] = float(money.daily.min())
@@ -157,6 +173,8 @@ def benchmark_pnl(ledger: Ledger) -> Floats | None:
     """The P&L at each day's close, had the capital bought the period's first open and held."""
     if (prices := ledger.benchmark) is None or ledger.capital is None:
         return None
+    if isinstance(prices, Ledger):
+        return np.append(0, prices.money.day_closes)[prices.days.searchsorted(ledger.days, "right")]
     opened = float(prices.bars.open[prices.first])
     if (traded := opened - float(prices.shift_at(prices.first))) <= 0:
         return None
@@ -168,20 +186,34 @@ def years_of(ledger: Ledger) -> float:
     return int(ledger.days[-1] - ledger.days[0]) / DAYS_A_YEAR
 
 
-def _percent_figures(money: Equity) -> dict[str, Any]:
-    ledger = money.ledger
+def account_figures(ledger: Ledger) -> dict[str, Any]:
+    """Those on the capital, and the benchmark's."""
     if (capital := ledger.capital) is None:
         return {}
-    curve, marks, years = money.curve, money.day_closes, years_of(ledger)
-    figures = {}
-    if (held := benchmark_pnl(ledger)) is not None and capital:
-        figures = {f"benchmark_{n}": v for n, v in _growth(held, capital, years).items()}
-    if deposits := [row for row in ledger.cash if row.kind == "deposit"]:
-        # Time-weighted: what became of one unit of money that was there throughout.
-        before = np.append(capital, capital + ledger.booked(deposits) + marks)[:-1]
-        returns = np.divide(money.daily, before, out=np.zeros(len(before)), where=before > 0)
-        curve = marks = np.cumprod(1 + returns) - 1
-        capital = 1.0
+    figures, years = _returns(ledger, capital), years_of(ledger)
+    if isinstance(ledger.benchmark, Ledger):
+        held = _returns(ledger.benchmark, capital)
+        figures |= {f"benchmark_{n}": v for n, v in held.items() if f"benchmark_{n}" in FIGURES}
+    elif (pnl := benchmark_pnl(ledger)) is not None and capital:
+        figures |= {f"benchmark_{n}": v for n, v in _growth(pnl, capital, years).items()}
+        figures["benchmark_final_equity"] = round(capital + float(pnl[-1]), 4)
+    return figures | {"turnover_pct": 100 * turnover(ledger) / years if years else None}
+
+
+def _returns(ledger: Ledger, capital: float) -> dict[str, Any]:
+    figures: dict[str, Any] = {"final_equity": round(float(ledger.worth[-1]), 4) + 0.0}
+    if amounts := [row.amount for row in ledger.deposits]:
+        rate, days = money_weighted(ledger), ledger.days[: days_with_money(ledger)]
+        figures |= {
+            "paid_in": capital + sum(amount for amount in amounts if amount > 0),
+            "withdrawn": -sum(amount for amount in amounts if amount < 0) or None,
+            "money_weighted_pct": None if rate is None else 100 * rate,
+        }
+        curve = marks = time_weighted(ledger)[: len(days)] - 1
+        capital, years = 1.0, int(days[-1] - days[0]) / DAYS_A_YEAR
+    else:
+        money, years = ledger.money, years_of(ledger)
+        curve, marks = money.curve, money.day_closes
     return figures | _growth(curve, capital, years) | _risk_adjusted(marks, capital, ledger)
 
 
@@ -214,4 +246,4 @@ def _marks_a_year(ledger: Ledger) -> float:
     bars = ledger.positions[0].prices.bars
     if bars.size.seconds > DAY:
         return round(DAYS_A_YEAR * DAY / bars.size.seconds)
-    return bars.days_a_year
+    return max(position.prices.bars.days_a_year for position in ledger.positions)

@@ -137,3 +137,29 @@ def test_the_p_value_takes_a_days_gains_together():
 def test_none_of_this_needs_the_simulator():
     check = f"import sys, {__name__}; sys.exit('barb.backtest' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+def test_a_deposit_at_the_open_works_for_the_rest_of_that_day():
+    """The account is up 10% by the open, takes 2,200, and loses 10% on it all by the close."""
+    bars, fills = candles("100 110/110/99/99"), [(0, 10, 100, 0), (1, 20, 110, 0)]
+    deposit = CashRow(MONDAY + 1, "deposit", 2200, equity_before=1100)
+    metrics = measure(Ledger([position("A", bars, fills, phase=OPEN)], [deposit], capital=1000))
+    assert (metrics.final_equity, metrics.paid_in, metrics.withdrawn) == (2970, 3200, None)
+    assert metrics.return_pct == pytest.approx(-1)
+
+
+def test_the_money_weighted_rate_the_turnover_and_a_benchmark_with_the_same_deposits():
+    """Four years apart: 100 goes in and halves, 100 more goes in, and the price rises fourfold."""
+    deposits = [CashRow(MONDAY, "deposit", 100), CashRow(MONDAY + 1461, "deposit", 100)]
+
+    def account(prices, fills, benchmark=None):
+        frame = candles(" ".join(np.repeat(prices, [1461, 1461, 1])), freq="D")
+        return Ledger([position("A", frame, fills, phase=CLOSE)], deposits, 0, benchmark)
+
+    flat = account(["10", "10", "10"], [(0, 10, 10, 0), (9, -5, 10, 0)])
+    metrics = measure(account(["10", "5", "20"], [(0, 10, 10, 0), (1461, 20, 5, 0)], flat))
+    assert (metrics.final_equity, metrics.benchmark_final_equity) == (600, 200)
+    assert (metrics.return_pct, metrics.benchmark_return_pct) == pytest.approx((100, 0))
+    # 100 x² + 100 x = 600 has x = 2, for four years.
+    assert metrics.money_weighted_pct == pytest.approx(100 * (2**0.25 - 1))
+    assert (metrics.turnover_pct, measure(flat).turnover_pct) == pytest.approx((0, 50 / 8))

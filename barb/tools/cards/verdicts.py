@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import date
 
 from barb.contract.cards import Metric
-from barb.ledger.metrics import DAYS_A_YEAR
+from barb.ledger.returns import DAYS_A_YEAR
 from barb.market.bars import day_date
 from barb.market.market import View
 from barb.notes import Note, warning
