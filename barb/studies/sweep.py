@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from barb.errors import FieldError
+from barb.errors import FieldError, in_field
 from barb.ledger.breakdowns import Tally
 from barb.ledger.ledger import Ledger, Totals, money_ranks
-from barb.market.bars import Floats, Ints
+from barb.market.bars import Floats, Ints, day_date
 from barb.market.market import View
+from barb.market.periods import period_bounds
 from barb.studies.batches import Report, in_batches
 from barb.studies.grid import SpecT, Value, Variant, blamed_on
 
@@ -66,18 +67,34 @@ def days_of(view: View) -> Ints:
     return days[(days >= view.first_day) & (days <= view.last_day)].astype(np.int64)
 
 
-def unseen_parts(view: View, walk_forward: int | None) -> list[View]:
-    """The days kept back: the last 30%, or the last 60% in equal parts."""
+def unseen_parts(view: View, walk_forward: int | None, unseen_from: str | None) -> list[View]:
+    """The days kept back: those from a date, or else the last 30%, or the last 60% in parts."""
     days = days_of(view)
     if len(days) < MIN_DAYS:
         raise FieldError({"period": f"A sweep needs {MIN_DAYS} trading days, not {len(days)}."})
     count = walk_forward or 1
     seen = int(len(days) * (1 - WALKED_SHARE if walk_forward else SEEN_SHARE) + 1e-9)
+    if unseen_from is not None:
+        seen = _days_before(unseen_from, days)
     if (kept := len(days) - seen) < count * MIN_DAYS_IN_A_PART:
         why = f"A part needs {MIN_DAYS_IN_A_PART} trading days, and all {count} would share {kept}."
         raise FieldError({"walk_forward": why})
     cuts = pairwise(seen + kept * place // count for place in range(count + 1))
     return [replace(view, first_day=int(days[a]), last_day=int(days[b - 1])) for a, b in cuts]
+
+
+def _days_before(unseen_from: str, days: Ints) -> int:
+    if ":" in unseen_from:
+        raise FieldError({"unseen_from": "Give only the first unseen day, such as 2024-01-02."})
+    with in_field("unseen_from"):
+        seen = int(days.searchsorted(period_bounds(unseen_from, days.astype(np.int32))[0]))
+    if min(seen, len(days) - seen) < MIN_DAYS_IN_A_PART:
+        why = (
+            f"Each side needs {MIN_DAYS_IN_A_PART} trading days, and the period runs from "
+            f"{day_date(days[0])} to {day_date(days[-1])}."
+        )
+        raise FieldError({"unseen_from": why})
+    return seen
 
 
 def score_all(

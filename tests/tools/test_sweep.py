@@ -347,3 +347,40 @@ def test_the_model_sees_all_of_a_small_grid_and_the_top_of_a_large_one():
     assert "side=long: +7.0 (7), +10.0 | side=short: -7.0 (7), -10.0" in small
     large = sweep(market, strategy=rules, params=SIDES | {"stop": [*range(5, 105)]}).summary
     assert large.splitlines()[-1].count("side=") == 5
+
+
+@pytest.mark.parametrize("unseen_from", ["2023-07-01", "2023-07", "2023-07-03"])
+def test_a_date_sets_the_split(unseen_from):
+    rules, params = DIP | {"exit_bars": "{n}"}, {"n": [1]}
+    found = sweep(strategy=rules, params=params, unseen_from=unseen_from).details()
+    before, after = (
+        run("run_backtest", strategy=DIP, period=period).details()["metrics"]
+        for period in (":2023-06", "2023-07:")
+    )
+    assert found["best"]["seen_pnl"] == before["total_pnl"]
+    assert found["best"]["unseen"]["total_pnl"] == after["total_pnl"]
+    # 130 of the 400 weekdays lie before July.
+    assert "Chosen by P&L on the first 32% of the days. Unseen: from 2023-07-03." in found["notes"]
+
+
+def test_a_walk_forward_starts_at_the_date():
+    rules, params = DIP | {"exit_bars": "{n}"}, {"n": [1, 2]}
+    found = sweep(strategy=rules, params=params, unseen_from=2024, walk_forward=2).details()
+    assert "2024-01-01" in str(found["walk_forward"])
+    assert "2023-" not in str(found["walk_forward"]).replace("2023-12-29", "").replace(
+        "2023-01", ""
+    )
+
+
+@pytest.mark.parametrize(
+    ("unseen_from", "said"),
+    [
+        ("2022", "runs from 2023-01-02"),
+        ("2030", "Each side"),
+        ("July", "Can't read"),
+        ("2024:", "only"),
+    ],
+)
+def test_a_split_that_is_no_day_of_the_period_is_refused(unseen_from, said):
+    with pytest.raises(FieldError, match=f"unseen_from: .*{said}"):
+        sweep(strategy=DIP | {"exit_bars": "{n}"}, params={"n": [1]}, unseen_from=unseen_from)

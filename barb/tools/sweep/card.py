@@ -13,7 +13,7 @@ from barb.market.bars import day_date
 from barb.notes import Note, counted, finding
 from barb.studies.chance import ChanceTest, chance_test
 from barb.studies.grid import Variant
-from barb.studies.sweep import SEEN_SHARE, Pick, Score, Scores, WalkForward, WalkStep
+from barb.studies.sweep import Pick, Score, Scores, WalkForward, WalkStep, days_of
 from barb.tools.base import ToolContext
 from barb.tools.cards.sensitivity import Sensitivity, warnings_together
 from barb.tools.cards.statement import Statement, figures_line
@@ -67,10 +67,11 @@ def kept_back(
         f"Made money on the seen days: {profitable} of {len(scores.each)} variants",
         f"The same on the unseen days: {statement.main_figures()}",
     ]
+    share = len(choice.days_seen) / (len(choice.days_seen) + len(days_of(choice.part)))
     notes = [
         finding(chance_sentence(chance)),
         Note(
-            f"Chosen by P&L on the first {SEEN_SHARE:.0%} of the days. "
+            f"Chosen by P&L on the first {share:.0%} of the days. "
             f"Unseen: from {day_date(choice.part.first_day)}."
         ),
         *Sensitivity.of(statement, context.check).notes(),

@@ -54,6 +54,9 @@ class SweepRequest(_Grid, BacktestRequest):
         le=MAX_PARTS,
         description="Cut the last 60% of the days into this many parts, and choose before each.",
     )
+    unseen_from: str | None = Field(
+        default=None, description="Keep back the days from this date, not a share."
+    )
     _variants: list[Variant[Spec]] = PrivateAttr()
 
     def variants(self) -> list[Variant[Spec]]:

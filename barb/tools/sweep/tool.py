@@ -54,7 +54,7 @@ def run(request: SweepRequest, context: ToolContext) -> ToolResult:
         raise FieldError({f"params.{name}": "The result has a column of this name. Use another."})
     variants = request.variants()
     view = request.view_for(context.market, _needs(variants))
-    parts = unseen_parts(view, request.walk_forward)
+    parts = unseen_parts(view, request.walk_forward, request.unseen_from)
     on_all_days, unseen = (ledgers_on(v, context.check, context.others) for v in (view, parts[0]))
     steps = len(variants) + len(parts) + 1  # the last is the report
     scores = score_all(
