@@ -12,7 +12,7 @@ PERIOD_HELP = (
     "Trading days: 2024, 2024-03, 2024-03-15, 2024-01:2024-06, 2023:, :2022, last_week, "
     "last_month, last_year or last_50. Default: all the data."
 )
-TIMEFRAME_HELP = "1m 5m 15m 30m 1h 2h 4h daily weekly monthly quarterly yearly."
+TIMEFRAME_HELP = "Any Nm or Nh (3m, 4h), daily weekly monthly quarterly yearly."
 
 # Marks for forms, as in `Annotated[str | None, COMMON, CONDITION]`. Where some fields are common,
 # the others fold away while empty. The rest say that a field takes an expression, and of what.

@@ -39,7 +39,9 @@ def candles(market: Market, request: BarsRequest, others: Others = no_others) ->
             f"{MAX_CANDLES:,}. Choose a longer timeframe."
         )
     margin = min(max(request.margin, 0), MAX_MARGIN)
-    sizes = sorted({view.base.size, *filter(view.base.size.builds, TIMEFRAMES.values())})
+    sizes = sorted(
+        {view.base.size, view.rows.size, *filter(view.base.size.builds, TIMEFRAMES.values())}
+    )
     rows = range(max(start - margin, 0), min(end + 1 + margin, len(view.rows)))
     # The contract is that of a trade's entry, of the day that levels are for, or of the last day.
     times = np.append(view.base.time[base.stop - 1 : base.stop + 1], np.iinfo(np.int64).max)

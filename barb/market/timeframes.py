@@ -47,6 +47,7 @@ class Timeframe:
         return f"{self.seconds // _SECONDS_IN[unit]}{unit}"
 
 
+# The usual ones, between which a chart zooms.
 TIMEFRAMES = {
     name: Timeframe.named(name) for name in ("1m", "5m", "15m", "30m", "1h", "2h", "4h", *_DAYS_IN)
 }
@@ -54,15 +55,17 @@ MINUTE, DAILY, WEEKLY = TIMEFRAMES["1m"], TIMEFRAMES["daily"], TIMEFRAMES["weekl
 
 
 def parse_timeframe(name: str) -> Timeframe:
-    """One of the timeframes that a request may name."""
+    """A timeframe that a request may name: whole minutes or hours under a day, or a longer one."""
+    word = name.strip().lower()
+    if word in _DAYS_IN:
+        return TIMEFRAMES[word]
     # '1M' is a month on most charting platforms, so it must not pass for a minute.
-    timeframe = None if name.endswith("M") else TIMEFRAMES.get(name.strip().lower())
-    if timeframe is None:
-        raise BarbError(
-            f"Unknown timeframe '{name}'.{did_you_mean(name, _DAYS_IN)} "
-            f"Use one of {', '.join(TIMEFRAMES)}."
-        )
-    return timeframe
+    if re.fullmatch(r"[1-9][0-9]{0,3}[mhH]", name.strip()) and Timeframe.named(word).intraday:
+        return Timeframe.named(word)
+    raise BarbError(
+        f"Unknown timeframe '{name}'.{did_you_mean(name, _DAYS_IN)} Use minutes or hours under a "
+        f"day, such as 3m or 4h, or one of {', '.join(_DAYS_IN)}."
+    )
 
 
 def infer_bar_size(wall_time: NDArray[np.int64]) -> Timeframe:

@@ -69,7 +69,7 @@ def test_a_cards_period_chooses_the_bars_that_the_card_used():
         ({"first": "yesterday"}, "not a date"),
         ({"last": "2024-03-12"}, "is after"),
         ({"last": "2024-12-31"}, "at most 20,000"),
-        ({"timeframe": "7m"}, "Unknown timeframe"),
+        ({"timeframe": "7x"}, "Unknown timeframe"),
     ],
 )
 def test_bad_requests_name_their_cause(demo, request_, words):
