@@ -34,7 +34,7 @@ _PRICES = {"open", "high", "low", "close", "vwap", "sar", "supertrend"}
 _BANDS = ("_upper", "_middle", "_lower")
 _KEEP_A_PRICE = {"during", "first", "last", "max", "min", "mean"}
 _KEEP_A_PRICE |= {"rolling_max", "rolling_min", "rolling_mean"}
-_KEEP_A_PRICE |= {"sma", "ema", "wma", "hma", "rma", "vwma"}
+_KEEP_A_PRICE |= {"sma", "ema", "wma", "hma", "rma", "vwma", "linreg"}
 _ONE_SIDED = {"green", "red", "rising", "falling", "crossover", "crossunder"}
 
 # By a span of the text in bytes: what to write there, or None to turn round the sign in it.

@@ -44,6 +44,7 @@ from barb.expressions.registry import (
     Function,
     Parameter,
     Quoted,
+    Reads,
 )
 from barb.expressions.scope import Definition, Scope
 from barb.expressions.syntax import IF_STAND_IN, MAX_NAME_DEPTH, Source, parsed
@@ -112,19 +113,43 @@ def _outside_aggregates(node: Node) -> Node | None:
     return node
 
 
+def _bound_to_the_rows(node: Node) -> list[Node]:
+    """The parts, outside other names, whose meaning changes with the size of the bars."""
+    parts = node.walk(into=lambda part: part.pointwise and not isinstance(part, Variable))
+    return [
+        part
+        for part in parts
+        if not (part.pointwise or isinstance(part, Constant))
+        and not (isinstance(part, Call) and Reads.CALENDAR in part.function.reads)
+        and not (isinstance(part, Elsewhere) and part.form in ("during", "on"))
+    ]
+
+
+def _of_one_bar(node: Node) -> bool:
+    if isinstance(node, Call):
+        return node.function.role == "rowwise" and Reads.OTHER_ROWS not in node.function.reads
+    return isinstance(node, ColumnRef)
+
+
 class Compiler:
     def __init__(
-        self, source: Source, scope: Scope, visible: Sequence[str], hidden: Sequence[str] = ()
+        self,
+        source: Source,
+        scope: Scope,
+        visible: Sequence[str],
+        hidden: Sequence[str] = (),
+        rows: Scope | None = None,
     ) -> None:
         self.source = source
         self.scope = scope
         self.visible = visible  # the definitions that come before this expression
         self.hidden = hidden  # names that only the rows outside have
+        self.rows = rows  # inside `during`, the rows for which the names were made
 
-    def moved_to(self, scope: Scope, *, with_names: bool) -> "Compiler":
+    def moved_to(self, scope: Scope, rows: Scope | None = None) -> "Compiler":
         """A compiler for a part of the same text that is evaluated on other bars."""
         hidden = [*self.hidden, *self.visible, *self.scope.names]
-        return Compiler(self.source, scope, self.visible if with_names else [], hidden)
+        return Compiler(self.source, scope, self.visible, hidden, rows)
 
     def node(self, tree: ast.expr) -> Node:
         match tree:
@@ -202,11 +227,42 @@ class Compiler:
         if definition.depth > MAX_NAME_DEPTH and name not in scope.names:
             problem = f"A name may be {MAX_NAME_DEPTH} levels deep, with the names that it uses."
             raise self.source.error(tree, problem)
-        if name not in scope.named:  # on other bars, it is worked out afresh
+        rows = self.rows and self.rows.view
+        key = f"{name} of {rows.window.name} {rows.rows.size}" if rows else name
+        if key not in scope.named:  # on other bars, it is worked out afresh
             source, earlier = parsed(definition.text), self.visible[: self.visible.index(name)]
-            inner = Compiler(source, scope, earlier, self.hidden).node(source.tree)
-            scope.named[name] = Variable(name, inner.kind, inner.known, inner)
-        return scope.named[name]
+            afresh = Compiler(source, scope, earlier, self.hidden, self.rows)
+            inner = self._of_the_rows(tree) or afresh.node(source.tree)
+            scope.named[key] = Variable(name, inner.kind, inner.known, inner)
+        return scope.named[key]
+
+    def _of_the_rows(self, tree: ast.Name) -> Node | None:
+        """Inside `during`, a level such as a daily prev(high) must not turn into a minute's.
+
+        None for a name that is to be worked out on the base bars.
+        """
+        base = self.scope.view.rows.size
+        if self.rows is None or (size := self.rows.view.rows.size) == base:
+            return None
+        rows = self.rows.of_view(self.rows.view)
+        named = self.moved_to(rows)._named(tree)
+        assert isinstance(named, Variable)
+        if not (parts := _bound_to_the_rows(named.inner)):
+            return None
+        inside = f"Inside during, '{tree.id}'"
+        if named.known == Known.OPEN:
+            rows.note(f"{inside} has the latest value known on the {size} rows.")
+            join = partial(joins.latest_known, rows, named)
+            return Elsewhere(tree.id, named.kind, Known.OPEN, "on", named, rows, join, None, size)
+        if all(map(_of_one_bar, parts)):
+            rows.note(f"{inside} is worked out on each {base} bar, not on the {size} rows.")
+            return None
+        text = rows.definitions[tree.id].text
+        raise self.source.error(
+            tree,
+            f"{inside} could mean two things. For the {base} bars' own, write {text}. "
+            f"For the last finished {size} bar's, write on('{size}', {tree.id}).",
+        )
 
     def _function(self, tree: ast.Name) -> Function:
         name = "if" if tree.id == IF_STAND_IN else tree.id
@@ -227,7 +283,10 @@ class Compiler:
         if len(parameters) < len(function.parameters):
             parameters += function.parameters[-1:] * (len(given) - len(parameters))
         names, required = [p.name for p in parameters], sum(p.required for p in parameters)
-        trees = self.bind(tree, names, required, function.signature)
+        order = function.names_in(tree) if len(names) == len(function.parameters) else names
+        trees = self.bind(tree, order, required, function.signature)
+        if order != names:
+            trees = [trees[order.index(name)] for name in names]
         arguments = [self.argument(*pair) for pair in zip(trees, parameters, strict=True)]
         result = function.result
         if result is Follows.ROWS:
@@ -442,7 +501,7 @@ class _FormCompiler:
         days_back = compiler.argument(self.option, _DAYS_BACK)
         assert isinstance(days_back, int)
         there = scope.of_base_bars(window)
-        inner = compiler.moved_to(there, with_names=False).aggregate(self.what)
+        inner = compiler.moved_to(there, compiler.rows or scope).aggregate(self.what)
         note_pitfalls(inner, there)
         scope.note(*misalignment(there.bars, window))
         if days_back == 0 and window.start >= view.window.end:
@@ -471,7 +530,7 @@ class _FormCompiler:
             texts = {name: each.text for name, each in scope.definitions.items()}
             view = opener(scope, name, session, needs_in(self.what, texts))
             there = scope.of_view(view)
-        inner = compiler.moved_to(there, with_names=True).node(self.what)
+        inner = compiler.moved_to(there).node(self.what)
         note_pitfalls(inner, there)
         if form == "of" and view.rows.size == self.size:
             join = partial(joins.same_bar, there)

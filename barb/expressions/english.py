@@ -66,6 +66,8 @@ class _Argument:
             "bars": f"1 {self.bar}" if words == "1" else f"{words} {self.bar}s",
             "bare": words[4:] if re.fullmatch(r"the \w+", words) else f"value of {words}",
             "of": f" of {words}",
+            "source": f" of {words}",
+            "starting": f", starting at {words}",
             "on_which": f" on which {words}",
             "skipping": f" but {words}",
             "smoothed": f" smoothed over {words}",
@@ -167,7 +169,7 @@ class English:
         if name not in PHRASES:  # a function without words, or a column of an earlier step
             return ast.unparse(call) if name in FUNCTIONS else _quoted(name)
         parameters = FUNCTIONS[name].parameters
-        given = _bound([parameter.name for parameter in parameters], call)
+        given = _bound(FUNCTIONS[name].names_in(call), call)
         words = {p.name: "" if p.default is None else str(p.default) for p in parameters}
         # Each argument is put in words once, or the work would double at each level.
         whole = {tree: self._whole(tree) for tree in {*call.args, *given.values()}}
@@ -319,7 +321,10 @@ PHRASES = {
     "hma": "the {n}-{bar} Hull average{x:of}",
     "rma": "the {n}-{bar} Wilder average{x:of}",
     "vwma": "the {n}-{bar} volume-weighted average",
+    "linreg": "the {n}-{bar} regression line{x:of}",
     "vwap": "the VWAP",
+    "vwap_upper": "the VWAP's upper {mult}-deviation band",
+    "vwap_lower": "the VWAP's lower {mult}-deviation band",
     "anchored_vwap": "the VWAP since the last {bar} on which {c}",
     "same_time": "the {n}-day average of {x} at this time of day",
     "rsi": "the {n}-{bar} RSI{x:of}",
@@ -327,7 +332,7 @@ PHRASES = {
     "momentum": "the {n}-{bar} change in {x}",
     "stoch_k": "the {n}-{bar} stochastic %K",
     "stoch_d": "the stochastic %D ({n}, {smooth})",
-    "cci": "the {n}-{bar} CCI",
+    "cci": "the {n}-{bar} CCI{x:source}",
     "williams_r": "the {n}-{bar} Williams %R",
     "mfi": "the {n}-{bar} money flow index",
     "tr": "the true range",
@@ -352,7 +357,7 @@ PHRASES = {
     "minus_di": "the {n}-{bar} -DI",
     "supertrend": "the Supertrend line ({n}, {mult})",
     "supertrend_dir": "the Supertrend's direction ({n}, {mult}; 1 is up, -1 down)",
-    "sar": "the parabolic SAR ({step}, {limit})",
+    "sar": "the parabolic SAR ({step}, {limit}{start:starting})",
     "obv": "the on-balance volume",
     "ad_line": "the accumulation and distribution line",
     "volume_sma": "the {n}-{bar} average volume",

@@ -86,7 +86,7 @@ def _of_tree(tree: ast.AST, named: Mapping[str, Needs]) -> Needs:
             if name in FORMS:
                 return _of_form(name, _constants(tree, FORMS[name].parameters), inside)
             if name in FUNCTIONS:
-                parameters = [parameter.name for parameter in FUNCTIONS[name].parameters]
+                parameters = FUNCTIONS[name].names_in(tree)
                 return _of_call(FUNCTIONS[name], _constants(tree, parameters), inside)
             return inside
     return _together(_of_tree(part, named) for part in ast.iter_child_nodes(tree))

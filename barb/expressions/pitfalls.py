@@ -22,7 +22,7 @@ from barb.notes import Note, warning
 _TIME_OF_DAY = ("time", "hour", "minute")
 _OF_VOLUME = {
     *("vwap", "anchored_vwap", "vwma", "mfi", "obv", "ad_line", "volume_ratio"),
-    *("poc", "value_area_high", "value_area_low"),
+    *("vwap_upper", "vwap_lower", "poc", "value_area_high", "value_area_low"),
 }
 _JOINING = {"and": and_, "or": or_}
 _OWN_BAR = {"first(open)": "open", "max(high)": "high", "min(low)": "low", "last(close)": "close"}
@@ -50,7 +50,7 @@ def _lacking_data(call: Call, scope: Scope) -> Iterator[Note]:
         symbol = scope.view.instrument.symbol
         bars = f"{symbol}'s bars" if symbol else "These bars"
         yield warning(f"{bars} have no volume, so {name} is unknown. Import bars that have it.")
-    elif name == "vwap" and not base.size.intraday:
+    elif name.startswith("vwap") and not base.size.intraday:
         yield warning(
             f"On {base.size} data, vwap is only each bar's (high + low + close) / 3. Import "
             "intraday bars, or average several bars with vwma or anchored_vwap."

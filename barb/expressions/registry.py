@@ -1,5 +1,6 @@
 """The one registry of functions. Annotations and a docstring are a function's whole definition."""
 
+import ast
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -122,6 +123,16 @@ class Function:
     def folds(self) -> bool:
         """Whether any number of arguments can be taken two at a time, as for `greatest`."""
         return bool(self.group) and any(parameter.repeats for parameter in self.parameters)
+
+    def names_in(self, call: ast.expr) -> list[str]:
+        """The parameters in the order that a call fills them. A number can't be a source that may
+        be left out, so cci(20) skips it."""
+        names = [parameter.name for parameter in self.parameters]
+        if names and self.parameters[0].default is None and isinstance(call, ast.Call):
+            for first in call.args[:1]:
+                if not any(isinstance(part, ast.Name) for part in ast.walk(first)):
+                    return [*names[1:], names[0]]
+        return names
 
     @property
     def signature(self) -> str:

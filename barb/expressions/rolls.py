@@ -22,7 +22,15 @@ from barb.market.market import View
 # Functions of the bars that give a price, and those that give a distance or ignore prices.
 LEVELS = {
     *("midpoint", "typical_price", "vwma", "vwap", "anchored_vwap", "supertrend", "sar"),
-    *("kc_upper", "kc_middle", "kc_lower", "donchian_upper", "donchian_lower"),
+    *(
+        "kc_upper",
+        "kc_middle",
+        "kc_lower",
+        "donchian_upper",
+        "donchian_lower",
+        "vwap_upper",
+        "vwap_lower",
+    ),
     *("pivothigh", "pivotlow", "poc", "value_area_high", "value_area_low", "total_return"),
 }
 _LEVEL_FREE = {
@@ -34,7 +42,17 @@ _LEVEL_FREE = {
 _KEEPS = {
     *("if", "least", "greatest", "prev", "next", "_bar_before", "valuewhen", "same_time"),
     *("rolling_mean", "rolling_max", "rolling_min", "cummax", "cummin", "sma", "ema", "wma"),
-    *("hma", "rma", "bbands_upper", "bbands_middle", "bbands_lower", "mean", "median", "min"),
+    *(
+        "linreg",
+        "hma",
+        "rma",
+        "bbands_upper",
+        "bbands_middle",
+        "bbands_lower",
+        "mean",
+        "median",
+        "min",
+    ),
     *("max", "first", "last", "percentile"),
 }
 _CANCELS = {
@@ -49,6 +67,7 @@ _WINDOWS = {
     *("crossover", "crossunder", "rising", "falling"),
 }
 _INDICATORS = {
+    *("linreg", "cci"),
     *("sma", "ema", "wma", "hma", "rma", "rsi", "macd", "macd_signal", "macd_hist", "natr"),
     *("bbands_upper", "bbands_middle", "bbands_lower", "bbands_width", "bbands_pctb", "kc_width"),
 }

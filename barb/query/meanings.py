@@ -35,7 +35,8 @@ _FIXED_UNITS = {
         ColumnUnit.POINTS: "gap range body upper_wick lower_wick tr atr",
         ColumnUnit.PERCENT: "gap_pct range_pct body_pct change_pct roc natr pct",
         ColumnUnit.PRICE: "midpoint typical_price vwap vwma anchored_vwap supertrend sar "
-        "kc_upper kc_middle kc_lower donchian_upper donchian_lower total_return",
+        "vwap_upper vwap_lower kc_upper kc_middle kc_lower donchian_upper donchian_lower "
+        "total_return",
         ColumnUnit.DAYS: "days_to days_since trading_days_left",
     }.items()
     for name in names.split()
@@ -46,7 +47,7 @@ _KEEP_THE_UNIT = {
     *("abs", "negate", "round", "bin", "if", "least", "greatest", "prev", "next", "valuewhen"),
     *("sum", "mean", "median", "min", "max", "first", "last", "percentile", "same_time"),
     *("rolling_mean", "rolling_sum", "rolling_max", "rolling_min", "cumsum", "cummax", "cummin"),
-    *("sma", "ema", "wma", "hma", "rma", "bbands_upper", "bbands_middle", "bbands_lower"),
+    *("sma", "ema", "wma", "hma", "rma", "linreg", "bbands_upper", "bbands_middle", "bbands_lower"),
 }
 _OWN_WORDS = {
     **{"dayofweek": "weekday", "dow": "weekday", "pct": "%", "tr": "true range"},

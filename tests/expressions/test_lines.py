@@ -5,7 +5,9 @@ import pytest
 from barb.expressions.functions import FUNCTIONS
 
 
-@pytest.mark.parametrize("name", ["sma", "vwap", "bbands_lower", "kc_upper", "sar", "supertrend"])
+@pytest.mark.parametrize(
+    "name", ["sma", "linreg", "vwap_upper", "vwap", "bbands_lower", "kc_upper", "sar", "supertrend"]
+)
 def test_an_average_or_a_band_is_a_line(name):
     assert FUNCTIONS[name].line
 

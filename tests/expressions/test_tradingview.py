@@ -93,3 +93,15 @@ def test_vwap(shared):
     market = market_of(frame[[*OHLC, "volume"]], sessions={"ETH": ("21:00", "21:00")})
     rows = execute({"from": "15m", "map": {"pips": "vwap * 10000"}}, market)["table"]
     np.testing.assert_allclose([r["pips"] for r in rows], frame["ta.vwap(close)"] * 1e4, atol=1e-4)
+
+
+def test_vwap_bands(shared):
+    frame = on_closes(export(shared, "eurusd_vwap"))
+    columns = frame.filter(like="_band")
+    market = market_of(frame[[*OHLC, "volume"]], sessions={"ETH": ("21:00", "21:00")})
+    first_six_hours = frame.index.isin(frame.between_time("21:00", "02:59").index)
+    first_six_hours &= columns.notna().all(axis=1).to_numpy()
+    names = {"upper": "vwap_upper(2) * 10000", "lower": "vwap_lower(2) * 10000"}
+    rows = pd.DataFrame(execute({"from": "15m", "map": names}, market)["table"])[list(names)]
+    assert first_six_hours.sum() >= 24  # the export's bands start afresh every six hours
+    np.testing.assert_allclose(rows[first_six_hours], columns[first_six_hours] * 1e4, atol=1e-3)

@@ -296,7 +296,7 @@ def test_likely_misunderstandings_get_a_warning(query, warning):
         ({"map": {"x": "y", "y": "1"}}, "map.x", "Unknown name 'y'"),
         ({"map": {"close": "1"}}, "map.close", "is taken"),
         ({"map": {"gap %": "1"}}, "map.gap %", "letters, digits"),
-        ({"map": {"r": "range", "x": "during('all', max(r))"}}, "map.x", "Write it out"),
+        ({"map": {"r": "atr(2)", "x": "during('all', max(r))"}}, "map.x", "two things"),
         ({"where": "close"}, "where", "where a condition belongs"),
         ({"select": "gap"}, "select", "as in mean(gap)"),
         ({"select": "sma(mean(gap), 2)"}, "select", "needs an aggregate"),

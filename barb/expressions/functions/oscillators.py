@@ -49,16 +49,24 @@ def stoch_d(bars: Bars, n: LongerThanOne = 14, smooth: Length = 3) -> Number:
 
 
 @of_bars
-def cci(scope: Scope, n: Annotated[int, Fixed(2, MAX_CCI_LENGTH, counts="rows")] = 20) -> Number:
-    """Commodity channel index of the typical price."""
-    bars, step = scope.bars, _CCI_WORK_AT_ONCE // n
-    value = np.empty(len(bars))
-    for start in range(0, len(bars), step):
+def cci(
+    scope: Scope,
+    x: Number | None = None,
+    n: Annotated[int, Fixed(2, MAX_CCI_LENGTH, counts="rows")] = 20,
+) -> Number:
+    """Commodity channel index of x, or of the typical price: cci(20)."""
+    source = typical_price(scope.bars) if x is None else x
+    known, step = ~np.isnan(source), _CCI_WORK_AT_ONCE // n
+    source = source[known]
+    value = np.empty(len(source))
+    for start in range(0, len(source), step):
         scope.check()
         rows = slice(max(start - n, 0), start + step)
-        piece = indicator("CCI", bars.high[rows], bars.low[rows], bars.close[rows], timeperiod=n)
+        piece = indicator("CCI", *[source[rows]] * 3, timeperiod=n)  # as high, low and close
         value[start : rows.stop] = piece[start - rows.start :]
-    return _if_lately(_moved(bars), n - 1, value)
+    result = np.full(len(known), np.nan)
+    result[known] = _if_lately(_moved(source), n - 1, value)
+    return result
 
 
 @of_bars
@@ -73,11 +81,10 @@ def williams_r(bars: Bars, n: LongerThanOne = 14) -> Number:
 def mfi(bars: Bars, n: LongerThanOne = 14) -> Number:
     """Money flow index of the typical price, 0 to 100."""
     value = indicator("MFI", bars.high, bars.low, bars.close, bars.volume, timeperiod=n)
-    return _if_lately(_moved(bars) & (bars.volume > 0), n, value)
+    return _if_lately(_moved(typical_price(bars)) & (bars.volume > 0), n, value)
 
 
-def _moved(bars: Bars) -> Flags:
-    price = typical_price(bars)
+def _moved(price: Floats) -> Flags:
     return np.abs(change(price)) > 1e-14 * np.abs(price)
 
 

@@ -1,5 +1,9 @@
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 
+from barb.compiling import compiled
 from barb.expressions.functions.averages import ema, rma, sma
 from barb.expressions.functions.ta import indicator, once_moved
 from barb.expressions.kinds import Known, first_where
@@ -12,7 +16,7 @@ from barb.expressions.registry import (
     Reads,
     function,
 )
-from barb.market.bars import Bars
+from barb.market.bars import Bars, Floats
 
 trend = function("Trend, volume")
 of_bars = function("Trend, volume", Known.CLOSE, reads=Reads.OTHER_ROWS)
@@ -76,9 +80,44 @@ def supertrend_dir(bars: Bars, n: LongerThanOne = 10, mult: Multiple = 3) -> Num
 
 
 @trailing
-def sar(bars: Bars, step: Fraction = 0.02, limit: Fraction = 0.2) -> Number:
-    """Parabolic stop and reverse."""
-    return indicator("SAR", bars.high, bars.low, acceleration=step, maximum=limit)
+def sar(
+    bars: Bars, step: Fraction = 0.02, limit: Fraction = 0.2, start: Fraction | None = None
+) -> Number:
+    """Parabolic stop and reverse. Its pace begins at `start`, or else at `step`."""
+    first_pace = step if start is None else start
+    return _compiled_sar()(
+        bars.high, bars.low, bars.close, float(first_pace), float(step), float(limit)
+    )
+
+
+@cache
+def _compiled_sar() -> Callable[..., Floats]:
+    return compiled()(_sar)
+
+
+def _sar(
+    high: Floats, low: Floats, close: Floats, start: float, step: float, limit: float
+) -> Floats:
+    """As TradingView defines it. TA-Lib moves the stop clear of the last two bars before it tests
+    for a reversal and TradingView after, so they turn on different bars."""
+    stops = np.full(len(close), np.nan)
+    if len(close) < 2:
+        return stops
+    # Prices are multiplied by the side, so that a fall is worked out as a rise.
+    side = 1.0 if close[1] > close[0] else -1.0
+    ahead, behind = (high, low) if side > 0 else (low, high)
+    stop, extreme, pace = side * behind[0], side * ahead[1], start
+    for bar in range(1, len(close)):
+        stop += pace * (extreme - stop)
+        if stop > side * behind[bar]:
+            stop = -max(extreme, side * ahead[bar])
+            side, ahead, behind = -side, behind, ahead
+            extreme, pace = side * ahead[bar], start
+        elif side * ahead[bar] > extreme:
+            extreme, pace = side * ahead[bar], min(pace + step, limit)
+        stop = min(stop, side * behind[bar - 1], side * behind[max(bar - 2, 0)])
+        stops[bar] = side * stop
+    return stops
 
 
 @of_bars
