@@ -9,6 +9,7 @@ from barb.errors import BarbError
 
 MAX_AMOUNT = 1e12
 MAX_PERCENT = 10_000  # of equity, in a leveraged position
+_DEEPEST_FIELD = 6
 
 _NUMBER = r"(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+)\.?[0-9]*|\.[0-9]+)"
 _MONEY = re.compile(rf"[$€£¥]?\s*({_NUMBER})\s*([kK]?)\s*[$€£¥]?")
@@ -26,14 +27,25 @@ def share_in(amount: float | str | None) -> float:
     return float(amount.removesuffix("%")) / 100 if isinstance(amount, str) else 0.0
 
 
-def money_in(amount: float | str) -> float:
+def money_in(amount: float | str | None) -> float:
     """0 for a percent."""
-    return 0.0 if isinstance(amount, str) else amount
+    return 0.0 if isinstance(amount, str) else amount or 0.0
 
 
 def in_currency(number: str, currency: str) -> str:
     """`$1,200`, or `1,200 JPY`."""
     return f"{number} {currency}" if currency.isalpha() else currency + number
+
+
+def currency_signs(given: object, path: str = "") -> dict[str, str]:
+    """The sign of each amount that a request writes with one, by the dotted path of its field."""
+    if isinstance(given, str):
+        sign = re.search("[$€£¥]", given) if _MONEY.fullmatch(given.strip().lstrip("-")) else None
+        return {path[1:]: sign[0]} if sign and not path.endswith((".title", ".name")) else {}
+    if not isinstance(given, dict | list | tuple) or path.count(".") > _DEEPEST_FIELD:
+        return {}
+    inner = given.items() if isinstance(given, dict) else enumerate(given)
+    return {at: s for key, each in inner for at, s in currency_signs(each, f"{path}.{key}").items()}
 
 
 def _written_percent(given: Any) -> float | None:

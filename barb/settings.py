@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from barb.amounts import MoneyOrPercent, Points
 from barb.errors import BarbError, did_you_mean
 from barb.folders import config_folder
 from barb.requests import Request
@@ -24,6 +25,8 @@ class InstrumentSettings(Request):
     point_value: float | None = Field(default=None, gt=0)
     currency: str | None = Field(default=None, min_length=1, max_length=8)
     sessions: dict[str, str] = {}
+    commission: MoneyOrPercent | None = None
+    slippage: Points | None = None
 
 
 class Settings(Request):

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from barb.market import Market
 from barb.studies.grid import fill
 from barb.tools import ToolContext, run_tool
 from benchmarks.known_markets import (
@@ -22,6 +23,7 @@ from benchmarks.known_markets import (
     intraday,
     plain,
     planted,
+    with_rolls_and_dividends,
 )
 from benchmarks.markets import as_market
 
@@ -33,14 +35,15 @@ Fields = dict[str, Any]
 
 @dataclass(frozen=True)
 class Case:
-    market: Callable[[Rng], pd.DataFrame]
+    market: Callable[[Rng], pd.DataFrame | Market]
     strategy: Fields | list[Fields]
     shared: Fields = field(default_factory=dict)
     bounds: tuple[float, float] = FAIR
 
     def passes(self, seed: int) -> bool | None:
         """Whether the tool finds an edge in this market; None if it gives no answer."""
-        market = as_market(self.market(np.random.default_rng(seed)))
+        bars = self.market(np.random.default_rng(seed))
+        market = bars if isinstance(bars, Market) else as_market(bars)
         return self.judge({"strategy": self.strategy, **self.shared}, ToolContext(market))
 
     def judge(self, request: Fields, context: ToolContext) -> bool | None:
@@ -122,6 +125,10 @@ CASES = {
         partial(plain, days=450),
         long("close < sma(close, 200)", exit_bars=1),
         {"period": "last_250"},
+    ),
+    "rolls-dividends": Case(
+        partial(with_rolls_and_dividends, days=1_000),
+        [long("day_of_month() == 14", exit_bars=3), short("day_of_month() == 28", exit_bars=6)],
     ),
     "costs-long": Case(moody, long(LIVELY, **COSTS), FIVES),
     "costs-short": Case(moody, short(LIVELY, **COSTS), FIVES),

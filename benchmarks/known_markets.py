@@ -3,7 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks.markets import bars_of
+from barb.market import Market
+from barb.market.bars import PRICES
+from barb.market.market import History
+from barb.market.rolls import find_rolls
+from benchmarks.markets import as_market, bars_of
 
 DAILY_MOVE = 0.01
 PLANTED_TRADES = 100
@@ -76,3 +80,20 @@ def intraday(
     index = pd.DatetimeIndex((opens + (570 + minutes * np.arange(count)).astype("m8[m]")).ravel())
     bars = bridged(rng, index, (shocks * volatility).ravel() + drift / count, volatility.ravel())
     return bars.assign(volume=rng.integers(2, size=len(bars)) * 1.0)
+
+
+def with_rolls_and_dividends(rng: Rng, days: int) -> Market:
+    """A driftless walk, on which a dearer contract takes over on the 15th of each month and the
+    price drops by a dividend on the 1st. Each is three times a day's move."""
+    bars = plain(rng, days)
+    size = 3 * DAILY_MOVE * bars.close.min()
+    rolls, paid = (np.flatnonzero(bars.index.day == day)[1:] for day in (15, 1))
+    steps = np.zeros(days)
+    steps[rolls], steps[paid] = size, -size
+    bars[list(PRICES)] = bars[list(PRICES)].add(steps.cumsum(), axis=0)
+    market = as_market(bars)
+    raw, instrument = market.histories[0].bars, market.instrument
+    found = find_rolls(raw, instrument, dict.fromkeys(rolls.tolist(), size), named=True)
+    history = History.adjusted(raw, instrument, found, found)
+    paying = as_market(history.bars.to_frame().assign(dividend=np.where(steps < 0, size, 0)))
+    return paying.holding([history])

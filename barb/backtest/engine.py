@@ -50,10 +50,6 @@ class Backtest:
     def fingerprint(self) -> str:
         return self.spec.fingerprint(self.view)
 
-    @property
-    def ruined(self) -> bool:
-        return bool(self._run.filled.state.ruined)
-
     def rules(self) -> list[str]:
         return rules.rules(self._run.plan)
 
@@ -64,7 +60,12 @@ class Backtest:
         return state.end_state(self._run)
 
     def outlook(self) -> state.EndState:
-        return state.outlook(self._run)
+        """For a period that reaches the end of the bars. A stop may have filled since its close."""
+        run, plan = self._run, self._run.plan
+        if plan.timeline.tape.last + 1 < len(plan.timeline.bars):
+            timeline = Timeline.of(self.view, self.spec.orders_work, to_the_end=True)
+            run = plan_for(self.spec, plan.signals, plan.contract, timeline).simulate()
+        return state.outlook(run)
 
     def other_sizes(self) -> list[scenarios.Resized]:
         return list(scenarios.other_sizes(self._run.plan))
@@ -118,7 +119,7 @@ def ledgers_on(
 ) -> Callable[[Spec], Ledger]:
     """For many specs of which only totals are wanted. They share signals, and get no notes."""
     signals = lru_cache(2)(lambda names: Signals(view, check, dict(names), others))
-    timeline = lru_cache(lambda orders_work: Timeline.of(view, orders_work == "all"))
+    timeline = lru_cache(lambda orders_work: Timeline.of(view, orders_work))
 
     def ledger_of(spec: Spec) -> Ledger:
         check()

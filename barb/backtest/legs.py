@@ -122,7 +122,7 @@ class PlannedLeg:
             records[f"{name}_unit"] = unit
         leg.exit_bars = strategy.exit_bars or loop.NEVER
         leg.max_per_day = strategy.max_trades_per_day or loop.NEVER
-        leg.slippage, leg.parts = strategy.slippage, len(strategy.parts)
+        leg.slippage, leg.parts = strategy.slippage or 0, len(strategy.parts)
         leg.rolling = strategy.trailing_mode == "rolling"
         rate, size = share_in(strategy.commission), strategy.size
         leg.commission_rate, leg.commission = rate, money_in(strategy.commission) / 2 / point_value

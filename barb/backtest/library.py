@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from barb.amounts import currency_signs
 from barb.backtest.engine import run
 from barb.backtest.plan import contract_for
 from barb.backtest.spec import Spec
@@ -19,6 +20,7 @@ from barb.ledger.ledger import Ledger
 from barb.ledger.metrics import BacktestMetrics, measure
 from barb.ledger.trades import Trade, trades_of
 from barb.market import Market
+from barb.market.instruments import check_currency
 from barb.market.market import as_market
 from barb.market.sessions import Sessions
 from barb.notes import texts
@@ -74,7 +76,7 @@ def run_backtest(
     capital: float | str | None = None,
     trade_as: str | None = None,
     daily_loss_limit: float | str | None = None,
-    orders_work: Literal["session", "all"] = "session",
+    orders_work: Literal["market", "session", "all"] = "market",
 ) -> BacktestResult:
     """Backtest a strategy, or several that share one position, on a market or a DataFrame.
 
@@ -91,5 +93,6 @@ def run_backtest(
             raise FieldError({name: "This must be above 0."})
     own = contract_for(spec, view)
     contract = replace(own, tick=tick or own.tick, point_value=point_value or own.point_value)
+    check_currency(currency_signs(account | rules), contract)
     backtest = run(spec, view, others=others_among(others, market), contract=contract)
     return BacktestResult(measure(backtest.ledger), backtest.groups, backtest.ledger)

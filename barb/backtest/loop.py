@@ -27,6 +27,7 @@ from barb.ledger.fills import (
     TARGET,
     TIMEOUT,
     TRAILING_STOP,
+    WIPED_OUT,
     WITHIN,
     Fill,
     Holding,
@@ -37,7 +38,7 @@ from barb.records import Records, blank, grown, unset
 MARKET, STOP_ORDER, LIMIT_ORDER, AT_CLOSE = range(4)
 POINTS, PERCENT, RISKS, PRICE = range(4)
 CONTRACTS, BY_RISK, BY_VALUE = range(3)
-WRONG_SIDE, TOO_RISKY, TOO_DEAR, HALTED, BOTH_EXITS, BOTH_ENTRIES, REFILLED, NO_PART = range(8)
+WRONG_SIDE, TOO_RISKY, TOO_DEAR, HALTED, BOTH_EXITS, BOTH_ENTRIES, NO_PART = range(7)
 REFUSED_DAYS = NO_PART + 1  # plus a refusal: the count of the days that had one
 MAX_PARTS = 4
 MAX_TRADES = 1_200_000
@@ -66,7 +67,6 @@ class _Desk(NamedTuple):
     counts: Ints
     refused_on: Ints  # the last day of each refusal
     due: Ints  # for each leg, when its order in the current signal bar can next fill
-    filled: Ints  # and whether it has
     part_prices: Floats  # infinite once filled
     part_sizes: Floats
     stops: Floats
@@ -81,7 +81,6 @@ def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
         np.zeros(REFUSED_DAYS + HALTED + 1, dtype=np.int64),
         refused_on=np.full(HALTED + 1, NEVER),
         due=np.zeros(len(book.legs), dtype=np.int64),
-        filled=np.zeros(len(book.legs), dtype=np.int64),
         part_prices=np.zeros(MAX_PARTS),
         part_sizes=np.zeros(MAX_PARTS),
         stops=np.full(len(tape.open) if trace else 0, np.nan),
@@ -111,7 +110,7 @@ def _work(tape: Tape, book: Book, desk: _Desk) -> bool:
     state, orders = desk.states[0], book.orders
     while state.first < len(orders) and not state.ruined:
         while state.end < len(orders) and orders[state.end].row == orders[state.first].row:
-            desk.due[orders[state.end].leg] = desk.filled[orders[state.end].leg] = 0
+            desk.due[orders[state.end].leg] = 0
             state.end += 1
         _expect_orders(tape, orders, state.end)
         now = NEVER
@@ -136,8 +135,7 @@ def _work(tape: Tape, book: Book, desk: _Desk) -> bool:
             desk.due[leg] = now if refusal == HALTED else NEVER
             continue
         desk.counts[BOTH_ENTRIES] += guessed
-        desk.counts[REFILLED] += desk.filled[leg]
-        desk.filled[leg] = 1
+        desk.due[leg] = NEVER  # an order fills once
         state.flat_from = _hold(tape, book, desk, now)
     return True
 
@@ -309,17 +307,20 @@ def _hold(tape: Tape, book: Book, desk: _Desk, entered: int) -> int:
     by_condition = int(exits[np.searchsorted(exits, entered + 1)])
     if by_condition <= last:
         last, last_reason = by_condition, EXPRESSION
-    equity = book.capital + state.pnl
     watchful = book.loss_limit < math.inf or leg.rolling
+    ex = int(np.searchsorted(tape.ex_bars, entry_bar + 1)) if len(tape.dividends) > 0 else 0
     bar = (entered + 1) // 2
     while state.held > 0:
         if bar > entry_bar and not watchful:
-            bar = _coast(tape, book, desk, leg, bar, last // 2)
+            bar = _coast(tape, book, desk, leg, bar, min(last // 2, tape.ex_bars[ex]))
         if tape.day[bar] != state.day:
             state.day = tape.day[bar]
             state.day_start = state.pnl + state.held * (
                 leg.sign * tape.close[bar - 1] - state.entry
             )
+        while tape.ex_bars[ex] == bar:
+            paid = leg.sign * state.held * tape.dividends[ex]
+            state.pnl, state.banked, ex = state.pnl + paid, state.banked + paid, ex + 1
         _work_bar(tape, book, desk, order, bar, bar == entry_bar, last, last_reason)
         bar += 1
 
@@ -329,7 +330,7 @@ def _hold(tape: Tape, book: Book, desk: _Desk, entered: int) -> int:
     if len(tape.starts) < len(tape.open):
         holding.bars_held = int(np.searchsorted(rows_in_reach, left.bar + 1))
     state.trades += 1
-    state.ruined = min(equity + holding.trough, book.capital + state.pnl) <= tape.noise
+    state.ruined = left.reason == WIPED_OUT or book.capital + state.pnl <= tape.noise
     if left.reason == DAILY_LOSS:
         state.halted_day = state.day
         desk.counts[HALTED] += 1
@@ -353,7 +354,7 @@ def _coast(tape: Tape, book: Book, desk: _Desk, leg: Leg, bar: int, until: int) 
     state, sign = desk.states[0], leg.sign
     holding = desk.holdings[state.trades]
     ahead, behind = (tape.high, tape.low) if sign > 0 else (tape.low, tape.high)
-    floor = state.stop + tape.noise
+    floor = max(state.stop, _ruin_price(book, state)) + tape.noise
     ceiling = _ceiling(desk, leg) + book.through - tape.noise
     if min(state.trail, state.breakeven) < math.inf:
         ceiling = min(ceiling, holding.highest)
@@ -424,11 +425,13 @@ def _reach(
     while state.held > 0:
         room = book.loss_limit + state.pnl - state.day_start
         loss_stop = _loss_stop(tape, leg, state.entry, room / state.held, bar, state.ticks)
-        floor, ceiling = max(state.stop, loss_stop), _ceiling(desk, leg)
+        ruin = _ruin_price(book, state)
+        floor, ceiling = max(state.stop, loss_stop, ruin), _ceiling(desk, leg)
         reason, level, size = due, price, state.held
         stopped = phase != CLOSE and price <= floor + tape.noise
         if stopped:
             reason = DAILY_LOSS if loss_stop > state.stop + tape.noise else state.stop_reason
+            reason = WIPED_OUT if ruin > max(state.stop, loss_stop) + tape.noise else reason
             level = price if phase == OPEN else floor
         elif phase != CLOSE and price >= ceiling + book.through - tape.noise:
             reason, level = TARGET, price if phase == OPEN else ceiling
@@ -530,6 +533,14 @@ def _loss_stop(tape: Tape, leg: Leg, entry: float, room: float, bar: int, ticks:
     for _ in range(4):  # a percent commission depends on the price
         price = entry - room + commission(tape, leg, price, bar)
     return _round_up(price, ticks)
+
+
+@inlined
+def _ruin_price(book: Book, state: LoopState) -> float:
+    """Where equity reaches zero."""
+    if book.capital == math.inf:
+        return -math.inf
+    return _round_down(state.entry - (book.capital + state.pnl) / state.held, state.ticks)
 
 
 @inlined

@@ -203,9 +203,7 @@ def base_bar(plan: Plan) -> str:
 
 def _fills(run: Simulation) -> list[str]:
     plan, counts, bar = run.plan, run.filled.counts, base_bar(run.plan)
-    both_exits, both_entries, refills = map(
-        int, counts[[loop.BOTH_EXITS, loop.BOTH_ENTRIES, loop.REFILLED]]
-    )
+    both_exits, both_entries = int(counts[loop.BOTH_EXITS]), int(counts[loop.BOTH_ENTRIES])
     fixed_trail = any(
         leg.strategy.trailing_mode == "fixed"
         and ("trailing_stop" in leg.levels.nodes or leg.levels.units["trail"] == loop.PERCENT)
@@ -214,10 +212,9 @@ def _fills(run: Simulation) -> list[str]:
     notes = (
         (both_exits, f"{counted(both_exits, bar)} touched both stop and target; the stop counted."),
         (both_entries, f"{counted(both_entries, bar)} touched both entries; the worse counted."),
-        (refills, f"A resting order filled again in its signal bar {counted(refills, 'time')}."),
         (
-            stops_sleep(run),
-            "Trades were held past the session's close, where no stop works.",
+            _unwatched(run),
+            "These bars have no nights, so a stop or target there fills at the open.",
         ),
         (
             fixed_trail,
@@ -227,14 +224,17 @@ def _fills(run: Simulation) -> list[str]:
     return [note for applies, note in notes if applies]
 
 
-def stops_sleep(run: Simulation) -> bool:
-    """Whether a trade with a stop or target was open outside the session."""
+def _unwatched(run: Simulation) -> bool:
+    """Whether a future with a stop or target was held through hours that its bars lack."""
     plan, ledger, holdings = run.plan, run.ledger, run.filled.holdings
+    view, hours = plan.view, plan.view.instrument.hours
+    if not (
+        view.session and view.instrument.profile == "futures" and "RTH" in view.instrument.sessions
+    ):
+        return False
     has_levels = np.isfinite(holdings["stop"]) | np.isfinite(holdings["target"])
-    has_levels |= any(s.parts or s.breakeven_after for s in plan.spec.strategies)
-    has_levels |= plan.spec.daily_loss_limit is not None
-    unwatched = plan.timeline.pauses and plan.spec.orders_work == "session"
-    return unwatched and bool((has_levels & (ledger.entry_day != ledger.exit_day)).any())
+    exposed = bool((has_levels & (ledger.entry_day != ledger.exit_day)).any())
+    return exposed and bool(view.history.bars.inside(hours.window("RTH")).all())
 
 
 def _shadowed(run: Simulation) -> list[Note]:
@@ -260,13 +260,8 @@ def _shadowed(run: Simulation) -> list[Note]:
 def _account(run: Simulation) -> Notes:
     plan, filled, ledger = run
     notes: Notes = []
-    if filled.state.ruined:
-        notes.append(
-            warning(
-                f"The account was wiped out by {day_date(ledger.exit_day[-1])}, and stopped "
-                "trading. Trade smaller, or start with more capital."
-            )
-        )
+    if (day := ledger.wiped_out_on) is not None:
+        notes.append(warning(f"The account was wiped out on {day_date(day)}, and traded no more."))
     if days := int(filled.counts[loop.HALTED]):
         notes.append(finding(f"The daily loss limit ended trading on {counted(days, 'day')}."))
     if whole := int(filled.counts[loop.NO_PART]):
@@ -275,13 +270,19 @@ def _account(run: Simulation) -> Notes:
             "to nothing. Trade more contracts, or smaller ones with trade_as."
         )
         notes.append(warning(text, when=whole > _MANY_SKIPPED * len(ledger)))
-    if plan.spec.capital is not None and plan.contract.profile == "stock":
-        notes.append("Dividends are left out, here and in buy and hold.")
+    if plan.spec.capital is not None or ledger.held_overnight:
+        notes += plan.view.dividend_notes
     return notes
 
 
+def _where_costs_go(plan: Plan) -> str:
+    symbol = plan.contract.symbol
+    once = f", or once under [instruments.{symbol}] in the settings" if symbol else ""
+    return f"Give commission and slippage here{once}."
+
+
 def _costs(plan: Plan, ledger: Ledger) -> Notes:
-    notes: Notes = [] if ledger.after_costs else ["No costs were charged."]
+    notes: Notes = [] if ledger.after_costs else [f"No costs were charged. {_where_costs_go(plan)}"]
     if plan.contract.point_value is not None:
         return notes
     unknown = "The point value is unknown, so 1 was used"

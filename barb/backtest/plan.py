@@ -98,8 +98,10 @@ def plan_for(
     contract: Instrument | None = None,
     timeline: Timeline | None = None,
 ) -> Plan:
-    timeline = timeline or Timeline.of(signals.view, spec.orders_work == "all")
-    contract, strategies = contract or contract_for(spec, signals.view), spec.strategies
+    timeline = timeline or Timeline.of(signals.view, spec.orders_work)
+    contract = contract or contract_for(spec, signals.view)
+    spec = spec.on(contract)
+    strategies = spec.strategies
     legs: list[PlannedLeg] = []
     exits, trails = [], []
     for place, strategy in enumerate(strategies):

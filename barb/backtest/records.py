@@ -103,6 +103,8 @@ class Tape(NamedTuple):
     outside: Flags  # the bars on which nothing enters; empty if there are none
     roll_bars: Ints  # where a new contract starts, in a back-adjusted series
     shifts: Floats  # what was added to the prices before each of those, followed by 0
+    ex_bars: Ints  # the first bar of each ex-date, followed by one that never comes
+    dividends: Floats
     first: int
     last: int
     noise: float  # prices this close are equal

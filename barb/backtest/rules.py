@@ -58,8 +58,10 @@ def _account(plan: Plan) -> Iterator[str]:
     if account.daily_loss_limit is not None:
         limit = _money(account.daily_loss_limit, plan)
         yield f"Once a day has lost {limit}, it leaves and stops for that day."
-    if account.orders_work == "all":
+    if len(plan.timeline.tape.outside):
         yield "Stops and targets also work outside the session."
+    elif account.orders_work == "session" and plan.view.session:
+        yield "Stops and targets work only in the session."
 
 
 class _Rules:

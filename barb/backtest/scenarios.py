@@ -11,7 +11,7 @@ import numpy as np
 from barb.backtest import loop
 from barb.backtest.legs import PlannedLeg
 from barb.backtest.levels import DISTANCES
-from barb.backtest.notes import base_bar, stops_sleep
+from barb.backtest.notes import base_bar
 from barb.backtest.plan import Plan, Simulation, plan_for
 from barb.backtest.records import Book
 from barb.backtest.signals import Signals
@@ -31,22 +31,14 @@ def scenarios(run: Simulation) -> Iterator[Scenario]:
     if spec.daily_loss_limit or any(
         s.has_stop or s.breakeven_after or s.resting_price is not None for s in strategies
     ):
-        repair = "widen the levels" if view.base.size.seconds <= 60 else "import finer bars"
+        repair = "" if view.base.size.seconds <= 60 else " Finer bars would settle it."
         yield Scenario(
             "path",
             "Bars' other path",
             "if bars ran the other way",
             f"A {bar} can't tell if its high or low came first in {{trades}}: "
-            f"the other way, {{change}}, so {repair}.",
+            f"the other way, {{change}}.{repair}",
             partial(_ledger, plan, book._replace(high_first=True)),
-        )
-    if stops_sleep(run) and len(view.history.bars) > len(view.base):
-        yield Scenario(
-            "overnight",
-            "Stops live at all hours",
-            "with stops live at all hours",
-            f"No order works outside {view.session}: with orders_work all, {{change}}.",
-            lambda: _ledger(plan_for(spec.but(orders_work="all"), plan.signals, plan.contract)),
         )
     if later := _a_bar_later(plan):
         price = "open" if any(map(_fills_at_own_open, plan.legs)) else "close"
@@ -55,8 +47,7 @@ def scenarios(run: Simulation) -> Iterator[Scenario]:
             "timing",
             "Filled a bar later",
             "if filled a bar later",
-            f"Orders fill at the very {price} that they read: {when}, {{change}}, "
-            "so count on the lower.",
+            f"Orders fill at the very {price} that they read: {when}, {{change}}.",
             later,
         )
     if tick and any(
@@ -75,7 +66,7 @@ def scenarios(run: Simulation) -> Iterator[Scenario]:
             "costs",
             "A tick of slippage",
             "with a tick of slippage",
-            "No costs are set: with a tick of slippage a side, {change}, so set yours.",
+            "No costs are set: with a tick of slippage a side, {change}.",
             partial(_ledger, plan, _with_legs(book, "slippage", tick)),
         )
 

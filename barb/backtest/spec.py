@@ -11,7 +11,7 @@ from barb.backtest.strategy import MAX_STRATEGIES, Strategy
 from barb.errors import BarbError, FieldError, in_field
 from barb.expressions.needs import Needs, needs_of
 from barb.ledger.breakdowns import MAX_GROUP_KEYS
-from barb.market import Market
+from barb.market import Instrument, Market
 from barb.market.market import View
 from barb.requests import (
     COMMON,
@@ -50,8 +50,10 @@ class Account(Request):
     daily_loss_limit: Money | None = Field(
         default=None, description="Leave and stop for the day once it has lost this much money."
     )
-    orders_work: Literal["session", "all"] = Field(
-        default="session", description="all keeps stops and targets live outside the session."
+    orders_work: Literal["market", "session", "all"] = Field(
+        default="market",
+        description="When stops and targets work: whenever the market trades (a stock's regular "
+        "hours), in the session only, or on all bars.",
     )
 
     @field_validator("capital", "daily_loss_limit")
@@ -125,6 +127,17 @@ class Spec(Setup):
     def but(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
 
+    def on(self, contract: Instrument) -> Self:
+        """With the trader's saved costs wherever a strategy has none of its own."""
+        if not (saved := contract.saved_costs.get(contract.symbol)):
+            return self
+        return self.but(
+            strategy=[
+                each.model_copy(update={n: v for n, v in saved.items() if vars(each)[n] is None})
+                for each in self.strategies
+            ]
+        )
+
     @property
     def idea(self) -> Self:
         """The rules alone, whatever the costs, size and account."""
@@ -134,7 +147,7 @@ class Spec(Setup):
     def fingerprint(self, view: View) -> str:
         """Equal for runs of the same rules on the same bars, however they were spelled."""
         rules = [
-            [_plain(getattr(strategy, name)) for name in _BY_POSITION]
+            [_plain(getattr(strategy, name), name) for name in _BY_POSITION]
             + _by_name(strategy.model_dump(exclude=set(_BY_POSITION), exclude_defaults=True))
             for strategy in self.strategies
         ]
@@ -162,7 +175,9 @@ def _by_name(fields: dict[str, object]) -> list[str]:
     return [f"{name}={_plain(value)}" for name, value in sorted(fields.items()) if value]
 
 
-def _plain(value: object) -> str:
+def _plain(value: object, name: str = "") -> str:
+    if name in ("slippage", "commission"):
+        value = value or 0
     if isinstance(value, dict):
         return repr(_by_name(value))
     if isinstance(value, list | tuple):

@@ -112,7 +112,7 @@ def _quoted(run: Simulation, price: float) -> float:
 
 def _last_row_finished(run: Simulation) -> bool:
     tape, last_row = run.plan.timeline.tape, run.plan.timeline.period_rows[1]
-    return last_row < len(tape.ends) and tape.ends[last_row] == tape.last + 1
+    return last_row < len(tape.ends) and tape.ends[last_row] <= tape.last + 1
 
 
 def _signal(run: Simulation, place: int, leg: PlannedLeg) -> Signal | None:
@@ -181,7 +181,8 @@ def _resting(run: Simulation) -> Iterator[Signal]:
     flat = flat[~tape.outside[flat]] if len(tape.outside) else flat
     for order in book.orders[book.orders["row"] == row]:
         leg, style = run.plan.legs[order.leg], book.legs[order.leg].style
-        if style not in (loop.STOP_ORDER, loop.LIMIT_ORDER) or run.filled.state.ruined:
+        used = ((run.orders["row"] == row) & (run.orders["leg"] == order.leg)).any()
+        if style not in (loop.STOP_ORDER, loop.LIMIT_ORDER) or run.filled.state.ruined or used:
             continue
         day = run.plan.view.last_day if today else sure_day_after(run.plan.view)
         signal = _signal_of(run, leg, "next_open", day, order.price)

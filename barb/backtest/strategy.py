@@ -82,9 +82,10 @@ class Strategy(Request):
         "Rest a limit order at this price for the bar."
     )
     max_trades_per_day: Whole | None = _optional("Entries allowed in a trading day.")
-    slippage: Points = Field(default=0, description="Points lost on each market or stop fill.")
-    commission: MoneyOrPercent = Field(
-        default=0, description="Money a contract, round trip; or 0.05% of each fill's value."
+    slippage: Points | None = _optional("Points lost on each market or stop fill.")
+    commission: MoneyOrPercent | None = _optional(
+        "Money a contract, round trip; or 0.05% of each fill's value. Both default to the "
+        "trader's saved costs."
     )
     contracts: Whole | None = _optional("A fixed size. Default: 1.")
     risk_per_trade: MoneyOrPercent | None = _optional(
@@ -162,7 +163,7 @@ class Strategy(Request):
 
     @property
     def has_costs(self) -> bool:
-        return bool(self.slippage) or self.commission not in (0, "0%")
+        return bool(self.slippage) or self.commission not in (None, 0, "0%")
 
     @property
     def sign(self) -> float:

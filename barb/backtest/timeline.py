@@ -8,7 +8,7 @@ import numpy as np
 
 from barb.backtest.records import Tape
 from barb.ledger.fills import Prices
-from barb.market.bars import Bars, Ints
+from barb.market.bars import Bars, Flags, Ints
 from barb.market.market import View
 from barb.market.sessions import DAY
 
@@ -16,22 +16,23 @@ from barb.market.sessions import DAY
 @dataclass(frozen=True, eq=False)
 class Timeline:
     view: View
-    prices: Prices  # the session's bars, or all the stored ones
+    prices: Prices  # of the session, and of the other hours in which orders work
     tape: Tape
 
     @classmethod
-    def of(cls, view: View, all_hours: bool = False) -> Self:
+    def of(cls, view: View, orders_work: str, *, to_the_end: bool = False) -> Self:
+        """`to_the_end` goes on past the session's last bar, as far as there are bars."""
         session, starts, ends = view.base, view.starts[:-1], view.starts[1:]
-        bars = view.history.bars if all_hours else session
+        bars, inside = _watched(view, orders_work)
         period = session.between(view.first_day, view.last_day)
         first, last, outside = period.start, period.stop - 1, np.empty(0, dtype=bool)
-        if len(bars) > len(session):
-            places = bars.time.searchsorted(session.time)
+        if inside is not None:
+            places, outside = np.flatnonzero(inside), ~inside
             starts, ends = places[starts], places[ends - 1] + 1
-            first, last, outside = places[first], places[last], np.ones(len(bars), dtype=bool)
-            outside[places] = False
+            first, last = places[first], len(bars) - 1 if to_the_end else places[last]
         rolls = bars.time.searchsorted(view.history.roll_times), view.history.shifts
-        prices = Prices(view.instrument, bars, int(first), int(last), *rolls)
+        paid = bars.day.searchsorted(view.dividends.days), view.dividends.cash
+        prices = Prices(view.instrument, bars, int(first), int(last), *rolls, *paid, session.days)
         tape = Tape(
             *(bars.open, bars.high, bars.low, bars.close, bars.day),
             starts=starts,
@@ -39,6 +40,8 @@ class Timeline:
             outside=outside,
             roll_bars=prices.roll_bars,
             shifts=prices.shifts,
+            ex_bars=np.append(prices.ex_bars, len(bars) + 1),
+            dividends=prices.dividends,
             first=prices.first,
             last=prices.last,
             noise=1e-12 * abs(float(bars.close[first])),
@@ -67,3 +70,17 @@ class Timeline:
         if len(self.tape.outside) == 0:
             return session_bars
         return self.bars.time.searchsorted(self.view.base.time[session_bars])
+
+
+def _watched(view: View, orders_work: str) -> tuple[Bars, Flags | None]:
+    """The bars on which stops and targets work, and which are the session's, unless all are."""
+    stored, instrument = view.history.bars, view.instrument
+    if orders_work == "session" or len(stored) == len(view.base):
+        return view.base, None
+    if orders_work == "all" or instrument.profile != "stock" or "RTH" not in instrument.sessions:
+        return stored, view.in_session
+    # A broker works a stock's stops in regular hours only.
+    working = view.in_session | view.calendar.in_session(stored, instrument.hours.window("RTH"))
+    if working.sum() == len(view.base):
+        return view.base, None
+    return stored.take(working), view.in_session[working]

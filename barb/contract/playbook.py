@@ -22,7 +22,7 @@ class Standing(Model):
 
     trades: int
     result: str  # signed, and with its unit
-    verdict: str  # not started, too early, no range, below, inside or above
+    verdict: str  # not started, too early, can't tell, no range, below, inside or above
     headline: str
     state: str  # a few words
     state_in_words: str

@@ -13,9 +13,10 @@ from barb.records import record
 OPEN, WITHIN, CLOSE = range(3)  # where in its bar a fill lies
 EXIT_REASONS = (
     *("stop", "target", "expression", "timeout", "end"),
-    *("trailing_stop", "breakeven", "daily_loss", "closed"),
+    *("trailing_stop", "breakeven", "daily_loss", "wiped_out", "closed"),
 )
-STOP, TARGET, EXPRESSION, TIMEOUT, END, TRAILING_STOP, BREAKEVEN, DAILY_LOSS, CLOSED = range(9)
+STOP, TARGET, EXPRESSION, TIMEOUT, END, TRAILING_STOP, BREAKEVEN, DAILY_LOSS = range(8)
+WIPED_OUT, CLOSED = 8, 9
 ENTRY = -1
 
 
@@ -75,6 +76,7 @@ class Prices:
     shifts: Floats = field(default_factory=partial(np.zeros, 1))
     ex_bars: Ints = field(default_factory=_no_bars)  # the first bar of each ex-date
     dividends: Floats = field(default_factory=partial(np.empty, 0))  # a share, on each of those
+    session_days: Days | None = None  # if the bars also cover holidays that had no session
 
     @cached_property
     def day_ends(self) -> Ints:
@@ -97,3 +99,10 @@ class Prices:
         if len(self.dividends) == 0:
             return np.zeros(len(bars))
         return np.append(0, self.dividends.cumsum())[self.ex_bars.searchsorted(bars, "right")]
+
+    def reinvested(self, bars: Ints) -> Floats:
+        """What one share from the period's start has grown to, buying at the close before each
+        ex-date less the dividend."""
+        before = self.bars.close[self.ex_bars - 1]
+        growth = np.where(self.ex_bars > self.first, before / (before - self.dividends), 1)
+        return np.append(1, growth.cumprod())[self.ex_bars.searchsorted(bars, "right")]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from barb.ledger.fills import CashRow, Prices
+from barb.ledger.fills import WIPED_OUT, CashRow, Prices
 from barb.ledger.position import EquityRange, Position, PositionPnl, Swings, drawdowns
 from barb.market import Instrument
 from barb.market.bars import Days, Flags, Floats, Ints
@@ -156,6 +156,14 @@ class Ledger:
         return np.round(self.points.pnl / self.risk, 9)
 
     @property
+    def wiped_out_on(self) -> int | None:
+        """The day on which the account lost its capital, after which it traded no more."""
+        if not (self.capital and len(self)) or self.cash:
+            return None
+        lost = self.reason[-1] == WIPED_OUT or self.money.total <= -self.capital
+        return int(self.exit_day[-1]) if lost else None
+
+    @property
     def held_overnight(self) -> bool:
         return bool((self.entry_day != self.exit_day).any())
 
@@ -169,7 +177,7 @@ class Ledger:
 
     @cached_property
     def days(self) -> Days:
-        return reduce(np.union1d, (position.prices.days for position in self.positions))
+        return reduce(np.union1d, (position.days for position in self.positions))
 
     @cached_property
     def curve_days(self) -> tuple[Days, Ints]:
@@ -199,9 +207,9 @@ class Ledger:
         """Each day's last step."""
         ends = np.zeros(len(self.days), dtype=np.int64)
         for position, steps in zip(self.positions, self.steps, strict=True):
-            prices = position.prices
-            own = steps[prices.day_ends - prices.first]
-            np.maximum.at(ends, self.days.searchsorted(prices.days), own)
+            own = steps[position.day_ends - position.prices.first]
+            np.maximum.at(ends, self.days.searchsorted(position.days), own)
+        ends[-1] = max(steps[-1] for steps in self.steps)
         return ends
 
     @property
@@ -277,6 +285,11 @@ class Equity:
             charged += (part.position.by_trade(of_fills) * part.scale).sum()
         return self.figure(charged)
 
+    @property
+    def dividends(self) -> float:
+        of_trades = sum((part.position.dividends * part.scale).sum() for part in self.parts)
+        return self.figure(of_trades + sum(c.amount for c in self.cash if c.kind == "dividend"))
+
     @cached_property
     def closed(self) -> Floats:
         """Zero, then the running total after each trade."""
@@ -287,7 +300,7 @@ class Equity:
         """The marks. A position with no bar on a day stays at its last close."""
         days, total = self.ledger.days, self.ledger.booked(self.cash)
         for part in self.parts:
-            latest = part.position.prices.days.searchsorted(days, "right")
+            latest = part.position.days.searchsorted(days, "right")
             total += np.append(0, part.day_closes)[latest]
         return self.tidy(total)
 

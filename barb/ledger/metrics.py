@@ -91,7 +91,11 @@ class BacktestMetrics:
         "Turnover", "%", "The lesser of a year's purchases and sales, as a share of equity"
     )
     benchmark_return_pct: float | None = _figure(
-        "Buy & Hold", "%", "From the first open to the last close", signed=True, heading="Hold"
+        "Buy & Hold",
+        "%",
+        "From the first open, with dividends reinvested",
+        signed=True,
+        heading="Hold",
     )
     benchmark_cagr_pct: float | None = _figure("Hold CAGR", "%", "Its yearly rate", signed=True)
     benchmark_max_drawdown_pct: float | None = _figure("Hold DD", "%", "Its deepest fall")
@@ -170,7 +174,8 @@ def _longest_run(held: Flags) -> int:
 
 
 def benchmark_pnl(ledger: Ledger) -> Floats | None:
-    """The P&L at each day's close, had the capital bought the period's first open and held."""
+    """The P&L at each day's close, had the capital bought the period's first open and held,
+    with its dividends reinvested."""
     if (prices := ledger.benchmark) is None or ledger.capital is None:
         return None
     if isinstance(prices, Ledger):
@@ -178,12 +183,14 @@ def benchmark_pnl(ledger: Ledger) -> Floats | None:
     opened = float(prices.bars.open[prices.first])
     if (traded := opened - float(prices.shift_at(prices.first))) <= 0:
         return None
-    gains = np.append(0, ledger.capital * (prices.bars.close[prices.day_ends] - opened) / traded)
+    worth = prices.bars.close[prices.day_ends] * prices.reinvested(prices.day_ends)
+    gains = np.append(0, ledger.capital * (worth - opened) / traded)
     return gains[prices.days.searchsorted(ledger.days, "right")]
 
 
 def years_of(ledger: Ledger) -> float:
-    return int(ledger.days[-1] - ledger.days[0]) / DAYS_A_YEAR
+    last_bar = max(ledger.positions[0].prices.bars.size.seconds // DAY - 1, 0)  # a week's, or more
+    return int(ledger.days[-1] + last_bar - ledger.days[0]) / DAYS_A_YEAR
 
 
 def account_figures(ledger: Ledger) -> dict[str, Any]:

@@ -280,8 +280,28 @@ class Position:
         return np.asarray(self.so_far(postings["pnl"])[fills] + moved)
 
     @cached_property
+    def day_ends(self) -> Ints:
+        """The last bar of each day that is marked. A holiday is, only if something was held."""
+        prices = self.prices
+        if prices.session_days is None:
+            return prices.day_ends
+        held = self.entry_day.searchsorted(prices.days, "right") > self.exit_day.searchsorted(
+            prices.days
+        )
+        return prices.day_ends[held | np.isin(prices.days, prices.session_days)]
+
+    @property
+    def days(self) -> Days:
+        return self.prices.bars.day[self.day_ends]
+
+    @cached_property
     def at_day_ends(self) -> tuple[Ints, Floats]:
-        return self.standing(self.prices.day_ends, self.prices.bars.close[self.prices.day_ends])
+        return self.standing(self.day_ends, self.prices.bars.close[self.day_ends])
+
+    @property
+    def dividends(self) -> Floats:
+        """What each trade was paid; below 0 for a short."""
+        return -self.by_trade(self.fills["quantity"] * self.prices.paid_by(self.fills["bar"]))
 
 
 @dataclass(frozen=True, eq=False)

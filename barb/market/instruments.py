@@ -1,11 +1,12 @@
 """Instruments: their hours, ticks and point values, built in or from the settings file."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
-from barb.errors import BarbError, in_field
+from barb.errors import BarbError, FieldError, in_field
 from barb.market.sessions import Sessions, TradingHours
 from barb.settings import InstrumentSettings, Profile, Settings
 
@@ -25,6 +26,8 @@ class Instrument:
     point_value: float | None = None
     synthetic: bool = False
     currency: str = "$"  # of the point value: a sign or a code
+    # The trader's `commission` and `slippage`, by symbol, since `trade_as` may name another.
+    saved_costs: dict[str, dict[str, float | str]] = field(default_factory=dict, repr=False)
 
     @cached_property
     def hours(self) -> TradingHours:
@@ -122,6 +125,8 @@ _CURRENCY_PAIR = re.compile(rf"(?:{_CURRENCIES})[._-]?({_CURRENCIES})")
 _COIN_PAIR = re.compile(rf".{{2,}}?[._-]?(USDT|USDC|BTC|ETH|{_CURRENCIES})")
 _SIGNS = {"USD": "$", "EUR": "€", "GBP": "£"}
 _LOT = 100_000
+_COSTS = {"commission", "slippage"}
+_SIGN_MAY_MEAN = {"$": ("USD", "USDT", "USDC"), "€": ("EUR",), "£": ("GBP",), "¥": ("JPY", "CNH")}
 
 
 def normalize_symbol(symbol: str) -> str:
@@ -165,8 +170,28 @@ def find_instrument(
         instrument = replace(PROFILES[profile], timezone=timezone)
     else:
         instrument = PROFILES[profile]
+    costs = saved_costs(settings)
     with in_field(f"settings.toml, instruments.{symbol}"):
-        return _changed(_quoted(replace(instrument, symbol=symbol)), changes)
+        return _changed(_quoted(replace(instrument, symbol=symbol, saved_costs=costs)), changes)
+
+
+def saved_costs(settings: Settings) -> dict[str, dict[str, float | str]]:
+    return {
+        symbol.upper(): costs
+        for symbol, own in settings.instruments.items()
+        if (costs := own.model_dump(include=_COSTS, exclude_none=True))
+    }
+
+
+def check_currency(signs: Mapping[str, str], instrument: Instrument) -> None:
+    """Refuses an amount whose sign is not the instrument's currency, where that is known."""
+    currency = instrument.currency
+    if currency == "$" and instrument.profile in ("plain", "stock"):
+        return
+    for path, sign in signs.items():
+        if not (currency.endswith(sign) or currency in _SIGN_MAY_MEAN[sign]):
+            problem = f"Money on {instrument.symbol} is in {currency}, not {sign}."
+            raise FieldError({path: f"{problem} Convert it, and write it without the sign."})
 
 
 def contracts_on(instrument: Instrument) -> list[str]:
@@ -183,7 +208,7 @@ def traded_as(instrument: Instrument, symbol: str | None) -> Instrument:
     others = contracts_on(instrument)
     unnamed = not instrument.symbol  # a plain DataFrame may be of any market
     if symbol in others or (unnamed and symbol in _FUTURES):
-        return BUILT_IN[symbol]
+        return replace(BUILT_IN[symbol], saved_costs=instrument.saved_costs)
     if others:
         advice = f"Use {' or '.join(others)}."
     else:
@@ -213,7 +238,7 @@ def _changed(instrument: Instrument, changes: InstrumentSettings) -> Instrument:
     for name, span in changes.sessions.items():
         start, _, end = span.partition("-")
         sessions[name] = (start.strip(), end.strip())
-    plain_fields = changes.model_dump(exclude_none=True, exclude={"sessions"})
+    plain_fields = changes.model_dump(exclude_none=True, exclude={"sessions", *_COSTS})
     changed = replace(instrument, sessions=sessions, **plain_fields)
     find_zone(changed.timezone)
     for name in changes.sessions:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from barb.errors import BarbError, in_field
-from barb.market.bars import Bars, Days, Floats, Ints, day_date
+from barb.market.bars import Bars, Days, Flags, Floats, Ints, day_date
 from barb.market.calendar import Calendar
 from barb.market.coverage import Edges, Hole, choose_series, find_holes, hole_notes, session_notes
 from barb.market.dividends import ACTION_COLUMNS, CorporateActions, Dividends
@@ -168,6 +168,11 @@ class View:
         return self.history.shifts.repeat(np.diff(rows, prepend=0, append=len(self.rows)))
 
     @property
+    def in_session(self) -> Flags:
+        """Which of the stored bars are the session's."""
+        return self.market._session(self.history.bars, self.window).inside
+
+    @property
     def _edges(self) -> Edges:
         return self.market._edges(self.history.bars, self.base, self.rows, self.window)
 
@@ -247,7 +252,7 @@ class Market:
             notes.append(Note(f"The {size} bars have no sessions: '{session}' was ignored."))
         with in_field("session"):
             window = self.instrument.hours.window(session if size.intraday else WHOLE_DAY)
-            base, holes, about_session = self._session(history.bars, window)
+            base, _, holes, about_session = self._session(history.bars, window)
         rows, starts = self._resample(base, timeframe, window.start)
         with in_field("period"):
             days = days_in_period(period, base.days)
@@ -322,6 +327,7 @@ def as_market(data: pd.DataFrame | Market, sessions: Sessions | None) -> Market:
 
 class _SessionBars(NamedTuple):
     bars: Bars
+    inside: Flags
     holes: list[Hole]
     notes: list[Note]
 
@@ -334,7 +340,9 @@ def _session(calendar: Calendar, stored: Bars, window: Window) -> _SessionBars:
             f"No stored bar opens in the session {window.name}{holiday}. Try '{WHOLE_DAY}'."
         )
     bars = stored if inside.all() else stored.take(np.flatnonzero(inside))
-    return _SessionBars(bars, find_holes(bars, calendar), session_notes(stored, window, calendar))
+    return _SessionBars(
+        bars, inside, find_holes(bars, calendar), session_notes(stored, window, calendar)
+    )
 
 
 def _holiday_notes(days: Days, calendar: Calendar) -> list[Note]:

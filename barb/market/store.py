@@ -15,7 +15,14 @@ from barb.market.bars import day_number
 from barb.market.calendar import Calendar
 from barb.market.demo import DEMO_BARS, DEMO_REVISION, FIRST_DAY, LAST_DAY, demo_market
 from barb.market.dividends import CorporateActions
-from barb.market.instruments import BUILT_IN, DEMO, Instrument, find_instrument, normalize_symbol
+from barb.market.instruments import (
+    BUILT_IN,
+    DEMO,
+    Instrument,
+    find_instrument,
+    normalize_symbol,
+    saved_costs,
+)
 from barb.market.market import Market
 from barb.market.rolls import can_find_rolls
 from barb.market.series import RawSeries, cleaned, to_history, trading_days
@@ -82,7 +89,9 @@ class Store:
         """Without `estimate_rolls`, prices are shifted only by the gaps that are stored."""
         symbol = normalize_symbol(symbol)
         if symbol == DEMO:
-            return demo_market()
+            demo, costs = demo_market(), saved_costs(self.settings)
+            with_costs = replace(demo.instrument, saved_costs=costs)
+            return demo.holding(demo.histories, with_costs) if costs else demo
         while True:
             manifest = self._required_manifest(symbol)
             try:

@@ -29,6 +29,7 @@ class Challenge:
     paths: DailyPaths
     rules: Evaluation
     high_first: bool = False  # in a bar, the peak comes before the low
+    settled: bool = True  # the bars can tell whether the trading gained or lost
 
     @property
     def ledger(self) -> Ledger:
@@ -78,7 +79,7 @@ class Challenge:
     def can_tell(self) -> bool:
         """Whether there is a chance to give."""
         enough = self.finished_in_a_row >= MIN_IN_A_ROW and self.traded_days >= MIN_TRADED_DAYS
-        return enough and not self.breaches
+        return enough and self.settled and not self.breaches
 
     @cached_property
     def held_open_by(self) -> list[str]:

@@ -47,7 +47,7 @@ def chance_test(*ledgers: Ledger, check: Check = never_stop) -> ChanceTest:
         return ChanceTest(None, why, "too brief")
 
     first = min(ledger.days[0] for ledger in ledgers)
-    by_day = np.zeros(max(ledger.days[-1] for ledger in ledgers) + 1 - first)
+    by_day = np.zeros(max(position.prices.days[-1] for position in positions) + 1 - first)
     parts = (part for ledger in ledgers for part in ledger.equity.parts)
     variance, risk = np.sum([_add_timing(part, by_day, int(first)) for part in parts], axis=0)
     if variance <= MIN_UNUSUAL * risk:

@@ -37,6 +37,7 @@ class ToolContext:
     tried: frozenset[str] = frozenset()  # the strategy variants that the conversation has run
     others: Others = no_others  # the bars of other symbols, for `of`
     store: Store | None = None  # for work on many symbols: nothing read through it is kept
+    currency_signs: Mapping[str, str] = field(default_factory=dict)  # of the request's amounts
 
     def market_of(self, symbol: object) -> Market:
         """The context's own, unless another is named."""

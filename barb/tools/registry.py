@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from barb.amounts import currency_signs
 from barb.backtest import Strategy, run_backtest
 from barb.catalog import TOOL_SUMMARIES
 from barb.contract.backend import ToolSchema
@@ -44,7 +45,8 @@ def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> 
     def other(symbol: str) -> Market:
         return others.get(symbol) or others.setdefault(symbol, context.others(symbol))
 
-    result: ToolResult = tool.run(request, replace(context, market=market, others=other))
+    own = replace(context, market=market, others=other, currency_signs=currency_signs(given))
+    result: ToolResult = tool.run(request, own)
     if not tool.on_one_market:
         return result
     rerun = CardRequest(

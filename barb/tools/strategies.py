@@ -2,6 +2,7 @@
 
 from barb.backtest.engine import Backtest, run
 from barb.backtest.spec import Spec
+from barb.market.instruments import check_currency
 from barb.market.market import View
 from barb.tools.base import Titled, ToolContext
 
@@ -13,4 +14,5 @@ class BacktestRequest(Spec, Titled):
 
 
 def backtest(spec: Spec, context: ToolContext, view: View | None = None) -> Backtest:
+    check_currency(context.currency_signs, (view or context.market).instrument)
     return run(spec, view or context.market, context.check, context.others)

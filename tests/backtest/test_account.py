@@ -127,8 +127,8 @@ def test_a_contract_on_another_market_is_refused(symbol, profile, advice):
 )
 def test_an_account_that_reaches_zero_stops_and_says_so(text):
     result = run_backtest(candles(text), EACH_DAY | {"contracts": 2}, capital=100)
-    assert len(result.trades) == 1
-    assert "wiped out by 2024-01-01" in result.warnings[0]
+    assert [(t.exit_price, t.exit_reason) for t in result.trades] == [(50, "wiped_out")]
+    assert "wiped out on 2024-01-01" in result.warnings[0]
     assert len(run_backtest(candles(text), EACH_DAY | {"contracts": 2}, capital=121).trades) == 3
 
 

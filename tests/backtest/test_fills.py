@@ -3,9 +3,13 @@
 # A case reads best on one line.
 # ruff: noqa: E501
 
+from dataclasses import replace
+
 import pytest
 
 from barb.backtest import run_backtest
+from barb.market import Market
+from barb.market.instruments import PROFILES
 from tests.bars import SESSIONS, candles, minutes
 
 FIRST_DAY = "date() == '2024-01-01'"
@@ -214,14 +218,29 @@ def test_minutes_settle_what_a_daily_bar_could_not():
     assert (f"{trade.entry_time:%H:%M}", f"{trade.exit_time:%H:%M}") == ("09:30", "09:31")
 
 
-def test_a_stop_doesnt_work_outside_the_session():
+@pytest.mark.parametrize(
+    ("profile", "hour", "orders_work", "stopped"),
+    [
+        ("futures", 20, "market", True),
+        ("futures", 20, "session", False),
+        ("stock", 17, "market", False),
+        ("stock", 14, "market", True),  # after the request's session, but in regular hours
+        ("stock", 17, "all", True),
+    ],
+)
+def test_a_stop_works_whenever_the_market_trades(profile, hour, orders_work, stopped):
     bars = minutes("100 100", "101 102")
-    bars.loc[bars.index[0].replace(hour=20)] = 50.0
-    result = run_backtest(
-        bars, {"entry": "open == 100", "direction": "long", "stop_loss": 5}, SESSIONS
+    bars.loc[bars.index[0].replace(hour=hour)] = 50.0
+    market = Market.from_frame(
+        bars.sort_index(),
+        replace(
+            PROFILES[profile],
+            sessions=PROFILES["stock"].sessions if profile == "stock" else SESSIONS,
+        ),
     )
-    assert [brief(trade) for trade in result.trades] == [(100, 102, "end")]
-    assert "Trades were held past the session's close, where no stop works." in result.notes
+    rules = {"entry": "open == 100", "direction": "long", "stop_loss": 5}
+    [trade] = run_backtest(market, rules, session="09:30-11:00", orders_work=orders_work).trades
+    assert brief(trade) == ((100, 50, "stop") if stopped else (100, 102, "end"))
 
 
 def test_flat_at_leaves_before_that_time_and_enters_no_more():
@@ -235,13 +254,11 @@ def test_flat_at_on_a_half_day_leaves_at_its_last_bar():
         assert [brief(trade) for trade in result.trades] == [(1, 2, "timeout"), (5, 7, "timeout")]
 
 
-def test_a_resting_order_fills_again_once_flat_and_a_note_says_so():
+def test_a_resting_order_fills_once_in_its_signal_bar():
     days = ["100 100/106/100/106 106/108/106/108 104 104/105/104/105"]
     order = {"entry_stop": 105, "take_profit": 3}
     result = intraday(days, order)
-    assert [brief(trade) for trade in result.trades] == [(105, 108, "target"), (105, 105, "end")]
-    assert "A resting order filled again in its signal bar 1 time." in result.notes
-    assert len(intraday(days, {**order, "max_trades_per_day": 1}).trades) == 1
+    assert [brief(trade) for trade in result.trades] == [(105, 108, "target")]
 
 
 BUY, SELL = {"entry_stop": 105}, {"direction": "short", "entry_stop": 95}

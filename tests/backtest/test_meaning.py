@@ -107,13 +107,14 @@ def with_a_night(text):
 ALL_HOURS = {"orders_work": "all", "point_value": 1}
 
 
-def test_orders_work_all_keeps_the_stop_live():
+def test_a_stop_is_live_at_night_unless_asked_not_to_be():
     rules = {"entry": "dayofweek() == 1", "stop_loss": 5}
-    assert brief(run(with_a_night("99/99/90/99"), **rules)) == [(100, 102, "end")]
-    result = run(with_a_night("99/99/90/99"), ALL_HOURS, **rules)
+    assert brief(run(with_a_night("99/99/90/99"), {"orders_work": "session"}, **rules)) == [
+        (100, 102, "end")
+    ]
+    result = run(with_a_night("99/99/90/99"), **rules)
     assert brief(result) == [(100, 95, "stop")]
     assert f"{result.trades[0].exit_time:%H:%M} {result.trades[0].exit_date}" == "20:00 2024-01-03"
-    assert not any("no stop works" in note for note in result.notes)
 
 
 def test_orders_work_all_keeps_excursions_and_marks_live():

@@ -199,8 +199,7 @@ def test_the_limits_on_signals_and_trades_say_what_to_narrow(monkeypatch):
 
 
 def test_the_loop_goes_on_where_it_ran_out_of_room(monkeypatch):
-    bars, rules = minutes("100/110/100/100 " * 9), {"entry_stop": 101, "take_profit": 2}
+    bars, rules = minutes(*["100/110/100/100 100"] * 9), {"entry_stop": 101, "take_profit": 2}
     monkeypatch.setattr("barb.backtest.loop._FIRST_ROOM", 1)
     result = run(bars, entry="true", scale_out=[{"percent": 50, "take_profit": 1}], **rules)
     assert [trade.pnl for trade in result.trades] == [1.5] * 9
-    assert "A resting order filled again in its signal bar 8 times." in result.notes

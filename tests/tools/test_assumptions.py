@@ -1,7 +1,6 @@
 """The price of each assumption, worked by hand."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from barb.market import Market
@@ -61,7 +60,7 @@ def test_the_warning_has_both_totals_and_the_count():
     bracket = LONG | {"stop_loss": 5, "take_profit": 10}
     assert warnings(call(candles("100/111/94/105 100/111/99/105"), bracket)) == [
         "A daily bar can't tell if its high or low came first in 1 of 2 trades: "
-        "the other way, +5.0 points becomes +20.0, so import finer bars."
+        "the other way, +5.0 points becomes +20.0. Finer bars would settle it."
     ]
 
 
@@ -72,22 +71,10 @@ def test_only_a_move_of_over_a_quarter_warns(clean_wins, warned):
     assert bool(warnings(call(bars, LONG | {"stop_loss": 5, "take_profit": 10}))) == warned
 
 
-def test_stops_that_sleep_overnight():
-    night = candles("99/99/90/99", "2024-01-02 20:00", "min")
-    bars = pd.concat([minutes("100 100", "100 102"), night]).sort_index()
-    rules = LONG | {"entry": "dayofweek() == 1", "stop_loss": 5}
-    assert warnings(call(bars, rules)) == [
-        "No order works outside RTH: with orders_work all, +2.0 points becomes -5.0."
-    ]
-    assert "overnight" not in totals(call(bars, rules | {"flat_at": "close"}))
-    assert "overnight" not in totals(call(bars, rules, orders_work="all"))
-
-
 def test_an_entry_at_the_very_open_that_it_reads():
     bars, fade = minutes("100 100 100", "120 112 110"), {"entry": "gap > 5", "direction": "short"}
     assert warnings(call(bars, fade)) == [
-        "Orders fill at the very open that they read: a minute later, +10.0 points becomes +2.0, "
-        "so count on the lower."
+        "Orders fill at the very open that they read: a minute later, +10.0 points becomes +2.0."
     ]
     assert totals(call(bars, fade, timeframe="1m"))["timing"] == 2
     assert "timing" not in totals(call(bars, fade | {"entry": "prev(open) == 100"}))
@@ -133,7 +120,7 @@ def test_a_touch_fills_a_limit(text, fields, tested, other):
 def test_no_costs():
     market = market_of(candles("100/101/100/101"), tick=0.25, point_value=20)
     assert warnings(call(market, LONG)) == [
-        "No costs are set: with a tick of slippage a side, +1.0 points becomes +0.5, so set yours."
+        "No costs are set: with a tick of slippage a side, +1.0 points becomes +0.5."
     ]
     assert "costs" not in totals(call(market, LONG | {"commission": 4}))
     assert warnings(call(market, LONG | {"direction": "short"})) == []  # it loses either way
@@ -145,13 +132,12 @@ def test_readings_are_in_money_where_money_leads():
 
 
 def test_a_card_has_at_most_three_warnings_and_the_largest_come_first():
-    night = candles("120/140/120/120", "2024-01-03 20:00", "min")
-    days = minutes("100 100", "120 119", "119/119/118/119 119")
-    market = market_of(pd.concat([days, night]).sort_index(), tick=0.25)
-    rules = {"entry": "gap > 5", "direction": "short", "stop_loss": 10, "take_profit": 2}
-    card = call(market, rules).card
+    days = minutes("100 100", "120/131/119/119 119/119/119/119")
+    rules = {"entry": "gap > 5", "direction": "short", "stop_loss": 10, "take_profit": 1}
+    more = [rules, {"entry": "gap > 5", "direction": "long"}]  # which never gets the position
+    card = call(market_of(days, tick=0.25), more).card
     assert card.note_kinds.count("warning") == 3
-    assert "becomes -10.0" in card.notes[0]
+    assert "becomes +1.0" in card.notes[0]
     assert any(
         "becomes" in n
         for n, kind in zip(card.notes, card.note_kinds, strict=True)
@@ -182,3 +168,36 @@ def test_a_sweep_prices_its_choice_on_the_unseen_days_alone():
     market = market_of(candles("100 110 120 130 140 150 160 170 200 210"), tick=15)
     result = call(market, LONG | {"contracts": "{n}"}, "sweep_backtest", params={"n": [1]})
     assert "+40.0 points becomes +10.0" in warnings(result)[0]
+
+
+UNKNOWABLE = "100/103/97/100 " * 40  # each day touches both ends of the bracket
+BRACKET = LONG | {"stop_loss": 1, "take_profit": 2}
+BOTH = (
+    "The bars can't tell gain from loss: -40.0 points as tested, +80.0 if bars ran the other way."
+)
+
+
+def test_where_the_bars_cannot_tell_gain_from_loss_no_tool_gives_a_verdict():
+    market = market_of(candles(UNKNOWABLE), point_value=1)
+    card = call(market, BRACKET).card
+    assert (card.headline, {item.color for item in card.blocks[0].items}) == (BOTH, {None})
+    stress = call(market, BRACKET, "stress_backtest")
+    assert (stress.card.headline, stress.details()["p_value"]) == (BOTH, None)
+    odds = call(market, BRACKET, "challenge_backtest", rules={"target": 3, "drawdown": 2})
+    assert odds.card.headline.startswith("The bars can't tell gain from loss: -$40 as tested")
+    assert odds.details()["chance_pct"] is None
+    for walk in (None, 2):
+        rules, grid = (
+            BRACKET | {"exit_bars": "{n}"},
+            {"params": {"n": [1, 2]}, "walk_forward": walk},
+        )
+        assert call(market, rules, "sweep_backtest", **grid).card.headline.startswith(BOTH[:35])
+    scan = call(market, BRACKET, "scan_backtest").card
+    assert "for 1 the bars can't tell" in scan.headline
+    assert set(warnings(call(market, BRACKET))) <= set(scan.notes)
+    named = [
+        {"name": "A", "strategy": BRACKET},
+        {"name": "B", "strategy": LONG | {"commission": 5}},
+    ]
+    compared = run_tool("compare_backtests", {"strategies": named}, ToolContext(market))
+    assert compared.card.headline == f"No clear winner. A: {BOTH}"

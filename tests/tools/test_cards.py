@@ -96,7 +96,8 @@ def test_a_backtest_summary():
         "Warning: Fewer than 30 trades: too few to trust.",
         "Note: TEST, daily bars, 2023-12-28 to 2024-01-03.",
         "Note: Entries are at the signal bar's open, where the condition is known.",
-        "Note: No costs were charged.",
+        "Note: No costs were charged. Give commission and slippage here, or once under "
+        "[instruments.TEST] in the settings.",
     ]
 
 

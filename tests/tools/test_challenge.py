@@ -344,14 +344,15 @@ def test_the_runs_warnings_and_the_floors_own_are_on_the_card():
     assert "+$300 becomes +$180" in warnings[2]
 
 
-def test_a_floor_that_sleeps_overnight_is_priced():
+def test_the_floor_is_watched_overnight():
     day = pd.to_timedelta(["03:00:00", "09:30:00", "15:00:00"])
     stamps = [date + time for date in pd.bdate_range("2024-01-01", periods=40) for time in day]
     prices = np.arange(40).repeat(3) * 40.0 + np.tile([900, 1000, 1000], 40)
     frame = pd.DataFrame(dict.fromkeys(["open", "high", "low", "close"], prices), index=stamps)
     strategy = {"entry": "true", "direction": "long", "exit_bars": 2}
-    card = challenge(frame, RULES, strategy, session="RTH").card
-    assert "not watched outside RTH: with orders_work all, 100% becomes 0%" in card.notes[0]
+    for orders_work, chance in (("market", 0), ("session", 100)):
+        result = challenge(frame, RULES, strategy, session="RTH", orders_work=orders_work)
+        assert round(result.details()["chance_pct"]) == chance
 
 
 @pytest.mark.parametrize(

@@ -1,41 +1,47 @@
-"""Two years of NQ minutes, against the results of a separate implementation."""
+"""Requests on real bars, against results that were worked out in plain pandas."""
 
 import json
+from functools import reduce
 
+import pandas as pd
 import pytest
 
 from barb.data.commands import run_data_command
 from barb.market.store import Store
 from barb.settings import Settings
-from barb.tools import ToolContext, run_tool
+from barb.tools import TOOLS, ToolContext, run_tool
+
+NAMES = {tool.command: name for name, tool in TOOLS.items()}
+NOISY = ("total_pnl_money", "cagr_pct")
 
 
-def test_every_backtest_as_the_trader_meant_it(shared):
-    market = shared / "market"
-    minutes = str(market / "nq_1m_2023_2024.parquet")
-    run_data_command(["import", minutes, "--symbol", "NQ"], Settings())
-    context = ToolContext(Store(Settings()).load("NQ"))
-    cases = json.loads((market / "worked.json").read_text())["cases"]
-    cases = cases[: [case["name"] for case in cases].index("a resting order fills once")]
-    backtests = [case for case in cases if (case["command"], case["symbol"]) == ("backtest", "NQ")]
-    assert len(backtests) == 12
+def import_all(market, folder):
+    def run(path, symbol, *options):
+        run_data_command(["import", str(path), "--symbol", symbol, *options], Settings())
 
-    for case in backtests:
-        result = run_tool("run_backtest", case["request"] | {"orders_work": "all"}, context)
-        found = {f"metrics.{name}": value for name, value in result.details()["metrics"].items()}
-        wanted = case["expected"]
-        assert {key: found[key] for key in wanted} == pytest.approx(wanted, abs=0.01), case["name"]
+    run(market / "nq_1m_2023_2024.parquet", "NQ")
+    run(market / "others/vix_daily_2000_2024.csv", "VIX", "--profile", "stock")
+    for symbol in ("SPY", "QQQ", "IWM", "TLT", "GLD"):
+        run(path := market / f"others/{symbol.lower()}_daily.csv", symbol, "--profile", "stock")
+        if symbol in ("SPY", "GLD"):
+            prices = pd.read_csv(path).drop(columns="adj_close").round(2)
+            prices.to_csv(folder / path.name, index=False)
+            run(folder / path.name, f"{symbol}_PRICE", "--profile", "stock")
 
 
-def test_a_compounded_account_on_a_stock(shared):
-    days = str(shared / "market/others/qqq_daily.csv")
-    run_data_command(["import", days, "--symbol", "QQQ", "--profile", "stock"], Settings())
-    cases = json.loads((shared / "market/meant.json").read_text())["cases"]
-    [case] = [case for case in cases if case["symbol"] == "QQQ"]
-    # These two let float noise lift the close of 2013-12-16 above an average that it equals.
-    del case["expected"]["metrics.total_pnl_money"], case["expected"]["metrics.cagr_pct"]
-    result = run_tool("run_backtest", case["request"], ToolContext(Store(Settings()).load("QQQ")))
-    found = {f"metrics.{name}": value for name, value in result.details()["metrics"].items()}
-    assert {key: found[key] for key in case["expected"]} == pytest.approx(
-        case["expected"], abs=0.01
-    )
+def test_every_worked_case(shared, tmp_path):
+    import_all(shared / "market", tmp_path)
+    store, wrong = Store(Settings()), {}
+    markets = {symbol: store.load(symbol) for symbol in store.symbols() if symbol != "DEMO"}
+    cases = json.loads((shared / "market/worked.json").read_text())["cases"]
+    for case in cases[:25]:
+        context = ToolContext(markets[case["symbol"]], others=markets.get)
+        details = run_tool(NAMES[case["command"]], case["request"], context).details()
+        for path, wanted in case["expected"].items():
+            found = reduce(dict.get, path.split("."), details)
+            if found != pytest.approx(wanted, abs=0.01, rel=case.get("within", 0)):
+                wrong[case["name"], path] = found, wanted
+    # The worked figures let float noise lift QQQ's close of 2013-12-16, 85.32, above an average of
+    # 86.29, 85.18, 84.96, 84.85 and itself, which it equals. So they leave that trade a day early.
+    assert set(wrong) == {("rsi dips compounded", f"metrics.{name}") for name in NOISY}
+    assert all(found == pytest.approx(wanted, rel=0.005) for found, wanted in wrong.values())

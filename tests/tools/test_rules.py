@@ -89,6 +89,7 @@ def test_a_strategy_is_told_from_its_entry_to_its_costs():
         "1R is the distance from the entry to the first stop.",
         "The account starts with $50,000.",
         "Once a day has lost $900, it leaves and stops for that day.",
+        "Stops and targets also work outside the session.",
         '"dip" means: the close is below the open.',
     ]
 
@@ -120,6 +121,7 @@ def test_several_strategies_tell_what_they_share_once():
         "It is flat by 15:00.",
         "It trades 1 TEST contract, with no slippage and no commission.",
         "Signals are read on 30m bars of the RTH session.",
+        "Stops and targets also work outside the session.",
     ]
     assert card.blocks[4].title == "By weekday and side"
     assert card.subject == "Long and short on a break of prev(high) / a touch of open + 2"

@@ -93,7 +93,7 @@ def test_a_scan_of_real_markets_equals_the_single_runs(capsys, shared):
         done = barb(capsys, "data", "import", str(path), "--symbol", symbols[-1], *how)
         assert done.code == 0, done.err
     request = {"strategy": DIP | {"position": "100%"}, "capital": 1_000_000}
-    assert_equals_single_runs(capsys, request, symbols)
+    assert_equals_single_runs(capsys, request, set(symbols) - {"VIX"})
     assert len(symbols) == 8
 
 
@@ -197,8 +197,8 @@ def test_it_warns_of_unlike_spans_few_trades_an_index_and_a_split():
     split.iloc[:100] *= 4
     index = jumpy_walk(DAYS, 1).assign(volume=0)
     store = stored(INDEX=index, NEW=jumpy_walk(DAYS[-20:], 2), SPLIT=split)
-    no_volume, halves, spans, few = warnings(ran(store, strategy=EACH_DAY))
-    assert no_volume.startswith("INDEX: no volume.")
+    left_out, halves, spans, few = warnings(ran(store, strategy=EACH_DAY | {"commission": "0.01%"}))
+    assert left_out.startswith("Left out: INDEX. INDEX: It has no volume")
     assert halves.startswith("SPLIT: The price halves")
     assert spans.endswith("set period 2024-01-29:2024-02-23.")
     assert few.startswith("NEW: fewer than 30 trades")
@@ -262,3 +262,11 @@ def test_a_percent_is_of_the_price_that_traded_before_a_roll():
     with writing(store, "NQ"):
         save(store, "NQ", [RawSeries(DAILY, bars, rolls=(roll,))], "futures", None)
     assert results(ran(store, strategy=EACH_DAY)) == [("NQ", 20)]
+
+
+def test_an_index_is_left_out_even_by_name_but_a_stock_without_volume_is_not():
+    bars = candles("10/11/10/11 10/11/10/11")
+    store = stored(VIX=bars, ACME=bars.assign(volume=0))
+    found = ran(store, strategy=EACH_DAY, symbols=["VIX", "ACME"])
+    assert results(found) == [("ACME", 20)]
+    assert found.details()["failed"][0]["reason"] == "It is an index, which can't be traded."

@@ -158,11 +158,13 @@ def test_the_same_position_every_day_gets_no_p_value_but_a_range():
 
 def test_trades_that_the_bars_cannot_settle_get_no_p_value():
     bars, daily = candles("100/103/97/102 " * 30), DIP | {"entry": "true"}
-    both_hit = stress(daily | {"stop_loss": 1, "take_profit": 1}, bars)
+    both_hit = stress(
+        daily | {"stop_loss": 2, "take_profit": 1, "slippage": 0, "commission": 2}, bars
+    )
     inside = stress(daily | {"entry_stop": "open + 1"}, bars)
     assert both_hit.details()["p_value"] is inside.details()["p_value"] is None
     assert [both_hit.card.headline, inside.card.headline] == [
-        "Don't trust its -30.0 pts: daily bars can't settle 30 of 30 trades.",
+        "Don't trust its -120.0 pts: daily bars can't settle 30 of 30 trades.",
         "Can't test its +30.0 pts: 30 of 30 trades lie inside one daily bar.",
     ]
 

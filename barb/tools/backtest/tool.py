@@ -39,8 +39,10 @@ def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
         lines = [f"Backtest: 0 trades — {ledger.why_empty}"]
         notes = [note for note in notes if note.text[1:] not in ledger.why_empty]
     else:
-        extent, verdict = counted(len(ledger), "trade"), statement.headline()
-        blocks, lines = _blocks(statement), _summary(statement)
+        extent, verdict = counted(len(ledger), "trade"), sensitivity.headline()
+        blocks, lines = _blocks(sensitivity), _summary(statement)
+        if sensitivity.undecided or ledger.wiped_out_on:
+            lines.insert(0, verdict)
         sides = {strategy.direction for strategy in request.strategies}
         looks = insights(ledger, unit, two_sided=len(sides) > 1)
         lines += [insight.gist for insight in looks]
@@ -67,13 +69,14 @@ def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
     )
 
 
-def _blocks(statement: Statement) -> list[Block]:
+def _blocks(sensitivity: Sensitivity) -> list[Block]:
     """The four with which the contract starts a backtest's card."""
+    statement = sensitivity.statement
     ledger, unit = statement.ledger, statement.unit
     exits = tally_bars(sorted(by_exit(ledger), key=unit.pnl, reverse=True), unit)
     for item in exits.items:
         item.label = item.label.replace("_", " ").title()
-    grid = MetricsGrid(items=statement.items())
+    grid = MetricsGrid(items=sensitivity.items())
     return [grid, statement.curve(), exits, trades_table(ledger, MAX_CARD_ROWS)]
 
 

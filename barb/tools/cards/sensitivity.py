@@ -4,14 +4,16 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, Self
 
-from barb.contract.cards import BarItem, HorizontalBar
+from barb.contract.cards import BarItem, HorizontalBar, Metric
 from barb.expressions.scope import Check
+from barb.ledger.ledger import Scenario
 from barb.notes import Note, counted, finding, warning
 from barb.studies.sensitivity import ScenarioResult, rerun
 from barb.tools.cards.statement import Statement
 
 MAX_WARNINGS = 3
 _MATTERS = 0.25  # of the total
+_UNKNOWABLE = ("path", "timing", "touch")  # costs are no such thing: the trader can set them
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,11 @@ class Sensitivity:
 
     def total_under(self, result: ScenarioResult) -> float:
         return result.totals.money if self.statement.unit.in_money else result.totals.points
+
+    @property
+    def undecided(self) -> str | None:
+        """A headline with both totals, where what the bars can't tell decides gain or loss."""
+        return undecided([self])
 
     def notes(self) -> list[Note]:
         """A sentence for each scenario that matters, the largest first; and the ledger's own."""
@@ -48,6 +55,14 @@ class Sensitivity:
         change = f"{unit.named(unit.signed(self.total), 'points')} becomes {unit.signed(other)}"
         trades = f"{result.changed:,} of {counted(len(self.statement.ledger), 'trade')}"
         return result.scenario.sentence.replace("{change}", change).replace("{trades}", trades)
+
+    def headline(self) -> str:
+        return self.undecided or self.statement.headline()
+
+    def items(self) -> list[Metric]:
+        """The statement's. A total whose sign is in doubt is not coloured."""
+        items = self.statement.items()
+        return [i.model_copy(update={"color": None}) for i in items] if self.undecided else items
 
     def bars(self) -> list[HorizontalBar]:
         if not self.results:
@@ -81,18 +96,33 @@ class Sensitivity:
         ]
 
 
-def warnings_together(parts: list[Sensitivity]) -> list[Note]:
-    """For ledgers that are read as one, each over its own days."""
-    unit, total = parts[0].statement.unit, sum(part.total for part in parts)
-    moved: dict[tuple[str, str], float] = defaultdict(float)
+def _together(parts: list[Sensitivity]) -> tuple[float, list[tuple[Scenario, float]]]:
+    """The total of ledgers that are read as one, and that under each scenario, furthest first."""
+    total, moved, named = sum(part.total for part in parts), defaultdict[str, float](float), {}
     for part in parts:
         for result in part.results:
-            moved[result.scenario[:2]] += part.total_under(result) - part.total
+            moved[result.scenario.key] += part.total_under(result) - part.total
+            named[result.scenario.key] = result.scenario
+    keys = sorted(moved, key=lambda key: -abs(moved[key]))
+    return total, [(named[key], round(total + moved[key], 9)) for key in keys]
+
+
+def undecided(parts: list[Sensitivity]) -> str | None:
+    unit, (total, others) = parts[0].statement.unit, _together(parts)
+    for scenario, other in others:
+        if scenario.key in _UNKNOWABLE and total * other < 0:
+            both = f"{unit.named(unit.signed(total), 'points')} as tested, {unit.signed(other)}"
+            return f"The bars can't tell gain from loss: {both} {scenario.otherwise}."
+    return None
+
+
+def warnings_together(parts: list[Sensitivity]) -> list[Note]:
+    unit, (total, others) = parts[0].statement.unit, _together(parts)
     tested = unit.named(unit.signed(total), "points")
     return [
-        warning(f"{label}: {tested} becomes {unit.signed(total + change)}.")
-        for (key, label), change in sorted(moved.items(), key=lambda pair: -abs(pair[1]))
-        if _matters(key, total, total + change)
+        warning(f"{scenario.label}: {tested} becomes {unit.signed(other)}.")
+        for scenario, other in others
+        if _matters(scenario.key, total, other)
     ][:MAX_WARNINGS]
 
 

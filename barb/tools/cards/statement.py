@@ -20,6 +20,7 @@ from barb.ledger.metrics import (
     years_of,
 )
 from barb.ledger.position import drawdowns
+from barb.market.bars import day_date
 from barb.notes import counted
 from barb.tools.cards.tables import MAX_CARD_ROWS, MAX_TOLD, records, strict
 from barb.tools.cards.units import PnlUnit, Rank, percent
@@ -60,6 +61,8 @@ class Statement:
     def headline(self) -> str:
         metrics, total, unit = self.metrics, self.equity.total, self.unit
         verb = "Made" if total > 0 else "Lost"
+        if (day := self.ledger.wiped_out_on) is not None:
+            verb = f"Wiped out on {day_date(day)}: lost"
         words = (
             f"{verb} {unit.named(unit.unsigned(abs(total)), 'points')}" if total else "Broke even"
         )
@@ -117,6 +120,8 @@ class Statement:
         if years_of(self.ledger) < _YEARS_TO_ANNUALIZE:
             del ranks["cagr_pct"], ranks["benchmark_cagr_pct"]
         items += [item(key, rank) for key, rank in ranks.items() if self.figures[key] is not None]
+        if dividends := self.equity.dividends:
+            items.append(unit.gain("Dividends", dividends, coloured=False))
         return [*items, unit.size("Costs", self.equity.costs)] if self.equity.costs else items
 
     def told(self, *keys: str) -> str:

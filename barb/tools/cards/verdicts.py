@@ -12,6 +12,7 @@ from barb.studies.chance import TOO_FEW, ChanceTest
 from barb.tools.cards.units import figure
 
 SIGNIFICANT = 0.05
+UNDECIDED = ChanceTest(None, "the bars can't tell if it gained or lost", "unsettled")
 _SHARED_DAYS = 0.9  # of the whole span
 
 

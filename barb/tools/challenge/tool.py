@@ -73,8 +73,11 @@ def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
     _check(request, rules, result)
     ledger, unit = result.ledger, PnlUnit.fitting(True, result.ledger)
     statement = Statement(ledger, unit)
-    challenge = Challenge(DailyPaths(ledger, context.check), rules)
-    sizes, to_try = [], result.other_sizes() if ledger else []
+    sensitivity = Sensitivity.of(statement, context.check)
+    challenge = Challenge(
+        DailyPaths(ledger, context.check), rules, settled=not sensitivity.undecided
+    )
+    sizes, to_try = [], result.other_sizes() if ledger and challenge.settled else []
     for done, (label, resized) in enumerate(to_try):
         context.report(done, len(to_try) + 1)
         sizes.append(
@@ -87,14 +90,16 @@ def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
 
     notes = [
         *([] if chosen is None else [chosen_warning(chosen, "Run it on later days.")]),
-        *_cautions(result, challenge, context),
-        *Sensitivity.of(statement, context.check).notes(),
-        *card.findings(challenge, sizes, unit),
+        *_cautions(result, challenge),
+        *sensitivity.notes(),
+        *(card.findings(challenge, sizes, unit) if challenge.settled else []),
         *([tried_note(tried)] if len(tried) > 1 else []),
         Note(ledger.description),
         *_assumptions(request, challenge, unit),
     ]
     verdict = card.headline(challenge, swept=chosen is not None)
+    if sensitivity.undecided and not challenge.breaches:
+        verdict = sensitivity.undecided
     if ledger.why_empty:
         verdict = f"No trades: {ledger.why_empty}"
     figures, attempts = card.figures(challenge, unit), card.attempt_rows(challenge)
@@ -153,22 +158,18 @@ def _check(request: ChallengeRequest, rules: Evaluation, result: Backtest) -> No
         rules.check_time(days_a_week=7 if weekdays.max() > 4 else 5)
 
 
-def _cautions(result: Backtest, challenge: Challenge, context: ToolContext) -> list[Note]:
+def _cautions(result: Backtest, challenge: Challenge) -> list[Note]:
     """The floor's own assumptions, priced in chance."""
     request, rules, notes = result.spec, challenge.rules, []
     if request.daily_loss_limit and request.daily_loss_limit >= (rules.daily_loss_fails or 1e99):
         notes.append(warning("daily_loss_limit acts too late: set it under daily_loss_fails."))
-    others = {}
-    if result.ledger.held_overnight and result.view.session and request.orders_work == "session":
-        ledger = backtest(request.but(orders_work="all"), context, result.view).ledger
-        unwatched = f"The floor is not watched outside {result.view.session}"
-        others[f"{unwatched}: with orders_work all"] = challenge.on(ledger)
-    if rules.trails == "peak":
-        unsettled = f"A {result.view.base.size} bar can't tell if its peak or its low came first"
-        others[f"{unsettled}: peak first"] = replace(challenge, high_first=True)
-    for reading, other in others.items() if challenge.can_tell else ():
-        if (moved := abs(round(other.chance) - round(challenge.chance))) > 0:
-            text = f"{reading}, {challenge.chance:.0f}% becomes {other.chance:.0f}%."
+    if rules.trails == "peak" and challenge.can_tell:
+        chance, other = challenge.chance, replace(challenge, high_first=True).chance
+        if moved := abs(round(other) - round(chance)):
+            text = (
+                f"A {result.view.base.size} bar can't tell if its peak or its low came first: "
+                f"peak first, {chance:.0f}% becomes {other:.0f}%."
+            )
             notes.append(
                 warning(f"{text} Count on the lower.") if moved >= _MATTERS else Note(text)
             )

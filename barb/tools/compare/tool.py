@@ -102,6 +102,9 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
     )
     if places[ranked[1]] == 1:
         verdict = f"{ranked[0]} and {ranked[1]} tie at {unit.named(first, 'points')}."
+    if doubtful := next((name for name in ranked if _may_swap(name, ranked[0], each)), None):
+        verdict = f"No clear winner. {doubtful}: {each[doubtful].undecided}"
+        lines.insert(0, verdict)
     return ToolResult(
         card=make_card(request.title or title, blocks, notes, headline=verdict),
         summary="\n".join(lines),
@@ -183,6 +186,13 @@ def _equity_chart(runs: Mapping[str, Backtest], unit: PnlUnit) -> list[AreaChart
     curves.insert(0, "date", curves.index.to_numpy().astype("datetime64[D]").astype(str))
     measures = {line.key: unit.measure(line.label) for line in series}
     return [AreaChart(x_key="date", series=series, data=records(curves), measures=measures)]
+
+
+def _may_swap(name: str, best: str, each: Mapping[str, Sensitivity]) -> bool:
+    """Whether its gain or loss is in doubt, and that could change which did best."""
+    own = each[name]
+    may_lead = max(map(own.total_under, own.results), default=own.total) >= each[best].total
+    return bool(own.undecided) and (name == best or may_lead)
 
 
 def _notes(each: Mapping[str, Sensitivity]) -> list[Note]:

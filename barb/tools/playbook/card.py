@@ -51,6 +51,8 @@ def headline(record: ForwardRecord) -> str:
     days = counted(len(forward.ledger.days), "day")
     if record.trades == 0:
         return f"Too early to tell: no trade in the {days} since it was saved."
+    if record.undecided:
+        return record.undecided
     still_open = " (1 still open)" if forward.ledger.reason[-1] == END else ""
     costs = "" if forward.ledger.after_costs else " before costs"
     result = (
@@ -165,7 +167,7 @@ def _cautions(record: ForwardRecord) -> list[Note]:
     notes = [*_other_versions(record), *_changed_history(record), *_changed_events(record)]
     if record.history and record.cone and record.history.ledger.equity.total <= 0:
         notes.append(warning("Its history made no profit, so inside its range is no good news."))
-    if record.whole.ruined:
+    if record.whole.ledger.wiped_out_on:
         notes.append(warning("The account was lost, so it enters nothing more."))
     return [*notes, *_other_trade(record), *_late_symbols(record), *record.backtest_notes]
 

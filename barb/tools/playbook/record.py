@@ -146,14 +146,22 @@ class ForwardRecord:
         return PnlUnit.fitting(self.whole.ledger.money_leads, self.whole.ledger)
 
     @cached_property
+    def _sensitivities(self) -> list[Sensitivity | None]:
+        """Of the later days, and of its history."""
+        return [
+            Sensitivity.of(Statement(run.ledger, self.unit), self.context.check) if run else None
+            for run in (self.forward, self.history)
+        ]
+
+    @property
+    def undecided(self) -> str | None:
+        since = self._sensitivities[0]
+        return since.undecided if since else None
+
+    @cached_property
     def backtest_notes(self) -> list[Note]:
         """What a backtest of the later days would say, and the warnings of one of its history."""
-        since, before = (
-            Sensitivity.of(Statement(run.ledger, self.unit), self.context.check).notes()
-            if run
-            else []
-            for run in (self.forward, self.history)
-        )
+        since, before = (each.notes() if each else [] for each in self._sensitivities)
         since = [note for note in since if note != TOO_FEW_TO_TRUST]  # as the headline says
         warned = {_wording(note) for note in since if note.warns}
         # One cause is one warning: the history's figures for it are only a finding.
@@ -201,6 +209,8 @@ class ForwardRecord:
         """`place`, once there are enough trades to go by."""
         if self.version is None:
             return "not started"
+        if self.undecided:
+            return "can't tell"
         return "too early" if self.trades < MIN_TRADES else self.place or "no range"
 
 

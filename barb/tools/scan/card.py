@@ -29,15 +29,19 @@ _MOST_OWN_WARNINGS = 3
 _UNLIKE_PRICES = 2  # times
 
 
-def headline(scan: Scan, request: BacktestRequest) -> str:
+def headline(scan: Scan) -> str:
     if not scan.traded:
         return f"No symbol traded. {scan.ranked[0].symbol}: {scan.ranked[0].why_empty}"
     among = counted(len(scan.traded), "symbol") + (
         " that traded" if scan.traded != scan.ranked else ""
     )
-    costs = "after" if any(strategy.has_costs for strategy in request.strategies) else "before"
+    costs = "after" if all(one.after_costs for one in scan.traded) else "before"
+    if doubtful := sum(one.undecided for one in scan.traded):
+        costs += f" costs, and for {doubtful} the bars can't tell"
+    else:
+        costs += " costs"
     return (
-        f"{scan.winners} of {among} made money, {costs} costs; "
+        f"{scan.winners} of {among} made money, {costs}; "
         f"the median is {scan.ranked_by.written(scan.median)}."
     )
 
@@ -56,12 +60,12 @@ def blocks(scan: Scan, tried: frozenset[str]) -> list[Block]:
     return made
 
 
-def summary(scan: Scan, request: BacktestRequest) -> str:
+def summary(scan: Scan) -> str:
     figures = " | ".join(f"{item.label} {item.value}" for item in _figures(scan))
     lines = [f"{place}. {_line(scan, one)}" for place, one in enumerate(scan.ranked, start=1)]
     if len(lines) > _MOST_TOLD:
         lines[10:-10] = [f"({len(lines) - 20} symbols are withheld here; the card lists them.)"]
-    return "\n".join([f"Scan: {headline(scan, request)}", figures, *lines])
+    return "\n".join([f"Scan: {headline(scan)}", figures, *lines])
 
 
 def _line(scan: Scan, one: Scanned) -> str:
@@ -160,7 +164,7 @@ def _ranking(scan: Scan) -> Table:
 
 def scan_notes(scan: Scan, request: BacktestRequest) -> list[Note | str]:
     """What would mislead in a ranking of symbols."""
-    notes: list[Note | str] = [*_failures(scan), *_untradable(scan), *_in_points(scan, request)]
+    notes: list[Note | str] = [*_failures(scan), *_synthetic(scan), *_in_points(scan, request)]
     notes += _each_symbol(scan)
     notes += unlike_days({one.symbol: one.days for one in scan.traded})
     if thin := [one.symbol for one in scan.traded if one.trades < FEW_TRADES]:
@@ -176,8 +180,7 @@ def scan_notes(scan: Scan, request: BacktestRequest) -> list[Note | str]:
             "Symbols that move together are not separate evidence, and a list of today's "
             "stocks leaves out those that failed."
         )
-    grouped = ", and splits it by group_by" if request.group_by else ""
-    return [*notes, f"A symbol's own backtest prices its assumptions{grouped}."]
+    return [*notes, "A symbol's own backtest splits it by group_by."] if request.group_by else notes
 
 
 def _in_points(scan: Scan, request: BacktestRequest) -> Iterator[Note]:
@@ -197,10 +200,7 @@ def _in_points(scan: Scan, request: BacktestRequest) -> Iterator[Note]:
         )
 
 
-def _untradable(scan: Scan) -> Iterator[Note]:
-    quoted = (one for one in scan.traded if not one.has_volume and one.instrument.profile != "fx")
-    if indexes := _named(one.symbol for one in quoted):
-        yield warning(f"{indexes}: no volume. An index can't be traded, so leave any out.")
+def _synthetic(scan: Scan) -> Iterator[Note]:
     if made_up := _named(one.instrument.label for one in scan.ranked if one.instrument.synthetic):
         yield warning(f"{made_up} says nothing of real markets.")
 

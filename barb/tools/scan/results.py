@@ -11,14 +11,20 @@ import numpy as np
 from barb.backtest.engine import Backtest
 from barb.contract.cards import Measure, Row
 from barb.errors import BarbError
+from barb.expressions.scope import Check
 from barb.ledger.ledger import Ledger
-from barb.ledger.metrics import BacktestMetrics, measure
+from barb.ledger.metrics import BacktestMetrics
 from barb.market import Instrument
+from barb.market.market import View
 from barb.notes import Note
+from barb.tools.cards.sensitivity import Sensitivity
+from barb.tools.cards.statement import Statement
 from barb.tools.cards.verdicts import (
     days_of,
 )
 from barb.tools.strategies import BacktestRequest
+
+_INDEXES = {"VIX", "VXN", "VVIX", "SPX", "GSPC", "NDX", "IXIC", "DJI", "RUT", "TNX", "DXY"}
 
 
 @dataclass(frozen=True)
@@ -73,15 +79,16 @@ class Scanned:
     metrics: BacktestMetrics
     days: tuple[date, date]  # the first and last of its period
     prices: tuple[float, float]  # its lowest and highest close
-    has_volume: bool
     notes: list[Note]
     why_empty: str | None
+    undecided: bool  # the bars can't tell if it gained or lost
+    after_costs: bool
     fingerprint: str
 
     @classmethod
-    def of(cls, run: Backtest, ranked_by: RankingMetric) -> Self:
-        view, notes, metrics = run.view, list(run.ledger.notes), measure(run.ledger)
-        period = view.rows.between(view.first_day, view.last_day)
+    def of(cls, run: Backtest, ranked_by: RankingMetric, check: Check) -> Self:
+        sensitivity = Sensitivity.of(Statement.of(run.ledger), check)
+        view, notes, metrics = run.view, sensitivity.notes(), sensitivity.statement.metrics
         prices = run.ledger.positions[0].prices
         closes = prices.bars.close[prices.day_ends] - prices.shift_at(prices.day_ends)
         return cls(
@@ -90,9 +97,10 @@ class Scanned:
             metrics=metrics,
             days=days_of(view),
             prices=(float(closes.min()), float(closes.max())),
-            has_volume=bool((view.rows.volume[period] > 0).any()),
             notes=notes,
             why_empty=run.ledger.why_empty,
+            undecided=bool(sensitivity.undecided),
+            after_costs=run.ledger.after_costs,
             fingerprint=run.fingerprint,
         )
 
@@ -123,7 +131,7 @@ class Scan:
 
     @property
     def winners(self) -> int:
-        return sum(one.result > 0 for one in self.traded)
+        return sum(one.result > 0 and not one.undecided for one in self.traded)
 
     @property
     def median(self) -> float:
@@ -134,6 +142,20 @@ class Scan:
         """Each return beside that of buying and holding, where the two are on one scale."""
         pairs = ((one.result, one.metrics.benchmark_return_pct) for one in self.traded)
         return [(r, held) for r, held in pairs if held is not None and self.ranked_by is ON_CAPITAL]
+
+
+def _has_volume(view: View) -> bool:
+    return bool((view.rows.volume[view.rows.between(view.first_day, view.last_day)] > 0).any())
+
+
+def check_tradable(view: View, *, named: bool) -> None:
+    """An index is quoted, not traded. Of the many that Barb doesn't know, it lacks volume."""
+    if view.instrument.profile not in ("stock", "plain"):
+        return
+    if view.instrument.symbol in _INDEXES:
+        raise BarbError("It is an index, which can't be traded.")
+    if not (named or _has_volume(view)):
+        raise BarbError("It has no volume, so it may be an index: name it to scan it.")
 
 
 def first_sentence(reason: str) -> str:

@@ -17,7 +17,7 @@ from barb.tools.cards.statement import (
     metrics_json,
 )
 from barb.tools.scan.card import blocks, headline, scan_notes, summary
-from barb.tools.scan.results import RankingMetric, Scan, Scanned
+from barb.tools.scan.results import RankingMetric, Scan, Scanned, check_tradable
 from barb.tools.strategies import BacktestRequest, backtest
 from barb.tools.variants import (
     all_tried,
@@ -52,11 +52,11 @@ def run(request: ScanRequest, context: ToolContext) -> ToolResult:
         blocks(scan, tried),
         notes,
         extent=counted(len(scan.ranked), "symbol"),
-        headline=headline(scan, request),
+        headline=headline(scan),
     )
     return ToolResult(
         card=card,
-        summary=summary(scan, request),
+        summary=summary(scan),
         details=lambda: {
             "ranked_by": scan.ranked_by.name,
             "symbols": [
@@ -94,9 +94,10 @@ def _scan(request: ScanRequest, symbols: list[str], context: ToolContext) -> Sca
         context.report(place, len(symbols))
         try:
             view = request.view_for(reader.market_of(normalize_symbol(symbol)), needs)
+            check_tradable(view, named=symbol in request.symbols)
             result = backtest(spec, context, view)
             in_points = in_points if done else result.fields_in_points()
-            done.append(Scanned.of(result, ranked_by))
+            done.append(Scanned.of(result, ranked_by, context.check))
         except BarbError as error:
             errors[symbol[:24]] = error
     failed = {symbol: str(error) for symbol, error in errors.items()}

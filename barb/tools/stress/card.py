@@ -52,6 +52,8 @@ class Stressed:
         ledger, total = self._ledger, self._written(self.sensitivity.total)
         if not ledger:
             return f"No trades: {ledger.why_empty}"
+        if self.sensitivity.undecided or ledger.wiped_out_on:
+            return self.sensitivity.headline()
         if len(ledger) < MIN_TRADES:
             return f"Too few to tell: {total} from {counted(len(ledger), 'trade')} may be luck."
         if self.chance.obstacle == "unsettled":

@@ -20,6 +20,7 @@ from barb.tools.cards.statement import (
     tally_bars,
 )
 from barb.tools.cards.trades import trade_rows
+from barb.tools.cards.verdicts import UNDECIDED
 from barb.tools.strategies import BacktestRequest, backtest
 from barb.tools.stress.card import Chosen, Stressed
 from barb.tools.variants import (
@@ -44,6 +45,8 @@ def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
     estimate = bootstrap(statement.equity.swings, context.check)
     context.report(3, _STEPS)
     sensitivity, fragile = Sensitivity.of(statement, context.check), fragility(statement.equity)
+    if sensitivity.undecided:
+        chance = UNDECIDED
     stressed = Stressed(sensitivity, chance, chosen, estimate, fragile, len(tried))
     verdict = stressed.headline()
 

@@ -15,11 +15,12 @@ from barb.studies.chance import ChanceTest, chance_test
 from barb.studies.grid import Variant
 from barb.studies.sweep import Pick, Score, Scores, WalkForward, WalkStep, days_of
 from barb.tools.base import ToolContext
-from barb.tools.cards.sensitivity import Sensitivity, warnings_together
+from barb.tools.cards.sensitivity import Sensitivity, undecided, warnings_together
 from barb.tools.cards.statement import Statement, figures_line
 from barb.tools.cards.tables import table
 from barb.tools.cards.units import PnlUnit, figure
 from barb.tools.cards.verdicts import (
+    UNDECIDED,
     beats_chance,
     chance_items,
     chance_sentence,
@@ -53,7 +54,8 @@ def kept_back(
     """Each neighbour comes with its totals on the unseen days."""
     best, unseen = choice.best, choice.unseen
     chance, statement = chance_test(unseen, check=context.check), Statement(unseen, unit)
-    total = statement.equity.total
+    sensitivity, total = Sensitivity.of(statement, context.check), statement.equity.total
+    chance = UNDECIDED if sensitivity.undecided else chance
     items = [
         figure("Best", best.variant.label, None, "main"),
         unit.gain("Seen P&L", scores.pnl(best.seen), "main"),
@@ -74,7 +76,7 @@ def kept_back(
             f"Chosen by P&L on the first {share:.0%} of the days. "
             f"Unseen: from {day_date(choice.part.first_day)}."
         ),
-        *Sensitivity.of(statement, context.check).notes(),
+        *sensitivity.notes(),
     ]
     if near := len(neighbours):
         seen_won = sum(scores.pnl(score.seen) > 0 for score, _ in neighbours)
@@ -87,7 +89,7 @@ def kept_back(
             )
         )
     return UnseenResult(
-        _headline("the best", [choice], total, chance, scores, unit),
+        sensitivity.undecided or _headline("the best", [choice], total, chance, scores, unit),
         [*items, *chance_items(chance)],
         lines,
         notes,
@@ -121,6 +123,8 @@ def _headline(
 def walked(walk: WalkForward, scores: Scores, unit: PnlUnit, context: ToolContext) -> UnseenResult:
     parts, won = len(walk.steps), sum(step.pnl > 0 for step in walk.steps)
     chance = chance_test(*(choice.unseen for choice in walk.choices), check=context.check)
+    each = [Sensitivity.of(Statement(c.unseen, unit), context.check) for c in walk.choices]
+    chance = UNDECIDED if (in_doubt := undecided(each)) else chance
     survived, (commonest, times) = walk.survived, walk.commonest
     kept = "none to keep" if survived is None else f"{max(survived, 0):.0f}%"
     items = [
@@ -137,7 +141,7 @@ def walked(walk: WalkForward, scores: Scores, unit: PnlUnit, context: ToolContex
     if next_best is not walk.choices[-1].best:
         winners.append((next_best.variant, int(walk.days[-1])))
     notes = [
-        *_run_notes(walk, unit, context),
+        *_run_notes(walk, each),
         finding(
             f"{commonest} was chosen for {times} of {parts} parts. "
             f"The next choice would be {next_best.variant.label}."
@@ -159,7 +163,7 @@ def walked(walk: WalkForward, scores: Scores, unit: PnlUnit, context: ToolContex
         "unseen_trades": Measure(label="Trades"),
     }
     return UnseenResult(
-        _headline("the choices", walk.choices, walk.total, chance, scores, unit),
+        in_doubt or _headline("the choices", walk.choices, walk.total, chance, scores, unit),
         items,
         [f"Walk-forward: {figures_line(items)}", *(_part_line(step, unit) for step in walk.steps)],
         notes,
@@ -173,10 +177,9 @@ def walked(walk: WalkForward, scores: Scores, unit: PnlUnit, context: ToolContex
     )
 
 
-def _run_notes(walk: WalkForward, unit: PnlUnit, context: ToolContext) -> list[Note]:
+def _run_notes(walk: WalkForward, parts: list[Sensitivity]) -> list[Note]:
     """Each once. One that the latest part doesn't make is only an assumption."""
     choices = walk.choices
-    parts = [Sensitivity.of(Statement(each.unseen, unit), context.check) for each in choices]
     notes = [TOO_FEW_TO_TRUST] if walk.trades < FEW_TRADES else []
     notes += warnings_together(parts)
     for note in dict.fromkeys(n for c in choices for n in c.unseen.notes if n != TOO_FEW_TO_TRUST):
