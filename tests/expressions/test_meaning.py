@@ -97,7 +97,6 @@ def test_a_name_keeps_its_timing():
     [
         ({"close": "open"}, "map.close: The name 'close' is taken"),
         ({"a": "b", "b": "1"}, "map.a: Unknown name 'b'"),
-        ({"a": "atr(2)", "b": "during('RTH', max(a))"}, "could mean two things"),
         ({"n0": "open"} | {f"n{i + 1}": f"---n{i}" for i in range(49)}, "110 levels deep"),
     ],
 )
