@@ -114,7 +114,7 @@ def _sessions(market: Market) -> str:
     if not any(stored.bars.size.intraday for stored in market.histories):
         return "There are no intraday bars, so no sessions, times of day or `during`."
     instrument = market.instrument
-    named = [f"{name} {start}-{end}" for name, (start, end) in instrument.sessions.items()]
+    named = [f"{name} {start}-{end}" for name, (start, end) in instrument.hours.sessions.items()]
     return (
         f"Sessions: {', '.join([*named, 'all (the whole trading day)'])}. "
         f"The default is {instrument.hours.default_session}. "

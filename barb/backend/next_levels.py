@@ -42,7 +42,7 @@ def _values(
 ) -> dict[str, float]:
     if not texts:
         return {}
-    clock = view.window.start if view.base.size.intraday else 0
+    clock = view.window.on(day).start if view.base.size.intraday else 0
     ahead = replace(with_next_bar(view, day, clock, price_factor), first_day=day)
     scope, values = Scope.of(ahead, others=others), {}
     for label, text in texts.items():

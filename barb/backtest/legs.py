@@ -15,7 +15,7 @@ from barb.expressions.nodes import Node
 from barb.expressions.registry import CONDITION
 from barb.market import Instrument
 from barb.market.bars import Floats, Ints
-from barb.market.sessions import DAY
+from barb.market.sessions import DAY, on_exchange_clock
 from barb.records import Records, blank
 
 MAX_SIGNALS = 4_000_000
@@ -94,20 +94,24 @@ class PlannedLeg:
             )
         return nodes
 
-    def _flat_clock(self) -> int | None:
+    def _flat_clock(self) -> Ints | None:
+        """For each day of the base bars."""
         flat_at, view = self.strategy.flat_at, self.view
         if flat_at is None:
             return None
         if flat_at.strip().lower() == "close":
-            return DAY
+            return np.full(len(view.base.days), DAY)
         if not view.base.size.intraday:
             raise BarbError(
                 f"A time needs intraday bars, and these are {view.base.size}. Use close."
             )
-        clock = view.instrument.hours.clock(flat_at) or DAY
-        if clock <= view.window.start:
+        time, days = view.instrument.hours.time(flat_at, ends=True), view.base.days
+        clock, (opens, closes) = time.on(days), view.window.edges(days)
+        if (clock <= opens).all():
             raise BarbError(f"{flat_at} is not after the open of {view.session}.")
-        return clock if clock < view.window.end else DAY
+        if time.zones:
+            self.signals.scope.note(on_exchange_clock(str(time), view.days, time))
+        return np.where(clock < closes, clock, DAY)
 
     def record(self, contract: Instrument) -> Records[Leg]:
         strategy, point_value = self.strategy, contract.point_value or 1
@@ -176,11 +180,12 @@ class PlannedLeg:
             return by_day
         base = view.base
         starts, ends = base.day_starts[:-1], base.day_starts[1:]
-        if clock < DAY:
-            in_time = base.clock <= clock - base.size.seconds
+        if (clock < DAY).any():
+            last_open = np.where(clock < DAY, clock - base.size.seconds, DAY)
+            in_time = base.clock <= last_open.astype(np.int32).repeat(ends - starts)
             ends = starts + np.add.reduceat(in_time, starts, dtype=np.int64)
         by_day[base.days - day[0]] = np.where(ends > starts, self.timeline.place(ends - 1), -1)
-        if view.day_unfinished and base.clock[-1] + 2 * base.size.seconds <= clock:
+        if view.day_unfinished and base.clock[-1] + 2 * base.size.seconds <= clock[-1]:
             by_day[base.day[-1] - day[0]] = loop.NEVER
         return by_day
 

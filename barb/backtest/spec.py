@@ -153,6 +153,7 @@ class Spec(Setup):
         ]
         bars = view.window.start, view.window.end, view.rows.size, view.first_day, view.last_day
         terms = _by_name(self.model_dump(include=_TERMS, exclude_defaults=True))
+        terms += map(str, view.window.moving or ())
         digest = hashlib.blake2b(repr((rules, bars, *terms)).encode(), digest_size=8).hexdigest()
         return f"{view.instrument.symbol}:{digest}"
 

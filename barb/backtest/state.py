@@ -239,6 +239,8 @@ class _NextOpen:
         plan, base = self.run.plan, self.view.base
         assert self.day is not None
         opens = base.clock[base.day_starts[:-1][-5:]].min()
+        if self.view.window.moving:
+            opens = self.view.window.on(self.day).start
         clock = int(base.clock[-1] + base.size.seconds if self.today else opens)
         ahead, scope = with_next_bar(self.view, self.day, clock), plan.signals.scope
         return Signals(ahead, scope.check, plan.spec.map, scope.others)
@@ -257,6 +259,8 @@ class _NextOpen:
         """Whether the bars so far, and the calendar, fix its value at the next open."""
         if isinstance(node, Elsewhere):
             own, read = self.view.window, node.window or (node.scope and node.scope.view.window)
+            if read and self.day is not None:
+                own, read = own.on(self.day), read.on(self.day)
             in_hours = bool(read and own.start <= read.start and read.end <= own.end)
             earlier = {"during": node.span is None, "on": node.inner.known == Known.CLOSE}
             over = self.today and node.form == "during" and node.known == Known.OPEN

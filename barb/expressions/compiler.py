@@ -48,9 +48,9 @@ from barb.expressions.registry import (
 )
 from barb.expressions.scope import Definition, Scope
 from barb.expressions.syntax import IF_STAND_IN, MAX_NAME_DEPTH, Source, parsed
+from barb.expressions.times import as_time, as_upper_bound, is_zoned
 from barb.market.bars import COLUMNS, day_number
 from barb.market.coverage import misalignment
-from barb.market.sessions import DAY
 from barb.market.timeframes import DAILY, TIMEFRAMES, WEEKLY
 from barb.notes import warning
 
@@ -178,6 +178,9 @@ class Compiler:
     def aggregate(self, tree: ast.expr) -> Node:
         node = self.node(tree)
         loose = _outside_aggregates(node)
+        if loose and is_zoned(loose):
+            problem = f"{loose.text} differs by day, so compare with it inside the aggregate."
+            raise self.source.error(tree, problem)
         if loose or not outer_aggregates(node):
             part = (loose or node).text
             wrapper = "pct" if (loose or node).kind is Kind.CONDITION else "mean"
@@ -425,7 +428,12 @@ class Compiler:
             nodes = [self.node(left), *choices]
             if len(nodes) == 1 or not all(isinstance(node, Constant) for node in nodes[1:]):
                 raise self.source.error(right, "'in' needs a list of constants, as in [0, 4].")
-            found = self._apply(tree, OPERATORS[ast.In], self._alike(tree, nodes)[1])
+            nodes = self._alike(tree, nodes)[1]
+            if any(map(is_zoned, nodes[1:])):
+                each = (self._apply(tree, OPERATORS[ast.Eq], [nodes[0], one]) for one in nodes[1:])
+                found = self._chain(tree, ast.Or, list(each))
+            else:
+                found = self._apply(tree, OPERATORS[ast.In], nodes)
             return (
                 found if isinstance(op, ast.In) else self._apply(tree, OPERATORS[ast.Not], [found])
             )
@@ -436,7 +444,7 @@ class Compiler:
             raise self.source.error(tree, f"Only == and != can compare {kind.value}.")
         if isinstance(op, ast.Lt | ast.Gt):
             upper = isinstance(op, ast.Lt)
-            sides[upper] = _as_upper_bound(sides[upper])
+            sides[upper] = as_upper_bound(sides[upper])
         return self._apply(tree, OPERATORS[type(op)], sides)
 
 
@@ -503,15 +511,15 @@ class _FormCompiler:
         there = scope.of_base_bars(window)
         inner = compiler.moved_to(there, compiler.rows or scope).aggregate(self.what)
         note_pitfalls(inner, there)
-        scope.note(*misalignment(there.bars, window))
-        if days_back == 0 and window.start >= view.window.end:
+        scope.note(*misalignment(there.bars, window), *window.notes(view.days))
+        if days_back == 0 and view.window.is_over_before(window, view.base.days):
             scope.note(
                 warning(
                     f"{self.text} is always unknown: its window starts after the session ends. "
                     "For the day before's, give days_back=1."
                 )
             )
-        over = days_back > 0 or window.end <= view.window.start
+        over = days_back > 0 or window.is_over_before(view.window, view.base.days)
         known = Known.OPEN if over else Known.CLOSE
         if _known_by_row(inner) == Known.FUTURE:
             known = Known.FUTURE
@@ -568,7 +576,7 @@ def _read_as(node: Node, kind: Kind, scope: Scope) -> Node:
         case Kind.DATE:
             value = _date(text)
         case Kind.TIME:
-            value = scope.hours.clock(text) // 60
+            return as_time(node, text, scope)
         case Kind.WEEKDAY:
             value = _position(text, WEEKDAYS)
         case Kind.MONTH:
@@ -576,13 +584,6 @@ def _read_as(node: Node, kind: Kind, scope: Scope) -> Node:
         case _:
             return node
     return replace(node, kind=kind, value=float(value))
-
-
-def _as_upper_bound(node: Node) -> Node:
-    """Nothing comes before the trading day's start, so as a bound that time means its end."""
-    if isinstance(node, Constant) and node.kind is Kind.TIME and node.value == 0:
-        return replace(node, value=DAY / 60)
-    return node
 
 
 def _date(text: str) -> int:

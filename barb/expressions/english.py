@@ -42,7 +42,7 @@ _COMPARISONS: dict[type[ast.AST], tuple[str, str]] = {
 _MIRRORED: dict[type[ast.AST], type[ast.AST]] = {ast.Gt: ast.Lt, ast.GtE: ast.LtE}
 _MIRRORED |= {after: before for before, after in _MIRRORED.items()}
 _TIMES = {"time", "date", "event_time", "time_of_max", "time_of_min", "dayofweek", "month"}
-_CLOCK_OR_DATE = re.compile(r"\d\d?:\d\d|\d{4}-\d\d-\d\d")
+_CLOCK_OR_DATE = re.compile(r"\d\d?:\d\d( [A-Za-z].*)?|\d{4}-\d\d-\d\d")
 _NUMBERED = {"dayofweek": dict(enumerate(WEEKDAYS)), "month": dict(enumerate(MONTHS, start=1))}
 _EDGES = {"max(high)": "high", "min(low)": "low", "first(open)": "open", "last(close)": "close"}
 

@@ -114,7 +114,7 @@ def _on_grid_of(own: View, other: View) -> View:
     shift = int(apart[0] // NANOS % size.seconds)
     if shift == 0 or shift % other.base.size.seconds:
         return other
-    rows, starts = other.base.resample(size, other.window.start + shift)
+    rows, starts = other.base.resample(size, other.window, shift)
     return replace(other, rows=rows, starts=starts)
 
 

@@ -14,6 +14,7 @@ from barb.expressions.operators import and_, or_
 from barb.expressions.registry import Fixed, Reads
 from barb.expressions.scope import Scope
 from barb.expressions.syntax import MAX_NAME_DEPTH
+from barb.expressions.times import is_zoned
 from barb.market.bars import Floats, Ints
 from barb.market.market import View
 from barb.market.sessions import DAY, WHOLE_DAY
@@ -33,7 +34,7 @@ def note_pitfalls(node: Node, scope: Scope) -> None:
     for part in node.walk(into=lambda part: not isinstance(part, Variable)):
         if isinstance(part, Call):
             scope.note(*_window_over_steady_value(part, scope), *_lacking_data(part, scope))
-    if scope.view.rows.size.intraday and not scope.grouped:
+    if scope.view.rows.size.intraday and not (scope.grouped or scope.view.window.moving):
         for word, tests in _tests_of_time(node):
             scope.note(*_test_that_cannot_vary(word, tests, scope))
 
@@ -113,7 +114,7 @@ def _tests_only_time(node: Node) -> bool:
         return False
     parts = node.walk(into=lambda part: part.pointwise)
     leaves = [part for part in parts if not (part.pointwise or isinstance(part, Constant))]
-    return bool(leaves) and all(_is(leaf, *_TIME_OF_DAY) for leaf in leaves)
+    return bool(leaves) and all(_is(leaf, *_TIME_OF_DAY) or is_zoned(leaf) for leaf in leaves)
 
 
 def _test_that_cannot_vary(word: str, tests: list[Node], scope: Scope) -> Iterator[Note]:
@@ -122,8 +123,13 @@ def _test_that_cannot_vary(word: str, tests: list[Node], scope: Scope) -> Iterat
     first = window.start + (int(view.rows.clock[0]) - window.start) % step
     clocks = np.arange(first, window.end, step)
 
+    # A time in another zone moves, so a day of each of the last year's weeks is tried.
+    moves = any(is_zoned(part) for test in tests for part in test.walk())
+    of_days = view.rows.day_starts[:-1][::-4][: 80 if moves else 1]
+
     def on(clocks: Ints, word: str = word) -> Floats:
-        rows = replace(view.rows.take(np.zeros(len(clocks), np.int64)), clock=clocks.astype("i4"))
+        rows = view.rows.take(of_days.repeat(len(clocks)))
+        rows = replace(rows, clock=np.tile(clocks, len(of_days)).astype("i4"))
         sample = Scope(replace(view, rows=rows), len(rows), scope.check)
         return reduce(_JOINING[word], (evaluate(test, sample) for test in tests))
 

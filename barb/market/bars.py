@@ -168,7 +168,15 @@ class Bars:
         return slice(int(edges[0]), int(edges[1]))
 
     def inside(self, window: Window) -> Flags:
-        return (self.clock >= window.start) & (self.clock < window.end)
+        start, end = self._edges(window)
+        return (self.clock >= start) & (self.clock < end)
+
+    def _edges(self, window: Window) -> tuple[Ints | int, Ints | int]:
+        """The window's start and end on each bar's day."""
+        if not window.moving:
+            return window.start, window.end
+        (starts, ends), bars = window.edges(self.days), np.diff(self.day_starts)
+        return starts.repeat(bars), ends.repeat(bars)
 
     def stamps(self, which: slice | Ints = slice(None)) -> pd.DatetimeIndex:
         """Opening times in the exchange's zone."""
@@ -177,17 +185,24 @@ class Bars:
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame({name: getattr(self, name) for name in COLUMNS}, index=self.stamps())
 
-    def resample(self, size: Timeframe, session_open: int) -> tuple["Bars", Ints]:
-        """Coarser bars, and the first of these bars in each, followed by the number of bars."""
+    def resample(self, size: Timeframe, session: Window, offset: int = 0) -> tuple["Bars", Ints]:
+        """Coarser bars, and the first of these bars in each, followed by the number of bars.
+
+        Intraday ones count from `offset` seconds after the session's open.
+        """
         if size == self.size:
             return self, np.arange(len(self) + 1)
+        since_open = self.clock
         if size.intraday:
-            starts = run_starts(self.day, (self.clock - session_open) // size.seconds)
+            since_open = (self.clock - (self._edges(session)[0] + offset)).astype(
+                np.int32, copy=False
+            )
+            starts = run_starts(self.day, since_open // size.seconds)
         else:
             starts = self.day_starts[run_starts(self.periods(size, self.days))]
         first = starts[:-1]
         # A bar whose first minutes are missing still opens on the grid.
-        late = (self.clock[first] - session_open) % size.seconds * size.intraday
+        late = since_open[first] % size.seconds * size.intraday
         coarse = replace(
             self,
             size=size,

@@ -113,11 +113,14 @@ class Edges:
         stored, base = self.stored, self.base
         if not stored.size.intraday or stored.day[-1] > base.day[-1]:
             return False
+        window = self.window.on(int(base.day[-1]))
+        if self.window.moving:  # so its bars end at other times on other days
+            base = stored
         # Hours differ by vendor and by year, so the days before say when this one should end.
         ends = base.clock[base.day_starts[1:-1][-_USUAL_DAYS:] - 1] + base.size.seconds
         if len(ends) == 0 and not self.calendar.is_regular(self.window):
             return False
-        usual = min(sorted(ends)[len(ends) // 4], self.window.end) if len(ends) else self.window.end
+        usual = min(sorted(ends)[len(ends) // 4], window.end) if len(ends) else window.end
         day = base.day[-1:]
         if self.calendar.is_half_day(day)[0] or self.calendar.is_holiday(day)[0]:
             usual = min(usual, self.calendar.early_close)
@@ -164,6 +167,8 @@ class Edges:
         stored, base = self.stored, self.base
         if not stored.size.intraday or stored.day[0] < base.day[0]:
             return False
+        if self.window.moving:
+            return bool(stored.clock[0] > self.window.on(int(base.day[0])).start)
         starts = base.clock[base.day_starts[1:-1][:_USUAL_DAYS]]
         if len(starts) == 0:
             return self.calendar.is_regular(self.window) and bool(
@@ -209,7 +214,11 @@ def session_notes(stored: Bars, window: Window, calendar: Calendar) -> list[Note
     """What the session's open and close really are, where the bars miss them."""
     if notes := misalignment(stored, window):
         return notes
-    if not calendar.is_regular(window) or len(stored.days) < _FEWEST_DAYS_FOR_A_HABIT:
+    if (
+        window.moving
+        or not calendar.is_regular(window)
+        or len(stored.days) < _FEWEST_DAYS_FOR_A_HABIT
+    ):
         return []
     opens = stored.clock[stored.inside(window)]
     if len(opens) == 0 or (first := int(opens.min())) < window.start + 60:

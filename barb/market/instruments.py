@@ -3,15 +3,17 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import tzinfo
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from barb.errors import BarbError, FieldError, in_field
-from barb.market.sessions import Sessions, TradingHours
+from barb.market.sessions import Sessions, TradingHours, split_span
 from barb.settings import InstrumentSettings, Profile, Settings
 
 DEMO = "DEMO"
 NEW_YORK = "America/New_York"
+_LONDON_OPENS = "08:00 London"
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,25 @@ class Instrument:
     currency: str = "$"  # of the point value: a sign or a code
     # The trader's `commission` and `slippage`, by symbol, since `trade_as` may name another.
     saved_costs: dict[str, dict[str, float | str]] = field(default_factory=dict, repr=False)
+    frame_zone: tzinfo | None = field(default=None, repr=False)  # of a DataFrame's own stamps
 
     @cached_property
     def hours(self) -> TradingHours:
-        return TradingHours(self.sessions)
+        zone = self.frame_zone or (find_zone(self.timezone) if self.symbol else None)
+        return TradingHours({**self.sessions, **self._parts_of_the_night}, zone)
+
+    @property
+    def _parts_of_the_night(self) -> Sessions:
+        """A US future's `asia` and `london`, which meet when London opens."""
+        own = {name.casefold(): span for name, span in self.sessions.items()}
+        evening, closes = own.get("eth", ("", ""))
+        if (self.profile, self.timezone) != ("futures", NEW_YORK) or evening <= closes:
+            return {}
+        night = {
+            "asia": (f"{evening} New York", _LONDON_OPENS),
+            "london": (_LONDON_OPENS, own.get("rth", _INDEX["RTH"])[0]),
+        }
+        return {name: span for name, span in night.items() if name not in own}
 
     @property
     def has_shares(self) -> bool:
@@ -236,8 +253,7 @@ def _changed(instrument: Instrument, changes: InstrumentSettings) -> Instrument:
     replaced = {name.casefold() for name in changes.sessions}
     sessions = {n: span for n, span in instrument.sessions.items() if n.casefold() not in replaced}
     for name, span in changes.sessions.items():
-        start, _, end = span.partition("-")
-        sessions[name] = (start.strip(), end.strip())
+        sessions[name] = split_span(span)
     plain_fields = changes.model_dump(exclude_none=True, exclude={"sessions", *_COSTS})
     changed = replace(instrument, sessions=sessions, **plain_fields)
     find_zone(changed.timezone)

@@ -116,6 +116,12 @@ class View:
     def calendar(self) -> Calendar:
         return self.market.calendar
 
+    @property
+    def days(self) -> Days:
+        """The period's trading days."""
+        days = self.base.days
+        return days[(days >= self.first_day) & (days <= self.last_day)]
+
     @cached_property
     def dividends(self) -> Dividends:
         return self.market.dividends(self.history)
@@ -223,7 +229,7 @@ class Market:
         A stock's may also have `dividend`, `split` or `adj_close`.
         """
         bars, notes = bars_from_frame(frame, instrument.hours.day_start)
-        actions = CorporateActions()
+        instrument, actions = replace(instrument, frame_zone=bars.zone), CorporateActions()
         if instrument.has_shares and frame.columns.isin(ACTION_COLUMNS).any():
             bars, actions = with_actions(bars, frame)
         rolls = find_rolls(bars, instrument, {})
@@ -253,7 +259,7 @@ class Market:
         with in_field("session"):
             window = self.instrument.hours.window(session if size.intraday else WHOLE_DAY)
             base, _, holes, about_session = self._session(history.bars, window)
-        rows, starts = self._resample(base, timeframe, window.start)
+        rows, starts = self._resample(base, timeframe, window)
         with in_field("period"):
             days = days_in_period(period, base.days)
         span = int(days[0]), int(days[-1])
@@ -262,6 +268,7 @@ class Market:
         notes += [
             *history.notes,
             *(note for caveat in history.caveats for note in caveat.notes(days)),
+            *map(Note, window.notes(days)),
             *about_session,
             *hole_notes(holes, self.calendar, *period_bounds(period, base.days)),
             *view._edges.notes(*view.rows_holding(chosen.start, chosen.stop - 1)),

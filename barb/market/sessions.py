@@ -1,15 +1,69 @@
-"""Clock windows, and where they fall in a trading day."""
+"""Clock times and windows, and where they fall in a trading day."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from barb.errors import BarbError, did_you_mean
+from barb.market.zones import city_of, seconds_ahead, zone_named
+from barb.notes import counted
 
 DAY = 86_400
 WHOLE_DAY = "all"
 
 Sessions = Mapping[str, tuple[str, str]]
+
+# Its days show each way in which two zones' summer times now meet.
+_A_YEAR = np.arange("2024", "2025", dtype="datetime64[D]")
+_A_YEAR_OF_DAYS = _A_YEAR[np.is_busday(_A_YEAR)].astype(np.int32)
+
+
+@dataclass(frozen=True)
+class TimeOfDay:
+    """A time on the exchange's clock or on another zone's, against which that one moves."""
+
+    seconds: int  # since midnight, on its own clock
+    day_start: int
+    zones: tuple[tzinfo, tzinfo] | None = None  # its own and the exchange's, where they differ
+    ends: bool = False  # as an end, the trading day's start means its end
+
+    def __str__(self) -> str:
+        return format_clock(self.seconds) + (f" {city_of(self.zones[0])}" if self.zones else "")
+
+    @property
+    def usual(self) -> int:
+        """Seconds from the trading day's start, on most days."""
+        return _usual(self)
+
+    def on(self, days: NDArray[Any]) -> NDArray[np.int64]:
+        """Seconds from the start of each of these trading days."""
+        clocks = self._clocks(days)
+        if self.zones and (np.abs(clocks - self.usual) > DAY // 2).any():
+            raise BarbError(
+                f"As the clocks change, {self} falls now before and now after the trading day's "
+                f"start, {format_clock(self.day_start)} {city_of(self.zones[1])}. Use another time."
+            )
+        return clocks
+
+    def _clocks(self, days: NDArray[Any]) -> NDArray[np.int64]:
+        clocks = np.full(len(days), (self.seconds - self.day_start) % DAY, dtype=np.int64)
+        if self.zones:
+            starts = days.astype(np.int64) * DAY - -self.day_start % DAY
+            for _ in range(2):  # the clocks may change between the first guess and the time
+                ahead = seconds_ahead(*self.zones, starts + clocks)
+                clocks = (self.seconds - ahead - self.day_start) % DAY
+        return np.where(clocks == 0, DAY, clocks) if self.ends else clocks
+
+
+@lru_cache(maxsize=256)
+def _usual(time: TimeOfDay) -> int:
+    return int(np.sort(time._clocks(_A_YEAR_OF_DAYS))[len(_A_YEAR_OF_DAYS) // 2])
 
 
 @dataclass(frozen=True)
@@ -19,6 +73,46 @@ class Window:
     name: str
     start: int
     end: int
+    # Set if an edge keeps another zone's clock. `start` and `end` are then those of most days.
+    moving: tuple[TimeOfDay, TimeOfDay] | None = None
+
+    def edges(self, days: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Its start and its end on each of these trading days."""
+        if self.moving:
+            return self.moving[0].on(days), self.moving[1].on(days)
+        return np.full(len(days), self.start), np.full(len(days), self.end)
+
+    def on(self, day: int) -> "Window":
+        starts, ends = self.edges(np.array([day]))
+        return Window(self.name, int(starts[0]), int(ends[0]))
+
+    def is_over_before(self, other: "Window", days: NDArray[Any]) -> bool:
+        """Whether it has ended when the other starts, on these days and in every season."""
+        days = np.append(days, _A_YEAR_OF_DAYS)
+        return bool((self.edges(days)[1] <= other.edges(days)[0]).all())
+
+    def notes(self, days: NDArray[Any]) -> list[str]:
+        if not self.moving:
+            return []
+        span = " to ".join(map(str, self.moving))
+        return [
+            on_exchange_clock(
+                span if ":" in self.name else f"{self.name} ({span})", days, *self.moving
+            )
+        ]
+
+
+def on_exchange_clock(name: str, days: NDArray[Any], *times: TimeOfDay) -> str:
+    """What a time in another zone, or a span of two, comes to on these days."""
+    exchange = next(time.zones[1] for time in times if time.zones)
+    clocks = np.stack([time.on(days) + time.day_start for time in times], axis=1)
+    spans, counts = np.unique(clocks, axis=0, return_counts=True)
+    each = (
+        "-".join(map(format_clock, spans[place]))
+        + (f" on {counted(int(counts[place]), 'day')}" if len(spans) > 1 else "")
+        for place in np.argsort(-counts)
+    )
+    return f"In {city_of(exchange)} time, {name} is {' and '.join(each)}."
 
 
 def parse_clock(text: str) -> int:
@@ -34,12 +128,33 @@ def format_clock(seconds: float) -> str:
     return f"{hours:02}:{minutes:02}"
 
 
+def split_span(span: str) -> tuple[str, str]:
+    """'09:30-10:30' as its two times. A zone's own name may hold a dash."""
+    start, *end = re.split(r"-(?=\s*[0-9])", span, maxsplit=1)
+    return start.strip(), "".join(end).strip()
+
+
+def exchange_spans(sessions: Sessions) -> dict[str, tuple[int, int]]:
+    """The sessions that name no zone, in seconds since midnight."""
+    return {
+        name.casefold(): (parse_clock(start), parse_clock(end))
+        for name, (start, end) in sessions.items()
+        if name.casefold() in ("rth", "eth") or not (_with_zone(start)[1] or _with_zone(end)[1])
+    }
+
+
+def _with_zone(text: str) -> tuple[str, str]:
+    match = re.fullmatch(r"([0-9:]+) +([A-Za-z].{2,})", text.strip())  # "pm" is no zone
+    return (match[1], match[2]) if match else (text, "")
+
+
 class TradingHours:
     """An instrument's named sessions, and the time of day at which its trading day starts."""
 
-    def __init__(self, sessions: Sessions) -> None:
+    def __init__(self, sessions: Sessions, zone: tzinfo | None = None) -> None:
+        self.sessions, self._zone = sessions, zone
         self._sessions = {name.casefold(): (name, *span) for name, span in sessions.items()}
-        spans = {key: (parse_clock(a), parse_clock(b)) for key, (_, a, b) in self._sessions.items()}
+        spans = exchange_spans(sessions)
         deciding = [spans["eth"]] if "eth" in spans else spans.values()
         # Hours that don't run through midnight leave the trading day as the calendar day.
         self.day_start = min((start for start, end in deciding if start >= end), default=0) % DAY
@@ -53,8 +168,19 @@ class TradingHours:
         """ETH, outside which the market is shut."""
         return self.window("ETH") if "eth" in self._sessions else None
 
+    def time(self, text: str, *, ends: bool = False, zone: str = "") -> TimeOfDay:
+        """A time such as '09:30', or '15:30 Berlin'. `zone` is for one that names none."""
+        clock, named = _with_zone(text)
+        time = TimeOfDay(parse_clock(clock), self.day_start, ends=ends)
+        if not (named := named or zone):
+            return time
+        own = zone_named(named)
+        if self._zone is None:
+            raise BarbError(f"The bars have no time zone, so {named}'s time can't be placed.")
+        return time if str(own) == str(self._zone) else replace(time, zones=(own, self._zone))
+
     def clock(self, text: str) -> int:
-        """Seconds from the trading day's start to a time such as '09:30'."""
+        """Seconds from the trading day's start to a time of the exchange's, such as '09:30'."""
         return (parse_clock(text) - self.day_start) % DAY
 
     def label(self, clock: float) -> str:
@@ -62,21 +188,24 @@ class TradingHours:
         return format_clock(clock + self.day_start)
 
     def window(self, session: str | None) -> Window:
-        """A named session, a span such as '09:30-10:30', or for None the default session."""
+        """A named session, a span such as '09:30-10:30' or '08:00-09:00 London', or for None the
+        default session."""
         name = (session or self.default_session).strip()
         if name.casefold() in self._sessions:
             name, start, end = self._sessions[name.casefold()]
         elif name.casefold() == WHOLE_DAY:
             return Window(WHOLE_DAY, 0, DAY)
-        elif ":" in name and name.count("-") == 1:
-            start, end = name.split("-")
+        elif ":" in name and split_span(name)[1]:
+            start, end = split_span(name)
         else:
             names = [*(known for known, _, _ in self._sessions.values()), WHOLE_DAY]
             raise BarbError(
                 f"Unknown session '{name}'.{did_you_mean(name, names)} "
                 f"Use {', '.join(names)} or a span such as '09:30-10:30'."
             )
-        window = Window(name, self.clock(start), self.clock(end) or DAY)
+        times = self.time(start, zone=_with_zone(end)[1]), self.time(end, ends=True)
+        moving = times if times[0].zones or times[1].zones else None
+        window = Window(name, times[0].usual, times[1].usual, moving)
         if window.start >= window.end:
             raise BarbError(
                 f"'{name}' must end after it starts, within one trading day; "

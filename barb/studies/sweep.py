@@ -63,8 +63,7 @@ class Pick:
 
 
 def days_of(view: View) -> Ints:
-    days = view.base.days
-    return days[(days >= view.first_day) & (days <= view.last_day)].astype(np.int64)
+    return view.days.astype(np.int64)
 
 
 def unseen_parts(view: View, walk_forward: int | None, unseen_from: str | None) -> list[View]:

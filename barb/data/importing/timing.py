@@ -16,7 +16,7 @@ from barb.errors import BarbError
 from barb.market.bars import Flags, Floats, Ints
 from barb.market.calendar import is_closed
 from barb.market.instruments import Instrument
-from barb.market.sessions import DAY, parse_clock
+from barb.market.sessions import DAY, exchange_spans, parse_clock
 from barb.market.timeframes import Timeframe
 
 _CHECKED_BARS = 400_000  # the latest; over a year of minutes, so both summer and winter time
@@ -229,8 +229,8 @@ def _break_votes(wall: Ints, size: int, instrument: Instrument) -> dict[int, flo
     if size < _HALF_HOUR and len(breaks):
         starts = ends = list(range(0, DAY, _HALF_HOUR))
     else:
-        starts = [parse_clock(start) % DAY for start, _ in instrument.sessions.values()]
-        ends = [parse_clock(end) % DAY for _, end in instrument.sessions.values()]
+        spans = exchange_spans(instrument.sessions).values()
+        starts, ends = [start % DAY for start, _ in spans], [end % DAY for _, end in spans]
     return {
         offset: float(
             (

@@ -31,7 +31,7 @@ class BarsAge:
         now = clock().astimezone(ZoneInfo(instrument.timezone))
         seconds = now.hour * 3600 + now.minute * 60 + -instrument.hours.day_start % DAY
         today, time = divmod(day_number(now.date()) * DAY + seconds, DAY)
-        window = view.window if base.size.intraday else hours_of_a_day(view)
+        window = view.window.on(today) if base.size.intraday else hours_of_a_day(view)
         last, partial = int(base.day[-1]), view.day_unfinished
         first_missing = last + (base.size.seconds // DAY if base.size > DAILY else not partial)
         opened, closed = (
