@@ -147,6 +147,10 @@ class CandleScreen(BarbScreen[int]):
             raise BackendError(f"There are no bars for {subject.first_day}.")
         if timeframe == self._signal_timeframe:
             self._signal_timeframe = bars.timeframe  # as the backend spells it
+        # An unusual size, such as 3m, stays among the zooms while another is shown.
+        own, sizes = self._signal_timeframe, bars.timeframes
+        if sizes and own not in sizes and minutes_in(sizes[0]) < minutes_in(own) < 24 * 60:
+            bars.timeframes = sorted([*sizes, own], key=minutes_in)
         return bars
 
     async def best_fit(self, subject: ChartSubject) -> Candles:
