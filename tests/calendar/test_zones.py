@@ -131,3 +131,11 @@ def test_a_test_that_cannot_vary_is_warned_of_only_if_no_season_lets_it():
 def test_refusals(text, said):
     with pytest.raises(BarbError, match=said):
         column(text, **{"from": "30m"})
+
+
+@pytest.mark.parametrize(
+    ("last", "unfinished"), [("03:00", False), ("04:00", True), ("09:00", False)]
+)
+def test_london_is_under_way_only_between_that_day_s_edges(last, unfinished):
+    market = Market.from_frame(BARS[: f"2024-03-11 {last}"], BUILT_IN["DEMO"])
+    assert market.view(DAILY, "london").day_unfinished == unfinished

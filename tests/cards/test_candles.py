@@ -132,3 +132,11 @@ async def test_a_day_fills_the_width_and_keys_add_its_night_and_the_next_days_le
         rth = pd.Series(day.high, day.stamps())["2024-01-10 09:30":"2024-01-10 15:59"]
         assert "levels for Thu 2024-01-11" in app.text
         assert f"{rth.max():,.2f} high" in app.text
+
+
+async def test_an_unusual_signal_size_stays_among_the_zooms():
+    async with staged(samples.backtest()) as (app, pilot):
+        await press(pilot, "t", "enter")
+        app.screen._signal_timeframe = "3m"
+        await press(pilot, "minus")
+        assert app.screen.bars.timeframes[:3] == ["1m", "3m", "5m"]
