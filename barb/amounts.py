@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, TypeAdapter
 
 from barb.errors import BarbError
 
@@ -14,6 +14,8 @@ _DEEPEST_FIELD = 6
 _NUMBER = r"(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+)\.?[0-9]*|\.[0-9]+)"
 _MONEY = re.compile(rf"[$€£¥]?\s*({_NUMBER})\s*([kK]?)\s*[$€£¥]?")
 _PERCENT = re.compile(rf"({_NUMBER})\s*%")
+_TICKS = re.compile(rf"({_NUMBER})\s*(?:ticks?|t)", re.IGNORECASE)
+_POINTS: TypeAdapter[float] = TypeAdapter(Annotated[float, Field(ge=0, le=MAX_AMOUNT)])
 
 
 def not_a_switch(value: Any) -> Any:
@@ -88,13 +90,26 @@ def _share(given: Any) -> Any:
 
 
 def _points(given: Any) -> Any:
+    if isinstance(given, str) and (found := _TICKS.fullmatch(given.strip())):
+        return f"{_POINTS.validate_python(found[1]):g} ticks"
     if isinstance(given, str) and re.search(r"[%$]|tick|pip", given):
-        raise BarbError("This takes points of price: for one tick of NQ, write 0.25.")
-    return not_a_switch(given)
+        raise BarbError("This takes points of price, such as 0.25, or ticks, such as '1 tick'.")
+    return _POINTS.validate_python(not_a_switch(given))
+
+
+def in_points(distance: float | str, tick: float | None) -> float:
+    """A distance that may be in ticks."""
+    if not isinstance(distance, str):
+        return distance
+    if tick is None:
+        raise BarbError(
+            "This instrument's tick is unknown. Set it in the settings, or give points."
+        )
+    return round(float(distance.split()[0]) * tick, 12)
 
 
 Money = Annotated[float, BeforeValidator(_money)]
 SignedMoney = Annotated[float, BeforeValidator(_signed_money)]
 MoneyOrPercent = Annotated[float | str, BeforeValidator(_money_or_percent)]
 Share = Annotated[float, Field(gt=0, le=100), BeforeValidator(_share)]
-Points = Annotated[float, Field(ge=0, le=MAX_AMOUNT), BeforeValidator(_points)]
+PointsOrTicks = Annotated[float | str, BeforeValidator(_points)]

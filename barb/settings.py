@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from barb.amounts import MoneyOrPercent, Points
+from barb.amounts import MoneyOrPercent, PointsOrTicks
 from barb.errors import BarbError, did_you_mean
 from barb.folders import config_folder
 from barb.requests import Request
@@ -26,7 +26,7 @@ class InstrumentSettings(Request):
     currency: str | None = Field(default=None, min_length=1, max_length=8)
     sessions: dict[str, str] = {}
     commission: MoneyOrPercent | None = None
-    slippage: Points | None = None
+    slippage: PointsOrTicks | None = None
 
 
 class Settings(Request):

@@ -150,6 +150,19 @@ CASES = {
         ],
         HALF_HOURS | {"capital": 100_000, "daily_loss_limit": 1_500},
     ),
+    "adds": Case(
+        half_hours,
+        long(
+            "rsi(close, 2) < 20",
+            stop_price="last_fill - 3 * atr(10)",
+            add=[{"entry_stop": "last_fill + atr(10)", "times": 2}, {"when": "red"}],
+            flat_at="close",
+        ),
+        HALF_HOURS,
+    ),
+    "daily-stop": Case(
+        fives, long("green and losses_today < 2", **BRACKET | {"flat_at": "close"}), FIVES
+    ),
     "far-stop": Case(
         partial(half_hours, days=120),
         long("volume > 0", take_profit=10, stop_loss=150, max_trades_per_day=1),

@@ -91,7 +91,7 @@ class FoundTrade:
         )
 
     def _stops(self, shown: Shown) -> list[float | None]:
-        ledger, path = self.run.ledger, self.run.stop_path(self.index)
+        ledger, path = self.run.ledger, self.run.level_paths(self.index)[0]
         since_entry = self._position.prices.bars.time.searchsorted(shown.end_times, "right") - 1
         since_entry -= self._position.entry_bar[self.index]
         closed_before = np.append(False, since_entry[:-1] >= len(path) - 1)

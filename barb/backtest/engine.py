@@ -78,14 +78,18 @@ class Backtest:
         exits, at_open = list(leg.exit_conditions.values()), leg.timing == "open"
         return TradeSignal(leg.signals.scope, row, at_open, leg.entry, exits, leg.levels.nodes)
 
-    def stop_path(self, trade: int) -> Floats:
-        """The stop in force on each base bar of a trade, from its entry's; NaN without one."""
-        plan, position = self._run.plan, self._run.position
-        stops = loop.fill_orders(plan.timeline.tape, plan.book, trace=True).stops
-        first_stop = position.sign[trade] * position.watched[trade].stop
-        moved = stops[position.entry_bar[trade] : position.exit_bar[trade]].copy()
+    def level_paths(self, trade: int) -> Floats:
+        """The stop, and the target, on each base bar of a trade from its entry's; NaN for none."""
+        plan, position, holding = (
+            self._run.plan,
+            self._run.position,
+            self._run.filled.holdings[trade],
+        )
+        levels = loop.fill_orders(plan.timeline.tape, plan.book, trace=True).levels
+        first = position.sign[trade] * np.array([holding.stop, holding.target])
+        moved = levels[:, position.entry_bar[trade] : position.exit_bar[trade]].T.copy()
         moved[: int(position.fills[int(position.entries[trade])].phase == CLOSE)] = np.nan
-        path = pd.Series([first_stop, *moved]).ffill().to_numpy()
+        path = pd.DataFrame(np.vstack([first, moved])).ffill().to_numpy().T
         return np.where(np.isinf(path), np.nan, path)
 
 

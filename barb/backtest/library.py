@@ -77,6 +77,7 @@ def run_backtest(
     trade_as: str | None = None,
     daily_loss_limit: float | str | None = None,
     orders_work: Literal["market", "session", "all"] = "market",
+    reverse: bool = False,
 ) -> BacktestResult:
     """Backtest a strategy, or several that share one position, on a market or a DataFrame.
 
@@ -85,7 +86,8 @@ def run_backtest(
     """
     bars = {"session": session, "period": period, "timeframe": timeframe}
     account = {"capital": capital, "trade_as": trade_as, "daily_loss_limit": daily_loss_limit}
-    rules = {"strategy": strategy, "map": map, "group_by": group_by, "orders_work": orders_work}
+    rules: dict[str, object] = {"strategy": strategy, "map": map, "group_by": group_by}
+    rules |= {"orders_work": orders_work, "reverse": reverse}
     spec, market = Spec.parse(bars | account | rules), as_market(df, sessions)
     view = spec.view(market)
     for name, given in (("tick", tick), ("point_value", point_value)):

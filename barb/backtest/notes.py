@@ -3,8 +3,8 @@
 import numpy as np
 
 from barb.amounts import money_in
-from barb.backtest import loop
-from barb.backtest.legs import PlannedLeg
+from barb.backtest.legs import MAX_LEVERAGE, PlannedLeg
+from barb.backtest.loop import codes
 from barb.backtest.plan import Plan, Simulation
 from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import Known
@@ -173,16 +173,19 @@ def _skips(plan: Plan, counts: Ints, trades: int) -> list[Note]:
     smaller = [s for s in contracts_on(plan.view.instrument) if s[0] == "M" or s == "SIL"]
     repair = f" Try trade_as {smaller[0]}." if smaller and not plan.spec.trade_as else ""
     one = "one share" if plan.contract.profile == "stock" else "one contract"
+    in_loop = sorted({field for leg in plan.legs for field in leg.levels.in_loop})
     refusals = (
-        (loop.WRONG_SIDE, "the stop or target was not on its own side of the fill."),
-        (loop.TOO_RISKY, f"{one} would risk more than risk_per_trade.{repair}"),
-        (loop.TOO_DEAR, f"{one} is worth more than position.{repair}"),
+        (codes.WRONG_SIDE, "the stop or target was not on its own side of the fill."),
+        (codes.UNKNOWN, f"{' or '.join(in_loop)} was unknown."),
+        (codes.TOO_SMALL, f"the size came to less than {one}, or was unknown."),
+        (codes.TOO_RISKY, f"{one} would risk more than risk_per_trade.{repair}"),
+        (codes.TOO_DEAR, f"{one} is worth more than position.{repair}"),
     )
     # A level is unknown on any signal, but an order is refused only where it would have filled.
     fired, days = sum(leg.fired for leg in plan.legs), len(np.unique(plan.view.rows.day[unknown]))
     skips = [(len(unknown), days, fired, f"{' or '.join(fields)} was unknown.")]
     for refusal, why in refusals:
-        n, days = counts[[refusal, loop.REFUSED_DAYS + refusal]].tolist()
+        n, days = counts[[refusal, codes.REFUSED_DAYS + refusal]].tolist()
         skips.append((n, days, n + trades, why))
     return [
         warning(f"Skipped {_signals(n, days)}: {why}", when=n > _MANY_SKIPPED * among)
@@ -203,10 +206,10 @@ def base_bar(plan: Plan) -> str:
 
 def _fills(run: Simulation) -> list[str]:
     plan, counts, bar = run.plan, run.filled.counts, base_bar(run.plan)
-    both_exits, both_entries = int(counts[loop.BOTH_EXITS]), int(counts[loop.BOTH_ENTRIES])
+    both_exits, both_entries = int(counts[codes.BOTH_EXITS]), int(counts[codes.BOTH_ENTRIES])
     fixed_trail = any(
         leg.strategy.trailing_mode == "fixed"
-        and ("trailing_stop" in leg.levels.nodes or leg.levels.units["trail"] == loop.PERCENT)
+        and ("trailing_stop" in leg.levels.nodes or leg.levels.units["trail"] == codes.PERCENT)
         for leg in plan.legs
     )
     notes = (
@@ -262,9 +265,17 @@ def _account(run: Simulation) -> Notes:
     notes: Notes = []
     if (day := ledger.wiped_out_on) is not None:
         notes.append(warning(f"The account was wiped out on {day_date(day)}, and traded no more."))
-    if days := int(filled.counts[loop.HALTED]):
+    if days := int(filled.counts[codes.HALTED]):
         notes.append(finding(f"The daily loss limit ended trading on {counted(days, 'day')}."))
-    if whole := int(filled.counts[loop.NO_PART]):
+    if capped := int(filled.counts[codes.CAPPED]):
+        text = (
+            f"{capped:,} of {counted(len(ledger), 'trade')} were capped at {MAX_LEVERAGE} times "
+            "equity, and risked less than risk_per_trade. For another cap, give a position."
+        )
+        notes.append(finding(text))
+    if skipped := int(filled.counts[codes.NO_ADD]):
+        notes.append(finding(f"Skipped {counted(skipped, 'add')} whose size came to nothing."))
+    if whole := int(filled.counts[codes.NO_PART]):
         text = (
             f"In {whole:,} of {counted(len(ledger), 'trade')} a part of the scale-out rounded down "
             "to nothing. Trade more contracts, or smaller ones with trade_as."
@@ -299,7 +310,7 @@ def why_no_trades(plan: Plan, counts: Ints) -> str:
         if _lacks_intraday_rows(plan):
             skipped.append("A level from today's vwap or during() needs an intraday timeframe.")
         return f"s{' '.join(skipped)[1:]}"
-    if counts[loop.HALTED]:
+    if counts[codes.HALTED]:
         return "the costs of one trade would already reach daily_loss_limit."
     fired = sum(leg.fired for leg in plan.legs)
     if fired == 0 and _first_known_row(plan) > plan.timeline.period_rows[1]:
@@ -309,6 +320,8 @@ def why_no_trades(plan: Plan, counts: Ints) -> str:
     if fired == 0:
         return "entry condition never triggered in this period."
     signals = counted(fired, "signal")
+    if any(leg.account_part for leg in plan.legs):
+        return "the entry's condition on the account never held when an order could fill."
     if any(strategy.resting_price is not None for strategy in plan.spec.strategies):
         return f"{signals}, but price never reached the resting order while it worked."
     return f"{signals}, but each entry was due after flat_at or at the period's edge."

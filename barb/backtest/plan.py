@@ -9,7 +9,9 @@ import numpy as np
 
 from barb.backtest import loop
 from barb.backtest.legs import PlannedLeg
-from barb.backtest.records import Book, Order, Tape
+from barb.backtest.loop import codes, desk
+from barb.backtest.loop.records import Book, Order, Tape
+from barb.backtest.programs import Programs
 from barb.backtest.signals import Signals
 from barb.backtest.spec import Spec
 from barb.backtest.strategy import field_path
@@ -47,14 +49,14 @@ class Plan:
             capital=self.spec.capital,
             benchmark=prices,
             point_worth=self._point_worth(),
-            compounds=any(isinstance(strategy.size, str) for strategy in strategies),
+            compounds=any(map(_on_equity, self.legs)),
             after_costs=any(strategy.has_costs for strategy in strategies),
         )
         return Simulation(self, filled, ledger)
 
     def _point_worth(self) -> float | None:
         """Only where every trade has one size and there is no capital."""
-        sizes = {None if s.size is not None else s.contracts or 1 for s in self.spec.strategies}
+        sizes = {strategy.fixed_size for strategy in self.spec.strategies}
         size = sizes.pop()
         if size is None or sizes or self.spec.capital is not None:
             return None
@@ -84,7 +86,7 @@ class Simulation(NamedTuple):
 def _exit_cost(tape: Tape, book: Book, orders: Ints, trade: int, bar: int) -> float:
     leg = book.legs[book.orders[int(orders[trade])].leg]
     left = leg.sign * float(tape.close[bar]) - leg.slippage
-    return leg.slippage + loop.commission(tape, leg, left, bar)
+    return leg.slippage + desk.commission(tape, leg, left, bar)
 
 
 def contract_for(spec: Spec, view: View) -> Instrument:
@@ -102,25 +104,44 @@ def plan_for(
     contract = contract or contract_for(spec, signals.view)
     spec = spec.on(contract)
     strategies = spec.strategies
+    if spec.reverse and len({strategy.direction for strategy in strategies}) == 1:
+        raise FieldError(
+            {"reverse": "This needs a list of strategies, with a long and a short one."}
+        )
     legs: list[PlannedLeg] = []
-    exits, trails = [], []
+    exits, trails, starts, steps, records, programs = [], [], [], [], [], Programs(signals)
     for place, strategy in enumerate(strategies):
         with in_field(field_path(place, len(strategies))):
-            if isinstance(strategy.size, str) and spec.capital is None:
-                field = "risk_per_trade" if strategy.position is None else "position"
-                raise FieldError({field: "A percent of equity needs capital, such as 100000."})
-            leg = PlannedLeg(signals, timeline, strategy, sum(before.fired for before in legs))
+            fired = sum(before.fired for before in legs)
+            leg = PlannedLeg(signals, timeline, strategy, contract, fired)
+            if spec.capital is None and (fields := _on_equity(leg)):
+                raise FieldError(
+                    {fields[0]: "Equity, or a percent of it, needs capital, such as 100000."}
+                )
+            starts.append(leg.programs(programs))
+            steps.append(leg.steps(programs))
+            records.append(leg.record())
             legs.append(leg)
             exits.append(leg.exits())
             trails.append(leg.trails())
     width, point_value = max(len(s.parts) for s in strategies), contract.point_value or 1
     orders, levels = zip(*(leg.orders(n, width) for n, leg in enumerate(legs)), strict=True)
     book = Book(
-        legs=joined([leg.record(contract) for leg in legs]),
+        legs=joined(records),
         parts=joined([leg.parts() for leg in legs]),
+        steps=joined(steps),
+        programs=np.stack(starts),
+        ops=programs.ops,
+        operands=programs.operands,
+        tolerance=signals.scope.tolerance if len(programs.ops) else 0.0,
+        point_value=float(point_value),
+        most_fills=2
+        + codes.MAX_PARTS
+        + max(sum(step.times for step in s.steps) for s in strategies),
+        reverse=spec.reverse,
         orders=joined(list(orders)),
         part_levels=np.concatenate(levels),
-        exits=_table(exits, loop.NEVER, spare=1),
+        exits=_table(exits, codes.NEVER, spare=1),
         flat_bar=np.stack([leg.flat_bar() for leg in legs]),
         trails=_table([np.empty(0) if t is None else t for t in trails], np.nan),
         ticks_per_point=round(1 / contract.tick, 9) if contract.tick else 0.0,
@@ -132,6 +153,16 @@ def plan_for(
         order = np.lexsort((book.orders["leg"], book.orders["row"]))
         book = book._replace(orders=book.orders.take(order), part_levels=book.part_levels[order])
     return Plan(spec, signals, timeline, contract, legs, book)
+
+
+def _on_equity(leg: PlannedLeg) -> list[str]:
+    """The fields that go by equity."""
+    steps = {"": leg.strategy, **{f"add.{n}.": step for n, step in enumerate(leg.strategy.steps)}}
+    names = ("risk_per_trade", "position")
+    percents = [
+        at + n for at, step in steps.items() for n in names if isinstance(vars(step)[n], str)
+    ]
+    return percents + leg.reads("equity")
 
 
 def _table(rows: Sequence[Ints | Floats], filler: float, spare: int = 0) -> np.ndarray:

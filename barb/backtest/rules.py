@@ -6,6 +6,7 @@ from barb.amounts import in_currency
 from barb.backtest.legs import PlannedLeg
 from barb.backtest.levels import WITH_UNIT
 from barb.backtest.plan import Plan
+from barb.backtest.strategy import AddStep
 from barb.expressions.english import English, bar_name
 from barb.expressions.kinds import Known
 from barb.expressions.nodes import Constant, Node
@@ -13,6 +14,7 @@ from barb.market.sessions import WHOLE_DAY
 from barb.notes import counted
 
 _HELD = {"stock": "share", "crypto": "coin", "fx": "lot"}
+_MOMENTS = {"open": "open of", "next_open": "next open after", "close": "close of"}
 _GROUPS = {"direction": "side", "exit_reason": "exit reason"}
 
 
@@ -51,8 +53,10 @@ def _account(plan: Plan) -> Iterator[str]:
         session = "whole day" if plan.view.session == WHOLE_DAY else f"{plan.view.session} session"
         yield f"Signals are read on {size} bars of the {session}."
     levels = (WITH_UNIT.fullmatch(text) for s in plan.spec.strategies for text in s.expressions)
-    if any(level and level[2] != "%" for level in levels):
+    if any(level and level[2] in "Rr" for level in levels):
         yield "1R is the distance from the entry to the first stop."
+    if account.reverse:
+        yield "An entry of the other side closes the trade, and opens its own at the same price."
     if account.capital is not None:
         yield f"The account starts with {_money(account.capital, plan)}."
     if account.daily_loss_limit is not None:
@@ -76,6 +80,7 @@ class _Rules:
         if most := self._strategy.max_trades_per_day:
             together = ", all strategies together" if self._plan.legs[1:] else ""
             yield f"It takes at most {counted(most, 'trade')} a day{together}."
+        yield from self._adds()
         yield from self._stops()
         yield from self._targets()
         yield from self._fixing()
@@ -90,21 +95,60 @@ class _Rules:
             else f"a {bar} on which {self._english.condition(strategy.entry)}"
         )
         if strategy.resting_price is None:
-            moment = {"open": "open of", "next_open": "next open after", "close": "close of"}[
-                timing
-            ]
-            return f"It {'buys' if self._long else 'sells short'} at the {moment} {each}."
+            return f"It {'buys' if self._long else 'sells short'} at the {_MOMENTS[timing]} {each}."
         order = "buy" if self._long else "sell"
         order += " limit" if strategy.entry_stop is None else " stop"
-        when = "during" if timing == "open" else f"for one {bar} after"
+        good_for = strategy.good_for or 1
+        lasts = (
+            "to the session's end"
+            if good_for == "session"
+            else f"for {counted(int(good_for), bar)}"
+        )
+        when = f"{lasts} from the open of" if timing == "open" else f"{lasts} after"
+        if good_for == 1:
+            when = "during" if timing == "open" else f"for one {bar} after"
         return f"A {order} order rests at {self._price(strategy.resting_price)}, {when} {each}."
+
+    def _adds(self) -> Iterator[str]:
+        for place, step in enumerate(self._strategy.steps):
+            if step.when is None:
+                kind, price = (
+                    ("limit", step.entry_limit)
+                    if step.entry_stop is None
+                    else ("stop", step.entry_stop)
+                )
+                where = f"by a {kind} order at {self._price(price or 0)}"
+            else:
+                timing = self._leg.add_timing(self._leg.of_steps[place + 1]["when"])
+                holds = self._english.condition(step.when)
+                where = f"at the {_MOMENTS[timing]} a {self._bar} on which {holds}"
+            often = f", up to {step.times} times" if step.times > 1 else ""
+            yield f"{'Next it' if place else 'It'} adds {self._added(step)} {where}{often}."
+
+    def _added(self, step: AddStep) -> str:
+        if step.contracts is not None:
+            return self._contracts(step.contracts)
+        ways = [f"what risks {self._amount(step.risk_per_trade)}"] if step.risk_per_trade else []
+        ways += [f"{self._amount(step.position)} worth"] if step.position else []
+        return ", at most ".join(ways) or "the first size again"
+
+    def _amount(self, size: float | str) -> str:
+        return f"{size} of the account" if isinstance(size, str) else _money(size, self._plan)
+
+    def _contracts(self, count: int | str) -> str:
+        contract = self._plan.contract
+        held = _HELD.get(contract.profile) or f"{contract.symbol} contract".strip()
+        return (
+            f"({self._english(count)}) {held}s" if isinstance(count, str) else counted(count, held)
+        )
 
     def _price(self, given: float | str) -> str:
         return self._english(str(given))
 
     def _distance(self, given: float | str) -> str:
         if found := WITH_UNIT.fullmatch(str(given)):
-            return found[1] + found[2].upper()
+            ticks = " tick" if float(found[1]) == 1 else " ticks"
+            return found[1] + (ticks if found[2][0] in "tT" else found[2].upper())
         words = self._price(given)
         return f"{words} point{'' if words == '1' else 's'}" if _is_number(words) else f"({words})"
 
@@ -140,10 +184,17 @@ class _Rules:
             yield f"The target{' for the rest' if strategy.parts else ''} is {target}."
 
     def _fixing(self) -> Iterator[str]:
-        """Or a target at the VWAP would be taken to follow it."""
-        if self._leg.levels.nodes.keys() - {"trailing_stop"}:
+        """Which levels move, and which don't."""
+        moving = self._leg.moving
+        if "stop_price" in moving:
+            yield f"The stop moves with each finished {self._bar}, and never loosens."
+        if any(field.endswith("exit_target") for field in moving):
+            which = "The target" if "exit_target" in moving else "A part's target"
+            yield f"{which} moves with each finished {self._bar}, either way."
+        if self._leg.levels.nodes.keys() - {"trailing_stop", *moving}:
             moment = "open" if self._leg.timing == "open" else "close"
-            yield f"Each level is fixed from what is known at the signal {self._bar}'s {moment}."
+            each = "Each other level" if moving else "Each level"
+            yield f"{each} is fixed from what is known at the signal {self._bar}'s {moment}."
 
     def _other_exits(self) -> Iterator[str]:
         strategy, bar = self._strategy, self._bar
@@ -163,16 +214,15 @@ class _Rules:
             yield f"It is flat by {by}."
 
     def _size(self) -> str:
-        strategy, contract = self._strategy, self._plan.contract
-        if strategy.size is None:
-            held = _HELD.get(contract.profile) or f"{contract.symbol} contract".strip()
-            return f"It trades {counted(strategy.contracts or 1, held)}"
-        size = strategy.size
-        amount = f"{size} of the account" if isinstance(size, str) else _money(size, self._plan)
-        traded = f" in {contract.symbol}" if self._plan.spec.trade_as else ""
-        if strategy.position is None:
-            return f"Each trade{traded} is sized so that its first stop risks {amount}"
-        return f"Each trade{traded} is worth {amount}"
+        strategy, plan = self._strategy, self._plan
+        risk, position = strategy.risk_per_trade, strategy.position
+        each = f"Each trade in {plan.contract.symbol}" if plan.spec.trade_as else "Each trade"
+        if risk is None and position is None:
+            return f"It trades {self._contracts(strategy.contracts or 1)}"
+        if risk is None:
+            return f"{each} is worth {self._amount(position or 0)}"
+        most = f", and is worth at most {self._amount(position)}" if position else ""
+        return f"{each} is sized so that its first stop risks {self._amount(risk)}{most}"
 
     def _costs(self) -> str:
         slippage, commission = self._strategy.slippage, self._strategy.commission

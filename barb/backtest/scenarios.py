@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from barb.backtest import loop
 from barb.backtest.legs import PlannedLeg
 from barb.backtest.levels import DISTANCES
+from barb.backtest.loop import codes
+from barb.backtest.loop.records import Book
 from barb.backtest.notes import base_bar
 from barb.backtest.plan import Plan, Simulation, plan_for
-from barb.backtest.records import Book
 from barb.backtest.signals import Signals
 from barb.expressions.nodes import Call, ColumnRef, Node
 from barb.ledger.ledger import Ledger, Scenario
@@ -29,7 +29,8 @@ def scenarios(run: Simulation) -> Iterator[Scenario]:
     plan, book, view, tick = run.plan, run.plan.book, run.plan.view, run.plan.contract.tick
     spec, strategies, bar = plan.spec, plan.spec.strategies, base_bar(plan)
     if spec.daily_loss_limit or any(
-        s.has_stop or s.breakeven_after or s.resting_price is not None for s in strategies
+        s.has_stop or s.breakeven_after or s.resting_price is not None or s.steps
+        for s in strategies
     ):
         repair = "" if view.base.size.seconds <= 60 else " Finer bars would settle it."
         yield Scenario(
@@ -51,7 +52,9 @@ def scenarios(run: Simulation) -> Iterator[Scenario]:
             later,
         )
     if tick and any(
-        s.parts or (s.entry_limit, s.take_profit, s.exit_target) != (None, None, None)
+        s.parts
+        or any(step.entry_limit for step in s.steps)
+        or (s.entry_limit, s.take_profit, s.exit_target) != (None, None, None)
         for s in strategies
     ):
         yield Scenario(
@@ -128,14 +131,24 @@ class Resized(NamedTuple):
 
 def other_sizes(plan: Plan) -> Iterator[Resized]:
     """The orders are filled afresh, since rounding and a daily loss limit don't scale."""
-    own, in_contracts = plan.book.legs["amount"], plan.book.legs["sizing"] == loop.CONTRACTS
-    scaled = np.outer(_SIZES, own)
-    for sizes in np.unique(np.where(in_contracts, np.maximum(np.rint(scaled), 1), scaled), axis=0):
-        label = f"{sizes[0] / own[0]:.2g}× size"
-        if in_contracts.all():
-            label = f"{'/'.join(dict.fromkeys(f'{n:,.0f}' for n in sizes))} {plan.contract.symbol}"
-        run = partial(_ledger, plan, _with_legs(plan.book, "amount", sizes))
-        yield Resized(label, None if np.array_equal(sizes, own) else run)
+    own = plan.book.steps
+    fixed = np.isfinite(own["contracts"]) & (own["size_program"] < 0) & (own["times"] > 0)
+    entries, seen = slice(None, None, 1 + codes.MAX_STEPS), set()
+    for factor in _SIZES:
+        steps = own.copy()
+        for name in ("contracts", "risk", "value"):
+            steps[name] *= factor
+        steps["contracts"][fixed] = np.maximum(np.rint(steps["contracts"][fixed]), 1)
+        label = f"{factor:g}× size"
+        if fixed[entries].all():
+            counts = dict.fromkeys(f"{n:,.0f}" for n in steps["contracts"][entries])
+            label = f"{'/'.join(counts)} {plan.contract.symbol}"
+        tested = all((steps[name] == own[name]).all() for name in ("contracts", "risk", "value"))
+        if label not in seen:
+            seen.add(label)
+            yield Resized(
+                label, None if tested else partial(_ledger, plan, plan.book._replace(steps=steps))
+            )
 
 
 def fields_in_points(plan: Plan) -> list[str]:
@@ -163,10 +176,10 @@ def _not_in_proportion(leg: PlannedLeg, dearer: PlannedLeg) -> Iterator[str]:
     for name, field in (fields | {"target_price": "exit_target"}).items():
         level, other = leg.levels.values[name], dearer.levels.values[name]
         same_signals = np.shape(level) == np.shape(other)
-        is_points = leg.levels.units.get(name, loop.POINTS) == loop.POINTS
+        is_points = leg.levels.units.get(name, codes.POINTS) == codes.POINTS
         if is_points and same_signals and not np.allclose(level * _SCALE, other, equal_nan=True):
             yield field
-    if any(unit == loop.POINTS and np.ndim(level) == 0 for level, unit in leg.levels.parts):
+    if any(unit == codes.POINTS and np.ndim(level) == 0 for level, unit in leg.levels.parts):
         yield "scale_out"
     if leg.strategy.slippage:
         yield "slippage"

@@ -1,6 +1,7 @@
 """A strategy's expressions on the signal bars, refused if they would see the future."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Literal
 
@@ -14,7 +15,7 @@ from barb.expressions.evaluator import evaluate, first_row, shifts_of
 from barb.expressions.joins import ALWAYS, ends, known_at, opens, rows_later
 from barb.expressions.kinds import Known, Values
 from barb.expressions.nodes import Node
-from barb.expressions.registry import Accepts
+from barb.expressions.registry import Accepts, Reads
 from barb.expressions.scope import Check, Others, Scope, never_stop, no_others
 from barb.market.bars import Floats, Ints
 from barb.market.market import View
@@ -37,11 +38,11 @@ class Signals:
         others: Others = no_others,
     ) -> None:
         self.view = view
-        self.scope = scope = Scope.of(view, check, others)
+        self.scope = scope = replace(Scope.of(view, check, others), of_strategy=True)
         for name, text in (names or {}).items():
             with in_field(f"map.{name}"):
                 define(name, text, scope)
-        self.checked = lru_cache(maxsize=256)(lambda text, wanted: _checked(text, wanted, scope))
+        self._checked = lru_cache(maxsize=256)(lambda text, wanted: _checked(text, wanted, scope))
         self._rows = lru_cache(maxsize=16)(
             lambda node, fill: np.flatnonzero(_in_time(node, fill, scope) == 1)
         )
@@ -49,18 +50,35 @@ class Signals:
             lambda node, early, fill: _in_time(as_at_open(node) if early else node, fill, scope)
         )
 
+    def checked(self, text: str, wanted: Accepts | None, may_read: Reads = Reads.ROW) -> Node:
+        """`may_read` says whether it is used where there is a trade, or an account, to read."""
+        node: Node = self._checked(text, wanted)
+        for part in node.walk(into=lambda part: bool(part.reads_own)):
+            if part.reads_own and part.parts and not part.pointwise:
+                raise BarbError(
+                    f"In '{part.text}', the trade and the account have no history to look back on. "
+                    "Use them in arithmetic and comparisons."
+                )
+        if unread := node.reads_own & ~may_read:
+            [*_, part] = (part for part in node.walk() if part.reads_own & unread)
+            where = "exits, levels and adds" + (
+                "" if Reads.TRADE in unread else ", entries and sizes"
+            )
+            raise BarbError(f"'{part.text}' can't be used here. It is for {where}.")
+        return node
+
     def rows_where(self, node: Node, fill: Timing | None = None) -> Ints:
         """Where a condition holds. By default its order fills at the first open that knows it."""
         return self._rows(node, fill or ("open" if node.known == Known.OPEN else "next_open"))
 
     def at(
-        self, node: Node, rows: Ints, *, before_close: bool, fill: Timing | None = None
+        self, node: Node, rows: Ints | slice, *, before_close: bool, fill: Timing | None = None
     ) -> Values:
         """The node on these signal bars, as known at their close or else at their open."""
         fill = fill or ("open" if before_close else "next_open")
         return Values(self._levels(node, before_close, fill)[rows], node.kind)
 
-    def shifts(self, node: Node, rows: Ints, *, before_close: bool) -> Floats | float:
+    def shifts(self, node: Node, rows: Ints | slice, *, before_close: bool) -> Floats | float:
         """What puts a price that `at` gives on the back-adjusted series, where orders work."""
         if not self.scope.rolled:
             return 0
@@ -68,7 +86,8 @@ class Signals:
 
     def first_row(self, node: Node) -> int:
         """The signal bar from which every part has had a value; past the last if one never has."""
-        return first_row(node, self.scope)
+        parts = node.walk(into=lambda part: bool(part.reads_own))
+        return max((first_row(p, self.scope) for p in parts if not p.reads_own), default=0)
 
 
 def _checked(text: str, wanted: Accepts | None, scope: Scope) -> Node:

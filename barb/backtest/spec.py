@@ -56,6 +56,10 @@ class Account(Request):
         "hours), in the session only, or on all bars.",
     )
 
+    reverse: bool = Field(
+        default=False, description="An entry of the other side closes the trade and opens its own."
+    )
+
     @field_validator("capital", "daily_loss_limit")
     @classmethod
     def _above_zero(cls, amount: float | None) -> float | None:
@@ -142,7 +146,7 @@ class Spec(Setup):
     def idea(self) -> Self:
         """The rules alone, whatever the costs, size and account."""
         strategies = [each.model_copy(update=_UNSIZED_AND_FREE) for each in self.strategies]
-        return self.but(strategy=strategies, **Account().model_dump())
+        return self.but(strategy=strategies, **Account().model_dump(exclude={"reverse"}))
 
     def fingerprint(self, view: View) -> str:
         """Equal for runs of the same rules on the same bars, however they were spelled."""

@@ -12,10 +12,12 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from barb.backtest import loop
 from barb.backtest.legs import PlannedLeg
-from barb.backtest.levels import Levels
+from barb.backtest.levels import OWN, Levels
+from barb.backtest.loop import codes, desk, postfix
+from barb.backtest.loop.records import Order
 from barb.backtest.plan import Simulation
+from barb.backtest.programs import with_values
 from barb.backtest.signals import Signals
 from barb.expressions.at_open import as_at_open
 from barb.expressions.evaluator import evaluate
@@ -39,6 +41,7 @@ class OpenTrade:
     leaves_at_next_open: bool | None  # by exit_when; None if that open decides it
     part_targets: list[float]  # of the parts of a scale-out that have yet to leave
     bars_left: int | None  # by exit_bars; it leaves at the close of the last of them
+    add_price: float | None  # where an order to add rests
 
 
 @dataclass(frozen=True)
@@ -59,15 +62,38 @@ class EndState:
 
 def end_state(run: Simulation) -> EndState:
     trade = _open_trade(run)
-    free = trade is None or trade.leaves_at_next_open
-    signals = _signals_at_close(run) if free else []
+    signals = [signal for signal in _signals_at_close(run) if _may_act(run, trade, signal)]
     return EndState(_stamp(run.plan.timeline.bars, run.plan.timeline.tape.last), trade, signals)
+
+
+def _may_act(run: Simulation, trade: OpenTrade | None, signal: Signal) -> bool:
+    if trade is None or trade.leaves_at_next_open:
+        return True
+    return run.plan.spec.reverse and signal.direction != trade.direction
 
 
 def _signals_at_close(run: Simulation) -> list[Signal]:
     """The orders that the last close makes, if there is no position by then."""
     found = (_signal(run, place, leg) for place, leg in enumerate(run.plan.legs))
-    return [signal for signal in found if signal]
+    made = {place: signal for place, signal in enumerate(found) if signal}
+    return list((_still_resting(run) | made).values())
+
+
+def _still_resting(run: Simulation) -> dict[int, Signal]:
+    """By leg, the orders of earlier signals that are good for the next bar too."""
+    view, book, row, found = run.plan.view, run.plan.book, run.plan.timeline.period_rows[1], {}
+    for order in book.orders[book.orders["row"] == row] if _last_row_finished(run) else ():
+        leg, good_for = run.plan.legs[order.leg], run.plan.legs[order.leg].strategy.good_for
+        lasts = good_for == "session" or row + 1 < order.signal_row + leg.delay + int(good_for or 1)
+        in_time = (
+            _may_enter(run, order.leg)
+            if view.day_unfinished
+            else not (leg.lapses or good_for == "session")
+        )
+        if lasts and in_time and not _is_spent(run, order):
+            day = view.last_day if view.day_unfinished else sure_day_after(view)
+            found[int(order.leg)] = _signal_of(run, leg, "next_open", day, order.price)
+    return found
 
 
 def _stamp(bars: Bars, bar: int) -> str:
@@ -83,7 +109,8 @@ def _open_trade(run: Simulation) -> OpenTrade | None:
     holding, leg = run.filled.holdings[-1], run.leg_of(-1)
     by_close = [node for node in leg.exit_conditions.values() if node.known == Known.CLOSE]
     last_row, finished = run.plan.timeline.period_rows[1], _last_row_finished(run)
-    leaves = any(last_row in leg.signals.rows_where(node) for node in by_close)
+    own = _own_values(run, ahead=False)
+    leaves = any(last_row in leg.signals.rows_where(with_values(node, own)) for node in by_close)
     bars_held = int(holding.bars_held) - (leg.timing == "close") - (not finished)
     parts = np.sort(run.filled.part_prices[: len(leg.strategy.parts)])
 
@@ -96,10 +123,11 @@ def _open_trade(run: Simulation) -> OpenTrade | None:
         entry_price=ledger.points.figure(ledger.entry_price[-1]),
         quantity=abs(float(run.filled.fills[-1].quantity)),
         stop=price(state.stop),
-        target=price(holding.target),
+        target=price(state.target),
         leaves_at_next_open=leaves and finished and leg.strategy.exit_at == "open",
         part_targets=[level for part in parts if (level := price(part)) is not None],
         bars_left=leg.strategy.exit_bars and leg.strategy.exit_bars - bars_held,
+        add_price=price(state.add_price),
     )
 
 
@@ -108,6 +136,27 @@ def _quoted(run: Simulation, price: float) -> float:
     view, prices = run.plan.view, run.plan.timeline.prices
     shift = prices.shift_at(prices.last) if view.last_day < view.base.day[-1] else 0
     return run.ledger.points.figure(price - float(shift))
+
+
+def _own_values(run: Simulation, *, ahead: bool) -> dict[str, float]:
+    """The trade's and the account's at the next open. `ahead` counts that bar as held."""
+    plan, state, ledger = run.plan, run.filled.state, run.ledger
+    values = dict.fromkeys(postfix.OWN_VALUES, math.nan)
+    closed = ledger.reason != END
+    if not closed.all():
+        holding, prices = run.filled.holdings[-1], (state.entry, state.last_fill)
+        quoted = (_quoted(run, state.sign * price) for price in (*prices, holding.highest))
+        values |= dict(zip(postfix.OWN_VALUES, quoted, strict=False))
+        values["bars_held"] = float(holding.bars_held + ahead)
+    pnl = ledger.money.pnl[closed]
+    today = pnl[(ledger.exit_day[closed] == plan.view.last_day) & plan.view.day_unfinished]
+    return values | {
+        "equity": (ledger.capital or math.nan) + float(pnl.sum()),
+        "day_pnl": float(today.sum()),
+        "last_pnl": float(pnl[-1:].sum()),
+        "trades_today": len(today),
+        "losses_today": int((today < 0).sum()),
+    }
 
 
 def _last_row_finished(run: Simulation) -> bool:
@@ -125,8 +174,10 @@ def _signal(run: Simulation, place: int, leg: PlannedLeg) -> Signal | None:
     same_day = leg.timing == "close" or goes_on
     if run.filled.state.ruined or (not _may_enter(run, place) if same_day else leg.lapses):
         return None
-    levels = Levels(leg.signals, strategy, np.array([run.plan.timeline.period_rows[1]]), leg.timing)
-    if levels.unknown.any():
+    row, tick = run.plan.timeline.period_rows[1], leg.contract.tick
+    levels = Levels(leg.signals, strategy, np.array([row]), leg.timing, tick)
+    allowed = leg.account_part and with_values(leg.account_part, _own_values(run, ahead=False))
+    if levels.unknown.any() or (allowed and row not in leg.signals.rows_where(allowed, leg.timing)):
         return None
     day = last_day if same_day else sure_day_after(view) if view.rows.size <= DAILY else None
     return _signal_of(run, leg, leg.timing, day, np.ravel(levels.values["price"])[0])
@@ -140,7 +191,7 @@ def _signal_of(
     order = "market" if strategy.resting_price is None else "limit"
     if strategy.resting_price is not None and np.isfinite(level):
         tape, up = run.plan.timeline.tape, strategy.entry_stop is not None
-        level = loop.on_tick(tape, run.plan.book, level, tape.last, up)
+        level = desk.on_tick(tape, run.plan.book, level, tape.last, up)
         price = _quoted(run, strategy.sign * level)
     return Signal(
         direction=strategy.direction,
@@ -164,13 +215,20 @@ def outlook(run: Simulation) -> EndState:
     """For a run whose period reaches the end of its bars."""
     state, legs = end_state(run), run.plan.legs
     if not _last_row_finished(run):
-        return state if state.open_trade else replace(state, signals=list(_resting(run)))
+        resting = _resting(run)
+        return replace(state, signals=[s for s in resting if _may_act(run, state.open_trade, s)])
     ahead = _NextOpen(run)
     trade = state.open_trade and ahead.exit_of(state.open_trade)
-    if run.filled.state.ruined or (trade and not trade.leaves_at_next_open):
+    if run.filled.state.ruined:
         return replace(state, open_trade=trade)
     at_open = (ahead.signal(place, leg) for place, leg in enumerate(legs) if leg.timing == "open")
-    return EndState(state.as_of, trade, [*_signals_at_close(run), *filter(None, at_open)])
+    signals = [*_signals_at_close(run), *filter(None, at_open)]
+    return EndState(state.as_of, trade, [each for each in signals if _may_act(run, trade, each)])
+
+
+def _is_spent(run: Simulation, order: Order) -> bool:
+    filled = run.orders
+    return bool(((filled["signal_row"] == order.signal_row) & (filled["leg"] == order.leg)).any())
 
 
 def _resting(run: Simulation) -> Iterator[Signal]:
@@ -181,12 +239,12 @@ def _resting(run: Simulation) -> Iterator[Signal]:
     flat = flat[~tape.outside[flat]] if len(tape.outside) else flat
     for order in book.orders[book.orders["row"] == row]:
         leg, style = run.plan.legs[order.leg], book.legs[order.leg].style
-        used = ((run.orders["row"] == row) & (run.orders["leg"] == order.leg)).any()
-        if style not in (loop.STOP_ORDER, loop.LIMIT_ORDER) or run.filled.state.ruined or used:
+        used = _is_spent(run, order)
+        if style not in (codes.STOP_ORDER, codes.LIMIT_ORDER) or run.filled.state.ruined or used:
             continue
         day = run.plan.view.last_day if today else sure_day_after(run.plan.view)
         signal = _signal_of(run, leg, "next_open", day, order.price)
-        from_below = (style == loop.STOP_ORDER) == (leg.strategy.sign > 0)
+        from_below = (style == codes.STOP_ORDER) == (leg.strategy.sign > 0)
         assert signal.price is not None
         reached = tape.high[flat] >= signal.price if from_below else tape.low[flat] <= signal.price
         if not today or (_may_enter(run, order.leg) and not reached.any()):
@@ -215,7 +273,9 @@ class _NextOpen:
         if self.today and not _may_enter(self.run, place):
             return None
         fires = self._value(leg.entry)
-        levels = map(self._value, leg.levels.nodes.values())
+        levels = (
+            self._value(n) for f, n in leg.levels.nodes.items() if f not in leg.levels.in_loop
+        )
         if fires not in (1, None) or any(math.isnan(level or 0) for level in levels):
             return None
         resting = leg.strategy.resting_price
@@ -230,7 +290,8 @@ class _NextOpen:
             return node.plain.value
         if self.day is None:
             return None
-        there = as_at_open(self._signals.checked(node.text, None))
+        there = self._signals.checked(node.text, None, OWN)
+        there = as_at_open(with_values(there, _own_values(self.run, ahead=True)))
         value = float(evaluate(self._blind(there), self._signals.scope)[-1])
         return None if math.isnan(value) and not self._settled(there) else value
 

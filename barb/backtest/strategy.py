@@ -4,24 +4,62 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    field_validator,
+    model_validator,
+)
 
-from barb.amounts import MoneyOrPercent, Points, Share, not_a_switch, share_in
-from barb.backtest.loop import MAX_PARTS
+from barb.amounts import MoneyOrPercent, PointsOrTicks, Share, not_a_switch, share_in
+from barb.backtest.loop.codes import MAX_PARTS, MAX_STEPS
 from barb.errors import BarbError, FieldError
 from barb.requests import COMMON, CONDITION, EXPRESSION, PRICE, Request, in_any_case
 
 MAX_STRATEGIES = 8
 MAX_WHOLE = 1_000_000
+MAX_TIMES = 20  # that one step may add
 
 _WORDS = ("direction", "entry_at", "exit_at", "trailing_mode")
 _EXPRESSIONS = (
     *("entry", "entry_stop", "entry_limit", "exit_when", "stop_loss", "stop_price"),
-    *("take_profit", "exit_target", "trailing_stop", "breakeven_after"),
+    *("take_profit", "exit_target", "trailing_stop", "breakeven_after", "contracts"),
 )
+_OF_A_STEP = ("when", "entry_stop", "entry_limit", "contracts")
 
 Level = Annotated[float | str, BeforeValidator(not_a_switch)]
 Whole = Annotated[int, Field(ge=1, le=MAX_WHOLE), BeforeValidator(not_a_switch)]
+
+
+_WHOLE: TypeAdapter[int] = TypeAdapter(Whole)
+
+
+def _whole_or_text(given: Any) -> Any:
+    """A number stays one, so that its bounds hold."""
+    if isinstance(given, str) and not re.fullmatch(r"[-+]?[0-9.]+", given.strip()):
+        return given
+    return _WHOLE.validate_python(given)
+
+
+def _contracts(given: Any) -> Any:
+    if re.fullmatch(r"[0-9]*\.[0-9]*[1-9][0-9]*", str(given).strip()):
+        raise BarbError(
+            "Contracts are whole. For a smaller one use trade_as, such as MNQ on NQ; for a "
+            "fraction of a coin or a lot, use position."
+        )
+    return _whole_or_text(given)
+
+
+def _as_condition(given: Any) -> Any:
+    return str(given).lower() if isinstance(given, bool) else given
+
+
+Contracts = Annotated[int | str, BeforeValidator(_contracts)]
+GoodFor = Annotated[
+    int | Literal["session"], BeforeValidator(_whole_or_text), BeforeValidator(in_any_case)
+]
 
 
 def _optional(description: str) -> Any:
@@ -44,20 +82,52 @@ class ScaleOut(Request):
         return self
 
 
+def _check_size(sized: "Strategy | AddStep", *, has_stop: bool = True) -> None:
+    if sized.contracts is not None:
+        for name in ("risk_per_trade", "position"):
+            if vars(sized)[name] is not None:
+                raise FieldError({"contracts": f"Give contracts or {name}, not both."})
+    if sized.risk_per_trade is not None and (sized.risk_per_trade in (0, "0%") or not has_stop):
+        raise FieldError({"risk_per_trade": "This needs an amount above 0, and a stop."})
+    if sized.position in (0, "0%"):
+        raise FieldError({"position": "Give an amount above 0, or a percent such as 100%."})
+    if share_in(sized.risk_per_trade) > 1:
+        raise FieldError({"risk_per_trade": "This can't be over 100%."})
+
+
+class AddStep(Request):
+    when: Annotated[str | None, CONDITION] = _optional("A condition, which fills as entry does.")
+    entry_stop: Annotated[Level | None, PRICE] = _optional("Or a stop order at this level.")
+    entry_limit: Annotated[Level | None, PRICE] = _optional("Or a limit order.")
+    contracts: Annotated[Contracts | None, EXPRESSION] = _optional("Default: the first fill's.")
+    risk_per_trade: MoneyOrPercent | None = _optional("Or a size by risk, to the stop.")
+    position: MoneyOrPercent | None = _optional("Or a size by value.")
+    times: Annotated[Whole, Field(le=MAX_TIMES)] = Field(default=1, description="How often.")
+
+    _constant_condition = field_validator("when", mode="before")(_as_condition)
+
+    @model_validator(mode="after")
+    def _one_order(self) -> Self:
+        if [self.when, self.entry_stop, self.entry_limit].count(None) != 2:
+            raise FieldError({"when": "Give a step one of when, entry_stop and entry_limit."})
+        _check_size(self)
+        return self
+
+
 class Strategy(Request):
     entry: Annotated[str, CONDITION] = Field(description="A condition on the signal bars.")
     direction: Literal["long", "short"] = Field(description="long or short.")
     stop_loss: Annotated[Level | None, COMMON, EXPRESSION] = _optional(
-        "A distance from the fill: points (20), percent (2%) or an expression (2 * atr(14))."
+        "A distance from the fill: points (20), 8 ticks, 2% or an expression (2 * atr(14))."
     )
     take_profit: Annotated[Level | None, COMMON, EXPRESSION] = _optional(
         "A distance, or a multiple of the first stop (2R)."
     )
     stop_price: Annotated[Level | None, PRICE] = _optional(
-        "A price expression. With stop_loss, the nearer holds."
+        "A price expression. A line (vwap, sma) or follow(low) moves it. The nearer stop holds."
     )
     exit_target: Annotated[Level | None, PRICE] = _optional(
-        "A price expression, such as prev(close)."
+        "A price expression, such as prev(close). A line moves it."
     )
     exit_when: Annotated[str | None, COMMON, CONDITION] = _optional(
         "A condition, timed like entry, that exits at an open."
@@ -82,16 +152,22 @@ class Strategy(Request):
         "Rest a limit order at this price for the bar."
     )
     max_trades_per_day: Whole | None = _optional("Entries allowed in a trading day.")
-    slippage: Points | None = _optional("Points lost on each market or stop fill.")
+    slippage: PointsOrTicks | None = _optional(
+        "Points, or 1 tick, lost on each market or stop fill."
+    )
     commission: MoneyOrPercent | None = _optional(
         "Money a contract, round trip; or 0.05% of each fill's value. Both default to the "
         "trader's saved costs."
     )
-    contracts: Whole | None = _optional("A fixed size. Default: 1.")
+    contracts: Annotated[Contracts | None, EXPRESSION] = _optional(
+        "A size, or an expression for one. Default: 1."
+    )
     risk_per_trade: MoneyOrPercent | None = _optional(
         "Size so that the first stop risks this much money, or 1% of equity."
     )
-    position: MoneyOrPercent | None = _optional("Size by value: money, or 100% of equity.")
+    position: MoneyOrPercent | None = _optional(
+        "Size by value: money, or 100% of equity. With risk_per_trade, the smaller holds."
+    )
     scale_out: Annotated[tuple[ScaleOut, ...], Field(max_length=MAX_PARTS)] | None = _optional(
         "Parts that leave at their own targets. The rest runs on."
     )
@@ -101,23 +177,14 @@ class Strategy(Request):
     trailing_mode: Literal["fixed", "rolling"] = Field(
         default="fixed", description="rolling works trailing_stop out afresh as the trade goes."
     )
-
-    @field_validator("contracts", mode="before")
-    @classmethod
-    def _no_fraction(cls, given: Any) -> Any:
-        if re.fullmatch(r"[0-9]*\.[0-9]*[1-9][0-9]*", str(given).strip()):
-            raise BarbError(
-                "Contracts are whole. For a smaller one use trade_as, such as MNQ on NQ; for a "
-                "fraction of a coin or a lot, use position."
-            )
-        return given
+    good_for: GoodFor | None = _optional("Bars that a resting entry lasts, or session. Default: 1.")
+    add: Annotated[tuple[AddStep, ...], Field(max_length=MAX_STEPS)] | None = _optional(
+        "Steps that add to the trade, in order."
+    )
 
     _any_case = field_validator(*_WORDS, mode="before")(in_any_case)
 
-    @field_validator("entry", "exit_when", mode="before")
-    @classmethod
-    def _constant_condition(cls, condition: Any) -> Any:
-        return str(condition).lower() if isinstance(condition, bool) else condition
+    _constant_condition = field_validator("entry", "exit_when", mode="before")(_as_condition)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -125,6 +192,10 @@ class Strategy(Request):
             raise FieldError({"entry_limit": "Give entry_stop or entry_limit, not both."})
         if self.resting_price is not None and self.entry_at == "close":
             raise FieldError({"entry_at": "A resting order can't also enter at the close."})
+        if self.good_for is not None and self.resting_price is None:
+            raise FieldError(
+                {"good_for": "This is for an order that rests: entry_stop or entry_limit."}
+            )
         if self.trailing_mode == "rolling" and self.trailing_stop is None:
             raise FieldError({"trailing_mode": "This needs a trailing_stop."})
         if (shares := sum(part.percent for part in self.parts)) > 100 + 1e-9:
@@ -132,23 +203,28 @@ class Strategy(Request):
         return self
 
     @model_validator(mode="after")
-    def _sized_once(self) -> Self:
-        ways = [n for n in ("contracts", "risk_per_trade", "position") if vars(self)[n] is not None]
-        if ways[1:]:
-            raise FieldError({ways[0]: f"Give {ways[0]} or {ways[1]}, not both."})
-        if self.risk_per_trade is not None and (self.size in (0, "0%") or not self.has_stop):
-            raise FieldError({"risk_per_trade": "This needs an amount above 0, and a stop."})
-        if self.size in (0, "0%"):
-            raise FieldError({"position": "Give an amount above 0, or a percent such as 100%."})
-        for name in ("risk_per_trade", "commission"):
-            if share_in(vars(self)[name]) > 1:
-                raise FieldError({name: "This can't be over 100%."})
+    def _sized(self) -> Self:
+        _check_size(self, has_stop=self.has_stop)
+        if not self.has_stop and any(step.risk_per_trade for step in self.steps):
+            raise FieldError({"add": "A step that is sized by risk needs a stop."})
+        if share_in(self.commission) > 1:
+            raise FieldError({"commission": "This can't be over 100%."})
         return self
 
     @property
     def size(self) -> float | str | None:
-        """The money, or percent of equity, by which trades are sized; None for a fixed size."""
+        """The money, or percent of equity, by which trades are sized; None for contracts."""
         return self.position if self.risk_per_trade is None else self.risk_per_trade
+
+    @property
+    def fixed_size(self) -> int | None:
+        """The contracts of every trade, if that never varies."""
+        varies = self.size is not None or isinstance(self.contracts, str) or self.steps
+        return None if varies else int(self.contracts or 1)
+
+    @property
+    def steps(self) -> tuple[AddStep, ...]:
+        return self.add or ()
 
     @property
     def parts(self) -> tuple[ScaleOut, ...]:
@@ -158,6 +234,7 @@ class Strategy(Request):
     def expressions(self) -> list[str]:
         """Every text that may be an expression."""
         given = [getattr(self, name) for name in _EXPRESSIONS]
+        given += [vars(step)[name] for step in self.steps for name in _OF_A_STEP]
         given += [part.take_profit or part.exit_target for part in self.parts]
         return [text for text in given if isinstance(text, str)]
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from barb.backtest.records import Tape
+from barb.backtest.loop.records import Tape
 from barb.ledger.fills import Prices
 from barb.market.bars import Bars, Flags, Ints
 from barb.market.market import View

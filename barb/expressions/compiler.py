@@ -58,15 +58,10 @@ MAX_MAPPED_VALUES = 100_000_000
 
 _DAYS_BACK = Parameter("days_back", Fixed(0, MAX_BARS_BACK), 0, repeats=False)
 _SPANS = {"day": DAILY, "week": WEEKLY, "month": TIMEFRAMES["monthly"]}
-_FROM_THE_FILL = (
-    "stop_loss, take_profit, trailing_stop and breakeven_after measure from the fill, as 20, 2% "
-    "or 2R."
-)
-_OF_THE_TRADE = {
-    "entry_price fill_price entry avg_price position_avg_price pnl profit open_pnl": _FROM_THE_FILL,
-    "bars_held bars_in_trade bars_since_entry days_held entry_time": "Use exit_bars or flat_at.",
+_OTHER_PLATFORMS_NAMES = {
+    "fill_price entry avg_price position_avg_price pnl profit open_pnl": "Use entry_price.",
+    "bars_in_trade bars_since_entry days_held entry_time": "Use bars_held.",
     "direction position side": "Give each direction a strategy of its own.",
-    "trades_today": "max_trades_per_day limits the entries.",
 }
 
 
@@ -158,7 +153,10 @@ class Compiler:
             case ast.Name():
                 return self._name(tree)
             case ast.Call(func=ast.Name(id=form)) if form in FORMS:
-                return _FormCompiler(self, tree, form).node()
+                found = _FormCompiler(self, tree, form).node()
+                if found.inner.reads_own:
+                    raise self.source.error(tree, f"{form}() reads bars, not a strategy's trades.")
+                return found
             case ast.Call(func=ast.Name() as name):
                 return self._call(tree, self._function(name))
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() | ast.Not()):
@@ -270,14 +268,17 @@ class Compiler:
     def _function(self, tree: ast.Name) -> Function:
         name = "if" if tree.id == IF_STAND_IN else tree.id
         if name in FUNCTIONS:
+            if FUNCTIONS[name].reads & (Reads.TRADE | Reads.ACCOUNT) and not self.scope.of_strategy:
+                problem = f"'{name}' belongs to a strategy's own trades. Here there are only bars."
+                raise self.source.error(tree, problem)
             return FUNCTIONS[name]
         if name in self.visible or self.scope.column(name):
             raise self.source.error(tree, f"'{name}' is a column, so it takes no brackets.")
         choices = [*self.visible, *self.scope.names, *COLUMNS, *FUNCTIONS, *FORMS, "true", "false"]
         advice = did_you_mean(name, choices)
-        for names, fields in _OF_THE_TRADE.items():
+        for names, instead in _OTHER_PLATFORMS_NAMES.items():
             if name.lower() in names.split():
-                advice = f" An expression reads the bars, not the trade. {fields}"
+                advice = f" {instead}"
         raise self.source.error(tree, f"Unknown name '{name}'.{advice}")
 
     def _call(self, tree: ast.expr, function: Function) -> Node:

@@ -248,6 +248,17 @@ _MACD = "({fast}, {slow}, {sig}){x:of}"
 # `{n:bars}` counts those; `{x:bare}` drops a leading "the"; `{x:of}` is " of x" unless x is the
 # close; and `{d:of}` is empty without d.
 PHRASES = {
+    "entry_price": "the entry price",
+    "last_fill": "the last fill",
+    "best_price": "the best price since the entry",
+    "bars_held": "the number of bars held",
+    "follow": "{x} (of the last finished bar)",
+    "at_entry": "{x} (as at the entry)",
+    "equity": "the account's equity",
+    "day_pnl": "the day's closed P&L",
+    "last_pnl": "the last trade's P&L",
+    "trades_today": "the number of trades closed today",
+    "losses_today": "the number of losses today",
     "abs": "the size of {x}",
     "log": "the logarithm of {x}",
     "exp": "e to the power {x}",

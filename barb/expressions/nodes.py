@@ -5,11 +5,14 @@ Names share their definitions, so nodes compare by identity and a walk visits ea
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 from barb.expressions.kinds import Kind, Known
 from barb.expressions.registry import Function, Reads
 from barb.market.timeframes import DAILY, Timeframe
+
+_OWN = Reads.TRADE | Reads.ACCOUNT
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +68,12 @@ class Node:
     def reads_bars(self) -> bool:
         """Whether the node itself, apart from its parts, reads a price or a volume."""
         return False
+
+    @cached_property
+    def reads_own(self) -> Reads:
+        """Whether any part reads a strategy's trade, or its account."""
+        own = self.function.reads & _OWN if isinstance(self, Call) else Reads.ROW
+        return reduce(or_, (part.reads_own for part in self.parts), own)
 
     @property
     def reads_other_symbol(self) -> bool:
@@ -122,7 +131,7 @@ class Call(Node):
     @property
     def reads_bars(self) -> bool:
         function = self.function
-        if Reads.CALENDAR in function.reads or function.name == "count":
+        if function.reads & (Reads.CALENDAR | _OWN) or function.name == "count":
             return False
         return function.known == Known.CLOSE or not self.parts
 

@@ -46,6 +46,8 @@ class Reads(Flag):
     TODAY = auto()  # it starts afresh each day, so yesterday's value can't stand in for it
     OTHER_ROWS = auto()  # at least one; a parameter that counts rows or days implies it
     HISTORY = auto()  # every earlier row, so the longest stored series is preferred
+    TRADE = auto()  # a strategy's open trade
+    ACCOUNT = auto()  # a strategy's closed trades
 
 
 class Follows(Enum):

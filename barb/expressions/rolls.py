@@ -41,6 +41,7 @@ _LEVEL_FREE = {
 # Functions of arguments that share a slope: those that keep it, and those in which it cancels.
 _KEEPS = {
     *("if", "least", "greatest", "prev", "next", "_bar_before", "valuewhen", "same_time"),
+    *("follow", "at_entry"),
     *("rolling_mean", "rolling_max", "rolling_min", "cummax", "cummin", "sma", "ema", "wma"),
     *(
         "linreg",

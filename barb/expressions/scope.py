@@ -64,6 +64,7 @@ class Scope:
     grouped: bool = False  # the rows are groups, and have only their names
     session: str | None = None  # the one asked for; inside `during` the view's is the window
     hindsight: bool = False  # as in a query: an unscheduled event marks the whole of its day
+    of_strategy: bool = False  # there is a trade and an account to read
     shift: float = 0  # taken off the back-adjusted prices, to give one contract's
     read_at_open: bool = False  # a row is of its first bar's contract, not its last's
     texts: list[str] = field(default_factory=list)

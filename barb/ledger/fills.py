@@ -13,10 +13,10 @@ from barb.records import record
 OPEN, WITHIN, CLOSE = range(3)  # where in its bar a fill lies
 EXIT_REASONS = (
     *("stop", "target", "expression", "timeout", "end"),
-    *("trailing_stop", "breakeven", "daily_loss", "wiped_out", "closed"),
+    *("trailing_stop", "breakeven", "daily_loss", "wiped_out", "reverse", "closed"),
 )
 STOP, TARGET, EXPRESSION, TIMEOUT, END, TRAILING_STOP, BREAKEVEN, DAILY_LOSS = range(8)
-WIPED_OUT, CLOSED = 8, 9
+WIPED_OUT, REVERSE, CLOSED = range(8, 11)
 ENTRY = -1
 
 

@@ -17,6 +17,8 @@ sizes = st.sampled_from(
         {"position": "150%"},
         {"position": 60_000},
         {"risk_per_trade": "0.5%", "stop_loss": 4},
+        {"risk_per_trade": "0.5%", "position": "200%", "stop_loss": 4},
+        {"contracts": "equity / 20000 + losses_today"},
     ]
 )
 commissions = st.sampled_from([0, 3.1, "0.01%"])
@@ -49,9 +51,15 @@ def test_fills_sum_to_trades_trades_to_marks_and_marks_to_the_total(setup, commi
         bars, setup | {"strategy": [s | {"commission": commission} for s in setup["strategy"]]}
     )
     flows = []  # time, contracts bought, cash
-    for trade in result.trades:
+    [position] = result.ledger.positions
+    stamps = position.prices.bars.stamps(position.fills["bar"])
+    for trade, first, last in zip(result.trades, position.entries, position.exits, strict=True):
         sign = 1 if trade.direction == "long" else -1
-        fills = [(trade.entry_time, sign * trade.quantity, trade.entry_price)]
+        own_fills = zip(stamps[first:last], position.fills[first:last], strict=True)
+        fills = [(time, f.quantity, f.price) for time, f in own_fills if f.quantity * sign > 0]
+        assert sum(n * p for _, n, p in fills) == pytest.approx(
+            sign * trade.quantity * trade.entry_price
+        )
         fills += [(part.time, -sign * part.quantity, part.price) for part in trade.exits]
         own = [(t, n, -n * p * POINT_VALUE - abs(n) * charged(commission, p)) for t, n, p in fills]
         assert sum(n for _, n, _ in own) == pytest.approx(0, abs=1e-9)

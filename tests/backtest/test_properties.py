@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from barb.backtest import run_backtest
+from barb.ledger.fills import ENTRY, TARGET
 from tests.bars import SESSIONS, futures_hours, jumpy_walk, market_of, tick_walk
 
 INDEX = futures_hours(12)
@@ -30,14 +31,45 @@ LEVELS = {
     "prev(close) + atr(3)": "prev(close) - atr(3)",
     "during('09:30-10:30', min(low))": "during('09:30-10:30', max(high))",
 }
-MIRROR = CONDITIONS | LEVELS | {"long": "short", "short": "long"}
+ON_ACCOUNT = {
+    "losses_today < 2": "losses_today < 2",
+    "green and day_pnl <= 0": "red and day_pnl <= 0",
+}
+ON_TRADE = {
+    "bars_held >= 2 and close <= entry_price": "bars_held >= 2 and close >= entry_price",
+    "open > last_fill": "open < last_fill",
+    "close < at_entry(low) or last_pnl > 3": "close > at_entry(high) or last_pnl > 3",
+}
+MOVING = {
+    "follow(low) - 1": "follow(high) + 1",
+    "sma(close, 3)": "sma(close, 3)",
+    "best_price - atr(3)": "best_price + atr(3)",
+    "last_fill + 1.5": "last_fill - 1.5",
+    "entry_price - 1": "entry_price + 1",
+}
+MIRROR = CONDITIONS | LEVELS | ON_ACCOUNT | ON_TRADE | MOVING | {"long": "short", "short": "long"}
+
+
+def mirrored(given):
+    if isinstance(given, dict):
+        return {name: mirrored(value) for name, value in given.items()}
+    return list(map(mirrored, given)) if isinstance(given, list) else MIRROR.get(given, given)
+
 
 distances = st.sampled_from([0.25, 1, 2.6, 6, "atr(3)", "range + 1"])
 levels = st.sampled_from(list(LEVELS))
+moving = st.sampled_from(list(MOVING))
+conditions = st.sampled_from([*CONDITIONS, *ON_TRADE])
+steps = st.one_of(
+    st.fixed_dictionaries({name: values, "times": st.integers(1, 3)})
+    for name, values in (("when", conditions), ("entry_stop", moving), ("entry_limit", moving))
+)
+lasting = {"good_for": st.sampled_from([None, None, 3, "session"])}
 exits = {
     **dict.fromkeys(["stop_loss", "take_profit", "trailing_stop", "breakeven_after"], distances),
-    **dict.fromkeys(["stop_price", "exit_target"], levels),
-    "exit_when": st.sampled_from(list(CONDITIONS)),
+    **dict.fromkeys(["stop_price", "exit_target"], levels | moving),
+    "exit_when": conditions,
+    "add": st.lists(steps, min_size=1, max_size=2),
     "exit_bars": st.integers(1, 4),
     "flat_at": st.sampled_from(["close", "12:00"]),
     "max_trades_per_day": st.integers(1, 3),
@@ -50,8 +82,8 @@ parts = st.lists(
 )
 entries = st.one_of(
     st.fixed_dictionaries({"entry_at": st.sampled_from(["auto", "auto", "next_open", "close"])}),
-    st.fixed_dictionaries({"entry_stop": levels}),
-    st.fixed_dictionaries({"entry_limit": levels}),
+    st.fixed_dictionaries({"entry_stop": levels} | lasting),
+    st.fixed_dictionaries({"entry_limit": levels} | lasting),
 )
 
 
@@ -60,12 +92,16 @@ def strategy(draw):
     chosen = draw(st.lists(st.sampled_from(list(exits)), max_size=4, unique=True))
     modes = {"exit_when": ("exit_at", "close"), "trailing_stop": ("trailing_mode", "rolling")}
     return {
-        "entry": draw(st.sampled_from(list(CONDITIONS))),
+        "entry": draw(st.sampled_from([*CONDITIONS, *ON_ACCOUNT])),
         "direction": draw(st.sampled_from(["long", "short"])),
         **draw(entries),
         **dict(modes[name] for name in chosen if name in modes and draw(st.booleans())),
         **{name: draw(exits[name]) for name in chosen},
     }
+
+
+def two_sided(strategies):
+    return len({one["direction"] for one in strategies}) > 1
 
 
 setups = st.fixed_dictionaries(
@@ -75,8 +111,9 @@ setups = st.fixed_dictionaries(
         "session": st.sampled_from(["RTH", "ETH"]),
         "tick": st.sampled_from([None, 0.25]),
         "orders_work": st.sampled_from(["session", "all"]),
+        "reverse": st.booleans(),
     }
-)
+).map(lambda setup: setup | {"reverse": setup["reverse"] and two_sided(setup["strategy"])})
 seeds = st.integers(0, 10_000)
 places = st.integers(100, len(INDEX) - 1)
 more_examples = settings(max_examples=2 * settings().max_examples)
@@ -105,7 +142,8 @@ def test_later_prices_never_change_a_closed_trade(setup, seed, place):
 @more_examples
 @given(setups, seeds, st.data())
 def test_the_rest_of_a_bar_never_changes_an_entry_at_its_open(setup, seed, data):
-    at_open = {"entry_stop": None, "entry_limit": None, "entry_at": "auto"}
+    at_open = {"entry_stop": None, "entry_limit": None, "entry_at": "auto", "good_for": None}
+    at_open["add"] = None  # which would change the entry's average
     setup = {**setup, "strategy": [one | at_open for one in setup["strategy"]]}
     bars = jumpy_walk(INDEX, seed)
     real = trades(bars, setup)
@@ -126,22 +164,19 @@ def test_the_rest_of_a_bar_never_changes_an_entry_at_its_open(setup, seed, data)
 @more_examples
 @given(setups, seeds, st.sampled_from([0, 0.5]))
 def test_every_fill_lies_inside_its_base_bar(setup, seed, slippage):
-    only = setup["strategy"][0] | {"slippage": slippage}
+    only = setup["strategy"][0] | {"slippage": slippage, "add": None}
     bars = jumpy_walk(INDEX, seed)
-    found = trades(
-        bars,
-        {
-            **setup,
-            "strategy": only if slippage else [s | {"slippage": 0} for s in setup["strategy"]],
-        },
-    )
-    for trade in found:
-        slip = slippage if trade.direction == "long" else -slippage
-        entered = trade.entry_price - slip * ("entry_limit" not in only)
-        left = trade.exit_price + slip * (trade.exit_reason != "target")
-        for price, time in ((entered, trade.entry_time), (left, trade.exit_time)):
-            assert bars.low[time] - 1e-9 <= price <= bars.high[time] + 1e-9
-        assert -trade.mae - slippage - 1e-9 <= trade.pnl <= trade.mfe + 1e-9
+    strategies = only if slippage else [s | {"slippage": 0} for s in setup["strategy"]]
+    changes = {"strategy": strategies, "reverse": setup["reverse"] and not slippage}
+    result = run_backtest(bars, sessions=SESSIONS, **setup | changes)
+    [position], found = result.ledger.positions, result.trades
+    fills, base = position.fills, position.prices.bars
+    touched = fills["price"] - fills["slippage"] / fills["quantity"]
+    assert (base.low[fills["bar"]] - 1e-9 <= touched).all()
+    assert (touched <= base.high[fills["bar"]] + 1e-9).all()
+    limits = (fills["reason"] == TARGET) | ((fills["reason"] == ENTRY) & ("entry_limit" in only))
+    assert list(fills["slippage"]) == list(np.where(limits, 0, slippage))
+    assert all(-t.mae - slippage - 1e-9 <= t.pnl <= t.mfe + 1e-9 for t in found)
     assert all(a.exit_time <= b.entry_time for a, b in pairwise(found))
 
 
@@ -152,12 +187,11 @@ def test_mirroring_prices_and_direction_mirrors_the_trades(setup, seed):
     flipped = (
         (2000 - bars).rename(columns={"high": "low", "low": "high"}).assign(volume=bars.volume)
     )
-    opposite = [{name: MIRROR.get(v, v) for name, v in one.items()} for one in setup["strategy"]]
-    upright, mirrored = trades(bars, setup), trades(flipped, {**setup, "strategy": opposite})
+    upright, other = trades(bars, setup), trades(flipped, mirrored(setup))
     assert [(t.entry_time, t.exit_time, t.exit_reason, MIRROR[t.direction]) for t in upright] == [
-        (t.entry_time, t.exit_time, t.exit_reason, t.direction) for t in mirrored
+        (t.entry_time, t.exit_time, t.exit_reason, t.direction) for t in other
     ]
-    assert [t.pnl for t in upright] == pytest.approx([t.pnl for t in mirrored], abs=1e-8)
+    assert [t.pnl for t in upright] == pytest.approx([t.pnl for t in other], abs=1e-8)
 
 
 def both_ways(long, short=None, **shared):
@@ -189,6 +223,38 @@ NO_EDGE = {
     "momentum at the close": both_ways(
         {"entry": "green"}, {"entry": "red"}, entry_at="close", exit_bars=1
     ),
+    "a followed stop": both_ways(
+        {"stop_price": "follow(low) - 0.25"}, {"stop_price": "follow(high) + 0.25"}
+    ),
+    "a followed target": both_ways({}, exit_target="sma(close, 3)", stop_loss=3),
+    "adds to a winner": both_ways(
+        {"add": [{"entry_stop": "last_fill + 0.5", "times": 3}]},
+        {"add": [{"entry_stop": "last_fill - 0.5", "times": 3}]},
+        stop_loss=2,
+        take_profit=2,
+    ),
+    "adds to a loser": both_ways(
+        {
+            "add": [{"entry_limit": "last_fill - 0.5", "times": 3}],
+            "exit_target": "entry_price + 0.5",
+        },
+        {
+            "add": [{"entry_limit": "last_fill + 0.5", "times": 3}],
+            "exit_target": "entry_price - 0.5",
+        },
+        stop_loss=3,
+    ),
+    "adds when behind": both_ways(
+        {"add": [{"when": "close < last_fill", "times": 2}]}, exit_bars=4
+    ),
+    "out when ahead": both_ways(
+        {"exit_when": "open > entry_price"}, {"exit_when": "open < entry_price"}, stop_loss=3
+    ),
+    "a hundred losers end the day": both_ways(
+        {"entry": "losses_today < 100"}, stop_loss=1, take_profit=1
+    ),
+    "reversing stops": both_ways({"entry_stop": "open + 0.5"}, {"entry_stop": "open - 0.5"}),
+    "reversing limits": both_ways({"entry_limit": "open - 0.5"}, {"entry_limit": "open + 0.5"}),
     "exit on strength": both_ways({}, exit_when="green"),
 }
 
@@ -204,6 +270,7 @@ def driftless(request):
 @pytest.mark.parametrize("timeframe", ["1m", "15m"])
 @pytest.mark.parametrize("rule", NO_EDGE)
 def test_no_rule_earns_money_on_a_driftless_walk(driftless, rule, timeframe):
-    pnl = np.diff(run_backtest(driftless, NO_EDGE[rule], timeframe=timeframe).equity_curve)
+    options = {"timeframe": timeframe, "reverse": "reversing" in rule}
+    pnl = run_backtest(driftless, NO_EDGE[rule], **options).ledger.money.pnl
     assert len(pnl) > 500
     assert pnl.mean() / pnl.std() * np.sqrt(len(pnl)) < 3

@@ -23,7 +23,7 @@ CONSTANTS = {
     "Strategies compared": "barb.tools.compare.tool: MAX_COMPARED",
     "A backtest's `group_by`": "barb.ledger.breakdowns: MAX_GROUPS MAX_GROUP_KEYS",
     "A backtest": "barb.backtest.legs: MAX_SIGNALS",
-    "Parts of a scale-out": "barb.backtest.loop: MAX_PARTS",
+    "Parts of a scale-out": "barb.backtest.loop.codes: MAX_PARTS",
     "A sweep": "barb.tools.sweep.request: MAX_VARIANTS MAX_PARAMS MAX_PARTS",
     "Trades resampled one by one": "barb.studies.stress: MAX_PIECES",
     "`--request`": "barb.cli.arguments: MAX_REQUEST_BYTES",

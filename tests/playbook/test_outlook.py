@@ -6,7 +6,7 @@ import pytest
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
-from barb.backtest.loop import WRONG_SIDE
+from barb.backtest.loop.codes import WRONG_SIDE
 from barb.ledger.fills import CLOSE
 from barb.ledger.trades import trades_of
 from barb.tools import ToolContext

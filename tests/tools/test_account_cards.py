@@ -205,7 +205,7 @@ def test_an_entry_that_was_never_known_did_not_fail_to_trigger():
 def test_the_stop_as_it_moved():
     bars = candles("100/104/100/104 104/112/104/112 112/112/109/110 110/110/90/90")
     request = BacktestRequest.parse({"strategy": HOLD | {"trailing_stop": 5}})
-    assert np.array_equal(backtest(request, context_of(bars)).stop_path(0), [95, 99, 107, 107])
+    assert np.array_equal(backtest(request, context_of(bars)).level_paths(0)[0], [95, 99, 107, 107])
 
 
 def tried(strategy=EACH_DAY, symbol="TEST", **request):

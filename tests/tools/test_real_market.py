@@ -34,7 +34,7 @@ def test_every_worked_case(shared, tmp_path):
     store, wrong = Store(Settings()), {}
     markets = {symbol: store.load(symbol) for symbol in store.symbols() if symbol != "DEMO"}
     cases = json.loads((shared / "market/worked.json").read_text())["cases"]
-    for case in cases[:25]:
+    for case in cases[:34]:
         context = ToolContext(markets[case["symbol"]], others=markets.get)
         details = run_tool(NAMES[case["command"]], case["request"], context).details()
         for path, wanted in case["expected"].items():

@@ -36,7 +36,7 @@ class DailyPnl:
     @classmethod
     def of(cls, record: ForwardRecord) -> Self:
         ledger, contract = record.whole.ledger, record.whole.ledger.contract
-        size = f"{record.request.strategies[0].contracts or 1:,} {contract.symbol}"
+        size = f"{record.request.strategies[0].fixed_size or 1:,} {contract.symbol}"
         if ledger.money_leads:
             size = f"{contract.symbol} as its rules size it"
         currency = contract.currency if ledger.knows_money else None

@@ -7,10 +7,16 @@ in points times contracts, which is money over the point value.
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from barb.market.bars import Flags, Floats, Ints
 from barb.records import Records, record
+
+# The loop allocates nothing, so it can go without numba's runtime, whose counting of references to
+# every array at every step would take two thirds of its time.
+inlined = register_jitable(forceinline=True, error_model="numpy", _nrt=False)
+called = register_jitable(error_model="numpy", _nrt=False)  # for what few strategies need
 
 
 @record
@@ -29,11 +35,15 @@ class Leg:
     slippage: float
     commission: float  # points a contract, on each fill
     commission_rate: float  # and this share of its price
-    sizing: int  # CONTRACTS and the like
-    amount: float
     parts: int
-    of_equity: bool  # the amount is a share of equity
+    steps: int  # that add
+    leverage: float  # the most that a trade may be worth, in times equity
     whole: bool  # sizes are rounded down
+    computes: bool  # some of its levels or sizes are programs
+    dynamic: bool  # it has something to work out at each signal bar of a trade
+    reads_best: bool  # and at each new best price
+    exit_lag: int  # of its exit's program: 1 if that reads the bar before the open that it fills at
+    exits_at_close: bool
     rolling: bool
 
 
@@ -43,6 +53,31 @@ class PartRule:
 
     share: float
     unit: int
+
+
+@record
+class Step:
+    """A leg's entry, or one of its adds. The smallest size holds; one that is unset is infinite."""
+
+    contracts: float  # times its program's value, if it has one
+    risk: float
+    value: float
+    risk_of_equity: bool  # it is a share of equity
+    value_of_equity: bool
+    size_program: int
+    style: int
+    program: int  # an add's condition, or its price
+    lag: int  # as Leg.exit_lag
+    times: int
+
+
+@record
+class Op:
+    """One instruction of a postfix program."""
+
+    code: int
+    operand: int  # a row of `Book.operands`, or which value of the trade or the account
+    value: float  # a constant, or how many times the operand holds the roll shift
 
 
 @record
@@ -77,9 +112,18 @@ class LoopState:
     ruined: bool
     fills: int
     trades: int
+    closed_pnl: float
+    closed_day: int  # of the last exit; the next three are that day's
+    day_pnl: float  # money, as is the last P&L
+    day_trades: int
+    day_losses: int
+    last_pnl: float
     sign: float
     touched: float  # the entry before slippage
-    entry: float
+    entry: float  # the average
+    first_fill: float
+    last_fill: float
+    first_size: float
     held: float
     banked: float  # from the parts that have left, before commission
     ticks: float  # a point; 0 where prices aren't rounded
@@ -88,6 +132,17 @@ class LoopState:
     trail: float
     trail_row: int
     breakeven: float
+    target: float
+    fixed_target: float  # by distance; a moving one goes no further
+    started: int  # the last signal bar that has begun,
+    finished: int  # and that has ended
+    stale: bool  # the trade has changed since its levels were worked out
+    step: int  # the next add,
+    step_fills: int  # how often it has filled,
+    add_price: float  # and where it rests; NaN if it doesn't
+    turn_at: int  # when the other side's next order fills, or else when to look again
+    turn_price: float  # NaN in that case
+    turned_from: float  # the sign of the trade that was just reversed
 
 
 class Tape(NamedTuple):
@@ -113,6 +168,14 @@ class Tape(NamedTuple):
 class Book(NamedTuple):
     legs: Records[Leg]
     parts: Records[PartRule]  # MAX_PARTS for each leg
+    steps: Records[Step]  # 1 + MAX_STEPS for each leg
+    programs: Ints  # [leg, slot]: where its program starts among the ops, or -1
+    ops: Records[Op]
+    operands: Floats  # [operand, row]: the market's part of the programs
+    tolerance: float  # of their comparisons
+    point_value: float
+    most_fills: int  # of one trade
+    reverse: bool
     orders: Records[Order]  # by row, then by leg
     part_levels: Floats  # [order, part]
     exits: Ints  # [leg]: the moments at which exit_when acts, ascending to NEVER

@@ -1,0 +1,218 @@
+"""What a trade works out as it goes: levels that move, exits that read it, adds and reversals."""
+
+import math
+
+from barb.backtest.loop.codes import (
+    AT_CLOSE,
+    EXIT_SLOT,
+    LIMIT_ORDER,
+    MARKET,
+    MAX_STEPS,
+    NEVER,
+    NO_ADD,
+    NONE,
+    PART_SLOT,
+    STOP_ORDER,
+    STOP_PRICE_SLOT,
+    STOP_SLOT,
+    TARGET_PRICE_SLOT,
+)
+from barb.backtest.loop.desk import (
+    Desk,
+    commission,
+    note_range,
+    record_fill,
+    round_down,
+    round_up,
+    row_end,
+    signed_price,
+    trace_levels,
+    value_of,
+)
+from barb.backtest.loop.entering import (
+    entry_price,
+    first_to_fill,
+    is_price,
+    next_fill,
+    place_add,
+    size_of,
+)
+from barb.backtest.loop.records import Book, LoopState, Order, Tape, called, inlined
+from barb.ledger.fills import (
+    CLOSE,
+    ENTRY,
+    OPEN,
+    TRAILING_STOP,
+    WITHIN,
+)
+
+
+@inlined
+def follow(tape: Tape, book: Book, desk: Desk, order: Order, bar: int) -> int:
+    """Brings the trade's levels up to this bar's open. Returns the bar that next needs a look."""
+    state, leg = desk.states[0], book.legs[order.leg]
+    while state.started + 1 < len(tape.starts) and tape.starts[state.started + 1] <= bar:
+        state.started, state.stale = state.started + 1, True
+    while state.finished + 1 < len(tape.ends) and tape.ends[state.finished + 1] <= bar:
+        state.finished, state.stale = state.finished + 1, True
+    if state.stale:
+        move_levels(tape, book, desk, order, bar)
+    if leaves(tape, book, desk, order, bar, OPEN) or _adds(tape, book, desk, order, bar, OPEN):
+        return bar
+    if state.finished < state.started:
+        at_close = leg.exits_at_close or (leg.steps > 0 and leg.style == AT_CLOSE)
+        return row_end(tape, state.started) - at_close
+    return int(tape.starts[state.started + 1]) if state.started + 1 < len(tape.starts) else NEVER
+
+
+@inlined
+def move_levels(tape: Tape, book: Book, desk: Desk, order: Order, bar: int) -> None:
+    """A level that is unknown stays where it is, and a stop never loosens."""
+    state, leg = desk.states[0], book.legs[order.leg]
+    for slot in range(STOP_PRICE_SLOT, PART_SLOT + leg.parts if leg.parts > 0 else STOP_SLOT):
+        program = book.programs[order.leg, slot]
+        if program < 0 or not is_price(book, order, slot):
+            continue
+        level = signed_price(
+            tape, state, value_of(tape, book, desk, order, program, state.finished, bar), bar
+        )
+        if math.isnan(level):
+            continue
+        if slot == TARGET_PRICE_SLOT:
+            state.target = round_up(min(level, state.fixed_target), state.ticks)
+        elif slot >= PART_SLOT and desk.part_prices[slot - PART_SLOT] < math.inf:
+            desk.part_prices[slot - PART_SLOT] = round_up(level, state.ticks)
+        elif slot == STOP_PRICE_SLOT and round_down(level, state.ticks) > state.stop + tape.noise:
+            state.stop, state.stop_reason = round_down(level, state.ticks), TRAILING_STOP
+    if leg.steps > 0:
+        place_add(tape, book, desk, order, bar)
+    state.stale = False
+    trace_levels(desk, bar - 1)
+
+
+@inlined
+def at_edge_of_row(tape: Tape, state: LoopState, bar: int, phase: int) -> bool:
+    if phase == OPEN:
+        return bool(tape.starts[state.started] == bar)
+    return state.started < len(tape.ends) and bool(tape.ends[state.started] == bar + 1)
+
+
+@inlined
+def leaves(tape: Tape, book: Book, desk: Desk, order: Order, bar: int, phase: int) -> bool:
+    """Whether an exit_when that reads the trade acts at this open or close."""
+    state, leg, program = desk.states[0], book.legs[order.leg], book.programs[order.leg, EXIT_SLOT]
+    if program < 0 or leg.exits_at_close != (phase == CLOSE):
+        return False
+    at_edge = at_edge_of_row(tape, state, bar, phase)
+    return (
+        at_edge
+        and value_of(tape, book, desk, order, program, state.started - leg.exit_lag, bar) == 1
+    )
+
+
+@inlined
+def _adds(tape: Tape, book: Book, desk: Desk, order: Order, bar: int, phase: int) -> bool:
+    """Whether the next step is a `when` that acts at this open or close."""
+    state = desk.states[0]
+    if state.step > book.legs[order.leg].steps:
+        return False
+    step = book.steps[order.leg * (1 + MAX_STEPS) + state.step]
+    if step.style != (AT_CLOSE if phase == CLOSE else MARKET):
+        return False
+    at_edge = at_edge_of_row(tape, state, bar, phase)
+    return (
+        at_edge
+        and value_of(tape, book, desk, order, step.program, state.started - step.lag, bar) == 1
+    )
+
+
+@called
+def work_adds(
+    tape: Tape,
+    book: Book,
+    desk: Desk,
+    order: Order,
+    bar: int,
+    phase: int,
+    start: float,
+    low: float,
+    high: float,
+) -> int:
+    """Fills the steps that act as price goes from `start` through this range, one after another.
+
+    Returns the style of the last, or NONE.
+    """
+    state, leg, filled = desk.states[0], book.legs[order.leg], NONE
+    last = min(book.flat_bar[order.leg, tape.day[bar] - tape.day[0]], tape.last)
+    if bar + (phase == CLOSE) > last or (len(tape.outside) > 0 and tape.outside[bar]):
+        return NONE
+    taken = 0  # a `when` fills once a bar
+    while state.step <= leg.steps:
+        step, slippage = book.steps[order.leg * (1 + MAX_STEPS) + state.step], leg.slippage
+        if step.style == STOP_ORDER and phase != CLOSE and high >= state.add_price - tape.noise:
+            start = max(start, state.add_price)
+        elif (
+            step.style == LIMIT_ORDER
+            and phase != CLOSE
+            and low <= state.add_price - book.through + tape.noise
+        ):
+            start, slippage = min(start, state.add_price), 0.0
+        elif (
+            phase == WITHIN or taken == state.step or not _adds(tape, book, desk, order, bar, phase)
+        ):
+            break
+        fill = start + slippage
+        quantity = size_of(tape, book, desk, order, state.step, fill, bar)[0]
+        if 0 < quantity < math.inf:
+            state.entry += (fill - state.entry) * quantity / (state.held + quantity)
+            state.held, state.last_fill, filled = state.held + quantity, fill, step.style
+            note_range(state, desk.holdings[state.trades], fill, fill)
+            charged = quantity * commission(tape, leg, fill, bar)
+            record_fill(desk, bar, phase, ENTRY, fill, quantity, slippage, charged)
+        else:
+            desk.counts[NO_ADD] += 1
+        taken, state.step_fills = state.step, state.step_fills + 1
+        if state.step_fills == step.times:
+            state.step, state.step_fills = state.step + 1, 0
+        place_add(tape, book, desk, order, bar)
+    return filled
+
+
+@inlined
+def next_turn(tape: Tape, book: Book, desk: Desk, earliest: int) -> int:
+    """When the other side's next order fills, or else when to look again."""
+    state, orders = desk.states[0], book.orders
+    if state.turn_at >= earliest + math.isnan(state.turn_price):
+        return state.turn_at
+    side = int(state.sign > 0)
+    place = desk.against[side]
+    while place < len(orders) and (
+        book.legs[orders[place].leg].sign == state.sign
+        or 2 * row_end(tape, orders[place].row) <= earliest
+    ):
+        place += 1
+    desk.against[side], state.turn_at, state.turn_price = place, NEVER, math.nan
+    end, now = place, NEVER
+    while end < len(orders) and orders[end].row == orders[place].row:
+        opposite = book.legs[orders[end].leg].sign != state.sign
+        desk.due[orders[end].leg] = (
+            next_fill(tape, book, desk, end, earliest) if opposite else NEVER
+        )
+        now, end = min(now, desk.due[orders[end].leg]), end + 1
+    if now < NEVER:
+        first = orders[first_to_fill(tape, book, desk.due, place, end, now)[0]]
+        state.turn_at, state.turn_price = now, -entry_price(tape, book, first, now // 2)
+    elif place < len(orders) and row_end(tape, orders[place].row) <= tape.last:
+        state.turn_at = 2 * row_end(tape, orders[place].row)
+    return state.turn_at
+
+
+@inlined
+def turns(
+    tape: Tape, state: LoopState, bar: int, price: float, floor: float, ceiling: float
+) -> bool:
+    """Whether the move to this price meets the other side's order no later than an exit."""
+    turn, noise = state.turn_price, tape.noise
+    if turn < state.sign * tape.open[bar]:
+        return price <= turn + noise and turn >= floor - noise
+    return price >= turn - noise and turn <= ceiling + noise
