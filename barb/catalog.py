@@ -11,5 +11,6 @@ TOOL_SUMMARIES = {
     "stress": "Test whether a backtest is an edge or luck.",
     "challenge": "Find the chance of passing a funded-account evaluation.",
     "scan": "Run one backtest on many symbols, each alone.",
+    "review": "Review the trades that you really made.",
     "playbook": "Watch saved strategies on days that they have never seen.",
 }

@@ -21,11 +21,13 @@ from barb.contract.events import ToolCall
 from barb.contract.text import printable
 from barb.data.commands import run_data_command
 from barb.errors import BarbError, Cancelled
+from barb.journal.commands import COMMANDS as TRADE_COMMANDS
 from barb.market import Market
 from barb.market.instruments import normalize_symbol
 from barb.market.store import Store
 from barb.settings import Settings
 from barb.tools.base import ToolContext
+from barb.tools.registry import without_account_names
 
 MAX_MARKETS_IN_MEMORY = 4
 
@@ -106,6 +108,7 @@ class Engine:
             self.market(symbol), cancel, progress, tried, self.market, self._store
         )
         started = time.perf_counter()
+        tool_input = without_account_names(tool_input)
         try:
             result = tools.run_tool(tool, tool_input, context)
         except (BarbError, Cancelled, MemoryError):
@@ -133,4 +136,6 @@ class Engine:
         return candles(self.market(request.symbol), request, self.market)
 
     def run_data_command(self, words: Sequence[str], progress: Progress) -> str:
+        if words[:1] == ["trades"]:
+            return run_data_command(words[1:], self._settings, progress, TRADE_COMMANDS)
         return run_data_command(words, self._settings, progress)

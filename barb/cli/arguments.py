@@ -44,7 +44,7 @@ def tool_input(tool: ToolSchema, given: Mapping[str, Any]) -> dict[str, Any]:
             slot.put(result, given[name] if slot.field.repeats else [given[name]])
         except ValueError as error:
             raise click.UsageError(f"{_flag(name)}: {error}") from None
-    if not result:
+    if not (result or tool.reads_trades):
         raise click.UsageError(f"Say what to run. See '{tool.command} --help'.")
     return without_secrets(result)  # `--request` may have read a file
 
@@ -55,6 +55,7 @@ def slash_command(tool: ToolSchema) -> click.Command:
 
 def parse_arguments(tool: ToolSchema, words: Sequence[str]) -> dict[str, Any]:
     """A slash command's words as the tool's input. Raises click.ClickException."""
+    tool = tool.on_trades("--trades" in words)
     given = slash_command(tool).make_context(tool.command, list(words)).params
     if given["request"] == "-":
         raise click.UsageError("The app can't read standard input. Name a file, or give the JSON.")
@@ -62,11 +63,11 @@ def parse_arguments(tool: ToolSchema, words: Sequence[str]) -> dict[str, Any]:
 
 
 def field_after(tool: ToolSchema, words: Sequence[str]) -> Field | None:
-    """The field that the next word would fill. Every flag takes one word."""
-    found = _slots(tool)
+    """The field that the next word would fill. Every flag but --trades takes one word."""
+    found = _slots(tool.on_trades("--trades" in words))
     waiting: list[str | None] = [name for name in _POSITIONAL if name in found]
     for word in words:
-        if word.startswith("--") and "=" not in word:
+        if word.startswith("--") and "=" not in word and word != "--trades":
             waiting.insert(0, next((name for name in found if _flag(name) == word), None))
         elif not word.startswith("--"):
             waiting = waiting[1:]
@@ -75,13 +76,14 @@ def field_after(tool: ToolSchema, words: Sequence[str]) -> Field | None:
 
 def command_line(tool: ToolSchema, request: CardRequest) -> str:
     """The shell command that makes a card again: with flags, if flags can say all of it."""
+    tool = tool.on_trades(request.input.get("trades"))
     words = ["--request", json.dumps(request.input, ensure_ascii=False)]
     with suppress(click.ClickException):
         flags = list(_words(tool, request.input))
         if parse_arguments(tool, flags) == request.input:
             words = flags
-    quoted = (_quote(word) for word in ["barb", tool.command, *words, "--symbol", request.symbol])
-    return " ".join(quoted)
+    words += [] if tool.reads_trades else ["--symbol", request.symbol]
+    return " ".join(map(_quote, ["barb", tool.command, *words]))
 
 
 def _flag(name: str) -> str:
@@ -89,6 +91,8 @@ def _flag(name: str) -> str:
 
 
 def _option(name: str, field: Field) -> click.Option:
+    if name == "trades":
+        return click.Option(["--trades"], flag_value="true", default=None, help=field.help)
     metavar = field.pattern.upper() or "VALUE"
     about = f"{field.help} Give the flag once for each." if field.item.fields else field.help
     return click.Option([_flag(name), name], multiple=field.repeats, metavar=metavar, help=about)
@@ -98,7 +102,8 @@ def _words(tool: ToolSchema, given: Mapping[str, Any]) -> Iterator[str]:
     found = _slots(tool)
     for name in sorted(found, key=lambda name: (name != "direction", -len(found[name].path))):
         for entry in found[name].entries(given):
-            yield from [entry] if name in _POSITIONAL else [_flag(name), entry]
+            words = [entry] if name in _POSITIONAL else [_flag(name), entry]
+            yield from words[:1] if name == "trades" else words
 
 
 def _quote(word: str) -> str:

@@ -1,4 +1,4 @@
-"""`barb data`: bring bars in, see what is stored, take it out again."""
+"""`barb data` and `barb trades`: bring them in, see what is stored, take it out again."""
 
 import shutil
 import sys
@@ -11,6 +11,7 @@ from barb.cli.progress import ProgressLine
 from barb.contract.text import printable
 from barb.data.commands import COMMANDS, DataContext
 from barb.errors import BarbError
+from barb.journal.commands import COMMANDS as TRADE_COMMANDS
 from barb.settings import load_settings
 
 if TYPE_CHECKING:
@@ -21,12 +22,22 @@ if TYPE_CHECKING:
 @click.pass_context
 def data(context: click.Context) -> None:
     """Import, download, list, export and remove bars."""
+    _begin(context)
+
+
+@click.group(commands=list(TRADE_COMMANDS.values()))
+@click.pass_context
+def trades(context: click.Context) -> None:
+    """Import, list, export and remove your own trades."""
+    _begin(context)
+
+
+def _begin(context: click.Context) -> None:
     progress = ProgressLine()
     context.obj = DataContext(load_settings(), progress)
     context.meta["stop progress"] = context.call_on_close(progress.close)
 
 
-@data.result_callback()
 @click.pass_context
 def _print_report(context: click.Context, report: str | None) -> None:
     context.meta["stop progress"]()
@@ -37,6 +48,10 @@ def _print_report(context: click.Context, report: str | None) -> None:
         click.echo(line)
     if context.obj.failures:
         context.exit(1)
+
+
+data.result_callback()(_print_report)
+trades.result_callback()(_print_report)
 
 
 @data.command("list")

@@ -20,6 +20,7 @@ _COMMANDS = {
     **{name: ("tools", summary) for name, summary in TOOL_SUMMARIES.items()},
     "playbook": ("playbook", TOOL_SUMMARIES["playbook"]),
     "data": ("data", "Import, download, list, export and remove bars."),
+    "trades": ("data", "Import, list, export and remove your own trades."),
     "serve": ("serve", "Offer Barb over HTTP."),
     "mcp": ("serve", "Offer the tools to Claude Desktop or Claude Code, with no key."),
 }
@@ -57,7 +58,9 @@ class _LazyGroup(click.Group):
         source = _COMMANDS[cmd_name][0]
         module = import_module(f"barb.cli.{source}")
         found: click.Command = (
-            module.tool_command(cmd_name) if source == "tools" else getattr(module, cmd_name)
+            module.tool_command(cmd_name, ctx.meta.get("--trades", False))
+            if source == "tools"
+            else getattr(module, cmd_name)
         )
         return found
 
@@ -66,6 +69,7 @@ class _LazyGroup(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if (hidden := without_secrets(args)) != args:
             click.echo("Warning: A key or token was replaced with [secret].", err=True)
+        ctx.meta["--trades"] = "--trades" in args  # which gives a tool other flags
         name, command, words = super().resolve_command(ctx, hidden)
         for remark in overridden(command, words) if command else ():
             click.echo(f"Warning: {printable(remark)}", err=True)

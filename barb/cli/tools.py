@@ -20,17 +20,20 @@ from barb.market.store import Store
 from barb.settings import load_settings
 from barb.tools import ToolContext, run_tool, tool_schemas
 from barb.tools.playbook import files, record
+from barb.tools.registry import without_account_names
 
 _OUTPUT_FORMATS = (".csv", ".parquet")
 
 
-def tool_command(command: str) -> click.Command:
-    tool = next(schema for schema in tool_schemas() if schema.command == command)
+def tool_command(command: str, on_trades: bool = False) -> click.Command:
+    tool = next(each for each in tool_schemas() if each.command == command).on_trades(on_trades)
 
     @click.command(command, params=parameters(tool), help=tool.summary)
     @click.option(
         "--symbol",
-        help="The instrument. Default: your first, or the synthetic DEMO.",
+        help="Only the trades on this market, such as NQ with MNQ. DEMO has synthetic ones."
+        if tool.reads_trades
+        else "The instrument. Default: your first, or the synthetic DEMO.",
         hidden=command == "scan",
     )
     @click.option("--json", "as_json", is_flag=True, help="Print the card and the result as JSON.")
@@ -52,12 +55,13 @@ def tool_command(command: str) -> click.Command:
         origin = files.read(saved) if isinstance(saved := request.get("saved"), str) else None
         if origin:
             symbol = request["symbol"] = symbol or request.get("symbol") or origin.symbol
-        market = (
-            _any_market(store) if command == "scan" else store.load(symbol or store.symbols()[0])
-        )
+        if tool.reads_trades and symbol:
+            request["symbol"] = symbol
+        any_will_do = command == "scan" or tool.reads_trades
+        market = _any_market(store) if any_will_do else store.load(symbol or store.symbols()[0])
         with closing(ProgressLine()) as progress:
             context = ToolContext(market, progress=progress, others=store.load, store=store)
-            result = run_tool(tool.name, request, context)
+            result = run_tool(tool.name, without_account_names(request), context)
         kept = None
         if name is not None and (ran := result.card.request):
             context = dataclasses.replace(

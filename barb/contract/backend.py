@@ -80,6 +80,7 @@ class CardAction(Model):
     help: str
     kind: Literal["run", "form", "compare", "keep"]
     tool: str = ""
+    adds: dict[str, Any] | None = None  # to the card's input
 
 
 class RowAction(Model):
@@ -104,6 +105,17 @@ class ToolSchema(Model):
     row_action: RowAction | None = None
     explains_trades: bool = False  # `bars` can say why each trade on its cards was made
     remembered: str | None = None  # a field whose last value an action's form starts with
+    trades_schema: dict[str, Any] | None = None  # of its input when that has `trades`
+
+    def on_trades(self, wanted: object) -> "ToolSchema":
+        """The tool as it takes the trader's real trades, if that is wanted and it can."""
+        schema = self.trades_schema if wanted else None
+        return self.model_copy(update={"input_schema": schema}) if schema else self
+
+    @property
+    def reads_trades(self) -> bool:
+        """Then `symbol` chooses among the trades, and there may be nothing else to say."""
+        return "what_if" in self.input_schema.get("properties", {})
 
 
 class FunctionInfo(Model):

@@ -9,13 +9,13 @@ from barb.contract.cards import BaseBlock, Measure, Metric, MetricsGrid, Table
 THIN = "* too few cases to trust"
 
 _CODE_NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)+")
-_STAMP = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d)(?::00)?(?:Z|[+-]\d\d:\d\d)?")
+_STAMP = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d)(?::00|(:\d\d))?(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?")
 
 
 def readable(text: str) -> str:
     """`trailing_stop` as words, and a time on the exchange's clock without its offset."""
     if stamp := _STAMP.fullmatch(text):
-        return f"{stamp[1]} {stamp[2]}"
+        return f"{stamp[1]} {stamp[2]}{stamp[3] or ''}"
     return text.replace("_", " ") if _CODE_NAME.fullmatch(text) else text
 
 

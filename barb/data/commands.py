@@ -3,7 +3,7 @@
 Each returns its report. Their work is imported late, so that `--help` stays quick.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -30,7 +30,10 @@ def _choice(literal: Any) -> click.Choice[str]:
     return click.Choice(get_args(literal), case_sensitive=False)
 
 
-_date_order_option = click.option(
+decimal_option = click.option(
+    "--decimal", type=_choice(DecimalMark), help="For numbers such as 1,234."
+)
+date_order_option = click.option(
     "--date-order", type=_choice(DateOrder), help="For dates such as 01/02/2024."
 )
 _replace_option = click.option(
@@ -52,8 +55,8 @@ _replace_option = click.option(
 @click.option(
     "--stamp", type=_choice(Stamp), help="Which end of a bar its time marks. [default: open]"
 )
-@_date_order_option
-@click.option("--decimal", type=_choice(DecimalMark), help="For numbers such as 1,234.")
+@date_order_option
+@decimal_option
 @click.option(
     "--profile", type=_choice(Profile), help="The kind of market, which sets its hours and zone."
 )
@@ -175,7 +178,7 @@ def rolls_command(context: DataContext, /, symbol: str, **options: Any) -> str:
 @click.argument("file", required=False, type=click.Path(path_type=Path))
 @click.option("--name", help="The list's name. [default: the file's event column, or its name]")
 @click.option("--tz", metavar="ZONE", help="The zone of the times. [default: America/New_York]")
-@_date_order_option
+@date_order_option
 @click.option("--since", type=_DAY, metavar="DATE", help="The file lacks no event from this day.")
 @click.option("--until", type=_DAY, metavar="DATE", help="The file lacks no event up to this day.")
 @click.option("--replace", is_flag=True, help="Drop the dates that you added to this list before.")
@@ -241,13 +244,16 @@ COMMANDS = {
 
 
 def run_data_command(
-    words: Sequence[str], settings: Settings, progress: Progress | None = None
+    words: Sequence[str],
+    settings: Settings,
+    progress: Progress | None = None,
+    commands: Mapping[str, click.Command] = COMMANDS,
 ) -> str:
-    """Run one of COMMANDS, and return its report or its help. Raises BarbError."""
+    """Run one of the commands, and return its report or its help. Raises BarbError."""
     name = words[0] if words else ""
-    if name not in COMMANDS:
-        raise BarbError(f"A data command starts with {' or '.join(COMMANDS)}.")
-    command = COMMANDS[name]
+    if name not in commands:
+        raise BarbError(f"This command starts with {' or '.join(commands)}.")
+    command = commands[name]
     if "--help" in words:
         return command.get_help(click.Context(command, info_name=name))
     context = DataContext(settings, progress or (lambda done, total: None))

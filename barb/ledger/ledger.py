@@ -15,6 +15,7 @@ from barb.ledger.fills import WIPED_OUT, CashRow, Prices
 from barb.ledger.position import EquityRange, Position, PositionPnl, Swings, drawdowns
 from barb.market import Instrument
 from barb.market.bars import Days, Flags, Floats, Ints
+from barb.market.timeframes import NANOS
 from barb.notes import Note
 
 _Column = TypeVar("_Column", bound=NDArray[Any])
@@ -233,7 +234,11 @@ def money_ranks(point_worths: Iterable[float | None]) -> bool:
 
 
 def _moments(position: Position, fills: Ints) -> Ints:
-    return position.moments(position.fills["bar"][fills], position.fills["phase"][fills])
+    bars = position.fills["bar"][fills]
+    if position.times is None:
+        return position.moments(bars, position.fills["phase"][fills])
+    inside: Ints = (position.times[fills] - position.prices.bars.time[bars]) // NANOS
+    return position.moments(bars) + inside
 
 
 def _tidy(values: Floats, decimals: int) -> Floats:

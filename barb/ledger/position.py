@@ -91,6 +91,7 @@ class Position:
     holdings: Records[Holding] | None = None  # for each trade
     # What leaving a trade at a bar's close would cost, in points a contract.
     exit_cost: Callable[[int, int], float] = lambda trade, bar: 0.0
+    times: Ints | None = None  # of real fills, in nanoseconds; a simulated one has only its bar
 
     @classmethod
     def of(
@@ -262,6 +263,11 @@ class Position:
         own = self.prices.bars
         inside = phase * min(own.size.seconds, DAY) // CLOSE
         return own.time[bars] // NANOS + 3 * DAY * own.day[bars].astype(np.int64) + inside
+
+    def time_of(self, fills: Ints) -> Ints:
+        """Their own times, or else their bars'."""
+        known = self.times
+        return self.prices.bars.time[self.fills["bar"][fills]] if known is None else known[fills]
 
     def standing(self, bars: Ints, prices: Floats) -> tuple[Ints, Floats]:
         """After each of these bars: the trades closed, and the open one's P&L at that price."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import pairwise
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,7 @@ class Trade:
     pnl: float  # points a contract, after all costs
     exit_reason: str  # the last exit's
     bars_held: int  # signal bars, the entry's and the exit's both counted
-    entry_time: datetime  # the base bars' stamps
+    entry_time: datetime  # the base bars' stamps, or a real fill's own time
     exit_time: datetime
     stop: float | None  # the first stop; it and the target are in the entry's contract
     target: float | None
@@ -66,8 +67,8 @@ def trade_frame(ledger: Ledger, limit: int | None = None) -> pd.DataFrame:
         "pnl": ledger.points.pnl,
         "exit_reason": ledger.reason,
         "bars_held": ledger.bars_held,
-        "entry_time": ledger.merged([p.prices.bars.time[p.entry_bar] for p in positions]),
-        "exit_time": ledger.merged([p.prices.bars.time[p.exit_bar] for p in positions]),
+        "entry_time": ledger.merged([p.time_of(p.entries) for p in positions]),
+        "exit_time": ledger.merged([p.time_of(p.exits) for p in positions]),
         "stop": price("stop"),
         "target": price("target"),
         "mae": ledger.mae,
@@ -79,6 +80,8 @@ def trade_frame(ledger: Ledger, limit: int | None = None) -> pd.DataFrame:
     }
     kept = {name: column[:limit] for name, column in columns.items()}
     zone = positions[0].prices.bars.zone
+    if positions[0].times is not None:
+        zone = ZoneInfo(ledger.contract.timezone)
     return pd.DataFrame(kept).assign(
         entry_date=kept["entry_date"].astype("datetime64[D]").astype(object),
         exit_date=kept["exit_date"].astype("datetime64[D]").astype(object),

@@ -99,6 +99,7 @@ _FUTURES: dict[str, tuple[str, str, Sessions, float, float]] = {
     "M6E": ("Micro euro", "CME", _FINANCIAL, 0.0001, 12_500),
     "6B": ("British pound", "CME", _FINANCIAL, 0.0001, 62_500),
     "6J": ("Japanese yen", "CME", _FINANCIAL, 0.0000005, 12_500_000),
+    "MBT": ("Micro bitcoin", "CME", _INDEX, 5, 0.1),
     "ZC": ("Corn", "CBOT", _GRAIN, 0.25, 50),
     "ZS": ("Soybeans", "CBOT", _GRAIN, 0.25, 50),
     "ZW": ("Wheat", "CBOT", _GRAIN, 0.25, 50),

@@ -97,13 +97,14 @@ class McpConnection:
 
     async def _run(self, tool: str, given: Json, progress: Progress) -> str:
         fields = self._tools[tool]["input_schema"]["properties"] if tool in self._tools else {}
-        if "symbol" in fields and not (given.get("symbol") or given.get("saved")):
+        on_bars = "symbol" in fields and not given.get("trades")
+        if on_bars and not (given.get("symbol") or given.get("saved")):
             raise BackendError(
                 f"symbol: Name the bars to use. {GUIDE} lists those that are stored."
             )
         chat = await self._open(given)
         symbol, summary = await self._backend.run_for_model(chat, tool, given, progress)
-        return f"Symbol: {symbol}\n{summary}" if symbol and "symbol" in fields else summary
+        return f"Symbol: {symbol}\n{summary}" if symbol and on_bars else summary
 
     async def _open(self, given: Json) -> str:
         """This connection's chat. It is begun again if the trader has deleted it."""

@@ -6,7 +6,7 @@ none can see ahead. See docs/edge-or-luck.md.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from barb.studies.sensitivity import rerun
 MIN_TRADES = 20
 MAX_UNSETTLED = 0.25  # of the trades
 MIN_UNUSUAL = 0.05  # of the risk taken
+_OTHER_DAYS = 180  # on either side
 TOO_FEW = "too few to tell"
 
 
@@ -29,11 +30,12 @@ TOO_FEW = "too few to tell"
 class ChanceTest:
     p_value: float | None
     why_none: str = ""
-    obstacle: Literal["too few", "unsettled", "too brief", "no timing"] = "too few"
+    obstacle: Literal["too few", "unsettled", "too brief", "no timing", "no bars"] = "too few"
 
 
 def chance_test(*ledgers: Ledger, check: Check = never_stop) -> ChanceTest:
     """Several ledgers, each over days of its own, are tested as one record."""
+    ledgers = tuple(map(_among_other_days, ledgers))
     positions = [position for ledger in ledgers for position in ledger.positions]
     trades, size = sum(map(len, ledgers)), positions[0].prices.bars.size
     if trades < MIN_TRADES:
@@ -58,7 +60,22 @@ def chance_test(*ledgers: Ledger, check: Check = never_stop) -> ChanceTest:
     return ChanceTest(math.erfc(by_day.sum() / luck / math.sqrt(2)) / 2)
 
 
+def _among_other_days(ledger: Ledger) -> Ledger:
+    """Real trades may span so few days that all their moves would be taken for drift."""
+    if ledger.positions[0].times is None:
+        return ledger
+    positions = []
+    for position in ledger.positions:
+        days = position.prices.days
+        period = position.prices.bars.between(days[0] - _OTHER_DAYS, days[-1] + _OTHER_DAYS)
+        prices = replace(position.prices, first=period.start, last=period.stop - 1)
+        positions.append(replace(position, prices=prices))
+    return replace(ledger, positions=positions)
+
+
 def _brief(position: Position) -> int:
+    if position.times is not None:
+        return 0
     moves = _moves(position)
     return int((moves[position.entries] == moves[position.exits]).sum())
 
@@ -90,12 +107,30 @@ def _add_timing(part: PositionPnl, by_day: Floats, first_day: int) -> tuple[floa
         bars.open, bars.close, bars.day, *period, *rolls, prices.ex_bars, prices.dividends
     )
     times, own_days = np.bincount(hours).astype(float), by_day[bars.day[prices.first] - first_day :]
-    return _timing(tape, hours, times, _moves(position), held, own_days)
+    return _timing(tape, hours, times, _moves(position), held, _inside(part), own_days)
+
+
+def _inside(part: PositionPnl) -> Floats:
+    """On each bar, what its fills made by its close. Only real fills count: a simulated one's
+    price inside a bar is a guess."""
+    position, prices, fills = part.position, part.position.prices, part.position.fills
+    if position.times is None:
+        return np.empty(0)
+    size = fills["quantity"] * part.scale[position.postings["trade"]]
+    gains = size * (prices.bars.close[fills["bar"]] - fills["price"])
+    bars = prices.last + 1 - prices.first
+    return np.asarray(np.bincount(fills["bar"] - prices.first, gains, bars), dtype=float)
 
 
 @compiled()
 def _timing(
-    tape: _Moves, hours: Ints, times: Floats, moves: Ints, held: Floats, by_day: Floats
+    tape: _Moves,
+    hours: Ints,
+    times: Floats,
+    moves: Ints,
+    held: Floats,
+    inside: Floats,
+    by_day: Floats,
 ) -> tuple[float, float]:
     """Adds up each day's gain from timing. Returns its variance, and that of the plain positions.
 
@@ -126,6 +161,8 @@ def _timing(
             # Taking the mean move off is the same as selling this much, spread over the days left.
             owed[hour, half] += unusual * price / (times[hour] - seen[hour] + 1)
             gain = (unusual - owed[hour, half] / price) * move if price > 0 else 0.0
+            if half and len(inside):
+                gain += inside[bar - tape.first]
             by_day[tape.day[bar] - tape.day[tape.first]] += gain
             variance += gain**2
             risk += (position * move) ** 2

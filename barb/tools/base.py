@@ -1,7 +1,7 @@
 """What a tool is, what it may use, and what it gives back."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from threading import Event
 from typing import Any, cast
@@ -125,6 +125,13 @@ class Tool:
     row_input: Callable[[Any, Any], dict[str, Any]] | None = None  # from the input and a row
     explains_trades: bool = False
     remembered: str | None = None
+    of_trades: tuple[type[Request], Callable[[Any, ToolContext], ToolResult]] | None = None
+
+    def given(self, tool_input: Mapping[str, Any]) -> "Tool":
+        """With `trades`, it takes another request and runs on the trader's real trades."""
+        if not (self.of_trades and tool_input.get("trades")):
+            return self
+        return replace(self, request=self.of_trades[0], run=self.of_trades[1], takes_symbol=False)
 
     @property
     def summary(self) -> str:

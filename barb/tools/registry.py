@@ -14,7 +14,10 @@ from barb.catalog import TOOL_SUMMARIES
 from barb.contract.backend import ToolSchema
 from barb.contract.cards import CardRequest
 from barb.errors import BarbError, did_you_mean, in_field
+from barb.journal import store
+from barb.journal.selection import account_number
 from barb.market import Market
+from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult, with_notes
 from barb.tools.playbook.saved import with_saved_field, written_out
 from barb.tools.schemas import brief_schema, fields_of, inlined, input_schema
@@ -35,8 +38,11 @@ def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> 
     tool = TOOLS[name]
     if not isinstance(tool_input, Mapping):
         tool.request.parse(tool_input)  # which says what is wrong
+    tool = tool.given(tool_input)
     given, notes = written_out(tool, tool_input, context)
-    symbol = given.pop("symbol", None)
+    symbol = None if "symbol" in tool.request.model_fields else given.pop("symbol", None)
+    if tool.of_trades and not given.get("trades"):
+        given.pop("trades", None)
     with in_field("symbol"):
         market = context.market_of(symbol if tool.takes_symbol else None)
     request = tool.request.parse(given)
@@ -90,6 +96,7 @@ def tool_definitions(*, each_alone: bool = False) -> list[dict[str, Any]]:
         if not stands_alone and any("description" not in field for field in fields.values()):
             about.append(f"Fields with no description are as in {_BACKTEST.name}.")
         schema = with_saved_field(tool, schema, for_model=True, described=stands_alone)
+        schema = _with_trades(tool, schema, "where", "account")
         examples = (f"{ask}\n{json.dumps(example)}" for ask, example in tool.examples.items())
         description = "\n\n".join([" ".join(about), *examples])
         definitions.append({"name": tool.name, "description": description, "input_schema": schema})
@@ -103,7 +110,8 @@ def tool_schemas() -> list[ToolSchema]:
             name=tool.name,
             command=tool.command,
             summary=tool.summary,
-            input_schema=with_saved_field(tool, inlined(input_schema(tool.request, marked=True))),
+            input_schema=_with_trades(tool, with_saved_field(tool, _marked(tool.request))),
+            trades_schema=_marked(tool.of_trades[0]) if tool.of_trades else None,
             actions=list(tool.actions),
             row_action=tool.row_action,
             explains_trades=tool.explains_trades,
@@ -111,6 +119,28 @@ def tool_schemas() -> list[ToolSchema]:
         )
         for tool in TOOLS.values()
     ]
+
+
+def _marked(request: type[Request]) -> dict[str, Any]:
+    return inlined(input_schema(request, marked=True))
+
+
+def _with_trades(tool: Tool, schema: dict[str, Any], *names: str) -> dict[str, Any]:
+    """With `trades`, and these of the fields that go with it."""
+    if tool.of_trades is None:
+        return schema
+    fields = input_schema(tool.of_trades[0])["properties"]
+    return schema | {
+        "properties": schema["properties"] | {n: fields[n] for n in ("trades", *names)}
+    }
+
+
+def without_account_names(tool_input: dict[str, Any]) -> dict[str, Any]:
+    """An input is shown to the model, so an account's number takes the place of its name."""
+    if (name := tool_input.get("account")) is None:
+        return tool_input
+    number = account_number(str(name), store.read().accounts)
+    return tool_input | {"account": str(number or name)}
 
 
 def warm_up() -> None:

@@ -37,13 +37,14 @@ def tool_command(tool: ToolSchema) -> Command:
 
 
 async def _run_tool(tool: ToolSchema, session: Session, words: Words) -> None:
-    if not words:
+    if not (words or tool.reads_trades):
         cards = comparable(session, tool)
         session.app.push_screen(CompareScreen(tool, cards) if cards[1:] else RequestForm(tool, {}))
     else:
         words, symbol = _without_symbol(words)
         tool_input = await asyncio.to_thread(parse_arguments, tool, words)
-        if symbol not in (None, session.chat.instrument.symbol):
+        tool = tool.on_trades(tool_input.get("trades"))
+        if symbol and (tool.reads_trades or symbol != session.chat.instrument.symbol):
             tool_input["symbol"] = symbol
         for remark in overridden(slash_command(tool), words):
             session.chat.say(remark)
@@ -106,6 +107,22 @@ async def _bring_bars(name: str, session: Session, words: Words) -> None:
     session.preferences.set("symbol", changed[0].symbol)
 
 
+async def _trades(session: Session, words: Words) -> None:
+    if words == ["export"]:
+        raise BackendError("Name a file to write, as in /trades export fills.csv.")
+    if words and words[0] not in ("import", "list", "export", "remove"):
+        words = ["import", *words]
+    name, *rest = words or ["list"]
+    rest = list(_with_files_found(rest) if name == "import" else map(_at_home, rest))
+    await session.chat.run_data_command(["trades", name, *rest])
+
+
+def _trade_choices(session: Session) -> list[tuple[str, str]]:
+    from barb.journal.commands import COMMANDS
+
+    return [(name, each.help or "") for name, each in COMMANDS.items()] + _flags(COMMANDS["import"])
+
+
 def _with_files_found(words: Words) -> Iterator[str]:
     """Expands ~ and * as a shell would, and joins the words of a path that holds spaces."""
     while words:
@@ -156,4 +173,14 @@ BAR_COMMANDS = [
     _on_data("rolls", "SYMBOL", "List a future's rolls, or correct them"),
     _on_data("events", "[FILE] [--name NAME]", "See or add dates for event()"),
     _on_data("remove", "SYMBOL [--undo]", "Move a symbol's bars aside"),
+    Command(
+        "trades",
+        "[import FILE... | export FILE | remove NAME]",
+        "Bring your own trades, to /review them",
+        _trades,
+        waits=True,
+        needs="data",
+        choices=_trade_choices,
+        takes_files=True,
+    ),
 ]

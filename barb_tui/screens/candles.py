@@ -19,11 +19,12 @@ from barb_tui.blocks.formats import NumberFormat, one_line
 from barb_tui.blocks.sheet import RawRow
 from barb_tui.host import host_of, tool_of
 from barb_tui.screens.base import BarbScreen
-from barb_tui.screens.trade_or_day import ChartSubject, minutes_in
+from barb_tui.screens.trade_or_day import ChartSubject, RealFill, minutes_in
 from barb_tui.widgets.candle_chart import NIGHT, CandleChart
 from barb_tui.widgets.hints import Hint, HintBar, clickable
 
 MARGIN = 200  # candles on either side
+MOST_FILLS = 8  # in a heading
 WHOLE_DAY = "all"
 REVISED = "The bars have changed since this card was made, so the chart may not match it."
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -83,7 +84,7 @@ class CandleScreen(BarbScreen[int]):
         self._warning = Static(id="warning", markup=False)
         self._warning.display = self._zooms.auto_links = False
         self._parts: list[list[Content]] = []
-        self._session = _setting(request, "session")
+        self._session, self._period = _setting(request, "session"), _setting(request, "period")
         self._whole_day = _setting(request, "orders_work") == WHOLE_DAY
 
     def subject(self) -> ChartSubject:
@@ -138,7 +139,7 @@ class CandleScreen(BarbScreen[int]):
                 last_day=subject.last_day.isoformat(),
                 timeframe=timeframe,
                 session=WHOLE_DAY if self._whole_day else self._session,
-                period=_setting(self._request, "period"),
+                period=self._period,
                 margin=margin,
                 **({} if bare else self.extras(subject)),
             )
@@ -181,7 +182,10 @@ class CandleScreen(BarbScreen[int]):
         else:
             self.bars, self._chosen_timeframe = bars, timeframe
             self.chart.show(bars, subject, zoomed=bool(zoom_to))
-            revised = self._request and self._request.data_revision != bars.data_revision
+            revised = self._request and bars.data_revision not in (
+                self._request.data_revision,
+                (self._request.other_revisions or {}).get(self._symbol),
+            )
             self._warn(" ".join(([REVISED] if revised else []) + (bars.problems or [])))
             self._show_zooms(bars)
             intraday = any(minutes_in(each) < minutes_in("daily") for each in bars.timeframes)
@@ -244,9 +248,22 @@ class TradeScreen(CandleScreen):
         super().__init__(request.symbol, rows, index, request)
         self._money = money
         self.chart.names_levels = True
+        if "bars" in rows[index]:  # real trades come at any hour, and a review's period is theirs
+            self._whole_day, self._period = True, None
 
     def subject(self) -> ChartSubject:
         return ChartSubject.of_trade(self._rows[self.index])
+
+    async def fetch(
+        self, subject: ChartSubject, timeframe: str, margin: int = MARGIN, *, bare: bool = False
+    ) -> Candles:
+        symbol = self._rows[self.index].get("bars", self._symbol)
+        if not symbol:
+            raise BackendError("No stored bars fit this trade, so it has no chart.")
+        if symbol != self._symbol:
+            self._symbol, self._chosen_timeframe = str(symbol), None
+            return await self.best_fit(subject)
+        return await super().fetch(subject, timeframe, margin, bare=bare)
 
     def extras(self, subject: ChartSubject) -> dict[str, Any]:
         trade, request = subject.trade, self._request
@@ -267,19 +284,27 @@ class TradeScreen(CandleScreen):
             result += (
                 f" ({NumberFormat.of(self._money, [trade.pnl_money]).in_full(trade.pnl_money)})"
             )
+        traded = f"{self._rows[self.index].get('contract') or ''} ".lstrip()
         heading = [
             Content.styled(f"Trade {self.index + 1:,} of {len(self._rows):,}", "bold"),
-            Content(one_line(f"{trade.direction} {entered} → {left}")),
+            Content(one_line(f"{trade.direction} {traded}{entered} → {left}")),
             Content.styled("" if trade.pnl is None else result, f"bold {tone(pnl)}"),
         ]
         parts = list(map(self._part, why.exits)) if why and why.exits[1:] else []
         if not parts:
             heading[-1] += aside(f" {reason}")
         if not why:
-            return [heading]
+            fills = [self._fill(fill) for fill in trade.real_fills()]
+            more = [aside(f"and {len(fills) - MOST_FILLS} more")] if fills[MOST_FILLS:] else []
+            return [heading, fills[:MOST_FILLS] + more] if fills else [heading]
         signal = _clock(why.signal_time).removeprefix(f"{entered[:10]} ")
         lead = Content.assemble(("▲", f"bold {ACCENT}"), aside(f" signal {signal}"))
         return [heading, parts, [lead, *map(_clause, why.clauses)]]
+
+    def _fill(self, fill: RealFill) -> Content:
+        mark = ("►", ACCENT) if fill.opens else "◄"
+        size = f" {abs(fill.quantity):,.6g} at {self.chart.price(fill.price)} "
+        return Content.assemble(mark, size, aside(fill.time[11:19]))
 
     def _part(self, part: Exit) -> Content:
         fill = f"◄ {part.quantity:,.6g} at {self.chart.price(part.price)} "

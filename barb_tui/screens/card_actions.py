@@ -128,7 +128,7 @@ class CardActions:
         if action.kind == "keep":
             show(SaveScreen(request))
             return
-        tool = self._tool(action.tool)
+        tool, given = self._tool(action.tool), given | (action.adds or {})
         if action.kind == "form":
             show(RequestForm(tool, given | host.remembered(tool)))
         elif action.kind == "run":

@@ -301,7 +301,7 @@ class RequestForm(BarbScreen[None]):
 
     def __init__(self, tool: ToolSchema, tool_input: Mapping[str, Any]) -> None:
         super().__init__()
-        self._tool = tool
+        self._tool = tool = tool.on_trades(tool_input.get("trades"))
         self._request = FormRecord(
             Field("", {"type": "object"} | tool.input_schema), dict(tool_input)
         )

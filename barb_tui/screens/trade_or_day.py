@@ -1,9 +1,11 @@
 """What a candlestick chart is about, a trade or a day, and where that lies among the candles."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
 
 from pydantic import Field, field_validator
 
@@ -14,6 +16,16 @@ from barb_tui.blocks.sheet import RawRow
 TRADE_COLUMNS = {"entry_date", "exit_date", "direction", "entry_price", "exit_price"}
 
 _LONG_TIMEFRAMES = {"daily": 1, "weekly": 5, "monthly": 21, "quarterly": 63, "yearly": 252}
+
+
+_FILL = re.compile(r"([-+]\d+\.?\d*) at (-?\d+\.?\d*) after (\d{1,9})s")
+
+
+class RealFill(NamedTuple):
+    time: str
+    quantity: float
+    price: float
+    opens: bool
 
 
 class TradeRow(Model):
@@ -29,6 +41,21 @@ class TradeRow(Model):
     exit_reason: str | None = None
     stop: float | None = None
     target: float | None = None
+    fills: str | None = None  # of a real trade: "+2 at 18000.25 after 0s, ..."
+
+    def real_fills(self) -> list[RealFill]:
+        if not self.entry_time:
+            return []
+        entered = datetime.fromisoformat(self.entry_time)
+        return [
+            RealFill(
+                (entered + timedelta(seconds=int(seconds))).isoformat(),
+                float(quantity),
+                float(price),
+                (float(quantity) > 0) == (self.direction == "long"),
+            )
+            for quantity, price, seconds in _FILL.findall(self.fills or "")
+        ]
 
     @field_validator("entry_time", "exit_time")
     @classmethod

@@ -261,6 +261,13 @@ class CandlePicture:
         )
         marks = [(scene.span[0], trade.entry_price, -1, "►", ACCENT)]
         marks += [(index, price, 1, "◄", "$text") for index, price in exits]
+        if fills := trade.real_fills():
+            candles = scene.bars.candles
+            marks = [
+                (candle_at(candles, date.fromisoformat(fill.time[:10]), fill.time), fill.price)
+                + ((-1, "►", ACCENT) if fill.opens else (1, "◄", "$text"))
+                for fill in fills
+            ]
         for index, price, side, glyph, style in marks:
             if index in scene.in_sight and 0 <= axis.height(price) <= axis.rows:
                 self.canvas.put(scene.x(index) + side, axis.line(price), glyph, f"bold {style}")

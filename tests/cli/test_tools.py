@@ -298,8 +298,10 @@ def test_a_cards_command_line_gives_back_its_request_through_a_shell(command, re
         ["sh", "-c", f"printf '%s\\n' {line}"], capture_output=True, text=True, check=True
     )
     words = echoed.stdout.splitlines()
-    assert (words[:2], words[-2:]) == (["barb", command], ["--symbol", "NQ"])
-    assert parse_arguments(tool, words[2:-2]) == request_
+    if not tool.reads_trades:  # for which a symbol would choose among the trades
+        assert [words.pop(-2), words.pop()] == ["--symbol", "NQ"]
+    assert words[:2] == ["barb", command]
+    assert parse_arguments(tool, words[2:]) == request_
 
 
 @pytest.mark.parametrize("command", _COMMANDS)

@@ -39,6 +39,7 @@ CONSTANTS = {
     "A chart of groups": "barb.tools.cards.tables: MAX_CHARTED",
     "Candles fetched for one chart": "barb.backend.candles: MAX_CANDLES",
     "A file to import": "barb.data.importing.tables: MAX_ROWS",
+    "A file of trades": "barb.journal.sheet: MAX_ROWS",
     "Waiting for another import of the symbol": "barb.data.saving: LOCK_WAIT_SECONDS",
     "A download": "barb.data.downloads.binance: MAX_WAIT_SECONDS MAX_RETRIES",
     "A message": "barb.contract.backend: MAX_MESSAGE_CHARACTERS",

@@ -60,7 +60,7 @@ async def test_the_tools_are_the_apps_and_nothing_is_long_enough_to_be_cut(serve
     assert [tool.name for tool in tools] == ["read_guide", *TOOLS]
     assert max(len(instructions), *(len(tool.description) for tool in tools)) < CLIENTS_CUT_AT
     without = [tool.name for tool in tools if "symbol" not in tool.input_schema["properties"]]
-    assert without == ["scan_backtest", "read_playbook"]
+    assert without == ["scan_backtest", "review_trades", "read_playbook"]
 
 
 async def test_each_tool_can_be_used_by_one_who_has_loaded_no_other(server):

@@ -53,8 +53,8 @@ def import_files(
     by_size: dict[Timeframe, list[FileBars]] = defaultdict(list)
     stored_sizes = destination.sizes
     may_move = destination.profile == "stock" and not any(size.intraday for size in stored_sizes)
-    for name, table in _tables(_paths(names), destination.symbol, progress):
-        with _blaming(name):
+    for name, table in _tables(expanded_paths(names), destination.symbol, progress):
+        with blaming(name):
             if (
                 zone
                 and may_move
@@ -92,7 +92,7 @@ def _is_listed_in(
     return len(holidays) < 3 or bool(np.isin(holidays, days).any())
 
 
-def _paths(names: Sequence[str]) -> list[Path]:
+def expanded_paths(names: Sequence[str]) -> list[Path]:
     """Expands `~` and `*` too, since neither the app nor Windows has a shell to do it."""
     paths = []
     for name in names:
@@ -106,7 +106,7 @@ def _tables(paths: list[Path], symbol: str, progress: Progress) -> Iterator[tupl
     """Each table in these files, with the name of the file or archive member that holds it."""
     sizes = []
     for path in paths:
-        with _blaming(str(path)):
+        with blaming(str(path)):
             sizes.append(files.file_size(path) + 1)
     done = 0
     for path, size in zip(paths, sizes, strict=True):
@@ -115,9 +115,9 @@ def _tables(paths: list[Path], symbol: str, progress: Progress) -> Iterator[tupl
             progress(int(_READ * (before + size * share_of_file) / sum(sizes)), 100)
 
         advance(0)
-        with _blaming(path.name):
+        with blaming(path.name):
             for name, content in files.contents(path):
-                with _blaming(name if name != path.name else ""):
+                with blaming(name if name != path.name else ""):
                     table = read_table(content, symbol, lambda share: advance(share / 2))
                 content.close()
                 yield name, table
@@ -137,13 +137,13 @@ def _combine(found: list[FileBars], log: ImportLog) -> RawSeries:
             )
         frames = [frame.drop(columns="contract", errors="ignore") for frame in frames]
     names = tuple(dict.fromkeys(file.name for file in found))
-    with _blaming(names[0] if len(names) == 1 else ""):
+    with blaming(names[0] if len(names) == 1 else ""):
         bars = pd.concat(frames) if len(frames) > 1 else frames[0]
         return clean_series(found[0].size, bars, names, log)
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def blaming(name: str) -> Iterator[None]:
     try:
         yield
     except BarbError as error:

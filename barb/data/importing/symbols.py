@@ -49,7 +49,7 @@ def name_contracts(rows: ParsedRows, file_name: str, symbol: str) -> pd.Categori
         if not (contract := _in_file_name(file_name.upper(), symbol)):
             return None
         names, codes = [contract], np.zeros(len(rows), dtype=np.int64)
-    if not all(_parse(names[code]) for code in pd.unique(codes)):
+    if not all(parse_contract(names[code]) for code in pd.unique(codes)):
         return None
     years = rows.stamps.wall.astype("datetime64[s]").astype("datetime64[Y]").astype(np.int64) + 1970
     positions, pairs = pd.factorize(codes.astype(np.int64) * 10_000 + years)
@@ -90,7 +90,7 @@ def _is_another(name: str, symbol: str) -> bool:
     return not (theirs.isdigit() or theirs in ours or ours in theirs)
 
 
-def _parse(text: str) -> tuple[str, str, str] | None:
+def parse_contract(text: str) -> tuple[str, str, str] | None:
     """A contract's root, month code and year digits."""
     text = text.strip().upper()
     if match := _SPELLED.fullmatch(text):
@@ -102,7 +102,7 @@ def _parse(text: str) -> tuple[str, str, str] | None:
 
 def _owner(text: str) -> str | None:
     """The instrument that a symbol belongs to; None for a spread."""
-    if contract := _parse(text):
+    if contract := parse_contract(text):
         return contract[0]
     text = text.strip().upper()
     if re.search(rf"[{MONTH_CODES}]\d\d?\b.*[-:]|:.*[{MONTH_CODES}]\d\d?\b|^UD:", text):
@@ -111,7 +111,7 @@ def _owner(text: str) -> str | None:
 
 
 def _full_name(text: str, traded_in: int) -> str:
-    contract = _parse(text)
+    contract = parse_contract(text)
     assert contract
     root, month, digits = contract
     # `H4` is the first March of a year ending in 4 that is not long past.

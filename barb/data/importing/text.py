@@ -28,6 +28,7 @@ from barb.data.importing.columns import (
 from barb.data.importing.numbers import is_blank, is_number, refuse_fractions
 from barb.data.importing.stamps import is_serial_day, is_stamp
 from barb.data.importing.tables import HEAD_LINES, RawTable, check_rows
+from barb.data.importing.trade_layouts import PLAIN, find_layout
 from barb.errors import BarbError
 from barb.market.bars import PRICES, Ints
 
@@ -57,6 +58,7 @@ class _TextLayout:
 
 
 def _find_layout(lines: list[str], symbol: str) -> _TextLayout:
+    _refuse_trades(lines)
     separator = max(_SEPARATORS, key=lambda mark: _count_data(lines, mark))
     rows = [split_line(line, separator) for line in lines]
     holds_data = [_is_data(row) for row in rows]
@@ -81,6 +83,14 @@ def _find_layout(lines: list[str], symbol: str) -> _TextLayout:
     return _TextLayout(
         separator, width, header, 0 if headed is None else headed + 1, columns, sample
     )
+
+
+def _refuse_trades(lines: list[str]) -> None:
+    for header in (split_line(line, mark) for line in lines[:20] for mark in ",;\t"):
+        found = len(header) > 3 and find_layout(header)
+        # Ticks have a time, a symbol, a quantity and a price too.
+        if found and (found[0] is not PLAIN or found[1].keys() & {"fee", "account", "side"}):
+            raise BarbError("These are trades, not bars. Bring them in with `barb trades import`.")
 
 
 def split_line(line: str, separator: str) -> list[str]:

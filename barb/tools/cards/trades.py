@@ -77,7 +77,7 @@ def _price_decimals(ledger: Ledger) -> int | None:
 
 
 def _times(ledger: Ledger, stamps: Iterable[datetime]) -> list[str]:
-    intraday = any(position.prices.bars.size.intraday for position in ledger.positions)
+    intraday = any(p.prices.bars.size.intraday or p.times is not None for p in ledger.positions)
     return [(stamp if intraday else stamp.date()).isoformat() for stamp in stamps]
 
 

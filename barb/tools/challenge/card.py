@@ -133,7 +133,7 @@ def findings(challenge: Challenge, sizes: list[SizeOdds], unit: PnlUnit) -> list
     ledger, total = challenge.ledger, challenge.ledger.money.total
     notes = [_repair(challenge, breach) for breach in challenge.breaches]
     if challenge.can_tell and total < 0:
-        notes.append(f"The strategy lost {unit.unsigned(-total)} over the period: a pass is luck.")
+        notes.append(f"It lost {unit.unsigned(-total)} over the period: a pass is luck.")
     if not (challenge.can_tell or challenge.breaches) and len(ledger):
         notes.append(_why_too_few(challenge, sizes, unit))
     return [*_overnight(challenge), *map(finding, notes)]

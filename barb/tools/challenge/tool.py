@@ -12,6 +12,7 @@ from barb.backtest.strategy import Strategy, field_path
 from barb.contract.cards import MetricsGrid
 from barb.errors import BarbError, FieldError, in_field
 from barb.market.bars import day_date
+from barb.market.calendar import is_weekend
 from barb.notes import Note, as_note, counted, finding, texts, warning
 from barb.requests import Request
 from barb.studies.attempt_days import DailyPaths
@@ -28,6 +29,7 @@ from barb.tools.cards.statement import (
 )
 from barb.tools.cards.units import PnlUnit
 from barb.tools.challenge import card
+from barb.tools.review.request import Reviewed, TradesRequest, tried_on_trades
 from barb.tools.strategies import BacktestRequest, backtest
 from barb.tools.variants import (
     all_tried,
@@ -92,36 +94,82 @@ def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
         *([] if chosen is None else [chosen_warning(chosen, "Run it on later days.")]),
         *_cautions(result, challenge),
         *sensitivity.notes(),
-        *(card.findings(challenge, sizes, unit) if challenge.settled else []),
-        *([tried_note(tried)] if len(tried) > 1 else []),
-        Note(ledger.description),
-        *_assumptions(request, challenge, unit),
+        *_notes(challenge, sizes, tried),
     ]
+    if request.capital and any(share_in(strategy.size) for strategy in request.strategies):
+        capital = unit.unsigned(request.capital)
+        notes.append(Note(f"Percent sizes are of the starting {capital}: none compounds."))
     verdict = card.headline(challenge, swept=chosen is not None)
     if sensitivity.undecided and not challenge.breaches:
         verdict = sensitivity.undecided
+    made = _result(request.subject, verdict, challenge, sizes, notes, result.rules())
+    if result.groups:
+        made.card.blocks.append(group_bars(result.groups, unit, ", ".join(request.group_keys)))
+    return replace(made, tried=ran)
+
+
+class _TradesRequest(TradesRequest, _Ruled):
+    pass
+
+
+def run_on_trades(request: _TradesRequest, context: ToolContext) -> ToolResult:
+    rules, reviewed = Evaluation.parse(request.rules), Reviewed.of(request, context)
+    ledger, trades = reviewed.evidence(), reviewed.trading.trades
+    with in_field("rules"):
+        rules.check_time(days_a_week=7 if is_weekend(ledger.days).any() else 5)
+    challenge, notes = Challenge(DailyPaths(ledger, context.check), rules), []
+    if (accounts := trades["account"].nunique()) > 1:
+        notes.append(warning(f"This plays {accounts} accounts as one. Give account to choose."))
+    if lacking := int((~trades["on_bars"]).sum()):
+        unseen = f"Without bars, the open losses of {counted(lacking, 'trade')} are unseen"
+        notes.append(warning(f"{unseen}, so the chance may be lower.", when=challenge.can_tell))
+    notes.append(Note("In the bar of a fill, the position is taken to have seen the whole range."))
+    notes += [*ledger.notes, *_notes(challenge, [], tried_on_trades(context, request.variant))]
+    verdict = card.headline(challenge, swept=False)
+    made = _result(reviewed.subject, verdict, challenge, [], notes, [])
+    return replace(made, tried=frozenset([request.variant]))
+
+
+def _notes(challenge: Challenge, sizes: list[card.SizeOdds], tried: frozenset[str]) -> list[Note]:
+    unit = PnlUnit.fitting(True, challenge.ledger)
+    return [
+        *(card.findings(challenge, sizes, unit) if challenge.settled else []),
+        *([tried_note(tried)] if len(tried) > 1 else []),
+        Note(challenge.ledger.description),
+        *_assumptions(challenge),
+    ]
+
+
+def _result(
+    subject: str,
+    verdict: str,
+    challenge: Challenge,
+    sizes: list[card.SizeOdds],
+    notes: list[Note],
+    strategy: list[str],
+) -> ToolResult:
+    ledger, rules = challenge.ledger, challenge.rules
+    statement = Statement(ledger, unit := PnlUnit.fitting(True, ledger))
     if ledger.why_empty:
         verdict = f"No trades: {ledger.why_empty}"
     figures, attempts = card.figures(challenge, unit), card.attempt_rows(challenge)
     blocks = [MetricsGrid(items=figures), *card.pictures(challenge, sizes, attempts, unit)]
-    if result.groups:
-        blocks.append(group_bars(result.groups, unit, ", ".join(request.group_keys)))
     worded = card.rules_in_words(challenge, unit)
     lines = [
         f"Challenge: {verdict}",
         figures_line(figures),
         *card.sizes_line(sizes),
         f"Rules: {' '.join(worded)}",
-        f"The backtest: {statement.main_figures()}",
+        f"Its trades: {statement.main_figures()}",
     ]
     return ToolResult(
         card=make_card(
-            request.subject,
+            subject,
             blocks,
             notes,
             extent="would it pass?",
             headline=verdict,
-            rules=[*worded, *result.rules()],
+            rules=[*worded, *strategy],
         ),
         summary="\n".join(lines),
         details=lambda: {
@@ -132,7 +180,6 @@ def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
             "notes": texts(notes),
         },
         all_rows=lambda: pd.DataFrame(attempts),
-        tried=ran,
     )
 
 
@@ -176,7 +223,7 @@ def _cautions(result: Backtest, challenge: Challenge) -> list[Note]:
     return notes
 
 
-def _assumptions(request: ChallengeRequest, challenge: Challenge, unit: PnlUnit) -> list[Note]:
+def _assumptions(challenge: Challenge) -> list[Note]:
     notes: list[Note | str] = []
     if not challenge.breaches and (waited := int((challenge.paths.carried >= 0).sum())):
         text = (
@@ -184,10 +231,6 @@ def _assumptions(request: ChallengeRequest, challenge: Challenge, unit: PnlUnit)
             "one. Open profit counts at a close."
         )
         notes.append(finding(text, when=2 * waited > len(challenge.ledger.days)))
-    if request.capital and any(share_in(strategy.size) for strategy in request.strategies):
-        notes.append(
-            f"Percent sizes are of the starting {unit.unsigned(request.capital)}: none compounds."
-        )
     if challenge.can_tell:
         if unfinished := challenge.count(UNFINISHED):
             notes.append(
@@ -233,6 +276,7 @@ TOOL = Tool(
     ),
     request=ChallengeRequest,
     run=run,
+    of_trades=(_TradesRequest, run_on_trades),
     examples={
         "Would the gap fade on 2 lots pass? Target 3,000, 2,000 trailing at day's end.": {
             "title": "Gap fade",

@@ -1,13 +1,16 @@
 """stress_backtest: is a backtest an edge or luck?"""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
+from typing import NamedTuple
 
 from barb.backtest.engine import Backtest
 from barb.contract.cards import Block, MetricsGrid
-from barb.ledger.breakdowns import by_year
+from barb.ledger.breakdowns import Tally, by_year
+from barb.ledger.ledger import Ledger
 from barb.market.bars import day_date
-from barb.notes import Note, texts
-from barb.studies.chance import TOO_FEW, ChanceTest, chance_test
+from barb.notes import Note, counted, finding, texts
+from barb.studies.chance import MIN_TRADES, TOO_FEW, ChanceTest, chance_test
 from barb.studies.stress import bootstrap, fragility
 from barb.tools.actions import KEEP
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
@@ -21,6 +24,7 @@ from barb.tools.cards.statement import (
 )
 from barb.tools.cards.trades import trade_rows
 from barb.tools.cards.verdicts import UNDECIDED
+from barb.tools.review.request import Reviewed, TradesRequest, tried_on_trades
 from barb.tools.strategies import BacktestRequest, backtest
 from barb.tools.stress.card import Chosen, Stressed
 from barb.tools.variants import (
@@ -36,11 +40,48 @@ _STEPS = 4
 def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
     context.report(0, _STEPS)
     result = backtest(request, context)
-    ledger, statement = result.ledger, Statement.of(result.ledger)
-    unit, years, ran = statement.unit, by_year(ledger), frozenset([result.fingerprint])
-    tried = all_tried(context, ran)
     context.report(1, _STEPS)
-    chance, chosen = _against_chance(result, context)
+    ran, groups = frozenset([result.fingerprint]), (result.groups, ", ".join(request.group_keys))
+    tested = _Tested(request.subject, result.ledger, ran, all_tried(context, ran), result.rules())
+    return _stressed(tested, *_against_chance(result, context), context, *groups)
+
+
+def run_on_trades(request: TradesRequest, context: ToolContext) -> ToolResult:
+    reviewed = Reviewed.of(request, context)
+    trading, ledger = reviewed.trading, reviewed.evidence()
+    testable = ~trading.copies & trading.trades["on_bars"].to_numpy()
+    count = f"{testable.sum():,} of the {counted(len(ledger), 'trade')}"
+    if testable.sum() < MIN_TRADES <= len(ledger):
+        chance = ChanceTest(None, f"it takes bars, and they fit {count}", "no bars")
+    else:
+        chance = chance_test(trading.only(testable).ledger if testable.any() else ledger)
+    if chance.p_value is not None and testable.sum() < len(ledger):
+        ledger = replace(
+            ledger, notes=[finding(f"The p-value is of {count}: those with bars."), *ledger.notes]
+        )
+    ran, tried = frozenset([request.variant]), tried_on_trades(context, request.variant)
+    return _stressed(_Tested(reviewed.subject, ledger, ran, tried), chance, None, context)
+
+
+class _Tested(NamedTuple):
+    subject: str
+    ledger: Ledger
+    ran: frozenset[str]
+    tried: frozenset[str]  # with the conversation's
+    rules: list[str] | None = None
+
+
+def _stressed(
+    tested: _Tested,
+    chance: ChanceTest,
+    chosen: Chosen | None,
+    context: ToolContext,
+    groups: Sequence[Tally] = (),
+    heading: str = "",
+) -> ToolResult:
+    subject, ledger, ran, tried, rules = tested
+    statement, years = Statement.of(ledger), by_year(ledger)
+    unit = statement.unit
     context.report(2, _STEPS)
     estimate = bootstrap(statement.equity.swings, context.check)
     context.report(3, _STEPS)
@@ -57,19 +98,18 @@ def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
         lines += [statement.years_line(), *sensitivity.line()]
     if len(years) > 1:
         blocks.append(tally_bars(years, unit, "By year"))
-    if result.groups:
-        heading = ", ".join(request.group_keys)
-        blocks.append(group_bars(result.groups, unit, heading))
-        lines.append(groups_line(result.groups, unit, heading))
+    if groups:
+        blocks.append(group_bars(groups, unit, heading))
+        lines.append(groups_line(groups, unit, heading))
     notes = [*stressed.notes(), Note(ledger.description), tried_note(tried), *sensitivity.notes()]
     return ToolResult(
         card=make_card(
-            request.subject,
+            subject,
             blocks,
             notes,
             extent="edge or luck?",
             headline=verdict,
-            rules=result.rules(),
+            rules=rules,
         ),
         summary="\n".join(lines),
         details=lambda: {
@@ -113,6 +153,7 @@ TOOL = Tool(
     ),
     request=BacktestRequest,
     run=run,
+    of_trades=(TradesRequest, run_on_trades),
     examples={
         "Is buying after three red days a real edge?": {
             "title": "Three red days",

@@ -1,0 +1,1 @@
+"""The trades that the trader really made: from a platform's export to a ledger."""

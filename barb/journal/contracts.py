@@ -1,0 +1,111 @@
+"""What a platform's symbol stands for, and the stored bars that show its prices."""
+
+import re
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from barb.data.importing.columns import as_symbol
+from barb.data.importing.symbols import parse_contract
+from barb.errors import BarbError
+from barb.expressions.scope import Others
+from barb.ledger.fills import Prices
+from barb.market import Instrument, Market
+from barb.market.bars import Days, Flags, Floats, Ints
+from barb.market.instruments import contracts_on, find_instrument, normalize_symbol
+from barb.market.market import History
+from barb.market.series import trading_days
+from barb.market.timeframes import DAILY, NANOS
+from barb.settings import Settings
+
+
+class Contract(NamedTuple):
+    symbol: str  # MNQ
+    name: str  # MNQZ4, however the platform spells it
+    is_future: bool
+
+
+def contract_named(text: str) -> Contract:
+    """From `MNQZ4`, `MNQ 12-24`, `MNQ DEC24`, `MNQZ24_FUT_CME (account)` or `CME_MINI:MNQ1!`."""
+    text = re.sub(r"^.*:|^/|\s*[(\[].*|(_FUT)?[-_.](CME|CBOT|NYMEX|COMEX)\w*", "", text.upper())
+    if continuous := re.fullmatch(r"(\w+)\d!", text):
+        return Contract(normalize_symbol(continuous[1]), text, True)
+    if parts := parse_contract(text):
+        root, month, year = parts
+        return Contract(root, root + month + year[-1], True)
+    symbol = normalize_symbol(as_symbol(text))
+    return Contract(symbol, symbol, False)
+
+
+def instrument_of(symbol: str, profile: str, settings: Settings) -> Instrument:
+    """A stock may share its ticker with a future, as CL and ES do."""
+    if profile in ("futures", "stock"):
+        return find_instrument(symbol, settings, "futures" if profile == "futures" else "stock")
+    return find_instrument(symbol, settings)
+
+
+def rows_by(frame: pd.DataFrame, by: Any) -> dict[Any, Any]:
+    """The places of each group's rows."""
+    return dict(frame.groupby(by).indices)
+
+
+def family_of(instrument: Instrument) -> list[str]:
+    """Itself, and the real contracts that trade at its prices."""
+    return [instrument.symbol, *([] if instrument.synthetic else contracts_on(instrument))]
+
+
+def days_of(times: Ints, instrument: Instrument) -> Days:
+    days = trading_days(pd.to_datetime(times, utc=True), instrument)
+    return days.to_numpy("datetime64[D]").astype(np.int32)
+
+
+class Tape(NamedTuple):
+    """The stored bars on which a contract's fills can be placed."""
+
+    market: Market
+    history: History
+    prices: Prices
+
+    @classmethod
+    def of(cls, market: Market, history: History) -> "Tape":
+        bars = history.bars
+        rolls = bars.time.searchsorted(history.roll_times), history.shifts
+        return cls(market, history, Prices(market.instrument, bars, 0, len(bars) - 1, *rolls))
+
+    def locate(self, times: Ints) -> Ints:
+        """The bar that holds each moment, or -1."""
+        bars = self.prices.bars
+        if not bars.size.intraday:
+            days = days_of(times, self.market.instrument)
+            places = bars.day.searchsorted(days, "right") - 1
+            return np.where(bars.day[places] == days, places, -1)
+        places = bars.time.searchsorted(times, "right") - 1
+        return np.where(times - bars.time[places] < bars.size.seconds * NANOS, places, -1)
+
+    def miss(self, places: Ints, prices: Floats) -> Floats:
+        """How far outside its bar each price lies; infinitely far without one."""
+        bars, prices = self.prices.bars, prices + self.prices.shift_at(places)
+        outside = np.maximum(bars.low[places] - prices, prices - bars.high[places])
+        return np.where(places < 0, np.inf, np.maximum(outside, 0))
+
+    def covers(self, times: Ints) -> Flags:
+        bars = self.prices.bars
+        end = int(bars.time[-1]) + bars.size.seconds * NANOS
+        return (times >= int(bars.time[0])) & (times < end)
+
+
+def tape_for(instrument: Instrument, times: Ints, markets: Others) -> Tape | None:
+    """Of its own bars and its family's, as NQ's are MNQ's: the finest that cover enough."""
+    tapes = []
+    for symbol in family_of(instrument):
+        with suppress(BarbError):
+            market = markets(symbol)
+            if {market.instrument.profile, instrument.profile} != {"stock", "futures"}:
+                usable = (history for history in market.histories if history.bars.size <= DAILY)
+                tapes += [Tape.of(market, each) for each in usable]
+    tapes = [tape for tape in tapes if tape.covers(times).any()]
+    most = max((tape.covers(times).sum() for tape in tapes), default=0)
+    ample = (tape for tape in tapes if 2 * tape.covers(times).sum() >= most)
+    return min(ample, key=lambda tape: tape.prices.bars.size, default=None)

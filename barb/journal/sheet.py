@@ -1,0 +1,129 @@
+"""An export's table: its layout, and the text of each row under the layout's roles."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from barb.data.import_log import quoted
+from barb.data.importing.columns import named_prices, plain_name
+from barb.data.importing.numbers import parse_numbers
+from barb.data.importing.options import DecimalMark
+from barb.data.importing.text import decoded
+from barb.data.importing.trade_layouts import (
+    STATEMENT,
+    ZONE_IN_HEADING,
+    Layout,
+    Places,
+    find_layout,
+)
+from barb.errors import BarbError
+from barb.market.bars import Flags, Floats
+
+MAX_ROWS = 1_000_000
+_HEAD = 200  # lines, among which a header stands, except in a statement
+
+
+@dataclass(frozen=True)
+class Sheet:
+    layout: Layout
+    cells: pd.DataFrame  # by line number; a column for each role, and `fee 0`, `fee 1` and so on
+    separator: str
+    zone: str | None  # as a heading or the layout has it
+
+    def __contains__(self, role: str) -> bool:
+        return role in self.cells
+
+    def text(self, role: str) -> pd.Series:
+        return self.cells[role] if role in self else pd.Series("", self.cells.index, dtype="str")
+
+    def numbers(self, role: str, mark: DecimalMark) -> Floats:
+        """NaN where a cell is empty."""
+        values, unreadable = parse_numbers(
+            pa.chunked_array([pa.array(self.text(role), "str")]), mark
+        )
+        self.refuse(unreadable, role, "a number")
+        return values
+
+    def refuse(self, rows: Flags, role: str, wanted: str) -> None:
+        """No row is skipped: without one fill, every later trade would be wrong."""
+        if rows.any():
+            line = self.cells.index[int(np.argmax(rows))]
+            cell, name = quoted(self.text(role)[line]), role.rstrip(" 0123456789").replace("_", " ")
+            raise BarbError(f"Line {line:,}: can't read {cell} ({name}) as {wanted}.")
+
+
+def read_sheet(content: bytes) -> Sheet:
+    text = decoded(content)
+    try:
+        for separator in ",;\t|":
+            if any(
+                map(_header, islice(_rows(text, separator), None if "Trades" in text else _HEAD))
+            ):
+                return _sheet(text, separator)
+    except csv.Error as error:
+        raise BarbError(f"It is damaged or not a table: {error}.") from None
+    head = [re.split(r"[,;\t|]", line[:1000]) for line in text[:20_000].splitlines()]
+    if any(len(named_prices(list(map(plain_name, line)))) == 4 for line in head):
+        raise BarbError("These are price bars, not trades. Bring them in with `barb data import`.")
+    raise BarbError(
+        "Its headings are of no export that Barb knows. A plain CSV of fills needs time, symbol, "
+        "side, quantity and price. For price bars, use `barb data import`."
+    )
+
+
+def _rows(text: str, separator: str) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+
+
+def _header(row: list[str]) -> tuple[Layout, Places] | None:
+    return None if len(row) < 4 or re.search(r"\d[.,:]\d", " ".join(row)) else find_layout(row)
+
+
+def _sheet(text: str, separator: str) -> Sheet:
+    """A file may have several sections, each with its own header."""
+    layout, zone, width = None, None, 0
+    sections: list[tuple[dict[str, int], dict[int, list[str]]]] = []
+    for line, row in enumerate(_rows(text, separator), 1):
+        if line > MAX_ROWS:
+            raise BarbError(f"It has more than {MAX_ROWS:,} lines, the limit for one file.")
+        if (found := _header(row)) and (layout is None or found[0] is layout):
+            layout, places = found
+            fees = {f"fee {n}": place for n, place in enumerate(places.pop("fee", []))}
+            columns = {role: each[0] for role, each in places.items()} | fees
+            sections.append((columns, {}))
+            stated = ZONE_IN_HEADING.search(row[columns.get("time", 0)].strip())
+            zone, width = stated[1] if stated else layout.zone, len(row)
+        elif found and layout is not STATEMENT:
+            raise BarbError(f"Line {line:,} starts another kind of export. Give it its own file.")
+        elif layout and _is_record(row, layout):
+            columns, rows = sections[-1]
+            if len(row) <= max(columns[role] for role in layout.needs) or any(row[width:]):
+                raise BarbError(f"Line {line:,} has {len(row)} cells, and its header {width}.")
+            if "\n" in row[-1] and row[-1].count(separator) >= len(layout.needs):
+                raise BarbError(f"A quote is never closed in line {line:,}.")
+            rows[line] = row + [""] * (width - len(row))
+    assert layout
+    frames = [
+        pd.DataFrame({r: [row[n] for row in rows.values()] for r, n in columns.items()}, list(rows))
+        for columns, rows in sections
+        if rows
+    ]
+    if not frames:
+        raise BarbError("It has a header, but no rows.")
+    cells = pd.concat(frames).fillna("").apply(lambda column: column.str.strip())
+    return Sheet(layout, cells, separator, zone)
+
+
+def _is_record(row: list[str], layout: Layout) -> bool:
+    """Not a title, a total or another part of a statement."""
+    if layout is STATEMENT:
+        return [cell.strip() for cell in row[:2]] == ["Trades", "Data"]
+    first = next(filter(None, row), "")
+    return len(row) - row.count("") > 2 and not first.casefold().startswith(("total", "#"))

@@ -1,0 +1,240 @@
+"""The same entries and sizes, with other exits or with a rule that ends the day."""
+
+import math
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from barb.amounts import in_currency
+from barb.backtest.replay import TOO_LATE, Entries, exits_after
+from barb.backtest.strategy import MAX_WHOLE, Level, Strategy
+from barb.errors import BarbError, in_field
+from barb.journal.contracts import rows_by
+from barb.journal.entries import AtEntry, with_own_values
+from barb.journal.trading import Traded, Trading
+from barb.ledger.fills import CLOSE, EXIT_REASONS, OPEN, STOP, TARGET, WITHIN
+from barb.market.bars import Flags, run_starts
+from barb.market.sessions import WHOLE_DAY
+from barb.market.timeframes import NANOS
+from barb.notes import Note, counted, finding, warning
+from barb.requests import COMMON, CONDITION, EXPRESSION, Request
+
+_MATTERS = 0.25  # of the difference that the what-if makes
+
+
+def _as_in_a_backtest(name: str) -> Any:
+    return Field(default=None, description=Strategy.model_fields[name].description)
+
+
+class WhatIf(Request):
+    stop_loss: Annotated[Level | None, COMMON, EXPRESSION] = _as_in_a_backtest("stop_loss")
+    take_profit: Annotated[Level | None, COMMON, EXPRESSION] = _as_in_a_backtest("take_profit")
+    trailing_stop: Annotated[Level | None, EXPRESSION] = _as_in_a_backtest("trailing_stop")
+    breakeven_after: Annotated[Level | None, EXPRESSION] = _as_in_a_backtest("breakeven_after")
+    exit_when: Annotated[str | None, CONDITION] = _as_in_a_backtest("exit_when")
+    flat_at: Annotated[str | None, COMMON] = _as_in_a_backtest("flat_at")
+    exits: Literal["add", "replace"] = Field(
+        default="add", description="add keeps a real exit that came first."
+    )
+    quit_when: Annotated[str | None, COMMON, CONDITION] = Field(
+        default=None, description="Once this holds at an entry, skip the rest of the day."
+    )
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not (self.rules or (self.quit_when and self.exits == "add")):
+            raise BarbError("Give an exit, such as stop_loss, or quit_when.")
+        return self
+
+    @property
+    def rules(self) -> dict[str, Any]:
+        """The fields of a strategy."""
+        return self.model_dump(exclude={"exits", "quit_when"}, exclude_none=True)
+
+    def describe(self) -> str:
+        given = {**self.rules, **({"quit_when": self.quit_when} if self.quit_when else {})}
+        told = (
+            f"{name.replace('_', ' ')} {str(v).removesuffix('.0')}" for name, v in given.items()
+        )
+        return ", ".join(told) + (", and none of your own exits" if self.exits == "replace" else "")
+
+
+def replayed(trading: Trading, what_if: WhatIf, at_entry: AtEntry) -> tuple[Trading, list[Note]]:
+    notes: list[Note] = []
+    if what_if.rules:
+        trading = _with_exits(trading, what_if, at_entry, notes)
+    if what_if.quit_when:
+        with in_field("quit_when"):
+            taken = _taken(trading, what_if.quit_when, at_entry)
+        days = counted(trading.trades["day"][~taken].nunique(), "day")
+        notes.append(finding(f"Quitting skips {counted(int((~taken).sum()), 'trade')}, on {days}."))
+        trading = trading.only(taken)
+    return trading, notes
+
+
+def _taken(trading: Trading, condition: str, at_entry: AtEntry) -> Flags:
+    """A skipped trade changes the account's values for later ones, so this goes on until still."""
+    trades = trading.trades
+    by_entry = trades.sort_values(["entered", "left"], kind="stable")
+    taken = np.ones(len(trades), dtype=bool)
+    while True:
+        holds = replace(at_entry, own=with_own_values(trades, taken)).holds(trading, condition)
+        quits = pd.Series(holds == 1, trades.index)[by_entry.index]
+        before, taken = (
+            taken,
+            ~quits.groupby([by_entry["account"], by_entry["day"]])
+            .cummax()[trades.index]
+            .to_numpy(),
+        )
+        if not taken.any():
+            raise BarbError("This holds at every day's first entry, so no trade is left.")
+        if (taken == before).all():
+            return taken
+
+
+def _with_exits(trading: Trading, what_if: WhatIf, at_entry: AtEntry, notes: list[Note]) -> Trading:
+    fills, count = trading.fills.assign(reason=np.nan), len(trading.trades)
+    on_minutes = [bool(tape and tape.prices.bars.size.intraday) for _, tape in trading.traded]
+    usable = (fills["bar"] >= 0) & np.array(on_minutes)[fills["market"]]
+    if not usable.any():
+        raise BarbError("Other exits need intraday bars, and none fit these trades.")
+    readings, late, unknown = ([fills[~usable]], [fills[~usable]]), 0, 0
+    for market, rows in rows_by(fills[usable], "market").items():
+        own = fills[usable].iloc[rows]
+        replay = _Replay(own, trading.traded[market], what_if, at_entry)
+        for parts, worst_case in zip(readings, (False, True), strict=True):
+            parts.append(replay.fills(worst_case))
+        unknown += replay.unknown
+        late += own["trade"].nunique() - readings[0][-1]["trade"].nunique()
+    if late == count:
+        raise BarbError("Every trade began after flat_at, so none is left.")
+    sure, worst = (
+        Trading(pd.concat(parts, ignore_index=True), trading.traded) for parts in readings
+    )
+    reasons = (
+        sure.fills["reason"]
+        .dropna()
+        .map(lambda n: EXIT_REASONS[int(n)].replace("_", " "))
+        .value_counts()
+    )
+    listed = ", ".join(f"{n:,} by {reason}" for reason, n in reasons.items())
+    ended = f"{reasons.sum():,} of {counted(count, 'trade')} end otherwise"
+    notes.append(
+        finding(f"{ended}: {listed.replace('timeout', 'the clock')}." if listed else f"{ended}.")
+    )
+    notes.append(Note("New exits are measured from a trade's first fill, on the finest bars."))
+    if late:
+        notes.append(finding(f"Left out: {counted(late, 'trade')} begun after flat_at."))
+    if unknown:
+        notes.append(
+            warning(f"A level is unknown for {counted(unknown, 'trade')}, left as traded.")
+        )
+    if lacking := fills["trade"][~usable].nunique():
+        notes.append(
+            warning(f"For lack of intraday bars, {counted(lacking, 'trade')} can't change.")
+        )
+    if unsettled := int((sure.trades["pnl"] - worst.trades["pnl"]).astype(bool).sum()):
+        real, total, other = (each.ledger.money.total for each in (trading, sure, worst))
+        money = "-" * (other < 0) + in_currency(f"{abs(other):,.2f}", sure.ledger.contract.currency)
+        text = (
+            f"In {counted(unsettled, 'trade')} the stop lies in the same bar as a real fill, and "
+            f"the bars can't tell which came first. If it was hit each time, the total is {money}."
+        )
+        notes.append(warning(text, when=abs(other - total) > _MATTERS * abs(total - real)))
+    return sure
+
+
+class _Replay:
+    """One market's trades, each up to the first of the new exits. Prices are back-adjusted."""
+
+    def __init__(self, own: pd.DataFrame, traded: Traded, what_if: WhatIf, asked: AtEntry) -> None:
+        instrument, tape = traded
+        assert tape
+        self._own, self._prices, self._what_if = own, tape.prices, what_if
+        self._slippage = float(instrument.saved_costs.get(instrument.symbol, {}).get("slippage", 0))
+        self._starts = run_starts(own["trade"].to_numpy())
+        bar, first, rules = own["bar"].to_numpy(), self._starts[:-1], what_if.rules
+        self._adjusted = own["price"].to_numpy() + tape.prices.shift_at(bar)
+        if what_if.exits == "add":  # nothing matters after the real exit
+            rules["exit_bars"] = min(
+                int((bar[self._starts[1:] - 1] - bar[first]).max()) + 1, MAX_WHOLE
+            )
+        view = tape.market.holding([tape.history]).view(tape.prices.bars.size, WHOLE_DAY)
+        entries = Entries(
+            bar[first], self._adjusted[first], np.sign(own["quantity"].to_numpy()[first])
+        )
+        self._exits = exits_after(
+            entries, rules, view, instrument, asked.names, asked.check, asked.others
+        )
+        self.unknown = len(first) - len(self._exits)
+
+    def fills(self, worst_case: bool) -> pd.DataFrame:
+        """In the worst case, a stop in the bar of a real fill is taken to be hit."""
+        own, bars, times = self._own, self._prices.bars, self._own["time"].tolist()
+        real = [*zip(own["bar"], self._adjusted.tolist(), own["quantity"], strict=True)]
+        exits: dict[Any, Any] = {row.Index: row for row in self._exits.itertuples()}
+        rows: list[tuple[Any, ...]] = []  # the real fill that each is made from, and what it is
+        for place, (start, end) in enumerate(pairwise(self._starts.tolist())):
+            if (left := exits.get(place)) is None:
+                rows += [(n, *real[n], times[n], np.nan) for n in range(start, end)]
+            elif left.bar != TOO_LATE:
+                kept, (bar, price, phase, reason) = self._until_exit(
+                    real[start:end], left, worst_case
+                )
+                rows += [
+                    (start + n, *real[start + n][:2], size, times[start + n], np.nan)
+                    for n, size in kept
+                ]
+                if held := round(sum(size for _, size in kept), 9):
+                    time = int(bars.time[bar]) + phase * (bars.size.seconds - 1) // CLOSE * NANOS
+                    price -= np.sign(held) * self._slippage * (reason != TARGET)
+                    rows.append((end - 1, bar, price, -held, max(time, rows[-1][4]), reason))
+        new = pd.DataFrame(rows, columns=["real", "bar", "price", "quantity", "time", "reason"])
+        fills = own.iloc[new.pop("real")].reset_index(drop=True)
+        share, places = (new["quantity"] / fills["quantity"]).abs(), new["bar"].to_numpy(np.int64)
+        return fills.assign(
+            **{name: new[name] for name in ("bar", "quantity", "time", "reason")},
+            price=new["price"] - self._prices.shift_at(places),
+            day=bars.day[places],
+            fee=fills["fee"] * share,
+            saved_fee=fills["saved_fee"] * share,
+        )
+
+    def _until_exit(
+        self, real: list[tuple[int, float, float]], left: Any, worst_case: bool
+    ) -> tuple[list[tuple[int, float]], tuple[int, float, int, int]]:
+        """The real fills that come first, with their sizes; and the exit's bar, price, phase and
+        reason. A real fill at or past a level proves that the level was reached before it."""
+        bars, (entry_bar, _, held) = self._prices.bars, real[0]
+        sign, kept = math.copysign(1, held), [(0, held)]
+        most = max(map(abs, accumulate(quantity for _, _, quantity in real)))
+
+        def passed(price: float, bar: int, phase: int) -> tuple[int, float, int, int] | None:
+            if sign * price <= left.stop:
+                return bar, sign * left.stop, phase, STOP
+            return (bar, sign * left.target, phase, TARGET) if sign * price >= left.target else None
+
+        worse_end = (bars.low if sign > 0 else bars.high)[entry_bar]
+        if worst_case and sign * worse_end <= left.stop:
+            return kept, (entry_bar, sign * left.stop, WITHIN, STOP)
+        simulated = left.bar, left.price, left.phase, left.reason
+        ends = last_bar, level, phase, reason = (
+            passed(bars.close[entry_bar], entry_bar, CLOSE) or simulated
+        )
+        for place, (bar, price, quantity) in enumerate(real[1:], 1):
+            beyond = sign * (price - level) * (1 if reason == TARGET else -1) >= 0
+            inside = phase == WITHIN and (beyond or (worst_case and reason != TARGET))
+            if bar > last_bar or (bar == last_bar and (phase == OPEN or inside)):
+                break
+            if proven := passed(price, bar, WITHIN):
+                return kept, proven
+            if self._what_if.exits == "replace":  # its adds stay, up to the most that it held
+                quantity = sign * max(0, min(sign * quantity, most - abs(held)))
+            if quantity:
+                kept.append((place, quantity))
+                held += quantity
+        return kept, ends

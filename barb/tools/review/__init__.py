@@ -1,0 +1,1 @@
+"""The review of the trader's real trades."""

@@ -1,0 +1,289 @@
+"""What a review's card says and draws."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from barb.contract.cards import AreaChart, Cell, Heatmap, Measure, Metric, Row, Series, Table
+from barb.expressions.kinds import WEEKDAYS
+from barb.journal.contracts import rows_by
+from barb.journal.trading import Trading
+from barb.ledger.breakdowns import Tally
+from barb.ledger.excursions import ExcursionBounds, excursion_bounds
+from barb.ledger.ledger import Ledger
+from barb.market.bars import Ints, day_date
+from barb.market.timeframes import NANOS
+from barb.notes import Note, counted, finding
+from barb.studies.contrast import MIN_DAYS, Contrast
+from barb.tools.cards.insights import Insight
+from barb.tools.cards.statement import Statement, group_bars, groups_line
+from barb.tools.cards.tables import MAX_CARD_ROWS, records, table
+from barb.tools.cards.trades import trade_rows, trades_table
+from barb.tools.cards.units import PnlUnit
+
+_FEW = 3  # trades on which a total may rest
+_MOST_FILLS = 100  # of one trade, on its chart
+_PERCENTILES = {"Median": 50, "75%": 75, "Most": 100}
+
+
+def result_of(statement: Statement) -> str:
+    ledger, total, unit = statement.ledger, statement.equity.total, statement.unit
+    verb = (
+        f"{'Made' if total > 0 else 'Lost'} {unit.unsigned(abs(total))}" if total else "Broke even"
+    )
+    fees = "after fees" if ledger.after_costs else "before fees"
+    return f"{verb} in {counted(len(ledger), 'trade')} {fees}"
+
+
+def headline(statement: Statement, trading: Trading) -> str:
+    """The result, and the plainest thing about how it came."""
+    equity, unit, figures = statement.equity, statement.unit, statement.figures
+    result, total, gross = result_of(statement), equity.total, equity.total + equity.costs
+    if trading.copies.any():
+        return f"{result}, of which {trading.copies.sum():,} are copies in other accounts."
+    if total < 0 < gross:
+        return f"{result}, which turned {unit.signed(equity.figure(gross))} into a loss."
+    if not figures["winning_trades"] or not figures["losing_trades"]:
+        return f"{result}."
+    won, times = figures["win_rate"], -figures["avg_loss"] / figures["avg_win"]
+    if total < 0 and won >= 50:
+        return (
+            f"{result}: {won:.0f}% won, but the average loss is {times:.1f} times the average win."
+        )
+    ranked = np.sort(equity.pnl)
+    rest = equity.figure((ranked[:-_FEW] if total > 0 else ranked[_FEW:]).sum())
+    if len(ranked) > 3 * _FEW and rest * total < 0:
+        return (
+            f"{result}; without the {'best' if total > 0 else 'worst'} {_FEW}, {unit.signed(rest)}."
+        )
+    return (
+        f"{result}: {won:.0f}% won, and the average win is {1 / times:.1f} times the average loss."
+    )
+
+
+def figures(statement: Statement) -> list[Metric]:
+    """Those that need a bar for every minute held are left out."""
+    items = [i for i in statement.items() if i.key not in ("exposure_pct", "open_drawdown_money")]
+    for item in items:
+        item.label = "Fees" if item.label == "Costs" else item.label
+        item.rank = "main" if item.label in ("Fees", "Avg Win", "Avg Loss") else item.rank
+    return items
+
+
+class Split(NamedTuple):
+    heading: str
+    groups: list[Tally]
+    contrast: Contrast | None
+    tried: int
+    unit: PnlUnit
+
+    def headline(self) -> str:
+        if len(self.groups) < 2:
+            return f"All the trades are in one group by {self.heading}: {self.groups[0].label}."
+        if (contrast := self.contrast) is None:
+            return f"Too few days to tell whether {self.heading} matters."
+        if not contrast.stands_out:
+            return (
+                f"No lesson in {self.heading}: the groups differ no more than luck would make them."
+            )
+        side = "more" if contrast.difference > 0 else "less"
+        each = self.unit.unsigned(round(abs(contrast.difference)) or abs(contrast.difference))
+        return f"Where {self._where}, a trade made {each} {side} than the rest: more than luck."
+
+    @property
+    def _where(self) -> str:
+        label = self.contrast.label if self.contrast else ""
+        return {"true": self.heading, "false": f"not ({self.heading})"}.get(
+            label, f"{self.heading} is {label}"
+        )
+
+    def note(self) -> Note:
+        signed, tried = self.unit.signed, counted(self.tried, "split")
+        if (contrast := self.contrast) is None:
+            return finding(
+                f"A group and the rest each need {MIN_DAYS} days for a 95% range; {tried} tried."
+            )
+        return finding(
+            f"Where {self._where}, the mean trade differs from the rest by "
+            f"{signed(contrast.difference)}. The 95% range, allowing for {tried} tried, is "
+            f"{signed(contrast.low)} to {signed(contrast.high)}."
+        )
+
+
+def tallies(ledger: Ledger, groups: Mapping[str, Ints]) -> list[Tally]:
+    return [Tally.of(label, ledger, trades) for label, trades in groups.items()]
+
+
+def breakdowns(trading: Trading, unit: PnlUnit) -> Iterator[Insight]:
+    trades = trading.trades
+    keys = {
+        "side": np.where(trades["sign"] > 0, "long", "short"),
+        "symbol": trades["symbol"].to_numpy(),
+        "account": "account " + trades["account"].astype(str),
+    }
+    for name, key in keys.items():
+        if len(groups := tallies(trading.ledger, rows_by(trades, key))) > 1:
+            yield Insight([group_bars(groups, unit, name)], groups_line(groups, unit, name))
+
+
+def calendar(trading: Trading, unit: PnlUnit) -> Insight:
+    """Each trade counts on the trading day of its exit."""
+    by_day = trading.trades.groupby("exit_day")["pnl"].agg(["sum", "size"])
+    pnl = dict(
+        zip(by_day.index.tolist(), (by_day["sum"].round(unit.decimals) + 0.0).tolist(), strict=True)
+    )
+    weekdays = range(max(5, *((day + 3) % 7 + 1 for day in pnl)))
+    grid: list[Row] = [
+        {"week": str(day_date(monday)), "weekday": WEEKDAYS[n][:3], "pnl": pnl.get(monday + n)}
+        for monday in dict.fromkeys(day - (day + 3) % 7 for day in reversed(pnl))
+        for n in weekdays
+    ]
+    measures = {
+        "week": Measure(label="Week"),
+        "weekday": Measure(label="Day"),
+        "pnl": unit.measure("P&L"),
+    }
+    heatmap = Heatmap(
+        x_key="weekday",
+        y_key="week",
+        value_key="pnl",
+        rows=grid,
+        title="Calendar",
+        measures=measures,
+    )
+    rows: list[Row] = [
+        {"day": str(day_date(day)), "trades": int(by_day["size"][day]), "pnl": total}
+        for day, total in pnl.items()
+    ]
+    twin = table(["day", "trades", "pnl"], rows, "days")
+    twin.detail = True
+    twin.measures = {
+        "day": Measure(label="Day"),
+        "trades": Measure(label="Trades"),
+        "pnl": measures["pnl"],
+    }
+    best, worst = (
+        f"{day_date(day)} {unit.bare(pnl[day])}"
+        for day in (how(pnl, key=pnl.__getitem__) for how in (max, min))
+    )
+    counts = f"{(by_day['sum'] > 0).sum()} up, {(by_day['sum'] < 0).sum()} down, of {len(pnl)}"
+    return Insight([heatmap, twin], f"Days: {counts} | Best {best} | Worst {worst}")
+
+
+def bounds_of(trading: Trading) -> ExcursionBounds:
+    """NaN for the trades that have no bars."""
+    known = trading.trades["on_bars"].to_numpy()
+    return ExcursionBounds(*np.where(known, excursion_bounds(trading.ledger), np.nan))
+
+
+def excursions(trading: Trading, bounds: ExcursionBounds, unit: PnlUnit) -> Iterator[Insight]:
+    pnl, known = trading.trades["pnl"].to_numpy(), trading.trades["on_bars"].to_numpy()
+    sides = {
+        "Winners went against (MAE)": np.array(bounds[:2])[:, known & (pnl > 0)],
+        "Losers went ahead (MFE)": np.array(bounds[2:])[:, known & (pnl < 0)],
+    }
+    rows: list[Row] = [
+        {"Trades": name}
+        | {
+            key: _span(np.percentile(ends, share, axis=1).round(), unit)
+            for key, share in _PERCENTILES.items()
+        }
+        for name, ends in sides.items()
+        if ends.size
+    ]
+    if rows:
+        listing = table(list(rows[0]), rows, "How far trades went; bars give only a range")
+        listing.unfolded = True
+        told = (
+            f"{row['Trades']}: " + ", ".join(f"{k} {row[k]}" for k in _PERCENTILES) for row in rows
+        )
+        yield Insight([listing], " | ".join(told))
+
+
+def _span(ends: Iterable[float], unit: PnlUnit) -> Cell:
+    least, most = ends
+    if np.isnan(least):
+        return None
+    return unit.unsigned(least) + ("" if least == most else f" to {unit.unsigned(most)}")
+
+
+def rows_of(trading: Trading, bounds: ExcursionBounds, limit: int | None = None) -> pd.DataFrame:
+    """The ledger's rows, less what only a backtest knows, and with what only real trades have."""
+    trades = trading.trades[:limit]
+    of_backtests = ["stop", "target", "r", "bars_held", "mae", "mfe", "exits", "contracts"]
+    frame = trade_rows(trading.ledger, limit).drop(columns=of_backtests, errors="ignore")
+    stored = np.array([tape and tape.market.instrument.symbol for _, tape in trading.traded])
+    return frame.assign(
+        **{name: trades[name].to_numpy() for name in ("symbol", "contract", "account", "size")},
+        minutes_held=((trades["left"] - trades["entered"]) / NANOS / 60).round(2).to_numpy(),
+        **{name: values[:limit] for name, values in bounds._asdict().items()},
+        bars=pd.Series(stored[trades["market"]]).where(trades["on_bars"].to_numpy()),
+        fills=_fills(trading, trades),
+    )
+
+
+def _fills(trading: Trading, trades: pd.DataFrame) -> list[str]:
+    """As `+2 at 18000.25 after 65s`, counted from the trade's first."""
+    fills = (
+        trading.fills[trading.fills["trade"].isin(trades.index)].groupby("trade").head(_MOST_FILLS)
+    )
+    seconds = fills["time"] // NANOS - fills["trade"].map(trades["entered"] // NANOS)
+    texts: dict[int, list[str]] = {trade: [] for trade in trades.index}
+    for trade, quantity, price, later in zip(
+        fills["trade"], fills["quantity"], fills["price"], seconds, strict=True
+    ):
+        texts[trade].append(f"{quantity:+.10g} at {price:.10g} after {later}s")
+    return [", ".join(each) for each in texts.values()]
+
+
+def listing(trading: Trading, bounds: ExcursionBounds, unit: PnlUnit) -> Table:
+    frame, like = rows_of(trading, bounds, MAX_CARD_ROWS), trades_table(trading.ledger, 1)
+    for name in ("mae", "mfe"):
+        ends = zip(frame.pop(f"{name}_at_least"), frame.pop(f"{name}_at_most"), strict=True)
+        frame[name] = [_span(both, unit) for both in ends]
+    if (frame["exit_reason"] == "closed").all():
+        frame["exit_reason"] = None
+    found = table(list(frame.columns), records(frame), "trades")
+    leading = [
+        "entry_time",
+        "symbol",
+        "direction",
+        "size",
+        "pnl_money",
+        "exit_reason",
+        "minutes_held",
+    ]
+    leading += ["mae", "mfe", "entry_price", "exit_price", "exit_time", "account"]
+    found.leading = [name for name in leading if frame[name].notna().any()]
+    labels = {"minutes_held": "Minutes", "mae": "MAE", "mfe": "MFE", "quantity": "Traded"}
+    labels |= {n: n.title() for n in ("symbol", "contract", "account", "size", "bars", "fills")}
+    found.measures = (like.measures or {}) | {
+        key: Measure(label=text) for key, text in labels.items()
+    }
+    if frame["symbol"].nunique() > 1:
+        for name in ("entry_price", "exit_price"):
+            found.measures[name].decimals = None
+    return found
+
+
+def both_curves(actual: Trading, other: Trading, unit: PnlUnit) -> AreaChart:
+    """After each real trade, so that the two stay in step."""
+    trades = actual.trades
+    lines = {"equity": other.trades["pnl"].reindex(trades.index).fillna(0), "actual": trades["pnl"]}
+    curve = pd.DataFrame(
+        {key: np.append(0, pnl.cumsum()).round(unit.decimals) for key, pnl in lines.items()}
+    )
+    days = np.append(trades["day"].iloc[0], trades["exit_day"])
+    curve.insert(0, "date", days.astype("datetime64[D]").astype(str))
+    if len(curve) > MAX_CARD_ROWS:
+        curve = pd.concat([curve[:1], curve.groupby("date").tail(1)])
+    series = [
+        Series(key="equity", label="What if"),
+        Series(key="actual", label="As traded", quiet=True),
+    ]
+    measures = {line.key: unit.measure(line.label) for line in series}
+    return AreaChart.model_construct(
+        x_key="date", series=series, data=records(curve), measures=measures
+    )

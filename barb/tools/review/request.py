@@ -1,0 +1,94 @@
+"""What a review, a stress test or a challenge of real trades is asked, and the trades it gets."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from barb.errors import FieldError, in_field
+from barb.journal.selection import OF_TRADES, Choice, Selection, select
+from barb.journal.trading import Trading
+from barb.journal.what_if import WhatIf, replayed
+from barb.ledger.breakdowns import MAX_GROUP_KEYS
+from barb.ledger.ledger import Ledger
+from barb.notes import Note, counted, finding
+from barb.requests import COMMON, EXPRESSION
+from barb.settings import load_settings
+from barb.tools.base import Titled, ToolContext
+
+SPLIT = f"{OF_TRADES}split "
+
+
+class ReviewRequest(Choice, Titled):
+    group_by: Annotated[str | list[str] | None, COMMON, EXPRESSION] = Field(
+        default=None, description="Split the P&L by expressions at the entry."
+    )
+    what_if: Annotated[WhatIf | None, COMMON] = Field(
+        default=None, description="The same entries and sizes, with other exits or a daily rule."
+    )
+
+    @property
+    def group_keys(self) -> list[str]:
+        keys = [self.group_by] if isinstance(self.group_by, str) else self.group_by or []
+        if len(keys) > MAX_GROUP_KEYS:
+            raise FieldError({"group_by": f"Group by at most {MAX_GROUP_KEYS} things."})
+        return [key for key in keys if key]
+
+    @property
+    def variant(self) -> str:
+        return OF_TRADES + self.fingerprint("what_if")
+
+    @property
+    def split(self) -> str:
+        return SPLIT + self.fingerprint("what_if", "group_by")
+
+
+class TradesRequest(ReviewRequest):
+    """For a tool that otherwise takes a strategy."""
+
+    trades: bool = Field(description="Use the real, imported trades in place of a strategy.")
+
+
+@dataclass(frozen=True, eq=False)
+class Reviewed:
+    request: ReviewRequest
+    selection: Selection
+    trading: Trading  # after any what-if
+    remarks: list[Note]
+
+    @classmethod
+    def of(cls, request: ReviewRequest, context: ToolContext) -> Self:
+        settings = context.store.settings if context.store else load_settings()
+        selection = select(request, settings, context.market_of, context.check)
+        if request.what_if is None:
+            return cls(request, selection, selection.trading, [])
+        with in_field("what_if"):
+            other, notes = replayed(selection.trading, request.what_if, selection.at_entry)
+        return cls(request, selection, other, notes)
+
+    @property
+    def subject(self) -> str:
+        request = self.request
+        whose = "Synthetic trades" if self.selection.synthetic else "Your trades"
+        where = f" where {request.where}" if request.where else ""
+        what_if = f", what if: {request.what_if.describe()}" if request.what_if else ""
+        return request.title or f"{whose}{where}{what_if}"[:200]
+
+    def notes(self) -> list[Note]:
+        notes = [*self.selection.notes(self.selection.trading), *self.remarks]
+        if copies := int(self.trading.copies.sum()):
+            once = "which count once as evidence"
+            notes.append(finding(f"Other accounts hold {counted(copies, 'copied trade')}, {once}."))
+        return notes
+
+    def evidence(self) -> Ledger:
+        """Without the copies, and with its notes."""
+        about, *notes = self.notes()
+        ledger = self.trading.only(~self.trading.copies).ledger
+        return replace(ledger, description=about.text, notes=notes)
+
+
+def tried_on_trades(context: ToolContext, ran: str, *, splits: bool = False) -> frozenset[str]:
+    """The conversation's splits or variants of the real trades, with this one."""
+    own = (name for name in context.tried if name.startswith(OF_TRADES))
+    return frozenset([ran, *(name for name in own if name.startswith(SPLIT) == splits)])

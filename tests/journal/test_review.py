@@ -1,0 +1,247 @@
+import json
+from threading import Event
+
+import numpy as np
+import pytest
+
+from barb.backend.engine import Engine
+from barb.cli.main import main
+from barb.errors import BarbError
+from barb.journal.selection import Choice, select
+from barb.journal.what_if import WhatIf, replayed
+from barb.ledger.trades import trades_of
+from barb.settings import Settings, settings_path
+from barb.studies.contrast import clearest_contrast
+from barb.tools import tool_definitions
+
+# A long from 100 in the first minute, which leaves at 108 in the last.
+CANDLES = [(100, 103, 96, 101), (101, 104, 98, 103), (103, 112, 102, 110), (110, 115, 107, 108)]
+LONG = ("03-04 09:30:20 +2 100 4", "03-04 09:33:40 -2 108 4")
+BOUNDS = ("mae_at_least", "mae_at_most", "mfe_at_least", "mfe_at_most")
+
+
+def scalps(day, *points, account="A", second=10):
+    """One trade each ten minutes from 10:00."""
+    for n, gain in enumerate(points):
+        yield f"{day} 10:{n}0:{second} +1 100 0 {account}"
+        yield f"{day} 10:{n}1:{second} -1 {100 + gain} 0 {account}"
+
+
+def test_a_review_needs_no_bars(trader):
+    trader.fills(*scalps("03-04", 5, -20), *scalps("03-05", 5))
+    result = trader.tool()
+    assert result.card.headline == (
+        "Lost $200 in 3 trades after fees: "
+        "67% won, but the average loss is 4.0 times the average win."
+    )
+    days = next(block for block in result.card.blocks if block.type == "heatmap").rows
+    assert [row["pnl"] for row in days] == [-300, 100, None, None, None]
+    assert trader.trades("entry_time", "mae_at_most")[0] == ("2024-03-04T10:00:10-05:00", None)
+
+
+def test_fees_come_from_the_file_or_else_from_the_settings(trader):
+    trader.fills("03-04 09:30:20 +2 100", "03-04 09:33:40 -2 108")
+    assert "Warning: The file has no fees" in trader.tool().model_response
+    settings_path().write_text("[instruments.NQ]\ncommission = 4.5\n")
+    assert "$9.00 of the fees are your saved commission" in trader.tool().model_response
+    trader.fills(*(row.replace("03-04", "03-05") for row in LONG))
+    assert trader.trades("pnl_money") == [311, 312]
+
+
+def test_bars_only_bound_how_far_a_trade_went(trader):
+    trader.fills(*LONG)
+    trader.bars(*CANDLES)
+    assert trader.trades(*BOUNDS) == [(2 * 40, 4 * 40, 12 * 40, 15 * 40)]
+    trader.bars(*(np.array(CANDLES) + 200))  # another contract's
+    assert trader.trades(*BOUNDS, "bars") == [(None,) * 5]
+
+
+def test_real_excursions_lie_where_they_were_worked_out(trader, shared):
+    from barb.data.commands import run_data_command
+
+    [bars] = shared.glob("market/nq_1m_2023_2024.parquet")
+    run_data_command(["import", str(bars), "--symbol", "NQ"], Settings())
+    expected = json.loads((shared / "trades/expected.json").read_text())
+    known = {name: about["bars"] for name, about in expected.items() if "bars" in about}
+    report = trader.run("import", *(shared / "trades" / name for name in known))
+    assert report.count("America/Chicago, found") == report.count("New_York, found") == 2
+    right = sorted(tuple(t[k] for k in BOUNDS) for each in known.values() for t in each["trades"])
+    # Its exits share a second. Their ids put the worst price last, and the file's order does not.
+    right[right.index((634, 705.5, 140, 140))] = (625, 705.5, 140, 140)
+    assert sorted(row for row in trader.trades(*BOUNDS) if None not in row) == sorted(right)
+
+
+def test_the_accounts_values_are_of_its_closed_trades(trader):
+    trader.fills(
+        *scalps("03-04", -1, -2, 7),
+        *scalps("03-05", 1),
+        *scalps("03-04", 3, account="B", second=40),
+    )
+    for where, kept in {
+        "losses_today >= 2": [140],
+        "trades_today == 0": [-20, 60, 20],
+        "day_pnl == -20 and last_pnl == -20": [-40],
+        "equity == 80 and dayofweek() == 'Tue'": [20],
+        "time() >= '10:10' and account == 1 and direction == 'long'": [-40, 140],
+    }.items():
+        assert trader.trades("pnl_money", where=where) == kept
+    groups = trader.tool(group_by=["symbol", "losses_today"]).details()["groups"]
+    assert [(g["label"], g["pnl_money"]) for g in groups] == [
+        ("NQ · 0", 60),
+        ("NQ · 1", -40),
+        ("NQ · 2", 140),
+    ]
+
+
+def test_the_market_is_read_as_it_was_known_at_the_entry(trader):
+    trader.fills(
+        "03-04 09:32:20 +1 104",
+        "03-04 09:33:40 -1 108",
+        "03-04 08:00:05 +1 99",
+        "03-04 08:01:05 -1 99",
+    )
+    trader.bars(*CANDLES)
+    found = trader.tool(group_by=["close", "open", "high - low + size"], timeframe="1m").details()
+    assert [group["label"] for group in found["groups"]] == ["103.0 · 103.0 · 7", "unknown"]
+    for text, problem in {"next(close) > 0": "future", "prev(day_pnl) > 0": "each trade"}.items():
+        with pytest.raises(BarbError, match=problem):
+            trader.tool(where=text, timeframe="1m")
+    assert (
+        "Warning: minutes_held is known only"
+        in trader.tool(where="minutes_held > 0").model_response
+    )
+
+
+def test_a_copied_trade_is_money_twice_and_evidence_once(trader):
+    trader.fills(*scalps("03-04", 5, -2), *scalps("03-04", 5, account="B", second=12))
+    assert trader.tool().details()["metrics"]["total_pnl_money"] == 160
+    assert trader.trades("pnl_money", account="b") == [100]
+    assert trader.tool("stress_backtest", trades=True).details()["metrics"]["total_trades"] == 2
+
+
+def test_no_account_is_named_to_the_model(trader):
+    trader.fills(
+        *scalps("03-04", 5, account="APEX123"), "03-05 10:00:05 +1 9 0 APEX123", name="APEX123.csv"
+    )
+    rules = {"target": 3000, "drawdown": 2000, "trails": "close"}
+    for tool, given in {
+        "review_trades": {"group_by": "account"},
+        "stress_backtest": {"trades": True},
+        "challenge_backtest": {"trades": True, "rules": rules},
+    }.items():
+        given["account"] = "APEX123"
+        run = Engine(Settings()).run("DEMO", tool, given, frozenset(), Event(), lambda *_: None)
+        assert run.call.input["account"] == "1"
+        assert "APEX" not in run.model_dump_json()
+
+
+def test_a_difference_comes_with_its_interval_and_the_splits_tried():
+    pnl, days = np.array([10.0, 12, 8, 11, 9, 0, 2, -2, 1, -1]), np.arange(10)
+    groups = {"true": np.arange(5), "false": np.arange(5, 10)}
+    # The standard error is 1, and Student's t with 4 degrees of freedom is 2.776.
+    assert clearest_contrast(pnl, days, groups)[1:] == pytest.approx((10, 7.224, 12.776), abs=0.01)
+    assert clearest_contrast(pnl, days, groups, 5).low == pytest.approx(10 - 4.604, abs=0.03)
+    assert clearest_contrast(pnl, days // 2, groups) is None
+
+
+def test_noise_is_seldom_taken_for_a_lesson():
+    chance, days = np.random.default_rng(1), np.arange(200) // 4
+    lessons = 0
+    for _ in range(200):
+        pnl = chance.exponential(size=200) + chance.normal(size=50)[days]
+        groups = {str(n): np.flatnonzero(days % 5 == n) for n in range(5)}
+        lessons += clearest_contrast(pnl, days, groups).stands_out
+    assert lessons <= 10
+
+
+def test_demo_has_a_journal_whose_splits_and_variants_are_counted(trader, capsys):
+    first = trader.tool(group_by="gap > 0")
+    assert "Warning: These trades are synthetic" in first.model_response
+    second = trader.tool(tried=first.tried, group_by="event('FOMC')", what_if={"stop_loss": 20})
+    assert second.details()["splits_tried"] == 2
+    stress = trader.tool("stress_backtest", second.tried, trades=True).details()
+    assert (stress["variants_tried"], stress["p_value"] > 0.05) == (2, True)
+    with pytest.raises(SystemExit):
+        main(
+            [
+                "challenge",
+                "--trades",
+                "--target",
+                "1000",
+                "--drawdown",
+                "1000",
+                "--trails",
+                "close",
+                "--json",
+            ]
+        )
+    assert 0 < json.loads(capsys.readouterr().out)["chance_pct"] < 100
+
+
+OTHER_EXITS = [
+    ({"stop_loss": 2}, 98, "stop", "09:31:29"),
+    ({"stop_loss": 3}, 108, "closed", "09:33:40"),  # the first bar's low may have come before
+    ({"stop_loss": 5, "take_profit": "2R"}, 110, "target", "09:32:29"),
+    ({"take_profit": 14}, 108, "closed", "09:33:40"),  # or the last one's high after
+    ({"take_profit": 14, "exits": "replace"}, 114, "target", "09:33:29"),
+    ({"take_profit": 1}, 101, "target", "09:30:59"),
+    ({"flat_at": "09:32"}, 103, "timeout", "09:31:59"),
+    ({"flat_at": "09:31"}, 101, "timeout", "09:30:59"),
+    ({"trailing_stop": 3, "exits": "replace"}, 109, "trailing_stop", "09:33:29"),
+]
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_what_if_other_exits(trader, side):
+    def mirrored(price):
+        return 100 + side * (price - 100)
+
+    trader.fills(
+        f"03-04 09:30:20 {2 * side:+} 100 4", f"03-04 09:33:40 {-2 * side:+} {mirrored(108)} 4"
+    )
+    trader.bars(*(mirrored(np.array(CANDLES))[:, [0, 1, 2, 3] if side > 0 else [0, 2, 1, 3]]))
+    real = select(Choice(), Settings(), trader.market, lambda: None)
+    for what_if, price, reason, left in OTHER_EXITS:
+        [trade] = trades_of(replayed(real.trading, WhatIf(**what_if), real.at_entry)[0].ledger)
+        found = trade.pnl_money, trade.exit_reason, str(trade.exit_time.time())
+        assert found == (40 * (price - 100) - 8, reason, left), what_if
+
+
+def test_what_the_bars_cant_settle_is_priced(trader):
+    trader.fills(*LONG)
+    trader.bars(*CANDLES)
+    told = trader.tool(what_if={"stop_loss": 3}).model_response
+    assert "Warning: In 1 trade the stop lies in the same bar" in told
+    assert "the total is -$128.00" in told
+
+
+def test_what_if_keeps_entries_that_come_to_overlap(trader):
+    trader.fills(
+        "03-04 09:30:20 +1 100 0",
+        "03-04 09:30:40 -1 101 0",
+        "03-04 09:31:20 +3 102 0",
+        "03-04 09:31:40 -3 101 0",
+    )
+    trader.bars(*CANDLES)
+    assert trader.trades("pnl_money", what_if={"take_profit": 10, "exits": "replace"}) == [200, 600]
+
+
+def test_what_if_a_daily_rule(trader):
+    trader.fills(*scalps("03-04", -1, 9, -1, 5, 5), *scalps("03-05", 2))
+    result = trader.tool(what_if={"quit_when": "losses_today >= 2"})
+    assert result.card.headline.startswith("That would have made +$180 in place of your +$380")
+    curves = [(row["equity"], row["actual"]) for row in result.card.blocks[1].data]
+    assert curves == [
+        (0, 0),
+        (-20, -20),
+        (160, 160),
+        (140, 140),
+        (140, 240),
+        (140, 340),
+        (180, 380),
+    ]
+
+
+def test_the_tool_is_short_for_the_model():
+    [tool] = (each for each in tool_definitions() if each["name"] == "review_trades")
+    assert len(json.dumps(tool)) < 2_500
