@@ -104,7 +104,8 @@ def test_the_path_of_equity_holds_every_mark_and_the_open_drawdown(setup, seed):
 @given(setups, parts, seeds)
 def test_a_scale_out_equals_its_parts_run_alone(setup, scale_out, seed):
     bars, rules = jumpy_walk(INDEX, seed), setup["strategy"][0] | {"commission": 2}
-    rules = {name: v for name, v in rules.items() if name not in ("take_profit", "exit_target")}
+    rules |= dict.fromkeys(("take_profit", "exit_target", "add"))
+    setup = setup | {"reverse": False}
     whole = run(bars, setup | {"strategy": rules | {"contracts": 100, "scale_out": scale_out}})
     rest = {"percent": 100 - sum(part["percent"] for part in scale_out), "take_profit": None}
     alone = [

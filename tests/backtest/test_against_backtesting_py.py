@@ -80,11 +80,8 @@ class LongBracket(Rule):
     barb = {
         "entry": CrossInAndOut.barb["entry"],
         "direction": "long",
-        "stop_price": "lowest",
-        "exit_target": "close * 2 - lowest",
-    }
-    barb = {
-        name: text.replace("lowest", "(donchian_lower(20) * 0.999)") for name, text in barb.items()
+        "stop_price": "at_entry(donchian_lower(20)) * 0.999",
+        "exit_target": "at_entry(close * 2 - donchian_lower(20) * 0.999)",
     }
 
     def act(self, now, close):
@@ -97,8 +94,8 @@ class ShortBracket(Rule):
     barb = {
         "entry": CrossInAndOut.barb["exit_when"],
         "direction": "short",
-        "stop_price": "donchian_upper(20) * 1.001",
-        "exit_target": "close * 2 - donchian_upper(20) * 1.001",
+        "stop_price": "at_entry(donchian_upper(20)) * 1.001",
+        "exit_target": "close * 2 - at_entry(donchian_upper(20)) * 1.001",
     }
 
     def act(self, now, close):
