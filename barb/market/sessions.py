@@ -119,7 +119,7 @@ def parse_clock(text: str) -> int:
     """Seconds since midnight of a time such as '09:30'."""
     match = re.fullmatch(r"([01]?[0-9]|2[0-3]|24(?=:00$)):([0-5][0-9])(:00)?", text.strip())
     if not match:
-        raise BarbError(f"'{text}' is not a time of day. Write it like '09:30'.")
+        raise BarbError(f"'{text[:40]}' is not a time of day. Write it like '09:30'.")
     return int(match[1]) * 3600 + int(match[2]) * 60
 
 

@@ -47,12 +47,13 @@ def query_figures(minutes):
 
 
 class Tester:
-    """Trades that enter at a day's open, one at a time, walked through that session's minutes."""
+    """Trades that enter at a day's open, one at a time, walked through day and night."""
 
     def __init__(self, minutes):
-        self.minutes = minutes.between_time("09:30", "15:59")
-        self.days = daily(minutes, "09:30", "15:59")
-        self.starts = [*self.minutes.index.searchsorted(self.days.index), len(self.minutes)]
+        self.minutes, self.days = minutes, daily(minutes, "09:30", "15:59")
+        by_day = pd.Series(range(len(minutes)), minutes.index).between_time("09:30", "15:59")
+        by_day = by_day.groupby(by_day.index.date)
+        self.starts, self.ends = by_day.min().to_numpy(), by_day.max().to_numpy() + 1
 
     def run(self, enters, side, period=slice(None), *, stop=None, target=None, hold=None):
         """The count and total of the trades. `target` has a price for each day."""
@@ -64,7 +65,7 @@ class Tester:
             first = self.starts[day]
             if first < free_from:
                 continue
-            end = self.starts[min(day + (hold or len(self.days)), chosen[-1] + 1)]
+            end = self.ends[min(day + (hold or len(self.days)) - 1, chosen[-1])]
             entry = opens[first]
             floor = -(stop or np.inf)
             ceiling = np.inf if target is None else side * (target.iloc[day] - entry)

@@ -8,12 +8,11 @@ import pytest
 
 from barb.errors import BarbError
 from barb.expressions.compiler import compile_expression
-from barb.expressions.functions import FUNCTIONS
 from barb.expressions.kinds import Kind, Known
 from barb.expressions.needs import needs_of
 from barb.expressions.registry import FORMS, Fixed, Quoted, Reads
 from tests.bars import futures_hours, jumpy_walk
-from tests.expressions.values import raw, scope_of
+from tests.expressions.values import OF_BARS, raw, scope_of
 
 BARS = jumpy_walk(futures_hours(48), seed=6)
 OTHER = jumpy_walk(BARS.index, seed=7)
@@ -99,9 +98,9 @@ def leaks(text, known, worlds):
     )
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", OF_BARS)
 def test_a_function_is_known_when_it_says(name, worlds):
-    for text in uses(FUNCTIONS[name]):
+    for text in uses(OF_BARS[name]):
         known = compile_expression(text, worlds[0]).known
         assert not np.isnan(raw(text, worlds[0])).all(), f"{text} proves nothing"
         if name in ("next", "rank"):
@@ -110,9 +109,9 @@ def test_a_function_is_known_when_it_says(name, worlds):
             assert not leaks(text, known, worlds), text
 
 
-@pytest.mark.parametrize("name", [n for n, f in FUNCTIONS.items() if f.role != "aggregate"])
+@pytest.mark.parametrize("name", [n for n, f in OF_BARS.items() if f.role != "aggregate"])
 def test_a_function_reads_only_what_it_says(name):
-    function, scope = FUNCTIONS[name], HOURLY["true"]
+    function, scope = OF_BARS[name], HOURLY["true"]
     text = list(uses(function))[-1]
     truth, needs = raw(text, scope), needs_of([text])
     if compile_expression(text, scope).calendar_only:

@@ -256,11 +256,9 @@ def test_a_name_is_suggested_only_when_near(word, offered):
     assert said == (f" Did you mean '{offered}'?" if offered else "")
 
 
-@pytest.mark.parametrize(
-    ("text", "field"), [("close > entry_price + 5", "take_profit"), ("bars_held > 3", "exit_bars")]
-)
-def test_a_trades_own_values_are_pointed_to_their_fields(text, field):
-    with pytest.raises(BarbError, match=field):
+@pytest.mark.parametrize("text", ["close > entry_price + 5", "bars_held > 3", "day_pnl < 0"])
+def test_a_trades_own_values_are_refused_without_a_strategy(text):
+    with pytest.raises(BarbError, match="belongs to a strategy"):
         shown(text, TWO_DAYS)
 
 

@@ -8,13 +8,12 @@ import pytest
 
 from barb.expressions import evaluator, rolls
 from barb.expressions.compiler import compile_expression
-from barb.expressions.functions import FUNCTIONS
 from barb.expressions.registry import Accepts, Fixed
 from barb.expressions.scope import Scope
 from barb.query import execute
 from tests.bars import candles, futures_hours, jumpy_walk
 from tests.expressions.test_growth import doubling, nested
-from tests.expressions.values import raw
+from tests.expressions.values import OF_BARS, raw
 from tests.rolled import Future
 
 STAMPS = futures_hours(45)
@@ -66,11 +65,11 @@ def calls(function):
 
 @pytest.mark.parametrize(
     "name",
-    [n for n, f in FUNCTIONS.items() if f.group not in ("Calendar", "Events") and n != "rank"],
+    [n for n, f in OF_BARS.items() if f.group not in ("Calendar", "Events") and n != "rank"],
 )
 def test_every_function(name):
-    for text in dict.fromkeys(calls(FUNCTIONS[name])):
-        if FUNCTIONS[name].role == "aggregate":
+    for text in dict.fromkeys(calls(OF_BARS[name])):
+        if OF_BARS[name].role == "aggregate":
             assert_as_charted(f"so_far('week', {text})")
         else:
             assert_as_charted(text)
