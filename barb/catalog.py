@@ -12,5 +12,6 @@ TOOL_SUMMARIES = {
     "challenge": "Find the chance of passing a funded-account evaluation.",
     "scan": "Run one backtest on many symbols, each alone.",
     "review": "Review the trades that you really made.",
+    "portfolio": "Backtest several holdings in one account, by weights.",
     "playbook": "Watch saved strategies on days that they have never seen.",
 }

@@ -1,8 +1,9 @@
 """The base of every request: strict about its fields, and clear about what is wrong with them."""
 
+import re
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from barb.errors import FieldError, did_you_mean
 from barb.problems import BROKEN_TEXT, problems
@@ -23,6 +24,17 @@ EXPRESSION = Field(json_schema_extra={"x-expression": "value"})
 
 MAX_NAMES = 50
 Definitions = Annotated[dict[str, str], Field(max_length=MAX_NAMES)]  # for expressions, as in `map`
+
+
+def _one_by_one(given: Any) -> Any:
+    """A pasted watchlist has commas, spaces or lines."""
+    listed = [given] if isinstance(given, str) else given
+    if not isinstance(listed, list) or not all(isinstance(text, str) for text in listed):
+        return given
+    return list(dict.fromkeys(re.findall(r"[^\s,;]+", " ".join(listed).upper())))
+
+
+Symbols = Annotated[list[str], BeforeValidator(_one_by_one)]
 
 
 class Request(BaseModel):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from barb.errors import BarbError, in_field
 from barb.expressions.at_open import as_at_open
-from barb.expressions.compiler import compile_expression, define
+from barb.expressions.compiler import compile_rule, define
 from barb.expressions.evaluator import evaluate, first_row, shifts_of
 from barb.expressions.joins import ALWAYS, ends, known_at, opens, rows_later
 from barb.expressions.kinds import Known, Values
@@ -42,7 +42,9 @@ class Signals:
         for name, text in (names or {}).items():
             with in_field(f"map.{name}"):
                 define(name, text, scope)
-        self._checked = lru_cache(maxsize=256)(lambda text, wanted: _checked(text, wanted, scope))
+        self._checked = lru_cache(maxsize=256)(
+            lambda text, wanted: compile_rule(text, wanted, scope)
+        )
         self._rows = lru_cache(maxsize=16)(
             lambda node, fill: np.flatnonzero(_in_time(node, fill, scope) == 1)
         )
@@ -88,16 +90,6 @@ class Signals:
         """The signal bar from which every part has had a value; past the last if one never has."""
         parts = node.walk(into=lambda part: bool(part.reads_own))
         return max((first_row(p, self.scope) for p in parts if not p.reads_own), default=0)
-
-
-def _checked(text: str, wanted: Accepts | None, scope: Scope) -> Node:
-    node = compile_expression(text, scope, wanted)
-    if node.known == Known.FUTURE:
-        raise BarbError(
-            f"'{node.latest_part().text}' looks into the future, which a strategy may not. "
-            "Use prev(), a rolling window, so_far() or during() instead."
-        )
-    return node
 
 
 def _in_time(node: Node, fill: Timing, scope: Scope) -> Floats:

@@ -21,7 +21,7 @@ _KINDS: dict[str, tuple[type, ...]] = {
     "integer": (int, float),
     "number": (int, float),
 }
-_NAMED = re.compile(r"\s*(\w[\w-]*)\s*=(?!=)\s*(.*)", flags=re.DOTALL)
+_NAMED = re.compile(r"\s*(\w[\w.-]*)\s*=(?!=)\s*(.*)", flags=re.DOTALL)
 _HOLE = re.compile(r"\{(\w+)\}")
 
 

@@ -18,7 +18,16 @@ from barb.expressions import joins, other_bars
 from barb.expressions.at_open import without_lag
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.joins import Elsewhere
-from barb.expressions.kinds import MONTHS, NUMERIC, ORDERED, WEEKDAYS, Kind, Known, common_kind
+from barb.expressions.kinds import (
+    MONTHS,
+    NUMERIC,
+    ORDERED,
+    WEEKDAYS,
+    Kind,
+    Known,
+    Values,
+    common_kind,
+)
 from barb.expressions.needs import needs_in
 from barb.expressions.nodes import (
     Argument,
@@ -71,6 +80,17 @@ def compile_expression(text: str, scope: Scope, wanted: Accepts | None = None) -
     compiler = Compiler(source, scope, list(scope.definitions))
     node = compiler.expecting(source.tree, wanted) if wanted else compiler.node(source.tree)
     note_pitfalls(node, scope)
+    return node
+
+
+def compile_rule(text: str, scope: Scope, wanted: Accepts | None = None) -> Node:
+    """An expression to trade by, which is refused if it would see the future."""
+    node = compile_expression(text, scope, wanted)
+    if node.known == Known.FUTURE:
+        raise BarbError(
+            f"'{node.latest_part().text}' looks into the future, which a strategy may not. "
+            "Use prev(), a rolling window, so_far() or during() instead."
+        )
     return node
 
 
@@ -152,6 +172,8 @@ class Compiler:
                 return self._constant(tree, value)
             case ast.Name():
                 return self._name(tree)
+            case ast.Call(func=ast.Name(id="place")):
+                return self._place(tree)
             case ast.Call(func=ast.Name(id=form)) if form in FORMS:
                 found = _FormCompiler(self, tree, form).node()
                 if found.inner.reads_own:
@@ -264,6 +286,17 @@ class Compiler:
             f"{inside} could mean two things. For the {base} bars' own, write {text}. "
             f"For the last finished {size} bar's, write on('{size}', {tree.id}).",
         )
+
+    def _place(self, tree: ast.Call) -> Node:
+        """A column, since only the portfolio has all the symbols' values."""
+        if self.scope.places is None:
+            problem = "place ranks a portfolio's symbols, and works only there, outside on and of."
+            raise self.source.error(tree, problem)
+        [x] = self.bind(tree, ["x"], 1, FORMS["place"].signature)
+        assert x
+        inner, text = self.expecting(x, NUMBER), self.source.text_of(tree)
+        self.scope.names[text] = Values(self.scope.places(self.source.text_of(x)), Kind.NUMBER)
+        return ColumnRef(text, Kind.NUMBER, inner.known, text)
 
     def _function(self, tree: ast.Name) -> Function:
         name = "if" if tree.id == IF_STAND_IN else tree.id

@@ -164,6 +164,8 @@ class English:
         return name.id if isinstance(name, ast.Name) and name.id not in self.names else ""
 
     def _call(self, name: str, call: ast.Call) -> str:
+        if name == "place":
+            return f"its place by {self._whole(_bound(['x'], call)['x'])}"
         if name in FORMS:
             return self._elsewhere(name, _bound(FORMS[name].parameters, call))
         if name not in PHRASES:  # a function without words, or a column of an earlier step

@@ -256,5 +256,12 @@ _FORMS = (
         "x worked out on another stored symbol's same bar, as in of('VIX', prev(close)). "
         "Where that has only longer bars, it acts like on.",
     ),
+    SpecialForm(
+        "place",
+        ("x",),
+        "as its arguments",
+        "In a portfolio, this symbol's place by x among its symbols on that row: 1 for the "
+        "highest. Unknown values take no place, and a tie goes to the first listed.",
+    ),
 )
 FORMS = {form.name: form for form in _FORMS}

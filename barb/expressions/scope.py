@@ -59,6 +59,7 @@ class Scope:
     size: int
     check: Check
     others: Others = no_others
+    places: Callable[[str], Floats] | None = None  # among a portfolio's symbols, by an expression
     names: dict[str, Values] = field(default_factory=dict)
     kept: Ints | slice | None = None  # which of the view's rows these are; None for all of them
     grouped: bool = False  # the rows are groups, and have only their names
@@ -197,4 +198,5 @@ class Scope:
         return scope
 
     def _on(self, view: View, session: str | None) -> "Scope":
-        return replace(self, view=view, size=len(view.rows), names={}, kept=None, session=session)
+        rows: dict[str, Any] = {"view": view, "size": len(view.rows), "session": session}
+        return replace(self, **rows, names={}, kept=None, places=None)

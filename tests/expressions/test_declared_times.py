@@ -25,6 +25,7 @@ HOURLY = {
 EARLY = {Kind.NUMBER: ["open", "gap"], Kind.CONDITION: ["gap > 0"], Kind.TIME: ["time()"]}
 LATE = {Kind.NUMBER: ["close", "volume"], Kind.CONDITION: ["green"], Kind.TIME: ["time()"]}
 EARLY[Kind.DATE], LATE[Kind.DATE] = ["date()"], ["valuewhen(green, date())"]
+ON_ONE_SYMBOL = [name for name in FORMS if name != "place"]  # tests/portfolio proves that one
 
 
 def call(function, samples):
@@ -131,8 +132,8 @@ WRAPPED = {
 }
 
 
-@pytest.mark.parametrize("outer", FORMS)
-@pytest.mark.parametrize("inner", [None, *FORMS])
+@pytest.mark.parametrize("outer", ON_ONE_SYMBOL)
+@pytest.mark.parametrize("inner", [None, *ON_ONE_SYMBOL])
 def test_a_form_is_known_when_it_says_nested_too(outer, inner, worlds):
     scope, proved = worlds[0], 0
     for around, inside, x in product(

@@ -25,7 +25,7 @@ from barb.notes import counted
 from barb.tools.cards.tables import MAX_CARD_ROWS, MAX_TOLD, records, strict
 from barb.tools.cards.units import PnlUnit, Rank, percent
 
-_YEARS_TO_ANNUALIZE = 0.95  # a yearly rate from a few months misleads
+YEARS_TO_ANNUALIZE = 0.95  # a yearly rate from a few months misleads
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +117,7 @@ class Statement:
             "benchmark_max_drawdown_pct": "main",
             "exposure_pct": "detail",
         }
-        if years_of(self.ledger) < _YEARS_TO_ANNUALIZE:
+        if years_of(self.ledger) < YEARS_TO_ANNUALIZE:
             del ranks["cagr_pct"], ranks["benchmark_cagr_pct"]
         items += [item(key, rank) for key, rank in ranks.items() if self.figures[key] is not None]
         if dividends := self.equity.dividends:

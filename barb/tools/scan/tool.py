@@ -1,17 +1,16 @@
 """scan_backtest: one request on many symbols, each alone."""
 
-import re
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
 import pandas as pd
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from barb.contract.backend import RowAction
 from barb.errors import BarbError, FieldError
 from barb.market.instruments import DEMO, normalize_symbol
 from barb.notes import counted, texts
-from barb.requests import COMMON
+from barb.requests import COMMON, Symbols
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.cards.statement import (
     metrics_json,
@@ -28,18 +27,9 @@ MAX_SCANNED = 500
 
 
 class ScanRequest(BacktestRequest):
-    symbols: Annotated[list[str], COMMON] = Field(
+    symbols: Annotated[Symbols, COMMON] = Field(
         default=[], max_length=MAX_SCANNED, description="Such as SPY, QQQ. Default: all stored."
     )
-
-    @field_validator("symbols", mode="before")
-    @classmethod
-    def _one_by_one(cls, given: Any) -> Any:
-        """A pasted watchlist has commas, spaces or lines."""
-        listed = [given] if isinstance(given, str) else given
-        if not isinstance(listed, list) or not all(isinstance(text, str) for text in listed):
-            return given
-        return list(dict.fromkeys(re.findall(r"[^\s,;]+", " ".join(listed).upper())))
 
 
 def run(request: ScanRequest, context: ToolContext) -> ToolResult:

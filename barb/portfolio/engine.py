@@ -1,0 +1,144 @@
+"""Runs a portfolio: its weights become fills and cash rows, and the ledger does the rest."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from barb.errors import BarbError, in_field
+from barb.expressions.needs import Needs, needs_of
+from barb.expressions.scope import Check, Others, never_stop, no_others
+from barb.ledger.ledger import Ledger, Scenario
+from barb.market import Market
+from barb.market.bars import day_date
+from barb.market.instruments import normalize_symbol
+from barb.market.market import View
+from barb.notes import Note
+from barb.portfolio.notes import notes_on, unpaid
+from barb.portfolio.spec import Portfolio
+from barb.portfolio.trading import Account, trade
+from barb.portfolio.universe import A_WEEK, Universe
+from barb.portfolio.weights import Schedule, schedule_for
+
+_USUAL_COMMISSION = 0.1  # percent
+
+
+class Holding(NamedTuple):
+    """One symbol at the last close. Weights are shares of equity."""
+
+    symbol: str
+    held: float
+    target: float  # of the latest rebalance
+    next: float  # of the coming one, as the latest bars have it
+
+
+@dataclass(frozen=True, eq=False)
+class PortfolioRun:
+    spec: Portfolio
+    view: View  # of the symbol that conditions read, over the whole period
+    ledger: Ledger
+    schedule: Schedule
+    holdings: list[Holding]
+    pending: bool  # the latest rebalance has yet to be filled
+
+    @property
+    def fingerprint(self) -> str:
+        return self.spec.fingerprint(self.view)
+
+
+def universe_of(specs: Sequence[Portfolio], market: Market, others: Others) -> Universe:
+    """For specs that share their symbols, timeframe and period."""
+    needs, spec, own = Needs(), specs[0], market.instrument.symbol
+    for each in specs:
+        needs |= needs_of([*each.weights(own).values(), each.rebalance, each.cash_yield], each.map)
+    with in_field("symbols" if spec.symbols else "weight"):
+        markets = [market if s == own else others(normalize_symbol(s)) for s in spec.weights(own)]
+    return Universe.of(markets, needs, spec.timeframe, spec.period)
+
+
+def run(
+    spec: Portfolio,
+    market: Market,
+    check: Check = never_stop,
+    others: Others = no_others,
+    universe: Universe | None = None,
+) -> PortfolioRun:
+    """`market` is the chat's. A universe stands in for the spec's own period."""
+    universe = universe or universe_of([spec], market, others)
+    schedule = schedule_for(spec, universe, check, others)
+    account = trade(spec, universe, schedule)
+    ledger, view = account.ledger, universe.view
+    benchmark, about_benchmark = _benchmark(spec, universe, schedule, account, market, others)
+
+    def changed(**changes: object) -> Callable[[], Ledger]:
+        return lambda: trade(spec.but(**changes), universe, schedule).ledger
+
+    scenarios = []
+    if spec.trade_at == "close" and schedule.reads_close and len(ledger.days) > 1:
+        told = "Trades fill at the very close that they read: at the next open, {change}."
+        later = changed(trade_at="next_open")
+        scenarios.append(Scenario("timing", "At the next open", "at the next open", told, later))
+    if not spec.commission:
+        cost, dearer = f"{_USUAL_COMMISSION}% a fill", changed(commission=_USUAL_COMMISSION)
+        told = f"No commission is set: with {cost}, {{change}}, so set yours."
+        scenarios.append(Scenario("costs", f"With {cost}", f"with {cost}", told, dearer))
+    symbols = [asset.view.instrument.label for asset in universe.assets]
+    ledger = replace(
+        ledger,
+        benchmark=benchmark,
+        description=f"{', '.join(symbols) if len(symbols) < 9 else f'{len(symbols)} symbols'}, "
+        f"{view.rows.size} rows, {day_date(ledger.days[0])} to {day_date(ledger.days[-1])}.",
+        notes=[*notes_on(spec, universe, schedule, ledger, account.ran_out), *about_benchmark],
+        why_empty=None if len(ledger) else "every weight was 0 or unknown.",
+        scenarios=scenarios if len(ledger) else [],
+    )
+    coming = schedule.weights[-1] if schedule.latest is None else schedule.latest
+    live = np.array([not asset.ended for asset in universe.assets]) & (account.ran_out is None)
+    shares = np.stack([account.held, schedule.weights[-1], coming], axis=1) * live[:, None] + 0.0
+    holdings = [
+        Holding(a.symbol, *s) for a, s in zip(universe.assets, shares.tolist(), strict=True)
+    ]
+    pending = len(account.starts) < len(schedule.days) and account.ran_out is None
+    return PortfolioRun(spec, view, ledger, schedule, holdings, pending)
+
+
+def ledger_of(spec: Portfolio, universe: Universe, check: Check, others: Others) -> Ledger:
+    """For many specs of which only totals are wanted. They get no notes and no benchmark."""
+    return trade(spec, universe, schedule_for(spec, universe, check, others)).ledger
+
+
+def _benchmark(
+    spec: Portfolio,
+    universe: Universe,
+    schedule: Schedule,
+    account: Account,
+    market: Market,
+    others: Others,
+) -> tuple[Ledger, list[Note]]:
+    """An account that holds one symbol, from the same first fill and with the same deposits."""
+    (first, last), lead, notes = account.ledger.days[[0, -1]], universe.view.market, []
+    with in_field("benchmark"):
+        named = normalize_symbol(spec.benchmark or market.instrument.symbol)
+        market = market if named == market.instrument.symbol else others(named)
+        stored = np.concatenate([history.bars.day[[0, -1]] for history in market.histories])
+        unfit = None
+        if stored.min() > first + A_WEEK or stored.max() < last - A_WEEK:
+            unfit = f"has bars only from {day_date(stored.min())} to {day_date(stored.max())}"
+        elif market.instrument.currency != lead.instrument.currency:
+            unfit = f"trades in {market.instrument.currency}"
+        elif not spec.benchmark and market.instrument.synthetic and not lead.instrument.synthetic:
+            unfit = "is synthetic"
+        if unfit and spec.benchmark:
+            raise BarbError(f"{named} {unfit}. Choose another, or another period.")
+        if unfit:
+            market = lead
+            notes.append(Note(f"{named} {unfit}, so the benchmark is {lead.instrument.symbol}."))
+        alone = Universe.of([market], Needs(), "daily", f"{day_date(first)}:{day_date(last)}")
+    due = account.starts[:, None]
+    always = replace(
+        schedule, days=due[:, 0], weights=np.ones(due.shape), due=due, rates=0 * schedule.rates
+    )
+    held = trade(spec.but(commission=0), alone, always).ledger
+    others_too = [a for a in alone.assets if a.symbol not in spec.weights(named)]
+    return held, [*notes, *unpaid([*universe.assets, *others_too])]

@@ -1,0 +1,168 @@
+"""A portfolio's symbols on one calendar: their rows, and the moments at which each has a price."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from barb.errors import FieldError, in_field
+from barb.expressions.joins import ends, opens
+from barb.expressions.needs import Needs
+from barb.ledger.fills import Prices
+from barb.market import Market
+from barb.market.bars import Days, Floats, Ints, day_date
+from barb.market.market import View
+from barb.market.periods import days_in_period
+from barb.market.sessions import DAY
+from barb.market.timeframes import DAILY, NANOS, parse_timeframe
+
+A_WEEK = 7
+
+
+@dataclass(frozen=True, eq=False)
+class Asset:
+    view: View  # at the portfolio's timeframe, and over its days
+
+    @property
+    def symbol(self) -> str:
+        return self.view.instrument.symbol
+
+    @cached_property
+    def _daily(self) -> View:
+        rows, starts = self.view.base.resample(DAILY, self.view.window.start)
+        return replace(self.view, rows=rows, starts=starts)
+
+    @cached_property
+    def prices(self) -> Prices:
+        """Daily bars, stamped with their dates."""
+        view, bars = self.view, self._daily.rows
+        rolls = bars.time.searchsorted(view.history.roll_times), view.history.shifts
+        paid = bars.day.searchsorted(view.dividends.days), view.dividends.cash
+        period = bars.between(view.first_day, view.last_day)
+        dated = replace(bars, zone=None, time=bars.day.astype(np.int64) * DAY * NANOS)
+        return Prices(view.instrument, dated, period.start, period.stop - 1, *rolls, *paid)
+
+    @property
+    def days(self) -> Days:
+        return self.prices.bars.day[self.prices.first : self.prices.last + 1]
+
+    @cached_property
+    def moments(self) -> Ints:
+        """Each bar's open, then its close. An open comes after a close of the same instant."""
+        return np.stack([opens(self._daily) + 1, ends(self._daily)], axis=1).ravel()
+
+    @property
+    def row_ends(self) -> Ints:
+        last_days = self.view.base.day[self.view.starts[1:] - 1]
+        return self.moments[2 * self.prices.bars.day.searchsorted(last_days) + 1]
+
+    @cached_property
+    def shares(self) -> Floats:
+        """What one share has grown to by each bar, with its dividends reinvested."""
+        return self.view.dividends.reinvested(self.prices.bars.day)
+
+    @cached_property
+    def quotes(self) -> Floats:
+        """The price at each moment."""
+        return np.stack([self.prices.bars.open, self.prices.bars.close], axis=1).ravel()
+
+    @cached_property
+    def ended(self) -> bool:
+        """Whether its bars stop before the period does."""
+        view = self.view
+        return len(view.calendar.regular_days(view.base.day[-1] + 1, view.last_day)) > 0
+
+    def first_moment(self, since: Ints, *, at_close: bool) -> Ints:
+        """Its first open or close from each instant on, by place; -1 if the period has none."""
+        bars = self.moments[int(at_close) :: 2].searchsorted(since)
+        bars = np.maximum(bars, self.prices.first)
+        return np.where(bars <= self.prices.last, 2 * bars + at_close, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Universe:
+    assets: Sequence[Asset]
+
+    @classmethod
+    def of(
+        cls, markets: Sequence[Market], needs: Needs, timeframe: str, period: str | None
+    ) -> Self:
+        with in_field("timeframe"):
+            size = parse_timeframe(timeframe)
+        if size.intraday:
+            raise FieldError({"timeframe": "A portfolio is marked daily: use daily or longer."})
+        currencies = {market.instrument.currency: market.instrument.symbol for market in markets}
+        if len(currencies) > 1:
+            each = " and ".join(f"{symbol} in {sign}" for sign, symbol in currencies.items())
+            raise FieldError({"symbols": f"An account has one currency, but these trade {each}."})
+        with in_field("period"):
+            stored = np.concatenate([h.bars.days for market in markets for h in market.histories])
+            first, last = days_in_period(period, _distinct(stored))[[0, -1]]
+        views = []
+        for market in markets:
+            with in_field("symbols"), in_field(market.instrument.symbol):
+                market.timeframe("daily")
+            inside = any(len(h.bars.take(h.bars.between(first, last))) for h in market.histories)
+            days = f"{day_date(first)}:{day_date(last)}" if inside else None
+            views.append(needs.view(market, size, None, days))
+        # A night's bars may begin a day that has no session yet.
+        last = min(last, max(view.base.day[-1] for view in views))
+        return cls(list(map(Asset, views))).between(int(first), int(last))
+
+    def between(self, first: int, last: int) -> Self:
+        views = (replace(asset.view, first_day=first, last_day=last) for asset in self.assets)
+        return type(self)(list(map(Asset, views)))
+
+    @cached_property
+    def lead(self) -> int:
+        """The first listed of those that span the most of the period. Conditions read its bars."""
+        spans = np.array([np.ptp(a.days) if len(a.days) else -2 * A_WEEK for a in self.assets])
+        return int(np.argmax(spans >= spans.max() - A_WEEK))
+
+    @property
+    def view(self) -> View:
+        return self.assets[self.lead].view
+
+    @cached_property
+    def rows(self) -> Ints:
+        """A number for each day, week or month in which any symbol has a bar."""
+        return _distinct(np.concatenate(self._own_rows))
+
+    @cached_property
+    def _own_rows(self) -> list[Ints]:
+        return [asset.view.rows.periods(asset.view.rows.size) for asset in self.assets]
+
+    @cached_property
+    def places(self) -> list[Ints]:
+        """Where each symbol's own rows lie among them all."""
+        return list(map(self.rows.searchsorted, self._own_rows))
+
+    def table(self, columns: Sequence[np.ndarray], lacking: float) -> np.ndarray:
+        """A row for each row and a column for each symbol, from values on each one's own rows."""
+        table = np.full((len(self.assets), len(self.rows)), lacking)
+        for own, places, values in zip(table, self.places, columns, strict=True):
+            own[places] = values
+        return table.T
+
+    @cached_property
+    def last_days(self) -> Ints:
+        """Of each row for each symbol; -1 if it has no bar there, or its bars end inside it."""
+        days = self.table([a.view.base.day[a.view.starts[1:] - 1] for a in self.assets], -1)
+        for column, (asset, places) in enumerate(zip(self.assets, self.places, strict=True)):
+            if asset.ended and asset.view.unfinished:
+                days[places[-1], column] = -1
+        return days
+
+    @cached_property
+    def moments(self) -> Ints:
+        """Of all the period's opens and closes."""
+        own = (a.moments[2 * a.prices.first : 2 * a.prices.last + 2] for a in self.assets)
+        return np.unique(np.concatenate(list({each.tobytes(): each for each in own}.values())))
+
+
+def _distinct(numbers: Ints | Days) -> np.ndarray:
+    """As np.unique, which is slow for many copies of a few days."""
+    least = int(numbers.min())
+    return (np.flatnonzero(np.bincount(numbers - least)) + least).astype(np.int32)

@@ -1,0 +1,149 @@
+"""When a portfolio rebalances, and to which weights."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from barb.errors import FieldError, in_field
+from barb.expressions.compiler import compile_rule, define
+from barb.expressions.evaluator import evaluate
+from barb.expressions.joins import ALWAYS, known_at
+from barb.expressions.kinds import Known
+from barb.expressions.nodes import Node
+from barb.expressions.registry import CONDITION, NUMBER, Accepts
+from barb.expressions.scope import Check, Others, Scope
+from barb.market.bars import Flags, Floats, Ints, day_date
+from barb.market.timeframes import DAILY
+from barb.notes import Note
+from barb.portfolio.spec import Portfolio
+from barb.portfolio.universe import A_WEEK, Universe
+
+MAX_LEVERAGE = 10
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A row for each rebalance, and a column for each symbol."""
+
+    days: Ints  # the last of each one's row
+    weights: Floats
+    due: Ints  # the instant from which each symbol may trade
+    rate_days: Ints
+    rates: Floats  # of cash, in percent a year, after each of those days
+    latest: Floats | None  # the weights by the period's last bars, if no rebalance took them
+    reads_close: bool
+    warmed_up: bool  # it starts after the period's first row, on which no weight was known
+    notes: list[Note]
+
+
+class _Rules:
+    """Works expressions out on each symbol's own rows."""
+
+    def __init__(
+        self, universe: Universe, names: Mapping[str, str], check: Check, others: Others
+    ) -> None:
+        self.universe = universe
+        self.ranks: dict[str, Floats] = {}
+        self.read: list[tuple[int, Node]] = []  # all that a trade depends on
+        self.scopes = [
+            Scope(v, len(v.rows), check, others, partial(self._place, n), session=v.session)
+            for n, v in enumerate(asset.view for asset in universe.assets)
+        ]
+        for name, text in names.items():
+            for scope in self.scopes:
+                with in_field(f"map.{name}"):
+                    define(name, text, scope)
+
+    def values(self, column: int, rule: float | str, wanted: Accepts = NUMBER) -> Floats:
+        scope = self.scopes[column]
+        if not isinstance(rule, str):
+            return np.full(scope.size, rule)
+        node = compile_rule(rule, scope, wanted)
+        self.read.append((column, node))
+        return evaluate(node, scope)
+
+    def of_lead(self, rule: float | str, wanted: Accepts) -> Floats:
+        values, lead = np.full(len(self.universe.rows), np.nan), self.universe.lead
+        values[self.universe.places[lead]] = self.values(lead, rule, wanted)
+        return values
+
+    def table(self, columns: list[Floats]) -> Floats:
+        return np.where(self.universe.last_days < 0, np.nan, self.universe.table(columns, np.nan))
+
+    def _place(self, column: int, text: str) -> Floats:
+        if text not in self.ranks:
+            values = self.table([self.values(n, text) for n in range(len(self.scopes))])
+            ranks = pd.DataFrame(values).rank(axis=1, method="first", ascending=False)
+            self.ranks[text] = ranks.to_numpy()
+        return self.ranks[text][:, column].take(self.universe.places[column])
+
+    def known(self) -> Ints:
+        """For each row, when the last price that any rule reads had traded, on any exchange."""
+        known = np.full(len(self.universe.rows), ALWAYS)
+        for column, node in self.read:
+            places = self.universe.places[column]
+            known[places] = np.maximum(known[places], known_at(node, self.scopes[column]))
+        return known
+
+
+def schedule_for(spec: Portfolio, universe: Universe, check: Check, others: Others) -> Schedule:
+    rules, assets, view = _Rules(universe, spec.map, check, others), universe.assets, universe.view
+    given, columns = spec.weights(assets[0].symbol), []
+    for column, asset in enumerate(assets):
+        with in_field(f"weight.{asset.symbol}" if isinstance(spec.weight, dict) else "weight"):
+            columns.append(rules.values(column, given[asset.symbol]))
+    table, row_days = rules.table(columns), universe.last_days.max(axis=1)
+    weights, wanted = np.nan_to_num(table), np.ones(len(table), dtype=bool)
+    if spec.rebalance and not spec.on_change:
+        with in_field("rebalance"):
+            wanted = rules.of_lead(spec.rebalance, CONDITION) == 1
+    known, reads_close = rules.known(), any(node.known == Known.CLOSE for _, node in rules.read)
+    with in_field("cash_yield"):
+        rates = pd.Series(rules.of_lead(spec.cash_yield or 0.0, NUMBER)).ffill().fillna(0)
+
+    in_period = np.flatnonzero((row_days >= view.first_day) & (row_days <= view.last_day))
+    rows = in_period[_can_trade(universe)[in_period]]
+    waited = int(np.argmax(~np.isnan(table[rows]).all(axis=1))) if len(rows) else 0
+    rows = rows[waited:]
+    # What is asked for on a row that can't trade waits for the next that can.
+    chosen = np.diff(wanted.cumsum()[rows], prepend=-1) > 0
+    if spec.on_change:
+        chosen = (np.diff(weights[rows], axis=0, prepend=np.nan) != 0).any(axis=1)
+    rows = rows[chosen]
+    if (gross := np.abs(weights[rows]).sum(axis=1)).max(initial=0) > MAX_LEVERAGE:
+        problem = (
+            f"On {day_date(row_days[rows[gross.argmax()]])} these add up to {gross.max():,.4g}"
+        )
+        advice = f"times the equity; the most is {MAX_LEVERAGE}. For 60%, write 0.6 or 60%."
+        raise FieldError({"weight": f"{problem} {advice}"})
+    ends = universe.table([asset.row_ends for asset in assets], ALWAYS)[rows]
+    ends = np.where(universe.last_days[rows] < 0, ends.max(axis=1, keepdims=True), ends)
+    untaken = len(rows) and in_period[-1] > rows[-1]
+    return Schedule(
+        days=row_days[rows],
+        weights=weights[rows],
+        due=np.maximum(ends, known[rows, None]),
+        rate_days=np.maximum.accumulate(row_days),
+        rates=rates.to_numpy(),
+        latest=weights[in_period[-1]] if untaken else None,
+        reads_close=reads_close,
+        warmed_up=waited > 0,
+        notes=[note for scope in rules.scopes for note in scope.notes],
+    )
+
+
+def _can_trade(universe: Universe) -> Flags:
+    """The rows that are finished, and on which no symbol is shut for a holiday."""
+    days, assets = universe.last_days, universe.assets
+    usable = np.ones(len(days), dtype=bool)
+    for asset, places in zip(assets, universe.places, strict=True):
+        usable[places[-1]] &= asset.ended or not asset.view.unfinished
+    if universe.view.rows.size == DAILY:
+        today = universe.rows[:, None]
+        lives = today <= [a.view.base.day[-1] if a.ended else a.view.last_day for a in assets]
+        shut = (days < 0) & lives & (today - np.maximum.accumulate(days) < A_WEEK)
+        usable &= ~shut.any(axis=1)
+    return usable

@@ -1,0 +1,1 @@
+"""Several holdings in one account."""

@@ -1,0 +1,108 @@
+"""run_portfolio: several holdings in one account."""
+
+import pandas as pd
+
+from barb.contract.cards import Block, MetricsGrid, Table
+from barb.ledger.fills import END
+from barb.ledger.ledger import Ledger
+from barb.notes import Note, counted, in_order, texts
+from barb.portfolio import engine
+from barb.portfolio.spec import Portfolio
+from barb.tools.base import Titled, Tool, ToolContext, ToolResult, make_card
+from barb.tools.cards.sensitivity import Sensitivity
+from barb.tools.cards.statement import Statement, figures_line
+from barb.tools.cards.tables import MAX_TOLD
+from barb.tools.portfolio.card import PortfolioCard, rules
+
+
+class PortfolioRequest(Portfolio, Titled):
+    pass
+
+
+def run(request: PortfolioRequest, context: ToolContext) -> ToolResult:
+    result = engine.run(request, context.market, context.check, context.others)
+    ledger, card = result.ledger, PortfolioCard(result)
+    sensitivity = Sensitivity.of(Statement(ledger, card.unit), context.check)
+    notes = in_order([Note(ledger.description), *sensitivity.notes()])
+    if ledger.deposits:
+        notes.append(Note("CAGR, drawdown and Sharpe are time-weighted: no deposit moves them."))
+    items, years, made, weights = card.items(), card.years(), card.contributions(), card.weights()
+    blocks: list[Block] = [MetricsGrid(items=items), card.curve(), years]
+    blocks += [*([made] if made.items else []), weights]
+    blocks += [bars.model_copy(update={"detail": True}) for bars in sensitivity.bars()]
+    most = sorted(made.items, key=lambda item: -abs(item.value))[:MAX_TOLD]
+    lines = [
+        f"Portfolio: {card.headline()}",
+        figures_line(items),
+        _told(years),
+        "Contributed: " + " | ".join(f"{i.label} {card.unit.signed(i.value)}" for i in most),
+        _told(weights),
+        *sensitivity.line(),
+    ]
+    return ToolResult(
+        card=make_card(
+            request.title or request.describe(context.market.instrument.symbol),
+            blocks,
+            notes,
+            extent=counted(len(result.schedule.days) - result.pending, "rebalance"),
+            headline=card.headline(),
+            rules=rules(result),
+        ),
+        summary="\n".join(lines),
+        details=lambda: {
+            "metrics": card.figures | {"total_pnl_money": ledger.money.total},
+            "years": years.rows,
+            "contributions": {item.label: item.value for item in made.items},
+            "weights": [holding._asdict() for holding in result.holdings],
+            "notes": texts(notes),
+            "readings": sensitivity.as_json(),
+        },
+        all_rows=lambda: _fills(ledger),
+        tried=frozenset([result.fingerprint]),
+    )
+
+
+def _told(listing: Table) -> str:
+    measures = listing.measures or {}
+    heads = ", ".join(measures[column].label for column in listing.columns[1:])
+    rows = ([row[column] for column in listing.columns] for row in listing.rows[: 2 * MAX_TOLD])
+    each = (f"{name} {', '.join(f'{v}%' for v in values)}" for name, *values in rows)
+    return f"{listing.title} ({heads}): {' | '.join(each)}"
+
+
+def _fills(ledger: Ledger) -> pd.DataFrame:
+    frames = (
+        pd.DataFrame(
+            {
+                "date": p.prices.bars.day[p.fills["bar"]].astype("datetime64[D]"),
+                "symbol": p.contract.symbol,
+                "quantity": p.fills["quantity"],
+                "price": p.traded,
+                "commission": p.fills["commission"] * p.point_value,
+            }
+        )[p.fills["reason"] != END]
+        for p in ledger.positions
+    )
+    fills: pd.DataFrame = pd.concat(frames)
+    return fills.sort_values("date", kind="stable", ignore_index=True)
+
+
+TOOL = Tool(
+    name="run_portfolio",
+    command="portfolio",
+    guidance="For allocation, rotation and regular saving. Lengths count rows of the timeframe.",
+    request=PortfolioRequest,
+    run=run,
+    examples={
+        "Hold the best two of these by 6-month momentum.": {
+            "symbols": ["SPY", "TLT", "GLD"],
+            "timeframe": "monthly",
+            "weight": "if(place(roc(total_return, 6)) <= 2, 0.5, 0)",
+        },
+        "$500 a month into 60/40?": {
+            "timeframe": "monthly",
+            "weight": {"SPY": 0.6, "TLT": 0.4},
+            "deposit": 500,
+        },
+    },
+)

@@ -1,0 +1,193 @@
+"""Small portfolios, with every figure worked by hand."""
+
+import json
+
+import pandas as pd
+import pytest
+
+from barb.data.commands import run_data_command
+from barb.errors import BarbError
+from barb.ledger.metrics import account_figures
+from barb.market import Market
+from barb.market.instruments import BUILT_IN
+from barb.settings import Settings
+from barb.tools import run_tool
+from tests import bars
+from tests.cli.running import barb
+from tests.portfolio.funds import context_of, fund, portfolio, sessions, stock
+
+
+def candles(text, start="2024-02-05", freq="B"):
+    return bars.candles(text, start, freq)
+
+
+def worth(frames, **request):
+    return pytest.approx(list(portfolio(frames, **{"capital": 1000} | request).ledger.worth))
+
+
+def said(run, kind):
+    return " ".join(note.text for note in run.ledger.notes if note.kind == kind)
+
+
+RISES = candles("10 20/40/20/40 40/80/40/80")
+FLAT = candles("10 10 10")
+ONCE = {"rebalance": "false", "trade_at": "close"}
+
+
+def test_the_first_trade_follows_the_first_row():
+    assert worth({"A": RISES}, weight=0.5) == [1500, 2250]
+    assert worth({"A": RISES}, weight=0.5, trade_at="close") == [1000, 2500, 3750]
+    assert worth({"A": RISES}, weight="50%", period="2024-02-06:") == [1500]
+
+
+def test_a_condition_or_a_change_lets_the_weights_drift():
+    assert worth({"A": RISES}, weight=0.5, **ONCE) == [1000, 2500, 4500]
+    assert worth({"A": RISES}, weight=0.5, **ONCE | {"rebalance": "on_change"}) == [
+        1000,
+        2500,
+        4500,
+    ]
+    changing = {"weight": "if(close > 30, 1, 0.5)", "rebalance": "on_change", "trade_at": "close"}
+    assert worth({"A": RISES}, **changing) == [1000, 2500, 5000]
+
+
+def test_commission_is_paid_from_the_account_and_borrows_nothing():
+    switch = {"A": "if(dayofweek == 0, 1, 0)", "B": "if(dayofweek == 0, 0, 1)"}
+    bought = 1000 / 1.01
+    found = worth({"A": FLAT, "B": FLAT}, weight=switch, commission="1%", trade_at="close")
+    assert found == [bought, bought * 0.99 / 1.01, bought * 0.99 / 1.01]
+
+
+@pytest.mark.parametrize(("weight", "cash"), [(0.25, 750), (2, -1000)])
+@pytest.mark.parametrize("rate", ["5%", "close / 2"])
+def test_cash_earns_and_debt_costs_by_the_calendar_day(weight, cash, rate):
+    over_a_weekend = {"A": candles("10 10", "2024-02-09")}
+    interest = cash * (1.05 ** (3 / 365.25) - 1)
+    assert worth(over_a_weekend, weight=weight, cash_yield=rate, **ONCE) == [1000, 1000 + interest]
+
+
+@pytest.mark.parametrize(("weight", "last"), [(1, 2000), (-0.5, 500)])
+def test_a_dividend_is_reinvested_on_the_ex_date_and_a_short_pays_it(weight, last):
+    paying = candles("10 8 16").assign(dividend=[0, 2, 0])
+    assert worth({"A": paying}, weight=weight, **ONCE) == [1000, 1000, last]
+
+
+def test_a_future_takes_no_cash():
+    future = Market.from_frame(candles("100 101"), BUILT_IN["ES"])
+    run = portfolio({"ES": future}, weight=2, capital=10_000, cash_yield=5, **ONCE)
+    assert run.ledger.quantity == pytest.approx([2 * 10_000 / (100 * 50)])
+    assert run.ledger.worth[-1] == pytest.approx(200 + 10_000 * 1.05 ** (1 / 365.25))
+
+
+def test_a_late_symbol_waits_and_one_that_ends_is_sold():
+    frames = {"A": candles("1 1 1 1 1"), "B": candles("5 10 20", "2024-02-07")}
+    frames["C"] = candles("10 20")
+    run = portfolio(frames, weight={"B": 0.5, "C": 0.5}, capital=1000, trade_at="close")
+    assert list(run.ledger.worth) == [1000, 1500, 1500, 2250, 3375]
+    assert "start late for B on 2024-02-07" in said(run, "finding")
+    assert "end for C on 2024-02-06" in said(run, "warning")
+    assert [holding.target for holding in run.holdings] == [0.5, 0]
+
+
+def test_a_symbol_that_is_shut_for_the_day_is_not_sold_for_it():
+    coin = stock("COIN", candles("10 10 10 10", "2024-02-09", "D"), "crypto")
+    frames = {"A": candles("20 40", "2024-02-09"), "COIN": coin}
+    run = portfolio(frames, symbols="A, COIN", weight="2 - place(close)", period=":2024-02-12")
+    assert [len(position) for position in run.ledger.positions] == [1, 0]
+
+
+def test_a_tie_goes_to_the_first_listed_and_unknown_takes_no_place():
+    frames = {"A": candles("10 10"), "B": candles("20 20"), "C": candles("20 20")}
+    run = portfolio(frames, symbols=list("ABC"), weight="place(1 / (close - 10)) / 10")
+    assert [holding.target for holding in run.holdings] == [0, 0.1, 0.2]
+
+
+def test_it_starts_with_its_benchmark_once_a_weight_is_known():
+    run = portfolio({"A": RISES}, weight="sign(change(close))", capital=1000, trade_at="close")
+    assert list(run.ledger.worth) == list(run.ledger.benchmark.worth) == [1000, 2000]
+
+
+def test_withdrawals_stop_when_the_money_runs_out():
+    run = portfolio({"A": candles("10 10 10 10 20")}, weight=1, capital=1000, deposit=-400)
+    figures = account_figures(run.ledger)
+    assert (list(run.ledger.worth), figures["withdrawn"]) == ([600, 200, 0, 0], 1000)
+    assert (figures["return_pct"], figures["max_drawdown_pct"]) == (0, 0)
+    assert "ran out on 2024-02-08" in said(run, "warning")
+
+
+def test_an_account_that_is_wiped_out_trades_no_more():
+    run = portfolio({"A": candles("10 6 12")}, weight=3, capital=1000, trade_at="close")
+    assert list(run.ledger.worth) == [1000, -200, -200]
+    assert "borrows up to 200%" in said(run, "warning")
+
+
+def test_an_unfinished_month_is_not_traded_but_shows_what_is_due():
+    days = sessions("2024-01-01", "2024-02-14")
+    frames = {"A": fund(days, 1)}
+    request = {"weight": "month / 10", "timeframe": "monthly", "trade_at": "close"}
+    [holding] = portfolio(frames, **request).holdings
+    assert (holding.target, holding.next) == (0.1, 0.2)
+    [holding] = portfolio(frames, **request, period=":2024-02-07").holdings
+    assert holding.next == 0.1  # the rest of February lies after the period
+
+
+def test_the_benchmark_gets_the_same_deposits():
+    run = portfolio({"A": RISES, "B": FLAT}, weight={"B": 1}, deposit=100)
+    assert (list(run.ledger.worth), list(run.ledger.benchmark.worth)) == ([100, 200], [200, 600])
+
+
+def test_a_chat_symbol_without_these_days_is_no_benchmark():
+    frames = {"OLD": candles("1 2", "2020-02-03"), "A": RISES}
+    assert "so the benchmark is A" in said(portfolio(frames, weight={"A": 1}), "assumption")
+    with pytest.raises(BarbError, match="benchmark: OLD has bars only from 2020-02-03"):
+        portfolio(frames, weight={"A": 1}, benchmark="old")
+
+
+@pytest.mark.parametrize(
+    ("request_", "message"),
+    [
+        ({"weight": {"A": 0.5, "EU": 0.5}}, r"one currency, but these trade A in \$ and EU in €"),
+        ({"weight": {"A": 60}}, "For 60%, write 0.6"),
+        ({"weight": "place(next(close))"}, "weight: .* looks into the future"),
+        ({"weight": "of('EU', place(close))"}, "outside on and of"),
+        ({"weight": {"A": "close > 1"}}, r"weight.A: .*if\(c, 1, 0\)"),
+        ({"weight": {"A": 1, "a": 1}}, "each symbol once"),
+        ({"weight": 1, "timeframe": "5m"}, "timeframe: .* daily or longer"),
+        ({"weight": 1, "timeframe": "monthly"}, "period: Nothing can be traded"),
+        ({"weight": 1, "capital": 0}, "capital: .* or a deposit"),
+        ({"weight": 1, "commission": "$1"}, "commission"),
+        ({"weight": 1, "rebalance": "monthly"}, "rebalance: .*timeframe"),
+    ],
+)
+def test_refusals(request_, message):
+    with pytest.raises(BarbError, match=message):
+        portfolio({"A": FLAT, "EU": stock("EU", FLAT, currency="€")}, **request_)
+
+
+def test_the_card():
+    request = {"weight": {"A": "sign(close) / 2", "B": 0.25}, "capital": 1000, "trade_at": "close"}
+    result = run_tool("run_portfolio", request, context_of({"A": RISES, "B": FLAT}))
+    assert result.card.headline == "$1,000 became $3,750 (+275.0%); in A alone, $8,000 (+700.0%)."
+    details = result.details()
+    assert details["contributions"] == {"A": 2750}
+    assert details["years"] == [{"year": "2024", "portfolio": 275, "benchmark": 700}]
+    assert (
+        "very close that they read: at the next open, +$2,750 becomes +$1,250"
+        in result.card.notes[0]
+    )
+    assert "A 50.0%, 50.0% | B 25.0%, 25.0% | Cash 25.0%, 25.0%" in result.summary
+    assert list(result.all_rows().iloc[0]) == [pd.Timestamp("2024-02-05"), "A", 50, 10, 0]
+
+
+def test_the_worked_cases_on_real_funds(shared, capsys):
+    for symbol in ("SPY", "QQQ", "IWM", "TLT", "GLD"):
+        days = str(shared / f"market/others/{symbol.lower()}_daily.csv")
+        run_data_command(["import", days, "--symbol", symbol, "--profile", "stock"], Settings())
+    capsys.readouterr()
+    cases = json.loads((shared / "market/worked.json").read_text())["cases"]
+    cases = [case for case in cases if case["command"] == "portfolio"]
+    assert len(cases) == 3
+    for case in cases:
+        flags = "--symbol", case["symbol"], "--request", json.dumps(case["request"]), "--json"
+        found = json.loads(barb(capsys, "portfolio", *flags).out)["metrics"]["final_equity"]
+        assert found == pytest.approx(case["expected"]["metrics.final_equity"], rel=1e-4)
