@@ -141,7 +141,8 @@ class Session:
 
     def start_row(self, action: RowAction, tool: str, given: dict[str, Any], row: Row) -> None:
         async def run() -> None:
-            await self.chat.run_tool(action.tool, await self.backend.row_input(tool, given, row))
+            made = await self.backend.row_input(tool, given, row)
+            await self.chat.run_tool(made.pop("tool", action.tool), made)
 
         self._start_in_chat(Job(run))
 

@@ -270,7 +270,8 @@ class Backend(Protocol):
         """Run a tool without the model. The card is saved, and Claude hears of it next turn."""
 
     async def row_input(self, tool: str, given: dict[str, Any], row: Row) -> dict[str, Any]:
-        """The input for the tool's `row_action`, from a card's input and a row's columns."""
+        """The input for the tool's `row_action`, from a card's input and a row's columns. Where
+        it is for another tool than the action's, its `tool` names that one."""
 
     async def mirror(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The other side of the strategy that an object is or holds. Empty if it has none."""

@@ -72,7 +72,9 @@ class BacktestMetrics:
     worst_day_money: float | None = _figure(
         "Worst Day", "money", "From one day's close to the next", signed=True
     )
-    final_equity: float | None = _figure("Final Equity", "money", "The account at the last close")
+    final_equity: float | None = _figure(
+        "Final Equity", "money", "The account at the last close", heading="Equity"
+    )
     paid_in: float | None = _figure("Paid In", "money", "The capital and the deposits, if any")
     withdrawn: float | None = _figure("Taken Out", "money", "The withdrawals, if any")
     money_weighted_pct: float | None = _figure(

@@ -31,7 +31,7 @@ class Asset:
 
     @cached_property
     def _daily(self) -> View:
-        rows, starts = self.view.base.resample(DAILY, self.view.window.start)
+        rows, starts = self.view.base.resample(DAILY, self.view.window)
         return replace(self.view, rows=rows, starts=starts)
 
     @cached_property

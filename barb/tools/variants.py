@@ -7,6 +7,7 @@ from barb.contract.cards import Metric
 from barb.market.bars import day_date
 from barb.market.market import View
 from barb.notes import Note, finding, warning
+from barb.portfolio.spec import Portfolio
 from barb.tools.base import ToolContext
 from barb.tools.cards.units import figure
 
@@ -20,7 +21,7 @@ def all_tried(context: ToolContext, ran: frozenset[str]) -> frozenset[str]:
     return ran.union(name if ":" in name else f"{symbol}:{name}" for name in names)
 
 
-def as_chosen(spec: Spec, view: View, last_seen: int) -> str:
+def as_chosen(spec: Spec | Portfolio, view: View, last_seen: int) -> str:
     """A sweep's winner, with the days of the view that chose it. It counts as its fingerprint."""
     return f"{spec.fingerprint(view)}{_CHOSEN}{_idea(spec, view)} {view.first_day} {last_seen}"
 
@@ -35,7 +36,7 @@ def chosen_until(context: ToolContext, spec: Spec, view: View) -> int | None:
     return max(shared_days, default=None)
 
 
-def _idea(spec: Spec, view: View) -> str:
+def _idea(spec: Spec | Portfolio, view: View) -> str:
     """The same for any period, costs, size and account: none makes the seen days unseen."""
     return spec.idea.fingerprint(replace(view, first_day=0, last_day=0))
 

@@ -112,7 +112,7 @@ class AreaChartView(Drawing):
         """A curve's value at the cursor. In the chat, only a benchmark's last value."""
         values = [each[self.cursor] for each in (curve.lows, curve.values) if each]
         if self.expanded:
-            write = curves.write.in_full
+            write = curves.own_formats.get(curve, curves.write).in_full
             text = " to ".join(NULL if value is None else write(value) for value in values)
             room = widest(map(write, curves.extremes)) * len(values)  # so nothing jumps
             return Content.styled(f" {text.ljust(room)}", "bold")

@@ -8,7 +8,7 @@ from datetime import date, datetime
 from itertools import cycle, pairwise
 from typing import Literal, NamedTuple
 
-from barb.contract.cards import AreaChart, Cell, Series
+from barb.contract.cards import AreaChart, Cell, Measure, Series
 from barb.contract.labels import measure_of, readable
 from barb_tui.blocks import plot
 from barb_tui.blocks.axes import Label, ValueAxis, date_labels, spaced
@@ -38,6 +38,7 @@ class Curve:
     style: str
     values: Values
     lows: Values  # a band's lower edge
+    measure: Measure
 
 
 def _moments(cells: list[Cell]) -> list[datetime]:
@@ -82,7 +83,8 @@ def _curves(block: AreaChart) -> list[Curve]:
         elif any(map(_is_line, loud)) and not any(value and value > 0 for value in values):
             form = "apart"
         label, style = one_line(readable(series.label)), named_colour(series.color) or style
-        curves.append(Curve(label, form, letter, style, values, column(series.low_key)))
+        lows, measure = column(series.low_key), measure_of(block, series.key)
+        curves.append(Curve(label, form, letter, style, values, lows, measure))
     return curves
 
 
@@ -101,7 +103,8 @@ class Curves:
         self.left_out = len(block.series) - len(self.series)
         self.lettered = has_several_lines(block)
         self.lines = self.of_form("line")
-        measures = [measure_of(block, series.key) for series in block.series]
+        on_axis = [curve for curve in self.series if curve.form != "apart"]
+        measures = [curve.measure for curve in on_axis]
         units = {measure.unit for measure in measures}
         known, gains = _known(self.series), any(measure.gain for measure in measures)
         self.empty = not known
@@ -109,6 +112,11 @@ class Curves:
         self.low, self.high = self._span(from_zero=gains or bool(self.of_form("area")))
         shared = measures[0].model_copy(update={"gain": gains}) if len(units) == 1 else None
         self.write = NumberFormat.of(shared, known)
+        self.own_formats = {  # a drawdown in percent, under a curve in money
+            curve: NumberFormat.of(curve.measure, _known([curve]))
+            for curve in self.of_form("apart")
+            if curve.measure.unit not in units
+        }
 
     def of_form(self, form: Form) -> list[Curve]:
         return [curve for curve in self.series if curve.form == form]
@@ -197,7 +205,8 @@ class CurvePicture:
             labels = {n: text for n, text in labels.items() if n in ends_of_axis or text == "0"}
         if self._strip:
             deepest = NumberFormat.brief([depth]).decimals if depth < 100 else 0
-            labels[height - 2] = f"to {NumberFormat(deepest, unit=write.unit)(-depth)}"
+            unit = curves.own_formats.get(apart[0], write).unit
+            labels[height - 2] = f"to {NumberFormat(deepest, unit=unit)(-depth)}"
         ends = self._line_ends()
         self.left = widest(labels.values()) + 2  # where the curves start
         self.columns = max(1, width - self.left - max(map(len, ends.values()), default=0))

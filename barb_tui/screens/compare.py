@@ -32,7 +32,7 @@ def comparable(host: Host, tool: ToolSchema) -> list[CardJson]:
         for card in host.cards()
         if (request := request_of(card))
         and any((a.kind, a.tool) == ("compare", tool.name) for a in actions_of(host, request))
-        and "strategy" in request.input
+        and request.input.keys() & {"strategy", "weight"}
     ]
 
 
@@ -42,7 +42,7 @@ def _compared(card: CardJson) -> dict[str, Any]:
 
 def _choices(card: CardJson) -> dict[str, str]:
     fields = _compared(card)
-    strategy = fields.pop("strategy")
+    strategy = fields.pop("strategy", None)
     fields |= strategy if isinstance(strategy, dict) else {}
     return {key: one_line(as_text(value)) for key, value in fields.items() if value is not None}
 
@@ -67,16 +67,17 @@ def compare_input(cards: Sequence[CardJson], here: str | None) -> dict[str, Any]
     """The input that compares these cards. `here` is the chat's symbol."""
     strategies = []
     for name, card in zip(names_for(cards), cards, strict=True):
-        symbol = card["request"]["symbol"]
-        strategies.append(
-            {"name": name} | _compared(card) | ({} if symbol == here else {"symbol": symbol})
-        )
+        symbol, own = card["request"]["symbol"], _compared(card)
+        own = {"portfolio": own} if "weight" in own else own
+        strategies.append({"name": name} | own | ({} if symbol == here else {"symbol": symbol}))
     return {"strategies": strategies}
 
 
 def _result(card: CardJson) -> tuple[str, str]:
     """The contract fixes the order of a backtest's first figures: trades first, P&L fourth."""
     figures = ShownCard.read(card).figures
+    if figures and figures[0].key == "final_equity":
+        return "ended at", one_line(figures[0].value)
     trades = one_line(figures[0].value) if figures else "?"
     total = one_line(figure_text(figures[3])) if figures[3:] else ""
     return f"{trades} trade{'' if trades == '1' else 's'}", total

@@ -18,9 +18,11 @@ from barb.market.instruments import BUILT_IN, PROFILES
 from barb.market.store import Store
 from tests.bars import OHLC, rth_days
 from tests.cli.running import barb
+from tests.portfolio.funds import adjusted, fund, sessions, stock
 
 PAGE = (Path(__file__).parents[2] / "docs/cookbook.md").read_text(encoding="utf-8")
 RECIPES = dict(re.findall(r"^### (.+?)\n.*?```sh\n(.*?)```", PAGE, flags=re.S | re.M))
+PORTFOLIOS = {name: RECIPES.pop(name) for name in [*RECIPES] if "barb portfolio" in RECIPES[name]}
 
 
 class ByPandas:
@@ -367,8 +369,8 @@ def test_recipe(name, demo, by_pandas, capsys, monkeypatch):
         sys, "stdin", io.TextIOWrapper(io.BytesIO(request.removesuffix("JSON\n").encode()))
     )
     if "QQQ" in command:
-        stock = Market.from_frame(by_pandas.days, PROFILES["stock"])
-        monkeypatch.setattr(Store, "load", lambda _, symbol: stock)
+        qqq = Market.from_frame(by_pandas.days, PROFILES["stock"])
+        monkeypatch.setattr(Store, "load", lambda _, symbol: qqq)
     if "'ES'" in command:
         es = Market.from_frame(by_pandas.es.tz_localize(demo.instrument.timezone), BUILT_IN["ES"])
         monkeypatch.setattr(Store, "load", lambda _, symbol: es if symbol == "ES" else demo)
@@ -378,3 +380,30 @@ def test_recipe(name, demo, by_pandas, capsys, monkeypatch):
     assert figures(result, "MNQ" in command or "QQQ" in command) == pytest.approx(
         expected, abs=1e-4
     )
+
+
+@pytest.mark.parametrize("name", PORTFOLIOS)
+def test_portfolio_recipe(name, capsys, monkeypatch):
+    days, symbols = sessions("2021-01-01", "2023-12-31"), ["SPY", "QQQ", "IWM", "TLT", "GLD"]
+    funds = {symbol: fund(days, seed) for seed, symbol in enumerate(symbols)}
+    monkeypatch.setattr(Store, "load", lambda _, symbol: stock(symbol, funds[symbol]))
+    closes = pd.DataFrame({symbol: adjusted(f) for symbol, f in funds.items()})
+    opens = closes * pd.DataFrame({symbol: f.open / f.close for symbol, f in funds.items()})
+    closes, opens = closes.resample("MS").last(), opens.resample("MS").first()
+    gains = opens.shift(-1).fillna(closes) / opens - 1  # from each month's open to the next's
+    momentum = (closes / closes.shift(6)).rank(axis=1, ascending=False)
+    weights, equity, deposit = {
+        "60/40, rebalanced monthly": (0 * closes + [0.6, 0, 0, 0.4, 0], 100_000, 0),
+        "The best two of five by momentum": (0.5 * (momentum <= 2), 100_000, 0),
+        "Each fund above its 10-month average": (
+            0.2 * (closes > closes.rolling(10).mean()),
+            100_000,
+            0,
+        ),
+        "$1,000 a month": (0 * closes + [1, 0, 0, 0, 0], 0, 1000),
+    }[name]
+    for gain in (weights.shift() * gains).sum(axis=1)[1:]:
+        equity = (equity + deposit) * (1 + gain)
+    words = shlex.split(PORTFOLIOS[name].replace("\\\n", " "))[1:]
+    result = json.loads(barb(capsys, *words, "--json").out)
+    assert result["metrics"]["final_equity"] == pytest.approx(equity)

@@ -22,6 +22,7 @@ CONSTANTS = {
     "Strategies that share a position": "barb.backtest.strategy: MAX_STRATEGIES",
     "Strategies compared": "barb.tools.compare.tool: MAX_COMPARED",
     "A backtest's `group_by`": "barb.ledger.breakdowns: MAX_GROUPS MAX_GROUP_KEYS",
+    "A portfolio": "barb.portfolio.spec: MAX_HELD",
     "A backtest": "barb.backtest.legs: MAX_SIGNALS",
     "Parts of a scale-out": "barb.backtest.loop.codes: MAX_PARTS",
     "A sweep": "barb.tools.sweep.request: MAX_VARIANTS MAX_PARAMS MAX_PARTS",

@@ -31,6 +31,11 @@ class PnlUnit:
         fine = in_money or (contract.tick or 1) < 0.1
         return cls(contract.currency if in_money else None, max(needed, 2 if fine else 1))
 
+    @classmethod
+    def whole(cls, ledger: Ledger) -> Self:
+        """For an account: whole money, unless it is as small as one kept in bitcoin."""
+        return cls(ledger.contract.currency, 0 if ledger.worth.max() >= 100 else 4)
+
     @property
     def in_money(self) -> bool:
         return self.currency is not None

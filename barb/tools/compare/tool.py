@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import pandas as pd
 from pydantic import Field
@@ -12,7 +12,9 @@ from barb.backtest.spec import STRATEGY_HELP, Account, Setup, Spec, Strategies
 from barb.contract.cards import AreaChart, Block, Measure, Row, Series, Table
 from barb.errors import FieldError, in_field
 from barb.ledger.ledger import money_ranks
+from barb.market.bars import day_date
 from barb.notes import Note, texts, warning
+from barb.portfolio.engine import PortfolioRun
 from barb.requests import EXPRESSION, Definitions, Request
 from barb.tools.base import Titled, Tool, ToolContext, ToolResult, make_card
 from barb.tools.cards.sensitivity import Sensitivity
@@ -28,7 +30,13 @@ from barb.tools.cards.verdicts import (
     days_of,
     unlike_days,
 )
-from barb.tools.strategies import backtest
+from barb.tools.strategies import (
+    PORTFOLIO_HELP,
+    SHARED_WITH_PORTFOLIOS,
+    PortfolioRequest,
+    backtest,
+    portfolio,
+)
 from barb.tools.variants import (
     all_tried,
     tried_note,
@@ -40,11 +48,18 @@ _COLUMNS = {  # each one's key among the figures
     **{"pf": "profit_factor", "max_dd": "marked_drawdown", "expectancy": "expectancy"},
     **{"recovery": "marked_recovery", "return_pct": "return_pct", "sharpe": "sharpe"},
 }
+_OF_A_PORTFOLIO = (
+    *("final_equity", "cagr_pct", "max_drawdown_pct", "sharpe", "turnover_pct", "paid_in"),
+)
+_A_MONTH = 31
+
+Run = Backtest | PortfolioRun
 
 
 class _Named(Request):
     name: str = Field(min_length=1, max_length=200, description="A short name.")
-    strategy: Strategies = Field(description=STRATEGY_HELP)
+    strategy: Strategies | None = Field(default=None, description=STRATEGY_HELP)
+    portfolio: dict[str, Any] | None = Field(default=None, description=PORTFOLIO_HELP)
     session: str | None = Field(default=None, description="In place of the shared session.")
     period: str | None = Field(default=None, description="In place of the shared period.")
     timeframe: str | None = Field(default=None, description="In place of the shared timeframe.")
@@ -65,28 +80,41 @@ class CompareRequest(Setup, Titled):
 
 def run(request: CompareRequest, context: ToolContext) -> ToolResult:
     specs = _specs(request)
-    runs = {}
+    runs: dict[str, Run] = {}
     for place, (name, alone) in enumerate(specs.items()):
         context.report(place, len(specs))
         with in_field(f"strategies.{place}"):
             with in_field("symbol"):
                 market = context.market_of(request.strategies[place].symbol)
-            runs[name] = backtest(alone, replace(context, market=market))
+            there = replace(context, market=market)
+            if isinstance(alone, Spec):
+                runs[name] = backtest(alone, there)
+                continue
+            with in_field("portfolio"):
+                runs[name] = portfolio(alone, there)
     ran = frozenset(result.fingerprint for result in runs.values())
     apart = len({result.view.instrument.symbol for result in runs.values()}) > 1
-    across_symbols = _across_symbols(runs) if apart else []
+    across_symbols = [*(_across_symbols(runs) if apart else []), *_unlike_accounts(runs)]
     in_money = apart or money_ranks(result.ledger.point_worth for result in runs.values())
     unit = PnlUnit.fitting(in_money, *(result.ledger for result in runs.values()))
+    if all(isinstance(result, PortfolioRun) for result in runs.values()):
+        unit = PnlUnit.whole(runs[next(iter(runs))].ledger)
     statements = {name: Statement(result.ledger, unit) for name, result in runs.items()}
     totals = {name: statement.equity.total for name, statement in statements.items()}
     places = {name: 1 + sum(t > total for t in totals.values()) for name, total in totals.items()}
     ranked = sorted(runs, key=places.__getitem__)
-    rows = [{"place": places[name], "name": name, **_row(statements[name])} for name in ranked]
+    rows = [
+        {"place": places[name], "name": name, **_row(statements[name], runs[name])}
+        for name in ranked
+    ]
     blocks: list[Block] = [*_equity_chart(runs, unit), _table(rows, statements[ranked[0]])]
     lines = [f"Comparison of {len(runs)} strategies, by P&L:"]
     for name in ranked:
         result, statement, heading = runs[name], statements[name], ", ".join(request.group_keys)
         told = statement.main_figures(), statement.told("return_pct", "max_drawdown_pct", "sharpe")
+        if isinstance(result, PortfolioRun):
+            lines.append(f"{places[name]}. {name}: {statement.told('total_pnl', *_OF_A_PORTFOLIO)}")
+            continue
         lines.append(f"{places[name]}. {name}: {' | '.join(filter(None, told))}")
         lines.append(f"   {result.ledger.why_empty or statement.years_line()}")
         if result.groups:
@@ -121,9 +149,9 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
     )
 
 
-def _specs(request: CompareRequest) -> dict[str, Spec]:
+def _specs(request: CompareRequest) -> dict[str, Spec | PortfolioRequest]:
     """Each strategy's own, by its name."""
-    specs = {}
+    specs: dict[str, Spec | PortfolioRequest] = {}
     shared = {name: getattr(request, name) for name in Setup.model_fields}
     for place, contender in enumerate(request.strategies):
         if contender.name in specs:
@@ -131,17 +159,40 @@ def _specs(request: CompareRequest) -> dict[str, Spec]:
             raise FieldError({f"strategies.{place}.name": twice})
         given = contender.model_fields_set - {"name", "symbol"}
         own = {name: value for name, value in contender if value and name in given}
-        specs[contender.name] = Spec(**(shared | own))
+        with in_field(f"strategies.{place}"):
+            if contender.portfolio:
+                usual = request.model_dump(include=set(SHARED_WITH_PORTFOLIOS), exclude_unset=True)
+                specs[contender.name] = PortfolioRequest.within(usual | own)
+            else:
+                specs[contender.name] = Spec.parse(shared | own)
     return specs
 
 
-def _across_symbols(runs: Mapping[str, Backtest]) -> list[Note]:
+def _unlike_accounts(runs: Mapping[str, Run]) -> list[Note]:
+    """What gives one portfolio a head start."""
+    ledgers = [run.ledger for run in runs.values()]
+    if not any(isinstance(run, PortfolioRun) for run in runs.values()):
+        return []
+    notes, starts = [], sorted(int(ledger.days[0]) for ledger in ledgers)
+    paid = [(x.capital or 0) + sum(row.amount for row in x.deposits) for x in ledgers]
+    if max(paid) - min(paid) > 0.01 * abs(max(paid)):
+        notes.append(warning("They are given different money, so go by percent, not by P&L."))
+    if starts[-1] - starts[0] > _A_MONTH:
+        first, last = day_date(starts[0]), day_date(starts[-1])
+        month = str(day_date(starts[-1] - 7))[:7]
+        told = f"They start from {first} to {last}: for the same days, set period {month}:"
+        notes.append(warning(told))
+    return notes
+
+
+def _across_symbols(runs: Mapping[str, Run]) -> list[Note]:
     """What keeps the money made on several symbols from being compared."""
     if len(currencies := sorted({run.ledger.contract.currency for run in runs.values()})) > 1:
         problem = f"These trade in {' and '.join(currencies)}. A scan ranks them in percent."
         raise FieldError({"strategies": problem})
     notes = unlike_days({name: days_of(run.view) for name, run in runs.items()})
-    if any(s.size is None for run in runs.values() for s in run.spec.strategies):
+    specs = (run.spec for run in runs.values() if isinstance(run, Backtest))
+    if any(strategy.size is None for spec in specs for strategy in spec.strategies):
         notes.append(
             warning(
                 "A fixed size stakes more on a dearer market, which then makes or loses more. "
@@ -151,11 +202,13 @@ def _across_symbols(runs: Mapping[str, Backtest]) -> list[Note]:
     return notes
 
 
-def _row(statement: Statement) -> Row:
+def _row(statement: Statement, result: Run) -> Row:
     unit, figures = statement.unit, statement.figures
     decimals = dict.fromkeys(("total_pnl", "max_dd"), unit.decimals + 2)
     decimals |= {"win_rate": 1, "expectancy": unit.decimals + 1}
     row = {name: figures[key] for name, key in _COLUMNS.items()}
+    if isinstance(result, PortfolioRun):  # whose trades, from flat to flat, say little
+        row = {key: figures[key] for key in ("total_pnl", *_OF_A_PORTFOLIO)}
     row["pnl_money"] = None if unit.in_money else figures["total_pnl_money"]
     return {n: strict(round(v, decimals.get(n, 2))) for n, v in row.items() if v is not None}
 
@@ -168,12 +221,13 @@ def _table(rows: list[Row], best: Statement) -> Table:
         "place": Measure(label="#"),
         "name": Measure(label="Strategy"),
         **{name: best.unit.column(key) for name, key in _COLUMNS.items()},
+        **{key: best.unit.column(key) for key in _OF_A_PORTFOLIO if key in columns},
         "pnl_money": PnlUnit.fitting(True, best.ledger).measure("Money"),
     }
     return listing
 
 
-def _equity_chart(runs: Mapping[str, Backtest], unit: PnlUnit) -> list[AreaChart]:
+def _equity_chart(runs: Mapping[str, Run], unit: PnlUnit) -> list[AreaChart]:
     """Each strategy's P&L at the close of every day of its period."""
     if not any(len(result.ledger) for result in runs.values()):
         return []

@@ -27,7 +27,9 @@ def with_saved_field(
     else:
         return schema
     if for_model:  # a form leads with what is required, so it keeps the mark
-        required = [name for name in schema["required"] if name not in ("strategy", "strategies")]
+        required = [
+            name for name in schema.get("required", []) if name not in ("strategy", "strategies")
+        ]
         schema = schema | {"required": required}
     return schema | {"properties": fields | {"saved": field}}
 

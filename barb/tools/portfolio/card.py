@@ -34,9 +34,7 @@ class PortfolioCard:
 
     @cached_property
     def unit(self) -> PnlUnit:
-        """Whole money, unless the account is as small as one in bitcoin."""
-        ledger = self.run.ledger
-        return PnlUnit(ledger.contract.currency, 0 if ledger.worth.max() >= 1000 else 4)
+        return PnlUnit.whole(self.run.ledger)
 
     @cached_property
     def figures(self) -> dict[str, Any]:

@@ -6,21 +6,17 @@ from barb.contract.cards import Block, MetricsGrid, Table
 from barb.ledger.fills import END
 from barb.ledger.ledger import Ledger
 from barb.notes import Note, counted, in_order, texts
-from barb.portfolio import engine
-from barb.portfolio.spec import Portfolio
-from barb.tools.base import Titled, Tool, ToolContext, ToolResult, make_card
+from barb.tools.actions import COMPARE
+from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.cards.sensitivity import Sensitivity
 from barb.tools.cards.statement import Statement, figures_line
 from barb.tools.cards.tables import MAX_TOLD
 from barb.tools.portfolio.card import PortfolioCard, rules
-
-
-class PortfolioRequest(Portfolio, Titled):
-    pass
+from barb.tools.strategies import PortfolioRequest, portfolio
 
 
 def run(request: PortfolioRequest, context: ToolContext) -> ToolResult:
-    result = engine.run(request, context.market, context.check, context.others)
+    result = portfolio(request, context)
     ledger, card = result.ledger, PortfolioCard(result)
     sensitivity = Sensitivity.of(Statement(ledger, card.unit), context.check)
     notes = in_order([Note(ledger.description), *sensitivity.notes()])
@@ -90,18 +86,18 @@ def _fills(ledger: Ledger) -> pd.DataFrame:
 TOOL = Tool(
     name="run_portfolio",
     command="portfolio",
-    guidance="For allocation, rotation and regular saving. Lengths count rows of the timeframe.",
+    actions=(COMPARE,),
+    guidance=(
+        'For allocation, rotation and saving. 60/40 is weight {"SPY": 0.6, "TLT": 0.4}. The best '
+        "two of symbols is if(place(roc(total_return, 6)) <= 2, 0.5, 0), on monthly rows."
+    ),
     request=PortfolioRequest,
     run=run,
     examples={
-        "Hold the best two of these by 6-month momentum.": {
-            "symbols": ["SPY", "TLT", "GLD"],
+        "What if I had put in $500 a month?": {
+            "title": "Monthly saving",
             "timeframe": "monthly",
-            "weight": "if(place(roc(total_return, 6)) <= 2, 0.5, 0)",
-        },
-        "$500 a month into 60/40?": {
-            "timeframe": "monthly",
-            "weight": {"SPY": 0.6, "TLT": 0.4},
+            "weight": 1,
             "deposit": 500,
         },
     },

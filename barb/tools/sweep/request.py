@@ -16,16 +16,18 @@ from pydantic import (
 from barb.backtest.spec import Setup, Spec, Strategies
 from barb.contract import fields
 from barb.errors import FieldError
+from barb.portfolio.spec import Portfolio
 from barb.requests import Request
 from barb.studies.grid import MAX_VARIANTS, Value, Variant, expand, fill, label, placeholders
 from barb.tools.base import Titled
-from barb.tools.strategies import BacktestRequest
+from barb.tools.strategies import PORTFOLIO_HELP, BacktestRequest, PortfolioRequest
 
 MAX_PARAMS = 6
 MAX_PARTS = 20
 
 _SAME_FOR_ALL = ("title", "session", "period", "timeframe", "group_by")
 _SWEPT = [name for name in BacktestRequest.model_fields if name not in _SAME_FOR_ALL]
+_SWEPT.append("portfolio")
 
 Values = Annotated[
     list[StrictInt | StrictFloat | StrictStr], Field(min_length=1, max_length=MAX_VARIANTS)
@@ -44,10 +46,12 @@ class _Grid(Request):
 
 class SweepRequest(_Grid, BacktestRequest):
     # A field that can be swept holds the first variant's value: read each variant's own.
-    strategy: Strategies = Field(
+    strategy: Strategies | None = Field(  # type: ignore[assignment]
+        default=None,
         description="A strategy, or a list, with placeholders such as {stop} in any field. "
-        "The account's fields and map may hold them too."
+        "The account's fields and map may hold them too.",
     )
+    portfolio: dict[str, Any] | None = Field(default=None, description=PORTFOLIO_HELP)
     walk_forward: int | None = Field(
         default=None,
         ge=2,
@@ -57,9 +61,10 @@ class SweepRequest(_Grid, BacktestRequest):
     unseen_from: str | None = Field(
         default=None, description="Keep back the days from this date, not a share."
     )
-    _variants: list[Variant[Spec]] = PrivateAttr()
+    _variants: list[Variant[Any]] = PrivateAttr()
 
-    def variants(self) -> list[Variant[Spec]]:
+    def variants(self) -> list[Variant[Any]]:
+        """Of strategies, or else of portfolios."""
         return self._variants
 
     @model_validator(mode="wrap")
@@ -67,8 +72,10 @@ class SweepRequest(_Grid, BacktestRequest):
     def _filled_in(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         if not isinstance(given, dict):
             return validate(given)
-        if not isinstance(given.get("strategy"), dict | list | tuple):
+        holds = given.get("portfolio") is not None
+        if not (holds or isinstance(given.get("strategy"), dict | list | tuple)):
             validate(given)
+            BacktestRequest.parse({})  # which asks for a strategy
         cls.refuse_unknown(given)
         params = _Grid.parse({"params": given.get("params")}).params
         for name in _SAME_FOR_ALL[1:]:
@@ -79,8 +86,11 @@ class SweepRequest(_Grid, BacktestRequest):
         fixed = {name: given[name] for name in _SAME_FOR_ALL if name in given}
         _Fixed.parse(fixed)  # so that no variant is blamed for these
         swept = {name: given[name] for name in _SWEPT if name in given}
-        variants: list[Variant[Spec]]
-        variants = expand(swept, params, lambda own: BacktestRequest.parse(fixed | own))
+        read = _portfolio if holds else BacktestRequest.parse
+        variants: list[Variant[Spec | Portfolio]]
+        variants = expand(swept, params, lambda own: read(fixed | own))
+        if len({variant.spec.period for variant in variants}) > 1:
+            raise FieldError({"portfolio.period": "This is the same for every variant."})
         request = validate(given | {n: fill(v, variants[0].params) for n, v in swept.items()})
         request._variants = variants
         return request
@@ -95,11 +105,19 @@ class SweepRequest(_Grid, BacktestRequest):
         return schema
 
 
+def _portfolio(given: Mapping[str, Any]) -> PortfolioRequest:
+    return PortfolioRequest.within(
+        {name: value for name, value in given.items() if name != "title" and value is not None}
+    )
+
+
 def as_backtest(sweep: Mapping[str, Any], chosen: Mapping[str, Value]) -> dict[str, Any]:
-    """The backtest input of one variant of a sweep's input."""
+    """The backtest or portfolio input of one variant of a sweep's input."""
     fixed = {name: sweep[name] for name in (*_SAME_FOR_ALL, "symbol") if name in sweep}
     swept = fill({name: sweep[name] for name in _SWEPT if name in sweep}, chosen)
     title = ": ".join(filter(None, (str(sweep.get("title") or "")[:100], label(chosen))))
+    if isinstance(held := swept.pop("portfolio", None), dict):
+        swept |= held | {"tool": "run_portfolio"}
     return {**fixed, **swept, "title": title[:200]}
 
 

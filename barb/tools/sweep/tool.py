@@ -1,21 +1,17 @@
 """sweep_backtest: a grid of settings, with the best checked on days it has not seen."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from barb.backtest.engine import ledgers_on
-from barb.backtest.spec import Spec
 from barb.contract.backend import RowAction
 from barb.contract.cards import BarChart, Block, Heatmap, Measure, MetricsGrid, Row
 from barb.errors import FieldError
-from barb.expressions.needs import Needs
-from barb.ledger.breakdowns import Tally
 from barb.ledger.ledger import Ledger
 from barb.ledger.metrics import measure
-from barb.market.market import View
 from barb.notes import Note, counted, finding, texts
-from barb.studies.grid import MAX_VARIANTS, Value, Variant
+from barb.studies.grid import MAX_VARIANTS, Value
 from barb.studies.sweep import (
     Pick,
     Score,
@@ -34,9 +30,9 @@ from barb.tools.cards.statement import (
 )
 from barb.tools.cards.tables import MAX_CHARTED, MAX_TOLD, table
 from barb.tools.cards.units import PnlUnit
-from barb.tools.strategies import backtest
-from barb.tools.sweep.card import NO_CHOICE, PART_COLUMNS, kept_back, walked
+from barb.tools.sweep.card import NO_CHOICE, PART_COLUMNS, UnseenResult, kept_back, walked
 from barb.tools.sweep.request import SweepRequest, as_backtest
+from barb.tools.sweep.sources import Portfolios, Strategies
 from barb.tools.variants import (
     all_tried,
     as_chosen,
@@ -53,30 +49,28 @@ def run(request: SweepRequest, context: ToolContext) -> ToolResult:
     for name in set(request.params) & {*_RESULT_COLUMNS, *(PART_COLUMNS if walks else ())}:
         raise FieldError({f"params.{name}": "The result has a column of this name. Use another."})
     variants = request.variants()
-    view = request.view_for(context.market, _needs(variants))
+    source: Any = (Strategies if request.portfolio is None else Portfolios)(request, context)
+    view = source.view
     parts = unseen_parts(view, request.walk_forward, request.unseen_from)
-    on_all_days, unseen = (ledgers_on(v, context.check, context.others) for v in (view, parts[0]))
+    on_all_days, unseen = source.ledgers_on(view), source.ledgers_on(parts[0])
     steps = len(variants) + len(parts) + 1  # the last is the report
     scores = score_all(
-        variants, on_all_days, parts, lambda n, _: context.report(n, steps), _signals
+        variants, on_all_days, parts, lambda n, _: context.report(n, steps), source.alike
     )
-
-    def in_full(spec: Spec, part: View) -> tuple[Ledger, list[Tally]]:
-        result = backtest(spec, context, part)
-        return result.ledger, result.groups
-
     choices = []
     for place in range(len(parts)):
-        choices.append(choose(view, parts, place, scores, in_full))
+        choices.append(choose(view, parts, place, scores, source.in_full))
         context.report(len(variants) + len(choices), steps)
     ledgers = [choice.unseen for choice in choices if choice] or [unseen(variants[0].spec)]
     unit, choice, report = PnlUnit.fitting(scores.in_money, *ledgers), choices[-1], NO_CHOICE
+    unit = unit if request.portfolio is None else PnlUnit.whole(ledgers[0])
     if choice and walks:
         report = walked(WalkForward.of(parts, choices, scores), scores, unit, context)
     elif choice:
         near = neighbours(choice.best, scores.each, request.params)
         after = [(score, unseen(score.variant.spec).totals) for score in near]
         report = kept_back(choice, after, scores, unit, context)
+    report = _beside_benchmark(report, ledgers, unit)
     ran = frozenset(v.spec.fingerprint(view) for v in variants)
     tried = all_tried(context, ran)
     winners = {as_chosen(v.spec, view, day) for v, day in report.winners}
@@ -96,7 +90,8 @@ def run(request: SweepRequest, context: ToolContext) -> ToolResult:
         lines.append(groups_line(report.groups, unit, heading))
     # The unseen days already allow for this sweep's own variants.
     counts = finding(tried_note(tried).text, when=tried - ran)
-    notes = [Note(view.describe()), *report.notes, counts]
+    bars = view.describe() if request.portfolio is None else f"Unseen: {ledgers[-1].description}"
+    notes = [Note(bars), *report.notes, counts]
     has_money = scores.in_money or ledgers[0].contract.point_value is not None
     subject = request.title or f"Sweep of {names}"
     return ToolResult(
@@ -118,19 +113,14 @@ def run(request: SweepRequest, context: ToolContext) -> ToolResult:
     )
 
 
-def _needs(variants: list[Variant[Spec]]) -> Needs:
-    """Of all of them together, so that they run on the same bars."""
-    sharing: dict[object, list[Spec]] = {}
-    for variant in variants:
-        sharing.setdefault(tuple(variant.spec.map.items()), []).append(variant.spec)
-    needs = Needs()
-    for specs in sharing.values():
-        needs |= specs[0].needs_of([strategy for spec in specs for strategy in spec.strategies])
-    return needs
-
-
-def _signals(spec: Spec) -> object:
-    return tuple(spec.map.items()), [strategy.entry for strategy in spec.strategies]
+def _beside_benchmark(report: UnseenResult, unseen: list[Ledger], unit: PnlUnit) -> UnseenResult:
+    """A portfolio mostly gains in a rising market, so its gain alone proves nothing."""
+    held = [ledger.benchmark for ledger in unseen if isinstance(ledger.benchmark, Ledger)]
+    if not held:
+        return report
+    own, its = (unit.signed(sum(x.money.total for x in each)) for each in (unseen, held))
+    told = f"On unseen days the choice made {own}, and {held[0].contract.symbol} alone {its}."
+    return replace(report, headline=told)
 
 
 def _row(score: Score, scores: Scores) -> Row:

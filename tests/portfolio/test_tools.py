@@ -1,0 +1,82 @@
+"""Portfolios in the other tools, each against the portfolio tool's own result."""
+
+import json
+
+import pytest
+
+from barb.errors import FieldError
+from barb.tools import row_input, run_tool, tool_definitions
+from tests.portfolio.funds import context_of, fund, sessions
+
+DAYS = sessions("2021-01-01", "2023-12-31")
+CONTEXT = context_of({symbol: fund(DAYS, seed) for seed, symbol in enumerate("ABC")})
+FIXED = {"weight": {"A": 0.6, "B": 0.4}}
+ROTATION = {"symbols": list("ABC"), "weight": "if(place(roc(close, {n})) == 1, 1, 0)"}
+SHARED = {"timeframe": "monthly", "period": "2022:", "capital": 5000}
+
+
+def rotation(months):
+    return ROTATION | {"weight": ROTATION["weight"].format(n=months)}
+
+
+def profit(request):
+    return run_tool("run_portfolio", request, CONTEXT).details()["metrics"]["total_pnl_money"]
+
+
+def compared(*contenders, **shared):
+    strategies = [{"name": str(place)} | each for place, each in enumerate(contenders)]
+    return run_tool("compare_backtests", {"strategies": strategies} | shared, CONTEXT)
+
+
+def test_compare_shares_its_fields_with_portfolios_and_strategies():
+    strategy = {"entry": "true", "direction": "long", "position": "100%"}
+    both = {"portfolio": FIXED}, {"portfolio": rotation(3)}
+    result = compared(*both, {"strategy": strategy}, **SHARED)
+    found = [each["metrics"]["total_pnl_money"] for each in result.details()["strategies"]]
+    assert found[:2] == [profit(SHARED | each["portfolio"]) for each in both]
+
+
+def test_compare_warns_of_a_head_start():
+    result = compared(
+        {"portfolio": FIXED}, {"portfolio": rotation(6) | {"deposit": 10}}, timeframe="monthly"
+    )
+    assert "different money" in result.card.notes[0]
+    assert (
+        "from 2021-02-01 to 2021-08-02: for the same days, set period 2021-07:"
+        in result.card.notes[1]
+    )
+    assert "cagr_pct" in result.card.blocks[1].columns
+    with pytest.raises(FieldError, match=r"strategies.1.session: This is for a strategy"):
+        compared({"portfolio": FIXED}, {"portfolio": FIXED, "session": "RTH"})
+    with pytest.raises(FieldError, match=r"strategies.1.strategy: This field is required"):
+        compared({"portfolio": FIXED}, {})
+
+
+def test_a_sweep_chooses_on_the_seen_days_and_reports_beside_the_benchmark():
+    request = SHARED | {"portfolio": ROTATION, "params": {"n": [1, 3, 6]}}
+    result = run_tool("sweep_backtest", request | {"unseen_from": "2023-07-01"}, CONTEXT)
+    seen = {n: profit(SHARED | rotation(n) | {"period": "2022:2023-06"}) for n in (1, 3, 6)}
+    details, best = result.details(), max(seen, key=seen.get)
+    assert [v["seen_pnl_money"] for v in details["variants"]] == pytest.approx([*seen.values()])
+    unseen = profit(SHARED | rotation(best) | {"period": "2023-07:"})
+    assert details["best"]["unseen"]["total_pnl_money"] == unseen
+    assert f"${abs(unseen):,.0f}, and A alone" in result.card.headline
+    again = row_input("sweep_backtest", request, {"n": 3})
+    assert again == SHARED | rotation(3) | {"title": "n=3", "tool": "run_portfolio"}
+
+
+def test_a_walk_forward_adds_up_its_parts():
+    swept = FIXED | {"timeframe": "{rows}"}
+    request = {"portfolio": swept, "params": {"rows": ["weekly", "monthly"]}, "walk_forward": 2}
+    walk = run_tool("sweep_backtest", request, CONTEXT).details()["walk_forward"]
+    for part in walk["parts"]:
+        own = {
+            "timeframe": part["params"]["rows"],
+            "period": "{first_day}:{last_day}".format(**part),
+        }
+        assert part["unseen_pnl"] == pytest.approx(profit(FIXED | own))
+
+
+def test_claude_is_told_briefly():
+    [told] = [tool for tool in tool_definitions() if tool["name"] == "run_portfolio"]
+    assert len(json.dumps(told)) < 2500
