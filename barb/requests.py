@@ -18,6 +18,7 @@ TIMEFRAME_HELP = "Any Nm or Nh (3m, 4h), daily weekly monthly quarterly yearly."
 # Marks for forms, as in `Annotated[str | None, COMMON, CONDITION]`. Where some fields are common,
 # the others fold away while empty. The rest say that a field takes an expression, and of what.
 COMMON = Field(json_schema_extra={"x-common": True})
+ASKED_FOR = Field(json_schema_extra={"x-required": True})  # though another may stand in for it
 CONDITION = Field(json_schema_extra={"x-expression": "condition"})
 PRICE = Field(json_schema_extra={"x-expression": "price"})
 EXPRESSION = Field(json_schema_extra={"x-expression": "value"})

@@ -23,7 +23,10 @@ class Playbook:
         for name in files.names():
             try:
                 saved = files.read(name)
-                found.append(SavedStrategy(name=name, symbol=saved.symbol, input=saved.request))
+                tool = "run_portfolio" if saved.is_portfolio else "run_backtest"
+                found.append(
+                    SavedStrategy(name=name, symbol=saved.symbol, tool=tool, input=saved.request)
+                )
             except BarbError as error:
                 found.append(SavedStrategy(name=name, problem=str(error)))
         return found

@@ -78,7 +78,7 @@ def tool_command(command: str, on_trades: bool = False) -> click.Command:
         if kept:
             click.echo(f"{kept} See it with `barb playbook`.", err=as_json)
 
-    if command == "backtest":
+    if command in ("backtest", "portfolio"):
         run.params += [
             click.Option(["--save"], metavar="NAME", help="Keep it in the playbook."),
             click.Option(["--replace"], is_flag=True, help="Let --save write over that name."),

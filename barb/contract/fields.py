@@ -47,7 +47,8 @@ class Field:
         """Its own fields, if it is an object with known keys."""
         form = self.forms.get("object", {})
         needed = form.get("required", [])
-        return [Field(n, inner, n in needed) for n, inner in form.get("properties", {}).items()]
+        inside = form.get("properties", {}).items()
+        return [Field(n, inner, n in needed or "x-required" in inner) for n, inner in inside]
 
     @cached_property
     def item(self) -> "Field":

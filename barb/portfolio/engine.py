@@ -51,7 +51,7 @@ def universe_of(specs: Sequence[Portfolio], market: Market, others: Others) -> U
     """For specs that share their symbols, timeframe and period."""
     needs, spec, own = Needs(), specs[0], market.instrument.symbol
     for each in specs:
-        needs |= needs_of([*each.weights(own).values(), each.rebalance, each.cash_yield], each.map)
+        needs |= needs_of(each.expressions, each.map)
     with in_field("symbols" if spec.symbols else "weight"):
         markets = [market if s == own else others(normalize_symbol(s)) for s in spec.weights(own)]
     return Universe.of(markets, needs, spec.timeframe, spec.period)

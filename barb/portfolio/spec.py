@@ -113,6 +113,11 @@ class Portfolio(Request):
             return dict.fromkeys(self.symbols, 0.0) | self.weight
         return dict.fromkeys(self.symbols or [own], self.weight)
 
+    @property
+    def expressions(self) -> list[str]:
+        fields = *self.weights("").values(), self.rebalance, self.cash_yield
+        return [text for text in fields if isinstance(text, str)]
+
     def but(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
 

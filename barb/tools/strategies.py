@@ -13,7 +13,7 @@ from barb.portfolio.spec import Portfolio
 from barb.portfolio.universe import Universe
 from barb.tools.base import Titled, ToolContext
 
-PORTFOLIO_HELP = "In place of strategy: an input of run_portfolio."
+PORTFOLIO_HELP = "In place of strategy: a portfolio's weight, symbols and so on."
 SHARED_WITH_PORTFOLIOS = ("period", "timeframe", "capital", "map")
 
 
@@ -33,6 +33,13 @@ class PortfolioRequest(Portfolio, Titled):
             own = given["portfolio"]
             shared = {name: value for name, value in given.items() if name != "portfolio"}
             return cls.parse(shared | own if isinstance(own, dict) else own)
+
+
+def without_blank_strategy(given: Any) -> Any:
+    """A form sends one, even beside a portfolio."""
+    if isinstance(given, dict) and given.get("portfolio") and not given.get("strategy"):
+        return {name: value for name, value in given.items() if name != "strategy"}
+    return given
 
 
 def portfolio(

@@ -6,7 +6,8 @@ import pytest
 
 from barb.errors import FieldError
 from barb.tools import row_input, run_tool, tool_definitions
-from tests.portfolio.funds import context_of, fund, sessions
+from barb.tools.playbook.record import save
+from tests.portfolio.funds import adjusted, context_of, fund, sessions
 
 DAYS = sessions("2021-01-01", "2023-12-31")
 CONTEXT = context_of({symbol: fund(DAYS, seed) for seed, symbol in enumerate("ABC")})
@@ -80,3 +81,31 @@ def test_a_walk_forward_adds_up_its_parts():
 def test_claude_is_told_briefly():
     [told] = [tool for tool in tool_definitions() if tool["name"] == "run_portfolio"]
     assert len(json.dumps(told)) < 2500
+
+
+def test_the_playbook_gives_the_return_since_and_the_trades_due():
+    funds = {symbol: fund(DAYS, seed) for seed, symbol in enumerate("ABC")}
+    then = context_of({symbol: frame[:"2023-10-31"] for symbol, frame in funds.items()})
+    switch = {"weight": {"A": "if(month == 12, 1, 0)", "B": "if(month == 12, 0, 1)"}}
+    request = switch | {"timeframe": "monthly", "period": "2022:2023-06", "deposit": 100}
+    assert "starts after 2023-10-31" in save("Mix", request, then)
+    assert "The rules are the same" in save("Mix", request | {"title": "x"}, CONTEXT, replace=True)
+    result = run_tool("read_playbook", {"name": "Mix"}, CONTEXT)
+    [found] = result.details()["strategies"]
+    a, b = (adjusted(funds[s]).iloc[-1] / adjusted(funds[s])["2023-10-31"] - 1 for s in "AB")
+    since = {"return_pct": 100 * b, "benchmark_return_pct": 100 * a, "rebalances": 2}
+    assert found["since"] == pytest.approx(since)
+    assert found["state"]["due_pct"] == pytest.approx({"B": -100, "A": 100})
+    assert "Due now, in percent of equity: sell B 100.0%, buy A 100.0%." in result.model_response
+    assert result.card.headline.startswith(f"Too early to tell: {b:+.1%} in the 41 days since")
+
+    save("Long", {"strategy": {"entry": "true", "direction": "long"}}, then)
+    assert "Together" in run_tool("read_playbook", {}, CONTEXT).model_response
+    assert profit({"saved": "Mix"}) == profit(request)
+    both = run_tool("compare_backtests", {"saved": ["Mix", "Long"]}, CONTEXT).details()
+    assert both["strategies"][0]["metrics"]["total_pnl_money"] == profit(request)
+    swept = {"saved": "Mix", "portfolio": {"deposit": "{paid}"}, "params": {"paid": [100, 200]}}
+    first, _ = run_tool("sweep_backtest", swept, CONTEXT).details()["variants"]
+    assert first["total_pnl_money"] == profit(request)
+    with pytest.raises(FieldError, match="'Mix' is a portfolio, which stress doesn't take"):
+        run_tool("stress_backtest", {"saved": "Mix"}, CONTEXT)

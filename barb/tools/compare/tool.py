@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from barb.backtest.engine import Backtest
 from barb.backtest.spec import STRATEGY_HELP, Account, Setup, Spec, Strategies
@@ -15,7 +15,7 @@ from barb.ledger.ledger import money_ranks
 from barb.market.bars import day_date
 from barb.notes import Note, texts, warning
 from barb.portfolio.engine import PortfolioRun
-from barb.requests import EXPRESSION, Definitions, Request
+from barb.requests import ASKED_FOR, EXPRESSION, Definitions, Request
 from barb.tools.base import Titled, Tool, ToolContext, ToolResult, make_card
 from barb.tools.cards.sensitivity import Sensitivity
 from barb.tools.cards.statement import (
@@ -36,6 +36,7 @@ from barb.tools.strategies import (
     PortfolioRequest,
     backtest,
     portfolio,
+    without_blank_strategy,
 )
 from barb.tools.variants import (
     all_tried,
@@ -58,7 +59,9 @@ Run = Backtest | PortfolioRun
 
 class _Named(Request):
     name: str = Field(min_length=1, max_length=200, description="A short name.")
-    strategy: Strategies | None = Field(default=None, description=STRATEGY_HELP)
+    strategy: Annotated[Strategies | None, ASKED_FOR] = Field(
+        default=None, description=STRATEGY_HELP
+    )
     portfolio: dict[str, Any] | None = Field(default=None, description=PORTFOLIO_HELP)
     session: str | None = Field(default=None, description="In place of the shared session.")
     period: str | None = Field(default=None, description="In place of the shared period.")
@@ -70,6 +73,8 @@ class Contender(Account, _Named):
     map: Annotated[Definitions, EXPRESSION] = Field(
         default={}, description="In place of the shared map."
     )
+
+    _one_of_them = model_validator(mode="before")(without_blank_strategy)
 
 
 class CompareRequest(Setup, Titled):

@@ -20,13 +20,16 @@ from barb.tools.cards.trades import trades_table
 from barb.tools.cards.units import figure
 from barb.tools.playbook import now
 from barb.tools.playbook.listed_events import changed_dates, dates_read_by
-from barb.tools.playbook.record import ForwardRecord
+from barb.tools.playbook.portfolios import PortfolioRecord
+from barb.tools.playbook.record import ForwardRecord, Record
 
 _Z = 1.645  # of the cone's lower edge
 _NOTABLE_CHANGE = 0.1
 
 
-def standing(record: ForwardRecord) -> Standing:
+def standing(record: Record) -> Standing:
+    if isinstance(record, PortfolioRecord):
+        return record.standing(_other_versions(record))
     age, unit = now.BarsAge.of(record.view), record.unit
     return Standing(
         trades=record.trades,
@@ -70,7 +73,9 @@ def headline(record: ForwardRecord) -> str:
     return f"{record.verdict.capitalize()} its range: {result}, where its history gave {span}."
 
 
-def forward_card(record: ForwardRecord) -> Card:
+def forward_card(record: Record) -> Card:
+    if isinstance(record, PortfolioRecord):
+        return record.card(_other_versions(record))
     told, forward, saved = standing(record), record.forward, record.saved
     blocks: list[Block] = [MetricsGrid(items=_figures(record)), *_cone_chart(record)]
     if forward and record.trades:
@@ -172,7 +177,7 @@ def _cautions(record: ForwardRecord) -> list[Note]:
     return [*notes, *_other_trade(record), *_late_symbols(record), *record.backtest_notes]
 
 
-def _other_versions(record: ForwardRecord) -> list[Note]:
+def _other_versions(record: Record) -> list[Note]:
     versions, own = record.saved.versions, record.version
     if own is None:
         start = f"run `barb playbook start {shlex.quote(record.name)}`, or press s in the playbook"

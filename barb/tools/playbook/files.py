@@ -99,7 +99,7 @@ def read(name: str) -> StrategyFile:
         version = content.get("version") if isinstance(content, dict) else None
         if not (isinstance(version, int | float) and version > FORMAT_VERSION):
             saved = StrategyFile.of(content)
-            _ = saved.backtest  # a request that can't be read is damage too
+            _ = saved.spec  # a request that can't be read is damage too
             return saved
     except (ValueError, RecursionError) as error:
         why = str(error).removeprefix("request: ").rstrip(".")

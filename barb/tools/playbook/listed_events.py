@@ -9,6 +9,7 @@ from barb.errors import BarbError
 from barb.expressions.syntax import parsed
 from barb.market.events import EventList, ListedEvent, event_lists, list_name, own_lists
 from barb.notes import Note, counted, finding, warning
+from barb.portfolio.spec import Portfolio
 from barb.requests import Request
 
 _FUNCTIONS = ("event", "event_time", "days_since", "days_to")
@@ -26,14 +27,14 @@ class ListedDates(Request):
         return cls(earlier=len(listed.events) - len(later), later=later)
 
 
-def dates_read_by(spec: Spec, saved_through: date) -> dict[str, ListedDates]:
+def dates_read_by(spec: Spec | Portfolio, saved_through: date) -> dict[str, ListedDates]:
     names = {name for _, name in _calls(spec)}
     lists = event_lists() if names else {}
     return {n: ListedDates.of(lists[n], saved_through) for n in sorted(names & lists.keys())}
 
 
 def changed_dates(
-    spec: Spec, then: dict[str, ListedDates] | None, saved_through: date, last_day: date
+    spec: Spec | Portfolio, then: dict[str, ListedDates] | None, saved_through: date, last_day: date
 ) -> list[Note]:
     """For each list whose dates in the record's days are not those that it had when saved."""
     notes = []
@@ -68,9 +69,10 @@ def _written(event: ListedEvent) -> str:
     return f"{event.day}{at}{'' if event.scheduled else ' unscheduled'}"
 
 
-def _calls(spec: Spec) -> set[tuple[str, str]]:
+def _calls(spec: Spec | Portfolio) -> set[tuple[str, str]]:
     """Each function of events that it calls, with the list's name."""
-    texts = [text for strategy in spec.strategies for text in strategy.expressions]
+    rules = [spec] if isinstance(spec, Portfolio) else spec.strategies
+    texts = [text for each in rules for text in each.expressions]
     found = set()
     for text in (*texts, *spec.map.values()):
         try:

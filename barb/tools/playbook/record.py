@@ -24,13 +24,14 @@ from barb.tools.cards.statement import Statement
 from barb.tools.cards.units import PnlUnit
 from barb.tools.playbook import files
 from barb.tools.playbook.listed_events import dates_read_by
+from barb.tools.playbook.portfolios import PortfolioRecord
 from barb.tools.playbook.strategy_file import (
     FORMAT_VERSION,
     HistoryTotals,
     RulesVersion,
     StrategyFile,
 )
-from barb.tools.strategies import BacktestRequest, backtest
+from barb.tools.strategies import BacktestRequest, PortfolioRequest, backtest
 from barb.tools.variants import all_tried
 
 MAX_CONE_POINTS = 300
@@ -218,10 +219,17 @@ def _wording(note: Note) -> str:
     return "".join(filter(str.isalpha, note.text))
 
 
-def open_record(name: str, markets: Others) -> ForwardRecord:
+Record = ForwardRecord | PortfolioRecord
+
+
+def _record(name: str, saved: StrategyFile, context: ToolContext) -> Record:
+    return (PortfolioRecord if saved.is_portfolio else ForwardRecord)(name, saved, context)
+
+
+def open_record(name: str, markets: Others) -> Record:
     name = files.find(name)
     saved = files.read(name)
-    return ForwardRecord(name, saved, ToolContext(markets(saved.symbol), others=markets))
+    return _record(name, saved, ToolContext(markets(saved.symbol), others=markets))
 
 
 def save(
@@ -233,7 +241,7 @@ def save(
     replace: bool = False,
 ) -> str:
     """Returns what became of it, in a sentence. `origin` is the one that it was made from."""
-    BacktestRequest.parse(request)
+    (PortfolioRequest if "weight" in request else BacktestRequest).parse(request)
     symbol = context.market.instrument.symbol
     with files.locked():
         name = files.free_name(name, replace=replace)
@@ -242,7 +250,7 @@ def save(
         new = StrategyFile(
             version=FORMAT_VERSION, symbol=symbol, request=dict(request), versions=earlier
         )
-        record = ForwardRecord(name, new, context)
+        record = _record(name, new, context)
         known, stamped = record.version, _stamped(record, origin)
         versions = [stamped if v is known else v for v in new.versions]
         files.write(
@@ -264,15 +272,16 @@ def start(name: str, markets: Others) -> str:
     return save(record.name, record.saved.request, record.context, replace=True)
 
 
-def _stamped(record: ForwardRecord, origin: StrategyFile | None) -> RulesVersion:
+def _stamped(record: Record, origin: StrategyFile | None) -> RulesVersion:
     """Its version, with what its history and its event lists give today."""
     day, saved, context = record.saved_through, record.saved, record.context
-    if record.history is None:
+    tested = record.tested if isinstance(record, ForwardRecord) else None
+    if isinstance(record, ForwardRecord) and record.history is None:
         raise FieldError({"period": f"No bars of this period came by {day}."})
     tried = [saved.variants_tried + 1, len(all_tried(context, frozenset()))]
     if origin:
         changed = not any(each.is_of(saved, context.market_of) for each in origin.versions)
         tried.append(origin.variants_tried + changed)
     version = record.version or RulesVersion(saved_through=day, variants_tried=max(tried))
-    today = {"tested": record.tested, "events": dates_read_by(record.request, day)}
+    today = {"tested": tested, "events": dates_read_by(record.request, day)}
     return version.holding(saved).model_copy(update=today)

@@ -11,6 +11,7 @@ from barb.tools.playbook.strategy_file import StrategyFile
 
 Json = dict[str, Any]
 
+_RULES = {"strategy", "weight"}  # of a backtest, or of a portfolio
 _ONE = "A playbook strategy's name, in place of its request and symbol. Other fields override it."
 _SEVERAL = "Names of playbook strategies, to add to these."
 
@@ -22,13 +23,13 @@ def with_saved_field(
     fields: Json = schema["properties"]
     if "strategies" in fields:
         field = {"type": "array", "items": {"type": "string"}, "description": _SEVERAL}
-    elif "strategy" in fields:
+    elif fields.keys() & _RULES:
         field = {"type": "string"} | ({"description": _ONE} if described else {})
     else:
         return schema
     if for_model:  # a form leads with what is required, so it keeps the mark
         required = [
-            name for name in schema.get("required", []) if name not in ("strategy", "strategies")
+            name for name in schema.get("required", []) if name not in {*_RULES, "strategies"}
         ]
         schema = schema | {"required": required}
     return schema | {"properties": fields | {"saved": field}}
@@ -40,11 +41,11 @@ def written_out(
     """The input without `saved`, so that a card never depends on a file; and notes for the card."""
     fields = tool.request.model_fields
     rest = dict(given)
-    if not (fields.keys() & {"strategy", "strategies"} and (wanted := rest.pop("saved", None))):
+    if not (fields.keys() & {*_RULES, "strategies"} and (wanted := rest.pop("saved", None))):
         return rest, []
     with in_field("saved"):
         listed = wanted if isinstance(wanted, list) else [wanted]
-        if "strategy" in fields and listed[1:]:
+        if "strategies" not in fields and listed[1:]:
             raise BarbError("Give one name. To see several side by side, use compare.")
         found = {name: files.read(name) for name in (files.find(str(each)) for each in listed)}
     versions = {name: saved.own_version(context.market_of) for name, saved in found.items()}
@@ -58,7 +59,13 @@ def written_out(
     ]
     if "strategies" in fields:
         return _side_by_side(found, rest, context.market.instrument.symbol), notes
-    [saved] = found.values()
+    [(name_of, saved)] = found.items()
+    if saved.is_portfolio and "portfolio" in fields:
+        own = {name: v for name, v in saved.request.items() if name not in {*rest, "title"}}
+        return _laid_over({"symbol": saved.symbol, "portfolio": own}, rest), notes
+    if saved.is_portfolio != ("weight" in fields):
+        kind = "a portfolio" if saved.is_portfolio else "a strategy"
+        raise FieldError({"saved": f"'{name_of}' is {kind}, which {tool.command} doesn't take."})
     kept = {name: v for name, v in saved.request.items() if name in fields or name != "group_by"}
     return _laid_over({"symbol": saved.symbol, **kept}, rest), notes
 
@@ -82,9 +89,12 @@ def _side_by_side(found: Mapping[str, StrategyFile], rest: Json, symbol: str) ->
     contenders, saved_names = [], dict[str, str]()
     for name, saved in found.items():
         own = {"name": name, **saved.request}
+        if saved.is_portfolio:
+            kept = {key: v for key, v in saved.request.items() if key not in shared - {"map"}}
+            own = {"name": name, "portfolio": kept}
         own |= {"symbol": saved.symbol} if saved.symbol != rest.get("symbol", symbol) else {}
         contenders.append({key: value for key, value in own.items() if key not in shared})
-        for key, text in saved.backtest.map.items():
+        for key, text in saved.spec.map.items() if not saved.is_portfolio else ():
             if saved_names.setdefault(key, text) != text and key not in names:
                 raise FieldError({"saved": f"Two of these give '{key}' different meanings in map."})
     names = saved_names | names

@@ -12,10 +12,11 @@ from pydantic import Field, field_validator
 from barb.errors import BarbError, in_field
 from barb.expressions.scope import Others
 from barb.market.instruments import normalize_symbol
+from barb.portfolio.engine import universe_of
 from barb.requests import Request
 from barb.tools.playbook import version_1
 from barb.tools.playbook.listed_events import ListedDates
-from barb.tools.strategies import BacktestRequest
+from barb.tools.strategies import BacktestRequest, PortfolioRequest
 
 FORMAT_VERSION = 2
 
@@ -30,6 +31,15 @@ class SavedRules(Request):
     def backtest(self) -> BacktestRequest:
         with in_field("request"):
             return BacktestRequest.parse(self.request)
+
+    @property
+    def is_portfolio(self) -> bool:
+        return "weight" in self.request
+
+    @property
+    def spec(self) -> BacktestRequest | PortfolioRequest:
+        with in_field("request"):
+            return (PortfolioRequest if self.is_portfolio else BacktestRequest).parse(self.request)
 
     @property
     def checksum(self) -> str:
@@ -47,8 +57,12 @@ class SavedRules(Request):
             return False
 
     def _fingerprint(self, markets: Others) -> str:
-        spec = self.backtest.but(period=None, group_by=None)
-        return spec.fingerprint(replace(spec.view(markets(self.symbol)), first_day=0, last_day=0))
+        spec, market = self.spec.but(period=None), markets(self.symbol)
+        if isinstance(spec, PortfolioRequest):
+            view = universe_of([spec], market, markets).view
+        else:
+            view = (spec := spec.but(group_by=None)).view(market)
+        return spec.fingerprint(replace(view, first_day=0, last_day=0))
 
 
 class HistoryTotals(Request):

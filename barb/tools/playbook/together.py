@@ -15,7 +15,8 @@ from barb.notes import Note, counted, finding, warning
 from barb.tools.base import make_card
 from barb.tools.cards.tables import records, table
 from barb.tools.cards.units import PnlUnit
-from barb.tools.playbook.record import ForwardRecord
+from barb.tools.playbook.portfolios import PortfolioRecord
+from barb.tools.playbook.record import Record
 
 MIN_ACTIVE_DAYS = 20  # of each of two strategies, among the days that they share
 _ALIKE = 0.5
@@ -34,8 +35,12 @@ class DailyPnl:
     whole: pd.Series
 
     @classmethod
-    def of(cls, record: ForwardRecord) -> Self:
+    def of(cls, record: Record) -> Self:
         ledger, contract = record.whole.ledger, record.whole.ledger.contract
+        if isinstance(record, PortfolioRecord):
+            size, daily = PnlUnit.whole(ledger).unsigned(record.size), record.daily
+            since = daily[daily.index > record.returns.index[0]]
+            return cls(record.name, contract.currency, size, since, daily)
         size = f"{record.request.strategies[0].fixed_size or 1:,} {contract.symbol}"
         if ledger.money_leads:
             size = f"{contract.symbol} as its rules size it"

@@ -21,7 +21,8 @@ from barb.tools.cards.statement import metrics_json
 from barb.tools.cards.tables import table
 from barb.tools.playbook import files, now
 from barb.tools.playbook.card import forward_card, standing
-from barb.tools.playbook.record import ForwardRecord, open_record
+from barb.tools.playbook.portfolios import PortfolioRecord
+from barb.tools.playbook.record import ForwardRecord, Record, open_record
 from barb.tools.playbook.together import DailyPnl, together_card
 
 EMPTY = "Nothing is saved yet. Add --save NAME to a backtest, or press k on its card."
@@ -38,17 +39,14 @@ class StrategyReport:
     daily: DailyPnl
 
     @classmethod
-    def of(cls, record: ForwardRecord) -> Self:
-        symbol, told, expected = record.saved.symbol, standing(record), record.expected
-        unit = "money" if record.unit.in_money else "points"
+    def of(cls, record: Record) -> Self:
+        symbol, told = record.saved.symbol, standing(record)
         fields = {
             "name": record.name,
             "symbol": symbol,
             "saved_through": str(record.saved_through),
-            "since": metrics_json(record.since),
-            "state": now.state_json(record.state, now.BarsAge.of(record.view)),
+            **(record.as_json(told) if isinstance(record, PortfolioRecord) else _json(record)),
             "verdict": record.verdict,
-            "range": expected and {"low": expected[0], "high": expected[1], "unit": unit},
             "warnings": told.warnings,
             "error": None,
         }
@@ -58,6 +56,15 @@ class StrategyReport:
     @property
     def sentences(self) -> list[str]:
         return [self.standing.headline, self.standing.state_in_words, self.standing.age_in_words]
+
+
+def _json(record: ForwardRecord) -> dict[str, Any]:
+    expected, unit = record.expected, "money" if record.unit.in_money else "points"
+    return {
+        "since": metrics_json(record.since),
+        "state": now.state_json(record.state, now.BarsAge.of(record.view)),
+        "range": expected and {"low": expected[0], "high": expected[1], "unit": unit},
+    }
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,7 @@ class PortfolioCard:
             Series(key="benchmark", label=f"{self.held} alone", quiet=True),
         ]
         measures = {line.key: self.unit.measure(line.label, gain=False) for line in series}
-        measures["drawdown"] = _percents("Drawdown", gain=True)
+        measures["drawdown"] = percents("Drawdown", gain=True)
         return AreaChart.model_construct(x_key="date", series=series, data=rows, measures=measures)
 
     def years(self) -> Table:
@@ -111,8 +111,8 @@ class PortfolioCard:
         frame.insert(0, "year", frame.index.astype(str))
         listing = table(list(frame.columns), records(frame), "Returns by year")
         listing.measures = {"year": Measure(label="Year")} | {
-            "portfolio": _percents("Portfolio", gain=True),
-            "benchmark": _percents(self.held, gain=True),
+            "portfolio": percents("Portfolio", gain=True),
+            "benchmark": percents(self.held, gain=True),
         }
         listing.unfolded = listing.detail = True
         return listing
@@ -142,15 +142,15 @@ class PortfolioCard:
         since = f"by the bars to {day_date(run.schedule.days[-1])}"
         listing = table(list(frame.columns), rows, f"Weights to hold now, {since}")
         listing.measures = {"symbol": Measure(label="Symbol")} | {
-            "target": _percents("At the next fill" if run.pending else "Target"),
-            "held": _percents("Held at the last close"),
-            "next": _percents("If rebalanced now"),
+            "target": percents("At the next fill" if run.pending else "Target"),
+            "held": percents("Held at the last close"),
+            "next": percents("If rebalanced now"),
         }
         listing.unfolded = True
         return listing
 
 
-def _percents(label: str, *, gain: bool = False) -> Measure:
+def percents(label: str, *, gain: bool = False) -> Measure:
     return Measure(label=label, unit="%", gain=gain, decimals=1)
 
 

@@ -6,7 +6,7 @@ from barb.contract.cards import Block, MetricsGrid, Table
 from barb.ledger.fills import END
 from barb.ledger.ledger import Ledger
 from barb.notes import Note, counted, in_order, texts
-from barb.tools.actions import COMPARE
+from barb.tools.actions import COMPARE, KEEP
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.cards.sensitivity import Sensitivity
 from barb.tools.cards.statement import Statement, figures_line
@@ -86,7 +86,7 @@ def _fills(ledger: Ledger) -> pd.DataFrame:
 TOOL = Tool(
     name="run_portfolio",
     command="portfolio",
-    actions=(COMPARE,),
+    actions=(KEEP, COMPARE),
     guidance=(
         'For allocation, rotation and saving. 60/40 is weight {"SPY": 0.6, "TLT": 0.4}. The best '
         "two of symbols is if(place(roc(total_return, 6)) <= 2, 0.5, 0), on monthly rows."

@@ -17,10 +17,15 @@ from barb.backtest.spec import Setup, Spec, Strategies
 from barb.contract import fields
 from barb.errors import FieldError
 from barb.portfolio.spec import Portfolio
-from barb.requests import Request
+from barb.requests import ASKED_FOR, Request
 from barb.studies.grid import MAX_VARIANTS, Value, Variant, expand, fill, label, placeholders
 from barb.tools.base import Titled
-from barb.tools.strategies import PORTFOLIO_HELP, BacktestRequest, PortfolioRequest
+from barb.tools.strategies import (
+    PORTFOLIO_HELP,
+    BacktestRequest,
+    PortfolioRequest,
+    without_blank_strategy,
+)
 
 MAX_PARAMS = 6
 MAX_PARTS = 20
@@ -46,7 +51,7 @@ class _Grid(Request):
 
 class SweepRequest(_Grid, BacktestRequest):
     # A field that can be swept holds the first variant's value: read each variant's own.
-    strategy: Strategies | None = Field(  # type: ignore[assignment]
+    strategy: Annotated[Strategies | None, ASKED_FOR] = Field(  # type: ignore[assignment]
         default=None,
         description="A strategy, or a list, with placeholders such as {stop} in any field. "
         "The account's fields and map may hold them too.",
@@ -72,6 +77,7 @@ class SweepRequest(_Grid, BacktestRequest):
     def _filled_in(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         if not isinstance(given, dict):
             return validate(given)
+        given = without_blank_strategy(given)
         holds = given.get("portfolio") is not None
         if not (holds or isinstance(given.get("strategy"), dict | list | tuple)):
             validate(given)
