@@ -71,5 +71,7 @@ def test_a_wrong_name_gets_a_near_one(trader):
 def test_claude_may_name_one_wherever_a_strategy_goes():
     for definition in tool_definitions():
         schema, fields = definition["input_schema"], TOOLS[definition["name"]].request.model_fields
-        assert ("saved" in schema["properties"]) == bool({"strategy", "strategies"} & set(fields))
+        assert ("saved" in schema["properties"]) == bool(
+            {"strategy", "strategies", "weight"} & set(fields)
+        )
         assert not {"strategy", "strategies"} & set(schema.get("required", []))
