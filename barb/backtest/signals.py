@@ -43,7 +43,7 @@ class Signals:
             with in_field(f"map.{name}"):
                 define(name, text, scope)
         self._checked = lru_cache(maxsize=256)(
-            lambda text, wanted: compile_rule(text, wanted, scope)
+            lambda text, wanted: compile_rule(text, scope, wanted)
         )
         self._rows = lru_cache(maxsize=16)(
             lambda node, fill: np.flatnonzero(_in_time(node, fill, scope) == 1)
