@@ -50,7 +50,7 @@ def import_files(bars: Store, names: Sequence[str], options: Options, progress: 
             lines[1] += "" if new == len(rows) else f"; {max(new, 0):,} of the fills are new"
             report += lines
         store.write(journal)
-    return "\n".join([*report, "See them with `barb review`."])
+    return "\n".join([*report, "See them with `barb review`, or /review in the app."])
 
 
 def _read_file(

@@ -72,10 +72,12 @@ class Selection:
         days = dict.fromkeys(
             day_date(day) for day in (trades["day"].min(), trades["exit_day"].max())
         )
-        symbols, accounts = trades["symbol"].unique(), sorted(trades["account"].unique())
+        symbols = [
+            *dict.fromkeys(trading.traded[n].instrument.label for n in trades["market"].unique())
+        ]
+        accounts = sorted(trades["account"].unique())
         listed = ", ".join(symbols) if len(symbols) <= 8 else f"{len(symbols):,} symbols"
         whose = f"Account{'s' * (len(accounts) > 1)} {', '.join(map(str, accounts))}"
-        whose = "A synthetic trader" if self.synthetic else whose
         about = Note(f"{whose}: {listed}, {' to '.join(map(str, days))}.")
         return [about, *self.remarks, *self.at_entry.notes, *trading.notes()]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from itertools import groupby
 from typing import Any
 
 from pydantic import ValidationError
@@ -24,7 +25,7 @@ from barb_tui.widgets.candle_chart import NIGHT, CandleChart
 from barb_tui.widgets.hints import Hint, HintBar, clickable
 
 MARGIN = 200  # candles on either side
-MOST_FILLS = 8  # in a heading
+MOST_FILLS = 6  # in a heading
 WHOLE_DAY = "all"
 REVISED = "The bars have changed since this card was made, so the chart may not match it."
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -294,17 +295,23 @@ class TradeScreen(CandleScreen):
         if not parts:
             heading[-1] += aside(f" {reason}")
         if not why:
-            fills = [self._fill(fill) for fill in trade.real_fills()]
+            runs = groupby(trade.real_fills(), lambda fill: (fill.opens, fill.time[:16]))
+            fills = [self._fills(list(run)) for _, run in runs]
             more = [aside(f"and {len(fills) - MOST_FILLS} more")] if fills[MOST_FILLS:] else []
             return [heading, fills[:MOST_FILLS] + more] if fills else [heading]
         signal = _clock(why.signal_time).removeprefix(f"{entered[:10]} ")
         lead = Content.assemble(("▲", f"bold {ACCENT}"), aside(f" signal {signal}"))
         return [heading, parts, [lead, *map(_clause, why.clauses)]]
 
-    def _fill(self, fill: RealFill) -> Content:
-        mark = ("►", ACCENT) if fill.opens else "◄"
-        size = f" {abs(fill.quantity):,.6g} at {self.chart.price(fill.price)} "
-        return Content.assemble(mark, size, aside(fill.time[11:19]))
+    def _fills(self, run: Sequence[RealFill]) -> Content:
+        """Those of one side and minute, at their average price."""
+        size = sum(abs(fill.quantity) for fill in run)
+        price = sum(abs(fill.quantity) * fill.price for fill in run) / (size or 1)
+        mark, text = (
+            ("►", ACCENT) if run[0].opens else "◄",
+            f" {size:,.6g} at {self.chart.price(price)} ",
+        )
+        return Content.assemble(mark, text, aside(run[0].time[11:19]))
 
     def _part(self, part: Exit) -> Content:
         fill = f"◄ {part.quantity:,.6g} at {self.chart.price(part.price)} "

@@ -55,9 +55,9 @@ def headline(statement: Statement, trading: Trading) -> str:
     ranked = np.sort(equity.pnl)
     rest = equity.figure((ranked[:-_FEW] if total > 0 else ranked[_FEW:]).sum())
     if len(ranked) > 3 * _FEW and rest * total < 0:
-        return (
-            f"{result}; without the {'best' if total > 0 else 'worst'} {_FEW}, {unit.signed(rest)}."
-        )
+        verb, which = ("lost", "best") if total > 0 else ("made", "worst")
+        amount = unit.unsigned(round(abs(rest)) or abs(rest))
+        return f"{result}, but {verb} {amount} without the {which} {_FEW}."
     return (
         f"{result}: {won:.0f}% won, and the average win is {1 / times:.1f} times the average loss."
     )

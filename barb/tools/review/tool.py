@@ -149,7 +149,13 @@ TOOL = Tool(
     request=ReviewRequest,
     run=run,
     examples={
-        "Do I trade worse after two losers?": {"group_by": "losses_today >= 2"},
-        "What if I had used a 20-point stop?": {"what_if": {"stop_loss": 20}},
+        "Do I trade worse after two losers?": {
+            "title": "After two losers",
+            "group_by": "losses_today >= 2",
+        },
+        "What if I had used a 20-point stop?": {
+            "title": "A 20-point stop",
+            "what_if": {"stop_loss": 20},
+        },
     },
 )
