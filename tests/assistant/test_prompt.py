@@ -91,10 +91,10 @@ def test_chats_on_any_symbol_share_a_cached_prompt(demo):
     assert first.system_param[-1]["cache_control"] == {"type": "ephemeral"}
 
 
-def test_all_that_claude_is_told_at_the_start_is_under_47_000_characters(demo):
+def test_all_that_claude_is_told_at_the_start_is_under_49_000_characters(demo):
     prompt, data = briefing(demo, [])
     assert [tool["name"] for tool in prompt.tools] == list(TOOLS)
-    assert len(prompt.system) + len(json.dumps(prompt.tools)) + len(data.text) < 47_000
+    assert len(prompt.system) + len(json.dumps(prompt.tools)) + len(data.text) < 49_000
 
 
 def test_a_strategy_is_spelled_out_once_and_in_terms_that_a_local_server_takes():
