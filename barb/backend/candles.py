@@ -1,5 +1,7 @@
 """Bars for charts."""
 
+from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -15,6 +17,7 @@ from barb.market import Market
 from barb.market.bars import PRICES, day_date, day_number
 from barb.market.market import View
 from barb.market.next_bar import day_after
+from barb.market.sessions import WHOLE_DAY
 from barb.market.timeframes import TIMEFRAMES
 
 MAX_CANDLES = 20_000
@@ -27,6 +30,9 @@ def candles(market: Market, request: BarsRequest, others: Others = no_others) ->
         raise BarbError(f"{request.first_day} is after {request.last_day}.")
     trade = request.trade and find_trade(market, request.trade, others)
     market = trade.market if trade else market
+    waiting = None if trade else _before_the_open(market, request.session, last)
+    if waiting and first == last:  # the night is all that there is to show
+        request = request.model_copy(update={"session": WHOLE_DAY})
     view = _view(market, request, f"{day_date(first)}:{day_date(last)}")
     base = view.base.between(first, last)
     if base.start == base.stop:
@@ -60,13 +66,26 @@ def candles(market: Market, request: BarsRequest, others: Others = no_others) ->
     if trade:
         chart.lines, chart.why = trade.lines(shown) + lines, trade.why(shown)
     if request.next_day:
-        day = day_after(view, last)
+        view = waiting or view
+        day = day_after(view, view.last_day if waiting else last)
         prices = [line.label for line in lines if line.price]
         chart.next_day, chart.levels = day_date(day), levels_for(day, view, prices, others)
-        if view.day_unfinished and last >= view.base.day[-1]:
+        if not waiting and view.day_unfinished and last >= view.base.day[-1]:
             problems.append("The bars end before this day's close, so the levels may yet change.")
     chart.problems = problems or None
     return chart
+
+
+def _before_the_open(market: Market, session: str | None, day: int) -> View | None:
+    """The session's bars, if the data ends on this day before it has any."""
+    for history in market.histories:
+        bars = history.bars
+        if bars.size.intraday and bars.day[-1] == day:
+            with suppress(BarbError):
+                regular = None if session == WHOLE_DAY else session
+                view = market.holding([history]).view(bars.size, regular)
+                return replace(view, market=market) if view.last_day < day else None
+    return None
 
 
 def _view(market: Market, request: BarsRequest, days: str) -> View:

@@ -62,6 +62,17 @@ def test_the_night_before_the_open_counts():
     assert levels(market, "2024-01-02", text)[1] == {text: 115}
 
 
+@pytest.mark.parametrize("session", [None, "all"])
+def test_before_the_open_the_chart_is_the_night_and_the_levels_are_for_that_same_day(session):
+    night = candles("111/115/111/112 113", "2024-01-04 09:13", "min")
+    market, high = market_of(pd.concat([TWO_DAYS, night])), "during('overnight', max(high))"
+    day, found = levels(market, "2024-01-04", session=session)
+    assert day == date(2024, 1, 4)
+    assert (found["high"], found["low"], found["close"]) == (124, 120, 122)
+    assert levels(market, "2024-01-04", high, session=session)[1] == {high: 115}
+    assert [c.close for c in chart(market, "2024-01-04", session=session).candles] == [112, 113]
+
+
 @pytest.mark.parametrize(("last", "following"), [("2024-01-05", 8), ("2024-01-12", 16)])
 def test_past_the_data_the_next_day_skips_weekends_and_holidays(last, following):
     bars = candles("10/14/8/12", last)
