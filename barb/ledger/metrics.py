@@ -68,6 +68,8 @@ class BacktestMetrics:
     avg_bars_held: float = _figure("Avg Bars Held", "count", "Signal bars, counting both ends")
     max_consecutive_wins: int = _figure("Wins in a Row", "count", "A scratch ends a run")
     max_consecutive_losses: int = _figure("Losses in a Row", "count", "The same, for losses")
+    green_days: int = _figure("Green Days", "count", "Days that gained, from close to close")
+    red_days: int = _figure("Red Days", "count", "Days that lost. A flat day is neither")
     exposure_pct: float = _figure("Exposure", "%", "The share of bars with a position")
     worst_day_money: float | None = _figure(
         "Worst Day", "money", "From one day's close to the next", signed=True
@@ -137,6 +139,8 @@ def measure(ledger: Ledger) -> BacktestMetrics:
         avg_bars_held=float(ledger.bars_held.sum()) / count,
         max_consecutive_wins=_longest_run(wins),
         max_consecutive_losses=_longest_run(losses),
+        green_days=int((ledger.equity.daily > 0).sum()),
+        red_days=int((ledger.equity.daily < 0).sum()),
         exposure_pct=100 * ledger.exposure,
         **figures,
     )

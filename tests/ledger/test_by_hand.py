@@ -64,6 +64,7 @@ def test_the_marks_and_the_metrics(week):
     assert (metrics.marked_drawdown_money, metrics.max_drawdown_money) == (90 - 21, 22)
     assert (metrics.open_drawdown_money, metrics.worst_day_money) == (90 - 21, 47 - 90)
     assert (metrics.profit_factor_money, week.money.costs) == (48 / 22, 6 + 8 + 5)
+    assert (metrics.green_days, metrics.red_days, metrics.final_equity) == (2, 3, 1021)
     assert metrics.return_pct == pytest.approx(2.1)
     assert metrics.max_drawdown_pct == pytest.approx(100 * 69 / 1090)
 
