@@ -1,7 +1,7 @@
 """Choose what to take from a card, then copy it or save it to a file."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from barb_tui.host import host_of
 from barb_tui.screens.base import CardDialog
 from barb_tui.widgets.hints import Hint, HintBar
 from barb_tui.widgets.options import Options
+from barb_tui.widgets.picture import svg_of
 
 MAX_COPIED_BYTES = 74_000  # terminals drop or cut an OSC 52 sequence past about 100,000 in base64
 
@@ -39,13 +40,17 @@ class Export:
     kind: str
     label: str
     suffix: str
-    make: Callable[[], str]
+    make: Callable[[], Awaitable[str]]
+
+    @classmethod
+    def of(cls, kind: str, label: str, suffix: str, write: Callable[[], str]) -> "Export":
+        return cls(kind, label, suffix, partial(asyncio.to_thread, write))
 
 
 def _csv(table: LazyTable, rows: Sequence[RawRow]) -> Export:
     filtered = f"{len(rows):,} of {counted(len(table.rows), 'rows')}, as filtered"
     label = filtered if len(rows) < len(table.rows) else table.caption
-    return Export("CSV", label, ".csv", partial(table_csv, table.columns, rows))
+    return Export.of("CSV", label, ".csv", partial(table_csv, table.columns, rows))
 
 
 class ExportScreen(CardDialog):
@@ -72,7 +77,7 @@ class ExportScreen(CardDialog):
             if not in_view or table is not in_view.table or len(in_view.shown) < len(table.rows)
         ]
         self._exports.append(
-            Export("JSON", "the whole card", ".json", partial(card_json, card.json))
+            Export.of("JSON", "the whole card", ".json", partial(card_json, card.json))
         )
         self._path = Input(compact=True)
         self._status = Static(markup=False, classes="status")
@@ -81,7 +86,8 @@ class ExportScreen(CardDialog):
 
     def compose(self) -> ComposeResult:
         if command := host_of(self).command_line(self._card.json):
-            self._exports.append(Export("Command", command, ".sh", lambda: f"{command}\n"))
+            self._exports.append(Export.of("Command", command, ".sh", lambda: f"{command}\n"))
+        self._exports.append(Export("SVG", "a picture of the card", ".svg", self._picture))
         with Vertical(classes="frame") as frame:
             frame.border_title = Content(f"Export {clip(self._card.title, 44)}")
             yield Options(*(Content(f"{e.kind:9}{one_line(e.label)}") for e in self._exports))
@@ -98,6 +104,11 @@ class ExportScreen(CardDialog):
     def _chosen(self) -> Export:
         return self._exports[self.query_one(OptionList).highlighted or 0]
 
+    async def _picture(self) -> str:
+        from barb_tui.widgets.card import CardView  # which opens this screen
+
+        return await svg_of(CardView(self._card.json), self)
+
     def on_option_list_option_highlighted(self) -> None:
         if self._path.value == self._suggested:  # a name that the user typed stays
             self._path.value = self._suggested = file_name(self._card.title, self._chosen.suffix)
@@ -106,7 +117,7 @@ class ExportScreen(CardDialog):
 
     @work(exclusive=True)
     async def action_copy(self) -> None:
-        text = (await asyncio.to_thread(self._chosen.make)).removesuffix("\n")
+        text = (await self._chosen.make()).removesuffix("\n")
         if len(text.encode()) > MAX_COPIED_BYTES:
             self._status.update("This is too long for a terminal's clipboard. Save it instead.")
             return
@@ -120,7 +131,7 @@ class ExportScreen(CardDialog):
             return
         try:
             path = Path(self._path.value.strip()).expanduser().resolve()
-            text = await asyncio.to_thread(self._chosen.make)
+            text = await self._chosen.make()
             await asyncio.to_thread(save_text, path, text, replace=path == self._to_replace)
         except FileExistsError:
             self._to_replace = path

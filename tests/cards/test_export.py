@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -84,7 +85,7 @@ async def test_each_export_can_be_copied():
         assert len(app.clipboard.splitlines()) == 1 + len(samples.trades())
         await press(pilot, ["x", "down", "down"], "c")
         assert json.loads(app.clipboard) == card
-        await press(pilot, ["x", "end"], "c")
+        await press(pilot, ["x", "end", "up"], "c")
         assert app.clipboard == 'barb backtest short "gap > 50" --stop-loss 20'
 
 
@@ -108,3 +109,12 @@ async def test_what_a_clipboard_would_cut_is_not_copied():
         await press(pilot, "x", "c")
         assert "Save it instead" in app.text
         assert not app.clipboard
+
+
+async def test_a_picture_has_the_whole_card_also_where_the_screen_is_too_small_for_it():
+    figures = [{"label": f"Figure{n}", "value": f"<{n}>", "remark": "of 31"} for n in range(24)]
+    card = samples.card({"type": "metrics-grid", "items": figures}, title="Tall", notes=["End."])
+    async with staged(card, size=(60, 16)) as (_, pilot):
+        await press(pilot, "x", "end", "enter")
+    text = "".join(ElementTree.parse("tall.svg").getroot().itertext())
+    assert all(words in text for words in ("Tall", "Figure0", "<23>", "End."))
