@@ -15,7 +15,7 @@ from barb.credentials import without_secrets
 
 MAX_REQUEST_BYTES = 1_000_000
 
-_POSITIONAL = ("direction", "entry")
+_POSITIONAL = ("direction", "entry", "report")
 _FLAG_NAMES = {"params": "param"}
 _RESERVED = ("request", "symbol", "json", "output", "help")
 _REQUEST_HELP = "The tool's whole input as JSON: a file, - for standard input, or the JSON itself."
@@ -44,7 +44,7 @@ def tool_input(tool: ToolSchema, given: Mapping[str, Any]) -> dict[str, Any]:
             slot.put(result, given[name] if slot.field.repeats else [given[name]])
         except ValueError as error:
             raise click.UsageError(f"{_flag(name)}: {error}") from None
-    if not (result or tool.reads_trades):
+    if not (result or tool.runs_bare or tool.reads_trades):
         raise click.UsageError(f"Say what to run. See '{tool.command} --help'.")
     return without_secrets(result)  # `--request` may have read a file
 

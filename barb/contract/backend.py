@@ -105,6 +105,8 @@ class ToolSchema(Model):
     row_action: RowAction | None = None
     explains_trades: bool = False  # `bars` can say why each trade on its cards was made
     remembered: str | None = None  # a field whose last value an action's form starts with
+    runs_bare: bool = False  # it needs no input
+    choices: dict[str, str] = {}  # what may follow its command, for a picker, and what each is for
     trades_schema: dict[str, Any] | None = None  # of its input when that has `trades`
 
     def on_trades(self, wanted: object) -> "ToolSchema":

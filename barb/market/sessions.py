@@ -179,6 +179,16 @@ class TradingHours:
             raise BarbError(f"The bars have no time zone, so {named}'s time can't be placed.")
         return time if str(own) == str(self._zone) else replace(time, zones=(own, self._zone))
 
+    @property
+    def night(self) -> Window | None:
+        """The session that leads up to the open."""
+        names = (name for name in ("overnight", "premarket") if name in self._sessions)
+        return next(map(self.window, names), None)
+
+    def span(self, start: int, end: int) -> str:
+        """Two clocks as a window's name: '09:30-10:30'."""
+        return f"{self.label(start)}-{self.label(end)}"
+
     def clock(self, text: str) -> int:
         """Seconds from the trading day's start to a time of the exchange's, such as '09:30'."""
         return (parse_clock(text) - self.day_start) % DAY

@@ -93,6 +93,7 @@ class ToolResult:
     details: Callable[[], dict[str, Any]]  # what `--json` prints beside the card
     all_rows: Callable[[], pd.DataFrame]  # what `--output` writes, past any cap
     tried: frozenset[str] = frozenset()  # the variants that this call ran
+    stands_for: tuple[str, dict[str, Any]] | None = None  # the tool and input that its card edits
 
     @property
     def model_response(self) -> str:
@@ -125,6 +126,8 @@ class Tool:
     row_input: Callable[[Any, Any], dict[str, Any]] | None = None  # from the input and a row
     explains_trades: bool = False
     remembered: str | None = None
+    runs_bare: bool = False
+    choices: Mapping[str, str] = field(default_factory=dict)
     of_trades: tuple[type[Request], Callable[[Any, ToolContext], ToolResult]] | None = None
 
     def given(self, tool_input: Mapping[str, Any]) -> "Tool":

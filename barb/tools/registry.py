@@ -55,6 +55,7 @@ def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> 
     result: ToolResult = tool.run(request, own)
     if not tool.on_one_market:
         return result
+    name, given = result.stands_for or (name, given)
     rerun = CardRequest(
         tool=name,
         symbol=market.instrument.symbol,
@@ -116,6 +117,8 @@ def tool_schemas() -> list[ToolSchema]:
             row_action=tool.row_action,
             explains_trades=tool.explains_trades,
             remembered=tool.remembered,
+            runs_bare=tool.runs_bare,
+            choices=dict(tool.choices),
         )
         for tool in TOOLS.values()
     ]

@@ -33,6 +33,11 @@ EXAMPLES = {
         '/stress long "streak(red) >= 2" --exit-bars 1 --title "After two red days"'
     ),
 }
+_ON_ANY_BARS = {
+    "What are today's levels, events and odds?": "/today",
+    "How often does yesterday's high or low break?": "/report yesterday",
+    "Pick another ready-made report": "/report",
+}
 
 
 @dataclass
@@ -54,31 +59,37 @@ class Catalog:
 
 
 def welcome(instrument: InstrumentInfo, catalog: Catalog) -> Welcome:
-    has_key = catalog.status.has_credentials
-    examples = []
+    """It leads to bars, then to a report, then to the trader's own trades."""
+    has_key, symbol = catalog.status.has_credentials, instrument.symbol
     if instrument.synthetic:
-        about = f"{instrument.symbol} is a synthetic market: made-up prices to try things on."
-        # With a key a question may begin with a digit, so the digits have to stay free.
-        keys = ("f5", "f6", "f7", "f8") if has_key else ("1", "2", "3", "4")
-        examples = [
-            Example(key, question, command)
-            for key, (question, command) in zip(keys, EXAMPLES.items(), strict=True)
-            if catalog.tool_for(command.split()[0][1:])
-        ]
+        about = f"{symbol} is a synthetic market: made-up prices to try things on."
     else:
-        name = f" ({instrument.name})" if instrument.name not in ("", instrument.symbol) else ""
-        about = f"Ask about {instrument.symbol}{name} in plain language, or use a command."
-    tips = []
+        name = f" ({instrument.name})" if instrument.name not in ("", symbol) else ""
+        about = f"Ask about {symbol}{name} in plain language, or use a command."
+    offered = [
+        (question, command)
+        for question, command in (EXAMPLES if instrument.synthetic else _ON_ANY_BARS).items()
+        if catalog.tool_for(command.split()[0][1:])
+    ]
+    # With a key a question may begin with a digit, so the digits have to stay free.
+    keys = ("f5", "f6", "f7", "f8") if has_key else ("1", "2", "3", "4")
+    examples = [Example(key, *each) for key, each in zip(keys, offered, strict=False)]
+    has_data, has_reports = not catalog.why_not("data"), catalog.tool_for("report")
+    has_review = catalog.tool_for("review")
+    steps = {
+        ("/import FILE", "bring your own bars"): has_data,
+        ("/fetch TICKER", "or download some: SPY, NQ=F"): has_data,
+        ("/report", "then pick a statistic, such as gap fill"): has_reports
+        and instrument.synthetic,
+        ("/trades FILE", "bring your own trades, from your platform"): has_data and has_review,
+        ("/review", "see where they make and lose money"): has_review,
+        ("/backtest", "fill in a strategy and run it"): catalog.tool_for("backtest"),
+        ("/chart DATE", "see a day's candles"): not catalog.why_not("bars"),
+    }
+    tips = [tip for tip, works in steps.items() if works]
     if not has_key and not catalog.why_not("key"):
         tips.append(("/key", "paste a Claude API key, to ask in your own words"))
     elif not has_key:
         where = " on the server" if catalog.why_not("data") else ""
         tips.append(("ANTHROPIC_API_KEY", f"set it{where} and restart, to ask in your own words"))
-    if catalog.tool_for("backtest"):
-        tips.append(("/backtest", "fill in a strategy and run it"))
-    if not catalog.why_not("bars"):
-        tips.append(("/chart DATE", "see a day's candles"))
-    if not catalog.why_not("data"):
-        tips.append(("/import FILE", "bring your own bars"))
-        tips.append(("/fetch TICKER", "download a market"))
     return Welcome(printable(about), examples, tips)

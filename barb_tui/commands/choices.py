@@ -16,7 +16,7 @@ _THEMES = {
 }
 
 
-def _pick(session: Session, command: str, title: str, choices: Sequence[PickerOption]) -> None:
+def pick(session: Session, command: str, title: str, choices: Sequence[PickerOption]) -> None:
     async def chosen(value: str | None) -> None:
         if value:
             await session.run(f"/{command} {quote(value)}")
@@ -34,7 +34,7 @@ async def _symbol(session: Session, words: Words) -> None:
             )
             for each in chat.catalog.instruments
         ]
-        _pick(session, "symbol", "Instrument", choices)
+        pick(session, "symbol", "Instrument", choices)
         return
     instrument = session.instrument(" ".join(words))
     session.preferences.set("symbol", instrument.symbol)
@@ -58,7 +58,7 @@ async def _model(session: Session, words: Words) -> None:
         await session.choose_model(words[0])
     else:
         choices = [PickerOption(name, name, current=name == status.model) for name in status.models]
-        _pick(session, "model", "Model", choices)
+        pick(session, "model", "Model", choices)
 
 
 async def _theme(session: Session, words: Words) -> None:
@@ -70,7 +70,7 @@ async def _theme(session: Session, words: Words) -> None:
             PickerOption(name, name, about, current=THEMES[name].name == app.theme)
             for name, about in _THEMES.items()
         ]
-        _pick(session, "theme", "Theme", choices)
+        pick(session, "theme", "Theme", choices)
     elif words[0] in THEMES:
         app.theme = THEMES[words[0]].name
         session.preferences.set("theme", words[0])

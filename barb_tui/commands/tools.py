@@ -13,11 +13,13 @@ import click
 from barb.cli.arguments import parse_arguments, slash_command
 from barb.cli.main import overridden
 from barb.contract.backend import BackendError, ToolSchema
+from barb_tui.commands.choices import pick
 from barb_tui.commands.command import Command, Words
 from barb_tui.function_names import COLUMNS, name_of
 from barb_tui.screens.candles import DayScreen
 from barb_tui.screens.compare import CompareScreen, comparable
 from barb_tui.screens.form import RequestForm
+from barb_tui.screens.picker import PickerOption
 from barb_tui.session import Session
 
 MAX_WORDS_IN_A_PATH = 12
@@ -32,12 +34,15 @@ def tool_command(tool: ToolSchema) -> Command:
         tool.summary,
         partial(_run_tool, tool),
         waits=True,
-        choices=lambda session: _flags(slash_command(tool)),
+        choices=lambda session: [*tool.choices.items(), *_flags(slash_command(tool))],
     )
 
 
 async def _run_tool(tool: ToolSchema, session: Session, words: Words) -> None:
-    if not (words or tool.reads_trades):
+    if tool.choices and not words:
+        options = [PickerOption(name, name, about) for name, about in tool.choices.items()]
+        pick(session, tool.command, tool.command.capitalize(), options)
+    elif not (words or tool.runs_bare or tool.reads_trades):
         cards = comparable(session, tool)
         session.app.push_screen(CompareScreen(tool, cards) if cards[1:] else RequestForm(tool, {}))
     else:
