@@ -4,6 +4,7 @@ It imports none of them, so that `barb --help` is quick.
 """
 
 TOOL_SUMMARIES = {
+    "today": "See the trading day's levels, events, odds and orders.",
     "report": "Run a ready-made report, such as gap fill.",
     "query": "Filter, group and aggregate the bars.",
     "backtest": "Backtest a strategy.",

@@ -57,6 +57,9 @@ class Host(Protocol):
     def start_row(self, action: RowAction, tool: str, given: dict[str, Any], row: Row) -> None:
         """The same for a row of a card that `tool` made from the input `given`."""
 
+    def start_fetch(self, request: CardRequest, given: dict[str, Any]) -> None:
+        """The same, once new bars have been fetched for the card's symbol."""
+
 
 def host_of(node: DOMNode) -> Host:
     return cast(Host, cast(Any, node.app).session)

@@ -146,6 +146,13 @@ class Session:
 
         self._start_in_chat(Job(run))
 
+    def start_fetch(self, request: CardRequest, given: dict[str, Any]) -> None:
+        async def run() -> None:
+            if await self.chat.run_data_command(["fetch", "--all", "--symbol", request.symbol]):
+                await self.chat.run_tool(request.tool, given)
+
+        self._start_in_chat(Job(run))
+
     def _start_in_chat(self, job: Job) -> None:
         self.chat.screen.pop_until_active()
         self.chat.screen.action_to_prompt()

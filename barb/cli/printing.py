@@ -168,6 +168,8 @@ def _table(table: Table, width: int, most_rows: int) -> Text:
             cell.align("left" if words else "right", size)
             line.append("  " if shown else "").append(cell)
         shown += 1
+    for line, row in zip(lines[1:], rows, strict=True):
+        line.stylize("bold cyan" if row.get(table.marked_key or "") else "")
     thin = [line for line, row in zip(lines[1:], rows, strict=True) if is_thin(table, row)]
     for line in thin:
         line.append(" *")

@@ -72,13 +72,14 @@ class CardAction(Model):
     """A key that works on a tool's cards.
 
     `run` gives the card's input to `tool`, and `form` opens it in that tool's form. `compare`
-    picks among the chat's cards that have this action. `keep` saves it in the playbook.
+    picks among the chat's cards that have this action. `keep` saves it in the playbook. `fetch`
+    brings the card's bars up to date, and runs it again.
     """
 
     key: str = Field(pattern="^[a-z]$")
     label: str  # one word
     help: str
-    kind: Literal["run", "form", "compare", "keep"]
+    kind: Literal["run", "form", "compare", "keep", "fetch"]
     tool: str = ""
     adds: dict[str, Any] | None = None  # to the card's input
 

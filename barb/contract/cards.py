@@ -120,6 +120,7 @@ class Table(BaseBlock):
     title: str | None = Field(default=None, description="What the rows are: trades, variants")
     leading: list[str] | None = Field(default=None, description="The columns to show first")
     unfolded: bool | None = Field(default=None, description="Short, and the answer: show its rows")
+    marked_key: str | None = Field(default=None, description="True on a row to point out")
 
 
 class Heatmap(BaseBlock):

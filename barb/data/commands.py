@@ -134,12 +134,12 @@ def fetch_command(
 
     if everything == bool(tickers):
         raise BarbError("Name a TICKER or several, such as AAPL NQ=F, or else pass --all.")
-    if symbol and len(tickers) != 1:
+    if symbol and tickers[1:]:
         raise BarbError("--symbol names the bars of one ticker.")
     store = Store(context.settings)
     wanted = [Wanted(ticker, source, interval, symbol) for ticker in dict.fromkeys(tickers)]
     if everything:
-        wanted, unreadable = downloaded(store)
+        wanted, unreadable = downloaded(store, symbol)
         wanted = [one for one in wanted if interval in (None, one.interval)]
         context.failures.extend(unreadable)
     reports, failures = fetch_each(

@@ -192,6 +192,8 @@ class SheetView(ScrollView, can_focus=True):
                 style = self._ink("muted")
             elif column.write.signed and text.startswith(("+", "-")):
                 style = self._ink("gain" if text[0] == "+" else "loss")
+            elif self._table.marked_key and row.get(self._table.marked_key):
+                style = self._ink("current") + Style(underline=False)
             gap = ("*" if thin and index == 0 else "").ljust(GAP)
             segments.append(Segment(pad(text, width, right=column.numeric) + gap, style))
         return segments

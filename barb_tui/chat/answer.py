@@ -30,7 +30,16 @@ from barb_tui.widgets.transcript import Transcript
 
 _MAX_DETAIL = 2000  # far wider than any terminal
 _SUBJECTS = {"strategy", "strategies", "query"}
-_SPEAK_FOR_THEMSELVES = {"session", "period", "timeframe", "from", "select", "params", "map"}
+_SPEAK_FOR_THEMSELVES = {
+    "report",
+    "session",
+    "period",
+    "timeframe",
+    "from",
+    "select",
+    "params",
+    "map",
+}
 _SHORT_NAMES = {
     "stop_loss": "stop",
     "stop_price": "stop at",

@@ -75,16 +75,14 @@ def welcome(instrument: InstrumentInfo, catalog: Catalog) -> Welcome:
     keys = ("f5", "f6", "f7", "f8") if has_key else ("1", "2", "3", "4")
     examples = [Example(key, *each) for key, each in zip(keys, offered, strict=False)]
     has_data, has_reports = not catalog.why_not("data"), catalog.tool_for("report")
-    has_review = catalog.tool_for("review")
+    has_review, on_demo = catalog.tool_for("review"), instrument.synthetic
     steps = {
         ("/import FILE", "bring your own bars"): has_data,
         ("/fetch TICKER", "or download some: SPY, NQ=F"): has_data,
-        ("/report", "then pick a statistic, such as gap fill"): has_reports
-        and instrument.synthetic,
-        ("/trades FILE", "bring your own trades, from your platform"): has_data and has_review,
-        ("/review", "see where they make and lose money"): has_review,
+        ("/report", "then pick a statistic, such as gap fill"): has_reports and on_demo,
+        ("/trades FILE", "bring your own trades, and /review them"): has_data and has_review,
         ("/backtest", "fill in a strategy and run it"): catalog.tool_for("backtest"),
-        ("/chart DATE", "see a day's candles"): not catalog.why_not("bars"),
+        ("/chart DATE", "see a day's candles"): not (catalog.why_not("bars") or on_demo),
     }
     tips = [tip for tip, works in steps.items() if works]
     if not has_key and not catalog.why_not("key"):

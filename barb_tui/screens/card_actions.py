@@ -65,7 +65,8 @@ class CardActions:
         hints = [Hint("←→", "column", "focused.shift(1)"), Hint("o", "sort", "focused.order")]
         noun = "trade" if set(columns) >= TRADE_COLUMNS else "day" if "date" in columns else ""
         action, needed = self._row_action()
-        if action and set(needed) <= set(columns):
+        rows = (t.rows[0] for t in self._card.tables if t.rows and set(t.columns) == set(columns))
+        if action and set(needed) <= set(columns).union(*rows):  # a row may have unshown keys
             hints.insert(0, Hint("enter", action.label, "focused.choose"))
         elif noun and self._card.request and not self._host.why_not("bars"):
             hints.insert(0, Hint("enter", f"see {noun}", "focused.choose"))
@@ -128,6 +129,9 @@ class CardActions:
         if action.kind == "keep":
             show(SaveScreen(request))
             return
+        if action.kind == "fetch":
+            host.start_fetch(request, given)
+            return
         tool, given = self._tool(action.tool), given | (action.adds or {})
         if action.kind == "form":
             show(RequestForm(tool, given | host.remembered(tool)))
@@ -169,4 +173,5 @@ class CardActions:
 
 
 def _feature(action: CardAction) -> Feature:
-    return "playbook" if action.kind == "keep" else "tools"
+    features: dict[str, Feature] = {"keep": "playbook", "fetch": "data"}
+    return features.get(action.kind, "tools")

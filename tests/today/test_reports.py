@@ -58,7 +58,7 @@ def test_a_range_is_that_of_its_hours(context, bars, name, figure, start, last):
 def test_gaps_and_yesterdays_high(context, bars):
     days, before = days_of(bars), days_of(bars).shift()
     small_up = days[(days.open / before.close - 1).between(0, 0.0025, inclusive="neither")]
-    row = next(row for row in figures(context, "gap-fill") if row["side"] == "up")
+    row = next(row for row in figures(context, "gap-fill") if row["side"] == "gap up")
     assert row["filled_of"] == len(small_up)
     assert row["filled_count"] == (small_up.low <= before.close[small_up.index]).sum()
     broke = (days.high > before.high)[days.open.between(before.low, before.high)]

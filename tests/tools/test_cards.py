@@ -80,7 +80,7 @@ def test_a_backtest_summary():
         "Backtest: 5 trades | Win Rate 60.0% | PF 76.70 | Total +1514.0 pts | Max DD 10.0 pts",
         "Avg win: +511.3 pts | Avg loss: -10.0 pts | Best trade: +1500.0 pts | "
         "Worst trade: -10.0 pts | Avg bars held: 1.0 | Recovery factor: 151.40 | "
-        "Most wins in a row: 1 | Most losses in a row: 1",
+        "Most wins in a row: 1 | Most losses in a row: 1 | Green Days 3 | Red Days 2",
         "By year: 2023 +20.0 pts (2 trades, 50.0% won) | 2024 +1494.0 pts (3 trades, 66.7% won)",
         "Exits: stop -20.0 pts (2 trades: 0 W, 2 L) | target +1500.0 pts (1 trade: 1 W, 0 L) | "
         "timeout +34.0 pts (2 trades: 2 W, 0 L)",

@@ -66,10 +66,10 @@ def fetch_each(
     return reports, failures
 
 
-def downloaded(store: Store) -> tuple[list[Wanted], list[str]]:
+def downloaded(store: Store, only: str | None = None) -> tuple[list[Wanted], list[str]]:
     """Each stored series that came from a service, and the symbols that can't be read."""
     wanted, failures = [], []
-    for symbol in store.symbols():
+    for symbol in [normalize_symbol(only)] if only else store.symbols():
         try:
             extents = store.describe(symbol).extents
         except BarbError as error:
@@ -81,6 +81,10 @@ def downloaded(store: Store) -> tuple[list[Wanted], list[str]]:
                 source, _, ticker = services[-1].partition(":")
                 interval = str(extent.size) if extent.size.intraday else "1d"
                 wanted.append(Wanted(ticker, source, interval, symbol))
+    if only and not (wanted or failures):
+        raise BarbError(
+            f"{symbol} was not downloaded, so there is no service to ask. Import a newer file."
+        )
     return wanted, failures
 
 

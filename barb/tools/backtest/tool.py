@@ -99,8 +99,8 @@ def _summary(statement: Statement) -> list[str]:
         f"Avg bars held: {metrics.avg_bars_held:.1f} | "
         f"Recovery factor: {figures['marked_recovery']:.2f} | "
         f"Most wins in a row: {metrics.max_consecutive_wins} | "
-        f"Most losses in a row: {metrics.max_consecutive_losses}",
-        statement.told("green_days", "red_days", "final_equity"),
+        f"Most losses in a row: {metrics.max_consecutive_losses} | "
+        f"{statement.told('green_days', 'red_days', 'final_equity')}",
         statement.years_line(),
         f"Exits: {' | '.join(exits)}",
         f"Top 3 trades: {told(top)} ({share})",

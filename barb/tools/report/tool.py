@@ -32,6 +32,7 @@ class ReportRequest(Request):
 
 
 def run(request: ReportRequest, context: ToolContext) -> ToolResult:
+    context.check()
     if request.report is None:
         return _listing()
     given = written_out(request.report, context.market)

@@ -1,0 +1,1 @@
+"""The card for the coming or current trading day."""

@@ -1,0 +1,164 @@
+"""Where the stored bars end: in which trading day, how far into it, and how long ago."""
+
+import math
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from barb.errors import BarbError
+from barb.expressions.compiler import compile_expression
+from barb.expressions.evaluator import evaluate
+from barb.expressions.joins import hours_of_a_day
+from barb.expressions.scope import Scope
+from barb.market.bars import Bars, Ints, day_date
+from barb.market.market import History, Market, View
+from barb.market.next_bar import with_next_bar
+from barb.market.sessions import DAY, WHOLE_DAY
+from barb.market.timeframes import DAILY
+
+_GRACE = timedelta(minutes=15)  # by which free quotes are delayed
+_LONGEST_BREAK = 14  # days
+
+
+def until(market: Market, time: datetime) -> Market:
+    """The market as it would have been stored then: finished bars only, and no later roll."""
+    local = time.astimezone(ZoneInfo(market.instrument.timezone)).replace(tzinfo=None)
+    now = (local - _wall(market, 0)).total_seconds()
+    kept = []
+    for history in market.histories:
+        if history.bars.size <= DAILY and (ended := _ends(market, history) <= now).any():
+            kept.append(_cut(history, history.bars.take(ended)))
+    if not kept:
+        raise BarbError(f"{market.instrument.symbol} has no bars before {local:%Y-%m-%d %H:%M}.")
+    return market.holding(kept)
+
+
+def _cut(history: History, bars: Bars) -> History:
+    """These first bars of a history, at the prices of their own last contract."""
+    gaps = tuple(gap for gap in history.closed_gaps if gap[0] <= bars.time[-1])
+    rolled_today = bool(gaps) and gaps[-1][0] >= bars.time[bars.day_starts[-2]]
+    days = history.roll_days
+    return replace(
+        history,
+        bars=bars.less(float(history.shift_at(bars.time[-1:])[0])),
+        roll_days=days and tuple(day for day in days if day < bars.day[-1] + rolled_today),
+        closed_gaps=gaps,
+    )
+
+
+def _ends(market: Market, history: History) -> Ints:
+    """When each bar ends, in seconds of trading days since 1970."""
+    bars = history.bars
+    length = bars.size.seconds
+    if not bars.size.intraday:
+        length = hours_of_a_day(market.holding([history]).view(bars.size)).end
+    return bars.day.astype(np.int64) * DAY + bars.clock + length
+
+
+def _wall(market: Market, seconds: int) -> datetime:
+    early = -market.instrument.hours.day_start % DAY
+    return datetime(1970, 1, 1) + timedelta(seconds=seconds - early)
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    market: Market
+    view: View  # the usual session's days, from the bars that end last
+    end: int  # of the last bar, as `_ends` counts
+
+    @classmethod
+    def of(cls, market: Market) -> "Moment":
+        usable = [history for history in market.histories if history.bars.size <= DAILY]
+        if not usable:
+            raise BarbError(f"{market.instrument.symbol} has no daily or finer bars.")
+        # Intraday bars say more than a daily one, unless they stop before that day's close.
+        close = market.instrument.hours.window(None).end
+
+        def reach(history: History) -> int:
+            bars = history.bars
+            return int(
+                _ends(market, history)[-1]
+                if bars.size.intraday
+                else int(bars.day[-1]) * DAY + close
+            )
+
+        latest = max(usable, key=reach)
+        moment = cls(market, market.holding([latest]).view(DAILY), int(_ends(market, latest)[-1]))
+        if not len(moment.earlier_days):
+            raise BarbError(f"{market.instrument.symbol} has no whole day of bars yet.")
+        return moment
+
+    @property
+    def bars(self) -> Bars:
+        """In and out of the session."""
+        return self.view.history.bars
+
+    @property
+    def price(self) -> float:
+        return float(self.bars.close[-1])
+
+    @property
+    def is_open(self) -> bool:
+        return self.view.day_unfinished
+
+    @cached_property
+    def day(self) -> int:
+        """The day whose session is under way, or else comes next."""
+        if self.is_open:
+            return self.view.last_day
+        last = int(self.bars.day[-1])
+        over = last == self.view.last_day or self.bars.clock[-1] >= self.view.window.start
+        return self._regular_day_from(last + over)
+
+    @property
+    def clock(self) -> int | None:
+        """How far the bars reach into that day, in whole minutes. None if they stop before it."""
+        into = self.end - self.day * DAY
+        return math.ceil(into / 60) * 60 if self.bars.day[-1] == self.day else None
+
+    @cached_property
+    def earlier_days(self) -> list[int]:
+        return [day for day in self.view.rows.days.tolist() if day < self.day]
+
+    def period(self, days: int = 0) -> str:
+        """The last so many days before this one, or all of them."""
+        return f"{day_date(self.earlier_days[-days:][0])}:{day_date(self.earlier_days[-1])}"
+
+    @cached_property
+    def scope(self) -> Scope:
+        """Its last row is the day's: before the open, a made-up one."""
+        view = self.view
+        if not self.is_open:
+            view = with_next_bar(view, self.day, view.window.start if view.session else 0)
+        return Scope.of(replace(view, first_day=self.day, last_day=self.day))
+
+    def value(self, expression: str) -> float | None:
+        """None where it is unknown, or these bars can't give it, as a value area needs volume."""
+        try:
+            value = evaluate(compile_expression(expression, self.scope), self.scope)[-1]
+        except BarbError:
+            return None
+        return float(value) if math.isfinite(value) else None
+
+    @property
+    def time(self) -> datetime:
+        return self._time(self.end)
+
+    def is_stale(self, now: datetime) -> bool:
+        """Whether a later bar has had the time to finish."""
+        bars, due = self.bars, self.end + self.bars.size.seconds
+        if not bars.size.intraday:
+            due = self.day * DAY + hours_of_a_day(self.view).end
+        elif not self.view.market.view(DAILY, WHOLE_DAY).day_unfinished:
+            opens = int(bars.clock[bars.day_starts[-2]]) + bars.size.seconds
+            due = self._regular_day_from(int(bars.day[-1]) + 1) * DAY + opens
+        return now > self._time(due) + _GRACE
+
+    def _regular_day_from(self, day: int) -> int:
+        return int(self.market.calendar.regular_days(day, day + _LONGEST_BREAK)[0])
+
+    def _time(self, seconds: int) -> datetime:
+        return _wall(self.market, seconds).replace(tzinfo=ZoneInfo(self.market.instrument.timezone))
