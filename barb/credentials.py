@@ -17,10 +17,11 @@ ANTHROPIC = "https://api.anthropic.com"
 UNKNOWN_ADDRESS = "unknown"  # of a gateway's key in version 1, which stored no address
 HIDDEN = "[secret]"
 KEY_VARIABLES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+DATABENTO_KEY = re.compile(r"(?<![\w-])db-[^\W_]{29}(?![\w-])", re.ASCII)
 
 T = TypeVar("T")
 
-_SECRET_VARIABLES = (*KEY_VARIABLES, "BARB_TOKEN")
+_SECRET_VARIABLES = (*KEY_VARIABLES, "BARB_TOKEN", "DATABENTO_API_KEY")
 _SHORTEST_SECRET = 10  # a shorter one could be an ordinary word of a question
 _ANY_KEY = re.compile(rf"[!-~]{{{_SHORTEST_SECRET},1000}}")  # each service has its own form
 # What wrapping puts inside a key: a line break, with any indent, frame or continuation mark.
@@ -76,6 +77,8 @@ def change_keys(changes: dict[str, str | None]) -> None:
 def key_in(pasted: str) -> str:
     """The key, without any quotes or `export` that were copied with it."""
     key = pasted.strip()
+    if DATABENTO_KEY.search(pasted):
+        raise BarbError("That key is Databento's. `barb data fetch` asks for it in a terminal.")
     if found := _CLAUDE_KEY.search(pasted):
         key = re.sub(_WRAP, "", pasted[found.start() : _end_of_key(found)])
     shortened = "..." in pasted or "…" in pasted  # as a list of keys shows them
@@ -101,7 +104,7 @@ def without_secrets(value: T) -> T:
 
 
 def _hide(known: list[re.Pattern[str]], text: str) -> str:
-    for secret in known:
+    for secret in [*known, DATABENTO_KEY]:
         text = secret.sub(HIDDEN, text)
     kept, position = [], 0
     while found := _CLAUDE_KEY.search(text, position):

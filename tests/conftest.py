@@ -13,7 +13,7 @@ settings.load_profile("seeded")
 def home(tmp_path, monkeypatch):
     """An empty Barb home, and nothing in the environment that could reach a real account."""
     for name in list(os.environ):
-        if name.startswith("ANTHROPIC_") or name in {"BARB_TOKEN", "NO_COLOR"}:
+        if name.startswith("ANTHROPIC_") or name in {"BARB_TOKEN", "DATABENTO_API_KEY", "NO_COLOR"}:
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)

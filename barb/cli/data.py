@@ -3,6 +3,7 @@
 import shutil
 import sys
 import textwrap
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -34,7 +35,18 @@ def trades(context: click.Context) -> None:
 
 def _begin(context: click.Context) -> None:
     progress = ProgressLine()
+
+    def confirm(question: str) -> bool:
+        progress.close()
+        return click.confirm(question, err=True)
+
+    def ask_for_key() -> str:
+        progress.close()
+        return str(click.prompt("Your Databento key", hide_input=True, err=True))
+
     context.obj = DataContext(load_settings(), progress)
+    if sys.stdin and sys.stdin.isatty():
+        context.obj = replace(context.obj, confirm=confirm, ask_for_key=ask_for_key)
     context.meta["stop progress"] = context.call_on_close(progress.close)
 
 

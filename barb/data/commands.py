@@ -3,7 +3,7 @@
 Each returns its report. Their work is imported late, so that `--help` stays quick.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -24,6 +24,9 @@ class DataContext:
     settings: Settings
     progress: Progress
     failures: list[str] = field(default_factory=list)  # of a command that did part of its work
+    # Only at a terminal.
+    confirm: Callable[[str], bool] | None = None
+    ask_for_key: Callable[[], str] | None = None
 
 
 def _choice(literal: Any) -> click.Choice[str]:
@@ -45,7 +48,7 @@ _replace_option = click.option(
 @click.argument(
     "files", nargs=-1, required=True, metavar="FILE...", type=click.Path(readable=False)
 )
-@click.option("--symbol", required=True, help="The name to store the bars under, such as NQ.")
+@click.option("--symbol", help="The name to store the bars under. [default: from the file]")
 @click.option(
     "--tz",
     metavar="ZONE",
@@ -70,12 +73,12 @@ def import_command(
     context: DataContext,
     /,
     files: tuple[str, ...],
-    symbol: str,
+    symbol: str | None,
     profile: Profile | None,
     replace: bool,
     **reading: Any,
 ) -> str:
-    """Import bars from CSV or Parquet files, compressed or not."""
+    """Import bars from CSV, Parquet or DBN files, compressed or not."""
     from barb.data.importing.importer import import_files
     from barb.market.store import Store
 
@@ -96,14 +99,15 @@ def import_command(
 @click.option(
     "--interval",
     type=click.Choice(["1m", "5m", "1h", "1d"]),
-    help="The bar size. [default: 1d from Yahoo, 1m from Binance]",
+    help="The bar size. [default: 1d from Yahoo, 1m from the others]",
 )
 @click.option(
     "--source",
-    type=click.Choice(["yahoo", "binance"], case_sensitive=False),
+    type=click.Choice(["yahoo", "binance", "databento"], case_sensitive=False),
     default="yahoo",
     show_default=True,
-    help="Yahoo has stocks, futures and currencies; Binance has years of crypto minutes.",
+    help="Yahoo has stocks, futures and currencies; Binance has years of crypto minutes; "
+    "Databento sells years of futures minutes.",
 )
 @click.option("--symbol", help="The name to store the bars under. [default: from the ticker]")
 @click.option(
@@ -111,6 +115,12 @@ def import_command(
     type=click.DateTime(["%Y-%m-%d", "%Y-%m", "%Y"]),
     metavar="DATE",
     help="Where to start: 2021, 2021-06 or 2021-06-15. [default: after the stored bars]",
+)
+@click.option(
+    "--max-cost",
+    type=click.FloatRange(min=0),
+    metavar="DOLLARS",
+    help="Buy from Databento without asking, if it quotes no more than this.",
 )
 @_replace_option
 @click.pass_obj
@@ -123,12 +133,14 @@ def fetch_command(
     interval: str | None,
     symbol: str | None,
     since: datetime | None,
+    max_cost: float | None,
     replace: bool,
 ) -> str:
-    """Download bars from Yahoo Finance or Binance.
+    """Download bars from Yahoo Finance, Binance or Databento.
 
     A TICKER is the service's own: AAPL, NQ=F, EURUSD=X, BTCUSDT. Run it again to add what is new.
     """
+    from barb.data.downloads.databento import Buyer
     from barb.data.downloads.fetch import Wanted, downloaded, fetch_each
     from barb.market.store import Store
 
@@ -142,8 +154,9 @@ def fetch_command(
         wanted, unreadable = downloaded(store, symbol)
         wanted = [one for one in wanted if interval in (None, one.interval)]
         context.failures.extend(unreadable)
+    buyer = Buyer(max_cost, context.confirm, context.ask_for_key)
     reports, failures = fetch_each(
-        store, wanted, since=since, replace=replace, progress=context.progress
+        store, wanted, buyer=buyer, since=since, replace=replace, progress=context.progress
     )
     context.failures.extend(failures)
     if not reports:

@@ -78,7 +78,7 @@ def welcome(instrument: InstrumentInfo, catalog: Catalog) -> Welcome:
     has_review, on_demo = catalog.tool_for("review"), instrument.synthetic
     steps = {
         ("/import FILE", "bring your own bars"): has_data,
-        ("/fetch TICKER", "or download some: SPY, NQ=F"): has_data,
+        ("/fetch TICKER", "or download some: SPY, or NQ --source databento"): has_data,
         ("/report", "then pick a statistic, such as gap fill"): has_reports and on_demo,
         ("/trades FILE", "bring your own trades, and /review them"): has_data and has_review,
         ("/backtest", "fill in a strategy and run it"): catalog.tool_for("backtest"),

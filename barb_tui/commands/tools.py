@@ -173,7 +173,7 @@ def _on_data(name: str, usage: str, summary: str) -> Command:
 
 BAR_COMMANDS = [
     Command("chart", "[DATE] [next] [EXPRESSION...]", "See a day's candles", _chart, needs="bars"),
-    _on_data("import", "FILE... --symbol NAME", "Bring your own bars"),
+    _on_data("import", "FILE... [--symbol NAME]", "Bring your own bars"),
     _on_data("fetch", "TICKER... | --all", "Download a market"),
     _on_data("rolls", "SYMBOL", "List a future's rolls, or correct them"),
     _on_data("events", "[FILE] [--name NAME]", "See or add dates for event()"),

@@ -99,7 +99,7 @@ def test_an_export_imports_as_the_same_bars(tmp_path):
         ([], "import or fetch"),
         (["list"], "import or fetch"),
         (["remove", "NQ", "--undo", "--purge"], "not both"),
-        (["import", "a.csv"], "--symbol"),
+        (["import", "a.csv", "--symbol"], "--symbol"),
         (["import", "a.csv", "--symbol", "X", "--stamp", "end"], "'end' is not one of"),
         (["fetch", "AAPL", "--interval", "2m"], "'2m' is not one of"),
     ],

@@ -11,6 +11,7 @@ import pandas as pd
 
 from barb.data import saving
 from barb.data.cleaning import clean_series, differing
+from barb.data.downloads import databento
 from barb.data.downloads.download import Download, DownloadRequest, Throttled, interval_size
 from barb.data.import_log import ImportLog, Progress, quoted
 from barb.data.merging import Destination, MergeResult, merge
@@ -22,6 +23,7 @@ from barb.market.series import RawSeries, trading_days
 from barb.market.store import Store
 from barb.market.timeframes import DAILY, Timeframe
 
+_SERVICES = ("yahoo:", "binance:", "databento:")
 _OVERLAP_BARS = 5  # fetched again, to see that the stored bars and the new ones belong together
 _REVISION = 0.005  # a service may later correct its prices by this share
 
@@ -38,6 +40,7 @@ def fetch_each(
     store: Store,
     wanted: Sequence[Wanted],
     *,
+    buyer: databento.Buyer,
     since: datetime | None,
     replace: bool,
     progress: Progress,
@@ -56,7 +59,10 @@ def fetch_each(
             )
             continue
         try:
-            report, error = _fetch(store, one, since, advance, replace=replace)
+            if one.source == "databento":
+                report, error = _buy(store, one, since, buyer, advance, replace=replace), None
+            else:
+                report, error = _fetch(store, one, since, advance, replace=replace)
             reports.append(report)
         except BarbError as failure:
             error = failure
@@ -76,7 +82,7 @@ def downloaded(store: Store, only: str | None = None) -> tuple[list[Wanted], lis
             failures.append(f"{symbol}: {error}")
             continue
         for extent in extents:
-            services = [name for name in extent.sources if name.startswith(("yahoo:", "binance:"))]
+            services = [name for name in extent.sources if name.startswith(_SERVICES)]
             if services:
                 source, _, ticker = services[-1].partition(":")
                 interval = str(extent.size) if extent.size.intraday else "1d"
@@ -86,6 +92,28 @@ def downloaded(store: Store, only: str | None = None) -> tuple[list[Wanted], lis
             f"{symbol} was not downloaded, so there is no service to ask. Import a newer file."
         )
     return wanted, failures
+
+
+def _buy(
+    store: Store,
+    wanted: Wanted,
+    since: datetime | None,
+    buyer: databento.Buyer,
+    progress: Progress,
+    *,
+    replace: bool,
+) -> str:
+    root = wanted.ticker.strip().upper().removesuffix("=F")
+    if not re.fullmatch(r"[A-Z0-9]{1,4}", root):
+        raise BarbError(f"{quoted(root)} is no future's root. Try NQ, ES or CL.")
+    if wanted.interval not in (None, "1m"):
+        raise BarbError("Databento's bars are fetched as 1m, from which Barb makes longer ones.")
+    symbol = normalize_symbol(wanted.symbol or root)
+    saving.refuse_demo(symbol)
+    if (stored := store.manifest(symbol)) and stored.profile not in ("futures", "plain"):
+        raise BarbError(f"{symbol} is stored as no future. Pass --symbol to use another name.")
+    start = _utc(since) if since else None
+    return databento.fetch(store, root, symbol, start, buyer, progress, replace=replace)
 
 
 def _fetch(

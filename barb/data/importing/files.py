@@ -25,16 +25,12 @@ _UNPACKERS: dict[bytes, Callable[[BinaryIO], Any]] = {
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda packed: pa.CompressedInputStream(packed, "zstd"),
 }
-_DBN = "This is Databento's binary format. Ask for CSV or Parquet instead."
 _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "This is an Excel workbook. Save the sheet as CSV, and import that.",
-    b"DBN\x01": _DBN,
-    b"DBN\x02": _DBN,
-    b"DBN\x03": _DBN,
     b"7z\xbc\xaf": "This is a 7-Zip archive. Unpack it first.",
     b"Rar!": "This is a RAR archive. Unpack it first.",
 }
-_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".gz", ".zst"}
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".dbn", ".gz", ".zst"}
 _BROKEN = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, RuntimeError)
 
 

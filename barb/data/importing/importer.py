@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 
 from barb.data.cleaning import clean_series
-from barb.data.import_log import ImportLog, Progress
-from barb.data.importing import files
+from barb.data.import_log import ImportLog, Progress, quoted
+from barb.data.importing import files, naming
 from barb.data.importing.options import ReadOptions
 from barb.data.importing.reader import FileBars, read_bars, read_table
 from barb.data.importing.rows import parse_rows
@@ -40,16 +40,19 @@ _US_CITIES = {
 def import_files(
     store: Store,
     names: Sequence[str],
-    symbol: str,
+    symbol: str | None,
     options: ReadOptions,
     *,
     profile: Profile | None = None,
     replace: bool = False,
     progress: Progress,
+    source: str | None = None,
 ) -> str:
+    """`source` names the service that the files were fetched from."""
+    log = ImportLog()
+    symbol = symbol or _plain_symbol(expanded_paths(names), store, log)
     zone = parse_zone(options.tz).key if options.tz else None
     destination = Destination.find(store, symbol, profile, zone)
-    log = ImportLog()
     by_size: dict[Timeframe, list[FileBars]] = defaultdict(list)
     stored_sizes = destination.sizes
     may_move = destination.profile == "stock" and not any(size.intraday for size in stored_sizes)
@@ -71,9 +74,29 @@ def import_files(
         (file.size, file.actions) for files_of_size in by_size.values() for file in files_of_size
     ]
     incoming = [_combine(by_size.pop(size), log) for size in sorted(by_size)]
+    if source:
+        incoming = [dataclasses.replace(series, sources=(source,)) for series in incoming]
     progress(_ORDERED, 100)
     results = destination.add(incoming, actions, log, replace=replace)
-    return write_report("Imported", destination, results, log)
+    return write_report("Fetched" if source else "Imported", destination, results, log)
+
+
+def _plain_symbol(paths: list[Path], store: Store, log: ImportLog) -> str:
+    """The one symbol that every file names, in its column or else in its own name."""
+    found: dict[str, str] = {}
+    for name, table in _tables(paths, "", lambda done, total: None):
+        in_column = naming.symbols_in_column(table)
+        named = in_column or naming.symbols_in_name(name, store.symbols())
+        if not named:
+            with blaming(name):
+                raise BarbError("It doesn't say what its bars are of. Pass --symbol, such as NQ.")
+        found |= dict.fromkeys(named, "symbol column" if in_column else "name")
+    if len(found) > 1:
+        several = quoted(", ".join(sorted(found)))
+        raise BarbError(f"These may be bars of {several}. Pass one of them as --symbol.")
+    [(symbol, place)] = found.items()
+    log.notes.append(f"The symbol {symbol} is from the file's {place}. --symbol gives another.")
+    return symbol
 
 
 def _is_listed_in(

@@ -1,6 +1,7 @@
 """One table to bars of one size, stamped with their opening times."""
 
 import csv
+import io
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from barb.data.import_log import ImportLog, quoted
-from barb.data.importing import timing
+from barb.data.importing import dbn, timing
 from barb.data.importing.columns import marks_bar_end, plain_name
 from barb.data.importing.files import peek
 from barb.data.importing.numbers import spread_sample
@@ -51,6 +52,8 @@ def read_table(content: BinaryIO, symbol: str, progress: Callable[[float], None]
     try:
         if peek(content, 4) == b"PAR1":
             return read_parquet(content, symbol)
+        if peek(content, 4) in dbn.MAGIC:
+            return read_parquet(io.BytesIO(dbn.read_dbn(content).to_parquet(index=False)), symbol)
         return read_text(content, symbol, progress)
     except MemoryError:
         raise  # Arrow's is an ArrowException too, and says nothing of the file

@@ -23,7 +23,7 @@ def keep_instrument(rows: ParsedRows, symbol: str, log: ImportLog) -> ParsedRows
     if rows.symbol_codes is None:
         return rows
     present = np.flatnonzero(np.bincount(rows.symbol_codes))
-    owners = {int(code): _owner(rows.symbols[code]) for code in present}
+    owners = {int(code): owner_of(rows.symbols[code]) for code in present}
     candidates = sorted({owner for owner in owners.values() if owner})
     if len(candidates) == 1 and _is_another(candidates[0], symbol):
         log.warnings.append(f"The file says that these are bars of {quoted(candidates[0])}.")
@@ -100,7 +100,7 @@ def parse_contract(text: str) -> tuple[str, str, str] | None:
     return (match[1], match[2], match[3]) if match else None
 
 
-def _owner(text: str) -> str | None:
+def owner_of(text: str) -> str | None:
     """The instrument that a symbol belongs to; None for a spread."""
     if contract := parse_contract(text):
         return contract[0]
