@@ -52,7 +52,10 @@ def candles(market: Market, request: BarsRequest, others: Others = no_others) ->
     # The contract is that of a trade's entry, of the day that levels are for, or of the last day.
     times = np.append(view.base.time[base.stop - 1 : base.stop + 1], np.iinfo(np.int64).max)
     quoted_at = trade.entry_time if trade else times[1 if request.next_day else 0]
-    shown = Shown(view, rows, float(view.history.shift_at(np.array([quoted_at]))[0]))
+    stored = view.history.bars
+    quoted_on = np.append(stored.day, stored.day[-1] + 1)[stored.time.searchsorted([quoted_at])]
+    shift, scale = view.history.shift_at(np.array([quoted_at])), view.history.scale_on(quoted_on)
+    shown = Shown(view, rows, float(shift[0]), float(scale[0]))
     lines, problems = drawn(request.draw or [], shown, others)
     chart = Candles(
         timeframe=str(view.rows.size),
@@ -109,7 +112,9 @@ def _day(text: str) -> int:
 
 def _candles(shown: Shown) -> list[Candle]:
     bars, hours = (
-        shown.view.rows.take(slice(shown.rows.start, shown.rows.stop)).less(shown.shift),
+        shown.view.rows.take(slice(shown.rows.start, shown.rows.stop))
+        .less(shown.shift)
+        .times(shown.scale),
         shown.view.instrument.hours,
     )
     days = [day_date(day).isoformat() for day in bars.day]

@@ -11,7 +11,7 @@ from barb.contract.backend import Line
 from barb.errors import BarbError
 from barb.expressions.at_open import as_at_open
 from barb.expressions.compiler import compile_expression
-from barb.expressions.evaluator import evaluate, shifts_of
+from barb.expressions.evaluator import adjusted, evaluate
 from barb.expressions.kinds import NUMERIC, Kind, Known, Values
 from barb.expressions.nodes import Node
 from barb.expressions.rolls import slope_of
@@ -31,6 +31,10 @@ class Shown:
     view: View
     rows: range
     shift: float = 0  # what later rolls added to that contract's prices
+    scale: float = 1  # or what later splits divided that share count's by
+
+    def traded(self, prices: Floats) -> Floats:
+        return Values(prices, Kind.PRICE, 1).traded(self.shift, self.scale)
 
     @cached_property
     def end_times(self) -> Ints:
@@ -55,8 +59,8 @@ class Shown:
             slope = price and not node.other_symbols
 
         def charted(node: Node, values: Floats) -> Floats:
-            drawn = Values(values[rows], node.kind, slope)
-            return drawn.less(self.shift - shifts_of(node, scope)[rows])
+            drawn = Values(adjusted(node, scope, values[rows], slope, rows), node.kind, slope)
+            return drawn.traded(self.shift, self.scale)
 
         shown, forming = charted(node, values), bars < view.starts[rows + 1] - 1
         if forming.any() and node.known != Known.OPEN:
@@ -77,7 +81,7 @@ def is_price(node: Node, values: Floats, scope: Scope) -> bool:
     known = np.isfinite(values)
     if node.kind is Kind.PRICE or node.kind not in NUMERIC or not known.any():
         return node.kind is Kind.PRICE
-    values, close = values[known], (scope.bars.close - scope.shifts)[known]
+    values, close = values[known], ((scope.bars.close - scope.shifts) * scope.scales)[known]
     near = np.median(np.abs(values - close) - _USUAL_DISTANCE * np.abs(close)) <= 0
     return bool(
         near and np.abs(np.diff(values)).sum() <= _MOST_RESTLESS * np.abs(np.diff(close)).sum()

@@ -81,8 +81,8 @@ class FoundTrade:
                 Exit(candle=place, price=price, quantity=quantity, reason=EXIT_REASONS[reason])
                 for place, price, quantity, reason in zip(
                     places,
-                    self.run.ledger.points.tidy(fills["price"] - shown.shift),
-                    np.abs(fills["quantity"]),
+                    self.run.ledger.points.tidy(shown.traded(fills["price"])),
+                    np.abs(fills["quantity"]) / shown.scale,
                     fills["reason"],
                     strict=True,
                 )
@@ -95,7 +95,7 @@ class FoundTrade:
         since_entry = self._position.prices.bars.time.searchsorted(shown.end_times, "right") - 1
         since_entry -= self._position.entry_bar[self.index]
         closed_before = np.append(False, since_entry[:-1] >= len(path) - 1)
-        stops = ledger.points.tidy(path[np.clip(since_entry, 0, len(path) - 1)] - shown.shift)
+        stops = ledger.points.tidy(shown.traded(path[np.clip(since_entry, 0, len(path) - 1)]))
         return listed(np.where((since_entry < 0) | closed_before, np.nan, stops))
 
 

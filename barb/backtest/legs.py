@@ -346,4 +346,5 @@ class PlannedLeg:
             return None
         with in_field("trailing_stop"):
             rows = np.arange(len(self.view.rows))
-            return self.signals.at(node, rows, before_close=False, fill="close").array
+            trails = self.signals.at(node, rows, before_close=False, fill="close").array
+        return self.signals.distances(node, trails, rows, before_close=False)

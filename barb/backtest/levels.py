@@ -12,7 +12,7 @@ from barb.backtest.signals import Signals, Timing
 from barb.backtest.strategy import ScaleOut, Strategy
 from barb.errors import BarbError, in_field
 from barb.expressions.at_open import read_from_bar_before
-from barb.expressions.kinds import Kind
+from barb.expressions.kinds import Kind, Values
 from barb.expressions.nodes import Constant, Node
 from barb.expressions.registry import NUMBER, Reads
 from barb.market.bars import Floats, Ints
@@ -51,7 +51,9 @@ class Levels:
     ) -> None:
         self._tick = tick
         self._signals, self._strategy, self._rows, self._timing = signals, strategy, rows, timing
-        self._opens = signals.view.rows.open[rows] - signals.scope.shifts[rows]
+        self._opens = signals.scope.traded(
+            Values(signals.view.rows.open[rows], Kind.PRICE, 1), rows
+        )
         self.nodes: dict[str, Node] = {}  # the expressions, by field
         self.in_loop: dict[str, Node] = {}  # those of them that the loop works out
         self.unknown = np.zeros(len(rows), dtype=bool)
@@ -87,8 +89,9 @@ class Levels:
                 return unset
             price = self._on_signal_bars(field, node)
         self._warn_if_far(field, price - self._opens, "a price, not a distance")
-        shifts = self._signals.shifts(node, self._rows, before_close=self._timing == "open")
-        return self._strategy.sign * (price + shifts)
+        at_open = self._timing == "open"
+        price = self._signals.adjusted(node, np.asarray(price), 1, self._rows, before_close=at_open)
+        return self._strategy.sign * price
 
     def _distance(self, field: str, given: Given) -> tuple[Level, int]:
         unit = codes.POINTS
@@ -119,6 +122,11 @@ class Levels:
             distance = self._on_signal_bars(field, node)
         if not with_unit:
             self._warn_if_far(field, distance, "a distance in points, not a price or pips")
+        if unit == codes.POINTS:
+            early = self._timing == "open"
+            distance = self._signals.distances(
+                node, np.asarray(distance), self._rows, before_close=early
+            )
         return distance, unit
 
     def _leave_to_loop(self, field: str, node: Node) -> None:

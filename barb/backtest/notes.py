@@ -43,7 +43,7 @@ def run_notes(run: Simulation) -> list[Note]:
         notes += [*_fills(run), *_shadowed(run), *_account(run), *_costs(plan, ledger)]
         if plan.view.history.rolls_unknown and _crosses_days(plan, ledger):
             notes.append("Gaps in these futures prices may include contract rolls.")
-        notes += _held_over_rolls(run)
+        notes += [*_held_over_rolls(run), *_held_over_splits(run)]
         only_holds = len(ledger) == 1 and ledger.reason[0] == END
         if len(ledger) < FEW_TRADES and not only_holds:
             notes.append(TOO_FEW_TO_TRUST)
@@ -57,6 +57,16 @@ def _held_over_rolls(run: Simulation) -> Notes:
     return [
         f"{counted(held, 'trade')} went through a roll, so the entry and the exit are prices of "
         "different contracts. The P&L leaves out the gap between those."
+    ]
+
+
+def _held_over_splits(run: Simulation) -> Notes:
+    position, scale_at = run.position, run.position.prices.scale_at
+    if not (held := int(np.sum(position.scale != scale_at(position.exit_bar)))):
+        return []
+    return [
+        f"{counted(held, 'trade')} went through a split, so the exit is the price of a new share. "
+        "Points and size are in the shares of the entry."
     ]
 
 

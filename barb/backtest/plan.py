@@ -85,8 +85,9 @@ class Simulation(NamedTuple):
 
 def _exit_cost(tape: Tape, book: Book, orders: Ints, trade: int, bar: int) -> float:
     leg = book.legs[book.orders[int(orders[trade])].leg]
-    left = leg.sign * float(tape.close[bar]) - leg.slippage
-    return leg.slippage + desk.commission(tape, leg, left, bar)
+    slippage = leg.slippage / desk.split_scale(tape, bar)
+    left = leg.sign * float(tape.close[bar]) - slippage
+    return slippage + desk.commission(tape, leg, left, bar)
 
 
 def contract_for(spec: Spec, view: View) -> Instrument:

@@ -216,12 +216,12 @@ class Programs:
         self._ops.append((code, place, slope))
 
     def _back_adjusted(self, node: Node, early: bool, fill: Timing) -> tuple[Floats, float]:
-        """So that a price read before a roll can be used after it."""
+        """So that a price read before a roll or a split can be used after it."""
         signals, every = self._signals, slice(None)
         values = signals.at(node, every, before_close=early, fill=fill).array
-        if not signals.scope.rolled or node.kind is Kind.CONDITION:
+        if not signals.scope.adjusted or node.kind is Kind.CONDITION:
             return values, 0
         if (slope := slope_of(node, signals.scope)) is None:  # as for `0.99 * vwap * close / open`
-            closes = signals.view.rows.close - signals.scope.shifts
+            closes = (signals.view.rows.close - signals.scope.shifts) * signals.scope.scales
             slope = float(np.sum(np.abs(values - closes) < np.abs(closes) / 3) > len(values) / 2)
-        return values + slope * signals.shifts(node, every, before_close=early), slope
+        return signals.adjusted(node, values, slope, every, before_close=early), slope

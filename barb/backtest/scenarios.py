@@ -179,7 +179,10 @@ def _not_in_proportion(leg: PlannedLeg, dearer: PlannedLeg) -> Iterator[str]:
         is_points = leg.levels.units.get(name, codes.POINTS) == codes.POINTS
         if is_points and same_signals and not np.allclose(level * _SCALE, other, equal_nan=True):
             yield field
-    if any(unit == codes.POINTS and np.ndim(level) == 0 for level, unit in leg.levels.parts):
+    if any(
+        unit == codes.POINTS and f"scale_out.{n}.take_profit" not in leg.levels.nodes
+        for n, (_, unit) in enumerate(leg.levels.parts)
+    ):
         yield "scale_out"
     if leg.strategy.slippage:
         yield "slippage"

@@ -11,7 +11,7 @@ import pandas as pd
 from barb.errors import BarbError, in_field
 from barb.expressions.at_open import as_at_open
 from barb.expressions.compiler import compile_rule, define
-from barb.expressions.evaluator import evaluate, first_row, shifts_of
+from barb.expressions.evaluator import adjusted, evaluate, first_row
 from barb.expressions.joins import ALWAYS, ends, known_at, opens, rows_later
 from barb.expressions.kinds import Known, Values
 from barb.expressions.nodes import Node
@@ -80,11 +80,19 @@ class Signals:
         fill = fill or ("open" if before_close else "next_open")
         return Values(self._levels(node, before_close, fill)[rows], node.kind)
 
-    def shifts(self, node: Node, rows: Ints | slice, *, before_close: bool) -> Floats | float:
-        """What puts a price that `at` gives on the back-adjusted series, where orders work."""
-        if not self.scope.rolled:
-            return 0
-        return shifts_of(as_at_open(node) if before_close else node, self.scope)[rows]
+    def adjusted(
+        self, node: Node, values: Floats, slope: float, rows: Ints | slice, *, before_close: bool
+    ) -> Floats:
+        """What `at` gives, on the adjusted bars, where orders work."""
+        if not self.scope.adjusted:
+            return values
+        return adjusted(as_at_open(node) if before_close else node, self.scope, values, slope, rows)
+
+    def distances(
+        self, node: Node, values: Floats, rows: Ints | slice, *, before_close: bool
+    ) -> Floats:
+        """Likewise for points, which a split changes and a roll does not."""
+        return self.adjusted(node, values, self.scope.split, rows, before_close=before_close)
 
     def first_row(self, node: Node) -> int:
         """The signal bar from which every part has had a value; past the last if one never has."""

@@ -121,7 +121,7 @@ def _open_trade(run: Simulation) -> OpenTrade | None:
         direction=leg.strategy.direction,
         entry_time=_stamp(run.plan.timeline.bars, run.position.entry_bar[-1]),
         entry_price=ledger.points.figure(ledger.entry_price[-1]),
-        quantity=abs(float(run.filled.fills[-1].quantity)),
+        quantity=abs(float(run.position.traded_quantity[-1])),
         stop=price(state.stop),
         target=price(state.target),
         leaves_at_next_open=leaves and finished and leg.strategy.exit_at == "open",
@@ -132,10 +132,10 @@ def _open_trade(run: Simulation) -> OpenTrade | None:
 
 
 def _quoted(run: Simulation, price: float) -> float:
-    """A back-adjusted price in the contract that was current at the period's end."""
+    """An adjusted price in the contract or the share count of the period's end."""
     view, prices = run.plan.view, run.plan.timeline.prices
     shift = prices.shift_at(prices.last) if view.last_day < view.base.day[-1] else 0
-    return run.ledger.points.figure(price - float(shift))
+    return run.ledger.points.figure((price - float(shift)) * float(prices.scale_at(prices.last)))
 
 
 def _own_values(run: Simulation, *, ahead: bool) -> dict[str, float]:

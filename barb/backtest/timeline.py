@@ -32,7 +32,9 @@ class Timeline:
             first, last = places[first], len(bars) - 1 if to_the_end else places[last]
         rolls = bars.time.searchsorted(view.history.roll_times), view.history.shifts
         paid = bars.day.searchsorted(view.dividends.days), view.dividends.cash
-        prices = Prices(view.instrument, bars, int(first), int(last), *rolls, *paid, session.days)
+        splits = bars.day.searchsorted(view.history.split_days), view.history.scales
+        span = int(first), int(last)
+        prices = Prices(view.instrument, bars, *span, *rolls, *paid, session.days, *splits)
         tape = Tape(
             *(bars.open, bars.high, bars.low, bars.close, bars.day),
             starts=starts,
@@ -40,6 +42,8 @@ class Timeline:
             outside=outside,
             roll_bars=prices.roll_bars,
             shifts=prices.shifts,
+            split_bars=prices.split_bars,
+            scales=prices.scales,
             ex_bars=np.append(prices.ex_bars, len(bars) + 1),
             dividends=prices.dividends,
             first=prices.first,

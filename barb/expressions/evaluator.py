@@ -1,6 +1,6 @@
 """Computes a checked expression on a scope's rows.
 
-Each row gets the value that a chart of its own contract showed; see rolls.py.
+Each row gets the value that a chart of its own day showed; see rolls.py and splits.py.
 """
 
 from collections.abc import Callable
@@ -24,7 +24,15 @@ from barb.expressions.nodes import (
     Wrapper,
     outer_aggregates,
 )
-from barb.expressions.rolls import LEVELS, covers_history, is_warm, reach, shifts_at_rows, slope_of
+from barb.expressions.rolls import (
+    LEVELS,
+    covers_history,
+    is_warm,
+    reach,
+    scales_at_rows,
+    shifts_at_rows,
+    slope_of,
+)
 from barb.expressions.scope import Scope
 from barb.market.bars import Floats, Ints, day_date, run_starts
 from barb.market.market import History
@@ -37,9 +45,14 @@ def evaluate(node: Node, scope: Scope) -> Floats:
     return _traded(node, _as_read(node, scope))
 
 
-def shifts_of(node: Node, scope: Scope) -> Floats:
-    """What to add to the node's prices on each row to put them on the back-adjusted series."""
-    return _as_read(node, scope).shifts
+def adjusted(node: Node, scope: Scope, values: Floats, slope: float, rows: Ints | slice) -> Floats:
+    """Values that are in the node's contract or share count on these rows, on the adjusted bars."""
+    if not (slope and scope.adjusted):
+        return values
+    read = _as_read(node, scope)
+    return (
+        values / read.scales[rows] ** slope if scope.split else values + slope * read.shifts[rows]
+    )
 
 
 def column_of(node: Node, scope: Scope) -> Values:
@@ -59,7 +72,18 @@ def evaluate_aggregate(node: Node, scope: Scope, runs: Runs) -> Floats:
 
     An aggregate takes each row's prices as they traded. Where several are joined, as in
     `last(close) - first(open)`, they are all of the run's last contract, so a roll is no move.
+    A stock's are all in the run's last share count.
     """
+    if scope.split and len(runs.rows):
+        last_bars = np.maximum.reduceat(scope.read_bars[runs.rows], runs.starts[:-1])
+        scales = scope.view.history.scale_on(scope.view.base.day[last_bars])
+
+        def on_last_count(part: Node) -> Floats:
+            column = column_of(part, scope)
+            kept = replace(column, array=column.array[runs.rows])
+            return kept.traded(0, np.repeat(scales, np.diff(runs.starts)))
+
+        return _aggregate(node, scope, runs, runs.starts[1:] - 1, on_last_count, 0, scales)
     calls = outer_aggregates(node) if scope.rolled and len(runs.rows) else []
     priced = [
         call
@@ -74,7 +98,7 @@ def evaluate_aggregate(node: Node, scope: Scope, runs: Runs) -> Floats:
     def value_of(part: Node) -> Floats:
         if priced[1:] and (slope := slope_of(part, scope)):
             column = Values(_evaluate(part, scope)[runs.rows], part.kind, slope)
-            return column.less(np.repeat(shifts, np.diff(runs.starts)))
+            return column.traded(np.repeat(shifts, np.diff(runs.starts)), 1)
         return _traded(part, scope)[runs.rows]
 
     return _aggregate(node, scope, runs, runs.starts[1:] - 1, value_of, shifts)
@@ -86,8 +110,7 @@ def _as_read(node: Node, scope: Scope) -> Scope:
 
 
 def _traded(node: Node, scope: Scope) -> Floats:
-    values, slope = _evaluate(node, scope), slope_of(node, scope)
-    return Values(values, node.kind, slope).less(scope.shifts) if slope else values
+    return scope.traded(column_of(node, scope))
 
 
 def _evaluate(node: Node, scope: Scope) -> Floats:
@@ -115,9 +138,13 @@ def _evaluate(node: Node, scope: Scope) -> Floats:
         case Call() if node.function.role == "aggregate":
             scope.note(f"{node.text} covers the whole history, not only the rows kept.")
             whole = Runs(np.arange(scope.size), np.array([0, scope.size]))
-            values = np.broadcast_to(evaluate_aggregate(node, scope, whole)[0], scope.size)
+            value = evaluate_aggregate(node, scope, whole)[0]
+            if slope := slope_of(node, scope):
+                value /= scope.scales[-1] ** slope if scope.size else 1
+            values = np.broadcast_to(value, scope.size)
         case Call() if linear or node.pointwise:
-            value_of = _evaluate if linear and not covers_history(node) else _traded
+            as_traded = not linear or (covers_history(node) and not scope.split)
+            value_of = _traded if as_traded else _evaluate
             values = _apply(node, scope, partial(value_of, scope=scope))
         case _:
             values = _by_contract(node, scope, {})
@@ -138,18 +165,21 @@ def _aggregate(
     places: Ints,
     value_of: Callable[[Node], Floats],
     shift: Floats | float = 0,
+    scale: Floats | float = 1,
 ) -> Floats:
     """The running value at these places of the runs. `value_of` gives a part on the runs' rows,
-    and `shift` comes off a level that is read straight from the bars."""
+    and `shift` and `scale` apply to a level that is read straight from the bars."""
     if isinstance(node, Constant):
         return np.full(len(places), node.value)
     assert isinstance(node, Call)
     if node.function.role != "aggregate":
-        return _apply(node, scope, lambda p: _aggregate(p, scope, runs, places, value_of, shift))
+        return _apply(
+            node, scope, lambda p: _aggregate(p, scope, runs, places, value_of, shift, scale)
+        )
     if len(runs.rows) == 0:
         return np.full(len(places), 0.0 if node.function.name == "count" else np.nan)
     values = _apply(node, scope, value_of, replace(runs, wanted=places))[places]
-    return Values(values, node.kind, int(node.function.name in LEVELS)).less(shift)
+    return Values(values, node.kind, int(node.function.name in LEVELS)).traded(shift, scale)
 
 
 def _apply(
@@ -217,16 +247,20 @@ def _first_joined(node: Elsewhere, scope: Scope, join: Join) -> int:
 
 
 def _by_contract(node: Node, scope: Scope, joins: dict[Node, Join]) -> Floats:
-    """Each stretch of rows between two rolls, of any of the bars read, from a chart of its own."""
+    """Each stretch of rows between rolls or splits, of any bars read, from a chart of its own."""
     views = {each.view.history: each.view for each in (scope, *scope.opened.values())}
     shifts = {h: shifts_at_rows(view, scope) for h, view in views.items() if h.closed_gaps}
+    scales = {h: scales_at_rows(view, scope) for h, view in views.items() if h.splits}
+    marks = [*shifts.values(), *scales.values()]
     stretches: dict[tuple[float, ...], list[tuple[int, int]]] = {}  # several, if a step sorted them
-    for start, stop in pairwise(run_starts(*shifts.values()).tolist()):
-        stretches.setdefault(tuple(s[start] for s in shifts.values()), []).append((start, stop))
+    for start, stop in pairwise(run_starts(*marks).tolist()):
+        stretches.setdefault(tuple(s[start] for s in marks), []).append((start, stop))
     values = np.empty(scope.size)
     linear: dict[Node, Floats] = {}
-    for key, spans in stretches.items():
-        chart, first = _Chart(dict(zip(shifts, key, strict=True)), linear, joins), spans[0][0]
+    for spans in stretches.values():
+        first = spans[0][0]
+        shift, scale = ({h: s[first] for h, s in each.items()} for each in (shifts, scales))
+        chart = _Chart(shift, scale, linear, joins)
         shown = chart.computed(node, scope, first, spans[-1][1])
         for start, stop in spans:
             values[start:stop] = shown[start - first : stop - first]
@@ -238,6 +272,7 @@ class _Chart:
     """The bars at one contract's prices. It computes only the rows asked for and their warm-up."""
 
     shifts: dict[History, float]
+    scales: dict[History, float]
     linear: dict[Node, Floats]  # on the whole back-adjusted series; all the charts share them
     joins: dict[Node, Join]  # likewise
     # Each node's first row, its values from there, and how far past a request to compute next.
@@ -247,7 +282,7 @@ class _Chart:
         if (slope := slope_of(node, scope)) is not None:
             if node not in self.linear:
                 self.linear[node] = _evaluate(node, scope)
-            return Values(self.linear[node][start:stop], node.kind, slope).less(self._shift(scope))
+            return Values(self.linear[node][start:stop], node.kind, slope).traded(*self._own(scope))
         if node.pointwise and not isinstance(node, Variable):
             return self.computed(node, scope, start, stop)
         first, values, spare = self.cache.get(node, (start, np.empty(0), 8))
@@ -274,15 +309,15 @@ class _Chart:
         if node.pointwise:
             return _apply(node, scope, partial(self.values, scope=scope, start=start, stop=stop))
         # A level is read from the back-adjusted bars, and shifted afterwards.
-        shift, is_level = self._shift(scope), node.function.name in LEVELS
+        own, is_level = self._own(scope), node.function.name in LEVELS
         back, ahead = reach(node, scope)
         while True:
             first, last = max(start - back, 0), min(stop + ahead, scope.size)
-            rows = scope.stretch(first, last, 0 if is_level else shift)
+            rows = scope.stretch(first, last, *((0, 1) if is_level else own))
             parts = {part: self.values(part, scope, first, last) for part in node.parts}
             if first == 0 or is_warm(node, list(parts.values()), rows, start - first):
                 values = _apply(node, rows, parts.__getitem__)[start - first : stop - first]
-                return Values(values, node.kind, int(is_level)).less(shift)
+                return Values(values, node.kind, int(is_level)).traded(*own)
             back *= 8
 
     def _joined(self, node: Elsewhere, scope: Scope, start: int, stop: int) -> Floats:
@@ -306,13 +341,13 @@ class _Chart:
         low, high = int(rows.min()), int(rows.max()) + 1
         values[found] = _aggregate(
             node.inner,
-            there.stretch(low, high, 0),
+            there.stretch(low, high),
             Runs(rows - low, np.append(heads, last) - first, runs.backwards),
             places - first,
             lambda part: self.values(part, there, low, high)[rows - low],
-            self._shift(there),
+            *self._own(there),
         )
         return values
 
-    def _shift(self, scope: Scope) -> float:
-        return self.shifts.get(scope.view.history, 0)
+    def _own(self, scope: Scope) -> tuple[float, float]:
+        return self.shifts.get(scope.view.history, 0), self.scales.get(scope.view.history, 1)

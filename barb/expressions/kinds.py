@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from barb.market.bars import Flags, Floats, Ints
+from barb.market.bars import Flags, Floats, Ints, tidied
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTHS = (
@@ -44,10 +44,13 @@ class Known(IntEnum):
 class Values:
     array: Floats
     kind: Kind
-    slope: float = 0  # how many times the array holds each row's roll shift
+    slope: float = 0  # how many times the array holds each row's roll shift, or its scale
 
-    def less(self, shift: Floats | float) -> Floats:
-        """The values in the contract that lies this far below the back-adjusted series."""
+    def traded(self, shift: Floats | float, scale: Floats | float) -> Floats:
+        """The values in the contract that lies this far below the back-adjusted series, or in
+        shares of this scale."""
+        if self.slope and np.any(scale != 1):
+            return tidied(self.array * scale**self.slope)
         if not (self.slope and np.any(shift)):
             return self.array
         values = self.array - (shift if self.slope == 1 else self.slope * shift)

@@ -16,6 +16,7 @@ from barb.expressions.joins import Elsewhere, in_utc
 from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Wrapper, is_aggregate
 from barb.expressions.registry import Fixed, Reads
 from barb.expressions.scope import Scope
+from barb.expressions.splits import power_of
 from barb.market.bars import Floats
 from barb.market.market import View
 
@@ -77,7 +78,10 @@ _SEARCHES = {"streak", "bars_since", "valuewhen", "same_time"}  # back to a row 
 
 
 def slope_of(node: Node, scope: Scope) -> float | None:
-    """What the node gains if every price of the scope's bars gains 1; None if that varies."""
+    """What the node gains if every price of the scope's bars gains 1; None if that varies.
+
+    For bars with splits, see splits.py.
+    """
     if node in scope.slopes:
         return scope.slopes[node]
     slope: float | None = 0
@@ -91,8 +95,9 @@ def slope_of(node: Node, scope: Scope) -> float | None:
         slope = (slope_of if node.form in ("on", "of") else _aggregate_slope)(node.inner, there)
         if slope and there.view.history is not scope.view.history:
             slope = None  # it follows other rolls
-    elif isinstance(node, Call) and not covers_history(node):
+    elif isinstance(node, Call) and (scope.split or not covers_history(node)):
         slope = _of_call(node, [slope_of(part, scope) for part in node.parts], scope)
+        slope = (slope or 0) if covers_history(node) else slope
     scope.slopes[node] = slope
     return slope
 
@@ -110,10 +115,16 @@ def _aggregate_slope(node: Node, scope: Scope) -> float | None:
 
 
 def _of_call(call: Call, of_parts: list[float | None], scope: Scope) -> float | None:
-    name, slopes = call.function.name, [slope for slope in of_parts if slope is not None]
+    slopes = [slope for slope in of_parts if slope is not None]
     if len(slopes) < len(of_parts):
         return None
-    if call.reads_bars and scope.rolled:
+    slope = _for_rolls(call, slopes, scope)
+    return power_of(call, slopes, slope) if scope.split else slope
+
+
+def _for_rolls(call: Call, slopes: list[float], scope: Scope) -> float | None:
+    name = call.function.name
+    if call.reads_bars and scope.adjusted:
         return 1 if name in LEVELS else 0 if name in _LEVEL_FREE else None
     if not any(slopes):
         return 0
@@ -145,6 +156,11 @@ def shifts_at_rows(view: View, scope: Scope) -> Floats:
     days = np.append(history.bars.day, np.iinfo(np.int32).max)
     roll_days = days[history.bars.time.searchsorted(history.roll_times)]
     return history.shifts[roll_days.searchsorted(own.base.day[bars], "right")]
+
+
+def scales_at_rows(view: View, scope: Scope) -> Floats:
+    """For each of the scope's rows, what the view's splits after that row divided its prices by."""
+    return view.history.scale_on(scope.view.base.day[scope.read_bars])
 
 
 def reach(call: Call, scope: Scope) -> tuple[int, int]:

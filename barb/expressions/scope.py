@@ -67,6 +67,7 @@ class Scope:
     hindsight: bool = False  # as in a query: an unscheduled event marks the whole of its day
     of_strategy: bool = False  # there is a trade and an account to read
     shift: float = 0  # taken off the back-adjusted prices, to give one contract's
+    scale: float = 1  # and likewise one share count's
     read_at_open: bool = False  # a row is of its first bar's contract, not its last's
     texts: list[str] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
@@ -93,12 +94,21 @@ class Scope:
                 f"These rows are groups, with only the columns {', '.join(self.names)}."
             )
         bars = self.view.rows if self.kept is None else self.view.rows.take(self.kept)
-        return bars.less(self.shift)
+        return bars.less(self.shift).times(self.scale)
 
     @property
     def rolled(self) -> bool:
         """Whether the rows are bars of a back-adjusted series."""
         return bool(self.view.history.closed_gaps) and not self.grouped
+
+    @property
+    def split(self) -> bool:
+        """Whether the rows are bars of a stock that has split."""
+        return bool(self.view.history.splits) and not self.grouped
+
+    @property
+    def adjusted(self) -> bool:
+        return self.rolled or self.split
 
     @property
     def read_bars(self) -> Ints:
@@ -111,6 +121,19 @@ class Scope:
         if not self.rolled:
             return np.broadcast_to(0.0, self.size)
         return self.of_kept(self.view.row_shifts(at_open=self.read_at_open))
+
+    @cached_property
+    def scales(self) -> Floats:
+        """What later splits divided each row's prices by."""
+        if not self.split:
+            return np.broadcast_to(1.0, self.size)
+        return self.view.history.scale_on(self.view.base.day[self.read_bars])
+
+    def traded(self, values: Values, rows: Ints | slice = slice(None)) -> Floats:
+        """Adjusted values of these rows, each in its own row's contract or share count."""
+        if self.split:
+            return values.traded(0, self.scales[rows])
+        return values.traded(self.shifts[rows], 1) if values.slope else values.array
 
     @cached_property
     def at_open(self) -> "Scope | None":
@@ -133,16 +156,16 @@ class Scope:
     @cached_property
     def tolerance(self) -> float:
         """Differences this small are float noise: 2000.4 - 2000.1 must equal 0.3."""
-        return 1e-14 * self.view.rows.highest
+        return 1e-14 * self.view.rows.highest * float(self.view.history.scales.max())
 
     def column(self, name: str) -> Values | None:
         """A name made in `map`, or one of the bars' own columns. Prices are back-adjusted."""
         if name in self.names:
             return self.names[name]
         if name in PRICES and not self.grouped:
-            return Values(getattr(self.bars, name), Kind.PRICE, int(self.rolled))
+            return Values(getattr(self.bars, name), Kind.PRICE, int(self.adjusted))
         if name in COLUMNS and not self.grouped:
-            return Values(getattr(self.bars, name), Kind.NUMBER)
+            return Values(getattr(self.bars, name), Kind.NUMBER, -int(self.split))
         return None
 
     def text_code(self, text: str) -> float:
@@ -157,11 +180,11 @@ class Scope:
         names = {name: replace(v, array=v.array[rows]) for name, v in self.names.items()}
         return self._next_step(size=len(rows), names=names, kept=self.view_rows(rows))
 
-    def stretch(self, start: int, stop: int, shift: float) -> "Scope":
+    def stretch(self, start: int, stop: int, shift: float = 0, scale: float = 1) -> "Scope":
         """Consecutive rows, at one contract's prices, for a function to compute on."""
         rows = slice(start, stop)
         kept = self.kept[rows] if isinstance(self.kept, np.ndarray) else rows
-        return replace(self, size=stop - start, kept=kept, shift=shift, names={})
+        return replace(self, size=stop - start, kept=kept, shift=shift, scale=scale, names={})
 
     def view_rows(self, rows: Ints) -> Ints:
         """Where these rows lie among the view's."""

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from barb.market import Instrument
-from barb.market.bars import Bars, Days, Floats, Ints
+from barb.market.bars import Bars, Days, Floats, Ints, tidied
 from barb.records import record
 
 OPEN, WITHIN, CLOSE = range(3)  # where in its bar a fill lies
@@ -77,6 +77,10 @@ class Prices:
     ex_bars: Ints = field(default_factory=_no_bars)  # the first bar of each ex-date
     dividends: Floats = field(default_factory=partial(np.empty, 0))  # a share, on each of those
     session_days: Days | None = None  # if the bars also cover holidays that had no session
+    split_bars: Ints = field(default_factory=_no_bars)  # where a new share count starts
+    # What splits divided the prices before each of those by, followed by 1. Quantities are
+    # multiplied by it, so that all fills are in the bars' own shares.
+    scales: Floats = field(default_factory=partial(np.ones, 1))
 
     @cached_property
     def day_ends(self) -> Ints:
@@ -92,6 +96,16 @@ class Prices:
     def shift_at(self, bars: Ints | int) -> Floats:
         """A bar's prices less this are those that traded."""
         return np.asarray(self.shifts[self.roll_bars.searchsorted(bars, "right")])
+
+    def scale_at(self, bars: Ints | int) -> Floats:
+        """How many of the bars' shares one share of these bars became."""
+        return np.asarray(self.scales[self.split_bars.searchsorted(bars, "right")])
+
+    def traded(self, prices: Floats, bars: Ints) -> Floats:
+        """Prices of these bars, in the contract or the share count of their day."""
+        if len(self.split_bars):
+            return tidied(prices * self.scale_at(bars))
+        return prices - self.shift_at(bars)
 
     def paid_by(self, bars: Ints) -> Floats:
         """All the dividends a share up to each of these bars. Added to prices, they pay a holder

@@ -69,8 +69,8 @@ class Ledger:
     reason = _of_trades(lambda p: p.fills["reason"][p.exits])
     bars_held = _of_trades(lambda p: p.watched["bars_held"])
     risk = _of_trades(lambda p: p.risk)
-    mae = _of_trades(lambda p: _tidy(p.sign * p.adjusted_entry - p.watched["lowest"], p.decimals))
-    mfe = _of_trades(lambda p: _tidy(p.watched["highest"] - p.sign * p.adjusted_entry, p.decimals))
+    mae = _of_trades(lambda p: _tidy(p.mae, p.decimals))
+    mfe = _of_trades(lambda p: _tidy(p.mfe, p.decimals))
     entered = _of_trades(lambda p: _moments(p, p.entries))
     left = _of_trades(lambda p: _moments(p, p.exits))
 

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from barb.compiling import compiled
 from barb.ledger.fills import CLOSE, CLOSED, END, ENTRY, OPEN, WITHIN, Fill, Holding, Prices
 from barb.market import Instrument
-from barb.market.bars import Days, Floats, Ints
+from barb.market.bars import Days, Floats, Ints, tidied
 from barb.market.sessions import DAY
 from barb.market.timeframes import NANOS
 from barb.records import Records, blank, joined, record, unset
@@ -174,8 +174,27 @@ class Position:
         return np.asarray(running - (running - column)[self.entries][self.postings["trade"]])
 
     @cached_property
-    def quantity(self) -> Floats:
+    def scale(self) -> Floats | float:
+        """How many of the bars' shares each share of a trade's entry became."""
+        return self.prices.scale_at(self.entry_bar) if len(self.prices.split_bars) else 1.0
+
+    @cached_property
+    def adjusted_quantity(self) -> Floats:
         return self.by_trade(self.opening)
+
+    @cached_property
+    def quantity(self) -> Floats:
+        """In the shares of each trade's entry, as its points are."""
+        if len(self.prices.split_bars) == 0:
+            return self.adjusted_quantity
+        return tidied(self.adjusted_quantity / self.scale)
+
+    @property
+    def traded_quantity(self) -> Floats:
+        """Each fill's, in the shares of its own day."""
+        if len(self.prices.split_bars) == 0:
+            return self.fills["quantity"]
+        return tidied(self.fills["quantity"] / self.prices.scale_at(self.fills["bar"]))
 
     @cached_property
     def amounts(self) -> Floats:
@@ -188,8 +207,8 @@ class Position:
 
     @cached_property
     def traded(self) -> Floats:
-        """Each fill's price in its own contract, before later rolls shifted it."""
-        return np.asarray(self.fills["price"] - self.prices.shift_at(self.fills["bar"]))
+        """Each fill's price before later rolls shifted it, or later splits divided it."""
+        return self.prices.traded(self.fills["price"], self.fills["bar"])
 
     @cached_property
     def entry_price(self) -> Floats:
@@ -209,7 +228,7 @@ class Position:
     def _average(self, prices: Floats, sizes: Floats) -> Floats:
         first = prices[self.entries]
         away = prices - first[self.postings["trade"]]
-        return np.asarray(first + self.by_trade(away * sizes) / self.quantity)
+        return np.asarray(first + self.by_trade(away * sizes) / self.adjusted_quantity)
 
     @cached_property
     def entry_bar(self) -> Ints:
@@ -250,6 +269,14 @@ class Position:
             extremes.append(self.sign * np.where(ends > starts, how(filled, passed), filled))
         holdings["lowest"], holdings["highest"] = np.sort(extremes, axis=0)
         return holdings
+
+    @property
+    def mae(self) -> Floats:
+        return np.asarray((self.sign * self.adjusted_entry - self.watched["lowest"]) * self.scale)
+
+    @property
+    def mfe(self) -> Floats:
+        return np.asarray((self.watched["highest"] - self.sign * self.adjusted_entry) * self.scale)
 
     @property
     def risk(self) -> Floats:

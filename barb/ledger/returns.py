@@ -67,7 +67,7 @@ def turnover(ledger: Ledger) -> float:
     for position in ledger.positions:
         fills = position.fills
         day = ledger.days.searchsorted(position.prices.bars.day[fills["bar"]])
-        shares = fills["quantity"] * position.traded * position.point_value / worth[day]
+        shares = position.traded_quantity * position.traded * position.point_value / worth[day]
         shares = shares[fills["reason"] != END]
         sides += shares[shares > 0].sum(), -shares[shares < 0].sum()
     return float(sides.min())

@@ -54,9 +54,8 @@ def trade_frame(ledger: Ledger, limit: int | None = None) -> pd.DataFrame:
     positions, tidy = ledger.positions, ledger.points.tidy
 
     def price(name: str) -> Floats:
-        signed = ledger.merged([position.watched[name] for position in positions])
-        shifts = ledger.merged([p.prices.shift_at(p.entry_bar) for p in positions])
-        return np.where(np.isinf(signed), np.nan, tidy(ledger.sign * signed - shifts))
+        own = [p.prices.traded(p.sign * p.watched[name], p.entry_bar) for p in positions]
+        return np.where(np.isinf(traded := ledger.merged(own)), np.nan, tidy(traded))
 
     columns: dict[str, NDArray[Any]] = {
         "entry_date": ledger.entry_day,
@@ -110,7 +109,7 @@ def _exits(position: Position, limit: int | None) -> list[tuple[TradeExit, ...]]
             TradeExit,
             position.prices.bars.stamps(fills["bar"]),
             position.traded[: len(leaving)][leaving].round(position.decimals).tolist(),
-            np.abs(fills["quantity"]).tolist(),
+            np.abs(position.traded_quantity[: len(leaving)][leaving]).tolist(),
             (EXIT_REASONS[reason] for reason in fills["reason"]),
         )
     )

@@ -47,6 +47,13 @@ def stamps_in(zone: tzinfo | None, times: Ints) -> pd.DatetimeIndex:
     return index.tz_localize("UTC").tz_convert(zone) if zone else index
 
 
+def tidied(values: Floats) -> Floats:
+    """To 14 digits, which drops the noise of dividing by a split's ratio and multiplying again."""
+    with np.errstate(all="ignore"):
+        unit = 10.0 ** np.clip(13 - np.floor(np.log10(np.abs(values))), 0, 22)
+    return np.asarray(np.rint(values * unit) / unit)
+
+
 def run_starts(*keys: NDArray[Any]) -> Ints:
     """Where each run of equal keys starts, followed by the end of the last run."""
     edges = np.ones(len(keys[0]) + 1, dtype=bool)
@@ -149,6 +156,13 @@ class Bars:
         for shifted in prices.values():
             shifted.round(10, out=shifted)  # 0.1 + 0.2 must equal a level of 0.3
         return replace(self, **prices)
+
+    def times(self, scale: float) -> "Bars":
+        """These bars in shares that are each this many of their own."""
+        if scale == 1:
+            return self
+        prices: dict[str, Any] = {name: tidied(getattr(self, name) * scale) for name in PRICES}
+        return replace(self, **prices, volume=tidied(self.volume / scale))
 
     def followed_by(self, day: int, clock: int, day_start: int, price: float) -> "Bars":
         """These bars plus a flat one, for evaluating rules at the next open."""

@@ -1,6 +1,7 @@
 """A stock's dividends and splits: found in a source's columns, stored, and applied to its bars."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from fractions import Fraction
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from barb.market.bars import PRICES, Bars, Days, Floats, day_date, day_number
+from barb.market.bars import PRICES, Bars, Days, Floats, day_date, day_number, tidied
 from barb.market.timeframes import DAILY, Timeframe
 
 ACTION_COLUMNS = ("adj_close", "dividend", "split")
@@ -72,7 +73,9 @@ class Dividends:
     closes_before: Floats
 
     @classmethod
-    def on(cls, bars: Bars, actions: CorporateActions) -> "Dividends":
+    def on(
+        cls, bars: Bars, actions: CorporateActions, scale_on: Callable[[Days], Floats]
+    ) -> "Dividends":
         """`bars` hold one close a day, or the regular session."""
         first, last = day_date(bars.day[0]), day_date(bars.day[-1])
         listed = {day: d for day, d in actions.dividends.items() if first < day <= last}
@@ -83,12 +86,16 @@ class Dividends:
         closes = bars.close[before]
         # These bars' price over the source's is 1, unless they differ by a split or dividends.
         scale = np.log(np.where(closes > 0, closes / traded, np.nan))
+        # A source's prices are as they traded, unless they are nearer to the latest share count.
+        splits = scale_on(days)
+        splits[np.abs(scale) < np.abs(scale + np.log(splits))] = 1
+        scale, cash_now = scale + np.log(splits), cash / splits
         eves = np.busday_offset(days.astype("M8[D]"), -1, roll="forward").astype(np.int64)
         same_day = (bars.day[before] == eves) & (bars.size <= DAILY) & ~np.isnan(scale)
         if _holds_dividends(scale[same_day], (cash / traded)[same_day]):
             return cls(days[:0], cash[:0], closes[:0])
         scale[np.abs(scale) < np.where(same_day, 0.02, 0.3)] = 0
-        cash = (cash * np.exp(pd.Series(scale).ffill().bfill().fillna(0).to_numpy())).round(10)
+        cash = tidied(cash_now * np.exp(pd.Series(scale).ffill().bfill().fillna(0).to_numpy()))
         possible = cash < closes
         return cls(days[possible], cash[possible], closes[possible])
 
@@ -103,19 +110,6 @@ def _holds_dividends(scale: Floats, yields: Floats) -> bool:
     steps = np.diff(scale, append=0)
     no_split = np.abs(steps) < 3 * yields + 0.005
     return bool(steps[no_split].sum() > yields[no_split].sum() / 2)
-
-
-def split_adjusted(
-    bars: pd.DataFrame, days: pd.DatetimeIndex, splits: dict[date, Split]
-) -> pd.DataFrame:
-    """The bars on their latest share count. A split whose jump they lack is in them already."""
-    for day, split in splits.items():
-        at = int(days.searchsorted(pd.Timestamp(day)))
-        if 0 < at < len(bars) and bars["open"].iloc[at] > 0:
-            jump = bars["close"].iloc[at - 1] * split.gap / bars["open"].iloc[at]
-            if is_nearer_to_split(jump, split.ratio):
-                bars = divided(bars, np.where(np.arange(len(bars)) < at, split.ratio, 1))
-    return bars
 
 
 def is_nearer_to_split(jump: float, ratio: float) -> bool:
@@ -164,6 +158,8 @@ def find_actions(rows: pd.DataFrame, size: Timeframe, *, yahoo: bool = False) ->
         before = _as_traded(before[cash.index], cash)
     if size.intraday:
         before = before * np.nan  # a day's last bar may be after hours
+        adjusted = (pd.Series({d: s.ratio for d, s in splits.items()}) / in_prices).fillna(1)
+        cash = cash * adjusted[::-1].cumprod().shift(fill_value=1)[cash.index]  # as it was paid
     dividends = {
         day: Dividend(cash=paid, close_before=round(before[day], 6) if before[day] > 1e-6 else None)
         for day, paid in zip(cash.index, cash, strict=True)

@@ -8,7 +8,9 @@ import pandas as pd
 
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, PRICES, Bars, day_date
-from barb.market.dividends import ACTION_COLUMNS, CorporateActions, find_actions, split_adjusted
+from barb.market.dividends import ACTION_COLUMNS, CorporateActions, find_actions
+from barb.market.instruments import Instrument
+from barb.market.splits import on_latest_shares
 from barb.market.timeframes import MINUTE, SAMPLED_STAMPS, infer_bar_size
 
 _FEWEST_TO_LOOK_DAILY = 5  # fewer stamps, each with a time of day, are taken for minutes
@@ -30,7 +32,9 @@ def bars_from_frame(frame: pd.DataFrame, day_start: int) -> tuple[Bars, list[str
     return bars, notes if widened else []
 
 
-def with_actions(bars: Bars, frame: pd.DataFrame) -> tuple[Bars, CorporateActions]:
+def with_actions(
+    bars: Bars, frame: pd.DataFrame, instrument: Instrument
+) -> tuple[Bars, CorporateActions]:
     """The dividends and splits in the frame that made these bars, and the bars after the splits."""
     assert bars.frame is not None
     days = pd.DatetimeIndex(bars.day.astype("datetime64[D]"))
@@ -38,7 +42,9 @@ def with_actions(bars: Bars, frame: pd.DataFrame) -> tuple[Bars, CorporateAction
         frame.dropna(subset="close").filter(ACTION_COLUMNS).apply(pd.to_numeric, errors="coerce")
     )
     actions = find_actions(bars.frame.join(given).set_axis(days), bars.size)
-    adjusted = split_adjusted(bars.frame, days, actions.splits)
+    if not actions.splits:
+        return bars, actions
+    adjusted = on_latest_shares(bars.frame, bars.day, actions.splits, instrument)
     columns: dict[str, Any] = {name: adjusted[name].to_numpy() for name in COLUMNS}
     return replace(bars, frame=adjusted, **columns), actions
 

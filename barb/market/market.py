@@ -19,13 +19,15 @@ from barb.market.periods import days_in_period, period_bounds
 from barb.market.quality import Caveat
 from barb.market.rolls import RollGap, find_rolls
 from barb.market.sessions import DAY, WHOLE_DAY, Sessions, Window
+from barb.market.splits import Splits, scales_of, splits_after
 from barb.market.timeframes import DAILY, Timeframe, parse_timeframe
 from barb.notes import Note, counted
 
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """All the stored bars of one size. A future's are back-adjusted to its last contract."""
+    """All the stored bars of one size. A future's are back-adjusted to its last contract, and a
+    stock's are on its latest share count."""
 
     bars: Bars
     roll_days: tuple[int, ...] | None = None  # None: the source doesn't say when contracts rolled
@@ -34,6 +36,7 @@ class History:
     closed_gaps: tuple[tuple[int, float], ...] = ()
     rolls_unknown: bool = False  # a real future, and nothing says or shows when it rolled
     caveats: tuple[Caveat, ...] = ()
+    splits: Splits = ()
 
     @classmethod
     def adjusted(
@@ -72,6 +75,18 @@ class History:
     def shift_at(self, times: Ints) -> Floats:
         """What later rolls added to the prices of the bars that open at these times."""
         return self.shifts[self.roll_times.searchsorted(times, "right")]
+
+    @cached_property
+    def split_days(self) -> Days:
+        return np.array([day for day, _ in self.splits], dtype=np.int32)
+
+    @cached_property
+    def scales(self) -> Floats:
+        return scales_of(self.splits)
+
+    def scale_on(self, days: Days) -> Floats:
+        """What later splits divided the prices of these days by."""
+        return self.scales[self.split_days.searchsorted(days, "right")]
 
 
 def _roll_caveats(
@@ -231,10 +246,12 @@ class Market:
         bars, notes = bars_from_frame(frame, instrument.hours.day_start)
         instrument, actions = replace(instrument, frame_zone=bars.zone), CorporateActions()
         if instrument.has_shares and frame.columns.isin(ACTION_COLUMNS).any():
-            bars, actions = with_actions(bars, frame)
+            bars, actions = with_actions(bars, frame, instrument)
         rolls = find_rolls(bars, instrument, {})
         history = replace(
-            History.adjusted(bars, instrument, rolls, rolls), notes=tuple(map(Note, notes))
+            History.adjusted(bars, instrument, rolls, rolls),
+            notes=tuple(map(Note, notes)),
+            splits=splits_after(bars.day[0], actions.splits),
         )
         return cls(instrument, [history], actions=actions)
 
@@ -288,7 +305,7 @@ class Market:
         if self.actions.dividends and bars.size.intraday:
             regular = self.calendar.in_session(bars, self.instrument.hours.window(None))
             bars = bars.take(regular) if regular.any() else bars
-        return Dividends.on(bars, self.actions)
+        return Dividends.on(bars, self.actions, history.scale_on)
 
     def timeframe(self, name: str) -> Timeframe:
         """The named timeframe, if the stored bars can make it."""

@@ -34,8 +34,11 @@ class Caveat:
         return [self.describe(len(cases), int(cases[0]))] if len(cases) else []
 
 
-def on_ticks(prices: Floats, instrument: Instrument) -> Floats:
-    """Takes off the noise of single precision and of six decimals: 105.97000122 is 105.97."""
+def on_ticks(prices: Floats, instrument: Instrument, scale: Floats | None = None) -> Floats:
+    """Takes off the noise of single precision and of six decimals: 105.97000122 is 105.97.
+
+    `scale` is what each price has been multiplied by since it was written.
+    """
     tick = instrument.tick or (
         0.01 if instrument.profile != "fx" else 0.001 if prices[0] > 20 else 1e-5
     )
@@ -45,7 +48,8 @@ def on_ticks(prices: Floats, instrument: Instrument) -> Floats:
         ticks = (np.rint(part / tick) * tick).round(10)
         if (ticks != part).any():
             size = np.abs(part)
-            noise = np.minimum(6e-8 * size + np.minimum(5e-7, 1e-6 * size), tick / 20)
+            digit = 5e-7 if scale is None else 5e-7 * scale[start : start + _CHUNK]
+            noise = np.minimum(6e-8 * size + np.minimum(digit, 1e-6 * size), tick / 20)
             cleaned = prices.copy() if cleaned is prices else cleaned
             cleaned[start : start + _CHUNK] = np.where(np.abs(ticks - part) <= noise, ticks, part)
     return cleaned

@@ -1,5 +1,6 @@
 """Raw bars of one size as the store keeps them, and how they are adjusted on reading."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from zoneinfo import ZoneInfo
@@ -9,11 +10,12 @@ import pandas as pd
 
 from barb.market.bars import PRICES, Bars, Floats, Ints
 from barb.market.calendar import closed_bars
-from barb.market.dividends import Split, split_adjusted
+from barb.market.dividends import Split
 from barb.market.instruments import Instrument
 from barb.market.market import History
 from barb.market.quality import Caveat, bad_bars, find_flaws, on_ticks, without_bad_ticks
 from barb.market.rolls import RollGap, find_rolls
+from barb.market.splits import on_latest_shares
 from barb.market.timeframes import Timeframe
 from barb.notes import Note, counted
 
@@ -70,7 +72,10 @@ def to_bars(frame: pd.DataFrame, size: Timeframe, instrument: Instrument) -> Bar
 
 
 def cleaned(
-    series: RawSeries, instrument: Instrument, splits: dict[date, Split]
+    series: RawSeries,
+    instrument: Instrument,
+    splits: dict[date, Split],
+    longer: Sequence[Bars] = (),
 ) -> tuple[RawSeries, list[Caveat]]:
     """Stored bars as they are read: in open hours, on ticks, with no bad tick and no split."""
     frame = series.bars
@@ -78,7 +83,8 @@ def cleaned(
         **{name: _column(on_ticks(frame[name].to_numpy(), instrument), frame) for name in PRICES}
     )
     if splits:
-        frame = split_adjusted(frame, trading_days(frame.index, instrument), splits)
+        days = to_bars(frame, series.size, instrument).day
+        frame = on_latest_shares(frame, days, splits, instrument, longer)
     bars = to_bars(frame, series.size, instrument)
     closed, caveats = closed_bars(bars, instrument), []
     if 0 < len(closed) < len(bars):

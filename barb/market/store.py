@@ -23,9 +23,10 @@ from barb.market.instruments import (
     normalize_symbol,
     saved_costs,
 )
-from barb.market.market import Market
+from barb.market.market import History, Market
 from barb.market.rolls import can_find_rolls
 from barb.market.series import RawSeries, cleaned, to_history, trading_days
+from barb.market.splits import splits_after
 from barb.market.store_files import Manifest, StoredSeries
 from barb.market.timeframes import MINUTE, Timeframe
 from barb.settings import Settings, load_settings
@@ -151,15 +152,19 @@ class Store:
 
     def _market(self, symbol: str, manifest: Manifest, estimate_rolls: bool) -> Market:
         description = self._describe(symbol, manifest)
-        instrument, histories = description.instrument, []
+        instrument = description.instrument
+        histories: list[History] = []
         actions = manifest.actions if instrument.has_shares else CorporateActions()
-        for size, entry in _by_size(manifest.series):
-            series, repairs = cleaned(self._series(symbol, size, entry), instrument, actions.splits)
+        stored = [(self._series(symbol, size, e), e) for size, e in _by_size(manifest.series)]
+        # The bars that end last show whether the others hold a split that came after them.
+        for raw, entry in sorted(stored, key=lambda pair: -pair[0].bars.index[-1].value):
+            series, repairs = cleaned(raw, instrument, actions.splits, [h.bars for h in histories])
             adjust, stitched = self.settings.adjust_rolls, entry.contracts is not None
             history = to_history(
                 series, instrument, adjust=adjust, estimate=estimate_rolls, stitched=stitched
             )
-            histories.append(replace(history, caveats=(*history.caveats, *repairs)))
+            splits = splits_after(history.bars.day[0], actions.splits)
+            histories.append(replace(history, caveats=(*history.caveats, *repairs), splits=splits))
         return Market(instrument, histories, description.revision, actions)
 
     def _series(self, symbol: str, size: Timeframe, entry: StoredSeries) -> RawSeries:

@@ -42,7 +42,9 @@ class Asset:
         paid = bars.day.searchsorted(view.dividends.days), view.dividends.cash
         period = bars.between(view.first_day, view.last_day)
         dated = replace(bars, zone=None, time=bars.day.astype(np.int64) * DAY * NANOS)
-        return Prices(view.instrument, dated, period.start, period.stop - 1, *rolls, *paid)
+        splits = bars.day.searchsorted(view.history.split_days), view.history.scales
+        span = period.start, period.stop - 1
+        return Prices(view.instrument, dated, *span, *rolls, *paid, None, *splits)
 
     @property
     def days(self) -> Days:

@@ -47,7 +47,7 @@ class RowSet:
     def column(self, name: str) -> Values:
         if values := self.scope.column(name):
             kept = replace(values, array=values.array[self.rows])
-            return Values(kept.less(self.scope.shifts[self.rows]), values.kind)
+            return Values(self.scope.traded(kept, self.rows), values.kind)
         bars = self.scope.bars
         if name == "date":
             return Values(bars.day[self.rows].astype(np.float64), Kind.DATE)

@@ -69,7 +69,7 @@ def test_a_weekly_row_holds_the_dividends_up_to_its_close(tmp_path):
 def test_a_frame_may_bring_them_too():
     frame = flat([100, 100, 50, 50, 48, 48, 48, 48])
     frame = frame.assign(split=[1, 1, 2, 1, 1, 1, 1, 1], dividend=[0, 0, 0, 0, 2, 0, 0, 0])
-    assert total_return(Market.from_frame(frame[::-1], PROFILES["stock"])) == [50] * 8
+    assert total_return(Market.from_frame(frame[::-1], PROFILES["stock"])) == [100] * 8
 
 
 def test_rounding_and_one_odd_row_in_the_adjusted_close_are_no_dividends(tmp_path):

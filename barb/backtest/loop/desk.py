@@ -11,7 +11,7 @@ from barb.backtest.loop.codes import (
     RISKS,
 )
 from barb.backtest.loop.prefetch import prefetch
-from barb.backtest.loop.records import Book, Leg, LoopState, Order, Tape, inlined
+from barb.backtest.loop.records import Book, Leg, LoopState, Order, Tape, called, inlined
 from barb.ledger.fills import (
     ENTRY,
     Fill,
@@ -90,10 +90,11 @@ def value_of(
     """A program's value on a signal bar, with prices in the contract of this base bar."""
     state = desk.states[0]
     best = desk.holdings[min(state.trades, len(desk.holdings) - 1)].highest
-    rows, shift = (order.signal_row, row, state.started), roll_shift(tape, bar)
+    rows = order.signal_row, row, state.started
+    quote = roll_shift(tape, bar), split_scale(tape, bar)
     own = state, best, order.row, book.capital, book.point_value, int(tape.day[bar])
     return postfix.run(
-        book.ops, book.operands, desk.stack, program, rows, own, shift, book.tolerance
+        book.ops, book.operands, desk.stack, program, rows, own, quote, book.tolerance
     )
 
 
@@ -134,7 +135,7 @@ def ruin_price(book: Book, state: LoopState) -> float:
 def commission(tape: Tape, leg: Leg, price: float, bar: int) -> float:
     """In points a contract, for a fill at this signed price."""
     if leg.commission_rate == 0:
-        return leg.commission
+        return leg.commission / split_scale(tape, bar)
     return leg.commission_rate * traded_price(tape, leg, price, bar)
 
 
@@ -147,7 +148,7 @@ def traded_price(tape: Tape, leg: Leg, price: float, bar: int) -> float:
 @inlined
 def signed_price(tape: Tape, state: LoopState, price: float, bar: int) -> float:
     """A price of this bar's contract, as the loop holds it."""
-    return state.sign * (price + roll_shift(tape, bar))
+    return state.sign * (price / split_scale(tape, bar) + roll_shift(tape, bar))
 
 
 @inlined
@@ -155,6 +156,24 @@ def roll_shift(tape: Tape, bar: int) -> float:
     if len(tape.roll_bars) == 0:
         return 0.0
     return float(tape.shifts[np.searchsorted(tape.roll_bars, bar + 1)])
+
+
+@inlined
+def split_scale(tape: Tape, bar: int) -> float:
+    """How many of the tape's shares one share of this bar became."""
+    if len(tape.split_bars) == 0:
+        return 1.0
+    return _scale_after(tape.split_bars, tape.scales, bar)
+
+
+@called
+def _scale_after(split_bars: Ints, scales: Floats, bar: int) -> float:
+    return float(scales[np.searchsorted(split_bars, bar + 1)])
+
+
+@inlined
+def whole_shares(quantity: float, scale: float) -> float:
+    return float(np.floor(quantity / scale + 1e-9)) * scale
 
 
 @inlined
@@ -166,13 +185,14 @@ def to_points(distance: float, unit: int, value: float, risk: float) -> float:
 
 @inlined
 def ticks_at(tape: Tape, book: Book, bar: int) -> float:
-    """Ticks a point; 0 where a price is so few ticks that it must be adjusted for splits."""
-    opened = abs(float(tape.open[bar])) * book.ticks_per_point
+    """Ticks a point; 0 where a price is so few ticks that an unrecorded split must be in it."""
+    ticks = book.ticks_per_point * split_scale(tape, bar)
+    opened = abs(float(tape.open[bar])) * ticks
     if opened >= 1_000:
-        return book.ticks_per_point
-    before = abs(float(tape.close[max(bar - 1, 0)])) * book.ticks_per_point
+        return ticks
+    before = abs(float(tape.close[max(bar - 1, 0)])) * ticks
     on_ticks = max(abs(opened - np.rint(opened)), abs(before - np.rint(before))) < 1e-3
-    return book.ticks_per_point if on_ticks and opened >= 20 else 0.0
+    return ticks if on_ticks and opened >= 20 else 0.0
 
 
 @inlined

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from barb.backtest.loop.codes import (
     AT_CLOSE,
     BREAKEVEN_SLOT,
@@ -40,10 +38,12 @@ from barb.backtest.loop.desk import (
     round_up,
     row_end,
     signed_price,
+    split_scale,
     ticks_at,
     to_points,
     traded_price,
     value_of,
+    whole_shares,
 )
 from barb.backtest.loop.records import Book, Order, Tape, inlined
 from barb.ledger.fills import (
@@ -96,7 +96,7 @@ def entry_price(tape: Tape, book: Book, order: Order, bar: int) -> float:
         return max(opened, level) if max(high, low) >= level - tape.noise else math.nan
     if leg.style == LIMIT_ORDER:
         level = round_down(order.price, ticks_at(tape, book, bar))
-        reached = min(high, low) <= level - book.through + tape.noise
+        reached = min(high, low) <= level - book.through / split_scale(tape, bar) + tape.noise
         return min(opened, level) if reached else math.nan
     return leg.sign * float(tape.close[bar]) if leg.style == AT_CLOSE else opened
 
@@ -135,7 +135,7 @@ def enter(tape: Tape, book: Book, desk: Desk, place: int, bar: int) -> int:
     order, state, ticks = book.orders[place], desk.states[0], ticks_at(tape, book, bar)
     leg, holding = book.legs[order.leg], desk.holdings[state.trades]
     touched = entry_price(tape, book, order, bar)
-    slippage = 0.0 if leg.style == LIMIT_ORDER else leg.slippage
+    slippage = 0.0 if leg.style == LIMIT_ORDER else leg.slippage / split_scale(tape, bar)
     fill = touched + slippage
     state.sign, state.ticks, state.touched = leg.sign, ticks, touched
     state.entry = state.first_fill = state.last_fill = holding.lowest = holding.highest = fill
@@ -163,7 +163,7 @@ def enter(tape: Tape, book: Book, desk: Desk, place: int, bar: int) -> int:
     state.turn_at, state.turn_price = 0 if book.reverse else NEVER, math.nan
     holding.order, holding.stop, holding.target = place, state.stop, state.target
     holding.trough = holding.peak = holding.giveback = 0.0
-    _size_parts(book, desk, order)
+    _size_parts(book, desk, order, split_scale(tape, bar))
     inside = abs(touched - leg.sign * tape.open[bar]) > tape.noise
     phase = CLOSE if leg.style == AT_CLOSE else WITHIN if inside else OPEN
     record_fill(desk, bar, phase, ENTRY, fill, quantity, slippage, charged)
@@ -188,6 +188,8 @@ def _set_levels(tape: Tape, book: Book, desk: Desk, place: int, bar: int) -> int
             levels[slot] = value_of(tape, book, desk, order, program, state.finished, bar)
             if is_price(book, order, slot):
                 levels[slot] = signed_price(tape, state, levels[slot], bar)
+            else:
+                levels[slot] /= split_scale(tape, bar)
             if math.isnan(levels[slot]):
                 return UNKNOWN
 
@@ -223,7 +225,8 @@ def size_of(
     """Of the entry or an add, and what bounds it."""
     state, leg = desk.states[0], book.legs[order.leg]
     sizes, equity = book.steps[order.leg * (1 + MAX_STEPS) + step], book.capital + state.closed_pnl
-    quantity, bound = sizes.contracts, TOO_SMALL
+    scale = split_scale(tape, bar)
+    quantity, bound = sizes.contracts * scale, TOO_SMALL
     if sizes.size_program >= 0:
         quantity *= value_of(tape, book, desk, order, sizes.size_program, state.finished, bar)
     if sizes.risk < math.inf:
@@ -239,15 +242,15 @@ def size_of(
             quantity, bound = most, CAPPED
     if step > 0 and min(sizes.contracts, sizes.risk, sizes.value) == math.inf:
         quantity = state.first_size
-    return float(np.floor(quantity + 1e-9)) if leg.whole else quantity, bound
+    return whole_shares(quantity, scale) if leg.whole else quantity, bound
 
 
 @inlined
-def _size_parts(book: Book, desk: Desk, order: Order) -> None:
+def _size_parts(book: Book, desk: Desk, order: Order, scale: float) -> None:
     leg, left_out = book.legs[order.leg], False
     for n in range(leg.parts):
         size = desk.states[0].held * book.parts[order.leg * MAX_PARTS + n].share
-        desk.part_sizes[n] = np.floor(size + 1e-9) if leg.whole else size
+        desk.part_sizes[n] = whole_shares(size, scale) if leg.whole else size
         if desk.part_sizes[n] == 0:
             desk.part_prices[n], left_out = math.inf, True
     desk.counts[NO_PART] += left_out

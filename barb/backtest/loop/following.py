@@ -26,6 +26,7 @@ from barb.backtest.loop.desk import (
     round_up,
     row_end,
     signed_price,
+    split_scale,
     trace_levels,
     value_of,
 )
@@ -146,15 +147,16 @@ def work_adds(
     last = min(book.flat_bar[order.leg, tape.day[bar] - tape.day[0]], tape.last)
     if bar + (phase == CLOSE) > last or (len(tape.outside) > 0 and tape.outside[bar]):
         return NONE
+    scale = split_scale(tape, bar)
     taken = 0  # a `when` fills once a bar
     while state.step <= leg.steps:
-        step, slippage = book.steps[order.leg * (1 + MAX_STEPS) + state.step], leg.slippage
+        step, slippage = book.steps[order.leg * (1 + MAX_STEPS) + state.step], leg.slippage / scale
         if step.style == STOP_ORDER and phase != CLOSE and high >= state.add_price - tape.noise:
             start = max(start, state.add_price)
         elif (
             step.style == LIMIT_ORDER
             and phase != CLOSE
-            and low <= state.add_price - book.through + tape.noise
+            and low <= state.add_price - book.through / scale + tape.noise
         ):
             start, slippage = min(start, state.add_price), 0.0
         elif (

@@ -25,6 +25,7 @@ from barb.backtest.loop.desk import (
     record_fill,
     round_down,
     ruin_price,
+    split_scale,
     to_points,
     trace_levels,
     traded_price,
@@ -139,7 +140,7 @@ def _coast(tape: Tape, book: Book, desk: Desk, order: Order, bar: int, until: in
     holding, sign = desk.holdings[state.trades], leg.sign
     ahead, behind = (tape.high, tape.low) if sign > 0 else (tape.low, tape.high)
     floor = max(state.stop, ruin_price(book, state)) + tape.noise
-    ceiling = _ceiling(desk, leg) + book.through - tape.noise
+    ceiling = _ceiling(desk, leg) + book.through / split_scale(tape, bar) - tape.noise
     if min(state.trail, state.breakeven) < math.inf or leg.reads_best:
         ceiling = min(ceiling, holding.highest)
     if not math.isnan(state.add_price):
@@ -264,6 +265,7 @@ def _reach(
 ) -> bool:
     """Fill what the move to this price fills, and an exit that is due. Returns if a stop did."""
     state, holding = desk.states[0], desk.holdings[desk.states[0].trades]
+    scale = split_scale(tape, bar)
     while state.held > 0:
         room = book.loss_limit + state.pnl - state.day_start
         day_stop = loss_stop(tape, leg, state.entry, room / state.held, bar, state.ticks)
@@ -283,14 +285,14 @@ def _reach(
             reason = DAILY_LOSS if day_stop > state.stop + tape.noise else state.stop_reason
             reason = WIPED_OUT if ruin > max(state.stop, day_stop) + tape.noise else reason
             level = price if phase == OPEN else floor
-        elif phase != CLOSE and price >= ceiling + book.through - tape.noise:
+        elif phase != CLOSE and price >= ceiling + book.through / scale - tape.noise:
             reason, level = TARGET, price if phase == OPEN else ceiling
             if ceiling < state.target:
                 size = _take_part(desk, ceiling)
         note_range(state, holding, level, level)
         if reason == NONE:
             break
-        slippage = 0.0 if limit or reason == TARGET else leg.slippage
+        slippage = 0.0 if limit or reason == TARGET else leg.slippage / scale
         charged = size * commission(tape, leg, level - slippage, bar)
         state.banked += size * (level - state.entry)
         state.held -= size

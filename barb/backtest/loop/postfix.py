@@ -33,6 +33,7 @@ _AND, _OR, _LEAST, _GREATEST, _IF = range(27, 32)
 Rows = tuple[int, int, int]  # those of AT_SIGNAL, AT_ROW and AT_OPEN
 # The state, the trade's best price and first row, the capital, the point value and the day.
 Own = tuple[LoopState, float, int, float, float, int]
+Quote = tuple[float, float]  # the bar's roll shift, and its scale
 
 
 @called
@@ -43,7 +44,7 @@ def run(
     start: int,
     rows: Rows,
     own: Own,
-    shift: float,
+    quote: Quote,
     tolerance: float,
 ) -> float:
     top = -1
@@ -55,10 +56,10 @@ def run(
         if code == CONSTANT:
             value = op.value
         elif code == OWN:
-            value = _own_value(op, rows, own, shift)
+            value = _own_value(op, rows, own, quote)
         elif code <= AT_OPEN:
             row = rows[code - AT_SIGNAL]
-            value = operands[op.operand, row] - op.value * shift if row >= 0 else math.nan
+            value = _quoted(operands[op.operand, row], op.value, quote) if row >= 0 else math.nan
         elif code < _ADD:
             value = _unary(code, stack[top])
         elif code < _IF:
@@ -70,11 +71,17 @@ def run(
 
 
 @inlined
-def _own_value(op: Op, rows: Rows, own: Own, shift: float) -> float:
+def _quoted(value: float, slope: float, quote: Quote) -> float:
+    shift, scale = quote
+    return value - slope * shift if scale == 1 else float(value * scale**slope)
+
+
+@inlined
+def _own_value(op: Op, rows: Rows, own: Own, quote: Quote) -> float:
     state, best, entry_row, capital, point_value, day = own
     if op.operand < _BARS_HELD:
         prices = state.entry, state.last_fill, best, state.first_fill
-        return state.sign * prices[op.operand] - shift
+        return _quoted(state.sign * prices[op.operand], 1.0, quote)
     if op.operand == _BARS_HELD:
         return (rows[2] if op.value else rows[1]) - entry_row + 1.0
     if op.operand == _EQUITY:

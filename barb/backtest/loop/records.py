@@ -77,7 +77,7 @@ class Op:
 
     code: int
     operand: int  # a row of `Book.operands`, or which value of the trade or the account
-    value: float  # a constant, or how many times the operand holds the roll shift
+    value: float  # a constant, or how many times the operand holds the roll shift or the scale
 
 
 @record
@@ -158,6 +158,8 @@ class Tape(NamedTuple):
     outside: Flags  # the bars on which nothing enters; empty if there are none
     roll_bars: Ints  # where a new contract starts, in a back-adjusted series
     shifts: Floats  # what was added to the prices before each of those, followed by 0
+    split_bars: Ints  # where a new share count starts; prices and sizes here are in the latest
+    scales: Floats  # what the prices before each of those were divided by, followed by 1
     ex_bars: Ints  # the first bar of each ex-date, followed by one that never comes
     dividends: Floats
     first: int

@@ -79,7 +79,8 @@ def total_return(scope: Scope) -> Number:
     view = scope.view
     if view.instrument.has_shares:
         scope.note(*view.missing_dividends())
-    return scope.bars.close * view.dividends.reinvested(view.base.day[scope.last_base_bars])
+    shares = view.dividends.reinvested(view.base.day[scope.last_base_bars])
+    return scope.bars.close * shares * float(view.history.scales[0])
 
 
 @at_close

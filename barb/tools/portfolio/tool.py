@@ -72,7 +72,7 @@ def _fills(ledger: Ledger) -> pd.DataFrame:
             {
                 "date": p.prices.bars.day[p.fills["bar"]].astype("datetime64[D]"),
                 "symbol": p.contract.symbol,
-                "quantity": p.fills["quantity"],
+                "quantity": p.traded_quantity,
                 "price": p.traded,
                 "commission": p.fills["commission"] * p.point_value,
             }

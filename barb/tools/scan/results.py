@@ -90,7 +90,7 @@ class Scanned:
         sensitivity = Sensitivity.of(Statement.of(run.ledger), check)
         view, notes, metrics = run.view, sensitivity.notes(), sensitivity.statement.metrics
         prices = run.ledger.positions[0].prices
-        closes = prices.bars.close[prices.day_ends] - prices.shift_at(prices.day_ends)
+        closes = prices.traded(prices.bars.close[prices.day_ends], prices.day_ends)
         return cls(
             instrument=view.instrument,
             result=round(ranked_by.result(run.ledger, metrics), 9),
