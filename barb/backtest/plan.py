@@ -17,6 +17,7 @@ from barb.backtest.spec import Spec
 from barb.backtest.strategy import field_path
 from barb.backtest.timeline import Timeline
 from barb.errors import FieldError, in_field
+from barb.expressions.nodes import Node
 from barb.ledger.ledger import Ledger
 from barb.ledger.position import Position
 from barb.market import Instrument
@@ -34,6 +35,7 @@ class Plan:
     contract: Instrument
     legs: list[PlannedLeg]
     book: Book
+    operands: list[Node]  # what each row of the book's was worked out from
 
     @property
     def view(self) -> View:
@@ -153,7 +155,7 @@ def plan_for(
         del orders  # which may be most of the memory
         order = np.lexsort((book.orders["leg"], book.orders["row"]))
         book = book._replace(orders=book.orders.take(order), part_levels=book.part_levels[order])
-    return Plan(spec, signals, timeline, contract, legs, book)
+    return Plan(spec, signals, timeline, contract, legs, book, programs.operand_nodes)
 
 
 def _on_equity(leg: PlannedLeg) -> list[str]:

@@ -3,9 +3,8 @@
 The market's part of each is worked out on whole arrays. Only the remainder runs in the loop.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache, reduce
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -76,24 +75,6 @@ def split(condition: Node) -> tuple[Node, Node | None]:
     return reduce(both, market or [always]), reduce(both, (c for c in clauses if c.reads_own))
 
 
-def with_values(node: Node, values: Mapping[str, float]) -> Node:
-    """The node with these values of the trade and the account written in."""
-
-    @cache
-    def written(part: Node) -> Node:
-        if not part.reads_own:
-            return part
-        if isinstance(part, Wrapper):
-            return replace(part, inner=written(part.inner))
-        assert isinstance(part, Call)
-        if not part.pointwise or _name(part) == "at_entry":
-            return Constant(part.text, part.kind, Known.OPEN, values.get(_name(part), np.nan))
-        arguments = (written(a) if isinstance(a, Node) else a for a in part.arguments)
-        return replace(part, arguments=tuple(arguments))
-
-    return written(node)
-
-
 class Programs:
     """Those of one plan, which share their operands."""
 
@@ -122,6 +103,10 @@ class Programs:
     def operands(self) -> Floats:
         rows = [values for _, values, _ in self._operands.values()]
         return np.stack(rows) if rows else np.empty((0, 0))
+
+    @property
+    def operand_nodes(self) -> list[Node]:
+        return [node for node, _, _ in self._operands]
 
     def _inner_mode(self, node: Node, mode: Mode) -> Mode:
         if _name(node) == "at_entry":

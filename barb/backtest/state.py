@@ -14,20 +14,22 @@ import numpy as np
 
 from barb.backtest.legs import PlannedLeg
 from barb.backtest.levels import OWN, Levels
-from barb.backtest.loop import codes, desk, postfix
+from barb.backtest.loop import codes, desk
 from barb.backtest.loop.records import Order
 from barb.backtest.plan import Simulation
-from barb.backtest.programs import with_values
+from barb.backtest.programs import split
 from barb.backtest.signals import Signals
+from barb.backtest.standing import AtNextOpen, Standing, last_row_finished
 from barb.expressions.at_open import as_at_open
 from barb.expressions.evaluator import evaluate
 from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import Known
 from barb.expressions.nodes import Call, Constant, Node, Wrapper
-from barb.ledger.fills import END
 from barb.market.bars import Bars, day_date
 from barb.market.next_bar import sure_day_after, with_next_bar
 from barb.market.timeframes import DAILY
+
+_ORDERS = {codes.STOP_ORDER: "stop", codes.LIMIT_ORDER: "limit"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,10 @@ class OpenTrade:
     leaves_at_next_open: bool | None  # by exit_when; None if that open decides it
     part_targets: list[float]  # of the parts of a scale-out that have yet to leave
     bars_left: int | None  # by exit_bars; it leaves at the close of the last of them
-    add_price: float | None  # where an order to add rests
+    adds: str | None  # as a signal enters. One at the close is in the price and the quantity.
+    add_order: str | None  # stop or limit, for one that rests
+    add_price: float | None
+    levels_wait: bool  # the next open may move them
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class Signal:
     day: str | None  # on which it enters, where that can be told
     order: str  # market, stop or limit
     price: float | None  # of a resting order
+    reverses: bool = False  # it closes the open trade
 
 
 @dataclass(frozen=True)
@@ -61,28 +67,48 @@ class EndState:
 
 
 def end_state(run: Simulation) -> EndState:
-    trade = _open_trade(run)
-    signals = [signal for signal in _signals_at_close(run) if _may_act(run, trade, signal)]
-    return EndState(_stamp(run.plan.timeline.bars, run.plan.timeline.tape.last), trade, signals)
+    """It leaves out what reads the next open, which `outlook` works out."""
+    standing = Standing(run)
+    signals = [signal for signal in _signals_at_close(run, standing) if signal.enters != "if_open"]
+    return _state(run, standing, signals, lambda _: 0)
 
 
-def _may_act(run: Simulation, trade: OpenTrade | None, signal: Signal) -> bool:
-    if trade is None or trade.leaves_at_next_open:
-        return True
-    return run.plan.spec.reverse and signal.direction != trade.direction
+def _state(
+    run: Simulation, standing: Standing, signals: list[Signal], at_next_open: AtNextOpen
+) -> EndState:
+    as_of = _stamp(run.plan.timeline.bars, run.plan.timeline.tape.last)
+    if not standing.in_trade:
+        return EndState(as_of, None, signals)
+    own = run.leg_of(-1).strategy.direction
+    against = [
+        replace(signal, reverses=True)
+        for signal in signals
+        if run.plan.spec.reverse and signal.direction != own
+    ]
+    sure = [signal for signal in against if signal.order == "market" and signal.enters != "if_open"]
+    turns = {signal.enters for signal in sure}
+    if "close" not in turns:
+        standing.add_at_close()
+    leaves = _leaves(run, standing, at_next_open)
+    trade = _open_trade(run, standing, leaves, ends=bool(leaves or turns))
+    return EndState(as_of, trade, signals if leaves and not sure else against)
 
 
-def _signals_at_close(run: Simulation) -> list[Signal]:
+def _signals_at_close(run: Simulation, standing: Standing) -> list[Signal]:
     """The orders that the last close makes, if there is no position by then."""
-    found = (_signal(run, place, leg) for place, leg in enumerate(run.plan.legs))
+    found = (_signal(run, standing, place, leg) for place, leg in enumerate(run.plan.legs))
     made = {place: signal for place, signal in enumerate(found) if signal}
-    return list((_still_resting(run) | made).values())
+    return list((_still_resting(run, standing) | made).values())
 
 
-def _still_resting(run: Simulation) -> dict[int, Signal]:
+def _if_allowed(signal: Signal, allowed: bool | None) -> Signal | None:
+    return replace(signal, enters="if_open") if allowed is None else signal if allowed else None
+
+
+def _still_resting(run: Simulation, standing: Standing) -> dict[int, Signal]:
     """By leg, the orders of earlier signals that are good for the next bar too."""
     view, book, row, found = run.plan.view, run.plan.book, run.plan.timeline.period_rows[1], {}
-    for order in book.orders[book.orders["row"] == row] if _last_row_finished(run) else ():
+    for order in book.orders[book.orders["row"] == row] if last_row_finished(run) else ():
         leg, good_for = run.plan.legs[order.leg], run.plan.legs[order.leg].strategy.good_for
         lasts = good_for == "session" or row + 1 < order.signal_row + leg.delay + int(good_for or 1)
         in_time = (
@@ -92,7 +118,9 @@ def _still_resting(run: Simulation) -> dict[int, Signal]:
         )
         if lasts and in_time and not _is_spent(run, order):
             day = view.last_day if view.day_unfinished else sure_day_after(view)
-            found[int(order.leg)] = _signal_of(run, leg, "next_open", day, order.price)
+            signal = _signal_of(run, leg, "next_open", day, order.price)
+            if allowed := _if_allowed(signal, standing.allows(order.leg, order.signal_row)):
+                found[int(order.leg)] = allowed
     return found
 
 
@@ -102,17 +130,35 @@ def _stamp(bars: Bars, bar: int) -> str:
     return bars.stamps(slice(bar, bar + 1))[0].isoformat()
 
 
-def _open_trade(run: Simulation) -> OpenTrade | None:
-    ledger, state = run.ledger, run.filled.state
-    if len(ledger) == 0 or ledger.reason[-1] != END:
-        return None
-    holding, leg = run.filled.holdings[-1], run.leg_of(-1)
-    by_close = [node for node in leg.exit_conditions.values() if node.known == Known.CLOSE]
-    last_row, finished = run.plan.timeline.period_rows[1], _last_row_finished(run)
-    own = _own_values(run, ahead=False)
-    leaves = any(last_row in leg.signals.rows_where(with_values(node, own)) for node in by_close)
-    bars_held = int(holding.bars_held) - (leg.timing == "close") - (not finished)
-    parts = np.sort(run.filled.part_prices[: len(leg.strategy.parts)])
+def _leaves(run: Simulation, standing: Standing, at_next_open: AtNextOpen) -> bool | None:
+    """Whether exit_when closes the open trade at the next open; None if that open decides it."""
+    if not last_row_finished(run):
+        return False
+    leg, last_row = run.leg_of(-1), run.plan.timeline.period_rows[1]
+    if leg.strategy.exit_at == "close":
+        return False
+    answers = [
+        standing.leaves_at_next_open()
+        if node.reads_own
+        else at_next_open(node)
+        if node.known == Known.OPEN
+        else last_row in leg.signals.rows_where(node)
+        for node in leg.exit_conditions.values()
+    ]
+    return True if 1 in answers else None if None in answers else False
+
+
+def _open_trade(
+    run: Simulation, standing: Standing, leaves: bool | None, *, ends: bool
+) -> OpenTrade:
+    """One that `ends` at the next open adds no more."""
+    state, holding, leg = standing.state, run.filled.holdings[-1], run.leg_of(-1)
+    bars_held = int(holding.bars_held) - (leg.timing == "close") - (not last_row_finished(run))
+    standing.move_levels()
+    adds = {True: "next_open", None: "if_open"}.get(standing.adds_at_next_open())
+    step, prices = standing.next_step, run.plan.timeline.prices
+    rests = step is not None and np.isfinite(state.add_price) and not ends
+    parts = np.sort(standing.part_prices[: len(leg.strategy.parts)])
 
     def price(signed: float) -> float | None:
         return _quoted(run, state.sign * signed) if np.isfinite(signed) else None
@@ -120,15 +166,24 @@ def _open_trade(run: Simulation) -> OpenTrade | None:
     return OpenTrade(
         direction=leg.strategy.direction,
         entry_time=_stamp(run.plan.timeline.bars, run.position.entry_bar[-1]),
-        entry_price=ledger.points.figure(ledger.entry_price[-1]),
-        quantity=abs(float(run.position.traded_quantity[-1])),
+        entry_price=_entry_price(run, standing),
+        quantity=round(float(state.held / prices.scale_at(prices.last)), 9),
         stop=price(state.stop),
         target=price(state.target),
-        leaves_at_next_open=leaves and finished and leg.strategy.exit_at == "open",
+        leaves_at_next_open=leaves,
         part_targets=[level for part in parts if (level := price(part)) is not None],
         bars_left=leg.strategy.exit_bars and leg.strategy.exit_bars - bars_held,
-        add_price=price(state.add_price),
+        adds="close" if standing.added_at_close else None if ends else adds,
+        add_order=_ORDERS[step.style] if step and rests else None,
+        add_price=price(state.add_price) if rests else None,
+        levels_wait=standing.levels_wait,
     )
+
+
+def _entry_price(run: Simulation, standing: Standing) -> float:
+    if standing.added_at_close:
+        return _quoted(run, standing.state.sign * standing.state.entry)
+    return run.ledger.points.figure(run.ledger.entry_price[-1])
 
 
 def _quoted(run: Simulation, price: float) -> float:
@@ -138,49 +193,35 @@ def _quoted(run: Simulation, price: float) -> float:
     return run.ledger.points.figure((price - float(shift)) * float(prices.scale_at(prices.last)))
 
 
-def _own_values(run: Simulation, *, ahead: bool) -> dict[str, float]:
-    """The trade's and the account's at the next open. `ahead` counts that bar as held."""
-    plan, state, ledger = run.plan, run.filled.state, run.ledger
-    values = dict.fromkeys(postfix.OWN_VALUES, math.nan)
-    closed = ledger.reason != END
-    if not closed.all():
-        holding, prices = run.filled.holdings[-1], (state.entry, state.last_fill)
-        quoted = (_quoted(run, state.sign * price) for price in (*prices, holding.highest))
-        values |= dict(zip(postfix.OWN_VALUES, quoted, strict=False))
-        values["bars_held"] = float(holding.bars_held + ahead)
-    pnl = ledger.money.pnl[closed]
-    today = pnl[(ledger.exit_day[closed] == plan.view.last_day) & plan.view.day_unfinished]
-    return values | {
-        "equity": (ledger.capital or math.nan) + float(pnl.sum()),
-        "day_pnl": float(today.sum()),
-        "last_pnl": float(pnl[-1:].sum()),
-        "trades_today": len(today),
-        "losses_today": int((today < 0).sum()),
-    }
-
-
-def _last_row_finished(run: Simulation) -> bool:
-    tape, last_row = run.plan.timeline.tape, run.plan.timeline.period_rows[1]
-    return last_row < len(tape.ends) and tape.ends[last_row] <= tape.last + 1
-
-
-def _signal(run: Simulation, place: int, leg: PlannedLeg) -> Signal | None:
+def _signal(run: Simulation, standing: Standing, place: int, leg: PlannedLeg) -> Signal | None:
     """An order that the last bar makes for after the data's end."""
     strategy, view = leg.strategy, run.plan.view
-    if leg.timing == "open" or not (leg.fired_last and _last_row_finished(run)):
+    if leg.timing == "open" or not (leg.fired_last and last_row_finished(run)):
         return None
-    last_day = view.last_day
-    goes_on = view.day_unfinished and last_day == view.base.day[-1]
-    same_day = leg.timing == "close" or goes_on
+    last_day, tape = view.last_day, run.plan.timeline.tape
+    if leg.timing == "close" and tape.ends[run.plan.timeline.period_rows[1]] <= tape.last:
+        return None  # bars have come since, so the loop has had that order
+    same_day = leg.timing == "close" or standing.day_goes_on
     if run.filled.state.ruined or (not _may_enter(run, place) if same_day else leg.lapses):
         return None
     row, tick = run.plan.timeline.period_rows[1], leg.contract.tick
     levels = Levels(leg.signals, strategy, np.array([row]), leg.timing, tick)
-    allowed = leg.account_part and with_values(leg.account_part, _own_values(run, ahead=False))
-    if levels.unknown.any() or (allowed and row not in leg.signals.rows_where(allowed, leg.timing)):
+    lines = (leg.signals.at(part, np.array([row]), before_close=False) for part in _lines(leg))
+    if levels.unknown.any() or any(np.isnan(line.array[0]) for line in lines):
         return None
     day = last_day if same_day else sure_day_after(view) if view.rows.size <= DAILY else None
-    return _signal_of(run, leg, leg.timing, day, np.ravel(levels.values["price"])[0])
+    signal = _signal_of(run, leg, leg.timing, day, np.ravel(levels.values["price"])[0])
+    return _if_allowed(signal, standing.allows(place, row))
+
+
+def _lines(leg: PlannedLeg) -> list[Node]:
+    """What the levels that the loop works out need of the market, whichever way an if() goes."""
+
+    def needed(node: Node) -> bool:
+        return bool(node.reads_own) and not (isinstance(node, Call) and node.function.name == "if")
+
+    parts = (part for level in leg.levels.in_loop.values() for part in level.walk(into=needed))
+    return [part for part in parts if not part.reads_own]
 
 
 def _signal_of(
@@ -213,17 +254,14 @@ def _may_enter(run: Simulation, place: int) -> bool:
 
 def outlook(run: Simulation) -> EndState:
     """For a run whose period reaches the end of its bars."""
-    state, legs = end_state(run), run.plan.legs
-    if not _last_row_finished(run):
-        resting = _resting(run)
-        return replace(state, signals=[s for s in resting if _may_act(run, state.open_trade, s)])
-    ahead = _NextOpen(run)
-    trade = state.open_trade and ahead.exit_of(state.open_trade)
-    if run.filled.state.ruined:
-        return replace(state, open_trade=trade)
-    at_open = (ahead.signal(place, leg) for place, leg in enumerate(legs) if leg.timing == "open")
-    signals = [*_signals_at_close(run), *filter(None, at_open)]
-    return EndState(state.as_of, trade, [each for each in signals if _may_act(run, trade, each)])
+    if not last_row_finished(run):
+        standing = Standing(run)
+        return _state(run, standing, list(_resting(run, standing)), lambda _: None)
+    ahead, legs = _NextOpen(run), enumerate(run.plan.legs)
+    standing = Standing(run, ahead.value)
+    at_open = (ahead.signal(standing, place, leg) for place, leg in legs if leg.timing == "open")
+    signals = [*_signals_at_close(run, standing), *filter(None, at_open)]
+    return _state(run, standing, [] if run.filled.state.ruined else signals, ahead.value)
 
 
 def _is_spent(run: Simulation, order: Order) -> bool:
@@ -231,7 +269,7 @@ def _is_spent(run: Simulation, order: Order) -> bool:
     return bool(((filled["signal_row"] == order.signal_row) & (filled["leg"] == order.leg)).any())
 
 
-def _resting(run: Simulation) -> Iterator[Signal]:
+def _resting(run: Simulation, standing: Standing) -> Iterator[Signal]:
     """The orders of the unfinished last bar. One that price reached in vain was refused."""
     tape, book, left = run.plan.timeline.tape, run.plan.book, run.position.exit_bar[-1:]
     row, today = run.plan.timeline.period_rows[1], run.plan.view.day_unfinished
@@ -248,7 +286,8 @@ def _resting(run: Simulation) -> Iterator[Signal]:
         assert signal.price is not None
         reached = tape.high[flat] >= signal.price if from_below else tape.low[flat] <= signal.price
         if not today or (_may_enter(run, order.leg) and not reached.any()):
-            yield signal
+            allowed = standing.allows(order.leg, order.signal_row)
+            yield from filter(None, [_if_allowed(signal, allowed)])
 
 
 class _NextOpen:
@@ -260,40 +299,41 @@ class _NextOpen:
             self.day = None
         self._settled, self._blind = cache(self._is_settled), cache(self._without_the_open)
 
-    def exit_of(self, trade: OpenTrade) -> OpenTrade:
-        leg = self.run.leg_of(-1)
-        if trade.leaves_at_next_open or leg.strategy.exit_at == "close":
-            return trade
-        at_open = [node for node in leg.exit_conditions.values() if node.known == Known.OPEN]
-        answers = [self._value(node) for node in at_open]
-        leaves = True if 1 in answers else None if None in answers else False
-        return replace(trade, leaves_at_next_open=leaves)
-
-    def signal(self, place: int, leg: PlannedLeg) -> Signal | None:
+    def signal(self, standing: Standing, place: int, leg: PlannedLeg) -> Signal | None:
         if self.today and not _may_enter(self.run, place):
             return None
-        fires = self._value(leg.entry)
-        levels = (
-            self._value(n) for f, n in leg.levels.nodes.items() if f not in leg.levels.in_loop
-        )
+        fires = self.value(split(leg.entry)[0])
+        fixed = [
+            node for field, node in leg.levels.nodes.items() if field not in leg.levels.in_loop
+        ]
+        levels = map(self.value, [*fixed, *_lines(leg)])
         if fires not in (1, None) or any(math.isnan(level or 0) for level in levels):
             return None
         resting = leg.strategy.resting_price
-        level = 0 if resting is None else self._value(leg.signals.checked(str(resting), None))
+        level = 0 if resting is None else self.value(leg.signals.checked(str(resting), None))
         enters = "if_open" if fires is None or level is None else "next_open"
         signed = math.nan if level is None else leg.strategy.sign * level
-        return _signal_of(self.run, leg, enters, self.day, signed)
+        allowed = standing.allows(place, self.run.plan.timeline.period_rows[1] + 1)
+        return _if_allowed(_signal_of(self.run, leg, enters, self.day, signed), allowed)
 
-    def _value(self, node: Node) -> float | None:
+    def value(self, node: Node) -> float | None:
         """At the next open: NaN if it will have none, and None if that open decides it."""
         if isinstance(node.plain, Constant):
             return node.plain.value
         if self.day is None:
             return None
-        there = self._signals.checked(node.text, None, OWN)
-        there = as_at_open(with_values(there, _own_values(self.run, ahead=True)))
+        there = as_at_open(self._again(node))
         value = float(evaluate(self._blind(there), self._signals.scope)[-1])
         return None if math.isnan(value) and not self._settled(there) else value
+
+    def _again(self, node: Node) -> Node:
+        """The same expression, of the bars with the next one."""
+        if isinstance(node, Call) and node.function.name == "follow":
+            return self._again(node.parts[0])
+        if isinstance(node, Call) and node.pointwise:  # `split` makes some that have no text
+            arguments = (self._again(a) if isinstance(a, Node) else a for a in node.arguments)
+            return replace(node, arguments=tuple(arguments))
+        return node if isinstance(node, Constant) else self._signals.checked(node.text, None, OWN)
 
     @cached_property
     def _signals(self) -> Signals:

@@ -263,11 +263,10 @@ class ByPandas:
         levels = self.before.high.rolling(20).max().to_dict()
         trails = (2 * self.atr(self.days).shift()).to_dict()
         fill = entered = None
-        minutes = zip(
-            self.rth.index.normalize(), self.rth.open, self.rth.high, self.rth.low, strict=True
-        )
-        for day, opened, high, low in minutes:
-            if fill is None and high >= levels[day] and day != entered:
+        bars = self.minutes[self.rth.index[0] : self.rth.index[-1]]
+        days = bars.index.normalize().where(bars.index.isin(self.rth.index))
+        for day, opened, high, low in zip(days, bars.open, bars.high, bars.low, strict=True):
+            if fill is None and high >= levels.get(day, np.inf) and day != entered:
                 fill = best = opened = max(opened, levels[day])
                 entered, trail = day, trails[day]
             if fill is not None and low <= (stop := (best - trail) // 0.25 * 0.25):

@@ -58,7 +58,7 @@ class Filled(NamedTuple):
     counts: Ints  # of what the notes report, indexed by WRONG_SIDE and the like
     state: LoopState
     levels: Floats  # if traced, the stop and the target after each base bar; NaN where they stayed
-    part_prices: Floats  # of the last trade's scale-out; infinite once filled
+    desk: Desk  # as the last trade left it
 
 
 def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
@@ -89,7 +89,7 @@ def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
             holdings=grown(desk.holdings, MAX_TRADES),
         )
     made = desk.fills[: state.fills], desk.holdings[: state.trades]
-    return Filled(*made, desk.counts, state, desk.levels, desk.part_prices)
+    return Filled(*made, desk.counts, state, desk.levels, desk)
 
 
 @compiled(made_of=Path(__file__).parent.glob("*.py"), _nrt=False)

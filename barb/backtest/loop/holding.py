@@ -31,10 +31,8 @@ from barb.backtest.loop.desk import (
     traded_price,
 )
 from barb.backtest.loop.following import (
-    at_edge_of_row,
     follow,
     leaves,
-    move_levels,
     next_turn,
     turns,
     work_adds,
@@ -253,9 +251,6 @@ def _due(
         return REVERSE
     if dynamic and leaves(tape, book, desk, order, bar, phase):
         return EXPRESSION
-    if moment == last and why == END and dynamic:  # so that its state has tomorrow's levels
-        state.finished += at_edge_of_row(tape, state, bar, CLOSE)
-        move_levels(tape, book, desk, order, bar)
     return why if moment == last else NONE
 
 

@@ -22,6 +22,7 @@ from barb.tools.cards.statement import (
 )
 from barb.tools.cards.tables import MAX_CARD_ROWS
 from barb.tools.cards.trades import trade_rows, trades_json, trades_table
+from barb.tools.playbook.now import adds_in_words
 from barb.tools.strategies import BacktestRequest, backtest
 
 
@@ -114,6 +115,7 @@ def _state_notes(state: EndState) -> list[Note]:
         levels = {"stop": trade.stop, "target": trade.target}
         stop, target = (f"no {n}" if p is None else f"{n} {p:,.10g}" for n, p in levels.items())
         leaves = " It leaves at the next open." if trade.leaves_at_next_open else ""
+        leaves += "".join(f" {sentence}" for sentence in adds_in_words(trade))
         notes.append(
             f"Still open, and counted at the last close: {trade.direction} from "
             f"{trade.entry_price:,.10g} on {trade.entry_time[:10]}, {stop}, {target}.{leaves}"
@@ -122,8 +124,9 @@ def _state_notes(state: EndState) -> list[Note]:
         when = "at that close" if signal.enters == "close" else "at the next open"
         if signal.price is not None:
             when = f"by a {signal.order} order at {signal.price:,.10g}, from the next open"
+        goes = "reverse to" if signal.reverses else "go"
         day = f", on {signal.day}" if signal.day else ""
-        notes.append(f"The last bar has a signal: it would go {signal.direction} {when}{day}.")
+        notes.append(f"The last bar has a signal: it would {goes} {signal.direction} {when}{day}.")
     return [finding(note) for note in notes]
 
 

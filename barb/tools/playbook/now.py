@@ -1,5 +1,6 @@
 """A strategy's state at its last bar, in words, and how long ago that bar was."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import UTC, date, datetime
 from typing import Any, Self
@@ -75,7 +76,11 @@ def brief(state: EndState, age: BarsAge) -> str:
     if trade := state.open_trade:
         leaving = {True: ", exit at open", None: ", may exit"}.get(trade.leaves_at_next_open)
         stop = "" if trade.stop is None else f", stop {_price(trade.stop)}"
-        words = f"{trade.direction}{leaving or stop}"
+        due = {"close": ", add at close", "next_open": ", add at open"}.get(trade.adds or "")
+        if turn := next((s for s in state.signals if s.reverses and s.order == "market"), None):
+            when = turn.enters.removeprefix("next_")
+            leaving = ", may reverse" if when == "if_open" else f", reverse at {when}"
+        words = f"{trade.direction}{leaving or due or stop}"
     elif status(state) in ("flat", "decided_at_open"):
         words = "open decides" if state.signals else "flat"
     else:
@@ -103,6 +108,7 @@ def _trade(trade: OpenTrade) -> str:
         f"{trade.direction.capitalize()} from {_price(trade.entry_price)} since "
         f"{trade.entry_time[:10]}: {', '.join(told)}."
     )
+    words = " ".join([words, *adds_in_words(trade)])
     if trade.leaves_at_next_open:
         return f"{words} It leaves at the next open."
     if trade.leaves_at_next_open is None:
@@ -112,21 +118,36 @@ def _trade(trade: OpenTrade) -> str:
     return words
 
 
+def adds_in_words(trade: OpenTrade) -> Iterator[str]:
+    """And whether its levels are final."""
+    if trade.adds == "close":
+        yield f"That counts an add at the last close, which makes its size {trade.quantity:,.10g}."
+    elif trade.adds:
+        sure = trade.adds == "next_open"
+        yield "It adds at the next open." if sure else "The next open decides whether it adds."
+    if trade.add_price is not None:
+        yield f"It would add by a {_verb(trade)} {trade.add_order} at {_price(trade.add_price)}."
+    if trade.levels_wait:
+        yield "The next open may move those levels."
+
+
 def _signal(signal: Signal) -> str:
     day = f" ({date.fromisoformat(signal.day):%a %Y-%m-%d})" if signal.day else ""
     price = "" if signal.price is None else f" at {_price(signal.price)}"
     order = f"{_verb(signal)} {signal.order}{price}"
+    goes = "reverse to" if signal.reverses else "go"
     if signal.enters == "if_open":
-        what = f"go {signal.direction}" if signal.order == "market" else f"rest a {order}"
+        what = f"{goes} {signal.direction}" if signal.order == "market" else f"rest a {order}"
         return f"The next open{day} decides whether to {what}."
     if signal.order != "market":
-        return f"A {order} will rest from the next open{day}."
+        turns = f", and would reverse it to {signal.direction}" if signal.reverses else ""
+        return f"A {order} will rest from the next open{day}{turns}."
     when = "that last close" if signal.enters == "close" else f"the next open{day}"
-    return f"It goes {signal.direction} at {when}."
+    return f"It {'reverses to' if signal.reverses else 'goes'} {signal.direction} at {when}."
 
 
-def _verb(signal: Signal) -> str:
-    return "buy" if signal.direction == "long" else "sell"
+def _verb(of: Signal | OpenTrade) -> str:
+    return "buy" if of.direction == "long" else "sell"
 
 
 def _price(price: float) -> str:
