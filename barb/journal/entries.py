@@ -29,12 +29,9 @@ from barb.market.bars import Flags, Floats, Ints, day_date
 from barb.market.market import History
 from barb.market.sessions import WHOLE_DAY
 from barb.market.timeframes import MINUTE, NANOS
-from barb.notes import Note, counted, finding, warning
+from barb.notes import Note, counted, finding
 
 UNKNOWN = "unknown"
-_HINDSIGHT = {
-    "minutes_held": "minutes_held is known only at the exit, so this is hindsight, not a rule."
-}
 _TEXTS = ("direction", "symbol")
 
 
@@ -82,6 +79,7 @@ class AtEntry:
     check: Check
     others: Others
     notes: list[Note] = field(default_factory=list)
+    hindsight: set[str] = field(default_factory=set)  # the names read that no entry knew
 
     def holds(self, trading: Trading, text: str) -> Floats:
         """1, 0 or NaN for each trade."""
@@ -152,6 +150,7 @@ class _Reading:
             self._bars.names[name] = Values(np.broadcast_to(np.nan, self._bars.size), kind)
         self._moved: dict[Node, Node] = {}
         self._symbol = instrument.symbol
+        self._known_later = {"minutes_held", *(["size"] if trades["added"].any() else [])}
 
     def values(self, wanted: Accepts | None) -> tuple[Values, Scope]:
         for name, text in self._asked.names.items():
@@ -175,7 +174,7 @@ class _Reading:
         if isinstance(node, Wrapper):
             return self._on_trades(node.inner)
         if isinstance(node, Constant) or _is_own(node):
-            self._asked.notes += [warning(_HINDSIGHT[node.text])] if node.text in _HINDSIGHT else []
+            self._asked.hindsight |= {node.text} & self._known_later
             return node
         if isinstance(node, Call) and (node.pointwise or _is_clock(node)):
             moved = (self._on_trades(a) if isinstance(a, Node) else a for a in node.arguments)

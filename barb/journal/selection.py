@@ -79,7 +79,9 @@ class Selection:
         listed = ", ".join(symbols) if len(symbols) <= 8 else f"{len(symbols):,} symbols"
         whose = f"Account{'s' * (len(accounts) > 1)} {', '.join(map(str, accounts))}"
         about = Note(f"{whose}: {listed}, {' to '.join(map(str, days))}.")
-        return [about, *self.remarks, *self.at_entry.notes, *trading.notes()]
+        late = "is known only after the entry, so this is hindsight, and no rule to trade by."
+        hindsight = (warning(f"{name} {late}") for name in sorted(self.at_entry.hindsight))
+        return [about, *hindsight, *self.remarks, *self.at_entry.notes, *trading.notes()]
 
 
 def account_number(name: str, accounts: tuple[str, ...]) -> int | None:

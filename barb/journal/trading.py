@@ -21,7 +21,7 @@ from barb.market.timeframes import MINUTE, NANOS
 from barb.notes import Note, counted, finding, warning
 from barb.settings import Settings
 
-COPY_SECONDS = 5
+_AT_ONCE = 5 * NANOS  # for the parts of an order, and for the copies of a trade
 _NEAR = 0.0002  # of the price: a micro, or an order's average, may lie a little outside its bar
 
 
@@ -73,6 +73,8 @@ class Trading:
             sign=np.sign(first["quantity"]),
             size=fills.groupby("trade")["held"].max().round(9),
         )
+        at_once = fills["time"] - fills["trade"].map(trades["entered"]) <= _AT_ONCE
+        trades["added"] = trades["size"] > fills[at_once].groupby("trade")["held"].max().round(9)
         return trades.sort_values(["entered", "left"], kind="stable")
 
     @cached_property
@@ -123,7 +125,7 @@ class Trading:
     @cached_property
     def copies(self) -> Flags:
         """The trades that repeat one of another account, as a trade copier makes them."""
-        trades, near = self._by_entry, COPY_SECONDS * NANOS
+        trades, near = self._by_entry, _AT_ONCE
         families = [min(family_of(i)) for i, _ in self.traded]
         columns = trades[["account", "market", "sign", "entered", "left"]].itertuples()
         recent: dict[tuple[str, float], list[tuple[int, int, set[int]]]] = {}

@@ -1,15 +1,15 @@
 """The same entries and sizes, with other exits or with a rule that ends the day."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 from itertools import accumulate, pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from barb.amounts import in_currency
 from barb.backtest.replay import TOO_LATE, Entries, exits_after
 from barb.backtest.strategy import MAX_WHOLE, Level, Strategy
 from barb.errors import BarbError, in_field
@@ -22,8 +22,6 @@ from barb.market.sessions import WHOLE_DAY
 from barb.market.timeframes import NANOS
 from barb.notes import Note, counted, finding, warning
 from barb.requests import COMMON, CONDITION, EXPRESSION, Request
-
-_MATTERS = 0.25  # of the difference that the what-if makes
 
 
 def _as_in_a_backtest(name: str) -> Any:
@@ -63,89 +61,72 @@ class WhatIf(Request):
         return ", ".join(told) + (", and none of your own exits" if self.exits == "replace" else "")
 
 
-def replayed(trading: Trading, what_if: WhatIf, at_entry: AtEntry) -> tuple[Trading, list[Note]]:
-    notes: list[Note] = []
+class Replayed(NamedTuple):
+    trading: Trading
+    worst_case: Trading  # had each stop in the bar of a real fill been hit
+    notes: list[Note]
+
+
+def replayed(trading: Trading, what_if: WhatIf, at_entry: AtEntry) -> Replayed:
+    found = Replayed(trading, trading, [])
     if what_if.rules:
-        trading = _with_exits(trading, what_if, at_entry, notes)
-    if what_if.quit_when:
-        with in_field("quit_when"):
-            taken = _taken(trading, what_if.quit_when, at_entry)
-        days = counted(trading.trades["day"][~taken].nunique(), "day")
-        notes.append(finding(f"Quitting skips {counted(int((~taken).sum()), 'trade')}, on {days}."))
-        trading = trading.only(taken)
-    return trading, notes
+        found = _with_exits(trading, what_if, at_entry)
+    if not what_if.quit_when:
+        return found
+    with in_field("quit_when"):
+        taken, at_worst = (_taken(each, what_if.quit_when, at_entry) for each in found[:2])
+    skipped = found.trading.trades["day"][~taken]
+    told = (
+        f"Quitting skips {counted(len(skipped), 'trade')}, on {counted(skipped.nunique(), 'day')}."
+    )
+    notes = [*found.notes, finding(told)]
+    return Replayed(found.trading.only(taken), found.worst_case.only(at_worst), notes)
 
 
 def _taken(trading: Trading, condition: str, at_entry: AtEntry) -> Flags:
     """A skipped trade changes the account's values for later ones, so this goes on until still."""
     trades = trading.trades
-    by_entry = trades.sort_values(["entered", "left"], kind="stable")
     taken = np.ones(len(trades), dtype=bool)
     while True:
         holds = replace(at_entry, own=with_own_values(trades, taken)).holds(trading, condition)
-        quits = pd.Series(holds == 1, trades.index)[by_entry.index]
-        before, taken = (
-            taken,
-            ~quits.groupby([by_entry["account"], by_entry["day"]])
-            .cummax()[trades.index]
-            .to_numpy(),
-        )
-        if not taken.any():
+        by_entry = trades.assign(quits=holds == 1).sort_values(["entered", "left"])
+        skipped = by_entry.groupby(["account", "day"])["quits"].cummax()[trades.index].to_numpy()
+        if skipped.all():
             raise BarbError("This holds at every day's first entry, so no trade is left.")
-        if (taken == before).all():
+        if (taken != skipped).all():
             return taken
+        taken = ~skipped
 
 
-def _with_exits(trading: Trading, what_if: WhatIf, at_entry: AtEntry, notes: list[Note]) -> Trading:
+def _with_exits(trading: Trading, what_if: WhatIf, at_entry: AtEntry) -> Replayed:
     fills, count = trading.fills.assign(reason=np.nan), len(trading.trades)
     on_minutes = [bool(tape and tape.prices.bars.size.intraday) for _, tape in trading.traded]
     usable = (fills["bar"] >= 0) & np.array(on_minutes)[fills["market"]]
     if not usable.any():
         raise BarbError("Other exits need intraday bars, and none fit these trades.")
-    readings, late, unknown = ([fills[~usable]], [fills[~usable]]), 0, 0
-    for market, rows in rows_by(fills[usable], "market").items():
-        own = fills[usable].iloc[rows]
-        replay = _Replay(own, trading.traded[market], what_if, at_entry)
-        for parts, worst_case in zip(readings, (False, True), strict=True):
-            parts.append(replay.fills(worst_case))
-        unknown += replay.unknown
-        late += own["trade"].nunique() - readings[0][-1]["trade"].nunique()
-    if late == count:
-        raise BarbError("Every trade began after flat_at, so none is left.")
+    replays = [
+        _Replay(fills[usable].iloc[rows], trading.traded[market], what_if, at_entry)
+        for market, rows in rows_by(fills[usable], "market").items()
+    ]
     sure, worst = (
-        Trading(pd.concat(parts, ignore_index=True), trading.traded) for parts in readings
+        pd.concat([fills[~usable], *(each.fills(case) for each in replays)], ignore_index=True)
+        for case in (False, True)
     )
-    reasons = (
-        sure.fills["reason"]
-        .dropna()
-        .map(lambda n: EXIT_REASONS[int(n)].replace("_", " "))
-        .value_counts()
-    )
-    listed = ", ".join(f"{n:,} by {reason}" for reason, n in reasons.items())
-    ended = f"{reasons.sum():,} of {counted(count, 'trade')} end otherwise"
-    notes.append(
-        finding(f"{ended}: {listed.replace('timeout', 'the clock')}." if listed else f"{ended}.")
-    )
-    notes.append(Note("New exits are measured from a trade's first fill, on the finest bars."))
-    if late:
+    if sure.empty:
+        raise BarbError("Every trade began after flat_at, so none is left.")
+    reasons = Counter(EXIT_REASONS[int(n)].replace("_", " ") for n in sure["reason"].dropna())
+    listed = ", ".join(f"{n:,} by {reason}" for reason, n in reasons.most_common())
+    ended = f"{reasons.total():,} of {counted(count, 'trade')} end otherwise"
+    notes = [
+        finding(f"{ended}: {listed.replace('timeout', 'the clock')}." if listed else f"{ended}."),
+        Note("New exits are measured from a trade's first fill, on the finest bars."),
+    ]
+    if late := count - sure["trade"].nunique():
         notes.append(finding(f"Left out: {counted(late, 'trade')} begun after flat_at."))
-    if unknown:
-        notes.append(
-            warning(f"A level is unknown for {counted(unknown, 'trade')}, left as traded.")
-        )
-    if lacking := fills["trade"][~usable].nunique():
-        notes.append(
-            warning(f"For lack of intraday bars, {counted(lacking, 'trade')} can't change.")
-        )
-    if unsettled := int((sure.trades["pnl"] - worst.trades["pnl"]).astype(bool).sum()):
-        real, total, other = (each.ledger.money.total for each in (trading, sure, worst))
-        money = "-" * (other < 0) + in_currency(f"{abs(other):,.2f}", sure.ledger.contract.currency)
-        text = (
-            f"In {counted(unsettled, 'trade')} the stop lies in the same bar as a real fill, and "
-            f"the bars can't tell which came first. If it was hit each time, the total is {money}."
-        )
-        notes.append(warning(text, when=abs(other - total) > _MATTERS * abs(total - real)))
-    return sure
+    if same := fills["trade"][~usable].nunique() + sum(each.unknown for each in replays):
+        why = "for lack of the intraday bars that the exits need"
+        notes.append(warning(f"{counted(same, 'trade')} can't change, {why}.", 10 * same > count))
+    return Replayed(Trading(sure, trading.traded), Trading(worst, trading.traded), notes)
 
 
 class _Replay:

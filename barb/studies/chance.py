@@ -30,7 +30,7 @@ TOO_FEW = "too few to tell"
 class ChanceTest:
     p_value: float | None
     why_none: str = ""
-    obstacle: Literal["too few", "unsettled", "too brief", "no timing", "no bars"] = "too few"
+    obstacle: Literal["too few", "unsettled", "too brief", "no timing", "can't test"] = "too few"
 
 
 def chance_test(*ledgers: Ledger, check: Check = never_stop) -> ChanceTest:

@@ -112,6 +112,12 @@ def test_the_market_is_read_as_it_was_known_at_the_entry(trader):
     )
 
 
+def test_trades_chosen_with_hindsight_get_no_p_value(trader):
+    found = trader.tool("stress_backtest", trades=True, where="minutes_held < 5")
+    assert found.details()["p_value"] is None
+    assert "chosen with hindsight" in found.card.headline
+
+
 def test_a_copied_trade_is_money_twice_and_evidence_once(trader):
     trader.fills(*scalps("03-04", 5, -2), *scalps("03-04", 5, account="B", second=12))
     assert trader.tool().details()["metrics"]["total_pnl_money"] == 160
@@ -212,7 +218,7 @@ def test_what_the_bars_cant_settle_is_priced(trader):
     trader.bars(*CANDLES)
     told = trader.tool(what_if={"stop_loss": 3}).model_response
     assert "Warning: In 1 trade the stop lies in the same bar" in told
-    assert "the total is -$128.00" in told
+    assert "That would have made between -$128 and +$312 in place of your +$312." in told
 
 
 def test_what_if_keeps_entries_that_come_to_overlap(trader):

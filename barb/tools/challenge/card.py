@@ -24,6 +24,7 @@ from barb.studies.evaluation import Evaluation
 from barb.tools.cards.tables import table
 from barb.tools.cards.units import PnlUnit, Rank, figure
 
+MORE_DAYS = "Give a longer period."
 _ATTEMPTS_DRAWN = 6
 _HOLDS_OPEN = {"best_day_percent": "the best-day rule", "min_days": "the minimum of days"}
 _ENDS = {
@@ -151,7 +152,7 @@ def _repair(challenge: Challenge, breach: Breach) -> str:
 
 def _why_too_few(challenge: Challenge, sizes: list[SizeOdds], unit: PnlUnit) -> str:
     if challenge.traded_days < MIN_TRADED_DAYS:
-        return "Give a longer period."
+        return MORE_DAYS
     daily, rules = challenge.ledger.money.daily, challenge.rules
     if "best_day_percent" in challenge.held_open_by:
         return (
@@ -165,7 +166,7 @@ def _why_too_few(challenge: Challenge, sizes: list[SizeOdds], unit: PnlUnit) -> 
     return (
         f"It moves about {unit.unsigned(usual)} for each day with a trade, against a target of "
         f"{unit.unsigned(rules.target)} and {unit.unsigned(rules.drawdown)} of room. "
-        + (f"At {told} enough attempts finish." if told else "Give a longer period.")
+        + (f"At {told} enough attempts finish." if told else MORE_DAYS)
     )
 
 

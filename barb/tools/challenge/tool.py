@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from pydantic import Field, field_validator
 
@@ -11,6 +12,8 @@ from barb.backtest.engine import Backtest
 from barb.backtest.strategy import Strategy, field_path
 from barb.contract.cards import MetricsGrid
 from barb.errors import BarbError, FieldError, in_field
+from barb.ledger.fills import CLOSE, ENTRY, OPEN
+from barb.ledger.ledger import Ledger
 from barb.market.bars import day_date
 from barb.market.calendar import is_weekend
 from barb.notes import Note, as_note, counted, finding, texts, warning
@@ -123,11 +126,32 @@ def run_on_trades(request: _TradesRequest, context: ToolContext) -> ToolResult:
     if lacking := int((~trades["on_bars"]).sum()):
         unseen = f"Without bars, the open losses of {counted(lacking, 'trade')} are unseen"
         notes.append(warning(f"{unseen}, so the chance may be lower.", when=challenge.can_tell))
-    notes.append(Note("In the bar of a fill, the position is taken to have seen the whole range."))
+    text = "In the bar of a fill, the position is taken to have seen the whole range"
+    if challenge.can_tell and (kinder := challenge.on(_outside_their_bars(ledger))).can_tell:
+        text += f"; if it saw none of it, the chance is {kinder.chance:.0f}%"
+        notes.append(warning(f"{text}.", when=abs(kinder.chance - challenge.chance) >= _MATTERS))
+    else:
+        notes.append(Note(f"{text}."))
     notes += [*ledger.notes, *_notes(challenge, [], tried_on_trades(context, request.variant))]
     verdict = card.headline(challenge, swept=False)
+    passed, failed = (
+        (0, 0) if challenge.breaches else (challenge.count(PASSED), challenge.count(*FAILED))
+    )
+    if not challenge.can_tell and passed + failed:
+        verdict += (
+            f" So far {passed:,} of the {counted(passed + failed, 'start')} that ended passed."
+        )
+    notes = [note for note in notes if note.text != card.MORE_DAYS]
     made = _result(reviewed.subject, verdict, challenge, [], notes, [])
     return replace(made, tried=frozenset([request.variant]))
+
+
+def _outside_their_bars(ledger: Ledger) -> Ledger:
+    """As if each entry had come at its bar's close, and each exit at the open."""
+    positions = [replace(each, fills=each.fills.copy()) for each in ledger.positions]
+    for position in positions:
+        position.fills["phase"] = np.where(position.fills["reason"] == ENTRY, CLOSE, OPEN)
+    return replace(ledger, positions=positions)
 
 
 def _notes(challenge: Challenge, sizes: list[card.SizeOdds], tried: frozenset[str]) -> list[Note]:

@@ -85,9 +85,7 @@ class Split(NamedTuple):
         if (contrast := self.contrast) is None:
             return f"Too few days to tell whether {self.heading} matters."
         if not contrast.stands_out:
-            return (
-                f"No lesson in {self.heading}: the groups differ no more than luck would make them."
-            )
+            return f"No evidence that {self.heading} matters: the difference could be luck."
         side = "more" if contrast.difference > 0 else "less"
         each = self.unit.unsigned(round(abs(contrast.difference)) or abs(contrast.difference))
         return f"Where {self._where}, a trade made {each} {side} than the rest: more than luck."
@@ -145,6 +143,8 @@ def calendar(trading: Trading, unit: PnlUnit) -> Insight:
         "weekday": Measure(label="Day"),
         "pnl": unit.measure("P&L"),
     }
+    if by_day["sum"].abs().max() >= 100:
+        measures["pnl"].decimals = 0
     heatmap = Heatmap(
         x_key="weekday",
         y_key="week",
@@ -162,7 +162,7 @@ def calendar(trading: Trading, unit: PnlUnit) -> Insight:
     twin.measures = {
         "day": Measure(label="Day"),
         "trades": Measure(label="Trades"),
-        "pnl": measures["pnl"],
+        "pnl": unit.measure("P&L"),
     }
     best, worst = (
         f"{day_date(day)} {unit.bare(pnl[day])}"

@@ -11,12 +11,14 @@ from barb.journal.trading import Trading
 from barb.journal.what_if import WhatIf, replayed
 from barb.ledger.breakdowns import MAX_GROUP_KEYS
 from barb.ledger.ledger import Ledger
-from barb.notes import Note, counted, finding
+from barb.notes import Note, counted, finding, warning
 from barb.requests import COMMON, EXPRESSION
 from barb.settings import load_settings
 from barb.tools.base import Titled, ToolContext
+from barb.tools.cards.units import PnlUnit
 
 SPLIT = f"{OF_TRADES}split "
+_MATTERS = 0.25
 
 
 class ReviewRequest(Choice, Titled):
@@ -54,6 +56,7 @@ class Reviewed:
     request: ReviewRequest
     selection: Selection
     trading: Trading  # after any what-if
+    worst_case: Trading
     remarks: list[Note]
 
     @classmethod
@@ -61,10 +64,10 @@ class Reviewed:
         settings = context.store.settings if context.store else load_settings()
         selection = select(request, settings, context.market_of, context.check)
         if request.what_if is None:
-            return cls(request, selection, selection.trading, [])
+            return cls(request, selection, selection.trading, selection.trading, [])
         with in_field("what_if"):
-            other, notes = replayed(selection.trading, request.what_if, selection.at_entry)
-        return cls(request, selection, other, notes)
+            other = replayed(selection.trading, request.what_if, selection.at_entry)
+        return cls(request, selection, *other)
 
     @property
     def subject(self) -> str:
@@ -74,8 +77,25 @@ class Reviewed:
         what_if = f", what if: {request.what_if.describe()}" if request.what_if else ""
         return request.title or f"{whose}{where}{what_if}"[:200]
 
+    @property
+    def unsettled(self) -> bool:
+        """Whether what the bars can't tell is much of the difference that a what-if makes."""
+        all_three = self.selection.trading, self.trading, self.worst_case
+        real, total, worst = (each.ledger.money.total for each in all_three)
+        return abs(worst - total) > _MATTERS * abs(total - real)
+
     def notes(self) -> list[Note]:
         notes = [*self.selection.notes(self.selection.trading), *self.remarks]
+        if unsettled := int(
+            (self.trading.trades["pnl"].sub(self.worst_case.trades["pnl"], fill_value=0) != 0).sum()
+        ):
+            worst = self.worst_case.ledger
+            text = (
+                f"In {counted(unsettled, 'trade')} the stop lies in the same bar as a real fill, "
+                "and the bars can't tell which came first. If it was hit each time, the total is "
+                f"{PnlUnit.fitting(True, worst).signed(worst.money.total)}."
+            )
+            notes.append(warning(text, when=self.unsettled))
         if copies := int(self.trading.copies.sum()):
             once = "which count once as evidence"
             notes.append(finding(f"Other accounts hold {counted(copies, 'copied trade')}, {once}."))

@@ -9,7 +9,7 @@ from barb.errors import in_field
 from barb.journal.entries import UNKNOWN
 from barb.ledger.metrics import FEW_TRADES, TOO_FEW_TO_TRUST
 from barb.notes import Note, counted, finding, in_order, texts
-from barb.studies.contrast import clearest_contrast, mean_interval
+from barb.studies.contrast import MIN_DAYS, clearest_contrast, mean_interval
 from barb.tools.actions import CHALLENGE, STRESS
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.cards.statement import (
@@ -110,27 +110,25 @@ def _split(reviewed: Reviewed, statement: Statement, context: ToolContext) -> ca
 
 def _what_if(reviewed: Reviewed, statement: Statement, tried: int) -> tuple[str, Note]:
     """The headline, and how sure the difference is."""
-    actual, signed, total = (
-        reviewed.selection.trading,
-        statement.unit.signed,
-        statement.equity.total,
-    )
-    trades, real = actual.trades, actual.ledger.money.total
+    actual, signed = reviewed.selection.trading, statement.unit.signed
+    trades, real, total = actual.trades, actual.ledger.money.total, statement.equity.total
     change = reviewed.trading.trades["pnl"].reindex(trades.index).fillna(0) - trades["pnl"]
     span = mean_interval(change[~actual.copies].groupby(trades["day"]).sum().to_numpy(), tried)
     variants = f"{counted(tried, 'variant')} tried"
-    words = f"That would have made {signed(total)} in place of your {signed(real)}"
-    if total == real:
-        return f"That would have changed nothing: {signed(real)}.", Note(f"{variants}.")
-    if span is None:
-        return f"{words}, on too few days to tell.", finding(f"{variants}.")
-    low, high = span
-    about = (
-        f"It changes the mean day by {signed((low + high) / 2)}. The 95% range, allowing for "
-        f"{variants}, is {signed(low)} to {signed(high)}."
-    )
-    luck = "; the difference may be luck" if low <= 0 <= high else ", and that is more than luck"
-    return f"{words}{luck}.", finding(about)
+    about = f"It must change {MIN_DAYS} days for a 95% range; {variants}."
+    luck = ", on too few days to tell" if total != real else ""
+    if span:
+        low, high = span
+        about = (
+            f"It changes the mean day by {signed((low + high) / 2)}. The 95% range, allowing for "
+            f"{variants}, is {signed(low)} to {signed(high)}."
+        )
+        luck = "; the difference may be luck" if low <= 0 <= high else ", by more than luck"
+    made = signed(total)
+    if reviewed.unsettled:
+        least, most = map(signed, sorted([total, reviewed.worst_case.ledger.money.total]))
+        made, luck = f"between {least} and {most}", ""
+    return f"That would have made {made} in place of your {signed(real)}{luck}.", finding(about)
 
 
 _OF_TRADES = {"adds": {"trades": True}}

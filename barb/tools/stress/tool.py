@@ -51,8 +51,12 @@ def run_on_trades(request: TradesRequest, context: ToolContext) -> ToolResult:
     trading, ledger = reviewed.trading, reviewed.evidence()
     testable = ~trading.copies & trading.trades["on_bars"].to_numpy()
     count = f"{testable.sum():,} of the {counted(len(ledger), 'trade')}"
-    if testable.sum() < MIN_TRADES <= len(ledger):
-        chance = ChanceTest(None, f"it takes bars, and they fit {count}", "no bars")
+    if reviewed.selection.at_entry.hindsight:
+        chance = ChanceTest(None, "they were chosen with hindsight", "can't test")
+    elif reviewed.unsettled:
+        chance = ChanceTest(None, "the bars can't tell if its stops were hit", "unsettled")
+    elif testable.sum() < MIN_TRADES <= len(ledger):
+        chance = ChanceTest(None, f"it takes bars, and they fit {count}", "can't test")
     else:
         chance = chance_test(trading.only(testable).ledger if testable.any() else ledger)
     if chance.p_value is not None and testable.sum() < len(ledger):
