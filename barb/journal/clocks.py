@@ -69,6 +69,11 @@ class ClockFinder:
     def times(self) -> tuple[Ints, str]:
         """Each fill's moment in nanoseconds, and how that was known."""
         written = self.fills["stamp"].str.replace(r"\s+[BE]P$", "", regex=True)  # Sierra's marks
+        if written.str.fullmatch(r"\d{5}[.,]\d+").all():  # a spreadsheet's days, to the second
+            days = pd.to_datetime(
+                written.str.replace(",", ".").astype(float), unit="D", origin="1899-12-30"
+            )
+            written = days.dt.round("s").astype(str)
         readings = self._readings(written.str.replace(_FRACTION, r"\1", regex=True))
         stated = self._stated_zone()
         zoned = next(iter(readings.values())).utc is not None

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from barb.data.importing.columns import as_symbol
 from barb.data.importing.symbols import parse_contract
 from barb.errors import BarbError
 from barb.expressions.scope import Others
@@ -29,13 +28,14 @@ class Contract(NamedTuple):
 
 def contract_named(text: str) -> Contract:
     """From `MNQZ4`, `MNQ 12-24`, `MNQ DEC24`, `MNQZ24_FUT_CME (account)` or `CME_MINI:MNQ1!`."""
-    text = re.sub(r"^.*:|^/|\s*[(\[].*|(_FUT)?[-_.](CME|CBOT|NYMEX|COMEX)\w*", "", text.upper())
+    text = " ".join(text.upper().split())
+    text = re.sub(r"^.*:|^/| ?[(\[].*|(_FUT)?[-_.](CME|CBOT|NYMEX|COMEX)\w*", "", text)
     if continuous := re.fullmatch(r"(\w+)\d!", text):
         return Contract(normalize_symbol(continuous[1]), text, True)
     if parts := parse_contract(text):
         root, month, year = parts
         return Contract(root, root + month + year[-1], True)
-    symbol = normalize_symbol(as_symbol(text))
+    symbol = normalize_symbol(re.sub(r"[ /](?=[A-Z]$)", ".", text).replace("/", ""))  # BRK B
     return Contract(symbol, symbol, False)
 
 

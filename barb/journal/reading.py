@@ -61,6 +61,11 @@ class Reader:
         self._keep(np.nan_to_num(self._numbers("quantity")) != 0, "quantity")
         sheet, rows = self.sheet, self._contracts()
         quantity = self._numbers("quantity")
+        if self._mark == "comma" and not self.options.decimal:
+            thousands = sheet.text("quantity").str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").to_numpy()
+            sheet.refuse(thousands, "quantity", "surely a fraction; if it is, pass --decimal comma")
+        if "side" not in sheet and sheet.layout is PLAIN and (quantity > 0).all():
+            raise BarbError("It has no column headed side, and no quantity below 0 for a sale.")
         rows["quantity"] = self._signs() * abs(quantity) if "side" in sheet else quantity
         rows["account"] = self.options.account or sheet.text("account")
         rows["fee"], rows["pnl"] = self._fees(abs(quantity)), self._numbers("pnl")
@@ -100,9 +105,9 @@ class Reader:
     def _filled_rows(self) -> Flags:
         sheet = self.sheet
         if sheet.layout is STATEMENT:  # orders, trades and closed lots repeat the same shares
-            detail, asset = sheet.text("detail"), sheet.text("asset")
+            detail, asset = sheet.text("detail").str.title(), sheet.text("asset")
             kept = detail == ("Order" if (detail == "Order").any() else "Trade")
-            known = asset.str.match(r"Stocks|Futures$")
+            known = asset.str.match(r"(?i)Stocks|Futures$")
             for kind, count in asset[kept & ~known].value_counts().items():
                 self.remarks.append(f"Left out {counted(count, 'row')} of {kind}.")
             return (kept & known).to_numpy()
@@ -155,7 +160,7 @@ class Reader:
             except BarbError:
                 sheet.refuse((written == key).to_numpy(), "symbol", "a symbol")
                 raise
-            is_stock = asset.startswith("Stocks") or re.match("NYSE|NASDAQ|AMEX", text)
+            is_stock = asset.title().startswith("Stocks") or re.match("NYSE|NASDAQ|AMEX", text)
             profile = "stock" if is_stock else "futures" if is_future or asset else ""
             instrument = instrument_of(symbol, profile, self.settings)
             if instrument.profile == "plain" and instrument.point_value is None:
@@ -167,7 +172,7 @@ class Reader:
         columns = ["symbol", "contract", "profile", "point_value", "currency"]
         rows = pd.DataFrame(found.values(), list(found), columns).loc[written]
         rows.index = written.index
-        stated = sheet.text("currency").replace({"USD": "$", "EUR": "€", "GBP": "£"})
+        stated = sheet.text("currency").str.upper().replace({"USD": "$", "EUR": "€", "GBP": "£"})
         sheet.refuse(~stated.str.match("([$€£]|[A-Z]{3,4})?$").to_numpy(), "currency", "a code")
         return rows.assign(currency=stated.mask(stated == "", rows["currency"]))
 

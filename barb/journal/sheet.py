@@ -124,6 +124,11 @@ def _sheet(text: str, separator: str) -> Sheet:
 def _is_record(row: list[str], layout: Layout) -> bool:
     """Not a title, a total or another part of a statement."""
     if layout is STATEMENT:
-        return [cell.strip() for cell in row[:2]] == ["Trades", "Data"]
+        return [plain_name(cell) for cell in row[:2]] == ["trades", "data"]
     first = next(filter(None, row), "")
-    return len(row) - row.count("") > 2 and not first.casefold().startswith(("total", "#"))
+    has_figures = re.search(r"\d", "".join(row)) is not None
+    return (
+        len(row) - row.count("") > 2
+        and has_figures
+        and not first.casefold().startswith(("total", "#"))
+    )

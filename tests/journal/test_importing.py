@@ -118,6 +118,8 @@ def test_a_total_unlike_the_files_own_is_a_warning(trader):
         ("2024-03-04 09:30:05,NQ,buy,,100", r"\(quantity\)"),
         ("2024-03-04 09:30:05,NQ,buy,1", "has 4 cells"),
         ("2024-03-04 09:30:05,NQ,buy,1,100,25", "has 6 cells"),
+        ("2024-03-04 09:30:05,NQ H4 C18000,buy,1,100", "as a symbol"),
+        ('2024-03-04 09:30:05,AAPL,buy,"1,000","170,25"', "--decimal comma"),
         ("soon,NQ,buy,1,100", "as a date and a time"),
         ("2024-03-10 02:30:05,NQ,buy,1,100", "clocks showed"),
         ("03/04/2024 09:30:05,NQ,buy,1,100", "--date-order"),
@@ -138,6 +140,14 @@ def test_a_file_saved_again_reads_the_same(trader):
     )
     trader.bring(text.encode("utf-16"), *NEW_YORK)
     assert closed() == [(200, 4)]
+
+
+def test_a_spreadsheets_days_keep_their_seconds_and_sides_are_never_assumed(trader):
+    rows = "time,symbol,quantity,price\n45355.39589,NQ\u00a003-24,1,100\n45355.39659,NQH4,{},110"
+    with pytest.raises(BarbError, match="no column headed side"):
+        trader.bring(rows.format(1), *NEW_YORK)
+    trader.bring(rows.format(-1), *NEW_YORK)
+    assert "NQH4,2024-03-04T14:30:05.000Z,buy" in trader.run("export")
 
 
 def demo_fills(demo, zone, days):

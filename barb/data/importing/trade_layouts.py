@@ -90,7 +90,7 @@ PLAIN = Layout(
     ),
     _roles(
         date="date",
-        side="side",
+        side="side|action|B/S|buy/sell",
         fee="fee|fees|commission",
         account="account",
         point_value="point_value",
@@ -226,7 +226,7 @@ LAYOUTS = (
 
 
 def find_layout(header: Sequence[str]) -> tuple[Layout, Places] | None:
-    if len(header) >= 8 and _CURRENCY.search(header[4]) and _CURRENCY.search(header[7]):
+    if len(header) >= 8 and all(_CURRENCY.search(header[n].strip()) for n in (4, 7)):
         # TradingView translates its headings, and keeps their order.
         return _by_headings(header) or _by_headings(_STRATEGY_HEADINGS.split(","))
     return _by_headings(header)
