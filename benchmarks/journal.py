@@ -8,7 +8,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -47,12 +46,12 @@ def speed() -> None:
             ["review"],
             ["review", "--group-by", "gap > 0"],
         ):
-            started = time.perf_counter()
+            before = sum(os.times()[2:4])
             command = [sys.executable, "-c", "from barb.cli.main import main; main()", *words]
             subprocess.run(
                 command, env=os.environ | {"BARB_HOME": home}, check=True, capture_output=True
             )
-            print(f"barb {' '.join(words[:2])}: {time.perf_counter() - started:.1f} s")
+            print(f"barb {' '.join(words[:2])}: {sum(os.times()[2:4]) - before:.1f} s of CPU")
 
 
 def no_skill(seed: int, scalps: bool) -> float | None:
