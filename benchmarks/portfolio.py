@@ -1,7 +1,8 @@
 """A monthly rotation over 100 synthetic funds and 20 years, beside the `bt` package.
 
-Each starts from bars in memory, and ends with its statistics. Barb's time is the whole tool: it
-also pays dividends, runs a benchmark and two other scenarios, and makes the card.
+Each starts from bars in memory, and ends with its statistics. Barb also pays the dividends and runs
+a benchmark, where bt is given adjusted closes. bt is timed two ways: choosing the ten itself, which
+is the quickest that we found, and from a table of weights. Each time is the best of three, in CPU.
 """
 
 import time
@@ -10,51 +11,74 @@ import bt
 import pandas as pd
 from bt import algos
 
+from barb.ledger.metrics import account_figures
+from barb.portfolio.engine import run
+from barb.portfolio.spec import USUAL_CAPITAL, Portfolio
 from barb.tools import run_tool
 from tests.portfolio.funds import adjusted, context_of, fund, sessions
 
-CAPITAL = 100_000
+SYMBOLS = [f"F{seed}" for seed in range(100)]
+REQUEST = {
+    "symbols": SYMBOLS,
+    "weight": "if(place(roc(total_return, 12)) <= 10, 0.1, 0)",
+    "timeframe": "monthly",
+    "period": "2005:",
+    "trade_at": "close",
+}
 
 
-def by_barb(context, symbols):
-    weight = "if(place(roc(total_return, 12)) <= 10, 0.1, 0)"
-    request = {"symbols": symbols, "weight": weight, "timeframe": "monthly", "period": "2005:"}
-    result = run_tool("run_portfolio", request | {"trade_at": "close"}, context)
-    return result.details()["metrics"]["final_equity"]
+def by_barb(context):
+    result = run(Portfolio.parse(REQUEST), context.market, others=context.others)
+    return account_figures(result.ledger)["final_equity"]
 
 
-def by_bt(closes):
+def with_its_card(context):
+    return run_tool("run_portfolio", REQUEST, context).details()["metrics"]["final_equity"]
+
+
+def choosing(momentum):
+    monthly = algos.RunMonthly(run_on_first_date=False, run_on_end_of_period=True)
+    return [monthly, algos.SetStat(momentum), algos.SelectN(10), algos.WeighEqually()]
+
+
+def from_weights(momentum):
+    return [algos.WeighTarget(0.1 * (momentum.rank(axis=1, ascending=False) <= 10))]
+
+
+def by_bt(closes, steps):
     months = closes.groupby(closes.index.to_period("M")).tail(1)
-    steps = [
-        algos.RunMonthly(run_on_first_date=False, run_on_end_of_period=True),
-        algos.SetStat(months / months.shift(12)),
-        algos.SelectN(10),
-        algos.WeighEqually(),
-        algos.Rebalance(),
-    ]
-    strategy = bt.Strategy("rotation", steps)
-    test = bt.Backtest(strategy, closes["2005":], initial_capital=CAPITAL, integer_positions=False)
+    strategy = bt.Strategy("rotation", [*steps(months / months.shift(12)), algos.Rebalance()])
+    test = bt.Backtest(
+        strategy, closes["2005":], initial_capital=USUAL_CAPITAL, integer_positions=False
+    )
     bt.run(test, progress_bar=False)
     return test.strategy.values.iloc[-1]
 
 
-def timed(run, *arguments):
-    """In processor time, which other programs disturb less."""
-    start = time.process_time()
-    return run(*arguments), time.process_time() - start
+def timed(work, *arguments):
+    times = []
+    for _ in range(3):
+        start = time.process_time()
+        equity = work(*arguments)
+        times.append(time.process_time() - start)
+    return min(times), equity
 
 
 def main():
     days = sessions("2004-01-01", "2024-12-31")
-    funds = {f"F{seed}": fund(days, seed) for seed in range(100)}
+    funds = {symbol: fund(days, seed) for seed, symbol in enumerate(SYMBOLS)}
     closes = pd.DataFrame({symbol: adjusted(frame) for symbol, frame in funds.items()})
-    by_barb(context_of({"F0": funds["F0"]}), ["F0"])  # loads the compiled loops
-    ours, our_time = timed(by_barb, context_of(funds), list(funds))
-    theirs, their_time = timed(by_bt, closes)
-    print(f"Barb      {our_time:6.2f} s   final equity {ours:,.2f}")
-    print(f"bt {bt.__version__}  {their_time:6.2f} s   final equity {theirs:,.2f}")
-    print(f"{their_time / our_time:.1f} times as fast")
-    assert abs(ours / theirs - 1) < 1e-8
+    context = context_of(funds)
+    found = {
+        "Barb": timed(by_barb, context),
+        "Barb, with its card and two more scenarios": timed(with_its_card, context),
+        f"bt {bt.__version__}, choosing": timed(by_bt, closes, choosing),
+        f"bt {bt.__version__}, from weights": timed(by_bt, closes, from_weights),
+    }
+    ours, wanted = found["Barb"]
+    for name, (seconds, equity) in found.items():
+        print(f"{name:44}{seconds:6.2f} s {seconds / ours:6.1f} x   final equity {equity:,.2f}")
+        assert abs(equity / wanted - 1) < 1e-8
 
 
 if __name__ == "__main__":

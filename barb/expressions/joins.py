@@ -6,7 +6,7 @@ instant in UTC.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -16,7 +16,7 @@ from barb.expressions.functions.aggregates import Runs
 from barb.expressions.kinds import Known
 from barb.expressions.nodes import Call, Node, Variable, outer_aggregates
 from barb.expressions.scope import Scope
-from barb.market.bars import Ints
+from barb.market.bars import Days, Ints
 from barb.market.market import View
 from barb.market.sessions import DAY, WHOLE_DAY, Window
 from barb.market.timeframes import DAILY, NANOS, Timeframe
@@ -153,7 +153,7 @@ def opens(view: View) -> Ints:
     first = slice(None) if view.rows is view.base else view.starts[:-1]
     if view.base.size.intraday:
         return in_utc(view.base.time[first], view)
-    return _instants(view.base.day[first] * np.int64(DAY), hours_of_a_day(view).start, view)
+    return _instants(view.base.day[first], hours_of_a_day(view).start, view)
 
 
 def ends(view: View) -> Ints:
@@ -164,7 +164,7 @@ def ends(view: View) -> Ints:
     days = base.day
     if base.size > DAILY:
         days = np.append(days[1:], days[-1] + base.size.seconds // DAY) - 1
-    return _instants(days[last] * np.int64(DAY), hours_of_a_day(view).end, view)
+    return _instants(days[last], hours_of_a_day(view).end, view)
 
 
 def hours_of_a_day(view: View) -> Window:
@@ -179,17 +179,25 @@ def in_utc(stamps: Ints, view: View) -> Ints:
     """Stamps without a zone are in the instrument's."""
     if view.base.zone or view.instrument.timezone == "UTC":
         return stamps
+    return _from_zone(stamps, view.instrument.timezone)
+
+
+def _from_zone(stamps: Ints, zone: str) -> Ints:
     local = pd.DatetimeIndex(stamps.view("datetime64[ns]")).tz_localize(
-        ZoneInfo(view.instrument.timezone),
-        ambiguous=np.zeros(len(stamps), dtype=bool),
-        nonexistent="shift_forward",
+        ZoneInfo(zone), ambiguous=np.zeros(len(stamps), dtype=bool), nonexistent="shift_forward"
     )
     return local.tz_convert(None).to_numpy().view(np.int64)
 
 
-def _instants(midnights: Ints, clock: int, view: View) -> Ints:
+def _instants(days: Days, clock: int, view: View) -> Ints:
     evening = -view.instrument.hours.day_start % DAY  # an evening open belongs to the next day
-    return in_utc((midnights + clock - evening) * NANOS, view)
+    first, last = int(days[0]), int(days[-1])
+    return _each_day(first, last, clock - evening, view.instrument.timezone).take(days - first)
+
+
+@lru_cache(maxsize=32)  # many symbols keep the same hours on the same days
+def _each_day(first: int, last: int, clock: int, zone: str) -> Ints:
+    return _from_zone((np.arange(first, last + 1) * DAY + clock) * NANOS, zone)
 
 
 def known_at(node: Node, scope: Scope) -> Ints:

@@ -5,7 +5,7 @@ It knows nothing of strategies or orders. Every metric, chart, ranking and study
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from barb.ledger.fills import WIPED_OUT, CashRow, Prices
 from barb.ledger.position import EquityRange, Position, PositionPnl, Swings, drawdowns
 from barb.market import Instrument
-from barb.market.bars import Days, Flags, Floats, Ints
+from barb.market.bars import Days, Flags, Floats, Ints, merged
 from barb.market.timeframes import NANOS
 from barb.notes import Note
 
@@ -178,7 +178,7 @@ class Ledger:
 
     @cached_property
     def days(self) -> Days:
-        return reduce(np.union1d, (position.days for position in self.positions))
+        return merged([position.days for position in self.positions])
 
     @cached_property
     def curve_days(self) -> tuple[Days, Ints]:
@@ -305,8 +305,10 @@ class Equity:
         """The marks. A position with no bar on a day stays at its last close."""
         days, total = self.ledger.days, self.ledger.booked(self.cash)
         for part in self.parts:
-            latest = part.position.days.searchsorted(days, "right")
-            total += np.append(0, part.day_closes)[latest]
+            closes = part.day_closes
+            if len(closes) < len(days):
+                closes = np.append(0, closes)[part.position.days.searchsorted(days, "right")]
+            total += closes
         return self.tidy(total)
 
     @property

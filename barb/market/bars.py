@@ -1,5 +1,6 @@
 """Bars as read-only arrays, placed on the trading-day calendar."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta, tzinfo
 from functools import cached_property
@@ -52,6 +53,16 @@ def tidied(values: Floats) -> Floats:
     with np.errstate(all="ignore"):
         unit = 10.0 ** np.clip(13 - np.floor(np.log10(np.abs(values))), 0, 22)
     return np.asarray(np.rint(values * unit) / unit)
+
+
+def merged(ascending: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """The union of ascending days or times. Symbols of one exchange mostly have the same."""
+    union = ascending[0]
+    for each in ascending[1:]:
+        if not np.array_equal(each, union[len(union) - len(each) :]):
+            union = np.sort(np.concatenate([union, each]), kind="stable")
+            union = union[run_starts(union)[:-1]]
+    return union
 
 
 def run_starts(*keys: NDArray[Any]) -> Ints:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -101,8 +102,11 @@ class Dividends:
 
     def reinvested(self, days: Days) -> Floats:
         """What one share has grown to by each day, buying at the close less each dividend."""
-        shares = np.append(1, np.cumprod(self.closes_before / (self.closes_before - self.cash)))
-        return shares[self.days.searchsorted(days, "right")]
+        return self._shares[self.days.searchsorted(days, "right")]
+
+    @cached_property
+    def _shares(self) -> Floats:
+        return np.append(1, np.cumprod(self.closes_before / (self.closes_before - self.cash)))
 
 
 def _holds_dividends(scale: Floats, yields: Floats) -> bool:

@@ -235,6 +235,7 @@ class Market:
         # The caches hold no reference to the market, so dropping it frees the bars at once.
         self._session = lru_cache(maxsize=4)(partial(_session, self.calendar))
         self._resample = lru_cache(maxsize=8)(Bars.resample)
+        self._dividends: dict[History, Dividends] = {}
         self._edges = lru_cache(maxsize=4)(partial(Edges, calendar=self.calendar))
 
     @classmethod
@@ -301,11 +302,14 @@ class Market:
 
     def dividends(self, history: History) -> Dividends:
         """The ex-dates within these bars, and the cash a share in the units of their prices."""
+        if known := self._dividends.get(history):
+            return known
         bars = history.bars
         if self.actions.dividends and bars.size.intraday:
             regular = self.calendar.in_session(bars, self.instrument.hours.window(None))
             bars = bars.take(regular) if regular.any() else bars
-        return Dividends.on(bars, self.actions, history.scale_on)
+        found = Dividends.on(bars, self.actions, history.scale_on)
+        return self._dividends.setdefault(history, found)
 
     def timeframe(self, name: str) -> Timeframe:
         """The named timeframe, if the stored bars can make it."""

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import date
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,7 @@ def period_bounds(period: str | None, days: NDArray[np.int32]) -> tuple[int, int
     )
 
 
+@lru_cache(maxsize=64)
 def _span(text: str) -> tuple[int, int]:
     """The first and last day of a year, month or day."""
     if re.fullmatch(r"[0-9]{4}(-[0-9]{2}){0,2}", text):

@@ -11,9 +11,9 @@ from barb.ledger.fills import CLOSE, OPEN, CashRow
 from barb.ledger.ledger import Ledger
 from barb.ledger.position import Position
 from barb.ledger.returns import DAYS_A_YEAR
-from barb.market.bars import Floats, Ints
+from barb.market.bars import Floats, Ints, merged
 from barb.portfolio.spec import Portfolio
-from barb.portfolio.universe import Asset, Universe
+from barb.portfolio.universe import NEVER, Asset, Universe
 from barb.portfolio.weights import Schedule
 
 
@@ -24,49 +24,66 @@ class Account(NamedTuple):
     ran_out: int | None  # the day on which the money did
 
 
+class _Quotes(NamedTuple):
+    """A symbol's latest, at each step."""
+
+    bar: Ints
+    at_close: Ints
+    price: Floats
+    grown: Floats  # the shares in a unit
+
+
 def trade(spec: Portfolio, universe: Universe, schedule: Schedule) -> Account:
-    """Steps through every open and close of every exchange, so no order sees a later price."""
-    assets, moments = universe.assets, universe.moments
-    shape, at_close = (len(assets), len(moments)), spec.trade_at == "close"
-    orders, marks, worths = np.full(shape, np.nan), np.zeros(shape), np.zeros(shape)
-    trades, days = np.zeros(shape, dtype=bool), np.zeros(len(moments), dtype=np.int64)
-    starts, steps = np.full(len(schedule.days), len(moments)), []
-    for n, asset in enumerate(assets):
-        own = np.arange(2 * asset.prices.first, 2 * asset.prices.last + 2)
-        steps.append(step := moments.searchsorted(asset.moments[own]))
-        if len(own) == 0:
-            continue
-        trades[n, step], days[step] = True, asset.days.repeat(2)
-        # A unit is a share with its dividends reinvested. Between its moments, it keeps its price.
-        lasts, grown = np.diff(step, append=len(moments)), asset.shares[own // 2]
-        marks[n, step[0] :] = (asset.quotes[own] * grown).repeat(lasts)
-        traded = asset.quotes[own] - asset.prices.shift_at(own // 2)
-        worths[n, step[0] :] = (traded * grown).repeat(lasts)
-        filled = asset.first_moment(schedule.due[:, n], at_close=at_close)
-        at = step[filled[filled >= 0] - own[0]]
-        orders[n, at] = schedule.weights[filled >= 0, n]
-        starts[: len(at)] = np.minimum(starts[: len(at)], at)
-        if asset.ended:
-            orders[n, step[-1]] = 0
-    if len(starts := starts[starts < len(moments)]) == 0:
+    """Steps through the opens and closes of every exchange, so no order sees a later price."""
+    assets, at_close = universe.assets, spec.trade_at == "close"
+    paid_for = np.array([asset.view.instrument.profile != "futures" for asset in assets])
+    times = [
+        a.next_moments(due, at_close=at_close)
+        for a, due in zip(assets, schedule.due.T, strict=True)
+    ]
+    starts = np.min(times, axis=0)
+    if len(starts := starts[starts < NEVER]) == 0:
         raise FieldError(
             {"period": "Nothing can be traded in it: no row ends before its last bar."}
         )
+    # Only an account that earns interest, or that could run out, needs watching between trades.
+    borrows = (schedule.weights < 0).any() or schedule.weights.sum(axis=1).max() > 1 + 1e-9
+    watched = borrows or spec.deposit < 0 or schedule.rates.any() or not paid_for.all()
+    every = [asset.moments if watched else asset.moments[-1:] for asset in assets]
+    moments = np.unique(merged([*times, *every]))
+    moments = moments[(moments >= starts[0]) & (moments < NEVER)]
+
+    shape = len(assets), len(moments)
+    orders, marks, worths = np.full(shape, np.nan), np.zeros(shape), np.zeros(shape)
+    trades, days, latest = np.zeros(shape, dtype=bool), np.zeros(len(moments), dtype=np.int64), {}
+    for n, asset in enumerate(assets):
+        if len(asset.days) == 0:
+            continue
+        own = np.maximum(asset.moments.searchsorted(moments, "right") - 1, 0)
+        trades[n], bars = asset.moments[own] == moments, asset.prices.first + own // 2
+        days[trades[n]] = asset.prices.bars.day[bars[trades[n]]]
+        price = np.where(own % 2, asset.prices.bars.close[bars], asset.prices.bars.open[bars])
+        grown = asset.view.dividends.reinvested(asset.prices.bars.day[bars])
+        # A unit is a share with its dividends reinvested.
+        marks[n], worths[n] = price * grown, (price - asset.prices.shift_at(bars)) * grown
+        latest[n], filled = _Quotes(bars, own % 2, price, grown), times[n] < NEVER
+        orders[n, moments.searchsorted(times[n][filled])] = schedule.weights[filled, n]
+        if asset.ended:
+            orders[n, moments == asset.moments[-1]] = 0
     clock = np.maximum.accumulate(days)
     rates = np.append(0, schedule.rates)[schedule.rate_days.searchsorted(clock)]
     growth = np.maximum(1 + rates / 100, 0) ** (np.diff(clock, prepend=clock[0]) / DAYS_A_YEAR) - 1
-    growth[: starts[0] + 1] = 0
-    deposits = np.bincount(starts, minlength=len(moments)) * float(spec.deposit)
-    paid_for = np.array([asset.view.instrument.profile != "futures" for asset in assets])
+    deposits = np.bincount(moments.searchsorted(starts), minlength=len(moments)) * float(
+        spec.deposit
+    )
     units, before, ran_out = _rebalance(
         *(orders, marks, worths, trades, paid_for, growth, deposits),
         *(float(spec.start), spec.commission / 100),
     )
-    first_day = int(days[starts[0]])
     positions = [
-        _position(asset, units[n, steps[n]], first_day, spec.commission / 100)
-        for n, asset in enumerate(assets)
-        if len(asset.days) and asset.days[-1] >= first_day
+        _position(assets[n], units[n], quotes, int(days[0]), spec.commission / 100)
+        for n, quotes in latest.items()
+        if assets[n].days[-1] >= days[0]
     ]
     cash = [CashRow(int(days[t]), "interest", float(growth[t])) for t in np.flatnonzero(growth)]
     cash += [
@@ -75,7 +92,7 @@ def trade(spec: Portfolio, universe: Universe, schedule: Schedule) -> Account:
     ]
     ledger = Ledger(positions, cash, spec.start, compounds=True, after_costs=spec.commission > 0)
     held = units[:, -1] * worths[:, -1] / before[-1] if before[-1] > 0 else 0 * units[:, -1]
-    return Account(ledger, moments[starts], held, int(days[ran_out]) if ran_out >= 0 else None)
+    return Account(ledger, starts, held, int(days[ran_out]) if ran_out >= 0 else None)
 
 
 @compiled()
@@ -133,25 +150,25 @@ def _fill(weights: Floats, worths: Floats, held: Floats, equity: float, fee: flo
     return after
 
 
-def _position(asset: Asset, units: Floats, first_day: int, fee: float) -> Position:
-    """From the units held after each of its opens and closes. An ex-date first buys shares with
-    the dividend, at the close before less the dividend, as `total_return` does."""
-    prices, contract = asset.prices, asset.view.instrument
-    bars = np.arange(prices.first, prices.last + 1)
-    grown, earlier = asset.shares[bars], asset.shares[np.maximum(bars - 1, 0)]
-    quantity, price = np.empty((2, len(bars), 3))
-    quantity[:, 0] = np.append(0, units[1:-1:2]) * (grown - earlier)
-    quantity[:, 1:] = np.diff(units, prepend=0).reshape(-1, 2) * grown[:, None]
-    price[:, 0] = prices.bars.close[bars - 1] * earlier / grown
-    price[:, 1:] = asset.quotes.reshape(-1, 2)[bars]
-    day, part = filled = quantity.nonzero()
-    value = np.abs(quantity[filled] * (price[filled] - prices.shift_at(bars[day])))
-    return Position.of(
-        contract,
-        replace(prices, first=int(prices.bars.day.searchsorted(first_day))),
-        bars[day],
-        quantity[filled] / (contract.point_value or 1),
-        price[filled],
-        commission=fee * value * (part > 0),
-        phase=np.where(part == 2, CLOSE, OPEN),
+def _position(asset: Asset, units: Floats, quotes: _Quotes, first_day: int, fee: float) -> Position:
+    """From the units held after each step. An ex-date first buys shares with the dividend, at the
+    close before less the dividend, as `total_return` does."""
+    prices, contract, paid = asset.prices, asset.view.instrument, asset.view.dividends
+    held = np.append(0, units)
+    [steps] = np.nonzero(change := held[1:] - held[:-1])
+    bars, quantity = quotes.bar[steps], change[steps] * quotes.grown[steps]
+    commission = fee * np.abs(quantity * (quotes.price[steps] - prices.shift_at(bars)))
+    phase = np.where(quotes.at_close[steps], CLOSE, OPEN)
+    entitled = np.append(0, units[steps])[bars.searchsorted(prices.ex_bars)]
+    bought_at = paid.closes_before - paid.cash
+    bought = entitled * paid.reinvested(paid.days - 1) * paid.cash / bought_at
+    bought, none = bought * (prices.ex_bars <= prices.last), np.zeros(len(bought))
+    fills = np.hstack(
+        [
+            [prices.ex_bars, bought, bought_at, none, none + OPEN],
+            [bars, quantity, quotes.price[steps], commission, phase],
+        ]
     )
+    bar, shares, *rest = fills[:, fills[0].argsort(kind="stable")]
+    period = replace(prices, first=int(prices.bars.day.searchsorted(np.int32(first_day))))
+    return Position.of(contract, period, bar, shares / (contract.point_value or 1), *rest)

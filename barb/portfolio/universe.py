@@ -12,12 +12,13 @@ from barb.expressions.joins import ends, opens
 from barb.expressions.needs import Needs
 from barb.ledger.fills import Prices
 from barb.market import Market
-from barb.market.bars import Days, Floats, Ints, day_date
+from barb.market.bars import Days, Ints, day_date, merged
 from barb.market.market import View
 from barb.market.periods import days_in_period
 from barb.market.sessions import DAY
 from barb.market.timeframes import DAILY, NANOS, parse_timeframe
 
+NEVER = np.iinfo(np.int64).max
 A_WEEK = 7
 
 
@@ -41,10 +42,11 @@ class Asset:
         rolls = bars.time.searchsorted(view.history.roll_times), view.history.shifts
         paid = bars.day.searchsorted(view.dividends.days), view.dividends.cash
         period = bars.between(view.first_day, view.last_day)
-        dated = replace(bars, zone=None, time=bars.day.astype(np.int64) * DAY * NANOS)
+        if bars is not view.base:
+            bars = replace(bars, zone=None, time=bars.day.astype(np.int64) * DAY * NANOS)
         splits = bars.day.searchsorted(view.history.split_days), view.history.scales
         span = period.start, period.stop - 1
-        return Prices(view.instrument, dated, *span, *rolls, *paid, None, *splits)
+        return Prices(view.instrument, bars, *span, *rolls, *paid, None, *splits)
 
     @property
     def days(self) -> Days:
@@ -52,35 +54,26 @@ class Asset:
 
     @cached_property
     def moments(self) -> Ints:
-        """Each bar's open, then its close. An open comes after a close of the same instant."""
-        return np.stack([opens(self._daily) + 1, ends(self._daily)], axis=1).ravel()
+        """The period's opens and closes. An open comes after a close of the same instant."""
+        period = slice(self.prices.first, self.prices.last + 1)
+        moments = np.empty(2 * len(self.days), dtype=np.int64)
+        moments[::2], moments[1::2] = opens(self._daily)[period] + 1, ends(self._daily)[period]
+        return moments
 
-    @property
+    @cached_property
     def row_ends(self) -> Ints:
-        last_days = self.view.base.day[self.view.starts[1:] - 1]
-        return self.moments[2 * self.prices.bars.day.searchsorted(last_days) + 1]
-
-    @cached_property
-    def shares(self) -> Floats:
-        """What one share has grown to by each bar, with its dividends reinvested."""
-        return self.view.dividends.reinvested(self.prices.bars.day)
-
-    @cached_property
-    def quotes(self) -> Floats:
-        """The price at each moment."""
-        return np.stack([self.prices.bars.open, self.prices.bars.close], axis=1).ravel()
+        return ends(self.view)
 
     @cached_property
     def ended(self) -> bool:
         """Whether its bars stop before the period does."""
-        view = self.view
-        return len(view.calendar.regular_days(view.base.day[-1] + 1, view.last_day)) > 0
+        view, last = self.view, int(self.view.base.day[-1])
+        return last < view.last_day and len(view.calendar.regular_days(last + 1, view.last_day)) > 0
 
-    def first_moment(self, since: Ints, *, at_close: bool) -> Ints:
-        """Its first open or close from each instant on, by place; -1 if the period has none."""
-        bars = self.moments[int(at_close) :: 2].searchsorted(since)
-        bars = np.maximum(bars, self.prices.first)
-        return np.where(bars <= self.prices.last, 2 * bars + at_close, -1)
+    def next_moments(self, since: Ints, *, at_close: bool) -> Ints:
+        """Its first open or close from each instant on; NEVER if the period has none."""
+        moments = np.append(self.moments[int(at_close) :: 2], NEVER)
+        return moments[moments.searchsorted(since)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,13 +93,14 @@ class Universe:
             each = " and ".join(f"{symbol} in {sign}" for sign, symbol in currencies.items())
             raise FieldError({"symbols": f"An account has one currency, but these trade {each}."})
         with in_field("period"):
-            stored = np.concatenate([h.bars.days for market in markets for h in market.histories])
-            first, last = days_in_period(period, _distinct(stored))[[0, -1]]
+            stored = merged([h.bars.days for market in markets for h in market.histories])
+            first, last = days_in_period(period, stored)[[0, -1]]
         views = []
         for market in markets:
             with in_field("symbols"), in_field(market.instrument.symbol):
                 market.timeframe("daily")
-            inside = any(len(h.bars.take(h.bars.between(first, last))) for h in market.histories)
+            spans = (history.bars.between(first, last) for history in market.histories)
+            inside = any(span.stop > span.start for span in spans)
             days = f"{day_date(first)}:{day_date(last)}" if inside else None
             views.append(needs.view(market, size, None, days))
         # A night's bars may begin a day that has no session yet.
@@ -130,7 +124,7 @@ class Universe:
     @cached_property
     def rows(self) -> Ints:
         """A number for each day, week or month in which any symbol has a bar."""
-        return _distinct(np.concatenate(self._own_rows))
+        return merged(self._own_rows)
 
     @cached_property
     def _own_rows(self) -> list[Ints]:
@@ -156,15 +150,3 @@ class Universe:
             if asset.ended and asset.view.unfinished:
                 days[places[-1], column] = -1
         return days
-
-    @cached_property
-    def moments(self) -> Ints:
-        """Of all the period's opens and closes."""
-        own = (a.moments[2 * a.prices.first : 2 * a.prices.last + 2] for a in self.assets)
-        return np.unique(np.concatenate(list({each.tobytes(): each for each in own}.values())))
-
-
-def _distinct(numbers: Ints | Days) -> np.ndarray:
-    """As np.unique, which is slow for many copies of a few days."""
-    least = int(numbers.min())
-    return (np.flatnonzero(np.bincount(numbers - least)) + least).astype(np.int32)

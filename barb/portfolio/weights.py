@@ -82,10 +82,12 @@ class _Rules:
 
     def known(self) -> Ints:
         """For each row, when the last price that any rule reads had traded, on any exchange."""
-        known = np.full(len(self.universe.rows), ALWAYS)
+        known, assets = np.full(len(self.universe.rows), ALWAYS), self.universe.assets
         for column, node in self.read:
             places = self.universe.places[column]
-            known[places] = np.maximum(known[places], known_at(node, self.scopes[column]))
+            own_close = node.known == Known.CLOSE and not node.other_symbols
+            at = assets[column].row_ends if own_close else known_at(node, self.scopes[column])
+            known[places] = np.maximum(known[places], at)
         return known
 
 
