@@ -38,12 +38,13 @@ def notes_on(
     if (most := bought.sum(axis=1).max()) > 1.001 and not spec.cash_yield:
         yield warning(f"It borrows up to {most - 1:.0%} of its equity for free: set cash_yield.")
     elif spec.cash_yield is None and (idle := 1 - bought.sum(axis=1).mean()) > 0.001:
-        yield Note(f"Cash, {idle:.0%} of it on average, earns nothing: cash_yield sets a rate.")
+        told = f"Cash, {idle:.0%} of it on average, earns nothing: cash_yield sets a rate."
+        yield finding(told, when=idle > 0.1)
     if (bought < 0).any():
         yield warning("Shorts pay their dividends but no borrowing fee, so real ones made less.")
     if len(assets) > 1:
         yield finding(
-            "These symbols were picked today, from those that survived, which flatters the past.",
+            "These symbols are today's survivors, which flatters the past.",
             when=isinstance(spec.weight, str),
         )
     if len({(a.view.instrument.timezone, str(a.view.instrument.sessions)) for a in assets}) > 1:

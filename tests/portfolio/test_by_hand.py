@@ -179,6 +179,13 @@ def test_the_card():
     assert list(result.all_rows().iloc[0]) == [pd.Timestamp("2024-02-05"), "A", 50, 10, 0]
 
 
+def test_the_card_of_a_saver_who_holds_only_the_benchmark():
+    request = {"weight": 1, "deposit": 100, "period": ":2024-02-06", "trade_at": "close"}
+    card = run_tool("run_portfolio", request, context_of({"A": RISES})).card
+    assert card.headline == "$200 paid in became $500."
+    assert card.blocks[-2].title == "Weights at the end, set on 2024-02-06"
+
+
 def test_the_worked_cases_on_real_funds(shared, capsys):
     for symbol in ("SPY", "QQQ", "IWM", "TLT", "GLD"):
         days = str(shared / f"market/others/{symbol.lower()}_daily.csv")

@@ -50,15 +50,20 @@ class PortfolioCard:
         final, held = (self._money(figures[f"{of}final_equity"]) for of in ("", "benchmark_"))
         if ledger.why_empty:
             return f"It never held anything: {ledger.why_empty}"
-        if ledger.deposits:
-            out = figures["withdrawn"] and f", after {self._money(figures['withdrawn'])} taken out"
-            paid = self._money(figures["paid_in"])
-            return f"{paid} paid in became {final}{out or ''}; in {self.held} alone, {held}."
-        rates = (figures[f"{of}{self._growth}"] or 0 for of in ("", "benchmark_"))
-        own, its = (percent(rate, signed=True) for rate in rates)
-        own += " a year" if self._growth == "cagr_pct" else ""
-        start = self._money(ledger.capital or 0)
-        return f"{start} became {final} ({own}); in {self.held} alone, {held} ({its})."
+        own, its = (figures[f"{of}{self._growth}"] or 0 for of in ("", "benchmark_"))
+        yearly = " a year" if self._growth == "cagr_pct" else ""
+        start, result = self._money(ledger.capital or 0), f" ({percent(own, signed=True)}{yearly})"
+        beside = f"; in {self.held} alone, {held} ({percent(its, signed=True)})"
+        if ledger.deposits:  # those rates are not what this money earned
+            start, beside = f"{self._money(figures['paid_in'])} paid in", beside.split(" (")[0]
+            result = f", after {self._money(out)} taken out" if (out := figures["withdrawn"]) else ""
+        return f"{start} became {final}{result}{beside if self._differs else ''}."
+
+    @cached_property
+    def _differs(self) -> bool:
+        """Whether it does anything but hold its benchmark."""
+        own, held = self.run.ledger.worth, self.benchmark.worth
+        return own.shape != held.shape or not np.allclose(own, held, rtol=1e-9)
 
     def _money(self, amount: float) -> str:
         return self.unit.signed(amount).removeprefix("+")
@@ -72,11 +77,13 @@ class PortfolioCard:
         ranks |= {"sharpe": "main", "turnover_pct": "main", "sortino": "detail"}
         if growth != "cagr_pct":
             del ranks["money_weighted_pct"], ranks["turnover_pct"]
+        idle = set() if self.figures["turnover_pct"] else {"turnover_pct"}
+        idle |= {key for key in ranks if key.startswith("benchmark_") and not self._differs}
         labels = {"final_equity": "Equity", "cagr_pct": "CAGR", "return_pct": "Return"}
         labels["max_drawdown_pct"] = "Max DD"
         items = []
         for key, rank in ranks.items():
-            if (value := self.figures.get(key)) is not None:
+            if (value := self.figures.get(key)) is not None and key not in idle:
                 items.append(item := self.unit.item(key, value, rank))
                 if key.endswith("final_equity"):
                     item.value = self._money(value)
@@ -101,6 +108,7 @@ class PortfolioCard:
             Series(key="drawdown", label="Drawdown", style="area", color="red"),
             Series(key="benchmark", label=f"{self.held} alone", quiet=True),
         ]
+        series = series if self._differs else series[:2]
         measures = {line.key: self.unit.measure(line.label, gain=False) for line in series}
         measures["drawdown"] = percents("Drawdown", gain=True)
         return AreaChart.model_construct(x_key="date", series=series, data=rows, measures=measures)
@@ -139,8 +147,8 @@ class PortfolioCard:
         shares.loc["Cash"] = 1 - shares.sum()
         shares = (100 * shares).round(2) + 0.0
         rows = records(shares[shares.any(axis=1)].reset_index())
-        since = f"by the bars to {day_date(run.schedule.days[-1])}"
-        listing = table(list(frame.columns), rows, f"Weights to hold now, {since}")
+        when = "at the end" if run.view.last_day < run.view.base.day[-1] else "to hold now"
+        listing = table(list(frame.columns), rows, f"Weights {when}, set on {day_date(run.schedule.days[-1])}")
         listing.measures = {"symbol": Measure(label="Symbol")} | {
             "target": percents("At the next fill" if run.pending else "Target"),
             "held": percents("Held at the last close"),

@@ -26,9 +26,10 @@ def run(request: PortfolioRequest, context: ToolContext) -> ToolResult:
     blocks: list[Block] = [MetricsGrid(items=items), card.curve(), years]
     blocks += [*([made] if made.items else []), weights]
     blocks += [bars.model_copy(update={"detail": True}) for bars in sensitivity.bars()]
+    headline = sensitivity.undecided or card.headline()
     most = sorted(made.items, key=lambda item: -abs(item.value))[:MAX_TOLD]
     lines = [
-        f"Portfolio: {card.headline()}",
+        f"Portfolio: {headline}",
         figures_line(items),
         _told(years),
         "Contributed: " + " | ".join(f"{i.label} {card.unit.signed(i.value)}" for i in most),
@@ -41,7 +42,7 @@ def run(request: PortfolioRequest, context: ToolContext) -> ToolResult:
             blocks,
             notes,
             extent=counted(len(result.schedule.days) - result.pending, "rebalance"),
-            headline=card.headline(),
+            headline=headline,
             rules=rules(result),
         ),
         summary="\n".join(lines),
