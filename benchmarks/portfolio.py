@@ -1,8 +1,8 @@
 """A monthly rotation over 100 synthetic funds and 20 years, beside the `bt` package.
 
 Each starts from bars in memory, and ends with its statistics. Barb also pays the dividends and runs
-a benchmark, where bt is given adjusted closes. bt is timed two ways: choosing the ten itself, which
-is the quickest that we found, and from a table of weights. Each time is the best of three, in CPU.
+a benchmark, where bt is given adjusted closes. bt is timed two ways: choosing the ten itself, and
+from a table of weights. Each time is the best of three, in CPU, so Barb's markets are warm.
 """
 
 import time

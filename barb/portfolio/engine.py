@@ -41,6 +41,7 @@ class PortfolioRun:
     schedule: Schedule
     holdings: list[Holding]
     pending: bool  # the latest rebalance has yet to be filled
+    ran_out: int | None  # the day on which the money did
 
     @property
     def fingerprint(self) -> str:
@@ -100,7 +101,7 @@ def run(
         Holding(a.symbol, *s) for a, s in zip(universe.assets, shares.tolist(), strict=True)
     ]
     pending = len(account.starts) < len(schedule.days) and account.ran_out is None
-    return PortfolioRun(spec, view, ledger, schedule, holdings, pending)
+    return PortfolioRun(spec, view, ledger, schedule, holdings, pending, account.ran_out)
 
 
 def ledger_of(spec: Portfolio, universe: Universe, check: Check, others: Others) -> Ledger:

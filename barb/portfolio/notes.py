@@ -3,14 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from barb.ledger.ledger import Ledger
 from barb.market.bars import day_date
+from barb.market.instruments import NEW_YORK
 from barb.notes import Note, finding, warning
 from barb.portfolio.spec import Portfolio
 from barb.portfolio.universe import Asset, Universe
 from barb.portfolio.weights import Schedule
 
 _MOST_NAMED = 4
+_AT_HOME = (NEW_YORK, "America/Chicago", "US/", "UTC")
 
 
 def notes_on(
@@ -18,17 +22,21 @@ def notes_on(
 ) -> Iterator[Note]:
     assets, weights = universe.assets, schedule.weights
     if ran_out is not None:
-        yield warning(f"The money ran out on {day_date(ran_out)}, and all was sold.")
-    ended = [f"{a.symbol} on {day_date(a.view.base.day[-1])}" for a in assets if a.ended]
+        yield warning(f"All was sold on {day_date(ran_out)}, when the money ran out.")
+    ended = [
+        f"{a.symbol} on {day_date(a.view.base.day[-1])}" for a in assets if a.ended and len(a.days)
+    ]
     if ended:
         yield warning(
             f"The bars end for {_some(ended)}: sold at the last close, which no one could have "
             "timed. Fetch newer bars, or end the period there."
         )
+    if absent := [asset.symbol for asset in assets if not len(asset.days)]:
+        yield warning(f"The period has no bars of {_some(absent)}, which is never held.")
     late = [
         f"{a.symbol} on {day_date(a.view.base.day[0])}"
         for a in assets
-        if a.view.base.day[0] > schedule.days[0]
+        if len(a.days) and a.view.base.day[0] > schedule.days[0]
     ]
     if late:
         yield finding(f"The bars start late for {_some(late)}: held only from the next rebalance.")
@@ -37,7 +45,7 @@ def notes_on(
     bought = weights[:, [asset.view.instrument.profile != "futures" for asset in assets]]
     if (most := bought.sum(axis=1).max()) > 1.001 and not spec.cash_yield:
         yield warning(f"It borrows up to {most - 1:.0%} of its equity for free: set cash_yield.")
-    elif spec.cash_yield is None and (idle := 1 - bought.sum(axis=1).mean()) > 0.001:
+    elif spec.cash_yield is None and (idle := 1 - np.abs(bought).sum(axis=1).mean()) > 0.001:
         told = f"Cash, {idle:.0%} of it on average, earns nothing: cash_yield sets a rate."
         yield finding(told, when=idle > 0.1)
     if (bought < 0).any():
@@ -47,7 +55,19 @@ def notes_on(
             "These symbols are today's survivors, which flatters the past.",
             when=isinstance(spec.weight, str),
         )
-    if len({(a.view.instrument.timezone, str(a.view.instrument.sessions)) for a in assets}) > 1:
+    instruments = [asset.view.instrument for asset in assets]
+    # Outside the US, a stock's "$" is only the default.
+    unsure = [
+        each.symbol
+        for each in instruments
+        if each.has_shares and each.currency == "$" and not each.timezone.startswith(_AT_HOME)
+    ]
+    if unsure and len({each.timezone for each in instruments}) > 1:
+        yield warning(
+            f"Prices of {_some(unsure)} are taken to be dollars. If they aren't, this result "
+            "leaves out the exchange rate: set their currency in the settings."
+        )
+    if len({(each.timezone, str(each.sessions)) for each in instruments}) > 1:
         yield Note("These keep other hours: each trades at its first price after all is known.")
     yield Note("Shares are fractional, dividends are reinvested, and no tax is paid.")
     yield from schedule.notes

@@ -87,6 +87,8 @@ def test_a_late_symbol_waits_and_one_that_ends_is_sold():
     assert "start late for B on 2024-02-07" in said(run, "finding")
     assert "end for C on 2024-02-06" in said(run, "warning")
     assert [holding.target for holding in run.holdings] == [0.5, 0]
+    early = portfolio(frames, weight={"B": 0.5, "C": 0.5}, period=":2024-02-06")
+    assert "no bars of B, which is never held" in said(early, "warning")
 
 
 def test_a_symbol_that_is_shut_for_the_day_is_not_sold_for_it():
@@ -112,7 +114,7 @@ def test_withdrawals_stop_when_the_money_runs_out():
     figures = account_figures(run.ledger)
     assert (list(run.ledger.worth), figures["withdrawn"]) == ([600, 200, 0, 0], 1000)
     assert (figures["return_pct"], figures["max_drawdown_pct"]) == (0, 0)
-    assert "ran out on 2024-02-08" in said(run, "warning")
+    assert "sold on 2024-02-08, when the money ran out" in said(run, "warning")
 
 
 def test_an_account_that_is_wiped_out_trades_no_more():
@@ -164,6 +166,12 @@ def test_refusals(request_, message):
         portfolio({"A": FLAT, "EU": stock("EU", FLAT, currency="€")}, **request_)
 
 
+def test_a_foreign_stock_whose_currency_nobody_set_gets_a_warning():
+    frames = {"A": FLAT, "JP": stock("JP", FLAT, timezone="Asia/Tokyo", sessions={})}
+    run = portfolio(frames, symbols="A JP", weight=0.5)
+    assert "Prices of JP are taken to be dollars" in said(run, "warning")
+
+
 def test_the_card():
     request = {"weight": {"A": "sign(close) / 2", "B": 0.25}, "capital": 1000, "trade_at": "close"}
     result = run_tool("run_portfolio", request, context_of({"A": RISES, "B": FLAT}))
@@ -183,7 +191,15 @@ def test_the_card_of_a_saver_who_holds_only_the_benchmark():
     request = {"weight": 1, "deposit": 100, "period": ":2024-02-06", "trade_at": "close"}
     card = run_tool("run_portfolio", request, context_of({"A": RISES})).card
     assert card.headline == "$200 paid in became $500."
-    assert card.blocks[-2].title == "Weights at the end, set on 2024-02-06"
+    assert card.blocks[2].title == "Weights at the end, set on 2024-02-06"
+
+
+def test_the_headline_says_when_the_money_ran_out():
+    request = {"weight": 3, "capital": 1000, "trade_at": "close"}
+    card = run_tool("run_portfolio", request, context_of({"A": candles("10 6 12")})).card
+    assert card.headline == (
+        "The money ran out on 2024-02-06, leaving -$200; in A alone, it ended at $1,200."
+    )
 
 
 def test_the_worked_cases_on_real_funds(shared, capsys):

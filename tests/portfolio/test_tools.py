@@ -42,11 +42,9 @@ def test_compare_warns_of_a_head_start():
         {"portfolio": FIXED}, {"portfolio": rotation(6) | {"deposit": 10}}, timeframe="monthly"
     )
     assert "different money" in result.card.notes[0]
-    assert (
-        "from 2021-02-01 to 2021-08-02: for the same days, set period 2021-07:"
-        in result.card.notes[1]
-    )
-    assert "cagr_pct" in result.card.blocks[1].columns
+    assert "on 2021-01-29 and another later: set period 2021-07-30:" in result.card.notes[1]
+    rates = [row["cagr_pct"] for row in result.card.blocks[1].rows]
+    assert f"{max(rates):+.1f}% a year, against {min(rates):+.1f}%" in result.card.headline
     with pytest.raises(FieldError, match=r"strategies.1.session: This is for a strategy"):
         compared({"portfolio": FIXED}, {"portfolio": FIXED, "session": "RTH"})
     with pytest.raises(FieldError, match=r"strategies.1.strategy: This field is required"):

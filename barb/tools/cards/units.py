@@ -34,7 +34,8 @@ class PnlUnit:
     @classmethod
     def whole(cls, ledger: Ledger) -> Self:
         """For an account: whole money, unless it is as small as one kept in bitcoin."""
-        return cls(ledger.contract.currency, 0 if ledger.worth.max() >= 100 else 4)
+        most = ledger.worth.max()
+        return cls(ledger.contract.currency, 0 if most >= 100 else 2 if most >= 10 else 4)
 
     @property
     def in_money(self) -> bool:

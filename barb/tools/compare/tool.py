@@ -25,7 +25,7 @@ from barb.tools.cards.statement import (
     metrics_json,
 )
 from barb.tools.cards.tables import records, strict, table
-from barb.tools.cards.units import PnlUnit
+from barb.tools.cards.units import PnlUnit, percent
 from barb.tools.cards.verdicts import (
     days_of,
     unlike_days,
@@ -50,7 +50,7 @@ _COLUMNS = {  # each one's key among the figures
     **{"recovery": "marked_recovery", "return_pct": "return_pct", "sharpe": "sharpe"},
 }
 _OF_A_PORTFOLIO = (
-    *("final_equity", "cagr_pct", "max_drawdown_pct", "sharpe", "turnover_pct", "paid_in"),
+    *("cagr_pct", "max_drawdown_pct", "final_equity", "sharpe", "turnover_pct", "paid_in"),
 )
 _A_MONTH = 31
 
@@ -99,13 +99,17 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
                 runs[name] = portfolio(alone, there)
     ran = frozenset(result.fingerprint for result in runs.values())
     apart = len({result.view.instrument.symbol for result in runs.values()}) > 1
-    across_symbols = [*(_across_symbols(runs) if apart else []), *_unlike_accounts(runs)]
+    unlike = _unlike_accounts(runs)
+    across_symbols = [*(_across_symbols(runs) if apart else []), *unlike]
     in_money = apart or money_ranks(result.ledger.point_worth for result in runs.values())
     unit = PnlUnit.fitting(in_money, *(result.ledger for result in runs.values()))
     if all(isinstance(result, PortfolioRun) for result in runs.values()):
         unit = PnlUnit.whole(runs[next(iter(runs))].ledger)
     statements = {name: Statement(result.ledger, unit) for name, result in runs.items()}
     totals = {name: statement.equity.total for name, statement in statements.items()}
+    by_rate = bool(unlike) and all(s.metrics.cagr_pct is not None for s in statements.values())
+    if by_rate:
+        totals = {name: statement.metrics.cagr_pct or 0 for name, statement in statements.items()}
     places = {name: 1 + sum(t > total for t in totals.values()) for name, total in totals.items()}
     ranked = sorted(runs, key=places.__getitem__)
     rows = [
@@ -113,7 +117,7 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
         for name in ranked
     ]
     blocks: list[Block] = [*_equity_chart(runs, unit), _table(rows, statements[ranked[0]])]
-    lines = [f"Comparison of {len(runs)} strategies, by P&L:"]
+    lines = [f"Comparison of {len(runs)} strategies, by {'CAGR' if by_rate else 'P&L'}:"]
     for name in ranked:
         result, statement, heading = runs[name], statements[name], ", ".join(request.group_keys)
         told = statement.main_figures(), statement.told("return_pct", "max_drawdown_pct", "sharpe")
@@ -129,7 +133,10 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
     each = {name: Sensitivity.of(statements[name], context.check) for name in ranked}
     notes = [*across_symbols, *_notes(each), tried_note(tried)]
     title = " vs ".join(runs) if len(runs) == 2 else f"{len(runs)} strategies compared"
-    first, second = (unit.signed(totals[name]) for name in ranked[:2])
+    first, second = (
+        f"{percent(totals[name], signed=True)} a year" if by_rate else unit.signed(totals[name])
+        for name in ranked[:2]
+    )
     verdict = (
         f"{ranked[0]} did best: {unit.named(first, 'points')}, against {second} for {ranked[1]}."
     )
@@ -174,18 +181,19 @@ def _specs(request: CompareRequest) -> dict[str, Spec | PortfolioRequest]:
 
 
 def _unlike_accounts(runs: Mapping[str, Run]) -> list[Note]:
-    """What gives one portfolio a head start."""
-    ledgers = [run.ledger for run in runs.values()]
+    """What gives one portfolio a head start in money."""
     if not any(isinstance(run, PortfolioRun) for run in runs.values()):
         return []
-    notes, starts = [], sorted(int(ledger.days[0]) for ledger in ledgers)
+    notes, ledgers = [], [run.ledger for run in runs.values()]
     paid = [(x.capital or 0) + sum(row.amount for row in x.deposits) for x in ledgers]
     if max(paid) - min(paid) > 0.01 * abs(max(paid)):
         notes.append(warning("They are given different money, so go by percent, not by P&L."))
-    if starts[-1] - starts[0] > _A_MONTH:
-        first, last = day_date(starts[0]), day_date(starts[-1])
-        month = str(day_date(starts[-1] - 7))[:7]
-        told = f"They start from {first} to {last}: for the same days, set period {month}:"
+    starts = [
+        day_date(run.schedule.days[0] if isinstance(run, PortfolioRun) else run.ledger.days[0])
+        for run in runs.values()
+    ]
+    if (max(starts) - min(starts)).days > _A_MONTH:
+        told = f"One starts on {min(starts)} and another later: set period {max(starts)}: to match."
         notes.append(warning(told))
     return notes
 
@@ -213,7 +221,7 @@ def _row(statement: Statement, result: Run) -> Row:
     decimals |= {"win_rate": 1, "expectancy": unit.decimals + 1}
     row = {name: figures[key] for name, key in _COLUMNS.items()}
     if isinstance(result, PortfolioRun):  # whose trades, from flat to flat, say little
-        row = {key: figures[key] for key in ("total_pnl", *_OF_A_PORTFOLIO)}
+        row = {key: figures[key] for key in (*_OF_A_PORTFOLIO, "total_pnl")}
     row["pnl_money"] = None if unit.in_money else figures["total_pnl_money"]
     return {n: strict(round(v, decimals.get(n, 2))) for n, v in row.items() if v is not None}
 

@@ -42,7 +42,9 @@ class PortfolioCard:
 
     @property
     def _growth(self) -> str:
-        annual = years_of(self.run.ledger) >= YEARS_TO_ANNUALIZE and self.figures["cagr_pct"]
+        annual = (
+            years_of(self.run.ledger) >= YEARS_TO_ANNUALIZE and self.figures["cagr_pct"] is not None
+        )
         return "cagr_pct" if annual else "return_pct"
 
     def headline(self) -> str:
@@ -50,13 +52,20 @@ class PortfolioCard:
         final, held = (self._money(figures[f"{of}final_equity"]) for of in ("", "benchmark_"))
         if ledger.why_empty:
             return f"It never held anything: {ledger.why_empty}"
+        if self.run.ran_out is not None:
+            out = figures.get("withdrawn")
+            how = f"after {self._money(out)} was taken out" if out else f"leaving {final}"
+            beside = f"; in {self.held} alone, it ended at {held}" if self._differs else ""
+            return f"The money ran out on {day_date(self.run.ran_out)}, {how}{beside}."
         own, its = (figures[f"{of}{self._growth}"] or 0 for of in ("", "benchmark_"))
         yearly = " a year" if self._growth == "cagr_pct" else ""
         start, result = self._money(ledger.capital or 0), f" ({percent(own, signed=True)}{yearly})"
         beside = f"; in {self.held} alone, {held} ({percent(its, signed=True)})"
         if ledger.deposits:  # those rates are not what this money earned
             start, beside = f"{self._money(figures['paid_in'])} paid in", beside.split(" (")[0]
-            result = f", after {self._money(out)} taken out" if (out := figures["withdrawn"]) else ""
+            result = (
+                f", after {self._money(out)} taken out" if (out := figures["withdrawn"]) else ""
+            )
         return f"{start} became {final}{result}{beside if self._differs else ''}."
 
     @cached_property
@@ -122,7 +131,6 @@ class PortfolioCard:
             "portfolio": percents("Portfolio", gain=True),
             "benchmark": percents(self.held, gain=True),
         }
-        listing.unfolded = listing.detail = True
         return listing
 
     def contributions(self) -> HorizontalBar:
@@ -134,7 +142,7 @@ class PortfolioCard:
             items=[BarItem(label=name, value=round(pnl, 4)) for name, pnl in ranked if pnl],
             title="What each contributed",
             measures={"value": self.unit.measure("P&L")},
-            detail=True,
+            detail=len(made) < 3 or None,
         )
 
     def weights(self) -> Table:
@@ -146,9 +154,13 @@ class PortfolioCard:
         shares = shares[shares.any(axis=1)].sort_values("target", ascending=False, kind="stable")
         shares.loc["Cash"] = 1 - shares.sum()
         shares = (100 * shares).round(2) + 0.0
-        rows = records(shares[shares.any(axis=1)].reset_index())
+        rows = records(
+            shares[(shares.abs() >= 0.05).any(axis=1) | (shares.index != "Cash")].reset_index()
+        )
         when = "at the end" if run.view.last_day < run.view.base.day[-1] else "to hold now"
-        listing = table(list(frame.columns), rows, f"Weights {when}, set on {day_date(run.schedule.days[-1])}")
+        listing = table(
+            list(frame.columns), rows, f"Weights {when}, set on {day_date(run.schedule.days[-1])}"
+        )
         listing.measures = {"symbol": Measure(label="Symbol")} | {
             "target": percents("At the next fill" if run.pending else "Target"),
             "held": percents("Held at the last close"),

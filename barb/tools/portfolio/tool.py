@@ -23,8 +23,8 @@ def run(request: PortfolioRequest, context: ToolContext) -> ToolResult:
     if ledger.deposits:
         notes.append(Note("CAGR, drawdown and Sharpe are time-weighted: no deposit moves them."))
     items, years, made, weights = card.items(), card.years(), card.contributions(), card.weights()
-    blocks: list[Block] = [MetricsGrid(items=items), card.curve(), years]
-    blocks += [*([made] if made.items else []), weights]
+    blocks: list[Block] = [MetricsGrid(items=items), card.curve(), weights]
+    blocks += [made, years] if made.items else [years]
     blocks += [bars.model_copy(update={"detail": True}) for bars in sensitivity.bars()]
     headline = sensitivity.undecided or card.headline()
     most = sorted(made.items, key=lambda item: -abs(item.value))[:MAX_TOLD]
