@@ -23,23 +23,7 @@ def notes_on(
     assets, weights = universe.assets, schedule.weights
     if ran_out is not None:
         yield warning(f"All was sold on {day_date(ran_out)}, when the money ran out.")
-    ended = [
-        f"{a.symbol} on {day_date(a.view.base.day[-1])}" for a in assets if a.ended and len(a.days)
-    ]
-    if ended:
-        yield warning(
-            f"The bars end for {_some(ended)}: sold at the last close, which no one could have "
-            "timed. Fetch newer bars, or end the period there."
-        )
-    if absent := [asset.symbol for asset in assets if not len(asset.days)]:
-        yield warning(f"The period has no bars of {_some(absent)}, which is never held.")
-    late = [
-        f"{a.symbol} on {day_date(a.view.base.day[0])}"
-        for a in assets
-        if len(a.days) and a.view.base.day[0] > schedule.days[0]
-    ]
-    if late:
-        yield finding(f"The bars start late for {_some(late)}: held only from the next rebalance.")
+    yield from _spans(assets, int(schedule.days[0]))
     if schedule.warmed_up:
         yield Note(f"No weight is known before {day_date(schedule.days[0])}, so it starts there.")
     bought = weights[:, [asset.view.instrument.profile != "futures" for asset in assets]]
@@ -73,6 +57,27 @@ def notes_on(
     yield from schedule.notes
     for asset in assets:
         yield from (note.about(asset.symbol) for note in asset.view.notes if note.warns)
+
+
+def _spans(assets: Sequence[Asset], first_day: int) -> Iterator[Note]:
+    """Of the symbols that have bars for only some of the days."""
+    ended = [
+        f"{a.symbol} on {day_date(a.view.base.day[-1])}" for a in assets if a.ended and len(a.days)
+    ]
+    if ended:
+        yield warning(
+            f"The bars end for {_some(ended)}: sold at the last close, which no one could have "
+            "timed. Fetch newer bars, or end the period there."
+        )
+    if absent := [asset.symbol for asset in assets if not len(asset.days)]:
+        yield warning(f"The period has no bars of {_some(absent)}, which is never held.")
+    late = [
+        f"{a.symbol} on {day_date(a.view.base.day[0])}"
+        for a in assets
+        if len(a.days) and a.view.base.day[0] > first_day
+    ]
+    if late:
+        yield finding(f"The bars start late for {_some(late)}: held only from the next rebalance.")
 
 
 def unpaid(assets: Sequence[Asset]) -> Iterator[Note]:
