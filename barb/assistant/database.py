@@ -11,6 +11,7 @@ from pydantic_core import from_json, to_json
 from barb.assistant.entries import LogEntry, ToolRun
 from barb.assistant.transcript import heading_after, searchable
 from barb.contract.backend import Conversation, NotFound, Unavailable
+from barb.tools.fixed_levels import with_fixed_levels
 
 VERSION = 1
 LOCK_WAIT_SECONDS = 10
@@ -146,5 +147,7 @@ def _columns(entry: LogEntry) -> tuple[str, str, str, str | None]:
 def _entry(body: str, card: str | None) -> LogEntry:
     entry = _ENTRY.validate_json(body)
     if isinstance(entry, ToolRun) and card:
-        entry.card = from_json(card)
+        entry.card = read = from_json(card)
+        if not entry.lines_move and (request := read.get("request")):
+            request["input"] = with_fixed_levels(request["input"])  # so that a rerun means the same
     return entry

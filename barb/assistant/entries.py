@@ -84,6 +84,7 @@ class ToolRun(_LogEntry):
     data_revision: str = ""
     tried: list[str] = []
     card: CardJson | None = None  # None if the call failed, or when read for Claude
+    lines_move: bool = False  # in its levels; they didn't in the runs of 0.1.0
 
 
 class Ending(_LogEntry):

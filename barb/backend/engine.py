@@ -130,6 +130,7 @@ class Engine:
             data_revision=context.market.revision,
             tried=sorted(result.tried - tried),
             card=result.card.to_json(),
+            lines_move=True,
         )
 
     def bars(self, request: BarsRequest) -> Candles:

@@ -22,6 +22,7 @@ _PAIRS = {
     "rising": "falling",
     "crossover": "crossunder",
     "pivothigh": "pivotlow",
+    "greatest": "least",
 }
 _OPPOSITE = _PAIRS | {other: one for one, other in _PAIRS.items()}
 _OPPOSITE_SIGNS = bytes.maketrans(b"<>+-", b"><-+")
@@ -31,8 +32,10 @@ _SCALES = {"rsi": 100, "stoch_k": 100, "stoch_d": 100, "mfi": 100, "williams_r":
 _SCALES |= dict.fromkeys(["gap", "gap_pct", "body", "body_pct", "change", "change_pct"], 0)
 _SCALES |= dict.fromkeys(["roc", "momentum", "cci", "macd", "macd_hist", "supertrend_dir"], 0)
 _PRICES = {"open", "high", "low", "close", "vwap", "sar", "supertrend"}
+_PRICES |= {"entry_price", "last_fill", "best_price"}
 _BANDS = ("_upper", "_middle", "_lower")
 _KEEP_A_PRICE = {"during", "first", "last", "max", "min", "mean"}
+_KEEP_A_PRICE |= {"follow", "at_entry", "greatest", "least"}
 _KEEP_A_PRICE |= {"rolling_max", "rolling_min", "rolling_mean"}
 _KEEP_A_PRICE |= {"sma", "ema", "wma", "hma", "rma", "vwma", "linreg"}
 _ONE_SIDED = {"green", "red", "rising", "falling", "crossover", "crossunder"}
@@ -117,6 +120,10 @@ def _price(node: ast.expr) -> Edits | None:
         case ast.BinOp(left, ast.Add() | ast.Sub(), distance) if not _is_price(distance):
             edits = _price(left)
             return None if edits is None else edits | _sign(left, distance)
+        case ast.Call(ast.Name("follow" | "at_entry" | "greatest" | "least") as name, prices):
+            inner = list(map(_price, prices))
+            turned = {span: new for edits in inner for span, new in (edits or {}).items()}
+            return None if None in inner else turned | _names(name)
     return _names(node) if _is_price(node) else None
 
 

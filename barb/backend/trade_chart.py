@@ -11,6 +11,7 @@ import pandas as pd
 
 from barb.backend.chart_lines import MAX_LINES, Shown, is_price, listed
 from barb.backtest.engine import Backtest, TradeSignal, run
+from barb.backtest.programs import is_line, market_parts
 from barb.contract.backend import ChartedTrade, Clause, Exit, Line, Why
 from barb.errors import BarbError
 from barb.expressions.at_open import as_at_open
@@ -19,11 +20,13 @@ from barb.expressions.kinds import Kind, Values
 from barb.expressions.nodes import Call, ColumnRef, Constant, Node
 from barb.expressions.operators import OPERATORS
 from barb.expressions.output import cells
+from barb.expressions.registry import Function
 from barb.expressions.scope import Others, Scope
-from barb.ledger.fills import EXIT_REASONS
+from barb.ledger.fills import ENTRY, EXIT_REASONS, Fill
 from barb.ledger.position import Position
 from barb.market import Market
-from barb.market.bars import day_date
+from barb.market.bars import Floats, day_date
+from barb.records import Records
 from barb.tools.strategies import BacktestRequest
 
 MAX_CLAUSES = 8
@@ -54,9 +57,10 @@ class FoundTrade:
         signal, scope = self._signal, self._signal.scope
         named = {node.plain: node for node in scope.named.values()}
         levels = [
-            named.get(node, node)
+            named.get(line, line)
             for field, node in signal.levels.items()
             if field.endswith(_PRICE_FIELDS) and not isinstance(node, Constant | ColumnRef)
+            for line in (filter(is_line, market_parts(node)) if node.reads_own else [node])
         ]
         nodes = [as_at_open(node) if signal.at_open else node for node in levels]
         for condition in (signal.entry, *signal.exit_conditions):
@@ -68,35 +72,43 @@ class FoundTrade:
         view, position, signal, row = self.run.view, self._position, self._signal, self._signal.row
         known_at = view.starts[row] if signal.at_open else view.starts[row + 1] - 1
         opened = view.rows.stamps(slice(row, row + 1))[0]
-        fills = position.fills[position.entries[self.index] + 1 : position.exits[self.index] + 1]
-        places = map(shown.candle_at, position.prices.bars.time[fills["bar"]])
+        fills = position.fills[position.entries[self.index] : position.exits[self.index] + 1]
+        bought = fills["reason"] == ENTRY
+        stops, targets = self.run.level_paths(self.index)
         return Why(
             signal_time=(
                 opened if view.rows.size.intraday else day_date(view.rows.day[row])
             ).isoformat(),
             signal_candle=shown.candle_at(view.base.time[known_at]),
             clauses=_clauses(signal.entry, signal.scope, row),
-            stops=self._stops(shown),
-            exits=[
-                Exit(candle=place, price=price, quantity=quantity, reason=EXIT_REASONS[reason])
-                for place, price, quantity, reason in zip(
-                    places,
-                    self.run.ledger.points.tidy(shown.traded(fills["price"])),
-                    np.abs(fills["quantity"]) / shown.scale,
-                    fills["reason"],
-                    strict=True,
-                )
-                if place is not None
-            ],
+            stops=self._by_candle(stops, shown),
+            exits=self._marks(fills[~bought], shown),
+            targets=self._by_candle(targets, shown) if len(np.unique(targets)) > 1 else [],
+            entries=self._marks(fills[bought], shown) if bought.sum() > 1 else [],
         )
 
-    def _stops(self, shown: Shown) -> list[float | None]:
-        ledger, path = self.run.ledger, self.run.level_paths(self.index)[0]
+    def _marks(self, fills: Records[Fill], shown: Shown) -> list[Exit]:
+        places = map(shown.candle_at, self._position.prices.bars.time[fills["bar"]])
+        prices = self.run.ledger.points.tidy(shown.traded(fills["price"]))
+        sizes = np.abs(fills["quantity"]) / shown.scale
+        reasons = [
+            EXIT_REASONS[reason] if reason != ENTRY else "add" if n else "entry"
+            for n, reason in enumerate(fills["reason"])
+        ]
+        return [
+            Exit(candle=place, price=price, quantity=size, reason=reason)
+            for place, price, size, reason in zip(places, prices, sizes, reasons, strict=True)
+            if place is not None
+        ]
+
+    def _by_candle(self, path: Floats, shown: Shown) -> list[float | None]:
         since_entry = self._position.prices.bars.time.searchsorted(shown.end_times, "right") - 1
         since_entry -= self._position.entry_bar[self.index]
         closed_before = np.append(False, since_entry[:-1] >= len(path) - 1)
-        stops = ledger.points.tidy(shown.traded(path[np.clip(since_entry, 0, len(path) - 1)]))
-        return listed(np.where((since_entry < 0) | closed_before, np.nan, stops))
+        levels = shown.traded(path[np.clip(since_entry, 0, len(path) - 1)])
+        return listed(
+            np.where((since_entry < 0) | closed_before, np.nan, self.run.ledger.points.tidy(levels))
+        )
 
 
 def find_trade(market: Market, trade: ChartedTrade, others: Others) -> FoundTrade | None:
@@ -124,7 +136,7 @@ def _prices_in(condition: Node, scope: Scope) -> Iterator[Node]:
     @cache
     def priced(node: Node) -> bool:
         own = node.kind is not Kind.CONDITION and not (node.calendar_only or node.other_symbols)
-        return own and is_price(node, evaluate(node, scope), scope)
+        return own and not node.reads_own and is_price(node, evaluate(node, scope), scope)
 
     def on_the_candles(node: Node) -> bool:
         steps_back = isinstance(node, Call) and node.function.name == "prev"
@@ -138,16 +150,21 @@ def _prices_in(condition: Node, scope: Scope) -> Iterator[Node]:
 
 
 def _clauses(entry: Node, scope: Scope, row: int) -> list[Clause]:
-    def joins(node: Node) -> bool:
-        return isinstance(plain := node.plain, Call) and plain.function in _JOINERS
+    def joins(node: Node, joiners: tuple[Function, ...] = _JOINERS) -> bool:
+        return isinstance(plain := node.plain, Call) and plain.function in joiners
 
     # The links of a chain of comparisons share its text.
     links: dict[str, list[Node]] = {}
     for node in entry.walk(into=joins):
         if not joins(node) and not isinstance(node.plain, Constant):
             links.setdefault(node.plain.text, []).append(node.plain)
+    # Only the loop had the account's values. A clause that the entry needed must have held.
+    needed = {node.plain.text for node in entry.walk(into=lambda part: joins(part, _JOINERS[:1]))}
     clauses = []
     for text, nodes in list(links.items())[:MAX_CLAUSES]:
+        if any(node.reads_own for node in nodes):
+            clauses.append(Clause(text=text, holds=text in needed or None))
+            continue
         holds = np.min([evaluate(node, scope)[row] for node in nodes])
         sides = {part.text: part for node in nodes for part in node.parts if _varies(part)}
         values = [_written(side, scope, row) for side in sides.values()]

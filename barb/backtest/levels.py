@@ -7,7 +7,7 @@ import numpy as np
 
 from barb.amounts import MAX_AMOUNT, in_points
 from barb.backtest.loop import codes
-from barb.backtest.programs import is_follow, is_line, market_parts, moves
+from barb.backtest.programs import frozen_part, is_follow, is_line, market_parts, moves
 from barb.backtest.signals import Signals, Timing
 from barb.backtest.strategy import ScaleOut, Strategy
 from barb.errors import BarbError, in_field
@@ -84,7 +84,9 @@ class Levels:
             if WITH_UNIT.fullmatch(str(given)):
                 raise BarbError(f"'{given}' is a distance, and this is a price. {_ADVICE}")
             node = self._signals.checked(str(given), NUMBER, Reads.ROW if of_entry else OWN).plain
-            if not of_entry and (node.reads_own or moves(node)):
+            if (fixed := frozen_part(node)) is not None:
+                node = fixed
+            elif not of_entry and (node.reads_own or moves(node)):
                 self._leave_to_loop(field, node)
                 return unset
             price = self._on_signal_bars(field, node)

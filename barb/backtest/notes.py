@@ -6,6 +6,7 @@ from barb.amounts import money_in
 from barb.backtest.legs import MAX_LEVERAGE, PlannedLeg
 from barb.backtest.loop import codes
 from barb.backtest.plan import Plan, Simulation
+from barb.backtest.programs import follows_a_line
 from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import Known
 from barb.expressions.needs import needs_of
@@ -99,6 +100,8 @@ def _moments(leg: PlannedLeg) -> list[str]:
         why = ", which is optimistic: an order takes time."
     what = "Entries are at" if strategy.resting_price is None else "Orders rest from"
     notes = [f"{what} {_MOMENTS[leg.timing]}{why}"]
+    if moving := [field for field in leg.moving if follows_a_line(leg.levels.in_loop[field])]:
+        notes.append(f"A line is followed in {' and '.join(moving)}. To fix it, use at_entry().")
     if leg.exits_at_own_close:
         notes.append("exit_when fills at the close that it reads, which is optimistic.")
     return notes

@@ -48,6 +48,18 @@ def moves(level: Node) -> bool:
     return any(is_line(p) or _name(p) in ("follow", *postfix.OWN_VALUES) for p in parts)
 
 
+def follows_a_line(level: Node) -> bool:
+    """Without being told to."""
+    told = ("at_entry", "follow")
+    return any(map(is_line, level.walk(into=lambda p: p.pointwise and _name(p) not in told)))
+
+
+def frozen_part(level: Node) -> Node | None:
+    """The x of `at_entry(x)`, if it reads only the market. Whole arrays can then do the work."""
+    fixed = _name(level) == "at_entry" and not level.parts[0].reads_own
+    return level.parts[0].plain if fixed else None
+
+
 def market_parts(node: Node) -> list[Node]:
     """The largest that read nothing of the trade or the account."""
     return [

@@ -15,13 +15,16 @@ from barb.backtest.loop.records import Book
 from barb.backtest.notes import base_bar
 from barb.backtest.plan import Plan, Simulation, plan_for
 from barb.backtest.signals import Signals
-from barb.expressions.nodes import Call, ColumnRef, Node
+from barb.expressions.evaluator import evaluate
+from barb.expressions.kinds import Kind
+from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Wrapper
 from barb.ledger.ledger import Ledger, Scenario
 from barb.market import Market
-from barb.market.bars import PRICES
+from barb.market.bars import PRICES, Floats
 
 _SIZES = (0.25, 0.5, 1, 2, 4)
 _SCALE = 1024  # a power of two, so that no comparison changes by rounding
+_MOSTLY = 0.99  # of the bars
 
 
 def scenarios(run: Simulation) -> Iterator[Scenario]:
@@ -184,5 +187,32 @@ def _not_in_proportion(leg: PlannedLeg, dearer: PlannedLeg) -> Iterator[str]:
         for n, (_, unit) in enumerate(leg.levels.parts)
     ):
         yield "scale_out"
+    for (field, node), other_node in zip(leg.nodes.items(), dearer.nodes.values(), strict=True):
+        in_loop = field in leg.levels.in_loop or field.startswith("add.") or node.reads_own
+        if in_loop and not field.endswith("contracts"):
+            own, scaled = _as_if_just_entered(leg, node), _as_if_just_entered(dearer, other_node)
+            factor = 1 if node.kind is Kind.CONDITION else _SCALE
+            if np.isclose(own * factor, scaled, equal_nan=True).mean() < _MOSTLY:
+                yield field
     if leg.strategy.slippage:
         yield "slippage"
+
+
+def _as_if_just_entered(leg: PlannedLeg, node: Node) -> Floats:
+    """On every bar, for a trade from the close before it."""
+    price = leg.signals.checked("prev(close)", None)
+
+    def written(part: Node) -> Node:
+        if not part.reads_own:
+            return part
+        if isinstance(part, Wrapper):
+            return replace(part, inner=written(part.inner))
+        assert isinstance(part, Call)
+        if not part.parts:
+            return (
+                price if part.kind is Kind.PRICE else Constant(part.text, part.kind, part.known, 1)
+            )
+        arguments = (written(a) if isinstance(a, Node) else a for a in part.arguments)
+        return replace(part, arguments=tuple(arguments))
+
+    return evaluate(written(node), leg.signals.scope)

@@ -95,6 +95,10 @@ def _check_size(sized: "Strategy | AddStep", *, has_stop: bool = True) -> None:
         raise FieldError({"risk_per_trade": "This can't be over 100%."})
 
 
+def _reads_equity(sized: "Strategy | AddStep") -> bool:
+    return bool(re.search(r"\bequity\b", str(sized.contracts)))
+
+
 class AddStep(Request):
     when: Annotated[str | None, CONDITION] = _optional("A condition, which fills as entry does.")
     entry_stop: Annotated[Level | None, PRICE] = _optional("Or a stop order at this level.")
@@ -215,6 +219,21 @@ class Strategy(Request):
     def size(self) -> float | str | None:
         """The money, or percent of equity, by which trades are sized; None for contracts."""
         return self.position if self.risk_per_trade is None else self.risk_per_trade
+
+    @property
+    def goes_by_equity(self) -> bool:
+        """Whether the size of the entry, or of an add, is written in terms of equity."""
+        sizes: list[Strategy | AddStep] = [self, *self.steps]
+        return any(
+            share_in(each.risk_per_trade) or share_in(each.position) or _reads_equity(each)
+            for each in sizes
+        )
+
+    @property
+    def sized_in_money(self) -> bool:
+        """Whether it stakes alike on a cheap market and a dear one."""
+        in_contracts = (s.contracts is not None and not _reads_equity(s) for s in self.steps)
+        return (self.size is not None or _reads_equity(self)) and not any(in_contracts)
 
     @property
     def fixed_size(self) -> int | None:

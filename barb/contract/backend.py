@@ -214,6 +214,8 @@ class Why(Model):
     clauses: list[Clause]
     stops: list[float | None]  # the one in force at the end of each candle
     exits: list[Exit]
+    targets: list[float | None] = []  # as `stops`, for one that moves
+    entries: list[Exit] = []  # of a trade that adds, with the reasons entry and add
 
 
 class Candles(Model):

@@ -301,7 +301,7 @@ class TradeScreen(CandleScreen):
             return [heading, fills[:MOST_FILLS] + more] if fills else [heading]
         signal = _clock(why.signal_time).removeprefix(f"{entered[:10]} ")
         lead = Content.assemble(("▲", f"bold {ACCENT}"), aside(f" signal {signal}"))
-        return [heading, parts, [lead, *map(_clause, why.clauses)]]
+        return [heading, [*self._entries(why.entries), *parts], [lead, *map(_clause, why.clauses)]]
 
     def _fills(self, run: Sequence[RealFill]) -> Content:
         """Those of one side and minute, at their average price."""
@@ -312,6 +312,17 @@ class TradeScreen(CandleScreen):
             f" {size:,.6g} at {self.chart.price(price)} ",
         )
         return Content.assemble(mark, text, aside(run[0].time[11:19]))
+
+    def _entries(self, entries: Sequence[Exit]) -> list[Content]:
+        shown = [
+            Content.assemble(
+                ("►", ACCENT), f" {each.quantity:,.6g} at {self.chart.price(each.price)}"
+            )
+            for each in entries[:MOST_FILLS]
+        ]
+        return shown + [aside(f"and {len(entries) - MOST_FILLS} more")] * (
+            len(entries) > MOST_FILLS
+        )
 
     def _part(self, part: Exit) -> Content:
         fill = f"◄ {part.quantity:,.6g} at {self.chart.price(part.price)} "

@@ -146,7 +146,7 @@ class CandlePicture:
         self._draw_scale()
         for drawn in prices:
             self._draw_line(drawn, self._axis, 0)
-        self._draw_stops()
+        self._draw_paths()
         for index in self._candles:
             self._draw_candle(index)
         self._draw_fills()
@@ -165,7 +165,9 @@ class CandlePicture:
         candles, why = self._candles.values(), self._scene.bars.why
         low, high = min(c.low for c in candles), max(c.high for c in candles)
         levels = [level.price for level, _ in self._scene.levels]
-        levels += self._seen(why.stops).values() if why else []
+        levels += (
+            [*self._seen(why.stops).values(), *self._seen(why.targets).values()] if why else []
+        )
         seen = (point for drawn in lines for point in self._seen(drawn.line.values).items())
         points = [value for index, value in seen if index in self._scene.span]
         near = [
@@ -232,12 +234,13 @@ class CandlePicture:
                 min(last[0] + 1, scene.edge), last[1], drawn.letter, f"bold {drawn.style}"
             )
 
-    def _draw_stops(self) -> None:
-        scene = self._scene
-        for index, stop in self._seen(scene.bars.why.stops if scene.bars.why else []).items():
-            if 0 <= self._axis.height(stop) <= self._axis.rows:
-                for x in range(scene.x(index), scene.x(index + 1)):
-                    self.canvas.put(x, self._axis.line(stop), "╌", LOSS)
+    def _draw_paths(self) -> None:
+        scene, why = self._scene, self._scene.bars.why
+        for path, style in ((why.targets, GAIN), (why.stops, LOSS)) if why else ():
+            for index, price in self._seen(path).items():
+                if 0 <= self._axis.height(price) <= self._axis.rows:
+                    for x in range(scene.x(index), scene.x(index + 1)):
+                        self.canvas.put(x, self._axis.line(price), "╌", style)
 
     def _draw_candle(self, index: int) -> None:
         scene, candle = self._scene, self._candles[index]
@@ -250,7 +253,7 @@ class CandlePicture:
             self.canvas.put(scene.x(index), line, glyph, style)
 
     def _draw_fills(self) -> None:
-        """An arrow points at the entry from its left, and one at each exit from its right."""
+        """An arrow points at each entry from its left, and one at each exit from its right."""
         scene, axis, trade, why = self._scene, self._axis, self._scene.trade, self._scene.bars.why
         if trade is None:
             return
@@ -259,7 +262,8 @@ class CandlePicture:
             if why
             else [(scene.span[-1], trade.exit_price)]
         )
-        marks = [(scene.span[0], trade.entry_price, -1, "►", ACCENT)]
+        entries = [(e.candle, e.price) for e in why.entries] if why else []
+        marks = [(*at, -1, "►", ACCENT) for at in entries or [(scene.span[0], trade.entry_price)]]
         marks += [(index, price, 1, "◄", "$text") for index, price in exits]
         if fills := trade.real_fills():
             candles = scene.bars.candles
@@ -301,17 +305,19 @@ class CandlePicture:
 
 
 def _trade_levels(trade: TradeRow, bars: Candles) -> list[Level]:
-    """A stop that moved is drawn where it was, so only its last price goes on the scale."""
+    """A level that moved is drawn where it was, so only its last price goes on the scale."""
     stops = [stop for stop in bars.why.stops if stop is not None] if bars.why else []
     stop = stops[-1] if stops else trade.stop
     exits = [each.price for each in bars.why.exits] if bars.why else [trade.exit_price]
-    levels = [Level("entry", trade.entry_price, ACCENT)]
+    targets = [each for each in bars.why.targets if each is not None] if bars.why else []
+    target = targets[-1] if targets else trade.target
+    levels = [Level("avg" if bars.why and bars.why.entries else "entry", trade.entry_price, ACCENT)]
     levels += [] if stop is None else [Level("stop", stop, LOSS, dashed=not stops)]
-    levels += [] if trade.target is None else [Level("target", trade.target, GAIN)]
+    levels += [] if target is None else [Level("target", target, GAIN, dashed=not targets)]
     return levels + [
         Level(f"exit {n}" if exits[1:] else "exit", price, "$text", dashed=False)
         for n, price in enumerate(exits, start=1)
-        if price not in (stop, trade.target)
+        if price not in (stop, target)
     ]
 
 
@@ -445,10 +451,13 @@ class CandleChart(Drawing, can_focus=True):
             label = aside(f" {clip(one_line(line.label), WIDEST_LABEL)} ")
             text = NULL if value is None else write(value)
             readings.append(Content.assemble((letter, f"bold {style}"), label, text))
-        if bars.why and len(set(bars.why.stops) - {None}) > 1:
-            stop = value_at(bars.why.stops, self.cursor)
-            text = NULL if stop is None else self.price(stop)
-            readings.append(Content.assemble(("╌", LOSS), aside(" stop "), text))
+        why = bars.why
+        paths = (("stop", why.stops, LOSS), ("target", why.targets, GAIN)) if why else ()
+        for name, path, style in paths:
+            if len(set(path) - {None}) > 1:
+                level = value_at(path, self.cursor)
+                text = NULL if level is None else self.price(level)
+                readings.append(Content.assemble(("╌", style), aside(f" {name} "), text))
         return readings
 
     def action_move(self, candles: int) -> None:

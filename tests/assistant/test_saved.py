@@ -205,6 +205,19 @@ async def test_the_files_are_private(home, api, chat):
     assert [stat.S_IMODE(path.stat().st_mode) for path in paths] == [0o700, 0o600, 0o700]
 
 
+async def test_a_card_from_before_lines_moved_reruns_with_its_levels_fixed(home, chat):
+    async def stored_target():
+        [card] = (await chat.messages())[-1].data
+        return card["request"]["input"]["strategy"]["exit_target"]
+
+    strategy = {"entry": "red", "direction": "long", "exit_target": "sma(close, 5)"}
+    await chat.run("run_backtest", {"strategy": strategy, "period": "2024-03"})
+    assert await stored_target() == "sma(close, 5)"
+    with closing(sqlite3.connect(home / "conversations.db")) as db, db:
+        db.execute("UPDATE entries SET body = json_remove(body, '$.lines_move')")
+    assert await stored_target() == "at_entry(sma(close, 5))"
+
+
 async def test_a_store_of_the_first_format_opens_whole_and_goes_on(home, api, backend):
     home.mkdir()
     with closing(sqlite3.connect(home / "conversations.db")) as db:

@@ -63,6 +63,22 @@ def test_prices_turn_and_distances_stay():
     }
 
 
+def test_levels_that_move_and_adds_turn_too():
+    assert mirror(
+        stop_price="greatest(last_fill - 2 * atr(20), follow(low - 1))",
+        exit_when="bars_held > 3 and close < entry_price",
+        add=[{"entry_stop": "last_fill + atr(20) / 2", "times": 3}, {"when": "close < last_fill"}],
+    ) == {
+        "direction": "short",
+        "stop_price": "least(last_fill + 2 * atr(20), follow(high + 1))",
+        "exit_when": "bars_held > 3 and close > entry_price",
+        "add": [
+            {"entry_stop": "last_fill - atr(20) / 2", "times": 3},
+            {"when": "close > last_fill"},
+        ],
+    }
+
+
 def test_a_compared_strategy_turns_too_but_needs_its_own_name():
     last = {"name": "Buy", "strategy": {"direction": "long", "entry": "green"}}
     assert mirrored(last) == {"strategy": {"direction": "short", "entry": "red"}}

@@ -54,6 +54,25 @@ def test_each_part_leaves_on_its_own_candle_and_the_stop_is_where_it_was():
     ]
 
 
+def test_a_moving_target_has_its_path_and_an_add_is_no_exit():
+    strategy = {
+        "entry": "dayofweek() == 0 and losses_today < 2",
+        "direction": "long",
+        "stop_price": "last_fill - 10",
+        "exit_target": "entry_price + 10",
+        "add": [{"entry_limit": "last_fill - 4"}],
+    }
+    found = charted(market_of(candles("100 100/100/95/97 97/109/97/109 109")), strategy)
+    why = found.why
+    assert (why.stops, why.targets) == ([90, 90, 90, None], [110, 110, 108, None])
+    assert [tuple(dict(each).values()) for each in why.entries + why.exits] == [
+        (0, 100, 1, "entry"),
+        (1, 96, 1, "add"),
+        (2, 108, 2, "target"),
+    ]
+    assert ([clause.holds for clause in why.clauses], found.lines) == ([True, True], [])
+
+
 def test_the_strategy_that_took_the_trade_is_the_one_that_is_drawn():
     both = [
         {"entry": "true", "direction": "long", "entry_stop": "prev(high)"},

@@ -13,6 +13,8 @@ from barb.market import Market
 from barb.market.instruments import PROFILES
 from barb.query import execute
 from barb.tools import ToolContext, run_tool
+from barb.tools.challenge.tool import ChallengeRequest
+from barb.tools.strategies import BacktestRequest, backtest
 from tests.bars import SESSIONS, candles, futures_hours, jumpy_walk, market_of, minutes
 from tests.rolled import Future
 
@@ -174,6 +176,44 @@ def test_a_stock_sized_by_risk_alone_is_capped_at_four_times_equity():
     result = run_backtest(stock, long(stop_loss=0.01, risk_per_trade="1%"), capital=10_000)
     assert result.trades[0].quantity == 400
     assert any(note.startswith("1 of 1 trade were capped at 4 times") for note in result.notes)
+
+
+def test_adds_of_the_first_size_stay_under_that_cap():
+    stock = Market.from_frame(candles("100 100 100"), PROFILES["stock"])
+    strategy = long(stop_loss=0.4, risk_per_trade="1%", add=[{"when": "true", "times": 2}])
+    assert run_backtest(stock, strategy, capital=10_000).trades[0].quantity == 250 + 150
+
+
+def test_a_cheaper_add_does_not_make_an_old_high_a_gain():
+    strategy = long(breakeven_after=5, add=[{"entry_limit": 90}])
+    bars = candles("100/101/99/100 100/100/90/91 91/93/91/92")
+    assert fills(bars, strategy) == [(1, 100), (1, 90), (-2, 92, "end")]
+
+
+@pytest.mark.parametrize(
+    ("fields", "in_points"),
+    [
+        ({"stop_price": "entry_price - 5", "exit_target": "sma(close, 2) * 1.1"}, ["stop_price"]),
+        ({"stop_price": "follow(low) - atr(2)", "exit_when": "close > entry_price + 1"}, ["exit_when"]),
+        ({"add": [{"entry_stop": "last_fill * 1.01"}, {"entry_limit": "last_fill - 2"}]}, ["add.1.entry_limit"]),
+        ({"exit_when": "bars_held > 2 and close < at_entry(low)", "add": [{"when": "gap > 1"}]}, ["add.0.when"]),
+    ],
+)  # fmt: skip
+def test_points_are_noticed_beside_the_trades_values(fields, in_points):
+    request = BacktestRequest.parse({"strategy": long(**fields), "timeframe": "30m"})
+    result = backtest(request, ToolContext(market_of(jumpy_walk(futures_hours(9), seed=1))))
+    assert result.fields_in_points() == in_points
+
+
+def test_a_challenge_sizes_everything_as_at_the_starting_capital():
+    steps = [{"when": "green", "position": "10%"}, {"when": "red", "contracts": "equity() / n"}]
+    strategy = long(stop_loss=1, risk_per_trade="1%", add=steps)
+    request = {"strategy": strategy, "capital": 5000, "map": {"n": "equity / 2"}}
+    request = ChallengeRequest.parse(request | {"rules": {"target": 9, "drawdown": 9}})
+    fixed = request.as_each_attempt_begins(is_stock=True)
+    [sized] = fixed.strategies
+    assert (sized.risk_per_trade, sized.position, fixed.map) == (50, 20_000, {"n": "5000 / 2"})
+    assert (sized.steps[0].position, sized.steps[1].contracts) == (500, "5000 / n")
 
 
 def test_distances_and_slippage_in_ticks():

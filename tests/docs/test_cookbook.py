@@ -249,15 +249,55 @@ class ByPandas:
             if not shares and dip[day] and not is_last:
                 shares, paid = equity // price, price
 
+    def connors_scale_in_on_qqq(self):
+        close = self.days.close
+        ups, downs = (
+            move.clip(lower=0).ewm(alpha=0.5, adjust=False).mean()
+            for move in (close.diff(), -close.diff())
+        )
+        rsi = 100 * ups / (ups + downs)
+        dip = (rsi < 25) & (rsi.shift() < 25) & (close > close.rolling(200).mean())
+        equity, lots = 500_000, []
+        for day, price in close.items():
+            is_last = day == close.index[-1]
+            if lots and (rsi[day] > 70 or is_last):
+                yield (pnl := sum(shares * (price - paid) for shares, paid in lots))
+                equity, lots = equity + pnl, []
+            elif not is_last and (price < lots[-1][1] and len(lots) < 4 if lots else dip[day]):
+                lots.append((equity * (len(lots) + 1) / 10 // price, price))
+
+    def the_turtles_long_in_mnq(self):
+        tops, floors = self.before.high.rolling(20).max(), self.before.low.rolling(10).min()
+        atrs, equity, fills = self.atr(self.days, 20).shift(), 1e6, []
+        for day, bars in self.rth.groupby(self.rth.index.normalize()):
+            top, floor, entered = tops[day], floors[day], False
+            for opened, high, low in zip(bars.open, bars.high, bars.low, strict=True):
+                if not (fills or entered) and high >= top:
+                    opened, n, stop, entered = max(opened, top), atrs[day], -np.inf, True
+                    fills, unit = [opened], 0.01 * equity // (2 * n)
+                if not fills:
+                    continue
+                stop = max(stop, max(fills[-1] - 2 * n, floor) // 0.25 * 0.25)
+                for reach in (opened, None, high) if opened > stop else (None,):
+                    if reach is None and low <= stop:
+                        yield (pnl := 2 * unit * sum(min(opened, stop) - fill for fill in fills))
+                        equity, fills = equity + pnl, []
+                    while reach and 0 < len(fills) < 4:
+                        if (level := np.ceil(4 * (fills[-1] + n / 2)) / 4) > reach:
+                            break
+                        fills.append(max(level, opened))
+        if fills:
+            yield 2 * unit * sum(self.days.close.iloc[-1] - fill for fill in fills)
+
     def buy_at_10_00_and_be_flat_by_the_close(self):
         return self.days.close - self.window("10:00", "10:00").open.first()
 
     @staticmethod
-    def atr(bars):
+    def atr(bars, n=14):
         close = bars.close.shift()
         ranges = np.fmax(bars.high, close) - np.fmin(bars.low, close)
-        seeded = pd.concat([ranges[:14].expanding().mean()[13:], ranges[14:]])
-        return seeded.ewm(alpha=1 / 14, adjust=False).mean().reindex(bars.index)
+        seeded = pd.concat([ranges[:n].expanding().mean()[n - 1 :], ranges[n:]])
+        return seeded.ewm(alpha=1 / n, adjust=False).mean().reindex(bars.index)
 
     def a_20_day_breakout_with_a_trail(self):
         levels = self.before.high.rolling(20).max().to_dict()

@@ -1,6 +1,8 @@
 import json
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +10,7 @@ from barb.errors import BarbError
 from barb.market import load_market
 from barb.tools import ToolContext, run_tool
 from barb.tools.playbook import record
+from barb.tools.playbook.version_1 import migrated
 from tests.playbook.conftest import BARS, DAY_TRADE
 
 REQUEST = {"strategy": {"entry": "prev(red)", "direction": "long", "exit_bars": 1}}
@@ -218,3 +221,34 @@ def test_of_several_saves_under_one_name_at_once_only_one_is_kept(trader):
     with ThreadPoolExecutor(4) as threads:
         kept = list(filter(None, threads.map(save, range(4))))
     assert kept == [trader.file("Dip")["request"]["title"]]
+
+
+@pytest.mark.parametrize(
+    ("level", "moves"),
+    [
+        *((level, True) for level in ("vwap", "band - 1", "if(green, sma(close, 3), low)", "{at}")),
+        *((level, True) for level in ("on('daily', ema(close, 9))", "if(above, low, open)")),
+        *((level, False) for level in ("prev(vwap)", "low - atr(14)", 95, "at_entry(vwap)", "(")),
+        *((level, False) for level in ("close > vwap", "above", "if(red, above, green)", "loop")),
+    ],
+)
+def test_a_level_of_version_1_stays_fixed(level, moves):
+    def request(level):
+        names = {"mid": "sma(close, 5)", "band": "mid - 2", "above": "close > band", "loop": "loop"}
+        strategy = {"exit_target": level, "scale_out": [{"exit_target": level}]}
+        return {"map": names, "params": {"at": ["low", "vwap"]}, "strategy": [strategy]}
+
+    assert migrated(request(level)) == request(f"at_entry({level})" if moves else level)
+
+
+def test_lines_that_0_1_0_saved_as_levels_make_the_trades_that_they_made_then(newcomer):
+    written = Path(__file__).with_name("lines_version_1.json")  # by that release, on DEMO
+    old = json.loads(written.read_text())
+    newcomer.folder.mkdir(parents=True)
+    shutil.copy(written, newcomer.folder / "Lines.json")
+    assert newcomer.looks("Lines")["saved_through"] == old["saved_through"]
+    kept = newcomer.json("backtest", "--saved", "Lines")["metrics"]
+    assert [kept["total_trades"], kept["total_pnl"]] == pytest.approx([*old["tested"].values()])
+    followed = newcomer.json("backtest", "--request", json.dumps(old["request"]))
+    assert followed["metrics"]["total_pnl"] != kept["total_pnl"]
+    assert any("To fix it, use at_entry()" in note for note in followed["notes"])

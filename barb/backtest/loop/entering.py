@@ -232,6 +232,8 @@ def size_of(
     if sizes.risk < math.inf:
         risk = sizes.risk * equity if sizes.risk_of_equity else sizes.risk
         quantity, bound = risk / (fill - state.stop), TOO_RISKY
+    if step > 0 and min(sizes.contracts, sizes.risk, sizes.value) == math.inf:
+        quantity, bound = state.first_size, TOO_RISKY  # so that the first fill's cap holds for it
     if min(sizes.value, leg.leverage) < math.inf:
         price = traded_price(tape, leg, fill, bar)
         by_value = (sizes.value * equity if sizes.value_of_equity else sizes.value) / price
@@ -240,8 +242,6 @@ def size_of(
         most = leg.leverage * equity / price - state.held
         if bound == TOO_RISKY and most < quantity:
             quantity, bound = most, CAPPED
-    if step > 0 and min(sizes.contracts, sizes.risk, sizes.value) == math.inf:
-        quantity = state.first_size
     return whole_shares(quantity, scale) if leg.whole else quantity, bound
 
 

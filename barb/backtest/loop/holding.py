@@ -330,7 +330,8 @@ def _move_stop(tape: Tape, book: Book, desk: Desk, order: Order, bar: int, close
             state.trail = book.trails[order.leg, state.trail_row]
         state.trail_row += 1
     even = round_down(state.entry, state.ticks)
-    if best - state.entry >= state.breakeven - tape.noise and even > state.stop + tape.noise:
+    ahead = best - max(state.entry, state.first_fill)  # the best may be from before a cheaper add
+    if ahead >= state.breakeven - tape.noise and even > state.stop + tape.noise:
         state.stop, state.stop_reason = even, BREAKEVEN
     trailed = round_down(best - state.trail, state.ticks)
     if trailed > state.stop + tape.noise:

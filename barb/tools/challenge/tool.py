@@ -1,5 +1,6 @@
 """challenge_backtest: would a strategy pass a funded-account evaluation?"""
 
+import re
 from dataclasses import replace
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ from pydantic import Field, field_validator
 
 from barb.amounts import share_in
 from barb.backtest.engine import Backtest
+from barb.backtest.legs import MAX_LEVERAGE
 from barb.backtest.strategy import Strategy, field_path
 from barb.contract.cards import MetricsGrid
 from barb.errors import BarbError, FieldError, in_field
@@ -42,6 +44,7 @@ from barb.tools.variants import (
 )
 
 _MATTERS = 5  # points of chance
+_EQUITY = re.compile(r"\bequity\b(\s*\(\s*\))?")
 
 
 class _Ruled(Request):
@@ -56,24 +59,41 @@ class _Ruled(Request):
 
 
 class ChallengeRequest(BacktestRequest, _Ruled):
-    def as_each_attempt_begins(self) -> Self:
+    def as_each_attempt_begins(self, *, is_stock: bool) -> Self:
         """Sizes as at the starting capital, whatever the attempts before won or lost. The floor
         ends an attempt, so the account is never wiped out."""
         capital = self.capital
         if capital is None:
             return self
 
-        def sized(strategy: Strategy) -> Strategy:
-            name = "position" if strategy.risk_per_trade is None else "risk_per_trade"
-            share = share_in(strategy.size)
-            return strategy.model_copy(update={name: share * capital} if share else {})
+        def fixed(name: str, given: Any) -> Any:
+            if isinstance(given, dict):
+                return {key: fixed(key, value) for key, value in given.items()}
+            if isinstance(given, tuple):
+                return [fixed(name, each) for each in given]
+            if name in ("risk_per_trade", "position"):
+                return share_in(given) * capital or given
+            return at_capital(given) if isinstance(given, str) else given
 
-        strategies = [sized(strategy) for strategy in self.strategies]
-        return self.but(capital=None, strategy=strategies)
+        def at_capital(text: str) -> str:
+            return text if "equity" in self.map else _EQUITY.sub(f"{capital:.15g}", text)
+
+        def sized(strategy: Strategy) -> Strategy:
+            fields = fixed("", strategy.model_dump())
+            if is_stock and strategy.risk_per_trade and not strategy.position:
+                fields["position"] = MAX_LEVERAGE * capital
+            return Strategy.parse(fields)
+
+        names = {name: at_capital(text) for name, text in self.map.items()}
+        return self.but(capital=None, map=names, strategy=list(map(sized, self.strategies)))
 
 
 def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
-    rules, fixed = Evaluation.parse(request.rules), request.as_each_attempt_begins()
+    is_stock = context.market.instrument.profile == "stock"
+    rules, fixed = (
+        Evaluation.parse(request.rules),
+        request.as_each_attempt_begins(is_stock=is_stock),
+    )
     result = backtest(fixed, context)
     _check(request, rules, result)
     ledger, unit = result.ledger, PnlUnit.fitting(True, result.ledger)
@@ -99,7 +119,7 @@ def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
         *sensitivity.notes(),
         *_notes(challenge, sizes, tried),
     ]
-    if request.capital and any(share_in(strategy.size) for strategy in request.strategies):
+    if request.capital and any(strategy.goes_by_equity for strategy in request.strategies):
         capital = unit.unsigned(request.capital)
         notes.append(Note(f"Percent sizes are of the starting {capital}: none compounds."))
     verdict = card.headline(challenge, swept=chosen is not None)

@@ -205,7 +205,7 @@ def _across_symbols(runs: Mapping[str, Run]) -> list[Note]:
         raise FieldError({"strategies": problem})
     notes = unlike_days({name: days_of(run.view) for name, run in runs.items()})
     specs = (run.spec for run in runs.values() if isinstance(run, Backtest))
-    if any(strategy.size is None for spec in specs for strategy in spec.strategies):
+    if not all(strategy.sized_in_money for spec in specs for strategy in spec.strategies):
         notes.append(
             warning(
                 "A fixed size stakes more on a dearer market, which then makes or loses more. "

@@ -13,13 +13,14 @@ from pydantic import Field, TypeAdapter
 
 from barb.amounts import Money, MoneyOrPercent, Share
 from barb.requests import Request
+from barb.tools.fixed_levels import with_fixed_levels
 
 Json = dict[str, Any]
 
 
 def migrated(request: Json) -> Json:
     """The request that means today what this one meant. Every request of format 1 passes here."""
-    return request
+    return with_fixed_levels(request)
 
 
 class Version1File(Request):

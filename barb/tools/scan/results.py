@@ -38,7 +38,7 @@ class RankingMetric:
     def of(request: BacktestRequest) -> "RankingMetric":
         """The return on one share or contract would be points by another name."""
         strategies = request.strategies
-        if request.capital is not None and all(s.size is not None for s in strategies):
+        if request.capital is not None and all(s.sized_in_money for s in strategies):
             return ON_CAPITAL
         return IN_R if all(s.has_stop and s.position is None for s in strategies) else OF_PRICE
 
@@ -49,7 +49,9 @@ class RankingMetric:
             return float(ledger.r.sum())
         if (ledger.entry_price <= 0).any():
             raise BarbError("A price at or below 0 has no percent. With a stop, R ranks instead.")
-        return float(100 * (ledger.points.pnl / ledger.entry_price).sum())
+        [position] = ledger.positions
+        stakes = position.quantity / abs(position.traded_quantity[position.entries])  # with adds
+        return float(100 * (stakes * ledger.points.pnl / ledger.entry_price).sum())
 
     def written(self, value: float) -> str:
         return f"{value:{'+' if value else ''},.1f}{self.unit}"

@@ -226,18 +226,31 @@ def _strategies(moment: Moment, context: ToolContext) -> Iterator[tuple[str, lis
             yield name, [f"can't be run: {without_secrets(str(error))}"]
 
 
+_ADDS = {
+    "close": "at the last close, which that price counts",
+    "next_open": "at the next open",
+    "if_open": "if the next open meets its rule",
+}
+
+
 def _orders(state: EndState, decimals: int) -> Iterator[str]:
     if trade := state.open_trade:
         prices = {f"{trade.direction} from": trade.entry_price, "stop": trade.stop}
         prices["target"] = trade.target
         yield ", ".join(f"{n} {p:,.{decimals}f}" for n, p in prices.items() if p is not None)
         yield from (f"take a part at {price:,.{decimals}f}" for price in trade.part_targets)
+        if trade.levels_wait:
+            yield "the next open may move those levels"
+        if trade.adds:
+            yield f"add {_ADDS[trade.adds]}"
+        if trade.add_price is not None:
+            yield f"add by a {trade.add_order} order at {trade.add_price:,.{decimals}f}"
         if trade.leaves_at_next_open is not False:
             yield "exit at the next open" + ("" if trade.leaves_at_next_open else ", if it decides")
         if trade.bars_left:
             yield f"exit after {counted(trade.bars_left, 'more close')}"
     for signal in state.signals:
-        order = "buy" if signal.direction == "long" else "sell"
+        order = "reverse: " * signal.reverses + ("buy" if signal.direction == "long" else "sell")
         if signal.price is not None:
             order += f" {signal.order} at {signal.price:,.{decimals}f}"
         elif signal.order != "market":
