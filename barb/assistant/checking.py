@@ -72,6 +72,8 @@ _BEFORE_A_YEAR = re.compile(
     r"|\b(?:19|20)\d\d ?[-–] ?\Z"
 )
 _AFTER_A_YEAR = re.compile(r"\s?(?:год|гг?\.)|-(?:го|м)\b|\s?[-–]\s?(?:19|20)\d\d\b")
+_YEAR_TABLE = re.compile(r"^\|[ *]*(?:Year|Jahr|Год)[ *]*\|.*(?:\n\|.*)+", re.MULTILINE)
+_YEAR_CELL = re.compile(r"^\|[ *]*(?:19|20)\d\d[ *]*(?=\|)", re.MULTILINE)
 _PLURAL = re.compile(r" (?!was|has|its|this)[a-z]{2,}s\b")  # in 1950 cases
 _BEFORE_A_YEARS_TRADES = re.compile(r"\b(?i:the|in|your|its) \Z")  # the 2024 trades
 # What results are compared with, by anyone or on the prompt's advice, and in which units.
@@ -117,6 +119,7 @@ class Numeral:
 def unchecked(answer: str, entries: Sequence[LogEntry]) -> list[Unchecked]:
     """The figures that no number in the results, the requests or the trader's words rounds to."""
     prose = _CODE.sub(lambda m: "\0" * len(m[0]) if _SETTING.search(m[0]) else m[0], answer)
+    prose = _YEAR_TABLE.sub(lambda table: _YEAR_CELL.sub(_blank, table[0]), prose)
     points_are_money = all(e.point_value in (None, 1) for e in entries if isinstance(e, Briefing))
     years = _years(entries)
     left = [figure for figure in figures(prose) if figure.year not in years]
@@ -127,6 +130,10 @@ def unchecked(answer: str, entries: Sequence[LogEntry]) -> list[Unchecked]:
             continue
         left = [figure for figure in left if not _matches(figure, given, points_are_money)]
     return [Unchecked(text=figure.text, at=figure.at) for figure in left]
+
+
+def _blank(found: re.Match[str]) -> str:
+    return "\0" * len(found[0])
 
 
 def _matches(written: Numeral, given: Numeral, points_are_money: bool) -> bool:

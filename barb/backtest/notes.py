@@ -28,7 +28,8 @@ _MOMENTS = {
     "close": "the signal bar's close",
 }
 _MUCH_OF_THE_PERIOD = 0.25
-_MANY_TRADES = 0.1
+_MANY_TRADES = _MANY_DAYS = 0.1
+_FEW_TICKS = 1_000
 
 
 def run_notes(run: Simulation) -> list[Note]:
@@ -44,9 +45,9 @@ def run_notes(run: Simulation) -> list[Note]:
         notes += [*_fills(run), *_shadowed(run), *_account(run), *_costs(plan, ledger)]
         if plan.view.history.rolls_unknown and _crosses_days(plan, ledger):
             notes.append("Gaps in these futures prices may include contract rolls.")
-        notes += [*_held_over_rolls(run), *_held_over_splits(run)]
+        notes += [*_held_over_rolls(run), *_held_over_splits(run), *_hidden_splits(run)]
         only_holds = len(ledger) == 1 and ledger.reason[0] == END
-        if len(ledger) < FEW_TRADES and not only_holds:
+        if len(ledger) < FEW_TRADES and not only_holds and ledger.wiped_out_on is None:
             notes.append(TOO_FEW_TO_TRUST)
     return list(dict.fromkeys(map(as_note, notes)))
 
@@ -69,6 +70,31 @@ def _held_over_splits(run: Simulation) -> Notes:
         f"{counted(held, 'trade')} went through a split, so the exit is the price of a new share. "
         "Points and size are in the shares of the entry."
     ]
+
+
+def hides_splits(plan: Plan) -> bool:
+    """Whether a stock's prices are often so small and so far off its ticks that they must be
+    adjusted for splits that are not on record."""
+    view, tick = plan.view, plan.contract.tick
+    if not (tick and plan.contract.profile == "stock"):
+        return False
+    prices = plan.timeline.prices
+    ticks = prices.traded(prices.bars.close[prices.day_ends], prices.day_ends) / tick
+    off_tick = (np.abs(ticks - np.rint(ticks)) > 1e-3) & (ticks < _FEW_TICKS)
+    return bool(off_tick.mean() > _MANY_DAYS) and not view.instrument.synthetic
+
+
+def _hidden_splits(run: Simulation) -> Notes:
+    if not hides_splits(run.plan):
+        return []
+    symbol, strategies = run.plan.contract.symbol, run.plan.spec.strategies
+    text = (
+        "These prices look adjusted for splits that are not on record, so points and costs a "
+        "share are those of today's shares. Give a position, and commission as a percent"
+        + (f", or add the splits with `barb data fetch {symbol}`." if symbol else ".")
+    )
+    by_the_share = any(s.slippage or money_in(s.commission) or s.fixed_size for s in strategies)
+    return [warning(text)] if by_the_share else []
 
 
 def _crosses_days(plan: Plan, ledger: Ledger) -> bool:

@@ -12,7 +12,7 @@ from barb.backtest.legs import PlannedLeg
 from barb.backtest.levels import DISTANCES
 from barb.backtest.loop import codes
 from barb.backtest.loop.records import Book
-from barb.backtest.notes import base_bar
+from barb.backtest.notes import base_bar, hides_splits
 from barb.backtest.plan import Plan, Simulation, plan_for
 from barb.backtest.signals import Signals
 from barb.expressions.evaluator import evaluate
@@ -23,6 +23,7 @@ from barb.market import Market
 from barb.market.bars import PRICES, Floats
 
 _SIZES = (0.25, 0.5, 1, 2, 4)
+_LEAST_COST = 1e-4  # of the price, in place of a tick that the bars no longer show
 _SCALE = 1024  # a power of two, so that no comparison changes by rounding
 _MOSTLY = 0.99  # of the bars
 
@@ -54,6 +55,10 @@ def scenarios(run: Simulation) -> Iterator[Scenario]:
             f"Orders fill at the very {price} that they read: {when}, {{change}}.",
             later,
         )
+    if adjusted := hides_splits(plan):
+        tick = _LEAST_COST * float(
+            view.base.low[view.base.between(view.first_day, view.last_day)].min()
+        )
     if tick and any(
         s.parts
         or any(step.entry_limit for step in s.steps)
@@ -67,7 +72,15 @@ def scenarios(run: Simulation) -> Iterator[Scenario]:
             "A touch fills a limit: if price must trade a tick through it, {change}.",
             partial(_ledger, plan, book._replace(through=float(tick))),
         )
-    if tick and not run.ledger.after_costs:
+    if adjusted and not run.ledger.after_costs:
+        yield Scenario(
+            "costs",
+            "Costs of 0.01% a side",
+            "with costs of 0.01% a side",
+            "No costs are set: with 0.01% a side, {change}.",
+            partial(_ledger, plan, _with_legs(book, "commission_rate", _LEAST_COST)),
+        )
+    elif tick and not run.ledger.after_costs:
         yield Scenario(
             "costs",
             "A tick of slippage",

@@ -181,7 +181,8 @@ def _open_trade(
 
 
 def _entry_price(run: Simulation, standing: Standing) -> float:
-    if standing.added_at_close:
+    """After a split it is restated in the shares that are held now, as a broker does."""
+    if standing.added_at_close or len(run.position.prices.split_bars):
         return _quoted(run, standing.state.sign * standing.state.entry)
     return run.ledger.points.figure(run.ledger.entry_price[-1])
 

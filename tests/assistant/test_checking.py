@@ -44,6 +44,7 @@ CASES = {
     "confidence": "a 95% range, 95%-й интервал, 95-%-Bereich, interval (95%), but ⟨95%⟩ won",
     "years": "in 2008, since 1999, May 2020, 2019 год, the 2024 trades, 2024 lost, | 2024 |",
     "not years": "in ⟨1950⟩ cases, ⟨2024⟩ trades, the ⟨1950⟩ trades, | ⟨1987⟩ |, ⟨2020⟩ days",
+    "a column of years": "| Year | Trades |\n|--|--|\n| 1987 | ⟨1950⟩ |\n| **1988** | ⟨1951⟩ |",
     "dates": "2023-03-14, 14.03.2023, 3/14/23, March 14, 14 марта 2023, 14. März, 2021–2023, '23",
     "figures by dates": "In March ⟨14%⟩, May ⟨14⟩ trades, October ⟨140⟩, ⟨14.5⟩ March",
     "times": "09:45, 9:45pm, 4 p.m., 14 Uhr, 5m and 4h bars, the 15-minute, 15-минутный, ⟨$5m⟩",

@@ -142,3 +142,8 @@ def test_nothing_earns_from_rolls_and_dividends_on_a_driftless_walk(direction, e
     )
     assert len(without) > 20
     assert with_them == pytest.approx(without, abs=1e-6)
+
+
+def test_a_wiped_out_account_is_not_called_too_few_trades():
+    result = run_backtest(stock(candles("100 40 40"), 0), HOLD | {"contracts": 2}, capital=100)
+    assert [text[:25] for text in result.warnings] == ["The account was wiped out"]

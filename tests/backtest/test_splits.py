@@ -11,6 +11,8 @@ from barb.market import Market, load_market
 from barb.market.bars import PRICES
 from barb.market.instruments import PROFILES
 from barb.query import execute
+from barb.tools import ToolContext
+from barb.tools.strategies import BacktestRequest, backtest
 from tests.backend.test_candles import chart
 from tests.bars import candles, jumpy_walk
 from tests.data.samples import import_frame
@@ -117,6 +119,22 @@ def test_a_trade_through_a_split_sells_the_new_shares():
 def test_a_stop_is_divided_with_the_shares():
     [trade] = run_backtest(stock(HALVED), LONG | {"entry": "open == 100", "stop_loss": 1}).trades
     assert (trade.stop, trade.exit_price, trade.pnl, trade.r) == (99, 49.5, -1, -1)
+
+
+def test_an_open_trade_is_told_in_the_shares_held_now():
+    request = BacktestRequest.parse({"strategy": LONG | {"stop_loss": 10, "contracts": 10}})
+    trade = backtest(request, ToolContext(stock(HALVED))).end_state().open_trade
+    assert (trade.entry_price, trade.stop, trade.quantity) == (50, 45, 20)
+
+
+def test_a_cent_is_not_the_tick_of_prices_that_hide_their_splits():
+    market = stock(candles("0.4625 0.4625 0.4625"))
+    sized = BacktestRequest.parse({"strategy": LONG | {"position": 4625}})
+    ledger = backtest(sized, ToolContext(market)).ledger
+    [costs] = ledger.scenarios
+    assert costs.run().money.total == pytest.approx(-2 * 0.4625)
+    assert not any(note.warns for note in ledger.notes)
+    assert any("not on record" in text for text in run_backtest(market, LONG).warnings)
 
 
 def test_a_split_is_no_move_to_a_name_or_an_aggregate():

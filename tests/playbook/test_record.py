@@ -241,7 +241,8 @@ def test_the_card_and_the_list_carry_the_warnings_of_a_backtest(trader):
     words = ("long", "true", "--stop-loss", "0.5", "--take-profit", "0.5")
     trader.saves("Tight", *words)
     tested = [f"In its history: {text}" for text in warnings(":2024-06")]
-    assert set(tested) <= set(trader.looks("Tight")["warnings"])
+    assert set(tested) <= set(said := trader.looks("Tight")["warnings"])
+    assert not any("made no profit" in text for text in said)  # the other way it gained
     trader.imports(BARS["2024-07":])
     since = [f"Since saved: {text}" for text in warnings("2024-07:")]
     listed, card = trader.looks("Tight")["warnings"], trader.card("Tight")

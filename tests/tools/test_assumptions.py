@@ -193,7 +193,7 @@ def test_where_the_bars_cannot_tell_gain_from_loss_no_tool_gives_a_verdict():
         )
         assert call(market, rules, "sweep_backtest", **grid).card.headline.startswith(BOTH[:35])
     scan = call(market, BRACKET, "scan_backtest").card
-    assert "for 1 the bars can't tell" in scan.headline
+    assert scan.headline == "The bars can't tell gain from loss on 1 symbol."
     assert set(warnings(call(market, BRACKET))) <= set(scan.notes)
     named = [
         {"name": "A", "strategy": BRACKET},

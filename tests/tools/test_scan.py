@@ -198,7 +198,7 @@ def test_it_warns_of_unlike_spans_few_trades_an_index_and_a_split():
     index = jumpy_walk(DAYS, 1).assign(volume=0)
     store = stored(INDEX=index, NEW=jumpy_walk(DAYS[-20:], 2), SPLIT=split)
     left_out, halves, spans, few = warnings(ran(store, strategy=EACH_DAY | {"commission": "0.01%"}))
-    assert left_out.startswith("Left out: INDEX. INDEX: It has no volume")
+    assert left_out.startswith("Left out: INDEX. It has no volume")
     assert halves.startswith("SPLIT: The price halves")
     assert spans.endswith("set period 2024-01-29:2024-02-23.")
     assert few.startswith("NEW: fewer than 30 trades")
@@ -270,3 +270,16 @@ def test_an_index_is_left_out_even_by_name_but_a_stock_without_volume_is_not():
     found = ran(store, strategy=EACH_DAY, symbols=["VIX", "ACME"])
     assert results(found) == [("ACME", 20)]
     assert found.details()["failed"][0]["reason"] == "It is an index, which can't be traded."
+
+
+def test_there_is_no_median_where_the_bars_cannot_tell_its_sign():
+    store = stored(EITHER=candles("100/103/97/100"), UP=candles("100/103/100/103"))
+    card = ran(store, strategy=EACH_DAY | {"stop_loss": 1, "take_profit": 2}).card
+    assert (
+        card.headline == "1 of 2 symbols made money, before costs, and for 1 the bars can't tell."
+    )
+
+
+def test_the_headline_counts_the_accounts_that_were_wiped_out(store):
+    card = ran(store, strategy=EACH_DAY, capital=3).card
+    assert card.headline == "2 of 3 symbols made money, before costs; 1 wiped the account out."

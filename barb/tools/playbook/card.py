@@ -170,7 +170,7 @@ def _about_the_range(record: ForwardRecord) -> list[Note | str]:
 def _cautions(record: ForwardRecord) -> list[Note]:
     """What makes the record or the state other than it seems."""
     notes = [*_other_versions(record), *_changed_history(record), *_changed_events(record)]
-    if record.history and record.cone and record.history.ledger.equity.total <= 0:
+    if record.cone and record.history_lost:
         notes.append(warning("Its history made no profit, so inside its range is no good news."))
     if record.whole.ledger.wiped_out_on:
         notes.append(warning("The account was lost, so it enters nothing more."))

@@ -159,6 +159,12 @@ class ForwardRecord:
         since = self._sensitivities[0]
         return since.undecided if since else None
 
+    @property
+    def history_lost(self) -> bool:
+        """Whether it made no profit, however the bars are read."""
+        history = self._sensitivities[1]
+        return history is not None and history.total <= 0 and not history.undecided
+
     @cached_property
     def backtest_notes(self) -> list[Note]:
         """What a backtest of the later days would say, and the warnings of one of its history."""

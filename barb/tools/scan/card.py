@@ -36,14 +36,15 @@ def headline(scan: Scan) -> str:
         " that traded" if scan.traded != scan.ranked else ""
     )
     costs = "after" if all(one.after_costs for one in scan.traded) else "before"
-    if doubtful := sum(one.undecided for one in scan.traded):
-        costs += f" costs, and for {doubtful} the bars can't tell"
-    else:
-        costs += " costs"
-    return (
-        f"{scan.winners} of {among} made money, {costs}; "
-        f"the median is {scan.ranked_by.written(scan.median)}."
-    )
+    if scan.doubtful == len(scan.traded):
+        return f"The bars can't tell gain from loss on {among}."
+    told = f"{scan.winners} of {among} made money, {costs} costs"
+    if scan.doubtful:
+        told += f", and for {scan.doubtful} the bars can't tell"
+    if ruined := sum(one.wiped_out for one in scan.traded):
+        return f"{told}; {ruined} wiped the account out."
+    median = "" if scan.undecided else f"; the median is {scan.ranked_by.written(scan.median)}"
+    return f"{told}{median}."
 
 
 def blocks(scan: Scan, tried: frozenset[str]) -> list[Block]:
@@ -76,6 +77,8 @@ def _line(scan: Scan, one: Scanned) -> str:
         f"{one.symbol}: {scan.ranked_by.written(one.result)} | {counted(one.trades, 'trade')} | "
         f"{FIGURES['win_rate'].label} {percent(metrics.win_rate)} | {one.days[0]} to {one.days[1]}"
     )
+    if one.undecided:
+        line += " | the bars can't tell gain from loss"
     if scan.ranked_by is ON_CAPITAL:
         line += f" | {FIGURES['max_drawdown_pct'].label} {percent(metrics.max_drawdown_pct or 0)}"
     if scan.held and metrics.benchmark_return_pct is not None:
@@ -90,7 +93,7 @@ def _figures(scan: Scan) -> list[Metric]:
     if not trades:
         return [in_all]
     median = figure(f"Median {scan.ranked_by.label}", written(scan.median), scan.median, "main")
-    median.color = colour_of(scan.median)
+    median.color = None if scan.undecided else colour_of(scan.median)
     items = [
         figure("Made Money", f"{scan.winners} of {len(scan.traded)}", None, "headline"),
         median,
@@ -208,7 +211,8 @@ def _synthetic(scan: Scan) -> Iterator[Note]:
 def _failures(scan: Scan) -> Iterator[Note]:
     if scan.failed:
         symbol, why = next(iter(scan.failed.items()))
-        yield warning(f"Left out: {_named(scan.failed)}. {symbol}: {first_sentence(why)}")
+        which = f"{symbol}: " if len(scan.failed) > 1 else ""
+        yield warning(f"Left out: {_named(scan.failed)}. {which}{first_sentence(why)}")
 
 
 def _each_symbol(scan: Scan) -> Iterator[Note]:

@@ -84,6 +84,7 @@ class Scanned:
     notes: list[Note]
     why_empty: str | None
     undecided: bool  # the bars can't tell if it gained or lost
+    wiped_out: bool
     after_costs: bool
     fingerprint: str
 
@@ -102,6 +103,7 @@ class Scanned:
             notes=notes,
             why_empty=run.ledger.why_empty,
             undecided=bool(sensitivity.undecided),
+            wiped_out=run.ledger.wiped_out_on is not None,
             after_costs=run.ledger.after_costs,
             fingerprint=run.fingerprint,
         )
@@ -134,6 +136,16 @@ class Scan:
     @property
     def winners(self) -> int:
         return sum(one.result > 0 and not one.undecided for one in self.traded)
+
+    @property
+    def doubtful(self) -> int:
+        return sum(one.undecided for one in self.traded)
+
+    @property
+    def undecided(self) -> bool:
+        """Whether the doubtful symbols decide if most made money."""
+        most = self.winners + self.doubtful
+        return self.doubtful > 0 and self.winners <= len(self.traded) / 2 <= most
 
     @property
     def median(self) -> float:

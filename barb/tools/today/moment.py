@@ -37,15 +37,18 @@ def until(market: Market, time: datetime) -> Market:
 
 
 def _cut(history: History, bars: Bars) -> History:
-    """These first bars of a history, at the prices of their own last contract."""
+    """These first bars of a history, at the prices of their own last contract or share count."""
     gaps = tuple(gap for gap in history.closed_gaps if gap[0] <= bars.time[-1])
     rolled_today = bool(gaps) and gaps[-1][0] >= bars.time[bars.day_starts[-2]]
     days = history.roll_days
     return replace(
         history,
-        bars=bars.less(float(history.shift_at(bars.time[-1:])[0])),
+        bars=bars.less(float(history.shift_at(bars.time[-1:])[0])).times(
+            float(history.scale_on(bars.day[-1:])[0])
+        ),
         roll_days=days and tuple(day for day in days if day < bars.day[-1] + rolled_today),
         closed_gaps=gaps,
+        splits=tuple(split for split in history.splits if split[0] <= bars.day[-1]),
     )
 
 
