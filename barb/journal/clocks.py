@@ -80,7 +80,7 @@ class ClockFinder:
         self._open_bars(readings)
         clocks = [
             Clock(zone, order, stamps)
-            for order, stamps in readings.items()
+            for order, stamps in (readings.items() if self._tapes else ())
             for zone in ([None] if zoned else _distinct_zones(stamps.wall, stated))
         ]
         clock, rival = self._best(clocks)
@@ -178,6 +178,8 @@ class ClockFinder:
 
     def _best(self, clocks: list[Clock]) -> tuple[Clock | None, Clock | None]:
         """The clock by which the most prices fit, if enough do; and one that does about as well."""
+        if not clocks:
+            return None, None
         times = [clock.utc(self._sample) for clock in clocks]
         fits = [self._fits(each, self._sample) for each in times]
         counts = [int(fit.sum()) for fit, _ in fits]

@@ -63,6 +63,8 @@ def with_accounts(rows: pd.DataFrame) -> pd.DataFrame:
     """Fills that name no account are of one that shares some of them, or else the platform's."""
     rows = rows.assign(second=rows["time"] // NANOS, buys=rows["quantity"] > 0)
     same, unnamed = ["contract", "second", "buys", "price"], rows["account"] == ""
+    if unnamed.all() or not unnamed.any():
+        return rows.assign(account=rows["platform" if unnamed.any() else "account"])
     for platform, own in rows[unnamed].groupby("platform"):
         named = rows[~unnamed & rows["platform"].isin([platform, "Plain"])]
         shared = named.merge(own[same].drop_duplicates())["account"].mode()
@@ -75,7 +77,7 @@ def _in_one_layout(fills: pd.DataFrame, files: pd.DataFrame) -> pd.DataFrame:
     """Two reports of one account show the same trading as orders, fills or lots, which can't be
     matched row by row. For the time that both cover, one with fees, or with seconds, is used."""
     where = ["account", "contract"]
-    if (fills.groupby(where)["layout"].nunique() < 2).all():
+    if fills["layout"].nunique() < 2:
         return fills
     files = files.assign(has_fees=files["fee"].notna(), exact=files["second"] % 60 != 0)
     merits = files.groupby("layout", sort=False)[["has_fees", "exact"]].any()
