@@ -109,6 +109,8 @@ async def _bring_bars(name: str, session: Session, words: Words) -> None:
     report = chat.transcript.items[first:]
     chat.begin(changed[0])
     chat.transcript.add(*report)
+    if chat.catalog.tool_for("report"):  # the welcome has scrolled away
+        chat.say("Next, /report has ready-made statistics, and /today the day's levels.")
     session.preferences.set("symbol", changed[0].symbol)
 
 
