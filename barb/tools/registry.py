@@ -17,6 +17,7 @@ from barb.errors import BarbError, did_you_mean, in_field
 from barb.journal import store
 from barb.journal.selection import account_number
 from barb.market import Market
+from barb.query import execute
 from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult, with_notes
 from barb.tools.playbook.saved import with_saved_field, written_out
@@ -147,7 +148,10 @@ def without_account_names(tool_input: dict[str, Any]) -> dict[str, Any]:
 
 
 def warm_up() -> None:
-    """Compile the fill loop, or load it from its cache, before anyone waits for it."""
-    bar = {"open": 1.0, "high": 1.0, "low": 1.0, "close": 1.0}
+    """Compile the loops, or load them from their cache, before anyone waits for them."""
+    bar = {"open": 1.0, "high": 1.0, "low": 1.0, "close": 1.0, "volume": 1.0}
+    # numba compiles one at a time, so the quick one that `today` needs goes first.
+    hours = pd.DataFrame(bar, index=pd.date_range("2024-01-01", periods=26, freq="h"))
+    execute({"map": {"level": "during('all', poc(), 1)"}}, hours)
     bars = pd.DataFrame(bar, index=pd.date_range("2024-01-01", periods=2))
     run_backtest(bars, Strategy(entry="true", direction="long"))

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -63,7 +63,7 @@ def run(request: TodayRequest, context: ToolContext) -> ToolResult:
         [ladder, day],
         [*_staleness(moment, time, request, stale=stale), *_notes(moment, events, levels)],
         extent="stale" if stale else phase,
-        headline=_headline(moment, time),
+        headline=_headline(moment, None if request.at and not stale else time),
     )
     told = [" | ".join(str(row[c]) for c in t.columns) for t in (ladder, day) for row in t.rows]
     heading = "Level | price | points away | past days like this one | 95% range"
@@ -98,14 +98,14 @@ def _decimals(moment: Moment) -> int:
     return max(2, 5 - math.floor(math.log10(abs(moment.price) or 1)))
 
 
-def _headline(moment: Moment, time: datetime) -> str:
+def _headline(moment: Moment, time: datetime | None) -> str:
     instrument, intraday = moment.market.instrument, moment.view.session
     when = f"{day_date(moment.bars.day[-1]):%a}'s close"
     if intraday:
         zone = instrument.timezone.rpartition("/")[2].replace("_", " ")
         when = f"{moment.time:{'%H:%M' if moment.clock else '%a %H:%M'}} {zone}"
     said = f"{instrument.label} {moment.price:,.{_decimals(moment)}f} at {when}"
-    if not instrument.synthetic and time >= moment.time:
+    if time and time >= moment.time and not instrument.synthetic:
         age = time.astimezone(UTC) - moment.time
         said += f", {_duration(age)} ago" if age >= timedelta(minutes=1) else ", just now"
     if close := moment.value("prev(close)" if intraday else "prev(close, 2)"):
@@ -221,7 +221,7 @@ def _strategies(moment: Moment, context: ToolContext) -> Iterator[tuple[str, lis
                 state = record.state
                 behind = state.as_of[:10] < str(day_date(moment.earlier_days[-1]))
                 as_of = f"on {state.as_of[:10]}: " if behind else ""
-                yield name, [as_of + order for order in _orders(state, _decimals(moment))]
+                yield name, [as_of + order for order in _orders(state, moment)]
         except BarbError as error:
             yield name, [f"can't be run: {without_secrets(str(error))}"]
 
@@ -233,7 +233,8 @@ _ADDS = {
 }
 
 
-def _orders(state: EndState, decimals: int) -> Iterator[str]:
+def _orders(state: EndState, moment: Moment) -> Iterator[str]:
+    decimals = _decimals(moment)
     if trade := state.open_trade:
         prices = {f"{trade.direction} from": trade.entry_price, "stop": trade.stop}
         prices["target"] = trade.target
@@ -255,18 +256,21 @@ def _orders(state: EndState, decimals: int) -> Iterator[str]:
             order += f" {signal.order} at {signal.price:,.{decimals}f}"
         elif signal.order != "market":
             order += f" {signal.order}"
-        yield (
-            order
-            + {
-                "close": " at the last close",
-                "next_open": " at the next open"
-                if signal.order == "market"
-                else ", from the next open",
-                "if_open": ", if the next open meets its rule",
-            }[signal.enters]
-        )
+        when = _next_open(moment, signal.day)
+        if signal.enters == "if_open":
+            yield f"{order}, if {when} meets its rule"
+        elif signal.enters == "close":
+            yield f"{order} at the last close"
+        else:
+            yield f"{order} at {when}" if signal.order == "market" else f"{order}, from {when}"
     if not (trade or state.signals):
         yield "flat, with no signal"
+
+
+def _next_open(moment: Moment, day: str | None) -> str:
+    if day and day != str(day_date(moment.day)):
+        return f"{date.fromisoformat(day):%a}'s open"
+    return "the next bar" if day and moment.is_open else "the next open"
 
 
 def _notes(
