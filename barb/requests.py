@@ -45,6 +45,7 @@ class Request(BaseModel):
         allow_inf_nan=False,
         coerce_numbers_to_str=True,  # a period of 2024
         validate_by_name=True,
+        defer_build=True,  # a command uses few of them
     )
 
     @model_validator(mode="before")

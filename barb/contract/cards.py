@@ -11,7 +11,7 @@ Row = dict[str, Cell]
 class Model(BaseModel):
     """Base of everything in the contract: unknown keys are ignored and numbers are finite."""
 
-    model_config = ConfigDict(extra="ignore", allow_inf_nan=False)
+    model_config = ConfigDict(extra="ignore", allow_inf_nan=False, defer_build=True)
 
     def to_json(self) -> dict[str, Any]:
         """The wire form, without the optional keys that are unset."""
