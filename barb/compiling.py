@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -19,8 +20,19 @@ def compiled(made_of: Iterable[Path] = (), **options: Any) -> Callable[[F], F]:
         dispatcher: Any = njit(nogil=True, **options)(function)
         with suppress(RuntimeError):
             dispatcher.enable_caching()
-            index = dispatcher._cache._cache_file
+            cache = dispatcher._cache
+            index = cache._cache_file
             index._source_stamp = index._source_stamp, sorted(p.stat().st_mtime for p in made_of)
+            cache.load_overload = partial(_load, cache)
         return cast(F, dispatcher)
 
     return compile_lazily
+
+
+def _load(cache: Any, signature: Any, context: Any) -> Any:
+    """As numba's own loading, but that first imports its whole compiler, for half a second."""
+    from numba.core.runtime import rtsys
+
+    rtsys.initialize(context)
+    with cache._guard_against_spurious_io_errors():
+        return cache._load_overload(signature, context)

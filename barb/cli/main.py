@@ -1,9 +1,10 @@
 """The `barb` command. It loads a subcommand only when that is run, so `--help` is quick."""
 
+import gc
 import io
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -48,6 +49,17 @@ def overridden(command: click.Command, words: Sequence[str]) -> Iterator[str]:
             yield f"{flag.opts[0]} takes one value: using '{used}', not {' or '.join(lost)}."
 
 
+@contextmanager
+def _kept_for_good() -> Iterator[None]:
+    """Imports leave no garbage. Searching them for it, then and at exit, takes a fifth of a run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -56,12 +68,13 @@ class _LazyGroup(click.Group):
         if cmd_name not in _COMMANDS:
             raise click.UsageError(f"No command '{cmd_name}'.{did_you_mean(cmd_name, _COMMANDS)}")
         source = _COMMANDS[cmd_name][0]
-        module = import_module(f"barb.cli.{source}")
-        found: click.Command = (
-            module.tool_command(cmd_name, ctx.meta.get("--trades", False))
-            if source == "tools"
-            else getattr(module, cmd_name)
-        )
+        with _kept_for_good():
+            module = import_module(f"barb.cli.{source}")
+            found: click.Command = (
+                module.tool_command(cmd_name, ctx.meta.get("--trades", False))
+                if source == "tools"
+                else getattr(module, cmd_name)
+            )
         return found
 
     def resolve_command(

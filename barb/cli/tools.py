@@ -18,15 +18,15 @@ from barb.folders import write_whole
 from barb.market import Market
 from barb.market.store import Store
 from barb.settings import load_settings
-from barb.tools import ToolContext, run_tool, tool_schemas
+from barb.tools import ToolContext
 from barb.tools.playbook import files, record
-from barb.tools.registry import without_account_names
+from barb.tools.registry import call_tool, schema_of, tool_for, without_account_names
 
 _OUTPUT_FORMATS = (".csv", ".parquet")
 
 
 def tool_command(command: str, on_trades: bool = False) -> click.Command:
-    tool = next(each for each in tool_schemas() if each.command == command).on_trades(on_trades)
+    tool = schema_of(tool_for(command)).on_trades(on_trades)
 
     @click.command(command, params=parameters(tool), help=tool.summary)
     @click.option(
@@ -61,7 +61,7 @@ def tool_command(command: str, on_trades: bool = False) -> click.Command:
         market = _any_market(store) if any_will_do else store.load(symbol or store.symbols()[0])
         with closing(ProgressLine()) as progress:
             context = ToolContext(market, progress=progress, others=store.load, store=store)
-            result = run_tool(tool.name, without_account_names(request), context)
+            result = call_tool(tool_for(command), without_account_names(request), context)
         kept = None
         if name is not None and (ran := result.card.request):
             context = dataclasses.replace(

@@ -1,8 +1,10 @@
 """The one way to call a tool, and the tools as models and forms see them."""
 
 import json
+from collections import UserDict
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from importlib import import_module
 from typing import Any
 
@@ -23,10 +25,27 @@ from barb.tools.base import Tool, ToolContext, ToolResult, with_notes
 from barb.tools.playbook.saved import with_saved_field, written_out
 from barb.tools.schemas import brief_schema, fields_of, inlined, input_schema
 
-_LISTED: list[Tool] = [import_module(f"barb.tools.{name}.tool").TOOL for name in TOOL_SUMMARIES]
-TOOLS = {tool.name: tool for tool in _LISTED}
-_BACKTEST = TOOLS["run_backtest"]  # the others' schemas point to its fields
 _SYMBOL = {"type": "string", "description": "Another stored symbol."}
+
+
+def tool_for(command: str) -> Tool:
+    """It imports no other tool, so that a command starts sooner."""
+    tool: Tool = import_module(f"barb.tools.{command}.tool").TOOL
+    return tool
+
+
+class _Tools(UserDict[str, Tool]):
+    """By name. They are imported when the first is asked for."""
+
+    def __init__(self) -> None:
+        pass
+
+    @cached_property
+    def data(self) -> dict[str, Tool]:  # type: ignore[override]
+        return {tool.name: tool for tool in map(tool_for, TOOL_SUMMARIES)}
+
+
+TOOLS = _Tools()
 
 
 def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> ToolResult:
@@ -36,7 +55,11 @@ def run_tool(name: str, tool_input: Mapping[str, Any], context: ToolContext) -> 
     """
     if name not in TOOLS:
         raise BarbError(f"There is no tool '{name}'.{did_you_mean(name, TOOLS)}")
-    tool = TOOLS[name]
+    return call_tool(TOOLS[name], tool_input, context)
+
+
+def call_tool(tool: Tool, tool_input: Mapping[str, Any], context: ToolContext) -> ToolResult:
+    name = tool.name
     if not isinstance(tool_input, Mapping):
         tool.request.parse(tool_input)  # which says what is wrong
     tool = tool.given(tool_input)
@@ -85,7 +108,8 @@ def tool_definitions(*, each_alone: bool = False) -> list[dict[str, Any]]:
 
     With `each_alone` none leans on another, for a client that loads them one at a time.
     """
-    said = fields_of(_BACKTEST.request, _BACKTEST.name)
+    backtest = TOOLS["run_backtest"]  # the others' schemas point to its fields
+    said = fields_of(backtest.request, backtest.name)
     definitions = []
     for tool in TOOLS.values():
         stands_alone = each_alone or tool.command in ("query", "backtest")
@@ -93,10 +117,10 @@ def tool_definitions(*, each_alone: bool = False) -> list[dict[str, Any]]:
         if tool.on_one_market and tool.takes_symbol:
             schema["properties"]["symbol"] = _SYMBOL
         about, fields = [tool.summary, tool.guidance], schema["properties"]
-        if each_alone and tool is not _BACKTEST and fields.keys() & {"strategy", "strategies"}:
-            about.append(_BACKTEST.guidance)
+        if each_alone and tool is not backtest and fields.keys() & {"strategy", "strategies"}:
+            about.append(backtest.guidance)
         if not stands_alone and any("description" not in field for field in fields.values()):
-            about.append(f"Fields with no description are as in {_BACKTEST.name}.")
+            about.append(f"Fields with no description are as in {backtest.name}.")
         schema = with_saved_field(tool, schema, for_model=True, described=stands_alone)
         schema = _with_trades(tool, schema, "where", "account")
         examples = (f"{ask}\n{json.dumps(example)}" for ask, example in tool.examples.items())
@@ -107,22 +131,23 @@ def tool_definitions(*, each_alone: bool = False) -> list[dict[str, Any]]:
 
 def tool_schemas() -> list[ToolSchema]:
     """The tools as forms and command lines see them."""
-    return [
-        ToolSchema(
-            name=tool.name,
-            command=tool.command,
-            summary=tool.summary,
-            input_schema=_with_trades(tool, with_saved_field(tool, _marked(tool.request))),
-            trades_schema=_marked(tool.of_trades[0]) if tool.of_trades else None,
-            actions=list(tool.actions),
-            row_action=tool.row_action,
-            explains_trades=tool.explains_trades,
-            remembered=tool.remembered,
-            runs_bare=tool.runs_bare,
-            choices=dict(tool.choices),
-        )
-        for tool in TOOLS.values()
-    ]
+    return [schema_of(tool) for tool in TOOLS.values()]
+
+
+def schema_of(tool: Tool) -> ToolSchema:
+    return ToolSchema(
+        name=tool.name,
+        command=tool.command,
+        summary=tool.summary,
+        input_schema=_with_trades(tool, with_saved_field(tool, _marked(tool.request))),
+        trades_schema=_marked(tool.of_trades[0]) if tool.of_trades else None,
+        actions=list(tool.actions),
+        row_action=tool.row_action,
+        explains_trades=tool.explains_trades,
+        remembered=tool.remembered,
+        runs_bare=tool.runs_bare,
+        choices=dict(tool.choices),
+    )
 
 
 def _marked(request: type[Request]) -> dict[str, Any]:
