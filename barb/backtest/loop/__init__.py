@@ -30,6 +30,7 @@ from barb.backtest.loop.entering import (
     next_fill,
 )
 from barb.backtest.loop.holding import hold
+from barb.backtest.loop.pointer import pointer_to
 from barb.backtest.loop.prefetch import prefetch
 from barb.backtest.loop.records import (
     Book,
@@ -93,8 +94,9 @@ def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
 
 
 @compiled(made_of=Path(__file__).parent.glob("*.py"), _nrt=False)
-def _work(tape: Tape, book: Book, desk: Desk) -> bool:
+def _work(whole_tape: Tape, whole_book: Book, whole_desk: Desk) -> bool:
     """Returns False when it needs more room, and goes on from there when called again."""
+    tape, book, desk = pointer_to(whole_tape), pointer_to(whole_book), pointer_to(whole_desk)
     state, orders = desk.states[0], book.orders
     while state.first < len(orders) and not state.ruined:
         while state.end < len(orders) and orders[state.end].row == orders[state.first].row:

@@ -99,6 +99,16 @@ def value_of(
 
 
 @inlined
+def count_through(ascending: Ints, last: int) -> int:
+    """How many are at most `last`. Code that has np.searchsorted imports SciPy when it loads."""
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if ascending[middle] <= last else (low, middle)
+    return low
+
+
+@inlined
 def row_end(tape: Tape, row: int) -> int:
     return int(tape.ends[row]) if row < len(tape.ends) else tape.last + 1
 
@@ -155,7 +165,7 @@ def signed_price(tape: Tape, state: LoopState, price: float, bar: int) -> float:
 def roll_shift(tape: Tape, bar: int) -> float:
     if len(tape.roll_bars) == 0:
         return 0.0
-    return float(tape.shifts[np.searchsorted(tape.roll_bars, bar + 1)])
+    return float(tape.shifts[count_through(tape.roll_bars, bar)])
 
 
 @inlined

@@ -18,6 +18,7 @@ from barb.backtest.loop.desk import (
     AHEAD,
     Desk,
     commission,
+    count_through,
     expect_bar,
     loss_stop,
     note_range,
@@ -62,11 +63,11 @@ def hold(tape: Tape, book: Book, desk: Desk, entered: int) -> int:
     order = book.orders[holding.order]
     leg, exits = book.legs[order.leg], book.exits[order.leg]
     last, last_reason = _deadline(tape, book, order, entry_bar)
-    by_condition = int(exits[np.searchsorted(exits, entered + 1)])
+    by_condition = int(exits[count_through(exits, entered)])
     if by_condition <= last:
         last, last_reason = by_condition, EXPRESSION
     watchful = book.loss_limit < math.inf or leg.rolling
-    ex = int(np.searchsorted(tape.ex_bars, entry_bar + 1)) if len(tape.dividends) > 0 else 0
+    ex = count_through(tape.ex_bars, entry_bar) if len(tape.dividends) > 0 else 0
     bar = (entered + 1) // 2
     while state.held > 0:
         until = min(last // 2, tape.ex_bars[ex])
@@ -93,7 +94,7 @@ def hold(tape: Tape, book: Book, desk: Desk, entered: int) -> int:
     rows_in_reach = tape.starts[order.row : order.row + left.bar - entry_bar + 1]
     holding.bars_held = len(rows_in_reach)
     if len(tape.starts) < len(tape.open):
-        holding.bars_held = int(np.searchsorted(rows_in_reach, left.bar + 1))
+        holding.bars_held = count_through(rows_in_reach, left.bar)
     _close_trade(book, state, tape.day[left.bar])
     state.ruined = left.reason == WIPED_OUT or book.capital + state.pnl <= tape.noise
     if left.reason == DAILY_LOSS:
