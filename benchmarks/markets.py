@@ -38,3 +38,12 @@ def random_minutes(count: int, seed: int = 1) -> pd.DataFrame:
 
 def as_market(bars: pd.DataFrame) -> Market:
     return Market.from_frame(bars, Instrument("SYNTHETIC", sessions=SESSIONS, synthetic=True))
+
+
+def with_rolls(bars: pd.DataFrame) -> pd.DataFrame:
+    """Prices on a 0.25 tick that jump by 200 on a Tuesday evening in each quarter's last month."""
+    times = bars.index
+    in_week = (times.month % 3 == 0) & (times.day >= 8) & (times.day < 15)
+    rolls = in_week & (times.dayofweek == 1) & (times.hour == 18) & (times.minute == 0)
+    prices = (bars.drop(columns="volume") * 4).round() / 4
+    return prices.add(200 * rolls.cumsum(), axis=0).assign(volume=bars.volume)
