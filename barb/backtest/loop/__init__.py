@@ -82,7 +82,7 @@ def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
     state = desk.states[0]
     state.day = state.entry_day = state.halted_day = state.closed_day = -NEVER
     state.flat_from = 2 * tape.first
-    while not _work(tape, book, desk):
+    while not _start(tape, book, desk):
         if state.trades >= MAX_TRADES:
             raise BarbError(f"A backtest may make {MAX_TRADES:,} trades. {NARROW}")
         desk = desk._replace(
@@ -94,9 +94,13 @@ def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
 
 
 @compiled(made_of=Path(__file__).parent.glob("*.py"), _nrt=False)
-def _work(whole_tape: Tape, whole_book: Book, whole_desk: Desk) -> bool:
+def _start(tape: Tape, book: Book, desk: Desk) -> bool:
+    return _work(pointer_to(tape), pointer_to(book), pointer_to(desk))
+
+
+@inlined
+def _work(tape: Tape, book: Book, desk: Desk) -> bool:
     """Returns False when it needs more room, and goes on from there when called again."""
-    tape, book, desk = pointer_to(whole_tape), pointer_to(whole_book), pointer_to(whole_desk)
     state, orders = desk.states[0], book.orders
     while state.first < len(orders) and not state.ruined:
         while state.end < len(orders) and orders[state.end].row == orders[state.first].row:

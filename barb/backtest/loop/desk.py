@@ -178,7 +178,7 @@ def split_scale(tape: Tape, bar: int) -> float:
 
 @called
 def _scale_after(split_bars: Ints, scales: Floats, bar: int) -> float:
-    return float(scales[np.searchsorted(split_bars, bar + 1)])
+    return float(scales[count_through(split_bars, bar)])
 
 
 @inlined
@@ -193,7 +193,7 @@ def to_points(distance: float, unit: int, value: float, risk: float) -> float:
     return risk * distance if unit == RISKS else distance
 
 
-@inlined
+@called
 def ticks_at(tape: Tape, book: Book, bar: int) -> float:
     """Ticks a point; 0 where a price is so few ticks that an unrecorded split must be in it."""
     ticks = book.ticks_per_point * split_scale(tape, bar)

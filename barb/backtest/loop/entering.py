@@ -45,7 +45,7 @@ from barb.backtest.loop.desk import (
     value_of,
     whole_shares,
 )
-from barb.backtest.loop.records import Book, Order, Tape, inlined
+from barb.backtest.loop.records import Book, Order, Tape, called, inlined
 from barb.ledger.fills import (
     CLOSE,
     ENTRY,
@@ -56,7 +56,7 @@ from barb.ledger.fills import (
 from barb.market.bars import Ints
 
 
-@inlined
+@called
 def next_fill(tape: Tape, book: Book, desk: Desk, place: int, earliest: int) -> int:
     """The first moment, from `earliest` to the end of its signal bar, at which the order fills."""
     order, state = book.orders[place], desk.states[0]
@@ -85,7 +85,7 @@ def next_fill(tape: Tape, book: Book, desk: Desk, place: int, earliest: int) -> 
     return NEVER
 
 
-@inlined
+@called
 def entry_price(tape: Tape, book: Book, order: Order, bar: int) -> float:
     """Where the order would fill in this bar, before slippage; NaN if it would not."""
     leg = book.legs[order.leg]
@@ -101,7 +101,7 @@ def entry_price(tape: Tape, book: Book, order: Order, bar: int) -> float:
     return leg.sign * float(tape.close[bar]) if leg.style == AT_CLOSE else opened
 
 
-@inlined
+@called
 def first_to_fill(
     tape: Tape, book: Book, due: Ints, first: int, end: int, now: int
 ) -> tuple[int, bool]:
@@ -129,7 +129,7 @@ def first_to_fill(
     return (above if (above_gain < below_gain) != book.high_first else below), True
 
 
-@inlined
+@called
 def enter(tape: Tape, book: Book, desk: Desk, place: int, bar: int) -> int:
     """Open a trade with its levels and size. Returns why it must be skipped, if it must."""
     order, state, ticks = book.orders[place], desk.states[0], ticks_at(tape, book, bar)
@@ -218,7 +218,7 @@ def is_price(book: Book, order: Order, slot: int) -> bool:
     return book.parts[order.leg * MAX_PARTS + slot - PART_SLOT].unit == PRICE
 
 
-@inlined
+@called
 def size_of(
     tape: Tape, book: Book, desk: Desk, order: Order, step: int, fill: float, bar: int
 ) -> tuple[float, int]:
@@ -256,7 +256,7 @@ def _size_parts(book: Book, desk: Desk, order: Order, scale: float) -> None:
     desk.counts[NO_PART] += left_out
 
 
-@inlined
+@called
 def place_add(tape: Tape, book: Book, desk: Desk, order: Order, bar: int) -> None:
     state = desk.states[0]
     state.add_price = math.nan

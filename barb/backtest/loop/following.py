@@ -18,6 +18,7 @@ from barb.backtest.loop.codes import (
     TARGET_PRICE_SLOT,
 )
 from barb.backtest.loop.desk import (
+    AHEAD,
     Desk,
     commission,
     note_range,
@@ -38,6 +39,7 @@ from barb.backtest.loop.entering import (
     place_add,
     size_of,
 )
+from barb.backtest.loop.postfix import AT_ROW, RETURN
 from barb.backtest.loop.records import Book, LoopState, Order, Tape, called, inlined
 from barb.ledger.fills import (
     CLOSE,
@@ -60,10 +62,33 @@ def follow(tape: Tape, book: Book, desk: Desk, order: Order, bar: int) -> int:
         move_levels(tape, book, desk, order, bar)
     if leaves(tape, book, desk, order, bar, OPEN) or _adds(tape, book, desk, order, bar, OPEN):
         return bar
+    if _only_follows_a_stop(tape, book, order):
+        return _next_tighter(tape, book, state, order)
     if state.finished < state.started:
         at_close = leg.exits_at_close or (leg.steps > 0 and leg.style == AT_CLOSE)
         return row_end(tape, state.started) - at_close
     return int(tape.starts[state.started + 1]) if state.started + 1 < len(tape.starts) else NEVER
+
+
+@inlined
+def _only_follows_a_stop(tape: Tape, book: Book, order: Order) -> bool:
+    """Whether all that it works out is a stop at a price of the last finished bar."""
+    leg, programs = book.legs[order.leg], book.programs[order.leg]
+    if leg.parts + leg.steps > 0 or max(programs[EXIT_SLOT], programs[TARGET_PRICE_SLOT]) >= 0:
+        return False
+    op, after = book.ops[programs[STOP_PRICE_SLOT]], book.ops[programs[STOP_PRICE_SLOT] + 1]
+    on_the_tape = op.value == 1 or len(tape.roll_bars) + len(tape.split_bars) == 0
+    return on_the_tape and op.code == AT_ROW and after.code == RETURN
+
+
+@inlined
+def _next_tighter(tape: Tape, book: Book, state: LoopState, order: Order) -> int:
+    """The bar from which such a stop may next move."""
+    levels = book.operands[book.ops[book.programs[order.leg, STOP_PRICE_SLOT]].operand]
+    row, last = state.finished + 1, min(state.finished + AHEAD, len(tape.ends))
+    while row < last and not state.sign * levels[row] > state.stop:
+        row += 1
+    return row_end(tape, row)
 
 
 @inlined
@@ -180,7 +205,7 @@ def work_adds(
     return filled
 
 
-@inlined
+@called
 def next_turn(tape: Tape, book: Book, desk: Desk, earliest: int) -> int:
     """When the other side's next order fills, or else when to look again."""
     state, orders = desk.states[0], book.orders

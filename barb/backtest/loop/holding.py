@@ -38,7 +38,7 @@ from barb.backtest.loop.following import (
     turns,
     work_adds,
 )
-from barb.backtest.loop.records import Book, Leg, LoopState, Order, Tape, inlined
+from barb.backtest.loop.records import Book, Leg, LoopState, Order, Tape, called, inlined
 from barb.ledger.fills import (
     BREAKEVEN,
     CLOSE,
@@ -230,7 +230,7 @@ def _lived_through(
     return opened, high, low, closed
 
 
-@inlined
+@called
 def _due(
     tape: Tape,
     book: Book,
@@ -317,7 +317,7 @@ def _take_part(desk: Desk, price: float) -> float:
     return desk.states[0].held if is_last else float(desk.part_sizes[n])
 
 
-@inlined
+@called
 def _move_stop(tape: Tape, book: Book, desk: Desk, order: Order, bar: int, closed: bool) -> None:
     state, leg = desk.states[0], book.legs[order.leg]
     if min(state.trail, state.breakeven) == math.inf:
