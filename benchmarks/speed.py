@@ -132,7 +132,9 @@ def grid_against_vectorbt(bars: pd.DataFrame, market: Market) -> None:
     def grid() -> None:
         variants = SweepRequest.parse(request).variants()
         view = market.view(MINUTE, "all")
-        score_all(variants, ledgers_on(view), unseen_parts(view, None, None), lambda done, total: None)
+        score_all(
+            variants, ledgers_on(view), unseen_parts(view, None, None), lambda done, total: None
+        )
 
     stops, targets = (side.reshape(1, -1) / 100 for side in np.meshgrid(percents, percents))
     in_vectorbt(bars[:1000], stops, targets)

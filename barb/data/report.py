@@ -103,8 +103,7 @@ def _series_lines(result: MergeResult, destination: Destination) -> list[Line]:
         added = f"{total - result.before:,} more than before"
         change = added if total > result.before else "none new"
         lines.append(("Stored", f"{total:,} ({change}), {_span(result.merged, instrument)}"))
-    merged, repairs = cleaned(result.merged, instrument, destination.actions.splits)
-    bars = to_bars(merged.bars, series.size, instrument)
+    merged, bars, repairs = cleaned(result.merged, instrument, destination.actions.splits)
     if len(closed := closed_bars(to_bars(result.merged.bars, series.size, instrument), instrument)):
         first = stamp_text(result.merged.bars.index[closed[0]], instrument)
         said = f"{counted(len(closed), 'bar')} in closed hours, kept but not used (first: {first})"

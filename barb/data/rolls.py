@@ -14,7 +14,7 @@ from barb.errors import BarbError
 from barb.market.bars import Bars, day_date, day_number
 from barb.market.instruments import Instrument, normalize_symbol
 from barb.market.rolls import RollGap, can_find_rolls, find_rolls
-from barb.market.series import RawSeries, Roll, cleaned, roll_gaps, to_bars
+from barb.market.series import RawSeries, Roll, cleaned, roll_gaps
 from barb.market.store import Store
 from barb.notes import counted
 
@@ -72,8 +72,7 @@ def _series(store: Store, symbol: str, interval: str | None) -> list[RawSeries]:
 def _with_rolls(
     series: RawSeries, instrument: Instrument, given: dict[int, float | None], *, accept: bool
 ) -> RawSeries:
-    read, _ = cleaned(series, instrument, {})
-    bars = to_bars(read.bars, series.size, instrument)
+    read, bars, _ = cleaned(series, instrument, {})
     likely = find_rolls(bars, instrument, {})
 
     def storing(series: RawSeries, gaps: dict[int, float | None]) -> RawSeries:
@@ -108,8 +107,8 @@ def _first_new_bar(bars: Bars, day: int, likely: Sequence[RollGap]) -> int:
 
 
 def _listing(series: RawSeries, instrument: Instrument, store: Store) -> str:
-    series, _ = cleaned(series, instrument, {})
-    bars, symbol = to_bars(series.bars, series.size, instrument), instrument.symbol
+    series, bars, _ = cleaned(series, instrument, {})
+    symbol = instrument.symbol
     lines = roll_lines(series, bars, instrument)
     stored = counted(len(series.rolls), "stored roll")
     texts = [f"{symbol}, {series.size} bars: {stored}, {len(lines) - len(series.rolls)} likely."]

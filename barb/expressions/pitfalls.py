@@ -41,8 +41,10 @@ def note_pitfalls(node: Node, scope: Scope) -> None:
 
 def lacks_volume(node: Node, view: View) -> bool:
     """Whether it is a function of volume, and the bars have none."""
+    if not _is(node, *_OF_VOLUME):
+        return False
     volume = view.base.volume
-    return _is(node, *_OF_VOLUME) and not (volume[-1] > 0 or (volume > 0).any())
+    return not (volume[-1] > 0 or (volume > 0).any())
 
 
 def _lacking_data(call: Call, scope: Scope) -> Iterator[Note]:

@@ -1,6 +1,6 @@
 """Bars as read-only arrays, placed on the trading-day calendar."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta, tzinfo
 from functools import cached_property
@@ -21,7 +21,8 @@ Days = NDArray[np.int32]  # trading days, counted from 1970
 PRICES = ("open", "high", "low", "close")
 COLUMNS = (*PRICES, "volume")
 MONDAY_TO_FRIDAY, EVERY_DAY = (0, 1, 2, 3, 4), (0, 1, 2, 3, 4, 5, 6)
-_ARRAYS = ("time", "day", "clock", *COLUMNS)
+ARRAYS = ("time", "day", "clock", *COLUMNS)
+_CHUNK = 32_768
 _EPOCH = date(1970, 1, 1)
 
 
@@ -65,10 +66,16 @@ def merged(ascending: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return union
 
 
+def chunks(count: int) -> Iterator[slice]:
+    """So many places, in pieces whose arithmetic stays in the processor's cache."""
+    return (slice(start, start + _CHUNK) for start in range(0, count, _CHUNK))
+
+
 def run_starts(*keys: NDArray[Any]) -> Ints:
     """Where each run of equal keys starts, followed by the end of the last run."""
-    edges = np.ones(len(keys[0]) + 1, dtype=bool)
-    edges[1:-1] = keys[0][1:] != keys[0][:-1]
+    edges = np.empty(len(keys[0]) + 1, dtype=bool)
+    edges[0] = edges[-1] = True
+    np.not_equal(keys[0][1:], keys[0][:-1], out=edges[1:-1])
     for key in keys[1:]:
         edges[1:-1] |= key[1:] != key[:-1]
     return np.flatnonzero(edges)
@@ -93,11 +100,11 @@ class Bars:
     weekdays: tuple[int, ...] = MONDAY_TO_FRIDAY  # on which the market usually trades
 
     def __post_init__(self) -> None:
-        for name in _ARRAYS:
+        for name in ARRAYS:
             getattr(self, name).flags.writeable = False
 
     def __len__(self) -> int:
-        return len(self.time)
+        return len(self.day)
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, size: Timeframe, day_start: int) -> "Bars":
@@ -105,11 +112,13 @@ class Bars:
         index = pd.DatetimeIndex(frame.index)
         index[:: max(len(index) - 1, 1)].as_unit("ns")  # raises if nanoseconds can't hold an end
         nanos_in_unit = pd.Timedelta(1, index.unit).value
-        wall_time = index.tz_localize(None) if index.tz else index
-        seconds = wall_time.asi8 // (NANOS // nanos_in_unit)
-        seconds += -day_start % DAY  # an evening open belongs to the next day
-        clock = seconds.astype(np.int32)
-        day = np.floor_divide(seconds, DAY, out=seconds).astype(np.int32)
+        wall_time = (index.tz_localize(None) if index.tz else index).asi8
+        day, clock = np.empty((2, len(index)), dtype=np.int32)
+        for part in chunks(len(index)):
+            seconds = wall_time[part] // (NANOS // nanos_in_unit)
+            seconds += -day_start % DAY  # an evening open belongs to the next day
+            day[part], clock[part] = seconds // DAY, seconds
+            clock[part] -= day[part] * DAY  # both wrap round alike; a remainder is far slower
         columns: dict[str, Any] = {
             str(name): np.ascontiguousarray(column.to_numpy(), np.float64)
             for name, column in frame.items()
@@ -119,9 +128,7 @@ class Bars:
             midnight = day.astype(np.int64) * DAY * NANOS
             week = _usual_weekdays(day) if size == DAILY else MONDAY_TO_FRIDAY
             return cls(size, None, midnight, day, np.zeros_like(day), **columns, weekdays=week)
-        clock -= day * DAY  # both wrap round alike, and it is far quicker than a remainder
-        time = np.multiply(index.asi8, nanos_in_unit, out=seconds)  # fresh memory is slow
-        starts = run_starts(day)
+        time, starts = index.asi8 * nanos_in_unit, run_starts(day)
         if day_start:
             _move_friday_nights(day, clock, starts)
         week = _usual_weekdays(np.unique(day[starts[:-1]]))
@@ -157,7 +164,7 @@ class Bars:
         return self.day[self.day_starts[:-1]]
 
     def take(self, which: slice | Flags | Ints) -> "Bars":
-        return replace(self, **{name: getattr(self, name)[which] for name in _ARRAYS})
+        return replace(self, **{name: getattr(self, name)[which] for name in ARRAYS})
 
     def less(self, points: Floats | float) -> "Bars":
         """These bars with lower prices."""
@@ -184,7 +191,7 @@ class Bars:
         )
         frame = pd.DataFrame({**dict.fromkeys(PRICES, price), "volume": 0.0}, index=opens)
         made_up = Bars.from_frame(frame, self.size, day_start)
-        both: dict[str, Any] = {n: np.append(vars(self)[n], vars(made_up)[n]) for n in _ARRAYS}
+        both: dict[str, Any] = {n: np.append(getattr(self, n), vars(made_up)[n]) for n in ARRAYS}
         return replace(made_up, **both, weekdays=self.weekdays)
 
     def between(self, first_day: int, last_day: int) -> slice:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from barb.market.bars import Bars, Days, day_date
+from barb.market.bars import Bars, Days, chunks, day_date
 from barb.market.calendar import LONGEST_FESTIVAL, Calendar
 from barb.market.periods import days_in_period
 from barb.market.sessions import DAY, Window, format_clock
@@ -220,8 +220,13 @@ def session_notes(stored: Bars, window: Window, calendar: Calendar) -> list[Note
         or len(stored.days) < _FEWEST_DAYS_FOR_A_HABIT
     ):
         return []
-    opens = stored.clock[stored.inside(window)]
-    if len(opens) == 0 or (first := int(opens.min())) < window.start + 60:
+    first = DAY
+    for part in chunks(len(stored)):
+        clock = stored.clock[part]
+        first = int(clock[clock >= window.start].min(initial=first))
+        if first < window.start + 60:
+            return []
+    if first >= window.end:
         return []
     return [
         warning(

@@ -81,6 +81,8 @@ class Dividends:
         first, last = day_date(bars.day[0]), day_date(bars.day[-1])
         listed = {day: d for day, d in actions.dividends.items() if first < day <= last}
         days = np.array([day_number(day) for day in listed], dtype=np.int32)
+        if not listed:
+            return cls(days, np.empty(0), np.empty(0))
         cash = np.array([dividend.cash for dividend in listed.values()])
         traded = np.array([dividend.close_before for dividend in listed.values()], dtype=float)
         before = bars.day.searchsorted(days) - 1

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from barb.errors import BarbError
-from barb.market.bars import COLUMNS, PRICES, Bars, day_date
+from barb.market.bars import COLUMNS, PRICES, Bars, chunks, day_date
 from barb.market.dividends import ACTION_COLUMNS, CorporateActions, find_actions
 from barb.market.instruments import Instrument
 from barb.market.splits import on_latest_shares
@@ -18,8 +18,10 @@ _FEWEST_TO_LOOK_DAILY = 5  # fewer stamps, each with a time of day, are taken fo
 
 def bars_from_frame(frame: pd.DataFrame, day_start: int) -> tuple[Bars, list[str]]:
     """Bars that no later change to the frame reaches, and notes on any repair."""
-    clean = _checked(frame)
-    widened = _widen(clean)
+    clean = _as_numbers(frame)
+    sound = _is_sound(clean)
+    clean = clean if sound else _priced_in_order(clean)
+    widened = 0 if sound else _widen(clean)
     notes = [f"Widened {widened:,} bars whose high and low left out their open or close."]
     first = clean.index[:SAMPLED_STAMPS]
     wall_time = pd.DatetimeIndex(first).tz_localize(None).as_unit("ns").to_numpy()
@@ -49,15 +51,29 @@ def with_actions(
     return replace(bars, frame=adjusted, **columns), actions
 
 
-def _checked(frame: pd.DataFrame) -> pd.DataFrame:
+def _as_numbers(frame: pd.DataFrame) -> pd.DataFrame:
     if not isinstance(frame.index, pd.DatetimeIndex) or frame.index.hasnans:
         raise BarbError("Bars need a DatetimeIndex in exchange time, with a time for every row.")
     if missing := [name for name in PRICES if name not in frame.columns]:
         raise BarbError(f"Bars need lower-case columns; missing: {', '.join(missing)}.")
     try:
-        frame = frame.reindex(columns=COLUMNS).astype(np.float64).copy(deep=False)
+        return frame.reindex(columns=COLUMNS).astype(np.float64).copy(deep=False)
     except (TypeError, ValueError) as error:
         raise BarbError(f"Prices and volume must be numbers: {error}.") from None
+
+
+def _is_sound(frame: pd.DataFrame) -> bool:
+    """Whether there are bars, all in order, and each has a finite range that holds its prices."""
+    stamps, prices = pd.DatetimeIndex(frame.index).asi8, [frame[n].to_numpy() for n in PRICES]
+    for part in chunks(len(frame)):
+        opened, high, low, closed = (column[part] for column in prices)
+        holds = (low <= opened) & (opened <= high) & (low <= closed) & (closed <= high)
+        if not (holds.all() and np.isfinite([low.min(), high.max()]).all()):
+            return False
+    return len(frame) > 0 and bool((stamps[1:] > stamps[:-1]).all())
+
+
+def _priced_in_order(frame: pd.DataFrame) -> pd.DataFrame:
     all_priced = all(np.isfinite(frame[name].to_numpy()).all() for name in PRICES)
     if not all_priced:
         frame = frame.dropna(how="all", subset=PRICES)

@@ -20,6 +20,7 @@ from barb.market.quality import Caveat
 from barb.market.rolls import RollGap, find_rolls
 from barb.market.sessions import DAY, WHOLE_DAY, Sessions, Window
 from barb.market.splits import Splits, scales_of, splits_after
+from barb.market.stretches import bars_where
 from barb.market.timeframes import DAILY, Timeframe, parse_timeframe
 from barb.notes import Note, counted
 
@@ -61,7 +62,10 @@ class History:
         )
         if not history.closed_gaps:
             return history
-        return replace(history, bars=raw.less(-history.shift_at(raw.time)))
+        bars_of_each = np.diff(
+            raw.time.searchsorted(history.roll_times), prepend=0, append=len(raw)
+        )
+        return replace(history, bars=raw.less(-history.shifts.repeat(bars_of_each)))
 
     @cached_property
     def roll_times(self) -> Ints:
@@ -175,6 +179,8 @@ class View:
     @property
     def rolls_inside_a_row(self) -> bool:
         """Whether some row opens in one contract and closes in another."""
+        if not self.history.closed_gaps:
+            return False
         bars = self.base.time.searchsorted(self.history.roll_times)
         return bool((self.starts[self.starts.searchsorted(bars)] != bars).any())
 
@@ -234,8 +240,8 @@ class Market:
         self.calendar = Calendar.of(instrument, [h.bars for h in histories])
         # The caches hold no reference to the market, so dropping it frees the bars at once.
         self._session = lru_cache(maxsize=4)(partial(_session, self.calendar))
-        self._resample = lru_cache(maxsize=8)(Bars.resample)
         self._dividends: dict[History, Dividends] = {}
+        self._resample = lru_cache(maxsize=8)(lambda bars, *how: bars.resample(*how))
         self._edges = lru_cache(maxsize=4)(partial(Edges, calendar=self.calendar))
 
     @classmethod
@@ -367,7 +373,7 @@ def _session(calendar: Calendar, stored: Bars, window: Window) -> _SessionBars:
         raise BarbError(
             f"No stored bar opens in the session {window.name}{holiday}. Try '{WHOLE_DAY}'."
         )
-    bars = stored if inside.all() else stored.take(np.flatnonzero(inside))
+    bars = stored if inside.all() else bars_where(stored, inside)
     return _SessionBars(
         bars, inside, find_holes(bars, calendar), session_notes(stored, window, calendar)
     )

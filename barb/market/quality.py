@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from barb.market.bars import Bars, Days, Floats, Ints, day_date
+from barb.market.bars import Bars, Days, Floats, Ints, chunks, day_date
 from barb.market.calendar import Calendar, is_day_off
 from barb.market.instruments import Instrument
 from barb.market.timeframes import DAILY
@@ -15,7 +15,6 @@ from barb.notes import Note, counted, warning
 _WILD_FACTOR = 1.9  # two-for-one is the smallest split that is common
 _SLIP_FACTOR = 5  # a price this many times its neighbours' has lost or gained a digit
 _AROUND = 10  # the bars on each side that show the usual range and volume
-_CHUNK = 32_768
 _COPY_RUN = 20  # bars, of which half must have a copied close: real ones do so now and then
 
 
@@ -43,15 +42,15 @@ def on_ticks(prices: Floats, instrument: Instrument, scale: Floats | None = None
         0.01 if instrument.profile != "fx" else 0.001 if prices[0] > 20 else 1e-5
     )
     cleaned = prices
-    for start in range(0, len(prices), _CHUNK):  # which keeps the work in the processor's cache
-        part = prices[start : start + _CHUNK]
+    for chunk in chunks(len(prices)):
+        part = prices[chunk]
         ticks = (np.rint(part / tick) * tick).round(10)
         if (ticks != part).any():
             size = np.abs(part)
-            digit = 5e-7 if scale is None else 5e-7 * scale[start : start + _CHUNK]
+            digit = 5e-7 if scale is None else 5e-7 * scale[chunk]
             noise = np.minimum(6e-8 * size + np.minimum(digit, 1e-6 * size), tick / 20)
             cleaned = prices.copy() if cleaned is prices else cleaned
-            cleaned[start : start + _CHUNK] = np.where(np.abs(ticks - part) <= noise, ticks, part)
+            cleaned[chunk] = np.where(np.abs(ticks - part) <= noise, ticks, part)
     return cleaned
 
 

@@ -76,7 +76,7 @@ def cleaned(
     instrument: Instrument,
     splits: dict[date, Split],
     longer: Sequence[Bars] = (),
-) -> tuple[RawSeries, list[Caveat]]:
+) -> tuple[RawSeries, Bars, list[Caveat]]:
     """Stored bars as they are read: in open hours, on ticks, with no bad tick and no split."""
     frame = series.bars
     frame = frame.assign(
@@ -99,7 +99,9 @@ def cleaned(
     frame = frame.assign(high=_column(high, frame), low=_column(low, frame))
     rolls = tuple(roll for roll in series.rolls if frame.index[0] < roll.time <= frame.index[-1])
     caveats += [caveat for caveat in (about_bars, about_highs, about_lows) if len(caveat.days)]
-    return replace(series, bars=frame, rolls=rolls), caveats
+    if len(frame) < len(series.bars):  # so their usual weekdays may have changed
+        bars = to_bars(frame, series.size, instrument)
+    return replace(series, bars=frame, rolls=rolls), replace(bars, high=high, low=low), caveats
 
 
 def _column(values: Floats, frame: pd.DataFrame) -> pd.Series:
@@ -130,10 +132,15 @@ def roll_gaps(
 
 
 def to_history(
-    series: RawSeries, instrument: Instrument, *, adjust: bool, estimate: bool, stitched: bool
+    series: RawSeries,
+    raw: Bars,
+    instrument: Instrument,
+    *,
+    adjust: bool,
+    estimate: bool,
+    stitched: bool,
 ) -> History:
     """The bars as the tools see them. Without `estimate`, only the stored gaps are closed."""
-    raw = to_bars(series.bars, series.size, instrument)
     rolls = roll_gaps(series, raw, instrument, named=stitched)
     estimate = estimate and (stitched or not series.ignore_likely_rolls)
     closed = [roll for roll in rolls if adjust and (estimate or not roll.estimated)]

@@ -158,10 +158,11 @@ class Store:
         stored = [(self._series(symbol, size, e), e) for size, e in _by_size(manifest.series)]
         # The bars that end last show whether the others hold a split that came after them.
         for raw, entry in sorted(stored, key=lambda pair: -pair[0].bars.index[-1].value):
-            series, repairs = cleaned(raw, instrument, actions.splits, [h.bars for h in histories])
+            longer = [h.bars for h in histories]
+            series, bars, repairs = cleaned(raw, instrument, actions.splits, longer)
             adjust, stitched = self.settings.adjust_rolls, entry.contracts is not None
             history = to_history(
-                series, instrument, adjust=adjust, estimate=estimate_rolls, stitched=stitched
+                series, bars, instrument, adjust=adjust, estimate=estimate_rolls, stitched=stitched
             )
             splits = splits_after(history.bars.day[0], actions.splits)
             histories.append(replace(history, caveats=(*history.caveats, *repairs), splits=splits))
