@@ -145,7 +145,8 @@ def _evaluate(node: Node, scope: Scope) -> Floats:
         case Call() if linear or node.pointwise:
             as_traded = not linear or (covers_history(node) and not scope.split)
             value_of = _traded if as_traded else _evaluate
-            values = _apply(node, scope, partial(value_of, scope=scope))
+            compute = partial(_apply, node, scope, partial(value_of, scope=scope))
+            values = scope.recent.values(node, compute)
         case _:
             values = _by_contract(node, scope, {})
     # A branch of `if` may be unknown on purpose, to leave rows out.

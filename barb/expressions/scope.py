@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from barb.errors import BarbError
 from barb.expressions.kinds import Kind, Values
 from barb.expressions.nodes import Node
+from barb.expressions.recent import Recent
 from barb.market.bars import COLUMNS, PRICES, Bars, Floats, Ints
 from barb.market.market import Market, View
 from barb.market.sessions import TradingHours, Window
@@ -75,6 +76,7 @@ class Scope:
     # The scopes on other bars, shared so that each works a name out only once.
     opened: "WeakValueDictionary[Any, Scope]" = field(default_factory=WeakValueDictionary)
     # Caches for these rows, which a changed copy must not inherit.
+    recent: Recent = field(default_factory=Recent, init=False)
     named: dict[str, Node] = field(default_factory=dict, init=False)
     computed: WeakKeyDictionary[Node, Floats] = field(default_factory=WeakKeyDictionary, init=False)
     ready: WeakKeyDictionary[Node, int] = field(default_factory=WeakKeyDictionary, init=False)

@@ -16,8 +16,6 @@ from barb.catalog import TOOL_SUMMARIES
 from barb.contract.backend import ToolSchema
 from barb.contract.cards import CardRequest
 from barb.errors import BarbError, did_you_mean, in_field
-from barb.journal import store
-from barb.journal.selection import account_number
 from barb.market import Market
 from barb.query import execute
 from barb.requests import Request
@@ -168,7 +166,9 @@ def without_account_names(tool_input: dict[str, Any]) -> dict[str, Any]:
     """An input is shown to the model, so an account's number takes the place of its name."""
     if (name := tool_input.get("account")) is None:
         return tool_input
-    number = account_number(str(name), store.read().accounts)
+    from barb.journal import selection, store  # here, since most commands read no trades
+
+    number = selection.account_number(str(name), store.read().accounts)
     return tool_input | {"account": str(number or name)}
 
 

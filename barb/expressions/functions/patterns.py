@@ -15,7 +15,7 @@ from barb.expressions.registry import (
     function,
 )
 from barb.expressions.scope import Scope
-from barb.market.bars import Bars, Floats
+from barb.market.bars import Bars, Floats, chunks
 
 pattern = function("Patterns", reads=Reads.OTHER_ROWS)
 
@@ -43,11 +43,16 @@ def valuewhen(c: Condition, x: Anything, n: Count = 0) -> Anything:
 @pattern
 def crossover(scope: Scope, a: Number, b: Number) -> Condition:
     """a is above b, and was not on the bar before."""
-    lead = a - b
-    above, unknown = lead > scope.tolerance, np.isnan(lead)
-    lead[1:] = above[1:] & ~above[:-1]  # in place: fresh memory is most of the cost
-    lead[1:][unknown[1:] | unknown[:-1]] = lead[:1] = np.nan
-    return lead
+    crossed = np.empty(len(a))
+    for part in chunks(len(a) - 1):
+        pairs = slice(part.start, part.stop + 1)
+        lead, out = a[pairs] - b[pairs], crossed[1:][part]
+        above = lead > scope.tolerance
+        out[:] = above[1:] > above[:-1]
+        if (unknown := np.isnan(lead)).any():
+            out[unknown[1:] | unknown[:-1]] = np.nan
+    crossed[:1] = np.nan
+    return crossed
 
 
 @pattern
