@@ -6,12 +6,18 @@ import talib
 from barb.expressions.kinds import first_known, first_where
 from barb.market.bars import Floats
 
+_RUNNING = ("SMA", "EMA")  # their last value shows whether there was a hole, which saves a search
+
 
 def indicator(name: str, *inputs: Floats, output: int = 0, **settings: float) -> Floats:
     """One output of a TA-Lib function, which skips the rows where an input is unknown.
 
     TA-Lib itself would make everything after the first hole unknown.
     """
+    if name in _RUNNING and np.isfinite(inputs[0][-1:]).any():
+        result = _call(name, inputs, output, settings)
+        if np.isfinite(result[-1]):
+            return result
     if len(inputs[0]) and not any(np.isnan(values.min()) for values in inputs):
         return _call(name, inputs, output, settings)
     holes = np.logical_or.reduce([np.isnan(values) for values in inputs])

@@ -1,0 +1,39 @@
+"""What saves time must give what the long way gives."""
+
+import numpy as np
+import pytest
+
+from barb.backtest import run_backtest
+from barb.market.demo import demo_market
+from barb.query import execute
+
+
+def trades(strategy, **request):
+    result = run_backtest(demo_market(), strategy, period="2024-01:2024-03", **request)
+    assert len(result.trades) > 5
+    return [(t.entry_time, t.exit_time, t.exit_reason, t.pnl) for t in result.trades]
+
+
+@pytest.mark.parametrize("timeframe", ["1m", "15m"])
+@pytest.mark.parametrize(
+    ("direction", "stop"), [("long", "follow(low) - 30"), ("short", "ema(high, 9) + 30")]
+)
+def test_a_stop_is_the_same_whether_or_not_each_bar_is_looked_at(direction, stop, timeframe):
+    strategy = {"entry": "streak(green) == 3", "direction": direction, "stop_price": stop}
+    on_each_bar = strategy | {"exit_when": "bars_held < 0"}
+    assert trades(strategy, timeframe=timeframe) == trades(on_each_bar, timeframe=timeframe)
+
+
+def test_an_exit_shares_only_the_indicators_that_are_the_same():
+    strategy = {"entry": "crossover(sma(close, 5), sma(close, 20))", "direction": "long"}
+    leaves = "sma({0}close, 5) < sma({0}open, 20) or ema({0}close, 5) < sma({0}close, 30)"
+    shared, apart = (strategy | {"exit_when": leaves.format(factor)} for factor in ("", "1 * "))
+    assert trades(shared, timeframe="5m") == trades(apart, timeframe="5m")
+
+
+def test_a_cross_is_seen_on_every_bar_of_a_long_history():
+    market = demo_market()
+    bars = market.histories[0].bars
+    above = bars.close > bars.open
+    query = {"from": "1m", "session": "all", "select": "count(crossover(close, open))"}
+    assert execute(query, market)["summary"]["value"] == np.sum(above[1:] & ~above[:-1])
