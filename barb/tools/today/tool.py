@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from barb.backtest.state import EndState
+from barb.backtest.state import EndState, OpenTrade
 from barb.contract.backend import CardAction, RowAction
 from barb.contract.cards import Measure, Row, Table
 from barb.credentials import without_secrets
@@ -233,25 +233,31 @@ _ADDS = {
 }
 
 
+def _trade_orders(trade: OpenTrade, decimals: int) -> Iterator[str]:
+    prices = {f"{trade.direction} from": trade.entry_price, "stop": trade.stop}
+    prices["target"] = trade.target
+    yield ", ".join(f"{n} {p:,.{decimals}f}" for n, p in prices.items() if p is not None)
+    yield from (f"take a part at {price:,.{decimals}f}" for price in trade.part_targets)
+    if trade.levels_wait:
+        yield "the next open may move those levels"
+    if trade.adds:
+        yield f"add {_ADDS[trade.adds]}"
+    if trade.add_price is not None:
+        yield f"add by a {trade.add_order} order at {trade.add_price:,.{decimals}f}"
+    if trade.leaves_at_next_open is not False:
+        yield "exit at the next open" + ("" if trade.leaves_at_next_open else ", if it decides")
+    if trade.bars_left:
+        yield f"exit after {counted(trade.bars_left, 'more close')}"
+
+
 def _orders(state: EndState, moment: Moment) -> Iterator[str]:
     decimals = _decimals(moment)
     if trade := state.open_trade:
-        prices = {f"{trade.direction} from": trade.entry_price, "stop": trade.stop}
-        prices["target"] = trade.target
-        yield ", ".join(f"{n} {p:,.{decimals}f}" for n, p in prices.items() if p is not None)
-        yield from (f"take a part at {price:,.{decimals}f}" for price in trade.part_targets)
-        if trade.levels_wait:
-            yield "the next open may move those levels"
-        if trade.adds:
-            yield f"add {_ADDS[trade.adds]}"
-        if trade.add_price is not None:
-            yield f"add by a {trade.add_order} order at {trade.add_price:,.{decimals}f}"
-        if trade.leaves_at_next_open is not False:
-            yield "exit at the next open" + ("" if trade.leaves_at_next_open else ", if it decides")
-        if trade.bars_left:
-            yield f"exit after {counted(trade.bars_left, 'more close')}"
+        yield from _trade_orders(trade, decimals)
     for signal in state.signals:
-        order = "reverse: " * signal.reverses + ("buy" if signal.direction == "long" else "sell")
+        order = "buy" if signal.direction == "long" else "sell"
+        if signal.reverses:
+            order = f"reverse: {order}"
         if signal.price is not None:
             order += f" {signal.order} at {signal.price:,.{decimals}f}"
         elif signal.order != "market":
