@@ -31,7 +31,7 @@ def compiled(made_of: Iterable[Path] = (), **options: Any) -> Callable[[F], F]:
 
 def _load(cache: Any, signature: Any, context: Any) -> Any:
     """As numba's own loading, but that first imports its whole compiler, for half a second."""
-    from numba.core.runtime import rtsys
+    from numba.core.runtime.nrt import rtsys
 
     rtsys.initialize(context)
     with cache._guard_against_spurious_io_errors():

@@ -31,7 +31,7 @@ register_model(_Pointer)(models.OpaqueModel)
 class _Fields(AttributeTemplate):
     key = _Pointer
 
-    def generic_resolve(self, pointer: _Pointer, name: str) -> Any:
+    def generic_resolve(self, pointer: _Pointer, name: str) -> Any:  # type: ignore[override]
         return pointer.target[pointer.target.fields.index(name)]
 
 
