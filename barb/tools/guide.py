@@ -19,14 +19,10 @@ so prev(close) is always the bar before and indicators are warm. A comparison wi
 value, or a division by zero, is unknown: it passes no filter, opens no trade, and aggregates
 leave it out. Values named _pct, and pct(), are in percent.
 
-Every expression is known at the bar's open, at its close, or in the future: the latest of its
-parts. Constants and open are known at the open; high, low, close and volume at the close. prev(x)
-is known at the open unless x is future. Queries may look ahead; strategies may not.
-
 `of` takes any expression: correlation(change_pct(close), of('ES', change_pct(close))) in a query,
 or of('VIX', prev(close)) < 20 as a filter known at the open.
 
-Each function below ends with when it is known. With no mark, it is known when its arguments are."""
+A mark says when a function, or all of a group, is known. With none, it is when its arguments are."""
 
 
 def reference() -> list[FunctionInfo]:
@@ -36,8 +32,13 @@ def reference() -> list[FunctionInfo]:
 def language_guide() -> str:
     lines = [_RULES]
     for group, members in groupby(entries(), key=lambda entry: entry.group):
-        lines.append(f"\n{group}")
-        for entry in members:
-            mark = "" if entry.known == "as its arguments" else f" [{entry.known}]"
-            lines.append(f"{entry.signature}: {entry.description}{mark}")
+        marks = {f"{entry.signature}: {entry.description}": _mark(entry.known) for entry in members}
+        if len(shared := set(marks.values())) == 1:
+            lines += [f"\n{group}{shared.pop()}", *marks]
+        else:
+            lines += [f"\n{group}", *(line + mark for line, mark in marks.items())]
     return "\n".join(lines)
+
+
+def _mark(known: str) -> str:
+    return "" if known == "as its arguments" else f" [{known}]"

@@ -4,6 +4,7 @@ A model reads all the schemas at once and needs each field only once, so it gets
 only guide: every input is checked against the full request, whatever they leave out.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,9 +16,9 @@ Schema = dict[str, Any]
 # By a field's name and description: the tool that has it, or "".
 Said = dict[tuple[str, str | None], str]
 
-# A local server turns a schema into a grammar, which a large count breaks.
-_LARGEST_BOUND = 100
-_BOUNDS = ("maximum", "maxItems", "maxLength", "maxProperties")
+# An error states a bound to the rare call that passes it. And a local server turns a schema into a
+# grammar, which a large count breaks.
+_NOISE = re.compile(r"title|le|(min|max|exclusiveMin)(imum|Items|Length|Properties)")
 
 
 class _Plain(GenerateJsonSchema):
@@ -29,7 +30,7 @@ class _Plain(GenerateJsonSchema):
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         described = super().default_schema(schema)
-        return {k: v for k, v in described.items() if k != "default" or v not in (None, {}, "")}
+        return {k: v for k, v in described.items() if k != "default" or v not in (None, {}, [], "")}
 
 
 def input_schema(request: type[BaseModel], *, marked: bool = False) -> dict[str, Any]:
@@ -80,11 +81,7 @@ def _fields(schema: Schema) -> Iterator[tuple[str, str | None]]:
 
 
 def _brief(schema: Schema, said: Said, *, whole: bool = False) -> Schema:
-    brief = {
-        key: value
-        for key, value in schema.items()
-        if key != "title" and not (key in _BOUNDS and value > _LARGEST_BOUND)
-    }
+    brief = {key: value for key, value in schema.items() if not _NOISE.fullmatch(key)}
     if "anyOf" in brief:
         brief |= _either([_brief(option, said) for option in brief.pop("anyOf")])
     for key in ("items", "additionalProperties"):

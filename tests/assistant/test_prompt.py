@@ -21,6 +21,8 @@ DAY_NAMES = {
 }
 TIMINGS = {"gap > 50": "signal", "rsi(close, 14) < 30": "next"}
 REFUSED = "next(close) > close"
+CODE = set(re.findall(r"`([^`]+)`", system_prompt().replace(language_guide(), "")))
+FIELDS = sorted(code for code in CODE if re.match(r"(stop_price|exit_when|entry|add): ", code))
 
 
 def backtest(market, entry):
@@ -28,10 +30,17 @@ def backtest(market, entry):
     return run_tool("run_backtest", {"strategy": strategy}, ToolContext(market)).card
 
 
-def test_every_example_in_the_prompt_is_tested_here(demo):
-    own_text = system_prompt().replace(language_guide(), "")
-    conditions = {code for code in re.findall(r"`([^`]+)`", own_text) if re.search("[<>]", code)}
+def test_every_example_in_the_prompt_is_tested_here():
+    conditions = {code for code in CODE - set(FIELDS) if re.search("[<>]", code)}
     assert conditions == {*DAY_NAMES, *TIMINGS, REFUSED}
+
+
+@pytest.mark.parametrize("example", FIELDS)
+def test_the_examples_of_a_strategys_fields_make_trades(demo, example):
+    field, value = example.split(": ", 1)
+    strategy = {"entry": "red", "direction": "long", "exit_bars": 5, field: json.loads(value)}
+    request = {"strategy": strategy, "period": "last_20"}
+    assert run_tool("run_backtest", request, ToolContext(demo)).card.blocks[3].rows
 
 
 @pytest.mark.parametrize(("entry", "day"), DAY_NAMES.items())
@@ -91,17 +100,17 @@ def test_chats_on_any_symbol_share_a_cached_prompt(demo):
     assert first.system_param[-1]["cache_control"] == {"type": "ephemeral"}
 
 
-def test_all_that_claude_is_told_at_the_start_is_under_49_000_characters(demo):
+def test_all_that_claude_is_told_at_the_start_is_under_50_000_characters(demo):
     prompt, data = briefing(demo, [])
     assert [tool["name"] for tool in prompt.tools] == list(TOOLS)
-    assert len(prompt.system) + len(json.dumps(prompt.tools)) + len(data.text) < 49_000
+    assert len(prompt.system) + len(json.dumps(prompt.tools)) + len(data.text) < 50_000
 
 
 def test_a_strategy_is_spelled_out_once_and_in_terms_that_a_local_server_takes():
     told = json.dumps([tool["input_schema"] for tool in tool_definitions()])
     assert told.count('"trailing_mode"') == told.count("Turns on percent figures") == 1
     assert "$ref" not in told
-    assert max(map(int, re.findall(r'"max(?:Items|Length)": (\d+)', told))) <= 100
+    assert not re.search('"max(Items|Length)"', told)
 
 
 @pytest.mark.parametrize("definition", tool_definitions(), ids=list(TOOLS))

@@ -262,7 +262,9 @@ def test_an_unknown_tool_gets_a_suggestion():
 EXAMPLES = [(name, example) for name, tool in TOOLS.items() for example in tool.examples.values()]
 
 
-@pytest.mark.parametrize(("tool", "example"), EXAMPLES, ids=[e["title"] for _, e in EXAMPLES])
+@pytest.mark.parametrize(
+    ("tool", "example"), EXAMPLES, ids=[e.get("title", t) for t, e in EXAMPLES]
+)
 def test_every_example_that_claude_is_shown_runs_on_demo(demo, tool, example):
     [definition] = [d for d in tool_definitions() if d["name"] == tool]
     assert json.dumps(example) in definition["description"]

@@ -144,9 +144,8 @@ TOOL = Tool(
     explains_trades=True,
     guidance=(
         "One position at a time; a list of strategies shares it, as for long and short. stop_loss "
-        "and take_profit are distances; stop_price and exit_target are prices. For a break of a "
-        "level use entry_stop, and for a touch entry_limit. Clock conditions need an intraday "
-        "timeframe. With no exit a trade runs to the period's end."
+        "and take_profit are distances; stop_price and exit_target are prices. Clock conditions "
+        "need an intraday timeframe. With no exit a trade runs to the period's end."
     ),
     request=BacktestRequest,
     run=run,

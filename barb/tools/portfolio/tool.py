@@ -89,8 +89,9 @@ TOOL = Tool(
     command="portfolio",
     actions=(KEEP, COMPARE),
     guidance=(
-        'For allocation, rotation and saving. 60/40 is weight {"SPY": 0.6, "TLT": 0.4}. The best '
-        "two of symbols is if(place(roc(total_return, 6)) <= 2, 0.5, 0), on monthly rows."
+        '60/40, rebalanced each year, is weight {"SPY": 0.6, "TLT": 0.4} on yearly rows. On '
+        "monthly rows, the best two of symbols is if(place(roc(total_return, 6)) <= 2, 0.5, 0), "
+        'and timing is {"SPY": "if(close > sma(close, 10), 1, 0)"}.'
     ),
     request=PortfolioRequest,
     run=run,

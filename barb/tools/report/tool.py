@@ -88,10 +88,10 @@ def _listing() -> ToolResult:
 TOOL = Tool(
     name="run_report",
     command="report",
-    guidance="",
+    guidance="For other sizes, windows or filters, write a query.",
     request=ReportRequest,
     run=run,
-    examples={},
+    examples={"Do gaps fill? 2024.": {"report": "gap-fill", "period": "2024"}},
     runs_bare=True,
     choices=QUESTIONS,
     row_action=RowAction(label="run", tool="run_report", columns=["report"]),

@@ -185,10 +185,10 @@ TOOL = Tool(
     row_action=RowAction(label="backtest it", tool="run_backtest", columns_from="params"),
     row_input=as_backtest,
     guidance=(
-        f"Use it, not repeated backtests, to choose settings; up to {MAX_VARIANTS:,} variants. "
+        f"Up to {MAX_VARIANTS:,} variants. "
         "It picks by P&L on the first 70% of the days and reports that choice on the last 30%. "
         "walk_forward chooses afresh before each of several parts. "
-        "Only the unseen result is evidence."
+        "Only the unseen result is evidence: lead with it, and whether neighbouring values agree."
     ),
     request=SweepRequest,
     run=run,

@@ -320,7 +320,7 @@ TOOL = Tool(
     guidance="From stored bars, not live: say so first if they are stale.",
     request=TodayRequest,
     run=run,
-    examples={},
+    examples={"How did 14 November look before the bell?": {"at": "2024-11-14 09:15"}},
     runs_bare=True,
     actions=[CardAction(key="f", label="fetch", kind="fetch", help="Fetch new bars, and rerun it")],
     row_action=RowAction(label="its query", tool="run_query", columns=["input"]),
