@@ -191,3 +191,34 @@ def test_a_real_funds_total_return(shared):
     case = next(case for case in cases if case["name"] == "a years total return")
     found = execute(case["request"]["query"], load_market("TLT"))["summary"]["value"]
     assert found == pytest.approx(case["expected"]["summary.value"], abs=0.01)
+
+
+WINTER = pd.bdate_range("2023-12-20", "2024-01-19", name="date")
+US_DAYS = WINTER.drop(["2023-12-25", "2024-01-01", "2024-01-15"])
+
+
+@pytest.mark.parametrize(
+    ("bars", "options", "profile"),
+    [
+        (flat([50.25] * 20, US_DAYS), (), "stock"),
+        (flat([50.2512] * 20, US_DAYS).assign(dividend=[0] * 19 + [1]), (), "stock"),
+        (flat([50.2512] * 20, US_DAYS), (), "plain"),
+        (flat([50.25] * 20, US_DAYS).drop(columns="volume"), (), "plain"),
+        (flat([50.25] * 23, WINTER), (), "plain"),
+        (flat([50.25] * 20, US_DAYS), ("--profile", "plain"), "plain"),
+    ],
+    ids=["in cents", "pays", "finer prices", "an index", "other holidays", "as told"],
+)
+def test_a_us_stock_is_known_by_its_daily_bars(tmp_path, bars, options, profile):
+    report = import_frame(tmp_path, bars, *options)
+    assert load_market("X").instrument.profile == profile
+    assert ("taken for a US stock" in report) == (profile == "stock")
+
+
+def test_stored_plain_bars_become_a_stock_only_with_their_first_dividends(tmp_path):
+    bars = flat([50.25] * 20, US_DAYS)
+    import_frame(tmp_path, bars, "--profile", "plain")
+    import_frame(tmp_path, bars)
+    assert load_market("X").instrument.profile == "plain"
+    import_frame(tmp_path, bars.assign(dividend=[0] * 19 + [1]))
+    assert load_market("X").instrument.profile == "stock"

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import talib
 
 from barb.expressions.english import English
 from barb.expressions.needs import needs_of
@@ -76,3 +77,12 @@ def test_sar_may_start_at_another_pace_than_its_step():
 )
 def test_in_words(text, words):
     assert English("day")(text) == words
+
+
+def test_sar_is_ta_libs_wherever_both_have_turned_to_the_same_price():
+    own, theirs = raw("sar", scope_of(WALK)), talib.SAR(WALK.high, WALK.low).to_numpy()
+    sides = pd.DataFrame({"own": own < WALK.close, "theirs": theirs < WALK.close})
+    turns = sides != sides.shift()
+    in_step = (turns.all(axis=1) & np.isclose(own, theirs)).where(turns.any(axis=1)).ffill() == 1
+    assert in_step.mean() > 0.75
+    np.testing.assert_allclose(own[in_step], theirs[in_step])

@@ -22,13 +22,14 @@ from barb.data.importing.zones import parse_zone
 from barb.data.merging import Destination
 from barb.data.report import write_report
 from barb.errors import BarbError
+from barb.market.bars import Ints
 from barb.market.calendar import Calendar
 from barb.market.instruments import PROFILES
 from barb.market.series import RawSeries
 from barb.market.sessions import DAY
 from barb.market.store import Store
-from barb.market.timeframes import Timeframe
-from barb.settings import Profile
+from barb.market.timeframes import DAILY, Timeframe
+from barb.settings import InstrumentSettings, Profile
 
 # Where an import stands, in percent, once its files are read and once its bars are in order.
 _READ, _ORDERED = 75, 85
@@ -70,6 +71,12 @@ def import_files(
             found = read_bars(name, table, instrument, known_sizes, options, log)
         by_size[found.size].append(found)
         del found, table  # so that each series can be freed once it is in order
+    if profile is None and _is_us_stock(destination, by_size):
+        destination = dataclasses.replace(destination, profile="stock")
+        log.notes.append(
+            f"{destination.symbol} is taken for a US stock or fund, going by its holidays and "
+            "prices. If it is not one, import again with --profile."
+        )
     actions = [
         (file.size, file.actions) for files_of_size in by_size.values() for file in files_of_size
     ]
@@ -110,9 +117,34 @@ def _is_listed_in(
     if len(days) < 0.9 * len(wall):
         in_office_hours = hours.min() <= 10 and ((hours >= 7) & (hours <= 18)).mean() > 0.95
         return bool(in_office_hours) and not zone.startswith("America/")
-    span = np.arange(days[0], days[-1] + 1)
+    return not _keeps_us_holidays(days)
+
+
+def _keeps_us_holidays(days: Ints) -> bool:
+    span = np.arange(days.min(), days.max() + 1)
     holidays = span[Calendar(PROFILES["stock"]).is_holiday(span)]
-    return len(holidays) < 3 or bool(np.isin(holidays, days).any())
+    return len(holidays) >= 3 and not np.isin(holidays, days).any()
+
+
+def _is_us_stock(destination: Destination, by_size: dict[Timeframe, list[FileBars]]) -> bool:
+    """Whether an undescribed symbol's daily bars have volume, keep the US holidays, and either
+    pay dividends or end in whole cents."""
+    own = {name.upper(): each for name, each in destination.store.settings.instruments.items()}
+    described = own.get(destination.symbol, InstrumentSettings())
+    if described.point_value or described.profile or destination.timezone:
+        return False
+    if destination.profile != "plain" or {*by_size, *destination.sizes} != {DAILY}:
+        return False
+    daily = by_size[DAILY]
+    first_actions = any(file.actions.covers for file in daily) and not destination.actions.covers
+    if destination.sizes and not first_actions:  # nothing is new, and plain may have been chosen
+        return False
+    bars = pd.concat([file.bars for file in daily]).sort_index()
+    cents = 100 * bars["close"].tail(20)
+    pays = any(file.actions.dividends for file in daily)
+    if not (bars["volume"] > 0).any() or not (pays or (cents - cents.round()).abs().max() < 0.01):
+        return False
+    return _keeps_us_holidays(bars.index.to_numpy().astype("datetime64[D]").astype(np.int64))
 
 
 def expanded_paths(names: Sequence[str]) -> list[Path]:
