@@ -2,27 +2,31 @@
 
 from itertools import groupby
 
-from barb.expressions.reference import entries
+from barb.expressions.reference import ReferenceEntry, entries
 
 INTRODUCTION = """\
 # Functions
 
-`make docs` writes this page from the function registry. [The language](language.md) has the rules.
-A function whose arguments all have defaults may drop its brackets. Square brackets mark an argument
-that may be left out. Where Known is empty, the function is known when its arguments are.
-A function marked (line) is a line on the price chart, such as an average or a band.
+Every function of [the language](language.md), as `make docs` lists them. F1 in the app searches them too.
+You may drop empty brackets: `gap` is `gap()`.
+
+*Open*, *close* or *future* says [when the value is known](language.md#when-a-value-is-known). Without one, it is known
+when its arguments are. A stop or target at a *line* [follows it](backtests.md#levels-that-move).
 """
+
+
+def item(entry: ReferenceEntry) -> str:
+    marks = [] if entry.known == "as its arguments" else [entry.known]
+    if entry.line:
+        marks.append("line")
+    text = f"- `{entry.signature}`: {entry.description}"
+    return f"{text} *({', '.join(marks)})*" if marks else text
 
 
 def page() -> str:
     lines = [INTRODUCTION]
     for group, members in groupby(entries(), key=lambda entry: entry.group):
-        lines += [f"## {group}\n", "| Function | Known | Gives |", "|---|---|---|"]
-        for entry in members:
-            known = entry.known.replace("as its arguments", "")
-            mark = " (line)" if entry.line else ""
-            lines.append(f"| `{entry.signature}`{mark} | {known} | {entry.description} |")
-        lines.append("")
+        lines += [f"## {group}\n", *map(item, members), ""]
     return "\n".join(lines)
 
 
