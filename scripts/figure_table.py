@@ -18,7 +18,8 @@ contracts, such as `total_pnl_money`. Cards lead with money when sizes vary or y
 P&L by day, month and year counts open trades at each day's close.
 
 Return and the figures after it need `capital`. Sharpe and Sortino count every trading day, flat
-ones too. Their year has 252 days, or 365 for a market that never shuts.
+ones too. Their year has 252 days, or 365 for a market that never shuts. A ratio with nothing
+under it is infinite if there is a profit, and otherwise 0.
 """
 UNITS = {"pnl": "points", "ratio": "", "count": ""}
 

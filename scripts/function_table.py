@@ -7,11 +7,12 @@ from barb.expressions.reference import ReferenceEntry, entries
 INTRODUCTION = """\
 # Functions
 
-Every function of [the language](language.md), as `make docs` lists them. F1 in the app searches them too.
-You may drop empty brackets: `gap` is `gap()`.
+Every function of [the language](language.md), as `make docs` lists them. F1 in the app searches
+them too. You may drop empty brackets: `gap` is `gap()`.
 
-*Open*, *close* or *future* says [when the value is known](language.md#when-a-value-is-known). Without one, it is known
-when its arguments are. A stop or target at a *line* [follows it](backtests.md#levels-that-move).
+*Open*, *close* or *future* says [when the value is known](language.md#when-a-value-is-known).
+Without one, it is known when its arguments are.
+A stop or target at a *line* [follows it](backtests.md#levels-that-move).
 """
 
 

@@ -1,4 +1,10 @@
-"""Contract rolls in a series of futures prices: finding the likely ones, and sizing their gaps."""
+"""Contract rolls in a series of futures prices: finding the likely ones, and sizing their gaps.
+
+A likely roll is an opening jump in the weeks around an expiry (a season). It must be at least the
+season's `least_gap`, stand out among the opens nearby, and have a like jump in the season before
+or after. So small rolls are missed. Its gap is the jump, unless that spans a weekend or a hole and
+so holds the market's own move too: then it is sized by the neighbouring rolls.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

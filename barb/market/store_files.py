@@ -1,4 +1,10 @@
-"""The files in one symbol's folder: their format, and how they are read."""
+"""The files in one symbol's folder: their format, and how they are read.
+
+`manifest.json` is a Manifest. Each Parquet file has `time`, `open`, `high`, `low`, `close` and
+`volume`, raw and oldest first. Times are opening times in UTC, or dates, and an unknown volume is
+NaN. A `contracts` file adds `contract` (NQH2024), and is in order of expiry first. A file's name
+is the first 16 hex digits of its SHA-256.
+"""
 
 import hashlib
 import json

@@ -8,6 +8,7 @@ import pytest
 from barb.backtest import BacktestMetrics, Strategy, Trade
 from barb.ledger.metrics import FIGURES
 from barb.query import Query
+from barb.settings import load_settings
 from barb.tools.strategies import BacktestRequest
 from scripts import figure_table, function_table
 
@@ -30,19 +31,44 @@ def test_every_metric_is_in_the_table_of_figures_or_is_a_twin():
     }
 
 
-def test_every_field_is_described():
-    fields = [*Strategy.model_fields, *Trade.__annotations__]
-    named = [*fields, *BacktestRequest.model_fields]
-    assert [name for name in named if f"`{name}`" not in text_of("backtests.md")] == []
-    asked = [field.alias or name for name, field in Query.model_fields.items()]
-    assert [name for name in asked if f"`{name}`" not in text_of("queries.md")] == []
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("backtests.md", [*Strategy.model_fields, *BacktestRequest.model_fields]),
+        ("queries.md", [field.alias or name for name, field in Query.model_fields.items()]),
+        ("scripts.md", Trade.__annotations__),
+    ],
+)
+def test_every_field_is_described(page, names):
+    assert [name for name in names if not re.search(f"`(--)?{name}[` ]", text_of(page))] == []
 
 
-@pytest.mark.parametrize("name", ["queries.md", "backtests.md"])
-def test_the_python_examples_run(name, demo, capsys):
-    [example] = re.findall(r"```python\n(.*?)```", text_of(name), flags=re.S)
+def test_the_python_example_runs(demo, capsys):
+    [example] = re.findall(r"```python\n(.*?)```", text_of("scripts.md"), flags=re.S)
     exec(example, {"df": demo.histories[0].bars.to_frame()["2024":]})
-    assert re.match(r"-?\d+\.\d", capsys.readouterr().out)
+    assert re.match(r"\d+\.\d+\n-?\d+\.\d", capsys.readouterr().out)
+
+
+def test_the_settings_load(home):
+    home.mkdir()
+    for page in PAGES:
+        for example in re.findall(r"```toml\n(.*?)```", page.read_text("utf-8"), flags=re.S):
+            (home / "settings.toml").write_text(example, encoding="utf-8")
+            settings = load_settings()
+            assert settings.warning is None
+            assert settings.instruments or settings.challenges
+
+
+def test_the_paths_in_the_architecture_exist():
+    paths = re.findall(r"`(barb\w*[/.][\w/.]+)`", text_of("architecture.md"))
+    paths = [path if "/" in path else path.replace(".", "/") for path in paths]
+    assert len(paths) > 20
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
