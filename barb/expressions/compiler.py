@@ -71,6 +71,8 @@ _OTHER_PLATFORMS_NAMES = {
     "fill_price entry avg_price position_avg_price pnl profit open_pnl": "Use entry_price.",
     "bars_in_trade bars_since_entry days_held entry_time": "Use bars_held.",
     "direction position side": "Give each direction a strategy of its own.",
+    "price": "Use close, or open, high or low.",
+    "avg average ma": "Use mean(x) for a statistic, or sma(close, 20) for a moving average.",
 }
 
 
@@ -321,6 +323,10 @@ class Compiler:
             parameters += function.parameters[-1:] * (len(given) - len(parameters))
         names, required = [p.name for p in parameters], sum(p.required for p in parameters)
         order = function.names_in(tree) if len(names) == len(function.parameters) else names
+        if order[:1] == ["x"] and given and _is_length_for_source(given[0], function):
+            spelt = ", ".join(["close", *map(self.source.text_of, given)])
+            problem = f"Say what it is worked out on first, as in {function.name}({spelt})."
+            raise self.source.error(tree, problem)
         trees = self.bind(tree, order, required, function.signature)
         if order != names:
             trees = [trees[order.index(name)] for name in names]
@@ -599,6 +605,12 @@ def _known_by_row(aggregate: Node) -> Known:
     calls = outer_aggregates(aggregate)
     own = [Known.CLOSE if call.reads_bars else Known.OPEN for call in calls]
     return max(own + [part.known for call in calls for part in call.parts])
+
+
+def _is_length_for_source(first: ast.expr, function: Function) -> bool:
+    """As in rsi(14), which would otherwise be the RSI of a price that is always 14."""
+    has_length = any(isinstance(p.rule, Fixed) and p.rule.counts for p in function.parameters)
+    return has_length and isinstance(first, ast.Constant) and type(first.value) is int
 
 
 def _read_as(node: Node, kind: Kind, scope: Scope) -> Node:
