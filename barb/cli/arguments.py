@@ -93,7 +93,9 @@ def _flag(name: str) -> str:
 def _option(name: str, field: Field) -> click.Option:
     if name == "trades":
         return click.Option(["--trades"], flag_value="true", default=None, help=field.help)
-    metavar = field.pattern.upper() or "VALUE"
+    only_choices = field.choices and all("enum" in form for form in field.forms.values())
+    listed = only_choices or field.forms.keys() == {"boolean"}
+    metavar = f"[{'|'.join(field.choices)}]" if listed else field.pattern.upper() or "VALUE"
     about = f"{field.help} Give the flag once for each." if field.item.fields else field.help
     return click.Option([_flag(name), name], multiple=field.repeats, metavar=metavar, help=about)
 
