@@ -27,7 +27,8 @@ from barb.tools.playbook.tool import EMPTY, PlaybookSurvey, StrategyReport
 def playbook(context: click.Context, as_json: bool) -> None:
     """Watch saved strategies on days that they have never seen.
 
-    Save one with `barb backtest ... --save NAME`.
+    Save one with `barb backtest ... --save NAME`. If any can't be run, the rest are still
+    listed, and the exit code is 1.
     """
     if context.invoked_subcommand:
         if as_json:
@@ -43,6 +44,8 @@ def playbook(context: click.Context, as_json: bool) -> None:
         _print_all(survey)
     for name, error in survey.errors.items():
         click.echo(printable(f"Warning: {name}: {error}"), err=True)
+    if survey.errors:
+        context.exit(1)
 
 
 @playbook.command()

@@ -48,7 +48,7 @@ class Asset:
         span = period.start, period.stop - 1
         return Prices(view.instrument, bars, *span, *rolls, *paid, None, *splits)
 
-    @property
+    @cached_property
     def days(self) -> Days:
         return self.prices.bars.day[self.prices.first : self.prices.last + 1]
 
@@ -72,8 +72,11 @@ class Asset:
 
     def next_moments(self, since: Ints, *, at_close: bool) -> Ints:
         """Its first open or close from each instant on; NEVER if the period has none."""
-        moments = np.append(self.moments[int(at_close) :: 2], NEVER)
-        return moments[moments.searchsorted(since)]
+        if len(self.moments) == 0:
+            return np.full(len(since), NEVER)
+        places = self.moments.searchsorted(since)
+        places += places & 1 != at_close
+        return np.where(places < len(self.moments), self.moments.take(places, mode="clip"), NEVER)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +117,7 @@ class Universe:
     @cached_property
     def lead(self) -> int:
         """The first listed of those that span the most of the period. Conditions read its bars."""
-        spans = np.array([np.ptp(a.days) if len(a.days) else -2 * A_WEEK for a in self.assets])
+        spans = np.array([a.days[-1] - a.days[0] if len(a.days) else -2 * A_WEEK for a in self.assets])
         return int(np.argmax(spans >= spans.max() - A_WEEK))
 
     @property

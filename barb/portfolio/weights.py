@@ -11,8 +11,8 @@ from barb.errors import FieldError, in_field
 from barb.expressions.compiler import compile_rule, define
 from barb.expressions.evaluator import evaluate
 from barb.expressions.joins import ALWAYS, known_at
-from barb.expressions.kinds import Known
-from barb.expressions.nodes import Node
+from barb.expressions.kinds import Kind, Known, Values
+from barb.expressions.nodes import Call, Constant, Node
 from barb.expressions.registry import CONDITION, NUMBER, Accepts
 from barb.expressions.scope import Check, Others, Scope
 from barb.market.bars import Flags, Floats, Ints, day_date
@@ -39,7 +39,7 @@ class Schedule:
     notes: list[Note]
 
 
-class _Rules:
+class _Evaluator:
     """Works expressions out on each symbol's own rows."""
 
     def __init__(
@@ -70,14 +70,37 @@ class _Rules:
         values[self.universe.places[lead]] = self.values(lead, rule, wanted)
         return values
 
-    def table(self, columns: list[Floats]) -> Floats:
-        return np.where(self.universe.last_days < 0, np.nan, self.universe.table(columns, np.nan))
+    def weights(self, spec: Portfolio) -> Floats:
+        """A column for each symbol."""
+        assets, columns = self.universe.assets, []
+        with in_field("weight"):
+            if isinstance(spec.weight, str) and (table := self._by_place(spec.weight)) is not None:
+                return self._where_known(table)
+        given = spec.weights(assets[0].symbol)
+        for column, asset in enumerate(assets):
+            with in_field(f"weight.{asset.symbol}" if isinstance(spec.weight, dict) else "weight"):
+                columns.append(self.values(column, given[asset.symbol]))
+        return self._where_known(self.universe.table(columns, np.nan))
+
+    def _by_place(self, rule: str) -> Floats | None:
+        """A rule that reads one place and nothing else is worked out for all symbols at once."""
+        scope = self.scopes[0]
+        node = compile_rule(rule, scope, NUMBER)
+        read = {part.text for part in node.walk() if not _is_arithmetic(part)}
+        if len(scope.names) != 1 or read != scope.names.keys():
+            return None
+        [name], [places] = read, self.ranks.values()
+        together = scope.of_groups({name: Values(places.ravel(), Kind.NUMBER)}, places.size)
+        return evaluate(node, together).reshape(places.shape)
+
+    def _where_known(self, table: Floats) -> Floats:
+        return np.where(self.universe.last_days < 0, np.nan, table)
 
     def _place(self, column: int, text: str) -> Floats:
         if text not in self.ranks:
-            values = self.table([self.values(n, text) for n in range(len(self.scopes))])
-            ranks = pd.DataFrame(values).rank(axis=1, method="first", ascending=False)
-            self.ranks[text] = ranks.to_numpy()
+            columns = [self.values(n, text) for n in range(len(self.scopes))]
+            values = pd.DataFrame(self._where_known(self.universe.table(columns, np.nan)))
+            self.ranks[text] = values.rank(axis=1, method="first", ascending=False).to_numpy()
         return self.ranks[text][:, column].take(self.universe.places[column])
 
     def known(self) -> Ints:
@@ -91,20 +114,24 @@ class _Rules:
         return known
 
 
+def _is_arithmetic(node: Node) -> bool:
+    """Whether it does the same to any symbol's values."""
+    if isinstance(node, Call):
+        return node.pointwise and (node.is_operator or not node.function.supplied)
+    return isinstance(node, Constant)
+
+
 def schedule_for(spec: Portfolio, universe: Universe, check: Check, others: Others) -> Schedule:
-    rules, assets, view = _Rules(universe, spec.map, check, others), universe.assets, universe.view
-    given, columns = spec.weights(assets[0].symbol), []
-    for column, asset in enumerate(assets):
-        with in_field(f"weight.{asset.symbol}" if isinstance(spec.weight, dict) else "weight"):
-            columns.append(rules.values(column, given[asset.symbol]))
-    table, row_days = rules.table(columns), universe.last_days.max(axis=1)
+    evaluator = _Evaluator(universe, spec.map, check, others)
+    assets, view = universe.assets, universe.view
+    table, row_days = evaluator.weights(spec), universe.last_days.max(axis=1)
     weights, wanted = np.nan_to_num(table), np.ones(len(table), dtype=bool)
     if spec.rebalance and not spec.on_change:
         with in_field("rebalance"):
-            wanted = rules.of_lead(spec.rebalance, CONDITION) == 1
-    known, reads_close = rules.known(), any(node.known == Known.CLOSE for _, node in rules.read)
+            wanted = evaluator.of_lead(spec.rebalance, CONDITION) == 1
+    known, reads_close = evaluator.known(), any(node.known == Known.CLOSE for _, node in evaluator.read)
     with in_field("cash_yield"):
-        rates = pd.Series(rules.of_lead(spec.cash_yield or 0.0, NUMBER)).ffill().fillna(0)
+        rates = pd.Series(evaluator.of_lead(spec.cash_yield or 0.0, NUMBER)).ffill().fillna(0)
 
     in_period = np.flatnonzero((row_days >= view.first_day) & (row_days <= view.last_day))
     rows = in_period[_can_trade(universe)[in_period]]
@@ -133,7 +160,7 @@ def schedule_for(spec: Portfolio, universe: Universe, check: Check, others: Othe
         latest=weights[in_period[-1]] if untaken else None,
         reads_close=reads_close,
         warmed_up=waited > 0,
-        notes=[note for scope in rules.scopes for note in scope.notes],
+        notes=[note for scope in evaluator.scopes for note in scope.notes],
     )
 
 

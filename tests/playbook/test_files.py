@@ -131,7 +131,7 @@ def test_a_bad_file_is_named_and_left_alone_and_the_others_load(trader, content,
     ran = trader.run("playbook", "--json")
     good, bad = json.loads(ran.out)
     assert (good["name"], good["error"], bad["name"]) == ("Good", None, "Bad")
-    assert why in bad["error"]
+    assert (ran.code, why in bad["error"]) == (1, True)
     assert bad.keys() == good.keys()
     assert ran.err.startswith("Warning: Bad: ")
     assert why in ran.err

@@ -67,7 +67,7 @@ def test_later_prices_change_no_earlier_holding(seed):
 
 
 def test_that_check_catches_tokyo_reading_new_yorks_close(monkeypatch):
-    monkeypatch.setattr(weights._Rules, "known", lambda self: 0 * self.universe.rows.astype(int))
+    monkeypatch.setattr(weights._Evaluator, "known", lambda self: 0 * self.universe.rows)
     assert sees_ahead(9)
 
 
