@@ -83,15 +83,21 @@ class Prices:
     scales: Floats = field(default_factory=partial(np.ones, 1))
 
     @cached_property
+    def _among_days(self) -> slice:
+        first, last = self.bars.day_starts.searchsorted([self.first, self.last], "right")
+        return slice(first - 1, last)
+
+    @cached_property
     def day_ends(self) -> Ints:
         """The last bar of each trading day of the period."""
         starts = self.bars.day_starts
-        inside = slice(*starts.searchsorted([self.first, self.last], "right"))
-        return np.append(starts[inside] - 1, self.last)
+        if len(starts) > len(self.bars):  # a bar a day
+            return starts[self._among_days]
+        return np.append(starts[self._among_days][1:] - 1, self.last)
 
     @property
     def days(self) -> Days:
-        return self.bars.day[self.day_ends]
+        return self.bars.days[self._among_days]
 
     def shift_at(self, bars: Ints | int) -> Floats:
         """A bar's prices less this are those that traded."""

@@ -81,6 +81,31 @@ def _post(fills: Records[Fill], paid: Floats, into: Records[Posting]) -> None:
         trade += held == 0
 
 
+@compiled()
+def _standing(
+    fills: Records[Fill],
+    postings: Records[Posting],
+    ex_bars: Ints,
+    dividends: Floats,
+    bars: Ints,
+    prices: Floats,
+) -> tuple[Ints, Floats]:
+    closed, amounts = np.empty(len(bars), dtype=np.int64), np.zeros(len(bars))
+    fill, ex_date, trades = 0, 0, 0
+    held, cost, realized, paid = 0.0, 0.0, 0.0, 0.0
+    for n, bar in enumerate(bars):
+        while fill < len(fills) and fills[fill].bar <= bar:
+            held, cost = postings[fill].held, postings[fill].cost
+            realized = realized + postings[fill].pnl if held else 0.0
+            fill, trades = fill + 1, trades + (held == 0)
+        while ex_date < len(ex_bars) and ex_bars[ex_date] <= bar:
+            ex_date, paid = ex_date + 1, paid + dividends[ex_date]
+        closed[n] = trades
+        if held:
+            amounts[n] = realized + held * (prices[bar] + paid - cost)
+    return closed, amounts
+
+
 @dataclass(frozen=True, eq=False)
 class Position:
     """Its fills are in the order of time, never cross zero, and end flat. `of` sees to that."""
@@ -112,15 +137,16 @@ class Position:
         fills["phase"] = phase
         fills = fills[fills["quantity"] != 0]
         after = cls(contract, prices, fills).postings["held"]
-        crosses = after * np.append(0, after[:-1]) < 0
-        opens = (np.arange(len(fills)) + crosses.cumsum())[crosses]
-        share = after[crosses] / fills["quantity"][crosses]
-        fills = fills.take(np.repeat(np.arange(len(fills)), 1 + crosses))
-        fills["quantity"][opens - 1] -= after[crosses]
-        fills["quantity"][opens] = after[crosses]
-        fills["commission"][opens - 1] *= 1 - share
-        fills["commission"][opens] *= share
-        fills["reason"] = np.where(cls(contract, prices, fills).opening, ENTRY, CLOSED)
+        if (crosses := after * np.append(0, after[:-1]) < 0).any():
+            opens = (np.arange(len(fills)) + crosses.cumsum())[crosses]
+            share = after[crosses] / fills["quantity"][crosses]
+            fills = fills.take(np.repeat(np.arange(len(fills)), 1 + crosses))
+            fills["quantity"][opens - 1] -= after[crosses]
+            fills["quantity"][opens] = after[crosses]
+            fills["commission"][opens - 1] *= 1 - share
+            fills["commission"][opens] *= share
+            after = cls(contract, prices, fills).postings["held"]
+        fills["reason"] = np.where(fills["quantity"] * after > 0, ENTRY, CLOSED)
         if after[-1:].any():
             end = blank(Fill, 1)
             end["bar"], end["price"] = prices.last, prices.bars.close[prices.last]
@@ -297,14 +323,10 @@ class Position:
         return self.prices.bars.time[self.fills["bar"][fills]] if known is None else known[fills]
 
     def standing(self, bars: Ints, prices: Floats) -> tuple[Ints, Floats]:
-        """After each of these bars: the trades closed, and the open one's P&L at that price."""
-        closed = self.exit_bar.searchsorted(bars, "right")
-        amounts = np.zeros(len(bars))
-        is_open = np.flatnonzero(self.entry_bar.searchsorted(bars, "right") > closed)
-        if len(is_open):
-            latest = self.fills["bar"].searchsorted(bars[is_open], "right") - 1
-            amounts[is_open] = self.open_pnl(latest, bars[is_open], prices[is_open])
-        return closed, amounts
+        """After each of these rising bars: the trades closed, and the open one's P&L. `prices`
+        is a column of the bars."""
+        paid = self.prices.ex_bars, self.prices.dividends
+        return _standing(self.fills, self.postings, *paid, bars, prices)
 
     def open_pnl(self, fills: Ints, bars: Ints, prices: Floats) -> Floats:
         """The trade's P&L at these prices, with what it held after each of these fills."""
@@ -325,11 +347,12 @@ class Position:
 
     @property
     def days(self) -> Days:
-        return self.prices.bars.day[self.day_ends]
+        prices = self.prices
+        return prices.days if prices.session_days is None else prices.bars.day[self.day_ends]
 
-    @cached_property
+    @property
     def at_day_ends(self) -> tuple[Ints, Floats]:
-        return self.standing(self.day_ends, self.prices.bars.close[self.day_ends])
+        return self.standing(self.day_ends, self.prices.bars.close)
 
     @property
     def dividends(self) -> Floats:
@@ -357,7 +380,8 @@ class PositionPnl:
         return np.concatenate([[0], np.cumsum(self.pnl)])
 
     def marked(self, closed: Ints, open_amounts: Floats) -> Floats:
-        return self.tidy(self.closed[closed] + open_amounts * np.append(self.scale, 0)[closed])
+        scale = np.append(self.scale, 0).take(closed)
+        return self.tidy(self.closed.take(closed) + open_amounts * scale)
 
     @cached_property
     def day_closes(self) -> Floats:
@@ -367,7 +391,7 @@ class PositionPnl:
         """The trades and the P&L, had the data ended with the bar that opens at this time."""
         position, fills = self.position, self.position.fills
         bars = position.prices.bars.time.searchsorted([time], "right") - 1
-        closed, amounts = position.standing(bars, position.prices.bars.close[bars])
+        closed, amounts = position.standing(bars, position.prices.bars.close)
         trade, bar = int(closed[0]), int(bars[0])
         first = fills[int(position.entries[trade])] if trade < len(position) else None
         if first is None or first.bar + (first.phase == CLOSE) > bar:
@@ -393,7 +417,7 @@ class PositionPnl:
         position, prices, fills = self.position, self.position.prices, self.position.fills
         bars = np.arange(prices.first, prices.last + 1)
         at_low, at_high, close = (
-            self.marked(*position.standing(bars, column[bars]))
+            self.marked(*position.standing(bars, column))
             for column in (prices.bars.low, prices.bars.high, prices.bars.close)
         )
         low, high = np.minimum(at_low, at_high), np.maximum(at_low, at_high)

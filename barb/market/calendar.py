@@ -127,12 +127,20 @@ class Calendar:
     def _is_listed(self, days: NDArray[Any], category: str) -> Flags:
         if not self.known or len(days) == 0:
             return np.zeros(len(days), dtype=bool)
-        # Oil, gold and bonds trade on when a funeral or a storm shuts the stock market.
-        follows_stocks = any(span in _STOCK_HOURS for span in self.instrument.sessions.values())
-        years = range(day_date(days.min()).year, day_date(days.max()).year + 1)
-        listed = _nyse(years, category, follows_stocks)
+        listed = self._listed(days.min(), days.max(), category)
         found: Flags = listed[listed.searchsorted(days)] == days
         return found
+
+    def count_holidays(self, days: Days) -> int:
+        """Among ascending days. Looking up the few holidays is quicker than the many days."""
+        listed = self._listed(days[0], days[-1], "public") if self.known else days[:0]
+        return int((days.take(days.searchsorted(listed), mode="clip") == listed).sum())
+
+    def _listed(self, first: int, last: int, category: str) -> Days:
+        # Oil, gold and bonds trade on when a funeral or a storm shuts the stock market.
+        follows_stocks = any(span in _STOCK_HOURS for span in self.instrument.sessions.values())
+        years = range(day_date(first).year, day_date(last).year + 1)
+        return _nyse(years, category, follows_stocks)
 
 
 def is_weekend(days: NDArray[Any]) -> Flags:

@@ -380,7 +380,7 @@ def _session(calendar: Calendar, stored: Bars, window: Window) -> _SessionBars:
 
 
 def _holiday_notes(days: Days, calendar: Calendar) -> list[Note]:
-    if count := int(calendar.is_holiday(days).sum()):
+    if count := calendar.count_holidays(days):
         return [
             Note(
                 f"These bars include {counted(count, 'exchange holiday')}, with thin trading or "

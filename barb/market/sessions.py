@@ -115,6 +115,7 @@ def on_exchange_clock(name: str, days: NDArray[Any], *times: TimeOfDay) -> str:
     return f"In {city_of(exchange)} time, {name} is {' and '.join(each)}."
 
 
+@lru_cache
 def parse_clock(text: str) -> int:
     """Seconds since midnight of a time such as '09:30'."""
     match = re.fullmatch(r"([01]?[0-9]|2[0-3]|24(?=:00$)):([0-5][0-9])(:00)?", text.strip())
@@ -143,6 +144,7 @@ def exchange_spans(sessions: Sessions) -> dict[str, tuple[int, int]]:
     }
 
 
+@lru_cache
 def _with_zone(text: str) -> tuple[str, str]:
     match = re.fullmatch(r"([0-9:]+) +([A-Za-z].{2,})", text.strip())  # "pm" is no zone
     return (match[1], match[2]) if match else (text, "")

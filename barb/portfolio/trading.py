@@ -13,8 +13,11 @@ from barb.ledger.position import Position
 from barb.ledger.returns import DAYS_A_YEAR
 from barb.market.bars import Floats, Ints, merged
 from barb.portfolio.spec import Portfolio
-from barb.portfolio.universe import NEVER, Asset, Universe
+from barb.portfolio.universe import Asset, Universe
 from barb.portfolio.weights import Schedule
+
+
+NEVER = np.iinfo(np.int64).max
 
 
 class Account(NamedTuple):
@@ -38,8 +41,8 @@ def trade(spec: Portfolio, universe: Universe, schedule: Schedule) -> Account:
     assets, at_close = universe.assets, spec.trade_at == "close"
     paid_for = np.array([asset.view.instrument.profile != "futures" for asset in assets])
     times = [
-        a.next_moments(due, at_close=at_close)
-        for a, due in zip(assets, schedule.due.T, strict=True)
+        _next_moments(own, due, at_close=at_close)
+        for own, due in zip(universe.moments, schedule.due.T, strict=True)
     ]
     starts = np.min(times, axis=0)
     if len(starts := starts[starts < NEVER]) == 0:
@@ -49,18 +52,18 @@ def trade(spec: Portfolio, universe: Universe, schedule: Schedule) -> Account:
     # Only an account that earns interest, or that could run out, needs watching between trades.
     borrows = (schedule.weights < 0).any() or schedule.weights.sum(axis=1).max() > 1 + 1e-9
     watched = borrows or spec.deposit < 0 or schedule.rates.any() or not paid_for.all()
-    every = [asset.moments if watched else asset.moments[-1:] for asset in assets]
+    every = [own if watched else own[-1:] for own in universe.moments]
     moments = np.unique(merged([*times, *every]))
     moments = moments[(moments >= starts[0]) & (moments < NEVER)]
 
     shape = len(assets), len(moments)
     orders, marks, worths = np.full(shape, np.nan), np.zeros(shape), np.zeros(shape)
     trades, days, latest = np.zeros(shape, dtype=bool), np.zeros(len(moments), dtype=np.int64), {}
-    for n, asset in enumerate(assets):
+    for n, (asset, its) in enumerate(zip(assets, universe.moments, strict=True)):
         if len(asset.days) == 0:
             continue
-        own = np.maximum(asset.moments.searchsorted(moments, "right") - 1, 0)
-        trades[n], bars = asset.moments[own] == moments, asset.prices.first + own // 2
+        own = np.maximum(its.searchsorted(moments, "right") - 1, 0)
+        trades[n], bars = its[own] == moments, asset.prices.first + own // 2
         days[trades[n]] = asset.prices.bars.day[bars[trades[n]]]
         price = np.where(own % 2, asset.prices.bars.close[bars], asset.prices.bars.open[bars])
         grown = asset.view.dividends.reinvested(asset.prices.bars.day[bars])
@@ -69,7 +72,7 @@ def trade(spec: Portfolio, universe: Universe, schedule: Schedule) -> Account:
         latest[n], filled = _Quotes(bars, own % 2, price, grown), times[n] < NEVER
         orders[n, moments.searchsorted(times[n][filled])] = schedule.weights[filled, n]
         if asset.ended:
-            orders[n, moments == asset.moments[-1]] = 0
+            orders[n, moments == its[-1]] = 0
     clock = np.maximum.accumulate(days)
     rates = np.append(0, schedule.rates)[schedule.rate_days.searchsorted(clock)]
     growth = np.maximum(1 + rates / 100, 0) ** (np.diff(clock, prepend=clock[0]) / DAYS_A_YEAR) - 1
@@ -93,6 +96,15 @@ def trade(spec: Portfolio, universe: Universe, schedule: Schedule) -> Account:
     ledger = Ledger(positions, cash, spec.start, compounds=True, after_costs=spec.commission > 0)
     held = units[:, -1] * worths[:, -1] / before[-1] if before[-1] > 0 else 0 * units[:, -1]
     return Account(ledger, starts, held, int(days[ran_out]) if ran_out >= 0 else None)
+
+
+def _next_moments(moments: Ints, since: Ints, *, at_close: bool) -> Ints:
+    """A symbol's first open or close from each instant on; NEVER if the period has none."""
+    if len(moments) == 0:
+        return np.full(len(since), NEVER)
+    places = moments.searchsorted(since)
+    places += places % 2 != at_close
+    return np.where(places < len(moments), moments.take(places, mode="clip"), NEVER)
 
 
 @compiled()

@@ -12,13 +12,12 @@ from barb.expressions.joins import ends, opens
 from barb.expressions.needs import Needs
 from barb.ledger.fills import Prices
 from barb.market import Market
-from barb.market.bars import Days, Ints, day_date, merged
+from barb.market.bars import Bars, Days, Ints, day_date, merged
 from barb.market.market import View
 from barb.market.periods import days_in_period
 from barb.market.sessions import DAY
 from barb.market.timeframes import DAILY, NANOS, parse_timeframe
 
-NEVER = np.iinfo(np.int64).max
 A_WEEK = 7
 
 
@@ -31,14 +30,14 @@ class Asset:
         return self.view.instrument.symbol
 
     @cached_property
-    def _daily(self) -> View:
-        rows, starts = self.view.base.resample(DAILY, self.view.window)
-        return replace(self.view, rows=rows, starts=starts)
+    def _daily(self) -> tuple[Bars, Ints]:
+        base = self.view.base
+        return (base, base.day_starts) if base.size == DAILY else base.resample(DAILY, self.view.window)
 
     @cached_property
     def prices(self) -> Prices:
         """Daily bars, stamped with their dates."""
-        view, bars = self.view, self._daily.rows
+        view, bars = self.view, self._daily[0]
         rolls = bars.time.searchsorted(view.history.roll_times), view.history.shifts
         paid = bars.day.searchsorted(view.dividends.days), view.dividends.cash
         period = bars.between(view.first_day, view.last_day)
@@ -52,13 +51,11 @@ class Asset:
     def days(self) -> Days:
         return self.prices.bars.day[self.prices.first : self.prices.last + 1]
 
-    @cached_property
     def moments(self) -> Ints:
         """The period's opens and closes. An open comes after a close of the same instant."""
+        daily = replace(self.view, rows=self._daily[0], starts=self._daily[1])
         period = slice(self.prices.first, self.prices.last + 1)
-        moments = np.empty(2 * len(self.days), dtype=np.int64)
-        moments[::2], moments[1::2] = opens(self._daily)[period] + 1, ends(self._daily)[period]
-        return moments
+        return np.stack([opens(daily)[period] + 1, ends(daily)[period]], axis=1).ravel()
 
     @cached_property
     def row_ends(self) -> Ints:
@@ -70,13 +67,6 @@ class Asset:
         view, last = self.view, int(self.view.base.day[-1])
         return last < view.last_day and len(view.calendar.regular_days(last + 1, view.last_day)) > 0
 
-    def next_moments(self, since: Ints, *, at_close: bool) -> Ints:
-        """Its first open or close from each instant on; NEVER if the period has none."""
-        if len(self.moments) == 0:
-            return np.full(len(since), NEVER)
-        places = self.moments.searchsorted(since)
-        places += places & 1 != at_close
-        return np.where(places < len(self.moments), self.moments.take(places, mode="clip"), NEVER)
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +113,17 @@ class Universe:
     @property
     def view(self) -> View:
         return self.assets[self.lead].view
+
+    @cached_property
+    def moments(self) -> list[Ints]:
+        """Each symbol's. Daily bars of one exchange mostly have the same, which are found once."""
+        found: dict[object, Ints] = {}
+        each = []
+        for asset in self.assets:
+            hours = asset.view.instrument.timezone, str(asset.view.instrument.sessions)
+            key = (hours, asset.days.tobytes()) if asset.view.base.size == DAILY else asset
+            each.append(found[key] if key in found else found.setdefault(key, asset.moments()))
+        return each
 
     @cached_property
     def rows(self) -> Ints:

@@ -99,8 +99,9 @@ class _Evaluator:
     def _place(self, column: int, text: str) -> Floats:
         if text not in self.ranks:
             columns = [self.values(n, text) for n in range(len(self.scopes))]
-            values = pd.DataFrame(self._where_known(self.universe.table(columns, np.nan)))
-            self.ranks[text] = values.rank(axis=1, method="first", ascending=False).to_numpy()
+            values = self._where_known(self.universe.table(columns, np.nan))
+            places = 1.0 + np.argsort(-values, axis=1, kind="stable").argsort(axis=1)
+            self.ranks[text] = np.where(np.isnan(values), np.nan, places)
         return self.ranks[text][:, column].take(self.universe.places[column])
 
     def known(self) -> Ints:

@@ -104,6 +104,13 @@ def test_a_tie_goes_to_the_first_listed_and_unknown_takes_no_place():
     assert [holding.target for holding in run.holdings] == [0, 0.1, 0.2]
 
 
+@pytest.mark.parametrize("rule", ["(3 - place(close)) / 4", "(3 - place(close)) / 4 + 0 * close"])
+def test_a_rule_of_places_alone_gives_what_one_that_also_reads_the_bars_does(rule):
+    frames = {"A": candles("10 30 10"), "B": candles("20 20 20"), "C": candles("40 5", "2024-02-06")}
+    weights = portfolio(frames, symbols=list("ABC"), weight=rule).schedule.weights
+    assert weights.tolist() == [[0.25, 0.5, 0], [0.25, 0, 0.5], [0.25, 0.5, 0]]
+
+
 def test_it_starts_with_its_benchmark_once_a_weight_is_known():
     run = portfolio({"A": RISES}, weight="sign(change(close))", capital=1000, trade_at="close")
     assert list(run.ledger.worth) == list(run.ledger.benchmark.worth) == [1000, 2000]
