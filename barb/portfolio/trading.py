@@ -16,7 +16,6 @@ from barb.portfolio.spec import Portfolio
 from barb.portfolio.universe import Asset, Universe
 from barb.portfolio.weights import Schedule
 
-
 NEVER = np.iinfo(np.int64).max
 
 

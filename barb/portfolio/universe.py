@@ -32,7 +32,11 @@ class Asset:
     @cached_property
     def _daily(self) -> tuple[Bars, Ints]:
         base = self.view.base
-        return (base, base.day_starts) if base.size == DAILY else base.resample(DAILY, self.view.window)
+        return (
+            (base, base.day_starts)
+            if base.size == DAILY
+            else base.resample(DAILY, self.view.window)
+        )
 
     @cached_property
     def prices(self) -> Prices:
@@ -66,7 +70,6 @@ class Asset:
         """Whether its bars stop before the period does."""
         view, last = self.view, int(self.view.base.day[-1])
         return last < view.last_day and len(view.calendar.regular_days(last + 1, view.last_day)) > 0
-
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +110,9 @@ class Universe:
     @cached_property
     def lead(self) -> int:
         """The first listed of those that span the most of the period. Conditions read its bars."""
-        spans = np.array([a.days[-1] - a.days[0] if len(a.days) else -2 * A_WEEK for a in self.assets])
+        spans = np.array(
+            [a.days[-1] - a.days[0] if len(a.days) else -2 * A_WEEK for a in self.assets]
+        )
         return int(np.argmax(spans >= spans.max() - A_WEEK))
 
     @property

@@ -130,7 +130,10 @@ def schedule_for(spec: Portfolio, universe: Universe, check: Check, others: Othe
     if spec.rebalance and not spec.on_change:
         with in_field("rebalance"):
             wanted = evaluator.of_lead(spec.rebalance, CONDITION) == 1
-    known, reads_close = evaluator.known(), any(node.known == Known.CLOSE for _, node in evaluator.read)
+    known, reads_close = (
+        evaluator.known(),
+        any(node.known == Known.CLOSE for _, node in evaluator.read),
+    )
     with in_field("cash_yield"):
         rates = pd.Series(evaluator.of_lead(spec.cash_yield or 0.0, NUMBER)).ffill().fillna(0)
 

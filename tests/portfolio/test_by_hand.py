@@ -106,7 +106,11 @@ def test_a_tie_goes_to_the_first_listed_and_unknown_takes_no_place():
 
 @pytest.mark.parametrize("rule", ["(3 - place(close)) / 4", "(3 - place(close)) / 4 + 0 * close"])
 def test_a_rule_of_places_alone_gives_what_one_that_also_reads_the_bars_does(rule):
-    frames = {"A": candles("10 30 10"), "B": candles("20 20 20"), "C": candles("40 5", "2024-02-06")}
+    frames = {
+        "A": candles("10 30 10"),
+        "B": candles("20 20 20"),
+        "C": candles("40 5", "2024-02-06"),
+    }
     weights = portfolio(frames, symbols=list("ABC"), weight=rule).schedule.weights
     assert weights.tolist() == [[0.25, 0.5, 0], [0.25, 0, 0.5], [0.25, 0.5, 0]]
 
