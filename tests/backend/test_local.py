@@ -188,7 +188,7 @@ asyncio.run(main())
 
 async def test_asking_for_the_status_warms_up_the_fill_loop(monkeypatch, backend):
     warmed = threading.Event()
-    monkeypatch.setattr("barb.tools.warm_up", warmed.set)
+    monkeypatch.setattr("barb.backend.engine.Engine.warm_up", warmed.set)
     await backend.status()
     await happens(warmed)
 

@@ -151,6 +151,18 @@ def test_a_thin_group_is_not_named_the_highest():
     assert card.notes[0].startswith("Together, 100 days give 54%.")
 
 
+def test_a_thin_group_far_above_the_rest_is_still_named():
+    key = "if(date() < '2024-01-22', 'first', if(date() < '2024-03-25', 'middle', 'last'))"
+    card = asked(ODDS, map={"part": key}, group_by="part", select={"up": "pct(green)"}).card
+    assert card.headline.endswith("thin groups aside; first is higher (100%), on only 15 days.")
+
+
+def test_among_several_figures_the_range_names_its_own():
+    select = {"up": "pct(green)", "size": "mean(range)"}
+    table = asked(ODDS, group_by="open", select=select).card.blocks[-1]
+    assert table.measures["low_95"].label == "Up: 95% from"
+
+
 def test_groups_say_whether_their_difference_may_be_luck():
     card = asked(ODDS, map={"dear": "open > 15"}, group_by="dear", select={"up": "pct(green)"}).card
     assert card.headline == "Up: 58% for dear, 52% for not dear; the difference may be luck."

@@ -67,6 +67,14 @@ def test_gaps_and_yesterdays_high(context, bars):
     )
 
 
+def test_a_day_under_way_is_left_out(demo, bars):
+    def until(time):
+        market = Market.from_frame(bars.loc["2024-11-10":time], demo.instrument)
+        return figures(ToolContext(market), "opening-range")
+
+    assert until("2024-11-22 10:01") == until("2024-11-21 16:59") != until("2024-11-22 16:59")
+
+
 def test_a_report_that_cannot_apply_says_why():
     coin = Market.from_frame(candles("1 2 3", "2024-01-02", "h"), PROFILES["crypto"])
     for market, name, why in [

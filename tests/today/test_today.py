@@ -177,6 +177,15 @@ def test_a_stock_with_daily_bars_and_its_saved_strategy(monkeypatch):
     assert result.card.headline == "ABC 12.00 at Thu's close, 25 hours ago: +9.09% on the day."
 
 
+@pytest.mark.parametrize(("close", "written"), [(586.080017, "586.08"), (1.08345, "1.08345")])
+def test_a_plain_symbol_has_its_own_decimals_and_no_known_holidays(close, written):
+    bars = candles(f"{close} {close} {close}", "2024-12-27")
+    card = today(Market.from_frame(bars, replace(PROFILES["plain"], symbol="ABC"))).card
+    assert card.title.startswith("Wednesday 2025-01-01")
+    assert card.headline.startswith(f"ABC {written} at")
+    assert "Its holidays are unknown, so the market may be shut on this day." in card.notes
+
+
 def test_a_coin_has_no_night_and_no_gap_and_its_events_are_in_its_own_time():
     bars = tick_walk(pd.date_range("2024-10-01", "2024-11-14 05:00", freq="h", tz="UTC"), seed=1)
     found = today(Market.from_frame(bars, replace(PROFILES["crypto"], symbol="BTC"))).details()

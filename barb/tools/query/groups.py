@@ -132,7 +132,9 @@ def _columns(groups: _Groups) -> tuple[dict[str, Style], dict[str, NDArray[Any]]
         add(f"{outcome.noun}s", Style(Meaning(f"{outcome.noun}s")), intervals.rows)
     low = high = thin = None
     if has_interval(node) and not np.isnan(intervals.low).all():
-        low = add("low_95", groups.style.named("95% from"), rounded(intervals.low))
+        several = sum(not counts_rows(figure) for figure in outcome.figures.values()) > 1
+        start = f"{outcome.meanings[lead].label}: 95% from" if several else "95% from"
+        low = add("low_95", groups.style.named(start), rounded(intervals.low))
         high = add("high_95", groups.style.named("95% to"), rounded(intervals.high))
     if groups.thin.any() and not groups.thin.all():
         thin = add("thin", Style(Meaning("thin")), groups.thin)
@@ -156,9 +158,19 @@ def _headline(groups: _Groups) -> str:
     if len(known) < outcome.table.scope.size:
         among = f", among the {len(known):,} listed"
     elif len(places) < known.sum():
-        among = ", thin groups aside"
+        among = f", thin groups aside{_thin_leader(groups)}"
     luck = groups.whole and not groups.apart.any() and np.ptp(groups.values[places])
     return f"{_ends(groups, places)}{among}{'; the difference may be luck' if luck else ''}."
+
+
+def _thin_leader(groups: _Groups) -> str:
+    """The highest group of all, if it is thin but further out than luck would put it."""
+    top = int(np.nanargmax(groups.values))
+    if not (groups.thin[top] and groups.apart[groups.outcome.table.rows[top]]):
+        return ""
+    value = groups.style.write(groups.row(top)[groups.outcome.lead])
+    days = counted(int(groups.intervals.days[top]), groups.outcome.case)
+    return f"; {groups.name(top)} is higher ({value}), on only {days}"
 
 
 def _ends(groups: _Groups, places: Ints) -> str:

@@ -13,6 +13,8 @@ from barb.contract.cards import Measure, Row
 from barb.contract.text import map_strings
 from barb.errors import BarbError, FieldError, did_you_mean
 from barb.market import Market
+from barb.market.bars import day_date
+from barb.market.timeframes import DAILY
 from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.cards.tables import table
@@ -36,13 +38,19 @@ def run(request: ReportRequest, context: ToolContext) -> ToolResult:
     if request.report is None:
         return _listing()
     given = written_out(request.report, context.market)
-    if request.period:
-        given["query"].get("steps", [given["query"]])[0]["period"] = request.period
+    if period := request.period or _finished_days(context.market):
+        given["query"].get("steps", [given["query"]])[0]["period"] = period
     try:
         result = query_tool.run(query_tool.QueryRequest.parse(given), context)
     except FieldError as error:  # the fields are not the trader's own, so they would only puzzle
         raise BarbError(" ".join(error.fields.values())) from None
     return replace(result, stands_for=(query_tool.TOOL.name, given))
+
+
+def _finished_days(market: Market) -> str | None:
+    """A day under way would count as one on which nothing more broke."""
+    view = market.view(DAILY)
+    return f":{day_date(view.last_day - 1)}" if view.day_unfinished else None
 
 
 def written_out(name: str, market: Market) -> dict[str, Any]:

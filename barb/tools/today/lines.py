@@ -56,7 +56,7 @@ class _Definition(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Level:
+class DayLevel:
     key: str
     label: str
     price: float
@@ -66,7 +66,7 @@ class Level:
     request: dict[str, Any]
 
 
-def levels(moment: Moment) -> Iterator[Level]:
+def levels(moment: Moment) -> Iterator[DayLevel]:
     for level in _definitions(moment):
         if (price := moment.value(level.expression)) is not None:
             yield _level(moment, level, round(price, 10))
@@ -88,7 +88,7 @@ def _definitions(moment: Moment) -> Iterator[_Definition]:
             yield _Definition(f"overnight_{end}", f"{night.name.title()} {end}", expression, edge)
 
 
-def _level(moment: Moment, level: _Definition, price: float) -> Level:
+def _level(moment: Moment, level: _Definition, price: float) -> DayLevel:
     hours = moment.market.instrument.hours
     side = int(np.sign(price - moment.price)) or level.edge or 1
     end, extreme, beyond = ("high", "max", ">") if side > 0 else ("low", "min", "<")
@@ -103,7 +103,7 @@ def _level(moment: Moment, level: _Definition, price: float) -> Level:
         filters.append(f"not during('{so_far}', {extreme}({end})) {beyond} level")
     usual = moment.value(USUAL_RANGE)
     if not usual or (level.key == "prior_close" and not moment.view.session):
-        return Level(level.key, level.label, price, outcome, False, None, _recent(moment, level))
+        return DayLevel(level.key, level.label, price, outcome, False, None, _recent(moment, level))
     distance = abs(price - moment.price) / usual
     margin = max(_SHARE_OF_ITSELF * distance, _SHARE_OF_THE_RANGE)
     filters.insert(0, f"{max(distance - margin, 0):.2f} <= distance <= {distance + margin:.2f}")
@@ -123,14 +123,14 @@ def _level(moment: Moment, level: _Definition, price: float) -> Level:
         where=" and ".join(filters),
         select={outcome: f"pct({happens})"},
     )
-    return Level(level.key, level.label, price, outcome, False, odds, odds.request)
+    return DayLevel(level.key, level.label, price, outcome, False, odds, odds.request)
 
 
-def _traded_level(moment: Moment, level: _Definition, price: float, outcome: str) -> Level:
+def _traded_level(moment: Moment, level: _Definition, price: float, outcome: str) -> DayLevel:
     if level.edge:
         passed = "open <= {0} < high" if level.edge > 0 else "open >= {0} > low"
         outcome = "broke" if moment.value(passed.format(level.expression)) else "reached"
-    return Level(level.key, level.label, price, outcome, True, None, _recent(moment, level))
+    return DayLevel(level.key, level.label, price, outcome, True, None, _recent(moment, level))
 
 
 def _price_by_now(moment: Moment) -> str:
@@ -156,13 +156,13 @@ def usual_range(moment: Moment) -> Estimate:
 
 
 @dataclass(frozen=True)
-class Event:
+class DayEvent:
     name: str
     time: str | None
     range: Estimate  # on such days, as a multiple of the usual
 
 
-def events(moment: Moment) -> Iterator[Event]:
+def events(moment: Moment) -> Iterator[DayEvent]:
     """Releases in the order of their times, then an expiry, a half day and a roll."""
     hours, names = moment.market.instrument.hours, sorted(event_lists())
     names = [name for name in names if not name.startswith("GDP_")]  # each is also GDP
@@ -184,4 +184,4 @@ def events(moment: Moment) -> Iterator[Event]:
             where=condition,
             select={"multiple": "mean(range / usual_range)"},
         )
-        yield Event(name, time, widened)
+        yield DayEvent(name, time, widened)

@@ -27,7 +27,7 @@ from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.playbook import files, now
 from barb.tools.playbook.record import ForwardRecord, open_record
 from barb.tools.today import lines
-from barb.tools.today.lines import Estimate, Event, Level
+from barb.tools.today.lines import DayEvent, DayLevel, Estimate
 from barb.tools.today.moment import Moment, until
 
 _FEWEST_EVENTS = 5
@@ -95,7 +95,10 @@ def _time(text: str, context: ToolContext) -> datetime:
 def _decimals(moment: Moment) -> int:
     if tick := moment.market.instrument.tick:
         return max(2, len(f"{tick:.10f}".rstrip("0").partition(".")[2]))
-    return max(2, 5 - math.floor(math.log10(abs(moment.price) or 1)))
+    # Six digits leave out the noise of a vendor's floats, and prices in cents need only two.
+    most = max(2, 5 - math.floor(math.log10(abs(moment.price) or 1)))
+    closes = moment.bars.close[-lines.USUAL_DAYS :].round(most)
+    return next(n for n in range(2, most + 1) if n == most or (closes.round(n) == closes).all())
 
 
 def _headline(moment: Moment, time: datetime | None) -> str:
@@ -133,7 +136,7 @@ def _opens(request: dict[str, Any]) -> Row:
     return {"input": json.dumps(request)}
 
 
-def _ladder(moment: Moment, levels: Sequence[Level]) -> Table:
+def _ladder(moment: Moment, levels: Sequence[DayLevel]) -> Table:
     decimals = _decimals(moment)
     rows: list[tuple[float, Row]] = []
     for level in levels:
@@ -161,7 +164,7 @@ def _ladder(moment: Moment, levels: Sequence[Level]) -> Table:
     )
 
 
-def _odds(level: Level) -> Row:
+def _odds(level: DayLevel) -> Row:
     odds = level.odds
     if odds is None:
         return {"odds": _DONE[level.outcome] if level.happened else "", "range": ""}
@@ -176,7 +179,7 @@ def _odds(level: Level) -> Row:
 def _day_table(
     moment: Moment,
     usual: Estimate,
-    events: Sequence[Event],
+    events: Sequence[DayEvent],
     strategies: dict[str, list[str]],
     *,
     stale: bool,
@@ -280,12 +283,14 @@ def _next_open(moment: Moment, day: str | None) -> str:
 
 
 def _notes(
-    moment: Moment, events: Sequence[Event], levels: Sequence[Level]
+    moment: Moment, events: Sequence[DayEvent], levels: Sequence[DayLevel]
 ) -> Iterator[Note | str]:
     view, calendar = moment.view, moment.market.calendar
     between = np.arange(moment.earlier_days[-1] + 1, moment.day)
     for holiday in between[calendar.is_holiday(between)]:
         yield finding(f"{day_date(holiday):%A %Y-%m-%d} is a holiday, with no regular session.")
+    if not (calendar.known or calendar.every_day or moment.clock):
+        yield finding("Its holidays are unknown, so the market may be shut on this day.")
     if len(missing := calendar.regular_days(moment.earlier_days[-1] + 1, moment.day - 1)):
         yield warning(f"The bars lack the {counted(len(missing), 'day')} before this one.")
     if unknown := [name for name in shipped_lists() if moment.value(f"event('{name}')") is None]:
