@@ -103,7 +103,7 @@ def _shown(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, str):
-        return f"'{value[:40]}{'…' * (len(value) > 40)}'"
+        return f"'{value[:40]}…'" if len(value) > 40 else f"'{value}'"
     if isinstance(value, int) and abs(value) >= 10**15:
         return "so large a number"
     if isinstance(value, int | float):

@@ -75,7 +75,9 @@ class Archive:
         return sorted(found, key=lambda conversation: conversation.updated_at, reverse=True)
 
     async def conversation(self, conversation_id: str) -> Conversation:
-        return await self._run(lambda: self._heading(conversation_id))
+        return await self._run(
+            lambda: self._uncreated.get(conversation_id) or self._database.heading(conversation_id)
+        )
 
     async def messages(self, conversation_id: str) -> list[Message]:
         def read() -> list[Message]:
@@ -127,9 +129,6 @@ class Archive:
     def _run(self, work: Callable[[], T]) -> "asyncio.Future[T]":
         return asyncio.shield(asyncio.wrap_future(self._thread.submit(work)))
 
-    def _heading(self, conversation_id: str) -> Conversation:
-        return self._uncreated.get(conversation_id) or self._database.heading(conversation_id)
-
     def _lock_path(self, conversation_id: str) -> Path:
         return self._locks / f"{conversation_id}.lock"
 
@@ -155,10 +154,8 @@ class Archive:
         self, conversation_id: str, *, for_people: bool
     ) -> tuple[Conversation, list[LogEntry]]:
         unsaved = self._unsaved.get(conversation_id, [])
-        if conversation_id in self._uncreated:
-            return transcript.heading_after(self._uncreated[conversation_id], unsaved), list(
-                unsaved
-            )
+        if new := self._uncreated.get(conversation_id):
+            return transcript.heading_after(new, unsaved), list(unsaved)
         conversation, saved = self._database.read(conversation_id, for_people=for_people)
         return transcript.heading_after(conversation, unsaved), saved + unsaved
 

@@ -118,7 +118,7 @@ class Numeral:
 
 def unchecked(answer: str, entries: Sequence[LogEntry]) -> list[Unchecked]:
     """The figures that no number in the results, the requests or the trader's words rounds to."""
-    prose = _CODE.sub(lambda m: "\0" * len(m[0]) if _SETTING.search(m[0]) else m[0], answer)
+    prose = _CODE.sub(lambda m: _blank(m) if _SETTING.search(m[0]) else m[0], answer)
     prose = _YEAR_TABLE.sub(lambda table: _YEAR_CELL.sub(_blank, table[0]), prose)
     points_are_money = all(e.point_value in (None, 1) for e in entries if isinstance(e, Briefing))
     years = _years(entries)
@@ -191,15 +191,13 @@ def _typed(text: str) -> Iterator[Numeral]:
 
 def figures(text: str) -> Iterator[Numeral]:
     """All the numbers but those whose words show a date, time, name, ordinal or threshold."""
-    for found in _FIGURE.finditer(_NO_FIGURES.sub(lambda other: "\0" * len(other[0]), text)):
+    for found in _FIGURE.finditer(_NO_FIGURES.sub(_blank, text)):
         unit = "money" if found["currency"] else _kind(_UNITS, found["unit"])
         sign = found["sign"] or found["inner_sign"]
         scale = _kind(_SCALES, found["scale"]) or 1
         digits, plain = found["digits"], not sign and scale == 1
-        before, after = (
-            text[max(found.start() - 30, 0) : found.start()],
-            text[found.end() : found.end() + 30],
-        )
+        before = text[max(found.start() - 30, 0) : found.start()]
+        after = text[found.end() : found.end() + 30]
         if plain and _is_threshold(digits, unit, before):
             continue
         year = None

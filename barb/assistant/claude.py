@@ -34,17 +34,14 @@ CONNECT_SECONDS = 5
 SILENCE_SECONDS = 300
 MAX_DETAIL_CHARACTERS = 300
 
-_OVERLOADED = "Claude is overloaded. Try again in a moment."
 _RATE_LIMITED = "The API's rate limit was reached."
-_SERVER_ERROR = "The API had an error on its side. Try again."
 _GARBLED = "Claude's reply arrived garbled, so nothing ran. Try again."
 _TOO_LONG = ("prompt is too long", "exceeds the available context size")  # Claude's, llama.cpp's
 _BY_STATUS = {
     402: "The API account needs payment. Check its billing at platform.claude.com.",
     403: "These credentials are not allowed to make this request.",
     404: "The API knows no such model or address. Check `model` and `base_url` in the settings.",
-    429: _RATE_LIMITED,
-    529: _OVERLOADED,
+    529: "Claude is overloaded. Try again in a moment.",
 }
 # An error in the middle of a stream comes with status 200, so only its type tells.
 _STATUS_OF_TYPE: dict[str | None, int] = {
@@ -258,12 +255,12 @@ def _explain_status(error: anthropic.APIStatusError, variable: str | None) -> An
     if status == 401:
         cure = f"Check {variable}." if variable else "Give a valid key to /key in barb-tui."
         return AnswerError(f"The API refused the credentials. {cure} ({detail})")
-    otherwise = _SERVER_ERROR if status >= 500 else "The API refused the request."
-    advice = _BY_STATUS.get(status, otherwise)
-    if advice == _RATE_LIMITED:
+    if status == 429:
         seconds = error.response.headers.get("retry-after", "")
-        advice += f" Try again in {seconds} seconds." if seconds.isdecimal() else " Try again soon."
-    return AnswerError(f"{advice} ({detail})")
+        when = f"in {seconds} seconds" if seconds.isdecimal() else "soon"
+        return AnswerError(f"{_RATE_LIMITED} Try again {when}. ({detail})")
+    failed = "had an error on its side. Try again." if status >= 500 else "refused the request."
+    return AnswerError(f"{_BY_STATUS.get(status, f'The API {failed}')} ({detail})")
 
 
 def _status(error: anthropic.APIStatusError) -> int:

@@ -87,18 +87,10 @@ def carried(old: Sequence[LogEntry], revision: str) -> list[LogEntry]:
 
     Every card is kept, and so the count of variants. Claude is told of the latest that fit.
     """
-    answered = {
-        entry.message_id
-        for entry in old
-        if (isinstance(entry, ToolRun) and entry.card)
-        or (isinstance(entry, Ending) and not entry.error)
-    }
-    kept = [
-        entry
-        for entry in old
-        if (isinstance(entry, ToolRun) and entry.card)
-        or (isinstance(entry, UserQuestion) and entry.answer_id in answered)
-    ]
+    shown = [e for e in old if isinstance(e, UserQuestion) or (isinstance(e, ToolRun) and e.card)]
+    ended = [e for e in old if isinstance(e, Ending) and not e.error]
+    answered = {entry.message_id for entry in [*shown, *ended]}
+    kept = [e for e in shown if isinstance(e, ToolRun) or e.answer_id in answered]
     if not kept:
         return []
     told: list[str] = []

@@ -3,20 +3,22 @@
 The prompt is the same in every chat, so that the API caches it once. The bars follow in a message.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
+from itertools import groupby
 from string import Template
 
 from barb.assistant import history
 from barb.assistant.entries import Briefing, LogEntry, SystemPrompt
 from barb.errors import BarbError
+from barb.expressions import reference
 from barb.market import Market
 from barb.market.bars import day_date
 from barb.market.events import OPEX, event_lists, shipped_lists
 from barb.market.instruments import DEMO, Instrument, contracts_on
 from barb.market.market import History
 from barb.market.sessions import format_clock
-from barb.tools import language_guide, tool_definitions
+from barb.tools import tool_definitions
 
 MAX_NAMED = 50
 
@@ -54,7 +56,22 @@ def is_outdated(entries: Sequence[LogEntry]) -> bool:
 
 def system_prompt() -> str:
     template = Template(files(__package__).joinpath("prompt.md").read_text(encoding="utf-8"))
-    return template.substitute(language=language_guide())
+    return template.substitute(functions="\n".join(_functions()))
+
+
+def _functions() -> Iterator[str]:
+    """Each is marked with when it is known, unless its group's heading can say that."""
+    for group, members in groupby(reference.entries(), key=lambda entry: entry.group):
+        marks = {
+            f"{e.signature}: {e.description}": ""
+            if e.known == "as its arguments"
+            else f" [{e.known}]"
+            for e in members
+        }
+        if len(shared := set(marks.values())) == 1:
+            yield from [f"\n{group}{shared.pop()}", *marks]
+        else:
+            yield from [f"\n{group}", *(line + mark for line, mark in marks.items())]
 
 
 def describe(market: Market, symbols: Sequence[str] = ()) -> str:

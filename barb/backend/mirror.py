@@ -11,7 +11,7 @@ from barb.backtest import Strategy
 from barb.contract.fields import Field
 from barb.errors import BarbError
 from barb.expressions.syntax import Source
-from barb.tools.schemas import inlined, input_schema
+from barb.tools.schemas import input_schema
 
 _PAIRS = {
     "long": "short",
@@ -49,7 +49,7 @@ def mirrored(given: Any) -> dict[str, Any]:
     if not isinstance(given, dict):
         return {}
     if "direction" in given:
-        return _turned(Field("", inlined(input_schema(Strategy, marked=True))), given)
+        return _turned(Field("", input_schema(Strategy)), given)
     return {name: inner for name, value in given.items() if (inner := mirrored(value))}
 
 

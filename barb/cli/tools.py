@@ -1,8 +1,8 @@
 """`barb query`, `barb backtest` and the other tools as commands."""
 
-import dataclasses
 import json
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,9 +43,9 @@ def tool_command(command: str, on_trades: bool = False) -> click.Command:
         help="Also write every row to this .csv or .parquet file.",
     )
     def run(symbol: str | None, as_json: bool, output: Path | None, **given: Any) -> None:
-        name, replace = given.pop("save", None), given.pop("replace", False)
+        name, overwrite = given.pop("save", None), given.pop("replace", False)
         if name is not None:
-            files.free_name(name, replace=replace)
+            files.free_name(name, replace=overwrite)
         if output and output.suffix.lower() not in _OUTPUT_FORMATS:
             raise click.UsageError(f"--output must end in {' or '.join(_OUTPUT_FORMATS)}.")
         if output and not output.absolute().parent.is_dir():
@@ -64,10 +64,8 @@ def tool_command(command: str, on_trades: bool = False) -> click.Command:
             result = call_tool(tool_for(command), without_account_names(request), context)
         kept = None
         if name is not None and (ran := result.card.request):
-            context = dataclasses.replace(
-                context, market=context.market_of(ran.symbol), progress=None
-            )
-            kept = record.save(name, ran.input, context, origin=origin, replace=replace)
+            context = replace(context, market=context.market_of(ran.symbol), progress=None)
+            kept = record.save(name, ran.input, context, origin=origin, replace=overwrite)
         if output:
             _save(result.all_rows(), output)
         if as_json:

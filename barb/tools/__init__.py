@@ -1,15 +1,21 @@
 """The tools that Claude, the command line and slash commands all call."""
 
 from barb.tools.base import Tool, ToolContext, ToolResult
-from barb.tools.guide import language_guide, reference
-from barb.tools.registry import TOOLS, row_input, run_tool, tool_definitions, tool_schemas, warm_up
+from barb.tools.registry import (
+    TOOLS,
+    reference,
+    row_input,
+    run_tool,
+    tool_definitions,
+    tool_schemas,
+    warm_up,
+)
 
 __all__ = [
     "TOOLS",
     "Tool",
     "ToolContext",
     "ToolResult",
-    "language_guide",
     "reference",
     "row_input",
     "run_tool",

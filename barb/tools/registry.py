@@ -3,7 +3,7 @@
 import json
 from collections import UserDict
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from importlib import import_module
 from typing import Any
@@ -13,15 +13,15 @@ import pandas as pd
 from barb.amounts import currency_signs
 from barb.backtest import Strategy, run_backtest
 from barb.catalog import TOOL_SUMMARIES
-from barb.contract.backend import ToolSchema
+from barb.contract.backend import FunctionInfo, ToolSchema
 from barb.contract.cards import CardRequest
 from barb.errors import BarbError, did_you_mean, in_field
+from barb.expressions.reference import entries
 from barb.market import Market
 from barb.query import execute
-from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult, with_notes
 from barb.tools.playbook.saved import with_saved_field, written_out
-from barb.tools.schemas import brief_schema, fields_of, inlined, input_schema
+from barb.tools.schemas import brief_schema, fields_of, input_schema
 
 _SYMBOL = {"type": "string", "description": "Another stored symbol."}
 
@@ -137,8 +137,8 @@ def schema_of(tool: Tool) -> ToolSchema:
         name=tool.name,
         command=tool.command,
         summary=tool.summary,
-        input_schema=_with_trades(tool, with_saved_field(tool, _marked(tool.request))),
-        trades_schema=_marked(tool.of_trades[0]) if tool.of_trades else None,
+        input_schema=_with_trades(tool, with_saved_field(tool, input_schema(tool.request))),
+        trades_schema=input_schema(tool.of_trades[0]) if tool.of_trades else None,
         actions=list(tool.actions),
         row_action=tool.row_action,
         explains_trades=tool.explains_trades,
@@ -148,15 +148,11 @@ def schema_of(tool: Tool) -> ToolSchema:
     )
 
 
-def _marked(request: type[Request]) -> dict[str, Any]:
-    return inlined(input_schema(request, marked=True))
-
-
 def _with_trades(tool: Tool, schema: dict[str, Any], *names: str) -> dict[str, Any]:
     """With `trades`, and these of the fields that go with it."""
     if tool.of_trades is None:
         return schema
-    fields = input_schema(tool.of_trades[0])["properties"]
+    fields = brief_schema(tool.of_trades[0])["properties"]
     return schema | {
         "properties": schema["properties"] | {n: fields[n] for n in ("trades", *names)}
     }
@@ -170,6 +166,10 @@ def without_account_names(tool_input: dict[str, Any]) -> dict[str, Any]:
 
     number = selection.account_number(str(name), store.read().accounts)
     return tool_input | {"account": str(number or name)}
+
+
+def reference() -> list[FunctionInfo]:
+    return [FunctionInfo(**asdict(entry)) for entry in entries()]
 
 
 def warm_up() -> None:

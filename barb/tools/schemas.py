@@ -16,9 +16,9 @@ Schema = dict[str, Any]
 # By a field's name and description: the tool that has it, or "".
 Said = dict[tuple[str, str | None], str]
 
-# An error states a bound to the rare call that passes it. And a local server turns a schema into a
-# grammar, which a large count breaks.
-_NOISE = re.compile(r"title|le|(min|max|exclusiveMin)(imum|Items|Length|Properties)")
+# The `x-` keys guide forms and flags. An error states a bound to the rare call that passes it, and
+# a local server turns a schema into a grammar, which a large count breaks.
+_NOISE = re.compile(r"title|x-.*|le|(min|max|exclusiveMin)(imum|Items|Length|Properties)")
 
 
 class _Plain(GenerateJsonSchema):
@@ -33,22 +33,9 @@ class _Plain(GenerateJsonSchema):
         return {k: v for k, v in described.items() if k != "default" or v not in (None, {}, [], "")}
 
 
-def input_schema(request: type[BaseModel], *, marked: bool = False) -> dict[str, Any]:
-    """`marked` keeps the `x-` keys, which guide forms and flags but are noise to the model."""
+def input_schema(request: type[BaseModel]) -> Schema:
+    """The whole schema, with each reference replaced by what it refers to."""
     schema = request.model_json_schema(schema_generator=_Plain)
-    return schema if marked else dict(_unmarked(schema))
-
-
-def _unmarked(part: Any) -> Any:
-    if isinstance(part, list):
-        return [_unmarked(item) for item in part]
-    if not isinstance(part, dict):
-        return part
-    return {key: _unmarked(value) for key, value in part.items() if not key.startswith("x-")}
-
-
-def inlined(schema: dict[str, Any]) -> dict[str, Any]:
-    """The same schema with each reference replaced by what it refers to."""
     definitions = schema.get("$defs", {})
 
     def expand(part: Any) -> Any:
@@ -64,12 +51,12 @@ def inlined(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def brief_schema(request: type[BaseModel], said: Said | None = None) -> Schema:
-    """Without references, and with only the type of each field that is `said` or comes twice."""
-    return _brief(inlined(input_schema(request)), dict(said or {}), whole=True)
+    """With only the type of each field that is `said` or comes twice."""
+    return _brief(input_schema(request), dict(said or {}), whole=True)
 
 
 def fields_of(request: type[BaseModel], tool: str) -> Said:
-    return dict.fromkeys(_fields(inlined(input_schema(request))), tool)
+    return dict.fromkeys(_fields(input_schema(request)), tool)
 
 
 def _fields(schema: Schema) -> Iterator[tuple[str, str | None]]:

@@ -11,9 +11,9 @@ from barb.errors import BarbError
 from barb.market import Instrument, Market
 from barb.market.instruments import BUILT_IN
 from barb.notes import warning
-from barb.tools import TOOLS, language_guide, run_tool, tool_definitions
+from barb.tools import TOOLS, run_tool, tool_definitions
 from barb.tools.base import MAX_RESPONSE_CHARACTERS, ToolContext, ToolResult, make_card
-from barb.tools.schemas import inlined, input_schema
+from barb.tools.schemas import input_schema
 
 DAY_NAMES = {
     "dayofweek() == 4 and close / prev(close, 5) > 1.03": "Monday",
@@ -21,7 +21,7 @@ DAY_NAMES = {
 }
 TIMINGS = {"gap > 50": "signal", "rsi(close, 14) < 30": "next"}
 REFUSED = "next(close) > close"
-CODE = set(re.findall(r"`([^`]+)`", system_prompt().replace(language_guide(), "")))
+CODE = set(re.findall(r"`([^`]+)`", system_prompt().partition("# The expression language")[0]))
 FIELDS = sorted(code for code in CODE if re.match(r"(stop_price|exit_when|entry|add): ", code))
 
 
@@ -118,7 +118,7 @@ def test_a_brief_schema_has_every_field_and_admits_the_examples(definition):
     tool, schema = TOOLS[definition["name"]], definition["input_schema"]
     added = ("saved", "symbol", *(("trades", "where", "account") if tool.of_trades else ()))
     fields = [name for name in schema["properties"] if name not in added]
-    assert fields == list(inlined(input_schema(tool.request))["properties"])
+    assert fields == list(input_schema(tool.request)["properties"])
     for example in tool.examples.values():
         jsonschema.validate(example, schema)
 

@@ -15,7 +15,7 @@ from barb.contract.backend import ToolSchema
 from barb.contract.cards import CardRequest
 from barb.requests import Request
 from barb.tools import tool_definitions
-from barb.tools.schemas import inlined, input_schema
+from barb.tools.schemas import brief_schema, input_schema
 from barb_tui.chat.answer import step_for
 from barb_tui.screens.form_fields import FormRecord, lines_in
 
@@ -54,9 +54,7 @@ class MadeUp(Request):
     period: str | None = None
 
 
-TOOL = ToolSchema(
-    name="made_up", command="x", summary="", input_schema=inlined(input_schema(MadeUp, marked=True))
-)
+TOOL = ToolSchema(name="made_up", command="x", summary="", input_schema=input_schema(MadeUp))
 PLAN = {"direction": "long", "entry": "green"}
 HALF = {"percent": 50, "take_profit": "1R"}
 COMMAS = {"percent": 25, "exit_target": "rolling_max(high, n=5) + if(time in ['1,2'], 1, 0)"}
@@ -177,4 +175,4 @@ def test_any_input_comes_back_from_its_command_line_and_its_form(tool_input):
 
 def test_the_model_is_sent_no_marks():
     assert "x-shorthand" in str(TOOL.input_schema)
-    assert "'x-" not in str([input_schema(MadeUp), tool_definitions()])
+    assert "'x-" not in str([brief_schema(MadeUp), tool_definitions()])

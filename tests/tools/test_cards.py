@@ -4,13 +4,13 @@ import json
 
 import pytest
 
+from barb.assistant.prompt import system_prompt
 from barb.errors import BarbError, Cancelled, FieldError
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.registry import FORMS
 from barb.tools import (
     TOOLS,
     ToolContext,
-    language_guide,
     reference,
     run_tool,
     tool_definitions,
@@ -277,4 +277,5 @@ def test_every_example_that_claude_is_shown_runs_on_demo(demo, tool, example):
 def test_claude_and_the_help_learn_every_function():
     names = {entry.signature.partition("(")[0] for entry in reference()}
     assert names == {*FUNCTIONS, *FORMS}
-    assert all(entry.description and entry.signature in language_guide() for entry in reference())
+    prompt = system_prompt()
+    assert all(entry.description and entry.signature in prompt for entry in reference())

@@ -24,14 +24,16 @@ from barb.query.outcome import QueryOutcome
 from barb.tools.query.answer import (
     SHORT_LIST,
     QueryAnswer,
+    Style,
     cut_short,
+    ends_in_words,
     listing,
     rows_on_card,
+    share_of,
     summary_with_listing,
 )
 from barb.tools.query.pictures import IntervalKeys, group_name, picture_of, spread_of_bins
 from barb.tools.query.statistic import Statistic, statistic_of, style_of
-from barb.tools.query.writing import Style, ends_in_words, share_of
 
 
 @dataclass(frozen=True)

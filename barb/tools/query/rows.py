@@ -15,14 +15,17 @@ from barb.tools.cards.tables import MAX_TOLD
 from barb.tools.query.answer import (
     SHORT_LIST,
     QueryAnswer,
+    Style,
     cut_short,
+    ends_in_words,
     heading,
     listing,
     rows_on_card,
+    share_of,
     styles_of,
     summary_with_listing,
+    told,
 )
-from barb.tools.query.writing import Style, ends_in_words, share_of, told
 
 MAX_LINES = 4
 MAX_POINTS = 2_000

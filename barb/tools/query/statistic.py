@@ -14,7 +14,7 @@ from barb.market.bars import Floats, Ints
 from barb.query.intervals import has_interval, intervals_for, is_estimate
 from barb.query.meanings import statistic
 from barb.query.outcome import QueryOutcome
-from barb.tools.query.writing import Style
+from barb.tools.query.answer import Style
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from barb.query.outcome import QueryOutcome
 from barb.query.pipeline import run_query
 from barb.query.result import result_of
 from barb.tools.base import Titled, Tool, ToolContext, ToolResult, make_card
+from barb.tools.query.answer import capitalized
 from barb.tools.query.groups import groups_answer
 from barb.tools.query.rows import rows_answer
 from barb.tools.query.totals import totals_answer
-from barb.tools.query.writing import capitalized
 
 
 class QueryRequest(Titled):

@@ -10,11 +10,13 @@ from barb.tools.query.answer import (
     cut_short,
     listing,
     rows_on_card,
+    share_of,
     styles_of,
     summary,
+    told,
+    with_unit,
 )
 from barb.tools.query.statistic import Statistic, statistic_of
-from barb.tools.query.writing import share_of, told, with_unit
 
 
 def totals_answer(outcome: QueryOutcome) -> QueryAnswer:
