@@ -74,7 +74,7 @@ class Trading:
             size=fills.groupby("trade")["held"].max().round(9),
         )
         at_once = fills["time"] - fills["trade"].map(trades["entered"]) <= _AT_ONCE
-        trades["added"] = trades["size"] > fills[at_once].groupby("trade")["held"].max().round(9)
+        trades["added"] = trades["size"].gt(fills[at_once].groupby("trade")["held"].max().round(9))
         return trades.sort_values(["entered", "left"], kind="stable")
 
     @cached_property
