@@ -4,19 +4,16 @@ import shutil
 import sys
 import textwrap
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import click
 
 from barb.cli.progress import ProgressLine
 from barb.contract.text import printable
 from barb.data.commands import COMMANDS, DataContext
+from barb.data.import_log import aligned
 from barb.errors import BarbError
 from barb.journal.commands import COMMANDS as TRADE_COMMANDS
 from barb.settings import load_settings
-
-if TYPE_CHECKING:
-    from barb.market.store import Store
 
 
 @click.group(commands=list(COMMANDS.values()))
@@ -70,7 +67,7 @@ trades.result_callback()(_print_report)
 @click.pass_obj
 def list_command(context: DataContext) -> str:
     """Show what is stored."""
-    store = _store(context)
+    store = context.store
     rows, problems = [("Symbol", "Size", "Bars", "From", "To", "Profile", "Source")], []
     for symbol in store.symbols():
         try:
@@ -85,9 +82,7 @@ def list_command(context: DataContext) -> str:
             days = str(extent.first_day), str(extent.last_day)
             size, count = str(extent.size), f"{extent.bars:,}"
             rows.append((symbol, size, count, *days, instrument.profile, source))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    layout = "  ".join(f"{{:{side}{n}}}" for side, n in zip("<<><<<<", widths, strict=True))
-    return "\n".join([*(layout.format(*row).rstrip() for row in rows), *problems])
+    return "\n".join([aligned(rows, "<<><<<<"), *problems])
 
 
 @data.command("export")
@@ -100,7 +95,7 @@ def export_command(context: DataContext, symbol: str, interval: str | None) -> N
     """Print a symbol's bars as CSV, shifted by its stored rolls."""
     from barb.data.export import write_csv
 
-    market = _store(context).load(symbol, estimate_rolls=False)
+    market = context.store.load(symbol, estimate_rolls=False)
     histories = {str(history.bars.size): history for history in market.histories}
     size = {None: next(iter(histories)), "1d": "daily"}.get(interval, interval)
     stored = f"{market.instrument.symbol} has {' and '.join(histories)} bars"
@@ -109,9 +104,3 @@ def export_command(context: DataContext, symbol: str, interval: str | None) -> N
     if interval is None and len(histories) > 1:
         click.echo(f"{stored}. These are the {size} bars; --interval picks others.", err=True)
     write_csv(histories[size].bars, sys.stdout.buffer)
-
-
-def _store(context: DataContext) -> "Store":
-    from barb.market.store import Store  # here, so that --help needn't wait for pandas
-
-    return Store(context.settings)

@@ -5,16 +5,19 @@ Each returns its report. Their work is imported late, so that `--help` stays qui
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from barb.data.import_log import Progress
-from barb.data.importing.options import DateOrder, DecimalMark, ReadOptions, Stamp
+from barb.data.importing.options import DateOrder, DecimalMark, ImportOptions, Stamp
 from barb.errors import BarbError
 from barb.settings import Profile, Settings
+
+if TYPE_CHECKING:
+    from barb.market.store import Store
 
 _DAY = click.DateTime(["%Y-%m-%d"])
 
@@ -28,11 +31,20 @@ class DataContext:
     confirm: Callable[[str], bool] | None = None
     ask_for_key: Callable[[], str] | None = None
 
+    @property
+    def store(self) -> "Store":
+        from barb.market.store import Store
+
+        return Store(self.settings)
+
 
 def _choice(literal: Any) -> click.Choice[str]:
     return click.Choice(get_args(literal), case_sensitive=False)
 
 
+files_argument = click.argument(
+    "files", nargs=-1, required=True, metavar="FILE...", type=click.Path(readable=False)
+)
 decimal_option = click.option(
     "--decimal", type=_choice(DecimalMark), help="For numbers such as 1,234."
 )
@@ -45,9 +57,7 @@ _replace_option = click.option(
 
 
 @click.command("import")
-@click.argument(
-    "files", nargs=-1, required=True, metavar="FILE...", type=click.Path(readable=False)
-)
+@files_argument
 @click.option("--symbol", help="The name to store the bars under. [default: from the file]")
 @click.option(
     "--tz",
@@ -70,27 +80,12 @@ _replace_option = click.option(
 @_replace_option
 @click.pass_obj
 def import_command(
-    context: DataContext,
-    /,
-    files: tuple[str, ...],
-    symbol: str | None,
-    profile: Profile | None,
-    replace: bool,
-    **reading: Any,
+    context: DataContext, /, files: tuple[str, ...], symbol: str | None, **options: Any
 ) -> str:
     """Import bars from CSV, Parquet or DBN files, compressed or not."""
     from barb.data.importing.importer import import_files
-    from barb.market.store import Store
 
-    return import_files(
-        Store(context.settings),
-        files,
-        symbol,
-        ReadOptions(**reading),
-        profile=profile,
-        replace=replace,
-        progress=context.progress,
-    )
+    return import_files(context.store, files, symbol, ImportOptions(**options), context.progress)
 
 
 @click.command("fetch")
@@ -141,23 +136,20 @@ def fetch_command(
     A TICKER is the service's own: AAPL, NQ=F, EURUSD=X, BTCUSDT. Run it again to add what is new.
     """
     from barb.data.downloads.databento import Buyer
-    from barb.data.downloads.fetch import Wanted, downloaded, fetch_each
-    from barb.market.store import Store
+    from barb.data.downloads.fetch import Fetcher, Wanted, downloaded
 
     if everything == bool(tickers):
         raise BarbError("Name a TICKER or several, such as AAPL NQ=F, or else pass --all.")
     if symbol and tickers[1:]:
         raise BarbError("--symbol names the bars of one ticker.")
-    store = Store(context.settings)
     wanted = [Wanted(ticker, source, interval, symbol) for ticker in dict.fromkeys(tickers)]
     if everything:
-        wanted, unreadable = downloaded(store, symbol)
+        wanted, unreadable = downloaded(context.store, symbol)
         wanted = [one for one in wanted if interval in (None, one.interval)]
         context.failures.extend(unreadable)
     buyer = Buyer(max_cost, context.confirm, context.ask_for_key)
-    reports, failures = fetch_each(
-        store, wanted, buyer=buyer, since=since, replace=replace, progress=context.progress
-    )
+    fetcher = Fetcher(context.store, since and since.replace(tzinfo=UTC), replace, buyer)
+    reports, failures = fetcher.fetch_each(wanted, context.progress)
     context.failures.extend(failures)
     if not reports:
         raise BarbError("\n".join(context.failures) or "Nothing like that has been downloaded yet.")
@@ -182,9 +174,8 @@ def fetch_command(
 def rolls_command(context: DataContext, /, symbol: str, **options: Any) -> str:
     """List a future's contract rolls, or correct them."""
     from barb.data.rolls import rolls_report
-    from barb.market.store import Store
 
-    return rolls_report(Store(context.settings), symbol, **options)
+    return rolls_report(context.store, symbol, **options)
 
 
 @click.command("events")
@@ -192,8 +183,10 @@ def rolls_command(context: DataContext, /, symbol: str, **options: Any) -> str:
 @click.option("--name", help="The list's name. [default: the file's event column, or its name]")
 @click.option("--tz", metavar="ZONE", help="The zone of the times. [default: America/New_York]")
 @date_order_option
-@click.option("--since", type=_DAY, metavar="DATE", help="The file lacks no event from this day.")
-@click.option("--until", type=_DAY, metavar="DATE", help="The file lacks no event up to this day.")
+@click.option(
+    "--since", type=_DAY, metavar="DATE", help="The file has every event from this day on."
+)
+@click.option("--until", type=_DAY, metavar="DATE", help="The file has every event up to this day.")
 @click.option("--replace", is_flag=True, help="Drop the dates that you added to this list before.")
 @click.option("--remove", metavar="NAME", help="Delete the dates that you added to a list.")
 def events_command(
@@ -213,6 +206,7 @@ def events_command(
     """
     from barb.data import event_lists
     from barb.data.importing.events import read_events
+    from barb.data.importing.files import blaming
     from barb.market.events import list_name
 
     if remove is not None:
@@ -223,10 +217,8 @@ def events_command(
         if tz or date_order or since or until or replace:
             raise click.UsageError("Name the FILE of dates to add.")
         return event_lists.list_dates(list_name(name)) if name else event_lists.describe_lists()
-    try:
+    with blaming(file.name):
         found, remarks = read_events(file, name, tz, date_order)
-    except BarbError as error:
-        raise BarbError(f"{file.name}: {error}") from None
     days = since and since.date(), until and until.date()
     return "\n".join([event_lists.add_events(found, *days, replace=replace), *remarks])
 
@@ -239,12 +231,11 @@ def events_command(
 def remove_command(context: DataContext, /, symbol: str, undo: bool, purge: bool) -> str:
     """Move a symbol's bars aside. Its conversations stay."""
     from barb.data import saving
-    from barb.market.store import Store
 
     if undo and purge:
         raise click.UsageError("Pass --undo or --purge, not both.")
     action = saving.restore if undo else saving.purge if purge else saving.remove
-    return action(Store(context.settings), symbol)
+    return action(context.store, symbol)
 
 
 COMMANDS = {

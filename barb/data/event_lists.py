@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date
 
-from filelock import FileLock
-
-from barb.data.saving import LOCK_WAIT_SECONDS
+from barb.data.import_log import aligned
+from barb.data.saving import locked
 from barb.errors import BarbError
-from barb.folders import make_private_folder, write_private
+from barb.folders import write_private
 from barb.market.events import (
     OPEX,
     EventList,
@@ -30,7 +29,7 @@ def add_events(
     found: Mapping[str, list[ListedEvent]], since: date | None, until: date | None, *, replace: bool
 ) -> str:
     """`since` and `until` widen the days on which the lists are known to lack nothing."""
-    lines = []
+    said = {}
     with _changing() as lists:
         was = event_lists()
         for name, events in found.items():
@@ -39,16 +38,15 @@ def add_events(
             new = _list_of(events, since, until)
             lists[name] = lists[name].extended(new) if name in lists and not replace else new
             fresh = {e.day for e in new.events} - {e.day for e in (before.events if before else ())}
-            lines.append(f"{name}: {counted(len(new.events), 'date')}, {len(fresh):,} new.")
+            said[name] = f"{name}: {counted(len(new.events), 'date')}, {len(fresh):,} new."
         if len(lists) > MAX_LISTS:
             raise BarbError(
                 f"That makes {len(lists):,} lists, and the limit is {MAX_LISTS}. Pass --name to "
                 "take one event from the file, or to give all its rows one name."
             )
     now = event_lists()
-    said = dict(zip(found, lines, strict=True))
     if now["GDP"] != was["GDP"]:
-        said.setdefault("GDP", "GDP holds its estimates' dates.")
+        said.setdefault("GDP", "GDP lists every estimate, so it has these dates too.")
     return "\n".join(
         f"{line} event('{name}') is known from {now[name].range}." for name, line in said.items()
     )
@@ -71,8 +69,7 @@ def describe_lists() -> str:
         source = "Barb" if name not in own else "Barb and yours" if name in shipped else "yours"
         rows.append((name, f"{len(found.events):,}", source, found.range))
     rows.append((OPEX, "", "Barb", "any day, by the exchange's calendar"))
-    a, b, c = (max(len(row[place]) for row in rows) for place in range(3))
-    return "\n".join(f"{name:{a}}  {n:>{b}}  {who:{c}}  {days}" for name, n, who, days in rows)
+    return aligned(rows, "<><<")
 
 
 def list_dates(name: str) -> str:
@@ -106,13 +103,7 @@ def _list_of(events: list[ListedEvent], since: date | None, until: date | None) 
 @contextmanager
 def _changing() -> Iterator[dict[str, EventList]]:
     """The stored lists, to change in place. They are written whole, or not at all."""
-    path = events_path()
-    try:
-        make_private_folder(path.parent)
-        with FileLock(path.with_name(".events.lock"), LOCK_WAIT_SECONDS, mode=0o600):
-            lists = own_lists()
-            yield lists
-            write_private(path, OwnLists(lists=lists).model_dump_json(indent=1))
-    except OSError as error:
-        why = error.strerror or "another Barb is writing it"
-        raise BarbError(f"Can't write {path}: {why}. Your lists are as they were.") from None
+    with locked(events_path().with_name(".events.lock"), "the lists of events"):
+        lists = own_lists()
+        yield lists
+        write_private(events_path(), OwnLists(lists=lists).model_dump_json(indent=1))

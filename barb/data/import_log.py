@@ -1,7 +1,7 @@
 """What happened to bars on their way into the store, collected for the report."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from barb.notes import counted
@@ -37,6 +37,7 @@ class ImportLog:
     left_out: RowCounts = field(default_factory=RowCounts)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    cost: list[str] = field(default_factory=list)
 
 
 def too_many(faulty: int, total: int) -> bool:
@@ -49,3 +50,15 @@ def quoted(cell: object) -> str:
     """A piece of a file, short and inert enough for a message."""
     text = str(cell)
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+def labelled(heading: str, lines: Iterable[tuple[str, str]]) -> str:
+    """A report: its heading, and under that a label and a text on each line."""
+    return "\n".join([heading, *(f"  {label:<11} {text}" for label, text in lines)])
+
+
+def aligned(rows: Sequence[Sequence[str]], sides: str) -> str:
+    """A table as text. `sides` has `<` or `>` for each column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    layout = "  ".join(f"{{:{side}{n}}}" for side, n in zip(sides, widths, strict=True))
+    return "\n".join(layout.format(*row).rstrip() for row in rows)

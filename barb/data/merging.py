@@ -79,7 +79,7 @@ class Destination:
     ) -> list[MergeResult]:
         with saving.writing(self.store, self.symbol):
             results = [
-                merge(self._stored_for(series, log), series, self.instrument, log, replace=replace)
+                merge(self._stored_for(series, log), series, self.instrument, log, replace)
                 for series in incoming
             ]
             self.save([result.merged for result in results], actions)
@@ -126,15 +126,10 @@ def _every_bar(series: RawSeries) -> pd.DataFrame:
 
 
 def merge(
-    stored: RawSeries | None,
-    new: RawSeries,
-    instrument: Instrument,
-    log: ImportLog,
-    *,
-    replace: bool,
+    stored: RawSeries | None, new: RawSeries, instrument: Instrument, log: ImportLog, replace: bool
 ) -> MergeResult:
     if new.contracts is not None:
-        new = _stitched(new, split_contracts(new.contracts), new.sources, instrument)
+        new = _stitched(new, split_contracts(new.contracts), instrument)
     if stored is None:
         return MergeResult(new, new, 0)
     sources = tuple(dict.fromkeys([*stored.sources, *new.sources]))[-MAX_SOURCES:]
@@ -143,7 +138,7 @@ def merge(
         parts = split_contracts(stored.contracts)
         for name, part in split_contracts(new.contracts).items():
             parts[name] = merger.merge(parts[name], part) if name in parts else part
-        merged = _stitched(new, parts, sources, instrument)
+        merged = changed(_stitched(new, parts, instrument), sources=sources)
     elif stored.stitched or new.stitched:
         stitched, other = ("stored", "new") if stored.stitched else ("new", "stored")
         if not replace:
@@ -181,15 +176,10 @@ def _standing_rolls(
     return kept
 
 
-def _stitched(
-    series: RawSeries,
-    parts: dict[str, pd.DataFrame],
-    sources: tuple[str, ...],
-    instrument: Instrument,
-) -> RawSeries:
+def _stitched(new: RawSeries, parts: dict[str, pd.DataFrame], instrument: Instrument) -> RawSeries:
     contracts = join_contracts(parts)
     bars, rolls = stitch(parts, instrument)
-    return RawSeries(series.size, bars, sources, rolls, contracts)
+    return RawSeries(new.size, bars, new.sources, rolls, contracts)
 
 
 @dataclass(frozen=True)
@@ -259,7 +249,7 @@ class _Merger:
         if outside.any():
             self.log.warnings.append(
                 f"{counted(int(outside.sum()), 'stored bar')} outside the new span kept. If they "
-                f"are on another footing, run `barb data remove {symbol}` and start again."
+                f"are wrong too, run `barb data remove {symbol}` and start again."
             )
         return pd.concat([stored[outside], new]).sort_index()
 

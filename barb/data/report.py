@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from barb.data.import_log import ImportLog
+from barb.data.import_log import ImportLog, labelled
 from barb.data.merging import Destination, MergeResult
 from barb.market.bars import Bars, day_date
 from barb.market.calendar import Calendar, closed_bars
@@ -13,14 +13,7 @@ from barb.market.coverage import find_holes, session_notes
 from barb.market.instruments import Instrument
 from barb.market.quality import find_flaws
 from barb.market.rolls import RollGap
-from barb.market.series import (
-    RawSeries,
-    cleaned,
-    local_times,
-    roll_gaps,
-    stamp_text,
-    to_bars,
-)
+from barb.market.series import RawSeries, cleaned, local_times, roll_gaps, stamp_text, to_bars
 from barb.market.sessions import WHOLE_DAY
 from barb.notes import counted
 
@@ -46,12 +39,12 @@ def write_report(
         ("Repaired", log.repaired.lines()),
         ("Left out", log.left_out.lines()),
         ("Note", [*log.notes, *_profile_notes(destination, results)]),
+        ("Cost", log.cost),
         ("Warning", log.warnings),
     ):
         lines += [(label, text) for text in dict.fromkeys(texts)]
     lines.sort(key=lambda line: line[0] == "Warning")
-    body = "\n".join(f"  {label:<11} {text}" for label, text in lines)
-    return f"{verb} {' and '.join(amounts)} as {instrument.symbol}.\n{body}"
+    return labelled(f"{verb} {' and '.join(amounts)} as {instrument.symbol}.", lines)
 
 
 def _instrument(instrument: Instrument) -> str:
@@ -118,7 +111,8 @@ def _series_lines(result: MergeResult, destination: Destination) -> list[Line]:
     if rolls or merged.contracts is not None:
         lines += [("Rolls", text) for text in rolls or ["none"]]
     calendar = Calendar.of(instrument, [bars])
-    lines += [("Holes", text) for text in _holes(bars, calendar) or ["none"]]
+    holes = _missing_days(bars, calendar) + (_missing_bars(bars) if bars.size.intraday else [])
+    lines += [("Holes", text) for text in holes or ["none"]]
     lines += [("Volume", text) for text in _volume(series)]
     warnings = [note for flaw in find_flaws(bars, instrument) for note in flaw.notes(bars.days)]
     if bars.size.intraday:
@@ -139,20 +133,17 @@ def roll_lines(series: RawSeries, bars: Bars, instrument: Instrument) -> list[tu
     """Each stored or likely roll, in words."""
     lines, stored = [], iter(series.rolls)
     for roll in roll_gaps(series, bars, instrument, named=series.contracts is not None):
-        text = f"{day_date(roll.day)}, {gap_text(roll.gap)}"
+        decimals = 2 if round(roll.gap, 2) == round(roll.gap, 7) else 7
+        text = f"{day_date(roll.day)}, gap {roll.gap:+,.{decimals}f}"
         if not roll.likely and (named := next(stored)).old:
             text = f"{named.old} to {named.new} for {text}"
             text += ", estimated, as they share no bar" if roll.estimated else ""
         if roll.after_pause and abs(roll.gap - roll.jump) > (instrument.tick or 0) / 2:
-            text += f" (a neighbour's: the jump of {roll.jump:+,.6g} spans a weekend or a hole)"
+            text += f" (a nearby roll's, as this jump of {roll.jump:+,.6g} spans a weekend or hole)"
         elif roll.after_pause:
             text += " (with the market's own move over a weekend or a hole)"
         lines.append((roll, text))
     return lines
-
-
-def gap_text(gap: float) -> str:
-    return f"gap {gap:+,.{2 if round(gap, 2) == round(gap, 7) else 7}f}"
 
 
 def _volume(series: RawSeries) -> list[str]:
@@ -166,11 +157,6 @@ def _volume(series: RawSeries) -> list[str]:
     if (flat := int((zero & (bars["high"] == bars["low"])).sum())) > 0.05 * len(bars):
         texts.append(f"0 on {counted(flat, 'flat bar')}, which may only fill closed hours")
     return texts
-
-
-def _holes(bars: Bars, calendar: Calendar) -> list[str]:
-    holes = _missing_days(bars, calendar)
-    return holes + _missing_bars(bars) if bars.size.intraday else holes
 
 
 def _missing_days(bars: Bars, calendar: Calendar) -> list[str]:

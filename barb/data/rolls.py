@@ -8,7 +8,7 @@ from datetime import date
 
 from barb.data import saving
 from barb.data.downloads.download import interval_size
-from barb.data.import_log import quoted
+from barb.data.import_log import labelled, quoted
 from barb.data.report import roll_lines
 from barb.errors import BarbError
 from barb.market.bars import Bars, day_date, day_number
@@ -60,13 +60,11 @@ def _day_and_gap(text: str) -> tuple[int, float | None]:
 
 def _series(store: Store, symbol: str, interval: str | None) -> list[RawSeries]:
     sizes = [extent.size for extent in store.describe(symbol).extents]
-    if interval and interval_size(interval) not in sizes:
+    wanted = [interval_size(interval)] if interval else sizes
+    if wanted[0] not in sizes:
         stored = " and ".join(map(str, sizes))
         raise BarbError(f"{symbol} has {stored} bars, but no {interval} bars.")
-    found = (
-        store.series(symbol, size) for size in ([interval_size(interval)] if interval else sizes)
-    )
-    return [series for series in found if series]
+    return [series for size in wanted if (series := store.series(symbol, size))]
 
 
 def _with_rolls(
@@ -111,18 +109,17 @@ def _listing(series: RawSeries, instrument: Instrument, store: Store) -> str:
     symbol = instrument.symbol
     lines = roll_lines(series, bars, instrument)
     stored = counted(len(series.rolls), "stored roll")
-    texts = [f"{symbol}, {series.size} bars: {stored}, {len(lines) - len(series.rolls)} likely."]
-    texts += [f"  {'Likely' if roll.likely else 'Stored':<11} {text}" for roll, text in lines]
+    heading = f"{symbol}, {series.size} bars: {stored}, {len(lines) - len(series.rolls)} likely."
+    advice = ""
     if not lines:
         looked = can_find_rolls(instrument)
-        why = "No jump stands out" if looked else "Barb looks only in built-in futures"
-        texts.append(f"{why}. --at DATE gives a roll by hand.")
+        why = "No jump looks like a roll" if looked else "Barb looks only in built-in futures"
+        advice = f"{why}. --at DATE gives a roll by hand."
     elif not store.settings.adjust_rolls:
-        texts.append("With adjust_rolls = false, these gaps count as moves.")
+        advice = "With adjust_rolls = false, these gaps count as moves."
     elif series.ignore_likely_rolls:
-        texts.append("After --clear, likely gaps count as moves. --accept takes them out again.")
+        advice = "After --clear, likely gaps count as moves. --accept takes them out again."
     elif series.contracts is None:
-        texts.append(
-            "These gaps are no gain or loss. --at DATE=GAP corrects one; --clear ends that."
-        )
-    return "\n".join(texts)
+        advice = "These gaps are taken out. --at DATE=GAP corrects one; --clear leaves them in."
+    listed = labelled(heading, (("Likely" if r.likely else "Stored", text) for r, text in lines))
+    return f"{listed}\n{advice}".rstrip()

@@ -8,7 +8,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -38,20 +38,25 @@ _REMOVED = ".removed"
 
 
 @contextmanager
-def writing(store: Store, symbol: str) -> Iterator[None]:
-    """Keeps other writers away from a symbol. `save` belongs inside it."""
-    refuse_demo(symbol)
+def locked(lock: Path, what: str, *, wait: bool = True) -> Iterator[None]:
+    """Keeps other writers away from `what`, which is stored in the lock's folder."""
     try:
-        make_private_folder(store.folder)
-        with FileLock(store.folder / f".{symbol}.lock", LOCK_WAIT_SECONDS, mode=0o600):
+        make_private_folder(lock.parent)
+        with FileLock(lock, LOCK_WAIT_SECONDS if wait else 0, mode=0o600):
             yield
     except Timeout:
-        raise BarbError(f"Another Barb is writing {symbol}. Try again once it ends.") from None
+        raise BarbError(f"Another Barb is writing {what}. Try again once it ends.") from None
     except OSError as error:
         raise BarbError(
-            f"Can't write to {store.folder}: {error.strerror or error}. "
-            "The stored bars are as they were; make room or allow writing, and try again."
+            f"Can't write to {lock.parent}: {error.strerror or error}. "
+            "What was stored is as it was; make room or allow writing, and try again."
         ) from None
+
+
+def writing(store: Store, symbol: str) -> AbstractContextManager[None]:
+    """`save` belongs inside it."""
+    refuse_demo(symbol)
+    return locked(store.folder / f".{symbol}.lock", symbol)
 
 
 def save(

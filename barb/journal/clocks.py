@@ -1,26 +1,21 @@
 """What a file's times mean. Most name no zone, so the stored bars are asked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from barb.data.import_log import quoted
-from barb.data.importing.options import DateOrder
+from barb.data.importing.options import DateOrder, TradeOptions
 from barb.data.importing.stamps import Stamps, parse_stamps
 from barb.data.importing.zones import NO_TIME, Zone, find_zone_in_stamp, parse_zone
 from barb.errors import BarbError
 from barb.expressions.scope import Others
-from barb.journal.contracts import instrument_of, rows_by, tape_for
-from barb.journal.reading import Options
-from barb.journal.sheet import Sheet
+from barb.journal.contracts import bars_for, instrument_of, rows_by
+from barb.journal.exports import Export, as_column, refuse
 from barb.market.bars import Flags, Ints
 from barb.market.sessions import DAY
 from barb.market.timeframes import NANOS
@@ -51,6 +46,10 @@ class Clock(NamedTuple):
     order: DateOrder | None
     stamps: Stamps
 
+    @property
+    def name(self) -> str:
+        return self.zone.name if self.zone else ""
+
     def utc(self, rows: Ints | slice = slice(None)) -> Ints:
         if self.zone:
             return self.zone.to_utc(self.stamps.wall[rows])
@@ -58,169 +57,157 @@ class Clock(NamedTuple):
         return self.stamps.utc[rows]
 
 
-@dataclass
 class ClockFinder:
-    sheet: Sheet
-    fills: pd.DataFrame
-    options: Options
-    settings: Settings
-    markets: Others
+    def __init__(
+        self,
+        export: Export,
+        fills: pd.DataFrame,
+        options: TradeOptions,
+        settings: Settings,
+        markets: Others,
+    ) -> None:
+        self._export, self._fills, self._options = export, fills, options
+        self._written = _as_times(fills["stamp"])
+        self._readings = self._read_dates()
+        near = np.array([stamps.wall for stamps in self._readings.values()]) * NANOS
+        self._stored = []  # each market's bars, its fills, and how far outside a price may lie
+        for (symbol, profile), rows in rows_by(fills, ["symbol", "profile"]).items():
+            instrument = instrument_of(symbol, profile, settings)
+            stored = bars_for(instrument, near[:, rows].ravel(), markets)
+            if stored and stored.bars.size.intraday:
+                self._stored.append((stored, rows, 2.001 * (instrument.tick or 0)))
+        known = np.sort(np.concatenate([[], *(rows for _, rows, _ in self._stored)])).astype(int)
+        self._sample = known[:: len(known) // _SAMPLE + 1]
 
     def times(self) -> tuple[Ints, str]:
         """Each fill's moment in nanoseconds, and how that was known."""
-        written = self.fills["stamp"].str.replace(r"\s+[BE]P$", "", regex=True)  # Sierra's marks
-        if written.str.fullmatch(r"\d{5}[.,]\d+").all():  # a spreadsheet's days, to the second
-            days = pd.to_datetime(
-                written.str.replace(",", ".").astype(float), unit="D", origin="1899-12-30"
-            )
-            written = days.dt.round("s").astype(str)
-        readings = self._readings(written.str.replace(_FRACTION, r"\1", regex=True))
-        stated = self._stated_zone()
-        zoned = next(iter(readings.values())).utc is not None
-        self._open_bars(readings)
-        clocks = [
-            Clock(zone, order, stamps)
-            for order, stamps in (readings.items() if self._tapes else ())
-            for zone in ([None] if zoned else _distinct_zones(stamps.wall, stated))
-        ]
-        clock, rival = self._best(clocks)
-        source = "as written" if zoned else "found from the bars"
-        if not zoned and stated and not (clock and not rival and not self.options.tz):
-            source = "as you said" if self.options.tz else "as the file says"
-            if clock and not rival and clock.zone != stated and self._share(clock, stated) < 0.5:
-                raise BarbError(
-                    f"The prices fit the bars in {clock.zone and clock.zone.name}, and not in "
-                    f"{stated.name}. Leave --tz out."
-                )
-            clock, rival = self._best([each for each in clocks if each.zone == stated])
-        if clock is None or rival:
-            if not (zoned or stated):
-                raise BarbError(self._why_no_zone(clock, rival))
-            order = self._order_without_bars(readings, written)
-            clock = Clock(None if zoned else stated, order, readings[order])
+        clock, source = self._clock()
         seconds = clock.utc()
-        self._refuse(seconds == NO_TIME, "a time that this zone's clocks showed")
-        fractions = ("0." + written.str.extract(_FRACTION)[1].fillna("0")).astype(float)
-        times = seconds * NANOS + (1000 * fractions.to_numpy() + 1e-6).astype(np.int64) * 10**6
-        return (
-            times,
-            f"{clock.zone.name + ', ' if clock.zone else ''}{source}; {self._fit(seconds)}",
+        self._refuse(seconds == NO_TIME, "lies in the hour that clocks skipped. Check --tz")
+        fractions = ("0." + self._written.str.extract(_FRACTION)[1].fillna("0")).astype(float)
+        milliseconds = (1000 * fractions.to_numpy() + 1e-6).astype(np.int64)
+        fits, covered = self._fits(seconds, np.arange(len(seconds)))
+        fit = f"{fits.sum():,} of {covered.sum():,} prices lie within their bars"
+        fit = fit if covered.any() else "no stored bars to check them against"
+        return seconds * NANOS + milliseconds * 10**6, f"{source}; {fit}"
+
+    def _clock(self) -> tuple[Clock, str]:
+        if all(stamps.utc is not None for stamps in self._readings.values()):
+            return self._in_zone(None), "with the file's own zone"
+        stated, given = self._stated_zone(), self._options.tz
+        clock, rival = self._best(
+            Clock(zone, order, stamps)
+            for order, stamps in self._readings.items()
+            for zone in _distinct_zones(stamps.wall, stated)
         )
+        if clock and not rival:
+            if not given:
+                return clock, f"{clock.name}, found from the bars"
+            if 2 * self._count(theirs := clock._replace(zone=stated)) < self._count(clock):
+                raise BarbError(
+                    f"The prices fit the bars in {clock.name}, and not in {theirs.name}. "
+                    "Leave --tz out."
+                )
+        if stated is None:
+            raise BarbError(self._why_no_zone(clock, rival))
+        return self._in_zone(stated), f"{stated.name}, from {'--tz' if given else 'the file'}"
 
-    def _refuse(self, rows: Flags, wanted: str) -> None:
-        Sheet(self.sheet.layout, self.fills[["stamp"]][rows][:1], "", None).refuse(
-            rows[rows][:1], "stamp", wanted
-        )
+    def _in_zone(self, zone: Zone | None) -> Clock:
+        """With the order of day and month that the bars show, or else the platform's own."""
+        clocks = [Clock(zone, order, stamps) for order, stamps in self._readings.items()]
+        best, rival = self._best(clocks)
+        if len(clocks) == 1 or (best and not rival):
+            return best or clocks[0]
+        # A spreadsheet may have written the dates again, in its own order.
+        as_exported = self._written.str.match(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d").all()
+        month_first, day_first = (np.ptp(clock.stamps.wall // DAY) for clock in clocks)
+        if self._export.layout.month_first and as_exported and month_first <= 5 * day_first + 5:
+            return clocks[0]
+        return Clock(zone, None, self._read(None))  # which asks for --date-order
 
-    def _readings(self, written: pd.Series) -> dict[DateOrder | None, Stamps]:
-        """One; or two, where the day and the month could change places."""
-        column = pa.chunked_array([pa.array(written, "str")])
+    def _refuse(self, rows: Flags, problem: str) -> None:
+        refuse(self._fills["stamp"], rows, "time", problem)
 
-        def read(order: DateOrder | None) -> Stamps:
-            stamps = parse_stamps(column, None, order, self.options.decimal or "point")
-            self._refuse(stamps.wall == NO_TIME, "a date and a time")
-            return stamps
+    def _read(self, order: DateOrder | None) -> Stamps:
+        column = as_column(self._written.str.replace(_FRACTION, r"\1", regex=True))
+        stamps = parse_stamps(column, None, order, self._options.decimal or "point")
+        self._refuse(stamps.wall == NO_TIME, "is not a date and a time of day")
+        return stamps
 
+    def _read_dates(self) -> dict[DateOrder | None, Stamps]:
+        """One reading; or two, where the day and the month could change places."""
         try:
-            return {self.options.date_order: read(self.options.date_order)}
-        except BarbError as doubt:
-            self._doubt = doubt
+            return {self._options.date_order: self._read(self._options.date_order)}
+        except BarbError:
             with suppress(BarbError):
-                if not self.options.date_order:
-                    return {"mdy": read("mdy"), "dmy": read("dmy")}
+                if not self._options.date_order:
+                    return {"mdy": self._read("mdy"), "dmy": self._read("dmy")}
             raise
 
-    def _order_without_bars(
-        self, readings: dict[DateOrder | None, Stamps], written: pd.Series
-    ) -> DateOrder | None:
-        """The platform's own, unless the dates look as if something else had written them."""
-        if len(readings) == 1:
-            return next(iter(readings))
-        as_exported = written.str.match(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d").all()
-        leaps = np.ptp(readings["mdy"].wall // DAY) > 5 * np.ptp(readings["dmy"].wall // DAY) + 5
-        if self.sheet.layout.month_first and as_exported and not leaps:
-            return "mdy"
-        raise self._doubt
-
     def _stated_zone(self) -> Zone | None:
-        if self.options.tz:
-            return parse_zone(self.options.tz)
-        name = self.sheet.zone
+        if self._options.tz:
+            return parse_zone(self._options.tz)
+        name = self._export.zone
         return find_zone_in_stamp(_PLACES.get(name.upper(), name)) if name else None
-
-    def _open_bars(self, readings: dict[DateOrder | None, Stamps]) -> None:
-        self._tapes = []
-        for (symbol, profile), rows in rows_by(self.fills, ["symbol", "profile"]).items():
-            near = np.concatenate([each.wall[rows] for each in readings.values()]) * NANOS
-            instrument = instrument_of(symbol, profile, self.settings)
-            tape = tape_for(instrument, near, self.markets)
-            if tape and tape.prices.bars.size.intraday:
-                self._tapes.append((tape, rows, 2.001 * (instrument.tick or 0)))
-        known = np.sort(np.concatenate([[], *(rows for _, rows, _ in self._tapes)])).astype(int)
-        self._sample = known[:: len(known) // _SAMPLE + 1]
 
     def _fits(self, seconds: Ints, rows: Ints) -> tuple[Flags, Flags]:
         """Of these fills: those whose price lies in its bar, and those that have bars."""
         fits, covered = np.zeros((2, len(rows)), dtype=bool)
         times = np.where(seconds == NO_TIME, 0, seconds) * NANOS
-        for tape, own, slack in self._tapes:
+        for stored, own, slack in self._stored:
             mine = np.isin(rows, own)
-            prices = self.fills["price"].to_numpy()[rows[mine]]
-            fits[mine] = tape.miss(tape.locate(times[mine]), prices) <= slack
-            covered[mine] = tape.covers(times[mine])
+            prices = self._fills["price"].to_numpy()[rows[mine]]
+            fits[mine] = stored.miss(stored.locate(times[mine]), prices) <= slack
+            covered[mine] = stored.covers(times[mine])
         return fits, covered
 
-    def _share(self, clock: Clock, zone: Zone) -> float:
-        """How many fit in that zone, over how many do by this clock."""
-        both = (each.utc(self._sample) for each in (clock._replace(zone=zone), clock))
-        theirs, ours = (int(self._fits(times, self._sample)[0].sum()) for times in both)
-        return theirs / ours
+    def _count(self, clock: Clock) -> int:
+        """How many of the sample's prices fit by this clock."""
+        return int(self._fits(clock.utc(self._sample), self._sample)[0].sum())
 
-    def _best(self, clocks: list[Clock]) -> tuple[Clock | None, Clock | None]:
+    def _best(self, choices: Iterable[Clock]) -> tuple[Clock | None, Clock | None]:
         """The clock by which the most prices fit, if enough do; and one that does about as well."""
-        if not clocks:
+        if not self._stored:
             return None, None
-        times = [clock.utc(self._sample) for clock in clocks]
-        fits = [self._fits(each, self._sample) for each in times]
-        counts = [int(fit.sum()) for fit, _ in fits]
-        best = int(np.argmax(counts))
-        covered = fits[best][1]
-        if counts[best] < max(FEWEST_FITS, LEAST_FIT * covered.sum()):
+        counted = [(self._count(clock), clock) for clock in choices]
+        most, best = max(counted, key=lambda pair: pair[0])
+        times = best.utc(self._sample)
+        covered = self._fits(times, self._sample)[1]
+        if most < max(FEWEST_FITS, LEAST_FIT * covered.sum()):
             return None, None
-        for other, clock in enumerate(clocks):
-            lead = max(1, _LEAD * (covered & (times[other] != times[best])).sum())
-            if other != best and counts[best] - counts[other] < lead:
-                return clocks[best], clock
-        return clocks[best], None
-
-    def _fit(self, seconds: Ints) -> str:
-        fits, covered = self._fits(seconds, np.arange(len(seconds)))
-        if not covered.any():
-            return "no bars to check them by"
-        return f"{fits.sum():,} of the {covered.sum():,} fills that have bars fit theirs"
+        for count, other in counted:
+            lead = max(1, _LEAD * (covered & (other.utc(self._sample) != times)).sum())
+            if other is not best and most - count < lead:
+                return best, other
+        return best, None
 
     def _why_no_zone(self, clock: Clock | None, rival: Clock | None) -> str:
-        why = "their prices fit the stored bars in no one zone"
-        if not len(self._sample):
-            why = f"no intraday bars of {quoted(self.fills['symbol'].iloc[0])} cover those days"
-        elif clock and clock.zone and rival and rival.zone and clock.zone != rival.zone:
-            why = f"the bars can't tell {clock.zone.name} from {rival.zone.name}"
+        why = "their prices don't fit the stored bars in any one zone"
+        if not self._stored:
+            symbol = self._fills["symbol"].iloc[0]
+            why = f"there are no intraday bars of {symbol} for those days to find it from"
+        elif clock and rival and clock.zone != rival.zone:
+            why = f"the bars can't tell {clock.name} from {rival.name}"
         return (
             f"Its times name no zone, and {why}. Pass the zone of the platform's clock, such as "
             "--tz America/New_York."
         )
 
 
+def _as_times(stamps: pd.Series) -> pd.Series:
+    """Without Sierra's marks, and with a spreadsheet's counts of days spelled out to the second."""
+    written = stamps.str.replace(r"\s+[BE]P$", "", regex=True)
+    if not written.str.fullmatch(r"\d{5}[.,]\d+").all():
+        return written
+    days = written.str.replace(",", ".").astype(float)
+    return pd.to_datetime(days, unit="D", origin="1899-12-30").dt.round("s").astype(str)
+
+
 def _distinct_zones(wall: Ints, stated: Zone | None) -> Iterator[Zone]:
     """One of each set of zones that keep the same clock on these days, the stated one first."""
-    hours = np.unique(wall // 3600) * 3600
-    days = (
-        hours[np.diff(hours // DAY, prepend=-1) != 0],
-        hours[np.diff(hours // DAY, append=-1) != 0],
-    )
-    moments = [
-        datetime.fromtimestamp(s, UTC).replace(tzinfo=None) for s in np.union1d(*days).tolist()
-    ]
+    hours = pd.Series(np.unique(wall // 3600) * 3600)
+    ends = hours.groupby(hours // DAY).agg(["min", "max"])  # of each day: clocks may change in it
+    moments = pd.to_datetime(np.unique(ends), unit="s").to_pydatetime()
     seen = set()
     for zone in filter(None, [stated, *_all_zones()]):
         if (offsets := (zone.ahead, *map(zone.base.utcoffset, moments))) not in seen:

@@ -5,15 +5,14 @@ from typing import Any
 
 import click
 
-from barb.data.commands import DataContext, date_order_option, decimal_option
+from barb.data.commands import DataContext, date_order_option, decimal_option, files_argument
+from barb.data.importing.options import TradeOptions
 from barb.errors import BarbError
 from barb.folders import write_whole
 
 
 @click.command("import")
-@click.argument(
-    "files", nargs=-1, required=True, metavar="FILE...", type=click.Path(readable=False)
-)
+@files_argument
 @click.option(
     "--tz",
     metavar="ZONE",
@@ -27,10 +26,8 @@ from barb.folders import write_whole
 def import_command(context: DataContext, /, files: tuple[str, ...], **options: Any) -> str:
     """Import a platform's export, or a plain CSV of fills."""
     from barb.journal.importing import import_files  # here, so that --help needn't wait for pandas
-    from barb.journal.reading import Options
-    from barb.market.store import Store
 
-    return import_files(Store(context.settings), files, Options(**options), context.progress)
+    return import_files(context.store, files, TradeOptions(**options), context.progress)
 
 
 @click.command("list")

@@ -12,7 +12,7 @@ from barb.errors import BarbError
 from barb.expressions.scope import Others
 from barb.ledger.fills import Prices
 from barb.market import Instrument, Market
-from barb.market.bars import Days, Flags, Floats, Ints
+from barb.market.bars import Bars, Days, Flags, Floats, Ints, day_date
 from barb.market.instruments import contracts_on, find_instrument, normalize_symbol
 from barb.market.market import History
 from barb.market.series import trading_days
@@ -51,6 +51,10 @@ def rows_by(frame: pd.DataFrame, by: Any) -> dict[Any, Any]:
     return dict(frame.groupby(by).indices)
 
 
+def span_of(days: pd.Series) -> str:
+    return " to ".join(dict.fromkeys(str(day_date(day)) for day in (days.min(), days.max())))
+
+
 def family_of(instrument: Instrument) -> list[str]:
     """Itself, and the real contracts that trade at its prices."""
     return [instrument.symbol, *([] if instrument.synthetic else contracts_on(instrument))]
@@ -61,7 +65,7 @@ def days_of(times: Ints, instrument: Instrument) -> Days:
     return days.to_numpy("datetime64[D]").astype(np.int32)
 
 
-class Tape(NamedTuple):
+class StoredBars(NamedTuple):
     """The stored bars on which a contract's fills can be placed."""
 
     market: Market
@@ -69,14 +73,18 @@ class Tape(NamedTuple):
     prices: Prices
 
     @classmethod
-    def of(cls, market: Market, history: History) -> "Tape":
+    def of(cls, market: Market, history: History) -> "StoredBars":
         bars = history.bars
         rolls = bars.time.searchsorted(history.roll_times), history.shifts
         return cls(market, history, Prices(market.instrument, bars, 0, len(bars) - 1, *rolls))
 
+    @property
+    def bars(self) -> Bars:
+        return self.history.bars
+
     def locate(self, times: Ints) -> Ints:
         """The bar that holds each moment, or -1."""
-        bars = self.prices.bars
+        bars = self.bars
         if not bars.size.intraday:
             days = days_of(times, self.market.instrument)
             places = bars.day.searchsorted(days, "right") - 1
@@ -86,26 +94,25 @@ class Tape(NamedTuple):
 
     def miss(self, places: Ints, prices: Floats) -> Floats:
         """How far outside its bar each price lies; infinitely far without one."""
-        bars, prices = self.prices.bars, prices + self.prices.shift_at(places)
+        bars, prices = self.bars, prices + self.prices.shift_at(places)
         outside = np.maximum(bars.low[places] - prices, prices - bars.high[places])
         return np.where(places < 0, np.inf, np.maximum(outside, 0))
 
     def covers(self, times: Ints) -> Flags:
-        bars = self.prices.bars
+        bars = self.bars
         end = int(bars.time[-1]) + bars.size.seconds * NANOS
         return (times >= int(bars.time[0])) & (times < end)
 
 
-def tape_for(instrument: Instrument, times: Ints, markets: Others) -> Tape | None:
+def bars_for(instrument: Instrument, times: Ints, markets: Others) -> StoredBars | None:
     """Of its own bars and its family's, as NQ's are MNQ's: the finest that cover enough."""
-    tapes = []
+    found = []
     for symbol in family_of(instrument):
         with suppress(BarbError):
             market = markets(symbol)
             if {market.instrument.profile, instrument.profile} != {"stock", "futures"}:
                 usable = (history for history in market.histories if history.bars.size <= DAILY)
-                tapes += [Tape.of(market, each) for each in usable]
-    tapes = [tape for tape in tapes if tape.covers(times).any()]
-    most = max((tape.covers(times).sum() for tape in tapes), default=0)
-    ample = (tape for tape in tapes if 2 * tape.covers(times).sum() >= most)
-    return min(ample, key=lambda tape: tape.prices.bars.size, default=None)
+                found += [StoredBars.of(market, history) for history in usable]
+    enough = max([1, *(stored.covers(times).sum() / 2 for stored in found)])
+    ample = (stored for stored in found if stored.covers(times).sum() >= enough)
+    return min(ample, key=lambda stored: stored.bars.size, default=None)

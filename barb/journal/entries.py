@@ -32,6 +32,10 @@ from barb.market.timeframes import MINUTE, NANOS
 from barb.notes import Note, counted, finding
 
 UNKNOWN = "unknown"
+OWN_VALUES = (
+    *("direction", "symbol", "account", "size", "minutes_held"),
+    *("equity", "day_pnl", "last_pnl", "trades_today", "losses_today"),
+)
 _TEXTS = ("direction", "symbol")
 
 
@@ -47,25 +51,16 @@ def with_own_values(trades: pd.DataFrame, taken: Flags | None = None) -> pd.Data
         pnl = own["pnl"].to_numpy() * counts
         closed = own["left"].to_numpy().searchsorted(own["entered"].to_numpy(), "right")
         closed = np.minimum(closed, np.arange(len(own)))  # one of no duration is not its own past
-        dawn = np.minimum(
-            np.maximum.accumulate(own["exit_day"].to_numpy()).searchsorted(own["day"]), closed
-        )
+        before_today = np.maximum.accumulate(own["exit_day"].to_numpy()).searchsorted(own["day"])
         totals = np.pad(np.cumsum([pnl, counts, pnl < 0], axis=1), ((0, 0), (1, 0)))
         last = np.append(0, pnl[counts])[totals[1, closed].astype(int)]
-        values[rows] = np.column_stack(
-            [totals[0, closed], *(totals[:, closed] - totals[:, dawn]), last]
-        )
+        today = totals[:, closed] - totals[:, np.minimum(before_today, closed)]
+        values[rows] = np.column_stack([totals[0, closed], *today, last])
     return trades.assign(
         **dict(zip(names, values.round(6).T, strict=True)),
         direction=np.where(trades["sign"] > 0, "long", "short"),
         minutes_held=(trades["left"] - trades["entered"]) / NANOS / 60,
     )
-
-
-OWN_VALUES = (
-    *("direction", "symbol", "account", "size", "minutes_held"),
-    *("equity", "day_pnl", "last_pnl", "trades_today", "losses_today"),
-)
 
 
 @dataclass
@@ -110,9 +105,8 @@ class AtEntry:
                 failed[traded.instrument.symbol] = error
                 continue
             labels = [str(cell) for cell in cells(values, scope, as_labels=True)]
-            labels = (
-                [label.lower() for label in labels] if values.kind is Kind.CONDITION else labels
-            )
+            if values.kind is Kind.CONDITION:
+                labels = [label.lower() for label in labels]
             part = pd.DataFrame({"key": sort_key(values, scope), "label": labels}, own.index)
             parts.append(part.assign(key=part["key"] * 0) if values.kind is Kind.TEXT else part)
         if not parts:
@@ -131,16 +125,15 @@ class _Reading:
 
     def __init__(self, asked: AtEntry, traded: Traded, trades: pd.DataFrame, text: str) -> None:
         self._asked, self._text, self._times = asked, text, trades["entered"].to_numpy()
-        instrument, self._tape = traded
-        minutes = minutes_of(self._times, np.ones(len(trades)), instrument)
+        instrument, self._stored = traded
+        minutes, places = minutes_of(self._times, np.ones(len(trades)), instrument)
         view = Market(instrument, [History(minutes)]).view(MINUTE, WHOLE_DAY)
-        self._trades = Scope.of(view, asked.check, asked.others)
-        self._trades = self._trades.take(minutes.time.searchsorted(self._times, "right") - 1)
-        if self._tape:
-            market, days = self._tape.market, trades["day"].agg(["min", "max"]).map(day_date)
+        self._trades = Scope.of(view, asked.check, asked.others).take(places)
+        if self._stored:
+            market, days = self._stored.market, trades["day"].agg(["min", "max"]).map(day_date)
             with in_field("timeframe"):
                 size = market.timeframe(asked.timeframe)
-            period = ":".join(map(str, days)) if self._tape.covers(self._times).any() else None
+            period = ":".join(map(str, days)) if self._stored.covers(self._times).any() else None
             view = needs_of([text], asked.names).view(market, size, asked.session, period)
         self._bars = replace(Scope.of(view, asked.check, asked.others), texts=self._trades.texts)
         for name in OWN_VALUES:
@@ -162,7 +155,7 @@ class _Reading:
             raise BarbError(f"'{late}' looks into the future, so no entry could have known it.")
         values = Values(evaluate(self._on_trades(node), self._trades), node.kind)
         self._asked.notes += [note for note in self._trades.notes if note.warns]
-        self._asked.notes += self._bars.notes if self._tape else []
+        self._asked.notes += self._bars.notes if self._stored else []
         return values, self._trades
 
     def _on_trades(self, node: Node) -> Node:
@@ -180,38 +173,30 @@ class _Reading:
             moved = (self._on_trades(a) if isinstance(a, Node) else a for a in node.arguments)
             return replace(node, arguments=tuple(moved))
         if own := next(filter(_is_own, node.walk()), None):
-            raise BarbError(
-                f"{own.text} is a value of each trade, so it can't be inside {node.text}."
-            )
+            raise BarbError(f"{own.text} is a value of each trade, so {node.text} can't use it.")
         name = f"part {len(self._trades.names)}"
         self._trades.names[name] = Values(self._from_bars(node), node.kind)
         return ColumnRef(node.text, node.kind, Known.OPEN, name)
 
     def _from_bars(self, node: Node) -> Floats:
         view, times, notes = self._bars.view, self._times, self._asked.notes
-        covered = self._tape.covers(times) if self._tape else np.zeros(len(times), dtype=bool)
+        covered = self._stored.covers(times) if self._stored else np.zeros(len(times), dtype=bool)
         if lacking := int((~covered).sum()):
             trades = counted(lacking, f"{self._symbol} trade")
-            notes.append(finding(f"No bars cover {trades}, so the market is unknown there."))
+            notes.append(finding(f"{node.text} is unknown for {trades}, for lack of bars."))
         if not covered.any():
             return np.full(len(times), np.nan)
         if node.known != Known.OPEN:
             advice = "" if view.rows.size.intraday else " For the day's own, give timeframe 5m."
-            notes.append(
-                finding(
-                    f"{node.text} is of the last {view.rows.size} bar that had closed.{advice}",
-                    advice,
-                )
-            )
+            when = f"the last {view.rows.size} bar that had closed before the entry"
+            notes.append(finding(f"{node.text} is read on {when}.{advice}", advice))
         early, row = as_at_open(node), opens(view).searchsorted(times, "right") - 1
         inside = (row >= 0) & (times < ends(view)[row])
         if outside := int((covered & ~inside).sum()):
+            trades, hours = counted(outside, f"{self._symbol} trade"), view.session or "its hours"
+            advice = " Give session all to read every hour." if view.session else ""
             notes.append(
-                finding(
-                    f"{counted(outside, self._symbol + ' trade')} began outside "
-                    f"{view.session or 'regular hours'}, so the market is unknown there."
-                    + (" Session all reads every hour." if view.session else "")
-                )
+                finding(f"{node.text} is unknown for {trades} begun outside {hours}.{advice}")
             )
         inside &= known_at(early, self._bars)[row] <= times  # another symbol's bar may be later
         return np.where(inside, evaluate(early, self._bars)[row], np.nan)

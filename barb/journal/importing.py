@@ -2,65 +2,67 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 
 from barb.amounts import in_currency
 from barb.contract.text import spreadsheet_cell
-from barb.data.import_log import Progress, quoted
-from barb.data.importing import files
-from barb.data.importing.importer import blaming, expanded_paths
+from barb.data.import_log import Progress, labelled, quoted
+from barb.data.importing.files import blaming, expanded_paths, small_contents
+from barb.data.importing.options import TradeOptions
 from barb.errors import BarbError, did_you_mean
 from barb.expressions.scope import Others
 from barb.journal import store
 from barb.journal.clocks import ClockFinder
-from barb.journal.contracts import rows_by
+from barb.journal.contracts import rows_by, span_of
+from barb.journal.exports import read_export
 from barb.journal.grouping import grouped
-from barb.journal.reading import Options, Reader
-from barb.journal.sheet import read_sheet
-from barb.market.bars import day_date
+from barb.journal.reading import FillReader
 from barb.market.store import Store
 from barb.market.timeframes import NANOS
-from barb.notes import counted
+from barb.notes import Note, counted
 from barb.settings import Settings
 
-MAX_BYTES = 200 * 1024**2
+MAX_BYTES = 200_000_000
 NOTHING_STORED = "No trades are stored. Bring them in with `barb trades import FILE`."
 
 
-def import_files(bars: Store, names: Sequence[str], options: Options, progress: Progress) -> str:
+def import_files(
+    bars: Store, names: Sequence[str], options: TradeOptions, progress: Progress
+) -> str:
     markets, paths, found = cache(bars.load), expanded_paths(names), []
     for done, path in enumerate(paths):
         progress(done, len(paths))
         with blaming(path.name):
-            if files.file_size(path) > MAX_BYTES:
-                raise BarbError(f"It is over {MAX_BYTES // 1024**2} MB, the limit for one file.")
-            for name, content in files.contents(path):
-                found.append(_read_file(name, content.read(), options, bars, markets))
-    report = []
+            for name, content in small_contents(path, MAX_BYTES):
+                found.append(_read_file(name, content, options, bars, markets))
+    reports = []
     with store.writing():
         journal = store.read()
-        for rows, lines in found:
+        for rows, heading, lines in found:
             others = journal.rows[journal.rows["digest"] != rows["digest"].iloc[0]]
             before = len(journal.fills) if len(journal.rows) else 0
             journal = journal.with_rows(pd.concat([others, rows], ignore_index=True))
-            new = len(journal.fills) - before
-            lines[1] += "" if new == len(rows) else f"; {max(new, 0):,} of the fills are new"
-            report += lines
+            if (new := max(len(journal.fills) - before, 0)) != len(rows):
+                lines.insert(1, ("New", f"{new:,} of the fills; the rest were stored already"))
+            reports.append(labelled(heading, lines))
         store.write(journal)
-    return "\n".join([*report, "See them with `barb review`, or /review in the app."])
+    return "\n".join([*reports, "See them with `barb review`, or /review in the app."])
 
 
 def _read_file(
-    name: str, content: bytes, options: Options, bars: Store, markets: Others
-) -> tuple[pd.DataFrame, list[str]]:
-    sheet = read_sheet(content)
-    layout, reader = sheet.layout, Reader(sheet, name, options, bars.settings, bars.symbols())
+    name: str, content: bytes, options: TradeOptions, bars: Store, markets: Others
+) -> tuple[pd.DataFrame, str, list[tuple[str, str]]]:
+    """Its rows for the store, and the heading and the lines of its report."""
+    export = read_export(content)
+    layout, reader = export.layout, FillReader(export, name, options, bars.settings, bars.symbols())
     fills = reader.fills()
-    fills["time"], times = ClockFinder(sheet, fills, options, bars.settings, markets).times()
-    if not (fills["time"] // NANOS % 60).any() and len(fills) > 3 and not layout.remark:
+    fills["time"], times = ClockFinder(export, fills, options, bars.settings, markets).times()
+    if layout.remark:
+        reader.remarks.append(layout.remark)
+    elif len(fills) > 3 and not (fills["time"] // NANOS % 60).any():
         reader.remarks.append("Its times have no seconds, as when a spreadsheet has saved it.")
     fills = _in_order(fills.reset_index(drop=True)).assign(
         file=name,
@@ -69,17 +71,12 @@ def _read_file(
         layout=layout.name + (" with ids" if fills["id"].iloc[0] else ""),
     )
     closed, unfinished = grouped(fills, bars.settings)
-    days = " to ".join(
-        map(str, dict.fromkeys(map(day_date, closed["day"].agg(["min", "max"]).dropna())))
-    )
     count = f"{counted(closed['trade'].nunique(), 'trade')} from {counted(len(fills), 'fill')}"
-    lines = [("Trades", f"{count}, {days}".rstrip(", ")), ("Times", times), *_totals(closed)]
-    lines += [("Warning" if (note := u.note()).warns else "Note", note.text) for u in unfinished]
-    lines += [
-        ("Note", remark) for remark in [*dict.fromkeys(reader.remarks), layout.remark] if remark
-    ]
-    report = [f"Imported {name}: {layout.name}", *(f"  {a:<12}{b}" for a, b in lines)]
-    return fills[store.SCHEMA.names], report
+    count += f", {span_of(closed['day'])}" if len(closed) else ""
+    lines = [("Trades", count), ("Times", times), *_totals(closed)]
+    notes = [*(each.note() for each in unfinished), *map(Note, dict.fromkeys(reader.remarks))]
+    lines += [("Warning" if note.warns else "Note", note.text) for note in notes]
+    return fills[store.SCHEMA.names], f"Imported {name}: {layout.name}", lines
 
 
 def _in_order(fills: pd.DataFrame) -> pd.DataFrame:
@@ -108,27 +105,28 @@ def _in_order(fills: pd.DataFrame) -> pd.DataFrame:
 def _totals(closed: pd.DataFrame) -> Iterator[tuple[str, str]]:
     """Barb's, beside the file's own."""
     for currency, fills in closed.groupby("currency"):
-
-        def money(amount: float, currency: str = str(currency)) -> str:
-            sign = "-" if round(amount, 2) < 0 else "+" if round(amount, 2) else ""
-            return sign + in_currency(f"{abs(amount):,.2f}", currency)
-
+        money = partial(_money, str(currency))
         gross = -(fills["quantity"] * fills["price"] * fills["point_value"]).sum()
         fees, own = fills["fee"].sum(), fills["pnl"].sum()
         if fills["fee"].isna().all():
-            yield "P&L", f"{money(gross)} before fees, of which the file has none"
+            yield "P&L", f"{money(gross)} before fees; the file lists none"
         else:
-            yield "P&L", f"{money(gross - fees)}: {money(gross)}, and {money(-fees)} in fees"
+            paid = money(fees).lstrip("+")
+            yield "P&L", f"{money(gross - fees)} after {paid} in fees, {money(gross)} before"
         if fills["pnl"].notna().any():
-            off, basis = min(
-                (gross - own, "before"), (gross - fees - own, "after"), key=lambda p: abs(p[0])
-            )
-            if abs(off) <= 0.005 * len(fills) + 0.002 * fills["pnl"].abs().sum():
+            offs = {"before": abs(gross - own), "after": abs(gross - fees - own)}
+            basis, off = min(offs.items(), key=lambda item: item[1])
+            if off <= 0.005 * len(fills) + 0.002 * fills["pnl"].abs().sum():
                 verdict = f"{money(off)[1:]} from Barb's" if round(off, 2) else "the same as Barb's"
                 yield "File's own", f"{money(own)} {basis} fees, {verdict}"
             else:
                 advice = "Check the point value, and that the file shows its P&L as money."
                 yield "Warning", f"The file's own total is {money(own)}. {advice}"
+
+
+def _money(currency: str, amount: float) -> str:
+    sign = "-" if round(amount, 2) < 0 else "+" if round(amount, 2) else ""
+    return sign + in_currency(f"{abs(amount):,.2f}", currency)
 
 
 def listing(settings: Settings) -> str:
@@ -142,13 +140,11 @@ def listing(settings: Settings) -> str:
             own = closed[closed["account"] == name]
             lines.append(f"Account {number}: {name}, {counted(own['trade'].nunique(), 'trade')}")
             if len(own):
-                days = f"{day_date(own['day'].min())} to {day_date(own['day'].max())}"
-                lines.append(f"  {' '.join(own['symbol'].unique())}, {days}")
+                lines.append(f"  {' '.join(own['symbol'].unique())}, {span_of(own['day'])}")
             lines += [f"  {each.note().text}" for each in unfinished if each.account == name]
-    sizes = rows_by(journal.rows, ["file", "digest"])
-    return "\n".join(
-        [*lines, "Files", *(f"  {f}, {counted(len(n), 'fill')}" for (_, f), n in sizes.items())]
-    )
+    files = rows_by(journal.rows, ["file", "digest"]).items()
+    lines += ["Files", *(f"  {name}, {counted(len(rows), 'fill')}" for (name, _), rows in files)]
+    return "\n".join(lines)
 
 
 def as_csv() -> str:
@@ -157,22 +153,16 @@ def as_csv() -> str:
     if journal.rows.empty:
         raise BarbError(NOTHING_STORED)
     fills = journal.fills
-    return (
-        fills[["contract"]]
-        .set_axis(["symbol"], axis=1)
-        .assign(
-            time=np.datetime_as_string(fills["time"].to_numpy("datetime64[ns]"), "ms", "UTC"),
-            side=np.where(fills["quantity"] > 0, "buy", "sell"),
-            quantity=fills["quantity"].abs(),
-            price=fills["price"],
-            fee=fills["fee"],
-            account=fills["account"].map(spreadsheet_cell),
-            point_value=fills["point_value"],
-            currency=fills["currency"],
-            effect=np.where(fills["closes"], "close", ""),
-        )
-        .to_csv(index=False, float_format="%.15g")
-    )
+    columns = {
+        "symbol": fills["contract"],
+        "time": np.datetime_as_string(fills["time"].to_numpy("datetime64[ns]"), "ms", "UTC"),
+        "side": np.where(fills["quantity"] > 0, "buy", "sell"),
+        "quantity": fills["quantity"].abs(),
+        **{name: fills[name] for name in ("price", "fee", "point_value", "currency")},
+        "account": fills["account"].map(spreadsheet_cell),
+        "effect": np.where(fills["closes"], "close", ""),
+    }
+    return pd.DataFrame(columns).to_csv(index=False, float_format="%.15g")
 
 
 def remove(name: str | None) -> str:
@@ -196,8 +186,7 @@ def restore() -> str:
         if rows.empty:
             raise BarbError("No removed trades are left to bring back.")
         both = pd.concat([rows, journal.rows], ignore_index=True)
-        store.write(
-            journal.with_rows(both.drop_duplicates(["digest", "account", "key"], keep="last"))
-        )
+        both = both.drop_duplicates(["digest", "account", "key"], keep="last")
+        store.write(journal.with_rows(both))
         (store.folder() / store.REMOVED).unlink()
     return f"Brought back {counted(len(rows), 'fill')}."

@@ -3,22 +3,25 @@
 import hashlib
 from dataclasses import dataclass
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from barb.errors import BarbError, FieldError, in_field
 from barb.expressions.scope import Check, Others
 from barb.journal import store
-from barb.journal.contracts import family_of
+from barb.journal.contracts import family_of, span_of
 from barb.journal.demo import demo_fills
 from barb.journal.entries import AtEntry, with_own_values
 from barb.journal.grouping import grouped
 from barb.journal.trading import Trading
-from barb.market.bars import Flags, Floats, day_date
+from barb.market.bars import Flags, Floats
 from barb.market.instruments import DEMO, normalize_symbol
 from barb.market.periods import period_bounds
+from barb.market.zones import city_of
 from barb.notes import Note, counted, finding, warning
 from barb.requests import (
     COMMON,
@@ -69,17 +72,15 @@ class Selection:
 
     def notes(self, trading: Trading) -> list[Note]:
         trades = trading.trades
-        days = dict.fromkeys(
-            day_date(day) for day in (trades["day"].min(), trades["exit_day"].max())
-        )
-        symbols = [
-            *dict.fromkeys(trading.traded[n].instrument.label for n in trades["market"].unique())
-        ]
-        accounts = sorted(trades["account"].unique())
+        instruments = [trading.traded[n].instrument for n in trades["market"].unique()]
+        symbols = list(dict.fromkeys(instrument.label for instrument in instruments))
         listed = ", ".join(symbols) if len(symbols) <= 8 else f"{len(symbols):,} symbols"
-        whose = f"Account{'s' * (len(accounts) > 1)} {', '.join(map(str, accounts))}"
-        about = Note(f"{whose}: {listed}, {' to '.join(map(str, days))}.")
-        late = "is known only after the entry, so this is hindsight, and no rule to trade by."
+        accounts = sorted(trades["account"].unique())
+        whose = ("Accounts " if accounts[1:] else "Account ") + ", ".join(map(str, accounts))
+        days = span_of(pd.concat([trades["day"], trades["exit_day"]]))
+        city = city_of(ZoneInfo(trading.ledger.contract.timezone))
+        about = Note(f"{whose}: {listed}, {days}, in {city} time.")
+        late = "isn't known at the entry, so this is hindsight, and not a rule to trade by."
         hindsight = (warning(f"{name} {late}") for name in sorted(self.at_entry.hindsight))
         return [about, *hindsight, *self.remarks, *self.at_entry.notes, *trading.notes()]
 
@@ -92,20 +93,18 @@ def account_number(name: str, accounts: tuple[str, ...]) -> int | None:
 
 
 def select(choice: Choice, settings: Settings, markets: Others, check: Check) -> Selection:
-    journal = store.read()
     with in_field("symbol"):
         symbol = choice.symbol and normalize_symbol(choice.symbol)
-    synthetic = journal.rows.empty or (
-        symbol == DEMO and not (journal.rows["symbol"] == DEMO).any()
-    )
+    journal = store.read()
+    wants_demo = symbol == DEMO and not (journal.rows["symbol"] == DEMO).any()
+    synthetic = wants_demo or journal.rows.empty
     fills, accounts = (demo_fills(), (DEMO,)) if synthetic else (journal.fills, journal.accounts)
     if choice.account is not None:
         if (number := account_number(choice.account, accounts)) is None:
             numbers = ", ".join(str(n) for n, name in enumerate(accounts, 1) if name)
-            problem = (
-                f"There is no such account. `barb trades list` names those there are: {numbers}."
+            raise FieldError(
+                {"account": f"Choose one of {numbers}. `barb trades list` names them."}
             )
-            raise FieldError({"account": problem})
         fills = fills[fills["account"] == accounts[number - 1]]
     closed, unfinished = grouped(fills, settings)
     if closed.empty:
@@ -118,11 +117,11 @@ def select(choice: Choice, settings: Settings, markets: Others, check: Check) ->
     if symbol:
         on_it = [symbol in family_of(i) for i, _ in trading.traded]
         with in_field("symbol"):
-            trading = _some(trading, np.array(on_it)[own["market"]], f"on {symbol}")
+            trading = _some(trading, np.array(on_it)[own["market"]], f"is on {symbol}")
     with in_field("period"):
         days = trading.trades["exit_day"].to_numpy()
         first, last = period_bounds(choice.period, np.unique(days))
-        chosen = trading = _some(trading, (days >= first) & (days <= last), "closed then")
+        chosen = trading = _some(trading, (days >= first) & (days <= last), "closed in this period")
     kept: Floats = np.ones(len(trading.trades))
     remarks = [each.note() for each in unfinished if each.held or first <= each.day <= last]
     if more := remarks[_MOST_NAMED:]:
@@ -131,11 +130,10 @@ def select(choice: Choice, settings: Settings, markets: Others, check: Check) ->
         with in_field("where"):
             kept = at_entry.holds(trading, choice.where)
             why = "".join(f" {note.text}" for note in at_entry.notes if np.isnan(kept).any())
-            trading = _some(trading, kept == 1, "where this held", why)
+            trading = _some(trading, kept == 1, "began while this held", why)
         if unknown := int(np.isnan(kept).sum()):
-            remarks.append(
-                finding(f"Left out: {counted(unknown, 'trade')} on which `where` is unknown.")
-            )
+            lacking = counted(unknown, "trade")
+            remarks.append(finding(f"Left out: {lacking} for which the condition is unknown."))
     if len(currencies := trading.fills["currency"].unique()) > 1:
         raise BarbError(
             f"These trades are in {' and '.join(currencies)}, which Barb doesn't convert. Choose "
@@ -151,8 +149,7 @@ def select(choice: Choice, settings: Settings, markets: Others, check: Check) ->
 def _some(trading: Trading, kept: Flags, which: str, why: str = "") -> Trading:
     if not kept.any():
         days = trading.trades["exit_day"]
-        span = (
-            f"{counted(len(days), 'trade')}, from {day_date(days.min())} to {day_date(days.max())}"
+        raise BarbError(
+            f"Of the {counted(len(days), 'trade')} ({span_of(days)}), none {which}.{why}"
         )
-        raise BarbError(f"Of the {span}, there is none {which}.{why}")
     return trading.only(kept)

@@ -4,8 +4,7 @@ Overlaps are settled on reading, so that removing one file leaves all that the o
 """
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,15 +12,14 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock, Timeout
 
+from barb.data.saving import locked
 from barb.errors import BarbError
-from barb.folders import data_folder, make_private_folder, write_whole
+from barb.folders import data_folder, write_whole
 from barb.market.timeframes import NANOS
 
 FORMAT_VERSION = 1
 CURRENT, REMOVED = "fills.parquet", "removed.parquet"
-_LOCK_WAIT_SECONDS = 60
 _TEXTS = ("file", "digest", "platform", "layout", "account", "key")
 SCHEMA = pa.schema(
     {
@@ -125,15 +123,5 @@ def write(journal: Journal, name: str = CURRENT) -> None:
     write_whole(folder() / name, content.getvalue().to_pybytes(), private=True)
 
 
-@contextmanager
-def writing() -> Iterator[None]:
-    try:
-        make_private_folder(folder())
-        with FileLock(folder() / ".lock", _LOCK_WAIT_SECONDS, mode=0o600):
-            yield
-    except Timeout:
-        raise BarbError("Another Barb is writing the trades. Try again once it ends.") from None
-    except OSError as error:
-        raise BarbError(
-            f"Can't write to {folder()}: {error.strerror or error}. The trades are as they were."
-        ) from None
+def writing() -> AbstractContextManager[None]:
+    return locked(folder() / ".lock", "the trades")

@@ -1,5 +1,6 @@
 """Closed trades, placed on the stored bars where they fit, and the ledger that they make."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ import pandas as pd
 
 from barb.amounts import in_currency, money_in, share_in
 from barb.expressions.scope import Others
-from barb.journal.contracts import Tape, family_of, instrument_of, rows_by, tape_for
+from barb.journal.contracts import StoredBars, bars_for, family_of, instrument_of, rows_by
 from barb.ledger.fills import Prices
 from barb.ledger.ledger import Ledger
 from barb.ledger.position import Position
@@ -27,7 +28,7 @@ _NEAR = 0.0002  # of the price: a micro, or an order's average, may lie a little
 
 class Traded(NamedTuple):
     instrument: Instrument
-    tape: Tape | None
+    stored: StoredBars | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +47,9 @@ class Trading:
         for (symbol, profile, point_value, currency), rows in kinds.items():
             own, instrument = fills.iloc[rows], instrument_of(symbol, profile, settings)
             instrument = replace(instrument, point_value=point_value, currency=currency)
-            tape = tape_for(instrument, own["time"].to_numpy(), markets)
-            market[rows], bar[rows] = len(traded), _placed(own, tape) if tape else -1
-            traded.append(Traded(instrument, tape))
+            stored = bars_for(instrument, own["time"].to_numpy(), markets)
+            market[rows], bar[rows] = len(traded), _placed(own, stored) if stored else -1
+            traded.append(Traded(instrument, stored))
             if (commission := instrument.saved_costs.get(symbol, {}).get("commission")) is not None:
                 each = money_in(commission) / 2 + share_in(commission) * own["price"] * point_value
                 saved[rows] = own["quantity"].abs() * each
@@ -82,16 +83,15 @@ class Trading:
         """With their trades. One holds any that don't overlap, so that there are few."""
         found, rows = [], self.fills.groupby("trade").indices
         for (market, on_bars), places in rows_by(self._by_entry, ["market", "on_bars"]).items():
-            (instrument, tape), trades = self.traded[market], self._by_entry.iloc[places]
+            (instrument, stored), trades = self.traded[market], self._by_entry.iloc[places]
             own = self.fills.iloc[np.concatenate([rows[trade] for trade in trades.index])]
             times = own["time"].to_numpy()
-            if tape and on_bars:
-                bar, prices = own["bar"].to_numpy(), tape.prices
+            if stored and on_bars:
+                bar, prices = own["bar"].to_numpy(), stored.prices
                 period = prices.bars.between(prices.bars.day[bar.min()], prices.bars.day[bar.max()])
                 prices = replace(prices, first=period.start, last=period.stop - 1)
             else:
-                made = minutes_of(times, own["price"].to_numpy(), instrument)
-                bar = made.time.searchsorted(times, "right") - 1
+                made, bar = minutes_of(times, own["price"].to_numpy(), instrument)
                 prices = Prices(instrument, made, 0, len(made) - 1)
             price = own["price"].to_numpy() + prices.shift_at(bar)
             fee = own["fee"].fillna(own["saved_fee"]).fillna(0).to_numpy()
@@ -102,13 +102,10 @@ class Trading:
                     instrument, prices, bar[mine], quantity, price[mine], fee[mine]
                 )
                 if "reason" in own:  # of a what-if's exits
-                    given = own["reason"].to_numpy(float)[mine]
-                    position.fills["reason"] = np.where(
-                        np.isnan(given), position.fills["reason"], given
-                    )
-                found.append(
-                    (replace(position, times=times[mine]), lanes.index[lanes == lane].to_numpy())
-                )
+                    given, reasons = own["reason"].to_numpy(float)[mine], position.fills["reason"]
+                    position.fills["reason"] = np.where(np.isnan(given), reasons, given)
+                numbers = lanes.index[lanes == lane].to_numpy()
+                found.append((replace(position, times=times[mine]), numbers))
         return found
 
     @cached_property
@@ -125,20 +122,17 @@ class Trading:
     @cached_property
     def copies(self) -> Flags:
         """The trades that repeat one of another account, as a trade copier makes them."""
-        trades, near = self._by_entry, _AT_ONCE
-        families = [min(family_of(i)) for i, _ in self.traded]
-        columns = trades[["account", "market", "sign", "entered", "left"]].itertuples()
-        recent: dict[tuple[str, float], list[tuple[int, int, set[int]]]] = {}
-        copies = []
-        for trade, account, market, sign, entered, left in (
-            columns if trades["account"].nunique() > 1 else ()
-        ):
-            key = families[market], sign
-            recent[key] = alike = [
-                each for each in recent.get(key, []) if entered - each[0] <= near
-            ]
+        trades, families = self._by_entry, [min(family_of(i)) for i, _ in self.traded]
+        if trades["account"].nunique() == 1:
+            return np.zeros(len(trades), dtype=bool)
+        # By market and side: the entry, the exit and the accounts of each trade just begun.
+        recent = defaultdict[tuple[str, float], list[tuple[int, int, set[int]]]](list)
+        copies, columns = [], trades[["account", "market", "sign", "entered", "left"]]
+        for trade, account, market, sign, entered, left in columns.itertuples():
+            alike = recent[families[market], sign]
+            alike[:] = [each for each in alike if entered - each[0] <= _AT_ONCE]
             for _, ended, accounts in alike:
-                if account not in accounts and abs(left - ended) <= near:
+                if account not in accounts and abs(left - ended) <= _AT_ONCE:
                     accounts.add(account)
                     copies.append(trade)
                     break
@@ -151,10 +145,7 @@ class Trading:
         fills, count = self.fills, len(self.trades)
         free = fills["fee"].isna() & fills["saved_fee"].isna()
         if fills["fee"].notna().any():
-            yield Note(
-                "Fees are the files' own"
-                + (", where they have any." if fills["fee"].isna().any() else ".")
-            )
+            yield Note("Fees are from your export.")
         if (saved := fills[fills["saved_fee"].notna()]).size:
             total = in_currency(f"{saved['saved_fee'].sum():,.2f}", self.ledger.contract.currency)
             yield finding(f"{total} of the fees are your saved commission: the file has none.")
@@ -164,38 +155,37 @@ class Trading:
                 f"The file has no fees for {_some(unpaid, count)}. Set commission under "
                 f"[instruments.{symbol}] in the settings."
             )
-        if len(off := self.trades[~self.trades["on_bars"]]):
-            symbols = off["symbol"].unique()
+        on_bars = self.trades["on_bars"]
+        if len(symbols := self.trades["symbol"][~on_bars].unique()):
             listed = ", ".join(symbols[:6]) + (" and others" if len(symbols) > 6 else "")
-            yield Note(
-                f"No stored bars fit the prices of {_some(len(off), count)} ({listed}), which are "
-                "marked only at their fills, and have no MAE or MFE."
-            )
-        for instrument, tape in (
-            self.traded[n] for n in self.trades["market"][self.trades["on_bars"]].unique()
-        ):
-            if tape and (own := tape.market.instrument.symbol) != instrument.symbol:
-                yield Note(f"{instrument.symbol} is placed on the bars of {own}.")
+            some = f"{_some((~on_bars).sum(), count)} ({listed})"
+            yield Note(f"No MAE, MFE or chart for {some}: no stored bars match the prices.")
+        for market in self.trades["market"][on_bars].unique():
+            instrument, stored = self.traded[market]
+            if stored and (own := stored.market.instrument.symbol) != instrument.symbol:
+                yield Note(f"{instrument.symbol} uses the bars of {own}.")
 
 
-def minutes_of(times: Ints, prices: Floats, instrument: Instrument) -> Bars:
-    """A bar for each minute that holds one of these moments."""
+def minutes_of(times: Ints, prices: Floats, instrument: Instrument) -> tuple[Bars, Ints]:
+    """A bar for each minute that holds one of these moments, and each moment's bar."""
     series = pd.Series(prices, pd.to_datetime(times, utc=True)).sort_index(kind="stable")
     frame = series.groupby(pd.DatetimeIndex(series.index).floor("min")).ohlc()
-    return to_bars(frame.assign(volume=np.nan), MINUTE, instrument)
+    bars = to_bars(frame.assign(volume=np.nan), MINUTE, instrument)
+    return bars, bars.time.searchsorted(times, "right") - 1
 
 
-def _placed(fills: pd.DataFrame, tape: Tape) -> Ints:
+def _placed(fills: pd.DataFrame, stored: StoredBars) -> Ints:
     """The bars of the trades that fit throughout: near a roll they may be another contract's."""
-    bars, price = tape.prices.bars, fills["price"].to_numpy()
-    bar = tape.locate(fills["time"].to_numpy())
-    near = tape.miss(bar, price) <= np.maximum(bars.high[bar] - bars.low[bar], _NEAR * abs(price))
-    shifts = pd.Series(np.where(near, tape.prices.shift_at(bar), np.inf), fills["trade"])
+    bars, price = stored.bars, fills["price"].to_numpy()
+    bar = stored.locate(fills["time"].to_numpy())
+    near = stored.miss(bar, price) <= np.maximum(bars.high[bar] - bars.low[bar], _NEAR * abs(price))
+    shifts = pd.Series(np.where(near, stored.prices.shift_at(bar), np.inf), fills["trade"])
     highest, lowest = (shifts.groupby("trade").transform(end) for end in ("max", "min"))
     return np.where(highest - lowest == 0, bar, -1)
 
 
 def _lanes(trades: pd.DataFrame) -> list[int]:
+    """A number for each trade, which no trade that overlaps it has."""
     free_from: list[int] = []
     lanes = []
     for entered, left in zip(trades["entered"].tolist(), trades["left"].tolist(), strict=True):

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -15,7 +16,7 @@ from barb.backtest.strategy import MAX_WHOLE, Level, Strategy
 from barb.errors import BarbError, in_field
 from barb.journal.contracts import rows_by
 from barb.journal.entries import AtEntry, with_own_values
-from barb.journal.trading import Traded, Trading
+from barb.journal.trading import Traded, Trading, minutes_of
 from barb.ledger.fills import CLOSE, EXIT_REASONS, OPEN, STOP, TARGET, WITHIN
 from barb.market.bars import Flags, run_starts
 from barb.market.sessions import WHOLE_DAY
@@ -76,10 +77,8 @@ def replayed(trading: Trading, what_if: WhatIf, at_entry: AtEntry) -> Replayed:
     with in_field("quit_when"):
         taken, at_worst = (_taken(each, what_if.quit_when, at_entry) for each in found[:2])
     skipped = found.trading.trades["day"][~taken]
-    told = (
-        f"Quitting skips {counted(len(skipped), 'trade')}, on {counted(skipped.nunique(), 'day')}."
-    )
-    notes = [*found.notes, finding(told)]
+    trades, days = counted(len(skipped), "trade"), counted(skipped.nunique(), "day")
+    notes = [*found.notes, finding(f"Quitting skips {trades}, on {days}.")]
     return Replayed(found.trading.only(taken), found.worst_case.only(at_worst), notes)
 
 
@@ -100,7 +99,7 @@ def _taken(trading: Trading, condition: str, at_entry: AtEntry) -> Flags:
 
 def _with_exits(trading: Trading, what_if: WhatIf, at_entry: AtEntry) -> Replayed:
     fills, count = trading.fills.assign(reason=np.nan), len(trading.trades)
-    on_minutes = [bool(tape and tape.prices.bars.size.intraday) for _, tape in trading.traded]
+    on_minutes = [bool(stored and stored.bars.size.intraday) for _, stored in trading.traded]
     usable = (fills["bar"] >= 0) & np.array(on_minutes)[fills["market"]]
     if not usable.any():
         raise BarbError("Other exits need intraday bars, and none fit these trades.")
@@ -108,46 +107,57 @@ def _with_exits(trading: Trading, what_if: WhatIf, at_entry: AtEntry) -> Replaye
         _Replay(fills[usable].iloc[rows], trading.traded[market], what_if, at_entry)
         for market, rows in rows_by(fills[usable], "market").items()
     ]
+    as_traded = fills[~usable]
+    as_traded = as_traded[~as_traded["trade"].isin(_begun_after(what_if.flat_at, trading))]
     sure, worst = (
-        pd.concat([fills[~usable], *(each.fills(case) for each in replays)], ignore_index=True)
+        pd.concat([as_traded, *(each.fills(case) for each in replays)], ignore_index=True)
         for case in (False, True)
     )
     if sure.empty:
-        raise BarbError("Every trade began after flat_at, so none is left.")
+        raise BarbError(f"Every trade began after {what_if.flat_at}, so none is left.")
     reasons = Counter(EXIT_REASONS[int(n)].replace("_", " ") for n in sure["reason"].dropna())
     listed = ", ".join(f"{n:,} by {reason}" for reason, n in reasons.most_common())
-    ended = f"{reasons.total():,} of {counted(count, 'trade')} end otherwise"
+    ended = f"The new exits end {reasons.total():,} of {counted(count, 'trade')}"
     notes = [
         finding(f"{ended}: {listed.replace('timeout', 'the clock')}." if listed else f"{ended}."),
-        Note("New exits are measured from a trade's first fill, on the finest bars."),
+        Note("New exits are measured from a trade's first fill, on the finest stored bars."),
     ]
     if late := count - sure["trade"].nunique():
-        notes.append(finding(f"Left out: {counted(late, 'trade')} begun after flat_at."))
-    if same := fills["trade"][~usable].nunique() + sum(each.unknown for each in replays):
-        why = "for lack of the intraday bars that the exits need"
-        notes.append(warning(f"{counted(same, 'trade')} can't change, {why}.", 10 * same > count))
+        notes.append(finding(f"Left out: {counted(late, 'trade')} begun after {what_if.flat_at}."))
+    if same := as_traded["trade"].nunique() + sum(each.unknown for each in replays):
+        text = f"Kept as traded: {counted(same, 'trade')} without the bars that the new exits need."
+        notes.append(warning(text, when=10 * same > count))
     return Replayed(Trading(sure, trading.traded), Trading(worst, trading.traded), notes)
+
+
+def _begun_after(flat_at: str | None, trading: Trading) -> Iterator[int]:
+    """The clock alone tells which trades would never have been made, with bars or without."""
+    if flat_at is None or flat_at.strip().lower() == "close":
+        return
+    for market, rows in rows_by(trading.trades, "market").items():
+        instrument, own = trading.traded[market].instrument, trading.trades.iloc[rows]
+        minutes, places = minutes_of(own["entered"].to_numpy(), np.ones(len(own)), instrument)
+        flat = instrument.hours.time(flat_at, ends=True).on(minutes.day)
+        yield from own.index[(minutes.clock >= flat)[places]]
 
 
 class _Replay:
     """One market's trades, each up to the first of the new exits. Prices are back-adjusted."""
 
     def __init__(self, own: pd.DataFrame, traded: Traded, what_if: WhatIf, asked: AtEntry) -> None:
-        instrument, tape = traded
-        assert tape
-        self._own, self._prices, self._what_if = own, tape.prices, what_if
+        instrument, stored = traded
+        assert stored
+        self._own, self._prices, self._what_if = own, stored.prices, what_if
         self._slippage = float(instrument.saved_costs.get(instrument.symbol, {}).get("slippage", 0))
         self._starts = run_starts(own["trade"].to_numpy())
         bar, first, rules = own["bar"].to_numpy(), self._starts[:-1], what_if.rules
-        self._adjusted = own["price"].to_numpy() + tape.prices.shift_at(bar)
+        self._adjusted = own["price"].to_numpy() + stored.prices.shift_at(bar)
         if what_if.exits == "add":  # nothing matters after the real exit
-            rules["exit_bars"] = min(
-                int((bar[self._starts[1:] - 1] - bar[first]).max()) + 1, MAX_WHOLE
-            )
-        view = tape.market.holding([tape.history]).view(tape.prices.bars.size, WHOLE_DAY)
-        entries = Entries(
-            bar[first], self._adjusted[first], np.sign(own["quantity"].to_numpy()[first])
-        )
+            longest = int((bar[self._starts[1:] - 1] - bar[first]).max())
+            rules["exit_bars"] = min(longest + 1, MAX_WHOLE)
+        view = stored.market.holding([stored.history]).view(stored.bars.size, WHOLE_DAY)
+        signs = np.sign(own["quantity"].to_numpy()[first])
+        entries = Entries(bar[first], self._adjusted[first], signs)
         self._exits = exits_after(
             entries, rules, view, instrument, asked.names, asked.check, asked.others
         )

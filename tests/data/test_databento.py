@@ -48,11 +48,13 @@ def encoded(start, end, schema=dbn.Schema.OHLCV_1M):
 @pytest.fixture
 def service(monkeypatch):
     """It quotes 10 cents a day. `cut` says how to break off the part that starts in a month."""
-    state = SimpleNamespace(billed=[], cut={}, end="2024-04-10T00:00:00Z", quotes=True)
+    state = SimpleNamespace(billed=[], cut={}, end="2024-04-10T00:00:00Z", quotes=True, says=[])
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.reply({"start": "2024-02-01T00:00:00Z", "end": state.end})
+            minutes = {"start": "2024-02-01T00:00:00Z", "end": state.end}
+            whole = minutes | {"end": "2024-12-31T00:00:00Z"}
+            self.reply(whole | {"schema": {"ohlcv-1m": minutes}})
 
         def do_POST(self):
             form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
@@ -75,6 +77,9 @@ def service(monkeypatch):
             body = body if isinstance(body, bytes) else json.dumps(body).encode()
             self.send_response(status)
             self.send_header("Content-Length", str(length or len(body)))
+            self.send_header(
+                "X-Warning", json.dumps(state.says if "get_range" in self.path else [])
+            )
             self.end_headers()
             self.wfile.write(body)
 
@@ -132,6 +137,20 @@ def test_rolls_have_their_true_gap_and_a_second_run_buys_only_what_is_new(servic
     assert service.billed == ["02-01:03-01", "03-01:04-01", "04-01:04-10", "04-10:04-12"]
 
 
+def test_what_was_paid_for_is_stored_though_a_file_gave_some_of_it(service, capsys, tmp_path):
+    barb(capsys, *FETCH, "--since", "2024-04", "--max-cost", "1")
+    days = pd.date_range("2024-04-10", periods=2, tz="UTC")
+    (tmp_path / "day.dbn").write_bytes(encoded(*days))
+    barb(capsys, "data", "import", str(tmp_path / "day.dbn"))
+    service.end, service.says = "2024-04-13T00:00:00Z", ["Warning: 2024-04-11 is degraded."]
+    ran = barb(capsys, *FETCH, "--max-cost", "1")
+    assert "Databento says: 2024-04-11 is degraded." in ran.out
+    assert len(load_market("NQ").histories[0].bars) == 3 * 10
+    service.end = "2024-04-14T12:00:00Z"  # a weekend, whose part is empty
+    assert "up to date" in barb(capsys, *FETCH, "--max-cost", "1").out
+    assert "no bars since 2190" in barb(capsys, *FETCH, "--since", "2190").err
+
+
 @pytest.mark.parametrize("how", ["broken", "short"])
 def test_a_cut_stream_costs_one_part_and_is_not_asked_for_again_unasked(service, capsys, how):
     service.cut = {3: how}
@@ -147,7 +166,7 @@ def test_a_key_is_saved_once_it_works_and_is_never_shown(service, capsys, monkey
     assert "refused the key in DATABENTO_API_KEY" in barb(capsys, *FETCH).err
     monkeypatch.delenv("DATABENTO_API_KEY")
     assert "needs your key" in barb(capsys, *FETCH).err
-    for key, why in [(wrong, "refused the key"), ("sk-ant-api03-abc", "no Databento key")]:
+    for key, why in [(wrong, "refused the key"), ("sk-ant-api03-abc", "not a Databento key")]:
         at_a_terminal(monkeypatch, agrees=True, key=key)
         assert why in barb(capsys, *FETCH).err
     assert (saved_keys(), service.billed) == ({}, [])

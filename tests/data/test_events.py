@@ -68,7 +68,7 @@ def test_times_are_kept_as_new_yorks(add, text, options):
 
 
 def test_a_time_in_words_is_left_out_and_said(add):
-    assert add("date,time\n2024-02-21,AMC").endswith("1 have no time, as 'AMC' is none.")
+    assert add("date,time\n2024-02-21,AMC").endswith("1 date, since 'AMC' is not a time.")
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_a_time_in_words_is_left_out_and_said(add):
         ("2024-02-21", ["--until", "2024-01-01"], "widen"),
         ('2024-02-21,"open\n2024-05-22,x', [], "can't be read as CSV"),
         ("", [], "holds no dates"),
-        pytest.param("2024-02-21\n" * 100_000, [], "1,000,000 bytes", id="long"),
+        pytest.param("2024-02-21\n" * 100_000, [], "over 1 MB", id="long"),
     ],
 )
 def test_a_bad_file_is_refused_and_stores_nothing(add, text, options, message):

@@ -39,7 +39,7 @@ def test_the_report_accounts_for_every_row(tmp_path):
         "  Holes       4 trading days without bars, at most 2 in a row (after 2024-01-02)",
         "  Volume      unknown for 1 bar",
         "  Dividends   none on record; `barb data fetch X` adds them",
-        "  Times       dates, which no zone moves",
+        "  Times       dates, so no time zone applies",
         "  Duplicates  1 row dropped as exact repeats",
         "  Repaired    1 row with high and low widened to take in open and close "
         "(first: 2024-01-02)",

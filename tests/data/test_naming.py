@@ -2,7 +2,7 @@
 
 import pytest
 
-from barb.data.importing.naming import symbols_in_name
+from barb.data.importing.symbols import symbols_in_name
 from tests.cli.running import barb
 
 ROWS = ["2024-01-02,10,12,9,11", "2024-01-03,11,13,10,12"]

@@ -163,7 +163,7 @@ def test_a_full_disk_leaves_the_bars_as_they_were(store, tmp_path):
         [sys.executable, "-B", "-c", program, *words], capture_output=True, text=True
     )
     assert ended.returncode == 2
-    assert "The stored bars are as they were" in ended.stderr
+    assert "What was stored is as it was" in ended.stderr
     assert snapshot(store.folder) == before
 
 

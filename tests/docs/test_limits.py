@@ -10,7 +10,7 @@ PAGE = (Path(__file__).parents[2] / "docs/limits.md").read_text(encoding="utf-8"
 ROWS = dict(re.findall(r"^\| (.+?) \| (.+) \|$", PAGE, flags=re.M))
 CONSTANTS = [
     ("A file of bars", "barb.data.importing.tables: MAX_ROWS"),
-    ("A file of trades", "barb.journal.sheet: MAX_ROWS"),
+    ("A file of trades", "barb.journal.exports: MAX_ROWS"),
     ("A question", "barb.contract.backend: MAX_MESSAGE_CHARACTERS"),
     ("A question", "barb.assistant.loop: MAX_TOOL_ROUNDS"),
     ("An expression", "barb.expressions.syntax: MAX_LENGTH MAX_DEPTH"),

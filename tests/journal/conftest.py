@@ -8,6 +8,9 @@ from barb.market.instruments import BUILT_IN
 from barb.market.store import Store
 from barb.settings import load_settings
 from barb.tools import ToolContext, run_tool
+from tests.assistant.fixtures import api, backend, chat
+
+__all__ = ["api", "backend", "chat"]
 
 HEADER = "time,symbol,side,quantity,price,fee,account,effect"
 
@@ -26,14 +29,14 @@ class Trader:
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
         return self.run("import", path, *flags)
 
-    def fills(self, *rows, name="fills.csv"):
+    def fills(self, *rows, name="fills.csv", symbol="NQH4"):
         """From `03-04 09:30:00 +2 100`, in New York in 2024; then the fee, account and effect."""
         lines = []
         for row in rows:
             day, clock, quantity, price, *rest = row.split()
             side = "sell" if quantity[0] == "-" else "buy"
             rest = ",".join([*rest, "", "", ""][:3])
-            lines.append(f"2024-{day} {clock},NQH4,{side},{quantity[1:]},{price},{rest}")
+            lines.append(f"2024-{day} {clock},{symbol},{side},{quantity[1:]},{price},{rest}")
         return self.bring("\n".join([HEADER, *lines]), "--tz", "America/New_York", name=name)
 
     def bars(self, *candles, start="2024-03-04 09:30"):

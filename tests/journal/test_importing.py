@@ -3,6 +3,7 @@ import stat
 
 import pytest
 
+from barb.data.commands import run_data_command
 from barb.errors import BarbError
 from barb.journal import store
 from barb.journal.grouping import grouped
@@ -84,8 +85,8 @@ def test_an_open_position_is_left_out_until_a_later_file_closes_it(trader):
 def test_equal_rows_are_real_and_the_same_file_twice_changes_nothing(trader):
     rows = WIN[0], WIN[0], "03-04 09:31:05 -2 110 4"
     trader.fills(*rows)
-    assert "0 of the fills are new" in trader.fills(*rows, name="copy.csv")
-    assert "2 of the fills are new" in trader.fills(
+    assert "New         0 of the fills" in trader.fills(*rows, name="copy.csv")
+    assert "New         2 of the fills" in trader.fills(
         *rows, "03-05 09:30:05 -1 9 0", "03-05 09:31:05 +1 8 0"
     )
     assert closed() == [(400, 8), (20, 0)]
@@ -113,15 +114,15 @@ def test_a_total_unlike_the_files_own_is_a_warning(trader):
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        ("2024-03-04 09:30:05,NQ,buy,1,1O0", r"Line 2: can't read '1O0' \(price\)"),
-        ("2024-03-04 09:30:05,NQ,hold,1,100", "as a buy or a sale"),
-        ("2024-03-04 09:30:05,NQ,buy,,100", r"\(quantity\)"),
+        ("2024-03-04 09:30:05,NQ,buy,1,1O0", "Line 2: the price '1O0' is not a number"),
+        ("2024-03-04 09:30:05,NQ,hold,1,100", "neither buy nor sell"),
+        ("2024-03-04 09:30:05,NQ,buy,,100", "the quantity '' is not"),
         ("2024-03-04 09:30:05,NQ,buy,1", "has 4 cells"),
         ("2024-03-04 09:30:05,NQ,buy,1,100,25", "has 6 cells"),
-        ("2024-03-04 09:30:05,NQ H4 C18000,buy,1,100", "as a symbol"),
+        ("2024-03-04 09:30:05,NQ H4 C18000,buy,1,100", "not a stock or a future"),
         ('2024-03-04 09:30:05,AAPL,buy,"1,000","170,25"', "--decimal comma"),
-        ("soon,NQ,buy,1,100", "as a date and a time"),
-        ("2024-03-10 02:30:05,NQ,buy,1,100", "clocks showed"),
+        ("soon,NQ,buy,1,100", "not a date and a time"),
+        ("2024-03-10 02:30:05,NQ,buy,1,100", "clocks skipped"),
         ("03/04/2024 09:30:05,NQ,buy,1,100", "--date-order"),
         ("2024-03-04 09:30:05,XYH4,buy,1,100", r"point_value under \[instruments.XY\]"),
     ],
@@ -168,15 +169,15 @@ def demo_fills(demo, zone, days):
 
 def test_the_bars_tell_the_zone_and_the_order_of_the_date(trader, demo):
     text = demo_fills(demo, "Asia/Tokyo", [19_759])  # 2024-02-06, or the 2nd of June
-    assert "Asia/Tokyo, found from the bars; 6 of the 6 fills" in trader.bring(text)
+    assert "Asia/Tokyo, found from the bars; 6 of 6 prices" in trader.bring(text)
     with pytest.raises(BarbError, match="fit the bars in Asia/Tokyo, and not in America/New_York"):
         trader.bring(text, *NEW_YORK)
 
 
 def test_the_zone_is_never_guessed(trader, demo):
-    with pytest.raises(BarbError, match=r"no intraday bars of 'NQ' cover those days.*--tz"):
+    with pytest.raises(BarbError, match=r"no intraday bars of NQ for those days.*--tz"):
         trader.bring(LOTS.format("NQH4", 100, 110, "$200", day="03/14/2024"))
-    with pytest.raises(BarbError, match="fit the stored bars in no one zone"):
+    with pytest.raises(BarbError, match="fit the stored bars in any one zone"):
         trader.bring(LOTS.format("DEMOH4", 100, 110, "$200", day="03/14/2024"))
     # The bars end in winter, and so can't say whether this clock changes for the summer.
     summer = "\n07/15/2025 10:00:09,DEMO,1,100\n07/15/2025 10:01:09,DEMO,-1,100"
@@ -185,8 +186,6 @@ def test_the_zone_is_never_guessed(trader, demo):
 
 
 def test_bars_and_trades_are_each_sent_to_the_other_command(trader):
-    from barb.data.commands import run_data_command
-
     with pytest.raises(BarbError, match="price bars, not trades"):
         trader.bring("time,open,high,low,close\n2024-03-04,1,2,1,2\n")
     trader.fills(*WIN)

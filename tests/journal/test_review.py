@@ -1,11 +1,9 @@
 import json
-from threading import Event
 
 import numpy as np
 import pytest
 
-from barb.backend.engine import Engine
-from barb.cli.main import main
+from barb.data.commands import run_data_command
 from barb.errors import BarbError
 from barb.journal.selection import Choice, select
 from barb.journal.what_if import WhatIf, replayed
@@ -13,6 +11,8 @@ from barb.ledger.trades import trades_of
 from barb.settings import Settings, settings_path
 from barb.studies.contrast import clearest_contrast
 from barb.tools import tool_definitions
+from harness.scripted_api import Call, Reply
+from tests.cli.running import barb
 
 # A long from 100 in the first minute, which leaves at 108 in the last.
 CANDLES = [(100, 103, 96, 101), (101, 104, 98, 103), (103, 112, 102, 110), (110, 115, 107, 108)]
@@ -30,13 +30,31 @@ def scalps(day, *points, account="A", second=10):
 def test_a_review_needs_no_bars(trader):
     trader.fills(*scalps("03-04", 5, -20), *scalps("03-05", 5))
     result = trader.tool()
-    assert result.card.headline == (
-        "Lost $200 in 3 trades after fees: "
-        "67% won, but the average loss is 4.0 times the average win."
-    )
+    headline = "Lost $200 with no fees: 67% won, but losses average 4.0 times the wins."
+    assert result.card.headline == headline
     days = next(block for block in result.card.blocks if block.type == "heatmap").rows
     assert [row["pnl"] for row in days] == [-300, 100, None, None, None]
     assert trader.trades("entry_time", "mae_at_most")[0] == ("2024-03-04T10:00:10-05:00", None)
+
+
+@pytest.mark.parametrize(
+    ("points", "headline"),
+    [
+        (
+            [1, -30, 2, -10],
+            "Lost $740 with no fees: 50% won, but losses average 13.3 times the wins.",
+        ),
+        ([-1, -1, 8], "Made $120 with no fees: 33% won, but wins average 8.0 times the losses."),
+        (
+            [9] * 3 + [-1] * 7,
+            "Made $400 with no fees: 3 trades made $540, the other 7 lost $140.",
+        ),
+        ([-1, -2], "Lost $60 with no fees, in 2 trades."),
+    ],
+)
+def test_the_headline_says_how_the_result_came(trader, points, headline):
+    trader.fills(*scalps("03-04", *points[:5]), *scalps("03-05", *points[5:]))
+    assert trader.tool().card.headline == headline
 
 
 def test_fees_come_from_the_file_or_else_from_the_settings(trader):
@@ -57,8 +75,6 @@ def test_bars_only_bound_how_far_a_trade_went(trader):
 
 
 def test_real_excursions_lie_where_they_were_worked_out(trader, shared):
-    from barb.data.commands import run_data_command
-
     [bars] = shared.glob("market/nq_1m_2023_2024.parquet")
     run_data_command(["import", str(bars), "--symbol", "NQ"], Settings())
     expected = json.loads((shared / "trades/expected.json").read_text())
@@ -107,7 +123,7 @@ def test_the_market_is_read_as_it_was_known_at_the_entry(trader):
         with pytest.raises(BarbError, match=problem):
             trader.tool(where=text, timeframe="1m")
     assert (
-        "Warning: minutes_held is known only"
+        "Warning: minutes_held isn't known at the entry"
         in trader.tool(where="minutes_held > 0").model_response
     )
 
@@ -125,7 +141,7 @@ def test_a_copied_trade_is_money_twice_and_evidence_once(trader):
     assert trader.tool("stress_backtest", trades=True).details()["metrics"]["total_trades"] == 2
 
 
-def test_no_account_is_named_to_the_model(trader):
+async def test_no_account_is_named_to_the_model(trader, api, chat):
     trader.fills(
         *scalps("03-04", 5, account="APEX123"), "03-05 10:00:05 +1 9 0 APEX123", name="APEX123.csv"
     )
@@ -135,10 +151,13 @@ def test_no_account_is_named_to_the_model(trader):
         "stress_backtest": {"trades": True},
         "challenge_backtest": {"trades": True, "rules": rules},
     }.items():
-        given["account"] = "APEX123"
-        run = Engine(Settings()).run("DEMO", tool, given, frozenset(), Event(), lambda *_: None)
-        assert run.call.input["account"] == "1"
-        assert "APEX" not in run.model_dump_json()
+        assert "APEX" not in json.dumps(await chat.run(tool, given | {"account": "APEX123"}))
+    api.script(Reply(Call("review_trades", {"account": "2"})), Reply("There is one."))
+    await chat.ask()
+    sent = json.dumps(api.requests)
+    assert "Account 1: NQ" in sent
+    assert "Choose one of 1." in sent
+    assert "APEX" not in sent
 
 
 def test_a_difference_comes_with_its_interval_and_the_splits_tried():
@@ -167,21 +186,9 @@ def test_demo_has_a_journal_whose_splits_and_variants_are_counted(trader, capsys
     assert second.details()["splits_tried"] == 2
     stress = trader.tool("stress_backtest", second.tried, trades=True).details()
     assert (stress["variants_tried"], stress["p_value"] > 0.05) == (2, True)
-    with pytest.raises(SystemExit):
-        main(
-            [
-                "challenge",
-                "--trades",
-                "--target",
-                "1000",
-                "--drawdown",
-                "1000",
-                "--trails",
-                "close",
-                "--json",
-            ]
-        )
-    assert 0 < json.loads(capsys.readouterr().out)["chance_pct"] < 100
+    rules = "--target", "1000", "--drawdown", "1000", "--trails", "close"
+    challenge = barb(capsys, "challenge", "--trades", *rules, "--json")
+    assert 0 < json.loads(challenge.out)["chance_pct"] < 100
 
 
 OTHER_EXITS = [
@@ -218,7 +225,7 @@ def test_what_the_bars_cant_settle_is_priced(trader):
     trader.bars(*CANDLES)
     told = trader.tool(what_if={"stop_loss": 3}).model_response
     assert "Warning: In 1 trade the stop lies in the same bar" in told
-    assert "That would have made between -$128 and +$312 in place of your +$312." in told
+    assert "Your +$312 would have been between -$128 and +$312." in told
 
 
 def test_what_if_keeps_entries_that_come_to_overlap(trader):
@@ -232,10 +239,24 @@ def test_what_if_keeps_entries_that_come_to_overlap(trader):
     assert trader.trades("pnl_money", what_if={"take_profit": 10, "exits": "replace"}) == [200, 600]
 
 
+def test_what_if_on_several_symbols_of_which_one_has_no_bars(trader):
+    trader.fills(*LONG)
+    early, late = (
+        ("03-04 09:00:05 +1 50 0", "03-04 09:01:05 -1 51 0"),
+        scalps("03-04", 7, account=""),
+    )
+    trader.fills(*early, *late, name="ym.csv", symbol="YMH4")
+    trader.bars(*CANDLES)
+    stopped = trader.tool(what_if={"stop_loss": 2})
+    assert [trade["pnl_money"] for trade in stopped.details()["trades"]] == [5, -88, 35]
+    assert "Warning: Kept as traded: 2 trades" in stopped.model_response
+    assert trader.trades("pnl_money", what_if={"flat_at": "09:32"}) == [5, 112]
+
+
 def test_what_if_a_daily_rule(trader):
     trader.fills(*scalps("03-04", -1, 9, -1, 5, 5), *scalps("03-05", 2))
     result = trader.tool(what_if={"quit_when": "losses_today >= 2"})
-    assert result.card.headline.startswith("That would have made +$180 in place of your +$380")
+    assert result.card.headline.startswith("Your +$380 would have been +$180; too few days")
     curves = [(row["equity"], row["actual"]) for row in result.card.blocks[1].data]
     assert curves == [
         (0, 0),

@@ -1,10 +1,11 @@
 """`barb data fetch`: asks a service for what the store lacks, and adds it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from dataclasses import replace as changed
 from datetime import datetime
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from barb.market.dividends import divided, find_actions, is_nearer_to_split
 from barb.market.instruments import BUILT_IN, Instrument, normalize_symbol
 from barb.market.series import RawSeries, trading_days
 from barb.market.store import Store
-from barb.market.timeframes import DAILY, Timeframe
+from barb.market.timeframes import DAILY
 
 _SERVICES = ("yahoo:", "binance:", "databento:")
 _OVERLAP_BARS = 5  # fetched again, to see that the stored bars and the new ones belong together
@@ -34,42 +35,6 @@ class Wanted:
     source: str
     interval: str | None
     symbol: str | None
-
-
-def fetch_each(
-    store: Store,
-    wanted: Sequence[Wanted],
-    *,
-    buyer: databento.Buyer,
-    since: datetime | None,
-    replace: bool,
-    progress: Progress,
-) -> tuple[list[str], list[str]]:
-    """The reports, and the failures. Only a service that wants a pause stops the rest."""
-    reports, failures = [], []
-    throttling: set[str] = set()
-    for place, one in enumerate(wanted):
-
-        def advance(done: int, total: int, before: int = place) -> None:
-            progress(before * total + done, len(wanted) * total)
-
-        if one.source in throttling:
-            failures.append(
-                f"{one.ticker}: not asked for, since {one.source.title()} wants a pause."
-            )
-            continue
-        try:
-            if one.source == "databento":
-                report, error = _buy(store, one, since, buyer, advance, replace=replace), None
-            else:
-                report, error = _fetch(store, one, since, advance, replace=replace)
-            reports.append(report)
-        except BarbError as failure:
-            error = failure
-            failures.append(f"{one.ticker}: {failure}" if wanted[1:] else str(failure))
-        if isinstance(error, Throttled):
-            throttling.add(one.source)
-    return reports, failures
 
 
 def downloaded(store: Store, only: str | None = None) -> tuple[list[Wanted], list[str]]:
@@ -94,92 +59,102 @@ def downloaded(store: Store, only: str | None = None) -> tuple[list[Wanted], lis
     return wanted, failures
 
 
-def _buy(
-    store: Store,
-    wanted: Wanted,
-    since: datetime | None,
-    buyer: databento.Buyer,
-    progress: Progress,
-    *,
-    replace: bool,
-) -> str:
-    root = wanted.ticker.strip().upper().removesuffix("=F")
-    if not re.fullmatch(r"[A-Z0-9]{1,4}", root):
-        raise BarbError(f"{quoted(root)} is no future's root. Try NQ, ES or CL.")
-    if wanted.interval not in (None, "1m"):
-        raise BarbError("Databento's bars are fetched as 1m, from which Barb makes longer ones.")
-    symbol = normalize_symbol(wanted.symbol or root)
-    saving.refuse_demo(symbol)
-    if (stored := store.manifest(symbol)) and stored.profile not in ("futures", "plain"):
-        raise BarbError(f"{symbol} is stored as no future. Pass --symbol to use another name.")
-    start = _utc(since) if since else None
-    return databento.fetch(store, root, symbol, start, buyer, progress, replace=replace)
+@dataclass(frozen=True)
+class Fetcher:
+    store: Store
+    since: datetime | None  # in UTC
+    replace: bool
+    buyer: databento.Buyer
 
+    def fetch_each(
+        self, wanted: Sequence[Wanted], progress: Progress
+    ) -> tuple[list[str], list[str]]:
+        """The reports, and the failures. Only a service that wants a pause stops the rest."""
+        reports, failures, throttling = [], [], set[str]()
+        for place, one in enumerate(wanted):
 
-def _fetch(
-    store: Store, wanted: Wanted, since: datetime | None, progress: Progress, *, replace: bool
-) -> tuple[str, BarbError | None]:
-    """The report, and why the download stopped early, if it did."""
-    source = wanted.source
-    ticker = wanted.ticker.strip().upper()
-    if not re.fullmatch(r"\^?[A-Z0-9][A-Z0-9.=&-]{0,23}|[A-Z0-9]{2,12}/[A-Z]{3,6}", ticker):
-        raise BarbError(f"{quoted(ticker)} can't be a ticker. Try AAPL, NQ=F, EURUSD=X or BTCUSDT.")
-    symbol_for, download = _service(source)
-    symbol = normalize_symbol(wanted.symbol or symbol_for(ticker))
-    saving.refuse_demo(symbol)
-    interval = wanted.interval or ("1m" if source == "binance" else "1d")
-    size, now, log = interval_size(interval), _now(), ImportLog()
-    ends = _stored_ends(store, symbol)
-    start = _utc(since) if since else None
-    if start is None and size in ends and not replace:
-        start = ends[size] - pd.Timedelta(seconds=_OVERLAP_BARS * size.seconds)
-    if start is not None and start >= now:
-        raise BarbError(f"There can be no bars since {start:%Y-%m-%d} yet.")
-    result = download(
-        DownloadRequest(ticker, interval, start, _actions_since(store, symbol), now, progress, log)
-    )
-    bars = result.bars
-    if start is not None:
-        bars = bars[pd.to_datetime(bars.index, utc=True) >= start]
-    up_to_date = f"{symbol} is up to date: {source.title()} has no new {size} bars."
-    if bars.empty:
-        if size in ends and not result.stopped:
+            def advance(done: int, total: int, before: int = place) -> None:
+                progress(before * total + done, len(wanted) * total)
+
+            try:
+                if one.source in throttling:
+                    raise BarbError(f"not asked for, since {one.source.title()} wants a pause.")
+                if one.source == "databento":
+                    report, error = self._buy(one, advance), None
+                else:
+                    report, error = self._download(one, advance)
+                reports.append(report)
+            except BarbError as failure:
+                error = failure
+                failures.append(f"{one.ticker}: {failure}" if wanted[1:] else str(failure))
+            if isinstance(error, Throttled):
+                throttling.add(one.source)
+        return reports, failures
+
+    def _start(self) -> pd.Timestamp | None:
+        if self.since and self.since >= _now():
+            raise BarbError(f"There can be no bars since {self.since:%Y-%m-%d} yet.")
+        return pd.Timestamp(self.since) if self.since else None
+
+    def _buy(self, wanted: Wanted, progress: Progress) -> str:
+        root = wanted.ticker.strip().upper().removesuffix("=F")
+        if not re.fullmatch(r"[A-Z0-9]{1,4}", root):
+            raise BarbError(f"{quoted(root)} is not a future's symbol, such as NQ, ES or CL.")
+        if wanted.interval not in (None, "1m"):
+            raise BarbError(
+                "Databento's bars are fetched as 1m, from which Barb makes longer ones."
+            )
+        symbol = normalize_symbol(wanted.symbol or root)
+        saving.refuse_demo(symbol)
+        if (stored := self.store.manifest(symbol)) and stored.profile not in ("futures", "plain"):
+            raise BarbError(f"The stored {symbol} is not a future. Pass --symbol for another name.")
+        purchase = databento.Purchase(root, self._start(), self.buyer, progress)
+        return purchase.add_to(self.store, symbol, replace=self.replace)
+
+    def _download(self, wanted: Wanted, progress: Progress) -> tuple[str, BarbError | None]:
+        """The report, and why the download stopped early, if it did."""
+        store, source, ticker = self.store, wanted.source, wanted.ticker.strip().upper()
+        if not re.fullmatch(r"\^?[A-Z0-9][A-Z0-9.=&-]{0,23}|[A-Z0-9]{2,12}/[A-Z]{3,6}", ticker):
+            raise BarbError(
+                f"{quoted(ticker)} can't be a ticker. Try AAPL, NQ=F, EURUSD=X or BTCUSDT."
+            )
+        service = import_module(f"barb.data.downloads.{source}")  # yfinance takes a while to load
+        symbol = normalize_symbol(wanted.symbol or service.symbol_for(ticker))
+        saving.refuse_demo(symbol)
+        interval = wanted.interval or ("1m" if source == "binance" else "1d")
+        size, start, log = interval_size(interval), self._start(), ImportLog()
+        before = store.manifest(symbol)
+        stored = before and before.series.get(str(size))
+        if start is None and stored and not self.replace:
+            overlap = pd.Timedelta(seconds=_OVERLAP_BARS * size.seconds)
+            start = pd.to_datetime(stored.last, utc=True) - overlap
+        actions_since = _actions_since(store, symbol)
+        result: Download = service.download(
+            DownloadRequest(ticker, interval, start, actions_since, _now(), progress, log)
+        )
+        bars = result.bars
+        if start is not None:
+            bars = bars[pd.to_datetime(bars.index, utc=True) >= start]
+        up_to_date = f"{symbol} is up to date: {source.title()} has no new {size} bars."
+        if bars.empty:
+            if stored and not result.stopped:
+                return up_to_date, None
+            raise result.stopped or BarbError(f"{source.title()} has no {size} bars for {ticker}.")
+        destination = _destination(store, symbol, ticker, result, log)
+        bars = _on_latest_shares(bars, result.days, destination.instrument, log)
+        incoming = clean_series(size, bars.rename_axis("time"), (f"{source}:{ticker}",), log)
+        merged = _add(destination, incoming, result, log, replace=self.replace)
+        if result.stopped:
+            log.warnings.append(
+                f"Stopped early; the next fetch goes on from here. {result.stopped}"
+            )
+        elif store.manifest(symbol) == before:
             return up_to_date, None
-        raise result.stopped or BarbError(f"{source.title()} has no {size} bars for {ticker}.")
-    destination = _destination(store, symbol, ticker, result, log)
-    bars = _on_latest_shares(bars, result.days, destination.instrument, log)
-    incoming = clean_series(size, bars.rename_axis("time"), (f"{source}:{ticker}",), log)
-    before = store.manifest(symbol)
-    merge_result = _add(destination, incoming, result, log, replace=replace)
-    if store.manifest(symbol) == before and not result.stopped:
-        return up_to_date, None
-    if result.stopped:
-        log.warnings.append(f"Stopped early; the next fetch goes on from here. {result.stopped}")
-    return write_report("Fetched", destination, [merge_result], log), result.stopped
+        return write_report("Fetched", destination, [merged], log), result.stopped
 
 
 def _now() -> pd.Timestamp:
     return pd.Timestamp.now("UTC")
-
-
-def _utc(time: datetime) -> pd.Timestamp:
-    return pd.to_datetime(time, utc=True)
-
-
-def _service(source: str) -> tuple[Callable[[str], str], Callable[[DownloadRequest], Download]]:
-    if source == "binance":
-        from barb.data.downloads import binance
-
-        return binance.symbol_for, binance.download
-    from barb.data.downloads import yahoo  # yfinance takes a while to load
-
-    return yahoo.symbol_for, yahoo.download
-
-
-def _stored_ends(store: Store, symbol: str) -> dict[Timeframe, pd.Timestamp]:
-    manifest = store.manifest(symbol)
-    entries = manifest.series if manifest else {}
-    return {Timeframe.named(size): _utc(entry.last) for size, entry in entries.items()}
 
 
 def _actions_since(store: Store, symbol: str) -> pd.Timestamp | None:
@@ -229,7 +204,7 @@ def _add(
         stored = series.get(new.size) or destination.stored(new.size)
         if stored and not replace and new.sources[0] in stored.sources:
             stored, new = _reconciled(stored, new, log)
-        merge_result = merge(stored, new, instrument, log, replace=replace)
+        merge_result = merge(stored, new, instrument, log, replace)
         destination.save([*(series | {new.size: merge_result.merged}).values()], actions)
     return merge_result
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from barb.data.import_log import quoted
 from barb.data.importing.dates import is_date, parse_clock, parse_dates, split_stamp
-from barb.data.importing.files import contents, file_size
+from barb.data.importing.files import small_contents
 from barb.data.importing.options import DateOrder
 from barb.data.importing.text import decoded, split_line
 from barb.data.importing.zones import Zone, find_zone_in_heading, find_zone_in_stamp, parse_zone
@@ -20,6 +20,7 @@ from barb.errors import BarbError
 from barb.market.bars import day_date
 from barb.market.events import ListedEvent, list_name
 from barb.market.instruments import NEW_YORK
+from barb.notes import counted
 
 MAX_FILE_BYTES = 1_000_000
 _HEADINGS = {
@@ -45,7 +46,10 @@ def read_events(
     path: Path, name: str | None, zone: str | None, order: DateOrder | None
 ) -> tuple[dict[str, list[ListedEvent]], list[str]]:
     """The events by the name of their list, and what to tell the trader of how they were read."""
-    rows, headings = _rows(_text(path).splitlines())
+    content, *more = (content for _, content in small_contents(path, MAX_FILE_BYTES))
+    if more:
+        raise BarbError("It holds several files. Unpack it, and add one at a time.")
+    rows, headings = _rows(decoded(content).splitlines())
     texts = list(dict.fromkeys(row.date for row in rows))
     days = dict(zip(texts, parse_dates(texts, order), strict=True))
     if bad := next((row for row in rows if np.isnan(days[row.date])), None):
@@ -62,18 +66,11 @@ def read_events(
         found[list_name(row.name)].append(event)
     remarks = []
     if untimed := [row.time for row, clock in zip(rows, clocks, strict=True) if not clock]:
-        remarks.append(f"{len(untimed):,} have no time, as {quoted(untimed[0])} is none.")
+        remarks.append(
+            f"Stored with no time of day: {counted(len(untimed), 'date')}, "
+            f"since {quoted(untimed[0])} is not a time."
+        )
     return _named(found, list_name(name) if name else None, path), remarks
-
-
-def _text(path: Path) -> str:
-    if file_size(path) <= MAX_FILE_BYTES:
-        content, *more = (table.read(MAX_FILE_BYTES + 1) for _, table in contents(path))
-        if more:
-            raise BarbError("It holds several files. Unpack it, and add one at a time.")
-        if len(content) <= MAX_FILE_BYTES:
-            return decoded(content)
-    raise BarbError(f"It has more than {MAX_FILE_BYTES:,} bytes, the limit for a file of events.")
 
 
 def _rows(lines: list[str]) -> tuple[list[_Row], str]:

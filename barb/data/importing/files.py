@@ -1,13 +1,15 @@
 """The content of a file, unpacked if it is compressed."""
 
 import bz2
+import glob
 import gzip
 import io
 import lzma
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
 
@@ -34,6 +36,26 @@ _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".dbn", ".gz", ".zst"}
 _BROKEN = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, RuntimeError)
 
 
+def expanded_paths(names: Sequence[str]) -> list[Path]:
+    """Expands `~` and `*` too, since neither the app nor Windows has a shell to do it."""
+    paths = []
+    for name in names:
+        path = Path(name).expanduser() if name.startswith(("~/", "~\\")) else Path(name)
+        matches = sorted(glob.glob(str(path))) if "*" in name else []  # noqa: PTH207
+        paths += [Path(match) for match in matches] or [path]
+    return paths
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Puts a file's name before any error."""
+    try:
+        yield
+    except BarbError as error:
+        shown = name if name.isprintable() else repr(name)
+        raise BarbError(f"{shown}: {error}" if name else str(error)) from None
+
+
 def file_size(path: Path) -> int:
     """Refuses what can't be imported without reading any of it."""
     try:
@@ -53,14 +75,29 @@ def contents(path: Path) -> Iterator[tuple[str, BinaryIO]]:
             content = _unpacked(file if path.is_file() else _in_memory(file))
             start = peek(content, 262)
             if start.startswith(b"PK\x03\x04"):
-                yield from _zip_members(content)
+                with zipfile.ZipFile(content) as zipped:
+                    sizes = {item.filename: item.file_size for item in zipped.infolist()}
+                    yield from _tables(sizes, zipped.open)
             elif start.endswith(b"ustar"):
-                yield from _tar_members(content)
+                with tarfile.open(fileobj=content, mode="r:") as tar:
+                    sizes = {item.name: item.size for item in tar if item.isfile()}
+                    yield from _tables(sizes, tar.extractfile)
             else:
                 yield path.name, content
     except (OSError, *_BROKEN) as error:
         why = getattr(error, "strerror", None) or f"Can't unpack it: {quoted(error)}"
         raise BarbError(f"{why}.") from None
+
+
+def small_contents(path: Path, limit: int) -> Iterator[tuple[str, bytes]]:
+    """As `contents`, for a kind of file that has a lower limit, in bytes."""
+    too_large = BarbError(f"It is over {limit / 1e6:g} MB, the limit for such a file.")
+    if file_size(path) > limit:
+        raise too_large
+    for name, content in contents(path):
+        if len(whole := content.read(limit + 1)) > limit:
+            raise too_large
+        yield name, whole
 
 
 def peek(content: BinaryIO, size: int) -> bytes:
@@ -69,22 +106,10 @@ def peek(content: BinaryIO, size: int) -> bytes:
     return start
 
 
-def _zip_members(archive: BinaryIO) -> Iterator[tuple[str, BinaryIO]]:
-    with zipfile.ZipFile(archive) as zipped:
-        if {"[Content_Types].xml", "content.xml"} & set(zipped.namelist()):
-            raise BarbError("This is a workbook. Save the sheet as CSV, and import that.")
-        for name in _tables({item.filename: item.file_size for item in zipped.infolist()}):
-            yield PurePosixPath(name).name, _unpacked(_in_memory(zipped.open(name)))
-
-
-def _tar_members(archive: BinaryIO) -> Iterator[tuple[str, BinaryIO]]:
-    with tarfile.open(fileobj=archive, mode="r:") as tar:
-        for name in _tables({item.name: item.size for item in tar if item.isfile()}):
-            yield PurePosixPath(name).name, _unpacked(_in_memory(tar.extractfile(name)))
-
-
-def _tables(sizes: dict[str, int]) -> list[str]:
+def _tables(sizes: dict[str, int], member: Callable[[str], Any]) -> Iterator[tuple[str, BinaryIO]]:
     """The members of an archive that hold bars, as opposed to notes that came with them."""
+    if {"[Content_Types].xml", "content.xml"} & sizes.keys():
+        raise BarbError("This is a workbook. Save the sheet as CSV, and import that.")
     paths = {name: PurePosixPath(name.lower()) for name in sorted(sizes)}
     suffixes = {
         name: path.suffix
@@ -100,7 +125,8 @@ def _tables(sizes: dict[str, int]) -> list[str]:
     if not tables:
         raise BarbError("The archive holds no .csv, .txt or .parquet file.")
     _check_size(sum(sizes[name] for name in tables))
-    return tables
+    for name in tables:
+        yield PurePosixPath(name).name, _unpacked(_in_memory(member(name)))
 
 
 def _unpacked(content: BinaryIO) -> BinaryIO:

@@ -1,10 +1,8 @@
 """`barb data import`: files in, one atomic change to the store, and a report out."""
 
 import dataclasses
-import glob
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +11,9 @@ import pyarrow as pa
 
 from barb.data.cleaning import clean_series
 from barb.data.import_log import ImportLog, Progress, quoted
-from barb.data.importing import files, naming
-from barb.data.importing.options import ReadOptions
+from barb.data.importing import files, symbols
+from barb.data.importing.files import blaming
+from barb.data.importing.options import ImportOptions
 from barb.data.importing.reader import FileBars, read_bars, read_table
 from barb.data.importing.rows import parse_rows
 from barb.data.importing.tables import RawTable
@@ -29,7 +28,7 @@ from barb.market.series import RawSeries
 from barb.market.sessions import DAY
 from barb.market.store import Store
 from barb.market.timeframes import DAILY, Timeframe
-from barb.settings import InstrumentSettings, Profile
+from barb.settings import InstrumentSettings
 
 # Where an import stands, in percent, once its files are read and once its bars are in order.
 _READ, _ORDERED = 75, 85
@@ -42,49 +41,41 @@ def import_files(
     store: Store,
     names: Sequence[str],
     symbol: str | None,
-    options: ReadOptions,
-    *,
-    profile: Profile | None = None,
-    replace: bool = False,
+    options: ImportOptions,
     progress: Progress,
     source: str | None = None,
+    log: ImportLog | None = None,
 ) -> str:
-    """`source` names the service that the files were fetched from."""
-    log = ImportLog()
-    symbol = symbol or _plain_symbol(expanded_paths(names), store, log)
+    """`source` names the service that the files were fetched from, and `log` what it said."""
+    log = log or ImportLog()
+    paths = files.expanded_paths(names)
+    symbol = symbol or _plain_symbol(paths, store, log)
     zone = parse_zone(options.tz).key if options.tz else None
-    destination = Destination.find(store, symbol, profile, zone)
+    destination = Destination.find(store, symbol, options.profile, zone)
     by_size: dict[Timeframe, list[FileBars]] = defaultdict(list)
     stored_sizes = destination.sizes
     may_move = destination.profile == "stock" and not any(size.intraday for size in stored_sizes)
-    for name, table in _tables(expanded_paths(names), destination.symbol, progress):
+    for name, table in _tables(paths, destination.symbol, progress):
         with blaming(name):
-            if (
-                zone
-                and may_move
-                and not by_size
-                and _is_listed_in(zone, table, destination, options)
-            ):
+            may_move = may_move and not by_size  # the first file decides
+            if zone and may_move and _is_listed_in(zone, table, destination, options):
                 destination = dataclasses.replace(destination, timezone=zone)
-            instrument = destination.instrument
             known_sizes = {*stored_sizes, *by_size}
-            found = read_bars(name, table, instrument, known_sizes, options, log)
+            found = read_bars(name, table, destination.instrument, known_sizes, options, log)
         by_size[found.size].append(found)
         del found, table  # so that each series can be freed once it is in order
-    if profile is None and _is_us_stock(destination, by_size):
+    if options.profile is None and _is_us_stock(destination, by_size):
         destination = dataclasses.replace(destination, profile="stock")
         log.notes.append(
             f"{destination.symbol} is taken for a US stock or fund, going by its holidays and "
             "prices. If it is not one, import again with --profile."
         )
-    actions = [
-        (file.size, file.actions) for files_of_size in by_size.values() for file in files_of_size
-    ]
+    actions = [(size, file.actions) for size in by_size for file in by_size[size]]
     incoming = [_combine(by_size.pop(size), log) for size in sorted(by_size)]
     if source:
         incoming = [dataclasses.replace(series, sources=(source,)) for series in incoming]
     progress(_ORDERED, 100)
-    results = destination.add(incoming, actions, log, replace=replace)
+    results = destination.add(incoming, actions, log, replace=options.replace)
     return write_report("Fetched" if source else "Imported", destination, results, log)
 
 
@@ -92,8 +83,8 @@ def _plain_symbol(paths: list[Path], store: Store, log: ImportLog) -> str:
     """The one symbol that every file names, in its column or else in its own name."""
     found: dict[str, str] = {}
     for name, table in _tables(paths, "", lambda done, total: None):
-        in_column = naming.symbols_in_column(table)
-        named = in_column or naming.symbols_in_name(name, store.symbols())
+        in_column = symbols.symbols_in_column(table)
+        named = in_column or symbols.symbols_in_name(name, store.symbols())
         if not named:
             with blaming(name):
                 raise BarbError("It doesn't say what its bars are of. Pass --symbol, such as NQ.")
@@ -107,7 +98,7 @@ def _plain_symbol(paths: list[Path], store: Store, log: ImportLog) -> str:
 
 
 def _is_listed_in(
-    zone: str, table: RawTable, destination: Destination, options: ReadOptions
+    zone: str, table: RawTable, destination: Destination, options: ImportOptions
 ) -> bool:
     """Whether --tz is a stock's exchange's zone, and not just the clock of a US stock's file."""
     if "/" not in zone or zone.startswith(("Etc/", "US/")) or zone in _US_CITIES:
@@ -145,16 +136,6 @@ def _is_us_stock(destination: Destination, by_size: dict[Timeframe, list[FileBar
     if not (bars["volume"] > 0).any() or not (pays or (cents - cents.round()).abs().max() < 0.01):
         return False
     return _keeps_us_holidays(bars.index.to_numpy().astype("datetime64[D]").astype(np.int64))
-
-
-def expanded_paths(names: Sequence[str]) -> list[Path]:
-    """Expands `~` and `*` too, since neither the app nor Windows has a shell to do it."""
-    paths = []
-    for name in names:
-        path = Path(name).expanduser() if name.startswith(("~/", "~\\")) else Path(name)
-        matches = sorted(glob.glob(str(path))) if "*" in name else []  # noqa: PTH207
-        paths += [Path(match) for match in matches] or [path]
-    return paths
 
 
 def _tables(paths: list[Path], symbol: str, progress: Progress) -> Iterator[tuple[str, RawTable]]:
@@ -195,12 +176,3 @@ def _combine(found: list[FileBars], log: ImportLog) -> RawSeries:
     with blaming(names[0] if len(names) == 1 else ""):
         bars = pd.concat(frames) if len(frames) > 1 else frames[0]
         return clean_series(found[0].size, bars, names, log)
-
-
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except BarbError as error:
-        shown = name if name.isprintable() else repr(name)
-        raise BarbError(f"{shown}: {error}" if name else str(error)) from None

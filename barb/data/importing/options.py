@@ -1,7 +1,9 @@
-"""What the user may say about a file where its content doesn't."""
+"""The flags of an import: what the user may say about a file where its content doesn't."""
 
 from dataclasses import dataclass
 from typing import Literal
+
+from barb.settings import Profile
 
 Stamp = Literal["open", "close"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -9,10 +11,21 @@ DecimalMark = Literal["point", "comma"]
 
 
 @dataclass(frozen=True)
-class ReadOptions:
+class ImportOptions:
     tz: str | None = None
     stamp: Stamp | None = None
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
     trust_times: bool = False
     skip_closed: bool = False
+    profile: Profile | None = None
+    replace: bool = False
+
+
+@dataclass(frozen=True)
+class TradeOptions:
+    tz: str | None = None
+    date_order: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    account: str | None = None
+    symbol: str | None = None

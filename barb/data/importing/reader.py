@@ -17,7 +17,7 @@ from barb.data.importing import dbn, timing
 from barb.data.importing.columns import marks_bar_end, plain_name
 from barb.data.importing.files import peek
 from barb.data.importing.numbers import spread_sample
-from barb.data.importing.options import ReadOptions, Stamp
+from barb.data.importing.options import ImportOptions, Stamp
 from barb.data.importing.rows import ParsedRows, parse_rows
 from barb.data.importing.sizes import find_bar_size
 from barb.data.importing.stamps import mostly
@@ -66,7 +66,7 @@ def read_bars(
     table: RawTable,
     instrument: Instrument,
     known_sizes: Collection[Timeframe],
-    options: ReadOptions,
+    options: ImportOptions,
     log: ImportLog,
 ) -> FileBars:
     """Empties `table.cells`, which for a large file take more room than the bars."""
@@ -87,7 +87,7 @@ def read_bars(
     else:
         times = timing.trading_dates(rows.stamps, instrument)
         moved = (times // DAY > rows.stamps.wall // DAY).mean() > 0.1
-        how = "an evening stamp counts for the next day" if moved else "which no zone moves"
+        how = "an evening stamp counts for the next day" if moved else "so no time zone applies"
         log.times.append(f"dates, {how}")
     if options.skip_closed:
         rows, times = _without_closed_hours(rows, times, size, instrument, log)
@@ -120,7 +120,7 @@ def _with_volume_by_bar(rows: ParsedRows, log: ImportLog) -> ParsedRows:
     if falls > len(pd.unique(rows.stamps.wall // DAY)) * max(len(rows.symbols), 1):
         return rows
     if re.search(r"tot|cum|acc|day", plain_name(rows.volume_heading)):
-        log.notes.append("It is a running total, so each bar has its rise since the bar before.")
+        log.notes.append("The volume is a running total, so each bar gets its own part of it.")
         volume = steps.mask(steps < 0, totals).to_numpy()
         return replace(rows, values=rows.values | {"volume": volume})
     if rises >= 30:
@@ -137,7 +137,7 @@ def _is_ninjatrader_or_histdata(table: RawTable) -> bool:
 
 
 def _require_zone_and_stamp(
-    rows: ParsedRows, size: Timeframe, instrument: Instrument, options: ReadOptions
+    rows: ParsedRows, size: Timeframe, instrument: Instrument, options: ImportOptions
 ) -> None:
     has_volume = (rows.values["volume"] > 0).any()  # HistData never has any
     stamp_known = (
@@ -152,7 +152,11 @@ def _require_zone_and_stamp(
 
 
 def _convention(
-    table: RawTable, rows: ParsedRows, instrument: Instrument, options: ReadOptions, log: ImportLog
+    table: RawTable,
+    rows: ParsedRows,
+    instrument: Instrument,
+    options: ImportOptions,
+    log: ImportLog,
 ) -> timing.TimeConvention:
     heading = table.heading(table.columns.time)
     clock_heading = heading if table.columns.clock is None else table.heading(table.columns.clock)

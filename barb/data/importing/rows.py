@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from barb.data.import_log import ImportLog, quoted, too_many
 from barb.data.importing import numbers
 from barb.data.importing.columns import plain_name
-from barb.data.importing.options import DateOrder, DecimalMark, ReadOptions
+from barb.data.importing.options import DateOrder, DecimalMark, ImportOptions
 from barb.data.importing.stamps import Stamps, is_stamp, parse_stamps
 from barb.data.importing.tables import RawTable
 from barb.data.importing.zones import NO_TIME
@@ -41,7 +41,7 @@ class ParsedRows:
         return replace(self, stamps=self.stamps.take(which), values=values, symbol_codes=codes)
 
 
-def parse_rows(table: RawTable, symbol: str, options: ReadOptions, log: ImportLog) -> ParsedRows:
+def parse_rows(table: RawTable, symbol: str, options: ImportOptions, log: ImportLog) -> ParsedRows:
     """The rows that have a time and four prices, oldest first if the file has any order."""
     columns = table.columns
     mark = table.decimal or options.decimal or _decimal_mark(table)

@@ -1,21 +1,53 @@
-"""Which rows of a file belong to the instrument, and to which of its contracts."""
+"""The symbol that a file names, the rows that belong to it, and their contracts."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
 from barb.data.import_log import ImportLog, quoted
 from barb.data.importing.columns import as_symbol
+from barb.data.importing.numbers import distinct
 from barb.data.importing.rows import ParsedRows
+from barb.data.importing.tables import RawTable
 from barb.data.stitching import MONTH_CODES
 from barb.errors import BarbError
-from barb.market.instruments import BUILT_IN, contracts_on
+from barb.market.instruments import BUILT_IN, DEMO, contracts_on, guess_profile
 
 _CODED = re.compile(rf"[@/]?([A-Z0-9]{{1,4}}?) ?([{MONTH_CODES}])(\d{{4}}|\d\d?)(\.[A-Z]+)?")
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _MONTH = rf"0[1-9]-|1[0-2]-|{'|'.join(_MONTHS)}"
 _SPELLED = re.compile(rf"([A-Z0-9]{{1,4}})[ _]({_MONTH})(\d\d)")  # `NQ 03-24` or `NQ MAR24`
+# NQH24, NQ1 and NQ.v.0
+_OF_A_FUTURE = re.compile(rf"({'|'.join(BUILT_IN)})([{MONTH_CODES}](\d{{4}}|\d\d?)|1|\.[CNV]\.0)")
+_OF_SIZE_OR_DATE = re.compile(
+    r"\d+[a-z]{0,6}|[MHDW]\d+|daily|weekly|monthly|[dw]|us", re.IGNORECASE
+)
+_NO_TICKERS = {"DATA", "BARS", "OHLC", "OHLCV", "DAILY", "TEST", "FILE", "TABLE", "PRICE", "CHART"}
+
+
+def symbols_in_column(table: RawTable) -> set[str]:
+    if table.columns.symbol is None:
+        return set()
+    owners = filter(None, map(owner_of, distinct(table.cells[table.columns.symbol])[0]))
+    return {_root(owner) for owner in owners if not owner.isdigit()}
+
+
+def symbols_in_name(name: str, stored: Collection[str]) -> set[str]:
+    """Those that Barb knows; failing that, a ticker in capitals, as in `AAPL_1d.csv`."""
+    stem = re.sub(r"(?i)(\.(csv|tsv|txt|parquet|dbn|gz|zst|bz2|xz|last))+$", "", name)
+    first, *rest = re.findall(r"[^\W_]+", stem) or [""]
+    # In the middle of a name, "es" and "si" are likelier to be words.
+    words = [first, *(word for word in rest if word not in ("es", "si"))]
+    roots = {_root(word.upper()) for word in words}
+    known = {root for root in roots if root in stored or guess_profile(root) != "plain"} - {DEMO}
+    is_ticker = re.fullmatch("[A-Z]{1,5}", first) and first not in _NO_TICKERS
+    return known or ({first} if is_ticker and all(map(_OF_SIZE_OR_DATE.fullmatch, rest)) else set())
+
+
+def _root(symbol: str) -> str:
+    return found[1] if (found := _OF_A_FUTURE.fullmatch(symbol)) else symbol
 
 
 def keep_instrument(rows: ParsedRows, symbol: str, log: ImportLog) -> ParsedRows:

@@ -3,12 +3,12 @@
 import csv
 import logging
 import re
-from collections import Counter, deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
@@ -43,6 +43,9 @@ _THREADS = 4
 _LINE_END = re.compile(r"\r\n?|\n")
 _PLAIN_NUMBER = re.compile(r"(-?\d+(\.\d+)?)?")
 _ISO_STAMP = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d)?"
+
+# The rows that have the table's columns, and the others by their place among all rows.
+_Block = tuple[pa.Table, dict[int, str]]
 
 logging.getLogger("bs4.dammit").disabled = True  # it would write over the app's screen
 
@@ -161,12 +164,6 @@ def _no_table(head: list[str]) -> BarbError:
     )
 
 
-class _Block(NamedTuple):
-    table: pa.Table  # the rows that have the table's columns
-    odd: dict[int, str]  # the others, by their place among all rows
-    ended: bool  # with a line break
-
-
 def decoded(content: bytes) -> str:
     return UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
 
@@ -215,20 +212,20 @@ def _read_body(
     start = 0
     for _ in range(layout.header_lines):
         start = _line_end(text, start)
-    blocks = _blocks(text, start, progress)
     parts, lines, misshapen, done = [], [], [], layout.header_lines
-    for part, odd, ended in _read_ahead(blocks, layout, schema):
+    for end, (part, odd) in _blocks(text, start, layout, schema):
         count = len(part) + len(odd)
         numbers = np.delete(np.arange(count), list(odd)) + done + 1
         odd = {done + 1 + row: line for row, line in odd.items()}
         done += count
-        mended = _mended(odd, layout, cut_off=0 if ended else done)
+        mended = _mended(odd, layout, cut_off=0 if text[end - 1] in "\r\n" else done)
         misshapen += [(n, line) for n, line in odd.items() if n not in mended and line.strip()]
         if mended:
             part, numbers = _inserted(part, numbers, mended)
         parts.append(part)
         lines.append(numbers)
         check_rows(done)
+        progress(end / len(text))
     if not any(map(len, parts)):
         raise BarbError("Its rows don't have the columns that its header names.")
     cells = dict(zip(layout.columns.used, pa.concat_tables(parts).columns, strict=True))
@@ -243,14 +240,17 @@ def _read_body(
     )
 
 
-def _blocks(text: str, start: int, progress: Callable[[float], None]) -> Iterator[str]:
-    """Whole lines, about a megabyte at a time."""
-    while start < len(text):
-        end = _block_end(text, start)
-        block = text[start:end]
-        yield block.replace("\r\n", "\n").replace("\r", "\n") if "\r" in block else block
-        progress(end / len(text))
-        start = end
+def _blocks(
+    text: str, start: int, layout: _TextLayout, schema: pa.Schema
+) -> Iterator[tuple[int, _Block]]:
+    """Whole lines, about a megabyte at a time, each with the place where it ends."""
+    edges = [start]
+    while edges[-1] < len(text):
+        edges.append(_block_end(text, edges[-1]))
+    with ThreadPoolExecutor(_THREADS) as pool:
+        blocks = pool.map(lambda a, b: _read_block(text[a:b], layout, schema), edges, edges[1:])
+        with closing(cast("Generator[_Block]", blocks)):  # which cancels those not yet begun
+            yield from zip(edges[1:], blocks, strict=True)
 
 
 def _block_end(text: str, start: int) -> int:
@@ -270,16 +270,6 @@ def _line_end(text: str, start: int) -> int:
     return found.end() if found else len(text)
 
 
-def _read_ahead(blocks: Iterator[str], layout: _TextLayout, schema: pa.Schema) -> Iterator[_Block]:
-    with ThreadPoolExecutor(_THREADS) as pool:
-        pending: deque[Future[_Block]] = deque()
-        for block in blocks:
-            pending.append(pool.submit(_read_block, block, layout, schema))
-            if len(pending) > _THREADS:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
-
-
 def _read_block(block: str, layout: _TextLayout, schema: pa.Schema) -> _Block:
     odd = {}
 
@@ -287,6 +277,8 @@ def _read_block(block: str, layout: _TextLayout, schema: pa.Schema) -> _Block:
         odd[row.number - 1] = row.text
         return "skip"
 
+    if "\r" in block:
+        block = block.replace("\r\n", "\n").replace("\r", "\n")
     if layout.separator == " ":
         block = re.sub(r"(?m)^ +| +$|(?<= ) +", "", block) or "\n"
     content = block.encode()
@@ -310,7 +302,7 @@ def _read_block(block: str, layout: _TextLayout, schema: pa.Schema) -> _Block:
     )
     if '"' in block and len(table) + len(odd) < block.count("\n"):
         _refuse_swallowed_rows(block, layout.separator)
-    return _Block(table, odd, block.endswith("\n"))
+    return table, odd
 
 
 def _refuse_swallowed_rows(block: str, separator: str) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from barb.data.import_log import ImportLog
-from barb.data.importing.options import ReadOptions, Stamp
+from barb.data.importing.options import ImportOptions, Stamp
 from barb.data.importing.rows import ParsedRows
 from barb.data.importing.sizes import sorted_distinct
 from barb.data.importing.stamps import Stamps
@@ -109,7 +109,7 @@ def check_convention(
     rows: ParsedRows,
     size: Timeframe,
     instrument: Instrument,
-    options: ReadOptions,
+    options: ImportOptions,
     log: ImportLog,
 ) -> None:
     """Refuse if the bars contradict the convention and another fits; warn if none does."""

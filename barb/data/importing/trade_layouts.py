@@ -34,16 +34,29 @@ def _roles(**headings: str) -> dict[str, str]:
     return headings
 
 
-_TRADOVATE_LOTS = _roles(
-    symbol="symbol|Contract",
-    quantity="qty|Paired Qty",
-    entered="Bought Timestamp",
-    entry_price="Buy Price",
-    left="Sold Timestamp",
-    exit_price="Sell Price",
+def _fills(time: str, symbol: str, quantity: str, price: str, **more: str) -> dict[str, str]:
+    return _roles(time=time, symbol=symbol, quantity=quantity, price=price, **more)
+
+
+def _lots(
+    symbol: str, quantity: str, entry: tuple[str, str], exit: tuple[str, str], **more: str
+) -> dict[str, str]:
+    """Each end has a time and a price."""
+    ends = _roles(entered=entry[0], entry_price=entry[1], left=exit[0], exit_price=exit[1])
+    return _roles(symbol=symbol, quantity=quantity, **ends, **more)
+
+
+_TRADOVATE_LOTS = _lots(
+    "symbol|Contract",
+    "qty|Paired Qty",
+    ("Bought Timestamp", "Buy Price"),
+    ("Sold Timestamp", "Sell Price"),
     entry_id="Buy Fill ID",
     exit_id="Sell Fill ID",
 )
+_NINJATRADER_ACCOUNT = "Account|Account display name"
+_NINJATRADER_FEES = "Commission|Clearing Fee|Exchange Fee|IP Fee|NFA Fee"
+
 STRATEGY_LIST = Layout(
     "TradingView strategy",
     "list",
@@ -62,48 +75,23 @@ STRATEGY_LIST = Layout(
 STATEMENT = Layout(
     "Interactive Brokers",
     "activity statement",
-    _roles(
-        detail="DataDiscriminator",
-        asset="Asset Category",
-        symbol="Symbol",
-        time="Date/Time",
-        quantity="Quantity",
-        price="T. Price",
-    ),
-    _roles(
-        account="Account",
-        currency="Currency",
-        fee="Comm/Fee",
-        value="Proceeds|Notional Value",
-        pnl="Realized P/L",
-        effect="Code",
-    ),
+    _fills("Date/Time", "Symbol", "Quantity", "T. Price")
+    | _roles(detail="DataDiscriminator", asset="Asset Category"),
+    _roles(account="Account", currency="Currency", effect="Code")
+    | _roles(fee="Comm/Fee", value="Proceeds|Notional Value", pnl="Realized P/L"),
 )
 PLAIN = Layout(
     "Plain",
     "CSV of fills",
-    _roles(
-        time="time|date/time|timestamp|date",
-        symbol="symbol|contract",
-        quantity="quantity|qty",
-        price="price",
-    ),
-    _roles(
-        date="date",
-        side="side|action|B/S|buy/sell",
-        fee="fee|fees|commission",
-        account="account",
-        point_value="point_value",
-        currency="currency",
-        effect="effect",
-        status="status",
-    ),
+    _fills("time|date/time|timestamp|date", "symbol|contract", "quantity|qty", "price"),
+    _roles(side="side|action|B/S|buy/sell", fee="fee|fees|commission")
+    | {name: name for name in ("date", "account", "point_value", "currency", "effect", "status")},
 )
 LAYOUTS = (
     Layout(
         "Tradovate",
         "Fills",
-        _roles(time="_timestamp", symbol="Contract", side="B/S", quantity="_qty", price="_price"),
+        _fills("_timestamp", "Contract", "_qty", "_price", side="B/S"),
         _roles(account="Account", id="_id", fee="commission"),
         zone="UTC",
         remark="Tradovate's commission here may lack the exchange's and clearing fees.",
@@ -111,9 +99,7 @@ LAYOUTS = (
     Layout(
         "Tradovate",
         "Orders",
-        _roles(
-            time="Fill Time", symbol="Contract", side="B/S", quantity="filledQty", price="avgPrice"
-        ),
+        _fills("Fill Time", "Contract", "filledQty", "avgPrice", side="B/S"),
         _roles(account="Account", id="orderId", value="Notional Value", currency="Currency"),
         month_first=True,
     ),
@@ -128,14 +114,12 @@ LAYOUTS = (
     Layout(
         "TopstepX",
         "Trades",
-        _roles(
-            symbol="ContractName",
+        _lots(
+            "ContractName",
+            "Size",
+            ("EnteredAt", "EntryPrice"),
+            ("ExitedAt", "ExitPrice"),
             side="Type",
-            quantity="Size",
-            entered="EnteredAt",
-            entry_price="EntryPrice",
-            left="ExitedAt",
-            exit_price="ExitPrice",
         ),
         _roles(id="Id", fee="Fees|Commissions", pnl="PnL"),
         month_first=True,
@@ -143,51 +127,32 @@ LAYOUTS = (
     Layout(
         "TopstepX",
         "Orders",
-        _roles(
-            time="FilledAt",
-            symbol="ContractName",
-            side="Side",
-            quantity="Size",
-            price="ExecutePrice",
-            status="Status",
-        ),
+        _fills("FilledAt", "ContractName", "Size", "ExecutePrice", side="Side", status="Status"),
         _roles(account="AccountName", id="Id", effect="PositionDisposition"),
         month_first=True,
     ),
     Layout(
         "NinjaTrader",
         "Executions",
-        _roles(time="Time", symbol="Instrument", side="Action", quantity="Quantity", price="Price"),
-        _roles(account="Account|Account display name", id="ID", fee="Commission", effect="E/X"),
+        _fills("Time", "Instrument", "Quantity", "Price", side="Action"),
+        _roles(account=_NINJATRADER_ACCOUNT, id="ID", fee="Commission", effect="E/X"),
     ),
     Layout(
         "NinjaTrader",
         "Trades",
-        _roles(
-            symbol="Instrument",
+        _lots(
+            "Instrument",
+            "Qty|Quantity",
+            ("Entry time", "Entry price"),
+            ("Exit time", "Exit price"),
             side="Market pos.",
-            quantity="Qty|Quantity",
-            entered="Entry time",
-            entry_price="Entry price",
-            left="Exit time",
-            exit_price="Exit price",
         ),
-        _roles(
-            account="Account|Account display name",
-            fee="Commission|Clearing Fee|Exchange Fee|IP Fee|NFA Fee",
-            pnl="Profit",
-        ),
+        _roles(account=_NINJATRADER_ACCOUNT, fee=_NINJATRADER_FEES, pnl="Profit"),
     ),
     Layout(
         "Rithmic",
         "Orders",
-        _roles(
-            time="Update Time",
-            symbol="Symbol",
-            side="Buy/Sell",
-            quantity="Qty Filled",
-            price="Avg Fill Price",
-        ),
+        _fills("Update Time", "Symbol", "Qty Filled", "Avg Fill Price", side="Buy/Sell"),
         _roles(
             account="Account", id="Order Number", fee="Commission", fee_each="Commission Fill Rate"
         ),
@@ -195,26 +160,24 @@ LAYOUTS = (
     Layout(
         "Sierra Chart",
         "trades list",
-        _roles(
-            symbol="Symbol",
+        _lots(
+            "Symbol",
+            "Trade Quantity",
+            ("Entry DateTime", "Entry Price"),
+            ("Exit DateTime", "Exit Price"),
             side="Trade Type",
-            quantity="Trade Quantity",
-            entered="Entry DateTime",
-            entry_price="Entry Price",
-            left="Exit DateTime",
-            exit_price="Exit Price",
         ),
         _roles(account="Account", fee="Commission (C)", pnl="Profit/Loss (C)"),
     ),
     Layout(
         "TradingView",
         "paper trading",
-        _roles(
-            time="Closing Time",
-            symbol="Symbol",
+        _fills(
+            "Closing Time",
+            "Symbol",
+            "Qty|Quantity",
+            "Fill Price|Price",
             side="Side",
-            quantity="Qty|Quantity",
-            price="Fill Price|Price",
             status="Status",
         ),
         _roles(id="Order ID", fee="Commission"),

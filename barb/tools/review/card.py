@@ -1,7 +1,7 @@
 """What a review's card says and draws."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,39 +28,39 @@ _MOST_FILLS = 100  # of one trade, on its chart
 _PERCENTILES = {"Median": 50, "75%": 75, "Most": 100}
 
 
-def result_of(statement: Statement) -> str:
-    ledger, total, unit = statement.ledger, statement.equity.total, statement.unit
-    verb = (
-        f"{'Made' if total > 0 else 'Lost'} {unit.unsigned(abs(total))}" if total else "Broke even"
-    )
-    fees = "after fees" if ledger.after_costs else "before fees"
-    return f"{verb} in {counted(len(ledger), 'trade')} {fees}"
-
-
 def headline(statement: Statement, trading: Trading) -> str:
     """The result, and the plainest thing about how it came."""
-    equity, unit, figures = statement.equity, statement.unit, statement.figures
-    result, total, gross = result_of(statement), equity.total, equity.total + equity.costs
-    if trading.copies.any():
-        return f"{result}, of which {trading.copies.sum():,} are copies in other accounts."
-    if total < 0 < gross:
-        return f"{result}, which turned {unit.signed(equity.figure(gross))} into a loss."
+    equity, figures, total = statement.equity, statement.figures, statement.equity.total
+
+    def outcome(pnl: float) -> str:
+        amount = statement.unit.unsigned(rounded(abs(equity.figure(pnl))))
+        return f"made {amount}" if pnl > 0 else f"lost {amount}" if pnl else "broke even"
+
+    fees = "after fees" if equity.costs else "with no fees"
+    result = f"{outcome(total)} {fees if trading.ledger.after_costs else 'before fees'}"
+    result = result[0].upper() + result[1:]
+    if copies := trading.copies.sum():
+        accounts, trades = trading.trades["account"].nunique(), len(trading.trades)
+        return f"{result} in {accounts} accounts; {copies:,} of the {trades:,} trades are copies."
+    if total < 0 < total + equity.costs:
+        return f"{result}, but {outcome(total + equity.costs)} before them."
     if not figures["winning_trades"] or not figures["losing_trades"]:
-        return f"{result}."
+        return f"{result}, in {counted(len(trading.trades), 'trade')}."
     won, times = figures["win_rate"], -figures["avg_loss"] / figures["avg_win"]
-    if total < 0 and won >= 50:
-        return (
-            f"{result}: {won:.0f}% won, but the average loss is {times:.1f} times the average win."
-        )
-    ranked = np.sort(equity.pnl)
-    rest = equity.figure((ranked[:-_FEW] if total > 0 else ranked[_FEW:]).sum())
-    if len(ranked) > 3 * _FEW and rest * total < 0:
-        verb, which = ("lost", "best") if total > 0 else ("made", "worst")
-        amount = unit.unsigned(round(abs(rest)) or abs(rest))
-        return f"{result}, but {verb} {amount} without the {which} {_FEW}."
-    return (
-        f"{result}: {won:.0f}% won, and the average win is {1 / times:.1f} times the average loss."
-    )
+    ranked = np.sort(equity.pnl)[:: -1 if total > 0 else 1]
+    few, rest = ranked[:_FEW], ranked[_FEW:]
+    if len(ranked) > 3 * _FEW and rest.sum() * total < 0 and not (total < 0 and won >= 50):
+        others = f"the other {len(rest):,} {outcome(rest.sum())}"
+        return f"{result}: {_FEW} trades {outcome(few.sum())}, {others}."
+    larger, smaller = ("losses", "wins") if times > 1 else ("wins", "losses")
+    joint = "but" if (won >= 50) == (times > 1) else "and"
+    sizes = f"{larger} average {max(times, 1 / times):.1f} times the {smaller}"
+    return f"{result}: {won:.0f}% won, {joint} {sizes}."
+
+
+def rounded(amount: float) -> float:
+    """A headline leaves out the cents of all but a small amount."""
+    return round(amount) if abs(amount) >= 10 else amount
 
 
 def figures(statement: Statement) -> list[Metric]:
@@ -72,7 +72,9 @@ def figures(statement: Statement) -> list[Metric]:
     return items
 
 
-class Split(NamedTuple):
+class Grouping(NamedTuple):
+    """The trades in groups, and the group that differs most from the rest."""
+
     heading: str
     groups: list[Tally]
     contrast: Contrast | None
@@ -87,7 +89,7 @@ class Split(NamedTuple):
         if not contrast.stands_out:
             return f"No evidence that {self.heading} matters: the difference could be luck."
         side = "more" if contrast.difference > 0 else "less"
-        each = self.unit.unsigned(round(abs(contrast.difference)) or abs(contrast.difference))
+        each = self.unit.unsigned(rounded(abs(contrast.difference)))
         return f"Where {self._where}, a trade made {each} {side} than the rest: more than luck."
 
     @property
@@ -98,14 +100,14 @@ class Split(NamedTuple):
         )
 
     def note(self) -> Note:
-        signed, tried = self.unit.signed, counted(self.tried, "split")
+        signed, tried = self.unit.signed, f"{counted(self.tried, 'split')} tried"
         if (contrast := self.contrast) is None:
-            return finding(
-                f"A group and the rest each need {MIN_DAYS} days for a 95% range; {tried} tried."
-            )
+            need = f"A group and the rest must each trade on {MIN_DAYS} days to be compared"
+            return finding(f"{need} ({tried}).")
+        among = f"{len(self.groups)} groups and " if len(self.groups) > 2 else ""
         return finding(
-            f"Where {self._where}, the mean trade differs from the rest by "
-            f"{signed(contrast.difference)}. The 95% range, allowing for {tried} tried, is "
+            f"Where {self._where}, the average trade differs from the rest by "
+            f"{signed(contrast.difference)}. The 95% range, allowing for {among}{tried}, is "
             f"{signed(contrast.low)} to {signed(contrast.high)}."
         )
 
@@ -128,48 +130,35 @@ def breakdowns(trading: Trading, unit: PnlUnit) -> Iterator[Insight]:
 
 def calendar(trading: Trading, unit: PnlUnit) -> Insight:
     """Each trade counts on the trading day of its exit."""
-    by_day = trading.trades.groupby("exit_day")["pnl"].agg(["sum", "size"])
-    pnl = dict(
-        zip(by_day.index.tolist(), (by_day["sum"].round(unit.decimals) + 0.0).tolist(), strict=True)
-    )
+    by_day = trading.trades.groupby("exit_day")["pnl"]
+    pnl: dict[Any, float] = (by_day.sum().round(unit.decimals) + 0.0).to_dict()
     weekdays = range(max(5, *((day + 3) % 7 + 1 for day in pnl)))
     grid: list[Row] = [
         {"week": str(day_date(monday)), "weekday": WEEKDAYS[n][:3], "pnl": pnl.get(monday + n)}
         for monday in dict.fromkeys(day - (day + 3) % 7 for day in reversed(pnl))
         for n in weekdays
     ]
-    measures = {
-        "week": Measure(label="Week"),
-        "weekday": Measure(label="Day"),
-        "pnl": unit.measure("P&L"),
-    }
-    if by_day["sum"].abs().max() >= 100:
-        measures["pnl"].decimals = 0
-    heatmap = Heatmap(
-        x_key="weekday",
-        y_key="week",
-        value_key="pnl",
-        rows=grid,
-        title="Calendar",
-        measures=measures,
-    )
+    heatmap = Heatmap(x_key="weekday", y_key="week", value_key="pnl", rows=grid, title="Calendar")
+    heatmap.measures = _labels(week="Week", weekday="Day") | {"pnl": unit.measure("P&L")}
+    if max(map(abs, pnl.values())) >= 100:
+        heatmap.measures["pnl"].decimals = 0
     rows: list[Row] = [
-        {"day": str(day_date(day)), "trades": int(by_day["size"][day]), "pnl": total}
-        for day, total in pnl.items()
+        {"day": str(day_date(day)), "trades": count, "pnl": pnl[day]}
+        for day, count in zip(pnl, by_day.size().tolist(), strict=True)
     ]
     twin = table(["day", "trades", "pnl"], rows, "days")
     twin.detail = True
-    twin.measures = {
-        "day": Measure(label="Day"),
-        "trades": Measure(label="Trades"),
-        "pnl": unit.measure("P&L"),
-    }
+    twin.measures = _labels(day="Day", trades="Trades") | {"pnl": unit.measure("P&L")}
     best, worst = (
         f"{day_date(day)} {unit.bare(pnl[day])}"
         for day in (how(pnl, key=pnl.__getitem__) for how in (max, min))
     )
-    counts = f"{(by_day['sum'] > 0).sum()} up, {(by_day['sum'] < 0).sum()} down, of {len(pnl)}"
+    counts = f"{(by_day.sum() > 0).sum()} up, {(by_day.sum() < 0).sum()} down, of {len(pnl)}"
     return Insight([heatmap, twin], f"Days: {counts} | Best {best} | Worst {worst}")
+
+
+def _labels(**labels: str) -> dict[str, Measure]:
+    return {key: Measure(label=label) for key, label in labels.items()}
 
 
 def bounds_of(trading: Trading) -> ExcursionBounds:
@@ -214,21 +203,20 @@ def rows_of(trading: Trading, bounds: ExcursionBounds, limit: int | None = None)
     trades = trading.trades[:limit]
     of_backtests = ["stop", "target", "r", "bars_held", "mae", "mfe", "exits", "contracts"]
     frame = trade_rows(trading.ledger, limit).drop(columns=of_backtests, errors="ignore")
-    stored = np.array([tape and tape.market.instrument.symbol for _, tape in trading.traded])
+    on = np.array([stored and stored.market.instrument.symbol for _, stored in trading.traded])
     return frame.assign(
         **{name: trades[name].to_numpy() for name in ("symbol", "contract", "account", "size")},
         minutes_held=((trades["left"] - trades["entered"]) / NANOS / 60).round(2).to_numpy(),
         **{name: values[:limit] for name, values in bounds._asdict().items()},
-        bars=pd.Series(stored[trades["market"]]).where(trades["on_bars"].to_numpy()),
+        bars=pd.Series(on[trades["market"]]).where(trades["on_bars"].to_numpy()),
         fills=_fills(trading, trades),
     )
 
 
 def _fills(trading: Trading, trades: pd.DataFrame) -> list[str]:
     """As `+2 at 18000.25 after 65s`, counted from the trade's first."""
-    fills = (
-        trading.fills[trading.fills["trade"].isin(trades.index)].groupby("trade").head(_MOST_FILLS)
-    )
+    fills = trading.fills[trading.fills["trade"].isin(trades.index)]
+    fills = fills.groupby("trade").head(_MOST_FILLS)
     seconds = fills["time"] // NANOS - fills["trade"].map(trades["entered"] // NANOS)
     texts: dict[int, list[str]] = {trade: [] for trade in trades.index}
     for trade, quantity, price, later in zip(
@@ -246,22 +234,12 @@ def listing(trading: Trading, bounds: ExcursionBounds, unit: PnlUnit) -> Table:
     if (frame["exit_reason"] == "closed").all():
         frame["exit_reason"] = None
     found = table(list(frame.columns), records(frame), "trades")
-    leading = [
-        "entry_time",
-        "symbol",
-        "direction",
-        "size",
-        "pnl_money",
-        "exit_reason",
-        "minutes_held",
-    ]
-    leading += ["mae", "mfe", "entry_price", "exit_price", "exit_time", "account"]
+    leading = ["entry_time", "symbol", "direction", "size", "pnl_money", "exit_reason"]
+    leading += ["minutes_held", "mae", "mfe", "entry_price", "exit_price", "exit_time", "account"]
     found.leading = [name for name in leading if frame[name].notna().any()]
-    labels = {"minutes_held": "Minutes", "mae": "MAE", "mfe": "MFE", "quantity": "Traded"}
-    labels |= {n: n.title() for n in ("symbol", "contract", "account", "size", "bars", "fills")}
-    found.measures = (like.measures or {}) | {
-        key: Measure(label=text) for key, text in labels.items()
-    }
+    titled = {n: n.title() for n in ("symbol", "contract", "account", "size", "bars", "fills")}
+    own = _labels(minutes_held="Minutes", mae="MAE", mfe="MFE", quantity="Traded", **titled)
+    found.measures = (like.measures or {}) | own
     if frame["symbol"].nunique() > 1:
         for name in ("entry_price", "exit_price"):
             found.measures[name].decimals = None

@@ -18,7 +18,7 @@ from barb.tools.base import Titled, ToolContext
 from barb.tools.cards.units import PnlUnit
 
 SPLIT = f"{OF_TRADES}split "
-_MATTERS = 0.25
+_MATTERS = 0.25  # of the difference that a what-if makes
 
 
 class ReviewRequest(Choice, Titled):
@@ -86,9 +86,8 @@ class Reviewed:
 
     def notes(self) -> list[Note]:
         notes = [*self.selection.notes(self.selection.trading), *self.remarks]
-        if unsettled := int(
-            (self.trading.trades["pnl"].sub(self.worst_case.trades["pnl"], fill_value=0) != 0).sum()
-        ):
+        change = self.trading.trades["pnl"].sub(self.worst_case.trades["pnl"], fill_value=0)
+        if unsettled := int((change != 0).sum()):
             worst = self.worst_case.ledger
             text = (
                 f"In {counted(unsettled, 'trade')} the stop lies in the same bar as a real fill, "

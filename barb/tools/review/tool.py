@@ -33,9 +33,8 @@ def run(request: ReviewRequest, context: ToolContext) -> ToolResult:
     actual = Statement(reviewed.selection.trading.ledger, unit)
     if request.what_if:
         ran.add(request.variant)
-        verdict, about = _what_if(
-            reviewed, statement, len(tried_on_trades(context, request.variant))
-        )
+        variants = tried_on_trades(context, request.variant)
+        verdict, about = _what_if(reviewed, statement, len(variants))
         notes.append(about)
         items.append(unit.gain("As Traded", actual.equity.total, "main"))
         curve = card.both_curves(reviewed.selection.trading, trading, unit)
@@ -61,7 +60,7 @@ def run(request: ReviewRequest, context: ToolContext) -> ToolResult:
             Note(f"Only the first {MAX_CARD_ROWS:,} trades are listed; the figures cover all.")
         )
     notes = in_order([*notes, *reviewed.notes()])
-    extent = counted(len(trading.trades), "trade")
+    extent, groups = counted(len(trading.trades), "trade"), split.groups if split else []
     return ToolResult(
         card=make_card(reviewed.subject, blocks, notes, extent=extent, headline=verdict),
         summary="\n".join([*lines, days.gist, *(look.gist for look in looks)]),
@@ -70,9 +69,7 @@ def run(request: ReviewRequest, context: ToolContext) -> ToolResult:
             "metrics": metrics_json(statement.metrics),
             "fees": statement.equity.costs,
             "as_traded": metrics_json(actual.metrics) if request.what_if else None,
-            "groups": [{**asdict(g), "win_rate": g.win_rate} for g in split.groups]
-            if split
-            else [],
+            "groups": [{**asdict(g), "win_rate": g.win_rate} for g in groups],
             "contrast": split and split.contrast and split.contrast._asdict(),
             "splits_tried": split.tried if split else 0,
             "notes": texts(notes),
@@ -82,7 +79,7 @@ def run(request: ReviewRequest, context: ToolContext) -> ToolResult:
     )
 
 
-def _split(reviewed: Reviewed, statement: Statement, context: ToolContext) -> card.Split | None:
+def _split(reviewed: Reviewed, statement: Statement, context: ToolContext) -> card.Grouping | None:
     """By `group_by`, or else the trades that `where` kept against those that it did not."""
     request, selection, trading = reviewed.request, reviewed.selection, reviewed.trading
     if keys := request.group_keys:
@@ -97,15 +94,11 @@ def _split(reviewed: Reviewed, statement: Statement, context: ToolContext) -> ca
     else:
         return None
     tried, trades = len(tried_on_trades(context, request.split, splits=True)), trading.trades
-    evidence = {
-        label: own[~trading.copies[own]] for label, own in groups.items() if label != UNKNOWN
-    }
-    contrast = clearest_contrast(
-        trades["pnl"].to_numpy(), trades["day"].to_numpy(), evidence, tried
-    )
-    return card.Split(
-        heading, card.tallies(trading.ledger, groups), contrast, tried, statement.unit
-    )
+    evidence = {name: own[~trading.copies[own]] for name, own in groups.items() if name != UNKNOWN}
+    pnl, days = trades["pnl"].to_numpy(), trades["day"].to_numpy()
+    contrast = clearest_contrast(pnl, days, evidence, tried)
+    tallies = card.tallies(trading.ledger, groups)
+    return card.Grouping(heading, tallies, contrast, tried, statement.unit)
 
 
 def _what_if(reviewed: Reviewed, statement: Statement, tried: int) -> tuple[str, Note]:
@@ -115,20 +108,20 @@ def _what_if(reviewed: Reviewed, statement: Statement, tried: int) -> tuple[str,
     change = reviewed.trading.trades["pnl"].reindex(trades.index).fillna(0) - trades["pnl"]
     span = mean_interval(change[~actual.copies].groupby(trades["day"]).sum().to_numpy(), tried)
     variants = f"{counted(tried, 'variant')} tried"
-    about = f"It must change {MIN_DAYS} days for a 95% range; {variants}."
-    luck = ", on too few days to tell" if total != real else ""
+    about = f"It changes fewer than {MIN_DAYS} days, too few for a 95% range ({variants})."
+    luck = "; too few days to rule out luck"
     if span:
         low, high = span
         about = (
-            f"It changes the mean day by {signed((low + high) / 2)}. The 95% range, allowing for "
-            f"{variants}, is {signed(low)} to {signed(high)}."
+            f"It changes the average day by {signed((low + high) / 2)}. The 95% range, allowing "
+            f"for {variants}, is {signed(low)} to {signed(high)}."
         )
-        luck = "; the difference may be luck" if low <= 0 <= high else ", by more than luck"
-    made = signed(total)
+        luck = f"; the difference {'may be' if low <= 0 <= high else 'is more than'} luck"
+    made = f"{signed(card.rounded(total))}{luck}" if total != real else "the same"
     if reviewed.unsettled:
-        least, most = map(signed, sorted([total, reviewed.worst_case.ledger.money.total]))
-        made, luck = f"between {least} and {most}", ""
-    return f"That would have made {made} in place of your {signed(real)}{luck}.", finding(about)
+        ends = sorted([total, reviewed.worst_case.ledger.money.total])
+        made = "between " + " and ".join(signed(card.rounded(end)) for end in ends)
+    return f"Your {signed(card.rounded(real))} would have been {made}.", finding(about)
 
 
 _OF_TRADES = {"adds": {"trades": True}}

@@ -24,14 +24,14 @@ from barb.data.importing.trade_layouts import (
     find_layout,
 )
 from barb.errors import BarbError
-from barb.market.bars import Flags, Floats
+from barb.market.bars import Flags
 
 MAX_ROWS = 1_000_000
-_HEAD = 200  # lines, among which a header stands, except in a statement
+_HEAD = 200  # lines, among which a header stands
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Export:
     layout: Layout
     cells: pd.DataFrame  # by line number; a column for each role, and `fee 0`, `fee 1` and so on
     separator: str
@@ -43,38 +43,41 @@ class Sheet:
     def text(self, role: str) -> pd.Series:
         return self.cells[role] if role in self else pd.Series("", self.cells.index, dtype="str")
 
-    def numbers(self, role: str, mark: DecimalMark) -> Floats:
+    def numbers(self, role: str, mark: DecimalMark) -> pd.Series:
         """NaN where a cell is empty."""
-        values, unreadable = parse_numbers(
-            pa.chunked_array([pa.array(self.text(role), "str")]), mark
-        )
-        self.refuse(unreadable, role, "a number")
-        return values
+        values, unreadable = parse_numbers(as_column(self.text(role)), mark)
+        self.refuse(unreadable, role, "is not a number")
+        return pd.Series(values, self.cells.index)
 
-    def refuse(self, rows: Flags, role: str, wanted: str) -> None:
-        """No row is skipped: without one fill, every later trade would be wrong."""
-        if rows.any():
-            line = self.cells.index[int(np.argmax(rows))]
-            cell, name = quoted(self.text(role)[line]), role.rstrip(" 0123456789").replace("_", " ")
-            raise BarbError(f"Line {line:,}: can't read {cell} ({name}) as {wanted}.")
+    def refuse(self, rows: Flags | pd.Series, role: str, problem: str) -> None:
+        refuse(self.text(role), rows, role.rstrip(" 0123456789").replace("_", " "), problem)
 
 
-def read_sheet(content: bytes) -> Sheet:
+def as_column(cells: pd.Series) -> pa.ChunkedArray:
+    return pa.chunked_array([pa.array(cells, "str")])
+
+
+def refuse(cells: pd.Series, rows: Flags | pd.Series, name: str, problem: str) -> None:
+    """No row is skipped: without one fill, every later trade would be wrong."""
+    for line, cell in cells[np.asarray(rows)].items():
+        raise BarbError(f"Line {line:,}: the {name} {quoted(cell)} {problem}.")
+
+
+def read_export(content: bytes) -> Export:
     text = decoded(content)
+    searched = None if "Trades" in text else _HEAD  # a statement's trades may be far down
     try:
         for separator in ",;\t|":
-            if any(
-                map(_header, islice(_rows(text, separator), None if "Trades" in text else _HEAD))
-            ):
-                return _sheet(text, separator)
+            if any(map(_header, islice(_rows(text, separator), searched))):
+                return _table(text, separator)
     except csv.Error as error:
         raise BarbError(f"It is damaged or not a table: {error}.") from None
     head = [re.split(r"[,;\t|]", line[:1000]) for line in text[:20_000].splitlines()]
     if any(len(named_prices(list(map(plain_name, line)))) == 4 for line in head):
         raise BarbError("These are price bars, not trades. Bring them in with `barb data import`.")
     raise BarbError(
-        "Its headings are of no export that Barb knows. A plain CSV of fills needs time, symbol, "
-        "side, quantity and price. For price bars, use `barb data import`."
+        "Its headings match no export that Barb knows. A plain CSV of fills needs the headings "
+        "time, symbol, side, quantity and price. For price bars, use `barb data import`."
     )
 
 
@@ -86,7 +89,7 @@ def _header(row: list[str]) -> tuple[Layout, Places] | None:
     return None if len(row) < 4 or re.search(r"\d[.,:]\d", " ".join(row)) else find_layout(row)
 
 
-def _sheet(text: str, separator: str) -> Sheet:
+def _table(text: str, separator: str) -> Export:
     """A file may have several sections, each with its own header."""
     layout, zone, width = None, None, 0
     sections: list[tuple[dict[str, int], dict[int, list[str]]]] = []
@@ -118,17 +121,13 @@ def _sheet(text: str, separator: str) -> Sheet:
     if not frames:
         raise BarbError("It has a header, but no rows.")
     cells = pd.concat(frames).fillna("").apply(lambda column: column.str.strip())
-    return Sheet(layout, cells, separator, zone)
+    return Export(layout, cells, separator, zone)
 
 
 def _is_record(row: list[str], layout: Layout) -> bool:
     """Not a title, a total or another part of a statement."""
     if layout is STATEMENT:
         return [plain_name(cell) for cell in row[:2]] == ["trades", "data"]
-    first = next(filter(None, row), "")
-    has_figures = re.search(r"\d", "".join(row)) is not None
-    return (
-        len(row) - row.count("") > 2
-        and has_figures
-        and not first.casefold().startswith(("total", "#"))
-    )
+    filled = list(filter(None, row))
+    has_figures = bool(re.search(r"\d", "".join(filled)))
+    return len(filled) > 2 and has_figures and not filled[0].casefold().startswith(("total", "#"))
