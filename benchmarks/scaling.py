@@ -37,20 +37,20 @@ def sweep(market: Market, variants: int) -> None:
 
 def main() -> None:
     warm_up()
-    times = []
+    times, peaks = [], []
     for count in (MILLION, 10 * MILLION):
         market = as_market(random_minutes(count))
         peak = held_bytes(market) + peak_bytes(partial(in_barb, market))
+        peaks.append(peak / (count * BYTES_A_BAR))
         times.append(best_time(partial(in_barb, market)))
-        print(
-            f"SMA cross, {count // MILLION}M bars: {times[-1] * 1e3:.1f} ms; peak memory, market "
-            f"included, {peak / (count * BYTES_A_BAR):.2f}x the bars"
-        )
-    print(f"Ten times the bars take {times[1] / times[0]:.1f}x the time")
+    few, many = (f"{time * 1e3:,.0f} ms" for time in times)
+    ratio = f"{times[1] / times[0]:.1f} times as long"
+    print(f"| The bracket on ten million bars | {many} | one million, {few} | {ratio} |")
+    print(f"\nOn ten million bars, memory peaks at {peaks[1]:.2f} times the bars' own size.")
     market = as_market(random_minutes(MILLION))
-    for variants in (10, 1_000):
+    for variants in (10, 300):
         peak = peak_bytes(partial(sweep, market, variants))
-        print(f"A sweep of {variants:,} variants on 1M bars peaks at {peak / 1e6:.0f} MB")
+        print(f"A sweep of {variants} variants on a million bars peaks at {peak / 1e6:.0f} MB.")
 
 
 if __name__ == "__main__":

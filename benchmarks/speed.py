@@ -1,8 +1,9 @@
-"""Barb beside vectorbt[rust], backtesting.py and pandas, in one run.
+"""Barb beside vectorbt[rust], backtesting.py and pandas, in one run: the table in docs/speed.md.
 
 make bench
+python -m benchmarks.speed [crosses] [grid] [daily] [rolls] [scaling]
 
-The bars are synthetic, but for NQ, which is added where BARB_TEST_DATA is set.
+The bars are synthetic, but for the future with rolls, which is real NQ if BARB_TEST_DATA is set.
 """
 
 import os
@@ -23,7 +24,6 @@ import vectorbt as vbt
 
 from barb.backtest import BacktestResult, run_backtest
 from barb.backtest.engine import ledgers_on
-from barb.market import Market
 from barb.market.market import History
 from barb.market.store import load_market
 from barb.market.timeframes import MINUTE
@@ -52,8 +52,12 @@ BY_WEEKDAY = {"map": {"dow": "dayofweek()"}, "group_by": "dow", "select": "mean(
 
 
 def report(work: str, ours: float, peer: str, theirs: float, as_long: bool = False) -> None:
-    ratio = f"{ours / theirs:9.2f}x as long" if as_long else f"{theirs / ours:9.2f}x as fast"
-    print(f"{work:<34}{ours * 1e3:9.1f} ms   {peer:<18}{theirs * 1e3:9.1f} ms{ratio}", flush=True)
+    ratio = (
+        f"{ours / theirs:.2f} times as long" if as_long else f"{theirs / ours:.2f} times as fast"
+    )
+    print(
+        f"| {work} | {ours * 1e3:,.0f} ms | {peer}, {theirs * 1e3:,.0f} ms | {ratio} |", flush=True
+    )
 
 
 def vectorbt_trades(bars: pd.DataFrame, with_exits: bool, **stops: Any) -> Any:
@@ -99,14 +103,16 @@ def check_trades(result: BacktestResult, peer: str, entered: Any, left: Any, pnl
     barb = {(trade.entry_time, trade.exit_time): trade.pnl for trade in closed}
     ours_there = [barb.get(times, np.nan) for times in zip(entered, left, strict=True)]
     same = int(np.isclose(ours_there, pnl, rtol=0, atol=1e-6).sum())
-    print(f"  {peer} agrees on {same:,} of Barb's {len(barb):,} closed trades")
-    assert same == len(barb) >= len(pnl) - 1, "the trades disagree"  # one may be still open
+    agree = same == len(barb) >= len(pnl) - 1  # one may be still open
+    assert agree, f"{peer} has only {same:,} of Barb's {len(barb):,} closed trades"
 
 
-def crosses_against_peers(bars: pd.DataFrame, market: Market) -> None:
+def crosses() -> None:
+    bars = random_minutes(MILLION)
+    market = as_market(bars)
     for name, strategy, peer in (
-        ("Cross with signal exits, 1M bars", SIGNAL_EXITS, partial(vectorbt_trades, bars, True)),
-        ("Cross with a bracket, 1M bars", CROSS, partial(in_vectorbt, bars)),
+        ("The cross with a bracket", CROSS, partial(in_vectorbt, bars)),
+        ("The cross with signal exits", SIGNAL_EXITS, partial(vectorbt_trades, bars, True)),
     ):
         ours, theirs = side_by_side(partial(in_barb, market, strategy), peer)
         report(name, ours, "vectorbt", theirs)
@@ -115,21 +121,21 @@ def crosses_against_peers(bars: pd.DataFrame, market: Market) -> None:
         check_trades(in_barb(market, strategy), "vectorbt", *times, trades["pnl"])
     started = process_time()
     trades = backtesting.Backtest(bars.rename(columns=str.title), Cross, cash=1e12).run()["_trades"]
-    report("", ours, "backtesting.py", process_time() - started)
+    theirs = process_time() - started
     check_trades(in_barb(market), "backtesting.py", trades.EntryTime, trades.ExitTime, trades.PnL)
+    ours, followed = side_by_side(partial(in_barb, market), partial(in_barb, market, FOLLOWED))
+    report("The cross with a bracket", ours, "backtesting.py", theirs)
+    report("A followed stop and an account rule", followed, "the bracket", ours, as_long=True)
 
 
-def followed_against_plain(market: Market) -> None:
-    ours, plain = side_by_side(partial(in_barb, market, FOLLOWED), partial(in_barb, market))
-    report("A followed stop, an account rule", ours, "the bracket", plain, as_long=True)
-
-
-def grid_against_vectorbt(bars: pd.DataFrame, market: Market) -> None:
+def grid() -> None:
+    bars = random_minutes(MILLION)
+    market = as_market(bars)
     percents = [step / 20 for step in range(2, 12)]
     template = CROSS | {"stop_loss": "{stop}%", "take_profit": "{target}%"}
     request = {"strategy": template, "params": {"stop": percents, "target": percents}}
 
-    def grid() -> None:
+    def sweep() -> None:
         variants = SweepRequest.parse(request).variants()
         view = market.view(MINUTE, "all")
         score_all(
@@ -139,45 +145,45 @@ def grid_against_vectorbt(bars: pd.DataFrame, market: Market) -> None:
     stops, targets = (side.reshape(1, -1) / 100 for side in np.meshgrid(percents, percents))
     in_vectorbt(bars[:1000], stops, targets)
     theirs = best_time(lambda: in_vectorbt(bars, stops, targets), runs=2)
-    report("100 variants, 1M bars", best_time(grid, runs=5), "vectorbt", theirs)
+    report("The grid of 100", best_time(sweep, runs=10), "vectorbt", theirs)
 
 
-def asks_against_pandas() -> None:
+def daily() -> None:
     bars = random_minutes(TEN_YEARS)
     how = {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
 
     def in_pandas() -> None:
         bars.between_time("09:30", "15:59").resample("D").agg(how)
 
-    asks = {"query": lambda m: execute(BY_WEEKDAY, m), "backtest": lambda m: run_backtest(m, FADE)}
-    for name, ask in asks.items():
-        first, later, theirs = [], [], []
-        for _ in range(10):
-            market = as_market(bars)
-            first.append(best_time(partial(ask, market), runs=1))
-            later.append(best_time(partial(ask, market), runs=3))
-            theirs.append(best_time(in_pandas, runs=2))
-        report(f"First daily {name}, 10 years", min(first), "pandas", min(theirs))
-        report(f"Next daily {name}", min(later), "pandas", min(theirs))
-    ours, theirs = side_by_side(lambda: run_backtest(bars, FADE, SESSIONS, "RTH"), in_pandas)
-    report("Daily backtest of the DataFrame", ours, "pandas", theirs)
+    firsts, theirs = [], []
+    for _ in range(15):
+        firsts.append(best_time(partial(execute, BY_WEEKDAY, as_market(bars)), runs=1))
+        theirs.append(best_time(in_pandas, runs=2))
+    report("The first daily query", min(firsts), "pandas", min(theirs))
+    ours, resampled = side_by_side(lambda: run_backtest(bars, FADE, SESSIONS, "RTH"), in_pandas)
+    report("A daily backtest of a DataFrame", ours, "pandas", resampled)
 
 
-def future_with_rolls(title: str, file: Path) -> None:
-    """Imports the file as NQ, in a home of its own."""
+def rolls() -> None:
+    """Imports two years of a future's minutes as NQ, in a home of their own."""
     with tempfile.TemporaryDirectory() as home:
+        if folder := os.environ.get("BARB_TEST_DATA", ""):
+            name, file = "real NQ", Path(folder, "market", "nq_1m_2023_2024.parquet")
+        else:
+            name, file = "a synthetic future", Path(home, "synthetic.parquet")
+            with_rolls(random_minutes(TWO_YEARS)).rename_axis("time").to_parquet(file)
         os.environ["BARB_HOME"] = home
         subprocess.run([BARB, "data", "import", file, *AS_NQ], check=True, capture_output=True)
         market = load_market("NQ")
         history = market.histories[0]
-        print(f"{title}: {len(history.bars):,} minutes with {len(history.closed_gaps)} rolls")
         # vectorbt knows nothing of rolls or ticks, so its trades differ a little.
         adjusted = history.bars.to_frame().tz_convert(None)
         ours, theirs = side_by_side(partial(in_barb, market), partial(in_vectorbt, adjusted))
-        report("  Cross with a bracket", ours, "vectorbt", theirs)
+        work = f"The bracket on {name}, with {len(history.closed_gaps)} rolls"
+        report(work, ours, "vectorbt", theirs)
         unrolled = market.holding([History(history.bars)])
         ours, theirs = side_by_side(*(partial(in_barb, m, IN_PERCENT) for m in (market, unrolled)))
-        report("  With a filter in percent", ours, "with no rolls", theirs, as_long=True)
+        report("The same with a filter in percent", ours, "with no rolls", theirs, as_long=True)
         process_against_imports(home)
 
 
@@ -191,29 +197,20 @@ def process_against_imports(folder: str) -> None:
         runs=4,
         clock=lambda: os.times().children_user + os.times().children_system,
     )
-    report("  barb backtest, whole process", ours, "pandas and numba", theirs, as_long=True)
+    report("`barb backtest`, as a whole process", ours, "the imports", theirs, as_long=True)
 
 
-def futures_with_rolls() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "synthetic.parquet")
-        with_rolls(random_minutes(TWO_YEARS)).rename_axis("time").to_parquet(file)
-        future_with_rolls("A synthetic future", file)
-    if folder := os.environ.get("BARB_TEST_DATA", ""):
-        future_with_rolls("Real NQ", Path(folder, "market", "nq_1m_2023_2024.parquet"))
+def scaling() -> None:
+    """In a process of its own, whose memory no peer has used."""
+    subprocess.run([sys.executable, "-m", "benchmarks.scaling"], check=True)
 
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    print(f"{'Work, on synthetic bars':<34}{'Barb':>12}   {'Peer':<30}{'Ratio':>10}")
-    bars = random_minutes(MILLION)
-    market = as_market(bars)
-    crosses_against_peers(bars, market)
-    followed_against_plain(market)
-    grid_against_vectorbt(bars, market)
-    asks_against_pandas()
-    futures_with_rolls()
-    subprocess.run([sys.executable, "-m", "benchmarks.scaling"], check=True)
+    print("| Work | Barb | Beside | Ratio |\n|---|---:|---|---|")
+    for part in (crosses, grid, daily, rolls, scaling):
+        if part.__name__ in sys.argv or not sys.argv[1:]:
+            part()
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import cached_property
 
 import numpy as np
 
@@ -51,9 +52,6 @@ class Levels:
     ) -> None:
         self._tick = tick
         self._signals, self._strategy, self._rows, self._timing = signals, strategy, rows, timing
-        self._opens = signals.scope.traded(
-            Values(signals.view.rows.open[rows], Kind.PRICE, 1), rows
-        )
         self.nodes: dict[str, Node] = {}  # the expressions, by field
         self.in_loop: dict[str, Node] = {}  # those of them that the loop works out
         self.unknown = np.zeros(len(rows), dtype=bool)
@@ -71,6 +69,11 @@ class Levels:
         for name, field in DISTANCES.items():
             self.values[name], self.units[name] = self._distance(field, getattr(strategy, field))
         self.parts = [self._part(n, part) for n, part in enumerate(strategy.parts)]
+
+    @cached_property
+    def _opens(self) -> Floats:
+        opens = Values(self._signals.view.rows.open[self._rows], Kind.PRICE, 1)
+        return self._signals.scope.traded(opens, self._rows)
 
     def _part(self, place: int, part: ScaleOut) -> tuple[Level, int]:
         if part.take_profit is None:

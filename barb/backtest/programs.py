@@ -114,7 +114,10 @@ class Programs:
     @property
     def operands(self) -> Floats:
         rows = [values for _, values, _ in self._operands.values()]
-        return np.stack(rows) if rows else np.empty((0, 0))
+        # One row, which is the usual case, needs no copy.
+        table = np.ascontiguousarray(rows[0])[None] if len(rows) == 1 else np.array(rows, ndmin=2)
+        table.flags.writeable = False  # as a column of the bars is, or the loop would compile twice
+        return table
 
     @property
     def operand_nodes(self) -> list[Node]:

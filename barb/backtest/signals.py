@@ -11,7 +11,7 @@ import pandas as pd
 from barb.errors import BarbError, in_field
 from barb.expressions.at_open import as_at_open
 from barb.expressions.compiler import compile_rule, define
-from barb.expressions.evaluator import adjusted, evaluate, first_row
+from barb.expressions.evaluator import adjusted, evaluate, first_row, rows_where
 from barb.expressions.joins import ALWAYS, ends, known_at, opens, rows_later
 from barb.expressions.kinds import Known, Values
 from barb.expressions.nodes import Node
@@ -45,9 +45,7 @@ class Signals:
         self._checked = lru_cache(maxsize=256)(
             lambda text, wanted: compile_rule(text, scope, wanted)
         )
-        self._rows = lru_cache(maxsize=16)(
-            lambda node, fill: np.flatnonzero(_in_time(node, fill, scope) == 1)
-        )
+        self._rows = lru_cache(maxsize=16)(lambda node, fill: _rows_in_time(node, fill, scope))
         self._levels = lru_cache(maxsize=8)(
             lambda node, early, fill: _in_time(as_at_open(node) if early else node, fill, scope)
         )
@@ -98,6 +96,12 @@ class Signals:
         """The signal bar from which every part has had a value; past the last if one never has."""
         parts = node.walk(into=lambda part: bool(part.reads_own))
         return max((first_row(p, self.scope) for p in parts if not p.reads_own), default=0)
+
+
+def _rows_in_time(condition: Node, fill: Timing, scope: Scope) -> Ints:
+    if condition.other_symbols:
+        return np.flatnonzero(_in_time(condition, fill, scope) == 1)
+    return rows_where(condition, scope)
 
 
 def _in_time(node: Node, fill: Timing, scope: Scope) -> Floats:

@@ -11,6 +11,7 @@ from barb.ledger.fills import Prices
 from barb.market.bars import Bars, Flags, Ints
 from barb.market.market import View
 from barb.market.sessions import DAY
+from barb.market.stretches import places_where
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +28,9 @@ class Timeline:
         period = session.between(view.first_day, view.last_day)
         first, last, outside = period.start, period.stop - 1, np.empty(0, dtype=bool)
         if inside is not None:
-            places, outside = np.flatnonzero(inside), ~inside
-            starts, ends = places[starts], places[ends - 1] + 1
-            first, last = places[first], len(bars) - 1 if to_the_end else places[last]
+            starts, ends, edges = places_where(inside, starts, ends - 1, np.array([first, last]))
+            ends, outside = ends + 1, ~inside
+            first, last = edges[0], len(bars) - 1 if to_the_end else edges[1]
         rolls = bars.time.searchsorted(view.history.roll_times), view.history.shifts
         paid = bars.day.searchsorted(view.dividends.days), view.dividends.cash
         splits = bars.day.searchsorted(view.history.split_days), view.history.scales

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from barb.expressions.functions.aggregates import Runs
+from barb.expressions.functions.patterns import crossover, rows_crossing
 from barb.expressions.joins import Elsewhere, Join
 from barb.expressions.kinds import Kind, Known, Values, first_known, first_where
 from barb.expressions.nodes import (
@@ -38,11 +39,25 @@ from barb.market.bars import Floats, Ints, day_date, run_starts
 from barb.market.market import History
 
 _ROWS_WORTH_A_NOTE = 5
+_FINITE = {"sma", "ema", "prev", "follow"}  # of a column, so a search for infinities is saved
 
 
 def evaluate(node: Node, scope: Scope) -> Floats:
     """The value on each row."""
     return _traded(node, _as_read(node, scope))
+
+
+def rows_where(condition: Node, scope: Scope) -> Ints:
+    """Where it holds. A cross is rare, so its rows are found without a value for every row."""
+    name = condition.function.name if isinstance(condition, Call) else ""
+    if name not in ("crossover", "crossunder") or slope_of(condition, scope) is None:
+        return np.flatnonzero(evaluate(condition, scope) == 1)
+    scope, parts = _as_read(condition, scope), condition.parts
+    a, b = (_evaluate(part, scope) for part in (parts if name == "crossover" else parts[::-1]))
+    warm = max(first_row(part, scope) for part in parts)
+    if (known := first_known(crossover(scope, a[: warm + 2], b[: warm + 2]))) < warm + 2:
+        scope.ready[condition] = max(known, warm)
+    return rows_crossing(a, b, scope.tolerance)
 
 
 def adjusted(node: Node, scope: Scope, values: Floats, slope: float, rows: Ints | slice) -> Floats:
@@ -206,7 +221,8 @@ def _apply(
     else:
         values = {part: value_of(part) for part in parts}
         result = compute(*(values[a] if isinstance(a, Node) else a for a in call.arguments))
-    if call.kind is Kind.CONDITION:
+    stays_finite = function.name in _FINITE and all(isinstance(p, ColumnRef) for p in parts)
+    if call.kind is Kind.CONDITION or stays_finite:
         return result
     infinite = np.isinf(result)  # as after a division by zero, which is unknown
     return np.where(infinite, np.nan, result) if infinite.any() else result

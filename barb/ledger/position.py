@@ -63,22 +63,37 @@ class Posting:
     pnl: float  # what it realized, less its commission
 
 
+@record
+class RoundTrip:
+    """What the fills of one trade come to."""
+
+    exit: int  # its last fill
+    opened: float  # by the entry and the adds
+    pnl: float
+
+
 @compiled()
-def _post(fills: Records[Fill], paid: Floats, into: Records[Posting]) -> None:
+def _post(
+    fills: Records[Fill], paid: Floats, postings: Records[Posting], trips: Records[RoundTrip]
+) -> int:
+    """Returns how many trades ended."""
     trade, held, cost = 0, 0.0, 0.0
     for n in range(len(fills)):
-        fill, posting = fills[n], into[n]
+        fill, posting, trip = fills[n], postings[n], trips[trade]
         price, gain = fill.price + paid[n], 0.0
         if held == 0:
-            cost = price
+            cost, trip.opened, trip.pnl = price, abs(fill.quantity), 0.0
         elif held * fill.quantity > 0:
             cost += (price - cost) * fill.quantity / (held + fill.quantity)
+            trip.opened += abs(fill.quantity)
         else:
             gain = fill.quantity * (cost - price)
         held = 0.0 if abs(held + fill.quantity) <= 1e-10 * abs(held) else held + fill.quantity
         posting.trade, posting.held, posting.cost = trade, held, cost
         posting.pnl = gain - fill.commission
+        trip.exit, trip.pnl = n, trip.pnl + posting.pnl
         trade += held == 0
+    return trade
 
 
 @compiled()
@@ -169,15 +184,19 @@ class Position:
         return max(10, 9 - math.floor(math.log10(price)))
 
     @cached_property
-    def postings(self) -> Records[Posting]:
-        postings = unset(Posting, len(self.fills))
-        _post(self.fills, self.prices.paid_by(self.fills["bar"]), postings)
-        return postings
+    def _posted(self) -> tuple[Records[Posting], Records[RoundTrip]]:
+        postings, trips = unset(Posting, len(self.fills)), unset(RoundTrip, len(self.fills))
+        ended = _post(self.fills, self.prices.paid_by(self.fills["bar"]), postings, trips)
+        return postings, trips[:ended]
 
-    @cached_property
+    @property
+    def postings(self) -> Records[Posting]:
+        return self._posted[0]
+
+    @property
     def exits(self) -> Ints:
         """Each trade's last fill."""
-        return np.flatnonzero(self.postings["held"] == 0)
+        return self._posted[1]["exit"]
 
     @cached_property
     def entries(self) -> Ints:
@@ -204,9 +223,9 @@ class Position:
         """How many of the bars' shares each share of a trade's entry became."""
         return self.prices.scale_at(self.entry_bar) if len(self.prices.split_bars) else 1.0
 
-    @cached_property
+    @property
     def adjusted_quantity(self) -> Floats:
-        return self.by_trade(self.opening)
+        return self._posted[1]["opened"]
 
     @cached_property
     def quantity(self) -> Floats:
@@ -222,10 +241,10 @@ class Position:
             return self.fills["quantity"]
         return tidied(self.fills["quantity"] / self.prices.scale_at(self.fills["bar"]))
 
-    @cached_property
+    @property
     def amounts(self) -> Floats:
         """Each trade's P&L."""
-        return self.by_trade(self.postings["pnl"])
+        return self._posted[1]["pnl"]
 
     @cached_property
     def sign(self) -> Floats:
@@ -264,11 +283,11 @@ class Position:
     def exit_bar(self) -> Ints:
         return self.fills["bar"][self.exits]
 
-    @property
+    @cached_property
     def entry_day(self) -> Days:
         return self.prices.bars.day[self.entry_bar]
 
-    @property
+    @cached_property
     def exit_day(self) -> Days:
         return self.prices.bars.day[self.exit_bar]
 
@@ -338,7 +357,7 @@ class Position:
     def day_ends(self) -> Ints:
         """The last bar of each day that is marked. A holiday is, only if something was held."""
         prices = self.prices
-        if prices.session_days is None:
+        if prices.session_days is None or np.array_equal(prices.days, prices.session_days):
             return prices.day_ends
         held = self.entry_day.searchsorted(prices.days, "right") > self.exit_day.searchsorted(
             prices.days

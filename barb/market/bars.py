@@ -113,12 +113,7 @@ class Bars:
         index[:: max(len(index) - 1, 1)].as_unit("ns")  # raises if nanoseconds can't hold an end
         nanos_in_unit = pd.Timedelta(1, index.unit).value
         wall_time = (index.tz_localize(None) if index.tz else index).asi8
-        day, clock = np.empty((2, len(index)), dtype=np.int32)
-        for part in chunks(len(index)):
-            seconds = wall_time[part] // (NANOS // nanos_in_unit)
-            seconds += -day_start % DAY  # an evening open belongs to the next day
-            day[part], clock[part] = seconds // DAY, seconds
-            clock[part] -= day[part] * DAY  # both wrap round alike; a remainder is far slower
+        day, clock, starts = _on_calendar(wall_time, NANOS // nanos_in_unit, day_start)
         columns: dict[str, Any] = {
             str(name): np.ascontiguousarray(column.to_numpy(), np.float64)
             for name, column in frame.items()
@@ -128,10 +123,11 @@ class Bars:
             midnight = day.astype(np.int64) * DAY * NANOS
             week = _usual_weekdays(day) if size == DAILY else MONDAY_TO_FRIDAY
             return cls(size, None, midnight, day, np.zeros_like(day), **columns, weekdays=week)
-        time, starts = index.asi8 * nanos_in_unit, run_starts(day)
+        time = index.asi8 if nanos_in_unit == 1 else index.asi8 * nanos_in_unit
         if day_start:
             _move_friday_nights(day, clock, starts)
-        week = _usual_weekdays(np.unique(day[starts[:-1]]))
+        days = day[starts[:-1]]
+        week = _usual_weekdays(days[run_starts(days)[:-1]])
         return cls(size, index.tz, time, day, clock, **columns, weekdays=week)
 
     @property
@@ -201,7 +197,9 @@ class Bars:
 
     def inside(self, window: Window) -> Flags:
         start, end = self._edges(window)
-        return (self.clock >= start) & (self.clock < end)
+        inside = self.clock >= start
+        inside &= self.clock < end
+        return inside
 
     def _edges(self, window: Window) -> tuple[Ints | int, Ints | int]:
         """The window's start and end on each bar's day."""
@@ -248,6 +246,19 @@ class Bars:
             volume=np.add.reduceat(self.volume, first),
         )
         return coarse, starts
+
+
+def _on_calendar(wall_time: Ints, a_second: int, day_start: int) -> tuple[Days, Days, Ints]:
+    """Each stamp's trading day and clock, and where the days start."""
+    early = -day_start % DAY  # an evening open belongs to the next day
+    first, last = (wall_time[[0, -1]] // a_second + early) // DAY if len(wall_time) else (0, 0)
+    days = np.arange(first, last + 1)
+    opens = days * DAY - early
+    starts = np.concatenate([[0], wall_time.searchsorted(opens[1:] * a_second), [len(wall_time)]])
+    clock = (-opens).astype(np.int32).repeat(np.diff(starts))
+    for part in chunks(len(clock)):
+        clock[part] += (wall_time[part] // a_second).astype(np.int32)  # both wrap round alike
+    return days.astype(np.int32).repeat(np.diff(starts)), clock, starts[run_starts(starts)[:-1]]
 
 
 def _usual_weekdays(days: Days) -> tuple[int, ...]:

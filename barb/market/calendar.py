@@ -17,6 +17,7 @@ from barb.market.bars import (
     Ints,
     day_date,
     day_number,
+    merged,
     weekday,
 )
 from barb.market.instruments import NEW_YORK, Instrument
@@ -45,12 +46,12 @@ class Calendar:
         calendar = cls(instrument, max(weeks, key=len, default=MONDAY_TO_FRIDAY))
         if calendar.known or calendar.every_day or not series:
             return calendar
-        traded = np.unique(np.concatenate([bars.days for bars in series]))
+        traded = merged([bars.days for bars in series])
         usual = calendar.regular_days(traded[0], traded[-1])
-        missing = np.setdiff1d(usual, traded)
+        missing = usual[~np.isin(usual, traded)]
         holes = traded.searchsorted(missing)
         holidays = missing[np.bincount(holes)[holes] <= LONGEST_FESTIVAL]
-        extra = np.setdiff1d(traded[~is_weekend(traded)], usual)
+        extra = traded[~is_weekend(traded) & ~np.isin(traded, usual)]
         return replace(calendar, exceptions=(*holidays.tolist(), *extra.tolist()))
 
     @property

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from barb.market.bars import Bars, Days, chunks, day_date
+from barb.market.bars import Bars, Days, chunks, day_date, merged
 from barb.market.calendar import LONGEST_FESTIVAL, Calendar
 from barb.market.periods import days_in_period
 from barb.market.sessions import DAY, Window, format_clock
@@ -30,7 +30,7 @@ def choose_series(
     """The finest of these that cover the period and its warm-up, or else most of them."""
     if len(series) == 1:
         return 0, []
-    wanted = days_in_period(period, np.unique(np.concatenate([bars.days for bars in series])))
+    wanted = days_in_period(period, merged([bars.days for bars in series]))
     covered = np.array([_coverage(bars, wanted, 0) for bars in series])
     warm = np.array([_coverage(bars, wanted, warm_up_days) for bars in series])
     eligible = np.where(warm >= warm.max() - _DAYS_THAT_MAY_WARM_UP, covered, -1)

@@ -4,22 +4,48 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from barb.market.bars import ARRAYS, Bars, Flags, Ints, run_starts
+from barb.market.bars import ARRAYS, Bars, Flags, Floats, Ints, run_starts
 from barb.market.sessions import Window
 from barb.market.timeframes import DAILY, Timeframe
 
 
+def places_where(inside: Flags, *counts: Ints) -> list[Ints]:
+    """As `np.flatnonzero(inside)[count]` for each, and quicker where the flags come in runs."""
+    starts, ends = _runs(inside)
+    skipped = (ends - np.cumsum(ends - starts)).astype(np.int32).repeat(ends - starts)
+    return [count + skipped[count] for count in counts]
+
+
 def bars_where(whole: Bars, inside: Flags) -> Bars:
     """As `whole.take(inside)`. A column is copied only once it is read: daily work reads few."""
-    edges = run_starts(inside)[int(not inside[0]) :]
-    starts, ends = edges[:-1:2], edges[1::2]
+    starts, ends = _runs(inside)
+    in_each_day = np.diff(_count_before(whole.day_starts, starts, ends))
     part = object.__new__(_Stretches)
     vars(part).update(
-        {name: getattr(whole, name) for name in ("size", "zone", "frame", "weekdays")}
+        {name: getattr(whole, name) for name in ("size", "zone", "frame", "weekdays")},
+        whole=whole,
+        starts=starts,
+        ends=ends,
+        day=whole.days.repeat(in_each_day),
+        day_starts=np.append(0, in_each_day[in_each_day > 0].cumsum()),
     )
-    vars(part).update(whole=whole, starts=starts, ends=ends)
+    part.day.flags.writeable = False
     return part
+
+
+def _runs(inside: Flags) -> tuple[Ints, Ints]:
+    """The starts and ends of those in which it is true."""
+    edges = run_starts(inside)[int(not inside[0]) :]
+    return edges[:-1:2], edges[1::2]
+
+
+def _count_before(places: Ints, starts: Ints, ends: Ints) -> Ints:
+    """How many bars of the runs lie before each place."""
+    run = np.minimum(ends.searchsorted(places), len(ends) - 1)
+    to_come = ends[run] - places.clip(starts[run], ends[run])
+    return np.asarray(np.cumsum(ends - starts)[run] - to_come)
 
 
 class _Stretches(Bars):
@@ -30,29 +56,37 @@ class _Stretches(Bars):
     def __getattr__(self, name: str) -> Any:
         if name not in ARRAYS:
             raise AttributeError(name)
-        stored, spans = (
-            getattr(self.whole, name),
-            map(slice, self.starts.tolist(), self.ends.tolist()),
-        )
+        stored = getattr(self.whole, name)
+        spans = map(slice, self.starts.tolist(), self.ends.tolist())
         column = vars(self)[name] = np.concatenate([stored[span] for span in spans])
         column.flags.writeable = False
         return column
 
     def resample(self, size: Timeframe, session: Window, offset: int = 0) -> tuple[Bars, Ints]:
         whole = self.whole
-        if whole is None or size != DAILY or size == self.size or not self._one_a_day():
+        if whole is None or size != DAILY or size == self.size or not self._are_days(whole):
             return super().resample(size, session, offset)
-        cuts = np.column_stack([self.starts, self.ends]).ravel()
-        cuts = cuts[cuts < len(whole)]
+        # A table with a row for each day's bars is quicker to reduce than the hours between them.
+        width = int((self.ends - self.starts).max())
+        rows = np.minimum(self.starts, len(whole) - width)
+        cuts = np.stack([self.starts, self.ends]) - rows + width * np.arange(len(rows))
+        cuts = cuts.T[width * len(rows) > cuts.T]
+
+        def each_day(how: np.ufunc, column: Floats) -> Floats:
+            return how.reduceat(sliding_window_view(column, width)[rows].ravel(), cuts)[::2].copy()
+
         days = replace(
             whole.take(self.starts),
             size=size,
-            high=np.maximum.reduceat(whole.high, cuts)[::2].copy(),
-            low=np.minimum.reduceat(whole.low, cuts)[::2].copy(),
+            high=each_day(np.maximum, whole.high),
+            low=each_day(np.minimum, whole.low),
             close=whole.close[self.ends - 1],
-            volume=np.add.reduceat(whole.volume, cuts)[::2].copy(),
+            volume=each_day(np.add, whole.volume),
         )
         return days, self.day_starts
 
-    def _one_a_day(self) -> bool:
-        return np.array_equal(self.ends - self.starts, np.diff(self.day_starts))
+    def _are_days(self, whole: Bars) -> bool:
+        """Whether there is one stretch a day, and their table would be no larger than a column."""
+        lengths = self.ends - self.starts
+        fits = lengths.max() * len(lengths) <= len(whole)
+        return bool(fits) and np.array_equal(lengths, np.diff(self.day_starts))

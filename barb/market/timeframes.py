@@ -56,11 +56,13 @@ MINUTE, DAILY, WEEKLY = TIMEFRAMES["1m"], TIMEFRAMES["daily"], TIMEFRAMES["weekl
 
 def parse_timeframe(name: str) -> Timeframe:
     """A timeframe that a request may name: whole minutes or hours under a day, or a longer one."""
-    word = name.strip().lower()
+    # '1M' is a month on most charting platforms, so it must not pass for a minute.
+    word = re.sub(r"(?<=[0-9]) ?min$", "m", name.strip().lower())
+    word = {"1d": "daily", "1w": "weekly"}.get(word, word)
     if word in _DAYS_IN:
         return TIMEFRAMES[word]
-    # '1M' is a month on most charting platforms, so it must not pass for a minute.
-    if re.fullmatch(r"[1-9][0-9]{0,3}[mhH]", name.strip()) and Timeframe.named(word).intraday:
+    is_size = re.fullmatch(r"[1-9][0-9]{0,3}[mh]", word) and not name.strip().endswith("M")
+    if is_size and Timeframe.named(word).intraday:
         return Timeframe.named(word)
     raise BarbError(
         f"Unknown timeframe '{name}'.{did_you_mean(name, _DAYS_IN)} Use minutes or hours under a "

@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 
 from barb.backtest import run_backtest
+from barb.expressions.compiler import compile_rule
+from barb.expressions.evaluator import evaluate, first_row, rows_where
+from barb.expressions.scope import Scope
 from barb.market.demo import demo_market
+from barb.market.timeframes import DAILY
 from barb.query import execute
 
 
@@ -37,3 +41,22 @@ def test_a_cross_is_seen_on_every_bar_of_a_long_history():
     above = bars.close > bars.open
     query = {"from": "1m", "session": "all", "select": "count(crossover(close, open))"}
     assert execute(query, market)["summary"]["value"] == np.sum(above[1:] & ~above[:-1])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "crossover(sma(close, 5), sma(close, 20))",
+        "crossunder(close, open)",
+        "crossover(if(dayofweek() != 2, close, 0 / 0), open)",
+        "crossover(if(dayofweek() != 1, close, 0 / 0), open)",
+        "crossunder(rsi(close, 5), 50)",
+    ],
+)
+def test_the_rows_of_a_cross_are_those_where_its_value_is_true(text):
+    short, long = (Scope.of(demo_market().view(DAILY)) for _ in range(2))
+    node = compile_rule(text, short, None)
+    rows = rows_where(node, short)
+    assert len(rows) > 10
+    assert rows.tolist() == np.flatnonzero(evaluate(node, long) == 1).tolist()
+    assert first_row(node, short) == first_row(node, long)

@@ -6,10 +6,12 @@ import pytest
 
 from barb.market.bars import ARRAYS, Bars
 from barb.market.sessions import DAY, Window
-from barb.market.stretches import bars_where
+from barb.market.stretches import bars_where, places_where
 from barb.market.timeframes import DAILY, WEEKLY, Timeframe
 
 HOURS = np.arange(20 * 24) % 24
+SOME_DAYS = np.arange(len(HOURS)) // 24 % 3 == 1
+UNEVEN = 2 + np.arange(len(HOURS)) // 24 < HOURS
 
 
 def assert_same(found, wanted):
@@ -21,8 +23,23 @@ def assert_same(found, wanted):
 @pytest.mark.parametrize("size", [Timeframe.named("4h"), DAILY, WEEKLY], ids=str)
 @pytest.mark.parametrize(
     "inside",
-    [HOURS < 6, (HOURS > 8) & (HOURS < 16), HOURS > 20, HOURS != 12, HOURS % 5 == 1],
-    ids=["from the first bar", "midday", "to the last bar", "over midnight", "several a day"],
+    [
+        HOURS < 6,
+        (HOURS > 8) & (HOURS < 16),
+        HOURS > 20,
+        HOURS != 12,
+        HOURS % 5 == 1,
+        SOME_DAYS,
+        UNEVEN,
+    ],
+    ids=[
+        "from the first bar",
+        "midday",
+        "to the last bar",
+        "over midnight",
+        "several a day",
+        "not each day",
+    ],
 )
 def test_stretches_are_the_bars_that_a_copy_has(inside, size):
     frame = pd.DataFrame(
@@ -40,3 +57,5 @@ def test_stretches_are_the_bars_that_a_copy_has(inside, size):
         assert_same(rows, same)
         assert_same(found, wanted)
         assert starts.tolist() == same_starts.tolist()
+        assert found.day_starts.tolist() == wanted.day_starts.tolist()
+    assert places_where(inside, np.arange(len(copy)))[0].tolist() == np.flatnonzero(inside).tolist()

@@ -19,32 +19,16 @@ from barb.backtest.loop.codes import (
     PART_SLOT,
     REFUSED_DAYS,
 )
-from barb.backtest.loop.desk import (
-    AHEAD,
-    Desk,
-    expect_bar,
-)
-from barb.backtest.loop.entering import (
-    enter,
-    first_to_fill,
-    next_fill,
-)
+from barb.backtest.loop.desk import AHEAD, Desk, expect_bar
+from barb.backtest.loop.entering import enter, first_to_fill, next_fill
 from barb.backtest.loop.holding import hold
 from barb.backtest.loop.pointer import pointer_to
 from barb.backtest.loop.prefetch import prefetch
-from barb.backtest.loop.records import (
-    Book,
-    LoopState,
-    Order,
-    Tape,
-    inlined,
-)
+from barb.backtest.loop.records import Book, LoopState, Order, Tape, inlined
 from barb.compiling import compiled
 from barb.errors import BarbError
-from barb.ledger.fills import (
-    Fill,
-    Holding,
-)
+from barb.ledger import fills
+from barb.ledger.fills import Fill, Holding
 from barb.market.bars import Floats, Ints
 from barb.records import Records, blank, grown, unset
 
@@ -93,7 +77,7 @@ def fill_orders(tape: Tape, book: Book, *, trace: bool = False) -> Filled:
     return Filled(*made, desk.counts, state, desk.levels, desk)
 
 
-@compiled(made_of=Path(__file__).parent.glob("*.py"), _nrt=False)
+@compiled(made_of=[*Path(__file__).parent.glob("*.py"), Path(fills.__file__)], _nrt=False)
 def _start(tape: Tape, book: Book, desk: Desk) -> bool:
     return _work(pointer_to(tape), pointer_to(book), pointer_to(desk))
 

@@ -6,17 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from barb.backtest.loop import postfix
-from barb.backtest.loop.codes import (
-    PERCENT,
-    RISKS,
-)
+from barb.backtest.loop.codes import PERCENT, RISKS
 from barb.backtest.loop.prefetch import prefetch
 from barb.backtest.loop.records import Book, Leg, LoopState, Order, Tape, called, inlined
-from barb.ledger.fills import (
-    ENTRY,
-    Fill,
-    Holding,
-)
+from barb.ledger.fills import ENTRY, Fill, Holding
 from barb.market.bars import Floats, Ints
 from barb.records import Records
 

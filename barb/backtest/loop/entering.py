@@ -46,13 +46,7 @@ from barb.backtest.loop.desk import (
     whole_shares,
 )
 from barb.backtest.loop.records import Book, Order, Tape, called, inlined
-from barb.ledger.fills import (
-    CLOSE,
-    ENTRY,
-    OPEN,
-    STOP,
-    WITHIN,
-)
+from barb.ledger.fills import CLOSE, ENTRY, OPEN, STOP, WITHIN
 from barb.market.bars import Ints
 
 

@@ -41,13 +41,7 @@ from barb.backtest.loop.entering import (
 )
 from barb.backtest.loop.postfix import AT_ROW, RETURN
 from barb.backtest.loop.records import Book, LoopState, Order, Tape, called, inlined
-from barb.ledger.fills import (
-    CLOSE,
-    ENTRY,
-    OPEN,
-    TRAILING_STOP,
-    WITHIN,
-)
+from barb.ledger.fills import CLOSE, ENTRY, OPEN, TRAILING_STOP, WITHIN
 
 
 @inlined

@@ -31,13 +31,7 @@ from barb.backtest.loop.desk import (
     trace_levels,
     traded_price,
 )
-from barb.backtest.loop.following import (
-    follow,
-    leaves,
-    next_turn,
-    turns,
-    work_adds,
-)
+from barb.backtest.loop.following import follow, leaves, next_turn, turns, work_adds
 from barb.backtest.loop.records import Book, Leg, LoopState, Order, Tape, called, inlined
 from barb.ledger.fills import (
     BREAKEVEN,

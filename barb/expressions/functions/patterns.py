@@ -15,7 +15,7 @@ from barb.expressions.registry import (
     function,
 )
 from barb.expressions.scope import Scope
-from barb.market.bars import Bars, Floats, chunks
+from barb.market.bars import Bars, Floats, Ints, chunks
 
 pattern = function("Patterns", reads=Reads.OTHER_ROWS)
 
@@ -43,16 +43,18 @@ def valuewhen(c: Condition, x: Anything, n: Count = 0) -> Anything:
 @pattern
 def crossover(scope: Scope, a: Number, b: Number) -> Condition:
     """a is above b, and was not on the bar before."""
-    crossed = np.empty(len(a))
-    for part in chunks(len(a) - 1):
-        pairs = slice(part.start, part.stop + 1)
-        lead, out = a[pairs] - b[pairs], crossed[1:][part]
-        above = lead > scope.tolerance
-        out[:] = above[1:] > above[:-1]
-        if (unknown := np.isnan(lead)).any():
-            out[unknown[1:] | unknown[:-1]] = np.nan
-    crossed[:1] = np.nan
+    crossed, unknown = np.zeros(len(a)), np.isnan(a) | np.isnan(b)
+    crossed[rows_crossing(a, b, scope.tolerance)] = 1
+    crossed[:1] = crossed[unknown] = crossed[1:][unknown[:-1]] = np.nan
     return crossed
+
+
+def rows_crossing(a: Floats, b: Floats, tolerance: float) -> Ints:
+    above = np.empty(len(a), dtype=bool)
+    for part in chunks(len(a)):
+        np.greater(a[part] - b[part], tolerance, out=above[part])
+    before = np.flatnonzero(above[1:] > above[:-1])
+    return before[~np.isnan(a[before] - b[before])] + 1
 
 
 @pattern
