@@ -22,7 +22,7 @@ PRICES = ("open", "high", "low", "close")
 COLUMNS = (*PRICES, "volume")
 MONDAY_TO_FRIDAY, EVERY_DAY = (0, 1, 2, 3, 4), (0, 1, 2, 3, 4, 5, 6)
 ARRAYS = ("time", "day", "clock", *COLUMNS)
-_CHUNK = 32_768
+_CHUNK = 65_536
 _EPOCH = date(1970, 1, 1)
 
 
@@ -161,6 +161,9 @@ class Bars:
 
     def take(self, which: slice | Flags | Ints) -> "Bars":
         return replace(self, **{name: getattr(self, name)[which] for name in ARRAYS})
+
+    def clock_at(self, bars: Ints) -> Days:
+        return self.clock[bars]
 
     def less(self, points: Floats | float) -> "Bars":
         """These bars with lower prices."""

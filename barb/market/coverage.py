@@ -117,7 +117,7 @@ class Edges:
         if self.window.moving:  # so its bars end at other times on other days
             base = stored
         # Hours differ by vendor and by year, so the days before say when this one should end.
-        ends = base.clock[base.day_starts[1:-1][-_USUAL_DAYS:] - 1] + base.size.seconds
+        ends = base.clock_at(base.day_starts[1:-1][-_USUAL_DAYS:] - 1) + base.size.seconds
         if len(ends) == 0 and not self.calendar.is_regular(self.window):
             return False
         usual = min(sorted(ends)[len(ends) // 4], window.end) if len(ends) else window.end
@@ -169,7 +169,7 @@ class Edges:
             return False
         if self.window.moving:
             return bool(stored.clock[0] > self.window.on(int(base.day[0])).start)
-        starts = base.clock[base.day_starts[1:-1][:_USUAL_DAYS]]
+        starts = base.clock_at(base.day_starts[1:-1][:_USUAL_DAYS])
         if len(starts) == 0:
             return self.calendar.is_regular(self.window) and bool(
                 stored.clock[0] > self.window.start

@@ -46,6 +46,8 @@ def test_every_figure():
             "open_drawdown_money": 1600,
             "worst_day_money": -800,
             "marked_drawdown": 40,
+            "green_days": 4,
+            "red_days": 3,
             "exposure_pct": 100,
             "marked_drawdown_money": 1600,
             "gross_profit_money": 2800,
