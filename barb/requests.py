@@ -13,7 +13,7 @@ PERIOD_HELP = (
     "Trading days: 2024, 2024-03, 2024-03-15, 2024-01:2024-06, 2023:, :2022, last_week, "
     "last_month, last_year or last_50. Default: all the data."
 )
-TIMEFRAME_HELP = "Any Nm or Nh (3m, 4h), daily weekly monthly quarterly yearly."
+TIMEFRAME_HELP = "minutes or hours (3m, 4h), daily, weekly, monthly, quarterly or yearly."
 
 # Marks for forms, as in `Annotated[str | None, COMMON, CONDITION]`. Where some fields are common,
 # the others fold away while empty. The rest say that a field takes an expression, and of what.

@@ -11,7 +11,6 @@ from pydantic_core import from_json, to_json
 from barb.assistant.entries import LogEntry, ToolRun
 from barb.assistant.transcript import heading_after, searchable
 from barb.contract.backend import Conversation, NotFound, Unavailable
-from barb.tools.fixed_levels import with_fixed_levels
 
 VERSION = 1
 LOCK_WAIT_SECONDS = 10
@@ -149,5 +148,7 @@ def _entry(body: str, card: str | None) -> LogEntry:
     if isinstance(entry, ToolRun) and card:
         entry.card = read = from_json(card)
         if not entry.lines_move and (request := read.get("request")):
+            from barb.tools.fixed_levels import with_fixed_levels  # here, as it loads the engine
+
             request["input"] = with_fixed_levels(request["input"])  # so that a rerun means the same
     return entry

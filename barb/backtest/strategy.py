@@ -147,7 +147,7 @@ class Strategy(Request):
         "Once this far ahead (15, 1R), stop at the fill."
     )
     entry_at: Literal["auto", "open", "next_open", "close"] = Field(
-        default="auto", description="auto takes the first open at which entry is known."
+        default="auto", description="When to fill; auto is the first open at which entry is known."
     )
     entry_stop: Annotated[Level | None, PRICE] = _optional(
         "Rest a stop order at this price for the bar."
@@ -160,8 +160,8 @@ class Strategy(Request):
         "Points, or 1 tick, lost on each market or stop fill."
     )
     commission: MoneyOrPercent | None = _optional(
-        "Money a contract, round trip; or 0.05% of each fill's value. Both default to the "
-        "trader's saved costs."
+        "Money a contract, round trip; or 0.05% of each fill's value. Default, as for "
+        "slippage: the settings'."
     )
     contracts: Annotated[Contracts | None, EXPRESSION] = _optional(
         "A size, or an expression for one. Default: 1."

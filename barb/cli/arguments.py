@@ -97,7 +97,8 @@ def _option(name: str, field: Field) -> click.Option:
     listed = only_choices or field.forms.keys() == {"boolean"}
     metavar = f"[{'|'.join(field.choices)}]" if listed else field.pattern.upper() or "VALUE"
     about = f"{field.help} Give the flag once for each." if field.item.fields else field.help
-    return click.Option([_flag(name), name], multiple=field.repeats, metavar=metavar, help=about)
+    flags = [_flag(name), *(["--timeframe"] if name == "from" else [])]  # as other tools call it
+    return click.Option([*flags, name], multiple=field.repeats, metavar=metavar, help=about)
 
 
 def _words(tool: ToolSchema, given: Mapping[str, Any]) -> Iterator[str]:

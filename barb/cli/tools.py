@@ -9,13 +9,16 @@ from typing import Any
 import click
 import pandas as pd
 
-from barb.cli.arguments import parameters, tool_input
+from barb.cli.arguments import command_line, parameters, tool_input
 from barb.cli.printing import print_card
 from barb.cli.progress import ProgressLine
+from barb.contract.backend import ToolSchema
+from barb.contract.cards import CardRequest
 from barb.contract.text import spreadsheet_cell
 from barb.errors import BarbError
 from barb.folders import write_whole
 from barb.market import Market
+from barb.market.instruments import DEMO
 from barb.market.store import Store
 from barb.settings import load_settings
 from barb.tools import ToolContext
@@ -27,8 +30,9 @@ _OUTPUT_FORMATS = (".csv", ".parquet")
 
 def tool_command(command: str, on_trades: bool = False) -> click.Command:
     tool = schema_of(tool_for(command)).on_trades(on_trades)
+    example = None if on_trades else _example(tool)
 
-    @click.command(command, params=parameters(tool), help=tool.summary)
+    @click.command(command, params=parameters(tool), help=tool.summary, epilog=example)
     @click.option(
         "--symbol",
         help="Only the trades on this market, such as NQ with MNQ. DEMO has synthetic ones."
@@ -82,6 +86,15 @@ def tool_command(command: str, on_trades: bool = False) -> click.Command:
             click.Option(["--replace"], is_flag=True, help="Let --save write over that name."),
         ]
     return run
+
+
+def _example(tool: ToolSchema) -> str | None:
+    """The first that Claude is shown, as a command."""
+    for question, example in tool_for(tool.command).examples.items():
+        given = {name: value for name, value in example.items() if name != "title"}
+        request = CardRequest(tool=tool.name, symbol=DEMO, input=given, data_revision="")
+        return f"\b\nExample: {question}\n  {command_line(tool, request)}"
+    return None
 
 
 def _any_market(store: Store) -> Market:

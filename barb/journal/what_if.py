@@ -37,7 +37,7 @@ class WhatIf(Request):
     exit_when: Annotated[str | None, CONDITION] = _as_in_a_backtest("exit_when")
     flat_at: Annotated[str | None, COMMON] = _as_in_a_backtest("flat_at")
     exits: Literal["add", "replace"] = Field(
-        default="add", description="add keeps a real exit that came first."
+        default="add", description="With add, a real exit that came first still holds."
     )
     quit_when: Annotated[str | None, COMMON, CONDITION] = Field(
         default=None, description="Once this holds at an entry, skip the rest of the day."

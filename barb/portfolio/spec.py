@@ -65,7 +65,8 @@ class Portfolio(Request):
         default=None, description="Percent a year on cash and on debt, or an expression."
     )
     benchmark: str | None = Field(
-        default=None, description="A symbol to hold with the same deposits. Default: the chat's."
+        default=None,
+        description="A symbol to hold with the same deposits. Default: the one in use.",
     )
     map: Annotated[Definitions, EXPRESSION] = Field(
         default={}, description="Names for expressions, to use in any field."

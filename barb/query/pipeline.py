@@ -168,7 +168,8 @@ def _filtered(
             node = compile_expression(step.where, scope, CONDITION)
             holds, condition = evaluate(node, scope), meaning_of(node, meanings)
         if unknown := int((inside & np.isnan(holds)).sum()):
-            scope.note(f"Left out {unknown:,} of {inside.sum():,} rows on which where is unknown.")
+            rows = f"{unknown:,} of {inside.sum():,} rows"
+            scope.note(f"Left out {rows} on which the filter is unknown.")
         kept = inside & (holds == 1)
     source = RowSet(scope, np.flatnonzero(kept))
     return QueryOutcome(

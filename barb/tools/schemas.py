@@ -6,6 +6,7 @@ only guide: every input is checked against the full request, whatever they leave
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from pydantic import BaseModel
@@ -30,12 +31,17 @@ class _Plain(GenerateJsonSchema):
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         described = super().default_schema(schema)
-        return {k: v for k, v in described.items() if k != "default" or v not in (None, {}, [], "")}
+        return {k: v for k, v in described.items() if k != "default" or v not in (None, {}, "")}
+
+
+@cache
+def _generated(request: type[BaseModel]) -> Schema:
+    return request.model_json_schema(schema_generator=_Plain)
 
 
 def input_schema(request: type[BaseModel]) -> Schema:
     """The whole schema, with each reference replaced by what it refers to."""
-    schema = request.model_json_schema(schema_generator=_Plain)
+    schema = _generated(request)
     definitions = schema.get("$defs", {})
 
     def expand(part: Any) -> Any:

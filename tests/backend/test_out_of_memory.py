@@ -33,7 +33,9 @@ def hungry_query(monkeypatch):
     def run(request, context):
         return exhaust() if request.title == "huge" else tool.run(request, context)
 
-    monkeypatch.setitem(TOOLS, tool.name, dataclasses.replace(tool, run=run))
+    hungry = dataclasses.replace(tool, run=run)
+    monkeypatch.setitem(TOOLS, tool.name, hungry)
+    monkeypatch.setattr("barb.tools.query.tool.TOOL", hungry)  # where the shell finds it
 
 
 def test_in_a_shell(capsys):
@@ -76,6 +78,6 @@ async def test_in_the_app_and_in_one_of_its_workers(monkeypatch):
         await user.send("/query --select count() --title huge")
         assert user.transcript.items[-1].error.startswith(SAID)
         await user.send("/query --select count()")
-        await user.press("tab", "x", "end", "up", "c")
+        await user.press("tab", "x", "down", "c")
         await user.until(lambda: any(SAID in each.message for each in user.app._notifications))
         assert user.app.is_running

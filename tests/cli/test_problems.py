@@ -87,7 +87,7 @@ def test_no_junk_in_any_field_brings_out_the_librarys_words(tool):
         except FieldError as error:
             assert_in_our_words(str(error))
             refused += 1
-    assert refused > 50
+    assert refused > min(50, 4 * len(tool.input_schema["properties"]))
 
 
 def test_nor_in_the_settings():

@@ -322,3 +322,15 @@ def test_the_help_lists_every_tool_and_imports_nothing_heavy():
     assert not {"pandas", "numpy", "numba", "anthropic", "pydantic", "textual"} & set(
         printed.split()
     )
+
+
+@pytest.mark.parametrize("command", ["backtest", "query", "report", "portfolio"])
+def test_the_help_ends_with_an_example_that_runs(capsys, command):
+    example = shlex.split(barb(capsys, command, "--help").out.splitlines()[-1])
+    assert example[:2] == ["barb", command]
+    assert barb(capsys, *example[1:]).code == 0
+
+
+def test_a_query_takes_timeframe_as_the_other_tools_do(capsys):
+    asked = ["query", "--select", "count()", "--period", "2024-03-15"]
+    assert "78 bars" in barb(capsys, *asked, "--timeframe", "5m").out

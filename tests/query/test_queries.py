@@ -48,7 +48,7 @@ def test_rows():
         "rows": 3,
         "session": None,
         "from": "daily",
-        "warnings": ["Left out 1 of 7 rows on which where is unknown."],
+        "warnings": ["Left out 1 of 7 rows on which the filter is unknown."],
     }
 
 

@@ -299,9 +299,9 @@ def _notes(
         yield finding(f"There are no odds until {lines.USUAL_DAYS} days of bars are stored.")
     yield from (warning(text) for level in levels if level.odds for text in level.odds.warnings)
     yield (
-        "Days like this: the level lay on the same side and about as far from the price at this "
-        f"time of day, in usual ranges (the mean of {lines.USUAL_DAYS} days), and the session had "
-        "not been there yet. Enter on a line opens its query."
+        "Days like this are those on which the level lay about as far from the price, on the same "
+        "side, at this time of day, and had not yet been reached. Distance is measured against "
+        f"the mean range of {lines.USUAL_DAYS} days. Enter on a line opens its query."
     )
     if not view.session:
         yield "Daily bars have no night, value area or gap. Intraday ones add them."
