@@ -171,11 +171,13 @@ def test_a_full_disk_leaves_the_bars_as_they_were(store, tmp_path):
 KILLER = """
 import os, shutil, signal, sys
 from pathlib import Path
-import barb.data.importing.importer
 from barb.data.commands import run_data_command
 from barb.settings import Settings
 
 source, folder, *files = sys.argv[1:]
+command = ["import", *files, "--symbol", "X"]
+os.environ["BARB_HOME"] = f"{folder}-warm"
+run_data_command(command, Settings())  # loads, once for all, what an import needs
 for moment in range(1, 200):
     home = os.environ["BARB_HOME"] = str(shutil.copytree(source, Path(folder, str(moment))))
     if os.fork() == 0:
@@ -185,7 +187,7 @@ for moment in range(1, 200):
                 if left[0] == 0:
                     os.kill(os.getpid(), signal.SIGKILL)
         sys.addaudithook(count)
-        run_data_command(["import", *files, "--symbol", "X"], Settings())
+        run_data_command(command, Settings())
         os._exit(0)
     if not os.WIFSIGNALED(os.wait()[1]):
         break

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from unicodedata import normalize
 
 import numpy as np
@@ -37,6 +38,7 @@ def is_blank(text: str) -> bool:
     return text.strip().casefold() in _BLANKS
 
 
+@lru_cache(maxsize=4096)
 def is_number(text: str) -> bool:
     return any(parse_number(text, mark) is not None for mark in _PATTERNS)
 

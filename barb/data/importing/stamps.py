@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +32,7 @@ class Stamps:
         return Stamps(self.wall[which], None if self.utc is None else self.utc[which])
 
 
+@lru_cache(maxsize=4096)  # the first rows are asked about again and again
 def is_stamp(text: str) -> bool:
     """Whether a cell can be nothing but a date or a moment."""
     return dates.is_date(text) or _is_epoch(text)

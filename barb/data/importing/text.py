@@ -103,7 +103,8 @@ def split_line(line: str, separator: str) -> list[str]:
 
 def _is_data(row: list[str]) -> bool:
     """Whether a row has a date and at least four numbers besides."""
-    row = row[:60]
+    if len(row := row[:60]) < 5:
+        return False
     stamp = next((cell for cell in row if is_stamp(cell) or is_serial_day(cell)), None)
     return stamp is not None and sum(map(is_number, row)) - is_number(stamp) >= 4
 
