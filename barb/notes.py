@@ -49,5 +49,13 @@ def texts(notes: Iterable[Note]) -> list[str]:
     return [note.text for note in notes]
 
 
+def some_of(names: Iterable[str], most: int = 5) -> str:
+    """As in "A, B and C"; and of too many, "A, B and 7 more"."""
+    listed = list(dict.fromkeys(names))
+    if len(listed) > most:
+        listed = [*listed[: most - 1], f"{len(listed) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -7,8 +7,7 @@ from barb.errors import BarbError
 from barb.expressions.scope import Others
 from barb.tools.base import ToolContext
 from barb.tools.playbook import files
-from barb.tools.playbook.card import forward_card, standing
-from barb.tools.playbook.record import open_record, save
+from barb.tools.playbook.record import Report, save
 from barb.tools.playbook.tool import PlaybookSurvey
 
 
@@ -19,21 +18,11 @@ class Playbook:
         self._markets = markets
 
     def strategies(self) -> list[SavedStrategy]:
-        found = []
-        for name in files.names():
-            try:
-                saved = files.read(name)
-                tool = "run_portfolio" if saved.is_portfolio else "run_backtest"
-                found.append(
-                    SavedStrategy(name=name, symbol=saved.symbol, tool=tool, input=saved.request)
-                )
-            except BarbError as error:
-                found.append(SavedStrategy(name=name, problem=str(error)))
-        return found
+        return list(map(_as_saved, files.names()))
 
     def watch(self, name: str) -> Watched:
-        record = open_record(name, self._markets)
-        return Watched(standing=standing(record), card=forward_card(record).to_json())
+        report = Report.on(name, self._markets)
+        return Watched(standing=report.standing, card=report.card.to_json())
 
     def together(self, report: Progress) -> CardJson:
         return PlaybookSurvey.of(self._markets, report).together().to_json()
@@ -41,3 +30,11 @@ class Playbook:
     def save(self, saving: Saving, tried: frozenset[str]) -> str:
         context = ToolContext(self._markets(saving.symbol), tried=tried, others=self._markets)
         return save(saving.name, saving.input, context, replace=saving.replace)
+
+
+def _as_saved(name: str) -> SavedStrategy:
+    try:
+        saved = files.read(name)
+    except BarbError as error:
+        return SavedStrategy(name=name, problem=str(error))
+    return SavedStrategy(name=name, symbol=saved.symbol, tool=saved.tool, input=saved.request)

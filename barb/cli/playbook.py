@@ -16,9 +16,8 @@ from barb.expressions.scope import Others
 from barb.market.store import Store
 from barb.settings import load_settings
 from barb.tools.playbook import files
-from barb.tools.playbook.card import forward_card
-from barb.tools.playbook.record import open_record, start
-from barb.tools.playbook.tool import EMPTY, PlaybookSurvey, StrategyReport
+from barb.tools.playbook.record import Report, start
+from barb.tools.playbook.tool import EMPTY, PlaybookSurvey
 
 
 @click.group(invoke_without_command=True)
@@ -52,7 +51,7 @@ def playbook(context: click.Context, as_json: bool) -> None:
 @click.argument("name")
 def show(name: str) -> None:
     """Print one strategy's card."""
-    print_card(forward_card(open_record(name, _markets())))
+    print_card(Report.on(name, _markets()).card)
 
 
 @playbook.command()
@@ -61,9 +60,9 @@ def edit(name: str) -> None:
     """Open its file in your editor. A change to the rules starts its record again."""
     click.edit(filename=str(files.path_of(name)))
     markets = _markets()
-    if open_record(name, markets).version is None:
+    if files.read(name).own_version(markets) is None:
         click.echo(printable(start(name, markets)))
-    _print_all(PlaybookSurvey([StrategyReport.of(open_record(name, markets))], {}))
+    _print_all(PlaybookSurvey([Report.on(name, markets)], {}))
 
 
 @playbook.command("start")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,20 +12,21 @@ from barb.expressions.needs import Needs, needs_of
 from barb.expressions.scope import Check, Others, never_stop, no_others
 from barb.ledger.ledger import Ledger, Scenario
 from barb.market import Market
-from barb.market.bars import day_date
+from barb.market.bars import Ints, day_date
 from barb.market.instruments import normalize_symbol
 from barb.market.market import View
 from barb.notes import Note
-from barb.portfolio.notes import notes_on, unpaid
+from barb.portfolio.notes import notes_on, rules_in_words, unpaid
 from barb.portfolio.spec import Portfolio
-from barb.portfolio.trading import Account, trade
+from barb.portfolio.trading import Outcome, trade
 from barb.portfolio.universe import A_WEEK, Universe
 from barb.portfolio.weights import Schedule, schedule_for
 
 _USUAL_COMMISSION = 0.1  # percent
+_SMALLEST_TRADE = 0.05  # percent of equity
 
 
-class Holding(NamedTuple):
+class Allocation(NamedTuple):
     """One symbol at the last close. Weights are shares of equity."""
 
     symbol: str
@@ -38,14 +40,52 @@ class PortfolioRun:
     spec: Portfolio
     view: View  # of the symbol that conditions read, over the whole period
     ledger: Ledger
+    benchmark: Ledger  # the same money, in one symbol
     schedule: Schedule
-    holdings: list[Holding]
+    holdings: list[Allocation]
+    cash: Allocation
     pending: bool  # the latest rebalance has yet to be filled
     ran_out: int | None  # the day on which the money did
 
     @property
     def fingerprint(self) -> str:
         return self.spec.fingerprint(self.view)
+
+    @property
+    def benchmark_symbol(self) -> str:
+        return self.benchmark.contract.symbol
+
+    @cached_property
+    def differs(self) -> bool:
+        """Whether it does anything but hold its benchmark."""
+        own, held = self.ledger.worth, self.benchmark.worth
+        return own.shape != held.shape or not np.allclose(own, held, rtol=1e-9)
+
+    @property
+    def rebalanced(self) -> Ints:
+        """The days whose weights were traded."""
+        days = self.schedule.days[: len(self.schedule.days) - self.pending]
+        return days if self.ran_out is None else days[days + (self.spec.trade_at != "close") <= self.ran_out]
+
+    @cached_property
+    def due(self) -> dict[str, float]:
+        """The next rebalance's trades as the last bars have them, with its deposit, in percent of
+        today's equity. Sales come first."""
+        unchanged = self.spec.on_change and all(h.next == h.target for h in self.holdings)
+        if self.ran_out is not None or (unchanged and not self.pending):
+            return {}
+        after = max(1 + self.spec.deposit / self.ledger.worth[-1], 0)
+        trades = {
+            each.symbol: float(
+                100 * (after * (each.target if self.pending else each.next) - each.held)
+            )
+            for each in self.holdings
+        }
+        ordered = sorted(trades.items(), key=lambda pair: pair[1])
+        return {symbol: size for symbol, size in ordered if abs(size) >= _SMALLEST_TRADE}
+
+    def rules(self) -> list[str]:
+        return list(rules_in_words(self.spec, self.view))
 
 
 def universe_of(specs: Sequence[Portfolio], market: Market, others: Others) -> Universe:
@@ -68,9 +108,9 @@ def run(
     """`market` is the chat's. A universe stands in for the spec's own period."""
     universe = universe or universe_of([spec], market, others)
     schedule = schedule_for(spec, universe, check, others)
-    account = trade(spec, universe, schedule)
-    ledger, view = account.ledger, universe.view
-    benchmark, about_benchmark = _benchmark(spec, universe, schedule, account, market, others)
+    outcome = trade(spec, universe, schedule)
+    ledger, view, assets = outcome.ledger, universe.view, universe.assets
+    benchmark, about_benchmark = _benchmark(spec, universe, schedule, outcome, market, others)
 
     def changed(**changes: object) -> Callable[[], Ledger]:
         return lambda: trade(spec.but(**changes), universe, schedule).ledger
@@ -84,24 +124,24 @@ def run(
         cost, dearer = f"{_USUAL_COMMISSION}% a fill", changed(commission=_USUAL_COMMISSION)
         told = f"No commission is set: with {cost}, {{change}}, so set yours."
         scenarios.append(Scenario("costs", f"With {cost}", f"with {cost}", told, dearer))
-    symbols = [asset.view.instrument.label for asset in universe.assets]
+    symbols = [asset.view.instrument.label for asset in assets]
     ledger = replace(
         ledger,
         benchmark=benchmark,
         description=f"{', '.join(symbols) if len(symbols) < 9 else f'{len(symbols)} symbols'}, "
         f"{view.rows.size} rows, {day_date(ledger.days[0])} to {day_date(ledger.days[-1])}.",
-        notes=[*notes_on(spec, universe, schedule, ledger, account.ran_out), *about_benchmark],
+        notes=[*notes_on(spec, universe, schedule, outcome.ran_out), *about_benchmark],
         why_empty=None if len(ledger) else "every weight was 0 or unknown.",
         scenarios=scenarios if len(ledger) else [],
     )
     coming = schedule.weights[-1] if schedule.latest is None else schedule.latest
-    live = np.array([not asset.ended for asset in universe.assets]) & (account.ran_out is None)
-    shares = np.stack([account.held, schedule.weights[-1], coming], axis=1) * live[:, None] + 0.0
-    holdings = [
-        Holding(a.symbol, *s) for a, s in zip(universe.assets, shares.tolist(), strict=True)
-    ]
-    pending = len(account.starts) < len(schedule.days) and account.ran_out is None
-    return PortfolioRun(spec, view, ledger, schedule, holdings, pending, account.ran_out)
+    live = np.array([not asset.ended for asset in assets]) & (outcome.ran_out is None)
+    shares = np.stack([outcome.held, schedule.weights[-1], coming], axis=1) * live[:, None] + 0.0
+    holdings = [Allocation(a.symbol, *s) for a, s in zip(assets, shares.tolist(), strict=True)]
+    cash = Allocation("Cash", *(1 - shares[[a.uses_cash for a in assets]].sum(axis=0)).tolist())
+    ran_out = outcome.ran_out
+    pending = len(outcome.starts) < len(schedule.days) and ran_out is None
+    return PortfolioRun(spec, view, ledger, benchmark, schedule, holdings, cash, pending, ran_out)
 
 
 def ledger_of(spec: Portfolio, universe: Universe, check: Check, others: Others) -> Ledger:
@@ -113,12 +153,12 @@ def _benchmark(
     spec: Portfolio,
     universe: Universe,
     schedule: Schedule,
-    account: Account,
+    outcome: Outcome,
     market: Market,
     others: Others,
 ) -> tuple[Ledger, list[Note]]:
     """An account that holds one symbol, from the same first fill and with the same deposits."""
-    (first, last), lead, notes = account.ledger.days[[0, -1]], universe.view.market, []
+    (first, last), lead, notes = outcome.ledger.days[[0, -1]], universe.view.market, []
     with in_field("benchmark"):
         named = normalize_symbol(spec.benchmark or market.instrument.symbol)
         market = market if named == market.instrument.symbol else others(named)
@@ -136,7 +176,7 @@ def _benchmark(
             market = lead
             notes.append(Note(f"{named} {unfit}, so the benchmark is {lead.instrument.symbol}."))
         alone = Universe.of([market], Needs(), "daily", f"{day_date(first)}:{day_date(last)}")
-    due = account.starts[:, None]
+    due = outcome.starts[:, None]
     always = replace(
         schedule, days=due[:, 0], weights=np.ones(due.shape), due=due, rates=0 * schedule.rates
     )

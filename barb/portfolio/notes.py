@@ -1,42 +1,79 @@
-"""What a portfolio's result rests on."""
+"""A portfolio in words: its rules, and what its result rests on."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from barb.ledger.ledger import Ledger
+from barb.amounts import in_currency
+from barb.expressions.english import English, bar_name
 from barb.market.bars import day_date
 from barb.market.instruments import NEW_YORK
-from barb.notes import Note, finding, warning
+from barb.market.market import View
+from barb.notes import Note, finding, some_of, warning
 from barb.portfolio.spec import Portfolio
 from barb.portfolio.universe import Asset, Universe
 from barb.portfolio.weights import Schedule
 
-_MOST_NAMED = 4
 _AT_HOME = (NEW_YORK, "America/Chicago", "US/", "UTC")
 
 
+def rules_in_words(spec: Portfolio, view: View) -> Iterator[str]:
+    own, row = view.instrument.symbol, bar_name(view.rows.size)
+    english, weights = English(row, spec.map), spec.weights(own)
+
+    def money(amount: float) -> str:
+        return in_currency(f"{abs(amount):,.2f}".removesuffix(".00"), view.instrument.currency)
+
+    yield from (english.definition(name, text) for name, text in spec.map.items())
+    if len(weights) > 1 and not isinstance(spec.weight, dict):
+        weights = {f"each of {', '.join(weights)}": spec.weight}
+    for symbols, weight in weights.items():
+        if isinstance(weight, str):
+            yield f"In {symbols}, hold this share of equity: {english(weight)}."
+        else:
+            yield f"In {symbols}, hold {100 * weight:g}% of equity."
+    when = f"after every {row}"
+    if spec.on_change:
+        when = f"after the first {row}, and then each on which a weight changes"
+    elif spec.rebalance:
+        condition = english.condition(spec.rebalance)
+        when = f"after the first {row}, and then each on which {condition} on {own}'s bars"
+    yield f"Rebalance {when}, at {'its close' if spec.trade_at == 'close' else 'the next open'}."
+    verb = "pay in" if spec.deposit > 0 else "take out"
+    moves = f", and {verb} {money(spec.deposit)} at each rebalance" if spec.deposit else ""
+    yield f"Start with {money(spec.start)}{moves}."
+    if spec.commission:
+        yield f"Each fill costs {spec.commission:g}% of its value."
+    if rate := spec.cash_yield:
+        rate = f"this percent: {english(rate)}" if isinstance(rate, str) else f"{rate:g}%"
+        yield f"In a year, cash earns and debt costs {rate}."
+
+
 def notes_on(
-    spec: Portfolio, universe: Universe, schedule: Schedule, ledger: Ledger, ran_out: int | None
+    spec: Portfolio, universe: Universe, schedule: Schedule, ran_out: int | None
 ) -> Iterator[Note]:
     assets, weights = universe.assets, schedule.weights
     if ran_out is not None:
         yield warning(f"All was sold on {day_date(ran_out)}, when the money ran out.")
     yield from _spans(assets, int(schedule.days[0]))
     if schedule.warmed_up:
-        yield Note(f"No weight is known before {day_date(schedule.days[0])}, so it starts there.")
-    bought = weights[:, [asset.view.instrument.profile != "futures" for asset in assets]]
+        yield Note(f"The weights lack the history that they read until {day_date(schedule.days[0])}.")
+    bought = weights[:, [asset.uses_cash for asset in assets]]
     if (most := bought.sum(axis=1).max()) > 1.001 and not spec.cash_yield:
         yield warning(f"It borrows up to {most - 1:.0%} of its equity for free: set cash_yield.")
-    elif spec.cash_yield is None and (idle := 1 - np.abs(bought).sum(axis=1).mean()) > 0.001:
-        told = f"Cash, {idle:.0%} of it on average, earns nothing: cash_yield sets a rate."
+    elif spec.cash_yield is None and (idle := np.maximum(1 - bought.sum(axis=1), 0).mean()) > 0.001:
+        told = (
+            f"On average {idle:.0%} of it is cash, which earns nothing unless you set cash_yield."
+        )
         yield finding(told, when=idle > 0.1)
     if (bought < 0).any():
-        yield warning("Shorts pay their dividends but no borrowing fee, so real ones made less.")
+        yield warning(
+            "Shorts pay dividends here but no borrowing fee, so real ones would make less."
+        )
     if len(assets) > 1:
         yield finding(
-            "These symbols are today's survivors, which flatters the past.",
+            "These symbols were picked today, from those that survived, which flatters the past.",
             when=isinstance(spec.weight, str),
         )
     instruments = [asset.view.instrument for asset in assets]
@@ -48,11 +85,14 @@ def notes_on(
     ]
     if unsure and len({each.timezone for each in instruments}) > 1:
         yield warning(
-            f"Prices of {_some(unsure)} are taken to be dollars. If they aren't, this result "
+            f"Prices of {some_of(unsure)} are taken to be dollars. If they aren't, this result "
             "leaves out the exchange rate: set their currency in the settings."
         )
     if len({(each.timezone, str(each.sessions)) for each in instruments}) > 1:
-        yield Note("These keep other hours: each trades at its first price after all is known.")
+        yield Note(
+            "These symbols trade at different hours. Each fills at its first price after the "
+            "weights are known."
+        )
     yield Note("Shares are fractional, dividends are reinvested, and no tax is paid.")
     yield from schedule.notes
     for asset in assets:
@@ -66,18 +106,20 @@ def _spans(assets: Sequence[Asset], first_day: int) -> Iterator[Note]:
     ]
     if ended:
         yield warning(
-            f"The bars end for {_some(ended)}: sold at the last close, which no one could have "
+            f"The bars end for {some_of(ended)}: sold at the last close, which no one could have "
             "timed. Fetch newer bars, or end the period there."
         )
     if absent := [asset.symbol for asset in assets if not len(asset.days)]:
-        yield warning(f"The period has no bars of {_some(absent)}, which is never held.")
+        yield warning(f"The period has no bars of {some_of(absent)}, which is never held.")
     late = [
         f"{a.symbol} on {day_date(a.view.base.day[0])}"
         for a in assets
         if len(a.days) and a.view.base.day[0] > first_day
     ]
     if late:
-        yield finding(f"The bars start late for {_some(late)}: held only from the next rebalance.")
+        yield finding(
+            f"The bars start late for {some_of(late)}: held only from the next rebalance."
+        )
 
 
 def unpaid(assets: Sequence[Asset]) -> Iterator[Note]:
@@ -90,11 +132,6 @@ def unpaid(assets: Sequence[Asset]) -> Iterator[Note]:
     )
     if symbols := [view.instrument.symbol for view in spans if view.missing_dividends()]:
         yield warning(
-            f"Dividends are not all on record for {_some(symbols)}, so any paid are left out. "
+            f"Dividends are not all on record for {some_of(symbols)}, so any paid are left out. "
             f"`barb data fetch {symbols[0]}` adds them."
         )
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more

@@ -141,8 +141,5 @@ class Portfolio(Request):
         if len(weights) > 6:
             return f"Portfolio of {len(weights)} symbols"
         fixed = {s: f"{100 * w:.3g}% {s}" for s, w in weights.items() if not isinstance(w, str)}
-        return (
-            ", ".join(fixed.values())
-            if fixed.keys() == weights.keys()
-            else (f"Portfolio of {', '.join(weights)}")
-        )
+        is_fixed = fixed.keys() == weights.keys()
+        return ", ".join(fixed.values()) if is_fixed else f"Portfolio of {', '.join(weights)}"

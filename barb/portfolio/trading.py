@@ -7,6 +7,7 @@ import numpy as np
 
 from barb.compiling import compiled
 from barb.errors import FieldError
+from barb.expressions.english import bar_name
 from barb.ledger.fills import CLOSE, OPEN, CashRow
 from barb.ledger.ledger import Ledger
 from barb.ledger.position import Position
@@ -19,7 +20,7 @@ from barb.portfolio.weights import Schedule
 NEVER = np.iinfo(np.int64).max
 
 
-class Account(NamedTuple):
+class Outcome(NamedTuple):
     ledger: Ledger
     starts: Ints  # the instant of each rebalance's first fill
     held: Floats  # each symbol's share of equity at the end
@@ -35,22 +36,21 @@ class _Quotes(NamedTuple):
     grown: Floats  # the shares in a unit
 
 
-def trade(spec: Portfolio, universe: Universe, schedule: Schedule) -> Account:
+def trade(spec: Portfolio, universe: Universe, schedule: Schedule) -> Outcome:
     """Steps through the opens and closes of every exchange, so no order sees a later price."""
     assets, at_close = universe.assets, spec.trade_at == "close"
-    paid_for = np.array([asset.view.instrument.profile != "futures" for asset in assets])
+    uses_cash = np.array([asset.uses_cash for asset in assets])
     times = [
         _next_moments(own, due, at_close=at_close)
         for own, due in zip(universe.moments, schedule.due.T, strict=True)
     ]
     starts = np.min(times, axis=0)
     if len(starts := starts[starts < NEVER]) == 0:
-        raise FieldError(
-            {"period": "Nothing can be traded in it: no row ends before its last bar."}
-        )
+        why = f"Nothing can be traded: it ends before a whole {bar_name(universe.view.rows.size)}"
+        raise FieldError({"period": f"{why} is followed by a price to trade at. Lengthen it."})
     # Only an account that earns interest, or that could run out, needs watching between trades.
     borrows = (schedule.weights < 0).any() or schedule.weights.sum(axis=1).max() > 1 + 1e-9
-    watched = borrows or spec.deposit < 0 or schedule.rates.any() or not paid_for.all()
+    watched = borrows or spec.deposit < 0 or schedule.rates.any() or not uses_cash.all()
     every = [own if watched else own[-1:] for own in universe.moments]
     moments = np.unique(merged([*times, *every]))
     moments = moments[(moments >= starts[0]) & (moments < NEVER)]
@@ -75,11 +75,9 @@ def trade(spec: Portfolio, universe: Universe, schedule: Schedule) -> Account:
     clock = np.maximum.accumulate(days)
     rates = np.append(0, schedule.rates)[schedule.rate_days.searchsorted(clock)]
     growth = np.maximum(1 + rates / 100, 0) ** (np.diff(clock, prepend=clock[0]) / DAYS_A_YEAR) - 1
-    deposits = np.bincount(moments.searchsorted(starts), minlength=len(moments)) * float(
-        spec.deposit
-    )
+    deposits = float(spec.deposit) * np.bincount(moments.searchsorted(starts), None, len(moments))
     units, before, ran_out = _rebalance(
-        *(orders, marks, worths, trades, paid_for, growth, deposits),
+        *(orders, marks, worths, trades, uses_cash, growth, deposits),
         *(float(spec.start), spec.commission / 100),
     )
     positions = [
@@ -94,7 +92,7 @@ def trade(spec: Portfolio, universe: Universe, schedule: Schedule) -> Account:
     ]
     ledger = Ledger(positions, cash, spec.start, compounds=True, after_costs=spec.commission > 0)
     held = units[:, -1] * worths[:, -1] / before[-1] if before[-1] > 0 else 0 * units[:, -1]
-    return Account(ledger, starts, held, int(days[ran_out]) if ran_out >= 0 else None)
+    return Outcome(ledger, starts, held, int(days[ran_out]) if ran_out >= 0 else None)
 
 
 def _next_moments(moments: Ints, since: Ints, *, at_close: bool) -> Ints:
@@ -112,7 +110,7 @@ def _rebalance(
     marks: Floats,
     worths: Floats,
     trades: np.ndarray,
-    paid_for: np.ndarray,
+    uses_cash: np.ndarray,
     interest: Floats,
     deposits: Floats,
     equity: float,
@@ -139,7 +137,7 @@ def _rebalance(
         cash = equity = _fill(orders[:, t], worths[:, t], held, equity + deposits[t], fee)
         for n in range(count):
             units[n, t] = held[n]
-            cash -= held[n] * worths[n, t] * paid_for[n]
+            cash -= held[n] * worths[n, t] * uses_cash[n]
     before[steps] = equity
     return units, before, ran_out
 

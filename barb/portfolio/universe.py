@@ -29,6 +29,10 @@ class Asset:
     def symbol(self) -> str:
         return self.view.instrument.symbol
 
+    @property
+    def uses_cash(self) -> bool:
+        return self.view.instrument.profile != "futures"
+
     @cached_property
     def _daily(self) -> tuple[Bars, Ints]:
         base = self.view.base

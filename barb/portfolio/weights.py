@@ -21,7 +21,7 @@ from barb.notes import Note
 from barb.portfolio.spec import Portfolio
 from barb.portfolio.universe import A_WEEK, Universe
 
-MAX_LEVERAGE = 10
+MAX_LEVERAGE = 10  # times the equity, long and short together
 
 
 @dataclass(frozen=True)
@@ -147,11 +147,9 @@ def schedule_for(spec: Portfolio, universe: Universe, check: Check, others: Othe
         chosen = (np.diff(weights[rows], axis=0, prepend=np.nan) != 0).any(axis=1)
     rows = rows[chosen]
     if (gross := np.abs(weights[rows]).sum(axis=1)).max(initial=0) > MAX_LEVERAGE:
-        problem = (
-            f"On {day_date(row_days[rows[gross.argmax()]])} these add up to {gross.max():,.4g}"
-        )
-        advice = f"times the equity; the most is {MAX_LEVERAGE}. For 60%, write 0.6 or 60%."
-        raise FieldError({"weight": f"{problem} {advice}"})
+        day, most = day_date(row_days[rows[gross.argmax()]]), f"the most is {MAX_LEVERAGE}"
+        problem = f"On {day} these add up to {gross.max():,.4g} times the equity; {most}."
+        raise FieldError({"weight": f"{problem} For 60%, write 0.6 or 60%."})
     ends = universe.table([asset.row_ends for asset in assets], ALWAYS)[rows]
     ends = np.where(universe.last_days[rows] < 0, ends.max(axis=1, keepdims=True), ends)
     untaken = len(rows) and in_period[-1] > rows[-1]

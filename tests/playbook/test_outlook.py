@@ -14,7 +14,7 @@ from barb.backtest.state import Signal
 from barb.ledger.fills import CLOSE
 from barb.ledger.trades import trades_of
 from barb.tools import ToolContext
-from barb.tools.playbook.now import BarsAge, in_words
+from barb.tools.playbook.now import State
 from barb.tools.strategies import BacktestRequest, backtest
 from tests.backtest.test_properties import INDEX, ON_TRADE, parts, seeds, steps, strategy, two_sided
 from tests.bars import candles, jumpy_walk, market_of
@@ -249,7 +249,7 @@ SHORT = {"entry": "close > 104", "direction": "short"}
 def test_the_state_tells_of_levels_that_move_adds_and_reversals(strategy, words):
     request = {"strategy": strategy, "reverse": isinstance(strategy, list)}
     state = run(candles("100/104/99/103 103/106/102/105"), request).outlook()
-    assert in_words(state, BarsAge(None, partial=False, days_behind=0, stale=False)).endswith(words)
+    assert State.of(state).words.endswith(words)
 
 
 def test_a_stop_that_is_known_at_the_open_is_tomorrows():

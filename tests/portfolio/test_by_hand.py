@@ -213,6 +213,29 @@ def test_the_headline_says_when_the_money_ran_out():
     )
 
 
+def test_the_card_ends_where_the_withdrawals_did():
+    frames = {"A": candles("10 10 20 20 20 20 20 20"), "B": candles("10 10 10 10 10 10 10 10")}
+    request = {"weight": {"B": 1}, "capital": 1000, "deposit": -400}
+    card = run_tool("run_portfolio", request, context_of(frames)).card
+    assert card.title == "100% B · 3 rebalances"
+    assert card.headline == (
+        "The money ran out on 2024-02-08, after $1,000 was taken out; "
+        "in A alone, it lasted until 2024-02-09."
+    )
+
+
+def test_the_cash_beside_a_future_or_a_short_is_what_the_account_has():
+    frames = {"A": FLAT, "B": FLAT, "ES": Market.from_frame(FLAT, BUILT_IN["ES"])}
+    run = portfolio(frames, weight={"A": 0.9, "B": -0.2, "ES": 0.5})
+    assert run.cash[1:] == pytest.approx((0.3, 0.3, 0.3))
+    assert "On average 30% of it is cash" in said(run, "finding")
+
+
+def test_a_savers_next_deposit_is_among_the_trades_due():
+    run = portfolio({"A": FLAT, "B": FLAT}, weight={"A": 0.6, "B": 0.4}, deposit=100)
+    assert run.due == pytest.approx({"B": 20, "A": 30})  # of the 200 paid in so far
+
+
 def test_the_worked_cases_on_real_funds(shared, capsys):
     for symbol in ("SPY", "QQQ", "IWM", "TLT", "GLD"):
         days = str(shared / f"market/others/{symbol.lower()}_daily.csv")

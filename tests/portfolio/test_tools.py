@@ -93,8 +93,11 @@ def test_the_playbook_gives_the_return_since_and_the_trades_due():
     a, b = (adjusted(funds[s]).iloc[-1] / adjusted(funds[s])["2023-10-31"] - 1 for s in "AB")
     since = {"return_pct": 100 * b, "benchmark_return_pct": 100 * a, "rebalances": 2}
     assert found["since"] == pytest.approx(since)
-    assert found["state"]["due_pct"] == pytest.approx({"B": -100, "A": 100})
-    assert "Due now, in percent of equity: sell B 100.0%, buy A 100.0%." in result.model_response
+    worth = run_tool("run_portfolio", request | {"period": "2022:"}, CONTEXT).details()["metrics"]
+    bought = 100 + 100 * 100 / worth["final_equity"]
+    assert found["state"]["due_pct"] == pytest.approx({"B": -100, "A": bought})
+    due = f"Due now, in percent of equity: sell B 100.0%, buy A {bought:.1f}%. That counts $100 paid"
+    assert due in result.model_response
     assert result.card.headline.startswith(f"Too early to tell: {b:+.1%} in the 41 days since")
 
     save("Long", {"strategy": {"entry": "true", "direction": "long"}}, then)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from barb.contract.cards import BarChart, Block, Heatmap, Mark, Measure, Row
+from barb.contract.cards import Block, Heatmap, Measure, Row
 from barb.expressions.kinds import MONTHS
 from barb.ledger.breakdowns import Tally, by_month
 from barb.ledger.ledger import Ledger
+from barb.tools.cards.charts import histogram
 from barb.tools.cards.statement import group_bars, groups_line
-from barb.tools.cards.tables import table
+from barb.tools.cards.tables import listing, measured
 from barb.tools.cards.units import PnlUnit
 
 _PERCENTILES = {"p25": 25, "median": 50, "p75": 75, "p90": 90, "most": 100}
@@ -42,16 +43,11 @@ def _months(ledger: Ledger, unit: PnlUnit) -> Insight:
         {"year": 1970 + month // 12, "month": MONTHS[month % 12][:3], "pnl": found.get(month)}
         for month in range(months[0] // 12 * 12, months[-1] // 12 * 12 + 12)
     ]
-    measures = {
-        "year": Measure(label="Year"),
-        "month": Measure(label="Month"),
-        "pnl": unit.measure("P&L"),
-    }
+    measures = measured({"year": "Year", "month": "Month", "pnl": unit.measure("P&L")})
     heatmap = Heatmap(
         x_key="month", y_key="year", value_key="pnl", rows=grid, title="By month", measures=measures
     )
-    twin = table(list(measures), [row for row in grid if row["pnl"] is not None], "months")
-    twin.measures = measures
+    twin = listing(measures, [row for row in grid if row["pnl"] is not None], "months")
     best, worst = (
         f"{np.datetime64(int(months[place]), 'M')} {unit.bare(pnl[place])}"
         for place in (pnl.argmax(), pnl.argmin())
@@ -67,24 +63,9 @@ def _risks(ledger: Ledger) -> Iterator[Insight]:
     width = 0.25
     while np.ptp(r) / width > _MOST_BINS:
         width *= 2
-    bins = np.floor(r / width + 1e-9).astype(int)
-    rows: list[Row] = [
-        {"r": (int(bins.min()) + place) * width, "trades": int(count)}
-        for place, count in enumerate(np.bincount(bins - bins.min()))
-    ]
     median = round(float(np.median(r)), 2)
-    chart = BarChart(
-        category_key="r",
-        value_key="trades",
-        rows=rows,
-        title="Trades by result; 1R is the first risk",
-        bin_width=width,
-        mark=Mark(label="median", value=median),
-        measures={
-            "r": Measure(label="Result", unit="R", gain=True),
-            "trades": Measure(label="Trades"),
-        },
-    )
+    measures = measured({"r": Measure(label="Result", unit="R", gain=True), "trades": "Trades"})
+    chart = histogram(r, width, median, measures, "Trades by result; 1R is the first risk")
     figures = {"mean": r.mean(), "median": median, "best": r.max(), "worst": r.min()}
     yield Insight([chart], "In R: " + " | ".join(f"{n} {v:+.2f}" for n, v in figures.items()))
 
@@ -101,18 +82,18 @@ def _excursions(ledger: Ledger) -> Iterator[Insight]:
     gists = []
     for name, distances in sides.items():
         if len(distances):
-            found = np.percentile(distances, list(_PERCENTILES.values())).round(
-                points.finer.decimals
+            found = np.percentile(distances, list(_PERCENTILES.values()))
+            figures = dict(
+                zip(_PERCENTILES, found.round(points.decimals + 1).tolist(), strict=True)
             )
-            figures = dict(zip(_PERCENTILES, found.tolist(), strict=True))
             rows.append({"excursion": name, **figures})
             told = (f"{key} {points.unsigned(value, '')}" for key, value in figures.items())
             gists.append(f"{name}, pts: {', '.join(told)}")
     if rows:
-        listing = table(list(rows[0]), rows, "How far trades went before they ended, in points")
         labels = {"p25": "25%", "median": "Median", "p75": "75%", "p90": "90%", "most": "Most"}
-        listing.measures = {"excursion": Measure(label="Trades")} | {
-            key: Measure(label=label, decimals=points.decimals) for key, label in labels.items()
+        columns = {
+            key: Measure(label=name, decimals=points.decimals) for key, name in labels.items()
         }
-        listing.unfolded = True
-        yield Insight([listing], " | ".join(gists))
+        title = "How far trades went before they ended, in points"
+        table = listing({"excursion": "Trades", **columns}, rows, title, unfolded=True)
+        yield Insight([table], " | ".join(gists))

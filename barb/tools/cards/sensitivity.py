@@ -52,7 +52,7 @@ class Sensitivity:
 
     def _sentence(self, result: ScenarioResult) -> str:
         unit, other = self.statement.unit, self.total_under(result)
-        change = f"{unit.named(unit.signed(self.total), 'points')} becomes {unit.signed(other)}"
+        change = f"{unit.written(self.total, 'points')} becomes {unit.signed(other)}"
         trades = f"{result.changed:,} of {counted(len(self.statement.ledger), 'trade')}"
         return result.scenario.sentence.replace("{change}", change).replace("{trades}", trades)
 
@@ -111,14 +111,14 @@ def undecided(parts: list[Sensitivity]) -> str | None:
     unit, (total, others) = parts[0].statement.unit, _together(parts)
     for scenario, other in others:
         if scenario.key in _UNKNOWABLE and total * other < 0:
-            both = f"{unit.named(unit.signed(total), 'points')} as tested, {unit.signed(other)}"
+            both = f"{unit.written(total, 'points')} as tested, {unit.signed(other)}"
             return f"The bars can't tell gain from loss: {both} {scenario.otherwise}."
     return None
 
 
 def warnings_together(parts: list[Sensitivity]) -> list[Note]:
     unit, (total, others) = parts[0].statement.unit, _together(parts)
-    tested = unit.named(unit.signed(total), "points")
+    tested = unit.written(total, "points")
     return [
         warning(f"{scenario.label}: {tested} becomes {unit.signed(other)}.")
         for scenario, other in others

@@ -22,7 +22,8 @@ from barb.ledger.metrics import (
 from barb.ledger.position import drawdowns
 from barb.market.bars import day_date
 from barb.notes import counted
-from barb.tools.cards.tables import MAX_CARD_ROWS, MAX_TOLD, records, strict
+from barb.tools.cards.charts import DRAWDOWN, curves
+from barb.tools.cards.tables import MAX_CARD_ROWS, MAX_TOLD, strict
 from barb.tools.cards.units import PnlUnit, Rank, percent
 
 YEARS_TO_ANNUALIZE = 0.95  # a yearly rate from a few months misleads
@@ -63,9 +64,8 @@ class Statement:
         verb = "Made" if total > 0 else "Lost"
         if (day := self.ledger.wiped_out_on) is not None:
             verb = f"Wiped out on {day_date(day)}: lost"
-        words = (
-            f"{verb} {unit.named(unit.unsigned(abs(total)), 'points')}" if total else "Broke even"
-        )
+        size = unit.named(unit.unsigned(abs(total)), "points")
+        words = f"{verb} {size}" if total else "Broke even"
         if total and metrics.return_pct is not None:
             words += f" ({percent(metrics.return_pct, signed=True)})"
         elif total and not unit.in_money and metrics.total_pnl_money is not None:
@@ -99,12 +99,9 @@ class Statement:
             *(item("max_drawdown"), item("open_drawdown")),
         ]
         if metrics.total_pnl_money is not None and not unit.in_money:
-            total = self._money.item("total_pnl", metrics.total_pnl_money)
-            depth = self._money.item(
-                "marked_drawdown", metrics.marked_drawdown_money or 0, in_money
-            )
-            total.label, depth.label = "Money", "Money DD"
-            items += [total, depth]
+            money, depth = self._money.item, metrics.marked_drawdown_money or 0
+            items.append(money("total_pnl", metrics.total_pnl_money, label="Money"))
+            items.append(money("marked_drawdown", depth, in_money, "Money DD"))
         ranks: dict[str, Rank] = {
             "worst_day_money": unless_capital,
             "return_pct": "detail",
@@ -144,30 +141,19 @@ class Statement:
     def curve(self) -> AreaChart:
         ledger, equity, unit, days = self.ledger, self.equity, self.unit, self.ledger.curve_days[0]
         days, values = np.append(days[0], days), np.append(0, equity.tidy(equity.curve))
-        curve = pd.DataFrame(
-            {
-                "date": days.astype("datetime64[D]").astype(str),
-                "equity": values,
-                "drawdown": equity.tidy(-drawdowns(values)),
-            }
-        )
-        series = [
-            Series(key="equity", label="Equity"),
-            Series(key="drawdown", label="Drawdown", style="area", color="red"),
-        ]
+        falls = equity.tidy(-drawdowns(values))
+        curve = pd.DataFrame({"day": days, "equity": values, "drawdown": falls})
+        series = [Series(key="equity", label="Equity"), DRAWDOWN]
         if (held := benchmark_pnl(ledger)) is not None:
             held = held[ledger.days.searchsorted(days[1:])]
             curve["benchmark"] = np.append(0, held.round(unit.decimals))
             series.append(Series(key="benchmark", label="Buy and hold", quiet=True))
         curve = curve[(curve != curve.shift()).any(axis=1)]  # a day's close often repeats its exit
         if len(curve) > MAX_CARD_ROWS:  # keep the start, and each day's extremes and end
-            by_day = curve.groupby("date")
+            by_day = curve.groupby("day")
             extremes = {*by_day["equity"].idxmax(), *by_day["drawdown"].idxmin()}
             curve = curve.loc[sorted({0, *extremes, *by_day.tail(1).index})]
-        measures = {line.key: unit.measure(line.label) for line in series}
-        return AreaChart.model_construct(
-            x_key="date", series=series, data=records(curve), measures=measures
-        )
+        return curves(curve.set_index("day"), series, unit.measure)
 
 
 def tally_bars(

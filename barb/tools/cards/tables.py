@@ -1,12 +1,12 @@
 """Rows and tables for cards, and how many of them there may be."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from barb.contract.cards import Row, Table
+from barb.contract.cards import Measure, Row, Table
 
 MAX_CARD_ROWS = 10_000
 MAX_CHARTED = 500  # bars of a bar chart
@@ -30,3 +30,16 @@ def strict(value: Any) -> Any:
 def table(columns: Sequence[str], rows: list[Row], title: str | None = None) -> Table:
     # Checking thousands of rows of our own making would take longer than computing them.
     return Table.model_construct(columns=list(columns), rows=rows, title=title)
+
+
+def measured(columns: Mapping[str, Measure | str]) -> dict[str, Measure]:
+    """Text stands for a measure that is only a label."""
+    return {key: Measure(label=m) if isinstance(m, str) else m for key, m in columns.items()}
+
+
+def listing(
+    columns: Mapping[str, Measure | str], rows: list[Row], title: str, **options: Any
+) -> Table:
+    """A table whose every column has a measure or a label."""
+    shown = {"measures": measured(columns), **options}
+    return table(list(columns), rows, title).model_copy(update=shown)

@@ -14,6 +14,7 @@ from barb.ledger.metrics import FIGURES, BacktestMetrics
 
 Rank = Literal["headline", "main", "detail"]
 _TWINS = BacktestMetrics.__annotations__.keys() - FIGURES.keys()
+_YEARLY = ("turnover_pct", "money_weighted_pct")
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,18 @@ class PnlUnit:
         return tally.pnl_money if self.in_money else tally.pnl
 
     def signed(self, value: float, separator: str = ",") -> str:
-        return f"{'-' if value < 0 else '+' if value else ''}{self.unsigned(abs(value), separator)}"
+        return f"{'+' if value > 0 else ''}{self.unsigned(value, separator)}"
 
     def unsigned(self, value: float, separator: str = ",") -> str:
+        """With no plus sign."""
+        minus, size = "-" if value < 0 else "", abs(value)
         if self.currency is None:
-            return f"{value:{separator}.{self.decimals}f}"
-        amount = f"{value:,.{self.decimals}f}".removesuffix(".00")
-        return in_currency(amount, self.currency)
+            return f"{minus}{size:{separator}.{self.decimals}f}"
+        return minus + in_currency(f"{size:,.{self.decimals}f}".removesuffix(".00"), self.currency)
+
+    def written(self, value: float, points: str = "pts") -> str:
+        """Signed and with its unit."""
+        return self.named(self.signed(value), points)
 
     def bare(self, value: float) -> str:
         """Signed, for the model: points have no separators, which cost tokens."""
@@ -86,7 +92,9 @@ class PnlUnit:
     def measure(self, label: str, *, gain: bool = True) -> Measure:
         return Measure(label=label, unit=self.currency or "pts", gain=gain, decimals=self.decimals)
 
-    def item(self, key: str, value: float, rank: Rank = "detail") -> Metric:
+    def item(
+        self, key: str, value: float, rank: Rank = "detail", label: str | None = None
+    ) -> Metric:
         """One of the table's figures. Only a result is coloured: a mean or a part is not."""
         about = FIGURES[key]
         if about.unit in ("pnl", "money"):
@@ -95,6 +103,7 @@ class PnlUnit:
         else:
             forms = {"%": percent(value, signed=about.signed), "ratio": f"{value:.2f}"}
             made = figure(about.label, forms.get(about.unit, f"{value:.10g}"), value, rank)
+        made.label, made.unit = label or made.label, "a year" if key in _YEARLY else made.unit
         made.color = colour_of(value) if key in ("total_pnl", "return_pct") else None
         made.key = f"{key}_money" if self.in_money and f"{key}_money" in _TWINS else key
         return made
@@ -116,8 +125,16 @@ def figure(
     return Metric(label=label, value=written, number=number, unit=unit, rank=rank)
 
 
+def count_item(label: str, count: int, rank: Rank = "detail") -> Metric:
+    return figure(label, f"{count:,}", count, rank)
+
+
 def colour_of(value: float) -> str | None:
     return "green" if value > 0 else "red" if value < 0 else None
+
+
+def percents(label: str, *, gain: bool = True) -> Measure:
+    return Measure(label=label, unit="%", gain=gain, decimals=1)
 
 
 def percent(value: float, *, signed: bool = False) -> str:

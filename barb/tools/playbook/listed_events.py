@@ -2,6 +2,7 @@
 changes later rewrites its record."""
 
 import ast
+from collections.abc import Iterator
 from datetime import date
 
 from barb.backtest.spec import Spec
@@ -35,18 +36,14 @@ def dates_read_by(spec: Spec | Portfolio, saved_through: date) -> dict[str, List
 
 def changed_dates(
     spec: Spec | Portfolio, then: dict[str, ListedDates] | None, saved_through: date, last_day: date
-) -> list[Note]:
+) -> Iterator[Note]:
     """For each list whose dates in the record's days are not those that it had when saved."""
-    notes = []
     for name, today in dates_read_by(spec, saved_through).items():
         if then is None:
             if name in own_lists():
-                notes.append(
-                    finding(
-                        f"Barb did not note your {name} dates when this was saved, so it can't "
-                        "tell if adding some has rewritten the record. `barb playbook start` "
-                        "notes them."
-                    )
+                yield finding(
+                    f"Barb did not note your {name} dates when this was saved, so it can't tell "
+                    "if adding some has rewritten the record. `barb playbook start` notes them."
                 )
             continue
         reach = str(last_day)
@@ -54,14 +51,11 @@ def changed_dates(
             reach = next((text[:10] for text in today.later if text[:10] > reach), reach)
         differing = set(then[name].later if name in then else ()) ^ set(today.later)
         if days := sorted({text[:10] for text in differing if text[:10] <= reach}):
-            notes.append(
-                warning(
-                    f"The {name} list has changed on {counted(len(days), 'date')} since this was "
-                    f"saved, from {days[0]}, and the record is rewritten to match. A date chosen "
-                    "after its day is hindsight. `barb playbook start` accepts the list."
-                )
+            yield warning(
+                f"The {name} list has changed on {counted(len(days), 'date')} since this was "
+                f"saved, from {days[0]}, and the record is rewritten to match. A date chosen "
+                "after its day is hindsight. `barb playbook start` accepts the list."
             )
-    return notes
 
 
 def _written(event: ListedEvent) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import UTC, date, datetime
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 from barb.backtest.state import EndState, OpenTrade, Signal
@@ -57,7 +57,27 @@ class BarsAge:
         return f"{ends}, so that state is past." if self.stale else f"{ends}: they are current."
 
 
-def status(state: EndState) -> str:
+class State(NamedTuple):
+    """Of a strategy or a portfolio at its last bar."""
+
+    status: str
+    brief: str  # for a list
+    words: str
+    as_of: str
+    details: dict[str, Any]  # for JSON
+
+    @classmethod
+    def of(cls, end: EndState) -> Self:
+        told = [_trade(end.open_trade)] if end.open_trade else []
+        words = " ".join([*told, *map(_signal, end.signals)]) or "Flat, with no signal."
+        return cls(_status(end), _brief(end), words, end.as_of[:16].replace("T", " "), asdict(end))
+
+
+def place_in(expected: tuple[float, float], result: float) -> str:
+    return "below" if result < expected[0] else "above" if result > expected[1] else "inside"
+
+
+def _status(state: EndState) -> str:
     if state.open_trade:
         return "in_trade"
     sure = [signal for signal in state.signals if signal.enters != "if_open"]
@@ -66,13 +86,7 @@ def status(state: EndState) -> str:
     return "order" if sure else "decided_at_open" if state.signals else "flat"
 
 
-def state_json(state: EndState, age: BarsAge) -> dict[str, Any]:
-    told = {"status": status(state), "text": in_words(state, age)}
-    return told | {"stale": age.stale, "days_behind": age.days_behind} | asdict(state)
-
-
-def brief(state: EndState, age: BarsAge) -> str:
-    """For a list. Whatever is past is said to be, since a trader may act on it."""
+def _brief(state: EndState) -> str:
     if trade := state.open_trade:
         leaving = {True: ", exit at open", None: ", may exit"}.get(trade.leaves_at_next_open)
         stop = "" if trade.stop is None else f", stop {_price(trade.stop)}"
@@ -80,24 +94,14 @@ def brief(state: EndState, age: BarsAge) -> str:
         if turn := next((s for s in state.signals if s.reverses and s.order == "market"), None):
             when = turn.enters.removeprefix("next_")
             leaving = ", may reverse" if when == "if_open" else f", reverse at {when}"
-        words = f"{trade.direction}{leaving or due or stop}"
-    elif status(state) in ("flat", "decided_at_open"):
-        words = "open decides" if state.signals else "flat"
-    else:
-        sure = sorted(state.signals, key=lambda s: (s.enters == "if_open", s.order != "market"))
-        first, more = sure[0], f" +{len(sure) - 1}" if sure[1:] else ""
-        how = f"at {first.enters.removeprefix('next_')}"
-        if first.price is not None:
-            how = f"{first.order} {_price(first.price)}"
-        words = f"{_verb(first)} {how}{more}"
-    return f"was: {words}" if age.stale else words
-
-
-def in_words(state: EndState, age: BarsAge) -> str:
-    told = [_trade(state.open_trade)] if state.open_trade else []
-    told += map(_signal, state.signals)
-    words = " ".join(told) or "Flat, with no signal."
-    return f"As of {state.as_of[:16].replace('T', ' ')}: {words}" if age.stale else words
+        return f"{trade.direction}{leaving or due or stop}"
+    if _status(state) in ("flat", "decided_at_open"):
+        return "open decides" if state.signals else "flat"
+    first, *rest = sorted(state.signals, key=lambda s: (s.enters == "if_open", s.order != "market"))
+    how = f"at {first.enters.removeprefix('next_')}"
+    if first.price is not None:
+        how = f"{first.order} {_price(first.price)}"
+    return f"{_verb(first)} {how} +{len(rest)}" if rest else f"{_verb(first)} {how}"
 
 
 def _trade(trade: OpenTrade) -> str:

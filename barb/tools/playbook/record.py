@@ -1,241 +1,151 @@
-"""A strategy's forward record. Opening one writes nothing; saving gives it a start."""
+"""The forward record of a saved strategy or portfolio. Opening one writes nothing; saving gives it
+a start."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from datetime import date
-from functools import cached_property
-from typing import Any
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
 
-import numpy as np
-
-from barb.backtest.engine import Backtest
-from barb.backtest.state import EndState
-from barb.errors import BarbError, FieldError, in_field
+from barb.contract.cards import Card, CardRequest
+from barb.contract.playbook import Standing
+from barb.errors import FieldError
 from barb.expressions.scope import Others
-from barb.ledger.metrics import TOO_FEW_TO_TRUST, BacktestMetrics, measure
-from barb.market.bars import Ints, day_date, day_number
-from barb.market.market import View
-from barb.market.periods import days_in_period
-from barb.notes import Note, finding
-from barb.studies.cone import MIN_TRADES, Cone, cone
-from barb.tools.base import ToolContext
-from barb.tools.cards.sensitivity import Sensitivity
-from barb.tools.cards.statement import Statement
-from barb.tools.cards.units import PnlUnit
+from barb.market.bars import day_date
+from barb.notes import Note, finding, texts, warning
+from barb.tools.base import ToolContext, make_card
 from barb.tools.playbook import files
-from barb.tools.playbook.listed_events import dates_read_by
+from barb.tools.playbook.listed_events import changed_dates, dates_read_by
+from barb.tools.playbook.now import BarsAge
 from barb.tools.playbook.portfolios import PortfolioRecord
-from barb.tools.playbook.strategy_file import (
-    FORMAT_VERSION,
-    HistoryTotals,
-    RulesVersion,
-    StrategyFile,
-)
-from barb.tools.strategies import BacktestRequest, PortfolioRequest, backtest
+from barb.tools.playbook.strategies import StrategyRecord
+from barb.tools.playbook.strategy_file import FORMAT_VERSION, RulesVersion, StrategyFile
+from barb.tools.playbook.together import DailyPnl
+from barb.tools.strategies import BacktestRequest, PortfolioRequest
 from barb.tools.variants import all_tried
 
-MAX_CONE_POINTS = 300
+Record = StrategyRecord | PortfolioRecord
 
 
-@dataclass(frozen=True, eq=False)
-class ForwardRecord:
-    """Its rules run three ways on the same bars: as tested, since they were saved, and whole."""
+def record_of(saved: StrategyFile, context: ToolContext) -> Record:
+    """The context is on its own symbol."""
+    spec, version = saved.spec, saved.own_version(context.market_of)
+    if isinstance(spec, PortfolioRequest):
+        return PortfolioRecord(spec, version, context)
+    return StrategyRecord(spec, version, context)
+
+
+@dataclass(frozen=True)
+class Report:
+    """All that is shown of a record, so that its bars can leave memory."""
 
     name: str
-    saved: StrategyFile
-    context: ToolContext  # on the strategy's own symbol
+    heading: str
+    standing: Standing
+    card: Card
+    json: dict[str, Any]
+    daily: DailyPnl
 
-    @cached_property
-    def version(self) -> RulesVersion | None:
-        """None for rules that were never saved, which have seen every stored bar."""
-        return self.saved.own_version(self.context.market_of)
+    @classmethod
+    def on(cls, name: str, markets: Others) -> Self:
+        name, saved = files.find(name), files.read(name)
+        record = record_of(saved, ToolContext(markets(saved.symbol), others=markets))
+        day, age = day_date(record.last_seen), BarsAge.of(record.whole.view)
+        cautions = [*_other_versions(name, saved, record), *_changed_events(record)]
+        cautions += record.cautions()
+        told, state, expected = _standing(record, age, cautions), record.state, record.expected
+        about_now = (
+            finding(told.state_in_words),
+            warning(age.sentence, when=age.stale and state.status != "flat"),
+        )
+        card = make_card(
+            name,
+            record.blocks(),
+            [*about_now, *cautions, *record.notes()],
+            extent=f"{saved.symbol} after {day}" if record.version else saved.symbol,
+            headline=told.headline,
+            rules=record.whole.rules(),
+        )
+        card.request = _rerun(saved, record)
+        now = {"status": state.status, "text": told.state_in_words, "stale": age.stale}
+        fields = {
+            "name": name,
+            "symbol": saved.symbol,
+            "saved_through": str(day),
+            "since": record.since(),
+            "state": now | {"days_behind": age.days_behind} | state.details,
+            "range": expected
+            and {"low": expected[0], "high": expected[1], "unit": record.range_unit},
+            "verdict": told.verdict,
+            "warnings": told.warnings,
+            "error": None,
+        }
+        since = f"saved through {day}" if record.version else "not started"
+        return cls(name, f"{name} · {saved.symbol}, {since}", told, card, fields, record.daily())
 
     @property
-    def saved_through(self) -> date:
-        return day_date(self.last_seen)
+    def sentences(self) -> list[str]:
+        return [self.standing.headline, self.standing.state_in_words, self.standing.age_in_words]
 
-    @cached_property
-    def request(self) -> BacktestRequest:
-        return self.saved.backtest
 
-    @cached_property
-    def view(self) -> View:
-        """Every stored day: the request's period says only what was tested."""
-        request = self.request.but(period=None)
-        view = request.view(self.context.market)
-        if self.request.period is None or len(view.market.histories) == 1:
-            return view
-        # Among several bar sizes, the days before the period must have no say.
-        try:
-            first = day_date(self._days_tested(view, self._last_seen(view))[0])
-        except BarbError:
-            return view
-        return request.but(period=f"{first}:").view(self.context.market)
+def _standing(record: Record, age: BarsAge, cautions: list[Note]) -> Standing:
+    """Whatever is past is said to be, since a trader may act on it."""
+    if record.version is None:
+        headline = "No record yet: these rules were written by hand, and have not been saved."
+    elif record.days == 0:
+        headline = f"Too early to tell: no day after {record.version.saved_through} is stored yet."
+    else:
+        headline = record.headline()
+    state = record.state
+    return Standing(
+        trades=record.trades,
+        result=record.result if record.version else "",
+        verdict=record.verdict if record.version else "not started",
+        headline=headline,
+        state=f"was: {state.brief}" if age.stale else state.brief,
+        state_in_words=f"As of {state.as_of}: {state.words}" if age.stale else state.words,
+        age=age.brief,
+        age_in_words=age.sentence,
+        stale=age.stale,
+        warnings=texts(note for note in cautions if note.warns),
+    )
 
-    @property
-    def last_seen(self) -> int:
-        return self._last_seen(self.view)
 
-    def _last_seen(self, view: View) -> int:
-        """A day that has begun is seen, and so is one that only another bar size has."""
-        if self.version:
-            return day_number(self.version.saved_through)
-        others = (each.bars.day[-1] for each in view.market.histories if each is not view.history)
-        return int(max([view.base.day[-1], *others]))
-
-    def _days_tested(self, view: View, last_seen: int) -> np.ndarray:
-        seen = view.base.days[view.base.days <= last_seen]
-        with in_field("period"):
-            return days_in_period(self.request.period, seen) if len(seen) else seen
-
-    def _run(self, days: np.ndarray) -> Backtest | None:
-        if len(days) == 0:
+def _rerun(saved: StrategyFile, record: Record) -> CardRequest | None:
+    """A strategy's is of its later days, so that they can be charted and stressed."""
+    given, revision = saved.request, record.context.market.revision
+    if isinstance(record, StrategyRecord):
+        if record.forward is None:
             return None
-        view = replace(self.view, first_day=int(days[0]), last_day=int(days[-1]))
-        return backtest(self.request.but(group_by=None), self.context, view)
+        given = given | {"period": f"{day_date(record.forward.view.first_day)}:"}
+    return CardRequest(tool=saved.tool, symbol=saved.symbol, input=given, data_revision=revision)
 
-    @cached_property
-    def history(self) -> Backtest | None:
-        """None if the bars on which it was tested have gone."""
-        try:
-            days = self._days_tested(self.view, self.last_seen)
-        except BarbError:
-            if self.version is None:
-                raise
-            return None
-        return self._run(days)
 
-    @cached_property
-    def forward(self) -> Backtest | None:
-        """Starts flat and with the first capital. None until a later day is stored."""
-        return self._run(self.view.base.days[self.view.base.days > self.last_seen])
-
-    @cached_property
-    def whole(self) -> Backtest:
-        days = self.view.base.days
-        if self.history and self.history.view.last_day == days[-1]:
-            return self.history
-        run = self._run(days[days >= (self.history.view.first_day if self.history else days[0])])
-        assert run
-        return run
-
-    @cached_property
-    def state(self) -> EndState:
-        return self.whole.outlook()
-
-    @property
-    def tested(self) -> HistoryTotals:
-        ledger = self.history.ledger if self.history else None
-        return HistoryTotals(
-            trades=len(ledger or ()), points=round(ledger.points.total if ledger else 0, 6)
+def _other_versions(name: str, saved: StrategyFile, record: Record) -> Iterator[Note]:
+    versions, own = saved.versions, record.version
+    start = f"run `barb playbook start {shlex.quote(name)}`, or press s in the playbook"
+    if not versions:
+        yield warning(f"No day counts until you start its record: {start}.")
+    elif own is None:
+        yield warning(
+            f"The rules changed, and no day counts until you start their record: {start}. "
+            f"Change them back, and the record after {versions[-1].saved_through} returns."
+        )
+    elif own is not versions[-1]:
+        yield finding(
+            f"These are earlier rules: others were saved through {versions[-1].saved_through}. "
+            "Going back to the version that did best flatters its record."
+        )
+    elif len(versions) > 1:
+        yield (warning if record.trades == 0 else finding)(
+            f"The rules changed, so the record started again after {own.saved_through}. "
+            f"The earlier rules were saved through {versions[-2].saved_through}."
         )
 
-    @property
-    def since(self) -> BacktestMetrics:
-        return measure(self.forward.ledger if self.forward else self.whole.ledger.idle())
 
-    @property
-    def trades(self) -> int:
-        return len(self.forward.ledger) if self.forward else 0
-
-    @property
-    def total(self) -> float:
-        return self.forward.ledger.equity.total if self.forward else 0.0
-
-    @cached_property
-    def unit(self) -> PnlUnit:
-        return PnlUnit.fitting(self.whole.ledger.money_leads, self.whole.ledger)
-
-    @cached_property
-    def _sensitivities(self) -> list[Sensitivity | None]:
-        """Of the later days, and of its history."""
-        return [
-            Sensitivity.of(Statement(run.ledger, self.unit), self.context.check) if run else None
-            for run in (self.forward, self.history)
-        ]
-
-    @property
-    def undecided(self) -> str | None:
-        since = self._sensitivities[0]
-        return since.undecided if since else None
-
-    @property
-    def history_lost(self) -> bool:
-        """Whether it made no profit, however the bars are read."""
-        history = self._sensitivities[1]
-        return history is not None and history.total <= 0 and not history.undecided
-
-    @cached_property
-    def backtest_notes(self) -> list[Note]:
-        """What a backtest of the later days would say, and the warnings of one of its history."""
-        since, before = (each.notes() if each else [] for each in self._sensitivities)
-        since = [note for note in since if note != TOO_FEW_TO_TRUST]  # as the headline says
-        warned = {_wording(note) for note in since if note.warns}
-        # One cause is one warning: the history's figures for it are only a finding.
-        earlier = [
-            finding(note.text) if _wording(note) in warned else note
-            for note in before
-            if note.warns and note not in since
-        ]
-        return [
-            *(n.about("Since saved") if n.warns and n not in before else n for n in since),
-            *(note.about("In its history") for note in earlier),
-        ]
-
-    @cached_property
-    def counts(self) -> Ints:
-        """The numbers of trades at which the cone is drawn: so far, or up to a verdict."""
-        spaced = np.linspace(0, max(self.trades, MIN_TRADES), MAX_CONE_POINTS)
-        return np.unique(spaced.round().astype(np.int64))
-
-    @cached_property
-    def cone(self) -> Cone | None:
-        if self.history is None or len(self.history.ledger) < MIN_TRADES:
-            return None
-        return cone(self.history.ledger, self.counts)
-
-    @property
-    def expected(self) -> tuple[float, float] | None:
-        """The range for as many trades as it has made since."""
-        if self.cone is None:
-            return None
-        place = self.counts.searchsorted(self.trades)
-        return float(self.cone.low[place]), float(self.cone.high[place])
-
-    @property
-    def place(self) -> str | None:
-        """below, inside or above that range."""
-        if self.expected is None or self.trades == 0:
-            return None
-        low, high = (round(edge, self.unit.decimals + 2) for edge in self.expected)
-        total = round(self.total, self.unit.decimals + 2)
-        return "below" if total < low else "above" if total > high else "inside"
-
-    @property
-    def verdict(self) -> str:
-        """`place`, once there are enough trades to go by."""
-        if self.version is None:
-            return "not started"
-        if self.undecided:
-            return "can't tell"
-        return "too early" if self.trades < MIN_TRADES else self.place or "no range"
-
-
-def _wording(note: Note) -> str:
-    return "".join(filter(str.isalpha, note.text))
-
-
-Record = ForwardRecord | PortfolioRecord
-
-
-def _record(name: str, saved: StrategyFile, context: ToolContext) -> Record:
-    return (PortfolioRecord if saved.is_portfolio else ForwardRecord)(name, saved, context)
-
-
-def open_record(name: str, markets: Others) -> Record:
-    name = files.find(name)
-    saved = files.read(name)
-    return _record(name, saved, ToolContext(markets(saved.symbol), others=markets))
+def _changed_events(record: Record) -> Iterator[Note]:
+    if (version := record.version) and record.days:
+        last_day = day_date(record.whole.view.last_day)
+        yield from changed_dates(record.request, version.events, version.saved_through, last_day)
 
 
 def save(
@@ -256,13 +166,12 @@ def save(
         new = StrategyFile(
             version=FORMAT_VERSION, symbol=symbol, request=dict(request), versions=earlier
         )
-        record = _record(name, new, context)
-        known, stamped = record.version, _stamped(record, origin)
+        record = record_of(new, context)
+        known, stamped = record.version, _stamped(new, record, origin)
         versions = [stamped if v is known else v for v in new.versions]
-        files.write(
-            name, new.model_copy(update={"versions": versions if known else [*versions, stamped]})
-        )
-    day = record.saved_through
+        versions += [] if known else [stamped]
+        files.write(name, new.model_copy(update={"versions": versions}))
+    day = stamped.saved_through
     if known is None:
         starts = "The rules changed, so its record starts again" if earlier else "Its record starts"
         kept = " The earlier rules keep theirs." if earlier else ""
@@ -274,16 +183,18 @@ def save(
 
 def start(name: str, markets: Others) -> str:
     """Saves the rules that its file has now."""
-    record = open_record(name, markets)
-    return save(record.name, record.saved.request, record.context, replace=True)
+    saved = files.read(name)
+    context = ToolContext(markets(saved.symbol), others=markets)
+    return save(name, saved.request, context, replace=True)
 
 
-def _stamped(record: Record, origin: StrategyFile | None) -> RulesVersion:
+def _stamped(saved: StrategyFile, record: Record, origin: StrategyFile | None) -> RulesVersion:
     """Its version, with what its history and its event lists give today."""
-    day, saved, context = record.saved_through, record.saved, record.context
-    tested = record.tested if isinstance(record, ForwardRecord) else None
-    if isinstance(record, ForwardRecord) and record.history is None:
-        raise FieldError({"period": f"No bars of this period came by {day}."})
+    day, context, tested = day_date(record.last_seen), record.context, None
+    if isinstance(record, StrategyRecord):
+        if record.history is None:
+            raise FieldError({"period": f"No bars of this period came by {day}."})
+        tested = record.tested
     tried = [saved.variants_tried + 1, len(all_tried(context, frozenset()))]
     if origin:
         changed = not any(each.is_of(saved, context.market_of) for each in origin.versions)

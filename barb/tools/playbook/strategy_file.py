@@ -28,13 +28,12 @@ class SavedRules(Request):
     _stored_form = field_validator("symbol")(normalize_symbol)
 
     @property
-    def backtest(self) -> BacktestRequest:
-        with in_field("request"):
-            return BacktestRequest.parse(self.request)
-
-    @property
     def is_portfolio(self) -> bool:
         return "weight" in self.request
+
+    @property
+    def tool(self) -> str:
+        return "run_portfolio" if self.is_portfolio else "run_backtest"
 
     @property
     def spec(self) -> BacktestRequest | PortfolioRequest:

@@ -9,67 +9,25 @@ import pandas as pd
 from pydantic import Field
 
 from barb.contract.backend import Progress
-from barb.contract.cards import Block, Card, Measure, Row
-from barb.contract.playbook import Standing
+from barb.contract.cards import Block, Card, Row
 from barb.credentials import without_secrets
 from barb.errors import BarbError
 from barb.expressions.scope import Others
 from barb.notes import finding, warning
 from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card, notes_on
-from barb.tools.cards.statement import metrics_json
-from barb.tools.cards.tables import table
-from barb.tools.playbook import files, now
-from barb.tools.playbook.card import forward_card, standing
-from barb.tools.playbook.portfolios import PortfolioRecord
-from barb.tools.playbook.record import ForwardRecord, Record, open_record
-from barb.tools.playbook.together import DailyPnl, together_card
+from barb.tools.cards.tables import listing, table
+from barb.tools.playbook import files
+from barb.tools.playbook.record import Report
+from barb.tools.playbook.together import together_card
 
 EMPTY = "Nothing is saved yet. Add --save NAME to a backtest, or press k on its card."
 _LABELS = {"name": "Strategy", "result": "Since saved", "verdict": "Range", "age": "Data"}
 
 
 @dataclass(frozen=True)
-class StrategyReport:
-    """What a list needs of a record, so that its bars can leave memory."""
-
-    heading: str
-    standing: Standing
-    json: dict[str, Any]
-    daily: DailyPnl
-
-    @classmethod
-    def of(cls, record: Record) -> Self:
-        symbol, told = record.saved.symbol, standing(record)
-        fields = {
-            "name": record.name,
-            "symbol": symbol,
-            "saved_through": str(record.saved_through),
-            **(record.as_json(told) if isinstance(record, PortfolioRecord) else _json(record)),
-            "verdict": record.verdict,
-            "warnings": told.warnings,
-            "error": None,
-        }
-        since = f"saved through {record.saved_through}" if record.version else "not started"
-        return cls(f"{record.name} · {symbol}, {since}", told, fields, DailyPnl.of(record))
-
-    @property
-    def sentences(self) -> list[str]:
-        return [self.standing.headline, self.standing.state_in_words, self.standing.age_in_words]
-
-
-def _json(record: ForwardRecord) -> dict[str, Any]:
-    expected, unit = record.expected, "money" if record.unit.in_money else "points"
-    return {
-        "since": metrics_json(record.since),
-        "state": now.state_json(record.state, now.BarsAge.of(record.view)),
-        "range": expected and {"low": expected[0], "high": expected[1], "unit": unit},
-    }
-
-
-@dataclass(frozen=True)
 class PlaybookSurvey:
-    reports: Sequence[StrategyReport]
+    reports: Sequence[Report]
     errors: dict[str, str]  # by name, for the strategies that can't be run
 
     @classmethod
@@ -78,7 +36,7 @@ class PlaybookSurvey:
         for done, name in enumerate(names):
             progress(done, len(names))
             try:
-                reports.append(StrategyReport.of(open_record(name, markets)))
+                reports.append(Report.on(name, markets))
             except BarbError as error:
                 errors[name] = without_secrets(str(error))
         return cls(reports, errors)
@@ -92,7 +50,9 @@ class PlaybookSurvey:
         return [*(report.json for report in self.reports), *failed]
 
     def together(self) -> Card:
-        return together_card([report.daily for report in self.reports], len(self.errors))
+        return together_card(
+            {report.name: report.daily for report in self.reports}, len(self.errors)
+        )
 
 
 class PlaybookRequest(Request):
@@ -102,12 +62,12 @@ class PlaybookRequest(Request):
 def run(request: PlaybookRequest, context: ToolContext) -> ToolResult:
     context.check()
     if request.name:
-        record = open_record(request.name, context.market_of)
-        survey, card = PlaybookSurvey([StrategyReport.of(record)], {}), forward_card(record)
-        lines = [survey.reports[0].heading, card.headline or "", json.dumps(record.saved.request)]
+        report = Report.on(request.name, context.market_of)
+        survey, card = PlaybookSurvey([report], {}), report.card
+        lines = [report.heading, card.headline or "", json.dumps(files.read(report.name).request)]
     else:
         survey = PlaybookSurvey.of(context.market_of, context.report)
-        card = _listing(survey)
+        card = _card(survey)
         lines = [" ".join([f"{each.heading}:", *each.sentences]) for each in survey.reports]
     return ToolResult(
         card=card,
@@ -117,22 +77,20 @@ def run(request: PlaybookRequest, context: ToolContext) -> ToolResult:
     )
 
 
-def _row(report: StrategyReport) -> Row:
+def _row(report: Report) -> Row:
     told = report.standing.model_dump(include={"trades", "result", "verdict", "state", "age"})
-    return {"name": report.json["name"], "symbol": report.json["symbol"], **told}
+    return {"name": report.name, "symbol": report.json["symbol"], **told}
 
 
-def _listing(survey: PlaybookSurvey) -> Card:
+def _card(survey: PlaybookSurvey) -> Card:
     reports, rows = survey.reports, [_row(each) for each in survey.reports]
     notes = [warning(error).about(name) for name, error in survey.errors.items()]
-    notes += [warning(text).about(r.json["name"]) for r in reports for text in r.standing.warnings]
+    notes += [warning(text).about(r.name) for r in reports for text in r.standing.warnings]
     if not rows:
         verdict = "No saved strategy can be run." if notes else EMPTY
         return make_card("Playbook", [table(["name"], [], "strategies")], notes, headline=verdict)
-    listing = table(list(rows[0]), rows, "strategies")
-    listing.unfolded = True
-    listing.measures = {key: Measure(label=_LABELS.get(key, key.capitalize())) for key in rows[0]}
-    blocks: list[Block] = [listing]
+    labels = {key: _LABELS.get(key, key.capitalize()) for key in rows[0]}
+    blocks: list[Block] = [listing(labels, rows, "strategies", unfolded=True)]
     if reports[1:]:
         together = survey.together()
         blocks += [block.model_copy(update={"detail": True}) for block in together.blocks]

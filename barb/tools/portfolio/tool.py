@@ -11,7 +11,7 @@ from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.cards.sensitivity import Sensitivity
 from barb.tools.cards.statement import Statement, figures_line
 from barb.tools.cards.tables import MAX_TOLD
-from barb.tools.portfolio.card import PortfolioCard, rules
+from barb.tools.portfolio.card import PortfolioCard
 from barb.tools.strategies import PortfolioRequest, portfolio
 
 
@@ -21,7 +21,7 @@ def run(request: PortfolioRequest, context: ToolContext) -> ToolResult:
     sensitivity = Sensitivity.of(Statement(ledger, card.unit), context.check)
     notes = in_order([Note(ledger.description), *sensitivity.notes()])
     if ledger.deposits:
-        notes.append(Note("CAGR, drawdown and Sharpe are time-weighted: no deposit moves them."))
+        notes.append(Note("CAGR, drawdown and Sharpe are time-weighted: deposits don't move them."))
     items, years, made, weights = card.items(), card.years(), card.contributions(), card.weights()
     blocks: list[Block] = [MetricsGrid(items=items), card.curve(), weights]
     blocks += [made, years] if made.items else [years]
@@ -41,9 +41,9 @@ def run(request: PortfolioRequest, context: ToolContext) -> ToolResult:
             request.title or request.describe(context.market.instrument.symbol),
             blocks,
             notes,
-            extent=counted(len(result.schedule.days) - result.pending, "rebalance"),
+            extent=counted(len(result.rebalanced), "rebalance"),
             headline=headline,
-            rules=rules(result),
+            rules=result.rules(),
         ),
         summary="\n".join(lines),
         details=lambda: {

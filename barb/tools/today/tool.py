@@ -25,7 +25,8 @@ from barb.query.intervals import THIN_DAYS
 from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.playbook import files, now
-from barb.tools.playbook.record import ForwardRecord, open_record
+from barb.tools.playbook.record import record_of
+from barb.tools.playbook.strategies import StrategyRecord
 from barb.tools.today import lines
 from barb.tools.today.lines import DayEvent, DayLevel, Estimate
 from barb.tools.today.moment import Moment, until
@@ -215,13 +216,13 @@ def _strategies(moment: Moment, context: ToolContext) -> Iterator[tuple[str, lis
     for name in files.names():
         context.check()
         try:
-            if files.read(name).symbol != moment.market.instrument.symbol:
+            if (saved := files.read(name)).symbol != moment.market.instrument.symbol:
                 continue
-            record = open_record(name, context.market_of)
-            if not isinstance(record, ForwardRecord):  # a portfolio, whose own card has the sizes
-                yield name, [record.standing([]).state.removeprefix("was: ")]
+            record = record_of(saved, context)
+            if not isinstance(record, StrategyRecord):  # a portfolio, whose own card has the sizes
+                yield name, [record.state.brief]
             else:
-                state = record.state
+                state = record.outlook
                 behind = state.as_of[:10] < str(day_date(moment.earlier_days[-1]))
                 as_of = f"on {state.as_of[:10]}: " if behind else ""
                 yield name, [as_of + order for order in _orders(state, moment)]
