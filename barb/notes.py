@@ -49,7 +49,7 @@ def texts(notes: Iterable[Note]) -> list[str]:
     return [note.text for note in notes]
 
 
-def some_of(names: Iterable[str], most: int = 5) -> str:
+def some_of(names: Iterable[str], most: int = 6) -> str:
     """As in "A, B and C"; and of too many, "A, B and 7 more"."""
     listed = list(dict.fromkeys(names))
     if len(listed) > most:

@@ -65,7 +65,11 @@ class PortfolioRun:
     def rebalanced(self) -> Ints:
         """The days whose weights were traded."""
         days = self.schedule.days[: len(self.schedule.days) - self.pending]
-        return days if self.ran_out is None else days[days + (self.spec.trade_at != "close") <= self.ran_out]
+        return (
+            days
+            if self.ran_out is None
+            else days[days + (self.spec.trade_at != "close") <= self.ran_out]
+        )
 
     @cached_property
     def due(self) -> dict[str, float]:

@@ -58,7 +58,9 @@ def notes_on(
         yield warning(f"All was sold on {day_date(ran_out)}, when the money ran out.")
     yield from _spans(assets, int(schedule.days[0]))
     if schedule.warmed_up:
-        yield Note(f"The weights lack the history that they read until {day_date(schedule.days[0])}.")
+        yield Note(
+            f"The weights lack the history that they read until {day_date(schedule.days[0])}."
+        )
     bought = weights[:, [asset.uses_cash for asset in assets]]
     if (most := bought.sum(axis=1).max()) > 1.001 and not spec.cash_yield:
         yield warning(f"It borrows up to {most - 1:.0%} of its equity for free: set cash_yield.")

@@ -9,7 +9,7 @@ from barb.market.market import View
 from barb.notes import Note, finding, warning
 from barb.portfolio.spec import Portfolio
 from barb.tools.base import ToolContext
-from barb.tools.cards.units import figure
+from barb.tools.cards.units import count_item
 
 _CHOSEN = " chosen as "
 
@@ -47,7 +47,7 @@ def chosen_warning(last_seen: int, advice: str) -> Note:
 
 
 def tried_item(tried: frozenset[str]) -> Metric:
-    return figure("Variants Tried", f"{len(tried):,}", len(tried))
+    return count_item("Variants Tried", len(tried))
 
 
 def tried_note(tried: frozenset[str]) -> Note:

@@ -8,12 +8,12 @@ import re
 import pytest
 
 from barb.backtest import run_backtest
+from barb.backtest.fixed_equity import at_starting_capital
 from barb.errors import BarbError
 from barb.market import Market
 from barb.market.instruments import PROFILES
 from barb.query import execute
 from barb.tools import ToolContext, run_tool
-from barb.tools.challenge.tool import ChallengeRequest
 from barb.tools.strategies import BacktestRequest, backtest
 from tests.bars import SESSIONS, candles, futures_hours, jumpy_walk, market_of, minutes
 from tests.rolled import Future
@@ -209,8 +209,8 @@ def test_a_challenge_sizes_everything_as_at_the_starting_capital():
     steps = [{"when": "green", "position": "10%"}, {"when": "red", "contracts": "equity() / n"}]
     strategy = long(stop_loss=1, risk_per_trade="1%", add=steps)
     request = {"strategy": strategy, "capital": 5000, "map": {"n": "equity / 2"}}
-    request = ChallengeRequest.parse(request | {"rules": {"target": 9, "drawdown": 9}})
-    fixed = request.as_each_attempt_begins(is_stock=True)
+    request = BacktestRequest.parse(request)
+    fixed = at_starting_capital(request, is_stock=True)
     [sized] = fixed.strategies
     assert (sized.risk_per_trade, sized.position, fixed.map) == (50, 20_000, {"n": "5000 / 2"})
     assert (sized.steps[0].position, sized.steps[1].contracts) == (500, "5000 / n")

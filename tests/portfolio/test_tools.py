@@ -42,7 +42,7 @@ def test_compare_warns_of_a_head_start():
         {"portfolio": FIXED}, {"portfolio": rotation(6) | {"deposit": 10}}, timeframe="monthly"
     )
     assert "different money" in result.card.notes[0]
-    assert "on 2021-01-29 and another later: set period 2021-07-30:" in result.card.notes[1]
+    assert "on 2021-01-29 and others only on 2021-07-30" in result.card.notes[1]
     rates = [row["cagr_pct"] for row in result.card.blocks[1].rows]
     assert f"{max(rates):+.1f}% a year, against {min(rates):+.1f}%" in result.card.headline
     with pytest.raises(FieldError, match=r"strategies.1.session: This is for a strategy"):
@@ -62,6 +62,18 @@ def test_a_sweep_chooses_on_the_seen_days_and_reports_beside_the_benchmark():
     assert f"${abs(unseen):,.0f}, and A alone" in result.card.headline
     again = row_input("sweep_backtest", request, {"n": 3})
     assert again == SHARED | rotation(3) | {"title": "n=3", "tool": "run_portfolio"}
+
+
+def test_a_sweep_warns_when_a_shorter_lookback_has_a_head_start():
+    request = {"portfolio": ROTATION, "params": {"n": [1, 6]}, "timeframe": "monthly"}
+    assert (
+        "start the period on 2021-08-02"
+        in run_tool("sweep_backtest", request, CONTEXT).card.notes[0]
+    )
+    assert (
+        "start the period"
+        not in run_tool("sweep_backtest", request | SHARED, CONTEXT).model_response
+    )
 
 
 def test_a_walk_forward_adds_up_its_parts():
@@ -96,7 +108,9 @@ def test_the_playbook_gives_the_return_since_and_the_trades_due():
     worth = run_tool("run_portfolio", request | {"period": "2022:"}, CONTEXT).details()["metrics"]
     bought = 100 + 100 * 100 / worth["final_equity"]
     assert found["state"]["due_pct"] == pytest.approx({"B": -100, "A": bought})
-    due = f"Due now, in percent of equity: sell B 100.0%, buy A {bought:.1f}%. That counts $100 paid"
+    due = (
+        f"Due now, in percent of equity: sell B 100.0%, buy A {bought:.1f}%. That counts $100 paid"
+    )
     assert due in result.model_response
     assert result.card.headline.startswith(f"Too early to tell: {b:+.1%} in the 41 days since")
 

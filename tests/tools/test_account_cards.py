@@ -167,8 +167,8 @@ def test_the_trade_that_is_still_open(direction, stop, target):
     trade = result.details()["state"]["open_trade"]
     assert (trade["entry_price"], trade["stop"], trade["target"]) == (100, stop, target)
     assert (
-        f"Still open, and counted at the last close: {direction} from 100 on 2024-01-01, "
-        f"stop {stop}, target {target}."
+        f"Still open, and counted at the last close. {direction.title()} from 100 "
+        f"since 2024-01-01: stop {stop}, target {target}."
     ) in result.card.notes
 
 
@@ -178,11 +178,11 @@ def test_a_signal_on_the_last_bar_says_when_it_would_enter():
     state = result.details()["state"]
     assert (state["open_trade"], state["signals"][0]["day"]) == (None, "2024-01-08")
     assert (
-        "The last bar has a signal: it would go long at the next open, on 2024-01-08."
+        "The last bar has a signal. It goes long at the next open (Mon 2024-01-08)."
         in result.card.notes
     )
     resting = backtested({"entry": "green", "direction": "short", "entry_limit": "high + 1"}, week)
-    assert "go short by a limit order at 3, from the next open" in resting.model_response
+    assert "A sell limit at 3 will rest from the next open" in resting.model_response
 
 
 def test_no_signal_is_named_that_could_not_enter():

@@ -1,5 +1,6 @@
 """run_backtest: one strategy's trades and figures."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 
 import numpy as np
@@ -22,7 +23,7 @@ from barb.tools.cards.statement import (
 )
 from barb.tools.cards.tables import MAX_CARD_ROWS
 from barb.tools.cards.trades import trade_rows, trades_json, trades_table
-from barb.tools.playbook.now import adds_in_words
+from barb.tools.playbook.now import signal_in_words, trade_in_words
 from barb.tools.strategies import BacktestRequest, backtest
 
 
@@ -109,25 +110,11 @@ def _summary(statement: Statement) -> list[str]:
     ]
 
 
-def _state_notes(state: EndState) -> list[Note]:
-    notes = []
+def _state_notes(state: EndState) -> Iterator[Note]:
     if trade := state.open_trade:
-        levels = {"stop": trade.stop, "target": trade.target}
-        stop, target = (f"no {n}" if p is None else f"{n} {p:,.10g}" for n, p in levels.items())
-        leaves = " It leaves at the next open." if trade.leaves_at_next_open else ""
-        leaves += "".join(f" {sentence}" for sentence in adds_in_words(trade))
-        notes.append(
-            f"Still open, and counted at the last close: {trade.direction} from "
-            f"{trade.entry_price:,.10g} on {trade.entry_time[:10]}, {stop}, {target}.{leaves}"
-        )
+        yield finding(f"Still open, and counted at the last close. {trade_in_words(trade)}")
     for signal in state.signals:
-        when = "at that close" if signal.enters == "close" else "at the next open"
-        if signal.price is not None:
-            when = f"by a {signal.order} order at {signal.price:,.10g}, from the next open"
-        goes = "reverse to" if signal.reverses else "go"
-        day = f", on {signal.day}" if signal.day else ""
-        notes.append(f"The last bar has a signal: it would {goes} {signal.direction} {when}{day}.")
-    return [finding(note) for note in notes]
+        yield finding(f"The last bar has a signal. {signal_in_words(signal)}")
 
 
 _OPENING_RANGE = {

@@ -1,7 +1,7 @@
 """Whether results can be trusted or compared, in plain words."""
 
-from collections.abc import Mapping
-from datetime import date
+from collections.abc import Collection, Mapping
+from datetime import date, timedelta
 
 from barb.contract.cards import Metric
 from barb.ledger.returns import DAYS_A_YEAR
@@ -51,6 +51,15 @@ def chance_items(test: ChanceTest, p_label: str = "p-value") -> list[Metric]:
 
 def days_of(view: View) -> tuple[date, date]:
     return day_date(view.first_day), day_date(view.last_day)
+
+
+def unlike_starts(days: Collection[int]) -> list[Note]:
+    """A warning if some accounts have a head start."""
+    first, last = day_date(min(days)), day_date(max(days))
+    if last - first <= timedelta(days=31):
+        return []
+    told = f"Some start on {first} and others only on {last}, so they don't cover the same days."
+    return [warning(f"{told} To match them, start the period on {last}.")]
 
 
 def unlike_days(spans: Mapping[str, tuple[date, date]]) -> list[Note]:

@@ -1,8 +1,10 @@
 """What a challenge's card says and draws."""
 
+from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from barb.contract.cards import (
     AreaChart,
@@ -21,8 +23,9 @@ from barb.studies.attempts import FAILED, OUTCOMES, PASSED, UNFINISHED, trace
 from barb.studies.breaches import Breach, contracts_held
 from barb.studies.challenge import MIN_IN_A_ROW, MIN_TRADED_DAYS, Challenge
 from barb.studies.evaluation import Evaluation
+from barb.tools.cards.charts import curves
 from barb.tools.cards.tables import table
-from barb.tools.cards.units import PnlUnit, Rank, figure
+from barb.tools.cards.units import PnlUnit, count_item, figure
 
 MORE_DAYS = "Give a longer period."
 _ATTEMPTS_DRAWN = 6
@@ -63,18 +66,17 @@ def headline(challenge: Challenge, *, swept: bool) -> str:
         return f"Too few days to tell: it traded on {days}, and {MIN_TRADED_DAYS} are needed."
     if not challenge.can_tell:
         rules = " and ".join(_HOLDS_OPEN[name] for name in challenge.held_open_by)
-        ended = (
-            f"only {challenge.finished_in_a_row} in a row"
-            if challenge.finished_in_a_row
-            else "none"
-        )
+        why, finished = f"under {rules}" if rules else "at this size", challenge.finished_in_a_row
+        ended = f"only {finished} in a row" if finished else "none"
         return (
-            f"Can't tell: {f'under {rules}' if rules else 'at this size'}, attempts last so long "
-            f"that {ended} finished in "
+            f"Can't tell: {why}, attempts last so long that {ended} finished in "
             f"{len(challenge.ledger.days):,} days, and {MIN_IN_A_ROW} are needed."
         )
     luck = challenge.no_edge
-    share, alone = f"{challenge.chance:.0f}% of attempts pass", f"the {luck:.0f}% of luck alone"
+    share, alone = (
+        f"{challenge.chance:.0f}% of attempts pass",
+        f"the {luck:.0f}% that luck alone would",
+    )
     if round(challenge.chance) <= round(luck):
         return f"{share}, which is no better than {alone}."
     if swept:
@@ -99,45 +101,62 @@ def _deadline(rules: Evaluation, ledger: Ledger) -> str:
 
 def figures(challenge: Challenge, unit: PnlUnit) -> list[Metric]:
     passed, failed = challenge.count(PASSED), challenge.count(*FAILED)
-    starts = figure("Starts", f"{len(challenge.ledger.days):,}", len(challenge.ledger.days), "main")
-    starts.remark = (
-        f"days: {passed:,} passed, {failed:,} failed, {challenge.count(UNFINISHED):,} unfinished"
+    starts, unfinished = (
+        count_item("Starts", len(challenge.ledger.days), "main"),
+        challenge.count(UNFINISHED),
     )
+    starts.remark = f"days: {passed:,} passed, {failed:,} failed, {unfinished:,} unfinished"
     total = unit.item("total_pnl", challenge.ledger.money.total)
     if challenge.breaches:
         return [total]
     if not challenge.can_tell:
         return [starts, total]
     (low, high), luck = challenge.range, challenge.no_edge
-    chance = _share("Chance", challenge.chance, "headline")
+    chance = figure("Chance", f"{challenge.chance:.0f}%", challenge.chance, "headline")
     chance.remark = f"(could be {low:.0f} to {high:.0f}%); {luck:.0f}% with no edge"
     items = [chance, starts]
     if taken := challenge.days_taken(PASSED):
-        items.append(_days("A Pass Takes", taken[1], "main"))
-        items[-1].remark = f"(half take {taken[0]:,} to {taken[2]:,})"
+        items.append(_days("A Pass Takes", taken[1], f"half take {taken[0]:,} to {taken[2]:,}"))
     if taken := challenge.days_taken(*FAILED):
         causes = ((_ENDS[OUTCOMES[cause]], challenge.shares[OUTCOMES[cause]]) for cause in FAILED)
-        items.append(_days("A Fail Takes", taken[1], "main"))
-        items[-1].remark = f"({', '.join(f'{s:.0f}% {how}' for how, s in causes if s)})"
+        how = ", ".join(f"{share:.0f}% {cause}" for cause, share in causes if share)
+        items.append(_days("A Fail Takes", taken[1], how))
     return [*items, total]
 
 
-def _share(label: str, share: float, rank: Rank) -> Metric:
-    return figure(label, f"{share:.0f}%", share, rank)
+def _days(label: str, days: int, remark: str) -> Metric:
+    item = figure(label, counted(days, "trading day"), days, "main")
+    item.remark = f"({remark})"
+    return item
 
 
-def _days(label: str, days: int, rank: Rank) -> Metric:
-    return figure(label, counted(days, "trading day"), days, rank)
-
-
-def findings(challenge: Challenge, sizes: list[SizeOdds], unit: PnlUnit) -> list[Note]:
+def findings(challenge: Challenge, sizes: list[SizeOdds], unit: PnlUnit) -> Iterator[Note]:
     ledger, total = challenge.ledger, challenge.ledger.money.total
-    notes = [_repair(challenge, breach) for breach in challenge.breaches]
+    if ledger.held_overnight and not challenge.rules.flat_by:
+        held = f"{(ledger.entry_day != ledger.exit_day).sum():,} of {counted(len(ledger), 'trade')}"
+        yield warning(
+            f"It holds {held} overnight, which many firms forbid. If yours does, give flat_by."
+        )
+    yield from (finding(_repair(challenge, breach)) for breach in challenge.breaches)
     if challenge.can_tell and total < 0:
-        notes.append(f"It lost {unit.unsigned(-total)} over the period: a pass is luck.")
+        yield finding(f"It lost {unit.unsigned(-total)} over the period: a pass is luck.")
     if not (challenge.can_tell or challenge.breaches) and len(ledger):
-        notes.append(_why_too_few(challenge, sizes, unit))
-    return [*_overnight(challenge), *map(finding, notes)]
+        yield finding(_why_too_few(challenge, sizes, unit))
+
+
+def assumptions(challenge: Challenge) -> Iterator[Note]:
+    if not challenge.breaches and (waited := int((challenge.paths.carried >= 0).sum())):
+        text = f"Attempts start flat: the {waited:,} that began during a trade waited for the next"
+        most = 2 * waited > len(challenge.ledger.days)
+        yield finding(f"{text} one. Open profit counts at a close.", when=most)
+    if challenge.can_tell:
+        if unfinished := challenge.count(UNFINISHED):
+            attempts = counted(unfinished, "unfinished attempt")
+            yield Note(f"For the chance, {attempts} played on over resampled days.")
+        yield Note(
+            "No edge, or luck alone: the same days, resampled, with their mean taken out. "
+            "A rising market counts as an edge here."
+        )
 
 
 def _repair(challenge: Challenge, breach: Breach) -> str:
@@ -168,16 +187,6 @@ def _why_too_few(challenge: Challenge, sizes: list[SizeOdds], unit: PnlUnit) -> 
         f"{unit.unsigned(rules.target)} and {unit.unsigned(rules.drawdown)} of room. "
         + (f"At {told} enough attempts finish." if told else MORE_DAYS)
     )
-
-
-def _overnight(challenge: Challenge) -> list[Note]:
-    ledger = challenge.ledger
-    if challenge.rules.flat_by or not ledger.held_overnight:
-        return []
-    held = f"{(ledger.entry_day != ledger.exit_day).sum():,} of {counted(len(ledger), 'trade')}"
-    return [
-        warning(f"It holds {held} overnight, which many firms forbid. If yours does, give flat_by.")
-    ]
 
 
 def attempt_rows(challenge: Challenge) -> list[Row]:
@@ -211,42 +220,32 @@ def _paths(challenge: Challenge, unit: PnlUnit) -> AreaChart:
     """Attempts one after another, since each has a floor of its own."""
     rules, days = challenge.rules, challenge.ledger.days
     starts = challenge.in_a_row[-_ATTEMPTS_DRAWN:]
-    rows: list[Row] = []
+    trails = []
     for start in starts:
-        trail = trace(challenge.days, rules, start).round(unit.decimals).tolist()
-        for step, (equity, floor) in enumerate([(0.0, -rules.drawdown), *trail]):
-            day = str(day_date(days[start + max(step - 1, 0)]))
-            rows.append({"date": day, "equity": equity, "floor": floor, "target": rules.target})
+        trail = np.vstack(
+            [(0, -rules.drawdown), trace(challenge.days, rules, start).round(unit.decimals)]
+        )
+        steps = np.maximum(np.arange(len(trail)) - 1, 0)
+        trails.append(pd.DataFrame(trail, days[start + steps], ["equity", "floor"]))
     series = [
         Series(key="equity", label="Equity", style="area"),
         Series(key="floor", label="Floor", color="red"),
         Series(key="target", label="Target", quiet=True),
     ]
     passed = (challenge.real.outcome[starts] == PASSED).sum()
-    return AreaChart(
-        x_key="date",
-        series=series,
-        data=rows,
-        title=f"Last {len(starts)} in a row: {passed} passed",
-        measures={line.key: unit.measure(line.label) for line in series},
-    )
+    title = f"Last {len(starts)} in a row: {passed} passed"
+    return curves(pd.concat(trails).assign(target=rules.target), series, unit.measure, title)
 
 
 def _size_bars(sizes: list[SizeOdds]) -> list[Block]:
-    items = [
-        BarItem(
-            label=f"{size.label} (yours)" if size.as_tested else size.label,
-            value=chance,
-            detail=_beside(size),
-        )
-        for size in sizes
-        if (chance := size.chance_pct) is not None
-    ]
-    untold: dict[str, list[str]] = {}
+    items, untold = [], dict[str, list[str]]()
     for size in sizes:
         if size.chance_pct is None:
             why = "not allowed" if size.breaks_a_rule else "too few finish"
             untold.setdefault(why, []).append(size.label)
+        else:
+            label = f"{size.label} (yours)" if size.as_tested else size.label
+            items.append(BarItem(label=label, value=size.chance_pct, detail=_beside(size)))
     left_out = "; ".join(f"{why} at {', '.join(labels)}" for why, labels in untold.items())
     title = f"Chance by size ({left_out})" if untold else "Chance by size"
     measures = {"value": Measure(label="Chance", unit="%", decimals=0)}

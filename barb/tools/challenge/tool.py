@@ -1,24 +1,23 @@
 """challenge_backtest: would a strategy pass a funded-account evaluation?"""
 
-import re
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, field_validator
 
-from barb.amounts import share_in
 from barb.backtest.engine import Backtest
-from barb.backtest.legs import MAX_LEVERAGE
-from barb.backtest.strategy import Strategy, field_path
+from barb.backtest.fixed_equity import at_starting_capital
+from barb.backtest.strategy import field_path
 from barb.contract.cards import MetricsGrid
 from barb.errors import BarbError, FieldError, in_field
 from barb.ledger.fills import CLOSE, ENTRY, OPEN
 from barb.ledger.ledger import Ledger
 from barb.market.bars import day_date
 from barb.market.calendar import is_weekend
-from barb.notes import Note, as_note, counted, finding, texts, warning
+from barb.notes import Note, counted, texts, warning
 from barb.requests import Request
 from barb.studies.attempt_days import DailyPaths
 from barb.studies.attempts import FAILED, PASSED, UNFINISHED
@@ -26,25 +25,14 @@ from barb.studies.challenge import Challenge
 from barb.studies.evaluation import Evaluation, named_evaluation
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.cards.sensitivity import Sensitivity
-from barb.tools.cards.statement import (
-    Statement,
-    figures_line,
-    group_bars,
-    metrics_json,
-)
+from barb.tools.cards.statement import Statement, figures_line, group_bars, metrics_json
 from barb.tools.cards.units import PnlUnit
 from barb.tools.challenge import card
 from barb.tools.review.request import Reviewed, TradesRequest, tried_on_trades
 from barb.tools.strategies import BacktestRequest, backtest
-from barb.tools.variants import (
-    all_tried,
-    chosen_until,
-    chosen_warning,
-    tried_note,
-)
+from barb.tools.variants import all_tried, chosen_until, chosen_warning, tried_note
 
 _MATTERS = 5  # points of chance
-_EQUITY = re.compile(r"\bequity\b(\s*\(\s*\))?")
 
 
 class _Ruled(Request):
@@ -59,55 +47,23 @@ class _Ruled(Request):
 
 
 class ChallengeRequest(BacktestRequest, _Ruled):
-    def as_each_attempt_begins(self, *, is_stock: bool) -> Self:
-        """Sizes as at the starting capital, whatever the attempts before won or lost. The floor
-        ends an attempt, so the account is never wiped out."""
-        capital = self.capital
-        if capital is None:
-            return self
-
-        def fixed(name: str, given: Any) -> Any:
-            if isinstance(given, dict):
-                return {key: fixed(key, value) for key, value in given.items()}
-            if isinstance(given, tuple):
-                return [fixed(name, each) for each in given]
-            if name in ("risk_per_trade", "position"):
-                return share_in(given) * capital or given
-            return at_capital(given) if isinstance(given, str) else given
-
-        def at_capital(text: str) -> str:
-            return text if "equity" in self.map else _EQUITY.sub(f"{capital:.15g}", text)
-
-        def sized(strategy: Strategy) -> Strategy:
-            fields = fixed("", strategy.model_dump())
-            if is_stock and strategy.risk_per_trade and not strategy.position:
-                fields["position"] = MAX_LEVERAGE * capital
-            return Strategy.parse(fields)
-
-        names = {name: at_capital(text) for name, text in self.map.items()}
-        return self.but(capital=None, map=names, strategy=list(map(sized, self.strategies)))
+    pass
 
 
 def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
     is_stock = context.market.instrument.profile == "stock"
-    rules, fixed = (
-        Evaluation.parse(request.rules),
-        request.as_each_attempt_begins(is_stock=is_stock),
-    )
-    result = backtest(fixed, context)
+    rules = Evaluation.parse(request.rules)
+    result = backtest(at_starting_capital(request, is_stock=is_stock), context)
     _check(request, rules, result)
     ledger, unit = result.ledger, PnlUnit.fitting(True, result.ledger)
-    statement = Statement(ledger, unit)
-    sensitivity = Sensitivity.of(statement, context.check)
-    challenge = Challenge(
-        DailyPaths(ledger, context.check), rules, settled=not sensitivity.undecided
-    )
+    sensitivity = Sensitivity.of(Statement(ledger, unit), context.check)
+    paths = DailyPaths(ledger, context.check)
+    challenge = Challenge(paths, rules, settled=not sensitivity.undecided)
     sizes, to_try = [], result.other_sizes() if ledger and challenge.settled else []
     for done, (label, resized) in enumerate(to_try):
         context.report(done, len(to_try) + 1)
-        sizes.append(
-            card.SizeOdds.of(label, not resized, challenge.on(resized()) if resized else challenge)
-        )
+        at_that_size = challenge.on(resized()) if resized else challenge
+        sizes.append(card.SizeOdds.of(label, not resized, at_that_size))
     context.report(len(to_try), len(to_try) + 1)
     chosen = chosen_until(context, request, result.view)
     ran = frozenset([request.fingerprint(result.view)])
@@ -121,7 +77,7 @@ def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
     ]
     if request.capital and any(strategy.goes_by_equity for strategy in request.strategies):
         capital = unit.unsigned(request.capital)
-        notes.append(Note(f"Percent sizes are of the starting {capital}: none compounds."))
+        notes.append(Note(f"Sizes that go by equity stay as at the starting {capital}."))
     verdict = card.headline(challenge, swept=chosen is not None)
     if sensitivity.undecided and not challenge.breaches:
         verdict = sensitivity.undecided
@@ -154,13 +110,11 @@ def run_on_trades(request: _TradesRequest, context: ToolContext) -> ToolResult:
         notes.append(Note(f"{text}."))
     notes += [*ledger.notes, *_notes(challenge, [], tried_on_trades(context, request.variant))]
     verdict = card.headline(challenge, swept=False)
-    passed, failed = (
-        (0, 0) if challenge.breaches else (challenge.count(PASSED), challenge.count(*FAILED))
-    )
-    if not challenge.can_tell and passed + failed:
-        verdict += (
-            f" So far {passed:,} of the {counted(passed + failed, 'start')} that ended passed."
-        )
+    if not (challenge.can_tell or challenge.breaches) and (
+        ended := challenge.count(PASSED, *FAILED)
+    ):
+        passed = f"{challenge.count(PASSED):,} of the {counted(ended, 'start')}"
+        verdict += f" So far {passed} that ended passed."
     notes = [note for note in notes if note.text != card.MORE_DAYS]
     made = _result(reviewed.subject, verdict, challenge, [], notes, [])
     return replace(made, tried=frozenset([request.variant]))
@@ -175,13 +129,10 @@ def _outside_their_bars(ledger: Ledger) -> Ledger:
 
 
 def _notes(challenge: Challenge, sizes: list[card.SizeOdds], tried: frozenset[str]) -> list[Note]:
-    unit = PnlUnit.fitting(True, challenge.ledger)
-    return [
-        *(card.findings(challenge, sizes, unit) if challenge.settled else []),
-        *([tried_note(tried)] if len(tried) > 1 else []),
-        Note(challenge.ledger.description),
-        *_assumptions(challenge),
-    ]
+    unit, ledger = PnlUnit.fitting(True, challenge.ledger), challenge.ledger
+    notes = list(card.findings(challenge, sizes, unit)) if challenge.settled else []
+    notes += [tried_note(tried)] if len(tried) > 1 else []
+    return [*notes, Note(ledger.description), *card.assumptions(challenge)]
 
 
 def _result(
@@ -245,15 +196,17 @@ def _check(request: ChallengeRequest, rules: Evaluation, result: Backtest) -> No
     with in_field("rules"):
         if rules.drawdown > (request.capital or rules.drawdown):
             raise FieldError({"drawdown": "This is more than the capital. Give the room to lose."})
-        weekdays = pd.DatetimeIndex(result.view.base.days.astype("datetime64[D]")).day_of_week
-        rules.check_time(days_a_week=7 if weekdays.max() > 4 else 5)
+        rules.check_time(days_a_week=7 if is_weekend(result.view.base.days).any() else 5)
 
 
-def _cautions(result: Backtest, challenge: Challenge) -> list[Note]:
+def _cautions(result: Backtest, challenge: Challenge) -> Iterator[Note]:
     """The floor's own assumptions, priced in chance."""
-    request, rules, notes = result.spec, challenge.rules, []
-    if request.daily_loss_limit and request.daily_loss_limit >= (rules.daily_loss_fails or 1e99):
-        notes.append(warning("daily_loss_limit acts too late: set it under daily_loss_fails."))
+    limit, rules = result.spec.daily_loss_limit, challenge.rules
+    if limit and rules.daily_loss_fails and limit >= rules.daily_loss_fails:
+        yield warning(
+            "The firm fails the account before your daily_loss_limit stops the day's trading. "
+            "Set it under daily_loss_fails."
+        )
     if rules.trails == "peak" and challenge.can_tell:
         chance, other = challenge.chance, replace(challenge, high_first=True).chance
         if moved := abs(round(other) - round(chance)):
@@ -261,31 +214,7 @@ def _cautions(result: Backtest, challenge: Challenge) -> list[Note]:
                 f"A {result.view.base.size} bar can't tell if its peak or its low came first: "
                 f"peak first, {chance:.0f}% becomes {other:.0f}%."
             )
-            notes.append(
-                warning(f"{text} Count on the lower.") if moved >= _MATTERS else Note(text)
-            )
-    return notes
-
-
-def _assumptions(challenge: Challenge) -> list[Note]:
-    notes: list[Note | str] = []
-    if not challenge.breaches and (waited := int((challenge.paths.carried >= 0).sum())):
-        text = (
-            f"Attempts start flat: the {waited:,} that began during a trade waited for the next "
-            "one. Open profit counts at a close."
-        )
-        notes.append(finding(text, when=2 * waited > len(challenge.ledger.days)))
-    if challenge.can_tell:
-        if unfinished := challenge.count(UNFINISHED):
-            notes.append(
-                f"For the chance, {counted(unfinished, 'unfinished attempt')} played on over "
-                "resampled days."
-            )
-        notes.append(
-            "No edge, or luck alone: the same days, resampled, with their mean taken out. "
-            "A rising market counts as an edge here."
-        )
-    return list(map(as_note, notes))
+            yield warning(f"{text} Count on the lower.") if moved >= _MATTERS else Note(text)
 
 
 def _odds(challenge: Challenge) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """compare_backtests: strategies side by side."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -12,24 +12,16 @@ from barb.backtest.spec import STRATEGY_HELP, Account, Setup, Spec, Strategies
 from barb.contract.cards import AreaChart, Block, Measure, Row, Series, Table
 from barb.errors import FieldError, in_field
 from barb.ledger.ledger import money_ranks
-from barb.market.bars import day_date
 from barb.notes import Note, texts, warning
 from barb.portfolio.engine import PortfolioRun
 from barb.requests import ASKED_FOR, EXPRESSION, Definitions, Request
 from barb.tools.base import Titled, Tool, ToolContext, ToolResult, make_card
+from barb.tools.cards.charts import curves
 from barb.tools.cards.sensitivity import Sensitivity
-from barb.tools.cards.statement import (
-    Statement,
-    group_bars,
-    groups_line,
-    metrics_json,
-)
-from barb.tools.cards.tables import records, strict, table
+from barb.tools.cards.statement import Statement, group_bars, groups_line, metrics_json
+from barb.tools.cards.tables import listing, strict
 from barb.tools.cards.units import PnlUnit, percent
-from barb.tools.cards.verdicts import (
-    days_of,
-    unlike_days,
-)
+from barb.tools.cards.verdicts import days_of, unlike_days, unlike_starts
 from barb.tools.strategies import (
     PORTFOLIO_HELP,
     SHARED_WITH_PORTFOLIOS,
@@ -38,10 +30,7 @@ from barb.tools.strategies import (
     portfolio,
     without_blank_strategy,
 )
-from barb.tools.variants import (
-    all_tried,
-    tried_note,
-)
+from barb.tools.variants import all_tried, tried_note
 
 MAX_COMPARED = 8
 _COLUMNS = {  # each one's key among the figures
@@ -50,9 +39,13 @@ _COLUMNS = {  # each one's key among the figures
     **{"recovery": "marked_recovery", "return_pct": "return_pct", "sharpe": "sharpe"},
 }
 _OF_A_PORTFOLIO = (
-    *("cagr_pct", "max_drawdown_pct", "final_equity", "sharpe", "turnover_pct", "paid_in"),
+    "cagr_pct",
+    "max_drawdown_pct",
+    "final_equity",
+    "sharpe",
+    "turnover_pct",
+    "paid_in",
 )
-_A_MONTH = 31
 
 Run = Backtest | PortfolioRun
 
@@ -84,46 +77,33 @@ class CompareRequest(Setup, Titled):
 
 
 def run(request: CompareRequest, context: ToolContext) -> ToolResult:
-    specs = _specs(request)
-    runs: dict[str, Run] = {}
-    for place, (name, alone) in enumerate(specs.items()):
-        context.report(place, len(specs))
-        with in_field(f"strategies.{place}"):
-            with in_field("symbol"):
-                market = context.market_of(request.strategies[place].symbol)
-            there = replace(context, market=market)
-            if isinstance(alone, Spec):
-                runs[name] = backtest(alone, there)
-                continue
-            with in_field("portfolio"):
-                runs[name] = portfolio(alone, there)
-    ran = frozenset(result.fingerprint for result in runs.values())
+    runs = _runs(request, context)
+    ran, ledgers = (
+        frozenset(r.fingerprint for r in runs.values()),
+        [r.ledger for r in runs.values()],
+    )
+    portfolios = [isinstance(result, PortfolioRun) for result in runs.values()]
     apart = len({result.view.instrument.symbol for result in runs.values()}) > 1
-    unlike = _unlike_accounts(runs)
-    across_symbols = [*(_across_symbols(runs) if apart else []), *unlike]
-    in_money = apart or money_ranks(result.ledger.point_worth for result in runs.values())
-    unit = PnlUnit.fitting(in_money, *(result.ledger for result in runs.values()))
-    if all(isinstance(result, PortfolioRun) for result in runs.values()):
-        unit = PnlUnit.whole(runs[next(iter(runs))].ledger)
+    notes = _across_symbols(runs) if apart else []
+    unlike = _unlike_accounts(runs.values()) if any(portfolios) else []
+    in_money = apart or money_ranks(ledger.point_worth for ledger in ledgers)
+    unit = PnlUnit.whole(ledgers[0]) if all(portfolios) else PnlUnit.fitting(in_money, *ledgers)
     statements = {name: Statement(result.ledger, unit) for name, result in runs.items()}
-    totals = {name: statement.equity.total for name, statement in statements.items()}
     by_rate = bool(unlike) and all(s.metrics.cagr_pct is not None for s in statements.values())
-    if by_rate:
-        totals = {name: statement.metrics.cagr_pct or 0 for name, statement in statements.items()}
+    totals = {
+        name: s.figures["cagr_pct" if by_rate else "total_pnl"] for name, s in statements.items()
+    }
     places = {name: 1 + sum(t > total for t in totals.values()) for name, total in totals.items()}
     ranked = sorted(runs, key=places.__getitem__)
-    rows = [
-        {"place": places[name], "name": name, **_row(statements[name], runs[name])}
-        for name in ranked
-    ]
+    rows = [{"place": places[n], "name": n, **_row(statements[n], runs[n])} for n in ranked]
     blocks: list[Block] = [*_equity_chart(runs, unit), _table(rows, statements[ranked[0]])]
     lines = [f"Comparison of {len(runs)} strategies, by {'CAGR' if by_rate else 'P&L'}:"]
     for name in ranked:
         result, statement, heading = runs[name], statements[name], ", ".join(request.group_keys)
-        told = statement.main_figures(), statement.told("return_pct", "max_drawdown_pct", "sharpe")
         if isinstance(result, PortfolioRun):
             lines.append(f"{places[name]}. {name}: {statement.told('total_pnl', *_OF_A_PORTFOLIO)}")
             continue
+        told = statement.main_figures(), statement.told("return_pct", "max_drawdown_pct", "sharpe")
         lines.append(f"{places[name]}. {name}: {' | '.join(filter(None, told))}")
         lines.append(f"   {result.ledger.why_empty or statement.years_line()}")
         if result.groups:
@@ -131,18 +111,17 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
             lines.append(f"   {groups_line(result.groups, unit, heading)}")
     tried = all_tried(context, ran)
     each = {name: Sensitivity.of(statements[name], context.check) for name in ranked}
-    notes = [*across_symbols, *_notes(each), tried_note(tried)]
+    notes += [*unlike, *_notes(each), tried_note(tried)]
     title = " vs ".join(runs) if len(runs) == 2 else f"{len(runs)} strategies compared"
-    first, second = (
+    best, second = ranked[:2]
+    most, less = (
         f"{percent(totals[name], signed=True)} a year" if by_rate else unit.signed(totals[name])
-        for name in ranked[:2]
+        for name in (best, second)
     )
-    verdict = (
-        f"{ranked[0]} did best: {unit.named(first, 'points')}, against {second} for {ranked[1]}."
-    )
-    if places[ranked[1]] == 1:
-        verdict = f"{ranked[0]} and {ranked[1]} tie at {unit.named(first, 'points')}."
-    if doubtful := next((name for name in ranked if _may_swap(name, ranked[0], each)), None):
+    verdict = f"{best} did best: {unit.named(most, 'points')}, against {less} for {second}."
+    if places[second] == 1:
+        verdict = f"{best} and {second} tie at {unit.named(most, 'points')}."
+    if doubtful := next((name for name in ranked if _may_swap(name, best, each)), None):
         verdict = f"No clear winner. {doubtful}: {each[doubtful].undecided}"
         lines.insert(0, verdict)
     return ToolResult(
@@ -159,6 +138,21 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
         all_rows=lambda: pd.DataFrame([{"name": n, **vars(statements[n].metrics)} for n in ranked]),
         tried=ran,
     )
+
+
+def _runs(request: CompareRequest, context: ToolContext) -> dict[str, Run]:
+    specs, runs = _specs(request), dict[str, Run]()
+    for place, (name, spec) in enumerate(specs.items()):
+        context.report(place, len(specs))
+        with in_field(f"strategies.{place}"):
+            with in_field("symbol"):
+                there = replace(context, market=context.market_of(request.strategies[place].symbol))
+            if isinstance(spec, Spec):
+                runs[name] = backtest(spec, there)
+            else:
+                with in_field("portfolio"):
+                    runs[name] = portfolio(spec, there)
+    return runs
 
 
 def _specs(request: CompareRequest) -> dict[str, Spec | PortfolioRequest]:
@@ -180,21 +174,14 @@ def _specs(request: CompareRequest) -> dict[str, Spec | PortfolioRequest]:
     return specs
 
 
-def _unlike_accounts(runs: Mapping[str, Run]) -> list[Note]:
-    """What gives one portfolio a head start in money."""
-    if not any(isinstance(run, PortfolioRun) for run in runs.values()):
-        return []
-    notes, ledgers = [], [run.ledger for run in runs.values()]
-    paid = [(x.capital or 0) + sum(row.amount for row in x.deposits) for x in ledgers]
+def _unlike_accounts(runs: Collection[Run]) -> list[Note]:
+    """What gives one account a head start in money."""
+    paid = [(r.ledger.capital or 0) + sum(row.amount for row in r.ledger.deposits) for r in runs]
+    notes = unlike_starts(
+        [(r.schedule if isinstance(r, PortfolioRun) else r.ledger).days[0] for r in runs]
+    )
     if max(paid) - min(paid) > 0.01 * abs(max(paid)):
-        notes.append(warning("They are given different money, so go by percent, not by P&L."))
-    starts = [
-        day_date(run.schedule.days[0] if isinstance(run, PortfolioRun) else run.ledger.days[0])
-        for run in runs.values()
-    ]
-    if (max(starts) - min(starts)).days > _A_MONTH:
-        told = f"One starts on {min(starts)} and another later: set period {max(starts)}: to match."
-        notes.append(warning(told))
+        notes.insert(0, warning("They are given different money, so go by percent, not by P&L."))
     return notes
 
 
@@ -206,12 +193,8 @@ def _across_symbols(runs: Mapping[str, Run]) -> list[Note]:
     notes = unlike_days({name: days_of(run.view) for name, run in runs.items()})
     specs = (run.spec for run in runs.values() if isinstance(run, Backtest))
     if not all(strategy.sized_in_money for spec in specs for strategy in spec.strategies):
-        notes.append(
-            warning(
-                "A fixed size stakes more on a dearer market, which then makes or loses more. "
-                "Give each the same position or risk_per_trade."
-            )
-        )
+        told = "A fixed size stakes more on a dearer market, which then makes or loses more."
+        notes.append(warning(f"{told} Give each the same position or risk_per_trade."))
     return notes
 
 
@@ -228,16 +211,17 @@ def _row(statement: Statement, result: Run) -> Row:
 
 def _table(rows: list[Row], best: Statement) -> Table:
     columns = list(dict.fromkeys(name for row in rows for name in row))
-    listing = table(columns, [dict.fromkeys(columns) | row for row in rows], "strategies")
-    listing.unfolded = True
-    listing.measures = {
-        "place": Measure(label="#"),
-        "name": Measure(label="Strategy"),
-        **{name: best.unit.column(key) for name, key in _COLUMNS.items()},
-        **{key: best.unit.column(key) for key in _OF_A_PORTFOLIO if key in columns},
+    measures: dict[str, Measure | str] = {
+        "place": "#",
+        "name": "Strategy",
         "pnl_money": PnlUnit.fitting(True, best.ledger).measure("Money"),
     }
-    return listing
+    shown = {
+        name: measures.get(name) or best.unit.column(_COLUMNS.get(name, name)) for name in columns
+    }
+    return listing(
+        shown, [dict.fromkeys(columns) | row for row in rows], "strategies", unfolded=True
+    )
 
 
 def _equity_chart(runs: Mapping[str, Run], unit: PnlUnit) -> list[AreaChart]:
@@ -249,10 +233,8 @@ def _equity_chart(runs: Mapping[str, Run], unit: PnlUnit) -> list[AreaChart]:
         line.key: pd.Series(unit.equity(result.ledger).day_closes, result.ledger.days)
         for line, result in zip(series, runs.values(), strict=True)
     }
-    curves = pd.DataFrame(marks).sort_index().ffill(limit_area="inside")
-    curves.insert(0, "date", curves.index.to_numpy().astype("datetime64[D]").astype(str))
-    measures = {line.key: unit.measure(line.label) for line in series}
-    return [AreaChart(x_key="date", series=series, data=records(curves), measures=measures)]
+    lines = pd.DataFrame(marks).sort_index().ffill(limit_area="inside")
+    return [curves(lines, series, unit.measure)]
 
 
 def _may_swap(name: str, best: str, each: Mapping[str, Sensitivity]) -> bool:

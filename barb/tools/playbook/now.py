@@ -68,8 +68,8 @@ class State(NamedTuple):
 
     @classmethod
     def of(cls, end: EndState) -> Self:
-        told = [_trade(end.open_trade)] if end.open_trade else []
-        words = " ".join([*told, *map(_signal, end.signals)]) or "Flat, with no signal."
+        told = [trade_in_words(end.open_trade)] if end.open_trade else []
+        words = " ".join([*told, *map(signal_in_words, end.signals)]) or "Flat, with no signal."
         return cls(_status(end), _brief(end), words, end.as_of[:16].replace("T", " "), asdict(end))
 
 
@@ -104,7 +104,7 @@ def _brief(state: EndState) -> str:
     return f"{_verb(first)} {how} +{len(rest)}" if rest else f"{_verb(first)} {how}"
 
 
-def _trade(trade: OpenTrade) -> str:
+def trade_in_words(trade: OpenTrade) -> str:
     levels = {"stop": trade.stop, "target": trade.target}
     told = [f"no {name}" if at is None else f"{name} {_price(at)}" for name, at in levels.items()]
     told += [f"a part at {_price(price)}" for price in trade.part_targets]
@@ -112,7 +112,7 @@ def _trade(trade: OpenTrade) -> str:
         f"{trade.direction.capitalize()} from {_price(trade.entry_price)} since "
         f"{trade.entry_time[:10]}: {', '.join(told)}."
     )
-    words = " ".join([words, *adds_in_words(trade)])
+    words = " ".join([words, *_adds(trade)])
     if trade.leaves_at_next_open:
         return f"{words} It leaves at the next open."
     if trade.leaves_at_next_open is None:
@@ -122,7 +122,7 @@ def _trade(trade: OpenTrade) -> str:
     return words
 
 
-def adds_in_words(trade: OpenTrade) -> Iterator[str]:
+def _adds(trade: OpenTrade) -> Iterator[str]:
     """And whether its levels are final."""
     if trade.adds == "close":
         yield f"That counts an add at the last close, which makes its size {trade.quantity:,.10g}."
@@ -135,7 +135,7 @@ def adds_in_words(trade: OpenTrade) -> Iterator[str]:
         yield "The next open may move those levels."
 
 
-def _signal(signal: Signal) -> str:
+def signal_in_words(signal: Signal) -> str:
     day = f" ({date.fromisoformat(signal.day):%a %Y-%m-%d})" if signal.day else ""
     price = "" if signal.price is None else f" at {_price(signal.price)}"
     order = f"{_verb(signal)} {signal.order}{price}"

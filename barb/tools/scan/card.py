@@ -1,30 +1,27 @@
 """A scan's card and summary. They lead with the typical symbol, since the best is partly luck."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from barb.amounts import money_in
-from barb.contract.cards import BarChart, Block, Mark, Measure, Metric, MetricsGrid, Row, Table
+from barb.contract.cards import BarChart, Block, Measure, Metric, MetricsGrid, Row, Table
 from barb.ledger.metrics import FEW_TRADES, FIGURES, TOO_FEW_TO_TRUST
-from barb.notes import Note, counted, finding, warning
-from barb.tools.cards.tables import table
-from barb.tools.cards.units import PnlUnit, colour_of, figure, percent
-from barb.tools.cards.verdicts import (
-    unlike_days,
-)
+from barb.notes import Note, counted, finding, some_of, warning
+from barb.tools.cards.charts import histogram
+from barb.tools.cards.statement import figures_line
+from barb.tools.cards.tables import listing
+from barb.tools.cards.units import PnlUnit, colour_of, count_item, figure, percent
+from barb.tools.cards.verdicts import unlike_days
 from barb.tools.scan.results import ON_CAPITAL, Scan, Scanned, first_sentence
 from barb.tools.strategies import BacktestRequest
-from barb.tools.variants import (
-    tried_item,
-)
+from barb.tools.variants import tried_item
 
 _SHORT_LIST = 12  # symbols; more get a histogram, and their table folds
 _ANY = PnlUnit(None, 1)  # for columns that are not P&L
 _MOST_BINS = 16
 _MOST_TOLD = 30
-_MOST_NAMED = 6
 _MOST_OWN_WARNINGS = 3
 _UNLIKE_PRICES = 2  # times
 
@@ -32,9 +29,8 @@ _UNLIKE_PRICES = 2  # times
 def headline(scan: Scan) -> str:
     if not scan.traded:
         return f"No symbol traded. {scan.ranked[0].symbol}: {scan.ranked[0].why_empty}"
-    among = counted(len(scan.traded), "symbol") + (
-        " that traded" if scan.traded != scan.ranked else ""
-    )
+    among = counted(len(scan.traded), "symbol")
+    among += " that traded" if scan.traded != scan.ranked else ""
     costs = "after" if all(one.after_costs for one in scan.traded) else "before"
     if scan.doubtful == len(scan.traded):
         return f"The bars can't tell gain from loss on {among}."
@@ -56,13 +52,12 @@ def blocks(scan: Scan, tried: frozenset[str]) -> list[Block]:
         rows: list[Row] = [
             {"left_out": s, "reason": first_sentence(why)} for s, why in scan.failed.items()
         ]
-        made.append(table(["left_out", "reason"], rows, "left out"))
-        made[-1].measures = {"left_out": Measure(label="Symbol"), "reason": Measure(label="Reason")}
+        made.append(listing({"left_out": "Symbol", "reason": "Reason"}, rows, "left out"))
     return made
 
 
 def summary(scan: Scan) -> str:
-    figures = " | ".join(f"{item.label} {item.value}" for item in _figures(scan))
+    figures = figures_line(_figures(scan))
     lines = [f"{place}. {_line(scan, one)}" for place, one in enumerate(scan.ranked, start=1)]
     if len(lines) > _MOST_TOLD:
         lines[10:-10] = [f"({len(lines) - 20} symbols are withheld here; the card lists them.)"]
@@ -89,7 +84,7 @@ def _line(scan: Scan, one: Scanned) -> str:
 
 def _figures(scan: Scan) -> list[Metric]:
     trades, written = sum(one.trades for one in scan.traded), scan.ranked_by.written
-    in_all = figure("Trades", f"{trades:,}", trades, "detail" if trades else "main")
+    in_all = count_item("Trades", trades, "detail" if trades else "main")
     if not trades:
         return [in_all]
     median = figure(f"Median {scan.ranked_by.label}", written(scan.median), scan.median, "main")
@@ -117,40 +112,27 @@ def _histogram(scan: Scan) -> BarChart:
     least = float(np.ptp(results)) / _MOST_BINS or 1
     power = 10.0 ** math.floor(math.log10(least))
     width = next(step * power for step in (1, 2, 5, 10) if step * power >= least)
-    bins = np.floor(results / width).astype(int)
-    return BarChart(
-        category_key="result",
-        value_key="symbols",
-        rows=[
-            {"result": round((int(bins.min()) + place) * width, 9), "symbols": int(count)}
-            for place, count in enumerate(np.bincount(bins - bins.min()))
-        ],
-        title="Symbols by result" + (f"; {far} more beyond this range" if far else ""),
-        bin_width=width,
-        mark=Mark(label="median", value=round(scan.median, 1)),
-        measures={
-            "result": Measure(label=scan.ranked_by.label, unit=scan.ranked_by.unit, gain=True),
-            "symbols": Measure(label="Symbols"),
-        },
-    )
+    measures = {
+        "result": scan.ranked_by.measure(scan.ranked_by.label),
+        "symbols": Measure(label="Symbols"),
+    }
+    title = "Symbols by result" + (f"; {far} more beyond this range" if far else "")
+    return histogram(results, width, round(scan.median, 1), measures, title)
 
 
 def _ranking(scan: Scan) -> Table:
     ranked_by = scan.ranked_by
     beside = {"a_trade": ranked_by.measure("A trade", 2)}
     if ranked_by is ON_CAPITAL:
-        beside = {
-            "benchmark_return_pct": _ANY.column("benchmark_return_pct"),
-            "max_drawdown_pct": _ANY.column("max_drawdown_pct"),
-        }
-    measures = {
-        "symbol": Measure(label="Symbol"),
-        "result": ranked_by.measure(ranked_by.label),
+        beside = {key: _ANY.column(key) for key in ("benchmark_return_pct", "max_drawdown_pct")}
+    beside |= {key: _ANY.column(key) for key in ("total_trades", "win_rate")}
+    result = ranked_by.measure(ranked_by.label)
+    measures: dict[str, Measure | str] = {
+        "symbol": "Symbol",
+        "result": result,
         **beside,
-        "total_trades": _ANY.column("total_trades"),
-        "win_rate": _ANY.column("win_rate"),
-        "from": Measure(label="From"),
-        "to": Measure(label="To"),
+        "from": "From",
+        "to": "To",
     }
     rows: list[Row] = []
     for one in scan.ranked:
@@ -159,31 +141,36 @@ def _ranking(scan: Scan) -> Table:
             figures = vars(one.metrics) | {"result": one.result, "a_trade": one.result / one.trades}
             row |= {n: round(v, 3) for n in measures if (v := figures.get(n)) is not None}
         rows.append(dict.fromkeys(measures) | row | {"thin": 0 < one.trades < FEW_TRADES})
-    listing = table(list(measures), rows, "symbols")
-    listing.measures, listing.thin_key = measures, "thin"
-    listing.unfolded = len(rows) <= _SHORT_LIST or None
-    return listing
+    unfolded = len(rows) <= _SHORT_LIST or None
+    return listing(measures, rows, "symbols", thin_key="thin", unfolded=unfolded)
 
 
-def scan_notes(scan: Scan, request: BacktestRequest) -> list[Note | str]:
+def scan_notes(scan: Scan, request: BacktestRequest) -> Iterator[Note | str]:
     """What would mislead in a ranking of symbols."""
-    notes: list[Note | str] = [*_failures(scan), *_synthetic(scan), *_in_points(scan, request)]
-    notes += _each_symbol(scan)
-    notes += unlike_days({one.symbol: one.days for one in scan.traded})
-    if thin := [one.symbol for one in scan.traded if one.trades < FEW_TRADES]:
-        notes.append(warning(f"{_named(thin)}: fewer than {FEW_TRADES} trades, too few to trust."))
+    if scan.failed:
+        symbol, why = next(iter(scan.failed.items()))
+        which = f"{symbol}: " if len(scan.failed) > 1 else ""
+        yield warning(f"Left out: {some_of(scan.failed)}. {which}{first_sentence(why)}")
+    if made_up := some_of(one.instrument.label for one in scan.ranked if one.instrument.synthetic):
+        yield warning(f"{made_up} says nothing of real markets.")
+    yield from _in_points(scan, request)
+    yield from _each_symbol(scan)
+    yield from unlike_days({one.symbol: one.days for one in scan.traded})
+    if thin := some_of(one.symbol for one in scan.traded if one.trades < FEW_TRADES):
+        yield warning(f"{thin}: fewer than {FEW_TRADES} trades, too few to trust.")
     if scan.traded and (idle := [one for one in scan.ranked if not one.trades]):
-        names = _named([one.symbol for one in idle])
-        notes.append(finding(f"No trades on {names}. {idle[0].symbol}: {idle[0].why_empty}"))
-    notes.append(f"A symbol's result is {scan.ranked_by.meaning}.")
+        names = some_of(one.symbol for one in idle)
+        yield finding(f"No trades on {names}. {idle[0].symbol}: {idle[0].why_empty}")
+    yield f"A symbol's result is {scan.ranked_by.meaning}."
     if scan.ranked_by is not ON_CAPITAL:
-        notes.append("Give capital and a position or risk_per_trade to see buy and hold beside it.")
+        yield "Give capital and a position or risk_per_trade to see buy and hold beside it."
     if scan.ranked[1:]:
-        notes.append(
+        yield (
             "Symbols that move together are not separate evidence, and a list of today's "
             "stocks leaves out those that failed."
         )
-    return [*notes, "A symbol's own backtest splits it by group_by."] if request.group_by else notes
+    if request.group_by:
+        yield "A scan leaves group_by out. Open a symbol's own backtest to see its groups."
 
 
 def _in_points(scan: Scan, request: BacktestRequest) -> Iterator[Note]:
@@ -192,7 +179,7 @@ def _in_points(scan: Scan, request: BacktestRequest) -> Iterator[Note]:
     if scan.in_points and scan.ranked[1:] and high > _UNLIKE_PRICES * low:
         verb = "are" if scan.in_points[1:] else "is"
         yield warning(
-            f"{_named(scan.in_points)} {verb} in points, but prices here run from {low:,.5g} to "
+            f"{some_of(scan.in_points)} {verb} in points, but prices here run from {low:,.5g} to "
             f"{high:,.0f}. Use percents or atr(), and a commission such as 0.05% for costs."
         )
     kinds = {one.instrument.profile for one in scan.ranked}
@@ -201,18 +188,6 @@ def _in_points(scan: Scan, request: BacktestRequest) -> Iterator[Note]:
             "commission is charged on each share, contract or coin alike. Give a percent, such as "
             "0.05%, or scan each kind of market apart."
         )
-
-
-def _synthetic(scan: Scan) -> Iterator[Note]:
-    if made_up := _named(one.instrument.label for one in scan.ranked if one.instrument.synthetic):
-        yield warning(f"{made_up} says nothing of real markets.")
-
-
-def _failures(scan: Scan) -> Iterator[Note]:
-    if scan.failed:
-        symbol, why = next(iter(scan.failed.items()))
-        which = f"{symbol}: " if len(scan.failed) > 1 else ""
-        yield warning(f"Left out: {_named(scan.failed)}. {which}{first_sentence(why)}")
 
 
 def _each_symbol(scan: Scan) -> Iterator[Note]:
@@ -225,14 +200,7 @@ def _each_symbol(scan: Scan) -> Iterator[Note]:
     yield from (note for note, names in named.items() if len(names) == len(scan.traded))
     own = [t for t, n in named.items() if t.warns and len(n) < len(scan.traded)]
     own.sort(key=lambda note: -len(named[note]))
-    yield from (note.about(_named(named[note])) for note in own[:_MOST_OWN_WARNINGS])
+    yield from (note.about(some_of(named[note])) for note in own[:_MOST_OWN_WARNINGS])
     if rest := own[_MOST_OWN_WARNINGS:]:
-        names = _named(name for note in rest for name in named[note])
+        names = some_of(name for note in rest for name in named[note])
         yield warning(f"{counted(len(rest), 'more warning')}, on {names}: open their backtests.")
-
-
-def _named(names: Iterable[str]) -> str:
-    listed: Sequence[str] = list(dict.fromkeys(names))
-    if len(listed) > _MOST_NAMED:
-        listed = [*listed[: _MOST_NAMED - 1], f"{len(listed) - _MOST_NAMED + 1} more"]
-    return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))

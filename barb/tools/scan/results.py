@@ -19,9 +19,7 @@ from barb.market.market import View
 from barb.notes import Note
 from barb.tools.cards.sensitivity import Sensitivity
 from barb.tools.cards.statement import Statement
-from barb.tools.cards.verdicts import (
-    days_of,
-)
+from barb.tools.cards.verdicts import days_of
 from barb.tools.strategies import BacktestRequest
 
 _INDEXES = {"VIX", "VXN", "VVIX", "SPX", "GSPC", "NDX", "IXIC", "DJI", "RUT", "TNX", "DXY"}
@@ -158,17 +156,14 @@ class Scan:
         return [(r, held) for r, held in pairs if held is not None and self.ranked_by is ON_CAPITAL]
 
 
-def _has_volume(view: View) -> bool:
-    return bool((view.rows.volume[view.rows.between(view.first_day, view.last_day)] > 0).any())
-
-
 def check_tradable(view: View, *, named: bool) -> None:
     """An index is quoted, not traded. Of the many that Barb doesn't know, it lacks volume."""
     if view.instrument.profile not in ("stock", "plain"):
         return
     if view.instrument.symbol in _INDEXES:
         raise BarbError("It is an index, which can't be traded.")
-    if not (named or _has_volume(view)):
+    volume = view.rows.volume[view.rows.between(view.first_day, view.last_day)]
+    if not (named or (volume > 0).any()):
         raise BarbError("It has no volume, so it may be an index: name it to scan it.")
 
 

@@ -12,16 +12,11 @@ from barb.market.instruments import DEMO, normalize_symbol
 from barb.notes import counted, texts
 from barb.requests import COMMON, Symbols
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
-from barb.tools.cards.statement import (
-    metrics_json,
-)
+from barb.tools.cards.statement import metrics_json
 from barb.tools.scan.card import blocks, headline, scan_notes, summary
 from barb.tools.scan.results import RankingMetric, Scan, Scanned, check_tradable
 from barb.tools.strategies import BacktestRequest, backtest
-from barb.tools.variants import (
-    all_tried,
-    tried_note,
-)
+from barb.tools.variants import all_tried, tried_note
 
 MAX_SCANNED = 500
 
@@ -37,13 +32,8 @@ def run(request: ScanRequest, context: ToolContext) -> ToolResult:
     ran = frozenset(one.fingerprint for one in scan.ranked)
     tried = all_tried(context, ran)
     notes = [*scan_notes(scan, request), tried_note(tried)]
-    card = make_card(
-        request.subject,
-        blocks(scan, tried),
-        notes,
-        extent=counted(len(scan.ranked), "symbol"),
-        headline=headline(scan),
-    )
+    size, verdict = counted(len(scan.ranked), "symbol"), headline(scan)
+    card = make_card(request.subject, blocks(scan, tried), notes, extent=size, headline=verdict)
     return ToolResult(
         card=card,
         summary=summary(scan),

@@ -1,5 +1,6 @@
 """The words and figures of a stress test's card."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,16 +10,9 @@ from barb.notes import Note, counted, finding
 from barb.studies.chance import MIN_TRADES, ChanceTest
 from barb.studies.stress import BootstrapEstimate, Fragility, why_no_interval
 from barb.tools.cards.sensitivity import Sensitivity
-from barb.tools.cards.units import PnlUnit, figure
-from barb.tools.cards.verdicts import (
-    SIGNIFICANT,
-    beats_chance,
-    chance_items,
-    chance_sentence,
-)
-from barb.tools.variants import (
-    chosen_warning,
-)
+from barb.tools.cards.units import PnlUnit, count_item, figure
+from barb.tools.cards.verdicts import SIGNIFICANT, beats_chance, chance_items, chance_sentence
+from barb.tools.variants import chosen_warning
 
 _SURVIVES = 0.5  # of the total, under every other assumption
 
@@ -49,7 +43,7 @@ class Stressed:
 
     def headline(self) -> str:
         """The first reason not to trade it, if there is one."""
-        ledger, total = self._ledger, self._written(self.sensitivity.total)
+        ledger, total = self._ledger, self._unit.written(self.sensitivity.total)
         if not ledger:
             return f"No trades: {ledger.why_empty}"
         if self.sensitivity.undecided or ledger.wiped_out_on:
@@ -72,22 +66,26 @@ class Stressed:
         return self._of_a_gain_that_beats_chance(self.chance.p_value)
 
     def _of_a_loss(self) -> str:
-        total = self._written(self.sensitivity.total)
+        total = self._unit.written(self.sensitivity.total)
         lead = "The timing beats chance, but" if beats_chance(self.chance) else "No edge shown:"
         if (gross := self._before_costs) > 0:
             return f"{lead} costs turn {self._unit.signed(gross)} into {total}."
-        even = ", and loses even before costs" if self.fragile.cost_charged and gross else ""
-        return f"{lead} it made {total}{even}."
+        even = ", and lost even before costs" if self.fragile.cost_charged and gross else ""
+        lost = self._unit.named(self._unit.unsigned(-self.sensitivity.total))
+        return f"{lead} it {f'lost {lost}' if self.sensitivity.total else 'broke even'}{even}."
 
     def _of_a_sweeps_winner(self, unseen_pnl: float | None) -> str:
         if unseen_pnl is None or self.chance.p_value is None:
-            total = self._written(self.sensitivity.total)
+            total = self._unit.written(self.sensitivity.total)
             return f"Its {total} is no evidence: a sweep chose it on these days."
-        luck = ", which could be luck" if unseen_pnl > 0 else ""
-        return f"No evidence of an edge: on unseen days it made {self._written(unseen_pnl)}{luck}."
+        luck, made = (
+            ", which could be luck" if unseen_pnl > 0 else "",
+            self._unit.written(unseen_pnl),
+        )
+        return f"No evidence of an edge: on unseen days it made {made}{luck}."
 
     def _of_a_gain_that_beats_chance(self, p_value: float) -> str:
-        sensitivity, total = self.sensitivity, self._written(self.sensitivity.total)
+        sensitivity, total = self.sensitivity, self._unit.written(self.sensitivity.total)
         worst = min(sensitivity.results, key=sensitivity.total_under, default=None)
         if worst and sensitivity.total_under(worst) < _SURVIVES * sensitivity.total:
             other = self._unit.signed(sensitivity.total_under(worst))
@@ -97,7 +95,7 @@ class Stressed:
                 f"Its {total} beats chance, but so may the best of {self.variants_tried:,} tries."
             )
         if self.estimate is None or self.estimate.expectancy_low <= 0:
-            return f"The timing beats chance, but its {total} is too unsure to count on."
+            return f"The timing beats chance, but its {total} could still be luck."
         costs = "after costs" if self.fragile.cost_charged else "before costs"
         return f"Evidence of an edge: it beats chance, and made {total} {costs}."
 
@@ -116,14 +114,11 @@ class Stressed:
         equity = self.sensitivity.statement.equity
         return equity.figure(equity.total + equity.costs)
 
-    def _written(self, pnl: float) -> str:
-        return self._unit.named(self._unit.signed(pnl))
-
     def figures(self) -> list[Metric]:
         unit, equity = self._unit, self.sensitivity.statement.equity
         trades, fine = len(equity.pnl), unit.finer
         items = chance_items(self.chance, "Unseen p-value" if self.chosen else "p-value")
-        items.append(figure("Trades", f"{trades:,}", trades, "main"))
+        items.append(count_item("Trades", trades, "main"))
         if not trades:
             return items
         items.append(unit.item("total_pnl", equity.total, "headline"))
@@ -137,8 +132,8 @@ class Stressed:
             unit.item("marked_drawdown", equity.marked_drawdown),
         ]
         if estimate := self.estimate:
-            span = (
-                f"{fine.signed(estimate.expectancy_low)} to {fine.signed(estimate.expectancy_high)}"
+            span = " to ".join(
+                map(fine.signed, (estimate.expectancy_low, estimate.expectancy_high))
             )
             items += [
                 figure("95% Range", span, None, unit=None if unit.in_money else "pts"),
@@ -149,30 +144,22 @@ class Stressed:
             items.append(fine.size("Breakeven Cost", self.fragile.breakeven_cost))
         return items
 
-    def notes(self) -> list[Note]:
-        notes = [finding(chance_sentence(self.chance))]
+    def notes(self) -> Iterator[Note]:
+        yield finding(chance_sentence(self.chance))
         if len(self._ledger):
-            notes += [finding(self._interval_sentence()), finding(self._fragility_sentence())]
-        if self._range_flatters:
-            notes.append(
-                finding(
-                    "The range looks better than the p-value, which leaves out the market's drift "
-                    "and the moves inside each fill's bar."
-                )
-            )
+            yield finding(self._interval_sentence())
+            yield finding(self._fragility_sentence())
+        failed = self.chance.p_value is not None and not beats_chance(self.chance)
         if self.chosen:
             advice = "Go by the later, unseen days: the p-value is of those alone."
             if self.chosen.unseen_pnl is None:
                 advice = "Only later days can test them."
-            notes.append(chosen_warning(self.chosen.until, advice))
-        return notes
-
-    @property
-    def _range_flatters(self) -> bool:
-        failed = self.chance.p_value is not None and not beats_chance(self.chance)
-        return (
-            failed and not self.chosen and bool(self.estimate and self.estimate.expectancy_low > 0)
-        )
+            yield chosen_warning(self.chosen.until, advice)
+        elif failed and self.estimate and self.estimate.expectancy_low > 0:
+            yield finding(
+                "The range looks better than the p-value, which leaves out the market's drift "
+                "and the moves inside each fill's bar."
+            )
 
     def _interval_sentence(self) -> str:
         estimate, unit = self.estimate, self._unit
@@ -184,19 +171,16 @@ class Stressed:
         )
         return (
             f"Expectancy lies between {unit.finer.signed(low)} and "
-            f"{unit.named(unit.finer.signed(high))} a trade (95%), {side}. Over as many trades, "
+            f"{unit.finer.written(high)} a trade (95%), {side}. Over as many trades, "
             f"expect a drawdown of {unit.named(unit.unsigned(estimate.drawdown_typical))}, and "
             f"{unit.unsigned(estimate.drawdown_bad)} one time in 20."
         )
 
     def _fragility_sentence(self) -> str:
         fragile, unit = self.fragile, self._unit
-        rest = (
-            f"Without its best 3 trades it makes {self._written(fragile.pnl_without_best_three)}."
-        )
+        rest = f"Without its best 3 trades it makes {unit.written(fragile.pnl_without_best_three)}."
         if fragile.breakeven_cost <= 0:
             return f"{rest} It makes nothing even before costs."
         cost, charged = map(unit.finer.unsigned, (fragile.breakeven_cost, fragile.cost_charged))
-        return (
-            f"{rest} It breaks even at a cost of {unit.named(cost)} a trade; {charged} was charged."
-        )
+        even = f"It breaks even at a cost of {unit.named(cost)} a trade"
+        return f"{rest} {even}; {charged} was charged."

@@ -15,24 +15,13 @@ from barb.studies.stress import bootstrap, fragility
 from barb.tools.actions import KEEP
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.cards.sensitivity import Sensitivity
-from barb.tools.cards.statement import (
-    Statement,
-    group_bars,
-    groups_line,
-    metrics_json,
-    tally_bars,
-)
+from barb.tools.cards.statement import Statement, group_bars, groups_line, metrics_json, tally_bars
 from barb.tools.cards.trades import trade_rows
 from barb.tools.cards.verdicts import UNDECIDED
 from barb.tools.review.request import Reviewed, TradesRequest, tried_on_trades
 from barb.tools.strategies import BacktestRequest, backtest
 from barb.tools.stress.card import Chosen, Stressed
-from barb.tools.variants import (
-    all_tried,
-    chosen_until,
-    tried_item,
-    tried_note,
-)
+from barb.tools.variants import all_tried, chosen_until, tried_item, tried_note
 
 _STEPS = 4
 
@@ -60,9 +49,8 @@ def run_on_trades(request: TradesRequest, context: ToolContext) -> ToolResult:
     else:
         chance = chance_test(trading.only(testable).ledger if testable.any() else ledger)
     if chance.p_value is not None and testable.sum() < len(ledger):
-        ledger = replace(
-            ledger, notes=[finding(f"The p-value is of {count}: those with bars."), *ledger.notes]
-        )
+        partly = finding(f"The p-value is of {count}: those with bars.")
+        ledger = replace(ledger, notes=[partly, *ledger.notes])
     ran, tried = frozenset([request.variant]), tried_on_trades(context, request.variant)
     return _stressed(_Tested(reviewed.subject, ledger, ran, tried), chance, None, context)
 
@@ -101,19 +89,14 @@ def _stressed(
         blocks += sensitivity.bars()
         lines += [statement.years_line(), *sensitivity.line()]
     if len(years) > 1:
-        blocks.append(tally_bars(years, unit, "By year"))
+        blocks.append(tally_bars(years, unit, "By year", lambda year: " closed"))
     if groups:
         blocks.append(group_bars(groups, unit, heading))
         lines.append(groups_line(groups, unit, heading))
     notes = [*stressed.notes(), Note(ledger.description), tried_note(tried), *sensitivity.notes()]
     return ToolResult(
         card=make_card(
-            subject,
-            blocks,
-            notes,
-            extent="edge or luck?",
-            headline=verdict,
-            rules=rules,
+            subject, blocks, notes, extent="edge or luck?", headline=verdict, rules=rules
         ),
         summary="\n".join(lines),
         details=lambda: {

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from barb.backtest.spec import Spec
 from barb.contract.cards import AreaChart, Block, Measure, Metric, Row, Series
 from barb.ledger.breakdowns import Tally
@@ -15,16 +18,12 @@ from barb.studies.chance import ChanceTest, chance_test
 from barb.studies.grid import Variant
 from barb.studies.sweep import Pick, Score, Scores, WalkForward, WalkStep, days_of
 from barb.tools.base import ToolContext
+from barb.tools.cards.charts import curves
 from barb.tools.cards.sensitivity import Sensitivity, undecided, warnings_together
 from barb.tools.cards.statement import Statement, figures_line
-from barb.tools.cards.tables import table
-from barb.tools.cards.units import PnlUnit, figure
-from barb.tools.cards.verdicts import (
-    UNDECIDED,
-    beats_chance,
-    chance_items,
-    chance_sentence,
-)
+from barb.tools.cards.tables import listing
+from barb.tools.cards.units import PnlUnit, count_item, figure
+from barb.tools.cards.verdicts import UNDECIDED, beats_chance, chance_items, chance_sentence
 
 PART_COLUMNS = ("first_day", "last_day", "unseen_pnl", "unseen_trades")
 
@@ -60,34 +59,28 @@ def kept_back(
         figure("Best", best.variant.label, None, "main"),
         unit.gain("Seen P&L", scores.pnl(best.seen), "main"),
         unit.gain("Unseen P&L", total, "headline"),
-        figure("Unseen Trades", f"{len(unseen)}", len(unseen), "main"),
+        count_item("Unseen Trades", len(unseen), "main"),
     ]
     profitable = sum(scores.pnl(score.seen) > 0 for score in scores.each)
     lines = [
         f"Best on the seen days: {best.variant.label} | {counted(best.seen.trades, 'trade')} | "
-        f"Total {unit.named(unit.bare(scores.pnl(best.seen)))}",
+        f"Total {unit.told(scores.pnl(best.seen))}",
         f"Made money on the seen days: {profitable} of {len(scores.each)} variants",
         f"The same on the unseen days: {statement.main_figures()}",
     ]
     share = len(choice.days_seen) / (len(choice.days_seen) + len(days_of(choice.part)))
+    first_unseen = day_date(choice.part.first_day)
     notes = [
         finding(chance_sentence(chance)),
-        Note(
-            f"Chosen by P&L on the first {share:.0%} of the days. "
-            f"Unseen: from {day_date(choice.part.first_day)}."
-        ),
+        Note(f"Chosen by P&L on the first {share:.0%} of the days. Unseen: from {first_unseen}."),
         *sensitivity.notes(),
     ]
     if near := len(neighbours):
         seen_won = sum(scores.pnl(score.seen) > 0 for score, _ in neighbours)
         unseen_won = sum(scores.pnl(totals) > 0 for _, totals in neighbours)
         items.append(figure("Neighbours Agree", f"{seen_won} of {near}", None))
-        notes.append(
-            finding(
-                f"Of the best's {counted(near, 'neighbour')}, {seen_won} made money on the seen "
-                f"days and {unseen_won} on the unseen."
-            )
-        )
+        told = f"Of {counted(near, 'setting')} next to the best, {seen_won} made money on the seen"
+        notes.append(finding(f"{told} days and {unseen_won} on the unseen."))
     return UnseenResult(
         sensitivity.undecided or _headline("the best", [choice], total, chance, scores, unit),
         [*items, *chance_items(chance)],
@@ -108,7 +101,7 @@ def _headline(
 ) -> str:
     if not any(len(choice.unseen) for choice in choices):
         return f"On unseen days {who} never traded, so nothing backs it."
-    result = unit.named(unit.signed(total))
+    result = unit.written(total)
     if all(scores.pnl(choice.seen) <= 0 for choice in choices):
         return f"No variant made money on the seen days; on the unseen, {who} made {result}."
     if total <= 0:
@@ -129,7 +122,7 @@ def walked(walk: WalkForward, scores: Scores, unit: PnlUnit, context: ToolContex
     kept = "none to keep" if survived is None else f"{max(survived, 0):.0f}%"
     items = [
         unit.gain("Unseen P&L", walk.total, "headline"),
-        figure("Unseen Trades", f"{walk.trades:,}", walk.trades, "main"),
+        count_item("Unseen Trades", walk.trades, "main"),
         figure("Parts Won", f"{won} of {parts}", won, "main"),
         figure("Choice Changed", counted(walk.changes, "time"), walk.changes, "main"),
         figure("Seen Pace Kept", kept, survived and max(survived, 0), "main"),
@@ -154,20 +147,18 @@ def walked(walk: WalkForward, scores: Scores, unit: PnlUnit, context: ToolContex
         Note("Seen pace kept is the unseen P&L a day, as a share of each choice's seen P&L a day."),
     ]
     rows = [_part_row(step, list(next_best.variant.params)) for step in walk.steps]
-    listed = table(list(rows[0]), rows, "parts")
-    listed.unfolded = True
-    listed.measures = {name: Measure(label=name) for name in next_best.variant.params} | {
-        "first_day": Measure(label="From"),
-        "last_day": Measure(label="To"),
+    results: dict[str, Measure | str] = {
         "unseen_pnl": unit.measure("Unseen P&L"),
-        "unseen_trades": Measure(label="Trades"),
+        "unseen_trades": "Trades",
     }
+    params = {name: name for name in next_best.variant.params}
+    columns = {"first_day": "From", "last_day": "To", **params, **results}
     return UnseenResult(
         in_doubt or _headline("the choices", walk.choices, walk.total, chance, scores, unit),
         items,
         [f"Walk-forward: {figures_line(items)}", *(_part_line(step, unit) for step in walk.steps)],
         notes,
-        [_joined_curve(walk, unit), listed],
+        [_joined_curve(walk, unit), listing(columns, rows, "parts", unfolded=True)],
         walk.groups,
         {
             "p_value": chance.p_value,
@@ -212,13 +203,8 @@ def _part_line(step: WalkStep, unit: PnlUnit) -> str:
 
 
 def _joined_curve(walk: WalkForward, unit: PnlUnit) -> AreaChart:
-    points = zip([walk.days[0], *walk.days], [0.0, *walk.curve.tolist()], strict=True)
-    return AreaChart(
-        x_key="date",
-        series=[Series(key="equity", label="Unseen parts, joined")],
-        data=[{"date": str(day_date(day)), "equity": equity} for day, equity in points],
-        measures={"equity": unit.measure("Unseen parts, joined")},
-    )
+    lines = pd.DataFrame({"equity": np.append(0, walk.curve)}, np.append(walk.days[0], walk.days))
+    return curves(lines, [Series(key="equity", label="Unseen parts, joined")], unit.measure)
 
 
 def _walk_json(walk: WalkForward) -> dict[str, Any]:

@@ -9,21 +9,21 @@ from barb.expressions.needs import Needs
 from barb.ledger.breakdowns import Tally
 from barb.ledger.ledger import Ledger
 from barb.market.market import View
+from barb.notes import Note
 from barb.portfolio.engine import ledger_of, universe_of
 from barb.portfolio.spec import Portfolio
 from barb.portfolio.universe import Universe
 from barb.studies.grid import Variant, blamed_on
 from barb.tools.base import ToolContext
+from barb.tools.cards.verdicts import unlike_starts
 from barb.tools.strategies import backtest, portfolio
 from barb.tools.sweep.request import SweepRequest
 
 
-class Strategies:
+class StrategySource:
     def __init__(self, request: SweepRequest, context: ToolContext) -> None:
-        self.context, self.view = (
-            context,
-            request.view_for(context.market, _needs(request.variants())),
-        )
+        self.context = context
+        self.view = request.view_for(context.market, _needs(request.variants()))
 
     def ledgers_on(self, days: View) -> Callable[[Spec], Ledger]:
         return ledgers_on(days, self.context.check, self.context.others)
@@ -34,6 +34,9 @@ class Strategies:
 
     def alike(self, spec: Spec) -> object:
         return tuple(spec.map.items()), [strategy.entry for strategy in spec.strategies]
+
+    def notes(self, unseen: Ledger) -> list[Note]:
+        return [Note(self.view.describe())]
 
 
 def _needs(variants: list[Variant[Spec]]) -> Needs:
@@ -47,23 +50,32 @@ def _needs(variants: list[Variant[Spec]]) -> Needs:
     return needs
 
 
-class Portfolios:
+class PortfolioSource:
     def __init__(self, request: SweepRequest, context: ToolContext) -> None:
         self.context, self.variants = context, request.variants()
+        self._starts: set[int] = set()  # a longer lookback starts later
         self._whole = lru_cache(2)(self._universe)
         self._part = lru_cache(2)(lambda alike, *days: self._whole(alike).between(*days))
         with blamed_on(self.variants[0].params):
             self.view = self._whole(self.alike(self.variants[0].spec)).view
 
     def ledgers_on(self, days: View) -> Callable[[Portfolio], Ledger]:
-        check, others = self.context.check, self.context.others
-        return lambda spec: ledger_of(spec, self._on(spec, days), check, others)
+        def run(spec: Portfolio) -> Ledger:
+            ledger = ledger_of(spec, self._on(spec, days), self.context.check, self.context.others)
+            if days is self.view:
+                self._starts.add(int(ledger.days[0]))
+            return ledger
+
+        return run
 
     def in_full(self, spec: Portfolio, days: View) -> tuple[Ledger, list[Tally]]:
         return portfolio(spec, self.context, self._on(spec, days)).ledger, []
 
     def alike(self, spec: Portfolio) -> object:
         return spec.timeframe, *spec.weights("")
+
+    def notes(self, unseen: Ledger) -> list[Note]:
+        return [*unlike_starts(self._starts), Note(f"Unseen: {unseen.description}")]
 
     def _on(self, spec: Portfolio, days: View) -> Universe:
         self.context.check()

@@ -10,7 +10,7 @@ from barb.contract.cards import BarChart, Block, Heatmap, Measure, MetricsGrid, 
 from barb.errors import FieldError
 from barb.ledger.ledger import Ledger
 from barb.ledger.metrics import measure
-from barb.notes import Note, counted, finding, texts
+from barb.notes import counted, finding, texts
 from barb.studies.grid import MAX_VARIANTS, Value
 from barb.studies.sweep import (
     Pick,
@@ -23,22 +23,13 @@ from barb.studies.sweep import (
     unseen_parts,
 )
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
-from barb.tools.cards.statement import (
-    group_bars,
-    groups_line,
-    metrics_json,
-)
-from barb.tools.cards.tables import MAX_CHARTED, MAX_TOLD, table
+from barb.tools.cards.statement import group_bars, groups_line, metrics_json
+from barb.tools.cards.tables import MAX_CHARTED, MAX_TOLD, measured, table
 from barb.tools.cards.units import PnlUnit
 from barb.tools.sweep.card import NO_CHOICE, PART_COLUMNS, UnseenResult, kept_back, walked
 from barb.tools.sweep.request import SweepRequest, as_backtest
-from barb.tools.sweep.sources import Portfolios, Strategies
-from barb.tools.variants import (
-    all_tried,
-    as_chosen,
-    tried_item,
-    tried_note,
-)
+from barb.tools.sweep.sources import PortfolioSource, StrategySource
+from barb.tools.variants import all_tried, as_chosen, tried_item, tried_note
 
 _RESULT_COLUMNS = ("seen_pnl", "seen_trades", "total_pnl", "total_trades")
 _TOLD_OF_A_LARGE_GRID = 5
@@ -49,7 +40,7 @@ def run(request: SweepRequest, context: ToolContext) -> ToolResult:
     for name in set(request.params) & {*_RESULT_COLUMNS, *(PART_COLUMNS if walks else ())}:
         raise FieldError({f"params.{name}": "The result has a column of this name. Use another."})
     variants = request.variants()
-    source: Any = (Strategies if request.portfolio is None else Portfolios)(request, context)
+    source: Any = (PortfolioSource if request.portfolio else StrategySource)(request, context)
     view = source.view
     parts = unseen_parts(view, request.walk_forward, request.unseen_from)
     on_all_days, unseen = source.ledgers_on(view), source.ledgers_on(parts[0])
@@ -90,8 +81,7 @@ def run(request: SweepRequest, context: ToolContext) -> ToolResult:
         lines.append(groups_line(report.groups, unit, heading))
     # The unseen days already allow for this sweep's own variants.
     counts = finding(tried_note(tried).text, when=tried - ran)
-    bars = view.describe() if request.portfolio is None else f"Unseen: {ledgers[-1].description}"
-    notes = [Note(bars), *report.notes, counts]
+    notes = [*source.notes(ledgers[-1]), *report.notes, counts]
     has_money = scores.in_money or ledgers[0].contract.point_value is not None
     subject = request.title or f"Sweep of {names}"
     return ToolResult(
@@ -131,12 +121,10 @@ def _row(score: Score, scores: Scores) -> Row:
 
 
 def _measures(params: dict[str, list[Value]], unit: PnlUnit) -> dict[str, Measure]:
-    return {name: Measure(label=name) for name in params} | {
-        "seen_pnl": unit.measure("Seen P&L"),
-        "seen_trades": Measure(label="Seen trades"),
-        "total_pnl": unit.measure("P&L, all days"),
-        "total_trades": Measure(label="Trades"),
-    }
+    results = unit.measure("Seen P&L"), "Seen trades", unit.measure("P&L, all days"), "Trades"
+    return measured(
+        {name: name for name in params} | dict(zip(_RESULT_COLUMNS, results, strict=True))
+    )
 
 
 def _score_json(score: Score, has_money: bool) -> dict[str, Any]:
@@ -171,12 +159,9 @@ def _chart(params: dict[str, list[Value]], scores: Scores, choice: Pick | None) 
         return [chart] if len(rows) <= MAX_CHARTED else []
     x_key, y_key = varied[:2]
     title = "P&L on the seen days" + "".join(f", {name}={v}" for name, v in held.items())
-    marked: Row = {x_key: best[x_key], y_key: best[y_key]}
-    return [
-        Heatmap(
-            x_key=x_key, y_key=y_key, value_key="seen_pnl", rows=rows, marked=marked, title=title
-        )
-    ]
+    grid = Heatmap(x_key=x_key, y_key=y_key, value_key="seen_pnl", rows=rows, title=title)
+    grid.marked = {x_key: best[x_key], y_key: best[y_key]}
+    return [grid]
 
 
 TOOL = Tool(
