@@ -49,7 +49,8 @@ class Trader:
         return ran.out.splitlines()[-1]
 
     def looks(self, name):
-        return next(each for each in self.json("playbook") if each["name"] == name)
+        listed = json.loads(self.run("playbook", "--json").out)
+        return next(each for each in listed if each["name"] == name)
 
     def card(self, name):
         return " ".join(self.run("playbook", "show", name).out.split())

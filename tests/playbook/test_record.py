@@ -145,7 +145,7 @@ def test_bars_that_are_gone_cost_only_their_own_strategy(trader):
     trader.saves("Dip")
     trader.run("data", "remove", "GONE")
     ran = trader.run("playbook")
-    assert "Lost: No bars are stored for GONE" in ran.err
+    assert (ran.code, "Lost: No bars are stored for GONE" in ran.err) == (1, True)
     assert "Dip · ACME" in ran.out
     trader.run("data", "remove", "ACME")
     trader.imports(BARS["2024-07":])

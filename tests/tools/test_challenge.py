@@ -212,8 +212,8 @@ def test_too_few_days_give_no_chance(text, entry, headline):
 @pytest.mark.parametrize(
     ("text", "headline"),
     [
-        ("15 " * 60, "100% of attempts pass, which beats the 0% of luck alone."),
-        ("-15 " * 60, "0% of attempts pass, which is no better than the 0% of luck alone."),
+        ("15 " * 60, "100% of attempts pass, which beats the 0% that luck alone would."),
+        ("-15 " * 60, "0% of attempts pass, which is no better than the 0% that luck alone would."),
         # Only the 30s pass, and not once the mean of 1.4 is out; but a gain of 40 proves nothing.
         ("30 -20 -20 30 -20 30 -20 " * 4, "43% of attempts pass, but that may be luck: with no"),
     ],
@@ -339,7 +339,7 @@ def test_the_runs_warnings_and_the_floors_own_are_on_the_card():
     frame = days("15/-6/10 " * 30)
     card = challenge(frame, rules, instrument={"tick": 2}, daily_loss_limit=50).card
     warnings = [n for n, kind in zip(card.notes, card.note_kinds, strict=True) if kind == "warning"]
-    assert "set it under daily_loss_fails" in warnings[0]
+    assert "Set it under daily_loss_fails" in warnings[0]
     assert "peak first, 100% becomes 0%" in warnings[1]
     assert "+$300 becomes +$180" in warnings[2]
 

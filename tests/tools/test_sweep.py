@@ -72,7 +72,7 @@ def test_the_choice_never_sees_the_last_days():
     assert (best["params"], best["seen_pnl"]) == ({"side": "long", "days": 5}, 140)
     assert (best["unseen"]["total_trades"], best["unseen"]["total_pnl"]) == (30, -300)
     assert (
-        "Of the best's 2 neighbours, 1 made money on the seen days and 1 on the unseen."
+        "Of 2 settings next to the best, 1 made money on the seen days and 1 on the unseen."
         in result.card.notes
     )
     grid, heatmap, table = result.card.blocks
