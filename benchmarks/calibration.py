@@ -161,7 +161,9 @@ CASES = {
         HALF_HOURS,
     ),
     "daily-stop": Case(
-        fives, long("green and losses_today < 2", **BRACKET | {"flat_at": "close"}), FIVES
+        fives,
+        long("green and losses_today < 2", stop_loss=40, take_profit=40, flat_at="close"),
+        FIVES,
     ),
     "far-stop": Case(
         partial(half_hours, days=120),
