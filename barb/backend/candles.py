@@ -45,9 +45,7 @@ def candles(market: Market, request: BarsRequest, others: Others = no_others) ->
             f"{MAX_CANDLES:,}. Choose a longer timeframe."
         )
     margin = min(max(request.margin, 0), MAX_MARGIN)
-    sizes = sorted(
-        {view.base.size, view.rows.size, *filter(view.base.size.builds, TIMEFRAMES.values())}
-    )
+    sizes = {view.base.size, view.rows.size, *filter(view.base.size.builds, TIMEFRAMES.values())}
     rows = range(max(start - margin, 0), min(end + 1 + margin, len(view.rows)))
     # The contract is that of a trade's entry, of the day that levels are for, or of the last day.
     times = np.append(view.base.time[base.stop - 1 : base.stop + 1], np.iinfo(np.int64).max)
@@ -59,7 +57,7 @@ def candles(market: Market, request: BarsRequest, others: Others = no_others) ->
     lines, problems = drawn(request.draw or [], shown, others)
     chart = Candles(
         timeframe=str(view.rows.size),
-        timeframes=[str(size) for size in sizes],
+        timeframes=[str(size) for size in sorted(sizes)],
         session=view.session,
         tick=market.instrument.tick,
         data_revision=market.revision,
@@ -111,12 +109,8 @@ def _day(text: str) -> int:
 
 
 def _candles(shown: Shown) -> list[Candle]:
-    bars, hours = (
-        shown.view.rows.take(slice(shown.rows.start, shown.rows.stop))
-        .less(shown.shift)
-        .times(shown.scale),
-        shown.view.instrument.hours,
-    )
+    rows = shown.view.rows.take(slice(shown.rows.start, shown.rows.stop))
+    bars, hours = rows.less(shown.shift).times(shown.scale), shown.view.instrument.hours
     days = [day_date(day).isoformat() for day in bars.day]
     times = [stamp.isoformat() for stamp in bars.stamps()] if bars.size.intraday else days
     columns = [getattr(bars, name).tolist() for name in PRICES]

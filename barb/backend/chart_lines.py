@@ -44,9 +44,8 @@ class Shown:
     def candle_at(self, time: int) -> int | None:
         """The one that holds a base bar or, if that is outside the session, the next."""
         first = self.view.base.time[self.view.starts[self.rows.start]]
-        return (
-            int(self.end_times.searchsorted(time)) if first <= time <= self.end_times[-1] else None
-        )
+        shown = first <= time <= self.end_times[-1]
+        return int(self.end_times.searchsorted(time)) if shown else None
 
     def line(self, node: Node, scope: Scope) -> Line:
         """The scope may have other rows, of the same stored bars. One that is still forming at a
@@ -67,9 +66,8 @@ class Shown:
             early = as_at_open(node)
             shown = np.where(forming, charted(early, evaluate(early, scope)), shown)
         in_session = view.base.time[bars] >= self.view.rows.time[self.rows.start : self.rows.stop]
-        return Line(
-            label=node.text, price=price, values=listed(np.where(in_session, shown, np.nan))
-        )
+        shown = np.where(in_session, shown, np.nan)
+        return Line(label=node.text, price=price, values=listed(shown))
 
 
 def listed(values: Floats) -> list[float | None]:
@@ -83,15 +81,14 @@ def is_price(node: Node, values: Floats, scope: Scope) -> bool:
         return node.kind is Kind.PRICE
     values, close = values[known], ((scope.bars.close - scope.shifts) * scope.scales)[known]
     near = np.median(np.abs(values - close) - _USUAL_DISTANCE * np.abs(close)) <= 0
-    return bool(
-        near and np.abs(np.diff(values)).sum() <= _MOST_RESTLESS * np.abs(np.diff(close)).sum()
-    )
+    calm = np.abs(np.diff(values)).sum() <= _MOST_RESTLESS * np.abs(np.diff(close)).sum()
+    return bool(near and calm)
 
 
 def drawn(texts: Sequence[str], shown: Shown, others: Others) -> tuple[list[Line], list[str]]:
     """The lines, and why any expression has none."""
     scope, lines = Scope.of(shown.view, others=others), []
-    problems = [f"A chart draws at most {MAX_LINES} expressions."] * (len(texts) > MAX_LINES)
+    problems = [f"A chart draws at most {MAX_LINES} expressions."] if texts[MAX_LINES:] else []
     for text in texts[:MAX_LINES]:
         try:
             node = compile_expression(text, scope)

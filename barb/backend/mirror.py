@@ -10,6 +10,7 @@ from typing import Any
 from barb.backtest import Strategy
 from barb.contract.fields import Field
 from barb.errors import BarbError
+from barb.expressions.functions import FUNCTIONS
 from barb.expressions.syntax import Source
 from barb.tools.schemas import input_schema
 
@@ -31,13 +32,10 @@ _OPPOSITE_SIGNS = bytes.maketrans(b"<>+-", b"><-+")
 _SCALES = {"rsi": 100, "stoch_k": 100, "stoch_d": 100, "mfi": 100, "williams_r": -100}
 _SCALES |= dict.fromkeys(["gap", "gap_pct", "body", "body_pct", "change", "change_pct"], 0)
 _SCALES |= dict.fromkeys(["roc", "momentum", "cci", "macd", "macd_hist", "supertrend_dir"], 0)
-_PRICES = {"open", "high", "low", "close", "vwap", "sar", "supertrend"}
-_PRICES |= {"entry_price", "last_fill", "best_price"}
-_BANDS = ("_upper", "_middle", "_lower")
-_KEEP_A_PRICE = {"during", "first", "last", "max", "min", "mean"}
-_KEEP_A_PRICE |= {"follow", "at_entry", "greatest", "least"}
-_KEEP_A_PRICE |= {"rolling_max", "rolling_min", "rolling_mean"}
-_KEEP_A_PRICE |= {"sma", "ema", "wma", "hma", "rma", "vwma", "linreg"}
+_LINES = {name for name, function in FUNCTIONS.items() if function.line}
+_PRICES = {"open", "high", "low", "close", "entry_price", "last_fill", "best_price", *_LINES}
+_KEEP_A_PRICE = {"during", "first", "last", "max", "min", "mean", "follow", "at_entry"}
+_KEEP_A_PRICE |= {"greatest", "least", "rolling_max", "rolling_min", "rolling_mean"}
 _ONE_SIDED = {"green", "red", "rising", "falling", "crossover", "crossunder"}
 
 # By a span of the text in bytes: what to write there, or None to turn round the sign in it.
@@ -129,7 +127,7 @@ def _price(node: ast.expr) -> Edits | None:
 
 def _is_price(node: ast.expr) -> bool:
     name, series = _name(node), _series(node)
-    is_one = name in _PRICES or name.endswith(_BANDS) or (name in _KEEP_A_PRICE and bool(series))
+    is_one = name in _PRICES or (name in _KEEP_A_PRICE and bool(series))
     return is_one and all(map(_is_price, series))
 
 

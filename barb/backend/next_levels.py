@@ -34,6 +34,9 @@ def _usual(view: View) -> dict[str, str]:
     if view.session:
         profile = {"VAH": "value_area_high", "POC": "poc", "VAL": "value_area_low"}
         usual |= {name: f"during('{view.session}', {call}(), 1)" for name, call in profile.items()}
+    if view.session == "RTH":  # the night before that open, as far as it has traded
+        night = {"ON high": "max(high)", "ON low": "min(low)"}
+        usual |= {name: f"during('overnight', {call})" for name, call in night.items()}
     return usual
 
 

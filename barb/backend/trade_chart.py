@@ -1,6 +1,5 @@
 """Why a trade happened, for its chart: the backtest is run again and the trade looked up."""
 
-import ast
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,10 +16,8 @@ from barb.errors import BarbError
 from barb.expressions.at_open import as_at_open
 from barb.expressions.evaluator import evaluate
 from barb.expressions.kinds import Kind, Values
-from barb.expressions.nodes import Call, ColumnRef, Constant, Node
-from barb.expressions.operators import OPERATORS
+from barb.expressions.nodes import ColumnRef, Constant, Node
 from barb.expressions.output import cells
-from barb.expressions.registry import Function
 from barb.expressions.scope import Others, Scope
 from barb.ledger.fills import ENTRY, EXIT_REASONS, Fill
 from barb.ledger.position import Position
@@ -31,7 +28,6 @@ from barb.tools.strategies import BacktestRequest
 
 MAX_CLAUSES = 8
 _PRICE_FIELDS = ("entry_stop", "entry_limit", "stop_price", "exit_target")
-_JOINERS = (OPERATORS[ast.And], OPERATORS[ast.Or])
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,14 +67,12 @@ class FoundTrade:
     def why(self, shown: Shown) -> Why:
         view, position, signal, row = self.run.view, self._position, self._signal, self._signal.row
         known_at = view.starts[row] if signal.at_open else view.starts[row + 1] - 1
-        opened = view.rows.stamps(slice(row, row + 1))[0]
+        opened, day = view.rows.stamps(slice(row, row + 1))[0], day_date(view.rows.day[row])
         fills = position.fills[position.entries[self.index] : position.exits[self.index] + 1]
         bought = fills["reason"] == ENTRY
         stops, targets = self.run.level_paths(self.index)
         return Why(
-            signal_time=(
-                opened if view.rows.size.intraday else day_date(view.rows.day[row])
-            ).isoformat(),
+            signal_time=(opened if view.rows.size.intraday else day).isoformat(),
             signal_candle=shown.candle_at(view.base.time[known_at]),
             clauses=_clauses(signal.entry, signal.scope, row),
             stops=self._by_candle(stops, shown),
@@ -106,9 +100,8 @@ class FoundTrade:
         since_entry -= self._position.entry_bar[self.index]
         closed_before = np.append(False, since_entry[:-1] >= len(path) - 1)
         levels = shown.traded(path[np.clip(since_entry, 0, len(path) - 1)])
-        return listed(
-            np.where((since_entry < 0) | closed_before, np.nan, self.run.ledger.points.tidy(levels))
-        )
+        held = (since_entry >= 0) & ~closed_before
+        return listed(np.where(held, self.run.ledger.points.tidy(levels), np.nan))
 
 
 def find_trade(market: Market, trade: ChartedTrade, others: Others) -> FoundTrade | None:
@@ -139,8 +132,7 @@ def _prices_in(condition: Node, scope: Scope) -> Iterator[Node]:
         return own and not node.reads_own and is_price(node, evaluate(node, scope), scope)
 
     def on_the_candles(node: Node) -> bool:
-        steps_back = isinstance(node, Call) and node.function.name == "prev"
-        if steps_back and scope.view.rows.size.intraday:
+        if node.calls("prev") and scope.view.rows.size.intraday:
             return on_the_candles(node.parts[0].plain)
         return isinstance(node, ColumnRef)
 
@@ -150,8 +142,8 @@ def _prices_in(condition: Node, scope: Scope) -> Iterator[Node]:
 
 
 def _clauses(entry: Node, scope: Scope, row: int) -> list[Clause]:
-    def joins(node: Node, joiners: tuple[Function, ...] = _JOINERS) -> bool:
-        return isinstance(plain := node.plain, Call) and plain.function in joiners
+    def joins(node: Node) -> bool:
+        return node.plain.calls("and", "or")
 
     # The links of a chain of comparisons share its text.
     links: dict[str, list[Node]] = {}
@@ -159,18 +151,17 @@ def _clauses(entry: Node, scope: Scope, row: int) -> list[Clause]:
         if not joins(node) and not isinstance(node.plain, Constant):
             links.setdefault(node.plain.text, []).append(node.plain)
     # Only the loop had the account's values. A clause that the entry needed must have held.
-    needed = {node.plain.text for node in entry.walk(into=lambda part: joins(part, _JOINERS[:1]))}
+    needed = {node.plain.text for node in entry.walk(into=lambda part: part.plain.calls("and"))}
     clauses = []
     for text, nodes in list(links.items())[:MAX_CLAUSES]:
         if any(node.reads_own for node in nodes):
             clauses.append(Clause(text=text, holds=text in needed or None))
             continue
-        holds = np.min([evaluate(node, scope)[row] for node in nodes])
+        value = np.min([evaluate(node, scope)[row] for node in nodes])
         sides = {part.text: part for node in nodes for part in node.parts if _varies(part)}
         values = [_written(side, scope, row) for side in sides.values()]
-        clauses.append(
-            Clause(text=text, holds=None if np.isnan(holds) else bool(holds), values=values)
-        )
+        holds = None if np.isnan(value) else bool(value)
+        clauses.append(Clause(text=text, holds=holds, values=values))
     return clauses
 
 

@@ -1,5 +1,7 @@
 """What a trader should know of how a backtest went, as sentences."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from barb.amounts import money_in
@@ -10,7 +12,7 @@ from barb.backtest.programs import follows_a_line
 from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import Known
 from barb.expressions.needs import needs_of
-from barb.expressions.nodes import ColumnRef, Node
+from barb.expressions.nodes import ColumnRef
 from barb.expressions.pitfalls import lacks_volume
 from barb.ledger.fills import END
 from barb.ledger.ledger import Ledger
@@ -19,7 +21,7 @@ from barb.market.bars import Ints, day_date
 from barb.market.instruments import contracts_on
 from barb.notes import Note, as_note, counted, finding, texts, warning
 
-Notes = list[Note | str]
+Notes = Iterator[Note | str]
 
 _MANY_SKIPPED = 0.25  # of the signals: what is left is another strategy
 _MOMENTS = {
@@ -34,7 +36,7 @@ _FEW_TICKS = 1_000
 
 def run_notes(run: Simulation) -> list[Note]:
     plan, filled, ledger = run
-    notes: Notes = [
+    notes: list[Note | str] = [
         *plan.view.notes,
         *(note for leg in plan.legs for note in leg.levels.notes),
         *_timing(run),
@@ -45,31 +47,25 @@ def run_notes(run: Simulation) -> list[Note]:
         notes += [*_fills(run), *_shadowed(run), *_account(run), *_costs(plan, ledger)]
         if plan.view.history.rolls_unknown and _crosses_days(plan, ledger):
             notes.append("Gaps in these futures prices may include contract rolls.")
-        notes += [*_held_over_rolls(run), *_held_over_splits(run), *_hidden_splits(run)]
+        notes += [*_held_through(run), *_hidden_splits(plan)]
         only_holds = len(ledger) == 1 and ledger.reason[0] == END
         if len(ledger) < FEW_TRADES and not only_holds and ledger.wiped_out_on is None:
             notes.append(TOO_FEW_TO_TRUST)
     return list(dict.fromkeys(map(as_note, notes)))
 
 
-def _held_over_rolls(run: Simulation) -> Notes:
-    position, shift_at = run.position, run.position.prices.shift_at
-    if not (held := int((shift_at(position.entry_bar) != shift_at(position.exit_bar)).sum())):
-        return []
-    return [
-        f"{counted(held, 'trade')} went through a roll, so the entry and the exit are prices of "
-        "different contracts. The P&L leaves out the gap between those."
-    ]
-
-
-def _held_over_splits(run: Simulation) -> Notes:
-    position, scale_at = run.position, run.position.prices.scale_at
-    if not (held := int(np.sum(position.scale != scale_at(position.exit_bar)))):
-        return []
-    return [
-        f"{counted(held, 'trade')} went through a split, so the exit is the price of a new share. "
-        "Points and size are in the shares of the entry."
-    ]
+def _held_through(run: Simulation) -> Iterator[str]:
+    position, prices = run.position, run.position.prices
+    if held := np.sum(prices.shift_at(position.entry_bar) != prices.shift_at(position.exit_bar)):
+        yield (
+            f"{counted(held, 'trade')} went through a roll, so the entry and the exit are prices "
+            "of different contracts. The P&L leaves out the gap between those."
+        )
+    if held := np.sum(position.scale != prices.scale_at(position.exit_bar)):
+        yield (
+            f"{counted(held, 'trade')} went through a split, so the exit is the price of a new "
+            "share. Points and size are in the shares of the entry."
+        )
 
 
 def hides_splits(plan: Plan) -> bool:
@@ -84,17 +80,15 @@ def hides_splits(plan: Plan) -> bool:
     return bool(off_tick.mean() > _MANY_DAYS) and not view.instrument.synthetic
 
 
-def _hidden_splits(run: Simulation) -> Notes:
-    if not hides_splits(run.plan):
-        return []
-    symbol, strategies = run.plan.contract.symbol, run.plan.spec.strategies
-    text = (
-        "These prices look adjusted for splits that are not on record, so points and costs a "
-        "share are those of today's shares. Give a position, and commission as a percent"
-        + (f", or add the splits with `barb data fetch {symbol}`." if symbol else ".")
-    )
+def _hidden_splits(plan: Plan) -> Notes:
+    symbol, strategies = plan.contract.symbol, plan.spec.strategies
     by_the_share = any(s.slippage or money_in(s.commission) or s.fixed_size for s in strategies)
-    return [warning(text)] if by_the_share else []
+    if by_the_share and hides_splits(plan):
+        yield warning(
+            "These prices look adjusted for splits that are not on record, so points and costs a "
+            "share are those of today's shares. Give a position, and commission as a percent"
+            + (f", or add the splits with `barb data fetch {symbol}`." if symbol else ".")
+        )
 
 
 def _crosses_days(plan: Plan, ledger: Ledger) -> bool:
@@ -106,66 +100,52 @@ def _crosses_days(plan: Plan, ledger: Ledger) -> bool:
 
 def _timing(run: Simulation) -> Notes:
     plan = run.plan
-    notes: Notes = []
     for leg in plan.legs:
-        notes += [*_moments(leg), *_surprises(leg)]
+        yield from _moments(leg)
+        if leg.timing == "next_open":
+            yield from _surprises(leg)
     if older := dict.fromkeys(part.text for leg in plan.legs for part in leg.levels.read_early):
-        notes.append(f"Read from the bar before, not being known at the entry: {', '.join(older)}.")
-    if lapsed := sum(leg.lapsed for leg in plan.legs):
-        notes.append(f"{counted(lapsed, 'signal')} on a day's last bar lapsed, because of flat_at.")
-    return [*notes, *_next_morning(run), *_warm_up(plan)]
+        yield f"Not yet known at the entry, so read from the bar before: {', '.join(older)}."
+    if late := sum(leg.lapsed for leg in plan.legs):
+        yield f"{counted(late, 'signal')} came on a day's last bar, too late for flat_at."
+    yield from _next_morning(run)
+    yield from _warm_up(plan)
 
 
-def _moments(leg: PlannedLeg) -> list[str]:
-    strategy, late = leg.strategy, leg.entry.known == Known.CLOSE
-    culprit = f": '{leg.entry.latest_part().text}' is known only at the close."
-    why = ", as asked."
-    if strategy.entry_at == "auto":
-        why = culprit if late else ", where the condition is known."
+def _moments(leg: PlannedLeg) -> Notes:
+    strategy, why = leg.strategy, ", as asked."
+    if strategy.entry_at == "auto" and leg.entry.known == Known.CLOSE:
+        why = f": '{leg.entry.latest_part().text}' is known only at the close."
+    elif strategy.entry_at == "auto":
+        why = ", where the condition is known."
     elif leg.enters_at_own_close:
         why = ", which is optimistic: an order takes time."
     what = "Entries are at" if strategy.resting_price is None else "Orders rest from"
-    notes = [f"{what} {_MOMENTS[leg.timing]}{why}"]
-    if moving := [field for field in leg.moving if follows_a_line(leg.levels.in_loop[field])]:
-        notes.append(f"A line is followed in {' and '.join(moving)}. To fix it, use at_entry().")
+    yield f"{what} {_MOMENTS[leg.timing]}{why}"
+    for field in leg.moving:
+        if follows_a_line(leg.levels.in_loop[field]):
+            yield f"{field} moves with its line. To hold it still, write at_entry() round it."
     if leg.exits_at_own_close:
-        notes.append("exit_when fills at the close that it reads, which is optimistic.")
-    return notes
+        yield "exit_when fills at the close that it reads, which is optimistic."
 
 
-def _surprises(leg: PlannedLeg) -> list[Note]:
-    if leg.timing != "next_open":
-        return []
-    notes = [
-        warning(
-            f"'open' in {field} is the signal bar's open, a bar before the entry. For the entry "
-            f"bar's, write the entry as prev({leg.entry.text})."
-        )
-        for field, node in leg.levels.nodes.items()
-        if any(isinstance(part, ColumnRef) and part.name == "open" for part in _leaves(node))
-    ]
-    view = leg.view
-    late = [part for part in _leaves(leg.entry) if part.known == Known.CLOSE]
-    ends = [part.window.end for part in late if isinstance(part, Elsewhere) and part.window]
-    if (
-        late
-        and len(ends) == len(late)
-        and max(ends) < view.window.end
-        and not view.rows.size.intraday
-    ):
-        clock = view.instrument.hours.label(max(*ends, view.window.start))
-        notes.append(
-            warning(
-                f"The entry is known by {clock}, but on daily bars it trades the next day. "
-                f"On an intraday timeframe, with time() == '{clock}', it enters at {clock}."
+def _surprises(leg: PlannedLeg) -> Notes:
+    """Of an entry at the next bar's open."""
+    for field, node in leg.levels.nodes.items():
+        if any(isinstance(part, ColumnRef) and part.name == "open" for part in node.leaves()):
+            yield warning(
+                f"'open' in {field} is the signal bar's open, a bar before the entry. For the "
+                f"entry bar's, write the entry as prev({leg.entry.text})."
             )
+    view, late = leg.view, [part for part in leg.entry.leaves() if part.known == Known.CLOSE]
+    ends = [part.window.end for part in late if isinstance(part, Elsewhere) and part.window]
+    known_early = late and len(ends) == len(late) and max(ends) < view.window.end
+    if known_early and not view.rows.size.intraday:
+        clock = view.instrument.hours.label(max(*ends, view.window.start))
+        yield warning(
+            f"The entry is known by {clock}, but on daily bars it trades the next day. "
+            f"On an intraday timeframe, with time() == '{clock}', it enters at {clock}."
         )
-    return notes
-
-
-def _leaves(node: Node) -> list[Node]:
-    """The parts from which operators and row-by-row calls make it."""
-    return [part for part in node.walk(into=lambda part: part.pointwise) if not part.pointwise]
 
 
 def _lacks_intraday_rows(plan: Plan) -> bool:
@@ -177,15 +157,11 @@ def _lacks_intraday_rows(plan: Plan) -> bool:
 def _next_morning(run: Simulation) -> Notes:
     plan, ledger, rows = run.plan, run.ledger, run.plan.view.rows
     if not (rows.size.intraday and any(leg.delay and not leg.lapses for leg in plan.legs)):
-        return []
+        return
     later = rows.day[run.orders["signal_row"]] != ledger.entry_day
-    if not (later.any() and plan.timeline.pauses):
-        return []
-    text = (
-        f"{later.sum():,} of {counted(len(ledger), 'trade')} entered on a later day than their "
-        "signal. With flat_at, a signal lapses with its day."
-    )
-    return [warning(text, when=later.mean() > _MANY_TRADES)]
+    if later.any() and plan.timeline.pauses:
+        text = f"{later.sum():,} of {counted(len(ledger), 'trade')} entered on a later day than"
+        yield warning(f"{text} their signal. flat_at drops those.", later.mean() > _MANY_TRADES)
 
 
 def _first_known_row(plan: Plan) -> int:
@@ -196,14 +172,13 @@ def _first_known_row(plan: Plan) -> int:
 def _warm_up(plan: Plan) -> Notes:
     (first, last), ready, rows = plan.timeline.period_rows, _first_known_row(plan), plan.view.rows
     if ready > last or rows.day[ready] <= rows.day[first]:
-        return []
-    text = f"The entry lacks the history that it reads until {day_date(rows.day[ready])}"
+        return
+    text = f"The entry needs a warm-up, which lasts until {day_date(rows.day[ready])}."
     share = (ready - first) / (last + 1 - first)
     if share <= _MUCH_OF_THE_PERIOD or ready - first == 1:
-        return [f"{text}."]
-    return [
-        warning(f"{text}, which is {share:.0%} of the period. Add earlier bars to test it all.")
-    ]
+        yield text
+    else:
+        yield warning(f"{text} That is {share:.0%} of the period: add earlier bars to test it all.")
 
 
 def _skips(plan: Plan, counts: Ints, trades: int) -> list[Note]:
@@ -243,104 +218,84 @@ def base_bar(plan: Plan) -> str:
     return "minute" if size.seconds == 60 else f"{size} bar"
 
 
-def _fills(run: Simulation) -> list[str]:
+def _fills(run: Simulation) -> Notes:
     plan, counts, bar = run.plan, run.filled.counts, base_bar(run.plan)
-    both_exits, both_entries = int(counts[codes.BOTH_EXITS]), int(counts[codes.BOTH_ENTRIES])
-    fixed_trail = any(
-        leg.strategy.trailing_mode == "fixed"
-        and ("trailing_stop" in leg.levels.nodes or leg.levels.units["trail"] == codes.PERCENT)
-        for leg in plan.legs
-    )
-    notes = (
-        (both_exits, f"{counted(both_exits, bar)} touched both stop and target; the stop counted."),
-        (both_entries, f"{counted(both_entries, bar)} touched both entries; the worse counted."),
-        (
-            _unwatched(run),
-            "These bars have no nights, so a stop or target there fills at the open.",
-        ),
-        (
-            fixed_trail,
-            "The trail's distance is fixed at entry; trailing_mode rolling works it out afresh.",
-        ),
-    )
-    return [note for applies, note in notes if applies]
+    if both := counts[codes.BOTH_EXITS]:
+        yield f"{counted(both, bar)} touched both stop and target; the stop counted."
+    if both := counts[codes.BOTH_ENTRIES]:
+        yield f"{counted(both, bar)} touched both entries; the worse counted."
+    if _unwatched(run):
+        yield "These bars leave out the night, so a stop or target passed then fills at the open."
+    for leg in plan.legs:
+        varies = "trailing_stop" in leg.levels.nodes or leg.levels.units["trail"] == codes.PERCENT
+        if varies and leg.strategy.trailing_mode == "fixed":
+            yield "The trail's distance is set at the entry. trailing_mode rolling keeps it fresh."
 
 
 def _unwatched(run: Simulation) -> bool:
     """Whether a future with a stop or target was held through hours that its bars lack."""
     plan, ledger, holdings = run.plan, run.ledger, run.filled.holdings
     view, hours = plan.view, plan.view.instrument.hours
-    if not (
-        view.session and view.instrument.profile == "futures" and "RTH" in view.instrument.sessions
-    ):
+    has_nights = view.instrument.profile == "futures" and "RTH" in view.instrument.sessions
+    if not (view.session and has_nights):
         return False
     has_levels = np.isfinite(holdings["stop"]) | np.isfinite(holdings["target"])
     exposed = bool((has_levels & (ledger.entry_day != ledger.exit_day)).any())
     return exposed and bool(view.history.bars.inside(hours.window("RTH")).all())
 
 
-def _shadowed(run: Simulation) -> list[Note]:
+def _shadowed(run: Simulation) -> Notes:
     """Strategies of a list that would have traded alone, and never got the position."""
-    plan, book, notes = run.plan, run.plan.book, []
-    if len(plan.legs) == 1:
-        return []
-    leg_of_order = book.orders["leg"]
-    for place in np.setdiff1d(leg_of_order, run.orders["leg"]):
-        own = leg_of_order == place
+    plan, book = run.plan, run.plan.book
+    for place in np.setdiff1d(book.orders["leg"], run.orders["leg"]) if plan.legs[1:] else ():
+        own = book.orders["leg"] == place
         own_book = book._replace(orders=book.orders[own], part_levels=book.part_levels[own])
         if alone := plan.simulate(own_book).ledger:
-            notes.append(
-                warning(
-                    f"Strategy {place + 1} never traded, since another always had the position; "
-                    f"alone it makes {counted(len(alone), 'trade')}. To leave one trade in parts, "
-                    "use scale_out."
-                )
+            yield warning(
+                f"Strategy {place + 1} never traded, since another always had the position; alone "
+                f"it makes {counted(len(alone), 'trade')}. To leave one trade in parts, use "
+                "scale_out."
             )
-    return notes
 
 
 def _account(run: Simulation) -> Notes:
-    plan, filled, ledger = run
-    notes: Notes = []
+    plan, ledger, counts = run.plan, run.ledger, run.filled.counts
+    trades = counted(len(ledger), "trade")
     if (day := ledger.wiped_out_on) is not None:
-        notes.append(warning(f"The account was wiped out on {day_date(day)}, and traded no more."))
-    if days := int(filled.counts[codes.HALTED]):
-        notes.append(finding(f"The daily loss limit ended trading on {counted(days, 'day')}."))
-    if capped := int(filled.counts[codes.CAPPED]):
-        text = (
-            f"{capped:,} of {counted(len(ledger), 'trade')} were capped at {MAX_LEVERAGE} times "
-            "equity, and risked less than risk_per_trade. For another cap, give a position."
+        yield warning(f"The account was wiped out on {day_date(day)}, and traded no more.")
+    if days := counts[codes.HALTED]:
+        yield finding(f"The daily loss limit ended trading on {counted(days, 'day')}.")
+    if capped := counts[codes.CAPPED]:
+        yield finding(
+            f"In {capped:,} of {trades} the size was capped at {MAX_LEVERAGE} times equity, so it "
+            "risked less than risk_per_trade. For another cap, give a position."
         )
-        notes.append(finding(text))
-    if skipped := int(filled.counts[codes.NO_ADD]):
-        notes.append(finding(f"Skipped {counted(skipped, 'add')} whose size came to nothing."))
-    if whole := int(filled.counts[codes.NO_PART]):
-        text = (
-            f"In {whole:,} of {counted(len(ledger), 'trade')} a part of the scale-out rounded down "
-            "to nothing. Trade more contracts, or smaller ones with trade_as."
+    if skipped := counts[codes.NO_ADD]:
+        yield finding(f"Skipped {counted(skipped, 'add')} whose size came to nothing.")
+    if whole := counts[codes.NO_PART]:
+        yield warning(
+            f"In {whole:,} of {trades} a part of the scale-out rounded down to nothing. Trade "
+            "more contracts, or smaller ones with trade_as.",
+            when=whole > _MANY_SKIPPED * len(ledger),
         )
-        notes.append(warning(text, when=whole > _MANY_SKIPPED * len(ledger)))
     if plan.spec.capital is not None or ledger.held_overnight:
-        notes += plan.view.dividend_notes
-    return notes
-
-
-def _where_costs_go(plan: Plan) -> str:
-    symbol = plan.contract.symbol
-    once = f", or once under [instruments.{symbol}] in the settings" if symbol else ""
-    return f"Give commission and slippage here{once}."
+        yield from plan.view.dividend_notes
 
 
 def _costs(plan: Plan, ledger: Ledger) -> Notes:
-    notes: Notes = [] if ledger.after_costs else [f"No costs were charged. {_where_costs_go(plan)}"]
+    symbol = plan.contract.symbol
+    settings = symbol and f"under [instruments.{symbol}] in the settings"
+    if not ledger.after_costs:
+        once = f", or once {settings}" if symbol else ""
+        yield f"No costs were charged. Give commission and slippage here{once}."
     if plan.contract.point_value is not None:
-        return notes
+        return
     unknown = "The point value is unknown, so 1 was used"
     if any(money_in(s.commission) for s in plan.spec.strategies):
-        symbol = plan.contract.symbol
-        where = f"under [instruments.{symbol}] in the settings" if symbol else "in the call"
-        return [warning(f"{unknown}, and commission counts as points. Set point_value {where}.")]
-    return [*notes, f"{unknown}."] if ledger.money_leads or plan.spec.daily_loss_limit else notes
+        repair = f"Set point_value {settings or 'in the call'}."
+        yield warning(f"{unknown}, and commission counts as points. {repair}")
+    elif ledger.money_leads or plan.spec.daily_loss_limit:
+        yield f"{unknown}."
 
 
 def why_no_trades(plan: Plan, counts: Ints) -> str:

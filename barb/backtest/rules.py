@@ -6,6 +6,7 @@ from barb.amounts import in_currency
 from barb.backtest.legs import PlannedLeg
 from barb.backtest.levels import WITH_UNIT
 from barb.backtest.plan import Plan
+from barb.backtest.programs import is_line
 from barb.backtest.strategy import AddStep
 from barb.expressions.english import English, bar_name
 from barb.expressions.kinds import Known
@@ -15,6 +16,7 @@ from barb.notes import counted
 
 _HELD = {"stock": "share", "crypto": "coin", "fx": "lot"}
 _MOMENTS = {"open": "open of", "next_open": "next open after", "close": "close of"}
+_TRAILS = {"fixed": "fixed at the entry", "rolling": "worked out afresh"}
 _GROUPS = {"direction": "side", "exit_reason": "exit reason"}
 
 
@@ -22,7 +24,7 @@ def rules(plan: Plan) -> list[str]:
     """Of several strategies, each one's own rules come first, and then those that they share."""
     names = plan.spec.map
     english = English(bar_name(plan.view.rows.size), names)
-    each = [list(_Rules(plan, leg, english)) for leg in plan.legs]
+    each = [list(_LegRules(plan, leg, english)) for leg in plan.legs]
     shared = [rule for rule in each[0] if all(rule in own for own in each)]
     sides = [strategy.direction.capitalize() for strategy in plan.spec.strategies]
     if len(set(sides)) < len(sides):
@@ -62,13 +64,15 @@ def _account(plan: Plan) -> Iterator[str]:
     if account.daily_loss_limit is not None:
         limit = _money(account.daily_loss_limit, plan)
         yield f"Once a day has lost {limit}, it leaves and stops for that day."
+    if not any(strategy.has_levels for strategy in account.strategies):
+        return
     if len(plan.timeline.tape.outside):
         yield "Stops and targets also work outside the session."
     elif account.orders_work == "session" and plan.view.session:
         yield "Stops and targets work only in the session."
 
 
-class _Rules:
+class _LegRules:
     def __init__(self, plan: Plan, leg: PlannedLeg, english: English) -> None:
         self._plan, self._leg, self._english = plan, leg, english
         self._strategy, self._bar = leg.strategy, english.bar
@@ -89,35 +93,25 @@ class _Rules:
 
     def _entry(self) -> str:
         strategy, timing, bar = self._strategy, self._leg.timing, self._bar
-        each = (
-            f"any {bar}"
-            if _is_always(self._leg.entry)
-            else f"a {bar} on which {self._english.condition(strategy.entry)}"
-        )
+        each = f"a {bar} on which {self._english.condition(strategy.entry)}"
+        if _is_always(self._leg.entry):
+            each = f"any {bar}"
         if strategy.resting_price is None:
             return f"It {'buys' if self._long else 'sells short'} at the {_MOMENTS[timing]} {each}."
-        order = "buy" if self._long else "sell"
-        order += " limit" if strategy.entry_stop is None else " stop"
-        good_for = strategy.good_for or 1
-        lasts = (
-            "to the session's end"
-            if good_for == "session"
-            else f"for {counted(int(good_for), bar)}"
-        )
-        when = f"{lasts} from the open of" if timing == "open" else f"{lasts} after"
+        order = f"{'buy' if self._long else 'sell'} {strategy.order}"
+        good_for, at_open = strategy.good_for or 1, timing == "open"
         if good_for == 1:
-            when = "during" if timing == "open" else f"for one {bar} after"
+            when = "during" if at_open else f"for one {bar} after"
+        else:
+            when = f"for {good_for:,} {bar}s" if good_for != "session" else "to the session's end"
+            when += " from the open of" if at_open else " after"
         return f"A {order} order rests at {self._price(strategy.resting_price)}, {when} {each}."
 
     def _adds(self) -> Iterator[str]:
         for place, step in enumerate(self._strategy.steps):
             if step.when is None:
-                kind, price = (
-                    ("limit", step.entry_limit)
-                    if step.entry_stop is None
-                    else ("stop", step.entry_stop)
-                )
-                where = f"by a {kind} order at {self._price(price or 0)}"
+                kind = "limit" if step.entry_stop is None else "stop"
+                where = f"by a {kind} order at {self._price(vars(step)[f'entry_{kind}'])}"
             else:
                 timing = self._leg.add_timing(self._leg.of_steps[place + 1]["when"])
                 holds = self._english.condition(step.when)
@@ -138,11 +132,11 @@ class _Rules:
     def _contracts(self, count: int | str) -> str:
         contract = self._plan.contract
         held = _HELD.get(contract.profile) or f"{contract.symbol} contract".strip()
-        return (
-            f"({self._english(count)}) {held}s" if isinstance(count, str) else counted(count, held)
-        )
+        if isinstance(count, str):
+            return f"({self._english(count)}) {held}s"
+        return counted(count, held)
 
-    def _price(self, given: float | str) -> str:
+    def _price(self, given: float | str | None) -> str:
         return self._english(str(given))
 
     def _distance(self, given: float | str) -> str:
@@ -163,9 +157,7 @@ class _Rules:
             yield f"The stop is {stop}."
         if strategy.trailing_stop is not None:
             distance = self._distance(strategy.trailing_stop)
-            how = (
-                "worked out afresh" if strategy.trailing_mode == "rolling" else "fixed at the entry"
-            )
+            how = _TRAILS[strategy.trailing_mode]
             how = "" if distance.endswith(("point", "points")) else f", a distance {how}"
             yield f"A stop trails {distance} {self._behind} the best price so far{how}."
         if not strategy.has_stop:
@@ -191,6 +183,11 @@ class _Rules:
         if any(field.endswith("exit_target") for field in moving):
             which = "The target" if "exit_target" in moving else "A part's target"
             yield f"{which} moves with each finished {self._bar}, either way."
+        prices = [node for field, node in self._leg.nodes.items() if field in moving]
+        prices += [n for step in self._leg.of_steps for f, n in step.items() if "entry_" in f]
+        if fixed := dict.fromkeys(part.text for price in prices for part in _read_once(price)):
+            words = " and ".join(map(self._english, fixed))
+            yield f"As the trade goes, it keeps the signal {self._bar}'s value of {words}."
         if self._leg.levels.nodes.keys() - {"trailing_stop", *moving}:
             moment = "open" if self._leg.timing == "open" else "close"
             each = "Each other level" if moving else "Each level"
@@ -207,8 +204,8 @@ class _Rules:
                 holds = self._english.condition(getattr(strategy, field))
                 yield f"It leaves at the {moment} a {bar} on which {holds}."
         if count := strategy.exit_bars:
-            first = f"the {bar} after the entry" if self._leg.timing == "close" else "the entry's"
-            yield f"It leaves at the close of {bar} {count:,} at the latest, {first} being {bar} 1."
+            first = f"the {bar} {'after' if self._leg.timing == 'close' else 'of'} the entry"
+            yield f"It leaves by the close of {bar} {count:,}, where {bar} 1 is {first}."
         if flat_at := strategy.flat_at:
             by = "the session's close" if flat_at.strip().lower() == "close" else flat_at.strip()
             yield f"It is flat by {by}."
@@ -235,6 +232,12 @@ class _Rules:
             held = _HELD.get(self._plan.contract.profile, "contract")
             costs.append(f"a commission of {_money(commission, self._plan)} a {held}, round trip")
         return " and ".join(costs) or "no slippage and no commission"
+
+
+def _read_once(level: Node) -> list[Node]:
+    """The parts of a moving level that don't move."""
+    parts = level.walk(into=lambda part: part.pointwise and not part.calls("follow", "at_entry"))
+    return [p for p in parts if not (p.pointwise or p.calendar_only or is_line(p))]
 
 
 def _is_always(condition: Node) -> bool:

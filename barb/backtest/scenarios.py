@@ -15,11 +15,11 @@ from barb.backtest.loop.records import Book
 from barb.backtest.notes import base_bar, hides_splits
 from barb.backtest.plan import Plan, Simulation, plan_for
 from barb.backtest.signals import Signals
+from barb.backtest.strategy import Strategy
 from barb.expressions.evaluator import evaluate
 from barb.expressions.kinds import Kind
-from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Wrapper
+from barb.expressions.nodes import Call, ColumnRef, Constant, Node
 from barb.ledger.ledger import Ledger, Scenario
-from barb.market import Market
 from barb.market.bars import PRICES, Floats
 
 _SIZES = (0.25, 0.5, 1, 2, 4)
@@ -56,15 +56,9 @@ def scenarios(run: Simulation) -> Iterator[Scenario]:
             later,
         )
     if adjusted := hides_splits(plan):
-        tick = _LEAST_COST * float(
-            view.base.low[view.base.between(view.first_day, view.last_day)].min()
-        )
-    if tick and any(
-        s.parts
-        or any(step.entry_limit for step in s.steps)
-        or (s.entry_limit, s.take_profit, s.exit_target) != (None, None, None)
-        for s in strategies
-    ):
+        period = view.base.between(view.first_day, view.last_day)
+        tick = _LEAST_COST * float(view.base.low[period].min())
+    if tick and any(map(_has_limits, strategies)):
         yield Scenario(
             "touch",
             "Limits a tick through",
@@ -72,7 +66,9 @@ def scenarios(run: Simulation) -> Iterator[Scenario]:
             "A touch fills a limit: if price must trade a tick through it, {change}.",
             partial(_ledger, plan, book._replace(through=float(tick))),
         )
-    if adjusted and not run.ledger.after_costs:
+    if run.ledger.after_costs:
+        return
+    if adjusted:
         yield Scenario(
             "costs",
             "Costs of 0.01% a side",
@@ -80,7 +76,7 @@ def scenarios(run: Simulation) -> Iterator[Scenario]:
             "No costs are set: with 0.01% a side, {change}.",
             partial(_ledger, plan, _with_legs(book, "commission_rate", _LEAST_COST)),
         )
-    elif tick and not run.ledger.after_costs:
+    elif tick:
         yield Scenario(
             "costs",
             "A tick of slippage",
@@ -90,15 +86,13 @@ def scenarios(run: Simulation) -> Iterator[Scenario]:
         )
 
 
+def _has_limits(strategy: Strategy) -> bool:
+    adds_by_limit = any(step.entry_limit for step in strategy.steps)
+    return strategy.order == "limit" or strategy.has_target or adds_by_limit
+
+
 def _ledger(plan: Plan, book: Book | None = None) -> Ledger:
     return plan.simulate(book).ledger
-
-
-def _on(plan: Plan, market: Market) -> Plan:
-    """The same days, which may be only a part of the spec's period, on other prices."""
-    spec, scope = plan.spec, plan.signals.scope
-    view = replace(spec.view(market), first_day=plan.view.first_day, last_day=plan.view.last_day)
-    return plan_for(spec, Signals(view, scope.check, spec.map, scope.others), plan.contract)
 
 
 def _a_bar_later(plan: Plan) -> Callable[[], Ledger] | None:
@@ -124,9 +118,7 @@ def _a_bar_later(plan: Plan) -> Callable[[], Ledger] | None:
 
 def _fills_at_own_open(leg: PlannedLeg) -> bool:
     at_open = leg.timing == "open" and leg.strategy.resting_price is None
-    on_this_bar = leg.entry.walk(
-        into=lambda node: not (isinstance(node, Call) and node.function.role == "previous")
-    )
+    on_this_bar = leg.entry.walk(into=lambda node: not node.looks_back)
     return at_open and any(map(_is_price, on_this_bar))
 
 
@@ -162,14 +154,13 @@ def other_sizes(plan: Plan) -> Iterator[Resized]:
         tested = all((steps[name] == own[name]).all() for name in ("contracts", "risk", "value"))
         if label not in seen:
             seen.add(label)
-            yield Resized(
-                label, None if tested else partial(_ledger, plan, plan.book._replace(steps=steps))
-            )
+            run = partial(_ledger, plan, plan.book._replace(steps=steps))
+            yield Resized(label, None if tested else run)
 
 
 def fields_in_points(plan: Plan) -> list[str]:
     """Those that would act otherwise if all prices were multiplied, as `gap > 50` would."""
-    market = plan.view.market
+    spec, scope, market = plan.spec, plan.signals.scope, plan.view.market
     scaled = [
         replace(
             h,
@@ -178,7 +169,11 @@ def fields_in_points(plan: Plan) -> list[str]:
         )
         for h in market.histories
     ]
-    pairs = zip(plan.legs, _on(plan, market.holding(scaled)).legs, strict=True)
+    # The same days, which may be only a part of the spec's period.
+    view = spec.view(market.holding(scaled))
+    view = replace(view, first_day=plan.view.first_day, last_day=plan.view.last_day)
+    dearer = plan_for(spec, Signals(view, scope.check, spec.map, scope.others), plan.contract)
+    pairs = zip(plan.legs, dearer.legs, strict=True)
     return list(dict.fromkeys(field for pair in pairs for field in _not_in_proportion(*pair)))
 
 
@@ -218,14 +213,8 @@ def _as_if_just_entered(leg: PlannedLeg, node: Node) -> Floats:
     def written(part: Node) -> Node:
         if not part.reads_own:
             return part
-        if isinstance(part, Wrapper):
-            return replace(part, inner=written(part.inner))
-        assert isinstance(part, Call)
-        if not part.parts:
-            return (
-                price if part.kind is Kind.PRICE else Constant(part.text, part.kind, part.known, 1)
-            )
-        arguments = (written(a) if isinstance(a, Node) else a for a in part.arguments)
-        return replace(part, arguments=tuple(arguments))
+        if part.parts:
+            return part.with_parts(written)
+        return price if part.kind is Kind.PRICE else Constant(part.text, part.kind, part.known, 1)
 
     return evaluate(written(node), leg.signals.scope)

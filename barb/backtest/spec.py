@@ -40,7 +40,7 @@ _UNSIZED_AND_FREE = {
 }
 
 
-class Account(Request):
+class AccountTerms(Request):
     capital: Annotated[Money | None, COMMON] = Field(
         default=None, description="The account at the start. Turns on percent figures and sizes."
     )
@@ -75,7 +75,7 @@ class Account(Request):
     _any_case = field_validator("orders_work", mode="before")(in_any_case)
 
 
-class _Bars(Request):
+class _SignalBars(Request):
     session: Annotated[str | None, COMMON] = Field(default=None, description=SESSION_HELP)
     period: Annotated[str | None, COMMON] = Field(default=None, description=PERIOD_HELP)
     timeframe: Annotated[str, COMMON] = Field(
@@ -90,7 +90,7 @@ class _Bars(Request):
     )
 
 
-class Setup(Account, _Bars):
+class Setup(AccountTerms, _SignalBars):
     """A spec without its strategies."""
 
     @property
@@ -111,7 +111,7 @@ class Setup(Account, _Bars):
         return needs.view(market, size, self.session, self.period)
 
 
-_TERMS = {*Account.model_fields, "map"}
+_TERMS = {*AccountTerms.model_fields, "map"}
 
 
 class Spec(Setup):
@@ -146,7 +146,7 @@ class Spec(Setup):
     def idea(self) -> Self:
         """The rules alone, whatever the costs, size and account."""
         strategies = [each.model_copy(update=_UNSIZED_AND_FREE) for each in self.strategies]
-        return self.but(strategy=strategies, **Account().model_dump(exclude={"reverse"}))
+        return self.but(strategy=strategies, **AccountTerms().model_dump(exclude={"reverse"}))
 
     def fingerprint(self, view: View) -> str:
         """Equal for runs of the same rules on the same bars, however they were spelled."""

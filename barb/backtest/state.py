@@ -12,20 +12,22 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from barb.backtest.last_desk import AtNextOpen, LastDesk, last_row_finished
 from barb.backtest.legs import PlannedLeg
 from barb.backtest.levels import OWN, Levels
-from barb.backtest.loop import codes, desk
+from barb.backtest.loop import codes
+from barb.backtest.loop.desk import on_tick
 from barb.backtest.loop.records import Order
 from barb.backtest.plan import Simulation
 from barb.backtest.programs import split
 from barb.backtest.signals import Signals
-from barb.backtest.standing import AtNextOpen, Standing, last_row_finished
 from barb.expressions.at_open import as_at_open
 from barb.expressions.evaluator import evaluate
 from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import Known
-from barb.expressions.nodes import Call, Constant, Node, Wrapper
+from barb.expressions.nodes import Call, Constant, Node
 from barb.market.bars import Bars, day_date
+from barb.market.market import View
 from barb.market.next_bar import sure_day_after, with_next_bar
 from barb.market.timeframes import DAILY
 
@@ -68,16 +70,16 @@ class EndState:
 
 def end_state(run: Simulation) -> EndState:
     """It leaves out what reads the next open, which `outlook` works out."""
-    standing = Standing(run)
-    signals = [signal for signal in _signals_at_close(run, standing) if signal.enters != "if_open"]
-    return _state(run, standing, signals, lambda _: 0)
+    desk = LastDesk(run)
+    signals = [signal for signal in _signals_at_close(run, desk) if signal.enters != "if_open"]
+    return _state(run, desk, signals, lambda _: 0)
 
 
 def _state(
-    run: Simulation, standing: Standing, signals: list[Signal], at_next_open: AtNextOpen
+    run: Simulation, desk: LastDesk, signals: list[Signal], at_next_open: AtNextOpen
 ) -> EndState:
     as_of = _stamp(run.plan.timeline.bars, run.plan.timeline.tape.last)
-    if not standing.in_trade:
+    if not desk.in_trade:
         return EndState(as_of, None, signals)
     own = run.leg_of(-1).strategy.direction
     against = [
@@ -88,40 +90,40 @@ def _state(
     sure = [signal for signal in against if signal.order == "market" and signal.enters != "if_open"]
     turns = {signal.enters for signal in sure}
     if "close" not in turns:
-        standing.add_at_close()
-    leaves = _leaves(run, standing, at_next_open)
-    trade = _open_trade(run, standing, leaves, ends=bool(leaves or turns))
+        desk.add_at_close()
+    leaves = _leaves(run, desk, at_next_open)
+    trade = _open_trade(run, desk, leaves, ends=bool(leaves or turns))
     return EndState(as_of, trade, signals if leaves and not sure else against)
 
 
-def _signals_at_close(run: Simulation, standing: Standing) -> list[Signal]:
+def _signals_at_close(run: Simulation, desk: LastDesk) -> list[Signal]:
     """The orders that the last close makes, if there is no position by then."""
-    found = (_signal(run, standing, place, leg) for place, leg in enumerate(run.plan.legs))
+    found = (_signal(run, desk, place, leg) for place, leg in enumerate(run.plan.legs))
     made = {place: signal for place, signal in enumerate(found) if signal}
-    return list((_still_resting(run, standing) | made).values())
+    return list((_still_resting(run, desk) | made).values())
 
 
 def _if_allowed(signal: Signal, allowed: bool | None) -> Signal | None:
     return replace(signal, enters="if_open") if allowed is None else signal if allowed else None
 
 
-def _still_resting(run: Simulation, standing: Standing) -> dict[int, Signal]:
+def _still_resting(run: Simulation, desk: LastDesk) -> dict[int, Signal]:
     """By leg, the orders of earlier signals that are good for the next bar too."""
     view, book, row, found = run.plan.view, run.plan.book, run.plan.timeline.period_rows[1], {}
     for order in book.orders[book.orders["row"] == row] if last_row_finished(run) else ():
         leg, good_for = run.plan.legs[order.leg], run.plan.legs[order.leg].strategy.good_for
         lasts = good_for == "session" or row + 1 < order.signal_row + leg.delay + int(good_for or 1)
-        in_time = (
-            _may_enter(run, order.leg)
-            if view.day_unfinished
-            else not (leg.lapses or good_for == "session")
-        )
+        ends_with_day = leg.lapses or good_for == "session"
+        in_time = _may_enter(run, order.leg) if view.day_unfinished else not ends_with_day
         if lasts and in_time and not _is_spent(run, order):
-            day = view.last_day if view.day_unfinished else sure_day_after(view)
-            signal = _signal_of(run, leg, "next_open", day, order.price)
-            if allowed := _if_allowed(signal, standing.allows(order.leg, order.signal_row)):
+            signal = _signal_of(run, leg, "next_open", _next_bars_day(view), order.price)
+            if allowed := _if_allowed(signal, desk.allows(order.leg, order.signal_row)):
                 found[int(order.leg)] = allowed
     return found
+
+
+def _next_bars_day(view: View) -> int | None:
+    return view.last_day if view.day_unfinished else sure_day_after(view)
 
 
 def _stamp(bars: Bars, bar: int) -> str:
@@ -130,35 +132,32 @@ def _stamp(bars: Bars, bar: int) -> str:
     return bars.stamps(slice(bar, bar + 1))[0].isoformat()
 
 
-def _leaves(run: Simulation, standing: Standing, at_next_open: AtNextOpen) -> bool | None:
+def _leaves(run: Simulation, desk: LastDesk, at_next_open: AtNextOpen) -> bool | None:
     """Whether exit_when closes the open trade at the next open; None if that open decides it."""
-    if not last_row_finished(run):
-        return False
     leg, last_row = run.leg_of(-1), run.plan.timeline.period_rows[1]
-    if leg.strategy.exit_at == "close":
+    if not last_row_finished(run) or leg.strategy.exit_at == "close":
         return False
-    answers = [
-        standing.leaves_at_next_open()
-        if node.reads_own
-        else at_next_open(node)
-        if node.known == Known.OPEN
-        else last_row in leg.signals.rows_where(node)
-        for node in leg.exit_conditions.values()
-    ]
+
+    def holds(node: Node) -> float | None:
+        if node.reads_own:
+            return desk.leaves_at_next_open()
+        if node.known == Known.OPEN:
+            return at_next_open(node)
+        return last_row in leg.signals.rows_where(node)
+
+    answers = list(map(holds, leg.exit_conditions.values()))
     return True if 1 in answers else None if None in answers else False
 
 
-def _open_trade(
-    run: Simulation, standing: Standing, leaves: bool | None, *, ends: bool
-) -> OpenTrade:
+def _open_trade(run: Simulation, desk: LastDesk, leaves: bool | None, *, ends: bool) -> OpenTrade:
     """One that `ends` at the next open adds no more."""
-    state, holding, leg = standing.state, run.filled.holdings[-1], run.leg_of(-1)
+    state, holding, leg = desk.state, run.filled.holdings[-1], run.leg_of(-1)
     bars_held = int(holding.bars_held) - (leg.timing == "close") - (not last_row_finished(run))
-    standing.move_levels()
-    adds = {True: "next_open", None: "if_open"}.get(standing.adds_at_next_open())
-    step, prices = standing.next_step, run.plan.timeline.prices
+    desk.move_levels()
+    adds = {True: "next_open", None: "if_open"}.get(desk.adds_at_next_open())
+    step, prices = desk.next_step, run.plan.timeline.prices
     rests = step is not None and np.isfinite(state.add_price) and not ends
-    parts = np.sort(standing.part_prices[: len(leg.strategy.parts)])
+    parts = np.sort(desk.part_prices[: len(leg.strategy.parts)])
 
     def price(signed: float) -> float | None:
         return _quoted(run, state.sign * signed) if np.isfinite(signed) else None
@@ -166,24 +165,24 @@ def _open_trade(
     return OpenTrade(
         direction=leg.strategy.direction,
         entry_time=_stamp(run.plan.timeline.bars, run.position.entry_bar[-1]),
-        entry_price=_entry_price(run, standing),
+        entry_price=_entry_price(run, desk),
         quantity=round(float(state.held / prices.scale_at(prices.last)), 9),
         stop=price(state.stop),
         target=price(state.target),
         leaves_at_next_open=leaves,
         part_targets=[level for part in parts if (level := price(part)) is not None],
         bars_left=leg.strategy.exit_bars and leg.strategy.exit_bars - bars_held,
-        adds="close" if standing.added_at_close else None if ends else adds,
+        adds="close" if desk.added_at_close else None if ends else adds,
         add_order=_ORDERS[step.style] if step and rests else None,
         add_price=price(state.add_price) if rests else None,
-        levels_wait=standing.levels_wait,
+        levels_wait=desk.levels_wait,
     )
 
 
-def _entry_price(run: Simulation, standing: Standing) -> float:
+def _entry_price(run: Simulation, desk: LastDesk) -> float:
     """After a split it is restated in the shares that are held now, as a broker does."""
-    if standing.added_at_close or len(run.position.prices.split_bars):
-        return _quoted(run, standing.state.sign * standing.state.entry)
+    if desk.added_at_close or len(run.position.prices.split_bars):
+        return _quoted(run, desk.state.sign * desk.state.entry)
     return run.ledger.points.figure(run.ledger.entry_price[-1])
 
 
@@ -194,7 +193,7 @@ def _quoted(run: Simulation, price: float) -> float:
     return run.ledger.points.figure((price - float(shift)) * float(prices.scale_at(prices.last)))
 
 
-def _signal(run: Simulation, standing: Standing, place: int, leg: PlannedLeg) -> Signal | None:
+def _signal(run: Simulation, desk: LastDesk, place: int, leg: PlannedLeg) -> Signal | None:
     """An order that the last bar makes for after the data's end."""
     strategy, view = leg.strategy, run.plan.view
     if leg.timing == "open" or not (leg.fired_last and last_row_finished(run)):
@@ -202,7 +201,7 @@ def _signal(run: Simulation, standing: Standing, place: int, leg: PlannedLeg) ->
     last_day, tape = view.last_day, run.plan.timeline.tape
     if leg.timing == "close" and tape.ends[run.plan.timeline.period_rows[1]] <= tape.last:
         return None  # bars have come since, so the loop has had that order
-    same_day = leg.timing == "close" or standing.day_goes_on
+    same_day = leg.timing == "close" or desk.day_goes_on
     if run.filled.state.ruined or (not _may_enter(run, place) if same_day else leg.lapses):
         return None
     row, tick = run.plan.timeline.period_rows[1], leg.contract.tick
@@ -212,14 +211,14 @@ def _signal(run: Simulation, standing: Standing, place: int, leg: PlannedLeg) ->
         return None
     day = last_day if same_day else sure_day_after(view) if view.rows.size <= DAILY else None
     signal = _signal_of(run, leg, leg.timing, day, np.ravel(levels.values["price"])[0])
-    return _if_allowed(signal, standing.allows(place, row))
+    return _if_allowed(signal, desk.allows(place, row))
 
 
 def _lines(leg: PlannedLeg) -> list[Node]:
     """What the levels that the loop works out need of the market, whichever way an if() goes."""
 
     def needed(node: Node) -> bool:
-        return bool(node.reads_own) and not (isinstance(node, Call) and node.function.name == "if")
+        return bool(node.reads_own) and not node.calls("if")
 
     parts = (part for level in leg.levels.in_loop.values() for part in level.walk(into=needed))
     return [part for part in parts if not part.reads_own]
@@ -230,18 +229,12 @@ def _signal_of(
 ) -> Signal:
     """`level` is a resting order's signed price, which is put on the tick as it is for a fill."""
     strategy, price = leg.strategy, None
-    order = "market" if strategy.resting_price is None else "limit"
     if strategy.resting_price is not None and np.isfinite(level):
         tape, up = run.plan.timeline.tape, strategy.entry_stop is not None
-        level = desk.on_tick(tape, run.plan.book, level, tape.last, up)
+        level = on_tick(tape, run.plan.book, level, tape.last, up)
         price = _quoted(run, strategy.sign * level)
-    return Signal(
-        direction=strategy.direction,
-        enters=enters,
-        day=None if day is None else str(day_date(day)),
-        order=order if strategy.entry_stop is None else "stop",
-        price=price,
-    )
+    date = None if day is None else str(day_date(day))
+    return Signal(strategy.direction, enters, date, strategy.order, price)
 
 
 def _may_enter(run: Simulation, place: int) -> bool:
@@ -256,13 +249,13 @@ def _may_enter(run: Simulation, place: int) -> bool:
 def outlook(run: Simulation) -> EndState:
     """For a run whose period reaches the end of its bars."""
     if not last_row_finished(run):
-        standing = Standing(run)
-        return _state(run, standing, list(_resting(run, standing)), lambda _: None)
+        desk = LastDesk(run)
+        return _state(run, desk, list(_resting(run, desk)), lambda _: None)
     ahead, legs = _NextOpen(run), enumerate(run.plan.legs)
-    standing = Standing(run, ahead.value)
-    at_open = (ahead.signal(standing, place, leg) for place, leg in legs if leg.timing == "open")
-    signals = [*_signals_at_close(run, standing), *filter(None, at_open)]
-    return _state(run, standing, [] if run.filled.state.ruined else signals, ahead.value)
+    desk = LastDesk(run, ahead.value)
+    at_open = (ahead.signal(desk, place, leg) for place, leg in legs if leg.timing == "open")
+    signals = [*_signals_at_close(run, desk), *filter(None, at_open)]
+    return _state(run, desk, [] if run.filled.state.ruined else signals, ahead.value)
 
 
 def _is_spent(run: Simulation, order: Order) -> bool:
@@ -270,7 +263,7 @@ def _is_spent(run: Simulation, order: Order) -> bool:
     return bool(((filled["signal_row"] == order.signal_row) & (filled["leg"] == order.leg)).any())
 
 
-def _resting(run: Simulation, standing: Standing) -> Iterator[Signal]:
+def _resting(run: Simulation, desk: LastDesk) -> Iterator[Signal]:
     """The orders of the unfinished last bar. One that price reached in vain was refused."""
     tape, book, left = run.plan.timeline.tape, run.plan.book, run.position.exit_bar[-1:]
     row, today = run.plan.timeline.period_rows[1], run.plan.view.day_unfinished
@@ -278,16 +271,14 @@ def _resting(run: Simulation, standing: Standing) -> Iterator[Signal]:
     flat = flat[~tape.outside[flat]] if len(tape.outside) else flat
     for order in book.orders[book.orders["row"] == row]:
         leg, style = run.plan.legs[order.leg], book.legs[order.leg].style
-        used = _is_spent(run, order)
-        if style not in (codes.STOP_ORDER, codes.LIMIT_ORDER) or run.filled.state.ruined or used:
+        if style not in _ORDERS or run.filled.state.ruined or _is_spent(run, order):
             continue
-        day = run.plan.view.last_day if today else sure_day_after(run.plan.view)
-        signal = _signal_of(run, leg, "next_open", day, order.price)
+        signal = _signal_of(run, leg, "next_open", _next_bars_day(run.plan.view), order.price)
         from_below = (style == codes.STOP_ORDER) == (leg.strategy.sign > 0)
         assert signal.price is not None
         reached = tape.high[flat] >= signal.price if from_below else tape.low[flat] <= signal.price
         if not today or (_may_enter(run, order.leg) and not reached.any()):
-            allowed = standing.allows(order.leg, order.signal_row)
+            allowed = desk.allows(order.leg, order.signal_row)
             yield from filter(None, [_if_allowed(signal, allowed)])
 
 
@@ -295,18 +286,14 @@ class _NextOpen:
     def __init__(self, run: Simulation) -> None:
         self.run, self.view = run, run.plan.view
         self.today = self.view.day_unfinished
-        self.day = self.view.last_day if self.today else sure_day_after(self.view)
-        if self.view.base.size > DAILY:
-            self.day = None
+        self.day = None if self.view.base.size > DAILY else _next_bars_day(self.view)
         self._settled, self._blind = cache(self._is_settled), cache(self._without_the_open)
 
-    def signal(self, standing: Standing, place: int, leg: PlannedLeg) -> Signal | None:
+    def signal(self, desk: LastDesk, place: int, leg: PlannedLeg) -> Signal | None:
         if self.today and not _may_enter(self.run, place):
             return None
         fires = self.value(split(leg.entry)[0])
-        fixed = [
-            node for field, node in leg.levels.nodes.items() if field not in leg.levels.in_loop
-        ]
+        fixed = [n for field, n in leg.levels.nodes.items() if field not in leg.levels.in_loop]
         levels = map(self.value, [*fixed, *_lines(leg)])
         if fires not in (1, None) or any(math.isnan(level or 0) for level in levels):
             return None
@@ -314,7 +301,7 @@ class _NextOpen:
         level = 0 if resting is None else self.value(leg.signals.checked(str(resting), None))
         enters = "if_open" if fires is None or level is None else "next_open"
         signed = math.nan if level is None else leg.strategy.sign * level
-        allowed = standing.allows(place, self.run.plan.timeline.period_rows[1] + 1)
+        allowed = desk.allows(place, self.run.plan.timeline.period_rows[1] + 1)
         return _if_allowed(_signal_of(self.run, leg, enters, self.day, signed), allowed)
 
     def value(self, node: Node) -> float | None:
@@ -329,11 +316,10 @@ class _NextOpen:
 
     def _again(self, node: Node) -> Node:
         """The same expression, of the bars with the next one."""
-        if isinstance(node, Call) and node.function.name == "follow":
+        if node.calls("follow"):
             return self._again(node.parts[0])
         if isinstance(node, Call) and node.pointwise:  # `split` makes some that have no text
-            arguments = (self._again(a) if isinstance(a, Node) else a for a in node.arguments)
-            return replace(node, arguments=tuple(arguments))
+            return node.with_parts(self._again)
         return node if isinstance(node, Constant) else self._signals.checked(node.text, None, OWN)
 
     @cached_property
@@ -350,11 +336,8 @@ class _NextOpen:
     def _without_the_open(self, node: Node) -> Node:
         if self._settled(node):
             return node
-        if isinstance(node, Wrapper):
-            return replace(node, inner=self._blind(node.inner))  # a name is computed once
-        if isinstance(node, Call) and node.pointwise:
-            arguments = (self._blind(a) if isinstance(a, Node) else a for a in node.arguments)
-            return replace(node, arguments=tuple(arguments))
+        if node.pointwise:
+            return node.with_parts(self._blind)  # cached, so that a name is computed once
         return Constant(node.text, node.kind, Known.OPEN, math.nan)
 
     def _is_settled(self, node: Node) -> bool:
@@ -367,8 +350,5 @@ class _NextOpen:
             earlier = {"during": node.span is None, "on": node.inner.known == Known.CLOSE}
             over = self.today and node.form == "during" and node.known == Known.OPEN
             return (over or (in_hours and earlier.get(node.form, False))) and not node.other_symbols
-        if isinstance(node, Call) and node.function.role == "previous":
-            return True
-        if isinstance(node, Call) and node.function.name == "is_roll":
-            return False
-        return not node.reads_bars and all(map(self._settled, node.parts))
+        unknown = node.reads_bars or node.calls("is_roll")
+        return node.looks_back or (not unknown and all(map(self._settled, node.parts)))

@@ -270,6 +270,21 @@ class Strategy(Request):
         return self.entry_limit if self.entry_stop is None else self.entry_stop
 
     @property
+    def order(self) -> str:
+        if self.resting_price is None:
+            return "market"
+        return "limit" if self.entry_stop is None else "stop"
+
+    @property
+    def has_target(self) -> bool:
+        return bool(self.parts) or (self.take_profit, self.exit_target) != (None, None)
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether any order works while the trade is open."""
+        return self.has_stop or self.has_target or self.breakeven_after is not None
+
+    @property
     def has_stop(self) -> bool:
         return (self.stop_loss, self.stop_price, self.trailing_stop) != (None, None, None)
 

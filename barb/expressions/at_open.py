@@ -23,17 +23,15 @@ def as_at_open(node: Node, named: dict[Node, Node] | None = None) -> Node:
         if node not in named:
             named[node] = Variable(node.text, node.kind, Known.OPEN, as_at_open(node.inner, named))
         return named[node]
-    if isinstance(node, Call) and node.pointwise:
-        arguments = (as_at_open(a, named) if isinstance(a, Node) else a for a in node.arguments)
-        return replace(node, known=Known.OPEN, arguments=tuple(arguments))
+    if node.pointwise:
+        return replace(node.with_parts(lambda part: as_at_open(part, named)), known=Known.OPEN)
     span = node.resets.seconds if node.resets else 0
     return Call(node.text, node.kind, Known.OPEN, _BAR_BEFORE, (node, span))
 
 
 def read_from_bar_before(node: Node) -> list[Node]:
     """The parts that `as_at_open` takes from the bar before."""
-    parts = node.walk(into=lambda part: part.pointwise)
-    return [part for part in parts if part.known != Known.OPEN and not part.pointwise]
+    return [part for part in node.leaves() if part.known != Known.OPEN]
 
 
 def without_lag(node: Node, named: dict[Node, Node | None] | None = None) -> Node | None:
@@ -52,11 +50,10 @@ def without_lag(node: Node, named: dict[Node, Node | None] | None = None) -> Nod
         x, rows = node.arguments
         assert isinstance(rows, int)
         return node.parts[0] if rows == 1 else replace(node, arguments=(x, rows - 1))
-    parts = {part: without_lag(part, named) for part in node.parts}
-    if node.function.role == "previous" or None in parts.values():
+    parts = {part: lagless for part in node.parts if (lagless := without_lag(part, named))}
+    if node.looks_back or len(parts) < len(set(node.parts)):
         return None
-    arguments = (parts[a] if isinstance(a, Node) else a for a in node.arguments)
-    return replace(node, arguments=tuple(arguments))
+    return node.with_parts(parts.__getitem__)
 
 
 def _bar_before(bars: Bars, x: Anything, span: Count) -> Anything:

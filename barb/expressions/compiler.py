@@ -3,11 +3,8 @@
 import ast
 import keyword
 import math
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
-from datetime import date
 from functools import partial
 from itertools import pairwise
 
@@ -18,16 +15,7 @@ from barb.expressions import joins, other_bars
 from barb.expressions.at_open import without_lag
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.joins import Elsewhere
-from barb.expressions.kinds import (
-    MONTHS,
-    NUMERIC,
-    ORDERED,
-    WEEKDAYS,
-    Kind,
-    Known,
-    Values,
-    common_kind,
-)
+from barb.expressions.kinds import NUMERIC, ORDERED, Kind, Known, Values, common_kind
 from barb.expressions.needs import needs_in
 from barb.expressions.nodes import (
     Argument,
@@ -57,8 +45,8 @@ from barb.expressions.registry import (
 )
 from barb.expressions.scope import Definition, Scope
 from barb.expressions.syntax import IF_STAND_IN, MAX_NAME_DEPTH, Source, parsed
-from barb.expressions.times import as_time, as_upper_bound, is_zoned
-from barb.market.bars import COLUMNS, day_number
+from barb.expressions.times import as_upper_bound, is_zoned, read_as
+from barb.market.bars import COLUMNS
 from barb.market.coverage import misalignment
 from barb.market.timeframes import DAILY, TIMEFRAMES, WEEKLY
 from barb.notes import warning
@@ -233,13 +221,11 @@ class Compiler:
         if tree.id in self.visible:
             return self._named(tree)
         if tree.id in self.hidden:
-            raise self.source.error(
-                tree, "Here the rows are other bars, which lack this name. Write it out."
-            )
+            problem = "Here the rows are other bars, which lack this name. Write it out."
+            raise self.source.error(tree, problem)
         if values := self.scope.column(tree.id):
-            return ColumnRef(
-                tree.id, values.kind, Known.OPEN if tree.id == "open" else Known.CLOSE, tree.id
-            )
+            known = Known.OPEN if tree.id == "open" else Known.CLOSE
+            return ColumnRef(tree.id, values.kind, known, tree.id)
         if tree.id in ("true", "false"):
             return self._constant(tree, tree.id == "true")
         if tree.id in FORMS:
@@ -337,13 +323,9 @@ class Compiler:
         elif isinstance(result, Follows):
             kind = self._passed_on(tree, parameters, arguments)
             result = Kind.NUMBER if result is Follows.LOOSELY and kind in NUMERIC else kind
-        if function.role == "aggregate":
-            arguments = [
-                Warm(a.text, a.kind, a.known, a)
-                if isinstance(a, Call | Variable | Elsewhere)
-                else a
-                for a in arguments
-            ]
+        for place, part in enumerate(arguments if function.role == "aggregate" else ()):
+            if isinstance(part, Call | Variable | Elsewhere):
+                arguments[place] = Warm(part.text, part.kind, part.known, part)
         return self._apply(tree, replace(function, result=result), arguments)
 
     def bind(
@@ -409,14 +391,13 @@ class Compiler:
         """Values of one kind. Text beside a date, time, weekday or month is read as one."""
         leading = next((node.kind for node in nodes if node.kind is not Kind.TEXT), Kind.TEXT)
         with self.source.blaming(tree):
-            nodes = [_read_as(node, leading, self.scope) for node in nodes]
+            nodes = [read_as(node, leading, self.scope) for node in nodes]
         if kind := common_kind(node.kind for node in nodes):
             return kind, nodes
         other = next(node for node in nodes if not common_kind([leading, node.kind]))
         advice = " Put it in quotes." if leading in (Kind.DATE, Kind.TIME) else ""
-        raise self.source.error(
-            tree, f"This mixes {leading.value} with {other.kind.value}.{advice}"
-        )
+        problem = f"This mixes {leading.value} with {other.kind.value}.{advice}"
+        raise self.source.error(tree, problem)
 
     def _apply(self, tree: ast.expr, function: Function, arguments: Sequence[Argument]) -> Call:
         known = max([function.known, *(a.known for a in arguments if isinstance(a, Node))])
@@ -426,9 +407,8 @@ class Compiler:
         return Call(self.source.text_of(tree), function.result, known, function, tuple(arguments))
 
     def _unary(self, tree: ast.UnaryOp) -> Node:
-        operand = self.expecting(
-            tree.operand, CONDITION if isinstance(tree.op, ast.Not) else NUMBER
-        )
+        wanted = CONDITION if isinstance(tree.op, ast.Not) else NUMBER
+        operand = self.expecting(tree.operand, wanted)
         if isinstance(tree.op, ast.UAdd):
             return operand
         if isinstance(operand, Constant) and isinstance(tree.op, ast.USub):
@@ -455,28 +435,17 @@ class Compiler:
     def _comparisons(self, tree: ast.Compare) -> Node:
         # A middle term is worked out twice, so chains nested in it would double at each level.
         for middle in tree.comparators[:-1]:
-            if any(
-                isinstance(part, ast.Compare) and len(part.ops) > 1 for part in ast.walk(middle)
-            ):
+            if any(isinstance(part, ast.Compare) and part.ops[1:] for part in ast.walk(middle)):
                 raise self.source.error(middle, "A chain of comparisons can't hold another here.")
         links = zip(tree.ops, pairwise([tree.left, *tree.comparators]), strict=True)
         return self._chain(tree, ast.And, [self._compare(tree, op, *sides) for op, sides in links])
 
     def _compare(self, tree: ast.expr, op: ast.cmpop, left: ast.expr, right: ast.expr) -> Node:
         if isinstance(op, ast.In | ast.NotIn):
-            choices = map(self.node, right.elts) if isinstance(right, ast.List | ast.Tuple) else []
-            nodes = [self.node(left), *choices]
-            if len(nodes) == 1 or not all(isinstance(node, Constant) for node in nodes[1:]):
-                raise self.source.error(right, "'in' needs a list of constants, as in [0, 4].")
-            nodes = self._alike(tree, nodes)[1]
-            if any(map(is_zoned, nodes[1:])):
-                each = (self._apply(tree, OPERATORS[ast.Eq], [nodes[0], one]) for one in nodes[1:])
-                found = self._chain(tree, ast.Or, list(each))
-            else:
-                found = self._apply(tree, OPERATORS[ast.In], nodes)
-            return (
-                found if isinstance(op, ast.In) else self._apply(tree, OPERATORS[ast.Not], [found])
-            )
+            found = self._among(tree, left, right)
+            if isinstance(op, ast.NotIn):
+                found = self._apply(tree, OPERATORS[ast.Not], [found])
+            return found
         if type(op) not in OPERATORS:
             raise self.source.error(tree, "Use == or != to compare.")
         kind, sides = self._alike(tree, [self.node(left), self.node(right)])
@@ -486,6 +455,17 @@ class Compiler:
             upper = isinstance(op, ast.Lt)
             sides[upper] = as_upper_bound(sides[upper])
         return self._apply(tree, OPERATORS[type(op)], sides)
+
+    def _among(self, tree: ast.expr, left: ast.expr, right: ast.expr) -> Node:
+        listed = right.elts if isinstance(right, ast.List | ast.Tuple) else []
+        x, *choices = map(self.node, [left, *listed])
+        if not choices or not all(isinstance(choice, Constant) for choice in choices):
+            raise self.source.error(right, "'in' needs a list of constants, as in [0, 4].")
+        x, *choices = self._alike(tree, [x, *choices])[1]
+        if not any(map(is_zoned, choices)):
+            return self._apply(tree, OPERATORS[ast.In], [x, *choices])
+        each = [self._apply(tree, OPERATORS[ast.Eq], [x, choice]) for choice in choices]
+        return self._chain(tree, ast.Or, each)
 
 
 def _instead_of(tree: ast.expr) -> str:
@@ -553,12 +533,8 @@ class _FormCompiler:
         note_pitfalls(inner, there)
         scope.note(*misalignment(there.bars, window), *window.notes(view.days))
         if days_back == 0 and view.window.is_over_before(window, view.base.days):
-            scope.note(
-                warning(
-                    f"{self.text} is always unknown: its window starts after the session ends. "
-                    "For the day before's, give days_back=1."
-                )
-            )
+            said = f"{self.text} is always unknown: its window starts after the session ends."
+            scope.note(warning(f"{said} For the day before's, give days_back=1."))
         over = days_back > 0 or window.is_over_before(view.window, view.base.days)
         known = Known.OPEN if over else Known.CLOSE
         if _known_by_row(inner) == Known.FUTURE:
@@ -609,38 +585,5 @@ def _known_by_row(aggregate: Node) -> Known:
 
 def _is_length_for_source(first: ast.expr, function: Function) -> bool:
     """As in rsi(14), which would otherwise be the RSI of a price that is always 14."""
-    has_length = any(isinstance(p.rule, Fixed) and p.rule.counts for p in function.parameters)
+    has_length = any(parameter.counts for parameter in function.parameters)
     return has_length and isinstance(first, ast.Constant) and type(first.value) is int
-
-
-def _read_as(node: Node, kind: Kind, scope: Scope) -> Node:
-    """Reads quoted text as the date, time, weekday or month that it is compared with."""
-    if not (isinstance(node, Constant) and node.kind is Kind.TEXT):
-        return node
-    text = scope.texts[int(node.value)]
-    match kind:
-        case Kind.DATE:
-            value = _date(text)
-        case Kind.TIME:
-            return as_time(node, text, scope)
-        case Kind.WEEKDAY:
-            value = _position(text, WEEKDAYS)
-        case Kind.MONTH:
-            value = _position(text, MONTHS) + 1
-        case _:
-            return node
-    return replace(node, kind=kind, value=float(value))
-
-
-def _date(text: str) -> int:
-    if re.fullmatch(r"\d{4}-\d{2}-\d{2}", text):
-        with suppress(ValueError):
-            return day_number(date.fromisoformat(text))
-    raise BarbError(f"'{text}' is not a date. Write it like '2024-03-15'.")
-
-
-def _position(text: str, names: tuple[str, ...]) -> int:
-    for position, name in enumerate(names):
-        if text.title() in (name, name[:3]):
-            return position
-    raise BarbError(f"'{text}' is none of {', '.join(name[:3] for name in names)}.")

@@ -8,16 +8,11 @@ from dataclasses import dataclass, replace
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.kinds import MONTHS, WEEKDAYS
 from barb.expressions.registry import FORMS
-from barb.expressions.syntax import IF_STAND_IN, parsed
+from barb.expressions.syntax import IF_STAND_IN, arguments_of, parsed
 from barb.market.bars import COLUMNS
 
-_BARS = {
-    "daily": "day",
-    "weekly": "week",
-    "monthly": "month",
-    "quarterly": "quarter",
-    "yearly": "year",
-}
+_BARS = {f"{span}ly": span for span in ("week", "month", "quarter", "year")} | {"daily": "day"}
+_LIST = ast.List | ast.Tuple | ast.Set
 # Each sign, and how tightly it binds.
 _ARITHMETIC: dict[type[ast.AST], tuple[str, int]] = {
     ast.Add: ("+", 1),
@@ -44,6 +39,7 @@ _MIRRORED |= {after: before for before, after in _MIRRORED.items()}
 _TIMES = {"time", "date", "event_time", "time_of_max", "time_of_min", "dayofweek", "month"}
 _CLOCK_OR_DATE = re.compile(r"\d\d?:\d\d( [A-Za-z].*)?|\d{4}-\d\d-\d\d")
 _NUMBERED = {"dayofweek": dict(enumerate(WEEKDAYS)), "month": dict(enumerate(MONTHS, start=1))}
+_EXTREMES = ("rolling_max", "rolling_min", "donchian_upper", "donchian_lower")
 _EDGES = {"max(high)": "high", "min(low)": "low", "first(open)": "open", "last(close)": "close"}
 
 
@@ -126,9 +122,9 @@ class English:
             return _quoted(tree.id)
         if tree.id in ("true", "false"):
             return _constant(tree.id == "true")
-        return (
-            f"the {tree.id}" if tree.id in COLUMNS else self._call(tree.id, ast.Call(tree, [], []))
-        )
+        if tree.id in COLUMNS:
+            return f"the {tree.id}"
+        return self._call(tree.id, ast.Call(tree, [], []))
 
     def _whole(self, tree: ast.expr) -> str:
         """In brackets, if what follows could be taken for a part of it."""
@@ -146,11 +142,11 @@ class English:
 
     def _comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> str:
         kind: type[ast.AST] = type(op)
-        if isinstance(left, ast.Constant) and not isinstance(right, ast.List | ast.Tuple | ast.Set):
+        if isinstance(left, ast.Constant) and not isinstance(right, _LIST):
             left, right, kind = right, left, _MIRRORED.get(kind, kind)
         called = self._called(left)
         if numbered := _NUMBERED.get(called):
-            items = right.elts if isinstance(right, ast.List | ast.Tuple | ast.Set) else [right]
+            items = right.elts if isinstance(right, _LIST) else [right]
             values = (item.value if isinstance(item, ast.Constant) else None for item in items)
             names = (numbered.get(v) if isinstance(v, int) else None for v in values)
             other = _listed([n or self._words(i) for n, i in zip(names, items, strict=True)], "or")
@@ -165,13 +161,13 @@ class English:
 
     def _call(self, name: str, call: ast.Call) -> str:
         if name == "place":
-            return f"its place by {self._whole(_bound(['x'], call)['x'])}"
+            return f"its place by {self._whole(arguments_of(call, ['x'])['x'])}"
         if name in FORMS:
-            return self._elsewhere(name, _bound(FORMS[name].parameters, call))
+            return self._elsewhere(name, arguments_of(call, FORMS[name].parameters))
         if name not in PHRASES:  # a function without words, or a column of an earlier step
             return ast.unparse(call) if name in FUNCTIONS else _quoted(name)
         parameters = FUNCTIONS[name].parameters
-        given = _bound(FUNCTIONS[name].names_in(call), call)
+        given = arguments_of(call, FUNCTIONS[name].names_in(call))
         words = {p.name: "" if p.default is None else str(p.default) for p in parameters}
         # Each argument is put in words once, or the work would double at each level.
         whole = {tree: self._whole(tree) for tree in {*call.args, *given.values()}}
@@ -180,6 +176,8 @@ class English:
             words["c"] = self._holds(given["c"])
         if name == "prev" and words["n"] == "1" and self._called(given["x"]) in COLUMNS:
             return f"the previous {self.bar}'s {self._called(given['x'])}"
+        if name == "prev" and words["n"] == "1" and self._called(given["x"]) in _EXTREMES:
+            return " of the previous ".join(words["x"].rsplit(" of the last ", 1))
         words["all"] = _listed([whole[each] for each in call.args], "and")
         arguments = {key: _Argument(text, self.bar) for key, text in words.items()}
         return PHRASES[name].format(bar=self.bar, **arguments)
@@ -194,23 +192,19 @@ class English:
             day = {"0": "", "1": " of the previous day"}.get(back, f" of {back} days earlier")
             aggregate = replace(self, bar="base bar")._whole(inner)
             return f"the {where} {edge}{day}" if edge else f"{aggregate} during {where}{day}"
+        if name == "so_far" and edge:
+            return f"the {where}'s {edge} so far"
         if name == "so_far":
-            return (
-                f"the {where}'s {edge} so far"
-                if edge
-                else f"{self._whole(inner)} so far that {where}"
-            )
+            return f"{self._whole(inner)} so far that {where}"
         if name == "rest_of":
             return f"{self._whole(inner)} in the rest of that {where}"
         if name == "of":
-            return (
-                f"{where}'s {column}" if column else f"{self._whole(inner)} on {where}"
-            ) + session
+            value = f"{where}'s {column}" if column else f"{self._whole(inner)} on {where}"
+            return value + session
         bar = bar_name(where)
         if column and column != "open":
-            return (
-                f"the last finished {f'{where} bar' if bar == 'bar' else bar}'s {column}{session}"
-            )
+            finished = f"{where} bar" if bar == "bar" else bar
+            return f"the last finished {finished}'s {column}{session}"
         return f"{replace(self, bar=bar)._whole(inner)} as last known on {where} bars{session}"
 
 
@@ -233,11 +227,6 @@ def _is_logic(tree: ast.expr) -> bool:
     return chain or negation or isinstance(tree, ast.BoolOp)
 
 
-def _bound(parameters: Sequence[str], call: ast.Call) -> dict[str, ast.expr]:
-    named = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
-    return dict(zip(parameters, call.args, strict=False)) | named
-
-
 def _listed(items: Sequence[str], word: str) -> str:
     return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
@@ -254,7 +243,7 @@ PHRASES = {
     "last_fill": "the last fill",
     "best_price": "the best price since the entry",
     "bars_held": "the number of bars held",
-    "follow": "{x} (of the last finished bar)",
+    "follow": "{x} (on the last finished {bar})",
     "at_entry": "{x} (as at the entry)",
     "equity": "the account's equity",
     "day_pnl": "the day's closed P&L",

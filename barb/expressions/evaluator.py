@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from barb.expressions.functions.aggregates import Runs
-from barb.expressions.functions.patterns import crossover, rows_crossing
+from barb.expressions.functions.windows import crossover, rows_crossing
 from barb.expressions.joins import Elsewhere, Join
 from barb.expressions.kinds import Kind, Known, Values, first_known, first_where
 from barb.expressions.nodes import (

@@ -214,8 +214,8 @@ def known_at(node: Node, scope: Scope) -> Ints:
         at = np.maximum(at, known_at(part, scope))
     if isinstance(node, Call) and not node.pointwise:
         at = np.maximum.accumulate(at)
-        if node.function.role == "previous":
-            rows = node.arguments[1] if node.function.name == "prev" else 1
+        if node.looks_back:
+            rows = node.arguments[1] if node.calls("prev") else 1
             assert isinstance(rows, int)
             at = rows_later(at, rows)
     # Names are shared, and an `on` asks for what it holds both to join it and to time it.

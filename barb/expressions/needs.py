@@ -9,8 +9,8 @@ from functools import lru_cache, reduce
 
 from barb.errors import BarbError
 from barb.expressions.functions import FUNCTIONS
-from barb.expressions.registry import FORMS, MAX_BARS_BACK, Fixed, Function, Reads
-from barb.expressions.syntax import parsed
+from barb.expressions.registry import FORMS, MAX_BARS_BACK, Function, Reads
+from barb.expressions.syntax import arguments_of, parsed
 from barb.market.market import Market, View
 from barb.market.sessions import DAY
 from barb.market.timeframes import Timeframe, parse_timeframe
@@ -104,8 +104,7 @@ def _together(several: Iterable[Needs]) -> Needs:
 
 
 def _constants(call: ast.Call, parameters: list[str]) -> dict[str, object]:
-    given = dict(zip(parameters, call.args, strict=False))
-    given |= {keyword.arg or "": keyword.value for keyword in call.keywords}
+    given = arguments_of(call, parameters)
     return {name: tree.value for name, tree in given.items() if isinstance(tree, ast.Constant)}
 
 
@@ -116,8 +115,8 @@ def _count(given: object) -> int:
 def _of_call(function: Function, given: Mapping[str, object], inside: Needs) -> Needs:
     back = {"rows": 0, "days": 0}
     for parameter in function.parameters:
-        if isinstance(parameter.rule, Fixed) and parameter.rule.counts:
-            back[parameter.rule.counts] += _count(given.get(parameter.name, parameter.default))
+        if parameter.counts:
+            back[parameter.counts] += _count(given.get(parameter.name, parameter.default))
     reaches = Reads.OTHER_ROWS in function.reads
     if reaches and not any(back.values()):
         back["rows"] = MAX_BARS_BACK if Reads.HISTORY in function.reads else 1

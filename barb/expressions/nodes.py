@@ -4,9 +4,10 @@ Names share their definitions, so nodes compare by identity and a walk visits ea
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import or_
+from typing import Self
 
 from barb.expressions.kinds import Kind, Known
 from barb.expressions.registry import Function, Reads
@@ -53,6 +54,24 @@ class Node:
                 seen.add(node)
                 yield node
                 waiting += reversed(node.parts) if into(node) else ()
+
+    def leaves(self) -> list["Node"]:
+        """The parts from which operators, row-by-row calls and names make it, constants aside."""
+        parts = self.walk(into=lambda part: part.pointwise)
+        return [part for part in parts if not (part.pointwise or isinstance(part, Constant))]
+
+    def with_parts(self, change: Callable[["Node"], "Node"]) -> Self:
+        """A copy in which each of its own parts is changed."""
+        return self
+
+    def calls(self, *names: str) -> bool:
+        """Whether the node itself is a call of one of these functions."""
+        return isinstance(self, Call) and self.function.name in names
+
+    @property
+    def looks_back(self) -> bool:
+        """Whether it is a call that reads only earlier rows, as `prev` does."""
+        return isinstance(self, Call) and self.function.role == "previous"
 
     def latest_part(self) -> "Node":
         """The smallest part that is known as late as the whole, for error messages."""
@@ -116,6 +135,10 @@ class Call(Node):
     def parts(self) -> tuple[Node, ...]:
         return tuple(argument for argument in self.arguments if isinstance(argument, Node))
 
+    def with_parts(self, change: Callable[[Node], Node]) -> Self:
+        arguments = (change(a) if isinstance(a, Node) else a for a in self.arguments)
+        return replace(self, arguments=tuple(arguments))
+
     @property
     def is_operator(self) -> bool:
         return not self.function.group
@@ -147,6 +170,9 @@ class Wrapper(Node):
     @property
     def parts(self) -> tuple[Node, ...]:
         return (self.inner,)
+
+    def with_parts(self, change: Callable[[Node], Node]) -> Self:
+        return replace(self, inner=change(self.inner))
 
     @property
     def pointwise(self) -> bool:

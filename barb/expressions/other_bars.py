@@ -30,12 +30,8 @@ def at_timeframe(scope: Scope, name: str, session: str | None, needs: Needs) -> 
     if view.history is not own.history:
         said = f"on('{size}') reads the stored {view.base.size} bars, not the {own.base.size}"
         if own.session and not view.session and hours_of_a_day(view) != own.window:
-            scope.note(
-                warning(
-                    f"{said}, which are too few. They know no {own.session}, so their prices may "
-                    f"differ; import more {own.base.size} bars to be exact."
-                )
-            )
+            why = f"which are too few. They know no {own.session}, so their prices may differ"
+            scope.note(warning(f"{said}, {why}; import more {own.base.size} bars to be exact."))
         else:
             scope.note(f"{said}.")
     elif session and not view.session:

@@ -9,9 +9,9 @@ import numpy as np
 from barb.expressions.evaluator import evaluate
 from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import Kind, Known
-from barb.expressions.nodes import Call, Constant, Node, Variable, Warm
+from barb.expressions.nodes import Call, Node, Variable, Warm
 from barb.expressions.operators import and_, or_
-from barb.expressions.registry import Fixed, Reads
+from barb.expressions.registry import Reads
 from barb.expressions.scope import Scope
 from barb.expressions.syntax import MAX_NAME_DEPTH
 from barb.expressions.times import is_zoned
@@ -41,7 +41,7 @@ def note_pitfalls(node: Node, scope: Scope) -> None:
 
 def lacks_volume(node: Node, view: View) -> bool:
     """Whether it is a function of volume, and the bars have none."""
-    if not _is(node, *_OF_VOLUME):
+    if not node.calls(*_OF_VOLUME):
         return False
     volume = view.base.volume
     return not (volume[-1] > 0 or (volume > 0).any())
@@ -62,13 +62,10 @@ def _lacking_data(call: Call, scope: Scope) -> Iterator[Note]:
 
 def _window_over_steady_value(call: Call, scope: Scope) -> Iterator[Note]:
     function, size = call.function, scope.view.rows.size
-    counts_days = any(
-        isinstance(p.rule, Fixed) and p.rule.counts == "days" for p in function.parameters
-    )
+    counts_days = any(parameter.counts == "days" for parameter in function.parameters)
     if Reads.OTHER_ROWS not in function.reads or function.known == Known.CLOSE or counts_days:
         return
-    inside = call.walk(into=lambda part: part is call or part.pointwise)
-    leaves = [p for p in inside if not (p is call or p.pointwise or isinstance(p, Constant))]
+    leaves = list(dict.fromkeys(leaf for part in call.parts for leaf in part.leaves()))
     spans = [leaf.held_for if isinstance(leaf, Elsewhere) else None for leaf in leaves]
     if not spans or not all(span and span > size for span in spans):
         return
@@ -76,8 +73,8 @@ def _window_over_steady_value(call: Call, scope: Scope) -> Iterator[Note]:
     if isinstance(leaf := leaves[0], Elsewhere) and len(leaves) == 1:
         text = text.replace(leaf.text, _on_its_own_bars(leaf, scope))
     yield warning(
-        f"{call.text} counts {size} rows, not {span} bars, and its value is the same all through "
-        f"each of those. Write on('{span}', {text})."
+        f"{call.text} counts {size} rows, not {span} bars, though what it reads changes only with "
+        f"each {span} bar. Write on('{span}', {text})."
     )
 
 
@@ -95,9 +92,9 @@ def _on_its_own_bars(node: Elsewhere, scope: Scope) -> str:
 def _tests_of_time(node: Node) -> Iterator[tuple[str, list[Node]]]:
     """The conditions on the time of day alone, in the groups that one `and` or `or` joins."""
     node = node.inner if isinstance(node, Warm) else node
-    word = node.function.name if isinstance(node, Call) and node.function.name in _JOINING else ""
-    operands = [part for part in node.walk(into=lambda p: _is(p, word)) if not _is(part, word)]
-    single = [part for part in operands if not _is(part, *_JOINING)]
+    word = next(filter(node.calls, _JOINING), "")
+    operands = [part for part in node.walk(into=lambda p: p.calls(word)) if not part.calls(word)]
+    single = [part for part in operands if not part.calls(*_JOINING)]
     tests = [part for part in single if _tests_only_time(part)]
     if tests[1:] or (tests and not isinstance(tests[0], Variable)):
         yield word or "and", tests
@@ -107,16 +104,11 @@ def _tests_of_time(node: Node) -> Iterator[tuple[str, list[Node]]]:
                 yield from _tests_of_time(part)
 
 
-def _is(node: Node, *names: str) -> bool:
-    return isinstance(node, Call) and node.function.name in names
-
-
 def _tests_only_time(node: Node) -> bool:
     if node.kind is not Kind.CONDITION or node.depth > MAX_NAME_DEPTH:
         return False
-    parts = node.walk(into=lambda part: part.pointwise)
-    leaves = [part for part in parts if not (part.pointwise or isinstance(part, Constant))]
-    return bool(leaves) and all(_is(leaf, *_TIME_OF_DAY) or is_zoned(leaf) for leaf in leaves)
+    leaves = node.leaves()
+    return bool(leaves) and all(leaf.calls(*_TIME_OF_DAY) or is_zoned(leaf) for leaf in leaves)
 
 
 def _test_that_cannot_vary(word: str, tests: list[Node], scope: Scope) -> Iterator[Note]:

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, Flag, auto
@@ -99,6 +100,10 @@ class Parameter:
     def required(self) -> bool:
         return self.default is inspect.Parameter.empty and not self.repeats
 
+    @property
+    def counts(self) -> Literal["rows", "days"] | None:
+        return self.rule.counts if isinstance(self.rule, Fixed) else None
+
     def __str__(self) -> str:
         if self.repeats:
             return "..."
@@ -161,9 +166,7 @@ def describe(
         for p in signature.parameters.values()
         if p.name not in _SUPPLIED
     )
-    if Reads.HISTORY in reads or any(
-        isinstance(p.rule, Fixed) and p.rule.counts for p in parameters
-    ):
+    if Reads.HISTORY in reads or any(parameter.counts for parameter in parameters):
         reads |= Reads.OTHER_ROWS
     return Function(
         name=compute.__name__.removesuffix("_"),
@@ -206,62 +209,46 @@ def _rule(annotation: Any) -> Accepts | Fixed | Quoted:
 class SpecialForm:
     """A call that evaluates an expression on other rows, and so can't be a plain function."""
 
-    name: str
-    written: tuple[str, ...]  # its parameters as the reference shows them; the first two are needed
-    known: str
+    signature: str
     description: str
+    known: str = "as its arguments"
 
     @property
     def parameters(self) -> list[str]:
-        return [parameter.strip("[]").partition("=")[0] for parameter in self.written]
-
-    @property
-    def signature(self) -> str:
-        return f"{self.name}({', '.join(self.written)})"
+        return re.findall(r"[a-z_]+", self.signature)[1:]
 
 
 _FORMS = (
     SpecialForm(
-        "during",
-        ("window", "aggregate", "days_back=0"),
-        "open if days_back is 1 or more or the window is over before the session; else close",
+        "during(window, aggregate, days_back=0)",
         "The aggregate of the base bars inside a session or span such as '09:30-10:00', on the "
         "row's trading day or days_back before it. Unknown before the window, running in it, "
         "then frozen.",
+        known="open if days_back is 1 or more or the window is over before the session; else close",
     ),
     SpecialForm(
-        "so_far",
-        ("span", "aggregate"),
-        "as its arguments",
+        "so_far(span, aggregate)",
         "The aggregate of the rows from the start of the 'day', 'week' or 'month' to this one.",
     ),
     SpecialForm(
-        "rest_of",
-        ("span", "aggregate"),
-        "future",
-        "The same over its later rows; unknown on its last.",
+        "rest_of(span, aggregate)", "The same over its later rows; unknown on its last.", "future"
     ),
     SpecialForm(
-        "on",
-        ("timeframe", "x", "[session]"),
-        "open",
+        "on(timeframe, x, [session])",
         "x worked out on another timeframe: its latest value known at this row's open. "
         "on('daily', close > ema(close, 20)) is yesterday's, on('daily', gap) today's, "
         "on('weekly', high) last week's. Put windows and indicators inside it.",
+        known="open",
     ),
     SpecialForm(
-        "of",
-        ("symbol", "x", "[session]"),
-        "as its arguments",
+        "of(symbol, x, [session])",
         "x worked out on another stored symbol's same bar, as in of('VIX', prev(close)). "
         "Where that has only longer bars, it acts like on.",
     ),
     SpecialForm(
-        "place",
-        ("x",),
-        "as its arguments",
+        "place(x)",
         "In a portfolio, this symbol's place by x among its symbols on that row: 1 for the "
         "highest. Unknown values take no place, and a tie goes to the first listed.",
     ),
 )
-FORMS = {form.name: form for form in _FORMS}
+FORMS = {form.signature.partition("(")[0]: form for form in _FORMS}

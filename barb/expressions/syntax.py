@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import accumulate
@@ -78,9 +78,8 @@ class Source:
 
     def _span(self, node: ast.expr) -> tuple[int, int]:
         encoded = self.text.encode()  # the tree counts bytes
-        return len(encoded[: node.col_offset].decode()), len(
-            encoded[: node.end_col_offset].decode()
-        )
+        start, end = encoded[: node.col_offset], encoded[: node.end_col_offset]
+        return len(start.decode()), len(end.decode())
 
     def _error_at(self, start: int, end: int, problem: str) -> BarbError:
         before, part, after = self.text[:start], self.text[start:end], self.text[end:]
@@ -88,6 +87,12 @@ class Source:
         part = part if len(part) <= 60 else f"{part[:57]}..."
         after = after if len(after) <= 30 else f"{after[:27]}..."
         return BarbError(f"{problem} At column {start + 1}: {before}«{part}»{after}")
+
+
+def arguments_of(call: ast.Call, parameters: Sequence[str]) -> dict[str, ast.expr]:
+    """By name, unchecked."""
+    named = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+    return dict(zip(parameters, call.args, strict=False)) | named
 
 
 def _too_deep() -> BarbError:

@@ -1,21 +1,57 @@
-"""A quoted time of day. In another zone it is no constant, as it moves with the summer times."""
+"""Quoted text as a date, a weekday, a month or a time of day.
 
+A time in another zone is no constant, as it moves with the summer times.
+"""
+
+import re
+from contextlib import suppress
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 
-from barb.expressions.kinds import Kind
+from barb.errors import BarbError
+from barb.expressions.kinds import MONTHS, WEEKDAYS, Kind
 from barb.expressions.nodes import Call, Constant, Node
-from barb.expressions.registry import Reads, Time, Words, describe
+from barb.expressions.registry import Count, Reads, Time, Words, describe
 from barb.expressions.scope import Scope
+from barb.market.bars import day_number
 from barb.market.sessions import DAY, on_exchange_clock
 
 
-def as_time(quoted: Constant, text: str, scope: Scope) -> Node:
-    time = scope.hours.time(text)
-    if not time.zones:
-        return replace(quoted, kind=Kind.TIME, value=float(time.usual // 60))
-    return Call(quoted.text, Kind.TIME, quoted.known, _IN_ZONE, ((text,),))
+def read_as(node: Node, kind: Kind, scope: Scope) -> Node:
+    """Reads quoted text as the kind of value that it is compared with."""
+    if not (isinstance(node, Constant) and node.kind is Kind.TEXT):
+        return node
+    text = scope.texts[int(node.value)]
+    match kind:
+        case Kind.DATE:
+            value = _date(text)
+        case Kind.TIME if scope.hours.time(text).zones:
+            return Call(node.text, kind, node.known, _IN_ZONE, ((text,), 0))
+        case Kind.TIME:
+            value = scope.hours.time(text).usual // 60
+        case Kind.WEEKDAY:
+            value = _position(text, WEEKDAYS)
+        case Kind.MONTH:
+            value = _position(text, MONTHS) + 1
+        case _:
+            return node
+    return replace(node, kind=kind, value=float(value))
+
+
+def _date(text: str) -> int:
+    if re.fullmatch(r"\d{4}-\d{2}-\d{2}", text):
+        with suppress(ValueError):
+            return day_number(date.fromisoformat(text))
+    raise BarbError(f"'{text}' is not a date. Write it like '2024-03-15'.")
+
+
+def _position(text: str, names: tuple[str, ...]) -> int:
+    for position, name in enumerate(names):
+        if text.title() in (name, name[:3]):
+            return position
+    raise BarbError(f"'{text}' is none of {', '.join(name[:3] for name in names)}.")
 
 
 def as_upper_bound(node: Node) -> Node:
@@ -23,30 +59,19 @@ def as_upper_bound(node: Node) -> Node:
     if isinstance(node, Constant) and node.kind is Kind.TIME and node.value == 0:
         return replace(node, value=DAY / 60)
     if isinstance(node, Call) and is_zoned(node):
-        return replace(node, function=_UNTIL_IN_ZONE)
+        return replace(node, arguments=(node.arguments[0], 1))
     return node
 
 
 def is_zoned(node: Node) -> bool:
-    return isinstance(node, Call) and node.function in (_IN_ZONE, _UNTIL_IN_ZONE)
+    return node.calls("_in_zone")
 
 
-def _in_zone(scope: Scope, text: Words) -> Time:
-    return _on_each_row(scope, text[0], ends=False)
-
-
-def _until_in_zone(scope: Scope, text: Words) -> Time:
-    return _on_each_row(scope, text[0], ends=True)
-
-
-def _on_each_row(scope: Scope, text: str, *, ends: bool) -> Time:
-    time, bars = scope.hours.time(text, ends=ends), scope.bars
+def _in_zone(scope: Scope, text: Words, ends: Count) -> Time:
+    time, bars = scope.hours.time(text[0], ends=bool(ends)), scope.bars
     if len(days := scope.view.days):
         scope.note(on_exchange_clock(str(time), days, time))
     return np.repeat(time.on(bars.days) / 60, np.diff(bars.day_starts))
 
 
-_IN_ZONE, _UNTIL_IN_ZONE = (
-    describe(compute, role="rowwise", reads=Reads.CALENDAR)
-    for compute in (_in_zone, _until_in_zone)
-)
+_IN_ZONE = describe(_in_zone, role="rowwise", reads=Reads.CALENDAR)

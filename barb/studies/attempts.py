@@ -1,17 +1,158 @@
-"""Attempts at an evaluation: its rules applied to a ledger's days, in any order."""
+"""Attempts at an evaluation: its rules applied to a ledger's days, in any order.
 
+Each day is summed up once, from the last day's close, so that an attempt takes one step a day and
+is still exact to the base bar.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from barb.compiling import compiled
-from barb.market.bars import Floats, Ints
-from barb.studies.attempt_days import NOISE, DaySummaries
+from barb.expressions.scope import Check
+from barb.ledger.ledger import Equity, Ledger
+from barb.ledger.position import EquityRange
+from barb.market.bars import Days, Floats, Ints
+from barb.records import Records, blank, record
 from barb.studies.evaluation import Evaluation
 
+NOISE = 1e-6  # amounts this close are equal
 OUTCOMES = ("passed", "drawdown", "daily_loss", "max_days", "unfinished")
 PASSED, DRAWDOWN, DAILY_LOSS, MAX_DAYS, UNFINISHED = range(5)
 FAILED = (DRAWDOWN, DAILY_LOSS, MAX_DAYS)
+
+
+@record
+class DaySummary:
+    """Open equity, in money from the last day's close."""
+
+    low: float
+    high: float
+    close: float
+    fallen_to: float  # the lowest that lay a whole drawdown under the day's own peak so far
+    loss: float  # what a daily limit sees
+    until_next: int  # calendar days to the next trading day
+    traded: bool
+    held_through: bool  # a trade from an earlier day is still open at the close
+
+
+class DaySummaries(NamedTuple):
+    whole: Records[DaySummary]
+    fresh: Records[DaySummary]  # for one who begins the day flat, without an earlier day's trade
+
+
+@dataclass(frozen=True, eq=False)
+class DailyPaths:
+    """A ledger's open equity on each base bar, from the last day's close."""
+
+    ledger: Ledger
+    check: Check
+
+    def days(
+        self, rules: Evaluation, *, no_edge: bool = False, high_first: bool = False
+    ) -> DaySummaries:
+        """With `no_edge`, each day that had a position gives up the mean of such days."""
+        ledger, whole, fresh = self.ledger, self._whole, self._fresh
+        active = max(1, int(self._by_day(np.maximum, self._moves(whole)).sum()))
+        mean = ledger.money.total / active if no_edge else 0.0
+        depth = rules.drawdown if rules.trails == "peak" else None
+        days = self._summed_up(whole, mean, depth, high_first)
+        days["until_next"] = np.diff(ledger.days, append=ledger.days[-1] + 1)
+        fill_days = [p.prices.bars.day[p.fills["bar"]] for p in ledger.positions]
+        days["traded"] = np.isin(ledger.days, np.concatenate(fill_days))
+        if fresh is None:
+            return DaySummaries(days, days)
+        flat = self._summed_up(fresh, mean, depth, high_first)
+        flat["until_next"] = days["until_next"]
+        flat["traded"] = np.isin(ledger.days, ledger.entry_day)
+        flat["held_through"] = (self.carried >= 0) & (self._flat_days[self.carried] > ledger.days)
+        return DaySummaries(days, flat)
+
+    @cached_property
+    def _stretch(self) -> Ints:
+        """Trades that overlap are of one stretch, from a flat account to a flat account."""
+        return np.append(0, self.ledger.leaves_flat.cumsum())[:-1]
+
+    @property
+    def _flat_days(self) -> Days:
+        return self.ledger.exit_day[self.ledger.leaves_flat]
+
+    @cached_property
+    def carried(self) -> Ints:
+        """The stretch that is under way as each day begins, or -1."""
+        ledger, firsts = self.ledger, np.flatnonzero(np.diff(self._stretch, prepend=-1))
+        entered = np.minimum.reduceat(ledger.entry_day, firsts).searchsorted(ledger.days)
+        return np.where(entered > self._flat_days.searchsorted(ledger.days), entered - 1, -1)
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.append(0, self.ledger.day_ends[:-1] + 1)
+
+    @cached_property
+    def _day_of_bar(self) -> Ints:
+        lengths = np.diff(self.ledger.day_ends, prepend=-1)
+        return np.repeat(np.arange(len(lengths)), lengths)
+
+    def _by_day(self, how: np.ufunc, values: Floats) -> Floats:
+        return np.asarray(how.reduceat(values, self._starts))
+
+    def _from_last_close(self, equity: Equity) -> EquityRange:
+        self.check()
+        path = equity.by_bar
+        before = np.append(0, path.close[self._starts[1:] - 1])[self._day_of_bar]
+        return EquityRange(*(values - before for values in path))
+
+    @cached_property
+    def _whole(self) -> EquityRange:
+        return self._from_last_close(self.ledger.money)
+
+    @cached_property
+    def _fresh(self) -> EquityRange | None:
+        """A day holds at most two overnight stretches, the one that it inherits and the one that it
+        leaves. So two paths serve all days: each gives no weight to every other such stretch."""
+        money, overnight = self.ledger.money, np.unique(self.carried[self.carried >= 0])
+        if not len(overnight):
+            return None
+        paths = np.array(self._whole)
+        for muted in (overnight[::2], overnight[1::2]):
+            without = self._from_last_close(money.without(np.isin(self._stretch, muted)))
+            paths = np.where(np.isin(self.carried, muted)[self._day_of_bar], without, paths)
+        return EquityRange(*paths)
+
+    def _summed_up(
+        self, path: EquityRange, mean: float, depth: float | None, high_first: bool
+    ) -> Records[DaySummary]:
+        self.check()
+        days = blank(DaySummary, len(self._starts))
+        # As it was: with the mean out, a stop just short of the limit would seem to break it.
+        days["loss"] = -self._by_day(np.minimum, path.low)
+        if mean:
+            moves = self._moves(path)
+            steps = mean * moves / np.maximum(self._by_day(np.add, moves), 1)[self._day_of_bar]
+            given_up = pd.Series(steps).groupby(self._day_of_bar).cumsum().to_numpy()
+            path = EquityRange(*(values - given_up for values in path))
+        days["low"] = self._by_day(np.minimum, path.low)
+        days["high"] = self._by_day(np.maximum, path.high)
+        days["close"] = path.close[self.ledger.day_ends]
+        days["fallen_to"] = np.inf
+        if depth is not None:
+            peaks = pd.Series(path.high).groupby(self._day_of_bar).cummax().to_numpy()
+            after = peaks - depth + NOISE
+            before = np.roll(after, 1)
+            before[self._starts] = -np.inf
+            at_low = np.where(path.low <= (after if high_first else before), path.low, np.inf)
+            at_close = np.where(path.close <= after, path.close, np.inf)
+            days["fallen_to"] = self._by_day(np.minimum, np.minimum(at_low, at_close))
+        return days
+
+    def _moves(self, path: EquityRange) -> Floats:
+        """1 on the bars in which equity moved, and 0 on the rest."""
+        before = np.roll(path.close, 1)
+        before[self._starts] = 0
+        return np.asarray((path.high > path.low) | (path.close != before), dtype=float)
 
 
 class Attempts(NamedTuple):

@@ -9,7 +9,7 @@ from barb.ledger.ledger import Ledger
 from barb.ledger.position import Position
 from barb.market.bars import Days, Flags
 from barb.market.sessions import DAY
-from barb.studies.attempt_days import NOISE
+from barb.studies.attempts import NOISE
 from barb.studies.evaluation import Evaluation
 
 

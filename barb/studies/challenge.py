@@ -7,8 +7,15 @@ import numpy as np
 
 from barb.ledger.ledger import Ledger
 from barb.market.bars import Floats, Ints
-from barb.studies.attempt_days import DailyPaths, DaySummaries
-from barb.studies.attempts import OUTCOMES, PASSED, UNFINISHED, Attempts, attempt_all
+from barb.studies.attempts import (
+    OUTCOMES,
+    PASSED,
+    UNFINISHED,
+    Attempts,
+    DailyPaths,
+    DaySummaries,
+    attempt_all,
+)
 from barb.studies.bootstrap import block_length, resample
 from barb.studies.breaches import Breach, breaches
 from barb.studies.evaluation import Evaluation

@@ -103,9 +103,8 @@ def _add_timing(part: PositionPnl, by_day: Floats, first_day: int) -> tuple[floa
     held = position.postings["held"] * part.scale[position.postings["trade"]]
     hours = bars.clock[prices.first : prices.last + 1].astype(np.int64) // bars.size.seconds
     period, rolls = (prices.first, prices.last), (prices.roll_bars, prices.shifts)
-    tape = _Moves(
-        bars.open, bars.close, bars.day, *period, *rolls, prices.ex_bars, prices.dividends
-    )
+    paid = prices.ex_bars, prices.dividends
+    tape = _Moves(bars.open, bars.close, bars.day, *period, *rolls, *paid)
     times, own_days = np.bincount(hours).astype(float), by_day[bars.day[prices.first] - first_day :]
     return _timing(tape, hours, times, _moves(position), held, _inside(part), own_days)
 

@@ -45,10 +45,8 @@ def clearest_contrast(
         # A day's trades move together; and a small group may be calm only by luck.
         by_day = (np.bincount(day, weight * noise) ** 2).sum()
         variance = max(by_day, noise.var() * (weight**2).sum()) * fewest / (fewest - 1)
-        difference, margin = (
-            float(weight @ pnl),
-            _student(tail, int(fewest) - 1) * math.sqrt(variance),
-        )
+        difference = float(weight @ pnl)
+        margin = _student(tail, int(fewest) - 1) * math.sqrt(variance)
         contrast = Contrast(label, difference, difference - margin, difference + margin)
         found.append((round(abs(difference) / max(margin, 1e-9), 9), label == "true", contrast))
     return max(found)[-1] if found else None

@@ -85,12 +85,8 @@ class Evaluation(Request):
         }
         for rule, days in needs.items():
             if days > room:
-                raise FieldError(
-                    {
-                        "max_days": f"No attempt could pass: {rule} needs {days:,} trading days, "
-                        f"and this allows {room:,}."
-                    }
-                )
+                why = f"{rule} needs {days:,} trading days, and this allows {room:,}"
+                raise FieldError({"max_days": f"No attempt could pass: {why}."})
 
 
 def named_evaluation(name: str) -> Evaluation:

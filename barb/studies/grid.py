@@ -72,9 +72,8 @@ def _texts(given: Any, depth: int = 0) -> Iterator[str]:
 def _check(used: set[str], params: Mapping[str, Sequence[Value]]) -> None:
     count = math.prod(map(len, params.values()))
     if count > MAX_VARIANTS:
-        raise FieldError(
-            {"params": f"These make {count:,} variants; the limit is {MAX_VARIANTS:,}."}
-        )
+        why = f"These make {count:,} variants; the limit is {MAX_VARIANTS:,}."
+        raise FieldError({"params": why})
     for name in sorted(used - set(params)):
         raise FieldError({"params": f"{{{name}}} has no values.{did_you_mean(name, params)}"})
     for name, values in params.items():

@@ -182,10 +182,8 @@ class WalkForward:
                 ledger, seen = choice.unseen, scores.pnl(choice.seen)
                 equity = ledger.money if scores.in_money else ledger.points
                 # At all hours a ledger also marks the days on which the session was shut.
-                closes = np.append(0, equity.day_closes)[
-                    ledger.days.searchsorted(days_of(part), "right")
-                ]
-                daily = np.diff(closes, prepend=0)
+                marked = ledger.days.searchsorted(days_of(part), "right")
+                daily = np.diff(np.append(0, equity.day_closes)[marked], prepend=0)
             steps.append(WalkStep(part, choice, seen, daily))
         return cls(steps)
 

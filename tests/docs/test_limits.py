@@ -16,7 +16,7 @@ CONSTANTS = [
     ("An expression", "barb.expressions.syntax: MAX_LENGTH MAX_DEPTH"),
     ("An expression", "barb.expressions.needs: MAX_SYMBOLS"),
     ("A length or an offset", "barb.expressions.registry: MAX_BARS_BACK"),
-    ("A length or an offset", "barb.expressions.functions.oscillators: MAX_CCI_LENGTH"),
+    ("A length or an offset", "barb.expressions.functions.indicators: MAX_CCI_LENGTH"),
     ("A query", "barb.query.request: MAX_COLUMNS MAX_STEPS"),
     ("A backtest", "barb.backtest.strategy: MAX_STRATEGIES"),
     ("A backtest", "barb.backtest.legs: MAX_SIGNALS"),

@@ -9,7 +9,7 @@ import pytest
 
 from barb.backtest import run_backtest
 from barb.errors import Cancelled, FieldError
-from barb.expressions.functions import oscillators
+from barb.expressions.functions import indicators
 from barb.studies.batches import in_batches
 from barb.studies.grid import expand
 from barb.tools import ToolContext, run_tool
@@ -162,14 +162,14 @@ def test_a_sweeps_value_stays_one_value_inside_an_expression():
 
 
 def test_stopping_waits_for_no_further_indicator(monkeypatch):
-    cancel, computed, real = threading.Event(), [], oscillators.indicator
+    cancel, computed, real = threading.Event(), [], indicators.indicator
 
     def pressing_escape(*arguments, **options):
         computed.append(options)
         cancel.set()
         return real(*arguments, **options)
 
-    monkeypatch.setattr(oscillators, "indicator", pressing_escape)
+    monkeypatch.setattr(indicators, "indicator", pressing_escape)
     monkeypatch.setattr("os.cpu_count", lambda: 1)
     rules = DIP | {"entry": "cci({n}) > cci(200)"}
     with pytest.raises(Cancelled):
@@ -184,7 +184,7 @@ def test_a_long_cci_is_worked_in_pieces_with_a_chance_to_stop_between(monkeypatc
 
     whole, pieces = (Mock(**{"is_set.return_value": False}) for _ in range(2))
     expected = variants(whole)
-    monkeypatch.setattr(oscillators, "_CCI_WORK_AT_ONCE", 200)
+    monkeypatch.setattr(indicators, "_CCI_WORK_AT_ONCE", 200)
     assert variants(pieces) == expected
     assert pieces.is_set.call_count > whole.is_set.call_count + 40 + 13
 

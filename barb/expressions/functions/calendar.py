@@ -24,11 +24,8 @@ def time(scope: Scope) -> Time:
     """The bar's opening time. Compare it with text, in trading-day order: time() < '10:00'."""
     view = scope.view
     if not view.rows.size.intraday:
-        scope.note(
-            warning(
-                f"A {view.rows.size} bar has only one time, its open. Use an intraday timeframe."
-            )
-        )
+        said = f"A {view.rows.size} bar has only one time, its open. Use an intraday timeframe."
+        scope.note(warning(said))
     return scope.bars.clock / 60 if view.base.size.intraday else np.full(scope.size, np.nan)
 
 
@@ -107,12 +104,8 @@ def is_roll(scope: Scope) -> Condition:
     if view.history.roll_days is None:
         if view.instrument.profile != "futures" or view.instrument.synthetic:
             return np.zeros(scope.size)
-        scope.note(
-            warning(
-                "These bars don't say when contracts rolled, so is_roll() is unknown. "
-                "Give the days with `barb data rolls --at`."
-            )
-        )
+        said = "These bars don't say when contracts rolled, so is_roll() is unknown."
+        scope.note(warning(f"{said} Give the days with `barb data rolls --at`."))
         return np.full(scope.size, np.nan)
     rolls = np.sort(np.array(view.history.roll_days, dtype=np.int32))
     last_day = view.base.day[scope.last_base_bars]
@@ -153,12 +146,9 @@ def _unless_known(scope: Scope, name: str) -> float:
     calendar = scope.view.calendar
     if calendar.known or calendar.every_day:
         return 0
-    scope.note(
-        warning(
-            f"Barb knows the holidays of US futures and stocks only, so {name}() is unknown here. "
-            "If this is one, import it with --profile futures or --profile stock."
-        )
-    )
+    said = f"Barb knows the holidays of US futures and stocks only, so {name}() is unknown here."
+    repair = "If this is one, import it with --profile futures or --profile stock."
+    scope.note(warning(f"{said} {repair}"))
     return np.nan
 
 

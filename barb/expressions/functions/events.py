@@ -71,14 +71,9 @@ class _Dates:
         covers = np.array([(day_number(a), day_number(b) + 1) for a, b in listed.covers]).ravel()
         span = covers.searchsorted([day_number(e.day) for e in listed.events], "right")
         scheduled = np.array([e.scheduled for e in listed.events])
-        dates = cls(
-            name,
-            np.append(day, 10**6),
-            np.append(clock, np.nan),
-            np.append(scheduled, True),
-            np.append(span, -1),
-            covers,
-        )
+        never = (10**6, np.nan, True, -1)
+        day, clock, scheduled, span = map(np.append, (day, clock, scheduled, span), never)
+        dates = cls(name, day, clock, scheduled, span, covers)
         if name != OPEX:
             scope.note(*dates._notes(listed.range, scope))
         return dates
@@ -133,17 +128,16 @@ class _Dates:
             f"{function}('{self.name}') is unknown on {counted(len(days), 'day')} from "
             f"{day_date(days[0])}, since the list has no {side} date. {self._how_to_extend}"
         )
-        return [_by_share(said, len(days), len(_period_days(view)))]
+        return [_by_share(said, len(days), len(view.days))]
 
     @property
     def _how_to_extend(self) -> str:
         return f"Add dates with `barb data events FILE --name {self.name}`."
 
     def _notes(self, listed: str, scope: Scope) -> list[Note | str]:
-        name, view = self.name, scope.view
-        days = _period_days(view)
+        name, view, days = self.name, scope.view, scope.view.days
         said = f"{name} dates are listed from {listed}"
-        notes: list[Note | str] = [f"{said}."]
+        notes: list[Note | str] = []
         if outside := int((~self._covered(days)).sum()):
             said += (
                 f", so they are unknown on {outside:,} of these {counted(len(days), 'day')}. "
@@ -165,11 +159,6 @@ class _Dates:
                 "on bars that open after it."
             )
         return notes
-
-
-def _period_days(view: View) -> Days:
-    days = view.base.days
-    return days[(days >= view.first_day) & (days <= view.last_day)]
 
 
 def _by_share(said: str, unknown: int, days: int) -> Note:

@@ -102,7 +102,8 @@ def _areas(
             for bar in range(edges[rows[place]], edges[rows[place] + 1]):
                 first = int(np.rint(low[bar] / tick[run]) - floor[run])
                 last = int(np.rint(high[bar] / tick[run]) - floor[run])
-                at_price[first : last + 1] += volume[bar] / (last - first + 1)
+                for level in range(first, last + 1):  # a slice would double the time to compile
+                    at_price[level] += volume[bar] / (last - first + 1)
                 lowest, highest, total = min(lowest, first), max(highest, last), total + volume[bar]
             if not (wanted[place] and total > 0):
                 continue

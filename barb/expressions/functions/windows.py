@@ -1,12 +1,30 @@
-"""Windows include the current bar, and are unknown while any value in them is."""
+"""Windows and patterns over the last bars.
+
+A window includes the current bar, and is unknown while any value in it is.
+"""
 
 import numpy as np
 import pandas as pd
 
-from barb.expressions.registry import Condition, Length, Number, Ordered, Reads, function
+from barb.expressions.kinds import Known, latest_row, shifted
+from barb.expressions.operators import greater
+from barb.expressions.registry import (
+    Anything,
+    Condition,
+    Count,
+    Length,
+    Number,
+    Ordered,
+    Price,
+    Reads,
+    function,
+)
+from barb.expressions.scope import Scope
+from barb.market.bars import Bars, Floats, Ints, chunks
 
 window = function("Windows")
 since_start = function("Windows", reads=Reads.HISTORY)
+pattern = function("Patterns", reads=Reads.OTHER_ROWS)
 
 
 @window
@@ -61,3 +79,83 @@ def cummax(x: Ordered) -> Ordered:
 def cummin(x: Ordered) -> Ordered:
     """The lowest since the start of the data."""
     return pd.Series(x).cummin().to_numpy()
+
+
+@pattern
+def streak(c: Condition) -> Number:
+    """How many bars in a row c has held, this one included; 0 if it doesn't."""
+    return np.where(np.isnan(c), np.nan, np.arange(len(c)) - latest_row(c != 1))
+
+
+@pattern
+def bars_since(c: Condition) -> Number:
+    """Bars since c last held; 0 if it holds now."""
+    latest = latest_row(c == 1)
+    return np.where(latest < 0, np.nan, np.arange(len(c)) - latest)
+
+
+@pattern
+def valuewhen(c: Condition, x: Anything, n: Count = 0) -> Anything:
+    """x on the latest bar where c held, or n such bars before that."""
+    at_each_time = np.concatenate([[np.nan], x[c == 1]])
+    return np.asarray(at_each_time[np.maximum(np.cumsum(c == 1) - n, 0)])
+
+
+@pattern
+def crossover(scope: Scope, a: Number, b: Number) -> Condition:
+    """a is above b, and was not on the bar before."""
+    crossed, unknown = np.zeros(len(a)), np.isnan(a) | np.isnan(b)
+    crossed[rows_crossing(a, b, scope.tolerance)] = 1
+    crossed[:1] = crossed[unknown] = crossed[1:][unknown[:-1]] = np.nan
+    return crossed
+
+
+def rows_crossing(a: Floats, b: Floats, tolerance: float) -> Ints:
+    above = np.empty(len(a), dtype=bool)
+    for part in chunks(len(a)):
+        np.greater(a[part] - b[part], tolerance, out=above[part])
+    before = np.flatnonzero(above[1:] > above[:-1])
+    return before[~np.isnan(a[before] - b[before])] + 1
+
+
+@pattern
+def crossunder(scope: Scope, a: Number, b: Number) -> Condition:
+    """a is below b, and was not on the bar before."""
+    return crossover(scope, b, a)
+
+
+@pattern
+def rising(scope: Scope, x: Number, n: Length = 1) -> Condition:
+    """x rose on each of the last n bars."""
+    return rolling_min(greater(scope, x, shifted(x, 1)), n)
+
+
+@pattern
+def falling(scope: Scope, x: Number, n: Length = 1) -> Condition:
+    """x fell on each of the last n bars."""
+    return rising(scope, -x, n)
+
+
+@function("Patterns", Known.FUTURE, reads=Reads.OTHER_ROWS)
+def rank(x: Number) -> Number:
+    """x's rank in the whole history as a share: 1 is the highest, and ties share their mean."""
+    return pd.Series(x).rank(pct=True).to_numpy()
+
+
+@function("Patterns", Known.CLOSE)
+def pivothigh(bars: Bars, left: Length = 5, right: Length = 5) -> Price:
+    """A high that the `left` bars before don't pass and the `right` bars after stay under,
+    given on the bar that confirms it; unknown on all others."""
+    return _peak(bars.high, left, right)
+
+
+@function("Patterns", Known.CLOSE)
+def pivotlow(bars: Bars, left: Length = 5, right: Length = 5) -> Price:
+    """The same for a low. The latest one is valuewhen(pivotlow() > 0, pivotlow())."""
+    return -_peak(-bars.low, left, right)
+
+
+def _peak(x: Floats, left: int, right: int) -> Floats:
+    candidate = shifted(x, right)
+    before, after = shifted(rolling_max(x, left), right + 1), rolling_max(x, right)
+    return np.where((candidate >= before) & (candidate > after), candidate, np.nan)

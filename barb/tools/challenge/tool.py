@@ -19,8 +19,7 @@ from barb.market.bars import day_date
 from barb.market.calendar import is_weekend
 from barb.notes import Note, counted, texts, warning
 from barb.requests import Request
-from barb.studies.attempt_days import DailyPaths
-from barb.studies.attempts import FAILED, PASSED, UNFINISHED
+from barb.studies.attempts import FAILED, PASSED, UNFINISHED, DailyPaths
 from barb.studies.challenge import Challenge
 from barb.studies.evaluation import Evaluation, named_evaluation
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card

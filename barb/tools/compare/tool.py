@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from barb.backtest.engine import Backtest
-from barb.backtest.spec import STRATEGY_HELP, Account, Setup, Spec, Strategies
+from barb.backtest.spec import STRATEGY_HELP, AccountTerms, Setup, Spec, Strategies
 from barb.contract.cards import AreaChart, Block, Measure, Row, Series, Table
 from barb.errors import FieldError, in_field
 from barb.ledger.ledger import money_ranks
@@ -61,7 +61,7 @@ class _Named(Request):
     timeframe: str | None = Field(default=None, description="In place of the shared timeframe.")
 
 
-class Contender(Account, _Named):
+class Contender(AccountTerms, _Named):
     symbol: str | None = Field(default=None, description="Another stored symbol to run it on.")
     map: Annotated[Definitions, EXPRESSION] = Field(
         default={}, description="In place of the shared map."

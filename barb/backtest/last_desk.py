@@ -21,8 +21,8 @@ def last_row_finished(run: Simulation) -> bool:
     return last_row < len(tape.ends) and tape.ends[last_row] <= tape.last + 1
 
 
-class Standing:
-    """A trade that only the data's end closed is open again. Prices are signed."""
+class LastDesk:
+    """A copy of it, on which a trade that only the data's end closed is open. Prices are signed."""
 
     def __init__(self, run: Simulation, at_next_open: AtNextOpen = lambda _: None) -> None:
         self._run, self._at_next_open = run, at_next_open
