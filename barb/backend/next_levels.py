@@ -25,16 +25,16 @@ def levels_for(day: int, view: View, texts: Sequence[str], others: Others) -> li
     if chosen:
         moved = _values({text: text for text in chosen}, day, view, others, 1.01)
         chosen = {text: value for text, value in chosen.items() if moved.get(text) == value}
-    levels = chosen or _values(_usual(view), day, view, others, 1)
+    levels = chosen or _values(_usual(view, day), day, view, others, 1)
     return [Mark(label=label, value=value) for label, value in levels.items()]
 
 
-def _usual(view: View) -> dict[str, str]:
+def _usual(view: View, day: int) -> dict[str, str]:
     usual = {name: f"on('daily', {name})" for name in ("high", "low", "close")}
     if view.session:
         profile = {"VAH": "value_area_high", "POC": "poc", "VAL": "value_area_low"}
         usual |= {name: f"during('{view.session}', {call}(), 1)" for name, call in profile.items()}
-    if view.session == "RTH":  # the night before that open, as far as it has traded
+    if view.session == "RTH" and view.base.day[-1] < day:  # the night so far, before the open
         night = {"ON high": "max(high)", "ON low": "min(low)"}
         usual |= {name: f"during('overnight', {call})" for name, call in night.items()}
     return usual

@@ -10,7 +10,6 @@ import pandas as pd
 
 from barb.backend.chart_lines import MAX_LINES, Shown, is_price, listed
 from barb.backtest.engine import Backtest, TradeSignal, run
-from barb.backtest.programs import is_line, market_parts
 from barb.contract.backend import ChartedTrade, Clause, Exit, Line, Why
 from barb.errors import BarbError
 from barb.expressions.at_open import as_at_open
@@ -56,7 +55,8 @@ class FoundTrade:
             named.get(line, line)
             for field, node in signal.levels.items()
             if field.endswith(_PRICE_FIELDS) and not isinstance(node, Constant | ColumnRef)
-            for line in (filter(is_line, market_parts(node)) if node.reads_own else [node])
+            for line in node.market_parts()
+            if line.is_line or not node.reads_own
         ]
         nodes = [as_at_open(node) if signal.at_open else node for node in levels]
         for condition in (signal.entry, *signal.exit_conditions):

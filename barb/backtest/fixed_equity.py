@@ -4,14 +4,14 @@ import re
 from typing import Any
 
 from barb.amounts import share_in
-from barb.backtest.legs import MAX_LEVERAGE
 from barb.backtest.spec import Spec
-from barb.backtest.strategy import Strategy
+from barb.backtest.strategy import MAX_LEVERAGE, Strategy
+from barb.market import Instrument
 
 _EQUITY = re.compile(r"\bequity\b(\s*\(\s*\))?")
 
 
-def at_starting_capital(spec: Spec, *, is_stock: bool) -> Spec:
+def at_starting_capital(spec: Spec, contract: Instrument) -> Spec:
     """It has no capital left to lose, so it is never wiped out."""
     if (capital := spec.capital) is None:
         return spec
@@ -29,7 +29,7 @@ def at_starting_capital(spec: Spec, *, is_stock: bool) -> Spec:
 
     def sized(strategy: Strategy) -> Strategy:
         fields = fixed("", strategy.model_dump())
-        if is_stock and strategy.risk_per_trade and not strategy.position:
+        if strategy.is_capped(contract):
             fields["position"] = MAX_LEVERAGE * capital
         return Strategy.parse(fields)
 

@@ -11,7 +11,7 @@ from barb.backtest.loop import codes
 from barb.backtest.loop.records import Leg, Order, PartRule, Step
 from barb.backtest.programs import Programs, moves, split
 from barb.backtest.signals import Signals, Timing
-from barb.backtest.strategy import AddStep, Strategy
+from barb.backtest.strategy import MAX_LEVERAGE, AddStep, Strategy
 from barb.backtest.timeline import Timeline
 from barb.errors import BarbError, FieldError, in_field
 from barb.expressions.kinds import Known
@@ -23,7 +23,6 @@ from barb.market.sessions import DAY, on_exchange_clock
 from barb.records import Records, blank
 
 MAX_SIGNALS = 4_000_000
-MAX_LEVERAGE = 4  # of a stock that is sized by risk alone: what a US day trader may borrow
 _FRACTIONAL = ("crypto", "fx")
 
 
@@ -257,8 +256,7 @@ class PlannedLeg:
         sizes: list[Strategy | AddStep] = [strategy, *strategy.steps]
         sized = any(s.contracts or s.risk_per_trade or s.position for s in sizes)
         leg.whole = sized and contract.profile not in _FRACTIONAL
-        by_risk_alone = strategy.risk_per_trade and not strategy.position
-        leg.leverage = MAX_LEVERAGE if by_risk_alone and contract.profile == "stock" else np.inf
+        leg.leverage = MAX_LEVERAGE if strategy.is_capped(contract) else np.inf
         if (leaves := self.exit_conditions.get("exit_when")) and leaves.reads_own:
             fill = self._exit_timing(leaves)
             leg.exits_at_close, leg.exit_lag = fill == "close", fill == "next_open"

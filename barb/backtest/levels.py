@@ -8,7 +8,7 @@ import numpy as np
 
 from barb.amounts import MAX_AMOUNT, in_points
 from barb.backtest.loop import codes
-from barb.backtest.programs import frozen_part, is_follow, is_line, market_parts, moves
+from barb.backtest.programs import frozen_part, is_follow, moves
 from barb.backtest.signals import Signals, Timing
 from barb.backtest.strategy import ScaleOut, Strategy
 from barb.errors import BarbError, in_field
@@ -109,13 +109,15 @@ class Levels:
                 unit = codes.PERCENT if with_unit[2] == "%" else codes.RISKS
                 is_stop = field in ("stop_loss", "trailing_stop")
                 if unit == codes.RISKS and (is_stop or not self._strategy.has_stop):
-                    raise BarbError("R is for take_profit and breakeven_after, and needs a stop.")
+                    raise BarbError("R is a multiple of the stop, so give a stop, and not in R.")
                 given = float(with_unit[1])
             elif str(given).lstrip().startswith("$"):
                 raise BarbError("A distance is in points. To fix the money, use risk_per_trade.")
             node = self._signals.checked(str(given), NUMBER, OWN).plain
             if isinstance(node, Constant) and not 0 < node.value <= MAX_AMOUNT:
-                raise BarbError(f"A distance is above 0 in either direction, up to {MAX_AMOUNT:g}.")
+                raise BarbError(
+                    f"A distance is above 0, for a short too, and up to {MAX_AMOUNT:g}."
+                )
             if node.kind is Kind.PRICE:
                 raise BarbError(f"'{node.text}' is a price, and this is a distance. {_ADVICE}")
             if node.reads_own:
@@ -138,9 +140,9 @@ class Levels:
         self.nodes[field] = self.in_loop[field] = node
         if self._timing != "open":
             return
-        early = [part for each in market_parts(node) for part in read_from_bar_before(each)]
+        early = [part for each in node.market_parts() for part in read_from_bar_before(each)]
         fixed = set(node.walk(into=lambda part: not is_follow(part)))
-        self.read_early += [part for part in early if part in fixed and not is_line(part)]
+        self.read_early += [part for part in early if part in fixed and not part.is_line]
         for part in filter(lambda part: part.resets, early):  # yesterday's can't stand in for it
             self._mark_unknown(field, self._signals.at(part, self._rows, before_close=True).array)
 

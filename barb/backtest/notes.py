@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from barb.amounts import money_in
-from barb.backtest.legs import MAX_LEVERAGE, PlannedLeg
+from barb.backtest.legs import PlannedLeg
 from barb.backtest.loop import codes
 from barb.backtest.plan import Plan, Simulation
 from barb.backtest.programs import follows_a_line
+from barb.backtest.strategy import MAX_LEVERAGE
 from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import Known
 from barb.expressions.needs import needs_of
@@ -124,7 +125,7 @@ def _moments(leg: PlannedLeg) -> Notes:
     yield f"{what} {_MOMENTS[leg.timing]}{why}"
     for field in leg.moving:
         if follows_a_line(leg.levels.in_loop[field]):
-            yield f"{field} moves with its line. To hold it still, write at_entry() round it."
+            yield f"{field} follows its line. To hold it still, wrap it in at_entry()."
     if leg.exits_at_own_close:
         yield "exit_when fills at the close that it reads, which is optimistic."
 
@@ -189,7 +190,7 @@ def _skips(plan: Plan, counts: Ints, trades: int) -> list[Note]:
     one = "one share" if plan.contract.profile == "stock" else "one contract"
     in_loop = sorted({field for leg in plan.legs for field in leg.levels.in_loop})
     refusals = (
-        (codes.WRONG_SIDE, "the stop or target was not on its own side of the fill."),
+        (codes.WRONG_SIDE, "the entry price was already at or past the stop or target."),
         (codes.UNKNOWN, f"{' or '.join(in_loop)} was unknown."),
         (codes.TOO_SMALL, f"the size came to less than {one}, or was unknown."),
         (codes.TOO_RISKY, f"{one} would risk more than risk_per_trade.{repair}"),

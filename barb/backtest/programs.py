@@ -13,7 +13,6 @@ from barb.backtest.loop import postfix
 from barb.backtest.loop.records import Op
 from barb.backtest.signals import Signals, Timing
 from barb.errors import BarbError
-from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import Kind, Known
 from barb.expressions.nodes import Call, Constant, Node, Wrapper
 from barb.expressions.rolls import slope_of
@@ -35,36 +34,22 @@ def is_follow(node: Node) -> bool:
     return _name(node) == "follow"
 
 
-def is_line(node: Node) -> bool:
-    if isinstance(node, Elsewhere):
-        inner = node.inner.walk(into=lambda part: part.pointwise)
-        return node.form in ("on", "of") and any(map(is_line, inner))
-    return isinstance(node, Call) and node.function.line
-
-
 def moves(level: Node) -> bool:
     """Whether a price level is worked out afresh as the trade goes."""
     parts = level.walk(into=lambda part: part.pointwise and _name(part) != "at_entry")
-    return any(is_line(p) or _name(p) in ("follow", *postfix.OWN_VALUES) for p in parts)
+    return any(p.is_line or _name(p) in ("follow", *postfix.OWN_VALUES) for p in parts)
 
 
 def follows_a_line(level: Node) -> bool:
     """Without being told to."""
     told = ("at_entry", "follow")
-    return any(map(is_line, level.walk(into=lambda p: p.pointwise and _name(p) not in told)))
+    return any(p.is_line for p in level.walk(into=lambda p: p.pointwise and not p.calls(*told)))
 
 
 def frozen_part(level: Node) -> Node | None:
     """The x of `at_entry(x)`, if it reads only the market. Whole arrays can then do the work."""
     fixed = _name(level) == "at_entry" and not level.parts[0].reads_own
     return level.parts[0].plain if fixed else None
-
-
-def market_parts(node: Node) -> list[Node]:
-    """The largest that read nothing of the trade or the account."""
-    return [
-        part for part in node.walk(into=lambda part: bool(part.reads_own)) if not part.reads_own
-    ]
 
 
 def split(condition: Node) -> tuple[Node, Node | None]:
@@ -126,9 +111,7 @@ class Programs:
     def _inner_mode(self, node: Node, mode: Mode) -> Mode:
         if _name(node) == "at_entry":
             return "frozen"
-        return (
-            "followed" if mode == "level" and (_name(node) == "follow" or is_line(node)) else mode
-        )
+        return "followed" if mode == "level" and (_name(node) == "follow" or node.is_line) else mode
 
     def _modes_in(self, node: Node, mode: Mode) -> frozenset[str]:
         """Of its leaves: "own" for a value of the trade or the account."""

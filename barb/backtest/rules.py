@@ -6,7 +6,6 @@ from barb.amounts import in_currency
 from barb.backtest.legs import PlannedLeg
 from barb.backtest.levels import WITH_UNIT
 from barb.backtest.plan import Plan
-from barb.backtest.programs import is_line
 from barb.backtest.strategy import AddStep
 from barb.expressions.english import English, bar_name
 from barb.expressions.kinds import Known
@@ -237,7 +236,7 @@ class _LegRules:
 def _read_once(level: Node) -> list[Node]:
     """The parts of a moving level that don't move."""
     parts = level.walk(into=lambda part: part.pointwise and not part.calls("follow", "at_entry"))
-    return [p for p in parts if not (p.pointwise or p.calendar_only or is_line(p))]
+    return [p for p in parts if not (p.pointwise or p.calendar_only or p.is_line)]
 
 
 def _is_always(condition: Node) -> bool:

@@ -52,7 +52,7 @@ def scenarios(run: Simulation) -> Iterator[Scenario]:
             "timing",
             "Filled a bar later",
             "if filled a bar later",
-            f"Orders fill at the very {price} that they read: {when}, {{change}}.",
+            f"The rule reads the very {price} at which it fills: if filled {when}, {{change}}.",
             later,
         )
     if adjusted := hides_splits(plan):

@@ -61,9 +61,8 @@ class Signals:
                 )
         if unread := node.reads_own & ~may_read:
             [*_, part] = (part for part in node.walk() if part.reads_own & unread)
-            where = "exits, levels and adds" + (
-                "" if Reads.TRADE in unread else ", entries and sizes"
-            )
+            where = "exits, levels and adds"
+            where = where if Reads.TRADE in unread else f"entries, sizes, {where}"
             raise BarbError(f"'{part.text}' can't be used here. It is for {where}.")
         return node
 

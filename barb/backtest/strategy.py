@@ -16,10 +16,12 @@ from pydantic import (
 from barb.amounts import MoneyOrPercent, PointsOrTicks, Share, not_a_switch, share_in
 from barb.backtest.loop.codes import MAX_PARTS, MAX_STEPS
 from barb.errors import BarbError, FieldError
+from barb.market import Instrument
 from barb.requests import COMMON, CONDITION, EXPRESSION, PRICE, Request, in_any_case
 
 MAX_STRATEGIES = 8
 MAX_WHOLE = 1_000_000
+MAX_LEVERAGE = 4  # of a stock that is sized by risk alone: what a US day trader may borrow
 MAX_TIMES = 20  # that one step may add
 
 _WORDS = ("direction", "entry_at", "exit_at", "trailing_mode")
@@ -240,6 +242,12 @@ class Strategy(Request):
         """The contracts of every trade, if that never varies."""
         varies = self.size is not None or isinstance(self.contracts, str) or self.steps
         return None if varies else int(self.contracts or 1)
+
+    def is_capped(self, contract: Instrument) -> bool:
+        """At MAX_LEVERAGE. A market that nobody has described is sized as shares are."""
+        undescribed = contract.profile == "plain" and contract.point_value is None
+        by_risk_alone = bool(self.risk_per_trade) and not self.position
+        return by_risk_alone and (contract.profile == "stock" or undescribed)
 
     @property
     def steps(self) -> tuple[AddStep, ...]:

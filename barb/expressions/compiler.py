@@ -424,7 +424,7 @@ class Compiler:
             self._checked(side_tree, side, NUMBER)
         return self._apply(tree, operator, sides)
 
-    def _chain(self, tree: ast.expr, syntax: type[ast.boolop], operands: list[Node]) -> Node:
+    def _chain(self, tree: ast.expr, syntax: type[ast.boolop], operands: Sequence[Node]) -> Node:
         """Joined as a balanced tree, so that a long chain is not a deep one."""
         if len(operands) == 1:
             return operands[0]

@@ -58,6 +58,10 @@ class Elsewhere(Node):
         return True
 
     @property
+    def is_line(self) -> bool:
+        return self.form in ("on", "of") and any(leaf.is_line for leaf in self.inner.leaves())
+
+    @property
     def reads_other_symbol(self) -> bool:
         return self.form == "of" or bool(self.inner.other_symbols)
 

@@ -60,6 +60,11 @@ class Node:
         parts = self.walk(into=lambda part: part.pointwise)
         return [part for part in parts if not (part.pointwise or isinstance(part, Constant))]
 
+    def market_parts(self) -> list["Node"]:
+        """The largest that read nothing of the trade or the account."""
+        parts = self.walk(into=lambda part: bool(part.reads_own))
+        return [part for part in parts if not part.reads_own]
+
     def with_parts(self, change: Callable[["Node"], "Node"]) -> Self:
         """A copy in which each of its own parts is changed."""
         return self
@@ -72,6 +77,11 @@ class Node:
     def looks_back(self) -> bool:
         """Whether it is a call that reads only earlier rows, as `prev` does."""
         return isinstance(self, Call) and self.function.role == "previous"
+
+    @property
+    def is_line(self) -> bool:
+        """Whether it is a line on the price chart, which a level follows."""
+        return isinstance(self, Call) and self.function.line
 
     def latest_part(self) -> "Node":
         """The smallest part that is known as late as the whole, for error messages."""

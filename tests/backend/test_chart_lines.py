@@ -69,6 +69,7 @@ def test_before_the_open_the_chart_is_the_night_and_the_levels_are_for_that_same
     day, found = levels(market, "2024-01-04", session=session)
     assert day == date(2024, 1, 4)
     assert (found["high"], found["low"], found["close"]) == (124, 120, 122)
+    assert (found["ON high"], found["ON low"]) == (115, 111)
     assert levels(market, "2024-01-04", high, session=session)[1] == {high: 115}
     assert [c.close for c in chart(market, "2024-01-04", session=session).candles] == [112, 113]
 

@@ -298,7 +298,7 @@ def test_guesses_are_counted_in_notes():
     both = intraday(["100/111/94/105 1"], {"stop_loss": 5, "take_profit": 10})
     assert "1 minute touched both stop and target; the stop counted." in both.notes
     assert on_days("120 130", exit_target=100).notes[-1] == (
-        "Skipped 1 signal: the stop or target was not on its own side of the fill."
+        "Skipped 1 signal: the entry price was already at or past the stop or target."
     )
 
 

@@ -28,7 +28,7 @@ ON_MINUTES = {"timeframe": "1m"}
 def test_with_flat_at_a_signal_lapses_with_its_day():
     result = run(LATE_SIGNAL, ON_MINUTES, entry="close in [9, 3]", flat_at="close")
     assert brief(result) == [(4, 5, "timeout")]
-    assert "1 signal on a day's last bar lapsed, because of flat_at." in result.notes
+    assert "1 signal came on a day's last bar, too late for flat_at." in result.notes
 
 
 def test_without_flat_at_it_enters_next_morning_and_is_counted():
@@ -157,11 +157,11 @@ def test_an_unfinished_week_neither_times_out_nor_leaves_on_its_condition():
 def test_the_warm_up_is_dated_and_is_a_warning_where_it_eats_the_period():
     bars = candles(" ".join(map(str, range(1, 11))))
     assert warnings(run(bars, entry="close > sma(close, 5)")) == [
-        "The entry lacks the history that it reads until 2024-01-05, which is 40% of the period. "
-        "Add earlier bars to test it all."
+        "The entry needs a warm-up, which lasts until 2024-01-05. That is 40% of the period: "
+        "add earlier bars to test it all."
     ]
     brief_one = run(bars, entry="close > sma(close, 2)")
-    assert "The entry lacks the history that it reads until 2024-01-02." in brief_one.notes
+    assert "The entry needs a warm-up, which lasts until 2024-01-02." in brief_one.notes
     assert warnings(brief_one) == []
     warm = run(bars, {"period": "2024-01-05:"}, entry="close > sma(close, 5)")
     assert not any("lacks" in note for note in warm.notes)

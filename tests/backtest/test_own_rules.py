@@ -171,11 +171,17 @@ def test_the_smaller_of_two_sizes_holds(position, size):
     assert fills(candles("100"), strategy)[0] == (size, 100)
 
 
-def test_a_stock_sized_by_risk_alone_is_capped_at_four_times_equity():
-    stock = Market.from_frame(candles("100 100"), PROFILES["stock"])
+@pytest.mark.parametrize("profile", ["stock", "plain"])
+def test_a_stock_sized_by_risk_alone_is_capped_at_four_times_equity(profile):
+    stock = Market.from_frame(candles("100 100"), PROFILES[profile])
     result = run_backtest(stock, long(stop_loss=0.01, risk_per_trade="1%"), capital=10_000)
     assert result.trades[0].quantity == 400
-    assert any(note.startswith("1 of 1 trade were capped at 4 times") for note in result.notes)
+    assert any("1 of 1 trade the size was capped at 4 times" in note for note in result.notes)
+
+
+def test_a_contract_with_a_point_value_has_no_such_cap():
+    strategy = long(stop_loss=0.01, risk_per_trade="1%")
+    assert fills(candles("100 100"), strategy, capital=10_000)[0] == (10_000, 100)
 
 
 def test_adds_of_the_first_size_stay_under_that_cap():
@@ -210,7 +216,7 @@ def test_a_challenge_sizes_everything_as_at_the_starting_capital():
     strategy = long(stop_loss=1, risk_per_trade="1%", add=steps)
     request = {"strategy": strategy, "capital": 5000, "map": {"n": "equity / 2"}}
     request = BacktestRequest.parse(request)
-    fixed = at_starting_capital(request, is_stock=True)
+    fixed = at_starting_capital(request, PROFILES["stock"])
     [sized] = fixed.strategies
     assert (sized.risk_per_trade, sized.position, fixed.map) == (50, 20_000, {"n": "5000 / 2"})
     assert (sized.steps[0].position, sized.steps[1].contracts) == (500, "5000 / n")
@@ -306,3 +312,18 @@ def test_the_rules_say_what_moves_and_the_state_has_tomorrows_levels():
     } <= set(result.card.rules)
     trade = result.details()["state"]["open_trade"]
     assert (trade["stop"], trade["target"], trade["add_price"]) == (97, 121, 111)
+
+
+@pytest.mark.parametrize(
+    ("fields", "kept"),
+    [
+        ({"stop_price": "best_price - 3 * atr(2)"}, ["the 2-day ATR."]),
+        ({"add": [{"entry_stop": "last_fill + range"}], "exit_target": "sma(close, 2) + gap"}, ["the gap from the previous close and the day's range."]),
+        ({"stop_price": "sma(close, 2) - 3 * follow(atr(2))", "exit_target": "high + 9"}, []),
+    ],
+)  # fmt: skip
+def test_the_rules_name_the_parts_of_a_moving_level_that_stand_still(fields, kept):
+    context = ToolContext(market_of(candles(RISING)))
+    rules = run_tool("run_backtest", {"strategy": long(**fields)}, context).card.rules
+    start = "As the trade goes, it keeps the signal day's value of "
+    assert [rule.removeprefix(start) for rule in rules if rule.startswith(start)] == kept

@@ -62,7 +62,7 @@ def test_an_exit_condition_is_timed_by_its_own_expression(field, condition, pric
 def test_a_level_on_the_entrys_own_bar_reads_the_close_from_the_bar_before():
     result = run(entry="open == 30", exit_target="open + range * 2", stop_price="low")
     assert (result.trades[0].target, result.trades[0].stop) == (30 + 5 * 2, 19)
-    assert "Read from the bar before, not being known at the entry: low, range." in result.notes
+    assert "Not yet known at the entry, so read from the bar before: low, range." in result.notes
 
 
 @pytest.mark.parametrize("entry_at", ["next_open", "close"])
@@ -119,7 +119,7 @@ def test_a_weekly_trade_stays_inside_a_period_that_cuts_its_weeks():
         ({"stop_loss": True}, "stop_loss", "not true or false"),
         ({"stop_loss": "prev(low)"}, "stop_loss", "is a price"),
         ({"exit_target": "2R"}, "exit_target", "is a distance"),
-        ({"stop_loss": "1R"}, "stop_loss", "R is for"),
+        ({"stop_loss": "1R"}, "stop_loss", "and not in R"),
         ({"take_profit": "2R"}, "take_profit", "needs a stop"),
         ({"exit_bars": 0}, "exit_bars", "1 or more"),
         ({"slippage": -1}, "slippage", "0 or more"),

@@ -68,6 +68,7 @@ def test_sar_may_start_at_another_pace_than_its_step():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
+        ("prev(rolling_max(high, 55))", "the highest high of the previous 55 days"),
         ("cci(14)", "the 14-day CCI"),
         ("cci(close, 14)", "the 14-day CCI of the close"),
         ("linreg(high, 25)", "the 25-day regression line of the high"),

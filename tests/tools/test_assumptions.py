@@ -74,7 +74,8 @@ def test_only_a_move_of_over_a_quarter_warns(clean_wins, warned):
 def test_an_entry_at_the_very_open_that_it_reads():
     bars, fade = minutes("100 100 100", "120 112 110"), {"entry": "gap > 5", "direction": "short"}
     assert warnings(call(bars, fade)) == [
-        "Orders fill at the very open that they read: a minute later, +10.0 points becomes +2.0."
+        "The rule reads the very open at which it fills: if filled a minute later, "
+        "+10.0 points becomes +2.0."
     ]
     assert totals(call(bars, fade, timeframe="1m"))["timing"] == 2
     assert "timing" not in totals(call(bars, fade | {"entry": "prev(open) == 100"}))

@@ -159,7 +159,7 @@ def test_no_losses_is_inf_in_strict_json_and_zero_has_no_colour():
         ({"entry": "false"}, "entry condition never triggered in this period."),
         (
             {"exit_target": 50},
-            "skipped 5 signals: the stop or target was not on its own side of the fill.",
+            "skipped 5 signals: the entry price was already at or past the stop or target.",
         ),
         (
             {"entry_limit": 1},

@@ -83,7 +83,7 @@ def test_a_strategy_is_told_from_its_entry_to_its_costs():
         "50% of the position leaves 1R below the entry.",
         "Each level is fixed from what is known at the signal day's close.",
         "It leaves at the next open after a day on which the close is above the open.",
-        "It leaves at the close of day 3 at the latest, the entry's being day 1.",
+        "It leaves by the close of day 3, where day 1 is the day of the entry.",
         "Each trade is sized so that its first stop risks 1% of the account, with 1 point of "
         "slippage on each market or stop fill and a commission of $4.50 a contract, round trip.",
         "1R is the distance from the entry to the first stop.",

@@ -50,9 +50,8 @@ class ChallengeRequest(BacktestRequest, _Ruled):
 
 
 def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
-    is_stock = context.market.instrument.profile == "stock"
     rules = Evaluation.parse(request.rules)
-    result = backtest(at_starting_capital(request, is_stock=is_stock), context)
+    result = backtest(at_starting_capital(request, context.market.instrument), context)
     _check(request, rules, result)
     ledger, unit = result.ledger, PnlUnit.fitting(True, result.ledger)
     sensitivity = Sensitivity.of(Statement(ledger, unit), context.check)
