@@ -109,7 +109,7 @@ class Levels:
                 unit = codes.PERCENT if with_unit[2] == "%" else codes.RISKS
                 is_stop = field in ("stop_loss", "trailing_stop")
                 if unit == codes.RISKS and (is_stop or not self._strategy.has_stop):
-                    raise BarbError("R is a multiple of the stop, so give a stop, and not in R.")
+                    raise BarbError("R is a multiple of the stop, so it needs a stop, not in R.")
                 given = float(with_unit[1])
             elif str(given).lstrip().startswith("$"):
                 raise BarbError("A distance is in points. To fix the money, use risk_per_trade.")

@@ -201,7 +201,7 @@ def _skips(plan: Plan, counts: Ints, trades: int) -> list[Note]:
     skips = [(len(unknown), days, fired, f"{' or '.join(fields)} was unknown.")]
     for refusal, why in refusals:
         n, days = counts[[refusal, codes.REFUSED_DAYS + refusal]].tolist()
-        skips.append((n, days, n + trades, why))
+        skips.append((n, days, fired if refusal == codes.UNKNOWN else n + trades, why))
     return [
         warning(f"Skipped {_signals(n, days)}: {why}", when=n > _MANY_SKIPPED * among)
         for n, days, among, why in skips
@@ -230,7 +230,7 @@ def _fills(run: Simulation) -> Notes:
     for leg in plan.legs:
         varies = "trailing_stop" in leg.levels.nodes or leg.levels.units["trail"] == codes.PERCENT
         if varies and leg.strategy.trailing_mode == "fixed":
-            yield "The trail's distance is set at the entry. trailing_mode rolling keeps it fresh."
+            yield "The trail's distance is fixed at entry. trailing_mode rolling keeps it fresh."
 
 
 def _unwatched(run: Simulation) -> bool:

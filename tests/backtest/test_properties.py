@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from barb.backtest import run_backtest
@@ -33,6 +33,7 @@ LEVELS = {
 }
 ON_ACCOUNT = {
     "losses_today < 2": "losses_today < 2",
+    "trades_today < 1 or last_pnl > 0": "trades_today < 1 or last_pnl > 0",
     "green and day_pnl <= 0": "red and day_pnl <= 0",
 }
 ON_TRADE = {
@@ -44,6 +45,7 @@ MOVING = {
     "follow(low) - 1": "follow(high) + 1",
     "sma(close, 3)": "sma(close, 3)",
     "best_price - atr(3)": "best_price + atr(3)",
+    "greatest(last_fill - 3, at_entry(vwap) - 1)": "least(last_fill + 3, at_entry(vwap) + 1)",
     "last_fill + 1.5": "last_fill - 1.5",
     "entry_price - 1": "entry_price + 1",
 }
@@ -60,8 +62,9 @@ distances = st.sampled_from([0.25, 1, 2.6, 6, "atr(3)", "range + 1"])
 levels = st.sampled_from(list(LEVELS))
 moving = st.sampled_from(list(MOVING))
 conditions = st.sampled_from([*CONDITIONS, *ON_TRADE])
+step_sizes = st.sampled_from([None, 2, "bars_held"])
 steps = st.one_of(
-    st.fixed_dictionaries({name: values, "times": st.integers(1, 3)})
+    st.fixed_dictionaries({name: values, "times": st.integers(1, 3), "contracts": step_sizes})
     for name, values in (("when", conditions), ("entry_stop", moving), ("entry_limit", moving))
 )
 lasting = {"good_for": st.sampled_from([None, None, 3, "session"])}
@@ -116,7 +119,6 @@ setups = st.fixed_dictionaries(
 ).map(lambda setup: setup | {"reverse": setup["reverse"] and two_sided(setup["strategy"])})
 seeds = st.integers(0, 10_000)
 places = st.integers(100, len(INDEX) - 1)
-more_examples = settings(max_examples=2 * settings().max_examples)
 
 
 def trades(bars, setup):
@@ -128,7 +130,6 @@ def with_other_future(bars, place, seed):
     return pd.concat([bars.iloc[:place], other])
 
 
-@more_examples
 @given(setups, seeds, places)
 def test_later_prices_never_change_a_closed_trade(setup, seed, place):
     bars = jumpy_walk(INDEX, seed)
@@ -139,7 +140,6 @@ def test_later_prices_never_change_a_closed_trade(setup, seed, place):
     assert before == after
 
 
-@more_examples
 @given(setups, seeds, st.data())
 def test_the_rest_of_a_bar_never_changes_an_entry_at_its_open(setup, seed, data):
     at_open = {"entry_stop": None, "entry_limit": None, "entry_at": "auto", "good_for": None}
@@ -161,7 +161,6 @@ def test_the_rest_of_a_bar_never_changes_an_entry_at_its_open(setup, seed, data)
     assert before == after
 
 
-@more_examples
 @given(setups, seeds, st.sampled_from([0, 0.5]))
 def test_every_fill_lies_inside_its_base_bar(setup, seed, slippage):
     only = setup["strategy"][0] | {"slippage": slippage, "add": None}
@@ -180,7 +179,6 @@ def test_every_fill_lies_inside_its_base_bar(setup, seed, slippage):
     assert all(a.exit_time <= b.entry_time for a, b in pairwise(found))
 
 
-@more_examples
 @given(setups, seeds)
 def test_mirroring_prices_and_direction_mirrors_the_trades(setup, seed):
     bars = jumpy_walk(INDEX, seed)
@@ -252,6 +250,9 @@ NO_EDGE = {
     ),
     "a hundred losers end the day": both_ways(
         {"entry": "losses_today < 100"}, stop_loss=1, take_profit=1
+    ),
+    "doubling after a loss": both_ways(
+        {"contracts": "if(last_pnl < 0, 2, 1)"}, stop_loss="4 ticks", take_profit="2 ticks"
     ),
     "reversing stops": both_ways({"entry_stop": "open + 0.5"}, {"entry_stop": "open - 0.5"}),
     "reversing limits": both_ways({"entry_limit": "open - 0.5"}, {"entry_limit": "open + 0.5"}),

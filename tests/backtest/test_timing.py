@@ -119,7 +119,7 @@ def test_a_weekly_trade_stays_inside_a_period_that_cuts_its_weeks():
         ({"stop_loss": True}, "stop_loss", "not true or false"),
         ({"stop_loss": "prev(low)"}, "stop_loss", "is a price"),
         ({"exit_target": "2R"}, "exit_target", "is a distance"),
-        ({"stop_loss": "1R"}, "stop_loss", "and not in R"),
+        ({"stop_loss": "1R"}, "stop_loss", "not in R"),
         ({"take_profit": "2R"}, "take_profit", "needs a stop"),
         ({"exit_bars": 0}, "exit_bars", "1 or more"),
         ({"slippage": -1}, "slippage", "0 or more"),

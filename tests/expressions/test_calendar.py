@@ -97,7 +97,7 @@ def test_an_event_on_a_day_without_bars_is_still_a_day_away():
     assert values("days_since('NFP')", easter)[2] == 1
     found = execute({"where": "event('NFP')"}, easter)
     assert not found["table"]
-    assert "without bars here, as 2023-04-07 did" in found["metadata"]["warnings"][1]
+    assert "without bars here, as 2023-04-07 did" in found["metadata"]["warnings"][0]
 
 
 def test_an_events_time_is_in_the_instruments_zone_and_day():

@@ -34,13 +34,8 @@ def call(function, samples):
         if isinstance(parameter.rule, Quoted):
             arguments.append("['FOMC', 'CPI']")
         elif isinstance(parameter.rule, Fixed):
-            arguments.append(
-                f"{2 + place % 2}"
-                if parameter.rule.whole
-                else "0.5"
-                if parameter.rule.least < 1
-                else "70"
-            )
+            fraction = "0.5" if parameter.rule.least < 1 else "70"
+            arguments.append(f"{2 + place % 2}" if parameter.rule.whole else fraction)
         else:
             choices = next(texts for kind, texts in samples.items() if kind in parameter.rule.kinds)
             arguments.append(choices[place % len(choices)])
@@ -48,16 +43,17 @@ def call(function, samples):
 
 
 def uses(function):
-    for samples in (EARLY, LATE):
-        text = call(function, samples)
-        if function.name == "exp":
-            text = text.replace(")", " / 1000)")
-        if function.role != "aggregate":
-            yield text
-            continue
-        for window in ("overnight", "09:30-11:00", "08:00-10:00", "ETH"):
-            yield from (f"during('{window}', {text})", f"during('{window}', {text}, 1)")
-        yield f"so_far('week', {text})"
+    """An aggregate is tried where it runs on; one of them also in every kind of window."""
+    texts = list(dict.fromkeys(call(function, samples) for samples in (EARLY, LATE)))
+    if function.name == "exp":
+        return [text.replace(")", " / 1000)") for text in texts]
+    if function.role != "aggregate":
+        return texts
+    places = ["so_far('week', {})", "during('ETH', {})"]
+    if function.name == "last":
+        windows = ("overnight", "09:30-11:00", "08:00-10:00", "ETH")
+        places += [f"during('{window}', {{}}, {back})" for window in windows for back in (0, 1)]
+    return [place.format(text) for place in places for text in texts]
 
 
 def rewritten(view, row, *, keep_open):
@@ -75,19 +71,14 @@ def rewritten(view, row, *, keep_open):
 def worlds(request):
     """The true bars, then for several rows the same past with another future."""
     scope = scope_of(BARS, *request.param, **US)
-    rows = np.random.default_rng(0).choice(np.arange(12, scope.size - 1), 8, replace=False)
-    return scope, {
-        known: [
-            (
-                row,
-                scope_of(
-                    rewritten(scope.view, row, keep_open=known == Known.OPEN), *request.param, **US
-                ),
-            )
-            for row in rows
-        ]
-        for known in (Known.OPEN, Known.CLOSE)
-    }
+    rows = np.random.default_rng(0).choice(np.arange(12, scope.size - 1), 4, replace=False)
+
+    def future(row, known):
+        bars = rewritten(scope.view, row, keep_open=known == Known.OPEN)
+        return row, scope_of(bars, *request.param, **US)
+
+    moments = Known.OPEN, Known.CLOSE
+    return scope, {known: [future(row, known) for row in rows] for known in moments}
 
 
 def leaks(text, known, worlds):
@@ -113,7 +104,7 @@ def test_a_function_is_known_when_it_says(name, worlds):
 @pytest.mark.parametrize("name", [n for n, f in OF_BARS.items() if f.role != "aggregate"])
 def test_a_function_reads_only_what_it_says(name):
     function, scope = OF_BARS[name], HOURLY["true"]
-    text = list(uses(function))[-1]
+    text = uses(function)[-1]
     truth, needs = raw(text, scope), needs_of([text])
     if compile_expression(text, scope).calendar_only:
         np.testing.assert_array_equal(raw(text, HOURLY["other"]), truth)

@@ -22,7 +22,7 @@ def import_all(market, folder):
     run(market / "nq_1m_2023_2024.parquet", "NQ")
     run(market / "others/vix_daily_2000_2024.csv", "VIX", "--profile", "stock")
     for symbol in ("SPY", "QQQ", "IWM", "TLT", "GLD"):
-        run(path := market / f"others/{symbol.lower()}_daily.csv", symbol, "--profile", "stock")
+        run(path := market / f"others/{symbol.lower()}_daily.csv", symbol)
         if symbol in ("SPY", "GLD"):
             prices = pd.read_csv(path).drop(columns="adj_close").round(2)
             prices.to_csv(folder / path.name, index=False)
@@ -36,7 +36,9 @@ def test_every_worked_case(shared, tmp_path):
     cases = json.loads((shared / "market/worked.json").read_text())["cases"]
     for case in cases[:34]:
         context = ToolContext(markets[case["symbol"]], others=markets.get)
-        details = run_tool(NAMES[case["command"]], case["request"], context).details()
+        result = run_tool(NAMES[case["command"]], case["request"], context)
+        details, read = result.details(), result.card.request.other_revisions
+        assert read == ({"VIX": markets["VIX"].revision} if "vix" in case["name"] else None)
         for path, wanted in case["expected"].items():
             found = reduce(dict.get, path.split("."), details)
             if found != pytest.approx(wanted, abs=0.01, rel=case.get("within", 0)):

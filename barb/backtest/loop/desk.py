@@ -176,7 +176,7 @@ def _scale_after(split_bars: Ints, scales: Floats, bar: int) -> float:
 
 @inlined
 def whole_shares(quantity: float, scale: float) -> float:
-    return float(np.floor(quantity / scale + 1e-9)) * scale
+    return float(np.floor(quantity / scale * (1 + 1e-10) + 1e-9)) * scale
 
 
 @inlined
