@@ -1,6 +1,7 @@
 """Drives the app without a terminal, as a user would."""
 
 import asyncio
+import time
 from contextlib import asynccontextmanager
 
 from barb.folders import config_folder
@@ -8,6 +9,7 @@ from barb_tui.app import BarbApp
 from barb_tui.launch import Launch
 from barb_tui.preferences import Preferences
 from barb_tui.terminal import Terminal
+from harness.haste import at_rest
 
 PATIENCE_SECONDS = 120
 
@@ -19,6 +21,21 @@ def app_on(backend, terminal=None, **launch):
 
 def screen_text(app):
     return "\n".join(strip.text.rstrip() for strip in app.screen._compositor.render_strips())
+
+
+def has_workers(app):
+    return not all(worker.is_finished for worker in app.workers)
+
+
+async def until(app, condition):
+    """Until the condition holds with the app at rest. Each look costs, so they thin out."""
+    pause, deadline = 0.001, time.monotonic() + PATIENCE_SECONDS
+    await at_rest()
+    while not condition():
+        assert time.monotonic() < deadline, f"Gave up waiting. The screen:\n{screen_text(app)}"
+        await asyncio.sleep(pause)
+        pause = min(pause * 1.3, 0.03)
+        await at_rest()
 
 
 class User:
@@ -36,27 +53,17 @@ class User:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
-        while self.app.input.busy and self.app.is_running:
-            await self.pilot.pause()
+        await self.until(lambda: not (self.app.input.busy and self.app.is_running))
 
     async def until(self, condition):
-        try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                while True:
-                    await self.pilot.pause(0.01)
-                    if condition():
-                        return
-        except TimeoutError:
-            raise AssertionError(f"Gave up waiting. The screen:\n{self.screen}") from None
+        await until(self.app, condition)
 
     async def sees(self, text):
         await self.until(lambda: text in self.screen)
 
     async def idle(self):
         app = self.app
-        await self.until(lambda: not (app.input.busy or app.jobs.busy))
-        await self.until(lambda: all(worker.is_finished for worker in self.app.workers))
-        await self.pilot.pause()
+        await self.until(lambda: not (app.input.busy or app.jobs.busy or has_workers(app)))
 
     async def click(self, text):
         await self.sees(text)

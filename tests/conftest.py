@@ -1,12 +1,30 @@
+import gc
 import os
+from itertools import count
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from harness.haste import hasten
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.register_profile("long", deadline=None, database=None, max_examples=5000)
 settings.load_profile("seeded")
+
+hasten()
+gc.set_threshold(100_000)  # at Python's own 700, collecting takes a quarter of the time
+_folders = count()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules and the tests live to the end
+
+
+@pytest.fixture
+def tmp_path(tmp_path_factory):
+    """pytest's own lists the folders of all the earlier tests to number each new one."""
+    return tmp_path_factory.mktemp(f"test{next(_folders)}", numbered=False)
 
 
 @pytest.fixture(autouse=True)

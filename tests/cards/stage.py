@@ -13,6 +13,7 @@ from barb.tools import reference, tool_schemas
 from barb_tui.terminal import AsciiFilter
 from barb_tui.themes import THEMES
 from barb_tui.widgets.card import CardView
+from harness.user import has_workers, screen_text, until
 from tests.cards import samples
 
 LOOKS = pytest.mark.parametrize(
@@ -142,15 +143,12 @@ class Stage(App):
     @property
     def text(self):
         """What is on the screen."""
-        return "\n".join(strip.text.rstrip() for strip in self.screen._compositor.render_strips())
+        return screen_text(self)
 
 
 async def settle(pilot):
     """Until no worker is left, those started by other workers included."""
-    await pilot.pause()
-    while any(not worker.is_finished for worker in pilot.app.workers):
-        await pilot.pause()
-    await pilot.pause()
+    await until(pilot.app, lambda: not has_workers(pilot.app))
     for field in pilot.app.screen.query("Input"):
         field.cursor_blink = False
 

@@ -189,7 +189,7 @@ def test_compared_cards_get_different_names():
         ({}, ["bars"], ["t", "enter"], "This server has no bars."),
         ({"request": None}, [], "esc", "doesn't carry its request"),
         ({"request": None}, [], ["t", "enter"], "which bars it was made from"),
-        ({"request": samples.request("run_query", {})}, [], "sc", "a backtest card only"),
+        ({"request": samples.request("run_query", {})}, [], "sc", "That works on a backtest"),
         ({}, [], "c", "no other backtest"),
     ],
 )
