@@ -1,7 +1,7 @@
 """`barb-tui` for the monkey: it can write only under HOME, and connect only to the scripted API.
 
-It adds F12, which reports the screen's name once the key has made its whole way from the focused
-widget up to the app; and SIGUSR1, which writes down where each thread and busy task is.
+It adds F12, which names the screen and the last card's tool once the key has made its whole way
+from the focused widget up to the app; and SIGUSR1, which notes where each thread and busy task is.
 """
 
 import asyncio
@@ -56,12 +56,18 @@ def write_tasks(file):
             print(task.get_name(), *waits, sep=" > ", file=file, flush=True)
 
 
+def tell_whereabouts(app):
+    cards = app._session.cards() if app._session else []
+    tool = cards[-1].get("request", {}).get("tool", "") if cards else ""
+    app.copy_to_clipboard(f"on:{type(app.screen).__name__} {tool}")
+
+
 def main():
     home, api = Path.home().resolve(), urlsplit(os.environ["ANTHROPIC_BASE_URL"])
     from barb_tui import main as command
     from barb_tui.app import BarbApp
 
-    BarbApp.key_f12 = lambda app: app.copy_to_clipboard(f"on:{type(app.screen).__name__}")
+    BarbApp.key_f12 = tell_whereabouts
     os.chdir(home)
     put_up_fence(home, (api.hostname, api.port))
     with (home / STACKS).open("w") as stacks:

@@ -2,6 +2,7 @@
 
     python -m harness.monkey                      # 50,000 keys over ten seeds
     python -m harness.monkey --keys 5000 --seed 3
+    python -m harness.monkey --keys 1000 --seed 3 --about review trades
 
 After every burst the app must still answer. It runs on DEMO with scripted replies, in a temporary
 home, behind `harness.fence`. A seed fixes what is sent, but not how it falls in time.
@@ -29,7 +30,7 @@ from harness.scripted_api import ScriptedApi, by_keyword
 from harness.terminal import PATIENCE_SECONDS, Pty
 
 ROOT = Path(__file__).resolve().parent.parent
-ESCAPE, TAB, ENTER, PROBE = "\x1b", "\t", "\r", "\x1b[24~"
+ESCAPE, TAB, ENTER, END, PROBE = "\x1b", "\t", "\r", "\x1b[F", "\x1b[24~"
 UP, DOWN, RIGHT, LEFT = (f"\x1b[{letter}" for letter in "ABCD")
 FUNCTION_KEYS = [f"\x1bO{letter}" for letter in "PQRS"] + [f"\x1b[{n}~" for n in (15, 17, 18, 19)]
 MOVES = [f"\x1b[{end}" for end in ("Z", "H", "F", "5~", "6~", "3~")]  # Shift+Tab, Home, End, ...
@@ -51,12 +52,20 @@ LINES = [
     *("/backtest", "/query", "/compare", "/chart", "/chart 2024-03-15", "/theme", "/chats"),
     *("/export", "/copy card", "/open nothing.json", "/import bars.csv --symbol MINE"),
     '/chart next "ema(close, 9)"',
+    *("/today", '/today --at "2024-11-14 09:15"', "/report", "/report gap-fill --period 2024"),
+    *("/review", "/review --stop-loss 20 --take-profit 2R", '/review --group-by "hour()"'),
+    *("/portfolio", "/portfolio --weight 1 --deposit 500 --timeframe monthly --period 2024"),
+    *("/trades", "/trades fills.csv", "/trades export out.csv", "/trades remove --all"),
+    *("/remove MINE", "/remove MINE --undo", "/rolls DEMO"),
     "/fetch BTCUSDT --source binance",
     *("Fade the gaps", "By weekday", "A long one", "A mistake", "Break it", "Refuse", "Full"),
 ]
+# From a card: its pages, a row's chart, its rules, its tool's keys, and its export as a picture.
+CARD_KEYS = [[ENTER], ["t", ENTER], [ENTER, "t", ENTER], ["k", ENTER], ["x", END, ENTER]]
+CARD_KEYS += [[key] for key in "rexcpk"]
 PASTES = ["\x1b[31ma red line\x1b[0m\rand a second one, which is a good deal longer\r", "", "[/x]"]
 SIZES = [(80, 24), (80, 24), (100, 30), (60, 20), (140, 45), (30, 8), (8, 3)]
-BURSTS_A_ROUND = 25
+BURSTS_A_ROUND = 15
 _ANSWER = re.compile(rb"\x1b\]52;c;b246([^\x07]+)\x07")  # b246 is "on:" in base 64
 
 
@@ -69,12 +78,12 @@ def pasted(text):
 
 
 class Monkey:
-    def __init__(self, seed, folder, api):
+    def __init__(self, seed, folder, api, lines=LINES):
         self.sent = 0
-        self.screens = Counter()
+        self.screens, self.tools = Counter(), Counter()
         self.longest_wait = 0
         self._dice = random.Random(seed)
-        self._lines = cycle(self._dice.sample(LINES, len(LINES)))
+        self._lines = cycle(self._dice.sample(lines, len(lines)))
         self._recent = deque(maxlen=6)
         self._size = SIZES[0]
         self._environment = _new_home(Path(folder), api)
@@ -100,6 +109,9 @@ class Monkey:
             self._send([pasted(f"/save fade {self._dice.randint(1, 3)} --replace"), ENTER])
             self._rest()
         self._send([pasted(next(self._lines)), ENTER])
+        if self._dice.random() < 0.7:  # or else the keys meet the work in mid-course
+            self._rest()
+            self._send([TAB, *self._dice.choice(CARD_KEYS[:5])])
         for _ in range(BURSTS_A_ROUND):
             if self.sent < keys:
                 self._burst()
@@ -124,7 +136,7 @@ class Monkey:
         if luck < 0.02:
             return [pasted(dice.choice(PASTES))]
         if luck < 0.05:
-            return [TAB, *dice.choice([ENTER, "t\r", "\rt\r", "r", *"excpk", "k\r"])]
+            return [TAB, *dice.choice(CARD_KEYS)]
         if luck < 0.11:
             return self._mouse()
         return [key] * (2 if luck < 0.2 else 1)
@@ -151,8 +163,9 @@ class Monkey:
         for _ in range(PATIENCE_SECONDS // 5):  # one may be lost with a widget that an answer ends
             self._terminal.type(PROBE)
             if answer := self._listen(5, _ANSWER):
-                screen = base64.b64decode(answer[1]).decode()
+                screen, _, tool = base64.b64decode(answer[1]).decode().partition(" ")
                 self.screens[screen] += len(keys)
+                self.tools[tool or "no card"] += len(keys)
                 self.longest_wait = max(self.longest_wait, time.monotonic() - sent_at)
                 return screen
         raise self._fault(f"It no longer answers keys. {self._whereabouts()}")
@@ -201,6 +214,8 @@ def _new_home(home, api):
     shutil.rmtree(home / "barb", ignore_errors=True)
     days = "".join(f"2024-03-{day},100,102,99,101,5\n" for day in (11, 12, 13, 14, 15))
     (home / "bars.csv").write_text(f"date,open,high,low,close,volume\n{days}")
+    fills = "2024-03-12 10:00:00,DEMO,buy,1,17000\n2024-03-12 10:30:00,DEMO,sell,1,17010\n"
+    (home / "fills.csv").write_text(f"time,symbol,side,quantity,price\n{fills}")
     for compiled in ROOT.glob("barb/**/__pycache__/*.nb[ic]"):  # spares compiling it all again
         package = compiled.parent.parent
         copy = home / "numba" / f"{package.name}_{hashlib.sha1(bytes(package)).hexdigest()}"
@@ -227,19 +242,24 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--keys", type=int, default=50_000, help="in all, shared among the seeds")
     parser.add_argument("--seed", type=int, nargs="+", default=range(10))
+    parser.add_argument("--about", nargs="+", default=[""], help="only lines with such a word")
     options, faults = parser.parse_args(), 0
+    lines = [line for line in LINES if any(word in line for word in options.about)]
+    if not lines:
+        parser.error("none of the monkey's lines has such a word")
     with TemporaryDirectory() as folder:
         for seed in options.seed:
             with scripted_api() as api:
-                monkey = Monkey(seed, folder, api)
+                monkey = Monkey(seed, folder, api, lines)
                 try:
                     monkey.play(options.keys // len(options.seed))
                 except Fault as fault:
                     faults += 1
                     print(f"Seed {seed}: FAULT. {fault}")
-            screens = ", ".join(f"{name} {n:,}" for name, n in monkey.screens.most_common())
             print(f"Seed {seed}: {monkey.sent:,} keys; longest wait {monkey.longest_wait:.1f} s.")
-            print(f"  Bursts ended on {screens}", flush=True)
+            for where, counts in (("on", monkey.screens), ("after", monkey.tools)):
+                listed = ", ".join(f"{name} {n:,}" for name, n in counts.most_common())
+                print(f"  Bursts ended {where} {listed}", flush=True)
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(f"Faults: {faults}. The app used {used.ru_utime + used.ru_stime:,.0f} s of CPU.")
     sys.exit(bool(faults))
