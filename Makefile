@@ -7,7 +7,7 @@ run: .venv/app.installed
 	$(BIN)/barb-tui $(ARGS)
 
 test: .venv/dev.installed
-	$(BIN)/pytest -q -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 check: .venv/dev.installed
 	$(BIN)/ruff check .

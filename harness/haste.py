@@ -9,7 +9,7 @@ from textual._compositor import Compositor
 from textual._context import active_app
 from textual.css.stylesheet import Stylesheet
 
-_MOST_TURNS = 5000  # of the event loop, since a test's own task may never rest
+_MOST_TURNS = 2000  # of the event loop, since a test's own task may never rest
 _FRAME_SECONDS = 0.2
 _paint = Compositor.render_update
 
@@ -35,12 +35,16 @@ async def at_rest(*_):
             return
 
 
+def _paint_if_whole(compositor, full=False, **how):
+    return _paint(compositor, full, **how) if full else None  # a screenshot is asked for in full
+
+
 def hasten():
     # Textual's pilot sleeps 40 ms a key, or a second while any thread is busy.
     textual.pilot.wait_for_idle = textual.app.wait_for_idle = at_rest
     # Frames are painted when the app comes to rest, and not also on the way there.
     textual.screen.UPDATE_PERIOD = _FRAME_SECONDS
-    Compositor.render_update = lambda *_, **__: None
+    Compositor.render_update = _paint_if_whole
 
     parse, parsed = Stylesheet._parse_rules, {}
 
