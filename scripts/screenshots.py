@@ -12,7 +12,7 @@ from harness.user import using
 from scripts.svg_to_png import svg_to_png
 
 FOLDER = Path(__file__).parent.parent / "screenshots"
-SMALL, MEDIUM, LARGE = (80, 24), (110, 35), (110, 37)
+SIZE = 110, 37
 
 QUESTION = "Buy the open after two red days, stop 80, target 160, out by the close."
 DIP = {
@@ -25,18 +25,13 @@ DIP = {
     },
     "title": "Buy after two red days",
 }
-DIP_COMMAND = (
-    '/backtest long "prev(streak(red)) >= 2" --stop-loss 80 --take-profit 160 --exit-bars 1'
-    ' --title "Buy after two red days"'
-)
-SWEEP_COMMAND = (
-    '/sweep long "prev(streak(red)) >= 2" --stop-loss {stop} --take-profit {target} --exit-bars 1'
-    ' --param stop=20,40,60,80,100,120 --param target=40,80,120,160,200 --title "Stops and targets"'
-)
-CHALLENGE_COMMAND = (
-    DIP_COMMAND.replace("/backtest", "/challenge")
-    + " --trade-as MNQ --contracts 3 --commission 1.24 --target 3000 --drawdown 2000"
-)
+COMMANDS = {
+    "challenge": '/challenge long "prev(streak(red)) >= 2" --stop-loss 80 --take-profit 160'
+    ' --exit-bars 1 --title "Buy after two red days" --trade-as MNQ --contracts 3'
+    " --commission 1.24 --target 3000 --drawdown 2000",
+    "review": "/review",
+    "today": '/today --at "2024-11-14 09:15"',
+}
 
 
 def scripted_reply(request):
@@ -58,34 +53,18 @@ async def shoot(user, name, caption=""):
     print(FOLDER / f"{name}.png")
 
 
-async def press(user, *keys):
-    for key in keys:
-        await user.press(key)
-        await user.idle()
-
-
 async def without_a_key():
-    async with using(LocalBackend(), SMALL) as user:
-        await shoot(user, "welcome")
-        await user.send(DIP_COMMAND)
-        await shoot(user, "80x24", "80x24")
-    async with using(LocalBackend(), MEDIUM) as user:
-        await user.send(SWEEP_COMMAND)
-        await shoot(user, "sweep")
-        await user.send("/theme light")
-        await user.send(DIP_COMMAND.replace("/backtest", "/stress"))
-        await shoot(user, "light")
-        await user.send("/theme dark")
-    async with using(LocalBackend(), LARGE) as user:
-        await user.send(CHALLENGE_COMMAND)
-        await shoot(user, "challenge")
+    for name, command in COMMANDS.items():
+        async with using(LocalBackend(), SIZE) as user:
+            await user.send(command)
+            await shoot(user, name)
 
 
 async def with_a_scripted_model():
-    async with using(LocalBackend(), LARGE) as user:
+    async with using(LocalBackend(), SIZE) as user:
         await user.send(QUESTION)
         await shoot(user, "backtest", "scripted reply")
-        await press(user, "tab", "t", "enter")
+        await user.press("tab", "t", "enter")
         await shoot(user, "trade")
 
 
