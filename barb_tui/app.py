@@ -32,13 +32,12 @@ from barb_tui.terminal import AsciiFilter, Terminal, leave_on_signals
 from barb_tui.themes import DARK, TERMINAL, THEMES
 from barb_tui.widgets.prompt import PromptBox
 
-_LEAST_SECONDS = 0.1
-
 if TYPE_CHECKING:
     from barb.contract.backend import Backend
     from barb_tui.session import Session
 
 QUIT_WARNING_SECONDS = 10
+_LEAST_SECONDS = 0.1
 
 
 class SafeNotification(Notification):
@@ -77,7 +76,7 @@ class BarbApp(App[None]):
         self._make_backend = make_backend
         self._preferences = preferences
         self._launch = launch
-        self.ascii_only = terminal.ascii_only
+        self.ascii_only, self.true_colour = terminal.ascii_only, terminal.true_colour
         self._ascii = [AsciiFilter(terminal.encoding)] if terminal.ascii_only else []
         self._backend: Backend | None = None
         self._session: Session | None = None

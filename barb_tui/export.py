@@ -5,12 +5,12 @@ import errno
 import io
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from barb.contract.backend import Message
 from barb.contract.cards import HorizontalBar, MetricsGrid, Model
-from barb.contract.events import CARD_MARK, CardJson
+from barb.contract.events import CardJson
 from barb.contract.labels import (
     THIN,
     by_rank,
@@ -20,7 +20,6 @@ from barb.contract.labels import (
     measure_of,
     readable,
 )
-from barb.contract.marks import footnote, marked
 from barb.contract.text import printable, printable_json, spreadsheet_cell
 from barb.credentials import without_secrets
 from barb.folders import write_whole
@@ -28,6 +27,8 @@ from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.formats import NumberFormat, counted, one_line
 from barb_tui.blocks.sheet import RawRow, Sheet
 from barb_tui.blocks.table import LazyTable
+from barb_tui.chat.answer import message_items
+from barb_tui.items import AppNote, CardItem, Footnote, Prose, UserLine
 
 MAX_MARKDOWN_ROWS = 50
 
@@ -118,19 +119,16 @@ def _card_markdown(card_data: CardJson) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _message_parts(message: Message) -> list[str]:
-    """Cards stand at their marks; any without a mark follow the text."""
-    unplaced = dict(enumerate(message.data or []))
-    parts = ["## You" if message.role == "user" else "## Barb"]
-    content = printable(marked(message.content, message.unchecked))
-    for n, piece in enumerate(CARD_MARK.split(content) if unplaced else [content]):
-        if n % 2 == 0:
-            parts.append(piece.strip())
-        elif int(piece) in unplaced:
-            parts.append(_card_markdown(unplaced.pop(int(piece))))
-    parts += map(_card_markdown, unplaced.values())
-    parts.append(footnote(message.unchecked))
-    return [*parts, f"*{_escaped(message.error)}*" if message.error else ""]
+def _message_parts(message: Message) -> Iterator[str]:
+    yield "## You" if message.role == "user" else "## Barb"
+    for item in message_items(message):
+        match item:
+            case UserLine() | Prose() | Footnote():
+                yield item.text.strip()
+            case CardItem():
+                yield _card_markdown(item.card)
+            case AppNote():
+                yield f"*{_escaped(item.text)}*"
 
 
 def conversation_markdown(title: str, messages: Iterable[Message]) -> str:

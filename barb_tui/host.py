@@ -8,7 +8,6 @@ from textual.dom import DOMNode
 from barb.contract.backend import Backend, CardAction, Feature, Progress, RowAction, ToolSchema
 from barb.contract.cards import CardRequest, Row
 from barb.contract.events import CardJson
-from barb.contract.playbook import PlaybookKeeper
 
 
 class Host(Protocol):
@@ -43,10 +42,6 @@ class Host(Protocol):
         self, tool: str, tool_input: Mapping[str, Any], progress: Progress | None = None
     ) -> CardJson:
         """Run a tool and add its card to the chat. Bad input raises BackendError and adds none."""
-
-    @property
-    def playbook(self) -> PlaybookKeeper:
-        """Only where the backend has that feature."""
 
     async def save_strategy(self, name: str, request: CardRequest, *, replace: bool) -> str:
         """With the variants that this chat has tried. Returns what became of it."""

@@ -1,9 +1,10 @@
 """The chat as data. Only the items near the reader have widgets."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from barb.contract.pace import Pace
+from barb.contract.text import printable
 
 Offer = Literal["retry", "new", "carry", "key"]
 
@@ -55,6 +56,11 @@ class ToolStep(ChatItem):
     pace: Pace = field(default_factory=Pace)
     duration_ms: float | None = None
     error: str | None = None
+
+    def finish(self, duration_ms: float, error: str | None = None) -> Self:
+        self.duration_ms, self.error = duration_ms, error and printable(error)
+        self.state = "failed" if error else "done"
+        return self
 
 
 @dataclass(eq=False)

@@ -20,10 +20,7 @@ class Preferences:
         self._path = path
         self._values: dict[str, Any] = {}
         self.problem: str | None = None
-        try:
-            self._values = self._read()
-        except BarbError as error:
-            self.problem = str(error)
+        self._catch_up()
 
     def get(self, name: str) -> str | None:
         value = self._values.get(name)
@@ -41,9 +38,8 @@ class Preferences:
 
     def add_to_history(self, line: str) -> None:
         self._catch_up()
-        self._values["history"] = [*(old for old in self.history if old != line), line][
-            -MAX_HISTORY:
-        ]
+        lines = [*(old for old in self.history if old != line), line]
+        self._values["history"] = lines[-MAX_HISTORY:]
         self._write()
 
     def _catch_up(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from textual.app import App
 
@@ -21,14 +21,13 @@ from barb.contract.backend import (
 )
 from barb.contract.cards import CardRequest, Row
 from barb.contract.events import CardJson
-from barb.contract.playbook import PlaybookKeeper, Saving
-from barb.contract.text import printable
+from barb.contract.playbook import Saving
 from barb.credentials import without_secrets
 from barb.errors import did_you_mean
 from barb_tui.blocks.card import request_of
 from barb_tui.chat.conversation import OpenChat
 from barb_tui.host import tool_of
-from barb_tui.items import AppNote, CardItem
+from barb_tui.items import CardItem
 from barb_tui.jobs import Job, Jobs
 from barb_tui.launch import Launch
 from barb_tui.preferences import Preferences
@@ -47,10 +46,6 @@ class Session:
     @property
     def backend(self) -> Backend:
         return self.chat.backend
-
-    @property
-    def playbook(self) -> PlaybookKeeper:
-        return cast(PlaybookKeeper, self.backend)
 
     @property
     def symbol(self) -> str:
@@ -98,7 +93,7 @@ class Session:
                 self.chat.transcript.load([])
             self.show_card(launch.card)
         for problem in filter(None, [self.chat.catalog.status.warning, self.preferences.problem]):
-            self.chat.transcript.add(AppNote(printable(problem), problem=True))
+            self.chat.say(problem, problem=True)
 
     def show_card(self, card: CardJson) -> None:
         self.chat.say("A card from a file: not saved in this chat, and not seen by the model.")
@@ -134,7 +129,7 @@ class Session:
     async def save_strategy(self, name: str, request: CardRequest, *, replace: bool) -> str:
         saving = Saving(name=name, symbol=request.symbol, input=request.input, replace=replace)
         saving.conversation_id = self.chat.saved.id if self.chat.saved else None
-        return await self.playbook.save_strategy(saving)
+        return await self.backend.save_strategy(saving)
 
     def start_tool(self, tool: str, tool_input: Mapping[str, Any]) -> None:
         self._start_in_chat(Job(partial(self.chat.run_tool, tool, tool_input)))

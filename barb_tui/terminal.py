@@ -65,16 +65,19 @@ class Terminal:
     encoding: str = "utf-8"
     few_colours: bool = False  # 16, to which Barb's own themes round badly
     no_colour: bool = False
+    true_colour: bool = True  # with only 256, a dark green or red rounds to grey
 
 
 def detect_terminal(ascii_only: bool) -> Terminal:
     # Textual draws on standard error.
     encoding = codecs.lookup(sys.stderr.encoding).name
+    colours = Console(force_terminal=True).color_system
     return Terminal(
         ascii_only=ascii_only or encoding != "utf-8" or os.environ.get("TERM") in _PLAIN_TERMINALS,
         encoding=encoding,
-        few_colours=Console(force_terminal=True).color_system not in ("256", "truecolor"),
+        few_colours=colours not in ("256", "truecolor"),
         no_colour="NO_COLOR" in os.environ,
+        true_colour=colours == "truecolor",
     )
 
 

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from barb.contract.cards import Mark, Model, Row
 from barb.contract.events import CardJson, Event, ToolCall, Unchecked, Usage
+from barb.contract.playbook import SavedStrategy, Saving, Watched
 
 MAX_MESSAGE_CHARACTERS = 10_000
 
@@ -15,7 +16,7 @@ Progress = Callable[[int, int], None]  # done, total
 
 # "tools": tool_schemas, reference, run_tool and its helpers. "bars": bars.
 # "data": run_data_command. "models": set_model. "key": the backend is also a KeyKeeper.
-# "playbook": a PlaybookKeeper. "carry": a Carrier.
+# "playbook": the methods on saved strategies. "carry": is_outdated and carry_over.
 Feature = Literal["tools", "bars", "data", "models", "key", "playbook", "carry"]
 SERVED_FEATURES = ("tools", "bars", "playbook", "carry")  # those that work over HTTP
 
@@ -255,6 +256,12 @@ class Backend(Protocol):
 
     async def delete_conversation(self, conversation_id: str) -> None: ...
 
+    async def is_outdated(self, conversation_id: str) -> bool:
+        """Whether Claude has other tools or guidance in it than in a new one."""
+
+    async def carry_over(self, conversation_id: str) -> Conversation:
+        """A new conversation that has this one's questions and cards, and today's tools."""
+
     def chat(self, conversation_id: str, message: str) -> AsyncGenerator[Event]:
         """One answer. It ends with `done` and `persist`, or with `error`.
 
@@ -278,7 +285,7 @@ class Backend(Protocol):
         """The input for the tool's `row_action`, from a card's input and a row's columns. Where
         it is for another tool than the action's, its `tool` names that one."""
 
-    async def mirror(self, given: Mapping[str, Any]) -> dict[str, Any]:
+    async def mirror(self, given: dict[str, Any]) -> dict[str, Any]:
         """The other side of the strategy that an object is or holds. Empty if it has none."""
 
     async def bars(self, request: BarsRequest) -> Candles: ...
@@ -287,6 +294,22 @@ class Backend(Protocol):
         """`import` or `fetch` with the arguments that `barb data` takes. Returns its report."""
 
     async def set_model(self, model: str) -> None: ...
+
+    async def saved_strategies(self) -> list[SavedStrategy]: ...
+
+    async def watch_strategy(self, name: str) -> Watched: ...
+
+    async def strategies_together(self) -> CardJson: ...
+
+    async def save_strategy(self, saving: Saving) -> str:
+        """This and the next three return a sentence on what they did."""
+
+    async def rename_strategy(self, name: str, new_name: str) -> str: ...
+
+    async def remove_strategy(self, name: str) -> str: ...
+
+    async def update_bars(self, progress: Progress | None = None) -> str:
+        """As `barb data fetch --all`."""
 
     async def close(self) -> None: ...
 
@@ -298,13 +321,3 @@ class KeyKeeper(Protocol):
 
     async def set_key(self, key: str | None) -> None:
         """None removes it. The next question uses the change."""
-
-
-class Carrier(Protocol):
-    """A backend that can go on with a conversation in a new one."""
-
-    async def is_outdated(self, conversation_id: str) -> bool:
-        """Whether Claude has other tools or guidance in it than in a new one."""
-
-    async def carry_over(self, conversation_id: str) -> Conversation:
-        """A new conversation that has this one's questions and cards, and today's tools."""

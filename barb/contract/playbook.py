@@ -1,8 +1,7 @@
-"""The playbook, as a front end asks for it. A backend with the feature "playbook" has this."""
+"""The playbook, as a front end sees it."""
 
-from typing import Any, Protocol
+from typing import Any
 
-from barb.contract.backend import Progress
 from barb.contract.cards import Model
 from barb.contract.events import CardJson
 
@@ -43,22 +42,3 @@ class Saving(Model):
     input: dict[str, Any]
     conversation_id: str | None = None  # whose variants count as tried
     replace: bool = False
-
-
-class PlaybookKeeper(Protocol):
-    """The methods that change something return a sentence on what they did."""
-
-    async def saved_strategies(self) -> list[SavedStrategy]: ...
-
-    async def watch_strategy(self, name: str) -> Watched: ...
-
-    async def strategies_together(self) -> CardJson: ...
-
-    async def save_strategy(self, saving: Saving) -> str: ...
-
-    async def rename_strategy(self, name: str, new_name: str) -> str: ...
-
-    async def remove_strategy(self, name: str) -> str: ...
-
-    async def update_bars(self, progress: Progress | None = None) -> str:
-        """As `barb data fetch --all`."""

@@ -1,6 +1,6 @@
 """A Barb server as the app's backend. It needs only the routes of the web front end."""
 
-from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager, suppress
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
@@ -14,20 +14,13 @@ from barb.contract import routes
 from barb.contract.backend import (
     SERVED_FEATURES,
     BackendError,
-    BarsRequest,
     Busy,
-    Candles,
     Conversation,
-    FunctionInfo,
-    InstrumentInfo,
-    Message,
     NotFound,
     Progress,
     Status,
-    ToolSchema,
     Unavailable,
 )
-from barb.contract.cards import Row
 from barb.contract.events import (
     EVENTS,
     CardJson,
@@ -39,7 +32,6 @@ from barb.contract.events import (
     TextDelta,
     ToolProgress,
 )
-from barb.contract.playbook import SavedStrategy, Saving, Watched
 from barb.contract.text import printable, printable_json
 from barb.credentials import without_secrets
 
@@ -50,12 +42,35 @@ MAX_ERROR_CHARACTERS = 500
 T = TypeVar("T")
 
 _REFUSED_TOKEN = "The server refused the token. Set BARB_TOKEN to its token and start again."
+_JSON = {"Content-Type": "application/json"}
 _IDS = ("id", "conversation_id", "message_id")
 _ERRORS = {404: NotFound, 409: Busy}
 
 
+def _calling(route: routes.Route[T]) -> Callable[..., Coroutine[Any, Any, T]]:
+    return lambda backend, *arguments: backend._call(route, *arguments)
+
+
 class RemoteBackend:
     """Implements `barb.contract.backend.Backend`. A bad URL or token raises BackendError."""
+
+    instruments = _calling(routes.INSTRUMENTS)
+    create_conversation = _calling(routes.CREATE)
+    messages = _calling(routes.MESSAGES)
+    delete_conversation = _calling(routes.DELETE)
+    is_outdated = _calling(routes.OUTDATED)
+    carry_over = _calling(routes.CARRY)
+    tool_schemas = _calling(routes.TOOLS)
+    reference = _calling(routes.REFERENCE)
+    row_input = _calling(routes.ROW_INPUT)
+    mirror = _calling(routes.MIRROR)
+    bars = _calling(routes.BARS)
+    saved_strategies = _calling(routes.STRATEGIES)
+    watch_strategy = _calling(routes.WATCH)
+    strategies_together = _calling(routes.TOGETHER)
+    save_strategy = _calling(routes.SAVE)
+    rename_strategy = _calling(routes.RENAME)
+    remove_strategy = _calling(routes.REMOVE)
 
     def __init__(self, url: str, token: str | None) -> None:
         token = (token or "").strip()
@@ -83,9 +98,6 @@ class RemoteBackend:
         status.features = [feature for feature in status.features if feature in SERVED_FEATURES]
         return status
 
-    async def instruments(self) -> list[InstrumentInfo]:
-        return await self._call(routes.INSTRUMENTS)
-
     async def conversations(
         self, instrument: str | None = None, search: str | None = None
     ) -> list[Conversation]:
@@ -94,21 +106,6 @@ class RemoteBackend:
             words = search.casefold().split()
             found = [c for c in found if all(word in c.title.casefold() for word in words)]
         return sorted(found, key=lambda conversation: conversation.updated_at, reverse=True)
-
-    async def create_conversation(self, instrument: str) -> Conversation:
-        return await self._call(routes.CREATE, instrument)
-
-    async def messages(self, conversation_id: str) -> list[Message]:
-        return await self._call(routes.MESSAGES, conversation_id)
-
-    async def delete_conversation(self, conversation_id: str) -> None:
-        await self._call(routes.DELETE, conversation_id)
-
-    async def is_outdated(self, conversation_id: str) -> bool:
-        return await self._call(routes.OUTDATED, conversation_id)
-
-    async def carry_over(self, conversation_id: str) -> Conversation:
-        return await self._call(routes.CARRY, conversation_id)
 
     async def chat(self, conversation_id: str, message: str) -> AsyncGenerator[Event]:
         done = False
@@ -127,12 +124,6 @@ class RemoteBackend:
         if not done:
             yield Error(error=str(failure))
 
-    async def tool_schemas(self) -> list[ToolSchema]:
-        return await self._call(routes.TOOLS)
-
-    async def reference(self) -> list[FunctionInfo]:
-        return await self._call(routes.REFERENCE)
-
     async def run_tool(
         self,
         conversation_id: str,
@@ -142,38 +133,11 @@ class RemoteBackend:
     ) -> CardJson:
         return await self._follow(routes.RUN, progress, conversation_id, tool, dict(tool_input))
 
-    async def row_input(self, tool: str, given: dict[str, Any], row: Row) -> dict[str, Any]:
-        return await self._call(routes.ROW_INPUT, tool, given, row)
-
-    async def mirror(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        return await self._call(routes.MIRROR, dict(given))
-
-    async def bars(self, request: BarsRequest) -> Candles:
-        return await self._call(routes.BARS, request)
-
     async def run_data_command(self, words: Sequence[str], progress: Progress | None = None) -> str:
         raise BackendError("The bars are on the server. Run `barb data` there.")
 
     async def set_model(self, model: str) -> None:
         raise BackendError("The server's settings choose the model.")
-
-    async def saved_strategies(self) -> list[SavedStrategy]:
-        return await self._call(routes.STRATEGIES)
-
-    async def watch_strategy(self, name: str) -> Watched:
-        return await self._call(routes.WATCH, name)
-
-    async def strategies_together(self) -> CardJson:
-        return await self._call(routes.TOGETHER)
-
-    async def save_strategy(self, saving: Saving) -> str:
-        return await self._call(routes.SAVE, saving)
-
-    async def rename_strategy(self, name: str, new_name: str) -> str:
-        return await self._call(routes.RENAME, name, new_name)
-
-    async def remove_strategy(self, name: str) -> str:
-        return await self._call(routes.REMOVE, name)
 
     async def update_bars(self, progress: Progress | None = None) -> str:
         return await self._follow(routes.UPDATE_BARS, progress)
@@ -267,11 +231,7 @@ def _request(route: routes.Route[Any], arguments: Sequence[Any]) -> dict[str, An
         body = arguments[0].model_dump(exclude_none=True)
     body, request = without_secrets(printable_json(body)), {"method": route.method, "url": path}
     if route.method == "POST":
-        return {
-            **request,
-            "content": to_json(body),
-            "headers": {"Content-Type": "application/json"},
-        }
+        return request | {"content": to_json(body), "headers": _JSON}
     return {**request, "params": {name: v for name, v in body.items() if v not in (None, "")}}
 
 

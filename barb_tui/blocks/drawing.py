@@ -115,7 +115,8 @@ class Drawing(Widget):
         return self._drawn[1]
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return len(self._lines(width))
+        # Never at no width, or a scrollbar that takes the last cell would come and go for good.
+        return len(self._lines(max(width, 1)))
 
     def render(self) -> Content:
         return Content("\n").join(self._lines(self.size.width))

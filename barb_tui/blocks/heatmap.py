@@ -8,7 +8,7 @@ from textual.content import Content
 from barb.contract.cards import Cell, Heatmap
 from barb.contract.labels import THIN, is_thin, measure_of
 from barb_tui.blocks.axes import Label, thinned
-from barb_tui.blocks.drawing import ACCENT, MUTED, PLAIN, Canvas, Drawing, aside, tone
+from barb_tui.blocks.drawing import ACCENT, GAIN, LOSS, MUTED, PLAIN, Canvas, Drawing, aside, tone
 from barb_tui.blocks.formats import (
     NULL,
     NumberFormat,
@@ -26,6 +26,12 @@ MAX_INLINE_ROWS = 12
 WIDEST_CELL = 12
 FAINTEST_TINT, STRONGEST_TINT = 6, 50  # percent
 HEIGHTS, ASCII_HEIGHTS = "▁▂▃▄▅▆▇", "._-=#"
+# A middling and a strong shade that a terminal of 256 colours has: in a dark theme, then a light.
+SHADES = {
+    GAIN: (("#005f00", "#008700"), ("#d7ffd7", "#87d787")),
+    LOSS: (("#5f0000", "#af0000"), ("#ffd7d7", "#ff8787")),
+    ACCENT: (("#005f87", "#0087d7"), ("#afd7ff", "#5fafff")),
+}
 
 Write = Callable[[float], str]
 
@@ -159,10 +165,16 @@ class HeatmapView(Drawing):
         else:
             text = self._heights[round(strength * (len(self._heights) - 1))] * min(size - 1, 3)
         if value is not None and not thin and (value or not gain):
-            tint = FAINTEST_TINT + round(strength * (STRONGEST_TINT - FAINTEST_TINT))
             style = colour if gain or not write else PLAIN
             if self.can_tint and (gain or write):
-                style = f"on {colour} {tint}%"
+                style = self._tint(colour, strength)
         if place == self._marked:
             return f"[{text}]".rjust(size), f"bold {style}"
         return f"{text}{'*' if thin else ' '}".rjust(size), style
+
+    def _tint(self, colour: str, strength: float) -> str:
+        if getattr(self.app, "true_colour", True):
+            tint = FAINTEST_TINT + round(strength * (STRONGEST_TINT - FAINTEST_TINT))
+            return f"on {colour} {tint}%"
+        middling, strong = SHADES[colour][not self.app.current_theme.dark]
+        return f"on {strong}" if strength > 0.6 else f"on {middling}" if strength > 0.25 else colour

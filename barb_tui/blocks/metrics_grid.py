@@ -85,12 +85,8 @@ def _list(figures: Sequence[MetricText], width: int) -> list[Content]:
 
 def _interval_line(number: float, interval: MetricInterval) -> Content:
     """The range as a line, with the statistic on it and the usual figure on or beside it."""
-    values = [
-        number,
-        interval.low,
-        interval.high,
-        *([] if interval.usual is None else [interval.usual]),
-    ]
+    values = [number, interval.low, interval.high]
+    values += [] if interval.usual is None else [interval.usual]
     start, span = min(values), max(values) - min(values)
     if not 0 < span < math.inf:
         return Content()
@@ -116,11 +112,8 @@ def _statistics(items: Sequence[Metric], width: int) -> list[Content]:
         value = Content.styled(figure.value, f"bold {figure.style}")
         label = aside(pad(figure.label, left - 2) + "  ")
         lines += wrapped(value + f" {one_line(item.remark or '')}", width, label)
-        if (
-            item.doubt
-            and item.number is not None
-            and (line := _interval_line(item.number, item.doubt))
-        ):
+        number, doubt = item.number, item.doubt
+        if doubt and number is not None and (line := _interval_line(number, doubt)):
             lines.append(line.pad_left(max(0, min(left, width - line.cell_length))))
     return lines
 

@@ -35,14 +35,7 @@ class Unshown(Model):
 
 
 class UnshownView(Static):
-    DEFAULT_CSS = """
-    UnshownView {
-        height: 1;
-        color: $text-muted;
-        text-wrap: nowrap;
-        text-overflow: ellipsis;
-    }
-    """
+    DEFAULT_CSS = "UnshownView { color: $text-muted; text-wrap: nowrap; text-overflow: ellipsis; }"
 
 
 def read_block(block: Any) -> Model:

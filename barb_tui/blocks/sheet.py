@@ -8,14 +8,7 @@ from typing import Any, Self
 
 from barb.contract.cards import BaseBlock, Measure
 from barb.contract.labels import column_name, measure_of
-from barb_tui.blocks.formats import (
-    NULL,
-    NumberFormat,
-    as_number,
-    cell_text,
-    one_line,
-    widest,
-)
+from barb_tui.blocks.formats import NULL, NumberFormat, as_number, cell_text, one_line, widest
 
 MAX_COLUMNS = 200
 WIDEST_TEXT = 80
@@ -78,10 +71,8 @@ class SheetColumn:
         if number is None:
             return cell_text(value)
         text = self.write(number)
-        if self.measure.decimals is None and self.write.decimals > MOST_ZEROS:
-            return (
-                _PADDING.sub(lambda zeros: " " * len(zeros[0]), text) if "e" not in text else text
-            )
+        if self.measure.decimals is None and self.write.decimals > MOST_ZEROS and "e" not in text:
+            return _PADDING.sub(lambda zeros: " " * len(zeros[0]), text)
         return text
 
 

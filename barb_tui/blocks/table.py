@@ -20,6 +20,7 @@ from textual.geometry import Region, Size, Spacing, clamp
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
+from textual.widget import Widget
 from textual.widgets import Static
 
 from barb.contract.cards import Row, Table
@@ -292,9 +293,10 @@ class LazyTable(Table):
     @property
     def caption(self) -> str:
         """`95 trades`, `12 rows`, or `By year · 3 rows`."""
-        if self.heading:
-            return f"{self.heading} · {counted(len(self.rows), 'rows')}"
-        return counted(len(self.rows), one_line(self.title or "") or "rows")
+        title = one_line(self.title or "") or "rows"
+        if self.heading or not title.endswith("s"):
+            return f"{title} · {counted(len(self.rows), 'rows')}"
+        return counted(len(self.rows), title)
 
 
 class TableView(VerticalGroup):
@@ -314,23 +316,21 @@ class TableView(VerticalGroup):
         if self.foldable or self.block.heading or not self.block.rows:
             yield Static(self._heading(), classes="fold")
         if self.block.rows and not self.folded:
-            yield self._sheet_view()
-            if self.block.has_thin_rows:
-                yield Static(aside(THIN))
+            yield from self._rows()
 
     def _heading(self) -> Content:
         if not self.foldable:
             return aside(self.block.heading if self.block.rows else self.block.caption)
         return Content.assemble(("▸ " if self.folded else "▾ ", ACCENT), self.block.caption)
 
-    def _sheet_view(self) -> SheetView:
+    def _rows(self) -> list[Widget]:
         view = SheetView(self.block)
         view.can_focus = not self._expanded  # full screen, each table has a page of its own
         most = max(PREVIEW_ROWS, self.app.size.height // 3)
         view.styles.height = 1 + min(
             len(self.block.rows), most if self.foldable else MOST_ASKED_FOR_ROWS
         )
-        return view
+        return [view, Static(aside(THIN))] if self.block.has_thin_rows else [view]
 
     async def set_folded(self, folded: bool) -> None:
         if not self.foldable or folded == self.folded:
@@ -338,8 +338,9 @@ class TableView(VerticalGroup):
         self.folded = folded
         self.query_one(Static).update(self._heading())
         if not folded and not self.query(SheetView):
-            await self.mount(self._sheet_view())
-        self.query_one(SheetView).display = not folded
+            await self.mount_all(self._rows())
+        for part in self.children[1:]:
+            part.display = not folded
 
     async def on_click(self, event: events.Click) -> None:
         if self.foldable:

@@ -5,23 +5,9 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from barb.contract import events
 from barb.contract.backend import Message
-from barb.contract.events import (
-    CARD_MARK,
-    CardJson,
-    DataBlock,
-    Done,
-    Error,
-    Event,
-    RetryWait,
-    TextDelta,
-    ThinkingDelta,
-    ToolCall,
-    ToolEnd,
-    ToolProgress,
-    ToolStart,
-    Unchecked,
-)
+from barb.contract.events import CARD_MARK, CardJson, ToolCall, Unchecked
 from barb.contract.fields import as_text
 from barb.contract.marks import MARK, footnote, marked
 from barb.contract.text import printable
@@ -30,16 +16,7 @@ from barb_tui.widgets.transcript import Transcript
 
 _MAX_DETAIL = 2000  # far wider than any terminal
 _SUBJECTS = {"strategy", "strategies", "query"}
-_SPEAK_FOR_THEMSELVES = {
-    "report",
-    "session",
-    "period",
-    "timeframe",
-    "from",
-    "select",
-    "params",
-    "map",
-}
+_UNLABELLED = {"report", "session", "period", "timeframe", "from", "select", "params", "map"}
 _SHORT_NAMES = {
     "stop_loss": "stop",
     "stop_price": "stop at",
@@ -56,26 +33,26 @@ class StreamingAnswer:
         self._running: list[tuple[str, ToolStep]] = []
         self._wait: AppNote | None = None
 
-    def take(self, event: Event) -> None:
-        self._show_wait(event.sentence if isinstance(event, RetryWait) else None)
+    def take(self, event: events.Event) -> None:
+        self._show_wait(event.sentence if isinstance(event, events.RetryWait) else None)
         match event:
-            case ThinkingDelta():
+            case events.ThinkingDelta():
                 self._write(Thought, event.delta)
-            case TextDelta():
+            case events.TextDelta():
                 self._write(Prose, event.delta)
-            case ToolStart():
+            case events.ToolStart():
                 step = step_for(event.tool_name, event.input)
                 self._running.append((event.tool_name, step))
                 self._add(step)
-            case ToolProgress() | ToolEnd():
+            case events.ToolProgress() | events.ToolEnd():
                 self._update_step(event)
-            case DataBlock():
+            case events.DataBlock():
                 self._add(CardItem(event.card))
-            case Done():
+            case events.Done():
                 self._settle(event)
-            case Error(code="refused") if self._items and isinstance(self._items[-1], Prose):
+            case events.Error(code="refused") if self._items and isinstance(self._items[-1], Prose):
                 self._transcript.replace([self._items.pop()], [])
-        if isinstance(event, Done | Error) and event.unchecked:
+        if isinstance(event, events.Done | events.Error) and event.unchecked:
             self._mark(event.answer or "", event.unchecked)
 
     @property
@@ -119,18 +96,18 @@ class StreamingAnswer:
             thought.finished = True
             self._transcript.redraw(thought)
 
-    def _update_step(self, event: ToolProgress | ToolEnd) -> None:
+    def _update_step(self, event: events.ToolProgress | events.ToolEnd) -> None:
         step = next((step for name, step in self._running if name == event.tool_name), None)
         if step is None:
             return
-        if isinstance(event, ToolEnd):
-            finish(step, event.duration_ms, event.error)
+        if isinstance(event, events.ToolEnd):
+            step.finish(event.duration_ms, event.error)
             self._running.remove((event.tool_name, step))
         else:
             step.pace.report(event.done, event.total)
         self._transcript.redraw(step)
 
-    def _settle(self, done: Done) -> None:
+    def _settle(self, done: events.Done) -> None:
         """Redraws the answer from `done`: a server may move cards, or send them only now."""
         streamed = [item.card for item in self._items if isinstance(item, CardItem)]
         wrote = any(isinstance(item, Prose) for item in self._items)
@@ -218,15 +195,7 @@ def step_for(tool: str, tool_input: Mapping[str, Any]) -> ToolStep:
 
 
 def finished_step(call: ToolCall) -> ToolStep:
-    step = step_for(call.tool_name, call.input)
-    finish(step, call.duration_ms, call.error)
-    return step
-
-
-def finish(step: ToolStep, duration_ms: float, error: str | None = None) -> None:
-    step.duration_ms = duration_ms
-    step.error = printable(error) if error else None
-    step.state = "failed" if error else "done"
+    return step_for(call.tool_name, call.input).finish(call.duration_ms, call.error)
 
 
 def _phrases(fields: Mapping[str, Any]) -> Iterator[str]:
@@ -237,7 +206,7 @@ def _phrases(fields: Mapping[str, Any]) -> Iterator[str]:
     for name, value in sorted(rest.items(), key=lambda field: field[0] not in _SUBJECTS):
         if name in _SUBJECTS and isinstance(value, dict):
             yield from _phrases(value)
-        elif name in _SUBJECTS | _SPEAK_FOR_THEMSELVES:
+        elif name in _SUBJECTS | _UNLABELLED:
             yield _words(value)
         elif name == "percent":
             yield f"{_words(value).removesuffix('%')}%"

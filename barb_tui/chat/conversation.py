@@ -4,20 +4,19 @@ import asyncio
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager
-from typing import Any, cast
+from typing import Any
 
 from barb.contract.backend import (
     Backend,
     BackendError,
-    Carrier,
     Conversation,
     InstrumentInfo,
     NotFound,
     Progress,
 )
-from barb.contract.events import CardJson, Done, Error, Persist, TitleUpdate, Usage
+from barb.contract.events import CardJson, Done, Error, Event, Persist, TitleUpdate, Usage
 from barb.contract.text import printable
-from barb_tui.chat.answer import StreamingAnswer, finish, message_items, step_for
+from barb_tui.chat.answer import StreamingAnswer, message_items, step_for
 from barb_tui.chat.catalog import Catalog, welcome
 from barb_tui.items import AppNote, CardItem, Footnote, Offer, Prose, ToolStep, UserLine, Welcome
 from barb_tui.screens.chat import ChatScreen
@@ -58,20 +57,19 @@ class OpenChat:
         if asked and (messages[-1].role == "user" or messages[-1].error):
             self.unanswered = asked[-1]
             if not messages[-1].error:
-                self.transcript.add(AppNote("This question was never answered."))
+                self.say("This question was never answered.")
             if isinstance(last := self.transcript.items[-1], AppNote):
-                last.offer = _offer_after(messages[-1].error_code, self.catalog)
-        carrier = cast(Carrier, self.backend)
-        if not self.catalog.why_not("carry") and await carrier.is_outdated(conversation.id):
-            self.transcript.add(AppNote(_OUTDATED, offer="carry"))
+                last.offer = self._offer_after(messages[-1].error_code)
+        if not self.catalog.why_not("carry") and await self.backend.is_outdated(conversation.id):
+            self.say(_OUTDATED, offer="carry")
 
     async def carry_over(self) -> None:
         if self.saved is None:
             raise BackendError("There is nothing in this chat to carry over yet.")
         unanswered = self.unanswered
-        await self.resume(await cast(Carrier, self.backend).carry_over(self.saved.id))
+        await self.resume(await self.backend.carry_over(self.saved.id))
         self.unanswered = unanswered
-        self.transcript.add(AppNote(_CARRIED, offer="retry" if unanswered else None))
+        self.say(_CARRIED, offer="retry" if unanswered else None)
 
     def last_answer(self) -> str:
         """The words of the latest answer that had any."""
@@ -87,8 +85,8 @@ class OpenChat:
         self.transcript.withdraw_offers()
         self.transcript.add(UserLine(printable(line)))
 
-    def say(self, text: str) -> None:
-        self.transcript.add(AppNote(printable(text)))
+    def say(self, text: str, *, problem: bool = False, offer: Offer | None = None) -> None:
+        self.transcript.add(AppNote(printable(text), problem, offer))
 
     async def ask(self, question: str) -> None:
         self.unanswered = question
@@ -98,21 +96,19 @@ class OpenChat:
             async with aclosing(self.backend.chat(conversation.id, question)) as events:
                 async for event in events:
                     answer.take(event)
-                    if isinstance(event, TitleUpdate | Done | Persist | Error):
-                        self._record(conversation, event)
+                    self._record(conversation, event)
         except BackendError as error:
-            self.transcript.add(AppNote(self._explain(error), problem=True, offer="retry"))
+            self.say(self._explain(error), problem=True, offer="retry")
         except asyncio.CancelledError:
             unchecked = " Its figures are not checked here." if answer.has_figures else ""
-            self.transcript.add(AppNote(f"Stopped.{unchecked}", offer="retry"))
+            self.say(f"Stopped.{unchecked}", offer="retry")
             raise
         finally:
             answer.close()
 
     async def run_tool(self, tool: str, tool_input: Mapping[str, Any]) -> None:
         """Run a tool in view: its line shows at once, and a failure is written under it."""
-        step = step_for(tool, tool_input)
-        with self._running(step) as progress:
+        with self._running(step_for(tool, tool_input)) as progress:
             conversation = await self._save()
             card = await self.backend.run_tool(conversation.id, tool, tool_input, progress)
             self.transcript.add(CardItem(card))
@@ -124,8 +120,7 @@ class OpenChat:
         conversation = await self._save()
         started = time.perf_counter()
         card = await self.backend.run_tool(conversation.id, tool, tool_input, progress)
-        step = step_for(tool, tool_input)
-        finish(step, (time.perf_counter() - started) * 1000)
+        step = step_for(tool, tool_input).finish((time.perf_counter() - started) * 1000)
         self.transcript.add(step, CardItem(card))
         return card
 
@@ -179,9 +174,12 @@ class OpenChat:
             return "This chat was deleted elsewhere. What you send next starts a new one."
         return printable(str(error))
 
-    def _record(
-        self, conversation: Conversation, event: TitleUpdate | Done | Persist | Error
-    ) -> None:
+    def _offer_after(self, error_code: str | None) -> Offer:
+        if error_code not in ("context_full", "history_refused"):
+            return "retry"
+        return "new" if self.catalog.why_not("carry") else "carry"
+
+    def _record(self, conversation: Conversation, event: Event) -> None:
         match event:
             case TitleUpdate():
                 conversation.title = event.title
@@ -189,12 +187,14 @@ class OpenChat:
                 self.unanswered = None
                 conversation.usage += event.usage
             case Persist(persisted=False):
-                self.transcript.add(
-                    AppNote(printable(event.error or "This answer was not saved."), True)
-                )
+                self.say(event.error or "This answer was not saved.", problem=True)
+            case Error(code="no_credentials"):
+                self.say(event.error, offer=None if self.catalog.why_not("key") else "key")
             case Error():
                 conversation.usage += event.usage or Usage()
-                self.transcript.add(_note_on(event, self.catalog))
+                self.say(event.error, problem=True, offer=self._offer_after(event.code))
+            case _:
+                return
         self.show_header()
 
     @contextmanager
@@ -209,23 +209,10 @@ class OpenChat:
         started = time.perf_counter()
         try:
             yield progress
-            finish(step, (time.perf_counter() - started) * 1000)
+            step.finish((time.perf_counter() - started) * 1000)
         except BackendError as error:
-            finish(step, 0, self._explain(error))
+            step.finish(0, self._explain(error))
         finally:
             if step.state == "running":
                 step.state = "stopped"
             self.transcript.redraw(step)
-
-
-def _note_on(error: Error, catalog: Catalog) -> AppNote:
-    text = printable(error.error)
-    if error.code == "no_credentials":
-        return AppNote(text, offer=None if catalog.why_not("key") else "key")
-    return AppNote(text, problem=True, offer=_offer_after(error.code, catalog))
-
-
-def _offer_after(error_code: str | None, catalog: Catalog) -> Offer:
-    if error_code not in ("context_full", "history_refused"):
-        return "retry"
-    return "new" if catalog.why_not("carry") else "carry"

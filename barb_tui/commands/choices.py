@@ -1,10 +1,12 @@
-"""Commands that choose the instrument, the model or the theme, by name or from a list."""
+"""Commands that choose the instrument, the model, the theme or the API key."""
 
 from collections.abc import Sequence
 from shlex import quote
+from typing import cast
 
-from barb.contract.backend import BackendError, InstrumentInfo
+from barb.contract.backend import BackendError, KeyKeeper
 from barb_tui.commands.command import Command, Words
+from barb_tui.screens.key import KeyScreen
 from barb_tui.screens.picker import Picker, PickerOption
 from barb_tui.session import Session
 from barb_tui.themes import THEMES
@@ -24,17 +26,33 @@ def pick(session: Session, command: str, title: str, choices: Sequence[PickerOpt
     session.app.push_screen(Picker(title, choices), chosen)
 
 
+def _instruments(session: Session) -> list[PickerOption]:
+    options = []
+    for each in session.chat.catalog.instruments:
+        unsaid = each.synthetic and "synthetic" not in each.name.casefold()
+        about = f"{each.name} (synthetic)" if unsaid else each.name
+        days = f"{each.first_day} to {each.last_day}" if each.first_day else ""
+        options.append(PickerOption(each.symbol, about, days, each == session.chat.instrument))
+    return options
+
+
+def _models(session: Session) -> list[PickerOption]:
+    status = session.chat.catalog.status
+    return [PickerOption(name, current=name == status.model) for name in status.models]
+
+
+def _themes(session: Session) -> list[PickerOption]:
+    return [
+        PickerOption(name, about, current=THEMES[name].name == session.app.theme)
+        for name, about in _THEMES.items()
+    ]
+
+
 async def _symbol(session: Session, words: Words) -> None:
     chat = session.chat
     chat.catalog.instruments = await session.backend.instruments()
     if not words:
-        choices = [
-            PickerOption(
-                each.symbol, each.symbol, _about(each), _days(each), each == chat.instrument
-            )
-            for each in chat.catalog.instruments
-        ]
-        pick(session, "symbol", "Instrument", choices)
+        pick(session, "symbol", "Instrument", _instruments(session))
         return
     instrument = session.instrument(" ".join(words))
     session.preferences.set("symbol", instrument.symbol)
@@ -43,39 +61,43 @@ async def _symbol(session: Session, words: Words) -> None:
         chat.begin(instrument)
 
 
-def _about(instrument: InstrumentInfo) -> str:
-    unsaid = instrument.synthetic and "synthetic" not in instrument.name.casefold()
-    return f"{instrument.name} (synthetic)" if unsaid else instrument.name
-
-
-def _days(instrument: InstrumentInfo) -> str:
-    return f"{instrument.first_day} to {instrument.last_day}" if instrument.first_day else ""
-
-
 async def _model(session: Session, words: Words) -> None:
-    status = session.chat.catalog.status
     if words:
         await session.choose_model(words[0])
     else:
-        choices = [PickerOption(name, name, current=name == status.model) for name in status.models]
-        pick(session, "model", "Model", choices)
+        pick(session, "model", "Model", _models(session))
 
 
 async def _theme(session: Session, words: Words) -> None:
-    app = session.app
-    if app.no_color:
+    if session.app.no_color:
         raise BackendError("NO_COLOR is set, so Barb uses no colours.")
     if not words:
-        choices = [
-            PickerOption(name, name, about, current=THEMES[name].name == app.theme)
-            for name, about in _THEMES.items()
-        ]
-        pick(session, "theme", "Theme", choices)
+        pick(session, "theme", "Theme", _themes(session))
     elif words[0] in THEMES:
-        app.theme = THEMES[words[0]].name
+        session.app.theme = THEMES[words[0]].name
         session.preferences.set("theme", words[0])
     else:
         raise BackendError(f"There is no theme '{words[0]}'. Choose from {', '.join(THEMES)}.")
+
+
+async def _key(session: Session, words: Words) -> None:
+    chat, keeper = session.chat, cast(KeyKeeper, session.backend)
+
+    async def report() -> None:
+        await chat.refresh_status()
+        state = await keeper.key_state()
+        text = "The key is saved." if state.saved else "The saved key is removed."
+        if state.outranked_by:
+            text += f" {state.outranked_by} is set, and Barb uses that."
+        can_retry = chat.unanswered and chat.catalog.status.has_credentials
+        chat.transcript.withdraw_offers()
+        chat.say(text, offer="retry" if can_retry else None)
+
+    def closed(changed: bool | None) -> None:
+        if changed:
+            session.app.run_worker(report())
+
+    session.app.push_screen(KeyScreen(keeper, await keeper.key_state()), closed)
 
 
 CHOICE_COMMANDS = [
@@ -85,25 +107,11 @@ CHOICE_COMMANDS = [
         "Start a chat on another instrument",
         _symbol,
         key="f2",
-        choices=lambda session: [
-            (each.symbol, _about(each)) for each in session.chat.catalog.instruments
-        ],
+        choices=_instruments,
     ),
     Command(
-        "model",
-        "[NAME]",
-        "Choose the model",
-        _model,
-        needs="models",
-        key="f3",
-        choices=lambda session: [(name, "") for name in session.chat.catalog.status.models],
+        "model", "[NAME]", "Choose the model", _model, needs="models", key="f3", choices=_models
     ),
-    Command(
-        "theme",
-        "[NAME]",
-        "Choose the colours",
-        _theme,
-        key="f4",
-        choices=lambda session: list(_THEMES.items()),
-    ),
+    Command("theme", "[NAME]", "Choose the colours", _theme, key="f4", choices=_themes),
 ]
+KEY_COMMAND = Command("key", "", "Paste or remove your Claude API key", _key, needs="key")

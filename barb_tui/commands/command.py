@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from barb.contract.backend import Feature
+from barb_tui.screens.picker import PickerOption
 from barb_tui.session import Session
 
 Words = Sequence[str]
@@ -18,7 +19,7 @@ class Command:
     waits: bool = False  # for the work in hand, as a question does; the others run at once
     needs: Feature | None = None
     key: str = ""
-    choices: Callable[[Session], Sequence[tuple[str, str]]] | None = None  # word or flag, help
+    choices: Callable[[Session], Sequence[PickerOption]] = lambda _: ()  # words and flags
     takes_files: bool = False
 
     def why_off(self, session: Session) -> str | None:

@@ -44,13 +44,15 @@ def completions(session: Session, text: str) -> list[Completion]:
     after_flag = bool(earlier) and earlier[-1].startswith("-")
     if command.takes_files and not word.startswith("-") and not after_flag:
         return _files(word)
-    choices = command.choices(session) if command.choices else []
+    if earlier and not word.startswith("--"):
+        return []
+    choices = [(each.value, each.detail) for each in command.choices(session)]
     if word.startswith("--"):
         return [Completion(flag, about) for flag, about in choices if flag.startswith(word)]
     return [
         Completion(choice, about, final=True)
         for choice, about in choices
-        if not earlier and choice[0] != "-" and choice.casefold().startswith(word.casefold())
+        if choice[0] != "-" and choice.casefold().startswith(word.casefold())
     ]
 
 

@@ -5,6 +5,7 @@ from barb_tui.blocks.card import request_of
 from barb_tui.commands.command import Command, Words
 from barb_tui.host import actions_of
 from barb_tui.screens.naming import WHERE, SaveScreen
+from barb_tui.screens.picker import PickerOption
 from barb_tui.screens.playbook import PlaybookScreen
 from barb_tui.session import Session
 
@@ -12,12 +13,10 @@ _REPLACE = "--replace"
 
 
 async def _playbook(session: Session, words: Words) -> None:
-    screen = PlaybookScreen(session.playbook, " ".join(words))
-
     def closed(_: None) -> None:
         session.app.run_worker(session.chat.refresh_bars(), exit_on_error=False)
 
-    session.app.push_screen(screen, closed)
+    session.app.push_screen(PlaybookScreen(" ".join(words)), closed)
 
 
 async def _save(session: Session, words: Words) -> None:
@@ -42,6 +41,8 @@ PLAYBOOK_COMMANDS = [
         _save,
         waits=True,
         needs="playbook",
-        choices=lambda session: [(_REPLACE, "Write over a saved strategy of that name.")],
+        choices=lambda session: [
+            PickerOption(_REPLACE, "Write over a saved strategy of that name.")
+        ],
     ),
 ]

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections.abc import Sequence
 
 import click
 from textual.screen import Screen
@@ -10,9 +9,8 @@ from textual.screen import Screen
 from barb.contract.backend import BackendError, FunctionInfo
 from barb.errors import did_you_mean
 from barb_tui.commands.chats import CHAT_COMMANDS
-from barb_tui.commands.choices import CHOICE_COMMANDS
+from barb_tui.commands.choices import CHOICE_COMMANDS, KEY_COMMAND
 from barb_tui.commands.command import Command, Words
-from barb_tui.commands.key import KEY_COMMAND
 from barb_tui.commands.playbook import PLAYBOOK_COMMANDS
 from barb_tui.commands.sharing import SHARING_COMMANDS
 from barb_tui.commands.tools import BAR_COMMANDS, tool_command
@@ -27,7 +25,7 @@ _WINDOWS = r"""(?:[A-Za-z]:\\|\\\\\w|[^\s\\"']*\\[\w*])"""
 _PATH_OR_QUOTE = re.compile(rf"""(?<!\S)(?:"({_WINDOWS}[^"]*)"|({_WINDOWS}\S*))|"[^"]*"|'[^']*'""")
 
 
-def show_help(session: Session, commands: Sequence[Command], search: str) -> None:
+async def _help(session: Session, words: Words) -> None:
     if isinstance(session.app.screen, HelpScreen):
         session.app.screen.dismiss()
         return
@@ -37,23 +35,24 @@ def show_help(session: Session, commands: Sequence[Command], search: str) -> Non
             raise BackendError("This server doesn't send its function reference.")
         return await session.backend.reference()
 
+    commands = commands_of(session).values()
     summaries = [
         Topic("Commands", f"/{each.name} {each.usage}".strip(), _summary(session, each))
         for each in commands
     ]
     flags = [
-        Topic(f"/{each.name}", word, meaning)
+        Topic(f"/{each.name}", choice.value, choice.detail)
         for each in commands
-        if each.choices and not each.why_off(session)
-        for word, meaning in each.choices(session)
-        if word.startswith("-")
+        if not each.why_off(session)
+        for choice in each.choices(session)
+        if choice.value.startswith("-")
     ]
     here = _keys_here(session)
-    session.app.push_screen(HelpScreen(here, summaries + flags, reference, search))
+    session.app.push_screen(HelpScreen(here, summaries + flags, reference, " ".join(words)))
 
 
-def show_palette(session: Session, commands: Sequence[Command]) -> None:
-    by_name = {command.name: command for command in commands if command.name != "commands"}
+async def _palette(session: Session, words: Words) -> None:
+    by_name = {name: each for name, each in commands_of(session).items() if name != "commands"}
 
     async def chosen(name: str | None) -> None:
         if name and by_name[name].runs_bare:
@@ -62,7 +61,7 @@ def show_palette(session: Session, commands: Sequence[Command]) -> None:
             session.chat.screen.prompt.start_line(f"/{name} ")
 
     choices = [
-        PickerOption(name, f"/{name}", _summary(session, command), command.key)
+        PickerOption(name, _summary(session, command), command.key, name=f"/{name}")
         for name, command in by_name.items()
     ]
     session.app.push_screen(Picker("Commands", choices), chosen)
@@ -144,14 +143,6 @@ def _no_such_command(session: Session, name: str) -> str:
     hint = did_you_mean(f"/{name}", (f"/{known}" for known in commands_of(session)))
     tools_off = session.why_not("tools")
     return f"There is no /{name}.{hint or ' ' + (tools_off or 'Type / for the list.')}"
-
-
-async def _help(session: Session, words: Words) -> None:
-    show_help(session, list(commands_of(session).values()), " ".join(words))
-
-
-async def _palette(session: Session, words: Words) -> None:
-    show_palette(session, list(commands_of(session).values()))
 
 
 async def _quit(session: Session, words: Words) -> None:

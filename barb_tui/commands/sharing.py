@@ -10,6 +10,7 @@ from barb_tui.commands.command import Command, Words
 from barb_tui.export import card_json, conversation_markdown, file_name, save_text
 from barb_tui.launch import read_card
 from barb_tui.screens.export import MAX_COPIED_BYTES
+from barb_tui.screens.picker import PickerOption
 from barb_tui.session import Session
 
 _COPYABLE = {
@@ -91,7 +92,7 @@ SHARING_COMMANDS = [
         "Copy the last answer, command or card, or the chat",
         _copy,
         waits=True,
-        choices=lambda session: list(_COPYABLE.items()),
+        choices=lambda session: [PickerOption(*each) for each in _COPYABLE.items()],
     ),
     Command("export", "[FILE]", "Save this chat as Markdown", _export, waits=True),
     Command("open", "CARD.json", "Show a saved card", _open, waits=True, takes_files=True),

@@ -34,18 +34,23 @@ def tool_command(tool: ToolSchema) -> Command:
         tool.summary,
         partial(_run_tool, tool),
         waits=True,
-        choices=lambda session: [*tool.choices.items(), *_flags(slash_command(tool))],
+        choices=lambda session: _choices(tool) + _flags(slash_command(tool)),
     )
+
+
+def _choices(tool: ToolSchema) -> list[PickerOption]:
+    return [PickerOption(*each) for each in tool.choices.items()]
 
 
 async def _run_tool(tool: ToolSchema, session: Session, words: Words) -> None:
     if tool.choices and not words:
-        options = [PickerOption(name, name, about) for name, about in tool.choices.items()]
-        pick(session, tool.command, tool.command.capitalize(), options)
+        pick(session, tool.command, tool.command.capitalize(), _choices(tool))
     elif not (words or tool.runs_bare or tool.reads_trades):
         cards = comparable(session, tool)
         session.app.push_screen(CompareScreen(tool, cards) if cards[1:] else RequestForm(tool, {}))
     else:
+        if not words:  # a line with arguments has been echoed already
+            session.chat.echo(f"/{tool.command}")
         words, symbol = _without_symbol(words)
         tool_input = await asyncio.to_thread(parse_arguments, tool, words)
         tool = tool.on_trades(tool_input.get("trades"))
@@ -124,10 +129,11 @@ async def _trades(session: Session, words: Words) -> None:
     await session.chat.run_data_command(["trades", name, *rest])
 
 
-def _trade_choices(session: Session) -> list[tuple[str, str]]:
+def _trade_choices(session: Session) -> list[PickerOption]:
     from barb.journal.commands import COMMANDS
 
-    return [(name, each.help or "") for name, each in COMMANDS.items()] + _flags(COMMANDS["import"])
+    words = [PickerOption(name, each.help or "") for name, each in COMMANDS.items()]
+    return words + _flags(COMMANDS["import"])
 
 
 def _with_files_found(words: Words) -> Iterator[str]:
@@ -155,9 +161,9 @@ def _data_command(name: str) -> click.Command:
     return COMMANDS[name]
 
 
-def _flags(command: click.Command) -> list[tuple[str, str]]:
+def _flags(command: click.Command) -> list[PickerOption]:
     flags = [each for each in command.params if isinstance(each, click.Option)]
-    return [(flag.opts[0], flag.help or "") for flag in flags]
+    return [PickerOption(flag.opts[0], flag.help or "") for flag in flags]
 
 
 def _on_data(name: str, usage: str, summary: str) -> Command:

@@ -5,7 +5,6 @@ from typing import Any, TypeVar
 
 from textual import events
 from textual.await_complete import AwaitComplete
-from textual.binding import Binding
 from textual.message import Message
 from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
@@ -89,35 +88,3 @@ class BarbScreen(Screen[Result]):
 
 class BarbModal(ModalScreen[Result], BarbScreen[Result]):
     """A screen that lets the one below it show through."""
-
-
-class CardDialog(BarbModal[None]):
-    DEFAULT_CSS = """
-    CardDialog {
-        align: center middle;
-        & > .frame {
-            width: 72;
-            max-width: 100%;
-            height: auto;
-            max-height: 100%;
-            padding: 1 1 0 1;
-            background: $background;
-            border: round $primary;
-            border-title-style: bold;
-        }
-        & OptionList, & OptionList:focus {
-            height: auto;
-            max-height: 60vh;
-            padding: 0;
-            border: none;
-            background: transparent;
-            background-tint: transparent;
-            scrollbar-size-vertical: 1;
-            text-wrap: nowrap;
-            text-overflow: ellipsis;
-        }
-        & .status { height: auto; min-height: 1; color: $warning; }
-        & HintBar { padding: 0; }
-    }
-    """
-    BINDINGS = [Binding("escape", "dismiss", "Cancel")]

@@ -12,7 +12,7 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Static
 
-from barb.contract.backend import BackendError, BarsRequest, Candles, ChartedTrade, Clause, Exit
+from barb.contract.backend import BackendError, BarsRequest, Candles, ChartedTrade, Clause
 from barb.contract.cards import CardRequest, Measure
 from barb.contract.labels import readable
 from barb_tui.blocks.drawing import ACCENT, MUTED, aside, flow, tone
@@ -22,7 +22,8 @@ from barb_tui.host import host_of, tool_of
 from barb_tui.screens.base import BarbScreen
 from barb_tui.screens.trade_or_day import ChartSubject, RealFill, minutes_in
 from barb_tui.widgets.candle_chart import NIGHT, CandleChart
-from barb_tui.widgets.hints import Hint, HintBar, clickable
+from barb_tui.widgets.controls import Remark
+from barb_tui.widgets.hints import Hint, HintBar, tab
 
 MARGIN = 200  # candles on either side
 MOST_FILLS = 6  # in a heading
@@ -56,7 +57,6 @@ class CandleScreen(BarbScreen[int]):
     CandleScreen {
         & > Static { padding: 0 1; }
         & > #heading, & > #zooms { text-wrap: nowrap; text-overflow: ellipsis; }
-        & > #warning { color: $warning; }
         & > #zooms { height: 1; }
         & > CandleChart { margin: 0 0 0 1; }
     }
@@ -82,8 +82,8 @@ class CandleScreen(BarbScreen[int]):
         self._signal_timeframe = _setting(request, "timeframe", "from") or "daily"
         self._chosen_timeframe: str | None = None  # until the user zooms, whichever fits best
         self._heading, self._zooms = Static(id="heading"), Static(id="zooms")
-        self._warning = Static(id="warning", markup=False)
-        self._warning.display = self._zooms.auto_links = False
+        self._warning = Remark()
+        self._zooms.auto_links = False
         self._parts: list[list[Content]] = []
         self._session, self._period = _setting(request, "session"), _setting(request, "period")
         self._whole_day = _setting(request, "orders_work") == WHOLE_DAY
@@ -120,14 +120,9 @@ class CandleScreen(BarbScreen[int]):
     def on_mount(self) -> None:
         self.call_after_refresh(self.load)  # the best zoom depends on the chart's width
 
-    @property
-    def _gap(self) -> str:
-        return "   " if self.size.width >= 100 else "  "
-
     def on_resize(self) -> None:
-        lines = [
-            line for parts in self._parts for line in flow(parts, self.size.width - 2, self._gap)
-        ]
+        gap = "   " if self.size.width >= 100 else "  "
+        lines = [line for parts in self._parts for line in flow(parts, self.size.width - 2, gap)]
         self._heading.update(Content("\n").join(lines))
 
     async def fetch(
@@ -175,7 +170,8 @@ class CandleScreen(BarbScreen[int]):
             timeframe = zoom_to or self._chosen_timeframe
             bars = await (self.fetch(subject, timeframe) if timeframe else self.best_fit(subject))
         except (BackendError, ValidationError) as error:
-            self._warn(str(error) if subject else f"This row can't be read as a {self.NOUN}.")
+            problem = one_line(error) if subject else f"This row can't be read as a {self.NOUN}."
+            self._warning.say(problem)
             if zoom_to:  # the chart on screen is still right
                 return
             self.bars = None
@@ -187,16 +183,13 @@ class CandleScreen(BarbScreen[int]):
                 self._request.data_revision,
                 (self._request.other_revisions or {}).get(self._symbol),
             )
-            self._warn(" ".join(([REVISED] if revised else []) + (bars.problems or [])))
+            problems = ([REVISED] if revised else []) + (bars.problems or [])
+            self._warning.say(one_line(" ".join(problems)))
             self._show_zooms(bars)
             intraday = any(minutes_in(each) < minutes_in("daily") for each in bars.timeframes)
             self.query_one(HintBar).show(self._hints(intraday=intraday))
         self._parts = self.describe(subject) if subject else []
         self.on_resize()
-
-    def _warn(self, text: str) -> None:
-        self._warning.update(one_line(text))
-        self._warning.display = bool(text)
 
     def _show_zooms(self, bars: Candles) -> None:
         session = "whole day" if bars.session == WHOLE_DAY else bars.session or ""
@@ -204,10 +197,7 @@ class CandleScreen(BarbScreen[int]):
         for n, timeframe in enumerate(bars.timeframes):
             current = timeframe == bars.timeframe
             if current or minutes_in(timeframe) <= minutes_in("weekly"):
-                name = Content.styled(
-                    one_line(timeframe), f"bold underline {ACCENT}" if current else MUTED
-                )
-                parts.append(clickable(name, f"screen.zoom_to({n})"))
+                parts.append(tab(one_line(timeframe), f"screen.zoom_to({n})", current=current))
         if any(candle.overnight for candle in bars.candles):
             swatch = ("  ", f"on {NIGHT}") if self.chart.can_tint else ("░", MUTED)
             parts.append(Content.assemble(" ", swatch, aside(" overnight")))
@@ -282,51 +272,40 @@ class TradeScreen(CandleScreen):
         pnl, reason = trade.pnl or 0, one_line(readable(trade.exit_reason or ""))
         result = NumberFormat(self.chart.decimals, signed=True)(pnl) + " pts"
         if self._money and self._money.unit and trade.pnl_money is not None:
-            result += (
-                f" ({NumberFormat.of(self._money, [trade.pnl_money]).in_full(trade.pnl_money)})"
-            )
+            money = NumberFormat.of(self._money, [trade.pnl_money])
+            result += f" ({money.in_full(trade.pnl_money)})"
         traded = f"{self._rows[self.index].get('contract') or ''} ".lstrip()
         heading = [
             Content.styled(f"Trade {self.index + 1:,} of {len(self._rows):,}", "bold"),
             Content(one_line(f"{trade.direction} {traded}{entered} → {left}")),
             Content.styled("" if trade.pnl is None else result, f"bold {tone(pnl)}"),
         ]
-        parts = list(map(self._part, why.exits)) if why and why.exits[1:] else []
-        if not parts:
+        if not (why and why.exits[1:]):
             heading[-1] += aside(f" {reason}")
         if not why:
             runs = groupby(trade.real_fills(), lambda fill: (fill.opens, fill.time[:16]))
-            fills = [self._fills(list(run)) for _, run in runs]
-            more = [aside(f"and {len(fills) - MOST_FILLS} more")] if fills[MOST_FILLS:] else []
-            return [heading, fills[:MOST_FILLS] + more] if fills else [heading]
+            return [heading, _at_most([self._averaged(list(run)) for _, run in runs])]
+        fills = _at_most([self._fill(True, each.quantity, each.price) for each in why.entries])
+        for each in why.exits if why.exits[1:] else []:
+            fills.append(self._fill(False, each.quantity, each.price, readable(each.reason)))
         signal = _clock(why.signal_time).removeprefix(f"{entered[:10]} ")
         lead = Content.assemble(("▲", f"bold {ACCENT}"), aside(f" signal {signal}"))
-        return [heading, [*self._entries(why.entries), *parts], [lead, *map(_clause, why.clauses)]]
+        return [heading, fills, [lead, *map(_clause, why.clauses)]]
 
-    def _fills(self, run: Sequence[RealFill]) -> Content:
+    def _averaged(self, run: Sequence[RealFill]) -> Content:
         """Those of one side and minute, at their average price."""
         size = sum(abs(fill.quantity) for fill in run)
         price = sum(abs(fill.quantity) * fill.price for fill in run) / (size or 1)
-        mark, text = (
-            ("►", ACCENT) if run[0].opens else "◄",
-            f" {size:,.6g} at {self.chart.price(price)} ",
-        )
-        return Content.assemble(mark, text, aside(run[0].time[11:19]))
+        return self._fill(run[0].opens, size, price, run[0].time[11:19])
 
-    def _entries(self, entries: Sequence[Exit]) -> list[Content]:
-        shown = [
-            Content.assemble(
-                ("►", ACCENT), f" {each.quantity:,.6g} at {self.chart.price(each.price)}"
-            )
-            for each in entries[:MOST_FILLS]
-        ]
-        return shown + [aside(f"and {len(entries) - MOST_FILLS} more")] * (
-            len(entries) > MOST_FILLS
-        )
+    def _fill(self, opens: bool, size: float, price: float, note: str = "") -> Content:
+        mark, text = ("►", ACCENT) if opens else "◄", f" {size:,.6g} at {self.chart.price(price)}"
+        return Content.assemble(mark, text, " " if note else "", aside(one_line(note)))
 
-    def _part(self, part: Exit) -> Content:
-        fill = f"◄ {part.quantity:,.6g} at {self.chart.price(part.price)} "
-        return Content.assemble(fill, aside(one_line(readable(part.reason))))
+
+def _at_most(fills: list[Content]) -> list[Content]:
+    more = [aside(f"and {len(fills) - MOST_FILLS} more")] if fills[MOST_FILLS:] else []
+    return fills[:MOST_FILLS] + more
 
 
 def _clause(clause: Clause) -> Content:
@@ -390,12 +369,10 @@ class DayScreen(DatedRowScreen):
         try:
             subject = self.subject()
             today = subject.first_day.isoformat()
-            near = [
-                c.day for c in (await self.fetch(subject, "daily", margin=1, bare=True)).candles
-            ]
+            near = (await self.fetch(subject, "daily", margin=1, bare=True)).candles
         except (BackendError, ValidationError):
             return  # the screen already says why this day has no chart
-        beyond = [day for day in near[::days] if (day > today if days > 0 else day < today)]
+        beyond = [c.day for c in near[::days] if (c.day > today if days > 0 else c.day < today)]
         if beyond:
             self._rows = [{"date": beyond[0]}]
             self.load()

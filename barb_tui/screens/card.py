@@ -14,7 +14,7 @@ from barb.contract.cards import MetricsGrid, Model
 from barb.contract.labels import THIN, by_rank
 from barb_tui.blocks.area_chart import AreaChartView
 from barb_tui.blocks.card import ShownCard, is_detail
-from barb_tui.blocks.drawing import ACCENT, CAUTION, MUTED, ROOMY_HEIGHT, flow
+from barb_tui.blocks.drawing import CAUTION, MUTED, ROOMY_HEIGHT, flow
 from barb_tui.blocks.formats import clip, counted, one_line
 from barb_tui.blocks.metrics_grid import DetailFigures
 from barb_tui.blocks.registry import view_of
@@ -23,7 +23,8 @@ from barb_tui.screens.base import BarbScreen, is_alive
 from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
 from barb_tui.screens.export import ShownRows
 from barb_tui.screens.trade_or_day import TRADE_COLUMNS, point_of_trade, trade_at_point
-from barb_tui.widgets.hints import Hint, HintBar, clickable
+from barb_tui.widgets.controls import TextField
+from barb_tui.widgets.hints import Hint, HintBar, tab
 from barb_tui.widgets.notes import CardHeadline, Sentences
 
 MAX_FILTER = 200  # characters
@@ -67,9 +68,7 @@ class TablePage(Vertical):
         self.table = table
         self.tab = clip(one_line(table.title or "table").lower(), 20)
         self.entrance = SheetView(table)
-        self.filter = Input(
-            placeholder="filter: a word, or column > value", compact=True, max_length=MAX_FILTER
-        )
+        self.filter = TextField("", "filter: a word, or column > value", max_length=MAX_FILTER)
         self._caption = f"{THIN} · {table.caption}" if table.has_thin_rows else table.caption
         self._count = Static(Content.styled(self._caption, MUTED), classes="count")
 
@@ -199,13 +198,9 @@ class CardScreen(BarbScreen[None]):
 
     def _show_top(self) -> None:
         width = max(1, self.size.width - 2)
-        names = [page.tab for page in self._pages]
         tabs = [
-            clickable(
-                Content.styled(name, f"bold underline {ACCENT}" if n == self._number else MUTED),
-                f"screen.page({n})",
-            )
-            for n, name in enumerate(names)
+            tab(page.tab, f"screen.page({n})", current=page is self.page)
+            for n, page in enumerate(self._pages)
         ]
         title = Content.styled(clip(self._card.title, width), "bold")
         lines = flow(tabs, width) if len(tabs) > 1 else [Content()]
@@ -217,8 +212,7 @@ class CardScreen(BarbScreen[None]):
     def _show_keys(self) -> None:
         page, hints = self.page, [Hint("esc", "back", "back")]
         if isinstance(page, TablePage) and page.filter.has_focus:
-            hints = [Hint("esc", "clear", "back"), Hint("enter", "go to the rows")]
-            self._hints.show(hints)
+            self._hints.show([Hint("esc", "clear", "back"), Hint("enter", "go to the rows")])
             return
         if len(self._pages) > 1:
             hints.append(Hint("tab", "page", "turn(1)"))

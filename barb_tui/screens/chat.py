@@ -16,11 +16,11 @@ from barb_tui.widgets.status import Activity, Header
 from barb_tui.widgets.transcript import Transcript
 
 _ALWAYS = [
-    Hint("^n", "new", "command('/new')"),
-    Hint("^o", "chats", "command('/chats')"),
-    Hint("^p", "commands", "command('/commands')"),
-    Hint("f1", "help", "command('/help')"),
-    Hint("^q", "quit", "command('/quit')"),
+    Hint("^n", "new", "app.command('/new')"),
+    Hint("^o", "chats", "app.command('/chats')"),
+    Hint("^p", "commands", "app.command('/commands')"),
+    Hint("f1", "help", "app.command('/help')"),
+    Hint("^q", "quit", "app.command('/quit')"),
 ]
 
 
@@ -37,14 +37,14 @@ class ChatScreen(BarbScreen[None]):
         Binding("ctrl+end", "to_prompt", show=False),
         Binding("slash", "slash", show=False, priority=True),
         Binding("ctrl+t", "thoughts", show=False),
-        Binding("ctrl+n", "command('/new')", show=False),
-        Binding("ctrl+o", "command('/chats')", show=False),
-        Binding("ctrl+l", "command('/playbook')", show=False),
-        Binding("ctrl+p", "command('/commands')", show=False),
-        Binding("ctrl+r", "command('/retry')", show=False),
-        Binding("f2", "command('/symbol')", show=False),
-        Binding("f3", "command('/model')", show=False),
-        Binding("f4", "command('/theme')", show=False),
+        Binding("ctrl+n", "app.command('/new')", show=False),
+        Binding("ctrl+o", "app.command('/chats')", show=False),
+        Binding("ctrl+l", "app.command('/playbook')", show=False),
+        Binding("ctrl+p", "app.command('/commands')", show=False),
+        Binding("ctrl+r", "app.command('/retry')", show=False),
+        Binding("f2", "app.command('/symbol')", show=False),
+        Binding("f3", "app.command('/model')", show=False),
+        Binding("f4", "app.command('/theme')", show=False),
     ]
 
     def __init__(self, history: Sequence[str], ascii_only: bool) -> None:
@@ -101,9 +101,6 @@ class ChatScreen(BarbScreen[None]):
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         if event.option_list is self._menu:
             self.prompt.action_complete()
-
-    async def action_command(self, line: str) -> None:
-        await self.run_action(f"app.command({line!r})")
 
     async def action_escape(self) -> None:
         if self._busy and not self.transcript.has_focus_within:

@@ -5,9 +5,7 @@ from typing import Any
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical
 from textual.content import Content
-from textual.widgets import Static
 
 from barb.contract.backend import ToolSchema
 from barb.contract.events import CardJson
@@ -16,9 +14,9 @@ from barb.contract.labels import figure_text
 from barb_tui.blocks.card import ShownCard, request_of, subject_of
 from barb_tui.blocks.formats import clip, one_line, pad, widest
 from barb_tui.host import Host, actions_of, host_of
-from barb_tui.screens.base import CardDialog
-from barb_tui.widgets.hints import Hint, HintBar
-from barb_tui.widgets.options import Options
+from barb_tui.screens.dialog import Dialog
+from barb_tui.widgets.controls import ChoiceList
+from barb_tui.widgets.hints import Hint
 
 MOST_COMPARED = 8
 LONGEST_NAME = 40
@@ -83,7 +81,7 @@ def _result(card: CardJson) -> tuple[str, str]:
     return f"{trades} trade{'' if trades == '1' else 's'}", total
 
 
-class CompareScreen(CardDialog):
+class CompareScreen(Dialog[None]):
     BINDINGS = [
         Binding("space", "tick", "Tick or untick"),
         Binding("enter", "run", "Compare the ticked ones", priority=True),
@@ -92,25 +90,18 @@ class CompareScreen(CardDialog):
     def __init__(
         self, tool: ToolSchema, cards: Sequence[CardJson], current: CardJson | None = None
     ) -> None:
-        super().__init__()
+        hints = Hint("enter", "compare", "run"), Hint("space", "tick", "tick")
+        super().__init__("Compare backtests", *hints)
         self._tool, self._cards = tool, cards
         self._names = names_for(cards)
         self._results = [_result(card) for card in cards]
         place = next((n for n, card in enumerate(cards) if card is current), len(cards) - 1)
         self._neighbour = place - 1 if place else 1
         self._ticked = {place, self._neighbour}
-        self._list = Options()
-        self._status = Static(markup=False, classes="status")
+        self._list = ChoiceList()
 
-    def compose(self) -> ComposeResult:
-        with Vertical(classes="frame") as frame:
-            frame.border_title = "Compare backtests"
-            yield from (self._list, self._status)
-            yield HintBar(
-                Hint("enter", "compare", "run"),
-                Hint("space", "tick", "tick"),
-                Hint("esc", "cancel", "dismiss"),
-            )
+    def body(self) -> ComposeResult:
+        yield self._list
 
     def on_mount(self) -> None:
         self._list.add_options(map(self._line, range(len(self._cards))))
@@ -132,11 +123,11 @@ class CompareScreen(CardDialog):
         place = self._list.highlighted or 0
         self._ticked ^= {place}
         self._list.replace_option_prompt_at_index(place, self._line(place))
-        self._status.update("")
+        self.remark.say("")
 
     def action_run(self) -> None:
         if not 2 <= len(self._ticked) <= MOST_COMPARED:
-            self._status.update(f"Tick from 2 to {MOST_COMPARED} backtests.")
+            self.remark.say(f"Tick from 2 to {MOST_COMPARED} backtests.")
             return
         cards = [self._cards[place] for place in sorted(self._ticked)]
         host = host_of(self)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal, Vertical
+from textual.containers import Horizontal
 from textual.content import Content
-from textual.widgets import Input, OptionList, Static
+from textual.widgets import OptionList, Static
 
 from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.formats import clip, counted, one_line
@@ -20,9 +20,9 @@ from barb_tui.blocks.sheet import RawRow
 from barb_tui.blocks.table import LazyTable
 from barb_tui.export import card_json, file_name, save_text, table_csv
 from barb_tui.host import host_of
-from barb_tui.screens.base import CardDialog
-from barb_tui.widgets.hints import Hint, HintBar
-from barb_tui.widgets.options import Options
+from barb_tui.screens.dialog import Dialog
+from barb_tui.widgets.controls import ChoiceList, TextField
+from barb_tui.widgets.hints import Hint
 from barb_tui.widgets.picture import svg_of
 
 MAX_COPIED_BYTES = 74_000  # terminals drop or cut an OSC 52 sequence past about 100,000 in base64
@@ -53,8 +53,7 @@ def _csv(table: LazyTable, rows: Sequence[RawRow]) -> Export:
     return Export.of("CSV", label, ".csv", partial(table_csv, table.columns, rows))
 
 
-class ExportScreen(CardDialog):
-    AUTO_FOCUS = "OptionList"
+class ExportScreen(Dialog[None]):
     DEFAULT_CSS = """
     ExportScreen {
         & Horizontal { height: 1; margin-top: 1; }
@@ -68,7 +67,12 @@ class ExportScreen(CardDialog):
     ]
 
     def __init__(self, card: ShownCard, in_view: ShownRows | None = None) -> None:
-        super().__init__()
+        super().__init__(
+            f"Export {clip(card.title, 44)}",
+            Hint("enter", "save", "save"),
+            Hint("c", "copy", "copy"),
+            Hint("tab", "file name", "app.focus_next"),
+        )
         self._card = card
         self._exports = [_csv(*in_view)] if in_view else []
         self._exports += [
@@ -79,26 +83,16 @@ class ExportScreen(CardDialog):
         self._exports.append(
             Export.of("JSON", "the whole card", ".json", partial(card_json, card.json))
         )
-        self._path = Input(compact=True)
-        self._status = Static(markup=False, classes="status")
+        self._path = TextField()
         self._suggested = ""
         self._to_replace: Path | None = None
 
-    def compose(self) -> ComposeResult:
+    def body(self) -> ComposeResult:
         if command := host_of(self).command_line(self._card.json):
             self._exports.append(Export.of("Command", command, ".sh", lambda: f"{command}\n"))
         self._exports.append(Export("SVG", "a picture of the card", ".svg", self._picture))
-        with Vertical(classes="frame") as frame:
-            frame.border_title = Content(f"Export {clip(self._card.title, 44)}")
-            yield Options(*(Content(f"{e.kind:9}{one_line(e.label)}") for e in self._exports))
-            yield Horizontal(Static("File"), self._path)
-            yield self._status
-            yield HintBar(
-                Hint("enter", "save", "save"),
-                Hint("c", "copy", "copy"),
-                Hint("tab", "file name", "app.focus_next"),
-                Hint("esc", "cancel", "dismiss"),
-            )
+        yield ChoiceList(*(Content(f"{e.kind:9}{one_line(e.label)}") for e in self._exports))
+        yield Horizontal(Static("File"), self._path)
 
     @property
     def _chosen(self) -> Export:
@@ -113,13 +107,13 @@ class ExportScreen(CardDialog):
         if self._path.value == self._suggested:  # a name that the user typed stays
             self._path.value = self._suggested = file_name(self._card.title, self._chosen.suffix)
         self._to_replace = None
-        self._status.update("")
+        self.remark.say("")
 
     @work(exclusive=True)
     async def action_copy(self) -> None:
         text = (await self._chosen.make()).removesuffix("\n")
         if len(text.encode()) > MAX_COPIED_BYTES:
-            self._status.update("This is too long for a terminal's clipboard. Save it instead.")
+            self.remark.say("This is too long for a terminal's clipboard. Save it instead.")
             return
         self.app.copy_to_clipboard(text)
         self._finish("Sent to the terminal's clipboard.")
@@ -127,7 +121,7 @@ class ExportScreen(CardDialog):
     @work(exclusive=True)
     async def action_save(self) -> None:
         if not self._path.value.strip():
-            self._status.update("Give the file a name.")
+            self.remark.say("Give the file a name.")
             return
         try:
             path = Path(self._path.value.strip()).expanduser().resolve()
@@ -135,9 +129,9 @@ class ExportScreen(CardDialog):
             await asyncio.to_thread(save_text, path, text, replace=path == self._to_replace)
         except FileExistsError:
             self._to_replace = path
-            self._status.update(f"{path.name} exists. Save again to replace it, or rename.")
+            self.remark.say(f"{path.name} exists. Save again to replace it, or rename.")
         except (OSError, RuntimeError, ValueError) as error:  # the last two: ~nobody, a NUL
-            self._status.update(f"Not saved: {getattr(error, 'strerror', None) or error}.")
+            self.remark.say(f"Not saved: {getattr(error, 'strerror', None) or error}.")
         else:
             self._finish(f"Saved {path}")
 

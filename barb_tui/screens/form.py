@@ -25,14 +25,8 @@ from barb_tui.blocks.formats import MAX_TEXT, one_line
 from barb_tui.function_names import begun, enclosing, name_of, opening_of, starting_with
 from barb_tui.host import host_of
 from barb_tui.screens.base import BarbScreen, after_refresh
-from barb_tui.screens.form_fields import (
-    FormLine,
-    FormRecord,
-    FormRecordList,
-    Part,
-    line_at,
-    lines_in,
-)
+from barb_tui.screens.form_fields import FormLine, FormList, FormRecord, Part, line_at, lines_in
+from barb_tui.widgets.controls import Remark, TextField
 from barb_tui.widgets.hints import Hint, HintBar
 
 MOST_OFFERED = 3
@@ -55,8 +49,7 @@ class FieldRow(VerticalGroup):
         & .name { width: 20; color: $text-muted; }
         &.-current .name { color: $primary; text-style: bold; }
         & Input { width: 1fr; }
-        & .problem { margin-left: 20; color: $warning; display: none; }
-        &.-wrong .problem { display: block; }
+        & Remark { margin-left: 20; }
         &.-wrong .name { color: $warning; }
     }
     """
@@ -66,14 +59,9 @@ class FieldRow(VerticalGroup):
         super().__init__()
         self.line = line
         self._functions = functions
-        self.input = Input(
-            printable(line.text),
-            one_line(line.placeholder),
-            suggester=_FieldSuggester(self),
-            select_on_focus=False,
-            compact=True,
-        )
-        self._problem = Static(markup=False, classes="problem")
+        placeholder, suggester = one_line(line.placeholder), _FieldSuggester(self)
+        self.input = TextField(line.text, placeholder, suggester=suggester, select_on_focus=False)
+        self._problem = Remark()
 
     def compose(self) -> ComposeResult:
         name = Static(one_line(self.line.field.label), markup=False, classes="name")
@@ -124,7 +112,7 @@ class FieldRow(VerticalGroup):
         self.input.insert_text_at_cursor(self.completion)
 
     def blame(self, problem: str) -> None:
-        self._problem.update(printable(problem[:MAX_TEXT]))
+        self._problem.say(problem[:MAX_TEXT])
         self.set_class(bool(problem), "-wrong")
 
     def on_input_changed(self, event: Input.Changed) -> None:
@@ -192,7 +180,7 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
         lines = sorted(record.lines, key=lambda line: not line.field.required)
         sections = [part for part in record.parts if not isinstance(part, FormLine)]
         folded = self._folded(record, [*lines, *sections])
-        empty = [s for s in sections if isinstance(s, FormRecordList) and not s.records]
+        empty = [s for s in sections if isinstance(s, FormList) and not s.records]
         buttons = [*(self._add_button(each) for each in empty if each not in folded), *buttons]
         if folded:
             names = ", ".join(part.field.label for part in folded)
@@ -219,11 +207,11 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
             part
             for part in parts
             if not (part.field.mark("common") or part.field.required)
-            and not (isinstance(part, FormRecordList) and part.records)
+            and not (isinstance(part, FormList) and part.records)
             and not any(line.text or line in self.blamed for _, line in lines_in(part))
         ]
 
-    def _inner(self, part: FormRecord | FormRecordList, outer_title: str) -> Iterator[Widget]:
+    def _inner(self, part: FormRecord | FormList, outer_title: str) -> Iterator[Widget]:
         title = f"{outer_title} · {part.field.label}" if outer_title else part.field.label
         if isinstance(part, FormRecord):
             yield from self._section(part, title, [])
@@ -237,18 +225,17 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
                 record, f"{title} {number}" if part.is_list else title, buttons
             )
 
-    def _add_button(self, part: FormRecordList) -> ShapeButton:
-        return ShapeButton(
-            f"+ add to {part.field.label}", partial(self._add, part), part.field.help
-        )
+    def _add_button(self, part: FormList) -> ShapeButton:
+        label = "+ scale in" if part.field.name == "add" else f"+ add to {part.field.label}"
+        return ShapeButton(label, partial(self._add, part), part.field.help)
 
-    async def _add(self, part: FormRecordList) -> Part:
+    async def _add(self, part: FormList) -> Part:
         start = {}
         with suppress(IndexError, ValueError, BackendError):  # then the new one starts empty
             start = await host_of(self).backend.mirror(part.records[-1].value() or {})
         return part.add(start)
 
-    async def _remove(self, part: FormRecordList, record: FormRecord) -> None:
+    async def _remove(self, part: FormList, record: FormRecord) -> None:
         part.records = [each for each in part.records if each is not record]
 
     async def _open(self, record: FormRecord, first_folded: Part) -> Part:

@@ -73,7 +73,7 @@ class FormRecord:
         return name or values or ({} if self.field.required or self._was_given else None)
 
 
-class FormRecordList:
+class FormList:
     """Objects of one kind, such as strategies. One alone needs no list if the schema allows."""
 
     def __init__(self, field: Field, value: Any) -> None:
@@ -98,13 +98,13 @@ class FormRecordList:
         return None if not values else values if self.is_list else values[0]
 
 
-Part = FormLine | FormRecord | FormRecordList
+Part = FormLine | FormRecord | FormList
 
 
 def _part(field: Field, value: Any) -> Part:
     items = value if isinstance(value, list) else [] if value is None else [value]
     if field.item.fields and all(isinstance(item, dict) for item in items):
-        return FormRecordList(field, value)
+        return FormList(field, value)
     by_name = isinstance(value, str) and "string" in field.forms
     if field.fields and (by_name or isinstance(value, dict | None)):
         return FormRecord(field, value)

@@ -1,25 +1,25 @@
 """F1: the keys, the commands and the function reference, searchable as one page."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
-from textual.widgets import Input, Static
+from textual.widgets import Static
 
 from barb.contract.backend import BackendError, FunctionInfo
 from barb.contract.text import printable
 from barb_tui.screens.base import BarbModal
+from barb_tui.widgets.controls import TextField
 
 _MAX_TERM_WIDTH = 26
 
 
-@dataclass(frozen=True)
-class Topic:
+class Topic(NamedTuple):
     section: str
     term: str
     meaning: str
@@ -70,10 +70,8 @@ class HelpScreen(BarbModal[None]):
         keys = [Topic(section, *row) for section, rows in _KEYS.items() for row in rows.items()]
         self._topics = [*first, *keys, *more]
         self._reference = reference
-        self._search = Input(
-            search, "Search keys, commands and functions", compact=True, select_on_focus=False
-        )
-        self._search.cursor_blink = False
+        about = "Search keys, commands and functions"
+        self._search = TextField(search, about, select_on_focus=False)
         self._page = Static()
         self._scroller = VerticalScroll(self._page, can_focus=False)
 
@@ -102,14 +100,9 @@ class HelpScreen(BarbModal[None]):
     @work
     async def _add_functions(self) -> None:
         try:
-            self._topics += [
-                Topic(
-                    f"Functions: {each.group}",
-                    each.signature,
-                    f"{each.description} Known: {each.known}.",
-                )
-                for each in await self._reference()
-            ]
+            for each in await self._reference():
+                meaning = f"{each.description} Known: {each.known}."
+                self._topics.append(Topic(f"Functions: {each.group}", each.signature, meaning))
         except BackendError as error:
             self._topics.append(Topic("Functions", "not listed", str(error)))
         self._draw()
@@ -118,25 +111,22 @@ class HelpScreen(BarbModal[None]):
         width = self._page.content_size.width
         if not width:
             return
-        words = self._search.value.casefold().split()
-        found = [
-            topic
-            for topic in self._topics
-            if all(
-                word in f"{topic.section} {topic.term} {topic.meaning}".casefold() for word in words
-            )
-        ]
-        column = min(_MAX_TERM_WIDTH, width // 3)
-        sections = [
-            Content("\n").join(
-                [
-                    Content.styled(printable(name), "bold"),
-                    *(_row(each, column, width) for each in topics),
-                ]
-            )
-            for name, topics in groupby(found, lambda topic: topic.section)
-        ]
+        found = _matching(self._topics, self._search.value.casefold().split())
+        column, sections = min(_MAX_TERM_WIDTH, width // 3), []
+        for name, topics in groupby(found, lambda topic: topic.section):
+            rows = [_row(each, column, width) for each in topics]
+            sections.append(Content("\n").join([Content.styled(printable(name), "bold"), *rows]))
         self._page.update(Content("\n\n").join(sections or [Content("Nothing matches.")]))
+
+
+def _matching(topics: Sequence[Topic], words: Sequence[str]) -> Sequence[Topic]:
+    """Those named by the words come first, and a flag that tools share shows once."""
+    found: dict[tuple[str, str], Topic] = {}
+    for topic in topics:
+        if all(word in " ".join(topic).casefold() for word in words):
+            found.setdefault((topic.term, topic.meaning), topic)
+    ranked = sorted(found.values(), key=lambda t: not any(w in t.term.casefold() for w in words))
+    return ranked if words else topics
 
 
 def _row(topic: Topic, column: int, width: int) -> Content:

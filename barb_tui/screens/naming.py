@@ -4,49 +4,35 @@ from collections.abc import Awaitable, Callable
 
 from textual import work
 from textual.app import ComposeResult
-from textual.containers import Vertical
-from textual.widgets import Input, Static
+from textual.widgets import Static
 
 from barb.contract.backend import BackendError
 from barb.contract.cards import CardRequest
 from barb.contract.text import printable
 from barb_tui.host import host_of
-from barb_tui.screens.base import CardDialog
-from barb_tui.widgets.hints import Hint, HintBar
+from barb_tui.screens.dialog import Dialog
+from barb_tui.widgets.controls import TextField
+from barb_tui.widgets.hints import Hint
 
 MAX_NAME = 60
 WHERE = "Ctrl+L opens the playbook."
 
 
-class NameScreen(CardDialog):
+class NameScreen(Dialog[None]):
     """`act` does the work and says what it did. If it fails, the dialog stays to say why."""
-
-    AUTO_FOCUS = "Input"
-    DEFAULT_CSS = """
-    NameScreen {
-        & Input, & Input:focus { margin-top: 1; padding: 0 1; background: $surface; }
-        & .about { color: $text-muted; }
-    }
-    """
 
     def __init__(
         self, title: str, about: str, name: str, act: Callable[[str], Awaitable[str]]
     ) -> None:
-        super().__init__()
-        self._title, self._about, self._act = title, about, act
-        self._input = Input(printable(name), "A name", compact=True, max_length=MAX_NAME)
-        self._input.cursor_blink = False
-        self._status = Static(markup=False, classes="status")
-        self._busy = False
+        super().__init__(title, Hint("enter", "save", "submit"))
+        self._about, self._act, self._busy = about, act, False
+        self._input = TextField(name, "A name", max_length=MAX_NAME, classes="alone")
 
-    def compose(self) -> ComposeResult:
-        with Vertical(classes="frame") as frame:
-            frame.border_title = self._title
-            yield from (Static(self._about, classes="about"), self._input, self._status)
-            yield HintBar(Hint("enter", "save", "submit"), Hint("esc", "cancel", "dismiss"))
+    def body(self) -> ComposeResult:
+        yield from (Static(self._about, classes="about"), self._input)
 
     def on_input_changed(self) -> None:
-        self._status.update("")
+        self.remark.say("")
 
     def on_input_submitted(self) -> None:
         self.action_submit()
@@ -62,7 +48,7 @@ class NameScreen(CardDialog):
             self.app.notify(printable(await self._act(name)), markup=False)
             self.dismiss()
         except BackendError as error:
-            self._status.update(printable(str(error)))
+            self.remark.say(str(error))
             self._busy = False
 
 
@@ -76,7 +62,7 @@ class SaveScreen(NameScreen):
 
     async def _save(self, name: str) -> str:
         host, asked = host_of(self), self._may_replace == name
-        taken = [each.name.casefold() for each in await host.playbook.saved_strategies()]
+        taken = [each.name.casefold() for each in await host.backend.saved_strategies()]
         if name.casefold() in taken and not asked:
             self._may_replace = name
             raise BackendError(

@@ -11,15 +11,14 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.events import Click
-from textual.widgets import Input, OptionList, Static
+from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from barb.contract.backend import Backend, BackendError, Conversation
-from barb.contract.text import printable
 from barb_tui.blocks.formats import clip, one_line
 from barb_tui.jobs import AT_ONCE
 from barb_tui.screens.base import BarbModal, is_alive
-from barb_tui.widgets.options import Options
+from barb_tui.widgets.controls import ChoiceList, Remark, TextField
 
 MAX_LISTED = 500
 _ROWS_AROUND_THE_LIST = 9
@@ -28,10 +27,14 @@ _ROWS_AROUND_THE_LIST = 9
 @dataclass(frozen=True)
 class PickerOption:
     value: str
-    label: str
     detail: str = ""
     aside: str = ""  # at the right edge
     current: bool = False
+    name: str = ""  # shown in place of the value
+
+    @property
+    def label(self) -> str:
+        return self.name or self.value
 
 
 class Picker(BarbModal[str]):
@@ -53,10 +56,8 @@ class Picker(BarbModal[str]):
         self._all = choices
         self._listed: Sequence[PickerOption] = ()
         self._searching = self._choose_when_found = False
-        self.search = Input(placeholder="Type to search", compact=True, select_on_focus=False)
-        self.search.cursor_blink = False
-        self.remark = Static(id="remark", markup=False)
-        self._list = Options(compact=True)
+        self.search = TextField(placeholder="Type to search", select_on_focus=False)
+        self.remark, self._list = Remark(), ChoiceList()
         self._list.can_focus = False
 
     def compose(self) -> ComposeResult:
@@ -107,27 +108,25 @@ class Picker(BarbModal[str]):
     async def action_list(self, action: str) -> None:
         await self._list.run_action(action)
 
-    def tell(self, text: str) -> None:
-        self.remark.update(printable(text))
-        self.remark.display = bool(text)
-
     def reload(self) -> None:
         self._searching, self._choose_when_found = True, False
         self._search()
 
     @work(exclusive=True)
     async def _search(self) -> None:
-        self.tell("")
+        self.remark.say("")
         try:
             found = await self.find(self.search.value)
         except BackendError as error:
             found = []
-            self.tell(str(error))
+            self.remark.say(str(error))
         else:
             if not found:
-                self.tell("Nothing matches." if self.search.value else "Nothing here yet.")
+                self.remark.say("Nothing matches." if self.search.value else "Nothing here yet.")
             elif len(found) > MAX_LISTED:
-                self.tell(f"The first {MAX_LISTED} of {len(found):,}. Search to find the rest.")
+                self.remark.say(
+                    f"The first {MAX_LISTED} of {len(found):,}. Search to find the rest."
+                )
         self._listed = list({choice.value: choice for choice in found[:MAX_LISTED]}.values())
         self._list.highlighted = None
         self._fill()
@@ -189,7 +188,7 @@ class ChatsPicker(Picker):
         return [
             PickerOption(
                 each.id,
-                each.title or "Untitled",
+                name=each.title or "Untitled",
                 aside=f"{each.instrument}  {_local_time(each.updated_at)}",
                 current=each.id == self._current_id,
             )
@@ -199,14 +198,14 @@ class ChatsPicker(Picker):
     def on_option_list_option_highlighted(self) -> None:
         if self._to_delete:
             self._to_delete = None
-            self.tell("")
+            self.remark.say("")
 
     def action_delete(self) -> None:
         if (choice := self.highlighted) is None:
             return
         if self._to_delete != choice.value:
             self._to_delete = choice.value
-            self.tell("Delete this chat and its cards for good? Press ^d again.")
+            self.remark.say("Delete this chat and its cards for good? Press ^d again.")
             return
         self._to_delete = None
         # The app's worker, since closing the list must not leave a chat half deleted.
@@ -216,7 +215,7 @@ class ChatsPicker(Picker):
         try:
             await self._delete(conversation)
         except BackendError as error:
-            self.tell(str(error))
+            self.remark.say(str(error))
         else:
             if is_alive(self):
                 self.reload()
@@ -224,10 +223,7 @@ class ChatsPicker(Picker):
     @work(group="export")
     async def action_export(self) -> None:
         if choice := self.highlighted:
-            try:
-                self.tell(await self._export(self.found[choice.value]))
-            except BackendError as error:
-                self.tell(str(error))
+            await self.remark.report(self._export(self.found[choice.value]))
 
 
 def _local_time(stamp: str) -> str:

@@ -11,7 +11,7 @@ from textual.widgets import Static
 
 from barb.contract.backend import BackendError, ToolSchema
 from barb.contract.pace import Pace
-from barb.contract.playbook import PlaybookKeeper, SavedStrategy, Saving
+from barb.contract.playbook import SavedStrategy, Saving
 from barb.contract.text import printable
 from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.drawing import MUTED
@@ -21,8 +21,8 @@ from barb_tui.screens.base import BarbScreen
 from barb_tui.screens.card import CardScreen
 from barb_tui.screens.form import RequestForm
 from barb_tui.screens.naming import NameScreen
+from barb_tui.widgets.controls import ChoiceList, Remark
 from barb_tui.widgets.hints import Hint, HintBar
-from barb_tui.widgets.options import Options
 from barb_tui.widgets.playbook import PlaybookRow, Preview, lines_of
 
 EMPTY = (
@@ -37,16 +37,10 @@ class PlaybookScreen(BarbScreen[None]):
     PlaybookScreen {
         & > Static { padding: 0 1; }
         & > #heading, & > #columns { height: 1; text-wrap: nowrap; text-overflow: ellipsis; }
-        & > #status { max-height: 8; color: $warning; }
+        & > Remark { max-height: 8; }
         & > OptionList, & > OptionList:focus {
-            height: auto;
             max-height: 35vh;
             padding: 0 0 0 1;
-            border: none;
-            background: transparent;
-            background-tint: transparent;
-            scrollbar-size-vertical: 1;
-            text-wrap: nowrap;
             & > .option-list--option-highlighted {
                 color: $foreground;
                 background: $primary 25%;
@@ -66,21 +60,19 @@ class PlaybookScreen(BarbScreen[None]):
         Binding("ctrl+r", "reload", "Read the files and the bars again"),
     ]
 
-    def __init__(self, keeper: PlaybookKeeper, first: str = "") -> None:
+    def __init__(self, first: str = "") -> None:
         super().__init__()
-        self._keeper = keeper
+        self._backend = host_of(self).backend
         self._entries: list[PlaybookRow] = []
         self._wanted = first  # the name to highlight once the list is there
         self._to_remove: str | None = None
-        self._list, self._preview = Options(compact=True), Preview()
+        self._list, self._remark, self._preview = ChoiceList(), Remark(), Preview()
         self._columns = Static(id="columns")
-        self._status = Static(id="status", markup=False)
-        self._status.display = False
 
     def compose(self) -> ComposeResult:
         about = ("  How each has done on the days since it was saved", MUTED)
         yield Static(Content.assemble(("Playbook", "bold"), about), id="heading")
-        yield from (self._columns, self._list, self._status, self._preview)
+        yield from (self._columns, self._list, self._remark, self._preview)
         yield HintBar(
             Hint("esc", "back", "dismiss"),
             Hint("enter", "open", "open"),
@@ -113,9 +105,9 @@ class PlaybookScreen(BarbScreen[None]):
     @work(exclusive=True, group="load")
     async def _load(self) -> None:
         try:
-            found = await self._keeper.saved_strategies()
+            found = await self._backend.saved_strategies()
         except BackendError as error:
-            self._tell(str(error))
+            self._remark.say(str(error))
             return
         place = self._list.highlighted or 0
         self._entries = [PlaybookRow(each, problem=each.problem) for each in found]
@@ -134,9 +126,9 @@ class PlaybookScreen(BarbScreen[None]):
     async def _fill(self, entry: PlaybookRow) -> None:
         try:
             if entry.saved is None:
-                entry.card = ShownCard.read(await self._keeper.strategies_together())
+                entry.card = ShownCard.read(await self._backend.strategies_together())
                 return
-            watched = await self._keeper.watch_strategy(entry.saved.name)
+            watched = await self._backend.watch_strategy(entry.saved.name)
             entry.standing, entry.card = watched.standing, ShownCard.read(watched.card)
         except BackendError as error:
             entry.problem = str(error)
@@ -149,14 +141,10 @@ class PlaybookScreen(BarbScreen[None]):
         if self._chosen:
             self._preview.show(self._chosen)
 
-    def _tell(self, text: str) -> None:
-        self._status.update(printable(text))
-        self._status.display = bool(text)
-
     def on_option_list_option_highlighted(self) -> None:
         if self._to_remove and not (self._saved and self._saved.name == self._to_remove):
             self._to_remove = None
-            self._tell("")
+            self._remark.say("")
         if self._chosen:
             self._preview.show(self._chosen)
 
@@ -171,21 +159,19 @@ class PlaybookScreen(BarbScreen[None]):
         saved = self._saved
         tool = next((t for t in host_of(self).tools if saved and t.name == saved.tool), None)
         if saved and tool and not saved.problem:
-            self.app.push_screen(
-                EditForm(tool, saved, self._keeper), lambda _: self.action_reload()
-            )
+            self.app.push_screen(EditForm(tool, saved), lambda _: self.action_reload())
 
     def action_save(self) -> None:
         if (saved := self._saved) and not saved.problem:
             saving = Saving(name=saved.name, symbol=saved.symbol, input=saved.input, replace=True)
-            self.run_worker(self._change(self._keeper.save_strategy(saving)))
+            self.run_worker(self._change(self._backend.save_strategy(saving)))
 
     def action_rename(self) -> None:
         if (saved := self._saved) is None:
             return
 
         async def rename(name: str) -> str:
-            done = await self._keeper.rename_strategy(saved.name, name)
+            done = await self._backend.rename_strategy(saved.name, name)
             self._wanted = name
             return done
 
@@ -201,10 +187,10 @@ class PlaybookScreen(BarbScreen[None]):
             return
         if self._to_remove == saved.name:
             self._to_remove = None
-            self.run_worker(self._change(self._keeper.remove_strategy(saved.name)))
+            self.run_worker(self._change(self._backend.remove_strategy(saved.name)))
         else:
             self._to_remove = saved.name
-            self._tell(f"Delete '{saved.name}' and its record for good? Press d again.")
+            self._remark.say(f"Delete '{saved.name}' and its record for good? Press d again.")
 
     @work(exclusive=True, group="update")
     async def action_update(self) -> None:
@@ -212,31 +198,28 @@ class PlaybookScreen(BarbScreen[None]):
 
         def progress(done: int, total: int) -> None:
             pace.report(done, total)
-            self._tell(f"Downloading… {pace.text}")
+            self._remark.say(f"Downloading… {pace.text}")
 
-        self._tell("Downloading…")
-        await self._change(self._keeper.update_bars(progress))
+        self._remark.say("Downloading…")
+        await self._change(self._backend.update_bars(progress))
 
     async def _change(self, work: Awaitable[str]) -> None:
-        try:
-            self._tell(await work)
-        except BackendError as error:
-            self._tell(str(error))
+        await self._remark.report(work)
         self.action_reload()
 
 
 class EditForm(RequestForm):
     VERB = "save"
 
-    def __init__(self, tool: ToolSchema, saved: SavedStrategy, keeper: PlaybookKeeper) -> None:
+    def __init__(self, tool: ToolSchema, saved: SavedStrategy) -> None:
         about = "Other rules, costs or size get a record of their own. This one is kept."
         super().__init__(
             tool.model_copy(update={"command": one_line(saved.name), "summary": about}), saved.input
         )
-        self._saved, self._keeper = saved, keeper
+        self._saved = saved
 
     async def submit(self, tool_input: dict[str, Any]) -> None:
         name, symbol = self._saved.name, self._saved.symbol
         saving = Saving(name=name, symbol=symbol, input=tool_input, replace=True)
-        self.app.notify(printable(await self._keeper.save_strategy(saving)), markup=False)
+        self.app.notify(printable(await host_of(self).backend.save_strategy(saving)), markup=False)
         self.dismiss()

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -36,7 +37,7 @@ WIDEST_NAME = "target"
 WIDEST_LABEL = 36
 
 
-class Level(NamedTuple):
+class ScaleLevel(NamedTuple):
     """A price that is named on the scale."""
 
     name: str
@@ -62,7 +63,7 @@ def value_at(values: Sequence[float | None], index: int) -> float | None:
     return values[index] if 0 <= index < len(values) else None
 
 
-def _label_lines(levels: Sequence[Level], axis: ValueAxis) -> dict[int, Level]:
+def _label_lines(levels: Sequence[ScaleLevel], axis: ValueAxis) -> dict[int, ScaleLevel]:
     """Each level on its own line or, if another has that, the nearest free one on its side."""
     placed = {axis.line(level.price): level for level in reversed(levels)}
     for level in levels[: axis.rows]:
@@ -113,7 +114,7 @@ def _time_labels(candles: Sequence[Candle], pitch: int, width: int) -> list[Labe
 class Scene:
     bars: Candles
     trade: TradeRow | None
-    levels: Sequence[tuple[Level, str]]  # each with its label
+    levels: Sequence[tuple[ScaleLevel, str]]  # each with its label
     span: range  # the candles that the chart is about
     in_sight: range
     pitch: int  # columns to a candle
@@ -165,9 +166,8 @@ class CandlePicture:
         candles, why = self._candles.values(), self._scene.bars.why
         low, high = min(c.low for c in candles), max(c.high for c in candles)
         levels = [level.price for level, _ in self._scene.levels]
-        levels += (
-            [*self._seen(why.stops).values(), *self._seen(why.targets).values()] if why else []
-        )
+        if why:
+            levels += [*self._seen(why.stops).values(), *self._seen(why.targets).values()]
         seen = (point for drawn in lines for point in self._seen(drawn.line.values).items())
         points = [value for index, value in seen if index in self._scene.span]
         near = [
@@ -257,22 +257,16 @@ class CandlePicture:
         scene, axis, trade, why = self._scene, self._axis, self._scene.trade, self._scene.bars.why
         if trade is None:
             return
-        exits = (
-            [(e.candle, e.price) for e in why.exits]
-            if why
-            else [(scene.span[-1], trade.exit_price)]
-        )
-        entries = [(e.candle, e.price) for e in why.entries] if why else []
-        marks = [(*at, -1, "►", ACCENT) for at in entries or [(scene.span[0], trade.entry_price)]]
-        marks += [(index, price, 1, "◄", "$text") for index, price in exits]
         if fills := trade.real_fills():
-            candles = scene.bars.candles
-            marks = [
-                (candle_at(candles, date.fromisoformat(fill.time[:10]), fill.time), fill.price)
-                + ((-1, "►", ACCENT) if fill.opens else (1, "◄", "$text"))
-                for fill in fills
-            ]
-        for index, price, side, glyph, style in marks:
+            at = partial(candle_at, scene.bars.candles)
+            marks = [(at(date.fromisoformat(f.time[:10]), f.time), f.price, f.opens) for f in fills]
+        else:
+            marks = [(e.candle, e.price, True) for e in why.entries] if why else []
+            marks = marks or [(scene.span[0], trade.entry_price, True)]
+            last = [(scene.span[-1], trade.exit_price, False)]
+            marks += [(e.candle, e.price, False) for e in why.exits] if why else last
+        for index, price, opens in marks:
+            side, glyph, style = (-1, "►", ACCENT) if opens else (1, "◄", "$text")
             if index in scene.in_sight and 0 <= axis.height(price) <= axis.rows:
                 self.canvas.put(scene.x(index) + side, axis.line(price), glyph, f"bold {style}")
         if why and why.signal_candle in self._candles:
@@ -304,27 +298,29 @@ class CandlePicture:
                 self.canvas.write(self._scene.edge + 2, line, f"{text} {drawn.letter}", drawn.style)
 
 
-def _trade_levels(trade: TradeRow, bars: Candles) -> list[Level]:
+def _trade_levels(trade: TradeRow, bars: Candles) -> list[ScaleLevel]:
     """A level that moved is drawn where it was, so only its last price goes on the scale."""
     stops = [stop for stop in bars.why.stops if stop is not None] if bars.why else []
     stop = stops[-1] if stops else trade.stop
     exits = [each.price for each in bars.why.exits] if bars.why else [trade.exit_price]
     targets = [each for each in bars.why.targets if each is not None] if bars.why else []
     target = targets[-1] if targets else trade.target
-    levels = [Level("avg" if bars.why and bars.why.entries else "entry", trade.entry_price, ACCENT)]
-    levels += [] if stop is None else [Level("stop", stop, LOSS, dashed=not stops)]
-    levels += [] if target is None else [Level("target", target, GAIN, dashed=not targets)]
+    levels = [
+        ScaleLevel("avg" if bars.why and bars.why.entries else "entry", trade.entry_price, ACCENT)
+    ]
+    levels += [] if stop is None else [ScaleLevel("stop", stop, LOSS, dashed=not stops)]
+    levels += [] if target is None else [ScaleLevel("target", target, GAIN, dashed=not targets)]
     return levels + [
-        Level(f"exit {n}" if exits[1:] else "exit", price, "$text", dashed=False)
+        ScaleLevel(f"exit {n}" if exits[1:] else "exit", price, "$text", dashed=False)
         for n, price in enumerate(exits, start=1)
         if price not in (stop, target)
     ]
 
 
-def _levels(trade: TradeRow | None, bars: Candles, decimals: int) -> list[Level]:
+def _levels(trade: TradeRow | None, bars: Candles, decimals: int) -> list[ScaleLevel]:
     letters = {drawn.line.label: drawn.letter for drawn in drawn_lines(bars)}
     return (_trade_levels(trade, bars) if trade else []) + [
-        Level(letters.get(name) or clip(one_line(name), 6), round(price, decimals), ACCENT)
+        ScaleLevel(letters.get(name) or clip(one_line(name), 6), round(price, decimals), ACCENT)
         for name, price in ((level.label, level.value) for level in bars.levels or [])
     ]
 
@@ -346,7 +342,7 @@ class CandleChart(Drawing, can_focus=True):
         self.names_levels = False  # so the scale needs room for names
         self._bars: Candles | None = None
         self._trade: TradeRow | None = None
-        self._levels: list[Level] = []
+        self._levels: list[ScaleLevel] = []
         self._span = range(0)
         self._first: int | None = None  # the leftmost candle; None until it is placed
         self._pitch = 1  # columns to a candle
@@ -360,9 +356,8 @@ class CandleChart(Drawing, can_focus=True):
     @property
     def room(self) -> int:
         """How many candles fit side by side."""
-        scale = (
-            len(" ├ ") + self._price_width + (len(f" {WIDEST_NAME}") if self.names_levels else 0)
-        )
+        name = len(f" {WIDEST_NAME}") if self.names_levels else 0
+        scale = len(" ├ ") + self._price_width + name
         return max(1, self.size.width - 1 - scale)
 
     def show(self, bars: Candles, subject: ChartSubject, *, zoomed: bool = False) -> None:

@@ -12,6 +12,11 @@ def clickable(text: Content, action: str) -> Content:
     return text.stylize(Style.from_meta({"@click": action}))
 
 
+def tab(name: str, action: str, *, current: bool) -> Content:
+    style = "bold underline $primary" if current else "$text-muted"
+    return clickable(Content.styled(name, style), action)
+
+
 def key_hint(key: str, label: str, action: str) -> Content:
     return clickable(Content.assemble((key, "$primary"), (f" {label}", "$text-muted")), action)
 

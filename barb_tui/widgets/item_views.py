@@ -10,24 +10,14 @@ from textual.geometry import Size
 from textual.widget import Widget
 
 from barb.contract.marks import MARK
-from barb_tui.blocks.drawing import MUTED, wrapped
+from barb_tui import items
+from barb_tui.blocks.drawing import MUTED, aside, wrapped
 from barb_tui.blocks.formats import clip
-from barb_tui.items import (
-    AppNote,
-    CardItem,
-    ChatItem,
-    Footnote,
-    Prose,
-    Thought,
-    ToolStep,
-    UserLine,
-    Welcome,
-)
 from barb_tui.widgets.card import CardView
 from barb_tui.widgets.hints import clickable, key_hint
 from barb_tui.widgets.markdown import render_block, split_blocks
 
-E = TypeVar("E", bound=ChatItem)
+E = TypeVar("E", bound=items.ChatItem)
 
 _LIVE_THOUGHT_LINES = 3
 _PROGRESS_CELLS = 10
@@ -52,17 +42,12 @@ class ItemView(Widget, Generic[E]):
         return self.draw(width).plain.count("\n") + 1
 
 
-class WelcomeView(ItemView[Welcome]):
+class WelcomeView(ItemView[items.Welcome]):
     def draw(self, width: int) -> Content:
-        lines = [
-            Content.styled("A market analyst in your terminal", "bold"),
-            _hang(Content(), Content.styled(self.item.about, MUTED), width),
-        ]
+        lines = [Content.styled("A market analyst in your terminal", "bold")]
+        lines += wrapped(aside(self.item.about), width)
         if self.item.examples:
-            lines += [
-                Content(),
-                Content.styled("Press a key to try one, without the model", MUTED),
-            ]
+            lines += [Content(), aside("Press a key to try one, without the model")]
         for example in self.item.examples:
             key = Content.styled(f" {example.key}  ", "$primary")
             line = _hang(key, Content(example.question), width)
@@ -71,18 +56,18 @@ class WelcomeView(ItemView[Welcome]):
             lines.append(Content())
         column = max((len(typed) for typed, _ in self.item.tips), default=0) + 2
         for typed, effect in self.item.tips:
-            lines.append(_hang(Content(typed.ljust(column)), Content.styled(effect, MUTED), width))
+            lines.append(_hang(Content(typed.ljust(column)), aside(effect), width))
         return Content("\n").join(lines)
 
 
-class UserLineView(ItemView[UserLine]):
+class UserLineView(ItemView[items.UserLine]):
     def draw(self, width: int) -> Content:
         text = Content(self.item.text)
         bold = len(text.plain.split()[0]) if text.plain.startswith("/") else None
         return _hang(Content.styled("› ", "$primary"), text.stylize("bold", 0, bold), width)
 
 
-class ThoughtView(ItemView[Thought]):
+class ThoughtView(ItemView[items.Thought]):
     """Its last lines while the model thinks, one line afterwards, and all of it on request."""
 
     def draw(self, width: int) -> Content:
@@ -100,10 +85,10 @@ class ThoughtView(ItemView[Thought]):
         self.refresh(layout=True)
 
 
-class ProseView(ItemView[Prose]):
+class ProseView(ItemView[items.Prose]):
     """Parses and renders only the end of a growing answer."""
 
-    def __init__(self, item: Prose) -> None:
+    def __init__(self, item: items.Prose) -> None:
         super().__init__(item)
         self._blocks: list[str] = []
         self._source = ""
@@ -122,13 +107,13 @@ class ProseView(ItemView[Prose]):
         return drawn.highlight_regex(f"(?:{figures})?{re.escape(MARK)}", style="$warning")
 
 
-class FootnoteView(ItemView[Footnote]):
+class FootnoteView(ItemView[items.Footnote]):
     def draw(self, width: int) -> Content:
         mark, _, text = self.item.text.partition(" ")
         return _hang(Content(f"{mark} "), Content(text), width).stylize("$warning")
 
 
-class StepView(ItemView[ToolStep]):
+class StepView(ItemView[items.ToolStep]):
     _MARKS = {
         "running": ("○ ", "$primary"),
         "done": ("✓ ", "$primary"),
@@ -138,10 +123,10 @@ class StepView(ItemView[ToolStep]):
 
     def draw(self, width: int) -> Content:
         step = self.item
-        head = Content.assemble(self._MARKS[step.state], step.name, "  ")
+        head = Content.assemble(self._MARKS[step.state], step.name, "  " if step.detail else "")
         outcome = self._outcome()
         room = max(width - head.cell_length - outcome.cell_length, 1)
-        line = head + Content.styled(_whole_phrases(step.detail, room), MUTED) + outcome
+        line = head + aside(_whole_phrases(step.detail, room)) + outcome
         if step.error:
             line += "\n" + _hang(Content("  "), Content.styled(step.error, "$warning"), width)
         return line
@@ -149,7 +134,7 @@ class StepView(ItemView[ToolStep]):
     def _outcome(self) -> Content:
         step = self.item
         if step.state == "stopped":
-            return Content.styled(" · stopped", MUTED)
+            return aside(" · stopped")
         if step.state == "running" and step.pace.total > 0:
             filled = int(step.pace.share * _PROGRESS_CELLS)
             return Content.assemble(
@@ -161,11 +146,11 @@ class StepView(ItemView[ToolStep]):
         if step.state == "done" and step.duration_ms:
             ms = step.duration_ms
             took = f"{max(ms, 1):.0f} ms" if ms < 1000 else f"{ms / 1000:,.1f} s"
-            return Content.styled(f" · {took}", MUTED)
+            return aside(f" · {took}")
         return Content()
 
 
-class NoteView(ItemView[AppNote]):
+class NoteView(ItemView[items.AppNote]):
     _OFFERS = {
         "retry": key_hint("^r", "try again", "app.command('/retry')"),
         "new": key_hint("^n", "start a new chat", "app.command('/new')"),
@@ -187,19 +172,19 @@ class NoteView(ItemView[AppNote]):
         return text + "\n  " + self._OFFERS[note.offer] if note.offer else text
 
 
-_VIEWS: dict[type[ChatItem], Callable[[Any], Widget]] = {
-    Welcome: WelcomeView,
-    UserLine: UserLineView,
-    Thought: ThoughtView,
-    Prose: ProseView,
-    Footnote: FootnoteView,
-    ToolStep: StepView,
-    AppNote: NoteView,
-    CardItem: lambda item: CardView(item.card),
+_VIEWS: dict[type[items.ChatItem], Callable[[Any], Widget]] = {
+    items.Welcome: WelcomeView,
+    items.UserLine: UserLineView,
+    items.Thought: ThoughtView,
+    items.Prose: ProseView,
+    items.Footnote: FootnoteView,
+    items.ToolStep: StepView,
+    items.AppNote: NoteView,
+    items.CardItem: lambda item: CardView(item.card),
 }
 
 
-def view_of(item: ChatItem) -> Widget:
+def view_of(item: items.ChatItem) -> Widget:
     return _VIEWS[type(item)](item)
 
 

@@ -26,4 +26,5 @@ async def svg_of(widget: Widget, screen: Widget) -> str:
     console = Console(width=WIDTH, file=io.StringIO(), color_system="truecolor", record=True)
     for strip in compositor.render_strips():
         console.print(Segments([*strip, Segment.line()]), end="")
-    return console.export_svg(title="barb", theme=widget.app.ansi_theme)
+    svg = console.export_svg(title="barb", theme=widget.app.ansi_theme)
+    return svg.replace("<svg ", '<svg xml:space="preserve" ', 1)  # or some viewers drop padding

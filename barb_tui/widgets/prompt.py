@@ -9,9 +9,10 @@ from textual.actions import SkipAction
 from textual.binding import Binding
 from textual.content import Content
 from textual.message import Message
-from textual.widgets import OptionList, TextArea
+from textual.widgets import TextArea
 
 from barb.contract.text import printable
+from barb_tui.widgets.controls import ChoiceList
 
 # The contract's limit, repeated because its module is too heavy to load before the first frame.
 MAX_LENGTH = 10_000
@@ -27,9 +28,9 @@ class Completion:
     adds: str | None = None  # for a name inside an expression: the rest of it, which Tab adds
 
 
-class CompletionMenu(OptionList, can_focus=False):
+class CompletionMenu(ChoiceList, can_focus=False):
     def __init__(self) -> None:
-        super().__init__(compact=True)
+        super().__init__()
         self.completions: Sequence[Completion] = ()
         self.display = False
 

@@ -1,6 +1,7 @@
 """The scrolling chat: any number of items, a capped window of them mounted."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from textual.containers import VerticalScroll
@@ -22,10 +23,9 @@ PAGE = 12
 class MoreRow(Static):
     """Stands for the items beyond one end of the window."""
 
+    @dataclass
     class Clicked(Message):
-        def __init__(self, direction: int) -> None:
-            super().__init__()
-            self.direction = direction
+        direction: int
 
     def __init__(self, label: str, direction: int) -> None:
         super().__init__(label)
@@ -115,14 +115,8 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
     def focus_card(self, step: int) -> bool:
         """Focus the card before or after the focused one. False if there is none that way."""
         places = [i for i, item in enumerate(self.items) if isinstance(item, CardItem)]
-        here = next(
-            (
-                i
-                for i in places
-                if (view := self._views.get(self.items[i])) and view.has_focus_within
-            ),
-            len(self.items),
-        )
+        focused = [item for item, view in self._views.items() if view.has_focus_within]
+        here = self.items.index(focused[0]) if focused else len(self.items)
         beyond = [place for place in places[::step] if (place - here) * step > 0]
         if not beyond:
             return False
@@ -231,6 +225,8 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
         # Imported here because cards and Markdown would hold up the first frame.
         from barb_tui.widgets.item_views import view_of
 
+        if not self.is_attached:  # work that is stopped by quitting still adds its last words
+            return
         self._start, self._end = max(start, 0), min(end, len(self.items))
         old, self._views = self._views, {}
         previous: Widget = self._earlier

@@ -16,7 +16,7 @@ from barb_tui.screens.card import CardScreen
 from barb_tui.screens.form import RequestForm
 from barb_tui.screens.help import HelpScreen
 from barb_tui.terminal import KeyDecoder
-from barb_tui.widgets.options import Options
+from barb_tui.widgets.controls import ChoiceList
 from harness.user import using
 from tests.app.scripted import ScriptedBackend, backtest_card, saved_gap_fade, words
 
@@ -30,7 +30,6 @@ def chat_of(cards, *answers):
 async def burst(user, keys):
     for key in keys.split():
         user.app.post_message(events.Key(key, key if len(key) == 1 else None))
-    await asyncio.sleep(0.05)
     await user.idle()
 
 
@@ -76,7 +75,7 @@ async def test_a_list_can_be_paged_before_it_has_any_room(size):
     async with using(chat_of(1), size, resume=True) as user:
         for keys in ("ctrl+o down", "f2", "f2 z z", "tab x"):
             await burst(user, f"{keys} pageup pagedown")
-            assert user.app.screen.query(Options)
+            assert user.app.screen.query(ChoiceList)
             await burst(user, "escape escape")
         assert user.app.screen is user.app.chat_screen
 

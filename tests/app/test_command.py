@@ -10,6 +10,7 @@ import pytest
 
 from barb_tui.chat.catalog import EXAMPLES
 from barb_tui.items import CardItem
+from barb_tui.main import main
 from harness.scripted_api import RANGE_BY_WEEKDAY, Call, Hold, Reply, ScriptedApi
 from harness.terminal import BARB_TUI, Pty
 from harness.user import using
@@ -48,14 +49,14 @@ def test_it_ends_with_its_terminal_under_a_parent_that_keeps_the_hang_up_as_make
 
 def test_the_chat_is_drawn_again_after_a_suspension():
     with Pty(BARB_TUI) as terminal:
-        terminal.expect("download a market")
+        terminal.expect("bring your own bars")
         while terminal.read(0.5):
             pass
         terminal.process.send_signal(signal.SIGTSTP)
         os.waitpid(terminal.process.pid, os.WUNTRACED)
         drawn = len(terminal.output)
         terminal.process.send_signal(signal.SIGCONT)
-        terminal.expect("download a market", since=drawn)
+        terminal.expect("bring your own bars", since=drawn)
 
 
 def test_a_latin_1_terminal_of_16_colours_gets_only_what_it_can_show(tmp_path, home):
@@ -88,12 +89,18 @@ def test_a_latin_1_terminal_of_16_colours_gets_only_what_it_can_show(tmp_path, h
         ([], None, "needs a terminal"),
     ],
 )
-def test_bad_arguments_get_one_line_and_exit_2(tmp_path, arguments, content, said):
+def test_bad_arguments_get_one_line_and_exit_2(
+    tmp_path, monkeypatch, capsys, arguments, content, said
+):
     if content:
         (tmp_path / "card.json").write_text(content)
-    result = subprocess.run([BARB_TUI, *arguments], cwd=tmp_path, capture_output=True, text=True)
-    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
-    assert said in result.stderr
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["barb-tui", *arguments])
+    with pytest.raises(SystemExit) as ended:
+        main()
+    printed = capsys.readouterr()
+    assert (ended.value.code, printed.out, printed.err.count("\n")) == (2, "", 1)
+    assert said in printed.err
 
 
 def test_nothing_heavy_loads_before_the_first_frame_nor_any_engine_for_a_server():
@@ -101,7 +108,8 @@ def test_nothing_heavy_loads_before_the_first_frame_nor_any_engine_for_a_server(
 import sys, barb_tui.main, barb_tui.app
 print(*{"pydantic", "markdown_it", "numpy", "httpx"} & set(sys.modules), end="|")
 import barb_tui.commands.completion, barb_tui.widgets.item_views, barb_tui.backends.remote
-print(*{"pandas", "numba", "anthropic", "barb.tools", "barb.market"} & set(sys.modules))
+engine = {"numpy", "pandas", "pyarrow", "numba", "barb.tools", "barb.market"}
+print(*{*engine, "anthropic", "plotext"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "|\n"
 

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 from unittest.mock import AsyncMock
 
 import pytest
@@ -83,12 +84,16 @@ async def test_the_mouse_runs_an_example_and_works_the_header_the_hints_and_the_
         await user.until(lambda: user.prompt.text == "/sweep ")
 
 
-async def test_a_bare_tool_opens_its_form_and_chart_opens_the_day():
+async def test_a_bare_tool_opens_its_form_or_runs_and_chart_opens_the_day():
     backend = ScriptedBackend()
-    async with using(backend) as user:
+    async with using(backend, (80, 40)) as user:
         await user.send("/backtest")
         assert isinstance(user.app.screen, RequestForm)
         await user.press("escape")
+        await user.send("/today")
+        assert "› /today" in user.screen
+        assert re.search(r"✓ today · \d", user.screen)
+        backend.ran.clear()
         await user.send("/chart 2024-03-15 next low ema(close, 20)")
         assert isinstance(user.app.screen, DayScreen)
         await user.until(lambda: backend.ran)

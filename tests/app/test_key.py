@@ -76,7 +76,7 @@ async def test_a_key_in_the_prompt_is_not_shown_sent_or_remembered(home, line, t
         assert "0123" not in user.screen
         await user.press("enter")
         await user.idle()
-        assert ("never sent" in user.screen) == (not asked)
+        assert ("never sent" in repr(user.transcript.items)) == (not asked)
         assert not isinstance(user.app.screen, KeyScreen)
         await user.press("up")
         assert "SECRET" not in user.screen + (home / "preferences.json").read_text()

@@ -19,7 +19,7 @@ async def test_p_asks_for_the_rules_and_remembers_them_in_the_next_run():
             await user.press("p")
             await user.sees("drawdown")
             await user.press(*typed, "enter")
-            await user.sees("of attempts pass")
+            await user.sees("would it pass?")
             backtest, challenge = (card["request"]["input"] for card in user.app.session.cards())
             assert challenge == backtest | {"rules": {"target": 3000, "drawdown": "2k"}}
 

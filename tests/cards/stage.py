@@ -149,8 +149,6 @@ class Stage(App):
 async def settle(pilot):
     """Until no worker is left, those started by other workers included."""
     await until(pilot.app, lambda: not has_workers(pilot.app))
-    for field in pilot.app.screen.query("Input"):
-        field.cursor_blink = False
 
 
 async def press(pilot, *keys):

@@ -30,7 +30,7 @@ async def test_a_new_tool_gets_its_keys_in_the_chat_and_full_screen(monkeypatch)
     async with staged(CARD) as (app, pilot):
         assert "w what-if" in app.text
         await press(pilot, "s")
-        assert (app.said, app.ran) == (["That works on a backtest card only."], [])
+        assert (app.said, app.ran) == (["That works on a backtest or review card only."], [])
         await press(pilot, "w", "enter")
         assert "enter review it" in app.text
         await press(pilot, "enter", "w")
@@ -44,7 +44,7 @@ def test_declared_actions_name_real_tools_and_free_keys():
     for tool in TOOLS.values():
         keys = [action.key for action in tool.actions]
         assert len(set(keys) - taken) == len(keys)
-        assert all(action.tool in TOOLS or action.kind == "keep" for action in tool.actions)
+        assert all(a.tool in TOOLS or a.kind in ("keep", "fetch") for a in tool.actions)
         assert bool(tool.row_input) == bool(tool.row_action and tool.row_action.tool in TOOLS)
 
 

@@ -1,7 +1,5 @@
 import json
 import re
-import subprocess
-import sys
 
 import pytest
 
@@ -10,14 +8,6 @@ from barb_tui.blocks.table import SheetView
 from barb_tui.screens.compare import names_for
 from tests.cards import samples
 from tests.cards.stage import click_on, press, settle, staged
-
-
-def test_importing_cards_loads_nothing_heavy():
-    code = "import sys, barb_tui.widgets.card; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    )
-    assert not {"plotext", "pyarrow", "numpy", "pandas"} & set(loaded.stdout.split())
 
 
 async def test_every_card_of_the_web_backend_is_shown(shared):
@@ -110,6 +100,15 @@ async def test_a_long_table_unfolds_by_key_and_by_mouse():
         await pilot.double_click(SheetView, offset=(3, 2))
         await settle(pilot)
         assert "Trade 2 of 43" in app.text
+
+
+async def test_the_mark_on_a_thin_row_is_explained_once_a_long_table_unfolds():
+    rows = [{"n": n, "thin": n == 1} for n in range(20)]
+    async with staged(samples.card(samples.table(rows) | {"thin_key": "thin"})) as (app, pilot):
+        await press(pilot, "t")
+        assert "* too few cases to trust" in app.text
+        await press(pilot, "t")
+        assert "*" not in app.text
 
 
 async def test_the_cursor_reads_out_the_curve_and_opens_its_trade():

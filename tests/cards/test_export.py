@@ -116,5 +116,7 @@ async def test_a_picture_has_the_whole_card_also_where_the_screen_is_too_small_f
     card = samples.card({"type": "metrics-grid", "items": figures}, title="Tall", notes=["End."])
     async with staged(card, size=(60, 16)) as (_, pilot):
         await press(pilot, "x", "end", "enter")
-    text = "".join(ElementTree.parse("tall.svg").getroot().itertext())
+    picture = ElementTree.parse("tall.svg").getroot()
+    assert picture.get("{http://www.w3.org/XML/1998/namespace}space") == "preserve"
+    text = "".join(picture.itertext())
     assert all(words in text for words in ("Tall", "Figure0", "<23>", "End."))

@@ -1,5 +1,8 @@
+import pytest
+from rich.color import ColorSystem
+
 from tests.cards import samples
-from tests.cards.stage import staged
+from tests.cards.stage import Stage, staged
 
 
 def _line_with(app, text):
@@ -37,3 +40,19 @@ async def test_a_statistic_says_whether_its_range_holds_the_usual_figure():
         assert "58% of 31 (41 to 74%); 54% on all days" in app.text
         assert "━│━" in _line_with(app, "is within the 95% range")
         assert "│╌╌╌╌╌━" in _line_with(app, "is outside the 95% range")
+
+
+@pytest.mark.parametrize("theme", ["dark", "light"])
+async def test_in_256_colours_a_gain_is_still_green_and_a_loss_red(monkeypatch, theme):
+    monkeypatch.setattr(Stage, "true_colour", False, raising=False)
+    amounts = [3840, 1500, 442, -403, -1500, -3000]
+    rows = [{"y": "week", "x": n, "pnl": pnl} for n, pnl in enumerate(amounts)]
+    block = {"type": "heatmap", "x_key": "x", "y_key": "y", "value_key": "pnl", "rows": rows}
+    async with staged(samples.card(block), theme=theme) as (app, _):
+        line = _line_with(app, "+3,840")
+        for amount in amounts:
+            place = line.index(f"{amount:+,}"), app.text.splitlines().index(line)
+            style = app.screen.get_style_at(*place)
+            colour = style.bgcolor if abs(amount) > 1000 else style.color
+            red, green, _ = colour.downgrade(ColorSystem.EIGHT_BIT).get_truecolor()
+            assert green > red if amount > 0 else red > green

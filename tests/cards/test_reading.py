@@ -90,6 +90,20 @@ async def test_a_short_list_that_is_the_answer_needs_no_unfolding():
         assert "▸ 20 rows" in app.text
 
 
+@pytest.mark.parametrize(
+    ("title", "caption"),
+    [
+        ("trades", "2 trades"),
+        (None, "2 rows"),
+        ("day", "day · 2 rows"),
+        ("By size", "By size · 2 rows"),
+    ],
+)
+def test_a_table_is_counted_in_its_title_only_if_that_is_a_plural(title, caption):
+    [table] = ShownCard.read(samples.card(samples.table([{"n": 1}] * 2, title))).tables
+    assert table.caption == caption
+
+
 async def test_a_dwarfing_quiet_line_leaves_the_chart_and_is_still_read_out():
     card = samples.backtest()
     for row in card["blocks"][1]["data"]:
