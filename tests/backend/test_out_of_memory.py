@@ -78,6 +78,6 @@ async def test_in_the_app_and_in_one_of_its_workers(monkeypatch):
         await user.send("/query --select count() --title huge")
         assert user.transcript.items[-1].error.startswith(SAID)
         await user.send("/query --select count()")
-        await user.press("tab", "x", "down", "c")
+        await user.press("tab", "x", "end", "up", "up", "c")  # the JSON
         await user.until(lambda: any(SAID in each.message for each in user.app._notifications))
         assert user.app.is_running
