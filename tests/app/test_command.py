@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from barb.tools import warm_up
 from barb_tui.chat.catalog import EXAMPLES
 from barb_tui.items import CardItem
 from barb_tui.main import main
@@ -15,6 +16,12 @@ from harness.scripted_api import RANGE_BY_WEEKDAY, Call, Hold, Reply, ScriptedAp
 from harness.terminal import BARB_TUI, Pty
 from harness.user import using
 from tests.app.scripted import backtest_card
+
+
+@pytest.fixture(scope="module", autouse=True)
+def compiled():
+    """Or each app would start compiling the fill loop, and end before it could keep it."""
+    warm_up()
 
 
 def test_a_dropped_link_in_mid_answer_loses_nothing_and_the_chat_goes_on(monkeypatch):
