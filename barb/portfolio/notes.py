@@ -7,7 +7,7 @@ import numpy as np
 
 from barb.amounts import in_currency
 from barb.expressions.english import English, bar_name
-from barb.market.bars import day_date
+from barb.market.bars import Floats, day_date
 from barb.market.instruments import NEW_YORK
 from barb.market.market import View
 from barb.notes import Note, finding, some_of, warning
@@ -64,7 +64,7 @@ def notes_on(
     bought = weights[:, [asset.uses_cash for asset in assets]]
     if (most := bought.sum(axis=1).max()) > 1.001 and not spec.cash_yield:
         yield warning(f"It borrows up to {most - 1:.0%} of its equity for free: set cash_yield.")
-    elif spec.cash_yield is None and (idle := np.maximum(1 - bought.sum(axis=1), 0).mean()) > 0.001:
+    elif spec.cash_yield is None and (idle := _idle(bought, schedule, universe)) > 0.001:
         told = (
             f"On average {idle:.0%} of it is cash, which earns nothing unless you set cash_yield."
         )
@@ -99,6 +99,12 @@ def notes_on(
     yield from schedule.notes
     for asset in assets:
         yield from (note.about(asset.symbol) for note in asset.view.notes if note.warns)
+
+
+def _idle(bought: Floats, schedule: Schedule, universe: Universe) -> float:
+    """The average share in cash. Each rebalance counts for as long as it held."""
+    days_held = np.maximum(np.diff(schedule.days, append=universe.view.last_day), 1)
+    return float(np.average(np.maximum(1 - bought.sum(axis=1), 0), weights=days_held))
 
 
 def _spans(assets: Sequence[Asset], first_day: int) -> Iterator[Note]:

@@ -248,3 +248,9 @@ def test_the_worked_cases_on_real_funds(shared, capsys):
         flags = "--symbol", case["symbol"], "--request", json.dumps(case["request"]), "--json"
         found = json.loads(barb(capsys, "portfolio", *flags).out)["metrics"]["final_equity"]
         assert found == pytest.approx(case["expected"]["metrics.final_equity"], rel=1e-4)
+
+
+def test_the_average_cash_counts_days_and_not_rebalances():
+    request = {"weight": "if(date() < '2024-02-06', 0, 1)", "rebalance": "on_change"}
+    run = portfolio({"A": candles("10 10 10 10 10")}, **request)  # one day out, and three in
+    assert "On average 25% of it is cash" in said(run, "finding")

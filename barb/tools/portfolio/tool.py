@@ -91,7 +91,9 @@ TOOL = Tool(
     guidance=(
         '60/40, rebalanced each year, is weight {"SPY": 0.6, "TLT": 0.4} on yearly rows. On '
         "monthly rows, the best two of symbols is if(place(roc(total_return, 6)) <= 2, 0.5, 0), "
-        'and timing is {"SPY": "if(close > sma(close, 10), 1, 0)"}.'
+        'and timing is {"SPY": "if(close > sma(close, 10), 1, 0)"}. The first trade follows the '
+        "period's first row: to buy as 2018 opens on monthly rows, write 2017-12:. With no such "
+        "row, use daily ones and rebalance trading_days_left == 0."
     ),
     request=PortfolioRequest,
     run=run,
