@@ -272,3 +272,15 @@ def test_what_if_a_daily_rule(trader):
 def test_the_tool_is_short_for_the_model():
     [tool] = (each for each in tool_definitions() if each["name"] == "review_trades")
     assert len(json.dumps(tool)) < 2_500
+
+
+def test_claude_is_told_how_long_and_how_large_trades_were_held(trader):
+    trader.fills(
+        *("03-04 10:00:00 +1 100 0", "03-04 10:02:00 -1 101 0"),
+        *("03-04 11:00:00 +1 100 0", "03-04 11:30:00 -1 90 0"),
+        *("03-04 12:00:00 +4 100 0", "03-04 12:10:00 -4 95 0"),
+    )
+    told = trader.tool(group_by="last_pnl < 0").summary
+    held = "Median minutes {0}, Mean minutes {0}, Mean size {1}, Mean value ${2}".format
+    assert f"Winners: {held(2.0, 1.0, '2,000')} | Losers: {held(20.0, 2.5, '5,000')}" in told
+    assert f"true: {held(10.0, 4.0, '8,000')}" in told

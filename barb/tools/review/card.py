@@ -13,7 +13,7 @@ from barb.journal.trading import Trading
 from barb.ledger.breakdowns import Tally
 from barb.ledger.excursions import ExcursionBounds, excursion_bounds
 from barb.ledger.ledger import Ledger
-from barb.market.bars import Ints, day_date
+from barb.market.bars import Floats, Ints, day_date
 from barb.market.timeframes import NANOS
 from barb.notes import Note, counted, finding
 from barb.studies.contrast import MIN_DAYS, Contrast
@@ -25,6 +25,7 @@ from barb.tools.cards.units import PnlUnit
 
 _FEW = 3  # trades on which a total may rest
 _MOST_FILLS = 100  # of one trade, on its chart
+_MOST_GROUPS = 12  # in the table of how trades were held
 _PERCENTILES = {"Median": 50, "75%": 75, "Most": 100}
 
 
@@ -80,6 +81,7 @@ class Grouping(NamedTuple):
     contrast: Contrast | None
     tried: int
     unit: PnlUnit
+    members: Mapping[str, Ints]
 
     def headline(self) -> str:
         if len(self.groups) < 2:
@@ -161,6 +163,44 @@ def _labels(**labels: str) -> dict[str, Measure]:
     return {key: Measure(label=label) for key, label in labels.items()}
 
 
+def habits(trading: Trading, groups: Mapping[str, Ints], unit: PnlUnit) -> Iterator[Insight]:
+    """How long and how large the winners, the losers and any few groups were held."""
+    trades, pnl = trading.trades, trading.trades["pnl"].to_numpy()
+    minutes, size = _minutes_held(trades), trades["size"].to_numpy()
+    point_values = np.array([instrument.point_value or 1 for instrument, _ in trading.traded])
+    # A micro and a mini are each one contract, so only the value compares them.
+    value = (
+        size * trade_rows(trading.ledger)["entry_price"].to_numpy() * point_values[trades["market"]]
+    )
+    kinds = {"Winners": np.flatnonzero(pnl > 0), "Losers": np.flatnonzero(pnl < 0)}
+    rows: list[Row] = [
+        {
+            "Trades": name,
+            "Median minutes": round(float(np.median(minutes[own])), 1),
+            "Mean minutes": round(float(minutes[own].mean()), 1),
+            "Mean size": round(float(size[own].mean()), 2),
+            "Mean value": unit.unsigned(round(value[own].mean())),
+        }
+        for name, own in (kinds | (dict(groups) if len(groups) <= _MOST_GROUPS else {})).items()
+        if len(own)
+    ]
+    if rows:
+        yield _small_table(rows, "How trades were held")
+
+
+def _minutes_held(trades: pd.DataFrame) -> Floats:
+    return np.asarray(((trades["left"] - trades["entered"]) / NANOS / 60).round(2))
+
+
+def _small_table(rows: list[Row], title: str) -> Insight:
+    """Its first column names the rows."""
+    name, *figures = rows[0]
+    listing = table([name, *figures], rows, title)
+    listing.unfolded = True
+    told = (f"{row[name]}: " + ", ".join(f"{key} {row[key]}" for key in figures) for row in rows)
+    return Insight([listing], " | ".join(told))
+
+
 def bounds_of(trading: Trading) -> ExcursionBounds:
     """NaN for the trades that have no bars."""
     known = trading.trades["on_bars"].to_numpy()
@@ -183,12 +223,7 @@ def excursions(trading: Trading, bounds: ExcursionBounds, unit: PnlUnit) -> Iter
         if ends.size
     ]
     if rows:
-        listing = table(list(rows[0]), rows, "How far trades went; bars give only a range")
-        listing.unfolded = True
-        told = (
-            f"{row['Trades']}: " + ", ".join(f"{k} {row[k]}" for k in _PERCENTILES) for row in rows
-        )
-        yield Insight([listing], " | ".join(told))
+        yield _small_table(rows, "How far trades went; bars give only a range")
 
 
 def _span(ends: Iterable[float], unit: PnlUnit) -> Cell:
@@ -206,7 +241,7 @@ def rows_of(trading: Trading, bounds: ExcursionBounds, limit: int | None = None)
     on = np.array([stored and stored.market.instrument.symbol for _, stored in trading.traded])
     return frame.assign(
         **{name: trades[name].to_numpy() for name in ("symbol", "contract", "account", "size")},
-        minutes_held=((trades["left"] - trades["entered"]) / NANOS / 60).round(2).to_numpy(),
+        minutes_held=_minutes_held(trades),
         **{name: values[:limit] for name, values in bounds._asdict().items()},
         bars=pd.Series(on[trades["market"]]).where(trades["on_bars"].to_numpy()),
         fills=_fills(trading, trades),

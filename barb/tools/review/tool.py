@@ -49,6 +49,8 @@ def run(request: ReviewRequest, context: ToolContext) -> ToolResult:
         verdict = verdict if request.what_if else split.headline()
     days = card.calendar(trading, unit)
     looks = [*card.breakdowns(trading, unit), *card.excursions(trading, bounds, unit)]
+    members = split.members if split and request.group_keys else {}
+    looks += card.habits(trading, members, unit)
     details = [block for look in looks for block in look.blocks]
     for block in details + (days.blocks if request.group_keys or request.what_if else []):
         block.detail = True
@@ -98,7 +100,7 @@ def _split(reviewed: Reviewed, statement: Statement, context: ToolContext) -> ca
     pnl, days = trades["pnl"].to_numpy(), trades["day"].to_numpy()
     contrast = clearest_contrast(pnl, days, evidence, tried)
     tallies = card.tallies(trading.ledger, groups)
-    return card.Grouping(heading, tallies, contrast, tried, statement.unit)
+    return card.Grouping(heading, tallies, contrast, tried, statement.unit, groups)
 
 
 def _what_if(reviewed: Reviewed, statement: Statement, tried: int) -> tuple[str, Note]:
