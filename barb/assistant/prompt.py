@@ -15,7 +15,7 @@ from barb.expressions import reference
 from barb.market import Market
 from barb.market.bars import day_date
 from barb.market.events import OPEX, event_lists, shipped_lists
-from barb.market.instruments import DEMO, Instrument, contracts_on
+from barb.market.instruments import Instrument, contracts_on
 from barb.market.market import History
 from barb.market.sessions import format_clock
 from barb.tools import tool_definitions
@@ -29,11 +29,11 @@ _CHANGED = (
 
 
 def briefing(
-    market: Market, entries: Sequence[LogEntry], stored: Sequence[str] = ()
+    market: Market, entries: Sequence[LogEntry], others: Sequence[str] = ()
 ) -> list[LogEntry]:
     """What a conversation lacks: its prompt if it is new, and word of the data as it is now."""
     known, revision = history.known_revision(entries), market.revision
-    data = describe(market, stored)
+    data = describe(market, others)
     notices = [entry for entry in entries if isinstance(entry, Briefing)]
     if known == revision and next((n.data for n in reversed(notices) if n.data), data) == data:
         return []
@@ -74,10 +74,9 @@ def _functions() -> Iterator[str]:
             yield from [f"\n{group}", *(line + mark for line, mark in marks.items())]
 
 
-def describe(market: Market, symbols: Sequence[str] = ()) -> str:
-    """The instrument and its bars, the other stored `symbols`, and the lists of events."""
+def describe(market: Market, others: Sequence[str] = ()) -> str:
+    """The instrument and its bars, the other stored symbols, and the lists of events."""
     instrument = market.instrument
-    others = [symbol for symbol in symbols if symbol not in (instrument.symbol, DEMO)]
     lines = [
         *_instrument(instrument),
         *(_stored(stored, instrument) for stored in market.histories),

@@ -23,7 +23,7 @@ from barb.data.commands import run_data_command
 from barb.errors import BarbError, Cancelled
 from barb.journal.commands import COMMANDS as TRADE_COMMANDS
 from barb.market import Market
-from barb.market.instruments import normalize_symbol
+from barb.market.instruments import DEMO, normalize_symbol
 from barb.market.store import Store
 from barb.settings import Settings
 from barb.tools.base import ToolContext
@@ -90,10 +90,18 @@ class Engine:
             self._markets.clear()
 
     def briefing(self, symbol: str, entries: Sequence[LogEntry]) -> list[LogEntry]:
-        return briefing(self.market(symbol), entries, self._store.symbols())
+        return briefing(self.market(symbol), entries, self._others(symbol))
 
     def describe(self, symbol: str) -> str:
-        return describe(self.market(symbol), self._store.symbols())
+        return describe(self.market(symbol), self._others(symbol))
+
+    def _others(self, symbol: str) -> list[str]:
+        """Each with its finest bars, which limit what `of` can ask of it."""
+        return [
+            f"{other.symbol} ({other.bar_sizes[0] if other.bar_sizes else other.name})"
+            for other in self.instruments()
+            if other.symbol not in (normalize_symbol(symbol), DEMO)
+        ]
 
     def run(
         self,

@@ -65,7 +65,7 @@ def test_the_example_that_looks_ahead_is_refused(demo):
 
 
 def test_the_data_is_described(demo):
-    told = describe(demo, ["DEMO", "VIX"])
+    told = describe(demo, ["VIX"])
     facts = ["DEMO", "synthetic", "1m bars: 2022-01-03 to 2024-12-31", "RTH 09:30-16:00"]
     facts += ["Tick: 0.25. Money a point: 20,", "starts at 18:00", "`of`: VIX.", "FOMC", "OPEX"]
     assert [fact for fact in facts if fact not in told] == []

@@ -193,7 +193,7 @@ def test_the_engine_reads_stored_symbols_and_records_their_revisions(tmp_path):
     done = run("mean(of('BBB', close))")
     assert "= 30" in done.call.output
     assert done.card["request"]["other_revisions"] == {"BBB": engine.market("BBB").revision}
-    assert "for `of`: BBB." in engine.briefing("AAA", [])[1].text
+    assert "for `of`: BBB (daily)." in engine.briefing("AAA", [])[1].text
     with pytest.raises(BarbError, match=r"for CCC\. Stored: AAA, BBB.*barb data import"):
         run("mean(of('CCC', close))")
 

@@ -56,6 +56,11 @@ def test_a_difference_beyond_the_range_is_not_called_luck():
     assert result.summary.endswith("The usual figure lies outside the range.")
 
 
+def test_a_filter_that_keeps_nearly_all_gets_no_verdict():
+    result = asked(ODDS, where="date() > '2024-01-03'", select="pct(green)")
+    assert "luck" not in result.card.headline + result.summary
+
+
 def test_the_usual_figure_is_the_periods():
     result = asked(ODDS, period="2024-01-01:2024-02-12", where="high > 21", select="pct(green)")
     assert result.card.blocks[0].items[0].doubt.usual == pytest.approx(100 * 18 / 31, abs=1e-4)

@@ -51,11 +51,15 @@ def _headline(outcome: QueryOutcome, figure: Statistic) -> str:
     if figure.usual is None:
         return f"{said}."
     said += f" against {style.write(figure.usual)} on all {noun}s"
-    nearly_all = len(outcome.source) > 0.9 * outcome.in_period.sum()  # so nothing is being tested
-    if figure.span is None or nearly_all or figure.value == figure.usual:
+    if figure.span is None or _nearly_all(outcome) or figure.value == figure.usual:
         return f"{said}."
     luck = "may be luck" if figure.may_be_luck else "luck would seldom give"
     return f"{said}, a difference that {luck}."
+
+
+def _nearly_all(outcome: QueryOutcome) -> bool:
+    """Whether the filter kept so many rows that it tests nothing."""
+    return bool(len(outcome.source) > 0.9 * outcome.in_period.sum())
 
 
 def _metric(outcome: QueryOutcome, figure: Statistic) -> Metric:
@@ -120,7 +124,7 @@ def _told(outcome: QueryOutcome, figure: Statistic) -> str:
         line += f"; 95% range {style.span(*figure.span)}"
     if figure.usual is not None:
         line += f"; {with_unit(told(figure.usual), style.meaning)} on all {outcome.noun}s"
-    if figure.span and figure.usual is not None:
+    if figure.span and figure.usual is not None and not _nearly_all(outcome):
         line += (
             ". The range holds the usual figure, so the difference may be luck."
             if figure.may_be_luck
