@@ -36,21 +36,21 @@ class ShownRows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Export:
+class ExportChoice:
     kind: str
     label: str
     suffix: str
     make: Callable[[], Awaitable[str]]
 
     @classmethod
-    def of(cls, kind: str, label: str, suffix: str, write: Callable[[], str]) -> "Export":
+    def of(cls, kind: str, label: str, suffix: str, write: Callable[[], str]) -> "ExportChoice":
         return cls(kind, label, suffix, partial(asyncio.to_thread, write))
 
 
-def _csv(table: LazyTable, rows: Sequence[RawRow]) -> Export:
+def _csv(table: LazyTable, rows: Sequence[RawRow]) -> ExportChoice:
     filtered = f"{len(rows):,} of {counted(len(table.rows), 'rows')}, as filtered"
     label = filtered if len(rows) < len(table.rows) else table.caption
-    return Export.of("CSV", label, ".csv", partial(table_csv, table.columns, rows))
+    return ExportChoice.of("CSV", label, ".csv", partial(table_csv, table.columns, rows))
 
 
 class ExportScreen(Dialog[None]):
@@ -81,7 +81,7 @@ class ExportScreen(Dialog[None]):
             if not in_view or table is not in_view.table or len(in_view.shown) < len(table.rows)
         ]
         self._exports.append(
-            Export.of("JSON", "the whole card", ".json", partial(card_json, card.json))
+            ExportChoice.of("JSON", "the whole card", ".json", partial(card_json, card.json))
         )
         self._path = TextField()
         self._suggested = ""
@@ -89,13 +89,13 @@ class ExportScreen(Dialog[None]):
 
     def body(self) -> ComposeResult:
         if command := host_of(self).command_line(self._card.json):
-            self._exports.append(Export.of("Command", command, ".sh", lambda: f"{command}\n"))
-        self._exports.append(Export("SVG", "a picture of the card", ".svg", self._picture))
+            self._exports.append(ExportChoice.of("Command", command, ".sh", lambda: f"{command}\n"))
+        self._exports.append(ExportChoice("SVG", "a picture of the card", ".svg", self._picture))
         yield ChoiceList(*(Content(f"{e.kind:9}{one_line(e.label)}") for e in self._exports))
         yield Horizontal(Static("File"), self._path)
 
     @property
-    def _chosen(self) -> Export:
+    def _chosen(self) -> ExportChoice:
         return self._exports[self.query_one(OptionList).highlighted or 0]
 
     async def _picture(self) -> str:
