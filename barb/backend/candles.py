@@ -6,8 +6,7 @@ from datetime import date
 
 import numpy as np
 
-from barb.backend.chart_lines import MAX_LINES, Shown, drawn, listed
-from barb.backend.next_levels import levels_for
+from barb.backend.chart_lines import MAX_LINES, Shown, drawn, levels_for, listed
 from barb.backend.trade_chart import find_trade
 from barb.contract.backend import BarsRequest, Candle, Candles
 from barb.errors import BarbError

@@ -1,13 +1,15 @@
-"""Expressions as lines on a chart's candles."""
+"""Expressions on a chart: as lines on its candles, and as levels for the day after them."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from barb.contract.backend import Line
+from barb.contract.cards import Mark
 from barb.errors import BarbError
 from barb.expressions.at_open import as_at_open
 from barb.expressions.compiler import compile_expression
@@ -18,6 +20,7 @@ from barb.expressions.rolls import slope_of
 from barb.expressions.scope import Others, Scope
 from barb.market.bars import Floats, Ints
 from barb.market.market import View
+from barb.market.next_bar import with_next_bar
 
 MAX_LINES = 8
 _USUAL_DISTANCE = 0.35  # half the time, even a slow average lies within this share of the price
@@ -98,3 +101,44 @@ def drawn(texts: Sequence[str], shown: Shown, others: Others) -> tuple[list[Line
         except BarbError as error:
             problems.append(f"Can't draw {text[:60]}: {str(error).splitlines()[0]}")
     return lines, problems
+
+
+def levels_for(day: int, view: View, texts: Sequence[str], others: Others) -> list[Mark]:
+    """Those of the expressions that are known by the day's open; failing that, the usual ones.
+
+    The bars are cut at that open and given one made-up bar there. What an expression is worth on
+    that bar, whatever the bar's price, is a level.
+    """
+    chosen = _values({text: text for text in texts}, day, view, others, 1)
+    if chosen:
+        moved = _values({text: text for text in chosen}, day, view, others, 1.01)
+        chosen = {text: value for text, value in chosen.items() if moved.get(text) == value}
+    levels = chosen or _values(_usual(view, day), day, view, others, 1)
+    return [Mark(label=label, value=value) for label, value in levels.items()]
+
+
+def _usual(view: View, day: int) -> dict[str, str]:
+    usual = {name: f"on('daily', {name})" for name in ("high", "low", "close")}
+    if view.session:
+        profile = {"VAH": "value_area_high", "POC": "poc", "VAL": "value_area_low"}
+        usual |= {name: f"during('{view.session}', {call}(), 1)" for name, call in profile.items()}
+    if view.session == "RTH" and view.base.day[-1] < day:  # the night so far, before the open
+        night = {"ON high": "max(high)", "ON low": "min(low)"}
+        usual |= {name: f"during('overnight', {call})" for name, call in night.items()}
+    return usual
+
+
+def _values(
+    texts: Mapping[str, str], day: int, view: View, others: Others, price_factor: float
+) -> dict[str, float]:
+    if not texts:
+        return {}
+    clock = view.window.on(day).start if view.base.size.intraday else 0
+    ahead = replace(with_next_bar(view, day, clock, price_factor), first_day=day)
+    scope, values = Scope.of(ahead, others=others), {}
+    for label, text in texts.items():
+        with suppress(BarbError):  # as for a value area without volume
+            node = compile_expression(text, scope)
+            if node.known == Known.OPEN and math.isfinite(value := evaluate(node, scope)[-1]):
+                values[label] = float(value)
+    return values

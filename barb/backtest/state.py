@@ -181,9 +181,10 @@ def _open_trade(run: Simulation, desk: LastDesk, leaves: bool | None, *, ends: b
 
 def _entry_price(run: Simulation, desk: LastDesk) -> float:
     """After a split it is restated in the shares that are held now, as a broker does."""
+    price = run.ledger.points.figure(run.ledger.entry_price[-1])
     if desk.added_at_close or len(run.position.prices.split_bars):
-        return _quoted(run, desk.state.sign * desk.state.entry)
-    return run.ledger.points.figure(run.ledger.entry_price[-1])
+        price = _quoted(run, desk.state.sign * desk.state.entry)
+    return float(f"{price:.7g}") if run.leg_of(-1).strategy.steps else price  # an average
 
 
 def _quoted(run: Simulation, price: float) -> float:

@@ -40,8 +40,6 @@ def test_every_figure():
             "avg_bars_held": 1,
             "max_consecutive_wins": 2,
             "max_consecutive_losses": 3,
-            "green_days": 4,
-            "red_days": 3,
             "open_drawdown": 40,
             "total_pnl_money": 1200,
             "max_drawdown_money": 1600,

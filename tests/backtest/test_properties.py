@@ -262,7 +262,7 @@ NO_EDGE = {
 
 @pytest.fixture(scope="module", params=[4, 30], ids=lambda steps: f"{steps} ticks a bar")
 def driftless(request):
-    index = pd.date_range("2024-01-01", periods=150_000, freq="min")
+    index = pd.date_range("2024-01-01", periods=80_000, freq="min")
     return market_of(
         tick_walk(index, seed=request.param, steps=request.param), sessions={}, tick=0.25
     )

@@ -251,4 +251,4 @@ def test_lines_that_0_1_0_saved_as_levels_make_the_trades_that_they_made_then(ne
     assert [kept["total_trades"], kept["total_pnl"]] == pytest.approx([*old["tested"].values()])
     followed = newcomer.json("backtest", "--request", json.dumps(old["request"]))
     assert followed["metrics"]["total_pnl"] != kept["total_pnl"]
-    assert any("To fix it, use at_entry()" in note for note in followed["notes"])
+    assert any("wrap it in at_entry()" in note for note in followed["notes"])

@@ -257,3 +257,8 @@ def test_a_stop_that_is_known_at_the_open_is_tomorrows():
     strategy = {"entry": "dayofweek() == 1", "stop_price": "follow(prev(low))"}
     trade = state_of(strategy, bars).open_trade
     assert (trade.stop, trade.levels_wait) == (104, False)
+
+
+def test_an_average_price_is_given_to_seven_digits():
+    strategy = HELD | {"add": [{"when": "dayofweek() == 1", "contracts": 2}]}
+    assert state_of(strategy, "100 101").open_trade.entry_price == 100.6667
