@@ -121,7 +121,7 @@ def run(
 
     scenarios = []
     if spec.trade_at == "close" and schedule.reads_close and len(ledger.days) > 1:
-        told = "Trades fill at the very close that they read: at the next open, {change}."
+        told = "The weights read the very close at which they fill: at the next open, {change}."
         later = changed(trade_at="next_open")
         scenarios.append(Scenario("timing", "At the next open", "at the next open", told, later))
     if not spec.commission:

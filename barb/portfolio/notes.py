@@ -10,6 +10,7 @@ from barb.expressions.english import English, bar_name
 from barb.market.bars import Floats, day_date
 from barb.market.instruments import NEW_YORK
 from barb.market.market import View
+from barb.market.timeframes import TIMEFRAMES, WEEKLY
 from barb.notes import Note, finding, some_of, warning
 from barb.portfolio.spec import Portfolio
 from barb.portfolio.universe import Asset, Universe
@@ -57,10 +58,7 @@ def notes_on(
     if ran_out is not None:
         yield warning(f"All was sold on {day_date(ran_out)}, when the money ran out.")
     yield from _spans(assets, int(schedule.days[0]))
-    if schedule.warmed_up:
-        yield Note(
-            f"The weights lack the history that they read until {day_date(schedule.days[0])}."
-        )
+    yield _start(spec, universe.view, schedule)
     bought = weights[:, [asset.uses_cash for asset in assets]]
     if (most := bought.sum(axis=1).max()) > 1.001 and not spec.cash_yield:
         yield warning(f"It borrows up to {most - 1:.0%} of its equity for free: set cash_yield.")
@@ -105,6 +103,17 @@ def _idle(bought: Floats, schedule: Schedule, universe: Universe) -> float:
     """The average share in cash. Each rebalance counts for as long as it held."""
     days_held = np.maximum(np.diff(schedule.days, append=universe.view.last_day), 1)
     return float(np.average(np.maximum(1 - bought.sum(axis=1), 0), weights=days_held))
+
+
+def _start(spec: Portfolio, view: View, schedule: Schedule) -> Note:
+    """The wait matters where a long row takes the start of a period that was asked for."""
+    day, size, row = day_date(schedule.days[0]), view.rows.size, bar_name(view.rows.size)
+    if schedule.warmed_up:
+        return Note(f"The weights lack the history that they read until {day}.")
+    told = f"The first trade waits for the period's first {row} to end, on {day}."
+    if view.base.day[0] < view.first_day:
+        told += f" To invest sooner, start the period a {row} earlier."
+    return finding(told, when=size > (WEEKLY if spec.period else TIMEFRAMES["monthly"]))
 
 
 def _spans(assets: Sequence[Asset], first_day: int) -> Iterator[Note]:

@@ -1,4 +1,5 @@
 import json
+import shutil
 from datetime import datetime
 
 import pandas as pd
@@ -74,9 +75,19 @@ def newcomer(capsys, monkeypatch, home):
     return Trader(capsys, monkeypatch, home)
 
 
+@pytest.fixture(scope="session")
+def first_home(tmp_path_factory):
+    """Where the first trader's home is copied to, so that the rest need no import."""
+    return tmp_path_factory.mktemp("trader") / "home"
+
+
 @pytest.fixture
-def trader(newcomer):
+def trader(newcomer, home, first_home):
     """On the evening of Friday 28 June 2024, with ACME's bars up to then."""
-    newcomer.imports(BARS[:"2024-06"])
+    if first_home.exists():
+        shutil.copytree(first_home, home, dirs_exist_ok=True)
+    else:
+        newcomer.imports(BARS[:"2024-06"])
+        shutil.copytree(home, first_home)
     newcomer.at("2024-06-28 20:00")
     return newcomer

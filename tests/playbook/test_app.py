@@ -1,7 +1,6 @@
 """The playbook in the app, on this machine and through a server."""
 
 import asyncio
-from contextlib import ExitStack
 
 import pandas as pd
 import pytest
@@ -23,13 +22,11 @@ __all__ = ["binance"]
 BACKTEST = "/backtest long 'prev(red)' --exit-bars 1"
 
 
-@pytest.fixture(params=["local", "server"])
-def backend(request, home):
-    with ExitStack() as server:
-        if request.param == "local":
-            yield LocalBackend()
-        else:
-            yield RemoteBackend(server.enter_context(running(create_server(TOKEN))), TOKEN)
+@pytest.fixture
+def backend(home):
+    """A server's, which runs the local one behind it."""
+    with running(create_server(TOKEN)) as address:
+        yield RemoteBackend(address, TOKEN)
 
 
 async def settled(user, *keys):

@@ -1,19 +1,14 @@
 """Small portfolios, with every figure worked by hand."""
 
-import json
-
 import pandas as pd
 import pytest
 
-from barb.data.commands import run_data_command
 from barb.errors import BarbError
 from barb.ledger.metrics import account_figures
 from barb.market import Market
 from barb.market.instruments import BUILT_IN
-from barb.settings import Settings
 from barb.tools import run_tool
 from tests import bars
-from tests.cli.running import barb
 from tests.portfolio.funds import context_of, fund, portfolio, sessions, stock
 
 
@@ -191,7 +186,7 @@ def test_the_card():
     assert details["contributions"] == {"A": 2750}
     assert details["years"] == [{"year": "2024", "portfolio": 275, "benchmark": 700}]
     assert (
-        "very close that they read: at the next open, +$2,750 becomes +$1,250"
+        "very close at which they fill: at the next open, +$2,750 becomes +$1,250"
         in result.card.notes[0]
     )
     assert "A 50.0%, 50.0% | B 25.0%, 25.0% | Cash 25.0%, 25.0%" in result.summary
@@ -231,23 +226,15 @@ def test_the_cash_beside_a_future_or_a_short_is_what_the_account_has():
     assert "On average 30% of it is cash" in said(run, "finding")
 
 
+def test_it_says_that_the_periods_first_month_is_sat_out():
+    frames = {"A": fund(sessions("2023-12-01", "2024-03-31"), 1)}
+    run = portfolio(frames, weight=1, deposit=100, timeframe="monthly", period="2024:")
+    assert "first month to end, on 2024-01-31. To invest sooner, start" in said(run, "finding")
+
+
 def test_a_savers_next_deposit_is_among_the_trades_due():
     run = portfolio({"A": FLAT, "B": FLAT}, weight={"A": 0.6, "B": 0.4}, deposit=100)
     assert run.due == pytest.approx({"B": 20, "A": 30})  # of the 200 paid in so far
-
-
-def test_the_worked_cases_on_real_funds(shared, capsys):
-    for symbol in ("SPY", "QQQ", "IWM", "TLT", "GLD"):
-        days = str(shared / f"market/others/{symbol.lower()}_daily.csv")
-        run_data_command(["import", days, "--symbol", symbol, "--profile", "stock"], Settings())
-    capsys.readouterr()
-    cases = json.loads((shared / "market/worked.json").read_text())["cases"]
-    cases = [case for case in cases if case["command"] == "portfolio"]
-    assert len(cases) == 3
-    for case in cases:
-        flags = "--symbol", case["symbol"], "--request", json.dumps(case["request"]), "--json"
-        found = json.loads(barb(capsys, "portfolio", *flags).out)["metrics"]["final_equity"]
-        assert found == pytest.approx(case["expected"]["metrics.final_equity"], rel=1e-4)
 
 
 def test_the_average_cash_counts_days_and_not_rebalances():

@@ -158,7 +158,8 @@ def test_the_stress_card_shows_every_reading_as_a_bar():
     ]
 
 
-def test_daily_bars_warn_whenever_minutes_would_tell_another_story():
+def test_daily_bars_warn_whenever_minutes_would_tell_another_story(monkeypatch):
+    monkeypatch.setattr(coarse_bars, "MINUTES", 40)
     found = [coarse_bars.trial(seed) for seed in range(40)]
     differing = [trial.warned for trial in found if trial.differs]
     assert len(differing) >= 10

@@ -262,12 +262,14 @@ def test_an_unknown_tool_gets_a_suggestion():
 EXAMPLES = [(name, example) for name, tool in TOOLS.items() for example in tool.examples.values()]
 
 
+DESCRIPTIONS = {each["name"]: each["description"] for each in tool_definitions()}
+
+
 @pytest.mark.parametrize(
     ("tool", "example"), EXAMPLES, ids=[e.get("title", t) for t, e in EXAMPLES]
 )
 def test_every_example_that_claude_is_shown_runs_on_demo(demo, tool, example):
-    [definition] = [d for d in tool_definitions() if d["name"] == tool]
-    assert json.dumps(example) in definition["description"]
+    assert json.dumps(example) in DESCRIPTIONS[tool]
     result = run_tool(tool, example, ToolContext(demo))
     assert len(result.card.blocks) > 1 or result.card.blocks[0].rows
     assert "DEMO (synthetic)" in result.model_response

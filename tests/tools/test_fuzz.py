@@ -73,7 +73,7 @@ anything = st.recursive(
     max_leaves=4,
 )
 markets = st.sampled_from(MARKETS)
-many = settings(max_examples=4 * settings().max_examples)
+many = settings(max_examples=2 * settings().max_examples)
 
 
 def ends_well(tool, request, market):

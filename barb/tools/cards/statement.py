@@ -20,7 +20,7 @@ from barb.ledger.metrics import (
     years_of,
 )
 from barb.ledger.position import drawdowns
-from barb.market.bars import day_date
+from barb.market.bars import day_date, month_numbers
 from barb.notes import counted
 from barb.tools.cards.charts import DRAWDOWN, curves
 from barb.tools.cards.tables import MAX_CARD_ROWS, MAX_TOLD, strict
@@ -136,7 +136,11 @@ class Statement:
 
     def years_line(self) -> str:
         told = (f"{year.label} {_tally_figures(year, self.unit)}" for year in by_year(self.ledger))
-        return f"By year: {' | '.join(told)}"
+        months = month_numbers(self.ledger.entry_day), month_numbers(self.ledger.exit_day)
+        how = ""
+        if (months[0] // 12 != months[1] // 12).any():
+            how = " (an open trade's P&L is split at the year's end; it is counted when it closes)"
+        return f"By year{how}: {' | '.join(told)}"
 
     def curve(self) -> AreaChart:
         ledger, equity, unit, days = self.ledger, self.equity, self.unit, self.ledger.curve_days[0]

@@ -15,12 +15,9 @@ MAX_TOLD = 50  # rows or groups that the model sees in full
 
 def records(frame: pd.DataFrame) -> list[Row]:
     """Rows for JSON: null for NaN, and "inf" for infinity."""
-    cells = frame.astype(object).where(frame.notna(), None)
-    names = [str(name) for name in frame.columns]
-    return [
-        {name: strict(cell) for name, cell in zip(names, row, strict=True)}
-        for row in cells.itertuples(index=False)
-    ]
+    names, cells = list(map(str, frame.columns)), frame.to_numpy(dtype=object, copy=True)
+    cells[pd.isna(cells)] = None
+    return [dict(zip(names, map(strict, row), strict=True)) for row in cells.tolist()]
 
 
 def strict(value: Any) -> Any:

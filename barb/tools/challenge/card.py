@@ -24,7 +24,7 @@ from barb.studies.breaches import Breach, contracts_held
 from barb.studies.challenge import MIN_IN_A_ROW, MIN_TRADED_DAYS, Challenge
 from barb.studies.evaluation import Evaluation
 from barb.tools.cards.charts import curves
-from barb.tools.cards.tables import table
+from barb.tools.cards.tables import listing
 from barb.tools.cards.units import PnlUnit, count_item, figure
 
 MORE_DAYS = "Give a longer period."
@@ -211,9 +211,13 @@ def pictures(
         return []
     if challenge.breaches:
         return _size_bars(sizes)
-    listed = table(list(attempts[0]), attempts, "attempts")
-    listed.measures = {"trading_days": Measure(label="Trading days")}
-    return [_paths(challenge, unit), *_size_bars(sizes), listed]
+    columns = {
+        "date": "First day",
+        "result": "Result",
+        "trading_days": "Trading days",
+        "last_day": "Last day",
+    }
+    return [_paths(challenge, unit), *_size_bars(sizes), listing(columns, attempts, "attempts")]
 
 
 def _paths(challenge: Challenge, unit: PnlUnit) -> AreaChart:
@@ -234,6 +238,8 @@ def _paths(challenge: Challenge, unit: PnlUnit) -> AreaChart:
     ]
     passed = (challenge.real.outcome[starts] == PASSED).sum()
     title = f"Last {len(starts)} in a row: {passed} passed"
+    if len(starts) == 1:
+        title = f"The one attempt: {_ENDS[OUTCOMES[challenge.real.outcome[starts[0]]]]}"
     return curves(pd.concat(trails).assign(target=rules.target), series, unit.measure, title)
 
 

@@ -54,7 +54,11 @@ class BarsAge:
             ends += f", {counted(self.days_behind, 'trading day')} behind"
         elif self.stale and not self.partial:
             ends += ", and the market has opened since"
-        return f"{ends}, so that state is past." if self.stale else f"{ends}: they are current."
+        return (
+            f"{ends}, so the state shown is out of date."
+            if self.stale
+            else f"{ends}: they are current."
+        )
 
 
 class State(NamedTuple):

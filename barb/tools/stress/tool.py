@@ -1,38 +1,34 @@
 """stress_backtest: is a backtest an edge or luck?"""
 
-from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import NamedTuple
 
 from barb.backtest.engine import Backtest
 from barb.contract.cards import Block, MetricsGrid
-from barb.ledger.breakdowns import Tally, by_year
-from barb.ledger.ledger import Ledger
+from barb.ledger.breakdowns import by_year
 from barb.market.bars import day_date
 from barb.notes import Note, counted, finding, texts
 from barb.studies.chance import MIN_TRADES, TOO_FEW, ChanceTest, chance_test
-from barb.studies.stress import bootstrap, fragility
 from barb.tools.actions import KEEP
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
-from barb.tools.cards.sensitivity import Sensitivity
-from barb.tools.cards.statement import Statement, group_bars, groups_line, metrics_json, tally_bars
+from barb.tools.cards.statement import group_bars, groups_line, metrics_json, tally_bars
 from barb.tools.cards.trades import trade_rows
-from barb.tools.cards.verdicts import UNDECIDED
 from barb.tools.review.request import Reviewed, TradesRequest, tried_on_trades
 from barb.tools.strategies import BacktestRequest, backtest
 from barb.tools.stress.card import Chosen, Stressed
 from barb.tools.variants import all_tried, chosen_until, tried_item, tried_note
 
-_STEPS = 4
+_STEPS = 3
 
 
 def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
     context.report(0, _STEPS)
     result = backtest(request, context)
     context.report(1, _STEPS)
-    ran, groups = frozenset([result.fingerprint]), (result.groups, ", ".join(request.group_keys))
-    tested = _Tested(request.subject, result.ledger, ran, all_tried(context, ran), result.rules())
-    return _stressed(tested, *_against_chance(result, context), context, *groups)
+    chance, chosen = _against_chance(result, context)
+    context.report(2, _STEPS)
+    stressed = Stressed(result.ledger, chance, chosen, context.check)
+    ran = frozenset([result.fingerprint])
+    return _result(request.subject, stressed, ran, all_tried(context, ran), result)
 
 
 def run_on_trades(request: TradesRequest, context: ToolContext) -> ToolResult:
@@ -52,37 +48,19 @@ def run_on_trades(request: TradesRequest, context: ToolContext) -> ToolResult:
         partly = finding(f"The p-value is of {count}: those with bars.")
         ledger = replace(ledger, notes=[partly, *ledger.notes])
     ran, tried = frozenset([request.variant]), tried_on_trades(context, request.variant)
-    return _stressed(_Tested(reviewed.subject, ledger, ran, tried), chance, None, context)
+    return _result(reviewed.subject, Stressed(ledger, chance, None, context.check), ran, tried)
 
 
-class _Tested(NamedTuple):
-    subject: str
-    ledger: Ledger
-    ran: frozenset[str]
-    tried: frozenset[str]  # with the conversation's
-    rules: list[str] | None = None
-
-
-def _stressed(
-    tested: _Tested,
-    chance: ChanceTest,
-    chosen: Chosen | None,
-    context: ToolContext,
-    groups: Sequence[Tally] = (),
-    heading: str = "",
+def _result(
+    subject: str,
+    stressed: Stressed,
+    ran: frozenset[str],
+    tried: frozenset[str],
+    run: Backtest | None = None,
 ) -> ToolResult:
-    subject, ledger, ran, tried, rules = tested
-    statement, years = Statement.of(ledger), by_year(ledger)
-    unit = statement.unit
-    context.report(2, _STEPS)
-    estimate = bootstrap(statement.equity.swings, context.check)
-    context.report(3, _STEPS)
-    sensitivity, fragile = Sensitivity.of(statement, context.check), fragility(statement.equity)
-    if sensitivity.undecided:
-        chance = UNDECIDED
-    stressed = Stressed(sensitivity, chance, chosen, estimate, fragile, len(tried))
-    verdict = stressed.headline()
-
+    """`tried` has the conversation's variants too."""
+    ledger, statement, sensitivity = stressed.ledger, stressed.statement, stressed.sensitivity
+    unit, years, verdict = stressed.unit, by_year(ledger), stressed.headline(len(tried))
     blocks: list[Block] = [MetricsGrid(items=[*stressed.figures(), tried_item(tried)])]
     lines = [f"Stress test: {statement.main_figures()}", f"Verdict: {verdict}"]
     if ledger:
@@ -90,21 +68,22 @@ def _stressed(
         lines += [statement.years_line(), *sensitivity.line()]
     if len(years) > 1:
         blocks.append(tally_bars(years, unit, "By year", lambda year: " closed"))
-    if groups:
-        blocks.append(group_bars(groups, unit, heading))
-        lines.append(groups_line(groups, unit, heading))
+    if run and run.groups:
+        heading = ", ".join(run.spec.group_keys)
+        blocks.append(group_bars(run.groups, unit, heading))
+        lines.append(groups_line(run.groups, unit, heading))
     notes = [*stressed.notes(), Note(ledger.description), tried_note(tried), *sensitivity.notes()]
+    rules = run.rules() if run else None
+    card = make_card(subject, blocks, notes, extent="edge or luck?", headline=verdict, rules=rules)
     return ToolResult(
-        card=make_card(
-            subject, blocks, notes, extent="edge or luck?", headline=verdict, rules=rules
-        ),
+        card=card,
         summary="\n".join(lines),
         details=lambda: {
-            "p_value": chance.p_value,
-            "chosen_until": chosen and str(day_date(chosen.until)),
+            "p_value": stressed.chance.p_value,
+            "chosen_until": stressed.chosen and str(day_date(stressed.chosen.until)),
             "unit": "money" if unit.in_money else "points",
-            "bootstrap": estimate and asdict(estimate),
-            **asdict(fragile),
+            "bootstrap": stressed.estimate and asdict(stressed.estimate),
+            **asdict(stressed.fragile),
             "years": [asdict(year) for year in years],
             "readings": sensitivity.as_json(),
             "variants_tried": len(tried),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from barb.backtest.spec import Spec
-from barb.contract.cards import AreaChart, Block, Measure, Metric, Row, Series
+from barb.contract.cards import AreaChart, Block, Metric, Row, Series
 from barb.ledger.breakdowns import Tally
 from barb.ledger.ledger import Totals
 from barb.ledger.metrics import FEW_TRADES, TOO_FEW_TO_TRUST
@@ -26,6 +26,7 @@ from barb.tools.cards.units import PnlUnit, count_item, figure
 from barb.tools.cards.verdicts import UNDECIDED, beats_chance, chance_items, chance_sentence
 
 PART_COLUMNS = ("first_day", "last_day", "unseen_pnl", "unseen_trades")
+_LABELS = {"first_day": "From", "last_day": "To", "unseen_trades": "Trades"}
 
 
 @dataclass(frozen=True)
@@ -147,23 +148,18 @@ def walked(walk: WalkForward, scores: Scores, unit: PnlUnit, context: ToolContex
         Note("Seen pace kept is the unseen P&L a day, as a share of each choice's seen P&L a day."),
     ]
     rows = [_part_row(step, list(next_best.variant.params)) for step in walk.steps]
-    results: dict[str, Measure | str] = {
-        "unseen_pnl": unit.measure("Unseen P&L"),
-        "unseen_trades": "Trades",
-    }
-    params = {name: name for name in next_best.variant.params}
-    columns = {"first_day": "From", "last_day": "To", **params, **results}
+    columns = {name: _LABELS.get(name, name) for name in rows[0]}
+    parts_table = listing(
+        {**columns, "unseen_pnl": unit.measure("Unseen P&L")}, rows, "parts", unfolded=True
+    )
     return UnseenResult(
         in_doubt or _headline("the choices", walk.choices, walk.total, chance, scores, unit),
         items,
         [f"Walk-forward: {figures_line(items)}", *(_part_line(step, unit) for step in walk.steps)],
         notes,
-        [_joined_curve(walk, unit), listing(columns, rows, "parts", unfolded=True)],
+        [_joined_curve(walk, unit), parts_table],
         walk.groups,
-        {
-            "p_value": chance.p_value,
-            "walk_forward": _walk_json(walk) | {"next_params": next_best.variant.params},
-        },
+        {"p_value": chance.p_value, "walk_forward": _walk_json(walk, next_best)},
         winners,
     )
 
@@ -207,7 +203,7 @@ def _joined_curve(walk: WalkForward, unit: PnlUnit) -> AreaChart:
     return curves(lines, [Series(key="equity", label="Unseen parts, joined")], unit.measure)
 
 
-def _walk_json(walk: WalkForward) -> dict[str, Any]:
+def _walk_json(walk: WalkForward, next_best: Score) -> dict[str, Any]:
     parts = [
         {
             **_span(step),
@@ -224,4 +220,5 @@ def _walk_json(walk: WalkForward) -> dict[str, Any]:
         "total_trades": walk.trades,
         "changes": walk.changes,
         "survived_pct": walk.survived,
+        "next_params": next_best.variant.params,
     }
