@@ -111,7 +111,7 @@ def _start(spec: Portfolio, view: View, schedule: Schedule) -> Note:
     if schedule.warmed_up:
         return Note(f"The weights lack the history that they read until {day}.")
     told = f"The first trade waits for the period's first {row} to end, on {day}."
-    if view.base.day[0] < view.first_day:
+    if spec.period and view.base.day[0] < view.first_day:
         told += f" To invest sooner, start the period a {row} earlier."
     return finding(told, when=size > (WEEKLY if spec.period else TIMEFRAMES["monthly"]))
 

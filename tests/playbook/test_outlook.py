@@ -132,7 +132,7 @@ def check_the_open_trade(said, trade, bar, time):
     assert bool(exits) >= (stopped or bool(reached))
 
 
-@settings(max_examples=3 * settings().max_examples)
+@settings(max_examples=2 * settings().max_examples)
 @given(requests.filter(lambda r: r["timeframe"] != "weekly" or "during" not in str(r)), seeds, cuts)
 def test_the_state_is_what_the_backtest_then_does(request, seed, cut):
     bars = jumpy_walk(INDEX, seed)

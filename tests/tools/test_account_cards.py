@@ -113,7 +113,7 @@ def test_the_curve_is_marked_and_has_buy_and_hold_beside_it():
 
 def test_years_and_months_go_by_the_marks():
     result = backtested(HOLD, candles("100 130 120 125", "2023-12-28"))
-    assert "By year: 2023 +30.0 pts (0 trades) | 2024 -5.0 pts (1 trade," in result.summary
+    assert "when it closes): 2023 +30.0 pts (0 trades) | 2024 -5.0 pts (1 trade," in result.summary
     cells = [row for row in block(result, "By month").rows if row["pnl"] is not None]
     assert cells == [
         {"year": 2023, "month": "Dec", "pnl": 30},

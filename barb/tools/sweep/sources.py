@@ -69,7 +69,7 @@ class PortfolioSource:
         return run
 
     def in_full(self, spec: Portfolio, days: View) -> tuple[Ledger, list[Tally]]:
-        return portfolio(spec, self.context, self._on(spec, days)).ledger, []
+        return portfolio(spec.but(period=None), self.context, self._on(spec, days)).ledger, []
 
     def alike(self, spec: Portfolio) -> object:
         return spec.timeframe, *spec.weights("")
