@@ -2,7 +2,7 @@
 
 Each starts from bars in memory, and ends with its statistics. Barb also pays the dividends and runs
 a benchmark, where bt is given adjusted closes. bt is timed two ways: choosing the ten itself, and
-from a table of weights. Each time is the best of three, in CPU, so Barb's markets are warm.
+from a table of weights. Each time is the best of five, in CPU, so Barb's markets are warm.
 """
 
 import time
@@ -55,13 +55,15 @@ def by_bt(closes, steps):
     return test.strategy.values.iloc[-1]
 
 
-def timed(work, *arguments):
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        equity = work(*arguments)
-        times.append(time.process_time() - start)
-    return min(times), equity
+def timed(contenders):
+    """They take turns, so that a busy spell on the machine slows them all."""
+    found = {name: [] for name in contenders}
+    for _ in range(5):
+        for name, work in contenders.items():
+            start = time.process_time()
+            equity = work()
+            found[name].append((time.process_time() - start, equity))
+    return {name: min(runs) for name, runs in found.items()}
 
 
 def main():
@@ -69,12 +71,13 @@ def main():
     funds = {symbol: fund(days, seed) for seed, symbol in enumerate(SYMBOLS)}
     closes = pd.DataFrame({symbol: adjusted(frame) for symbol, frame in funds.items()})
     context = context_of(funds)
-    found = {
-        "Barb": timed(by_barb, context),
-        "Barb, with its card and two more scenarios": timed(with_its_card, context),
-        f"bt {bt.__version__}, choosing": timed(by_bt, closes, choosing),
-        f"bt {bt.__version__}, from weights": timed(by_bt, closes, from_weights),
+    contenders = {
+        "Barb": lambda: by_barb(context),
+        "Barb, with its card and two more scenarios": lambda: with_its_card(context),
+        f"bt {bt.__version__}, choosing": lambda: by_bt(closes, choosing),
+        f"bt {bt.__version__}, from weights": lambda: by_bt(closes, from_weights),
     }
+    found = timed(contenders)
     ours, wanted = found["Barb"]
     for name, (seconds, equity) in found.items():
         print(f"{name:44}{seconds:6.2f} s {seconds / ours:6.1f} x   final equity {equity:,.2f}")
