@@ -129,6 +129,17 @@ def test_no_later_bar_or_roll_changes_the_card(count, later, jump):
     assert today(rolled, at=at).card == today(nq(known), at=at).card
 
 
+def test_on_the_day_of_a_roll_it_says_whose_levels_they_are():
+    bars = BARS["2024-08-01":"2024-09-17 08:30"]
+    raw, first = nq(bars).histories[0].bars, len(bars[:"2024-09-16 17:59"])
+    rolls = [RollGap(time=int(raw.time[first]), day=int(raw.day[first]), jump=200, gap=200)]
+    closed = today(Market(BUILT_IN["NQ"], [History.adjusted(raw, BUILT_IN["NQ"], rolls, rolls)]))
+    assert by_key(closed.details())["prior_close"]["price"] == bars.close["2024-09-16 15:30"] + 200
+    assert "The old contract's levels are moved by the roll's gap, +200." in closed.card.notes
+    left = today(Market(BUILT_IN["NQ"], [History(raw, roll_days=(rolls[0].day,))]))
+    assert "Warning: Yesterday's levels are the old contract's" in left.model_response
+
+
 def test_each_line_opens_a_query_that_gives_its_figure_also_once_later_bars_are_stored():
     market = nq()
     result = today(market, at="2024-11-14 10:00")

@@ -17,6 +17,7 @@ from barb.query.pipeline import run_query
 from barb.tools.today.moment import Moment
 
 HALF_DAY = "Half day"
+NEW_CONTRACT = "New contract"
 USUAL_DAYS = 20
 USUAL_RANGE = f"prev(sma(range, {USUAL_DAYS}))"
 # A distance is like today's if it differs by no more than the larger of these.
@@ -175,7 +176,7 @@ def events(moment: Moment) -> Iterator[DayEvent]:
     if moment.value("is_half_day()"):
         found.append((HALF_DAY, hours.label(moment.market.calendar.early_close), "is_half_day()"))
     if moment.clock and moment.value("is_roll()"):
-        found.append(("New contract", None, "is_roll()"))
+        found.append((NEW_CONTRACT, None, "is_roll()"))
     for name, time, condition in found:
         widened = Estimate.of(
             moment,

@@ -306,7 +306,14 @@ def _notes(
     )
     if not view.session:
         yield "Daily bars have no night, value area or gap. Intraday ones add them."
-    if any(event.name == lines.HALF_DAY for event in events):
+    names = {event.name for event in events}
+    if lines.NEW_CONTRACT in names and (gaps := view.history.closed_gaps):
+        yield finding(
+            f"The old contract's levels are moved by the roll's gap, {gaps[-1][1]:+,.10g}."
+        )
+    elif lines.NEW_CONTRACT in names:
+        yield warning("Yesterday's levels are the old contract's: the roll's gap is not closed.")
+    if lines.HALF_DAY in names:
         yield warning("The odds are those of full days, so they are too high for a half day.")
     yield replace(view, last_day=moment.earlier_days[-1]).describe()
 
