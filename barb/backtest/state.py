@@ -156,7 +156,9 @@ def _open_trade(run: Simulation, desk: LastDesk, leaves: bool | None, *, ends: b
     desk.move_levels()
     adds = {True: "next_open", None: "if_open"}.get(desk.adds_at_next_open())
     step, prices = desk.next_step, run.plan.timeline.prices
-    rests = step is not None and np.isfinite(state.add_price) and not ends
+    rests = np.isfinite(state.add_price) and not ends
+    if step and step.style == codes.LIMIT_ORDER and state.add_price < state.stop:
+        rests = False  # the stop would end the trade first
     parts = np.sort(desk.part_prices[: len(leg.strategy.parts)])
 
     def price(signed: float) -> float | None:

@@ -50,6 +50,7 @@ class Holding:
     lowest: float
     highest: float
     trough: float  # its P&L, counted as a fill's worst is: the least at any price,
+    crest: float  # the most at any price,
     peak: float  # the most at a close,
     giveback: float  # and the deepest fall from such a close
 

@@ -317,11 +317,19 @@ class Position:
 
     @property
     def mae(self) -> Floats:
-        return np.asarray((self.sign * self.adjusted_entry - self.watched["lowest"]) * self.scale)
+        return 0 - self._excursion("lowest", "trough")
 
     @property
     def mfe(self) -> Floats:
-        return np.asarray((self.watched["highest"] - self.sign * self.adjusted_entry) * self.scale)
+        return self._excursion("highest", "crest")
+
+    def _excursion(self, price: str, pnl: str) -> Floats:
+        """A trade that adds saw some prices before it had its average, so its P&L is used."""
+        points = self.watched[price] - self.sign * self.adjusted_entry
+        if self.holdings is not None:
+            added = self.adjusted_quantity > self.opening[self.entries]
+            points = np.where(added, self.holdings[pnl] / self.adjusted_quantity, points)
+        return np.asarray(points * self.scale)
 
     @property
     def risk(self) -> Floats:

@@ -236,6 +236,18 @@ def test_it_is_all_one_trade_and_r_is_of_the_first_risk():
     assert trade.r == 20 / 5
 
 
+@pytest.mark.parametrize(
+    ("text", "step", "mae", "mfe"),
+    [
+        ("100 101/110/101/110 110/112/108/110", {"entry_stop": 110}, 0, (12 + 2) / 2),
+        ("100/102/100/100 100/100/90/90 90/92/88/92", {"entry_limit": 90}, (12 + 2) / 2, 2 / 2),
+    ],
+)
+def test_mae_and_mfe_with_adds_are_the_worst_and_best_pnl_a_contract(text, step, mae, mfe):
+    [trade] = run_backtest(candles(text), long(add=[step])).trades
+    assert (trade.mae, trade.mfe) == (mae, mfe)
+
+
 def test_a_roll_moves_neither_a_frozen_price_nor_the_entrys():
     week = Future(candles("100/101/95/100 100 101 102/102/94/94"), {"2024-01-03": 50})
     for stop in ("greatest(low, follow(close) - 20)", "entry_price - 5"):

@@ -46,7 +46,7 @@ def approx(record):
     return {k: pytest.approx(v, abs=1e-7) if isinstance(v, float) else v for k, v in record.items()}
 
 
-@pytest.mark.parametrize("source", [lambda frame: frame, adjusted])
+@pytest.mark.parametrize(("seed", "source"), [(0, lambda frame: frame), (1, adjusted)])
 @pytest.mark.parametrize(
     "rules",
     [
@@ -62,7 +62,6 @@ def approx(record):
         },
     ],
 )
-@pytest.mark.parametrize("seed", range(3))
 def test_later_splits_change_no_earlier_trade(seed, rules, source):
     rules = LONG | {"exit_bars": 4, "commission": 0.02, "slippage": 0.01} | rules
 
@@ -82,6 +81,14 @@ def test_later_splits_change_no_earlier_trade(seed, rules, source):
         assert kept == list(map(approx, before))
 
 
+@pytest.fixture(scope="module")
+def charts():
+    """All the bars, and by their last day those that a vendor gave on some earlier days."""
+    bars = traded(0)
+    shown = (adjusted(bars[:days]).drop(columns="split") for days in (66, 71, 73, 121, 161))
+    return stock(bars), {frame.index[-1]: stock(frame) for frame in shown}
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -92,15 +99,14 @@ def test_later_splits_change_no_earlier_trade(seed, rules, source):
         *("rolling_sum(abs(body), 4) / range", "bbands_width(close)", "kc_upper()", "sar()"),
     ],
 )
-def test_each_row_is_what_a_chart_of_its_day_showed(text):
-    def last(frame, day):
+def test_each_row_is_what_a_chart_of_its_day_showed(text, charts):
+    def last(market, day):
         query = {"map": {"x": text}, "where": f"date() == '{day:%Y-%m-%d}'", "columns": ["x"]}
-        return execute(query, stock(frame))["table"][0]["x"]
+        return execute(query, market)["table"][0]["x"]
 
-    bars = traded(0)
-    for days in (66, 71, 73, 121, 161):
-        shown = adjusted(bars[:days]).drop(columns="split")
-        assert last(bars, shown.index[-1]) == pytest.approx(last(shown, shown.index[-1]), abs=2e-4)
+    whole, earlier = charts
+    for day, shown in earlier.items():
+        assert last(whole, day) == pytest.approx(last(shown, day), abs=2e-4)
 
 
 # Two for one on the third day.

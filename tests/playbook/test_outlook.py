@@ -237,6 +237,7 @@ SHORT = {"entry": "close > 104", "direction": "short"}
         (HELD | {"add": [{"when": "close > 104"}]}, "It adds at the next open."),
         (HELD | {"add": [{"when": "open > entry_price + 4"}]}, "The next open decides whether it adds."),
         (HELD | {"add": [{"entry_limit": "last_fill - 5"}]}, "It would add by a buy limit at 95."),
+        (HELD | {"stop_price": 96, "add": [{"entry_limit": 95}]}, "stop 96, no target."),
         (
             HELD | {"entry_at": "close", "stop_price": "entry_price - 9", "add": [{"when": "green"}]},
             "Long from 104 since 2024-01-01: stop 95, no target. That counts an add at the last "

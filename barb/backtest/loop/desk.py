@@ -63,6 +63,7 @@ def open_pnl(state: LoopState, price: float) -> float:
 def note_range(state: LoopState, holding: Holding, low: float, high: float) -> None:
     holding.lowest, holding.highest = min(holding.lowest, low), max(holding.highest, high)
     holding.trough = min(holding.trough, open_pnl(state, low))
+    holding.crest = max(holding.crest, open_pnl(state, high))
     holding.giveback = max(holding.giveback, holding.peak - open_pnl(state, low))
 
 

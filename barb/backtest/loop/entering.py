@@ -156,7 +156,7 @@ def enter(tape: Tape, book: Book, desk: Desk, place: int, bar: int) -> int:
     state.step, state.step_fills, state.add_price = 1, 0, math.nan
     state.turn_at, state.turn_price = 0 if book.reverse else NEVER, math.nan
     holding.order, holding.stop, holding.target = place, state.stop, state.target
-    holding.trough = holding.peak = holding.giveback = 0.0
+    holding.trough = holding.crest = holding.peak = holding.giveback = 0.0
     _size_parts(book, desk, order, split_scale(tape, bar))
     inside = abs(touched - leg.sign * tape.open[bar]) > tape.noise
     phase = CLOSE if leg.style == AT_CLOSE else WITHIN if inside else OPEN
