@@ -1,7 +1,7 @@
 """The one way to compile a loop, so that none needs a folder that can be written.
 
-This and barb/backtest/loop/linking.py lean on numba's private parts, so pyproject.toml allows only
-the releases of numba on which the tests have run.
+This and barb/backtest/loop/extensions.py lean on numba's private parts, so pyproject.toml allows
+only the releases of numba on which the tests have run.
 """
 
 from collections.abc import Callable, Iterable

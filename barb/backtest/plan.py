@@ -114,7 +114,7 @@ def plan_for(
     legs: list[PlannedLeg] = []
     exits, trails, starts, steps, records, programs = [], [], [], [], [], Programs(signals)
     for place, strategy in enumerate(strategies):
-        with in_field(field_path(place, len(strategies))), signals.scope.recent.keeping():
+        with in_field(field_path(place, len(strategies))), signals.scope.sharing():
             fired = sum(before.fired for before in legs)
             leg = PlannedLeg(signals, timeline, strategy, contract, fired)
             if spec.capital is None and (fields := _on_equity(leg)):

@@ -1,12 +1,13 @@
 """Computes a checked expression on a scope's rows.
 
-Each row gets the value that a chart of its own day showed; see rolls.py and splits.py.
+Each row gets the value that a chart of its own day showed; see rolls.py.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ from barb.market.bars import Floats, Ints, day_date, run_starts
 from barb.market.market import History
 
 _ROWS_WORTH_A_NOTE = 5
+_MOST_SHARED = 4  # indicators, each as large as a column of the bars
 _FINITE = {"sma", "ema", "prev", "follow"}  # of a column, so a search for infinities is saved
 
 
@@ -160,8 +162,7 @@ def _evaluate(node: Node, scope: Scope) -> Floats:
         case Call() if linear or node.pointwise:
             as_traded = not linear or (covers_history(node) and not scope.split)
             value_of = _traded if as_traded else _evaluate
-            compute = partial(_apply, node, scope, partial(value_of, scope=scope))
-            values = scope.recent.values(node, compute)
+            values = _shared(node, scope, partial(value_of, scope=scope))
         case _:
             values = _by_contract(node, scope, {})
     # A branch of `if` may be unknown on purpose, to leave rows out.
@@ -172,6 +173,23 @@ def _evaluate(node: Node, scope: Scope) -> Floats:
     if isinstance(node, Variable):
         scope.computed[node] = values
     return values
+
+
+def _shared(call: Call, scope: Scope, value_of: Callable[[Node], Floats]) -> Floats:
+    """As `_apply`, but an indicator of plain columns is computed once within `scope.sharing()`."""
+    kept = scope.shared.get(get_ident())
+    if kept is None or call.pointwise or not _of_columns(call):
+        return _apply(call, scope, value_of)
+    key = call.function.name, *(a.name if isinstance(a, ColumnRef) else a for a in call.arguments)
+    if key not in kept:
+        if len(kept) == _MOST_SHARED:
+            del kept[next(iter(kept))]
+        kept[key] = _apply(call, scope, value_of)
+    return kept[key]
+
+
+def _of_columns(call: Call) -> bool:
+    return all(isinstance(part, ColumnRef) for part in call.parts)
 
 
 def _aggregate(
@@ -221,8 +239,7 @@ def _apply(
     else:
         values = {part: value_of(part) for part in parts}
         result = compute(*(values[a] if isinstance(a, Node) else a for a in call.arguments))
-    stays_finite = function.name in _FINITE and all(isinstance(p, ColumnRef) for p in parts)
-    if call.kind is Kind.CONDITION or stays_finite:
+    if call.kind is Kind.CONDITION or (function.name in _FINITE and _of_columns(call)):
         return result
     infinite = np.isinf(result)  # as after a division by zero, which is unknown
     return np.where(infinite, np.nan, result) if infinite.any() else result
@@ -317,11 +334,9 @@ class _Chart:
         if isinstance(node, Wrapper):
             ready = first_row(node.inner, scope) if isinstance(node, Warm) else 0
             values = self.values(node.inner, scope, start, stop)
-            return (
-                values
-                if ready <= start
-                else np.where(np.arange(start, stop) < ready, np.nan, values)
-            )
+            if ready <= start:
+                return values
+            return np.where(np.arange(start, stop) < ready, np.nan, values)
         assert isinstance(node, Call)
         if node.pointwise:
             return _apply(node, scope, partial(self.values, scope=scope, start=start, stop=stop))
@@ -351,10 +366,8 @@ class _Chart:
             values[found] = self.values(node.inner, there, first, last)[places - first]
             return values
         first = int(runs.first[first])
-        rows, heads = (
-            runs.rows[first:last],
-            runs.starts[(runs.starts >= first) & (runs.starts < last)],
-        )
+        rows = runs.rows[first:last]
+        heads = runs.starts[(runs.starts >= first) & (runs.starts < last)]
         low, high = int(rows.min()), int(rows.max()) + 1
         values[found] = _aggregate(
             node.inner,

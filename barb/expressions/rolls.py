@@ -1,9 +1,13 @@
-"""How an expression depends on contract rolls, and how much history it needs.
+"""How an expression depends on contract rolls and splits, and how much history it needs.
 
 A future's bars are one back-adjusted series, but each row shows its own contract's prices: the
 series less that row's shift. Most expressions are linear in the shift. `sma(close, 20)` moves
 with it, a slope of 1, and `rsi(close)` doesn't, a slope of 0. They are computed once, on the whole
 series. The others, such as percents, have no slope and are computed for each contract.
+
+On bars with splits, a node's slope is the power of the row's scale that it holds: 1 for a price or
+a distance, 0 for a ratio and -1 for volume. One that has none, such as `close > 100`, is computed
+for each share count.
 
 A function that no list here names is still right, but may be slow.
 """
@@ -16,22 +20,14 @@ from barb.expressions.joins import Elsewhere, in_utc
 from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Wrapper, is_aggregate
 from barb.expressions.registry import Fixed, Reads
 from barb.expressions.scope import Scope
-from barb.expressions.splits import power_of
 from barb.market.bars import Floats
 from barb.market.market import View
 
 # Functions of the bars that give a price, and those that give a distance or ignore prices.
 LEVELS = {
     *("midpoint", "typical_price", "vwma", "vwap", "anchored_vwap", "supertrend", "sar"),
-    *(
-        "kc_upper",
-        "kc_middle",
-        "kc_lower",
-        "donchian_upper",
-        "donchian_lower",
-        "vwap_upper",
-        "vwap_lower",
-    ),
+    *("kc_upper", "kc_middle", "kc_lower", "donchian_upper", "donchian_lower"),
+    *("vwap_upper", "vwap_lower"),
     *("pivothigh", "pivotlow", "poc", "value_area_high", "value_area_low", "total_return"),
 }
 _LEVEL_FREE = {
@@ -44,24 +40,26 @@ _KEEPS = {
     *("if", "least", "greatest", "prev", "next", "_bar_before", "valuewhen", "same_time"),
     *("follow", "at_entry"),
     *("rolling_mean", "rolling_max", "rolling_min", "cummax", "cummin", "sma", "ema", "wma"),
-    *(
-        "linreg",
-        "hma",
-        "rma",
-        "bbands_upper",
-        "bbands_middle",
-        "bbands_lower",
-        "mean",
-        "median",
-        "min",
-    ),
-    *("max", "first", "last", "percentile"),
+    *("linreg", "hma", "rma", "bbands_upper", "bbands_middle", "bbands_lower"),
+    *("mean", "median", "min", "max", "first", "last", "percentile"),
 }
 _CANCELS = {
     *("greater", "less", "at_least", "at_most", "equal", "unequal", "crossover", "crossunder"),
     *("change", "momentum", "rolling_std", "rsi", "macd", "macd_signal", "macd_hist", "rising"),
     *("falling", "bbands_pctb", "std", "correlation", "time_of_max", "time_of_min"),
 }
+# The same for a split's scale.
+_POWERS = {
+    **dict.fromkeys(("gap", "range", "body", "upper_wick", "lower_wick", "tr", "atr"), 1),
+    **dict.fromkeys(("obv", "ad_line", "volume_sma"), -1),
+}
+# The last is always that of one first share.
+_UNSCALED = {"gap_pct", "range_pct", "body_pct", "natr", "kc_width", "mfi", "total_return"}
+_KEEPS_SCALE = {
+    *("add", "subtract", "negate", "abs", "change", "momentum", "rolling_std", "std"),
+    *("macd", "macd_signal", "macd_hist", "sum", "rolling_sum", "cumsum"),
+}
+_CANCELS_SCALE = {"sign", "change_pct", "roc", "bbands_width", "rank"}
 # These read no further than their length. An indicator's seed fades, and it steps over unknowns.
 _WINDOWS = {
     *("prev", "next", "_bar_before", "change", "change_pct", "roc", "momentum", "gap_pct", "mfi"),
@@ -78,10 +76,7 @@ _SEARCHES = {"streak", "bars_since", "valuewhen", "same_time"}  # back to a row 
 
 
 def slope_of(node: Node, scope: Scope) -> float | None:
-    """What the node gains if every price of the scope's bars gains 1; None if that varies.
-
-    For bars with splits, see splits.py.
-    """
+    """What the node gains if every price of the scope's bars gains 1; None if that varies."""
     if node in scope.slopes:
         return scope.slopes[node]
     slope: float | None = 0
@@ -119,7 +114,7 @@ def _of_call(call: Call, of_parts: list[float | None], scope: Scope) -> float | 
     if len(slopes) < len(of_parts):
         return None
     slope = _for_rolls(call, slopes, scope)
-    return power_of(call, slopes, slope) if scope.split else slope
+    return _for_splits(call, slopes, slope) if scope.split else slope
 
 
 def _for_rolls(call: Call, slopes: list[float], scope: Scope) -> float | None:
@@ -143,6 +138,22 @@ def _for_rolls(call: Call, slopes: list[float], scope: Scope) -> float | None:
     if len(shared) == 1 and name in _KEEPS | _CANCELS:
         return shared.pop() if name in _KEEPS else 0
     return None
+
+
+def _for_splits(call: Call, of_parts: list[float], as_for_rolls: float | None) -> float | None:
+    """Most functions keep or lose a scale as they do a roll's shift: `as_for_rolls` says how."""
+    name = call.function.name
+    if call.reads_bars:
+        if len(set(of_parts)) > 1 or (any(of_parts) and as_for_rolls):
+            return None
+        return 0 if name in _UNSCALED else _POWERS.get(name, as_for_rolls)
+    if name == "multiply":
+        return sum(of_parts)
+    if name == "divide":
+        return of_parts[0] - of_parts[1]
+    if name in _KEEPS_SCALE | _CANCELS_SCALE:
+        return None if len(set(of_parts)) > 1 else of_parts[0] if name in _KEEPS_SCALE else 0
+    return as_for_rolls
 
 
 def shifts_at_rows(view: View, scope: Scope) -> Floats:
@@ -192,12 +203,6 @@ def is_warm(call: Call, arguments: Sequence[Floats], rows: Scope, warm_up: int) 
 
 
 def _length(call: Call) -> int:
-    total = 0
-    for parameter, argument in zip(call.function.parameters, call.arguments, strict=False):
-        if (
-            isinstance(parameter.rule, Fixed)
-            and parameter.rule.counts
-            and isinstance(argument, int)
-        ):
-            total += argument
-    return total
+    given = zip(call.function.parameters, call.arguments, strict=False)
+    counts = [argument for p, argument in given if isinstance(p.rule, Fixed) and p.rule.counts]
+    return sum([count for count in counts if isinstance(count, int)])

@@ -1,8 +1,10 @@
 """The rows that an expression is evaluated on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from threading import get_ident
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -13,7 +15,6 @@ from numpy.typing import NDArray
 from barb.errors import BarbError
 from barb.expressions.kinds import Kind, Values
 from barb.expressions.nodes import Node
-from barb.expressions.recent import Recent
 from barb.market.bars import COLUMNS, PRICES, Bars, Floats, Ints
 from barb.market.market import Market, View
 from barb.market.sessions import TradingHours, Window
@@ -76,7 +77,7 @@ class Scope:
     # The scopes on other bars, shared so that each works a name out only once.
     opened: "WeakValueDictionary[Any, Scope]" = field(default_factory=WeakValueDictionary)
     # Caches for these rows, which a changed copy must not inherit.
-    recent: Recent = field(default_factory=Recent, init=False)
+    shared: dict[int, dict[Hashable, Floats]] = field(default_factory=dict, init=False)  # by thread
     named: dict[str, Node] = field(default_factory=dict, init=False)
     computed: WeakKeyDictionary[Node, Floats] = field(default_factory=WeakKeyDictionary, init=False)
     ready: WeakKeyDictionary[Node, int] = field(default_factory=WeakKeyDictionary, init=False)
@@ -169,6 +170,15 @@ class Scope:
         if name in COLUMNS and not self.grouped:
             return Values(getattr(self.bars, name), Kind.NUMBER, -int(self.split))
         return None
+
+    @contextmanager
+    def sharing(self) -> Iterator[None]:
+        """Keeps the latest indicators meanwhile: an entry's averages come again in its exit."""
+        self.shared[get_ident()] = {}
+        try:
+            yield
+        finally:
+            del self.shared[get_ident()]
 
     def text_code(self, text: str) -> float:
         if text not in self.texts:

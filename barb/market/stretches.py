@@ -66,7 +66,8 @@ class _Stretches(Bars):
         if self.whole is None:
             return super().clock_at(bars)
         counts = np.cumsum(self.ends - self.starts)
-        return self.whole.clock[bars + (self.ends - counts)[counts.searchsorted(bars, "right")]]
+        skipped: Ints = (self.ends - counts)[counts.searchsorted(bars, "right")]
+        return self.whole.clock.take(bars + skipped)
 
     def resample(self, size: Timeframe, session: Window, offset: int = 0) -> tuple[Bars, Ints]:
         whole = self.whole

@@ -21,10 +21,9 @@ from barb.backtest.loop.codes import (
 )
 from barb.backtest.loop.desk import AHEAD, Desk, expect_bar
 from barb.backtest.loop.entering import enter, first_to_fill, next_fill
+from barb.backtest.loop.extensions import inlined, pointer_to, prefetch
 from barb.backtest.loop.holding import hold
-from barb.backtest.loop.pointer import pointer_to
-from barb.backtest.loop.prefetch import prefetch
-from barb.backtest.loop.records import Book, LoopState, Order, Tape, inlined
+from barb.backtest.loop.records import Book, LoopState, Order, Tape
 from barb.compiling import compiled
 from barb.errors import BarbError
 from barb.ledger import fills

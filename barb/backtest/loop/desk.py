@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from barb.backtest.loop import postfix
-from barb.backtest.loop.codes import PERCENT, RISKS
-from barb.backtest.loop.prefetch import prefetch
-from barb.backtest.loop.records import Book, Leg, LoopState, Order, Tape, called, inlined
+from barb.backtest.loop.codes import MAX_STEPS, PERCENT, RISKS
+from barb.backtest.loop.extensions import called, inlined, prefetch
+from barb.backtest.loop.records import Book, Leg, LoopState, Order, Step, Tape
 from barb.ledger.fills import ENTRY, Fill, Holding
 from barb.market.bars import Floats, Ints
 from barb.records import Records
@@ -32,6 +32,23 @@ class Desk(NamedTuple):
     first_levels: Floats  # by slot
     stack: Floats
     levels: Floats
+
+
+@inlined
+def step_of(book: Book, order: Order, place: int) -> Step:
+    """The entry is step 0, and its adds follow."""
+    return book.steps[order.leg * (1 + MAX_STEPS) + place]
+
+
+@inlined
+def last_bar(tape: Tape, book: Book, order: Order, bar: int) -> int:
+    """The last on which the strategy may be in a trade that it enters on this bar's day."""
+    return min(int(book.flat_bar[order.leg, tape.day[bar] - tape.day[0]]), tape.last)
+
+
+@inlined
+def is_outside(tape: Tape, bar: int) -> bool:
+    return len(tape.outside) > 0 and bool(tape.outside[bar])
 
 
 @inlined
@@ -71,10 +88,8 @@ def note_range(state: LoopState, holding: Holding, low: float, high: float) -> N
 def trace_levels(desk: Desk, bar: int) -> None:
     if desk.levels.shape[1] > 0:
         state = desk.states[0]
-        desk.levels[0, bar], desk.levels[1, bar] = (
-            state.sign * state.stop,
-            state.sign * state.target,
-        )
+        desk.levels[0, bar] = state.sign * state.stop
+        desk.levels[1, bar] = state.sign * state.target
 
 
 @inlined

@@ -2,25 +2,13 @@
 
 import math
 
-from barb.backtest.loop.codes import (
-    AT_CLOSE,
-    EXIT_SLOT,
-    LIMIT_ORDER,
-    MARKET,
-    MAX_STEPS,
-    NEVER,
-    NO_ADD,
-    NONE,
-    PART_SLOT,
-    STOP_ORDER,
-    STOP_PRICE_SLOT,
-    STOP_SLOT,
-    TARGET_PRICE_SLOT,
-)
+from barb.backtest.loop import codes
 from barb.backtest.loop.desk import (
     AHEAD,
     Desk,
     commission,
+    is_outside,
+    last_bar,
     note_range,
     record_fill,
     round_down,
@@ -28,6 +16,7 @@ from barb.backtest.loop.desk import (
     row_end,
     signed_price,
     split_scale,
+    step_of,
     trace_levels,
     value_of,
 )
@@ -39,8 +28,9 @@ from barb.backtest.loop.entering import (
     place_add,
     size_of,
 )
+from barb.backtest.loop.extensions import called, inlined
 from barb.backtest.loop.postfix import AT_ROW, RETURN
-from barb.backtest.loop.records import Book, LoopState, Order, Tape, called, inlined
+from barb.backtest.loop.records import Book, LoopState, Order, Tape
 from barb.ledger.fills import CLOSE, ENTRY, OPEN, TRAILING_STOP, WITHIN
 
 
@@ -59,18 +49,26 @@ def follow(tape: Tape, book: Book, desk: Desk, order: Order, bar: int) -> int:
     if _only_follows_a_stop(tape, book, order):
         return _next_tighter(tape, book, state, order)
     if state.finished < state.started:
-        at_close = leg.exits_at_close or (leg.steps > 0 and leg.style == AT_CLOSE)
+        at_close = leg.exits_at_close or (leg.steps > 0 and leg.style == codes.AT_CLOSE)
         return row_end(tape, state.started) - at_close
-    return int(tape.starts[state.started + 1]) if state.started + 1 < len(tape.starts) else NEVER
+    return (
+        int(tape.starts[state.started + 1]) if state.started + 1 < len(tape.starts) else codes.NEVER
+    )
 
 
 @inlined
 def _only_follows_a_stop(tape: Tape, book: Book, order: Order) -> bool:
     """Whether all that it works out is a stop at a price of the last finished bar."""
     leg, programs = book.legs[order.leg], book.programs[order.leg]
-    if leg.parts + leg.steps > 0 or max(programs[EXIT_SLOT], programs[TARGET_PRICE_SLOT]) >= 0:
+    if (
+        leg.parts + leg.steps > 0
+        or max(programs[codes.EXIT_SLOT], programs[codes.TARGET_PRICE_SLOT]) >= 0
+    ):
         return False
-    op, after = book.ops[programs[STOP_PRICE_SLOT]], book.ops[programs[STOP_PRICE_SLOT] + 1]
+    op, after = (
+        book.ops[programs[codes.STOP_PRICE_SLOT]],
+        book.ops[programs[codes.STOP_PRICE_SLOT] + 1],
+    )
     on_the_tape = op.value == 1 or len(tape.roll_bars) + len(tape.split_bars) == 0
     return on_the_tape and op.code == AT_ROW and after.code == RETURN
 
@@ -78,7 +76,7 @@ def _only_follows_a_stop(tape: Tape, book: Book, order: Order) -> bool:
 @inlined
 def _next_tighter(tape: Tape, book: Book, state: LoopState, order: Order) -> int:
     """The bar from which such a stop may next move."""
-    levels = book.operands[book.ops[book.programs[order.leg, STOP_PRICE_SLOT]].operand]
+    levels = book.operands[book.ops[book.programs[order.leg, codes.STOP_PRICE_SLOT]].operand]
     row, last = state.finished + 1, min(state.finished + AHEAD, len(tape.ends))
     while row < last and not state.sign * levels[row] > state.stop:
         row += 1
@@ -89,20 +87,24 @@ def _next_tighter(tape: Tape, book: Book, state: LoopState, order: Order) -> int
 def move_levels(tape: Tape, book: Book, desk: Desk, order: Order, bar: int) -> None:
     """A level that is unknown stays where it is, and a stop never loosens."""
     state, leg = desk.states[0], book.legs[order.leg]
-    for slot in range(STOP_PRICE_SLOT, PART_SLOT + leg.parts if leg.parts > 0 else STOP_SLOT):
+    for slot in range(
+        codes.STOP_PRICE_SLOT, codes.PART_SLOT + leg.parts if leg.parts > 0 else codes.STOP_SLOT
+    ):
         program = book.programs[order.leg, slot]
         if program < 0 or not is_price(book, order, slot):
             continue
-        level = signed_price(
-            tape, state, value_of(tape, book, desk, order, program, state.finished, bar), bar
-        )
+        value = value_of(tape, book, desk, order, program, state.finished, bar)
+        level = signed_price(tape, state, value, bar)
         if math.isnan(level):
             continue
-        if slot == TARGET_PRICE_SLOT:
+        if slot == codes.TARGET_PRICE_SLOT:
             state.target = round_up(min(level, state.fixed_target), state.ticks)
-        elif slot >= PART_SLOT and desk.part_prices[slot - PART_SLOT] < math.inf:
-            desk.part_prices[slot - PART_SLOT] = round_up(level, state.ticks)
-        elif slot == STOP_PRICE_SLOT and round_down(level, state.ticks) > state.stop + tape.noise:
+        elif slot >= codes.PART_SLOT and desk.part_prices[slot - codes.PART_SLOT] < math.inf:
+            desk.part_prices[slot - codes.PART_SLOT] = round_up(level, state.ticks)
+        elif (
+            slot == codes.STOP_PRICE_SLOT
+            and round_down(level, state.ticks) > state.stop + tape.noise
+        ):
             state.stop, state.stop_reason = round_down(level, state.ticks), TRAILING_STOP
     if leg.steps > 0:
         place_add(tape, book, desk, order, bar)
@@ -111,23 +113,25 @@ def move_levels(tape: Tape, book: Book, desk: Desk, order: Order, bar: int) -> N
 
 
 @inlined
-def at_edge_of_row(tape: Tape, state: LoopState, bar: int, phase: int) -> bool:
+def _acts(
+    tape: Tape, book: Book, desk: Desk, order: Order, bar: int, phase: int, program: int, lag: int
+) -> bool:
+    """Whether this is a signal bar's open or close, and the condition holds there."""
+    row = desk.states[0].started
     if phase == OPEN:
-        return bool(tape.starts[state.started] == bar)
-    return state.started < len(tape.ends) and bool(tape.ends[state.started] == bar + 1)
+        at_edge = tape.starts[row] == bar
+    else:
+        at_edge = row < len(tape.ends) and tape.ends[row] == bar + 1
+    return bool(at_edge) and value_of(tape, book, desk, order, program, row - lag, bar) == 1
 
 
 @inlined
 def leaves(tape: Tape, book: Book, desk: Desk, order: Order, bar: int, phase: int) -> bool:
     """Whether an exit_when that reads the trade acts at this open or close."""
-    state, leg, program = desk.states[0], book.legs[order.leg], book.programs[order.leg, EXIT_SLOT]
+    leg, program = book.legs[order.leg], book.programs[order.leg, codes.EXIT_SLOT]
     if program < 0 or leg.exits_at_close != (phase == CLOSE):
         return False
-    at_edge = at_edge_of_row(tape, state, bar, phase)
-    return (
-        at_edge
-        and value_of(tape, book, desk, order, program, state.started - leg.exit_lag, bar) == 1
-    )
+    return _acts(tape, book, desk, order, bar, phase, program, leg.exit_lag)
 
 
 @inlined
@@ -136,14 +140,10 @@ def _adds(tape: Tape, book: Book, desk: Desk, order: Order, bar: int, phase: int
     state = desk.states[0]
     if state.step > book.legs[order.leg].steps:
         return False
-    step = book.steps[order.leg * (1 + MAX_STEPS) + state.step]
-    if step.style != (AT_CLOSE if phase == CLOSE else MARKET):
+    step = step_of(book, order, state.step)
+    if step.style != (codes.AT_CLOSE if phase == CLOSE else codes.MARKET):
         return False
-    at_edge = at_edge_of_row(tape, state, bar, phase)
-    return (
-        at_edge
-        and value_of(tape, book, desk, order, step.program, state.started - step.lag, bar) == 1
-    )
+    return _acts(tape, book, desk, order, bar, phase, step.program, step.lag)
 
 
 @called
@@ -160,20 +160,24 @@ def work_adds(
 ) -> int:
     """Fills the steps that act as price goes from `start` through this range, one after another.
 
-    Returns the style of the last, or NONE.
+    Returns the style of the last, or codes.NONE.
     """
-    state, leg, filled = desk.states[0], book.legs[order.leg], NONE
-    last = min(book.flat_bar[order.leg, tape.day[bar] - tape.day[0]], tape.last)
-    if bar + (phase == CLOSE) > last or (len(tape.outside) > 0 and tape.outside[bar]):
-        return NONE
+    state, leg, filled = desk.states[0], book.legs[order.leg], codes.NONE
+    last = last_bar(tape, book, order, bar)
+    if bar + (phase == CLOSE) > last or is_outside(tape, bar):
+        return codes.NONE
     scale = split_scale(tape, bar)
     taken = 0  # a `when` fills once a bar
     while state.step <= leg.steps:
-        step, slippage = book.steps[order.leg * (1 + MAX_STEPS) + state.step], leg.slippage / scale
-        if step.style == STOP_ORDER and phase != CLOSE and high >= state.add_price - tape.noise:
+        step, slippage = step_of(book, order, state.step), leg.slippage / scale
+        if (
+            step.style == codes.STOP_ORDER
+            and phase != CLOSE
+            and high >= state.add_price - tape.noise
+        ):
             start = max(start, state.add_price)
         elif (
-            step.style == LIMIT_ORDER
+            step.style == codes.LIMIT_ORDER
             and phase != CLOSE
             and low <= state.add_price - book.through / scale + tape.noise
         ):
@@ -191,7 +195,7 @@ def work_adds(
             charged = quantity * commission(tape, leg, fill, bar)
             record_fill(desk, bar, phase, ENTRY, fill, quantity, slippage, charged)
         else:
-            desk.counts[NO_ADD] += 1
+            desk.counts[codes.NO_ADD] += 1
         taken, state.step_fills = state.step, state.step_fills + 1
         if state.step_fills == step.times:
             state.step, state.step_fills = state.step + 1, 0
@@ -212,15 +216,14 @@ def next_turn(tape: Tape, book: Book, desk: Desk, earliest: int) -> int:
         or 2 * row_end(tape, orders[place].row) <= earliest
     ):
         place += 1
-    desk.against[side], state.turn_at, state.turn_price = place, NEVER, math.nan
-    end, now = place, NEVER
+    desk.against[side], state.turn_at, state.turn_price = place, codes.NEVER, math.nan
+    end, now = place, codes.NEVER
     while end < len(orders) and orders[end].row == orders[place].row:
-        opposite = book.legs[orders[end].leg].sign != state.sign
-        desk.due[orders[end].leg] = (
-            next_fill(tape, book, desk, end, earliest) if opposite else NEVER
-        )
-        now, end = min(now, desk.due[orders[end].leg]), end + 1
-    if now < NEVER:
+        leg = orders[end].leg
+        opposite = book.legs[leg].sign != state.sign
+        desk.due[leg] = next_fill(tape, book, desk, end, earliest) if opposite else codes.NEVER
+        now, end = min(now, desk.due[leg]), end + 1
+    if now < codes.NEVER:
         first = orders[first_to_fill(tape, book, desk.due, place, end, now)[0]]
         state.turn_at, state.turn_price = now, -entry_price(tape, book, first, now // 2)
     elif place < len(orders) and row_end(tape, orders[place].row) <= tape.last:

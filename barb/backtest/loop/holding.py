@@ -4,16 +4,7 @@ import math
 
 import numpy as np
 
-from barb.backtest.loop.codes import (
-    AT_CLOSE,
-    BOTH_EXITS,
-    HALTED,
-    LIMIT_ORDER,
-    MAX_STEPS,
-    NONE,
-    PERCENT,
-    STOP_ORDER,
-)
+from barb.backtest.loop import codes
 from barb.backtest.loop.desk import (
     AHEAD,
     Desk,
@@ -27,12 +18,14 @@ from barb.backtest.loop.desk import (
     round_down,
     ruin_price,
     split_scale,
+    step_of,
     to_points,
     trace_levels,
     traded_price,
 )
+from barb.backtest.loop.extensions import called, inlined
 from barb.backtest.loop.following import follow, leaves, next_turn, turns, work_adds
-from barb.backtest.loop.records import Book, Leg, LoopState, Order, Tape, called, inlined
+from barb.backtest.loop.records import Book, Leg, LoopState, Order, Tape
 from barb.ledger.fills import (
     BREAKEVEN,
     CLOSE,
@@ -74,10 +67,8 @@ def hold(tape: Tape, book: Book, desk: Desk, entered: int) -> int:
             if bar > since and (leg.dynamic or book.reverse):
                 continue
         if tape.day[bar] != state.day:
-            state.day = tape.day[bar]
-            state.day_start = state.pnl + state.held * (
-                leg.sign * tape.close[bar - 1] - state.entry
-            )
+            ahead = leg.sign * tape.close[bar - 1] - state.entry
+            state.day, state.day_start = tape.day[bar], state.pnl + state.held * ahead
         while tape.ex_bars[ex] == bar:
             paid = leg.sign * state.held * tape.dividends[ex]
             state.pnl, state.banked, ex = state.pnl + paid, state.banked + paid, ex + 1
@@ -93,7 +84,7 @@ def hold(tape: Tape, book: Book, desk: Desk, entered: int) -> int:
     state.ruined = left.reason == WIPED_OUT or book.capital + state.pnl <= tape.noise
     if left.reason == DAILY_LOSS:
         state.halted_day = state.day
-        desk.counts[HALTED] += 1
+        desk.counts[codes.HALTED] += 1
     moment = 2 * left.bar + (left.phase == CLOSE)
     turned = moment == state.turn_at and not math.isnan(state.turn_price)
     turned = turned and (left.reason == REVERSE or left.phase != WITHIN)
@@ -108,10 +99,8 @@ def _close_trade(book: Book, state: LoopState, day: int) -> None:
     # Rounded, so that a scratch is no loss.
     state.last_pnl = np.rint((state.pnl - state.closed_pnl) * book.point_value * 1e6) / 1e6
     state.day_pnl = np.rint((state.day_pnl + state.last_pnl) * 1e6) / 1e6
-    state.day_trades, state.day_losses = (
-        state.day_trades + 1,
-        state.day_losses + (state.last_pnl < 0),
-    )
+    state.day_trades += 1
+    state.day_losses += state.last_pnl < 0
     state.closed_pnl, state.trades = state.pnl, state.trades + 1
 
 
@@ -120,7 +109,7 @@ def _deadline(tape: Tape, book: Book, order: Order, bar: int) -> tuple[int, int]
     """The close at which the trade leaves if nothing else happens first, and why."""
     leg = book.legs[order.leg]
     timeout = int(book.flat_bar[order.leg, tape.day[bar] - tape.day[0]])
-    last_row = order.row + leg.exit_bars - (leg.style != AT_CLOSE)
+    last_row = order.row + leg.exit_bars - (leg.style != codes.AT_CLOSE)
     if last_row < len(tape.ends):
         timeout = min(timeout, tape.ends[last_row] - 1)
     return (2 * timeout + 1, TIMEOUT) if timeout <= tape.last else (2 * tape.last + 1, END)
@@ -137,7 +126,7 @@ def _coast(tape: Tape, book: Book, desk: Desk, order: Order, bar: int, until: in
     if min(state.trail, state.breakeven) < math.inf or leg.reads_best:
         ceiling = min(ceiling, holding.highest)
     if not math.isnan(state.add_price):
-        if book.steps[order.leg * (1 + MAX_STEPS) + state.step].style == STOP_ORDER:
+        if step_of(book, order, state.step).style == codes.STOP_ORDER:
             ceiling = min(ceiling, state.add_price - tape.noise)
         else:
             floor = max(floor, state.add_price + tape.noise)
@@ -173,21 +162,20 @@ def _work_bar(
         price = opened if step == 0 else closed if step == 4 else high if at_high else low
         phase = OPEN if step == 0 else CLOSE if step == 4 else WITHIN
         if step == 3:  # the exits have had the bar's whole range: now the adds have it
-            style = NONE
+            style = codes.NONE
             if adding:
                 style = work_adds(tape, book, desk, order, bar, WITHIN, opened, low, high)
-            if style == NONE:
+            if style == codes.NONE:
                 continue
-            price = high if style == STOP_ORDER else low
+            price = high if style == codes.STOP_ORDER else low
         elif adding and phase == WITHIN and price <= state.stop + tape.noise:
             # On the way to the stop, price can't have missed a limit above it.
-            work_adds(
-                tape, book, desk, order, bar, WITHIN, opened, state.stop + 3 * tape.noise, -math.inf
-            )
+            above_stop = state.stop + 3 * tape.noise
+            work_adds(tape, book, desk, order, bar, WITHIN, opened, above_stop, -math.inf)
         if phase == CLOSE or (step == 2 and book.high_first):
             _move_stop(tape, book, desk, order, bar, phase == CLOSE)
         at_edge = phase == CLOSE or (phase == OPEN and not first)
-        due = _due(tape, book, desk, order, bar, phase, price, last, why) if at_edge else NONE
+        due = _due(tape, book, desk, order, bar, phase, price, last, why) if at_edge else codes.NONE
         stopped = _reach(tape, book, desk, leg, bar, phase, price, due)
         if adding and at_edge and state.held > 0:
             work_adds(tape, book, desk, order, bar, phase, price, price, price)
@@ -195,7 +183,7 @@ def _work_bar(
         worst, best = min(worst, reached), max(best, reached)
         if state.held == 0:
             both = stopped and phase == WITHIN and high >= _ceiling(desk, leg) - tape.noise
-            desk.counts[BOTH_EXITS] += both
+            desk.counts[codes.BOTH_EXITS] += both
             break
 
     state.stale = True
@@ -217,9 +205,9 @@ def _lived_through(
     if first and abs(opened - state.touched) > tape.noise:
         # Filled inside the bar, one of whose ends may have come before the fill.
         opened = state.touched
-        if leg.style == LIMIT_ORDER and not book.high_first:
+        if leg.style == codes.LIMIT_ORDER and not book.high_first:
             high = closed
-        elif leg.style == STOP_ORDER and book.high_first:
+        elif leg.style == codes.STOP_ORDER and book.high_first:
             low = closed
     return opened, high, low, closed
 
@@ -237,16 +225,12 @@ def _due(
     why: int,
 ) -> int:
     """Why the trade leaves at this open or close, if it does."""
-    state, moment, dynamic = (
-        desk.states[0],
-        2 * bar + (phase == CLOSE),
-        book.legs[order.leg].dynamic,
-    )
+    state, leg, moment = desk.states[0], book.legs[order.leg], 2 * bar + (phase == CLOSE)
     if moment == state.turn_at and abs(state.turn_price - price) <= tape.noise:
         return REVERSE
-    if dynamic and leaves(tape, book, desk, order, bar, phase):
+    if leg.dynamic and leaves(tape, book, desk, order, bar, phase):
         return EXPRESSION
-    return why if moment == last else NONE
+    return why if moment == last else codes.NONE
 
 
 @inlined
@@ -264,11 +248,8 @@ def _reach(
         reason, level, size = due, price, state.held
         stopped = phase != CLOSE and price <= floor + tape.noise
         limit = False
-        if (
-            phase == WITHIN
-            and state.turn_at == 2 * bar
-            and turns(tape, state, bar, price, floor, ceiling)
-        ):
+        may_turn = phase == WITHIN and state.turn_at == 2 * bar
+        if may_turn and turns(tape, state, bar, price, floor, ceiling):
             reason, level, stopped = REVERSE, state.turn_price, False
             limit = level > leg.sign * tape.open[bar]
         elif stopped:
@@ -280,7 +261,7 @@ def _reach(
             if ceiling < state.target:
                 size = _take_part(desk, ceiling)
         note_range(state, holding, level, level)
-        if reason == NONE:
+        if reason == codes.NONE:
             break
         slippage = 0.0 if limit or reason == TARGET else leg.slippage / scale
         charged = size * commission(tape, leg, level - slippage, bar)
@@ -317,8 +298,8 @@ def _move_stop(tape: Tape, book: Book, desk: Desk, order: Order, bar: int, close
     if min(state.trail, state.breakeven) == math.inf:
         return
     best = desk.holdings[state.trades].highest
-    if leg.rolling and leg.trail_unit == PERCENT:
-        state.trail = to_points(order.trail, PERCENT, traded_price(tape, leg, best, bar), 0.0)
+    if leg.rolling and leg.trail_unit == codes.PERCENT:
+        state.trail = to_points(order.trail, codes.PERCENT, traded_price(tape, leg, best, bar), 0.0)
     finished = min(len(tape.ends), book.trails.shape[1]) if closed and leg.rolling else 0
     while state.trail_row < finished and tape.ends[state.trail_row] <= bar + 1:
         if book.trails[order.leg, state.trail_row] > 0:

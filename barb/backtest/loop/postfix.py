@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from barb.backtest.loop.records import LoopState, Op, called, inlined
+from barb.backtest.loop.extensions import called, inlined
+from barb.backtest.loop.records import LoopState, Op
 from barb.market.bars import Floats
 from barb.records import Records
 

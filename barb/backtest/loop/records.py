@@ -7,18 +7,10 @@ in points times contracts, which is money over the point value.
 from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from barb.backtest.loop.linking import Called, Inlined
 from barb.market.bars import Flags, Floats, Ints
 from barb.records import Records, record
-
-# The loop allocates nothing, so it can go without numba's runtime, whose counting of references to
-# every array at every step would take two thirds of its time.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
-inlined = register_jitable(pipeline_class=Inlined, **_OPTIONS)
-called = register_jitable(pipeline_class=Called, **_OPTIONS)  # for what is large or seldom runs
 
 
 @record
