@@ -80,11 +80,8 @@ class Backtest:
 
     def level_paths(self, trade: int) -> Floats:
         """The stop, and the target, on each base bar of a trade from its entry's; NaN for none."""
-        plan, position, holding = (
-            self._run.plan,
-            self._run.position,
-            self._run.filled.holdings[trade],
-        )
+        plan, position = self._run.plan, self._run.position
+        holding = self._run.filled.holdings[trade]
         levels = loop.fill_orders(plan.timeline.tape, plan.book, trace=True).levels
         first = position.sign[trade] * np.array([holding.stop, holding.target])
         moved = levels[:, position.entry_bar[trade] : position.exit_bar[trade]].T.copy()

@@ -9,13 +9,13 @@ from barb.backtest import loop
 from barb.backtest.levels import OWN, WITH_UNIT, Levels, is_exit_condition
 from barb.backtest.loop import codes
 from barb.backtest.loop.records import Leg, Order, PartRule, Step
-from barb.backtest.programs import Programs, moves, split
-from barb.backtest.signals import Signals, Timing
+from barb.backtest.programs import Mode, Programs, moves, split
+from barb.backtest.signals import Signals, Timing, first_open
 from barb.backtest.strategy import MAX_LEVERAGE, AddStep, Strategy
 from barb.backtest.timeline import Timeline
 from barb.errors import BarbError, FieldError, in_field
 from barb.expressions.kinds import Known
-from barb.expressions.nodes import Call, Node
+from barb.expressions.nodes import Node
 from barb.expressions.registry import CONDITION, NUMBER, Reads
 from barb.market import Instrument
 from barb.market.bars import Floats, Ints
@@ -42,6 +42,7 @@ class PlannedLeg:
         """`fired_before` counts the signals of the strategies before it in the list."""
         self.signals, self.timeline, self.strategy = signals, timeline, strategy
         self.view, self.contract = timeline.view, contract
+        self._steps: list[Strategy | AddStep] = [strategy, *strategy.steps]  # the entry, then adds
         with in_field("entry"):
             self.entry = signals.checked(strategy.entry, CONDITION, Reads.ACCOUNT)
         market_part, self.account_part = split(self.entry)
@@ -66,13 +67,13 @@ class PlannedLeg:
             self.flat_clock = self._flat_clock()
 
     def _timing(self) -> Timing:
-        asked, late = self.strategy.entry_at, self.entry.known == Known.CLOSE
-        if asked == "open" and late:
+        asked = self.strategy.entry_at
+        if asked == "open" and self.entry.known == Known.CLOSE:
             culprit = f"'{self.entry.latest_part().text}' is known only at the close"
             raise FieldError(
                 {"entry_at": f"Can't enter at the open: {culprit}. Use auto, or prev()."}
             )
-        return asked if asked != "auto" else "next_open" if late else "open"
+        return asked if asked != "auto" else first_open(self.entry)
 
     @property
     def lapses(self) -> bool:
@@ -100,10 +101,9 @@ class PlannedLeg:
         nodes = {}
         for field, text in texts.items():
             if text is not None:
+                may_read = OWN if field == "exit_when" else Reads.ROW
                 with in_field(field):
-                    nodes[field] = self.signals.checked(
-                        text, CONDITION, OWN if field == "exit_when" else Reads.ROW
-                    )
+                    nodes[field] = self.signals.checked(text, CONDITION, may_read)
         if self.strategy.exit_at == "close" and not nodes:
             raise FieldError(
                 {"exit_at": "This times exit_when. To leave at the bar's close, use exit_bars 1."}
@@ -133,10 +133,10 @@ class PlannedLeg:
     def of_steps(self) -> list[dict[str, Node]]:
         """The expressions of the entry's size and of each add, by field."""
         found = []
-        for place, step in enumerate((self.strategy, *self.strategy.steps)):
+        for place, step in enumerate(self._steps):
             names = ("contracts", "when", "entry_stop", "entry_limit") if place else ("contracts",)
             given = {name: vars(step)[name] for name in names if vars(step)[name] is not None}
-            nodes = {}
+            nodes, may_read = {}, OWN if place else Reads.ACCOUNT
             for name, text in given.items():
                 with in_field(_step_field(place, name)):
                     if WITH_UNIT.fullmatch(str(text)):
@@ -145,9 +145,7 @@ class PlannedLeg:
                         )
                     if name != "contracts" or isinstance(text, str):
                         wanted = CONDITION if name == "when" else NUMBER
-                        nodes[name] = self.signals.checked(
-                            str(text), wanted, OWN if place else Reads.ACCOUNT
-                        )
+                        nodes[name] = self.signals.checked(str(text), wanted, may_read)
             found.append(nodes)
         return found
 
@@ -166,7 +164,7 @@ class PlannedLeg:
             for field, node in self.nodes.items()
             if node.reads_own
             and field.endswith(fields or "")
-            and any(isinstance(part, Call) and part.function.name == name for part in node.walk())
+            and any(part.calls(name) for part in node.walk())
         ]
 
     @property
@@ -180,28 +178,25 @@ class PlannedLeg:
         starts, timing = np.full(len(codes.SLOTS) + codes.MAX_PARTS, -1), self.timing
         if self.account_part:
             with in_field("entry"):
-                starts[0] = programs.add(self.account_part, "each", timing)
+                starts[codes.ENTRY_SLOT] = programs.add(self.account_part, "each", timing)
         if (leaves := self.exit_conditions.get("exit_when")) and leaves.reads_own:
             with in_field("exit_when"):
-                starts[1] = programs.add(leaves, "each", timing, self._exit_timing(leaves))
+                fill = self._exit_timing(leaves)
+                starts[codes.EXIT_SLOT] = programs.add(leaves, "each", timing, fill)
         for field, node in self.levels.in_loop.items():
             name, *part = field.split(".")
             slot = len(codes.SLOTS) + int(part[0]) if part else codes.SLOTS.index(name)
             with in_field(field):
-                starts[slot] = programs.add(
-                    node, "level" if field in self.moving else "frozen", timing
-                )
+                mode: Mode = "level" if field in self.moving else "frozen"
+                starts[slot] = programs.add(node, mode, timing)
         return starts
 
     def _exit_timing(self, node: Node) -> Timing:
-        if self.strategy.exit_at == "close":
-            return "close"
-        return "next_open" if node.known == Known.CLOSE else "open"
+        return "close" if self.strategy.exit_at == "close" else first_open(node)
 
     def steps(self, programs: Programs) -> Records[Step]:
         records, point_value = blank(Step, 1 + codes.MAX_STEPS), self.contract.point_value or 1
-        sizes: list[Strategy | AddStep] = [self.strategy, *self.strategy.steps]
-        for place, (given, nodes) in enumerate(zip(sizes, self.of_steps, strict=True)):
+        for place, (given, nodes) in enumerate(zip(self._steps, self.of_steps, strict=True)):
             step, risk, value = records[place], given.risk_per_trade, given.position
             step.risk = share_in(risk) or money_in(risk) / point_value or np.inf
             step.value = share_in(value) or money_in(value) / point_value or np.inf
@@ -231,7 +226,7 @@ class PlannedLeg:
         """As the entry's, but never before the condition is known."""
         if self.strategy.entry_at in ("close", "next_open"):
             return self.timing
-        return "next_open" if when.known == Known.CLOSE else "open"
+        return first_open(when)
 
     def record(self) -> Records[Leg]:
         strategy, contract = self.strategy, self.contract
@@ -253,8 +248,7 @@ class PlannedLeg:
         leg.rolling = strategy.trailing_mode == "rolling"
         rate = share_in(strategy.commission)
         leg.commission_rate, leg.commission = rate, money_in(strategy.commission) / 2 / point_value
-        sizes: list[Strategy | AddStep] = [strategy, *strategy.steps]
-        sized = any(s.contracts or s.risk_per_trade or s.position for s in sizes)
+        sized = any(s.contracts or s.risk_per_trade or s.position for s in self._steps)
         leg.whole = sized and contract.profile not in _FRACTIONAL
         leg.leverage = MAX_LEVERAGE if strategy.is_capped(contract) else np.inf
         if (leaves := self.exit_conditions.get("exit_when")) and leaves.reads_own:
@@ -263,9 +257,8 @@ class PlannedLeg:
             leg.dynamic = True
         leg.computes = bool(self.levels.in_loop)
         leg.dynamic |= bool(self.moving or strategy.steps)
-        leg.reads_best = bool(
-            self.reads("best_price", "stop_price", "exit_target", "entry_stop", "entry_limit")
-        )
+        prices = "stop_price", "exit_target", "entry_stop", "entry_limit"
+        leg.reads_best = bool(self.reads("best_price", *prices))
         return records
 
     def parts(self) -> Records[PartRule]:
@@ -300,9 +293,8 @@ class PlannedLeg:
         ends = np.append(rows[1:], self.timeline.period_rows[1] + 1)[: len(rows)]
         if good_for == "session" or self.lapses:
             ends = np.minimum(ends, day.searchsorted(day[rows], "right"))
-        return np.asarray(
-            np.minimum(ends - rows, good_for if isinstance(good_for, int) else len(day))
-        )
+        most = good_for if isinstance(good_for, int) else len(day)
+        return np.asarray(np.minimum(ends - rows, most))
 
     def exits(self) -> Ints:
         """The moments at which a condition closes the trade."""
@@ -310,14 +302,11 @@ class PlannedLeg:
         for field, node in self.exit_conditions.items():
             if node.reads_own:
                 continue
-            at_close = self.strategy.exit_at == "close"
+            fill = self._exit_timing(node)
             with in_field(field):
-                rows = self.signals.rows_where(node, "close" if at_close else None)
-            if at_close:
-                moments = np.append(moments, 2 * tape.ends[rows[rows < len(tape.ends)]] - 1)
-            else:
-                rows = rows + (node.known == Known.CLOSE)
-                moments = np.append(moments, 2 * tape.starts[rows[rows < len(tape.starts)]])
+                rows = self.signals.rows_where(node, fill) + (fill == "next_open")
+            edges = tape.ends if fill == "close" else tape.starts
+            moments = np.append(moments, 2 * edges[rows[rows < len(edges)]] - (fill == "close"))
         return np.sort(moments, kind="stable")
 
     def flat_bar(self) -> Ints:

@@ -8,7 +8,7 @@ import numpy as np
 
 from barb.amounts import MAX_AMOUNT, in_points
 from barb.backtest.loop import codes
-from barb.backtest.programs import frozen_part, is_follow, moves
+from barb.backtest.programs import frozen_part, moves
 from barb.backtest.signals import Signals, Timing
 from barb.backtest.strategy import ScaleOut, Strategy
 from barb.errors import BarbError, in_field
@@ -122,7 +122,7 @@ class Levels:
                 raise BarbError(f"'{node.text}' is a price, and this is a distance. {_ADVICE}")
             if node.reads_own:
                 rolls = field == "trailing_stop" and self._strategy.trailing_mode == "rolling"
-                if rolls or any(map(is_follow, node.walk())):
+                if rolls or any(part.calls("follow") for part in node.walk()):
                     raise BarbError("A distance stays fixed. For a level that moves, give a price.")
                 self._leave_to_loop(field, node)
                 return math.inf, unit
@@ -141,7 +141,7 @@ class Levels:
         if self._timing != "open":
             return
         early = [part for each in node.market_parts() for part in read_from_bar_before(each)]
-        fixed = set(node.walk(into=lambda part: not is_follow(part)))
+        fixed = set(node.walk(into=lambda part: not part.calls("follow")))
         self.read_early += [part for part in early if part in fixed and not part.is_line]
         for part in filter(lambda part: part.resets, early):  # yesterday's can't stand in for it
             self._mark_unknown(field, self._signals.at(part, self._rows, before_close=True).array)

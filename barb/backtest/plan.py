@@ -129,6 +129,7 @@ def plan_for(
             trails.append(leg.trails())
     width, point_value = max(len(s.parts) for s in strategies), contract.point_value or 1
     orders, levels = zip(*(leg.orders(n, width) for n, leg in enumerate(legs)), strict=True)
+    most_adds = max(sum(step.times for step in s.steps) for s in strategies)
     book = Book(
         legs=joined(records),
         parts=joined([leg.parts() for leg in legs]),
@@ -138,9 +139,7 @@ def plan_for(
         operands=programs.operands,
         tolerance=signals.scope.tolerance if len(programs.ops) else 0.0,
         point_value=float(point_value),
-        most_fills=2
-        + codes.MAX_PARTS
-        + max(sum(step.times for step in s.steps) for s in strategies),
+        most_fills=2 + codes.MAX_PARTS + most_adds,
         reverse=spec.reverse,
         orders=joined(list(orders)),
         part_levels=np.concatenate(levels),

@@ -26,18 +26,10 @@ MAX_OPERANDS = 32
 Mode = Literal["frozen", "followed", "each", "level"]
 
 
-def _name(node: Node) -> str:
-    return node.function.name if isinstance(node, Call) else ""
-
-
-def is_follow(node: Node) -> bool:
-    return _name(node) == "follow"
-
-
 def moves(level: Node) -> bool:
     """Whether a price level is worked out afresh as the trade goes."""
-    parts = level.walk(into=lambda part: part.pointwise and _name(part) != "at_entry")
-    return any(p.is_line or _name(p) in ("follow", *postfix.OWN_VALUES) for p in parts)
+    parts = level.walk(into=lambda part: part.pointwise and not part.calls("at_entry"))
+    return any(p.is_line or p.calls("follow", *postfix.OWN_VALUES) for p in parts)
 
 
 def follows_a_line(level: Node) -> bool:
@@ -48,7 +40,7 @@ def follows_a_line(level: Node) -> bool:
 
 def frozen_part(level: Node) -> Node | None:
     """The x of `at_entry(x)`, if it reads only the market. Whole arrays can then do the work."""
-    fixed = _name(level) == "at_entry" and not level.parts[0].reads_own
+    fixed = level.calls("at_entry") and not level.parts[0].reads_own
     return level.parts[0].plain if fixed else None
 
 
@@ -56,11 +48,8 @@ def split(condition: Node) -> tuple[Node, Node | None]:
     """A condition as `a and b`, where only `b` reads the account. It is seldom worked out then."""
     if not condition.reads_own:
         return condition, None
-    clauses = [
-        part
-        for part in condition.walk(into=lambda part: _name(part.plain) == "and")
-        if _name(part.plain) != "and"
-    ]
+    parts = condition.walk(into=lambda part: part.plain.calls("and"))
+    clauses = [part for part in parts if not part.plain.calls("and")]
 
     def both(a: Node, b: Node) -> Node:
         joiner = condition.plain
@@ -109,9 +98,9 @@ class Programs:
         return [node for node, _, _ in self._operands]
 
     def _inner_mode(self, node: Node, mode: Mode) -> Mode:
-        if _name(node) == "at_entry":
+        if node.calls("at_entry"):
             return "frozen"
-        return "followed" if mode == "level" and (_name(node) == "follow" or node.is_line) else mode
+        return "followed" if mode == "level" and (node.calls("follow") or node.is_line) else mode
 
     def _modes_in(self, node: Node, mode: Mode) -> frozenset[str]:
         """Of its leaves: "own" for a value of the trade or the account."""
@@ -131,18 +120,16 @@ class Programs:
             raise BarbError(
                 f"What reads the trade may have {postfix.MAX_OPS} operations. Simplify it."
             )
-        modes, name = self._modes_in(node, mode), _name(node)
+        modes = self._modes_in(node, mode)
         if isinstance(node, Constant):
             self._constant(node.value)
         elif len(modes) <= 1 and "own" not in modes:
             self._operand(node, next(iter(modes), "frozen"))
-        elif isinstance(node, Wrapper) or name in ("follow", "at_entry"):
+        elif isinstance(node, Wrapper) or node.calls("follow", "at_entry"):
             self._emit(node.parts[0], self._inner_mode(node, mode))
-        elif name in postfix.OWN_VALUES:
-            self._own(node, mode)
         else:
             assert isinstance(node, Call)
-            self._call(node, mode)
+            (self._own if node.calls(*postfix.OWN_VALUES) else self._call)(node, mode)
 
     def _constant(self, value: float) -> None:
         self._ops.append((postfix.CONSTANT, 0, value))
@@ -150,8 +137,8 @@ class Programs:
     def _operation(self, name: str) -> None:
         self._ops.append((postfix.AT_OPEN + 1 + postfix.OPERATIONS.index(name), 0, 0))
 
-    def _own(self, node: Node, mode: Mode) -> None:
-        name = _name(node)
+    def _own(self, node: Call, mode: Mode) -> None:
+        name = node.function.name
         if mode == "frozen" and name == "bars_held":
             self._constant(1)
         else:
@@ -160,7 +147,7 @@ class Programs:
             self._ops.append((postfix.OWN, postfix.OWN_VALUES.index(name), self._is_level))
 
     def _call(self, call: Call, mode: Mode) -> None:
-        name, (first, *rest) = _name(call), call.parts
+        name, (first, *rest) = call.function.name, call.parts
         self._emit(first, mode)
         if name == "among":
             for place, choice in enumerate(rest):

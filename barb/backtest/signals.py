@@ -27,6 +27,11 @@ Timing = Literal["open", "next_open", "close"]  # of the signal bar
 _SHARE_THAT_MAY_BE_LATE = 0.1
 
 
+def first_open(node: Node) -> Timing:
+    """The first open at which the node's value is known."""
+    return "open" if node.known == Known.OPEN else "next_open"
+
+
 class Signals:
     """Remembers its latest results, so that the variants of a sweep share them."""
 
@@ -68,7 +73,7 @@ class Signals:
 
     def rows_where(self, node: Node, fill: Timing | None = None) -> Ints:
         """Where a condition holds. By default its order fills at the first open that knows it."""
-        return self._rows(node, fill or ("open" if node.known == Known.OPEN else "next_open"))
+        return self._rows(node, fill or first_open(node))
 
     def at(
         self, node: Node, rows: Ints | slice, *, before_close: bool, fill: Timing | None = None
@@ -93,8 +98,7 @@ class Signals:
 
     def first_row(self, node: Node) -> int:
         """The signal bar from which every part has had a value; past the last if one never has."""
-        parts = node.walk(into=lambda part: bool(part.reads_own))
-        return max((first_row(p, self.scope) for p in parts if not p.reads_own), default=0)
+        return max((first_row(part, self.scope) for part in node.market_parts()), default=0)
 
 
 def _rows_in_time(condition: Node, fill: Timing, scope: Scope) -> Ints:

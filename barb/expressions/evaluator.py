@@ -51,11 +51,11 @@ def evaluate(node: Node, scope: Scope) -> Floats:
 
 def rows_where(condition: Node, scope: Scope) -> Ints:
     """Where it holds. A cross is rare, so its rows are found without a value for every row."""
-    name = condition.function.name if isinstance(condition, Call) else ""
-    if name not in ("crossover", "crossunder") or slope_of(condition, scope) is None:
+    if not condition.calls("crossover", "crossunder") or slope_of(condition, scope) is None:
         return np.flatnonzero(evaluate(condition, scope) == 1)
     scope, parts = _as_read(condition, scope), condition.parts
-    a, b = (_evaluate(part, scope) for part in (parts if name == "crossover" else parts[::-1]))
+    a, b = (_evaluate(part, scope) for part in parts)
+    a, b = (a, b) if condition.calls("crossover") else (b, a)
     warm = max(first_row(part, scope) for part in parts)
     if (known := first_known(crossover(scope, a[: warm + 2], b[: warm + 2]))) < warm + 2:
         scope.ready[condition] = max(known, warm)
@@ -166,7 +166,7 @@ def _evaluate(node: Node, scope: Scope) -> Floats:
         case _:
             values = _by_contract(node, scope, {})
     # A branch of `if` may be unknown on purpose, to leave rows out.
-    needed = node.parts[:1] if isinstance(node, Call) and node.function.name == "if" else node.parts
+    needed = node.parts[:1] if node.calls("if") else node.parts
     scope.ready[node] = max(
         ready, first_known(values), *(first_row(part, scope) for part in needed)
     )

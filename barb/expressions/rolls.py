@@ -18,7 +18,7 @@ import numpy as np
 
 from barb.expressions.joins import Elsewhere, in_utc
 from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Wrapper, is_aggregate
-from barb.expressions.registry import Fixed, Reads
+from barb.expressions.registry import Reads
 from barb.expressions.scope import Scope
 from barb.market.bars import Floats
 from barb.market.market import View
@@ -99,7 +99,7 @@ def slope_of(node: Node, scope: Scope) -> float | None:
 
 def covers_history(node: Node) -> bool:
     """Whether it sums up all the rows. No chart shows that, so it takes each row as it traded."""
-    return is_aggregate(node) or (isinstance(node, Call) and node.function.name == "rank")
+    return is_aggregate(node) or node.calls("rank")
 
 
 def _aggregate_slope(node: Node, scope: Scope) -> float | None:
@@ -204,5 +204,5 @@ def is_warm(call: Call, arguments: Sequence[Floats], rows: Scope, warm_up: int) 
 
 def _length(call: Call) -> int:
     given = zip(call.function.parameters, call.arguments, strict=False)
-    counts = [argument for p, argument in given if isinstance(p.rule, Fixed) and p.rule.counts]
-    return sum([count for count in counts if isinstance(count, int)])
+    counts = [rows for p, rows in given if p.counts and isinstance(rows, int)]
+    return sum(counts)

@@ -21,7 +21,7 @@ from barb.journal.trading import Trading
 from barb.market.bars import Flags, Floats
 from barb.market.instruments import DEMO, normalize_symbol
 from barb.market.periods import period_bounds
-from barb.market.zones import city_of
+from barb.market.sessions import city_of
 from barb.notes import Note, counted, finding, warning
 from barb.requests import (
     COMMON,

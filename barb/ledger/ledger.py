@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from barb.ledger.fills import WIPED_OUT, CashRow, Prices
-from barb.ledger.position import EquityRange, Position, PositionPnl, Swings, drawdowns
+from barb.ledger.position import EquityRange, Position, PositionPnl, Swings, drawdowns, rounded
 from barb.market import Instrument
 from barb.market.bars import Days, Flags, Floats, Ints, merged
 from barb.market.timeframes import NANOS
@@ -69,8 +69,8 @@ class Ledger:
     reason = _of_trades(lambda p: p.fills["reason"][p.exits])
     bars_held = _of_trades(lambda p: p.watched["bars_held"])
     risk = _of_trades(lambda p: p.risk)
-    mae = _of_trades(lambda p: _tidy(p.mae, p.decimals))
-    mfe = _of_trades(lambda p: _tidy(p.mfe, p.decimals))
+    mae = _of_trades(lambda p: rounded(p.mae, p.decimals))
+    mfe = _of_trades(lambda p: rounded(p.mfe, p.decimals))
     entered = _of_trades(lambda p: _moments(p, p.entries))
     left = _of_trades(lambda p: _moments(p, p.exits))
 
@@ -241,10 +241,6 @@ def _moments(position: Position, fills: Ints) -> Ints:
     return position.moments(bars) + inside
 
 
-def _tidy(values: Floats, decimals: int) -> Floats:
-    return np.round(values, decimals) + 0.0
-
-
 @dataclass(frozen=True, eq=False)
 class Equity:
     """A ledger's P&L in one unit, from a start of 0."""
@@ -266,8 +262,7 @@ class Equity:
         return min(part.decimals for part in self.parts)
 
     def tidy(self, values: Floats) -> Floats:
-        """Without float noise, so that a scratch is exactly zero."""
-        return _tidy(values, self.decimals)
+        return rounded(values, self.decimals)
 
     def figure(self, value: float | np.floating) -> float:
         return round(float(value), self.decimals - 1) + 0.0

@@ -22,6 +22,11 @@ from barb.market.timeframes import NANOS
 from barb.records import Records, blank, joined, record, unset
 
 
+def rounded(values: Floats, decimals: int) -> Floats:
+    """Without float noise, so that a scratch is exactly zero."""
+    return np.round(values, decimals) + 0.0
+
+
 def drawdowns(equity: Floats) -> Floats:
     """How far each point is under the peak before it, from a start of 0."""
     return np.maximum.accumulate(np.maximum(equity, 0), axis=-1) - equity
@@ -396,7 +401,7 @@ class PositionPnl:
     decimals: int
 
     def tidy(self, values: Floats) -> Floats:
-        return np.round(values, self.decimals) + 0.0
+        return rounded(values, self.decimals)
 
     @cached_property
     def pnl(self) -> Floats:

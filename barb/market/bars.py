@@ -227,9 +227,7 @@ class Bars:
             return self, np.arange(len(self) + 1)
         since_open = self.clock
         if size.intraday:
-            since_open = (self.clock - (self._edges(session)[0] + offset)).astype(
-                np.int32, copy=False
-            )
+            since_open = self.clock - np.asarray(self._edges(session)[0] + offset, np.int32)
             starts = run_starts(self.day, since_open // size.seconds)
         else:
             starts = self.day_starts[run_starts(self.periods(size, self.days))]

@@ -99,9 +99,8 @@ class Calendar:
                 for place in np.flatnonzero(self.is_half_day(bars.days)):
                     of_day = slice(bars.day_starts[place], bars.day_starts[place + 1])
                     clock = bars.clock[of_day]
-                    inside[of_day][
-                        (clock >= self.early_close) & (clock < self._rth.end)
-                    ] = not regular
+                    after_hours = (clock >= self.early_close) & (clock < self._rth.end)
+                    inside[of_day][after_hours] = not regular
         if self.drops_holidays and self.is_regular(window):
             for place in np.flatnonzero(self.is_holiday(bars.days)):
                 inside[bars.day_starts[place] : bars.day_starts[place + 1]] = False
@@ -151,10 +150,8 @@ def is_weekend(days: NDArray[Any]) -> Flags:
 
 def _weekdays(bars: Bars, instrument: Instrument) -> tuple[int, ...]:
     """Only its bars tell a plain symbol's week, or that a stock rests on Fridays."""
-    own = instrument.profile == "plain" or (
-        instrument.profile == "stock" and 4 not in bars.weekdays
-    )
-    return bars.weekdays if own else MONDAY_TO_FRIDAY
+    rests_on_fridays = instrument.profile == "stock" and 4 not in bars.weekdays
+    return bars.weekdays if instrument.profile == "plain" or rests_on_fridays else MONDAY_TO_FRIDAY
 
 
 def is_day_off(

@@ -171,9 +171,8 @@ class Edges:
             return bool(stored.clock[0] > self.window.on(int(base.day[0])).start)
         starts = base.clock_at(base.day_starts[1:-1][:_USUAL_DAYS])
         if len(starts) == 0:
-            return self.calendar.is_regular(self.window) and bool(
-                stored.clock[0] > self.window.start
-            )
+            late = bool(stored.clock[0] > self.window.start)
+            return late and self.calendar.is_regular(self.window)
         return bool(stored.clock[0] > sorted(starts)[len(starts) * 3 // 4])
 
     @cached_property
@@ -214,11 +213,8 @@ def session_notes(stored: Bars, window: Window, calendar: Calendar) -> list[Note
     """What the session's open and close really are, where the bars miss them."""
     if notes := misalignment(stored, window):
         return notes
-    if (
-        window.moving
-        or not calendar.is_regular(window)
-        or len(stored.days) < _FEWEST_DAYS_FOR_A_HABIT
-    ):
+    few_days = len(stored.days) < _FEWEST_DAYS_FOR_A_HABIT
+    if window.moving or few_days or not calendar.is_regular(window):
         return []
     first = DAY
     for part in chunks(len(stored)):
@@ -238,9 +234,8 @@ def session_notes(stored: Bars, window: Window, calendar: Calendar) -> list[Note
 
 def _time_of_day(bars: Bars, clock: int) -> str:
     first = bars.stamps(slice(1))[0]
-    return format_clock(
-        first.hour * 3600 + first.minute * 60 + first.second - bars.clock[0] + clock
-    )
+    seconds = first.hour * 3600 + first.minute * 60 + first.second
+    return format_clock(seconds - bars.clock[0] + clock)
 
 
 def _span(day: int, rows: Bars) -> tuple[int, int]:

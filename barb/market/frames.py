@@ -19,10 +19,7 @@ _FEWEST_TO_LOOK_DAILY = 5  # fewer stamps, each with a time of day, are taken fo
 def bars_from_frame(frame: pd.DataFrame, day_start: int) -> tuple[Bars, list[str]]:
     """Bars that no later change to the frame reaches, and notes on any repair."""
     clean = _as_numbers(frame)
-    sound = _is_sound(clean)
-    clean = clean if sound else _priced_in_order(clean)
-    widened = 0 if sound else _widen(clean)
-    notes = [f"Widened {widened:,} bars whose high and low left out their open or close."]
+    clean, notes = (clean, []) if _is_sound(clean) else _repaired(clean)
     first = clean.index[:SAMPLED_STAMPS]
     wall_time = pd.DatetimeIndex(first).tz_localize(None).as_unit("ns").to_numpy()
     size = infer_bar_size(wall_time.view(np.int64))
@@ -31,7 +28,7 @@ def bars_from_frame(frame: pd.DataFrame, day_start: int) -> tuple[Bars, list[str
     bars = replace(Bars.from_frame(clean, size, day_start), frame=clean)
     if not size.intraday and (repeated := bars.day[1:][np.diff(bars.day) == 0]).size:
         raise BarbError(f"These are {size} bars, but two belong to {day_date(repeated[0])}.")
-    return bars, notes if widened else []
+    return bars, notes
 
 
 def with_actions(
@@ -73,27 +70,17 @@ def _is_sound(frame: pd.DataFrame) -> bool:
     return len(frame) > 0 and bool((stamps[1:] > stamps[:-1]).all())
 
 
-def _priced_in_order(frame: pd.DataFrame) -> pd.DataFrame:
-    all_priced = all(np.isfinite(frame[name].to_numpy()).all() for name in PRICES)
-    if not all_priced:
-        frame = frame.dropna(how="all", subset=PRICES)
+def _repaired(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """In order, without empty rows, and with highs and lows that hold their bars' prices."""
+    frame = frame.dropna(how="all", subset=PRICES).sort_index()
     if frame.empty:
         raise BarbError("There are no bars.")
-    stamps = pd.DatetimeIndex(frame.index).asi8
-    if not (stamps[1:] > stamps[:-1]).all():
-        frame = frame.sort_index()
-        if frame.index.has_duplicates:
-            raise BarbError(f"Two bars are stamped {frame.index[frame.index.duplicated()][0]}.")
-    if not all_priced and len(unpriced := np.argwhere(~np.isfinite(frame[list(PRICES)]))):
-        raise BarbError(f"The bar at {frame.index[unpriced[0, 0]]} lacks a price.")
-    return frame
-
-
-def _widen(frame: pd.DataFrame) -> int:
-    """Make each bar's high and low hold all its prices. Returns how many didn't."""
-    opened, high, low, closed = (frame[name].to_numpy() for name in PRICES)
-    narrow = (high < opened) | (high < closed) | (low > opened) | (low > closed)
-    if narrow.any():
-        prices = frame[list(PRICES)]
-        frame["high"], frame["low"] = prices.max(axis=1), prices.min(axis=1)
-    return int(narrow.sum())
+    if frame.index.has_duplicates:
+        raise BarbError(f"Two bars are stamped {frame.index[frame.index.duplicated()][0]}.")
+    prices = [frame[name].to_numpy() for name in PRICES]
+    if not (priced := np.isfinite(prices).all(axis=0)).all():
+        raise BarbError(f"The bar at {frame.index[~priced][0]} lacks a price.")
+    high, low = np.max(prices, axis=0), np.min(prices, axis=0)
+    widened = int(((high > frame["high"]) | (low < frame["low"])).sum())
+    note = f"Widened {widened:,} bars whose high and low left out their open or close."
+    return frame.assign(high=high, low=low), [note] if widened else []

@@ -51,21 +51,19 @@ class History:
     ) -> "History":
         """The bars with the gaps of some of their rolls closed. `named` contracts hide no roll."""
         days = tuple(roll.day for roll in rolls) if rolls or named else None
+        real_future = instrument.profile == "futures" and not instrument.synthetic
         history = cls(
             raw,
             roll_days=days,
             closed_gaps=tuple((roll.time, roll.gap) for roll in closed if roll.gap),
-            rolls_unknown=days is None
-            and instrument.profile == "futures"
-            and not instrument.synthetic,
+            rolls_unknown=days is None and real_future,
             caveats=_roll_caveats(instrument.symbol, rolls, closed),
         )
         if not history.closed_gaps:
             return history
-        bars_of_each = np.diff(
-            raw.time.searchsorted(history.roll_times), prepend=0, append=len(raw)
-        )
-        return replace(history, bars=raw.less(-history.shifts.repeat(bars_of_each)))
+        starts = raw.time.searchsorted(history.roll_times)
+        shifts = history.shifts.repeat(np.diff(starts, prepend=0, append=len(raw)))
+        return replace(history, bars=raw.less(-shifts))
 
     @cached_property
     def roll_times(self) -> Ints:
@@ -151,11 +149,8 @@ class View:
         return self.missing_dividends() if self.instrument.profile == "stock" else []
 
     def missing_dividends(self) -> list[Note]:
-        first, last, symbol = (
-            day_date(self.first_day),
-            day_date(self.last_day),
-            self.instrument.symbol,
-        )
+        first, last = day_date(self.first_day), day_date(self.last_day)
+        symbol = self.instrument.symbol
         since = self.market.actions.first_uncovered(first, last)
         if since is None:
             return []
@@ -187,11 +182,8 @@ class View:
     def row_shifts(self, *, at_open: bool = False) -> Floats:
         """What later rolls added to each row's prices, at its close or else at its open."""
         bars = self.base.time.searchsorted(self.history.roll_times)
-        rows = (
-            self.starts.searchsorted(bars)
-            if at_open
-            else self.starts.searchsorted(bars, "right") - 1
-        )
+        holding = self.starts.searchsorted(bars, "right") - 1
+        rows = self.starts.searchsorted(bars) if at_open else holding
         return self.history.shifts.repeat(np.diff(rows, prepend=0, append=len(self.rows)))
 
     @property
@@ -374,9 +366,8 @@ def _session(calendar: Calendar, stored: Bars, window: Window) -> _SessionBars:
             f"No stored bar opens in the session {window.name}{holiday}. Try '{WHOLE_DAY}'."
         )
     bars = stored if inside.all() else bars_where(stored, inside)
-    return _SessionBars(
-        bars, inside, find_holes(bars, calendar), session_notes(stored, window, calendar)
-    )
+    notes = session_notes(stored, window, calendar)
+    return _SessionBars(bars, inside, find_holes(bars, calendar), notes)
 
 
 def _holiday_notes(days: Days, calendar: Calendar) -> list[Note]:

@@ -13,9 +13,8 @@ _LONGEST_BREAK = 14  # days without a regular session
 def day_after(view: View, day: int) -> int:
     """The next that has bars or, past their end, the next on the calendar."""
     later = view.base.days[view.base.days > day]
-    return int(
-        (later if len(later) else view.calendar.regular_days(day + 1, day + _LONGEST_BREAK))[0]
-    )
+    later = later if len(later) else view.calendar.regular_days(day + 1, day + _LONGEST_BREAK)
+    return int(later[0])
 
 
 def sure_day_after(view: View) -> int | None:

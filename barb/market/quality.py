@@ -27,9 +27,8 @@ class Caveat:
 
     def notes(self, days: Days) -> list[Note]:
         """The note, if any of these ascending days has a case."""
-        cases = np.flatnonzero(
-            days[days.searchsorted(self.days).clip(max=len(days) - 1)] == self.days
-        )
+        nearest = days[days.searchsorted(self.days).clip(max=len(days) - 1)]
+        cases = np.flatnonzero(nearest == self.days)
         return [self.describe(len(cases), int(cases[0]))] if len(cases) else []
 
 
@@ -38,9 +37,9 @@ def on_ticks(prices: Floats, instrument: Instrument, scale: Floats | None = None
 
     `scale` is what each price has been multiplied by since it was written.
     """
-    tick = instrument.tick or (
-        0.01 if instrument.profile != "fx" else 0.001 if prices[0] > 20 else 1e-5
-    )
+    tick = instrument.tick or 0.01
+    if instrument.profile == "fx" and not instrument.tick:
+        tick = 0.001 if prices[0] > 20 else 1e-5
     cleaned = prices
     for chunk in chunks(len(prices)):
         part = prices[chunk]

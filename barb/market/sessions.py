@@ -1,17 +1,18 @@
-"""Clock times and windows, and where they fall in a trading day."""
+"""Clock times in any zone, windows, and where they fall in a trading day."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import tzinfo
-from functools import lru_cache
+from datetime import UTC, tzinfo
+from functools import cache, lru_cache
 from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from barb.errors import BarbError, did_you_mean
-from barb.market.zones import city_of, seconds_ahead, zone_named
 from barb.notes import counted
 
 DAY = 86_400
@@ -22,6 +23,45 @@ Sessions = Mapping[str, tuple[str, str]]
 # Its days show each way in which two zones' summer times now meet.
 _A_YEAR = np.arange("2024", "2025", dtype="datetime64[D]")
 _A_YEAR_OF_DAYS = _A_YEAR[np.is_busday(_A_YEAR)].astype(np.int32)
+# Names such as EST and Etc/GMT+2 are left out: they keep no summer time, or have the sign reversed.
+_REGIONS = ("Africa", "America", "Asia", "Atlantic", "Australia", "Europe", "Indian", "Pacific")
+
+
+def zone_named(name: str) -> tzinfo:
+    """The zone of a city, such as 'New York' or 'Europe/Berlin', or UTC."""
+    key = name.casefold().replace("_", " ")
+    if key == "utc":
+        return UTC
+    if key not in _zones():
+        advice = did_you_mean(name.title(), [each.title() for each in _zones() if "/" not in each])
+        raise BarbError(
+            f"Unknown time zone '{name[:40]}'.{advice} Name its main city, as in '15:30 Berlin' or "
+            "'08:30 America/Chicago', or UTC."
+        )
+    return ZoneInfo(_zones()[key])
+
+
+def city_of(zone: tzinfo) -> str:
+    return str(zone).rpartition("/")[2].replace("_", " ")
+
+
+def _seconds_ahead(zone: tzinfo, exchange: tzinfo, wall: NDArray[Any]) -> NDArray[np.int64]:
+    """How far the zone's clock is ahead, at these wall-clock seconds of the exchange."""
+    stamps = pd.DatetimeIndex(wall.astype("datetime64[s]")).tz_localize(
+        exchange, ambiguous=np.zeros(len(wall), dtype=bool), nonexistent="shift_forward"
+    )
+    ahead = stamps.tz_convert(zone).tz_localize(None) - stamps.tz_localize(None)
+    return ahead.to_numpy().astype("timedelta64[s]").astype(np.int64)
+
+
+@cache
+def _zones() -> dict[str, str]:
+    names = sorted(name for name in available_timezones() if name.partition("/")[0] in _REGIONS)
+    return {
+        key.casefold().replace("_", " "): name
+        for name in names
+        for key in (name, name.rpartition("/")[2])
+    }
 
 
 @dataclass(frozen=True)
@@ -56,7 +96,7 @@ class TimeOfDay:
         if self.zones:
             starts = days.astype(np.int64) * DAY - -self.day_start % DAY
             for _ in range(2):  # the clocks may change between the first guess and the time
-                ahead = seconds_ahead(*self.zones, starts + clocks)
+                ahead = _seconds_ahead(*self.zones, starts + clocks)
                 clocks = (self.seconds - ahead - self.day_start) % DAY
         return np.where(clocks == 0, DAY, clocks) if self.ends else clocks
 
