@@ -204,5 +204,5 @@ def is_warm(call: Call, arguments: Sequence[Floats], rows: Scope, warm_up: int) 
 
 def _length(call: Call) -> int:
     given = zip(call.function.parameters, call.arguments, strict=False)
-    counts = [rows for p, rows in given if p.counts and isinstance(rows, int)]
-    return sum(counts)
+    counts = [argument for parameter, argument in given if parameter.counts]
+    return sum(count if isinstance(count, int) else 0 for count in counts)

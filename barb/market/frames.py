@@ -79,7 +79,7 @@ def _repaired(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         raise BarbError(f"Two bars are stamped {frame.index[frame.index.duplicated()][0]}.")
     prices = [frame[name].to_numpy() for name in PRICES]
     if not (priced := np.isfinite(prices).all(axis=0)).all():
-        raise BarbError(f"The bar at {frame.index[~priced][0]} lacks a price.")
+        raise BarbError(f"The bar at {frame.index[int(priced.argmin())]} lacks a price.")
     high, low = np.max(prices, axis=0), np.min(prices, axis=0)
     widened = int(((high > frame["high"]) | (low < frame["low"])).sum())
     note = f"Widened {widened:,} bars whose high and low left out their open or close."
