@@ -73,6 +73,7 @@ class ClockFinder:
         self._stored = []  # each market's bars, its fills, and how far outside a price may lie
         for (symbol, profile), rows in rows_by(fills, ["symbol", "profile"]).items():
             instrument = instrument_of(symbol, profile, settings)
+            self._market_zone = instrument.timezone
             stored = bars_for(instrument, near[:, rows].ravel(), markets)
             if stored and stored.bars.size.intraday:
                 self._stored.append((stored, rows, 2.001 * (instrument.tick or 0)))
@@ -94,6 +95,10 @@ class ClockFinder:
     def _clock(self) -> tuple[Clock, str]:
         if all(stamps.utc is not None for stamps in self._readings.values()):
             return self._in_zone(None), "with the file's own zone"
+        if not any((stamps.wall % DAY).any() for stamps in self._readings.values()):
+            return self._in_zone(
+                parse_zone(self._market_zone)
+            ), "dates only, taken as the market's days"
         stated, given = self._stated_zone(), self._options.tz
         clock, rival = self._best(
             Clock(zone, order, stamps)

@@ -183,20 +183,20 @@ class _Reading:
         covered = self._stored.covers(times) if self._stored else np.zeros(len(times), dtype=bool)
         if lacking := int((~covered).sum()):
             trades = counted(lacking, f"{self._symbol} trade")
-            notes.append(finding(f"{node.text} is unknown for {trades}, for lack of bars."))
+            notes.append(finding(f"The market is unknown for {trades}, for lack of bars."))
         if not covered.any():
             return np.full(len(times), np.nan)
         if node.known != Known.OPEN:
             advice = "" if view.rows.size.intraday else " For the day's own, give timeframe 5m."
             when = f"the last {view.rows.size} bar that had closed before the entry"
-            notes.append(finding(f"{node.text} is read on {when}.{advice}", advice))
+            notes.append(finding(f"Closes, highs and lows are of {when}.{advice}", advice))
         early, row = as_at_open(node), opens(view).searchsorted(times, "right") - 1
         inside = (row >= 0) & (times < ends(view)[row])
         if outside := int((covered & ~inside).sum()):
             trades, hours = counted(outside, f"{self._symbol} trade"), view.session or "its hours"
             advice = " Give session all to read every hour." if view.session else ""
             notes.append(
-                finding(f"{node.text} is unknown for {trades} begun outside {hours}.{advice}")
+                finding(f"The market is unknown for {trades} begun outside {hours}.{advice}")
             )
         inside &= known_at(early, self._bars)[row] <= times  # another symbol's bar may be later
         return np.where(inside, evaluate(early, self._bars)[row], np.nan)

@@ -28,6 +28,7 @@ from barb.market.bars import Flags
 
 MAX_ROWS = 1_000_000
 _HEAD = 200  # lines, among which a header stands
+_TOTAL_OR_COMMENT = re.compile(r"(?i)totals?\b|#(?!#+$|N/A$|\S+[!?]$)")  # but not #DIV/0!
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class Export:
         return pd.Series(values, self.cells.index)
 
     def refuse(self, rows: Flags | pd.Series, role: str, problem: str) -> None:
-        refuse(self.text(role), rows, role.rstrip(" 0123456789").replace("_", " "), problem)
+        name = "P&L" if role == "pnl" else role.rstrip(" 0123456789").replace("_", " ")
+        refuse(self.text(role), rows, name, problem)
 
 
 def as_column(cells: pd.Series) -> pa.ChunkedArray:
@@ -65,6 +67,8 @@ def refuse(cells: pd.Series, rows: Flags | pd.Series, name: str, problem: str) -
 
 def read_export(content: bytes) -> Export:
     text = decoded(content)
+    if not text.strip():
+        raise BarbError("It is empty.")
     searched = None if "Trades" in text else _HEAD  # a statement's trades may be far down
     try:
         for separator in ",;\t|":
@@ -130,4 +134,4 @@ def _is_record(row: list[str], layout: Layout) -> bool:
         return [plain_name(cell) for cell in row[:2]] == ["trades", "data"]
     filled = list(filter(None, row))
     has_figures = bool(re.search(r"\d", "".join(filled)))
-    return len(filled) > 2 and has_figures and not filled[0].casefold().startswith(("total", "#"))
+    return len(filled) > 2 and has_figures and not _TOTAL_OR_COMMENT.match(filled[0])

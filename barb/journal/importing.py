@@ -60,9 +60,10 @@ def _read_file(
     layout, reader = export.layout, FillReader(export, name, options, bars.settings, bars.symbols())
     fills = reader.fills()
     fills["time"], times = ClockFinder(export, fills, options, bars.settings, markets).times()
+    seconds = fills["time"] // NANOS % 60
     if layout.remark:
         reader.remarks.append(layout.remark)
-    elif len(fills) > 3 and not (fills["time"] // NANOS % 60).any():
+    elif len(fills) > 3 and fills["stamp"].str.contains(":").any() and not seconds.any():
         reader.remarks.append("Its times have no seconds, as when a spreadsheet has saved it.")
     fills = _in_order(fills.reset_index(drop=True)).assign(
         file=name,

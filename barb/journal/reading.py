@@ -112,10 +112,11 @@ class FillReader:
         exits = exits.set_index("number").loc[lots["number"]].set_axis(lots.index)
         lots = lots.rename(columns={"time": "entered", "price": "entry_price"})
         lots = lots.assign(left=exits["time"], exit_price=exits["price"])
-        latest = lots["number"].str.zfill(12) == lots["number"].str.zfill(12).max()
-        is_open = (latest & exits["signal"].str.match(_STILL_OPEN)) | (exits["price"] == "")
-        if is_open.any():
-            self.remarks.append(f"Left out the trade of line {is_open.idxmax()}: it is still open.")
+        # Trades that are still open all "leave" on the last bar, or have no exit.
+        at_the_end = exits["time"] == exits["time"][lots["number"].str.zfill(12).idxmax()]
+        is_open = at_the_end & (exits["signal"].str.match(_STILL_OPEN) | (exits["price"] == ""))
+        if count := is_open.sum():
+            self.remarks.append(f"Left out: {counted(count, 'trade')} still open at the end.")
         self.export = replace(export, cells=lots)
         self._keep(~is_open)
         self.export.cells["symbol"] = self.options.symbol or self._unnamed_symbol()

@@ -145,7 +145,7 @@ class Trading:
         fills, count = self.fills, len(self.trades)
         free = fills["fee"].isna() & fills["saved_fee"].isna()
         if fills["fee"].notna().any():
-            yield Note("Fees are from your export.")
+            yield Note("Fees are as in the export.")
         if (saved := fills[fills["saved_fee"].notna()]).size:
             total = in_currency(f"{saved['saved_fee'].sum():,.2f}", self.ledger.contract.currency)
             yield finding(f"{total} of the fees are your saved commission: the file has none.")

@@ -64,22 +64,26 @@ class WhatIf(Request):
 
 class Replayed(NamedTuple):
     trading: Trading
-    worst_case: Trading  # had each stop in the bar of a real fill been hit
+    # A bar doesn't say whether a level in it came before a real fill. These are the trades had
+    # each such "stop" been hit, and had each such "target".
+    doubtful: dict[str, Trading]
     notes: list[Note]
 
 
 def replayed(trading: Trading, what_if: WhatIf, at_entry: AtEntry) -> Replayed:
-    found = Replayed(trading, trading, [])
-    if what_if.rules:
-        found = _with_exits(trading, what_if, at_entry)
-    if not what_if.quit_when:
+    found = _with_exits(trading, what_if, at_entry) if what_if.rules else Replayed(trading, {}, [])
+    if not (condition := what_if.quit_when):
         return found
     with in_field("quit_when"):
-        taken, at_worst = (_taken(each, what_if.quit_when, at_entry) for each in found[:2])
+        taken = _taken(found.trading, condition, at_entry)
+        doubtful = {
+            level: each.only(_taken(each, condition, at_entry))
+            for level, each in found.doubtful.items()
+        }
     skipped = found.trading.trades["day"][~taken]
     trades, days = counted(len(skipped), "trade"), counted(skipped.nunique(), "day")
     notes = [*found.notes, finding(f"Quitting skips {trades}, on {days}.")]
-    return Replayed(found.trading.only(taken), found.worst_case.only(at_worst), notes)
+    return Replayed(found.trading.only(taken), doubtful, notes)
 
 
 def _taken(trading: Trading, condition: str, at_entry: AtEntry) -> Flags:
@@ -109,10 +113,11 @@ def _with_exits(trading: Trading, what_if: WhatIf, at_entry: AtEntry) -> Replaye
     ]
     as_traded = fills[~usable]
     as_traded = as_traded[~as_traded["trade"].isin(_begun_after(what_if.flat_at, trading))]
-    sure, worst = (
-        pd.concat([as_traded, *(each.fills(case) for each in replays)], ignore_index=True)
-        for case in (False, True)
-    )
+
+    def all_fills(hit: int | None) -> pd.DataFrame:
+        return pd.concat([as_traded, *(each.fills(hit) for each in replays)], ignore_index=True)
+
+    sure = all_fills(None)
     if sure.empty:
         raise BarbError(f"Every trade began after {what_if.flat_at}, so none is left.")
     reasons = Counter(EXIT_REASONS[int(n)].replace("_", " ") for n in sure["reason"].dropna())
@@ -127,7 +132,9 @@ def _with_exits(trading: Trading, what_if: WhatIf, at_entry: AtEntry) -> Replaye
     if same := as_traded["trade"].nunique() + sum(each.unknown for each in replays):
         text = f"Kept as traded: {counted(same, 'trade')} without the bars that the new exits need."
         notes.append(warning(text, when=10 * same > count))
-    return Replayed(Trading(sure, trading.traded), Trading(worst, trading.traded), notes)
+    levels = [STOP, TARGET] if what_if.take_profit else [STOP]
+    doubtful = {EXIT_REASONS[hit]: Trading(all_fills(hit), trading.traded) for hit in levels}
+    return Replayed(Trading(sure, trading.traded), doubtful, notes)
 
 
 def _begun_after(flat_at: str | None, trading: Trading) -> Iterator[int]:
@@ -139,6 +146,13 @@ def _begun_after(flat_at: str | None, trading: Trading) -> Iterator[int]:
         minutes, places = minutes_of(own["entered"].to_numpy(), np.ones(len(own)), instrument)
         flat = instrument.hours.time(flat_at, ends=True).on(minutes.day)
         yield from own.index[(minutes.clock >= flat)[places]]
+
+
+class _Exit(NamedTuple):
+    bar: int
+    price: float
+    phase: int
+    reason: int
 
 
 class _Replay:
@@ -163,8 +177,8 @@ class _Replay:
         )
         self.unknown = len(first) - len(self._exits)
 
-    def fills(self, worst_case: bool) -> pd.DataFrame:
-        """In the worst case, a stop in the bar of a real fill is taken to be hit."""
+    def fills(self, hit: int | None) -> pd.DataFrame:
+        """`hit` is STOP or TARGET, if that level in the bar of a real fill is taken to be hit."""
         own, bars, times = self._own, self._prices.bars, self._own["time"].tolist()
         real = [*zip(own["bar"], self._adjusted.tolist(), own["quantity"], strict=True)]
         exits: dict[Any, Any] = {row.Index: row for row in self._exits.itertuples()}
@@ -173,9 +187,7 @@ class _Replay:
             if (left := exits.get(place)) is None:
                 rows += [(n, *real[n], times[n], np.nan) for n in range(start, end)]
             elif left.bar != TOO_LATE:
-                kept, (bar, price, phase, reason) = self._until_exit(
-                    real[start:end], left, worst_case
-                )
+                kept, (bar, price, phase, reason) = self._until_exit(real[start:end], left, hit)
                 rows += [
                     (start + n, *real[start + n][:2], size, times[start + n], np.nan)
                     for n, size in kept
@@ -196,36 +208,39 @@ class _Replay:
         )
 
     def _until_exit(
-        self, real: list[tuple[int, float, float]], left: Any, worst_case: bool
-    ) -> tuple[list[tuple[int, float]], tuple[int, float, int, int]]:
-        """The real fills that come first, with their sizes; and the exit's bar, price, phase and
-        reason. A real fill at or past a level proves that the level was reached before it."""
+        self, real: list[tuple[int, float, float]], left: Any, hit: int | None
+    ) -> tuple[list[tuple[int, float]], _Exit]:
+        """The real fills that come before the new exit, with their sizes; and that exit. A real
+        fill at or past a level proves that the level was reached before it."""
         bars, (entry_bar, _, held) = self._prices.bars, real[0]
         sign, kept = math.copysign(1, held), [(0, held)]
         most = max(map(abs, accumulate(quantity for _, _, quantity in real)))
 
-        def passed(price: float, bar: int, phase: int) -> tuple[int, float, int, int] | None:
+        def passed(price: float, bar: int, phase: int) -> _Exit | None:
             if sign * price <= left.stop:
-                return bar, sign * left.stop, phase, STOP
-            return (bar, sign * left.target, phase, TARGET) if sign * price >= left.target else None
+                return _Exit(bar, sign * left.stop, phase, STOP)
+            if sign * price >= left.target:
+                return _Exit(bar, sign * left.target, phase, TARGET)
+            return None
 
-        worse_end = (bars.low if sign > 0 else bars.high)[entry_bar]
-        if worst_case and sign * worse_end <= left.stop:
-            return kept, (entry_bar, sign * left.stop, WITHIN, STOP)
-        simulated = left.bar, left.price, left.phase, left.reason
-        ends = last_bar, level, phase, reason = (
-            passed(bars.close[entry_bar], entry_bar, CLOSE) or simulated
-        )
+        def touched(bar: int) -> _Exit | None:
+            furthest = bars.low if (sign > 0) == (hit == STOP) else bars.high
+            return None if hit is None else passed(furthest[bar], bar, WITHIN)
+
+        if at_once := touched(entry_bar):
+            return kept, at_once
+        simulated = _Exit(left.bar, left.price, left.phase, left.reason)
+        end = passed(bars.close[entry_bar], entry_bar, CLOSE) or simulated
         for place, (bar, price, quantity) in enumerate(real[1:], 1):
-            beyond = sign * (price - level) * (1 if reason == TARGET else -1) >= 0
-            inside = phase == WITHIN and (beyond or (worst_case and reason != TARGET))
-            if bar > last_bar or (bar == last_bar and (phase == OPEN or inside)):
+            beyond = sign * (price - end.price) * (1 if end.reason == TARGET else -1) >= 0
+            inside = end.phase == WITHIN and (beyond or (hit == STOP and end.reason != TARGET))
+            if bar > end.bar or (bar == end.bar and (end.phase == OPEN or inside)):
                 break
-            if proven := passed(price, bar, WITHIN):
-                return kept, proven
+            if reached := touched(bar) or passed(price, bar, WITHIN):
+                return kept, reached
             if self._what_if.exits == "replace":  # its adds stay, up to the most that it held
                 quantity = sign * max(0, min(sign * quantity, most - abs(held)))
             if quantity:
                 kept.append((place, quantity))
                 held += quantity
-        return kept, ends
+        return kept, end

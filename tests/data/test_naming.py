@@ -44,3 +44,10 @@ def test_the_column_outranks_the_name_and_the_report_says_which(
     lines = map(",".join, zip(lines, ["symbol", *column], strict=True)) if column else lines
     (tmp_path / name).write_text("\n".join(lines))
     assert said in "".join(barb(capsys, "data", "import", str(tmp_path / name))[1:])
+
+
+def test_files_of_several_symbols_are_not_put_under_one(capsys, tmp_path):
+    for name in ("AAPL.csv", "MSFT.csv"):
+        (tmp_path / name).write_text("\n".join(["date,open,high,low,close", *ROWS]))
+    refused = barb(capsys, "data", "import", str(tmp_path / "*.csv")).err
+    assert "hold 'AAPL, MSFT'. Import one symbol's files at a time" in refused

@@ -106,6 +106,15 @@ def test_fractions_and_unknown_contracts(trader, row, gross):
     assert closed() == [(gross, 0)]
 
 
+def test_every_open_trade_of_a_strategys_list_is_left_out(trader):
+    lines = ["Trade #,Type,Date and time,Signal,Price USD,Size (qty),Size (value),Net P&L USD"]
+    for number, (signal, left) in enumerate([("Sell", 35), ("Open", 50), ("Open", 50)], 1):
+        lines.append(f"{number},Exit long,2024-03-14 09:{left},{signal},110,1,2000,200")
+        lines.append(f"{number},Entry long,2024-03-14 09:{number + 2}0,Buy,100,1,2000,200")
+    assert "2 trades still open" in trader.bring("\n".join(lines), *NEW_YORK, name="NQ1!.csv")
+    assert closed() == [(200, 0)]
+
+
 def test_a_total_unlike_the_files_own_is_a_warning(trader):
     report = trader.bring(LOTS.format("NQH4", 100, 110, "$20.00", day="03/14/2024"), *NEW_YORK)
     assert "Warning     The file's own total is +$20.00" in report
@@ -121,6 +130,7 @@ def test_a_total_unlike_the_files_own_is_a_warning(trader):
         ("2024-03-04 09:30:05,NQ,buy,1,100,25", "has 6 cells"),
         ("2024-03-04 09:30:05,NQ H4 C18000,buy,1,100", "not a stock or a future"),
         ('2024-03-04 09:30:05,AAPL,buy,"1,000","170,25"', "--decimal comma"),
+        ("#VALUE!,NQ,buy,1,100", "'#VALUE!' is not a date"),
         ("soon,NQ,buy,1,100", "not a date and a time"),
         ("2024-03-10 02:30:05,NQ,buy,1,100", "clocks skipped"),
         ("03/04/2024 09:30:05,NQ,buy,1,100", "--date-order"),
@@ -149,6 +159,12 @@ def test_a_spreadsheets_days_keep_their_seconds_and_sides_are_never_assumed(trad
         trader.bring(rows.format(1), *NEW_YORK)
     trader.bring(rows.format(-1), *NEW_YORK)
     assert "NQH4,2024-03-04T14:30:05.000Z,buy" in trader.run("export")
+
+
+@pytest.mark.parametrize("flags", [(), ("--tz", "Asia/Tokyo")])
+def test_dates_without_times_need_no_zone_and_none_moves_them(trader, flags):
+    rows = "date,symbol,quantity,price\n2024-03-05,NASDAQ:QQQ,10,445\n2024-03-20,NASDAQ:QQQ,-10,441"
+    assert "2024-03-05 to 2024-03-20" in trader.bring(rows, *flags)
 
 
 def demo_fills(demo, zone, days):

@@ -224,8 +224,10 @@ def test_what_the_bars_cant_settle_is_priced(trader):
     trader.fills(*LONG)
     trader.bars(*CANDLES)
     told = trader.tool(what_if={"stop_loss": 3}).model_response
-    assert "Warning: In 1 trade the stop lies in the same bar" in told
+    assert "Warning: In 1 trade, the bars can't tell if the stop was hit" in told
     assert "Your +$312 would have been between -$128 and +$312." in told
+    both = trader.tool(what_if={"stop_loss": 3, "take_profit": 14}).card.headline
+    assert both == "Your +$312 would have been between -$128 and +$552."
 
 
 def test_what_if_keeps_entries_that_come_to_overlap(trader):

@@ -85,13 +85,16 @@ def _plain_symbol(paths: list[Path], store: Store, log: ImportLog) -> str:
     for name, table in _tables(paths, "", lambda done, total: None):
         in_column = symbols.symbols_in_column(table)
         named = in_column or symbols.symbols_in_name(name, store.symbols())
-        if not named:
-            with blaming(name):
+        with blaming(name):
+            if not named:
                 raise BarbError("It doesn't say what its bars are of. Pass --symbol, such as NQ.")
+            if len(named) > 1:
+                several = quoted(", ".join(sorted(named)))
+                raise BarbError(f"These may be bars of {several}. Pass one of them as --symbol.")
         found |= dict.fromkeys(named, "symbol column" if in_column else "name")
     if len(found) > 1:
         several = quoted(", ".join(sorted(found)))
-        raise BarbError(f"These may be bars of {several}. Pass one of them as --symbol.")
+        raise BarbError(f"These files hold {several}. Import one symbol's files at a time.")
     [(symbol, place)] = found.items()
     log.notes.append(f"The symbol {symbol} is from the file's {place}. --symbol gives another.")
     return symbol

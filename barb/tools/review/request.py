@@ -56,7 +56,7 @@ class Reviewed:
     request: ReviewRequest
     selection: Selection
     trading: Trading  # after any what-if
-    worst_case: Trading
+    doubtful: dict[str, Trading]  # as in Replayed
     remarks: list[Note]
 
     @classmethod
@@ -64,7 +64,7 @@ class Reviewed:
         settings = context.store.settings if context.store else load_settings()
         selection = select(request, settings, context.market_of, context.check)
         if request.what_if is None:
-            return cls(request, selection, selection.trading, selection.trading, [])
+            return cls(request, selection, selection.trading, {}, [])
         with in_field("what_if"):
             other = replayed(selection.trading, request.what_if, selection.at_entry)
         return cls(request, selection, *other)
@@ -78,23 +78,24 @@ class Reviewed:
         return request.title or f"{whose}{where}{what_if}"[:200]
 
     @property
-    def unsettled(self) -> bool:
-        """Whether what the bars can't tell is much of the difference that a what-if makes."""
-        all_three = self.selection.trading, self.trading, self.worst_case
-        real, total, worst = (each.ledger.money.total for each in all_three)
-        return abs(worst - total) > _MATTERS * abs(total - real)
+    def unsettled(self) -> tuple[float, float] | None:
+        """The least and the most, if what the bars can't tell is much of a what-if's difference."""
+        real, total = self.selection.trading.ledger.money.total, self.trading.ledger.money.total
+        totals = [total, *(each.ledger.money.total for each in self.doubtful.values())]
+        least, most = min(totals), max(totals)
+        return (least, most) if most - least > _MATTERS * abs(total - real) else None
 
     def notes(self) -> list[Note]:
         notes = [*self.selection.notes(self.selection.trading), *self.remarks]
-        change = self.trading.trades["pnl"].sub(self.worst_case.trades["pnl"], fill_value=0)
-        if unsettled := int((change != 0).sum()):
-            worst = self.worst_case.ledger
-            text = (
-                f"In {counted(unsettled, 'trade')} the stop lies in the same bar as a real fill, "
-                "and the bars can't tell which came first. If it was hit each time, the total is "
-                f"{PnlUnit.fitting(True, worst).signed(worst.money.total)}."
-            )
-            notes.append(warning(text, when=self.unsettled))
+        for level, other in self.doubtful.items():
+            change = self.trading.trades["pnl"].sub(other.trades["pnl"], fill_value=0)
+            if count := int((change != 0).sum()):
+                total = PnlUnit.fitting(True, other.ledger).signed(other.ledger.money.total)
+                text = (
+                    f"In {counted(count, 'trade')}, the bars can't tell if the {level} was hit "
+                    f"while you held. If it was each time, the total is {total}."
+                )
+                notes.append(warning(text, when=self.unsettled))
         if copies := int(self.trading.copies.sum()):
             once = "which count once as evidence"
             notes.append(finding(f"Other accounts hold {counted(copies, 'copied trade')}, {once}."))

@@ -120,8 +120,7 @@ def _what_if(reviewed: Reviewed, statement: Statement, tried: int) -> tuple[str,
         )
         luck = f"; the difference {'may be' if low <= 0 <= high else 'is more than'} luck"
     made = f"{signed(card.rounded(total))}{luck}" if total != real else "the same"
-    if reviewed.unsettled:
-        ends = sorted([total, reviewed.worst_case.ledger.money.total])
+    if ends := reviewed.unsettled:
         made = "between " + " and ".join(signed(card.rounded(end)) for end in ends)
     return f"Your {signed(card.rounded(real))} would have been {made}.", finding(about)
 
