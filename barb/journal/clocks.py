@@ -108,7 +108,8 @@ class ClockFinder:
         if clock and not rival:
             if not given:
                 return clock, f"{clock.name}, found from the bars"
-            if 2 * self._count(theirs := clock._replace(zone=stated)) < self._count(clock):
+            theirs = clock._replace(zone=stated)
+            if 2 * self._count(theirs) < self._count(clock):
                 raise BarbError(
                     f"The prices fit the bars in {clock.name}, and not in {theirs.name}. "
                     "Leave --tz out."
@@ -120,9 +121,9 @@ class ClockFinder:
     def _in_zone(self, zone: Zone | None) -> Clock:
         """With the order of day and month that the bars show, or else the platform's own."""
         clocks = [Clock(zone, order, stamps) for order, stamps in self._readings.items()]
-        best, rival = self._best(clocks)
-        if len(clocks) == 1 or (best and not rival):
-            return best or clocks[0]
+        best, rival = self._best(clocks) if clocks[1:] else (clocks[0], None)
+        if best and not rival:
+            return best
         # A spreadsheet may have written the dates again, in its own order.
         as_exported = self._written.str.match(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d").all()
         month_first, day_first = (np.ptp(clock.stamps.wall // DAY) for clock in clocks)
@@ -174,17 +175,18 @@ class ClockFinder:
         """The clock by which the most prices fit, if enough do; and one that does about as well."""
         if not self._stored:
             return None, None
-        counted = [(self._count(clock), clock) for clock in choices]
-        most, best = max(counted, key=lambda pair: pair[0])
-        times = best.utc(self._sample)
-        covered = self._fits(times, self._sample)[1]
-        if most < max(FEWEST_FITS, LEAST_FIT * covered.sum()):
+        clocks = list(choices)
+        times = [clock.utc(self._sample) for clock in clocks]
+        fits, covered = np.stack([self._fits(each, self._sample) for each in times], axis=1)
+        counts = fits.sum(axis=1)
+        best = int(counts.argmax())
+        if counts[best] < max(FEWEST_FITS, LEAST_FIT * covered[best].sum()):
             return None, None
-        for count, other in counted:
-            lead = max(1, _LEAD * (covered & (other.utc(self._sample) != times)).sum())
-            if other is not best and most - count < lead:
-                return best, other
-        return best, None
+        for other, clock in enumerate(clocks):
+            lead = max(1, _LEAD * (covered[best] & (times[other] != times[best])).sum())
+            if other != best and counts[best] - counts[other] < lead:
+                return clocks[best], clock
+        return clocks[best], None
 
     def _why_no_zone(self, clock: Clock | None, rival: Clock | None) -> str:
         why = "their prices don't fit the stored bars in any one zone"

@@ -28,12 +28,12 @@ from barb.market import Market
 from barb.market.bars import Flags, Floats, Ints, day_date
 from barb.market.market import History
 from barb.market.sessions import WHOLE_DAY
-from barb.market.timeframes import MINUTE, NANOS
+from barb.market.timeframes import MINUTE
 from barb.notes import Note, counted, finding
 
 UNKNOWN = "unknown"
 OWN_VALUES = (
-    *("direction", "symbol", "account", "size", "minutes_held"),
+    *("direction", "symbol", "account", "size", "entry_size", "entry_value", "minutes_held"),
     *("equity", "day_pnl", "last_pnl", "trades_today", "losses_today"),
 )
 _TEXTS = ("direction", "symbol")
@@ -59,7 +59,6 @@ def with_own_values(trades: pd.DataFrame, taken: Flags | None = None) -> pd.Data
     return trades.assign(
         **dict(zip(names, values.round(6).T, strict=True)),
         direction=np.where(trades["sign"] > 0, "long", "short"),
-        minutes_held=(trades["left"] - trades["entered"]) / NANOS / 60,
     )
 
 
@@ -143,7 +142,7 @@ class _Reading:
             self._bars.names[name] = Values(np.broadcast_to(np.nan, self._bars.size), kind)
         self._moved: dict[Node, Node] = {}
         self._symbol = instrument.symbol
-        self._known_later = {"minutes_held", *(["size"] if trades["added"].any() else [])}
+        self._added = (trades["size"] > trades["entry_size"]).any()
 
     def values(self, wanted: Accepts | None) -> tuple[Values, Scope]:
         for name, text in self._asked.names.items():
@@ -167,7 +166,8 @@ class _Reading:
         if isinstance(node, Wrapper):
             return self._on_trades(node.inner)
         if isinstance(node, Constant) or _is_own(node):
-            self._asked.hindsight |= {node.text} & self._known_later
+            if node.text == "minutes_held" or (node.text == "size" and self._added):
+                self._asked.hindsight.add(node.text)
             return node
         if isinstance(node, Call) and (node.pointwise or _is_clock(node)):
             moved = (self._on_trades(a) if isinstance(a, Node) else a for a in node.arguments)

@@ -113,7 +113,7 @@ class FillReader:
         lots = lots.rename(columns={"time": "entered", "price": "entry_price"})
         lots = lots.assign(left=exits["time"], exit_price=exits["price"])
         # Trades that are still open all "leave" on the last bar, or have no exit.
-        at_the_end = exits["time"] == exits["time"][lots["number"].str.zfill(12).idxmax()]
+        at_the_end = exits["time"] == exits["time"].iloc[lots["number"].str.zfill(12).argmax()]
         is_open = at_the_end & (exits["signal"].str.match(_STILL_OPEN) | (exits["price"] == ""))
         if count := is_open.sum():
             self.remarks.append(f"Left out: {counted(count, 'trade')} still open at the end.")

@@ -37,6 +37,10 @@ from barb.settings import Settings
 
 OF_TRADES = "trades:"  # how the fingerprints of real trades start
 _MOST_NAMED = 5
+_HINDSIGHT = {
+    "minutes_held": "minutes_held isn't known at the entry, so this is hindsight, and not a rule.",
+    "size": "size counts what you added later, so this is hindsight. entry_size doesn't.",
+}
 
 
 class Choice(Request):
@@ -80,8 +84,7 @@ class Selection:
         days = span_of(pd.concat([trades["day"], trades["exit_day"]]))
         city = city_of(ZoneInfo(trading.ledger.contract.timezone))
         about = Note(f"{whose}: {listed}, {days}, in {city} time.")
-        late = "isn't known at the entry, so this is hindsight, and not a rule to trade by."
-        hindsight = (warning(f"{name} {late}") for name in sorted(self.at_entry.hindsight))
+        hindsight = (warning(_HINDSIGHT[name]) for name in sorted(self.at_entry.hindsight))
         return [about, *hindsight, *self.remarks, *self.at_entry.notes, *trading.notes()]
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from barb.data.commands import run_data_command
+from barb.data.importing.symbols import contract_in_name, parse_contract
 from barb.errors import BarbError
 from barb.market.store import Store
 from barb.settings import InstrumentSettings, Settings
@@ -46,10 +47,11 @@ def test_plain_volume_that_only_grows_is_kept_and_the_advice_works(tmp_path):
     assert stored()["volume"].iloc[-1] == 10
 
 
-def test_sierra_charts_file_names_give_the_contracts():
-    report = run("import", FILES / "NQ*_BarData.txt", "--symbol", "NQ")
+@pytest.mark.parametrize("symbol", ["NQ", "MINE"])
+def test_sierra_charts_file_names_give_the_contracts(symbol):
+    report = run("import", FILES / "NQ*_BarData.txt", "--symbol", symbol)
     assert "NQH4 to NQM4 for 2024-03-14, gap +250.00" in report
-    assert len(stored("NQ")) == 5
+    assert len(stored(symbol)) == 5
 
 
 @pytest.mark.parametrize(
@@ -69,11 +71,10 @@ def test_sierra_charts_file_names_give_the_contracts():
     ],
 )
 @pytest.mark.parametrize("symbol", ["NQ", "MINE"])
-def test_a_contract_in_any_vendors_file_name(tmp_path, name, symbol):
+def test_a_contract_in_any_vendors_file_name(name, symbol):
     for month in "HM":
-        text = (FILES / f"NQ{month}24-CME.DAILY_BarData.txt").read_text()
-        report = import_text(tmp_path, text, symbol=symbol, name=name.format(month))
-    assert "NQH4 to NQM4 for 2024-03-14, gap +250.00" in report
+        contract = parse_contract(contract_in_name(name.format(month), symbol))
+        assert contract in {("NQ", month, year) for year in ("4", "24", "2024")}
 
 
 @pytest.mark.parametrize(

@@ -167,7 +167,7 @@ def test_a_full_disk_leaves_the_bars_as_they_were(store, tmp_path):
     assert snapshot(store.folder) == before
 
 
-# Kills an import just before its first file operation in the store, then its second, and so on.
+# Kills an import just before its first change to a file in the store, then its second, and so on.
 KILLER = """
 import os, shutil, signal, sys
 from pathlib import Path
@@ -182,7 +182,8 @@ for moment in range(1, 200):
     home = os.environ["BARB_HOME"] = str(shutil.copytree(source, Path(folder, str(moment))))
     if os.fork() == 0:
         def count(event, arguments, left=[moment]):
-            if event in ("open", "os.rename", "os.remove") and home in str(arguments[0]):
+            writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+            if (writes or event in ("os.rename", "os.remove")) and home in str(arguments[0]):
                 left[0] -= 1
                 if left[0] == 0:
                     os.kill(os.getpid(), signal.SIGKILL)

@@ -30,9 +30,9 @@ def test_real_exports_give_their_figures(trader, shared):
     expected = json.loads((shared / "trades/expected.json").read_text())
     for name, figures in list(expected.items())[1:]:
         report = trader.run("import", shared / "trades" / name, *NEW_YORK)
-        gross, fees = map(sum, zip(*closed(), strict=True))
+        gross, fees = zip(*closed(), strict=True)
         right = figures["trades"], figures["gross"], figures["fees"] or 0
-        assert (len(closed()), gross, fees) == pytest.approx(right, abs=0.006), name
+        assert (len(gross), sum(gross), sum(fees)) == pytest.approx(right, abs=0.006), name
         assert "Warning" not in report
         (store.folder() / store.CURRENT).unlink()
 

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from barb.data.commands import run_data_command
@@ -75,10 +76,13 @@ def test_bars_only_bound_how_far_a_trade_went(trader):
 
 
 def test_real_excursions_lie_where_they_were_worked_out(trader, shared):
-    [bars] = shared.glob("market/nq_1m_2023_2024.parquet")
-    run_data_command(["import", str(bars), "--symbol", "NQ"], Settings())
     expected = json.loads((shared / "trades/expected.json").read_text())
     known = {name: about["bars"] for name, about in expected.items() if "bars" in about}
+    days = {trade["entry_utc"][:10] for each in known.values() for trade in each["trades"]}
+    bars = pd.read_parquet(shared / "market/nq_1m_2023_2024.parquet")
+    traded = bars["timestamp"].dt.tz_convert(None).dt.floor("D").isin(pd.to_datetime([*days]))
+    bars[traded].to_parquet(trader.folder / "NQ.parquet")
+    run_data_command(["import", str(trader.folder / "NQ.parquet")], Settings())
     report = trader.run("import", *(shared / "trades" / name for name in known))
     assert report.count("America/Chicago, found") == report.count("New_York, found") == 2
     right = sorted(tuple(t[k] for k in BOUNDS) for each in known.values() for t in each["trades"])
@@ -126,6 +130,16 @@ def test_the_market_is_read_as_it_was_known_at_the_entry(trader):
         "Warning: minutes_held isn't known at the entry"
         in trader.tool(where="minutes_held > 0").model_response
     )
+
+
+def test_a_size_is_known_at_the_entry_and_in_money(trader):
+    added = "03-04 11:00:00 +1 100 0 A", "03-04 11:02:00 +2 99 0 A", "03-04 11:09:00 -3 98 0 A"
+    trader.fills(*scalps("03-04", 5), *added)
+    trader.fills(*scalps("03-05", 1), name="micros.csv", symbol="MNQH4")
+    assert "Warning: size counts what you added" in trader.tool(where="size > 1").model_response
+    micros = trader.tool(where="entry_size == 1 and entry_value == 200").model_response
+    assert "Made $2 " in micros
+    assert "Warning" not in micros
 
 
 def test_trades_chosen_with_hindsight_get_no_p_value(trader):

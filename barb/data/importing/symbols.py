@@ -78,7 +78,7 @@ def name_contracts(rows: ParsedRows, file_name: str, symbol: str) -> pd.Categori
     """Each row's contract, as in `NQH2024`, from the symbol column or else the file's name."""
     names, codes = rows.symbols, rows.symbol_codes
     if codes is None:
-        if not (contract := _in_file_name(file_name.upper(), symbol)):
+        if not (contract := contract_in_name(file_name, symbol)):
             return None
         names, codes = [contract], np.zeros(len(rows), dtype=np.int64)
     if not all(parse_contract(names[code]) for code in pd.unique(codes)):
@@ -94,12 +94,12 @@ def name_contracts(rows: ParsedRows, file_name: str, symbol: str) -> pd.Categori
     return pd.Categorical(np.array(contracts, dtype=object)).take(positions)
 
 
-def _in_file_name(name: str, symbol: str) -> str | None:
+def contract_in_name(name: str, symbol: str) -> str | None:
     """`NQH24-CME`, `F.US.ENQH24`, `NQ_H24`, `NQ-2024H` or `NQ 03-24`, among whatever else."""
     # A micro trades at its big contract's prices, so either's files may be imported as the other.
     others = contracts_on(BUILT_IN[symbol]) if symbol in BUILT_IN else BUILT_IN
     roots = "|".join(map(re.escape, [symbol, *others]))
-    name = re.sub(r"(?<![A-Z\d])EP(?=[A-Z]\d)", "ES", name)  # as CQG calls it
+    name = re.sub(r"(?<![A-Z\d])EP(?=[A-Z]\d)", "ES", name.upper())  # as CQG calls it
     start, end = rf"(?<![A-Z\d])[EQ]??({roots})E?", r"(?![A-Z\d])"
     month, year = f"([{MONTH_CODES}])", r"(\d{4}|\d\d)"
     if re.search(rf"{month}\d+-(({roots})[ _]?)?{month}\d+{end}", name):  # a spread

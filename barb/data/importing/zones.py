@@ -62,8 +62,9 @@ class Zone:
         day = wall // DAY - first
         changing = np.flatnonzero((offsets[:-1] != offsets[1:])[day])
         utc: Ints = wall - offsets[day]
-        summer = True if second_pass is None else ~second_pass[changing]
-        utc[changing] = self._localized(wall[changing], summer=summer)
+        if len(changing):
+            summer = True if second_pass is None else ~second_pass[changing]
+            utc[changing] = self._localized(wall[changing], summer=summer)
         return utc
 
     def _localized(self, wall: Ints, *, summer: Flags | bool) -> Ints:

@@ -13,13 +13,13 @@ from barb.journal.trading import Trading
 from barb.ledger.breakdowns import Tally
 from barb.ledger.excursions import ExcursionBounds, excursion_bounds
 from barb.ledger.ledger import Ledger
-from barb.market.bars import Floats, Ints, day_date
+from barb.market.bars import Ints, day_date
 from barb.market.timeframes import NANOS
 from barb.notes import Note, counted, finding
 from barb.studies.contrast import MIN_DAYS, Contrast
 from barb.tools.cards.insights import Insight
 from barb.tools.cards.statement import Statement, group_bars, groups_line
-from barb.tools.cards.tables import MAX_CARD_ROWS, records, table
+from barb.tools.cards.tables import MAX_CARD_ROWS, listing, measured, records, table
 from barb.tools.cards.trades import trade_rows, trades_table
 from barb.tools.cards.units import PnlUnit
 
@@ -141,16 +141,15 @@ def calendar(trading: Trading, unit: PnlUnit) -> Insight:
         for n in weekdays
     ]
     heatmap = Heatmap(x_key="weekday", y_key="week", value_key="pnl", rows=grid, title="Calendar")
-    heatmap.measures = _labels(week="Week", weekday="Day") | {"pnl": unit.measure("P&L")}
+    heatmap.measures = measured({"week": "Week", "weekday": "Day", "pnl": unit.measure("P&L")})
     if max(map(abs, pnl.values())) >= 100:
         heatmap.measures["pnl"].decimals = 0
     rows: list[Row] = [
         {"day": str(day_date(day)), "trades": count, "pnl": pnl[day]}
         for day, count in zip(pnl, by_day.size().tolist(), strict=True)
     ]
-    twin = table(["day", "trades", "pnl"], rows, "days")
-    twin.detail = True
-    twin.measures = _labels(day="Day", trades="Trades") | {"pnl": unit.measure("P&L")}
+    columns: dict[str, Measure | str] = {"day": "Day", "trades": "Trades"}
+    twin = listing(columns | {"pnl": unit.measure("P&L")}, rows, "days", detail=True)
     best, worst = (
         f"{day_date(day)} {unit.bare(pnl[day])}"
         for day in (how(pnl, key=pnl.__getitem__) for how in (max, min))
@@ -159,19 +158,11 @@ def calendar(trading: Trading, unit: PnlUnit) -> Insight:
     return Insight([heatmap, twin], f"Days: {counts} | Best {best} | Worst {worst}")
 
 
-def _labels(**labels: str) -> dict[str, Measure]:
-    return {key: Measure(label=label) for key, label in labels.items()}
-
-
 def habits(trading: Trading, groups: Mapping[str, Ints], unit: PnlUnit) -> Iterator[Insight]:
     """How long and how large the winners, the losers and any few groups were held."""
     trades, pnl = trading.trades, trading.trades["pnl"].to_numpy()
-    minutes, size = _minutes_held(trades), trades["size"].to_numpy()
-    point_values = np.array([instrument.point_value or 1 for instrument, _ in trading.traded])
     # A micro and a mini are each one contract, so only the value compares them.
-    value = (
-        size * trade_rows(trading.ledger)["entry_price"].to_numpy() * point_values[trades["market"]]
-    )
+    minutes, size, value = (trades[name].to_numpy() for name in ("minutes_held", "size", "value"))
     kinds = {"Winners": np.flatnonzero(pnl > 0), "Losers": np.flatnonzero(pnl < 0)}
     rows: list[Row] = [
         {
@@ -188,17 +179,12 @@ def habits(trading: Trading, groups: Mapping[str, Ints], unit: PnlUnit) -> Itera
         yield _small_table(rows, "How trades were held")
 
 
-def _minutes_held(trades: pd.DataFrame) -> Floats:
-    return np.asarray(((trades["left"] - trades["entered"]) / NANOS / 60).round(2))
-
-
 def _small_table(rows: list[Row], title: str) -> Insight:
     """Its first column names the rows."""
     name, *figures = rows[0]
-    listing = table([name, *figures], rows, title)
-    listing.unfolded = True
+    shown = listing({key: key for key in rows[0]}, rows, title, unfolded=True)
     told = (f"{row[name]}: " + ", ".join(f"{key} {row[key]}" for key in figures) for row in rows)
-    return Insight([listing], " | ".join(told))
+    return Insight([shown], " | ".join(told))
 
 
 def bounds_of(trading: Trading) -> ExcursionBounds:
@@ -241,7 +227,7 @@ def rows_of(trading: Trading, bounds: ExcursionBounds, limit: int | None = None)
     on = np.array([stored and stored.market.instrument.symbol for _, stored in trading.traded])
     return frame.assign(
         **{name: trades[name].to_numpy() for name in ("symbol", "contract", "account", "size")},
-        minutes_held=_minutes_held(trades),
+        minutes_held=trades["minutes_held"].round(2).to_numpy(),
         **{name: values[:limit] for name, values in bounds._asdict().items()},
         bars=pd.Series(on[trades["market"]]).where(trades["on_bars"].to_numpy()),
         fills=_fills(trading, trades),
@@ -261,7 +247,7 @@ def _fills(trading: Trading, trades: pd.DataFrame) -> list[str]:
     return [", ".join(each) for each in texts.values()]
 
 
-def listing(trading: Trading, bounds: ExcursionBounds, unit: PnlUnit) -> Table:
+def trade_listing(trading: Trading, bounds: ExcursionBounds, unit: PnlUnit) -> Table:
     frame, like = rows_of(trading, bounds, MAX_CARD_ROWS), trades_table(trading.ledger, 1)
     for name in ("mae", "mfe"):
         ends = zip(frame.pop(f"{name}_at_least"), frame.pop(f"{name}_at_most"), strict=True)
@@ -273,8 +259,8 @@ def listing(trading: Trading, bounds: ExcursionBounds, unit: PnlUnit) -> Table:
     leading += ["minutes_held", "mae", "mfe", "entry_price", "exit_price", "exit_time", "account"]
     found.leading = [name for name in leading if frame[name].notna().any()]
     titled = {n: n.title() for n in ("symbol", "contract", "account", "size", "bars", "fills")}
-    own = _labels(minutes_held="Minutes", mae="MAE", mfe="MFE", quantity="Traded", **titled)
-    found.measures = (like.measures or {}) | own
+    own = {"minutes_held": "Minutes", "mae": "MAE", "mfe": "MFE", "quantity": "Traded"}
+    found.measures = (like.measures or {}) | measured(titled | own)
     if frame["symbol"].nunique() > 1:
         for name in ("entry_price", "exit_price"):
             found.measures[name].decimals = None

@@ -54,7 +54,7 @@ def run(request: ReviewRequest, context: ToolContext) -> ToolResult:
     details = [block for look in looks for block in look.blocks]
     for block in details + (days.blocks if request.group_keys or request.what_if else []):
         block.detail = True
-    blocks += [*days.blocks, card.listing(trading, bounds, unit), *details]
+    blocks += [*days.blocks, card.trade_listing(trading, bounds, unit), *details]
     if (~trading.copies).sum() < FEW_TRADES:
         notes.append(finding(TOO_FEW_TO_TRUST.text))
     if len(trading.trades) > MAX_CARD_ROWS:
@@ -134,9 +134,9 @@ TOOL = Tool(
     takes_symbol=False,
     guidance=(
         "Covers all imported accounts and symbols. where and group_by are read as known at each "
-        "entry, and may also use direction, symbol, account, size, minutes_held, day_pnl, "
-        "last_pnl, trades_today and losses_today. A difference is no lesson unless the result "
-        "says that it is more than luck."
+        "entry, and may also use direction, symbol, account, entry_size, entry_value (in money), "
+        "size (at its most), minutes_held, day_pnl, last_pnl, trades_today and losses_today. "
+        "A difference is no lesson unless the result says that it is more than luck."
     ),
     request=ReviewRequest,
     run=run,
