@@ -214,7 +214,7 @@ def _new_home(home, api):
     shutil.rmtree(home / "barb", ignore_errors=True)
     days = "".join(f"2024-03-{day},100,102,99,101,5\n" for day in (11, 12, 13, 14, 15))
     (home / "bars.csv").write_text(f"date,open,high,low,close,volume\n{days}")
-    fills = "2024-03-12 10:00:00,DEMO,buy,1,17000\n2024-03-12 10:30:00,DEMO,sell,1,17010\n"
+    fills = "2024-03-12T14:00Z,DEMO,buy,1,17000\n2024-03-12T14:30Z,DEMO,sell,1,17010\n"
     (home / "fills.csv").write_text(f"time,symbol,side,quantity,price\n{fills}")
     for compiled in ROOT.glob("barb/**/__pycache__/*.nb[ic]"):  # spares compiling it all again
         package = compiled.parent.parent

@@ -1,8 +1,14 @@
+import pandas as pd
 import pytest
 
+from barb.contract.backend import BackendError
+from barb.tools import ToolContext, run_tool, tool_schemas
 from barb_tui.screens.candles import DayScreen
+from barb_tui.screens.form import RequestForm
+from tests.bars import jumpy_walk, market_of
 from tests.cards import samples
-from tests.cards.stage import LOOKS, Stage, press, settle
+from tests.cards.stage import LOOKS, Stage, click_on, press, settle
+from tests.tools.test_scan import DAYS, DIP, ran, stored
 
 SIZES = pytest.mark.parametrize("size", [(80, 24), (120, 40)], ids=["80x24", "120x40"])
 
@@ -101,3 +107,64 @@ def test_ascii_in_the_terminals_own_colours(looks_as_before):
 def test_candles_without_colour(looks_as_before, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     assert looks_as_before([samples.backtest()], ["t", "down", "enter"], theme="terminal")
+
+
+BACKTEST = next(tool for tool in tool_schemas() if tool.command == "backtest")
+RSI_DIP = {"entry": "rsi(close, 2) < 10", "direction": "long", "stop_price": "prev(low) - 2"}
+
+
+@LOOKS
+def test_form(snap_compare, size, theme):
+    """Small, a name is being typed. Large, a mirror was added and refused."""
+
+    async def drive(pilot):
+        await pilot.app.push_screen(RequestForm(BACKTEST, {"strategy": RSI_DIP, "period": "2024"}))
+        await settle(pilot)
+        if size == (80, 24):
+            await press(pilot, [*" and close > rolling_m"])
+            return
+        problem = "This takes a whole number, not 'two'."
+        pilot.app.refusal = BackendError("", {"strategy.1.exit_bars": problem})
+        await click_on(pilot, "+ add to strategy")
+        await press(pilot, ["down"] * 6 + [*"two"], "enter")
+
+    assert snap_compare(Stage(theme=theme), terminal_size=size, run_before=drive)
+
+
+RED_DIP = {"entry": "red", "direction": "long", "exit_bars": 1, "commission": 2}
+SWEEP = {
+    "title": "Synthetic dip",
+    "strategy": RED_DIP | {"entry": "streak(red) >= {days}", "exit_bars": "{hold}"},
+    "params": {"hold": [1, 2, 3, 5], "days": [1, 2, 3]},
+}
+RULES = {"target": 3000, "drawdown": 2000, "locks_at": 0}
+CARDS = {
+    "challenge": (
+        "challenge_backtest",
+        {"title": "Synthetic dip", "strategy": RED_DIP | {"contracts": 8}, "rules": RULES},
+    ),
+    "sweep": ("sweep_backtest", SWEEP),
+    "walk-forward": ("sweep_backtest", SWEEP | {"walk_forward": 3}),
+}
+
+
+@pytest.mark.parametrize("name", CARDS)
+def test_card(snap_compare, name):
+    market = market_of(jumpy_walk(pd.bdate_range("2023-01-02", periods=500), 4), point_value=50)
+    card = run_tool(*CARDS[name], ToolContext(market)).card.model_copy(update={"request": None})
+    assert snap_compare(Stage(card.to_json()), terminal_size=(80, 24), run_before=settle)
+
+
+REQUESTS = {
+    5: {"strategy": DIP | {"position": "100%", "entry": "red"}, "capital": 100_000},
+    40: {"strategy": DIP | {"stop_loss": "2 * atr(14)", "entry": "red"}},
+}
+
+
+@pytest.mark.parametrize("count", REQUESTS)
+def test_scan(snap_compare, count):
+    days = [DAYS] * (count - 1) + [DAYS[-60:] if count == 5 else DAYS]
+    store = stored(**{f"SYN{n}": jumpy_walk(days[n], n, start=100) for n in range(count)})
+    card = ran(store, title="Synthetic dip", **REQUESTS[count]).card
+    shown = card.model_copy(update={"request": None}).to_json()
+    assert snap_compare(Stage(shown), terminal_size=(80, 24), run_before=settle)
