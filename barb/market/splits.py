@@ -25,7 +25,8 @@ def splits_after(first_day: int, listed: dict[date, Split]) -> Splits:
 
 def scales_of(splits: Splits) -> Floats:
     """The scale before each split, followed by 1."""
-    return np.cumprod([1.0, *(ratio for _, ratio in splits[::-1])])[::-1]
+    scales = np.cumprod([1.0, *(ratio for _, ratio in splits[::-1])])[::-1]
+    return scales.copy()  # for a reversed view, the fill loop would be compiled a second time
 
 
 def on_latest_shares(

@@ -122,6 +122,10 @@ def test_a_trade_through_a_split_sells_the_new_shares():
     assert any("1 trade went through a split" in note for note in result.notes)
 
 
+def test_splits_need_no_second_compilation_of_the_loop():
+    assert stock(HALVED).histories[0].scales.flags.c_contiguous
+
+
 def test_a_stop_is_divided_with_the_shares():
     [trade] = run_backtest(stock(HALVED), LONG | {"entry": "open == 100", "stop_loss": 1}).trades
     assert (trade.stop, trade.exit_price, trade.pnl, trade.r) == (99, 49.5, -1, -1)
