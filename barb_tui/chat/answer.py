@@ -189,7 +189,7 @@ def _steps_to_next_card(calls: deque[ToolCall]) -> list[ChatItem]:
 
 
 def step_for(tool: str, tool_input: Mapping[str, Any]) -> ToolStep:
-    name = tool.removeprefix("run_").partition("_backtest")[0]
+    name = re.sub(r"^run_|_(backtests?|trades)$", "", tool)
     detail = " ".join(" · ".join(_phrases(tool_input)).split())
     return ToolStep(printable(name), printable(detail[:_MAX_DETAIL]))
 

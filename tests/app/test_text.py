@@ -134,6 +134,7 @@ def test_letters_stay_where_the_terminal_has_them(encoding, shown):
             "compare: A, B",
         ),
         ("sweep_backtest", {"params": {"n": [1.0, 2.5]}}, "sweep: n = 1, 2.5"),
+        ("review_trades", {"period": "2024"}, "review: 2024"),
         ("run_backtest", {"strategy": "odd\ninput"}, "backtest: odd input"),
     ],
 )
