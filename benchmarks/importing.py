@@ -18,7 +18,7 @@ MAX_RATIO = 2
 MAX_PEAK_MB = 2_000
 
 _PANDAS = "import sys, pandas; pandas.read_csv(sys.argv[1], parse_dates=['time'])"
-_BARB = "from barb.cli.main import main; main()"
+BARB = "from barb.cli.main import main; main()"
 _IDLE = "from barb.market.store import Store; from barb.settings import Settings"
 _LOAD = f"{_IDLE}; Store(Settings()).load('NQ')"
 _WRITE = "import sys; from benchmarks.importing import write; write(sys.argv[1], int(sys.argv[2]))"
@@ -79,7 +79,7 @@ def main() -> None:
         for attempt in range(options.repeat):
             home = Path(folder, str(attempt))
             theirs.append(run(_PANDAS, csv, home=home))
-            ours.append(run(_BARB, "data", "import", csv, "--symbol", "NQ", home=home))
+            ours.append(run(BARB, "data", "import", csv, "--symbol", "NQ", home=home))
         loaded = run(_LOAD, home=home).peak_mb - run(_IDLE, home=home).peak_mb
     pandas, barb = min(theirs), min(ours)
     for name, cost in (("pandas.read_csv", pandas), ("barb data import", barb)):

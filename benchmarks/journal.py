@@ -4,8 +4,7 @@ python -m benchmarks.journal speed
 python -m benchmarks.journal calibration
 """
 
-import os
-import subprocess
+import shlex
 import sys
 import tempfile
 from pathlib import Path
@@ -19,11 +18,14 @@ from barb.journal.trading import Trading
 from barb.market import Market
 from barb.market.demo import demo_market
 from barb.market.instruments import BUILT_IN
+from barb.market.series import nanos
 from barb.settings import Settings
 from barb.studies.chance import chance_test
+from benchmarks.importing import BARB, run
 from harness import exports
 
 FILLS, MARKETS, DAYS = 100_000, 600, 60
+COMMANDS = "trades import FILE", "review", "review --group-by 'gap > 0'", "review --stop-loss 20"
 STEPS = 12  # prices in a minute
 
 
@@ -41,17 +43,11 @@ def speed() -> None:
     with tempfile.TemporaryDirectory() as home:
         path = Path(home, "fills.csv")
         path.write_text(exports.export("NinjaTrader Executions", fills))
-        for words in (
-            ["trades", "import", str(path)],
-            ["review"],
-            ["review", "--group-by", "gap > 0"],
-        ):
-            before = sum(os.times()[2:4])
-            command = [sys.executable, "-c", "from barb.cli.main import main; main()", *words]
-            subprocess.run(
-                command, env=os.environ | {"BARB_HOME": home}, check=True, capture_output=True
-            )
-            print(f"barb {' '.join(words[:2])}: {sum(os.times()[2:4]) - before:.1f} s of CPU")
+        print(f"{FILLS:,} synthetic fills, in no stated zone")
+        for words in COMMANDS:
+            given = [str(path) if word == "FILE" else word for word in shlex.split(words)]
+            cost = run(BARB, *given, home=Path(home))
+            print(f"barb {words}: {cost.cpu:.1f} s of CPU, {cost.peak_mb:,.0f} MB at peak")
 
 
 def no_skill(seed: int, scalps: bool) -> float | None:
@@ -60,10 +56,7 @@ def no_skill(seed: int, scalps: bool) -> float | None:
     moves = chance.standard_t(5, (DAYS, day)) * chance.lognormal(0, 0.3, (DAYS, 1))
     path = np.round(4 * (18_000 + (moves + 0.002).cumsum())) / 4
     opens = pd.bdate_range("2024-03-11 09:30", periods=DAYS, tz="America/New_York", normalize=False)
-    times = (
-        opens.as_unit("ns").to_numpy("datetime64[ns]").view(np.int64)[:, None]
-        + np.arange(day) * 5 * 10**9
-    ).ravel()
+    times = (nanos(opens)[:, None] + np.arange(day) * 5 * 10**9).ravel()
     minutes = path.reshape(-1, STEPS)
     ohlc = {
         "open": minutes[:, 0],
@@ -75,10 +68,8 @@ def no_skill(seed: int, scalps: bool) -> float | None:
     market = Market.from_frame(pd.DataFrame(ohlc | {"volume": 1.0}, index), BUILT_IN["NQ"])
     rows, (target, stop) = [], (2, 4) if scalps else (15, 30)
     for start in range(0, DAYS * day, day // 4):
-        entry, side = (
-            start + chance.integers(500),
-            chance.choice([-1, 1], p=[0.3, 0.7]) * chance.integers(1, 4),
-        )
+        entry = start + chance.integers(500)
+        side = chance.choice([-1, 1], p=[0.3, 0.7]) * chance.integers(1, 4)
         moved = np.sign(side) * (path[entry : entry + 600] - path[entry])
         left = entry + np.append((moved >= target) | (moved <= -stop), True).argmax()
         rows += [(times[entry], side, path[entry]), (times[left], -side, path[left])]
