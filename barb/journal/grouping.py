@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from barb.journal.contracts import days_of, instrument_of, rows_by
-from barb.market.bars import Days, Floats, day_date
+from barb.market.bars import Days, Floats, day_date, day_number
+from barb.market.dividends import CorporateActions, is_nearer_to_split
+from barb.market.store import Store
 from barb.notes import Note, counted, finding, warning
 from barb.settings import Settings
 
@@ -42,11 +44,14 @@ def grouped(fills: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, list
     """The fills of closed trades, one trade after another, with its number in `trade`. A fill that
     crosses zero becomes two, which share its fee."""
     trades: list[list[tuple[int, float]]] = []
-    unfinished, day = [], np.zeros(len(fills), dtype=np.int32)
+    unfinished, day, shares = [], np.zeros(len(fills), dtype=np.int32), np.ones(len(fills))
     for (account, contract), rows in rows_by(fills, ["account", "contract"]).items():
         own = fills.iloc[rows]
         instrument = instrument_of(own["symbol"].iloc[0], own["profile"].iloc[0], settings)
         day[rows] = days = days_of(own["time"].to_numpy(), instrument)
+        if instrument.has_shares and (stored := Store(settings).manifest(instrument.symbol)):
+            shares[rows] = _shares_after_splits(own, days, stored.actions)
+            own = own.assign(quantity=own["quantity"] * shares[rows])
         for found, held in _flat_to_flat(own, days):
             if held == 0:
                 trades.append([(rows[place], quantity) for place, quantity in found])
@@ -57,13 +62,28 @@ def grouped(fills: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, list
                 later = len(np.unique(since)) - 1
                 unfinished.append(Unfinished(account, contract, since[0], held, later))
     places = [place for trade in trades for place, _ in trade]
-    closed = fills.assign(day=day).iloc[places].reset_index(drop=True)
+    fills = fills.assign(
+        day=day, quantity=fills["quantity"] * shares, price=fills["price"] / shares
+    )
+    closed = fills.iloc[places].reset_index(drop=True)
     quantity = np.array([quantity for trade in trades for _, quantity in trade])
     return closed.assign(
         trade=np.repeat(np.arange(len(trades)), [len(trade) for trade in trades]),
         fee=closed["fee"] * quantity / closed["quantity"],
         quantity=quantity,
     ), unfinished
+
+
+def _shares_after_splits(own: pd.DataFrame, days: Days, actions: CorporateActions) -> Floats:
+    """What a share of each fill became, in splits through which the stock was held. An export
+    whose prices show no such step is on one share count already."""
+    quantity, price, shares = own["quantity"].to_numpy(), own["price"].to_numpy(), np.ones(len(own))
+    for day, split in sorted(actions.splits.items()):
+        after = days.searchsorted(day_number(day))
+        if after < len(own) and round((quantity * shares)[:after].sum(), 9):
+            step = price[after - 1] / shares[after - 1] / price[after]
+            shares[:after] *= split.ratio if is_nearer_to_split(step, split.ratio) else 1
+    return shares
 
 
 def _flat_to_flat(

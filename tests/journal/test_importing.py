@@ -167,6 +167,15 @@ def test_dates_without_times_need_no_zone_and_none_moves_them(trader, flags):
     assert "2024-03-05 to 2024-03-20" in trader.bring(rows, *flags)
 
 
+@pytest.mark.parametrize("bought", ["10,100", "20,50"])
+def test_a_stock_held_through_a_split_is_one_trade(trader, bought):
+    days = ["2024-03-04,100,100,100,100,0", "2024-03-05,50,50,50,50,2", "2024-03-06,55,55,55,55,0"]
+    (trader.folder / "ABC.csv").write_text("\n".join(["date,open,high,low,close,split", *days]))
+    run_data_command(["import", str(trader.folder / "ABC.csv"), "--profile", "stock"], Settings())
+    trader.bring(f"date,symbol,quantity,price\n2024-03-04,ABC,{bought}\n2024-03-06,ABC,-20,55")
+    assert closed() == [(100, 0)]
+
+
 def demo_fills(demo, zone, days):
     bars = demo.histories[0].bars
     places = [
