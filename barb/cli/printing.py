@@ -148,7 +148,9 @@ def _fitting_grid(heatmap: Heatmap, width: int) -> Text | None:
     sizes = [max(map(len, column)) for column in zip(*lines, strict=True)]
     if sum(sizes) + 2 * len(xs) > width or len(ys) > MAX_PRINTED_ROWS:
         return None
-    title = _text(f"{heatmap.title or column_name(measure)}: {down} down, {across} across", "dim")
+    title = _text(
+        f"{heatmap.title or column_name(measure)} · rows: {down}, columns: {across}", "dim"
+    )
     body = (Text(printable("  ".join(map(str.rjust, line, sizes)))) for line in lines)
     return Text("\n").join([title, *body])
 

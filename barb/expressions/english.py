@@ -174,6 +174,8 @@ class English:
         words |= {key: whole[tree] for key, tree in given.items()}
         if isinstance(given.get("c"), ast.Name):
             words["c"] = self._holds(given["c"])
+        if name == "if" and self._called(given["b"]) == IF_STAND_IN:
+            return f"({words['a']} if {words['c']}, {words['b'].removeprefix('(')}"
         if name == "prev" and words["n"] == "1" and self._called(given["x"]) in COLUMNS:
             return f"the previous {self.bar}'s {self._called(given['x'])}"
         if name == "prev" and words["n"] == "1" and self._called(given["x"]) in _EXTREMES:

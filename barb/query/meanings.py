@@ -92,6 +92,17 @@ class Meaning:
         """Whether those read all that it does, so that choosing rows by them chooses it too."""
         return bool(self.inputs) and self.inputs <= frozenset().union(*(o.inputs for o in others))
 
+    def has_head_start(self, *others: "Meaning") -> bool:
+        """Whether those read part of what it does, so that even random prices would link them.
+
+        A gap's size sets how far it is to fill. Only their last price may be shared: it is where
+        a fair move starts from.
+        """
+        read = frozenset().union(*(other.inputs for other in others))
+        prices = (each for each in read if each[0] in ("open", "close"))
+        last = min(prices, key=lambda each: (each[1], each[0] == "open"), default=None)
+        return bool(self.inputs & read - {last})
+
     @property
     def sign(self) -> str | None:
         """What follows a figure: pts, %."""

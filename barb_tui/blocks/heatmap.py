@@ -121,7 +121,7 @@ class HeatmapView(Drawing):
             in_a_sentence(one_line(measure_of(block, k).label)) for k in (block.y_key, block.x_key)
         )
         return [
-            aside(clip(f"{caption} · {down} down, {across} across", width)),
+            aside(clip(f"{caption} · rows: {down}, columns: {across}", width)),
             *canvas.lines(),
             *footer,
         ]

@@ -178,7 +178,7 @@ def test_groups_say_whether_their_difference_may_be_luck():
 
 def test_the_best_few_groups_are_judged_among_all_that_were_tried():
     query = {"group_by": "day_of_month()", "select": {"m": "mean(body)"}, "sort": "m desc"}
-    assert " of 31 groups; luck alone" in asked(YEAR, **query, limit=1).card.notes[0]
+    assert " of 31 groups; by luck alone" in asked(YEAR, **query, limit=1).card.notes[0]
 
 
 def test_long_labels_do_not_swell_a_card():

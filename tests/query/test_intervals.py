@@ -91,10 +91,13 @@ def said(**query):
         {"map": {"r": "rsi(close)"}, "where": "r < 40 and red", "select": "pct(rsi(close) < 30)"},
         {"where": "prev(change(close)) > 1", "select": "mean(prev(close) - prev(close, 2))"},
         {"group_by": "gap > 0", "select": "mean(gap)"},
+        {"where": "gap > 0.25", "select": "mean(change(close))"},
+        {"where": "open < prev(high)", "select": "pct(high > prev(high))"},
+        {"group_by": "abs(gap) > 0.25", "select": "pct(low <= prev(close) <= high)"},
     ],
 )
 def test_a_difference_by_construction_is_not_tested(query):
-    assert not re.search("luck|outside the range|stands apart", said(**query), re.IGNORECASE)
+    assert not re.search("luck|outside the range|clearly different", said(**query), re.IGNORECASE)
 
 
 @pytest.mark.parametrize(
@@ -103,8 +106,16 @@ def test_a_difference_by_construction_is_not_tested(query):
         {"where": "gap > 0.25", "select": "mean(body)"},
         {"where": "gap > 0.25", "select": "mean(next(gap))"},
         {"where": "prev(red)", "select": "pct(red)"},
+        {"where": "red", "select": "mean(next(change(close)))"},
         {"group_by": "gap > 0", "select": "mean(next(gap))"},
     ],
 )
 def test_any_other_difference_is(query):
     assert "luck" in said(**query).lower()
+
+
+def test_a_head_start_gets_its_range_and_no_figure_for_all_days():
+    """Every gap down is below the last close, so it would count as filled."""
+    text = said(where="gap > 0.25", select="pct(low <= prev(close))")
+    assert "95% range" in text
+    assert "all days" not in text

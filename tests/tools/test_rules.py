@@ -28,6 +28,9 @@ WORDS = {
     "'10:00' <= time": "the opening time is at or after 10:00",
     "my_setup < '10:00'": '"my setup" is before 10:00',
     "count(my_setup)": 'the number of days on which "my setup" holds',
+    "if(my_setup, 1, if(my_setup, 2, 3))": (
+        '(1 if "my setup" holds, 2 if "my setup" holds, else 3)'
+    ),
     "year() == 2024": "the year is 2024",
     "prev(close)": "the previous day's close",
     "prev(low + 1, n=2)": "(the low + 1) as of 2 days earlier",

@@ -75,8 +75,10 @@ class Style:
     def number(self, value: float) -> str:
         sign = "+" if self.gain and value else ""
         # A rare or a nearly certain event must not read as never or always.
-        if self.decimals is None or (self.share and 0 < min(value, 100 - value) < 1):
-            return f"{round(value, 4) if self.share else value:{sign},.12g}"
+        if self.share and 0 < (rare := min(value, 100 - value)) < 1:
+            return f"{round(value, -math.floor(math.log10(rare))):{sign},.12g}"
+        if self.decimals is None:
+            return f"{value:{sign},.12g}"
         return f"{value:{sign}z,.{self.decimals}f}"
 
     def write(self, value: Cell) -> str:

@@ -35,6 +35,8 @@ from barb.tools.query.answer import (
 from barb.tools.query.pictures import IntervalKeys, group_name, picture_of, spread_of_bins
 from barb.tools.query.statistic import Statistic, statistic_of, style_of
 
+_BY_LUCK = "by luck alone, one group in 20 would be"
+
 
 @dataclass(frozen=True)
 class _Groups:
@@ -45,7 +47,8 @@ class _Groups:
     intervals: GroupIntervals
     thin: Flags
     style: Style
-    whole: Statistic | None  # on all the groups' rows, if they have ranges to compare
+    whole: Statistic | None  # on all the groups' rows, if they have ranges
+    tested: bool  # the keys don't decide the figure, so the groups can be compared with luck
     apart: Flags  # of every group, kept or not: it differs by more than luck would give
 
     @classmethod
@@ -60,11 +63,13 @@ class _Groups:
         thin = (intervals.days < THIN_DAYS) & (is_estimate(node) and not dated)
         style = style_of(outcome, name, values, int(intervals.rows.max(initial=0)))
         whole, apart = None, np.zeros(len(every.rows), dtype=bool)
-        presumed = meaning.follows_from(*(outcome.meanings[key] for key in outcome.keys))
-        if (~np.isnan(every.low)).sum() > 1 and not presumed:
+        if (~np.isnan(every.low)).sum() > 1:
             whole = statistic_of(outcome, name, outcome.runs.rows)
+        keys = [outcome.meanings[key] for key in outcome.keys]
+        tested = bool(whole) and not (meaning.follows_from(*keys) or meaning.has_head_start(*keys))
+        if tested:
             apart = stand_apart(outcome.table.scope.names[name].array, every)
-        return cls(outcome, values, intervals, thin, style, whole, apart)
+        return cls(outcome, values, intervals, thin, style, whole, tested, apart)
 
     def row(self, place: int) -> Row:
         return self.outcome.table.records(self.outcome.table.names, np.array([place]))[0]
@@ -161,7 +166,7 @@ def _headline(groups: _Groups) -> str:
         among = f", among the {len(known):,} listed"
     elif len(places) < known.sum():
         among = f", thin groups aside{_thin_leader(groups)}"
-    luck = groups.whole and not groups.apart.any() and np.ptp(groups.values[places])
+    luck = groups.tested and not groups.apart.any() and np.ptp(groups.values[places])
     return f"{_ends(groups, places)}{among}{'; the difference may be luck' if luck else ''}."
 
 
@@ -228,9 +233,10 @@ def _together(groups: _Groups) -> list[Note]:
     if whole is None or whole.number is None:
         return []
     said = f"Together, {counted(whole.rows, outcome.noun)} give {whole.style.write(whole.number)}"
+    if whole.span:
+        said += f" ({whole.style.span(*whole.span)})"
     if whole.span and whole.usual is not None:
-        usual = f"all {outcome.noun}s, {whole.style.write(whole.usual)}"
-        said += f" ({whole.style.span(*whole.span)}); {usual}"
+        said += f", against {whole.style.write(whole.usual)} on all {outcome.noun}s"
     apart, count = int(groups.apart.sum()), len(groups.apart)
     if not apart:
         return [finding(f"{said}.")]
@@ -240,4 +246,4 @@ def _together(groups: _Groups) -> list[Note]:
     if apart <= 2 and len(groups.values) == count:
         places = np.flatnonzero(groups.apart[outcome.table.rows]).tolist()
         who = " and for ".join(map(groups.name, places))
-    return [finding(f"{said}. The figure stands apart for {who}; luck alone does that to 1 in 20.")]
+    return [finding(f"{said}. It is clearly different for {who}; {_BY_LUCK}.")]

@@ -25,7 +25,7 @@ class Statistic:
     rows: int  # on which what it aggregates is known
     days: int
     span: tuple[float, float] | None  # its 95% range, if it was filtered and has one
-    usual: float | None  # on all the period's rows, if it has that range
+    usual: float | None  # on all the period's rows, if it can be compared with them
 
     @property
     def number(self) -> float | None:
@@ -45,9 +45,10 @@ def statistic_of(outcome: QueryOutcome, name: str, rows: Ints) -> Statistic:
     intervals = intervals_for(node, scope, _one_run(rows), outcome.meanings[name].ahead)
     span, usual = None, None
     if outcome.step.where is not None and has_interval(node) and value is not None:
-        usual = as_number(_value(outcome, name, np.flatnonzero(outcome.in_period)))
         # Rows that were chosen by the figure itself differ from the rest by construction.
         presumed = outcome.meanings[name].follows_from(outcome.condition)
+        if presumed or not outcome.meanings[name].has_head_start(outcome.condition):
+            usual = as_number(_value(outcome, name, np.flatnonzero(outcome.in_period)))
         if not (presumed or np.isnan(intervals.low[0])):
             span = float(intervals.low[0]), float(intervals.high[0])
     count = int(intervals.rows[0])

@@ -49,7 +49,7 @@ def _headline(outcome: QueryOutcome, figure: Statistic) -> str:
         return f"{said} {_remark(outcome, figure)}."
     said += f" {'of' if style.share else 'over'} {counted(figure.rows, noun)}"
     if figure.usual is None:
-        return f"{said}."
+        return f"{said} ({style.span(*figure.span)})." if figure.span else f"{said}."
     said += f" against {style.write(figure.usual)} on all {noun}s"
     if figure.span is None or _nearly_all(outcome) or figure.value == figure.usual:
         return f"{said}."
