@@ -62,7 +62,7 @@ def tool_command(command: str, on_trades: bool = False) -> click.Command:
         if tool.reads_trades and symbol:
             request["symbol"] = symbol
         any_will_do = command == "scan" or tool.reads_trades
-        market = _any_market(store) if any_will_do else store.load(symbol or store.symbols()[0])
+        market = _any_market(store) if any_will_do else store.load(symbol or _first_symbol(store))
         with closing(ProgressLine()) as progress:
             context = ToolContext(market, progress=progress, others=store.load, store=store)
             result = call_tool(tool_for(command), without_account_names(request), context)
@@ -95,6 +95,14 @@ def _example(tool: ToolSchema) -> str | None:
         request = CardRequest(tool=tool.name, symbol=DEMO, input=given, data_revision="")
         return f"\b\nExample: {question}\n  {command_line(tool, request)}"
     return None
+
+
+def _first_symbol(store: Store) -> str:
+    """It is named where there is a choice, since each import may change it."""
+    first, *others = store.symbols()
+    if len(others) > 1:  # DEMO is always among them
+        click.echo(f"Using {first}, the first of your symbols. --symbol takes another.", err=True)
+    return first
 
 
 def _any_market(store: Store) -> Market:

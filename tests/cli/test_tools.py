@@ -159,6 +159,13 @@ def test_progress_shows_on_a_terminal_and_starts_afresh_with_each_stage(monkeypa
     assert re.search(r"25%.*10% of stage 2 · about 90 s left", err, flags=re.DOTALL)
 
 
+def test_the_default_symbol_is_named_once_there_is_a_choice(stored, capsys, tmp_path):
+    assert barb(capsys, *FADE).err == ""
+    barb(capsys, "data", "import", str(tmp_path / "bars.csv"), "--symbol", "ES")
+    assert barb(capsys, *FADE).err.startswith("Using ES, the first of your symbols.")
+    assert barb(capsys, *FADE, "--symbol", "NQ").err == ""
+
+
 def test_text_in_a_csv_stays_text(stored, capsys, tmp_path):
     barb(capsys, "query", "--map", "x=if(green, '=1+1', 'no')", "--output", str(tmp_path / "x.csv"))
     assert pd.read_csv(tmp_path / "x.csv")["x"].tolist() == ["'=1+1", "no", "'=1+1"]

@@ -1,6 +1,7 @@
 """The day's card: against plain pandas, blind to later bars, and in the app."""
 
 import json
+import re
 from dataclasses import replace
 from datetime import datetime
 
@@ -102,6 +103,17 @@ def assert_as_pandas(details, bars, clock):
 def test_levels_and_odds_equal_plain_pandas(clock):
     bars = BARS[BARS.index < f"2024-11-14 {clock}"]
     assert_as_pandas(today(nq(bars)).details(), bars, clock)
+
+
+def test_the_usual_range_gives_the_spread_of_its_days():
+    result = today(nq(BARS[BARS.index < "2024-11-14 09:00"]))
+    regular = BARS.between_time("09:30", "15:59")[:"2024-11-13"].resample("D").agg(OHLC).dropna()
+    ranges = (regular.high - regular.low)[-20:]
+    [said] = [row["says"] for row in rows_of(result) if row.get("what") == "Usual range"]
+    margin = 2.093 * ranges.sem()  # Student's t for 20 days
+    figures = [float(text) for text in re.findall(r"\d[\d.]*", said)]
+    expected = [20, ranges.mean(), margin, *ranges.quantile([0.25, 0.75])]
+    assert figures == pytest.approx(expected, abs=0.006 * ranges.mean())
 
 
 def test_real_nq_on_the_morning_of_a_release(shared, capsys, tmp_path):
@@ -228,6 +240,6 @@ async def test_from_the_welcome_to_the_card_its_query_a_fetch_and_a_report(capsy
         await user.sees("on days like 2024-11-14")
         await user.send("/report")
         await user.press("enter")
-        await user.sees("size down, side across")
+        await user.sees("rows: size, columns: side")
         await user.press("tab", "e")
         await user.sees("gap != 0")

@@ -48,6 +48,12 @@ class Estimate:
         warnings = [note.text for note in outcome.source.scope.notes if note.warns]
         return cls({"title": title, "query": query}, value, int(found.rows[0]), low, high, warnings)
 
+    def written(self, digits: int) -> str:
+        """A mean, with its margin."""
+        if self.low is None or self.high is None:
+            return f"{self.value:,.{digits}f}"
+        return f"{self.value:,.{digits}f} ±{(self.high - self.low) / 2:,.{digits}f}"
+
 
 class _Definition(NamedTuple):
     key: str
@@ -154,6 +160,13 @@ def _recent(moment: Moment, level: _Definition) -> dict[str, Any]:
 def usual_range(moment: Moment) -> Estimate:
     select = {"usual_range": "mean(range)"}
     return Estimate.of(moment, "Usual range", period=moment.period(USUAL_DAYS), select=select)
+
+
+def middle_half(moment: Moment) -> Iterator[float | None]:
+    """The quartiles of those ranges. Alone, the mean's interval would be read as their spread."""
+    for share in (0.25, 0.75):
+        select = f"percentile(range, {share})"
+        yield Estimate.of(moment, "Range", period=moment.period(USUAL_DAYS), select=select).value
 
 
 @dataclass(frozen=True)

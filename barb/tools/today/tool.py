@@ -129,7 +129,7 @@ def _staleness(moment: Moment, time: datetime, request: TodayRequest, *, stale: 
     if request.at:
         said = f"A past moment, {request.at.strip()}: later bars are left out."
         return [warning(f"{said} The bars stop before it." if stale else said, stale)]
-    fetch = "Stale prices. Fetch with f on this card, or `barb data fetch --all`."
+    fetch = "Stale prices. Fetch with f in the app, or `barb data fetch --all`."
     return [warning(fetch)] if stale else []
 
 
@@ -186,17 +186,16 @@ def _day_table(
     stale: bool,
 ) -> Table:
     digits = max(0, 2 - math.floor(math.log10(usual.value or 1)))
-    said = f"{usual.value:,.{digits}f} pts, the mean of {usual.days}"
+    said = f"{usual.days}-day mean {usual.written(digits)} pts"
     if usual.low is not None:
-        said += f" (95%: {max(usual.low, 0):,.{digits}f} to {usual.high:,.{digits}f})"
+        said += "; half were " + " to ".join(f"{q:,.{digits}f}" for q in lines.middle_half(moment))
     if moment.is_open:
         said += f"; {moment.value('range'):,.{digits}f} so far"
     rows = [{"what": "Usual range", "says": said} | _opens(usual.request)]
     for event in events:
         found, said = event.range, f"too few such days: {event.range.days}"
         if found.days >= _FEWEST_EVENTS:
-            said = f"range {found.value:.2f}x usual on {found.days:,} such days"
-            said += f" ({found.low:.2f} to {found.high:.2f})"
+            said = f"mean range {found.written(2)} times usual, on {found.days:,} such days"
         name = f"{event.name} {'to' if event.name == lines.HALF_DAY else 'at'} {event.time}"
         rows.append(
             {"what": name if event.time else event.name, "says": said} | _opens(found.request)
@@ -302,7 +301,8 @@ def _notes(
     yield (
         "Days like this are those on which the level lay about as far from the price, on the same "
         "side, at this time of day, and had not yet been reached. Distance is measured against "
-        f"the mean range of {lines.USUAL_DAYS} days. Enter on a line opens its query."
+        f"the mean range of {lines.USUAL_DAYS} days. ± is a mean's 95% range. In the app, Enter on "
+        "a line opens its query."
     )
     if not view.session:
         yield "Daily bars have no night, value area or gap. Intraday ones add them."
