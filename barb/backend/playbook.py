@@ -7,7 +7,7 @@ from barb.errors import BarbError
 from barb.expressions.scope import Others
 from barb.tools.base import ToolContext
 from barb.tools.playbook import files
-from barb.tools.playbook.record import Report, save
+from barb.tools.playbook.record import RecordReport, save
 from barb.tools.playbook.tool import PlaybookSurvey
 
 
@@ -21,7 +21,7 @@ class Playbook:
         return list(map(_as_saved, files.names()))
 
     def watch(self, name: str) -> Watched:
-        report = Report.on(name, self._markets)
+        report = RecordReport.on(name, self._markets)
         return Watched(standing=report.standing, card=report.card.to_json())
 
     def together(self, report: Progress) -> CardJson:

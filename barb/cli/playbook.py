@@ -16,7 +16,7 @@ from barb.expressions.scope import Others
 from barb.market.store import Store
 from barb.settings import load_settings
 from barb.tools.playbook import files
-from barb.tools.playbook.record import Report, start
+from barb.tools.playbook.record import RecordReport, start
 from barb.tools.playbook.tool import EMPTY, PlaybookSurvey
 
 
@@ -51,7 +51,7 @@ def playbook(context: click.Context, as_json: bool) -> None:
 @click.argument("name")
 def show(name: str) -> None:
     """Print one strategy's card."""
-    print_card(Report.on(name, _markets()).card)
+    print_card(RecordReport.on(name, _markets()).card)
 
 
 @playbook.command()
@@ -62,7 +62,7 @@ def edit(name: str) -> None:
     markets = _markets()
     if files.read(name).own_version(markets) is None:
         click.echo(printable(start(name, markets)))
-    _print_all(PlaybookSurvey([Report.on(name, markets)], {}))
+    _print_all(PlaybookSurvey([RecordReport.on(name, markets)], {}))
 
 
 @playbook.command("start")

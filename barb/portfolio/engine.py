@@ -142,7 +142,9 @@ def run(
     live = np.array([not asset.ended for asset in assets]) & (outcome.ran_out is None)
     shares = np.stack([outcome.held, schedule.weights[-1], coming], axis=1) * live[:, None] + 0.0
     holdings = [Allocation(a.symbol, *s) for a, s in zip(assets, shares.tolist(), strict=True)]
-    cash = Allocation("Cash", *(1 - shares[[a.uses_cash for a in assets]].sum(axis=0)).tolist())
+    bought = [asset.uses_cash for asset in assets]
+    name = "Cash" if all(bought) else "Cash (futures take none)"
+    cash = Allocation(name, *(1 - shares[bought].sum(axis=0)).tolist())
     ran_out = outcome.ran_out
     pending = len(outcome.starts) < len(schedule.days) and ran_out is None
     return PortfolioRun(spec, view, ledger, benchmark, schedule, holdings, cash, pending, ran_out)

@@ -62,6 +62,10 @@ def notes_on(
     bought = weights[:, [asset.uses_cash for asset in assets]]
     if (most := bought.sum(axis=1).max()) > 1.001 and not spec.cash_yield:
         yield warning(f"It borrows up to {most - 1:.0%} of its equity for free: set cash_yield.")
+    elif futures := some_of(asset.symbol for asset in assets if not asset.uses_cash):
+        told = f"A future ({futures}) is held at its full value but takes no cash, so both show."
+        unpaid_cash = " The cash earns nothing unless you set cash_yield."
+        yield finding(told + unpaid_cash if spec.cash_yield is None else told)
     elif spec.cash_yield is None and (idle := _idle(bought, schedule, universe)) > 0.001:
         told = (
             f"On average {idle:.0%} of it is cash, which earns nothing unless you set cash_yield."
@@ -109,7 +113,7 @@ def _start(spec: Portfolio, view: View, schedule: Schedule) -> Note:
     """The wait matters where a long row takes the start of a period that was asked for."""
     day, size, row = day_date(schedule.days[0]), view.rows.size, bar_name(view.rows.size)
     if schedule.warmed_up:
-        return Note(f"The weights lack the history that they read until {day}.")
+        return Note(f"The weights need a warm-up, which lasts until {day}.")
     told = f"The first trade waits for the period's first {row} to end, on {day}."
     if spec.period and view.base.day[0] < view.first_day:
         told += f" To invest sooner, start the period a {row} earlier."

@@ -52,8 +52,8 @@ def tried_item(tried: frozenset[str]) -> Metric:
 
 def tried_note(tried: frozenset[str]) -> Note:
     if len(tried) == 1:
-        return Note("1 variant has been tried in this conversation.")
+        return Note("1 variant has been tried in this conversation or command.")
     return finding(
-        f"{len(tried):,} variants have been tried in this conversation. "
+        f"{len(tried):,} variants have been tried in this conversation or command. "
         "The more are tried, the better the best looks by luck alone."
     )

@@ -8,6 +8,7 @@ from barb.ledger.metrics import account_figures
 from barb.market import Market
 from barb.market.instruments import BUILT_IN
 from barb.tools import run_tool
+from barb.tools.playbook import now
 from tests import bars
 from tests.portfolio.funds import context_of, fund, portfolio, sessions, stock
 
@@ -223,6 +224,8 @@ def test_the_cash_beside_a_future_or_a_short_is_what_the_account_has():
     frames = {"A": FLAT, "B": FLAT, "ES": Market.from_frame(FLAT, BUILT_IN["ES"])}
     run = portfolio(frames, weight={"A": 0.9, "B": -0.2, "ES": 0.5})
     assert run.cash[1:] == pytest.approx((0.3, 0.3, 0.3))
+    assert "A future (ES) is held at its full value but takes no cash" in said(run, "finding")
+    run = portfolio(frames, weight={"A": 0.9, "B": -0.2})
     assert "On average 30% of it is cash" in said(run, "finding")
 
 
@@ -230,6 +233,15 @@ def test_it_says_that_the_periods_first_month_is_sat_out():
     frames = {"A": fund(sessions("2023-12-01", "2024-03-31"), 1)}
     run = portfolio(frames, weight=1, deposit=100, timeframe="monthly", period="2024:")
     assert "first month to end, on 2024-01-31. To invest sooner, start" in said(run, "finding")
+
+
+@pytest.mark.parametrize(
+    ("today", "old"), [("2024-02-07 23:00", False), ("2024-02-09 23:00", True)]
+)
+def test_weights_from_old_bars_are_not_given_as_those_to_hold_now(today, old, monkeypatch):
+    monkeypatch.setattr(now, "clock", lambda: pd.Timestamp(today, tz="UTC"))
+    told = run_tool("run_portfolio", {"weight": 1}, context_of({"A": FLAT})).model_response
+    assert ("Weights to hold now" in told, "2 trading days behind" in told) == (not old, old)
 
 
 def test_a_savers_next_deposit_is_among_the_trades_due():

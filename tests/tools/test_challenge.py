@@ -212,8 +212,8 @@ def test_too_few_days_give_no_chance(text, entry, headline):
 @pytest.mark.parametrize(
     ("text", "headline"),
     [
-        ("15 " * 60, "100% of attempts pass, which beats the 0% that luck alone would."),
-        ("-15 " * 60, "0% of attempts pass, which is no better than the 0% that luck alone would."),
+        ("15 " * 60, "100% of attempts pass, which beats luck alone (0%)."),
+        ("-15 " * 60, "0% of attempts pass, which is no better than luck alone (0%)."),
         # Only the 30s pass, and not once the mean of 1.4 is out; but a gain of 40 proves nothing.
         ("30 -20 -20 30 -20 30 -20 " * 4, "43% of attempts pass, but that may be luck: with no"),
     ],

@@ -264,7 +264,8 @@ HEADLINES = {
     "Evidence of an edge: it beats chance, and made +64.0 pts after costs.": ((4, 4, -1), 1, None),
     "The timing beats chance, but costs turn +112.0 into -32.0 pts.": ((4, 4, -1), 3, None),
     "It beats chance, but +112.0 pts becomes +16.0 with a tick of slippage.": ((4, 4, -1), 0, 1),
-    "The timing beats chance, but its +192.0 pts could still be luck.": ((4,), 0, None),
+    "The timing beats chance, but don't count on its +192.0 pts: "
+    "it takes 10 losers to judge their size and odds, and it has 0.": ((4,), 0, None),
     "No evidence of an edge: +24.0 pts could be luck.": ([5] * 8 + [-4] * 8, 0, None),
     "No edge shown: costs turn +24.0 into -24.0 pts.": ((5, -4), 1, None),
     "No edge shown: it lost 24.0 pts.": ((4, -5), 0, None),

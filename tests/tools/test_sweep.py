@@ -76,7 +76,7 @@ def test_the_choice_never_sees_the_last_days():
         in result.card.notes
     )
     grid, heatmap, table = result.card.blocks
-    assert {item.label: item.value for item in grid.items}["Neighbours Agree"] == "1 of 2"
+    assert {item.label: item.value for item in grid.items}["Neighbours Up, Seen"] == "1 of 2"
     assert (heatmap.marked, len(heatmap.rows), len(table.rows)) == (best["params"], 6, 6)
     assert table.rows[0] == {
         "side": "long",

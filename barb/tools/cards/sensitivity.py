@@ -72,7 +72,7 @@ class Sensitivity:
         for result in self.results:
             detail = counted(result.totals.trades, "trade")
             if result.scenario.key == "path":
-                detail += f", {result.changed:,} unsettled"
+                detail += f", {result.changed:,} could go either way"
             value = self.total_under(result)
             items.append(BarItem(label=result.scenario.label, value=value, detail=detail))
         measures = {"value": self.statement.unit.measure("P&L")}

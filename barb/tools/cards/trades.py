@@ -44,6 +44,9 @@ def trades_table(ledger: Ledger, limit: int) -> Table:
     result = "pnl_money" if ledger.money_leads else "pnl"
     # The days say nothing that the times don't, so they come last.
     first = ["entry_time", "direction", result, "exit_reason", "entry_price", "exit_price"]
+    adds = sum((p.fills["reason"] == ENTRY).sum() for p in ledger.positions) > len(ledger)
+    if adds:  # without the size, its prices don't explain its P&L
+        first.insert(4, "quantity")
     rest = ["exit_time", "r", "quantity", "exits", "pnl", "pnl_money", "stop", "target"]
     rest += ["mae", "mfe"]
     filled = frame.columns[frame.notna().any()]
@@ -54,6 +57,7 @@ def trades_table(ledger: Ledger, limit: int) -> Table:
         **{"bars_held": "Bars", "entry_time": "Entered", "exit_time": "Left", "stop": "Stop"},
         **{"target": "Target", "contracts": "Contracts", "quantity": "Size", "exits": "Parts"},
     }
+    labels |= {"entry_price": "Avg entry"} if adds else {}
     listing.measures = {name: Measure(label=label) for name, label in labels.items()} | {
         "pnl": points.finer.measure("P&L"),
         "pnl_money": PnlUnit.fitting(True, ledger).measure("P&L"),

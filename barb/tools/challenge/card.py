@@ -75,7 +75,7 @@ def headline(challenge: Challenge, *, swept: bool) -> str:
     luck = challenge.no_edge
     share, alone = (
         f"{challenge.chance:.0f}% of attempts pass",
-        f"the {luck:.0f}% that luck alone would",
+        f"luck alone ({luck:.0f}%)",
     )
     if round(challenge.chance) <= round(luck):
         return f"{share}, which is no better than {alone}."
@@ -120,7 +120,7 @@ def figures(challenge: Challenge, unit: PnlUnit) -> list[Metric]:
     if taken := challenge.days_taken(*FAILED):
         causes = ((_ENDS[OUTCOMES[cause]], challenge.shares[OUTCOMES[cause]]) for cause in FAILED)
         how = ", ".join(f"{share:.0f}% {cause}" for cause, share in causes if share)
-        items.append(_days("A Fail Takes", taken[1], how))
+        items.append(_days("A Fail Takes", taken[1], f"of all attempts, {how}"))
     return [*items, total]
 
 
@@ -279,7 +279,8 @@ def rules_in_words(challenge: Challenge, unit: PnlUnit) -> list[str]:
     }[rules.trails]
     floor = f"Fail if open equity touches a floor {unit.unsigned(rules.drawdown)} under {under}"
     if rules.locks_at is not None:
-        floor += f"; it stops at {unit.signed(rules.locks_at) if rules.locks_at else 'the start'}"
+        level = unit.signed(rules.locks_at) if rules.locks_at else "the starting balance"
+        floor += f". The floor stops rising at {level}"
     words = [f"Pass at a day's close with {unit.unsigned(rules.target)} of profit.", f"{floor}."]
     if rules.daily_loss_fails:
         words.append(f"Fail on losing {unit.unsigned(rules.daily_loss_fails)} in a day.")

@@ -35,7 +35,7 @@ def record_of(saved: StrategyFile, context: ToolContext) -> Record:
 
 
 @dataclass(frozen=True)
-class Report:
+class RecordReport:
     """All that is shown of a record, so that its bars can leave memory."""
 
     name: str

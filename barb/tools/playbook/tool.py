@@ -18,7 +18,7 @@ from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card, notes_on
 from barb.tools.cards.tables import listing, table
 from barb.tools.playbook import files
-from barb.tools.playbook.record import Report
+from barb.tools.playbook.record import RecordReport
 from barb.tools.playbook.together import together_card
 
 EMPTY = "Nothing is saved yet. Add --save NAME to a backtest, or press k on its card."
@@ -27,7 +27,7 @@ _LABELS = {"name": "Strategy", "result": "Since saved", "verdict": "Range", "age
 
 @dataclass(frozen=True)
 class PlaybookSurvey:
-    reports: Sequence[Report]
+    reports: Sequence[RecordReport]
     errors: dict[str, str]  # by name, for the strategies that can't be run
 
     @classmethod
@@ -36,7 +36,7 @@ class PlaybookSurvey:
         for done, name in enumerate(names):
             progress(done, len(names))
             try:
-                reports.append(Report.on(name, markets))
+                reports.append(RecordReport.on(name, markets))
             except BarbError as error:
                 errors[name] = without_secrets(str(error))
         return cls(reports, errors)
@@ -62,7 +62,7 @@ class PlaybookRequest(Request):
 def run(request: PlaybookRequest, context: ToolContext) -> ToolResult:
     context.check()
     if request.name:
-        report = Report.on(request.name, context.market_of)
+        report = RecordReport.on(request.name, context.market_of)
         survey, card = PlaybookSurvey([report], {}), report.card
         lines = [report.heading, card.headline or "", json.dumps(files.read(report.name).request)]
     else:
@@ -77,7 +77,7 @@ def run(request: PlaybookRequest, context: ToolContext) -> ToolResult:
     )
 
 
-def _row(report: Report) -> Row:
+def _row(report: RecordReport) -> Row:
     told = report.standing.model_dump(include={"trades", "result", "verdict", "state", "age"})
     return {"name": report.name, "symbol": report.json["symbol"], **told}
 

@@ -16,6 +16,7 @@ from barb.tools.cards.charts import DRAWDOWN, curves
 from barb.tools.cards.statement import YEARS_TO_ANNUALIZE
 from barb.tools.cards.tables import listing, records
 from barb.tools.cards.units import PnlUnit, Rank, percent, percents
+from barb.tools.playbook.now import BarsAge
 
 _RANKS: dict[str, Rank] = {"final_equity": "headline", "sortino": "detail"}
 _OTHER_FIGURES = ("paid_in", "withdrawn", "money_weighted_pct", "sharpe", "turnover_pct", "sortino")
@@ -42,6 +43,14 @@ class PortfolioCard:
     @property
     def _growth(self) -> str:
         return "cagr_pct" if self._annual else "return_pct"
+
+    @cached_property
+    def days_behind(self) -> int | None:
+        """The sessions since its last bar; None if the period ends before the bars do."""
+        view = self.run.view
+        if view.last_day < view.base.day[-1]:
+            return None
+        return 0 if view.instrument.synthetic else BarsAge.of(view).days_behind
 
     def headline(self) -> str:
         run, figures, money = self.run, self.figures, self.unit.unsigned
@@ -142,7 +151,7 @@ class PortfolioCard:
             labels["next"] = "If rebalanced now"
         columns = {key: percents(label, gain=False) for key, label in labels.items()}
         rows = records(((100 * shares[list(labels)]).round(2) + 0.0).reset_index())
-        when = "at the end" if run.view.last_day < run.view.base.day[-1] else "to hold now"
+        when = "to hold now" if self.days_behind == 0 else "at the end"
         title = f"Weights {when}, set on {day_date(run.schedule.days[-1])}"
         title = title if run.ran_out is None else "Weights at the end"
         return listing({"symbol": "Symbol", **columns}, rows, title, unfolded=True)

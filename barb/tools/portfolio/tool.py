@@ -5,7 +5,7 @@ import pandas as pd
 from barb.contract.cards import Block, MetricsGrid, Table
 from barb.ledger.fills import END
 from barb.ledger.ledger import Ledger
-from barb.notes import Note, counted, in_order, texts
+from barb.notes import Note, counted, finding, in_order, texts
 from barb.tools.actions import COMPARE, KEEP
 from barb.tools.base import Tool, ToolContext, ToolResult, make_card
 from barb.tools.cards.sensitivity import Sensitivity
@@ -22,6 +22,9 @@ def run(request: PortfolioRequest, context: ToolContext) -> ToolResult:
     notes = in_order([Note(ledger.description), *sensitivity.notes()])
     if ledger.deposits:
         notes.append(Note("CAGR, drawdown and Sharpe are time-weighted: deposits don't move them."))
+    if card.days_behind:
+        age = f"The bars are {counted(card.days_behind, 'trading day')} behind"
+        notes.append(finding(f"{age}: get newer ones for the weights to hold now."))
     items, years, made, weights = card.items(), card.years(), card.contributions(), card.weights()
     blocks: list[Block] = [MetricsGrid(items=items), card.curve(), weights]
     blocks += [made, years] if made.items else [years]

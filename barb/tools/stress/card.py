@@ -93,7 +93,10 @@ class Stressed:
         if not self.chosen and p_value * tried >= SIGNIFICANT:
             return f"Its {total} beats chance, but so may the best of {tried:,} tries."
         if self.estimate is None or self.estimate.expectancy_low <= 0:
-            return f"The timing beats chance, but its {total} could still be luck."
+            why = (
+                "its 95% range includes zero" if self.estimate else why_no_interval(self.equity.pnl)
+            )
+            return f"The timing beats chance, but don't count on its {total}: {why}."
         costs = "after costs" if self.fragile.cost_charged else "before costs"
         return f"Evidence of an edge: it beats chance, and made {total} {costs}."
 

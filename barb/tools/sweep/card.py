@@ -74,12 +74,13 @@ def kept_back(
     notes = [
         finding(chance_sentence(chance)),
         Note(f"Chosen by P&L on the first {share:.0%} of the days. Unseen: from {first_unseen}."),
+        Note("The unseen days start flat and with a fresh account, so P&Ls need not add up."),
         *sensitivity.notes(),
     ]
     if near := len(neighbours):
         seen_won = sum(scores.pnl(score.seen) > 0 for score, _ in neighbours)
         unseen_won = sum(scores.pnl(totals) > 0 for _, totals in neighbours)
-        items.append(figure("Neighbours Agree", f"{seen_won} of {near}", None))
+        items.append(figure("Neighbours Up, Seen", f"{seen_won} of {near}", None))
         told = f"Of {counted(near, 'setting')} next to the best, {seen_won} made money on the seen"
         notes.append(finding(f"{told} days and {unseen_won} on the unseen."))
     return UnseenResult(
