@@ -158,7 +158,7 @@ def test_with_no_edge_and_a_fixed_floor_the_chance_is_the_textbook_one(target, d
     assert fair["no_edge_pct"] == pytest.approx(textbook, abs=3)
     rising = challenge(frame.assign(close=frame.close + 0.25, high=frame.high + 0.25), rules)
     assert rising.details()["no_edge_pct"] == pytest.approx(textbook, abs=3)
-    assert "which beats the" in rising.card.headline
+    assert "which beats luck alone" in rising.card.headline
 
 
 def test_unfinished_attempts_are_played_on_and_not_left_out():
