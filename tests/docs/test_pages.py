@@ -43,9 +43,9 @@ def test_every_field_is_described(page, names):
     assert [name for name in names if not re.search(f"`(--)?{name}[` ]", text_of(page))] == []
 
 
-def test_the_python_example_runs(demo, capsys):
-    [example] = re.findall(r"```python\n(.*?)```", text_of("scripts.md"), flags=re.S)
-    exec(example, {"df": demo.histories[0].bars.to_frame()["2024":]})
+def test_the_python_examples_run(demo, capsys):
+    examples = re.findall(r"```python\n(.*?)```", text_of("scripts.md"), flags=re.S)
+    exec("".join(examples), {"df": demo.histories[0].bars.to_frame()["2024":]})
     assert re.match(r"\d+\.\d+\n-?\d+\.\d", capsys.readouterr().out)
 
 
