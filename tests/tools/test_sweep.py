@@ -222,6 +222,7 @@ def test_a_walk_worked_by_hand():
     promised = 20 * (80 / 40 + 100 / 60 + 60 / 80)
     assert (walk["total_pnl"], walk["total_trades"], walk["changes"]) == (-80, 60, 1)
     assert walk["survived_pct"] == pytest.approx(-80 / promised * 100)
+    assert "Seen Pace Kept none: it lost" in result.summary
     assert walk["next_params"] == {"side": "short"}
     assert result.card.headline == (
         "On unseen days the choices came to -80.0 pts: the tuning didn't hold."

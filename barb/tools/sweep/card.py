@@ -121,7 +121,9 @@ def walked(walk: WalkForward, scores: Scores, unit: PnlUnit, context: ToolContex
     each = [Sensitivity.of(Statement(c.unseen, unit), context.check) for c in walk.choices]
     chance = UNDECIDED if (in_doubt := undecided(each)) else chance
     survived, (commonest, times) = walk.survived, walk.commonest
-    kept = "none to keep" if survived is None else f"{max(survived, 0):.0f}%"
+    kept = "none to keep"
+    if survived is not None:
+        kept = "none: it lost" if survived < 0 else f"{survived:.0f}%"
     items = [
         unit.gain("Unseen P&L", walk.total, "headline"),
         count_item("Unseen Trades", walk.trades, "main"),
