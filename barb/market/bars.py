@@ -162,8 +162,9 @@ class Bars:
     def take(self, which: slice | Flags | Ints) -> "Bars":
         return replace(self, **{name: getattr(self, name)[which] for name in ARRAYS})
 
-    def clock_at(self, bars: Ints) -> Days:
-        return self.clock[bars]
+    def clock_at(self, ascending: Ints) -> Days:
+        """Of a few bars. A session's can say without copying the column; see stretches.py."""
+        return self.clock[ascending]
 
     def less(self, points: Floats | float) -> "Bars":
         """These bars with lower prices."""

@@ -11,11 +11,10 @@ from barb.market.sessions import Window
 from barb.market.timeframes import DAILY, Timeframe
 
 
-def places_where(inside: Flags, *counts: Ints) -> list[Ints]:
-    """As `np.flatnonzero(inside)[count]` for each, and quicker where the flags come in runs."""
-    starts, ends = _runs(inside)
-    skipped = (ends - np.cumsum(ends - starts)).astype(np.int32).repeat(ends - starts)
-    return [count + skipped[count] for count in counts]
+def places_where(inside: Flags, *ascending: Ints) -> list[Ints]:
+    """As `np.flatnonzero(inside)[each]`, and quicker where the flags come in runs."""
+    runs = _runs(inside)
+    return [_places(each, *runs) for each in ascending]
 
 
 def bars_where(whole: Bars, inside: Flags) -> Bars:
@@ -41,6 +40,13 @@ def _runs(inside: Flags) -> tuple[Ints, Ints]:
     return edges[:-1:2], edges[1::2]
 
 
+def _places(ascending: Ints, starts: Ints, ends: Ints) -> Ints:
+    """Where these bars of the runs lie among all the bars."""
+    counts = np.cumsum(ends - starts)
+    skipped: Ints = (ends - counts).repeat(np.diff(ascending.searchsorted(counts), prepend=0))
+    return ascending + skipped
+
+
 def _count_before(places: Ints, starts: Ints, ends: Ints) -> Ints:
     """How many bars of the runs lie before each place."""
     run = np.minimum(ends.searchsorted(places), len(ends) - 1)
@@ -62,12 +68,10 @@ class _Stretches(Bars):
         column.flags.writeable = False
         return column
 
-    def clock_at(self, bars: Ints) -> Days:
+    def clock_at(self, ascending: Ints) -> Days:
         if self.whole is None:
-            return super().clock_at(bars)
-        counts = np.cumsum(self.ends - self.starts)
-        skipped: Ints = (self.ends - counts)[counts.searchsorted(bars, "right")]
-        return self.whole.clock.take(bars + skipped)
+            return super().clock_at(ascending)
+        return self.whole.clock_at(_places(ascending, self.starts, self.ends))
 
     def resample(self, size: Timeframe, session: Window, offset: int = 0) -> tuple[Bars, Ints]:
         whole = self.whole

@@ -33,3 +33,10 @@ def test_spellings(name, same):
 def test_others_are_refused(name):
     with pytest.raises(BarbError, match="such as 3m"):
         parse_timeframe(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "size"), [("1d", "daily"), ("1W", "weekly"), ("5min", "5m"), ("15 Min", "15m")]
+)
+def test_a_timeframe_may_be_named_as_a_vendor_does(name, size):
+    assert str(parse_timeframe(name)) == size
