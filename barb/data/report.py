@@ -91,7 +91,7 @@ def _series_lines(result: MergeResult, destination: Destination) -> list[Line]:
     instrument = destination.instrument
     series, total = result.incoming, len(result.merged.bars)
     first, last = _price(series.bars["open"].iloc[0]), _price(series.bars["close"].iloc[-1])
-    lines = [("Range", _span(series, instrument)), ("Prices", f"from {first} to {last}")]
+    lines = [("Range", _span(series, instrument)), ("Prices", f"first {first}, last {last}")]
     if result.before:
         added = f"{total - result.before:,} more than before"
         change = added if total > result.before else "none new"
@@ -121,7 +121,8 @@ def _series_lines(result: MergeResult, destination: Destination) -> list[Line]:
 
 
 def _price(price: float) -> str:
-    return f"{Decimal(f'{price:.10g}'):,f}"
+    """In single precision, so that Yahoo's 89.839996 is 89.84."""
+    return f"{Decimal(np.format_float_positional(np.float32(price), trim='-')):,f}"
 
 
 def _span(series: RawSeries, instrument: Instrument) -> str:

@@ -127,6 +127,10 @@ def _with_exits(trading: Trading, what_if: WhatIf, at_entry: AtEntry) -> Replaye
         finding(f"{ended}: {listed.replace('timeout', 'the clock')}." if listed else f"{ended}."),
         Note("New exits are measured from a trade's first fill, on the finest stored bars."),
     ]
+    found = Trading(sure, trading.traded)
+    if smaller := int((found.trades["size"].sub(trading.trades["size"]) < 0).sum()):
+        why = "since the new exit came before you added"
+        notes.append(finding(f"The size is smaller in {counted(smaller, 'trade')}, {why}."))
     if late := count - sure["trade"].nunique():
         notes.append(finding(f"Left out: {counted(late, 'trade')} begun after {what_if.flat_at}."))
     if same := as_traded["trade"].nunique() + sum(each.unknown for each in replays):
@@ -134,7 +138,7 @@ def _with_exits(trading: Trading, what_if: WhatIf, at_entry: AtEntry) -> Replaye
         notes.append(warning(text, when=10 * same > count))
     levels = [STOP, TARGET] if what_if.take_profit else [STOP]
     doubtful = {EXIT_REASONS[hit]: Trading(all_fills(hit), trading.traded) for hit in levels}
-    return Replayed(Trading(sure, trading.traded), doubtful, notes)
+    return Replayed(found, doubtful, notes)
 
 
 def _begun_after(flat_at: str | None, trading: Trading) -> Iterator[int]:

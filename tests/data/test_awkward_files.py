@@ -169,8 +169,8 @@ def test_hourly_bars_say_when_rth_opens_on_import_and_on_cards():
 
 def test_the_report_shows_the_first_and_last_price(tmp_path):
     report = run("import", FILES / "lean_daily_scaled.csv", "--symbol", "SPY")
-    assert "Prices      from 4,700,000 to 4,710,400" in report
-    assert "from 0.0000001 to 0.00000010475" in import_frame(tmp_path, steps(DAYS) * 1e-9)
+    assert "Prices      first 4,700,000, last 4,710,400" in report
+    assert "0.0000001, last 0.00000010475" in import_frame(tmp_path, steps(DAYS) * 1e-9)
 
 
 @pytest.mark.parametrize("before", ["", "time,open,high,low,close\n2024-01-02,1,2,1,2\n"])

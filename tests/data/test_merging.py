@@ -35,7 +35,7 @@ def test_the_report_accounts_for_every_row(tmp_path):
         "Imported 25 daily bars as X.",
         "  Instrument  stock profile, America/New_York, RTH 09:30-16:00",
         "  Range       2024-01-01 to 2024-02-08",
-        "  Prices      from 100 to 128.75",
+        "  Prices      first 100, last 128.75",
         "  Holes       4 trading days without bars, at most 2 in a row (after 2024-01-02)",
         "  Volume      unknown for 1 bar",
         "  Dividends   none on record; `barb data fetch X` adds them",

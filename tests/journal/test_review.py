@@ -58,6 +58,17 @@ def test_the_headline_says_how_the_result_came(trader, points, headline):
     assert trader.tool().card.headline == headline
 
 
+def test_trades_that_overlap_are_listed_by_entry_and_hide_no_drawdown(trader):
+    trader.fills(*scalps("03-04", -5, -5))
+    trader.fills("03-04 09:00:05 +1 100 0 B", "03-04 11:00:05 -1 150 0 B", name="b.csv")
+    blocks = trader.tool().card.blocks
+    figures = {item.label: (item.value, item.rank) for item in blocks[0].items}
+    assert (figures["Closed DD"], "Max DD" in figures) == (("$200", "main"), False)
+    listed = next(block for block in blocks if getattr(block, "title", "") == "trades")
+    assert [row["pnl_money"] for row in listed.rows] == [1000, -100, -100]
+    assert "Avg Win" not in trader.tool(account="A").summary
+
+
 def test_fees_come_from_the_file_or_else_from_the_settings(trader):
     trader.fills("03-04 09:30:20 +2 100", "03-04 09:33:40 -2 108")
     assert "Warning: The file has no fees" in trader.tool().model_response
@@ -242,6 +253,14 @@ def test_what_the_bars_cant_settle_is_priced(trader):
     assert "Your +$312 would have been between -$128 and +$312." in told
     both = trader.tool(what_if={"stop_loss": 3, "take_profit": 14}).card.headline
     assert both == "Your +$312 would have been between -$128 and +$552."
+
+
+def test_what_if_says_when_an_exit_comes_before_an_add(trader):
+    trader.fills("03-04 09:30:20 +1 100 0", "03-04 09:32:20 +2 104 0", "03-04 09:33:40 -3 108 0")
+    trader.bars(*CANDLES)
+    told = trader.tool(what_if={"stop_loss": 2}).model_response
+    assert "Total P&L -$40 " in told
+    assert "The size is smaller in 1 trade" in told
 
 
 def test_what_if_keeps_entries_that_come_to_overlap(trader):

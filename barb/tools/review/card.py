@@ -65,11 +65,20 @@ def rounded(amount: float) -> float:
 
 
 def figures(statement: Statement) -> list[Metric]:
-    """Those that need a bar for every minute held are left out."""
-    items = [i for i in statement.items() if i.key not in ("exposure_pct", "open_drawdown_money")]
+    """Those that need a bar for every minute held are left out, and so is a mean of no trades."""
+    left_out, leading = {"exposure_pct", "open_drawdown_money"}, {"Fees", "Avg Win", "Avg Loss"}
+    if not statement.metrics.winning_trades:
+        left_out.add("avg_win_money")
+    if not statement.metrics.losing_trades:
+        left_out.add("avg_loss_money")
+    # The curve has no point at an exit while another trade is open, and may miss a fall there.
+    if statement.equity.closed_drawdown > statement.equity.marked_drawdown:
+        left_out |= {"marked_drawdown_money", "marked_recovery_money"}
+        leading.add("Closed DD")
+    items = [item for item in statement.items() if item.key not in left_out]
     for item in items:
         item.label = "Fees" if item.label == "Costs" else item.label
-        item.rank = "main" if item.label in ("Fees", "Avg Win", "Avg Loss") else item.rank
+        item.rank = "main" if item.label in leading else item.rank
     return items
 
 
@@ -252,6 +261,7 @@ def trade_listing(trading: Trading, bounds: ExcursionBounds, unit: PnlUnit) -> T
     for name in ("mae", "mfe"):
         ends = zip(frame.pop(f"{name}_at_least"), frame.pop(f"{name}_at_most"), strict=True)
         frame[name] = [_span(both, unit) for both in ends]
+    frame = frame.iloc[trading.trades["entered"][:MAX_CARD_ROWS].argsort(kind="stable")]
     if (frame["exit_reason"] == "closed").all():
         frame["exit_reason"] = None
     found = table(list(frame.columns), records(frame), "trades")
