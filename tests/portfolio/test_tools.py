@@ -64,16 +64,14 @@ def test_a_sweep_chooses_on_the_seen_days_and_reports_beside_the_benchmark():
     assert again == SHARED | rotation(3) | {"title": "n=3", "tool": "run_portfolio"}
 
 
-def test_a_sweep_warns_when_a_shorter_lookback_has_a_head_start():
+def test_a_sweep_gives_a_shorter_lookback_no_head_start():
     request = {"portfolio": ROTATION, "params": {"n": [1, 6]}, "timeframe": "monthly"}
-    assert (
-        "start the period on 2021-08-02"
-        in run_tool("sweep_backtest", request, CONTEXT).card.notes[0]
-    )
-    assert (
-        "start the period"
-        not in run_tool("sweep_backtest", request | SHARED, CONTEXT).model_response
-    )
+    result = run_tool("sweep_backtest", request, CONTEXT)
+    alike = {"timeframe": "monthly", "period": "2021-07-30:"}  # the bars' seventh month ends
+    totals = [variant["total_pnl_money"] for variant in result.details()["variants"]]
+    assert totals == pytest.approx([profit(alike | rotation(n)) for n in (1, 6)])
+    assert result.card.request.input == request | alike  # so a row opens with the same total
+    assert "same days" not in result.model_response
 
 
 def test_a_walk_forward_adds_up_its_parts():

@@ -67,10 +67,16 @@ class SweepRequest(_Grid, BacktestRequest):
         default=None, description="Keep back the days from this date, not a share."
     )
     _variants: list[Variant[Any]] = PrivateAttr()
+    _given: dict[str, Any] = PrivateAttr()  # with its placeholders
 
     def variants(self) -> list[Variant[Any]]:
         """Of strategies, or else of portfolios."""
         return self._variants
+
+    def input_for(self, period: str) -> dict[str, Any]:
+        """The input of this sweep of portfolios, over another period."""
+        held = {name: value for name, value in self._given["portfolio"].items() if name != "period"}
+        return self._given | {"portfolio": held, "period": period}
 
     @model_validator(mode="wrap")
     @classmethod
@@ -98,7 +104,7 @@ class SweepRequest(_Grid, BacktestRequest):
         if len({variant.spec.period for variant in variants}) > 1:
             raise FieldError({"portfolio.period": "This is the same for every variant."})
         request = validate(given | {n: fill(v, variants[0].params) for n, v in swept.items()})
-        request._variants = variants
+        request._variants, request._given = variants, given
         return request
 
     @classmethod

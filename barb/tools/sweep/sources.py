@@ -8,11 +8,13 @@ from barb.backtest.spec import Spec
 from barb.expressions.needs import Needs
 from barb.ledger.breakdowns import Tally
 from barb.ledger.ledger import Ledger
+from barb.market.bars import day_date
 from barb.market.market import View
 from barb.notes import Note
 from barb.portfolio.engine import ledger_of, universe_of
 from barb.portfolio.spec import Portfolio
 from barb.portfolio.universe import Universe
+from barb.portfolio.weights import schedule_for
 from barb.studies.grid import Variant, blamed_on
 from barb.tools.base import ToolContext
 from barb.tools.cards.verdicts import unlike_starts
@@ -53,11 +55,26 @@ def _needs(variants: list[Variant[Spec]]) -> Needs:
 class PortfolioSource:
     def __init__(self, request: SweepRequest, context: ToolContext) -> None:
         self.context, self.variants = context, request.variants()
-        self._starts: set[int] = set()  # a longer lookback starts later
+        self._starts: set[int] = set()  # a rebalance rule may hold some back
         self._whole = lru_cache(2)(self._universe)
         self._part = lru_cache(2)(lambda alike, *days: self._whole(alike).between(*days))
         with blamed_on(self.variants[0].params):
             self.view = self._whole(self.alike(self.variants[0].spec)).view
+
+    def period_after_warm_up(self) -> str | None:
+        """If a longer lookback would start later, the period on which no variant has a lead."""
+        firsts: set[int] = set()
+        warm: set[int] = set()
+        for variant in sorted(self.variants, key=lambda each: str(self.alike(each.spec))):
+            spec, context = variant.spec, self.context
+            with blamed_on(variant.params):
+                found = schedule_for(spec, self._on(spec, self.view), context.check, context.others)
+            firsts.update(found.days[:1].tolist())
+            warm.update(found.days[:1].tolist() if found.warmed_up else ())
+        if not warm or max(warm) == min(firsts):
+            return None
+        end = day_date(self.view.last_day) if self.variants[0].spec.period else ""
+        return f"{day_date(max(warm))}:{end}"
 
     def ledgers_on(self, days: View) -> Callable[[Portfolio], Ledger]:
         def run(spec: Portfolio) -> Ledger:

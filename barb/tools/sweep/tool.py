@@ -10,7 +10,7 @@ from barb.contract.cards import BarChart, Block, Heatmap, Measure, MetricsGrid, 
 from barb.errors import FieldError
 from barb.ledger.ledger import Ledger
 from barb.ledger.metrics import measure
-from barb.notes import counted, finding, texts
+from barb.notes import Note, counted, finding, texts
 from barb.studies.grid import MAX_VARIANTS, Value
 from barb.studies.sweep import (
     Pick,
@@ -36,6 +36,15 @@ _TOLD_OF_A_LARGE_GRID = 5
 
 
 def run(request: SweepRequest, context: ToolContext) -> ToolResult:
+    period = request.portfolio and PortfolioSource(request, context).period_after_warm_up()
+    if not period:
+        return _sweep(request, context)
+    given = request.input_for(period)
+    said = Note(f"All start after {period[:10]}, when the longest lookback is first known.")
+    return replace(_sweep(SweepRequest.parse(given), context, said), stands_for=(TOOL.name, given))
+
+
+def _sweep(request: SweepRequest, context: ToolContext, *remarks: Note) -> ToolResult:
     walks = request.walk_forward is not None
     for name in set(request.params) & {*_RESULT_COLUMNS, *(PART_COLUMNS if walks else ())}:
         raise FieldError({f"params.{name}": "The result has a column of this name. Use another."})
@@ -81,7 +90,7 @@ def run(request: SweepRequest, context: ToolContext) -> ToolResult:
         lines.append(groups_line(report.groups, unit, heading))
     # The unseen days already allow for this sweep's own variants.
     counts = finding(tried_note(tried).text, when=tried - ran)
-    notes = [*source.notes(ledgers[-1]), *report.notes, counts]
+    notes = [*source.notes(ledgers[-1]), *remarks, *report.notes, counts]
     has_money = scores.in_money or ledgers[0].contract.point_value is not None
     subject = request.title or f"Sweep of {names}"
     return ToolResult(
