@@ -217,7 +217,7 @@ class PlannedLeg:
             fill = self.add_timing(node)
             step.style = codes.AT_CLOSE if fill == "close" else codes.MARKET
             step.program = programs.add(node, "each", self.timing, fill)
-            step.lag = fill == "next_open"
+            step.lag, step.reads_trade = fill == "next_open", Reads.TRADE in node.reads_own
         else:
             step.style = codes.STOP_ORDER if name == "entry_stop" else codes.LIMIT_ORDER
             step.program = programs.add(node, "level", self.timing)

@@ -212,9 +212,11 @@ class _LegRules:
     def _size(self) -> str:
         strategy, plan = self._strategy, self._plan
         risk, position = strategy.risk_per_trade, strategy.position
-        each = f"Each trade in {plan.contract.symbol}" if plan.spec.trade_as else "Each trade"
+        each = "Each trade's first fill" if strategy.steps else "Each trade"
+        each += f" in {plan.contract.symbol}" if plan.spec.trade_as else ""
         if risk is None and position is None:
-            return f"It trades {self._contracts(strategy.contracts or 1)}"
+            verb = "starts with" if strategy.steps else "trades"
+            return f"It {verb} {self._contracts(strategy.contracts or 1)}"
         if risk is None:
             return f"{each} is worth {self._amount(position or 0)}"
         most = f", and is worth at most {self._amount(position)}" if position else ""

@@ -104,7 +104,7 @@ class English:
             case ast.Call(func=ast.Name(id=name)):
                 return self._call("if" if name == IF_STAND_IN else name, tree)
             case ast.UnaryOp(op=ast.Not()):
-                return f"it is not so that {self._operand(tree.operand)}"
+                return self._denied(tree.operand)
             case ast.UnaryOp():
                 return ("-" if isinstance(tree.op, ast.USub) else "") + self._whole(tree.operand)
             case ast.BinOp():
@@ -116,6 +116,11 @@ class English:
                 sides = [tree.left, *tree.comparators]
                 return " and ".join(map(self._comparison, sides, tree.ops, tree.comparators))
         return ast.unparse(tree)
+
+    def _denied(self, tree: ast.expr) -> str:
+        words = self._operand(tree)
+        plain = re.fullmatch(r"(the day|it) is (an? [a-z ]+)", words)
+        return f"{plain[1]} is not {plain[2]}" if plain else f"it is not so that {words}"
 
     def _name(self, tree: ast.Name) -> str:
         if tree.id in self.names:
@@ -145,6 +150,9 @@ class English:
         if isinstance(left, ast.Constant) and not isinstance(right, _LIST):
             left, right, kind = right, left, _MIRRORED.get(kind, kind)
         called = self._called(left)
+        if called == "streak" and kind is ast.GtE and isinstance(left, ast.Call) and left.args:
+            held, count = self._operand(left.args[0]), self._whole(right)
+            return f"{held} for {count} or more {self.bar}s in a row"
         if numbered := _NUMBERED.get(called):
             items = right.elts if isinstance(right, _LIST) else [right]
             values = (item.value if isinstance(item, ast.Constant) else None for item in items)

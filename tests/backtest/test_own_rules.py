@@ -94,6 +94,10 @@ CASES = {
     "the entry price is the average": ("100 100/100/90/90 90/97/90/97", long(exit_target="entry_price + 1", add=[{"entry_limit": 90}]), [(1, 100), (1, 90), (-2, 96, "target")]),
     "a when fills at the next open, once a bar": ("100/100/99/99 98/98/97/97 96 95", long(add=[{"when": "red", "times": 3}]), [(1, 100), (1, 98), (1, 96), (-3, 95, "end")]),
     "or at the close, as its entry does": ("100 99 101 98 97", long(entry_at="close", add=[{"when": "close < last_fill", "times": 3}]), [(1, 100), (1, 99), (1, 98), (-3, 97, "end")]),
+    "two whens may fill together": ("100/100/99/99 98 97", long(add=[{"when": "red"}, {"when": "close < 100"}]), [(1, 100), (1, 98), (1, 98), (-3, 97, "end")]),
+    "but an add's fill doesn't set off the next": ("100/100/99/99 102/103/102/103 104", long(add=[{"when": "close < last_fill"}, {"when": "close < last_fill"}]), [(1, 100), (1, 102), (-2, 104, "end")]),
+    "nor does the entry's": ("99 102/103/102/103 104", long(TUESDAY, add=[{"when": "close < last_fill"}]), [(1, 102), (-1, 104, "end")]),
+    "nor does its slippage": ("100 98 101", long(entry_at="close", slippage=1, add=[{"when": "close < last_fill"}, {"when": "close < last_fill"}]), [(1, 101), (1, 99), (-2, 100, "end")]),
     "an order lasts its bars": ("100 100 100/100/95/96 96", long(entry_limit=95, good_for=3), [(1, 95), (-1, 96, "end")]),
     "and no longer": ("100 100 100/100/95/96 96", long(entry_limit=95, good_for=2), []),
     "and fills once": ("100/100/95/96 96/96/94/95 95", long(entry_limit=95, good_for=3, exit_bars=1), [(1, 95), (-1, 96, "timeout")]),
@@ -320,6 +324,7 @@ def test_the_rules_say_what_moves_and_the_state_has_tomorrows_levels():
     assert {
         "It adds the first size again by a stop order at the last fill + 10, up to 2 times.",
         "The stop moves with each finished day, and never loosens.",
+        "It starts with 1 TEST contract, with no slippage and no commission.",
         "Each other level is fixed from what is known at the signal day's open.",
     } <= set(result.card.rules)
     trade = result.details()["state"]["open_trade"]

@@ -69,6 +69,8 @@ def test_sar_may_start_at_another_pace_than_its_step():
     ("text", "words"),
     [
         ("prev(rolling_max(high, 55))", "the highest high of the previous 55 days"),
+        ("streak(red) >= 3", "the day closes below its open for 3 or more days in a row"),
+        ("not is_half_day", "the day is not a half day"),
         ("cci(14)", "the 14-day CCI"),
         ("cci(close, 14)", "the 14-day CCI of the close"),
         ("linreg(high, 25)", "the 25-day regression line of the high"),

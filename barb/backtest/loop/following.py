@@ -167,7 +167,7 @@ def work_adds(
     if bar + (phase == CLOSE) > last or is_outside(tape, bar):
         return codes.NONE
     scale = split_scale(tape, bar)
-    taken = 0  # a `when` fills once a bar
+    taken = 0
     while state.step <= leg.steps:
         step, slippage = step_of(book, order, state.step), leg.slippage / scale
         if (
@@ -182,9 +182,9 @@ def work_adds(
             and low <= state.add_price - book.through / scale + tape.noise
         ):
             start, slippage = min(start, state.add_price), 0.0
-        elif (
-            phase == WITHIN or taken == state.step or not _adds(tape, book, desk, order, bar, phase)
-        ):
+        elif taken == state.step or (taken > 0 and step.reads_trade):
+            break  # a `when` fills once a bar, and can't judge a bar by a fill that came after it
+        elif phase == WITHIN or not _adds(tape, book, desk, order, bar, phase):
             break
         fill = start + slippage
         quantity = size_of(tape, book, desk, order, state.step, fill, bar)[0]

@@ -62,6 +62,7 @@ class Step:
     style: int
     program: int  # an add's condition, or its price
     lag: int  # as Leg.exit_lag
+    reads_trade: bool  # its condition does
     times: int
 
 
