@@ -1,5 +1,6 @@
 """Prints a card for a person, on a terminal or into a pipe."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 
 from rich.columns import Columns
@@ -38,6 +39,7 @@ from barb.contract.text import printable
 MAX_PRINTED_ROWS = 30
 MAX_SAMPLE_ROWS = 5  # of a longer table, when figures are the answer
 _LONGEST_BAR, _SHORTEST_BAR = 24, 6
+_NARROWEST_WRAP = 20  # a date with its time is shorter, and so never wraps
 
 
 def print_card(card: Card) -> None:
@@ -156,16 +158,23 @@ def _fitting_grid(heatmap: Heatmap, width: int) -> Text | None:
 
 
 def _table(table: Table, width: int, most_rows: int) -> Text:
-    """As many whole columns as fit: a clipped number would read as another."""
+    """As many whole columns as fit: a clipped number would read as another. Sentences wrap."""
     rows = table.rows[:most_rows]
     lines, shown = [Text() for _ in range(len(rows) + 1)], 0
     for name in leading_first(table):
         measure, cells = measure_of(table, name), [row.get(name) for row in rows]
         column = [_text(column_name(measure), "dim"), *map(_text, _written(cells, measure))]
         size = max(cell.cell_len for cell in column)
-        if shown and lines[0].cell_len + size + 2 > width - (2 if table.thin_key else 0):
-            break
         words = all(cell is None or isinstance(cell, str) for cell in cells)
+        indent = lines[0].cell_len + 2
+        room = width - indent - (2 if table.thin_key else 0)
+        if shown and size > room:
+            if words and room >= _NARROWEST_WRAP:
+                for line, cell in zip(lines, column, strict=True):
+                    pieces = textwrap.wrap(cell.plain, room, break_on_hyphens=False)
+                    line.append("  " + ("\n" + " " * indent).join(pieces), cell.style)
+                shown += 1
+            break
         for line, cell in zip(lines, column, strict=True):
             cell.align("left" if words else "right", size)
             line.append("  " if shown else "").append(cell)

@@ -11,6 +11,8 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from barb.backend import LocalBackend
+from barb.cli.printing import print_card
+from barb.contract.cards import Card, Measure, Table
 from barb.errors import BarbError
 from barb.market import Market
 from barb.market.instruments import BUILT_IN, PROFILES
@@ -198,6 +200,18 @@ def test_a_stock_with_daily_bars_and_its_saved_strategy(monkeypatch):
         ]
         assert rows_of(result)[-1]["says"] == f"{order}buy stop at 14.00, from the next open"
     assert result.card.headline == "ABC 12.00 at Thu's close, 25 hours ago: +9.09% on the day."
+
+
+def test_the_shell_wraps_a_long_line_of_the_day_and_keeps_the_orders(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    rows = [{"what": "Breakout", "says": "buy stop at 14.00, from the next open"}]
+    measures = {"what": Measure(label="The day"), "says": Measure(label="")}
+    table = Table(columns=list(measures), rows=rows, measures=measures)
+    print_card(Card(title="Today", blocks=[table]))
+    assert capsys.readouterr().out.splitlines()[-2:] == [
+        "Breakout  buy stop at 14.00, from the",
+        "          next open",
+    ]
 
 
 @pytest.mark.parametrize(("close", "written"), [(586.080017, "586.08"), (1.08345, "1.08345")])
