@@ -48,11 +48,17 @@ def table_csv(columns: Sequence[str], rows: Iterable[RawRow]) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_csv_cell, columns))
     writer.writerows([_csv_cell(row.get(column)) for column in columns] for row in rows)
-    return text.getvalue()
+    return without_secrets(text.getvalue())
+
+
+def shareable(card: CardJson) -> CardJson:
+    """A card from a file, or from an older Barb's chat, may have a key in its text."""
+    clean: CardJson = without_secrets(printable_json(card))
+    return clean
 
 
 def card_json(card: CardJson) -> str:
-    return json.dumps(printable_json(card), ensure_ascii=False, indent=1) + "\n"
+    return json.dumps(shareable(card), ensure_ascii=False, indent=1) + "\n"
 
 
 def _escaped(text: object) -> str:
@@ -140,7 +146,7 @@ def conversation_markdown(title: str, messages: Iterable[Message]) -> str:
 
 def file_name(title: str, suffix: str) -> str:
     """A name made from a title that no file in the working folder has yet."""
-    stem = "-".join(re.findall(r"\w+", title.casefold()))[:50].strip("-") or "barb"
+    stem = "-".join(re.findall(r"\w+", without_secrets(title).casefold()))[:50].strip("-") or "barb"
     name, copy = f"{stem}{suffix}", 1
     while Path(name).exists():
         copy += 1

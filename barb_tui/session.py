@@ -102,7 +102,7 @@ class Session:
     def command_line(self, card: CardJson) -> str | None:
         request = request_of(card)
         tool = tool_of(self, request)
-        return command_line(tool, request) if tool and request else None
+        return without_secrets(command_line(tool, request)) if tool and request else None
 
     async def run_tool(
         self, tool: str, tool_input: Mapping[str, Any], progress: Progress | None = None

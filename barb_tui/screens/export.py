@@ -18,7 +18,7 @@ from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.formats import clip, counted, one_line
 from barb_tui.blocks.sheet import RawRow
 from barb_tui.blocks.table import LazyTable
-from barb_tui.export import card_json, file_name, save_text, table_csv
+from barb_tui.export import card_json, file_name, save_text, shareable, table_csv
 from barb_tui.host import host_of
 from barb_tui.screens.dialog import Dialog
 from barb_tui.widgets.controls import ChoiceList, TextField
@@ -101,7 +101,7 @@ class ExportScreen(Dialog[None]):
     async def _picture(self) -> str:
         from barb_tui.widgets.card import CardView  # which opens this screen
 
-        return await svg_of(CardView(self._card.json), self)
+        return await svg_of(CardView(shareable(self._card.json)), self)
 
     def on_option_list_option_highlighted(self) -> None:
         if self._path.value == self._suggested:  # a name that the user typed stays

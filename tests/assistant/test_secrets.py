@@ -19,7 +19,7 @@ NAME = KEY[:50]  # short enough to name a strategy
 
 def leaks(home, *more):
     stored = [(path, path.read_bytes()) for path in home.rglob("*") if path.is_file()]
-    return "q7_xv" in f"{stored} {more}".lower()
+    return any(part in f"{stored} {more}".lower() for part in ("q7_xv", "q7a1a1"))
 
 
 @pytest.mark.parametrize("gap", ["\n", "\r\n", "  \n    ", "\\\n", " │\n│ ", "\n> ", " "])
@@ -100,4 +100,27 @@ def test_the_shell_stores_and_prints_no_key(home, tmp_path, capsys):
     ]
     assert (runs[0].code, runs[3].code) == (0, 0)
     assert "replaced with [secret]" in runs[3].err
+    assert not leaks(home, runs)
+
+
+@pytest.mark.parametrize("key", [NAME, "db-Zq7" + "a1" * 13])
+def test_trades_portfolios_and_the_days_tools_store_and_print_no_key(home, tmp_path, capsys, key):
+    fills = tmp_path / "fills.csv"
+    fills.write_text(
+        "time,symbol,side,quantity,price\n"
+        "2024-03-04 09:30:00,NQH4,buy,1,100\n2024-03-04 09:31:00,NQH4,sell,1,101"
+    )
+    portfolio = ["portfolio", "--weight", "1", "--symbols", "DEMO", "--period", "2024-03"]
+    runs = [
+        barb(capsys, "trades", "import", str(fills), "--tz", "UTC", "--account", key),
+        barb(capsys, "trades", "list"),
+        barb(capsys, "review", "--title", key),
+        barb(capsys, *portfolio, "--title", key, "--save", "Held"),
+        barb(capsys, *portfolio, "--save", key),
+        barb(capsys, "trades", "remove", f"{key} too"),
+        barb(capsys, "today", "--at", key),
+        barb(capsys, "report", key),
+    ]
+    assert [run.code for run in runs[:4]] == [0, 0, 0, 0]
+    assert all("replaced with [secret]" in run.err for run in runs[:1] + runs[2:])
     assert not leaks(home, runs)

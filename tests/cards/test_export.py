@@ -6,6 +6,7 @@ import pytest
 
 from barb.contract.backend import Message
 from barb_tui.export import conversation_markdown, file_name, save_text, table_csv
+from tests.assistant.test_secrets import WRAPPED
 from tests.cards import samples
 from tests.cards.stage import press, staged
 
@@ -120,3 +121,13 @@ async def test_a_picture_has_the_whole_card_also_where_the_screen_is_too_small_f
     assert picture.get("{http://www.w3.org/XML/1998/namespace}space") == "preserve"
     text = "".join(picture.itertext())
     assert all(words in text for words in ("Tall", "Figure0", "<23>", "End."))
+
+
+async def test_a_key_in_an_old_card_is_in_no_export(tmp_path):
+    card = samples.card(samples.table([{"name": WRAPPED}]), title=f"Old {WRAPPED}")
+    async with staged(card) as (_, pilot):
+        for moves in ([], ["down"], ["end"]):
+            await press(pilot, "x", *moves, "enter")
+    saved = {path.name: path.read_text() for path in tmp_path.glob("*.*")}
+    assert saved.keys() == {"old-secret.csv", "old-secret.json", "old-secret.svg"}
+    assert all("[secret]" in text and "Zq7" not in text for text in saved.values())
