@@ -78,7 +78,7 @@ class Streaming(LocalBackend):
 
     async def chat(self, conversation_id, message):
         for n in range(CHUNKS):
-            yield TextDelta(delta="A few more scripted words. " + "\n\n" * (n % 10 == 9))
+            yield TextDelta(delta="A few more scripted words. " + ("\n\n" if n % 10 == 9 else ""))
             await asyncio.sleep(CHUNK_SECONDS)
         yield Done()
 
