@@ -52,12 +52,9 @@ BY_WEEKDAY = {"map": {"dow": "dayofweek()"}, "group_by": "dow", "select": "mean(
 
 
 def report(work: str, ours: float, peer: str, theirs: float, as_long: bool = False) -> None:
-    ratio = (
-        f"{ours / theirs:.2f} times as long" if as_long else f"{theirs / ours:.2f} times as fast"
-    )
-    print(
-        f"| {work} | {ours * 1e3:,.0f} ms | {peer}, {theirs * 1e3:,.0f} ms | {ratio} |", flush=True
-    )
+    ratio, how = (ours / theirs, "long") if as_long else (theirs / ours, "fast")
+    times = f"{ours * 1e3:,.0f} ms | {peer}, {theirs * 1e3:,.0f} ms"
+    print(f"| {work} | {times} | {ratio:.3g} times as {how} |", flush=True)
 
 
 def vectorbt_trades(bars: pd.DataFrame, with_exits: bool, **stops: Any) -> Any:

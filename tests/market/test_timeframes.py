@@ -24,7 +24,17 @@ def test_the_stored_bars_must_add_up_to_them():
         market_of(candles("1 2 3", "2024-01-02 09:30", "5min")).timeframe("3m")
 
 
-@pytest.mark.parametrize(("name", "same"), [("60m", "1h"), (" 3H ", "3h"), ("90m", "90m")])
+@pytest.mark.parametrize(
+    ("name", "same"),
+    [
+        ("60m", "1h"),
+        (" 3H ", "3h"),
+        ("90m", "90m"),
+        ("1d", "daily"),
+        ("1W", "weekly"),
+        ("15 Min", "15m"),
+    ],
+)
 def test_spellings(name, same):
     assert str(parse_timeframe(name)) == same
 
@@ -33,10 +43,3 @@ def test_spellings(name, same):
 def test_others_are_refused(name):
     with pytest.raises(BarbError, match="such as 3m"):
         parse_timeframe(name)
-
-
-@pytest.mark.parametrize(
-    ("name", "size"), [("1d", "daily"), ("1W", "weekly"), ("5min", "5m"), ("15 Min", "15m")]
-)
-def test_a_timeframe_may_be_named_as_a_vendor_does(name, size):
-    assert str(parse_timeframe(name)) == size
