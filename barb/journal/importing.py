@@ -82,25 +82,40 @@ def _read_file(
 
 def _in_order(fills: pd.DataFrame) -> pd.DataFrame:
     """By time, with their keys and ranks. Within one stamp the file's order decides, or the ids if
-    it is out of order. Among lots, one leaves before the next enters."""
-    lots, time = fills.groupby("lot"), fills["time"]
-    ends = [lots[name].transform(end) for end in ("first", "last") for name in ("time", "price")]
-    content = [np.sign(fills["quantity"]), fills["price"], fills["id"]]
-    content = content if fills["id"].iloc[0] else [fills["quantity"], *ends]
-    key = sum((" " + each.astype(str) for each in content), fills["contract"])
-    key += " " + key.groupby([fills["account"], key]).cumcount().astype(str)
-    newest_first = np.sign(np.diff(lots["time"].first())).sum() < 0
-    fills = fills.assign(key=key, line=fills["lot"] * (-1 if newest_first else 1))
+    it is out of order."""
+    newest_first = np.sign(np.diff(fills.groupby("lot")["time"].first())).sum() < 0
+    fills = fills.assign(key=_keys(fills), line=-fills["lot"] if newest_first else fills["lot"])
     if fills["lot"].is_unique:
-        by_id = fills["rank"].any() and not time.is_monotonic_increasing
+        by_id = fills["rank"].any() and not fills["time"].is_monotonic_increasing
         return fills.sort_values(["time", "rank" if by_id else "line"]).assign(rank=0)
     if not fills["rank"].any():
-        long = lots["quantity"].transform("first") > 0
-        entries = fills.assign(entered=ends[0], at=ends[1], left=ends[2], long=long)
-        entries = entries.sort_values(["entered", "left", "line"])[["entered", "at", "long"]]
-        turn = (entries != entries.shift()).any(axis=1).groupby(entries["entered"]).cumsum()
-        fills["rank"] = ends[0] + 2 * turn + lots.cumcount()  # nanoseconds are otherwise unused
+        fills["rank"] = _ranks_of_lots(fills)
     return fills.sort_values(["time", "rank", "line"])
+
+
+def _keys(fills: pd.DataFrame) -> pd.Series:
+    """What a fill is known by in any export: its id, or else its lot and a count of equal ones."""
+    if fills["id"].iloc[0]:
+        parts = [np.sign(fills["quantity"]), fills["price"], fills["id"]]
+    else:
+        lots = fills.groupby("lot")
+        ends = [lots[n].transform(end) for end in ("first", "last") for n in ("time", "price")]
+        parts = [fills["quantity"], *ends]
+    key = sum((" " + part.astype(str) for part in parts), fills["contract"])
+    return key + " " + key.groupby([fills["account"], key]).cumcount().astype(str)
+
+
+def _ranks_of_lots(fills: pd.DataFrame) -> pd.Series:
+    """Within one stamp, a lot leaves before the next enters, unless they entered as one."""
+    lots = fills.groupby("lot")
+    entries = fills.assign(
+        entered=lots["time"].transform("first"),
+        left=lots["time"].transform("last"),
+        at=lots["price"].transform("first"),
+        long=lots["quantity"].transform("first") > 0,
+    ).sort_values(["entered", "left", "line"])[["entered", "at", "long"]]
+    turn = (entries != entries.shift()).any(axis=1).groupby(entries["entered"]).cumsum()
+    return entries["entered"] + 2 * turn + lots.cumcount()  # nanoseconds are otherwise unused
 
 
 def _totals(closed: pd.DataFrame) -> Iterator[tuple[str, str]]:
