@@ -123,6 +123,12 @@ def test_money_follows_where_the_point_value_is_known():
     )
 
 
+def test_a_worst_day_beyond_every_trades_loss_says_that_it_counts_open_trades():
+    held = {"entry": "true", "direction": "long", "exit_bars": 3}
+    result = backtested(held, candles("100 130 120"), {"point_value": 2})
+    assert "Worst Day -$20 with open P&L" in result.summary
+
+
 @pytest.mark.parametrize(("currency", "shown"), [("€", "+€37,850"), ("CHF", "+37,850 CHF")])
 def test_money_is_in_the_instruments_currency(currency, shown):
     assert (

@@ -117,6 +117,11 @@ class Statement:
         if years_of(self.ledger) < YEARS_TO_ANNUALIZE:
             del ranks["cagr_pct"], ranks["benchmark_cagr_pct"]
         items += [item(key, rank) for key, rank in ranks.items() if self.figures[key] is not None]
+        for worst_day in (each for each in items if each.key == "worst_day_money"):
+            # Otherwise a gain given back overnight reads as a stop that failed.
+            worst_trade = self.ledger.money.pnl.min(initial=0)
+            if self.ledger.held_overnight and (worst_day.number or 0) < worst_trade:
+                worst_day.unit = "with open P&L"
         if dividends := self.equity.dividends:
             items.append(unit.gain("Dividends", dividends, coloured=False))
         return [*items, unit.size("Costs", self.equity.costs)] if self.equity.costs else items
