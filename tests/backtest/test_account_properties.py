@@ -93,7 +93,7 @@ def test_the_path_of_equity_holds_every_mark_and_the_open_drawdown(setup, seed):
     peaks = np.maximum.accumulate(np.append(0, close))[:-1]
     assert (peaks - low).max() <= result.metrics.open_drawdown_money + 1e-4
     closed = np.cumsum([0, *(trade.pnl_money for trade in result.trades)])
-    if not any(one["scale_out"] or one.get("add") for one in free):  # the size stays the same
+    if not any(one["scale_out"] for one in free):
         worst = [
             c - t.mae * t.quantity * POINT_VALUE
             for c, t in zip(closed, result.trades, strict=False)
