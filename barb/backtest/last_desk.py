@@ -59,7 +59,7 @@ class LastDesk:
     def add_at_close(self) -> None:
         """The loop leaves this out, as it does an entry there: no bar follows."""
         tape, close = self._tape, self.state.sign * float(self._tape.close[self._tape.last])
-        longer, at = tape._replace(last=tape.last + 1), (tape.last, CLOSE, close, close, close)
+        longer, at = tape._replace(last=tape.last + 1), (tape.last, CLOSE, close, (close,) * 3)
         following.work_adds(longer, self._book, self._desk, self._order, *at)
         self.added_at_close = bool(self.state.fills)
 

@@ -5,6 +5,7 @@
 
 import re
 
+import pandas as pd
 import pytest
 
 from barb.backtest import run_backtest
@@ -15,7 +16,7 @@ from barb.market.instruments import PROFILES
 from barb.query import execute
 from barb.tools import ToolContext, run_tool
 from barb.tools.strategies import BacktestRequest, backtest
-from tests.bars import SESSIONS, candles, futures_hours, jumpy_walk, market_of, minutes
+from tests.bars import SESSIONS, candles, futures_hours, jumpy_walk, market_of, minutes, tick_walk
 from tests.rolled import Future
 
 MONDAY, TUESDAY = "dayofweek() == 0", "dayofweek() == 1"
@@ -88,8 +89,14 @@ CASES = {
     "several adds fill in a bar": ("100/106/100/105", long(add=[{"entry_stop": "last_fill + 2", "times": 4}]), [(1, 100), (1, 102), (1, 104), (1, 106), (-4, 105, "end")]),
     "an add fills at an open past it": ("100 105/106/105/106", long(add=[{"entry_stop": "last_fill + 2", "contracts": 3}]), [(1, 100), (3, 105), (-4, 106, "end")]),
     "steps are taken in order": ("100/103/100/100 100/100/97/98 98/104/98/104", long(add=[{"entry_limit": 98}, {"entry_stop": 103}]), [(1, 100), (1, 98), (1, 103), (-3, 104, "end")]),
-    "exits come before adds": ("100 100/106/94/100", long(stop_loss=5, add=[{"entry_stop": 102}]), [(1, 100), (-1, 95, "stop")]),
-    "but a limit on the way to the stop has filled": ("100 100/100/94/95", long(stop_loss=5, add=[{"entry_limit": 98}]), [(1, 100), (1, 98), (-2, 95, "stop")]),
+    "a bar that reaches an add and the stop filled the add first": ("100 100/106/94/100", long(stop_loss=5, add=[{"entry_stop": 102}]), [(1, 100), (1, 102), (-2, 95, "stop")]),
+    "and so before a reversal": ("100 100/106/94/100", [long(add=[{"entry_stop": 102}]), short(TUESDAY, entry_stop=95)], [(1, 100), (1, 102), (-2, 95, "reverse"), (-1, 95), (1, 100, "end")]),
+    "but not before a target": ("100 100/106/97/100", long(take_profit=5, add=[{"entry_limit": 98}]), [(1, 100), (-1, 105, "target")]),
+    "a stop order on the way to the target has filled": ("100 100/109/100/109", long(take_profit=5, add=[{"entry_stop": "last_fill + 3", "times": 3}]), [(1, 100), (1, 103), (-2, 105, "target")]),
+    "a low that may have come before the entry fills no add": ("100/105/98/105", long(entry_stop=103, add=[{"entry_limit": 101}]), [(1, 103), (-1, 105, "end")]),
+    "nor one that may have come before an add": ("100/105/98/105", long(add=[{"entry_stop": 103}, {"entry_limit": 101}]), [(1, 100), (1, 103), (-2, 105, "end")]),
+    "a close that is past the limit does": ("100/105/98/99", long(entry_stop=103, add=[{"entry_limit": 101}]), [(1, 103), (1, 101), (-2, 99, "end")]),
+    "a limit on the way to the stop has filled": ("100 100/100/94/95", long(stop_loss=5, add=[{"entry_limit": 98}]), [(1, 100), (1, 98), (-2, 95, "stop")]),
     "an add moves the stop from the next bar": ("100 100/104/98/104 104/104/99/99", long(stop_price="last_fill - 4", add=[{"entry_stop": 104}]), [(1, 100), (1, 104), (-2, 100, "trailing_stop")]),
     "the entry price is the average": ("100 100/100/90/90 90/97/90/97", long(exit_target="entry_price + 1", add=[{"entry_limit": 90}]), [(1, 100), (1, 90), (-2, 96, "target")]),
     "a when fills at the next open, once a bar": ("100/100/99/99 98/98/97/97 96 95", long(add=[{"when": "red", "times": 3}]), [(1, 100), (1, 98), (1, 96), (-3, 95, "end")]),
@@ -124,7 +131,7 @@ def test_worked_case(name, upside_down):
         bars = (200 - bars).rename(columns={"high": "low", "low": "high"})
         strategy = flipped(strategy)
         expected = [(-size, 200 - price, *reason) for size, price, *reason in expected]
-    assert fills(bars, strategy, reverse=name in REVERSALS) == expected
+    assert fills(bars, strategy, reverse=isinstance(strategy, list)) == expected
 
 
 def test_a_distance_may_read_the_entry_and_stays_fixed():
@@ -192,6 +199,24 @@ def test_adds_of_the_first_size_stay_under_that_cap():
     stock = Market.from_frame(candles("100 100 100"), PROFILES["stock"])
     strategy = long(stop_loss=0.4, risk_per_trade="1%", add=[{"when": "true", "times": 2}])
     assert run_backtest(stock, strategy, capital=10_000).trades[0].quantity == 250 + 150
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"stop_loss": 1.5, "add": [{"entry_stop": "last_fill + 0.5", "times": 2}]},
+        {"entry_stop": "open + 1", "add": [{"entry_limit": "last_fill - 1"}]},
+        {"add": [{"entry_stop": "last_fill + 1"}, {"entry_limit": "last_fill - 1"}]},
+    ],
+)
+def test_adds_earn_nothing_from_the_path_inside_wide_bars(fields):
+    bars = tick_walk(pd.bdate_range("2000-01-03", periods=4000), seed=1, steps=100)
+    assert (
+        run_backtest(
+            bars, long(**EACH_DAY, **fields), tick=0.25, point_value=1
+        ).metrics.total_pnl_money
+        < 0
+    )
 
 
 def test_a_cheaper_add_does_not_make_an_old_high_a_gain():

@@ -155,18 +155,18 @@ def work_adds(
     bar: int,
     phase: int,
     start: float,
-    low: float,
-    high: float,
+    reach: tuple[float, float, float],
 ) -> int:
     """Fills the steps that act as price goes from `start` through this range, one after another.
 
-    Returns the style of the last, or codes.NONE.
+    `reach` is its low, its high, and its low once a stop order has filled. Returns the style of
+    the last, or codes.NONE.
     """
     state, leg, filled = desk.states[0], book.legs[order.leg], codes.NONE
     last = last_bar(tape, book, order, bar)
     if bar + (phase == CLOSE) > last or is_outside(tape, bar):
         return codes.NONE
-    scale = split_scale(tape, bar)
+    scale, (low, high, later_low) = split_scale(tape, bar), reach
     taken = 0
     while state.step <= leg.steps:
         step, slippage = step_of(book, order, state.step), leg.slippage / scale
@@ -175,7 +175,7 @@ def work_adds(
             and phase != CLOSE
             and high >= state.add_price - tape.noise
         ):
-            start = max(start, state.add_price)
+            start, low = max(start, state.add_price), later_low
         elif (
             step.style == codes.LIMIT_ORDER
             and phase != CLOSE

@@ -157,6 +157,11 @@ def _work_bar(
     opened, high, low, closed = _lived_through(tape, book, state, leg, bar, first)
 
     worst, best, adding = math.inf, -math.inf, state.step <= leg.steps
+    # After a stop order has filled inside the bar, only the close is sure to come later.
+    start, later_low = opened, low if book.high_first else closed
+    rose = (
+        first and leg.style == codes.STOP_ORDER and opened > leg.sign * tape.open[bar] + tape.noise
+    )
     for step in range(5):
         at_high = step == (1 if book.high_first else 2)
         price = opened if step == 0 else closed if step == 4 else high if at_high else low
@@ -164,21 +169,23 @@ def _work_bar(
         if step == 3:  # the exits have had the bar's whole range: now the adds have it
             style = codes.NONE
             if adding:
-                style = work_adds(tape, book, desk, order, bar, WITHIN, opened, low, high)
+                reach = later_low if rose else low, high, later_low
+                style = work_adds(tape, book, desk, order, bar, WITHIN, start, reach)
             if style == codes.NONE:
                 continue
             price = high if style == codes.STOP_ORDER else low
-        elif adding and phase == WITHIN and price <= state.stop + tape.noise:
-            # On the way to the stop, price can't have missed a limit above it.
-            above_stop = state.stop + 3 * tape.noise
-            work_adds(tape, book, desk, order, bar, WITHIN, opened, above_stop, -math.inf)
+        elif adding and phase == WITHIN:
+            below, above = _before_exit(tape, desk, leg, bar, low, high, at_high, step == 1)
+            style = work_adds(tape, book, desk, order, bar, WITHIN, start, (below, above, below))
+            if style != codes.NONE:
+                start, rose = state.last_fill, style == codes.STOP_ORDER
         if phase == CLOSE or (step == 2 and book.high_first):
             _move_stop(tape, book, desk, order, bar, phase == CLOSE)
         at_edge = phase == CLOSE or (phase == OPEN and not first)
         due = _due(tape, book, desk, order, bar, phase, price, last, why) if at_edge else codes.NONE
         stopped = _reach(tape, book, desk, leg, bar, phase, price, due)
         if adding and at_edge and state.held > 0:
-            work_adds(tape, book, desk, order, bar, phase, price, price, price)
+            work_adds(tape, book, desk, order, bar, phase, price, (price, price, price))
         reached = open_pnl(state, price)
         worst, best = min(worst, reached), max(best, reached)
         if state.held == 0:
@@ -192,6 +199,27 @@ def _work_bar(
         latest.worst, latest.best = worst, best
     if state.held > 0:
         holding.peak = max(holding.peak, open_pnl(state, closed))
+
+
+@inlined
+def _before_exit(
+    tape: Tape, desk: Desk, leg: Leg, bar: int, low: float, high: float, at_high: bool, both: bool
+) -> tuple[float, float]:
+    """The range in which adds fill before an exit at this end of the bar; empty with no exit.
+
+    Those on the way there are sure. Those at the other end are not, and count only with `both`:
+    before a stop, which is the worse reading, or before a target, which is the better.
+    """
+    state, opened = desk.states[0], leg.sign * tape.open[bar]
+    turn = state.turn_price if state.turn_at == 2 * bar else math.nan
+    below = (max(state.stop, turn) if turn < opened else state.stop) + 3 * tape.noise
+    above = min(_ceiling(desk, leg), turn if turn > opened else math.inf) - 3 * tape.noise
+    if high <= above if at_high else low >= below:
+        return math.inf, -math.inf
+    return (
+        max(low, below) if both or not at_high else math.inf,
+        min(high, above) if both or at_high else -math.inf,
+    )
 
 
 @inlined
