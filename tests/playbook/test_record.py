@@ -139,6 +139,13 @@ def test_revised_bars_are_noticed(trader):
     assert f"was {len(tested)} trades for {tested.sum():+g} points when saved" in warning
 
 
+def test_the_points_of_a_revised_history_are_not_taken_for_a_sized_accounts_result(trader):
+    trader.saves("Dip", *DAY_TRADE, "--capital", "50000", "--position", "50%")
+    trader.imports(jumpy_walk(BARS[:"2024-06"].index, 4, 200), "--replace")
+    told = f"for {DAY_TRADES[:'2024-06'].sum():+g} points at a size of 1 when saved"
+    assert told in trader.looks("Dip")["warnings"][0]
+
+
 def test_bars_that_are_gone_cost_only_their_own_strategy(trader):
     trader.imports(BARS, symbol="GONE")
     trader.saves("Lost", *DAY_TRADE, "--symbol", "GONE")

@@ -273,8 +273,10 @@ class StrategyRecord:
             return
         pairs = (then.trades, today.trades), (then.points, today.points)
         notable = any(abs(new - old) > _NOTABLE_CHANGE * abs(old) for old, new in pairs)
+        sized = any(each.sized_in_money for each in self.request.strategies)
+        unit = "points at a size of 1" if sized else "points"  # the account's sign may differ
         was, became = (
-            f"{counted(t.trades, 'trade')} for {t.points:+,.6g} points" for t in (then, today)
+            f"{counted(t.trades, 'trade')} for {t.points:+,.6g} {unit}" for t in (then, today)
         )
         day, noted = version.saved_through, version.events or {}
         lists = dates_read_by(self.request, day)
