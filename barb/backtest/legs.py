@@ -11,7 +11,7 @@ from barb.backtest.loop import codes
 from barb.backtest.loop.records import Leg, Order, PartRule, Step
 from barb.backtest.programs import Mode, Programs, moves, split
 from barb.backtest.signals import Signals, Timing, first_open
-from barb.backtest.strategy import MAX_LEVERAGE, AddStep, Strategy
+from barb.backtest.strategy import MAX_LEVERAGE, AddStep, Strategy, is_capped
 from barb.backtest.timeline import Timeline
 from barb.errors import BarbError, FieldError, in_field
 from barb.expressions.kinds import Known
@@ -200,6 +200,8 @@ class PlannedLeg:
             step, risk, value = records[place], given.risk_per_trade, given.position
             step.risk = share_in(risk) or money_in(risk) / point_value or np.inf
             step.value = share_in(value) or money_in(value) / point_value or np.inf
+            sizing = given if given.contracts or risk or value else self.strategy
+            step.leverage = MAX_LEVERAGE if is_capped(sizing, self.contract) else np.inf
             step.risk_of_equity = isinstance(risk, str)
             step.value_of_equity = isinstance(value, str)
             unsized = np.inf if place or risk or value else 1
@@ -233,7 +235,7 @@ class PlannedLeg:
         point_value = contract.point_value or 1
         records = blank(Leg, 1)
         leg = records[0]
-        leg.sign, leg.style = strategy.sign, codes.MARKET
+        leg.sign, leg.style, leg.waits = strategy.sign, codes.MARKET, self.delay
         if strategy.resting_price is not None:
             leg.style = codes.LIMIT_ORDER if strategy.entry_stop is None else codes.STOP_ORDER
         elif self.timing == "close":
@@ -250,7 +252,6 @@ class PlannedLeg:
         leg.commission_rate, leg.commission = rate, money_in(strategy.commission) / 2 / point_value
         sized = any(s.contracts or s.risk_per_trade or s.position for s in self._steps)
         leg.whole = sized and contract.profile not in _FRACTIONAL
-        leg.leverage = MAX_LEVERAGE if strategy.is_capped(contract) else np.inf
         if (leaves := self.exit_conditions.get("exit_when")) and leaves.reads_own:
             fill = self._exit_timing(leaves)
             leg.exits_at_close, leg.exit_lag = fill == "close", fill == "next_open"

@@ -141,6 +141,7 @@ def plan_for(
         point_value=float(point_value),
         most_fills=2 + codes.MAX_PARTS + most_adds,
         reverse=spec.reverse,
+        lasting=any(strategy.good_for for strategy in strategies),
         orders=joined(list(orders)),
         part_levels=np.concatenate(levels),
         exits=_table(exits, codes.NEVER, spare=1),

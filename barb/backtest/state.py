@@ -115,7 +115,7 @@ def _still_resting(run: Simulation, desk: LastDesk) -> dict[int, Signal]:
         lasts = good_for == "session" or row + 1 < order.signal_row + leg.delay + int(good_for or 1)
         ends_with_day = leg.lapses or good_for == "session"
         in_time = _may_enter(run, order.leg) if view.day_unfinished else not ends_with_day
-        if lasts and in_time and not _is_spent(run, order):
+        if lasts and in_time and run.filled.desk.spent[order.leg] != order.signal_row:
             signal = _signal_of(run, leg, "next_open", _next_bars_day(view), order.price)
             if allowed := _if_allowed(signal, desk.allows(order.leg, order.signal_row)):
                 found[int(order.leg)] = allowed

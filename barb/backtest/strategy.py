@@ -243,12 +243,6 @@ class Strategy(Request):
         varies = self.size is not None or isinstance(self.contracts, str) or self.steps
         return None if varies else int(self.contracts or 1)
 
-    def is_capped(self, contract: Instrument) -> bool:
-        """At MAX_LEVERAGE. A market that nobody has described is sized as shares are."""
-        undescribed = contract.profile == "plain" and contract.point_value is None
-        by_risk_alone = bool(self.risk_per_trade) and not self.position
-        return by_risk_alone and (contract.profile == "stock" or undescribed)
-
     @property
     def steps(self) -> tuple[AddStep, ...]:
         return self.add or ()
@@ -298,6 +292,13 @@ class Strategy(Request):
 
 
 StrategyLike = Strategy | Mapping[str, Any] | Sequence[Strategy | Mapping[str, Any]]
+
+
+def is_capped(sized: Strategy | AddStep, contract: Instrument) -> bool:
+    """At MAX_LEVERAGE. A market that nobody has described is sized as shares are."""
+    undescribed = contract.profile == "plain" and contract.point_value is None
+    by_risk_alone = bool(sized.risk_per_trade) and not sized.position
+    return by_risk_alone and (contract.profile == "stock" or undescribed)
 
 
 def field_path(place: int, count: int) -> str:

@@ -108,6 +108,7 @@ CASES = {
     "an order lasts its bars": ("100 100 100/100/95/96 96", long(entry_limit=95, good_for=3), [(1, 95), (-1, 96, "end")]),
     "and no longer": ("100 100 100/100/95/96 96", long(entry_limit=95, good_for=2), []),
     "and fills once": ("100/100/95/96 96/96/94/95 95", long(entry_limit=95, good_for=3, exit_bars=1), [(1, 95), (-1, 96, "timeout")]),
+    "a signal during a trade leaves no order behind": ("100 101 102 103/103/100/100", long("dayofweek() <= 1", entry_limit="open", exit_bars=2, good_for=5), [(1, 100), (-1, 101, "timeout")]),
     "a newer order takes its place": ("100 110 110/110/98/99", long("dayofweek() <= 1", entry_limit="open - 2", good_for=5), [(1, 108), (-1, 99, "end")]),
 }  # fmt: skip
 REVERSALS = {
@@ -118,6 +119,7 @@ REVERSALS = {
     "where its own stop is": ("100 100/101/96/97", [long(stop_price=98), short(TUESDAY, entry_stop=98)], [(1, 100), (-1, 98, "reverse"), (-1, 98), (1, 97, "end")]),
     "after a gap through its stop": ("100 90 92", [long(stop_price=98), short(TUESDAY)], [(1, 100), (-1, 90, "stop"), (-1, 90), (1, 92, "end")]),
     "though its own side signals too": ("100 103 101", [long("dayofweek() <= 1"), short(TUESDAY)], [(1, 100), (-1, 103, "reverse"), (-1, 103), (1, 101, "end")]),
+    "by an order that has rested": ("100 100 100/101/96/97", [long(), short(TUESDAY, entry_stop=98, good_for=2)], [(1, 100), (-1, 98, "reverse"), (-1, 98), (1, 97, "end")]),
     "not by an order that isn't reached": ("100 100/101/99/101 95", [long(), short(TUESDAY, entry_stop=98)], [(1, 100), (-1, 95, "end")]),
 }  # fmt: skip
 
@@ -199,6 +201,20 @@ def test_adds_of_the_first_size_stay_under_that_cap():
     stock = Market.from_frame(candles("100 100 100"), PROFILES["stock"])
     strategy = long(stop_loss=0.4, risk_per_trade="1%", add=[{"when": "true", "times": 2}])
     assert run_backtest(stock, strategy, capital=10_000).trades[0].quantity == 250 + 150
+
+
+def test_so_does_an_add_that_alone_is_sized_by_risk():
+    stock = Market.from_frame(candles("100 100"), PROFILES["stock"])
+    strategy = long(stop_loss=0.01, contracts=10, add=[{"when": "true", "risk_per_trade": "1%"}])
+    result = run_backtest(stock, strategy, capital=10_000)
+    assert result.trades[0].quantity == 10 + 390
+    assert any("1 of 1 trade the size was capped at 4 times" in note for note in result.notes)
+
+
+def test_the_other_side_of_a_bracket_still_rests_after_a_trade():
+    bars = candles("100/103/100/103 103 103/103/96/96")
+    both = [long(entry_stop=102, exit_bars=2, good_for=3), short(MONDAY, entry_stop=98, good_for=3)]
+    assert fills(bars, both) == [(1, 102), (-1, 103, "timeout"), (-1, 98), (1, 96, "end")]
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,7 @@ def _work(tape: Tape, book: Book, desk: Desk) -> bool:
             desk.due[leg] = next_fill(tape, book, desk, place, earliest)
             now = min(now, desk.due[leg])
         if now == NEVER:
+            _drop_signals_of_a_trade(tape, book, desk)
             state.first = state.end
             continue
 
@@ -113,6 +114,21 @@ def _work(tape: Tape, book: Book, desk: Desk) -> bool:
         desk.spent[leg] = orders[place].signal_row
         state.flat_from = hold(tape, book, desk, now)
     return True
+
+
+@inlined
+def _drop_signals_of_a_trade(tape: Tape, book: Book, desk: Desk) -> None:
+    """An order that was made during a trade doesn't outlast its first bar, unless to reverse it."""
+    state, row = desk.states[0], book.orders[desk.states[0].first].row
+    if not book.lasting or state.trades == 0 or state.flat_from <= 2 * tape.starts[row]:
+        return
+    trade = book.orders[desk.holdings[state.trades - 1].order]
+    for place in range(state.first, state.end):
+        order = book.orders[place]
+        reverses = book.reverse and book.legs[order.leg].sign != book.legs[trade.leg].sign
+        is_new = row == order.signal_row + book.legs[order.leg].waits
+        if is_new and trade.row < row and not reverses:
+            desk.spent[order.leg] = order.signal_row
 
 
 @inlined

@@ -125,7 +125,8 @@ def enter(tape: Tape, book: Book, desk: Desk, place: int, bar: int) -> int:
         state.halted_day = state.day
         return codes.HALTED
 
-    desk.counts[codes.CAPPED] += bound == codes.CAPPED
+    state.capped = bound == codes.CAPPED
+    desk.counts[codes.CAPPED] += state.capped
     state.entries = state.entries + 1 if state.day == state.entry_day else 1
     state.entry_day, state.held, state.first_size, state.banked = state.day, quantity, quantity, 0.0
     state.stop_reason, state.trail_row, state.stale = STOP, order.row, False
@@ -204,14 +205,14 @@ def size_of(
         risk = sizes.risk * equity if sizes.risk_of_equity else sizes.risk
         quantity, bound = risk / (fill - state.stop), codes.TOO_RISKY
     if step > 0 and min(sizes.contracts, sizes.risk, sizes.value) == math.inf:
-        quantity, bound = state.first_size, codes.TOO_RISKY  # so the first fill's cap holds for it
-    if min(sizes.value, leg.leverage) < math.inf:
+        quantity = state.first_size
+    if min(sizes.value, sizes.leverage) < math.inf:
         price = traded_price(tape, leg, fill, bar)
         by_value = (sizes.value * equity if sizes.value_of_equity else sizes.value) / price
         if by_value < quantity:
             quantity, bound = by_value, codes.TOO_DEAR
-        most = leg.leverage * equity / price - state.held
-        if bound == codes.TOO_RISKY and most < quantity:
+        most = sizes.leverage * equity / price - state.held
+        if most < quantity:
             quantity, bound = most, codes.CAPPED
     return whole_shares(quantity, scale) if leg.whole else quantity, bound
 

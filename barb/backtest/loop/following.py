@@ -187,7 +187,10 @@ def work_adds(
         elif phase == WITHIN or not _adds(tape, book, desk, order, bar, phase):
             break
         fill = start + slippage
-        quantity = size_of(tape, book, desk, order, state.step, fill, bar)[0]
+        quantity, bound = size_of(tape, book, desk, order, state.step, fill, bar)
+        if bound == codes.CAPPED and not state.capped:
+            state.capped = True
+            desk.counts[codes.CAPPED] += 1
         if 0 < quantity < math.inf:
             state.entry += (fill - state.entry) * quantity / (state.held + quantity)
             state.held, state.last_fill, filled = state.held + quantity, fill, step.style

@@ -20,6 +20,7 @@ class Leg:
     sign: float
     style: int  # MARKET and the like
     delay: int  # base bars that a market order waits
+    waits: int  # signal bars from a signal to its order
     stop_unit: int  # POINTS and the like
     target_unit: int
     trail_unit: int
@@ -31,7 +32,6 @@ class Leg:
     commission_rate: float  # and this share of its price
     parts: int
     steps: int  # that add
-    leverage: float  # the most that a trade may be worth, in times equity
     whole: bool  # sizes are rounded down
     computes: bool  # some of its levels or sizes are programs
     dynamic: bool  # it has something to work out at each signal bar of a trade
@@ -56,6 +56,7 @@ class Step:
     contracts: float  # times its program's value, if it has one
     risk: float
     value: float
+    leverage: float  # the most that the trade may then be worth, in times equity
     risk_of_equity: bool  # it is a share of equity
     value_of_equity: bool
     size_program: int
@@ -119,6 +120,7 @@ class LoopState:
     first_fill: float
     last_fill: float
     first_size: float
+    capped: bool  # one of its fills was, by leverage
     held: float
     banked: float  # from the parts that have left, before commission
     ticks: float  # a point; 0 where prices aren't rounded
@@ -173,6 +175,7 @@ class Book(NamedTuple):
     point_value: float
     most_fills: int  # of one trade
     reverse: bool
+    lasting: bool  # some orders rest for more than one signal bar
     orders: Records[Order]  # by row, then by leg
     part_levels: Floats  # [order, part]
     exits: Ints  # [leg]: the moments at which exit_when acts, ascending to NEVER
