@@ -33,7 +33,7 @@ BAND_TINT = 12  # percent
 @dataclass(frozen=True, eq=False)
 class Curve:
     label: str
-    form: Form  # apart: an area below zero, such as a drawdown, which gets a strip of its own
+    form: Form  # apart: an area below zero after a leading line, as a drawdown is, in its own strip
     letter: str  # empty unless there are several lines
     style: str
     values: Values
@@ -80,7 +80,7 @@ def _curves(block: AreaChart) -> list[Curve]:
             form, style = "quiet", MUTED
         elif series.low_key:
             form = "band"
-        elif any(map(_is_line, loud)) and not any(value and value > 0 for value in values):
+        elif _is_line(loud[0] if loud else series) and not any(v and v > 0 for v in values):
             form = "apart"
         label, style = one_line(readable(series.label)), named_colour(series.color) or style
         lows, measure = column(series.low_key), measure_of(block, series.key)

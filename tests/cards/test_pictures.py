@@ -35,6 +35,14 @@ async def test_a_year_of_large_gains_is_written_in_thousands():
         assert _line_with(app, "2024").split()[2:5] == ["+1.2k", "-20k", "+1.0k"]
 
 
+async def test_an_account_that_only_lost_is_drawn_above_its_floor_and_not_as_a_drawdown():
+    series = [{"key": "equity", "label": "E", "style": "area"}, {"key": "floor", "label": "F"}]
+    rows = [{"day": n, "equity": -250 * n, "floor": -2000} for n in range(3)]
+    chart = {"type": "area-chart", "x_key": "day", "series": series, "data": rows}
+    async with staged(samples.card(chart), size=(80, 40)) as (app, _):
+        assert app.text.rindex("⣿") < app.text.index("-2,000")
+
+
 async def test_a_statistic_says_whether_its_range_holds_the_usual_figure():
     async with staged(samples.card(samples.statistic(54), samples.statistic(30))) as (app, _):
         assert "58% of 31 (41 to 74%); 54% on all days" in app.text
