@@ -25,13 +25,11 @@ DIP = {
     },
     "title": "Buy after two red days",
 }
-COMMANDS = {
-    "challenge": '/challenge long "prev(streak(red)) >= 2" --stop-loss 80 --take-profit 160'
-    ' --exit-bars 1 --title "Buy after two red days" --trade-as MNQ --contracts 3'
-    " --commission 1.24 --target 3000 --drawdown 2000",
-    "review": "/review",
-    "today": '/today --at "2024-11-14 09:15"',
-}
+CHALLENGE = (
+    '/challenge long "prev(streak(red)) >= 2" --stop-loss 80 --take-profit 160 --exit-bars 1'
+    ' --title "Buy after two red days" --trade-as MNQ --contracts 3 --commission 1.24'
+    " --target 3000 --drawdown 2000"
+)
 
 
 def scripted_reply(request):
@@ -54,10 +52,9 @@ async def shoot(user, name, caption=""):
 
 
 async def without_a_key():
-    for name, command in COMMANDS.items():
-        async with using(LocalBackend(), SIZE) as user:
-            await user.send(command)
-            await shoot(user, name)
+    async with using(LocalBackend(), SIZE) as user:
+        await user.send(CHALLENGE)
+        await shoot(user, "challenge")
 
 
 async def with_a_scripted_model():
