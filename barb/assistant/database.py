@@ -12,7 +12,7 @@ from barb.assistant.entries import LogEntry, ToolRun
 from barb.assistant.transcript import heading_after, searchable
 from barb.contract.backend import Conversation, NotFound, Unavailable
 
-VERSION = 1
+VERSION = 2  # 1 has the same tables, but its cards' levels never followed a line
 LOCK_WAIT_SECONDS = 10
 _GLANCE_SECONDS = 0.05  # at a lock that has outlasted one whole wait
 
@@ -77,6 +77,7 @@ class Database:
                 "UPDATE conversations SET heading = ? WHERE id = ?", (heading, conversation_id)
             )
             db.executemany("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?)", rows)
+            db.execute(f"PRAGMA user_version = {VERSION}")  # an older Barb would misread them
 
     def delete(self, conversation_id: str) -> None:
         with self._transaction("IMMEDIATE") as db:

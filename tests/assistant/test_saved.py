@@ -188,7 +188,7 @@ async def test_a_damaged_file_is_left_alone_and_the_answer_still_shows(home, api
 
 @pytest.mark.parametrize(
     ("change", "words"),
-    [("PRAGMA user_version = 2", "newer Barb"), ("UPDATE entries SET body = '{'", "damaged")],
+    [("PRAGMA user_version = 3", "newer Barb"), ("UPDATE entries SET body = '{'", "damaged")],
 )
 async def test_what_cannot_be_read_is_refused_with_advice(home, chat, change, words):
     await chat.run("run_query", COUNT_DAYS)
@@ -219,6 +219,10 @@ async def test_a_card_from_before_lines_moved_reruns_with_its_levels_fixed(home,
 
 
 async def test_a_store_of_the_first_format_opens_whole_and_goes_on(home, api, backend):
+    def stored_version():
+        with closing(sqlite3.connect(home / "conversations.db")) as db:
+            return db.execute("PRAGMA user_version").fetchone()[0]
+
     home.mkdir()
     with closing(sqlite3.connect(home / "conversations.db")) as db:
         db.executescript(Path(__file__).with_name("store_v1.sql").read_text())
@@ -229,8 +233,10 @@ async def test_a_store_of_the_first_format_opens_whole_and_goes_on(home, api, ba
     assert (question.content, answer.content) == ("How many?", "Counting.\n\n{{data:0}}")
     assert (answer.data, answer.error) == ([{"title": "Days", "blocks": []}], "Stopped.")
     assert answer.usage.total_cost == conversation.usage.total_cost == 0.5
+    assert stored_version() == 1
     api.script(Reply("Fine."))
     await chat.ask()
+    assert stored_version() == 2
     _, _, results, notice, *_ = (message["content"] for message in api.requests[0]["messages"])
     assert (api.requests[0]["system"], notice) == ("An old prompt", "An old notice")
     assert results[0]["content"] == "Result: 20"
