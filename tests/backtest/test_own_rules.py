@@ -95,7 +95,9 @@ CASES = {
     "a stop order on the way to the target has filled": ("100 100/109/100/109", long(take_profit=5, add=[{"entry_stop": "last_fill + 3", "times": 3}]), [(1, 100), (1, 103), (-2, 105, "target")]),
     "a low that may have come before the entry fills no add": ("100/105/98/105", long(entry_stop=103, add=[{"entry_limit": 101}]), [(1, 103), (-1, 105, "end")]),
     "nor one that may have come before an add": ("100/105/98/105", long(add=[{"entry_stop": 103}, {"entry_limit": 101}]), [(1, 100), (1, 103), (-2, 105, "end")]),
-    "a close that is past the limit does": ("100/105/98/99", long(entry_stop=103, add=[{"entry_limit": 101}]), [(1, 103), (1, 101), (-2, 99, "end")]),
+    "a high that may have come before the entry fills one": ("100/100/95/96", long(entry_limit=95, add=[{"entry_stop": 98}]), [(1, 95), (1, 98), (-2, 96, "end")]),
+    "an add's slippage is no best price": ("100 100/104/100/104 104/104/99/99", long(slippage=1, trailing_stop=4, add=[{"entry_stop": 104}]), [(1, 101), (1, 105), (-2, 99, "trailing_stop")]),
+    "a close that is past a limit fills it": ("100/105/98/99", long(entry_stop=103, add=[{"entry_limit": 101}]), [(1, 103), (1, 101), (-2, 99, "end")]),
     "a limit on the way to the stop has filled": ("100 100/100/94/95", long(stop_loss=5, add=[{"entry_limit": 98}]), [(1, 100), (1, 98), (-2, 95, "stop")]),
     "an add moves the stop from the next bar": ("100 100/104/98/104 104/104/99/99", long(stop_price="last_fill - 4", add=[{"entry_stop": 104}]), [(1, 100), (1, 104), (-2, 100, "trailing_stop")]),
     "the entry price is the average": ("100 100/100/90/90 90/97/90/97", long(exit_target="entry_price + 1", add=[{"entry_limit": 90}]), [(1, 100), (1, 90), (-2, 96, "target")]),
@@ -105,6 +107,7 @@ CASES = {
     "but an add's fill doesn't set off the next": ("100/100/99/99 102/103/102/103 104", long(add=[{"when": "close < last_fill"}, {"when": "close < last_fill"}]), [(1, 100), (1, 102), (-2, 104, "end")]),
     "nor does the entry's": ("99 102/103/102/103 104", long(TUESDAY, add=[{"when": "close < last_fill"}]), [(1, 102), (-1, 104, "end")]),
     "nor does its slippage": ("100 98 101", long(entry_at="close", slippage=1, add=[{"when": "close < last_fill"}, {"when": "close < last_fill"}]), [(1, 101), (1, 99), (-2, 100, "end")]),
+    "breakeven follows an add at the close": ("100 104/106/104/106 105/105/104/104 104/104/101/101", long(entry_at="close", breakeven_after=2, add=[{"when": "close > last_fill"}]), [(1, 100), (1, 106), (-2, 103, "breakeven")]),
     "an order lasts its bars": ("100 100 100/100/95/96 96", long(entry_limit=95, good_for=3), [(1, 95), (-1, 96, "end")]),
     "and no longer": ("100 100 100/100/95/96 96", long(entry_limit=95, good_for=2), []),
     "and fills once": ("100/100/95/96 96/96/94/95 95", long(entry_limit=95, good_for=3, exit_bars=1), [(1, 95), (-1, 96, "timeout")]),
@@ -221,6 +224,7 @@ def test_the_other_side_of_a_bracket_still_rests_after_a_trade():
     "fields",
     [
         {"stop_loss": 1.5, "add": [{"entry_stop": "last_fill + 0.5", "times": 2}]},
+        {"entry_limit": "open - 1", "add": [{"entry_stop": "last_fill + 1"}]},
         {"entry_stop": "open + 1", "add": [{"entry_limit": "last_fill - 1"}]},
         {"add": [{"entry_stop": "last_fill + 1"}, {"entry_limit": "last_fill - 1"}]},
     ],
@@ -233,6 +237,18 @@ def test_adds_earn_nothing_from_the_path_inside_wide_bars(fields):
         ).metrics.total_pnl_money
         < 0
     )
+
+
+def test_an_add_whose_costs_pass_the_daily_limit_leaves_at_a_price_that_traded():
+    strategy = long(commission=2, add=[{"entry_stop": 101, "contracts": 9}])
+    found = fills(candles("100/101/100/101"), strategy, daily_loss_limit=5)
+    assert found == [(1, 100), (9, 101), (-10, 101, "daily_loss")]
+
+
+def test_the_daily_limit_sees_the_low_of_a_bar_that_added():
+    strategy = long(add=[{"entry_stop": 102}])
+    found = fills(candles("100/103/97/103"), strategy, daily_loss_limit=6)
+    assert found == [(1, 100), (1, 102), (-2, 98, "daily_loss")]
 
 
 def test_a_cheaper_add_does_not_make_an_old_high_a_gain():

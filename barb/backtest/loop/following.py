@@ -194,7 +194,7 @@ def work_adds(
         if 0 < quantity < math.inf:
             state.entry += (fill - state.entry) * quantity / (state.held + quantity)
             state.held, state.last_fill, filled = state.held + quantity, fill, step.style
-            note_range(state, desk.holdings[state.trades], fill, fill)
+            note_range(state, desk.holdings[state.trades], start, start)
             charged = quantity * commission(tape, leg, fill, bar)
             record_fill(desk, bar, phase, ENTRY, fill, quantity, slippage, charged)
         else:

@@ -31,6 +31,7 @@ from barb.ledger.fills import (
     CLOSE,
     DAILY_LOSS,
     END,
+    ENTRY,
     EXPRESSION,
     OPEN,
     REVERSE,
@@ -157,11 +158,7 @@ def _work_bar(
     opened, high, low, closed = _lived_through(tape, book, state, leg, bar, first)
 
     worst, best, adding = math.inf, -math.inf, state.step <= leg.steps
-    # After a stop order has filled inside the bar, only the close is sure to come later.
-    start, later_low = opened, low if book.high_first else closed
-    rose = (
-        first and leg.style == codes.STOP_ORDER and opened > leg.sign * tape.open[bar] + tape.noise
-    )
+    start, (rose, add_high, later_low) = opened, _for_adds(tape, book, leg, bar, opened, low, high)
     for step in range(5):
         at_high = step == (1 if book.high_first else 2)
         price = opened if step == 0 else closed if step == 4 else high if at_high else low
@@ -169,13 +166,16 @@ def _work_bar(
         if step == 3:  # the exits have had the bar's whole range: now the adds have it
             style = codes.NONE
             if adding:
-                reach = later_low if rose else low, high, later_low
+                reach = later_low if rose else low, min(add_high, _ceiling(desk, leg)), later_low
                 style = work_adds(tape, book, desk, order, bar, WITHIN, start, reach)
             if style == codes.NONE:
                 continue
-            price = high if style == codes.STOP_ORDER else low
+            # In the worse reading, the low comes after an add if it then reaches the day's limit.
+            safe = book.high_first or low > _day_stop(tape, book, state, leg, bar) + tape.noise
+            price = high if style == codes.STOP_ORDER and safe else low
         elif adding and phase == WITHIN:
-            below, above = _before_exit(tape, desk, leg, bar, low, high, at_high, step == 1)
+            top = high if at_high else add_high
+            below, above = _before_exit(tape, desk, leg, bar, low, top, at_high, step == 1)
             style = work_adds(tape, book, desk, order, bar, WITHIN, start, (below, above, below))
             if style != codes.NONE:
                 start, rose = state.last_fill, style == codes.STOP_ORDER
@@ -185,7 +185,7 @@ def _work_bar(
         due = _due(tape, book, desk, order, bar, phase, price, last, why) if at_edge else codes.NONE
         stopped = _reach(tape, book, desk, leg, bar, phase, price, due)
         if adding and at_edge and state.held > 0:
-            work_adds(tape, book, desk, order, bar, phase, price, (price, price, price))
+            _add_at_edge(tape, book, desk, order, bar, phase, price)
         reached = open_pnl(state, price)
         worst, best = min(worst, reached), max(best, reached)
         if state.held == 0:
@@ -199,6 +199,32 @@ def _work_bar(
         latest.worst, latest.best = worst, best
     if state.held > 0:
         holding.peak = max(holding.peak, open_pnl(state, closed))
+
+
+@inlined
+def _add_at_edge(
+    tape: Tape, book: Book, desk: Desk, order: Order, bar: int, phase: int, price: float
+) -> None:
+    style = work_adds(tape, book, desk, order, bar, phase, price, (price, price, price))
+    if style == codes.AT_CLOSE:
+        _move_stop(tape, book, desk, order, bar, True)  # breakeven is at the new average
+
+
+@inlined
+def _for_adds(
+    tape: Tape, book: Book, leg: Leg, bar: int, start: float, low: float, high: float
+) -> tuple[bool, float, float]:
+    """Whether a stop entry filled inside the bar; the high that adds see; and the low that they
+    see after a stop order.
+
+    An end of the bar may have come before a fill. The worse reading then lets it fill a stop order,
+    but not a limit.
+    """
+    opened, closed = leg.sign * tape.open[bar], leg.sign * tape.close[bar]
+    if start < opened - tape.noise:
+        whole_high = max(leg.sign * tape.high[bar], leg.sign * tape.low[bar])
+        high = closed if book.high_first else whole_high
+    return start > opened + tape.noise, high, low if book.high_first else closed
 
 
 @inlined
@@ -269,9 +295,7 @@ def _reach(
     state, holding = desk.states[0], desk.holdings[desk.states[0].trades]
     scale = split_scale(tape, bar)
     while state.held > 0:
-        room = book.loss_limit + state.pnl - state.day_start
-        day_stop = loss_stop(tape, leg, state.entry, room / state.held, bar, state.ticks)
-        ruin = ruin_price(book, state)
+        day_stop, ruin = _day_stop(tape, book, state, leg, bar), ruin_price(book, state)
         floor, ceiling = max(state.stop, day_stop, ruin), _ceiling(desk, leg)
         reason, level, size = due, price, state.held
         stopped = phase != CLOSE and price <= floor + tape.noise
@@ -283,7 +307,7 @@ def _reach(
         elif stopped:
             reason = DAILY_LOSS if day_stop > state.stop + tape.noise else state.stop_reason
             reason = WIPED_OUT if ruin > max(state.stop, day_stop) + tape.noise else reason
-            level = price if phase == OPEN else floor
+            level = price if phase == OPEN else min(floor, _just_entered_at(desk, bar))
         elif phase != CLOSE and price >= ceiling + book.through / scale - tape.noise:
             reason, level = TARGET, price if phase == OPEN else ceiling
             if ceiling < state.target:
@@ -299,6 +323,21 @@ def _reach(
         if stopped:
             return True
     return False
+
+
+@inlined
+def _day_stop(tape: Tape, book: Book, state: LoopState, leg: Leg, bar: int) -> float:
+    room = book.loss_limit + state.pnl - state.day_start
+    return loss_stop(tape, leg, state.entry, room / state.held, bar, state.ticks)
+
+
+@inlined
+def _just_entered_at(desk: Desk, bar: int) -> float:
+    """An add's costs can put the day's limit above the market, where no exit could fill."""
+    latest = desk.fills[desk.states[0].fills - 1]
+    if latest.bar != bar or latest.reason != ENTRY:
+        return math.inf
+    return desk.states[0].last_fill - latest.slippage / abs(latest.quantity)
 
 
 @inlined
