@@ -61,7 +61,8 @@ def tool_command(command: str, on_trades: bool = False) -> click.Command:
             symbol = request["symbol"] = symbol or request.get("symbol") or origin.symbol
         if tool.reads_trades and symbol:
             request["symbol"] = symbol
-        any_will_do = command == "scan" or tool.reads_trades
+        names_its_own = not symbol and request.get("symbol")
+        any_will_do = command == "scan" or tool.reads_trades or names_its_own
         market = _any_market(store) if any_will_do else store.load(symbol or _first_symbol(store))
         with closing(ProgressLine()) as progress:
             context = ToolContext(market, progress=progress, others=store.load, store=store)

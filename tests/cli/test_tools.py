@@ -164,6 +164,8 @@ def test_the_default_symbol_is_named_once_there_is_a_choice(stored, capsys, tmp_
     barb(capsys, "data", "import", str(tmp_path / "bars.csv"), "--symbol", "ES")
     assert barb(capsys, *FADE).err.startswith("Using ES, the first of your symbols.")
     assert barb(capsys, *FADE, "--symbol", "NQ").err == ""
+    (tmp_path / "request.json").write_text('{"symbol": "NQ"}')
+    assert barb(capsys, *FADE, "--request", str(tmp_path / "request.json")).err == ""
 
 
 def test_text_in_a_csv_stays_text(stored, capsys, tmp_path):
