@@ -272,7 +272,8 @@ def _account(run: Simulation) -> Notes:
             "risked less than risk_per_trade. For another cap, give a position."
         )
     if skipped := counts[codes.NO_ADD]:
-        yield finding(f"Skipped {counted(skipped, 'add')} whose size came to nothing.")
+        limit = ", or that would break the daily limit" if plan.spec.daily_loss_limit else ""
+        yield finding(f"Skipped {counted(skipped, 'add')} whose size came to nothing{limit}.")
     if whole := counts[codes.NO_PART]:
         yield warning(
             f"In {whole:,} of {trades} a part of the scale-out rounded down to nothing. Trade "

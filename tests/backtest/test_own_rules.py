@@ -239,10 +239,10 @@ def test_adds_earn_nothing_from_the_path_inside_wide_bars(fields):
     )
 
 
-def test_an_add_whose_costs_pass_the_daily_limit_leaves_at_a_price_that_traded():
+def test_an_add_whose_costs_would_pass_the_daily_limit_is_skipped():
     strategy = long(commission=2, add=[{"entry_stop": 101, "contracts": 9}])
     found = fills(candles("100/101/100/101"), strategy, daily_loss_limit=5)
-    assert found == [(1, 100), (9, 101), (-10, 101, "daily_loss")]
+    assert found == [(1, 100), (-1, 101, "end")]
 
 
 def test_the_daily_limit_sees_the_low_of_a_bar_that_added():

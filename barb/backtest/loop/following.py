@@ -9,6 +9,7 @@ from barb.backtest.loop.desk import (
     commission,
     is_outside,
     last_bar,
+    loss_stop,
     note_range,
     record_fill,
     round_down,
@@ -191,11 +192,13 @@ def work_adds(
         if bound == codes.CAPPED and not state.capped:
             state.capped = True
             desk.counts[codes.CAPPED] += 1
-        if 0 < quantity < math.inf:
-            state.entry += (fill - state.entry) * quantity / (state.held + quantity)
-            state.held, state.last_fill, filled = state.held + quantity, fill, step.style
+        held, charged = state.held + quantity, quantity * commission(tape, leg, fill, bar)
+        average = state.entry + (fill - state.entry) * quantity / held
+        room = (book.loss_limit + state.pnl - charged - state.day_start) / held
+        halts = loss_stop(tape, leg, average, room, bar, state.ticks) > start - tape.noise
+        if 0 < quantity < math.inf and not halts:
+            state.entry, state.held, state.last_fill, filled = average, held, fill, step.style
             note_range(state, desk.holdings[state.trades], start, start)
-            charged = quantity * commission(tape, leg, fill, bar)
             record_fill(desk, bar, phase, ENTRY, fill, quantity, slippage, charged)
         else:
             desk.counts[codes.NO_ADD] += 1

@@ -31,7 +31,6 @@ from barb.ledger.fills import (
     CLOSE,
     DAILY_LOSS,
     END,
-    ENTRY,
     EXPRESSION,
     OPEN,
     REVERSE,
@@ -307,7 +306,7 @@ def _reach(
         elif stopped:
             reason = DAILY_LOSS if day_stop > state.stop + tape.noise else state.stop_reason
             reason = WIPED_OUT if ruin > max(state.stop, day_stop) + tape.noise else reason
-            level = price if phase == OPEN else min(floor, _just_entered_at(desk, bar))
+            level = price if phase == OPEN else floor
         elif phase != CLOSE and price >= ceiling + book.through / scale - tape.noise:
             reason, level = TARGET, price if phase == OPEN else ceiling
             if ceiling < state.target:
@@ -329,15 +328,6 @@ def _reach(
 def _day_stop(tape: Tape, book: Book, state: LoopState, leg: Leg, bar: int) -> float:
     room = book.loss_limit + state.pnl - state.day_start
     return loss_stop(tape, leg, state.entry, room / state.held, bar, state.ticks)
-
-
-@inlined
-def _just_entered_at(desk: Desk, bar: int) -> float:
-    """An add's costs can put the day's limit above the market, where no exit could fill."""
-    latest = desk.fills[desk.states[0].fills - 1]
-    if latest.bar != bar or latest.reason != ENTRY:
-        return math.inf
-    return desk.states[0].last_fill - latest.slippage / abs(latest.quantity)
 
 
 @inlined
