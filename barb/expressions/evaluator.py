@@ -167,8 +167,9 @@ def _evaluate(node: Node, scope: Scope) -> Floats:
             values = _by_contract(node, scope, {})
     # A branch of `if` may be unknown on purpose, to leave rows out.
     needed = node.parts[:1] if node.calls("if") else node.parts
+    ahead = reach(node, scope)[1] if isinstance(node, Call) and node.calls("next") else 0
     scope.ready[node] = max(
-        ready, first_known(values), *(first_row(part, scope) for part in needed)
+        ready, first_known(values), *(first_row(part, scope) - ahead for part in needed)
     )
     if isinstance(node, Variable):
         scope.computed[node] = values
