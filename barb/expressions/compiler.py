@@ -566,8 +566,11 @@ class _FormCompiler:
             problem = f"'{late}' looks into the future, so {form} can't time it."
             raise self.source.error(self.what, problem)
         else:
-            join = partial(joins.latest_known, there, inner)
-            known, span, held_for = Known.OPEN, None, view.rows.size
+            at_close = scope.of_portfolio and form == "on" and view.rows.size != self.size
+            known, span, held_for = Known.CLOSE if at_close else Known.OPEN, None, view.rows.size
+            join = partial(joins.latest_known, there, inner, by=known)
+            if not at_close and self.size > max(view.rows.size, DAILY):
+                scope.note(f"{self.text} is as of each {self.size} bar's open, not its close.")
         if form == "of":
             places = join(scope).places
             if join.func is joins.last_bar:  # its first bar has none before it, but isn't lacking

@@ -95,19 +95,21 @@ def until_end(span: Timeframe, scope: Scope) -> Join:
     return Join(np.where(runs.first[::-1] < backwards, backwards - 1, -1), runs)
 
 
-def latest_known(there: Scope, inner: Node, scope: Scope) -> Join:
-    """For `on`: the latest row that has begun, and whose value is known at this row's open."""
+def latest_known(there: Scope, inner: Node, scope: Scope, by: Known = Known.OPEN) -> Join:
+    """For `on`: the latest row that has begun, and is known by this row's open or its close."""
     own, other = scope.view, there.view
-    own_opens, at = opens(own), known_at(inner, there)
+    read_at, at = (opens if by == Known.OPEN else ends)(own), known_at(inner, there)
     if inner.known == Known.CLOSE:
         at = np.maximum(at, ends(other))
         if other.unfinished:
             at[-1] = np.iinfo(np.int64).max
-    if other.rows.size.intraday:
-        begun = own_opens.searchsorted(in_utc(other.rows.time, other))
+    if by == Known.CLOSE:
+        begun = read_at.searchsorted(opens(other), "right")
+    elif other.rows.size.intraday:
+        begun = read_at.searchsorted(in_utc(other.rows.time, other))
     else:
         begun = own.rows.day.searchsorted(other.rows.day)
-    readers = np.maximum.accumulate(np.maximum(begun, own_opens.searchsorted(at)))
+    readers = np.maximum.accumulate(np.maximum(begun, read_at.searchsorted(at)))
     lengths = np.diff(readers, prepend=0, append=len(own.rows))
     places = np.repeat(np.arange(-1, there.size), lengths)
     if other.instrument.symbol != own.instrument.symbol:

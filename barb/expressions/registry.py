@@ -235,7 +235,8 @@ _FORMS = (
     ),
     SpecialForm(
         "on(timeframe, x, [session])",
-        "x worked out on another timeframe: its latest value known at this row's open. "
+        "x worked out on another timeframe: its latest value known at this row's open (in a "
+        "portfolio, close). "
         "on('daily', close > ema(close, 20)) is yesterday's, on('daily', gap) today's, "
         "on('weekly', high) last week's. Put windows and indicators inside it.",
         known="open",

@@ -67,6 +67,7 @@ class Scope:
     grouped: bool = False  # the rows are groups, and have only their names
     session: str | None = None  # the one asked for; inside `during` the view's is the window
     hindsight: bool = False  # as in a query: an unscheduled event marks the whole of its day
+    of_portfolio: bool = False  # it decides as each row ends, so `on` reads up to then
     of_strategy: bool = False  # there is a trade and an account to read
     shift: float = 0  # taken off the back-adjusted prices, to give one contract's
     scale: float = 1  # and likewise one share count's

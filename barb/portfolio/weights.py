@@ -1,7 +1,7 @@
 """When a portfolio rebalances, and to which weights."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -49,8 +49,12 @@ class _Evaluator:
         self.ranks: dict[str, Floats] = {}
         self.read: list[tuple[int, Node]] = []  # all that a trade depends on
         self.scopes = [
-            Scope(v, len(v.rows), check, others, partial(self._place, n), session=v.session)
-            for n, v in enumerate(asset.view for asset in universe.assets)
+            replace(
+                Scope.of(asset.view, check, others),
+                places=partial(self._place, column),
+                of_portfolio=True,
+            )
+            for column, asset in enumerate(universe.assets)
         ]
         for name, text in names.items():
             for scope in self.scopes:

@@ -6,6 +6,7 @@ import pytest
 from barb.backtest import run_backtest
 from barb.query import execute
 from tests.bars import candles, market_of, minutes
+from tests.expressions.values import raw, scope_of
 
 OURS = candles(" ".join(["100"] * 10))  # Monday 1 to Friday 12 January 2024
 _ = None
@@ -58,3 +59,16 @@ def test_no_volume_is_named_as_the_cause(name, volume):
     result = run_backtest(bars, {"entry": f"close > {name}", "direction": "long"})
     assert "it reads volume, and these bars have none" in result.ledger.why_empty
     assert f"TEST's bars have no volume, so {name} is unknown" in result.warnings[0]
+
+
+def test_a_look_ahead_needs_no_warm_up_that_it_skips():
+    # The changes over the next two bars are 3, 5, 7 and 9.
+    found = execute({"select": "mean(next(change(close, 2), 2))"}, candles("1 2 4 7 11 16"))
+    assert found["summary"]["value"] == 6
+
+
+def test_a_daily_value_on_weekly_rows_says_how_old_it_is():
+    scope = scope_of(OURS, "weekly")
+    raw("on('daily', close)", scope)
+    said = "on('daily', close) is as of each weekly bar's open, not its close."
+    assert said in [note.text for note in scope.notes]
