@@ -253,3 +253,41 @@ def test_the_average_cash_counts_days_and_not_rebalances():
     request = {"weight": "if(date() < '2024-02-06', 0, 1)", "rebalance": "on_change"}
     run = portfolio({"A": candles("10 10 10 10 10")}, **request)  # one day out, and three in
     assert "On average 25% of it is cash" in said(run, "finding")
+
+
+FRIDAY_JUMP = candles("10 10 10 10 20 " + "20 20 20 20 40 " + "40 40 40 40 40")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        {"timeframe": "weekly", "weight": "on('daily', close) / 100"},
+        {"timeframe": "weekly", "weight": "of('B', on('daily', close)) / 100"},
+        {"rebalance": "dayofweek() == 4", "weight": "on('weekly', close) / 100"},
+    ],
+)
+def test_another_timeframe_is_read_as_the_row_closes(rows):
+    # Friday's close of 20 puts a fifth of the account in, which then doubles.
+    assert portfolio({"A": FRIDAY_JUMP, "B": FRIDAY_JUMP}, capital=1000, **rows).ledger.worth[
+        -1
+    ] == pytest.approx(1200)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        {"timeframe": "weekly", "weight": "if(on('daily', open) > 10, 1, 0)"},
+        {"weight": "if(on('weekly', close) > 10, 1, 0)"},
+    ],
+)
+def test_another_timeframe_is_not_read_past_the_rows_close(rows):
+    rises = candles("10 10 10 10 10 " + "20 20 30 30 40 " + "40 40 40 40 40")
+    assert portfolio({"A": rises}, capital=1000, **rows).ledger.worth[-1] == pytest.approx(1000)
+
+
+def test_a_comparison_names_a_portfolio_once_in_a_note():
+    both = {"symbols": ["A", "B"], "weight": "of('B', close) / 100"}
+    strategies = [{"name": "Two", "portfolio": both}, {"name": "One", "portfolio": {"weight": 1}}]
+    context = context_of({"A": FRIDAY_JUMP, "B": FRIDAY_JUMP})
+    notes = run_tool("compare_backtests", {"strategies": strategies}, context).card.notes
+    assert [note[:12] for note in notes if "of('B')" in note] == ["Two: of('B')"]

@@ -248,7 +248,8 @@ def _notes(each: Mapping[str, Sensitivity]) -> list[Note]:
     """Each note once, with the names it applies to unless that is all of them."""
     named: dict[Note, list[str]] = {}
     for name, sensitivity in each.items():
-        for note in [Note(sensitivity.statement.ledger.description), *sensitivity.notes()]:
+        own = [Note(sensitivity.statement.ledger.description), *sensitivity.notes()]
+        for note in dict.fromkeys(own):
             named.setdefault(note, []).append(name)
     shared = [note for note, names in named.items() if len(names) == len(each)]
     return shared + [n.about(", ".join(names)) for n, names in named.items() if n not in shared]
