@@ -203,10 +203,10 @@ DAILY = {"entry": "true", "direction": "{side}", "exit_bars": 1}
 SIDES = {"side": ["long", "short"]}
 
 
-def days_that_move(*runs):
+def days_that_move(*runs, **instrument):
     """Each run is a number of days and what each of them gains."""
     bars = (f"100/{100 + max(g, 0)}/{100 + min(g, 0)}/{100 + g} " * n for n, g in runs)
-    return market_of(candles("".join(bars)), point_value=10)
+    return market_of(candles("".join(bars)), point_value=10, **instrument)
 
 
 def test_a_walk_worked_by_hand():
@@ -268,6 +268,15 @@ def test_a_walks_parts_are_tested_against_chance_as_one(mondays, ending):
     assert sweep(market, strategy=rules, params=SIDES, walk_forward=4).card.headline.endswith(
         ending
     )
+
+
+def test_a_gain_that_a_tick_erases_is_not_praised_for_its_timing():
+    # The 48 unseen Mondays make 112 points, and two ticks of 1.5 on each cost 144.
+    weeks = [((4, 4, -1)[week % 3], 1, -1, 1, -1) for week in range(80)]
+    market = days_that_move(*((1, move) for week in weeks for move in week), tick=1.5)
+    rules = DAILY | {"entry": "dayofweek() == 0"}
+    headline = sweep(market, strategy=rules, params=SIDES, walk_forward=4).card.headline
+    assert headline.endswith("+112.0 pts, but -32.0 with a tick of slippage.")
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ class Sensitivity:
         ]
 
 
-def _together(parts: list[Sensitivity]) -> tuple[float, list[tuple[Scenario, float]]]:
+def together(parts: list[Sensitivity]) -> tuple[float, list[tuple[Scenario, float]]]:
     """The total of ledgers that are read as one, and that under each scenario, furthest first."""
     total, moved, named = sum(part.total for part in parts), defaultdict[str, float](float), {}
     for part in parts:
@@ -108,7 +108,7 @@ def _together(parts: list[Sensitivity]) -> tuple[float, list[tuple[Scenario, flo
 
 
 def undecided(parts: list[Sensitivity]) -> str | None:
-    unit, (total, others) = parts[0].statement.unit, _together(parts)
+    unit, (total, others) = parts[0].statement.unit, together(parts)
     for scenario, other in others:
         if scenario.key in _UNKNOWABLE and total * other < 0:
             both = f"{unit.written(total, 'points')} as tested, {unit.signed(other)}"
@@ -117,7 +117,7 @@ def undecided(parts: list[Sensitivity]) -> str | None:
 
 
 def warnings_together(parts: list[Sensitivity]) -> list[Note]:
-    unit, (total, others) = parts[0].statement.unit, _together(parts)
+    unit, (total, others) = parts[0].statement.unit, together(parts)
     tested = unit.written(total, "points")
     return [
         warning(f"{scenario.label}: {tested} becomes {unit.signed(other)}.")

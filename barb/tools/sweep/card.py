@@ -19,7 +19,7 @@ from barb.studies.grid import Variant
 from barb.studies.sweep import Pick, Score, Scores, WalkForward, WalkStep, days_of
 from barb.tools.base import ToolContext
 from barb.tools.cards.charts import curves
-from barb.tools.cards.sensitivity import Sensitivity, undecided, warnings_together
+from barb.tools.cards.sensitivity import Sensitivity, together, undecided, warnings_together
 from barb.tools.cards.statement import Statement, figures_line
 from barb.tools.cards.tables import listing
 from barb.tools.cards.units import PnlUnit, count_item, figure
@@ -84,7 +84,7 @@ def kept_back(
         told = f"Of {counted(near, 'setting')} next to the best, {seen_won} made money on the seen"
         notes.append(finding(f"{told} days and {unseen_won} on the unseen."))
     return UnseenResult(
-        sensitivity.undecided or _headline("the best", [choice], total, chance, scores, unit),
+        sensitivity.undecided or _headline("the best", [choice], [sensitivity], chance, scores),
         [*items, *chance_items(chance)],
         lines,
         notes,
@@ -99,8 +99,9 @@ def _winners(choices: list[Pick]) -> list[tuple[Variant[Spec], int]]:
 
 
 def _headline(
-    who: str, choices: list[Pick], total: float, chance: ChanceTest, scores: Scores, unit: PnlUnit
+    who: str, choices: list[Pick], parts: list[Sensitivity], chance: ChanceTest, scores: Scores
 ) -> str:
+    unit, (total, others) = parts[0].statement.unit, together(parts)
     if not any(len(choice.unseen) for choice in choices):
         return f"On unseen days {who} never traded, so nothing backs it."
     result = unit.written(total)
@@ -108,7 +109,10 @@ def _headline(
         return f"No variant made money on the seen days; on the unseen, {who} made {result}."
     if total <= 0:
         return f"On unseen days {who} came to {result}: the tuning didn't hold."
-    doubt = "and the timing beats chance" if beats_chance(chance) else "which may be luck"
+    doubt = "which may be luck"
+    if beats_chance(chance):
+        losses = (f"but {unit.signed(n)} {case.otherwise}" for case, n in others if n <= 0)
+        doubt = next(losses, "and the timing beats chance")
     if chance.p_value is None:
         too_few = chance.obstacle == "too few"
         doubt = "on too few trades to tell" if too_few else "but Barb can't tell that from luck"
@@ -156,7 +160,7 @@ def walked(walk: WalkForward, scores: Scores, unit: PnlUnit, context: ToolContex
         {**columns, "unseen_pnl": unit.measure("Unseen P&L")}, rows, "parts", unfolded=True
     )
     return UnseenResult(
-        in_doubt or _headline("the choices", walk.choices, walk.total, chance, scores, unit),
+        in_doubt or _headline("the choices", walk.choices, each, chance, scores),
         items,
         [f"Walk-forward: {figures_line(items)}", *(_part_line(step, unit) for step in walk.steps)],
         notes,
