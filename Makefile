@@ -6,8 +6,9 @@ BIN := .venv/bin
 run: .venv/app.installed
 	$(BIN)/barb-tui $(ARGS)
 
+# With bytecode kept, the commands that the tests start don't each parse all of Barb again.
 test: .venv/dev.installed
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 check: .venv/dev.installed
 	$(BIN)/ruff check .

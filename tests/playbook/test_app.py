@@ -133,7 +133,7 @@ async def test_the_screen_appears_at_once_fills_in_and_may_be_left_midway(trader
             await user.until(lambda done=done: user.screen.count("too early") == done)
         await user.sees("Third · ACME after")  # the chosen one goes ahead of the rest
         await user.press("down")
-        await user.sees("is damaged")
+        await user.sees("damaged,")  # a single word, since the path decides where lines wrap
         screen = user.app.screen
         assert isinstance(screen, PlaybookScreen)
         screen.dismiss()
