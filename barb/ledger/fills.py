@@ -119,7 +119,11 @@ class Prices:
         and charge a short."""
         if len(self.dividends) == 0:
             return np.zeros(len(bars))
-        return np.append(0, self.dividends.cumsum())[self.ex_bars.searchsorted(bars, "right")]
+        return self._paid[self.ex_bars.searchsorted(bars, "right")]
+
+    @cached_property
+    def _paid(self) -> Floats:
+        return np.append(0, self.dividends.cumsum())
 
     def reinvested(self, bars: Ints) -> Floats:
         """What one share from the period's start has grown to, buying at the close before each

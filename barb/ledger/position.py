@@ -24,7 +24,7 @@ from barb.records import Records, blank, joined, record, unset
 
 def rounded(values: Floats, decimals: int) -> Floats:
     """Without float noise, so that a scratch is exactly zero."""
-    return np.round(values, decimals) + 0.0
+    return np.asarray(values).round(decimals) + 0.0
 
 
 def drawdowns(equity: Floats) -> Floats:
@@ -198,7 +198,7 @@ class Position:
     def postings(self) -> Records[Posting]:
         return self._posted[0]
 
-    @property
+    @cached_property
     def exits(self) -> Ints:
         """Each trade's last fill."""
         return self._posted[1]["exit"]

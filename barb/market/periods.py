@@ -26,7 +26,7 @@ def days_in_period(period: str | None, days: NDArray[np.int32]) -> NDArray[np.in
     first, last = period_bounds(period, days)
     if first > last:
         raise BarbError(f"The period '{period}' ends before it starts.")
-    chosen = days[(days >= first) & (days <= last)]
+    chosen = days[slice(*days.searchsorted(np.array([first, last + 1], dtype=days.dtype)))]
     if len(chosen) == 0:
         raise BarbError(
             f"No bars in '{period}'. "

@@ -27,6 +27,8 @@ class Caveat:
 
     def notes(self, days: Days) -> list[Note]:
         """The note, if any of these ascending days has a case."""
+        if len(self.days) == 0:
+            return []
         nearest = days[days.searchsorted(self.days).clip(max=len(days) - 1)]
         cases = np.flatnonzero(nearest == self.days)
         return [self.describe(len(cases), int(cases[0]))] if len(cases) else []
