@@ -8,9 +8,9 @@ from pydantic import Field, field_validator
 
 from barb.amounts import Money
 from barb.backtest.strategy import MAX_STRATEGIES, Strategy
-from barb.errors import BarbError, FieldError, in_field
+from barb.errors import BarbError, in_field
 from barb.expressions.needs import Needs, needs_of
-from barb.ledger.breakdowns import MAX_GROUP_KEYS
+from barb.ledger.breakdowns import group_keys
 from barb.market import Instrument, Market
 from barb.market.market import View
 from barb.requests import (
@@ -95,10 +95,7 @@ class Setup(AccountTerms, _SignalBars):
 
     @property
     def group_keys(self) -> list[str]:
-        keys = [self.group_by] if isinstance(self.group_by, str) else self.group_by or []
-        if len(keys) > MAX_GROUP_KEYS:
-            raise FieldError({"group_by": f"Group by at most {MAX_GROUP_KEYS} things."})
-        return [key for key in keys if key]
+        return group_keys(self.group_by)
 
     def needs_of(self, strategies: Sequence[Strategy]) -> Needs:
         texts = {text for strategy in strategies for text in strategy.expressions}

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from barb.errors import BarbError
+from barb.errors import BarbError, FieldError
 from barb.expressions.kinds import Kind, Values
 from barb.expressions.output import cells, group_rows
 from barb.expressions.scope import Scope
@@ -68,6 +68,13 @@ def by_exit(ledger: Ledger) -> list[Tally]:
     reasons = ledger.reason
     tallies = (Tally.of(EXIT_REASONS[r], ledger, reasons == r) for r in np.unique(reasons))
     return sorted(tallies, key=lambda tally: tally.label)
+
+
+def group_keys(group_by: str | Sequence[str] | None) -> list[str]:
+    keys = [group_by] if isinstance(group_by, str) else group_by or []
+    if len(keys) > MAX_GROUP_KEYS:
+        raise FieldError({"group_by": f"Group by at most {MAX_GROUP_KEYS} things."})
+    return [key for key in keys if key]
 
 
 def by_keys(

@@ -5,11 +5,11 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
-from barb.errors import FieldError, in_field
+from barb.errors import in_field
 from barb.journal.selection import OF_TRADES, Choice, Selection, select
 from barb.journal.trading import Trading
 from barb.journal.what_if import WhatIf, replayed
-from barb.ledger.breakdowns import MAX_GROUP_KEYS
+from barb.ledger.breakdowns import group_keys
 from barb.ledger.ledger import Ledger
 from barb.notes import Note, counted, finding, warning
 from barb.requests import COMMON, EXPRESSION
@@ -31,10 +31,7 @@ class ReviewRequest(Choice, Titled):
 
     @property
     def group_keys(self) -> list[str]:
-        keys = [self.group_by] if isinstance(self.group_by, str) else self.group_by or []
-        if len(keys) > MAX_GROUP_KEYS:
-            raise FieldError({"group_by": f"Group by at most {MAX_GROUP_KEYS} things."})
-        return [key for key in keys if key]
+        return group_keys(self.group_by)
 
     @property
     def variant(self) -> str:
