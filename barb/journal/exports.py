@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -97,7 +98,8 @@ def _table(text: str, separator: str) -> Export:
     """A file may have several sections, each with its own header."""
     layout, zone, width = None, None, 0
     sections: list[tuple[dict[str, int], dict[int, list[str]]]] = []
-    for line, row in enumerate(_rows(text, separator), 1):
+    for line, written in enumerate(_rows(text, separator), 1):
+        row = [normalize("NFKC", cell) for cell in written]  # a full-width label is that label
         if line > MAX_ROWS:
             raise BarbError(f"It has more than {MAX_ROWS:,} lines, the limit for one file.")
         if (found := _header(row)) and (layout is None or found[0] is layout):

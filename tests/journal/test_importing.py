@@ -254,3 +254,16 @@ def test_a_failed_write_leaves_the_trades_as_they_were(trader, monkeypatch):
     with pytest.raises(BarbError, match="No space left"):
         trader.fills("03-05 09:30:05 -1 9", "03-05 09:31:05 +1 8")
     assert closed() == [(200, 4)]
+
+
+@pytest.mark.parametrize(
+    "label", ["Trades,Data,Order", "Ｔｒａｄｅｓ,Data,Order", "Trades,Data,Ｏｒｄｅｒ"]
+)
+def test_a_statements_row_is_kept_however_wide_its_letters(trader, label):
+    head = "Trades,Header,DataDiscriminator,Asset Category,Symbol,Date/Time,Quantity,T. Price"
+    rows = [
+        'Trades,Data,Order,Stocks,ACME,"2024-03-04, 10:00:00",10,100',
+        f'{label},Stocks,ACME,"2024-03-04, 11:00:00",-10,103',
+    ]
+    trader.bring("\n".join([head, *rows]), "--tz", "America/New_York")
+    assert trader.trades("pnl_money") == [30]
