@@ -72,7 +72,14 @@ class Ledger:
     mae = _of_trades(lambda p: rounded(p.mae, p.decimals))
     mfe = _of_trades(lambda p: rounded(p.mfe, p.decimals))
     entered = _of_trades(lambda p: _moments(p, p.entries))
-    left = _of_trades(lambda p: _moments(p, p.exits))
+
+    @cached_property
+    def left(self) -> Ints:
+        return self.merged(self._each_left)
+
+    @cached_property
+    def _each_left(self) -> list[Ints]:
+        return [_moments(p, p.exits) for p in self.positions]
 
     def __len__(self) -> int:
         return sum(map(len, self.positions))
@@ -84,7 +91,7 @@ class Ledger:
     @cached_property
     def order(self) -> Ints:
         """Of the positions' trades, laid end to end."""
-        left = [np.maximum.accumulate(_moments(p, p.exits)) for p in self.positions]
+        left = list(map(np.maximum.accumulate, self._each_left))
         return np.argsort(np.concatenate(left), kind="stable")
 
     @property

@@ -155,8 +155,9 @@ class Position:
         fills["bar"], fills["quantity"], fills["price"] = bars, quantity, price
         fills["commission"] = np.divide(np.asarray(commission), contract.point_value or 1)
         fills["phase"] = phase
-        fills = fills[fills["quantity"] != 0]
-        after = cls(contract, prices, fills).postings["held"]
+        fills = fills.take(np.flatnonzero(fills["quantity"]))
+        position = cls(contract, prices, fills)
+        after = position.postings["held"]
         if (crosses := after * np.append(0, after[:-1]) < 0).any():
             opens = (np.arange(len(fills)) + crosses.cumsum())[crosses]
             share = after[crosses] / fills["quantity"][crosses]
@@ -165,14 +166,15 @@ class Position:
             fills["quantity"][opens] = after[crosses]
             fills["commission"][opens - 1] *= 1 - share
             fills["commission"][opens] *= share
-            after = cls(contract, prices, fills).postings["held"]
+            position = cls(contract, prices, fills)
+            after = position.postings["held"]
         fills["reason"] = np.where(fills["quantity"] * after > 0, ENTRY, CLOSED)
-        if after[-1:].any():
-            end = blank(Fill, 1)
-            end["bar"], end["price"] = prices.last, prices.bars.close[prices.last]
-            end["quantity"], end["phase"], end["reason"] = -after[-1], CLOSE, END
-            fills = joined([fills, end])
-        return cls(contract, prices, fills)
+        if not after[-1:].any():
+            return position
+        end = blank(Fill, 1)
+        end["bar"], end["price"] = prices.last, prices.bars.close[prices.last]
+        end["quantity"], end["phase"], end["reason"] = -after[-1], CLOSE, END
+        return cls(contract, prices, joined([fills, end]))
 
     def __len__(self) -> int:
         return len(self.exits)

@@ -168,7 +168,7 @@ class Bars:
 
     def less(self, points: Floats | float) -> "Bars":
         """These bars with lower prices."""
-        if not np.any(points):
+        if not np.count_nonzero(points):
             return self
         prices = {name: getattr(self, name) - points for name in PRICES}
         for shifted in prices.values():
