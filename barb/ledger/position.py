@@ -126,6 +126,15 @@ def _standing(
     return closed, amounts
 
 
+@compiled()
+def _marked(totals: Floats, scale: Floats, closed: Ints, open_amounts: Floats) -> Floats:
+    """The closed trades' total plus the open one's P&L, in one pass."""
+    marks = np.empty(len(closed))
+    for n, trade in enumerate(closed):
+        marks[n] = totals[trade] + open_amounts[n] * (scale[trade] if trade < len(scale) else 0)
+    return marks
+
+
 @dataclass(frozen=True, eq=False)
 class Position:
     """Its fills are in the order of time, never cross zero, and end flat. `of` sees to that."""
@@ -414,8 +423,7 @@ class PositionPnl:
         return np.concatenate([[0], np.cumsum(self.pnl)])
 
     def marked(self, closed: Ints, open_amounts: Floats) -> Floats:
-        scale = np.append(self.scale, 0).take(closed)
-        return self.tidy(self.closed.take(closed) + open_amounts * scale)
+        return self.tidy(_marked(self.closed, self.scale, closed, open_amounts))
 
     @cached_property
     def day_closes(self) -> Floats:

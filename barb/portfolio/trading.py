@@ -62,13 +62,13 @@ def trade(spec: Portfolio, universe: Universe, schedule: Schedule) -> Outcome:
         if len(asset.days) == 0:
             continue
         own = np.maximum(its.searchsorted(moments, "right") - 1, 0)
-        trades[n], bars = its[own] == moments, asset.prices.first + own // 2
+        trades[n], bars, closes = its[own] == moments, asset.prices.first + own // 2, own % 2
         days[trades[n]] = asset.prices.bars.day[bars[trades[n]]]
-        price = np.where(own % 2, asset.prices.bars.close[bars], asset.prices.bars.open[bars])
+        price = np.where(closes, asset.prices.bars.close[bars], asset.prices.bars.open[bars])
         grown = asset.view.dividends.reinvested(asset.prices.bars.day[bars])
         # A unit is a share with its dividends reinvested.
         marks[n], worths[n] = price * grown, (price - asset.prices.shift_at(bars)) * grown
-        latest[n], filled = _Quotes(bars, own % 2, price, grown), times[n] < NEVER
+        latest[n], filled = _Quotes(bars, closes, price, grown), times[n] < NEVER
         orders[n, moments.searchsorted(times[n][filled])] = schedule.weights[filled, n]
         if asset.ended:
             orders[n, moments == its[-1]] = 0

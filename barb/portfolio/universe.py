@@ -108,8 +108,12 @@ class Universe:
         return cls(list(map(Asset, views))).between(int(first), int(last))
 
     def between(self, first: int, last: int) -> Self:
-        views = (replace(asset.view, first_day=first, last_day=last) for asset in self.assets)
-        return type(self)(list(map(Asset, views)))
+        def over_them(asset: Asset) -> Asset:
+            if (asset.view.first_day, asset.view.last_day) == (first, last):
+                return asset
+            return Asset(replace(asset.view, first_day=first, last_day=last))
+
+        return type(self)(list(map(over_them, self.assets)))
 
     @cached_property
     def lead(self) -> int:
