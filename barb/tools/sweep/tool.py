@@ -36,20 +36,23 @@ _TOLD_OF_A_LARGE_GRID = 5
 
 
 def run(request: SweepRequest, context: ToolContext) -> ToolResult:
-    period = request.portfolio and PortfolioSource(request, context).period_after_warm_up()
-    if not period:
-        return _sweep(request, context)
-    given = request.input_for(period)
-    said = Note(f"All start after {period[:10]}, when the longest lookback is first known.")
-    return replace(_sweep(SweepRequest.parse(given), context, said), stands_for=(TOOL.name, given))
-
-
-def _sweep(request: SweepRequest, context: ToolContext, *remarks: Note) -> ToolResult:
     walks = request.walk_forward is not None
     for name in set(request.params) & {*_RESULT_COLUMNS, *(PART_COLUMNS if walks else ())}:
         raise FieldError({f"params.{name}": "The result has a column of this name. Use another."})
-    variants = request.variants()
-    source: Any = (PortfolioSource if request.portfolio else StrategySource)(request, context)
+    if not request.portfolio:
+        return _sweep(request, StrategySource(request, context), context)
+    source = PortfolioSource(request, context)
+    if not (period := source.period_after_warm_up()):
+        return _sweep(request, source, context)
+    given = request.input_for(period)
+    later = SweepRequest.parse(given)
+    said = Note(f"All start after {period[:10]}, when the longest lookback is first known.")
+    result = _sweep(later, PortfolioSource(later, context), context, said)
+    return replace(result, stands_for=(TOOL.name, given))
+
+
+def _sweep(request: SweepRequest, source: Any, context: ToolContext, *remarks: Note) -> ToolResult:
+    walks, variants = request.walk_forward is not None, request.variants()
     view = source.view
     parts = unseen_parts(view, request.walk_forward, request.unseen_from)
     on_all_days, unseen = source.ledgers_on(view), source.ledgers_on(parts[0])
