@@ -17,11 +17,11 @@ from barb.contract.backend import (
     InstrumentInfo,
     Progress,
     RowAction,
+    Saving,
     ToolSchema,
 )
 from barb.contract.cards import CardRequest, Row
 from barb.contract.events import CardJson
-from barb.contract.playbook import Saving
 from barb.credentials import without_secrets
 from barb.errors import did_you_mean
 from barb_tui.blocks.card import request_of

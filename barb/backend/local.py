@@ -24,12 +24,14 @@ from barb.contract.backend import (
     KeyState,
     Message,
     Progress,
+    SavedStrategy,
+    Saving,
     Status,
     ToolSchema,
+    Watched,
 )
 from barb.contract.cards import Row
 from barb.contract.events import CardJson, Event
-from barb.contract.playbook import SavedStrategy, Saving, Watched
 from barb.contract.text import printable, printable_json
 from barb.credentials import without_secrets
 from barb.folders import data_folder

@@ -1,8 +1,7 @@
 """The playbook as blocking calls, in the contract's shapes."""
 
-from barb.contract.backend import Progress
+from barb.contract.backend import Progress, SavedStrategy, Saving, Watched
 from barb.contract.events import CardJson
-from barb.contract.playbook import SavedStrategy, Saving, Watched
 from barb.errors import BarbError
 from barb.expressions.scope import Others
 from barb.tools.base import ToolContext

@@ -22,8 +22,9 @@ from barb.contract.events import (
     TextDelta,
     ToolEnd,
     ToolProgress,
+    footnote,
+    marked,
 )
-from barb.contract.marks import footnote, marked
 from barb.contract.text import printable
 
 

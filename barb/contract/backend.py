@@ -8,7 +8,6 @@ from pydantic import Field
 
 from barb.contract.cards import Mark, Model, Row
 from barb.contract.events import CardJson, Event, ToolCall, Unchecked, Usage
-from barb.contract.playbook import SavedStrategy, Saving, Watched
 
 MAX_MESSAGE_CHARACTERS = 10_000
 
@@ -231,6 +230,44 @@ class Candles(Model):
     next_day: date | None = None
     levels: list[Mark] | None = None  # for `next_day`, as known at its open
     problems: list[str] | None = None  # with what could not be drawn
+
+
+class SavedStrategy(Model):
+    """A strategy of the playbook as its file gives it, with nothing worked out."""
+
+    name: str
+    symbol: str = ""
+    tool: str = "run_backtest"  # whose form edits it
+    input: dict[str, Any] = {}
+    problem: str | None = None  # why the file can't be read
+
+
+class Standing(Model):
+    """How a strategy has done since it was saved, and where it stands. All is written out."""
+
+    trades: int
+    result: str  # signed, and with its unit
+    verdict: str  # not started, too early, can't tell, no range, below, inside or above
+    headline: str
+    state: str  # a few words
+    state_in_words: str
+    age: str  # of its bars, in a few words
+    age_in_words: str
+    stale: bool  # the market has moved on since the state
+    warnings: list[str] = []
+
+
+class Watched(Model):
+    standing: Standing
+    card: CardJson
+
+
+class Saving(Model):
+    name: str
+    symbol: str
+    input: dict[str, Any]
+    conversation_id: str | None = None  # whose variants count as tried
+    replace: bool = False
 
 
 class Backend(Protocol):

@@ -1,11 +1,13 @@
-"""The events of one answer, in the order a client may meet them."""
+"""The events of one answer, in the order a client may meet them, and the marks in its text."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from pydantic import Field
 
 from barb.contract.cards import Model
+from barb.contract.text import printable
 
 # A card in its wire form. Readers parse it block by block, so one bad block costs only itself.
 CardJson = dict[str, Any]
@@ -142,10 +144,31 @@ class Error(Event):
 
 EVENTS: dict[str, type[Event]] = {event.name: event for event in Event.__subclasses__()}
 
-
 CARD_MARK = re.compile(r"\{\{data:(\d{1,6})\}\}")
+MARK = "[?]"  # after an unchecked figure: plain characters survive any terminal or copy
+MAX_LISTED = 8
 
 
 def card_mark(index: int) -> str:
     """What stands in an answer's text at the place of a card."""
     return f"{{{{data:{index}}}}}"
+
+
+def marked(answer: str, unchecked: Sequence[Unchecked] | None) -> str:
+    """The answer with a mark after each unchecked figure that is at its stated offset."""
+    ends = {f.at + len(f.text) for f in unchecked or [] if answer.startswith(f.text, max(f.at, 0))}
+    cuts = [0, *sorted(end for end in ends if end > 0)]
+    text = MARK.join(answer[a:b] for a, b in zip(cuts, [*cuts[1:], None], strict=True))
+    return text.replace(f"{MARK}(", f"{MARK} (") if ends else text  # or Markdown sees a link
+
+
+def footnote(unchecked: Sequence[Unchecked] | None) -> str:
+    """The line under the answer, if it needs one."""
+    texts = list(dict.fromkeys(printable(figure.text) for figure in unchecked or []))
+    if not texts:
+        return ""
+    more = f" and {len(texts) - MAX_LISTED} more" if len(texts) > MAX_LISTED else ""
+    return (
+        f"{MARK} Not found in any result: {'; '.join(texts[:MAX_LISTED])}{more}. "
+        f"Claude may have worked {'it' if len(texts) == 1 else 'them'} out, or be wrong."
+    )

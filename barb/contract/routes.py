@@ -15,12 +15,14 @@ from barb.contract.backend import (
     FunctionInfo,
     InstrumentInfo,
     Message,
+    SavedStrategy,
+    Saving,
     Status,
     ToolSchema,
+    Watched,
 )
 from barb.contract.cards import Model, Row
 from barb.contract.events import CardJson
-from barb.contract.playbook import SavedStrategy, Saving, Watched
 
 T = TypeVar("T")
 

@@ -21,7 +21,7 @@ from barb.contract import routes
 from barb.contract.backend import SERVED_FEATURES, BackendError, Progress, Status
 from barb.contract.cards import Model
 from barb.contract.events import DataBlock, Error, Event, TextDelta, ToolProgress
-from barb.problems import problems
+from barb.requests import problems
 
 MAX_BODY_BYTES = 256 * 1024  # holds the longest message, even with every character escaped
 PING_SECONDS = 15

@@ -7,9 +7,8 @@ from typing import Any
 
 from barb.contract import events
 from barb.contract.backend import Message
-from barb.contract.events import CARD_MARK, CardJson, ToolCall, Unchecked
+from barb.contract.events import CARD_MARK, MARK, CardJson, ToolCall, Unchecked, footnote, marked
 from barb.contract.fields import as_text
-from barb.contract.marks import MARK, footnote, marked
 from barb.contract.text import printable
 from barb_tui.items import AppNote, CardItem, ChatItem, Footnote, Prose, Thought, ToolStep, UserLine
 from barb_tui.widgets.transcript import Transcript

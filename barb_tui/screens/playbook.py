@@ -9,9 +9,8 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Static
 
-from barb.contract.backend import BackendError, ToolSchema
+from barb.contract.backend import BackendError, SavedStrategy, Saving, ToolSchema
 from barb.contract.pace import Pace
-from barb.contract.playbook import SavedStrategy, Saving
 from barb.contract.text import printable
 from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.drawing import MUTED

@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.geometry import Size
 from textual.widget import Widget
 
-from barb.contract.marks import MARK
+from barb.contract.events import MARK
 from barb_tui import items
 from barb_tui.blocks.drawing import MUTED, aside, wrapped
 from barb_tui.blocks.formats import clip

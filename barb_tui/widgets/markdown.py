@@ -25,7 +25,7 @@ from rich.text import Text
 from rich.theme import Theme
 from textual.content import Content
 
-from barb.contract.marks import MARK
+from barb.contract.events import MARK
 from barb.contract.text import printable
 
 # Chinese, Japanese and Korean have no spaces to put around emphasis.

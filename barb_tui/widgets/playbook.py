@@ -7,8 +7,8 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widget import Widget
 
+from barb.contract.backend import SavedStrategy, Standing
 from barb.contract.cards import AreaChart, Heatmap
-from barb.contract.playbook import SavedStrategy, Standing
 from barb_tui.blocks.card import ShownCard, is_detail
 from barb_tui.blocks.drawing import CAUTION, GAIN, LOSS, MUTED, PLAIN
 from barb_tui.blocks.formats import clip, one_line, pad, widest

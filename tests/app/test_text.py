@@ -8,8 +8,7 @@ from rich.segment import Segment
 from textual.color import Color
 
 from barb.assistant.checking import unchecked
-from barb.contract.events import ToolCall
-from barb.contract.marks import MARK, marked
+from barb.contract.events import MARK, ToolCall, marked
 from barb_tui.chat.answer import answer_items, step_for
 from barb_tui.items import Prose
 from barb_tui.terminal import AsciiFilter

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from barb.assistant.checking import unchecked
 from barb.assistant.entries import Briefing, ReplyText, ToolRun, UserQuestion
-from barb.contract.events import ToolCall, Unchecked, Usage
-from barb.contract.marks import MARK, footnote, marked
+from barb.contract.events import MARK, ToolCall, Unchecked, Usage, footnote, marked
 from benchmarks.checked_figures import measure
 from harness.scripted_api import Call, Reply
 from tests.assistant.fixtures import COUNT_DAYS

@@ -5,8 +5,7 @@ import textwrap
 
 import pytest
 
-from barb.contract.backend import BackendError
-from barb.contract.playbook import Saving
+from barb.contract.backend import BackendError, Saving
 from barb.credentials import change_keys, key_in, without_secrets
 from harness.scripted_api import GAP_FADE, Reply
 from tests.assistant.fixtures import COUNT_DAYS

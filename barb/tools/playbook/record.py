@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from barb.contract.backend import Standing
 from barb.contract.cards import Card, CardRequest
-from barb.contract.playbook import Standing
 from barb.errors import FieldError
 from barb.expressions.scope import Others
 from barb.market.bars import day_date
