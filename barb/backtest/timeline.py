@@ -1,8 +1,10 @@
 """The base bars on which a backtest's orders work, and where its signal bars lie among them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -19,18 +21,18 @@ class Timeline:
     view: View
     prices: Prices  # of the session, and of the other hours in which orders work
     tape: Tape
+    place: Callable[[Ints], Ints]  # where ascending base bars of the session lie on the tape
 
     @classmethod
     def of(cls, view: View, orders_work: str, *, to_the_end: bool = False) -> Self:
         """`to_the_end` goes on past the session's last bar, as far as there are bars."""
-        session, starts, ends = view.base, view.starts[:-1], view.starts[1:]
-        bars, inside = _watched(view, orders_work)
+        session, (bars, outside, place) = view.base, _watched(view, orders_work)
+        starts, ends = view.starts[:-1], view.starts[1:]
+        if len(outside):
+            starts, ends = place(starts), place(ends - 1) + 1
         period = session.between(view.first_day, view.last_day)
-        first, last, outside = period.start, period.stop - 1, np.empty(0, dtype=bool)
-        if inside is not None:
-            starts, ends, edges = places_where(inside, starts, ends - 1, np.array([first, last]))
-            ends, outside = ends + 1, ~inside
-            first, last = edges[0], len(bars) - 1 if to_the_end else edges[1]
+        first, last = place(np.array([period.start, period.stop - 1]))
+        last = len(bars) - 1 if to_the_end and len(outside) else last
         rolls = bars.time.searchsorted(view.history.roll_times), view.history.shifts
         paid = bars.day.searchsorted(view.dividends.days), view.dividends.cash
         splits = bars.day.searchsorted(view.history.split_days), view.history.scales
@@ -51,7 +53,7 @@ class Timeline:
             last=prices.last,
             noise=1e-12 * abs(float(bars.close[first])),
         )
-        return cls(view, prices, tape)
+        return cls(view, prices, tape, place)
 
     @property
     def bars(self) -> Bars:
@@ -70,22 +72,36 @@ class Timeline:
         shuts = view.window.end - view.window.start < DAY or len(days) <= days[-1] - days[0]
         return bool(view.base.size.intraday and shuts)
 
-    def place(self, session_bars: Ints) -> Ints:
-        """Where these base bars of the session lie on the tape."""
-        if len(self.tape.outside) == 0:
-            return session_bars
-        return self.bars.time.searchsorted(self.view.base.time[session_bars])
+
+class _Watched(NamedTuple):
+    """The bars on which stops and targets work."""
+
+    bars: Bars
+    outside: Flags  # those that are not the session's; empty if all are
+    place: Callable[[Ints], Ints]
 
 
-def _watched(view: View, orders_work: str) -> tuple[Bars, Flags | None]:
-    """The bars on which stops and targets work, and which are the session's, unless all are."""
-    stored, instrument = view.history.bars, view.instrument
-    if orders_work == "session" or len(stored) == len(view.base):
-        return view.base, None
-    if orders_work == "all" or instrument.profile != "stock" or "RTH" not in instrument.sessions:
-        return stored, view.in_session
+# Finding these reads every stored bar, so they last as long as a market keeps the session's bars.
+_BEYOND_SESSION: WeakKeyDictionary[Bars, dict[bool, _Watched | None]] = WeakKeyDictionary()
+
+
+def _watched(view: View, orders_work: str) -> _Watched:
+    instrument, in_session = view.instrument, _Watched(view.base, np.empty(0, bool), np.asarray)
+    if orders_work == "session" or len(view.history.bars) == len(view.base):
+        return in_session
     # A broker works a stock's stops in regular hours only.
-    working = view.in_session | view.calendar.in_session(stored, instrument.hours.window("RTH"))
-    if working.sum() == len(view.base):
-        return view.base, None
-    return stored.take(working), view.in_session[working]
+    is_stock = instrument.profile == "stock" and "RTH" in instrument.sessions
+    regular, known = is_stock and orders_work != "all", _BEYOND_SESSION.setdefault(view.base, {})
+    if regular not in known:
+        known[regular] = _beyond_session(view, regular)
+    return known[regular] or in_session
+
+
+def _beyond_session(view: View, only_regular_hours: bool) -> _Watched | None:
+    bars, inside = view.history.bars, view.in_session
+    if only_regular_hours:
+        working = inside | view.calendar.in_session(bars, view.instrument.hours.window("RTH"))
+        if working.sum() == len(view.base):
+            return None
+        bars, inside = bars.take(working), inside[working]
+    return _Watched(bars, ~inside, places_where(inside))

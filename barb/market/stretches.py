@@ -1,6 +1,8 @@
 """A session's bars, as stretches of the stored ones."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,10 @@ from barb.market.sessions import Window
 from barb.market.timeframes import DAILY, Timeframe
 
 
-def places_where(inside: Flags, *ascending: Ints) -> list[Ints]:
-    """As `np.flatnonzero(inside)[each]`, and quicker where the flags come in runs."""
-    runs = _runs(inside)
-    return [_places(each, *runs) for each in ascending]
+def places_where(inside: Flags) -> Callable[[Ints], Ints]:
+    """As `np.flatnonzero(inside).take` of ascending places, and quicker for flags in runs."""
+    starts, ends = _runs(inside)
+    return partial(_places, starts=starts, ends=ends)
 
 
 def bars_where(whole: Bars, inside: Flags) -> Bars:
