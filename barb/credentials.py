@@ -32,6 +32,8 @@ _WORD = re.compile(r"-*[A-Z]?[a-z]{1,15}(?:[-_][a-z]+)*")
 # Claude's keys have 108 characters or more, and end in AA. So a last line is known by itself too.
 _CLAUDE_KEY_LENGTH = 108
 _LAST_LINE = re.compile(r"(?<![\w-])[\w-]{21,}[^\W_]AA(?![\w-])", re.ASCII)
+_SHORTEST_PIECE = 5  # of a typed key; a shorter one could be a symbol or a year
+_HIDDEN_IN_PIECES = re.compile(rf"{re.escape(HIDDEN)}(?:{_WRAP}+{re.escape(HIDDEN)})+")
 
 
 class DamagedKeys(BarbError):
@@ -101,6 +103,18 @@ def without_secrets(value: T) -> T:
         if len(secret) >= _SHORTEST_SECRET
     ]
     return cast(T, map_strings(partial(_hide, known), value))
+
+
+def without_typed_keys(text: str, typed: str) -> str:
+    """The same, and without the later lines of any key in `typed`, the latest keystrokes.
+
+    Its first line has been hidden or sent by then, so the text alone can't show what they are.
+    """
+    for found in _CLAUDE_KEY.finditer(typed):
+        for _, piece in _NEXT_PIECE.findall(typed, found.end(), _end_of_key(found)):
+            if len(piece) >= _SHORTEST_PIECE or piece.endswith("AA"):
+                text = re.sub(rf"(?<![\w-]){piece}(?![\w-])", HIDDEN, text)
+    return _HIDDEN_IN_PIECES.sub(HIDDEN, without_secrets(text))
 
 
 def _hide(known: list[re.Pattern[str]], text: str) -> str:

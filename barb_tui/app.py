@@ -19,7 +19,7 @@ from textual.notifications import Notification, Notify
 from textual.worker import WorkerFailed
 
 from barb.contract.text import printable
-from barb.credentials import without_secrets
+from barb.credentials import without_secrets, without_typed_keys
 from barb.errors import OUT_OF_MEMORY, BarbError
 from barb_tui.input_queue import InputQueue
 from barb_tui.items import AppNote, Offer
@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 
 QUIT_WARNING_SECONDS = 10
 _LEAST_SECONDS = 0.1
+_KEYSTROKES_KEPT = 1000
+_BREAKS = {"enter": "\r", "ctrl+j": "\n", "shift+enter": "\n"}
 
 
 class SafeNotification(Notification):
@@ -72,7 +74,8 @@ class BarbApp(App[None]):
         self.animation_level = "none"
         self.jobs = Jobs(self._show_activity, self._report)
         self.chat_screen = ChatScreen(preferences.history, terminal.ascii_only)
-        self.chat_screen.prompt.conceal = without_secrets
+        self.chat_screen.prompt.conceal = self._conceal
+        self._typed = ""  # the latest keystrokes, in whichever field
         self._make_backend = make_backend
         self._preferences = preferences
         self._launch = launch
@@ -117,9 +120,20 @@ class BarbApp(App[None]):
             self.screen.keep_focus()
             if self.screen.misses(event):
                 return
-        if isinstance(event, events.Paste) and not getattr(self.focused, "takes_secrets", False):
-            event.text = without_secrets(event.text)  # before a field cuts it to a line or a length
+        if isinstance(event, events.Key):
+            typed = self._typed + _BREAKS.get(event.key, event.character or "")
+            self._typed = (
+                self._typed[:-1] if event.key == "backspace" else typed[-_KEYSTROKES_KEPT:]
+            )
+        elif isinstance(event, events.Paste):
+            self._typed += event.text[-_KEYSTROKES_KEPT:]
+            if not getattr(self.focused, "takes_secrets", False):
+                event.text = without_secrets(event.text)  # before a field cuts it short
         await super().on_event(event)
+
+    def _conceal(self, text: str) -> str:
+        """Only at Enter can the next line of a typed key be told from the start of a word."""
+        return without_typed_keys(text, self._typed if self._typed.endswith("\r") else "")
 
     def on_notify(self, event: Notify) -> None:
         event.notification = SafeNotification(**vars(event.notification))

@@ -15,6 +15,7 @@ from harness.scripted_api import Refuse, Reply, ScriptedApi
 from harness.user import using
 from tests.app.scripted import ScriptedBackend
 from tests.assistant.fixtures import api
+from tests.assistant.test_secrets import KEY as WHOLE_KEY
 
 __all__ = ["api"]
 
@@ -81,6 +82,29 @@ async def test_a_key_in_the_prompt_is_not_shown_sent_or_remembered(home, line, t
         await user.press("up")
         assert "SECRET" not in user.screen + (home / "preferences.json").read_text()
     assert [question for _, question in backend.asked] == asked
+
+
+@pytest.mark.parametrize(
+    ("gap", "breaks", "asked"),
+    [
+        (["ctrl+j"], [95], ["Use [secret] on NQ"]),
+        (["ctrl+j", " ", " "], [50, 104], ["Use [secret] on NQ"]),
+        ([" "], [50], ["Use [secret] on NQ"]),
+        (["enter"], [95], ["Use [secret]", "[secret] on NQ"]),
+    ],
+)
+async def test_a_key_typed_over_several_lines_leaves_no_piece(home, gap, breaks, asked):
+    keys = list(WHOLE_KEY)
+    for place in reversed(breaks):
+        keys[place:place] = gap
+    backend = ScriptedBackend([], [], [])
+    async with using(backend) as user:
+        await user.press(*"Use ", *keys, *" on NQ", "enter")
+        await user.idle()
+        await user.press(*"NQ gaps", "enter")
+        await user.idle()
+    assert [question for _, question in backend.asked] == [*asked, "NQ gaps"]
+    assert json.loads((home / "preferences.json").read_text())["history"] == [*asked, "NQ gaps"]
 
 
 async def test_a_key_pasted_into_any_other_field_is_hidden():
