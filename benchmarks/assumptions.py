@@ -30,7 +30,7 @@ def main() -> None:
     for name, request in CARDS.items():
         card = partial(run_tool, "run_backtest", request | PERIOD, context)
         readings, priced = len(card().details()["readings"]), best_time(card)
-        with patch("barb.tools.cards.sensitivity.rerun", return_value=[]):
+        with patch("barb.tools.cards.statement.rerun", return_value=[]):
             plain = best_time(card)
         print(
             f"{name:<34}{readings} readings {priced * 1e3:6.1f} ms, "

@@ -21,10 +21,10 @@ class Playbook:
 
     def watch(self, name: str) -> Watched:
         report = RecordReport.on(name, self._markets)
-        return Watched(standing=report.standing, card=report.card.to_json())
+        return Watched(standing=report.standing, card=report.result.card.to_json())
 
     def together(self, report: Progress) -> CardJson:
-        return PlaybookSurvey.of(self._markets, report).together().to_json()
+        return PlaybookSurvey.of(self._markets, report).together().card.to_json()
 
     def save(self, saving: Saving, tried: frozenset[str]) -> str:
         context = ToolContext(self._markets(saving.symbol), tried=tried, others=self._markets)

@@ -51,7 +51,7 @@ def playbook(context: click.Context, as_json: bool) -> None:
 @click.argument("name")
 def show(name: str) -> None:
     """Print one strategy's card."""
-    print_card(RecordReport.on(name, _markets()).card)
+    print_card(RecordReport.on(name, _markets()).result.card)
 
 
 @playbook.command()
@@ -105,4 +105,4 @@ def _print_all(survey: PlaybookSurvey) -> None:
                 console.print(Text("  ") + line, soft_wrap=True)
     if survey.reports[1:]:
         console.line()
-        print_card(survey.together())
+        print_card(survey.together().card)

@@ -1,28 +1,53 @@
 """What a tool is, what it may use, and what it gives back."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import zip_longest
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from threading import Event
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 from pydantic import Field
 
 from barb.catalog import TOOL_SUMMARIES
 from barb.contract.backend import CardAction, RowAction
-from barb.contract.cards import Block, Card
+from barb.contract.cards import Block, Card, CardRequest
 from barb.errors import Cancelled
 from barb.expressions.scope import Others, no_others
 from barb.market import Market
 from barb.market.instruments import normalize_symbol
 from barb.market.store import Store
-from barb.notes import Note, NoteKind, in_order, texts
+from barb.notes import Note, in_order, texts
 from barb.requests import Request
 
 MAX_RESPONSE_CHARACTERS = 12_000
 
 _WITHHELD = "Withheld for size: {} of the lines. The card has them."
+
+# The card actions that tools share. A tool lists those that suit its cards.
+KEEP = CardAction(
+    key="k", label="keep", kind="keep", help="Keep it in the playbook, to watch it on new days"
+)
+STRESS = CardAction(
+    key="s",
+    label="stress",
+    kind="run",
+    tool="stress_backtest",
+    help="Stress it: is it an edge or luck?",
+)
+CHALLENGE = CardAction(
+    key="p",
+    label="pass",
+    kind="form",
+    tool="challenge_backtest",
+    help="Would it pass a funded-account evaluation?",
+)
+COMPARE = CardAction(
+    key="c",
+    label="compare",
+    kind="compare",
+    tool="compare_backtests",
+    help="Compare it with other backtests in the chat",
+)
 
 
 class Titled(Request):
@@ -55,51 +80,52 @@ class ToolContext:
             self.progress(done, total)
 
 
-def make_card(
-    subject: str,
-    blocks: list[Block],
-    notes: Iterable[Note | str],
-    *,
-    extent: str = "",
-    headline: str | None = None,
-    rules: list[str] | None = None,
-) -> Card:
-    """`extent` ends the title, as "95 trades" does."""
-    ordered = in_order(notes)
-    return Card(
-        title=f"{subject} · {extent}" if extent else subject,
-        subject=subject,
-        headline=headline,
-        blocks=blocks,
-        notes=texts(ordered),
-        note_kinds=[note.kind for note in ordered],
-        rules=rules,
-    )
-
-
-def notes_on(card: Card) -> list[Note]:
-    return list(map(Note, card.notes, cast(list[NoteKind], card.note_kinds or [])))
-
-
-def with_notes(card: Card, more: Iterable[Note]) -> Card:
-    notes = in_order([*notes_on(card), *more])
-    return card.model_copy(update={"notes": texts(notes), "note_kinds": [n.kind for n in notes]})
-
-
-@dataclass(frozen=True)
+@dataclass
 class ToolResult:
-    card: Card
-    summary: str
-    details: Callable[[], dict[str, Any]]  # what `--json` prints beside the card
-    all_rows: Callable[[], pd.DataFrame]  # what `--output` writes, past any cap
+    """A card, and its summary for the model. A tool starts one, and adds to it as it goes."""
+
+    subject: str
+    blocks: list[Block] = field(default_factory=list)
+    notes: list[Note | str] = field(default_factory=list)
+    _: KW_ONLY
+    extent: str = ""  # ends the title, as "95 trades" does
+    headline: str | None = None
+    rules: list[str] | None = None
+    lines: list[str] = field(default_factory=list)  # of the summary
+    details: Callable[[], dict[str, Any]] = dict  # what `--json` prints beside the card
+    all_rows: Callable[[], pd.DataFrame] = pd.DataFrame  # what `--output` writes, past any cap
     tried: frozenset[str] = frozenset()  # the variants that this call ran
     stands_for: tuple[str, dict[str, Any]] | None = None  # the tool and input that its card edits
+    request: CardRequest | None = None
+
+    def add(self, *blocks: Block, line: str = "", detail: bool = False) -> None:
+        """Blocks, and their gist for the model. A detail shows only on the full screen."""
+        self.blocks += [b.model_copy(update={"detail": True}) if detail else b for b in blocks]
+        if line:
+            self.lines.append(line)
+
+    @property
+    def card(self) -> Card:
+        notes = in_order(self.notes)
+        return Card(
+            title=f"{self.subject} · {self.extent}" if self.extent else self.subject,
+            subject=self.subject,
+            headline=self.headline,
+            blocks=self.blocks,
+            notes=texts(notes),
+            note_kinds=[note.kind for note in notes],
+            rules=self.rules,
+            request=self.request,
+        )
+
+    @property
+    def summary(self) -> str:
+        return "\n".join(self.lines)
 
     @property
     def model_response(self) -> str:
         """All that the model sees of the result. Of too long a one, the warnings are kept first."""
-        notes = zip_longest(self.card.notes, self.card.note_kinds or [])
-        told = (f"{'Warning' if kind == 'warning' else 'Note'}: {text}" for text, kind in notes)
+        told = (f"{'Warning' if n.warns else 'Note'}: {n.text}" for n in in_order(self.notes))
         lines = [*self.summary.split("\n"), *told]
         room, kept = MAX_RESPONSE_CHARACTERS - len(_WITHHELD.format(len(lines))), set()
         for n in sorted(range(len(lines)), key=lambda n: not lines[n].startswith("Warning: ")):

@@ -19,7 +19,7 @@ from barb.errors import BarbError, did_you_mean, in_field
 from barb.expressions.reference import entries
 from barb.market import Market
 from barb.query import execute
-from barb.tools.base import Tool, ToolContext, ToolResult, with_notes
+from barb.tools.base import Tool, ToolContext, ToolResult
 from barb.tools.playbook.saved import with_saved_field, written_out
 from barb.tools.schemas import brief_schema, fields_of, input_schema
 
@@ -78,17 +78,17 @@ def call_tool(tool: Tool, tool_input: Mapping[str, Any], context: ToolContext) -
     if not tool.on_one_market:
         return result
     name, given = result.stands_for or (name, given)
-    rerun = CardRequest(
+    result.notes += notes
+    result.request = CardRequest(
         tool=name,
         symbol=market.instrument.symbol,
         input=given,
         data_revision=market.revision,
         other_revisions={symbol: read.revision for symbol, read in others.items()} or None,
     )
-    card = with_notes(result.card, notes).model_copy(update={"request": rerun})
     if market is not context.market:
-        card.title, card.subject = (f"{rerun.symbol}: {t}" for t in (card.title, card.subject))
-    return replace(result, card=card)
+        result.subject = f"{market.instrument.symbol}: {result.subject}"
+    return result
 
 
 def row_input(name: str, given: Mapping[str, Any], row: Mapping[str, Any]) -> dict[str, Any]:

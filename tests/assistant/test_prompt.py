@@ -12,7 +12,7 @@ from barb.market import Instrument, Market
 from barb.market.instruments import BUILT_IN
 from barb.notes import warning
 from barb.tools import TOOLS, run_tool, tool_definitions
-from barb.tools.base import MAX_RESPONSE_CHARACTERS, ToolContext, ToolResult, make_card
+from barb.tools.base import MAX_RESPONSE_CHARACTERS, ToolContext, ToolResult
 from barb.tools.schemas import input_schema
 
 DAY_NAMES = {
@@ -125,8 +125,7 @@ def test_a_brief_schema_has_every_field_and_admits_the_examples(definition):
 
 def test_a_response_past_the_cap_keeps_its_warnings_and_says_what_is_withheld():
     summary = "\n".join(f"{n:03} {'x' * 995}" for n in range(20))
-    card = make_card("Long", [], [warning("Mind this.")])
-    told = ToolResult(card, summary, dict, pd.DataFrame).model_response
+    told = ToolResult("Long", notes=[warning("Mind this.")], lines=[summary]).model_response
     *kept, warned, withheld = told.splitlines()
     assert len(told) <= MAX_RESPONSE_CHARACTERS
     assert [line[:3] for line in kept] == [f"{n:03}" for n in range(11)]

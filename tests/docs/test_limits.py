@@ -27,7 +27,7 @@ CONSTANTS = [
     ("A scan or a portfolio", "barb.tools.scan.tool: MAX_SCANNED"),
     ("A scan or a portfolio", "barb.portfolio.spec: MAX_HELD"),
     ("A portfolio's weights", "barb.portfolio.weights: MAX_LEVERAGE"),
-    ("A card's table", "barb.tools.cards.tables: MAX_CARD_ROWS"),
+    ("A card's table", "barb.tools.cards.blocks: MAX_CARD_ROWS"),
     ("A query in `--json` or Python", "barb.query.result: MAX_TABLE_ROWS MAX_SOURCE_ROWS"),
     ("A table in the shell", "barb.cli.printing: MAX_PRINTED_ROWS"),
     ("The clipboard", "barb_tui.screens.export: MAX_COPIED_BYTES"),

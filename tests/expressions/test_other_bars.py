@@ -7,6 +7,7 @@ import pytest
 
 from barb.backend.engine import Engine
 from barb.backtest import run_backtest
+from barb.contract.labels import by_kind
 from barb.data.commands import run_data_command
 from barb.errors import BarbError
 from barb.expressions import scope
@@ -15,7 +16,6 @@ from barb.market.market import History
 from barb.query import execute
 from barb.settings import Settings
 from barb.tools import ToolContext, run_tool
-from barb.tools.base import notes_on
 from tests.bars import candles, minutes
 from tests.expressions.values import shown
 
@@ -42,7 +42,7 @@ def asked(text, own, *others, **query):
 def warnings(text, bars, *others, **query):
     context = ToolContext(bars, others={each.instrument.symbol: each for each in others}.get)
     card = run_tool("run_query", {"query": {"map": {"x": text}, **query}}, context).card
-    return [note.text for note in notes_on(card) if note.warns]
+    return by_kind(card.notes, card.note_kinds)[0]
 
 
 @pytest.mark.parametrize(

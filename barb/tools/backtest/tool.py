@@ -1,7 +1,7 @@
 """run_backtest: one strategy's trades and figures."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -9,28 +9,30 @@ from barb.backtest.state import EndState
 from barb.contract.cards import Block, Metric, MetricsGrid
 from barb.ledger.breakdowns import by_exit
 from barb.notes import Note, counted, finding, in_order, texts
-from barb.tools.actions import CHALLENGE, COMPARE, KEEP, STRESS
-from barb.tools.base import Tool, ToolContext, ToolResult, make_card
-from barb.tools.cards.insights import insights
-from barb.tools.cards.sensitivity import Sensitivity
-from barb.tools.cards.statement import (
-    Statement,
-    figures_line,
+from barb.tools.backtest.insights import insights
+from barb.tools.base import CHALLENGE, COMPARE, KEEP, STRESS, Tool, ToolContext, ToolResult
+from barb.tools.cards.blocks import MAX_CARD_ROWS
+from barb.tools.cards.statement import Statement, figures_line, metrics_json
+from barb.tools.cards.trades import (
     group_bars,
     groups_line,
-    metrics_json,
     tally_bars,
+    trade_rows,
+    trades_json,
+    trades_table,
 )
-from barb.tools.cards.tables import MAX_CARD_ROWS
-from barb.tools.cards.trades import trade_rows, trades_json, trades_table
 from barb.tools.playbook.now import signal_in_words, trade_in_words
 from barb.tools.strategies import BacktestRequest, backtest
 
 
 def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
     result = backtest(request, context)
-    ledger, statement, state = result.ledger, Statement.of(result.ledger), result.end_state()
-    sensitivity, unit = Sensitivity.of(statement, context.check), statement.unit
+    ledger, statement, state = (
+        result.ledger,
+        Statement(result.ledger, check=context.check),
+        result.end_state(),
+    )
+    sensitivity, unit = statement, statement.unit
     notes = in_order([*sensitivity.notes(), *_state_notes(state)])
     if len(ledger) > MAX_CARD_ROWS:
         listed = f"Only the first {MAX_CARD_ROWS:,} trades are listed; the figures cover all."
@@ -53,27 +55,27 @@ def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
             lines.append(groups_line(result.groups, unit, heading))
         blocks += [block for insight in looks for block in insight.blocks]
     told: list[Note | str] = [ledger.description, *notes]
-    return ToolResult(
-        card=make_card(
+    return replace(
+        ToolResult(
             request.subject, blocks, told, extent=extent, headline=verdict, rules=result.rules()
         ),
-        summary="\n".join(lines),
+        lines=lines,
         details=lambda: {
             "trades": trades_json(ledger),
             "metrics": metrics_json(statement.metrics),
             "notes": texts(notes),
             "groups": [{**asdict(group), "win_rate": group.win_rate} for group in result.groups],
             "state": asdict(state),
-            "readings": sensitivity.as_json(),
+            "readings": sensitivity.scenarios_json(),
         },
         all_rows=lambda: trade_rows(ledger),
         tried=frozenset([result.fingerprint]),
     )
 
 
-def _blocks(sensitivity: Sensitivity) -> list[Block]:
+def _blocks(sensitivity: Statement) -> list[Block]:
     """The four with which the contract starts a backtest's card."""
-    statement = sensitivity.statement
+    statement = sensitivity
     ledger, unit = statement.ledger, statement.unit
     exits = tally_bars(sorted(by_exit(ledger), key=unit.pnl, reverse=True), unit)
     for item in exits.items:

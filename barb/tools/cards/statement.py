@@ -1,16 +1,18 @@
-"""A ledger as a card and a summary show it: its headline, figures, curve and breakdowns."""
+"""A ledger as a card and a summary show it: headline, figures, curve, and other assumptions."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from barb.contract.cards import AreaChart, BarItem, HorizontalBar, Metric, Series
-from barb.ledger.breakdowns import Tally, by_year
-from barb.ledger.ledger import Equity, Ledger
+from barb.expressions.scope import Check, never_stop
+from barb.ledger.breakdowns import by_year
+from barb.ledger.ledger import Ledger, Scenario
 from barb.ledger.metrics import (
     FIGURES,
     BacktestMetrics,
@@ -21,26 +23,26 @@ from barb.ledger.metrics import (
 )
 from barb.ledger.position import drawdowns
 from barb.market.bars import day_date, month_numbers
-from barb.notes import counted
-from barb.tools.cards.charts import DRAWDOWN, curves
-from barb.tools.cards.tables import MAX_CARD_ROWS, MAX_TOLD, strict
+from barb.notes import Note, counted, finding, warning
+from barb.studies.sensitivity import ScenarioResult, rerun
+from barb.tools.base import ToolResult
+from barb.tools.cards.blocks import DRAWDOWN, MAX_CARD_ROWS, curves, strict
+from barb.tools.cards.trades import tally_in_words
 from barb.tools.cards.units import PnlUnit, Rank, percent
 
 YEARS_TO_ANNUALIZE = 0.95  # a yearly rate from a few months misleads
+MAX_WARNINGS = 3
+_MATTERS = 0.25  # of the total
+_UNKNOWABLE = ("path", "timing", "touch")  # costs are no such thing: the trader can set them
 
 
-@dataclass(frozen=True, eq=False)
 class Statement:
-    ledger: Ledger
-    unit: PnlUnit
-
-    @classmethod
-    def of(cls, ledger: Ledger) -> Self:
-        return cls(ledger, PnlUnit.fitting(ledger.money_leads, ledger))
-
-    @cached_property
-    def equity(self) -> Equity:
-        return self.unit.equity(self.ledger)
+    def __init__(self, ledger: Ledger, unit: PnlUnit | None = None, check: Check = never_stop):
+        """Without a unit, it is in the one that leads."""
+        self.ledger, self.check = ledger, check
+        self.unit = unit or PnlUnit.fitting(ledger.money_leads, ledger)
+        self.equity = self.unit.equity(ledger)
+        self.total = self.equity.total
 
     @cached_property
     def metrics(self) -> BacktestMetrics:
@@ -51,16 +53,18 @@ class Statement:
         """By key, in this unit."""
         return vars(self.metrics) | (pnl_figures(self.equity) if self.unit.in_money else {})
 
-    def item(self, key: str, rank: Rank = "detail") -> Metric:
-        unit = self._money if FIGURES[key].unit == "money" else self.unit
-        return unit.item(key, self.figures[key], rank)
-
     @cached_property
-    def _money(self) -> PnlUnit:
+    def money(self) -> PnlUnit:
         return PnlUnit.fitting(True, self.ledger)
 
+    def item(self, key: str, rank: Rank = "detail") -> Metric:
+        unit = self.money if FIGURES[key].unit == "money" else self.unit
+        return unit.item(key, self.figures[key], rank)
+
     def headline(self) -> str:
-        metrics, total, unit = self.metrics, self.equity.total, self.unit
+        if self.undecided:
+            return self.undecided
+        metrics, total, unit = self.metrics, self.total, self.unit
         verb = "Made" if total > 0 else "Lost"
         if (day := self.ledger.wiped_out_on) is not None:
             verb = f"Wiped out on {day_date(day)}: lost"
@@ -69,7 +73,7 @@ class Statement:
         if total and metrics.return_pct is not None:
             words += f" ({percent(metrics.return_pct, signed=True)})"
         elif total and not unit.in_money and metrics.total_pnl_money is not None:
-            words += f" ({self._money.signed(metrics.total_pnl_money)}{self._on_size})"
+            words += f" ({self.money.signed(metrics.total_pnl_money)}{self._on_size})"
         costs = "after" if self.ledger.after_costs else "before"
         words += f" in {counted(len(self.ledger), 'trade')}, {costs} costs"
         if metrics.benchmark_return_pct is not None:
@@ -99,7 +103,7 @@ class Statement:
             *(item("max_drawdown"), item("open_drawdown")),
         ]
         if metrics.total_pnl_money is not None and not unit.in_money:
-            money, depth = self._money.item, metrics.marked_drawdown_money or 0
+            money, depth = self.money.item, metrics.marked_drawdown_money or 0
             items.append(money("total_pnl", metrics.total_pnl_money, label="Money"))
             items.append(money("marked_drawdown", depth, in_money, "Money DD"))
         ranks: dict[str, Rank] = {
@@ -124,7 +128,11 @@ class Statement:
                 worst_day.unit = "with open P&L"
         if dividends := self.equity.dividends:
             items.append(unit.gain("Dividends", dividends, coloured=False))
-        return [*items, unit.size("Costs", self.equity.costs)] if self.equity.costs else items
+        if costs := self.equity.costs:
+            items.append(unit.size("Costs", costs))
+        for each in items if self.undecided else ():  # a total whose sign is in doubt
+            each.color = None
+        return items
 
     def told(self, *keys: str) -> str:
         """For the model."""
@@ -135,12 +143,12 @@ class Statement:
         unit, depth = self.unit, self.figures["marked_drawdown"]
         return (
             f"{counted(len(self.ledger), 'trade')} | {self.told('win_rate', 'profit_factor')} | "
-            f"Total {unit.told(self.equity.total)} | "
+            f"Total {unit.told(self.total)} | "
             f"{FIGURES['marked_drawdown'].label} {unit.named(unit.unsigned(depth, ''))}"
         )
 
     def years_line(self) -> str:
-        told = (f"{year.label} {_tally_figures(year, self.unit)}" for year in by_year(self.ledger))
+        told = (tally_in_words(year, self.unit) for year in by_year(self.ledger))
         months = month_numbers(self.ledger.entry_day), month_numbers(self.ledger.exit_day)
         how = ""
         if (months[0] // 12 != months[1] // 12).any():
@@ -164,42 +172,102 @@ class Statement:
             curve = curve.loc[sorted({0, *extremes, *by_day.tail(1).index})]
         return curves(curve.set_index("day"), series, unit.measure)
 
+    @cached_property
+    def scenarios(self) -> list[ScenarioResult]:
+        """The same trading under each other assumption."""
+        return rerun(self.ledger, self.check)
 
-def tally_bars(
-    tallies: Sequence[Tally],
-    unit: PnlUnit,
-    title: str | None = None,
-    detail: Callable[[Tally], str] = lambda tally: f" (W:{tally.wins} L:{tally.losses})",
-) -> HorizontalBar:
-    items = [
-        BarItem(label=t.label, value=unit.pnl(t), detail=counted(t.trades, "trade") + detail(t))
-        for t in tallies
-    ]
-    return HorizontalBar(items=items, title=title, measures={"value": unit.measure("P&L")})
+    def total_under(self, result: ScenarioResult) -> float:
+        return result.totals.money if self.unit.in_money else result.totals.points
+
+    @property
+    def undecided(self) -> str | None:
+        return undecided([self])
+
+    def notes(self) -> list[Note]:
+        """A sentence for each scenario that matters, the largest first; and the ledger's own."""
+        notes, room = [], MAX_WARNINGS - sum(note.warns for note in self.ledger.notes)
+        for result in sorted(self.scenarios, key=lambda r: -abs(self.total_under(r) - self.total)):
+            other = self.total_under(result)
+            if _matters(result.scenario, self.total, other):
+                change = _becomes(self.unit, self.total, other)
+                trades = f"{result.changed:,} of {counted(len(self.ledger), 'trade')}"
+                text = result.scenario.sentence.replace("{change}", change)
+                notes.append((warning if room > 0 else finding)(text.replace("{trades}", trades)))
+                room -= 1
+        return [*notes, *self.ledger.notes]
+
+    def add_scenarios(self, card: ToolResult, *, detail: bool = False) -> None:
+        if not self.scenarios:
+            return
+        trades = counted(len(self.ledger), "trade")
+        items = [BarItem(label="As tested", value=self.total, detail=trades)]
+        for result in self.scenarios:
+            label, trades = result.scenario.label, counted(result.totals.trades, "trade")
+            if result.scenario.key == "path":
+                trades += f", {result.changed:,} could go either way"
+            items.append(BarItem(label=label, value=self.total_under(result), detail=trades))
+        measures = {"value": self.unit.measure("P&L")}
+        bars = HorizontalBar(items=items, title="Under other assumptions", measures=measures)
+        told = " | ".join(f"{item.label} {self.unit.bare(item.value)}" for item in items[1:])
+        card.add(bars, line=f"Total under other assumptions: {told}", detail=detail)
+
+    def scenarios_json(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "assumption": scenario.key,
+                "total_trades": totals.trades,
+                "trades_changed": changed,
+                "total_pnl": totals.points,
+                "total_pnl_money": totals.money if self.ledger.knows_money else None,
+            }
+            for scenario, totals, changed in self.scenarios
+        ]
 
 
-def group_bars(groups: Sequence[Tally], unit: PnlUnit, heading: str) -> HorizontalBar:
-    return tally_bars(groups, unit, f"By {heading}", lambda group: f", {group.win_rate:.1f}% won")
+def together(parts: Sequence[Statement]) -> tuple[float, list[tuple[Scenario, float]]]:
+    """The total of ledgers that are read as one, and that under each scenario, furthest first."""
+    total, moved, named = sum(part.total for part in parts), defaultdict[str, float](float), {}
+    for part in parts:
+        for result in part.scenarios:
+            moved[result.scenario.key] += part.total_under(result) - part.total
+            named[result.scenario.key] = result.scenario
+    keys = sorted(moved, key=lambda key: -abs(moved[key]))
+    return total, [(named[key], round(total + moved[key], 9)) for key in keys]
+
+
+def undecided(parts: Sequence[Statement]) -> str | None:
+    """A headline with both totals, where what the bars can't tell decides gain or loss."""
+    unit, (total, others) = parts[0].unit, together(parts)
+    for scenario, other in others:
+        if scenario.key in _UNKNOWABLE and total * other < 0:
+            both = f"{unit.written(total, 'points')} as tested, {unit.signed(other)}"
+            return f"The bars can't tell gain from loss: {both} {scenario.otherwise}."
+    return None
+
+
+def warnings_together(parts: Sequence[Statement]) -> list[Note]:
+    total, others = together(parts)
+    return [
+        warning(f"{scenario.label}: {_becomes(parts[0].unit, total, other)}.")
+        for scenario, other in others
+        if _matters(scenario, total, other)
+    ][:MAX_WARNINGS]
+
+
+def _becomes(unit: PnlUnit, total: float, other: float) -> str:
+    return f"{unit.written(total, 'points')} becomes {unit.signed(other)}"
+
+
+def _matters(scenario: Scenario, total: float, other: float) -> bool:
+    # One who loses already needs no alarm to hear that costs would make it worse.
+    lost_anyway = scenario.key in ("costs", "touch") and max(total, other) < 0
+    return abs(other - total) > _MATTERS * abs(total) and not lost_anyway
 
 
 def figures_line(items: Sequence[Metric]) -> str:
     told = (filter(None, (item.label, item.value, item.unit, item.remark)) for item in items)
     return " | ".join(map(" ".join, told))
-
-
-def groups_line(groups: Sequence[Tally], unit: PnlUnit, heading: str) -> str:
-    if len(groups) > MAX_TOLD:
-        half = MAX_TOLD // 2
-        heading += f" (the worst and best {half}; {len(groups) - 2 * half} between are withheld)"
-        ranked = sorted(groups, key=unit.pnl)
-        groups = ranked[:half] + ranked[-half:]
-    told = (f"{group.label} {_tally_figures(group, unit)}" for group in groups)
-    return f"By {heading}: {' | '.join(told)}"
-
-
-def _tally_figures(tally: Tally, unit: PnlUnit) -> str:
-    won = f", {tally.win_rate:.1f}% won" if tally.trades else ""
-    return f"{unit.told(unit.pnl(tally))} ({counted(tally.trades, 'trade')}{won})"
 
 
 def metrics_json(metrics: BacktestMetrics) -> dict[str, Any]:

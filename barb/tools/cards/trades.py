@@ -1,18 +1,21 @@
-"""A ledger's trades as rows: for its card, for JSON and for a file."""
+"""A ledger's trades as rows, for its card, JSON and a file; and in groups, as bars."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
-from barb.contract.cards import Measure, Table
+from barb.contract.cards import BarItem, HorizontalBar, Measure, Table
+from barb.ledger.breakdowns import Tally
 from barb.ledger.fills import ENTRY
 from barb.ledger.ledger import Ledger
 from barb.ledger.trades import TradeExit, exits_of, trade_frame
-from barb.tools.cards.tables import records, table
+from barb.notes import counted
+from barb.tools.base import ToolResult
+from barb.tools.cards.blocks import MAX_TOLD, records, table
 from barb.tools.cards.units import PnlUnit
 
 
@@ -87,3 +90,43 @@ def _times(ledger: Ledger, stamps: Iterable[datetime]) -> list[str]:
 
 def _exit_text(part: TradeExit) -> str:
     return f"{part.quantity:.6g} at {part.price:.10g}"
+
+
+def tally_bars(
+    tallies: Sequence[Tally],
+    unit: PnlUnit,
+    title: str | None = None,
+    detail: Callable[[Tally], str] = lambda tally: f" (W:{tally.wins} L:{tally.losses})",
+) -> HorizontalBar:
+    items = [
+        BarItem(label=t.label, value=unit.pnl(t), detail=counted(t.trades, "trade") + detail(t))
+        for t in tallies
+    ]
+    return HorizontalBar(items=items, title=title, measures={"value": unit.measure("P&L")})
+
+
+def group_bars(groups: Sequence[Tally], unit: PnlUnit, heading: str) -> HorizontalBar:
+    return tally_bars(groups, unit, f"By {heading}", lambda group: f", {group.win_rate:.1f}% won")
+
+
+def groups_line(groups: Sequence[Tally], unit: PnlUnit, heading: str) -> str:
+    if len(groups) > MAX_TOLD:
+        half = MAX_TOLD // 2
+        heading += f" (the worst and best {half}; {len(groups) - 2 * half} between are withheld)"
+        ranked = sorted(groups, key=unit.pnl)
+        groups = ranked[:half] + ranked[-half:]
+    told = (tally_in_words(group, unit) for group in groups)
+    return f"By {heading}: {' | '.join(told)}"
+
+
+def add_groups(
+    card: ToolResult, groups: Sequence[Tally], unit: PnlUnit, heading: str, *, detail: bool = False
+) -> None:
+    if groups:
+        line = groups_line(groups, unit, heading)
+        card.add(group_bars(groups, unit, heading), line=line, detail=detail)
+
+
+def tally_in_words(tally: Tally, unit: PnlUnit) -> str:
+    won = f", {tally.win_rate:.1f}% won" if tally.trades else ""
+    return f"{tally.label} {unit.told(unit.pnl(tally))} ({counted(tally.trades, 'trade')}{won})"

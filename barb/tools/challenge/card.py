@@ -23,8 +23,7 @@ from barb.studies.attempts import FAILED, OUTCOMES, PASSED, UNFINISHED, trace
 from barb.studies.breaches import Breach, contracts_held
 from barb.studies.challenge import MIN_IN_A_ROW, MIN_TRADED_DAYS, Challenge
 from barb.studies.evaluation import Evaluation
-from barb.tools.cards.charts import curves
-from barb.tools.cards.tables import listing
+from barb.tools.cards.blocks import curves, listing
 from barb.tools.cards.units import PnlUnit, count_item, figure
 
 MORE_DAYS = "Give a longer period."

@@ -22,9 +22,9 @@ from barb.requests import Request
 from barb.studies.attempts import FAILED, PASSED, UNFINISHED, DailyPaths
 from barb.studies.challenge import Challenge
 from barb.studies.evaluation import Evaluation, named_evaluation
-from barb.tools.base import Tool, ToolContext, ToolResult, make_card
-from barb.tools.cards.sensitivity import Sensitivity
-from barb.tools.cards.statement import Statement, figures_line, group_bars, metrics_json
+from barb.tools.base import Tool, ToolContext, ToolResult
+from barb.tools.cards.statement import Statement, figures_line, metrics_json
+from barb.tools.cards.trades import group_bars
 from barb.tools.cards.units import PnlUnit
 from barb.tools.challenge import card
 from barb.tools.review.request import Reviewed, TradesRequest, tried_on_trades
@@ -54,7 +54,7 @@ def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
     result = backtest(at_starting_capital(request, context.market.instrument), context)
     _check(request, rules, result)
     ledger, unit = result.ledger, PnlUnit.fitting(True, result.ledger)
-    sensitivity = Sensitivity.of(Statement(ledger, unit), context.check)
+    sensitivity = Statement(ledger, unit, context.check)
     paths = DailyPaths(ledger, context.check)
     challenge = Challenge(paths, rules, settled=not sensitivity.undecided)
     sizes, to_try = [], result.other_sizes() if ledger and challenge.settled else []
@@ -81,7 +81,7 @@ def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
         verdict = sensitivity.undecided
     made = _result(request.subject, verdict, challenge, sizes, notes, result.rules())
     if result.groups:
-        made.card.blocks.append(group_bars(result.groups, unit, ", ".join(request.group_keys)))
+        made.blocks.append(group_bars(result.groups, unit, ", ".join(request.group_keys)))
     return replace(made, tried=ran)
 
 
@@ -155,16 +155,16 @@ def _result(
         f"Rules: {' '.join(worded)}",
         f"Its trades: {statement.main_figures()}",
     ]
-    return ToolResult(
-        card=make_card(
+    return replace(
+        ToolResult(
             subject,
             blocks,
-            notes,
+            [*notes],
             extent="would it pass?",
             headline=verdict,
             rules=[*worded, *strategy],
         ),
-        summary="\n".join(lines),
+        lines=lines,
         details=lambda: {
             **_odds(challenge),
             "sizes": [size._asdict() for size in sizes],

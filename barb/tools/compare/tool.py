@@ -15,11 +15,10 @@ from barb.ledger.ledger import money_ranks
 from barb.notes import Note, texts, warning
 from barb.portfolio.engine import PortfolioRun
 from barb.requests import ASKED_FOR, EXPRESSION, Definitions, Request
-from barb.tools.base import Titled, Tool, ToolContext, ToolResult, make_card
-from barb.tools.cards.charts import curves
-from barb.tools.cards.sensitivity import Sensitivity
-from barb.tools.cards.statement import Statement, group_bars, groups_line, metrics_json
-from barb.tools.cards.tables import listing, strict
+from barb.tools.base import Titled, Tool, ToolContext, ToolResult
+from barb.tools.cards.blocks import curves, listing, strict
+from barb.tools.cards.statement import Statement, metrics_json
+from barb.tools.cards.trades import group_bars, groups_line
 from barb.tools.cards.units import PnlUnit, percent
 from barb.tools.cards.verdicts import days_of, unlike_days, unlike_starts
 from barb.tools.strategies import (
@@ -88,7 +87,9 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
     unlike = _unlike_accounts(runs.values()) if any(portfolios) else []
     in_money = apart or money_ranks(ledger.point_worth for ledger in ledgers)
     unit = PnlUnit.whole(ledgers[0]) if all(portfolios) else PnlUnit.fitting(in_money, *ledgers)
-    statements = {name: Statement(result.ledger, unit) for name, result in runs.items()}
+    statements = {
+        name: Statement(result.ledger, unit, context.check) for name, result in runs.items()
+    }
     by_rate = bool(unlike) and all(s.metrics.cagr_pct is not None for s in statements.values())
     totals = {
         name: s.figures["cagr_pct" if by_rate else "total_pnl"] for name, s in statements.items()
@@ -110,7 +111,7 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
             blocks.append(group_bars(result.groups, unit, f"{heading}, {name}"))
             lines.append(f"   {groups_line(result.groups, unit, heading)}")
     tried = all_tried(context, ran)
-    each = {name: Sensitivity.of(statements[name], context.check) for name in ranked}
+    each = {name: statements[name] for name in ranked}
     notes += [*unlike, *_notes(each), tried_note(tried)]
     title = " vs ".join(runs) if len(runs) == 2 else f"{len(runs)} strategies compared"
     best, second = ranked[:2]
@@ -124,9 +125,9 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
     if doubtful := next((name for name in ranked if _may_swap(name, best, each)), None):
         verdict = f"No clear winner. {doubtful}: {each[doubtful].undecided}"
         lines.insert(0, verdict)
-    return ToolResult(
-        card=make_card(request.title or title, blocks, notes, headline=verdict),
-        summary="\n".join(lines),
+    return replace(
+        ToolResult(request.title or title, blocks, [*notes], headline=verdict),
+        lines=lines,
         details=lambda: {
             "strategies": [
                 {"name": name, "place": places[name], "metrics": metrics_json(statement.metrics)}
@@ -237,18 +238,18 @@ def _equity_chart(runs: Mapping[str, Run], unit: PnlUnit) -> list[AreaChart]:
     return [curves(lines, series, unit.measure)]
 
 
-def _may_swap(name: str, best: str, each: Mapping[str, Sensitivity]) -> bool:
+def _may_swap(name: str, best: str, each: Mapping[str, Statement]) -> bool:
     """Whether its gain or loss is in doubt, and that could change which did best."""
     own = each[name]
-    may_lead = max(map(own.total_under, own.results), default=own.total) >= each[best].total
+    may_lead = max(map(own.total_under, own.scenarios), default=own.total) >= each[best].total
     return bool(own.undecided) and (name == best or may_lead)
 
 
-def _notes(each: Mapping[str, Sensitivity]) -> list[Note]:
+def _notes(each: Mapping[str, Statement]) -> list[Note]:
     """Each note once, with the names it applies to unless that is all of them."""
     named: dict[Note, list[str]] = {}
     for name, sensitivity in each.items():
-        own = [Note(sensitivity.statement.ledger.description), *sensitivity.notes()]
+        own = [Note(sensitivity.ledger.description), *sensitivity.notes()]
         for note in dict.fromkeys(own):
             named.setdefault(note, []).append(name)
     shared = [note for note, names in named.items() if len(names) == len(each)]

@@ -15,7 +15,7 @@ from barb.notes import Note, counted
 from barb.portfolio.engine import PortfolioRun, universe_of
 from barb.portfolio.universe import Universe
 from barb.tools.base import ToolContext
-from barb.tools.cards.charts import curves
+from barb.tools.cards.blocks import curves
 from barb.tools.cards.units import PnlUnit, percent, percents
 from barb.tools.playbook.now import State, place_in
 from barb.tools.playbook.strategy_file import RulesVersion

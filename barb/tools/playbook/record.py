@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from barb.contract.backend import Standing
-from barb.contract.cards import Card, CardRequest
+from barb.contract.cards import CardRequest
 from barb.errors import FieldError
 from barb.expressions.scope import Others
 from barb.market.bars import day_date
 from barb.notes import Note, finding, texts, warning
-from barb.tools.base import ToolContext, make_card
+from barb.tools.base import ToolContext, ToolResult
 from barb.tools.playbook import files
 from barb.tools.playbook.listed_events import changed_dates, dates_read_by
 from barb.tools.playbook.now import BarsAge
@@ -41,7 +41,7 @@ class RecordReport:
     name: str
     heading: str
     standing: Standing
-    card: Card
+    result: ToolResult
     json: dict[str, Any]
     daily: DailyPnl
 
@@ -57,7 +57,7 @@ class RecordReport:
             finding(told.state_in_words),
             warning(age.sentence, when=age.stale and state.status != "flat"),
         )
-        card = make_card(
+        card = ToolResult(
             name,
             record.blocks(),
             [*about_now, *cautions, *record.notes()],

@@ -22,9 +22,8 @@ from barb.market.periods import days_in_period
 from barb.notes import Note, counted, finding, warning
 from barb.studies.cone import MIN_TRADES, Cone, cone
 from barb.tools.base import ToolContext
-from barb.tools.cards.sensitivity import Sensitivity
+from barb.tools.cards.blocks import MAX_CARD_ROWS, records
 from barb.tools.cards.statement import Statement, metrics_json
-from barb.tools.cards.tables import MAX_CARD_ROWS, records
 from barb.tools.cards.trades import trades_table
 from barb.tools.cards.units import PnlUnit, count_item
 from barb.tools.playbook.listed_events import dates_read_by
@@ -140,8 +139,8 @@ class StrategyRecord:
         return self._unit.written(self._since.equity.total)
 
     @cached_property
-    def _later(self) -> Sensitivity:
-        return Sensitivity.of(Statement(self._since, self._unit), self.context.check)
+    def _later(self) -> Statement:
+        return Statement(self._since, self._unit, self.context.check)
 
     @cached_property
     def _counts(self) -> Ints:
@@ -202,7 +201,7 @@ class StrategyRecord:
         return f"{self.verdict.capitalize()} its range: {result}, where its history gave {span}."
 
     def blocks(self) -> list[Block]:
-        items = self._later.statement.items() if self.trades else [count_item("Trades", 0, "main")]
+        items = self._later.items() if self.trades else [count_item("Trades", 0, "main")]
         if self.history and len(tested := self.history.ledger):
             mean = tested.equity.total / len(tested)
             items.append(self._unit.finer.gain("Tested Expectancy", mean, "main", coloured=False))
@@ -253,7 +252,7 @@ class StrategyRecord:
     def cautions(self) -> Iterator[Note]:
         """What makes the record or the state other than it seems."""
         tested = self.history.ledger if self.history else self.whole.ledger.idle()
-        earlier = Sensitivity.of(Statement(tested, self._unit), self.context.check)
+        earlier = Statement(tested, self._unit, self.context.check)
         yield from self._changed_history()
         if self._cone and earlier.total <= 0 and not earlier.undecided:
             yield warning("Its history made no profit, so matching it is no good news.")

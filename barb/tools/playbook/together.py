@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from barb.contract.cards import AreaChart, Block, Card, Heatmap, Measure, MetricsGrid, Row, Series
+from barb.contract.cards import AreaChart, Block, Heatmap, Measure, MetricsGrid, Row, Series
 from barb.ledger.position import drawdowns
 from barb.notes import Note, counted, finding, warning
-from barb.tools.base import make_card
-from barb.tools.cards.charts import DRAWDOWN, curves
-from barb.tools.cards.tables import table
+from barb.tools.base import ToolResult
+from barb.tools.cards.blocks import DRAWDOWN, curves, table
 from barb.tools.cards.units import PnlUnit
 
 MIN_ACTIVE_DAYS = 20  # of each of two strategies, among the days that they share
@@ -30,7 +29,7 @@ class DailyPnl(NamedTuple):
     whole: pd.Series
 
 
-def together_card(strategies: Mapping[str, DailyPnl], failed: int = 0) -> Card:
+def together_card(strategies: Mapping[str, DailyPnl], failed: int = 0) -> ToolResult:
     """Points of different markets can't be added, so the sum is of those in one currency."""
     currencies = [each.currency for each in strategies.values() if each.currency]
     currency = max(currencies, key=currencies.count, default=None)
@@ -51,7 +50,9 @@ def together_card(strategies: Mapping[str, DailyPnl], failed: int = 0) -> Card:
     }
     blocks += _correlations(list(strategies), pairs)
     notes += _about_correlations(pairs) if pairs else []
-    return make_card("Together", blocks, notes, extent=f"{len(strategies)} saved", headline=verdict)
+    return ToolResult(
+        "Together", blocks, [*notes], extent=f"{len(strategies)} saved", headline=verdict
+    )
 
 
 def _sum(each: Mapping[str, DailyPnl], currency: str | None) -> tuple[str, list[Block], list[Note]]:

@@ -12,9 +12,8 @@ from barb.ledger.metrics import FIGURES, account_figures, years_of
 from barb.ledger.returns import days_with_money, time_weighted, yearly_returns
 from barb.market.bars import day_date
 from barb.portfolio.engine import Allocation, PortfolioRun
-from barb.tools.cards.charts import DRAWDOWN, curves
+from barb.tools.cards.blocks import DRAWDOWN, curves, listing, records
 from barb.tools.cards.statement import YEARS_TO_ANNUALIZE
-from barb.tools.cards.tables import listing, records
 from barb.tools.cards.units import PnlUnit, Rank, percent, percents
 from barb.tools.playbook.now import BarsAge
 

@@ -1,16 +1,16 @@
 """run_portfolio: several holdings in one account."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from barb.contract.cards import Block, MetricsGrid, Table
 from barb.ledger.fills import END
 from barb.ledger.ledger import Ledger
 from barb.notes import Note, counted, finding, in_order, texts
-from barb.tools.actions import COMPARE, KEEP
-from barb.tools.base import Tool, ToolContext, ToolResult, make_card
-from barb.tools.cards.sensitivity import Sensitivity
+from barb.tools.base import COMPARE, KEEP, Tool, ToolContext, ToolResult
+from barb.tools.cards.blocks import MAX_TOLD
 from barb.tools.cards.statement import Statement, figures_line
-from barb.tools.cards.tables import MAX_TOLD
 from barb.tools.portfolio.card import PortfolioCard
 from barb.tools.strategies import PortfolioRequest, portfolio
 
@@ -18,7 +18,7 @@ from barb.tools.strategies import PortfolioRequest, portfolio
 def run(request: PortfolioRequest, context: ToolContext) -> ToolResult:
     result = portfolio(request, context)
     ledger, card = result.ledger, PortfolioCard(result)
-    sensitivity = Sensitivity.of(Statement(ledger, card.unit), context.check)
+    sensitivity = Statement(ledger, card.unit, context.check)
     notes = in_order([Note(ledger.description), *sensitivity.notes()])
     if ledger.deposits:
         notes.append(Note("CAGR, drawdown and Sharpe are time-weighted: deposits don't move them."))
@@ -28,7 +28,6 @@ def run(request: PortfolioRequest, context: ToolContext) -> ToolResult:
     items, years, made, weights = card.items(), card.years(), card.contributions(), card.weights()
     blocks: list[Block] = [MetricsGrid(items=items), card.curve(), weights]
     blocks += [made, years] if made.items else [years]
-    blocks += [bars.model_copy(update={"detail": True}) for bars in sensitivity.bars()]
     headline = sensitivity.undecided or card.headline()
     most = sorted(made.items, key=lambda item: -abs(item.value))[:MAX_TOLD]
     lines = [
@@ -37,25 +36,25 @@ def run(request: PortfolioRequest, context: ToolContext) -> ToolResult:
         _told(years),
         "Contributed: " + " | ".join(f"{i.label} {card.unit.signed(i.value)}" for i in most),
         _told(weights),
-        *sensitivity.line(),
     ]
-    return ToolResult(
-        card=make_card(
+    sensitivity.add_scenarios(ToolResult("", blocks, lines=lines), detail=True)
+    return replace(
+        ToolResult(
             request.title or request.describe(context.market.instrument.symbol),
             blocks,
-            notes,
+            [*notes],
             extent=counted(len(result.rebalanced), "rebalance"),
             headline=headline,
             rules=result.rules(),
         ),
-        summary="\n".join(lines),
+        lines=lines,
         details=lambda: {
             "metrics": card.figures | {"total_pnl_money": ledger.money.total},
             "years": years.rows,
             "contributions": {item.label: item.value for item in made.items},
             "weights": [holding._asdict() for holding in result.holdings],
             "notes": texts(notes),
-            "readings": sensitivity.as_json(),
+            "readings": sensitivity.scenarios_json(),
         },
         all_rows=lambda: _fills(ledger),
         tried=frozenset([result.fingerprint]),

@@ -14,7 +14,7 @@ from barb.market.bars import Floats
 from barb.notes import Note, counted
 from barb.query.meanings import ColumnUnit, Meaning, clipped
 from barb.query.outcome import RowSet
-from barb.tools.cards.tables import MAX_CARD_ROWS, MAX_TOLD, table
+from barb.tools.cards.blocks import MAX_CARD_ROWS, MAX_TOLD, table
 
 MAX_CARD_CELLS = 100_000
 MAX_SUMMARY_CHARACTERS = 6_000

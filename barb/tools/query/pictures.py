@@ -14,7 +14,7 @@ from barb.market.bars import Floats
 from barb.notes import counted
 from barb.query.meanings import Meaning, is_count
 from barb.query.outcome import QueryOutcome
-from barb.tools.cards.tables import MAX_CHARTED
+from barb.tools.cards.blocks import MAX_CHARTED
 from barb.tools.query.answer import Style
 
 MAX_HEATMAP_CELLS = 5_000

@@ -11,7 +11,7 @@ from barb.notes import counted
 from barb.query.meanings import ColumnUnit, Meaning
 from barb.query.outcome import QueryOutcome, RowSet
 from barb.query.result import stats_of
-from barb.tools.cards.tables import MAX_TOLD
+from barb.tools.cards.blocks import MAX_TOLD
 from barb.tools.query.answer import (
     SHORT_LIST,
     QueryAnswer,

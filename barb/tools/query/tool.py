@@ -9,7 +9,7 @@ from barb.query.meanings import clipped
 from barb.query.outcome import QueryOutcome
 from barb.query.pipeline import run_query
 from barb.query.result import result_of
-from barb.tools.base import Titled, Tool, ToolContext, ToolResult, make_card
+from barb.tools.base import Titled, Tool, ToolContext, ToolResult
 from barb.tools.query.answer import capitalized
 from barb.tools.query.groups import groups_answer
 from barb.tools.query.rows import rows_answer
@@ -30,14 +30,12 @@ def run(request: QueryRequest, context: ToolContext) -> ToolResult:
     scope = outcome.source.scope
     rows = outcome.source if outcome.single_row else outcome.table
     return ToolResult(
-        card=make_card(
-            request.title or _title(outcome),
-            answer.blocks,
-            [scope.view.describe(), *scope.notes, *answer.notes],
-            headline=answer.headline,
-            rules=_rules(request.query, outcome) or None,
-        ),
-        summary=answer.summary,
+        request.title or _title(outcome),
+        answer.blocks,
+        [scope.view.describe(), *scope.notes, *answer.notes],
+        headline=answer.headline,
+        rules=_rules(request.query, outcome) or None,
+        lines=[answer.summary],
         details=lambda: dict(result_of(request.query, outcome)),
         all_rows=lambda: rows.frame(outcome.shown_columns(rows)),
     )

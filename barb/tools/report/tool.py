@@ -16,8 +16,8 @@ from barb.market import Market
 from barb.market.bars import day_date
 from barb.market.timeframes import DAILY
 from barb.requests import Request
-from barb.tools.base import Tool, ToolContext, ToolResult, make_card
-from barb.tools.cards.tables import table
+from barb.tools.base import Tool, ToolContext, ToolResult
+from barb.tools.cards.blocks import table
 from barb.tools.query import tool as query_tool
 
 REPORTS = tomllib.loads((files(__package__) / "reports.toml").read_text(encoding="utf-8"))
@@ -86,8 +86,10 @@ def _listing() -> ToolResult:
     block.measures = {name: Measure(label=name.capitalize()) for name in block.columns}
     headline = "Run one by its name, as in `barb report gap-fill`."
     return ToolResult(
-        card=make_card("Reports", [block], [], headline=headline),
-        summary="\n".join(f"{name}: {question}" for name, question in QUESTIONS.items()),
+        "Reports",
+        [block],
+        headline=headline,
+        lines=[f"{name}: {question}" for name, question in QUESTIONS.items()],
         details=lambda: {"reports": rows},
         all_rows=lambda: pd.DataFrame(rows),
     )

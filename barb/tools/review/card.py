@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from barb.contract.cards import AreaChart, Cell, Heatmap, Measure, Metric, Row, Series, Table
+from barb.contract.cards import AreaChart, Block, Cell, Heatmap, Measure, Metric, Row, Series, Table
 from barb.expressions.kinds import WEEKDAYS
 from barb.journal.contracts import rows_by
 from barb.journal.trading import Trading
@@ -17,16 +17,20 @@ from barb.market.bars import Ints, day_date
 from barb.market.timeframes import NANOS
 from barb.notes import Note, counted, finding
 from barb.studies.contrast import MIN_DAYS, Contrast
-from barb.tools.cards.insights import Insight
-from barb.tools.cards.statement import Statement, group_bars, groups_line
-from barb.tools.cards.tables import MAX_CARD_ROWS, listing, measured, records, table
-from barb.tools.cards.trades import trade_rows, trades_table
+from barb.tools.cards.blocks import MAX_CARD_ROWS, listing, measured, records, table
+from barb.tools.cards.statement import Statement
+from barb.tools.cards.trades import group_bars, groups_line, trade_rows, trades_table
 from barb.tools.cards.units import PnlUnit
 
 _FEW = 3  # trades on which a total may rest
 _MOST_FILLS = 100  # of one trade, on its chart
 _MOST_GROUPS = 12  # in the table of how trades were held
 _PERCENTILES = {"Median": 50, "75%": 75, "Most": 100}
+
+
+class Insight(NamedTuple):
+    blocks: list[Block]
+    gist: str
 
 
 def headline(statement: Statement, trading: Trading) -> str:

@@ -10,23 +10,17 @@ from barb.journal.entries import UNKNOWN
 from barb.ledger.metrics import FEW_TRADES, TOO_FEW_TO_TRUST
 from barb.notes import Note, counted, finding, in_order, texts
 from barb.studies.contrast import MIN_DAYS, clearest_contrast, mean_interval
-from barb.tools.actions import CHALLENGE, STRESS
-from barb.tools.base import Tool, ToolContext, ToolResult, make_card
-from barb.tools.cards.statement import (
-    Statement,
-    figures_line,
-    group_bars,
-    groups_line,
-    metrics_json,
-)
-from barb.tools.cards.tables import MAX_CARD_ROWS, records
+from barb.tools.base import CHALLENGE, STRESS, Tool, ToolContext, ToolResult
+from barb.tools.cards.blocks import MAX_CARD_ROWS, records
+from barb.tools.cards.statement import Statement, figures_line, metrics_json
+from barb.tools.cards.trades import group_bars, groups_line
 from barb.tools.review import card
 from barb.tools.review.request import Reviewed, ReviewRequest, tried_on_trades
 
 
 def run(request: ReviewRequest, context: ToolContext) -> ToolResult:
     reviewed = Reviewed.of(request, context)
-    trading, statement = reviewed.trading, Statement.of(reviewed.trading.ledger)
+    trading, statement = reviewed.trading, Statement(reviewed.trading.ledger)
     unit, bounds, items = statement.unit, card.bounds_of(trading), card.figures(statement)
     verdict, curve = card.headline(statement, trading), statement.curve()
     notes, ran, split = list[Note](), set[str](), _split(reviewed, statement, context)
@@ -64,8 +58,12 @@ def run(request: ReviewRequest, context: ToolContext) -> ToolResult:
     notes = in_order([*notes, *reviewed.notes()])
     extent, groups = counted(len(trading.trades), "trade"), split.groups if split else []
     return ToolResult(
-        card=make_card(reviewed.subject, blocks, notes, extent=extent, headline=verdict),
-        summary="\n".join([*lines, days.gist, *(look.gist for look in looks)]),
+        reviewed.subject,
+        blocks,
+        [*notes],
+        extent=extent,
+        headline=verdict,
+        lines=[*lines, days.gist, *(look.gist for look in looks)],
         details=lambda: {
             "trades": records(card.rows_of(trading, bounds)),
             "metrics": metrics_json(statement.metrics),

@@ -9,9 +9,8 @@ from barb.amounts import money_in
 from barb.contract.cards import BarChart, Block, Measure, Metric, MetricsGrid, Row, Table
 from barb.ledger.metrics import FEW_TRADES, FIGURES, TOO_FEW_TO_TRUST
 from barb.notes import Note, counted, finding, some_of, warning
-from barb.tools.cards.charts import histogram
+from barb.tools.cards.blocks import histogram, listing
 from barb.tools.cards.statement import figures_line
-from barb.tools.cards.tables import listing
 from barb.tools.cards.units import PnlUnit, colour_of, count_item, figure, percent
 from barb.tools.cards.verdicts import unlike_days
 from barb.tools.scan.results import ON_CAPITAL, Scan, Scanned, first_sentence

@@ -17,7 +17,6 @@ from barb.ledger.metrics import BacktestMetrics
 from barb.market import Instrument
 from barb.market.market import View
 from barb.notes import Note
-from barb.tools.cards.sensitivity import Sensitivity
 from barb.tools.cards.statement import Statement
 from barb.tools.cards.verdicts import days_of
 from barb.tools.strategies import BacktestRequest
@@ -88,8 +87,8 @@ class Scanned:
 
     @classmethod
     def of(cls, run: Backtest, ranked_by: RankingMetric, check: Check) -> Self:
-        sensitivity = Sensitivity.of(Statement.of(run.ledger), check)
-        view, notes, metrics = run.view, sensitivity.notes(), sensitivity.statement.metrics
+        sensitivity = Statement(run.ledger, check=check)
+        view, notes, metrics = run.view, sensitivity.notes(), sensitivity.metrics
         prices = run.ledger.positions[0].prices
         closes = prices.traded(prices.bars.close[prices.day_ends], prices.day_ends)
         return cls(

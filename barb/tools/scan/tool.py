@@ -11,7 +11,7 @@ from barb.errors import BarbError, FieldError
 from barb.market.instruments import DEMO, normalize_symbol
 from barb.notes import counted, texts
 from barb.requests import COMMON, Symbols
-from barb.tools.base import Tool, ToolContext, ToolResult, make_card
+from barb.tools.base import Tool, ToolContext, ToolResult
 from barb.tools.cards.statement import metrics_json
 from barb.tools.scan.card import blocks, headline, scan_notes, summary
 from barb.tools.scan.results import RankingMetric, Scan, Scanned, check_tradable
@@ -33,10 +33,10 @@ def run(request: ScanRequest, context: ToolContext) -> ToolResult:
     tried = all_tried(context, ran)
     notes = [*scan_notes(scan, request), tried_note(tried)]
     size, verdict = counted(len(scan.ranked), "symbol"), headline(scan)
-    card = make_card(request.subject, blocks(scan, tried), notes, extent=size, headline=verdict)
-    return ToolResult(
-        card=card,
-        summary=summary(scan),
+    card = ToolResult(request.subject, blocks(scan, tried), [*notes], extent=size, headline=verdict)
+    return replace(
+        card,
+        lines=[summary(scan)],
         details=lambda: {
             "ranked_by": scan.ranked_by.name,
             "symbols": [
@@ -45,7 +45,7 @@ def run(request: ScanRequest, context: ToolContext) -> ToolResult:
             ],
             "failed": [{"symbol": name, "reason": why} for name, why in scan.failed.items()],
             "variants_tried": len(tried),
-            "notes": card.notes,
+            "notes": card.card.notes,
         },
         all_rows=lambda: pd.DataFrame([one.row | vars(one.metrics) for one in scan.ranked]),
         tried=ran,

@@ -9,7 +9,6 @@ from barb.ledger.ledger import Ledger
 from barb.notes import Note, counted, finding
 from barb.studies.chance import MIN_TRADES, ChanceTest
 from barb.studies.stress import bootstrap, fragility, why_no_interval
-from barb.tools.cards.sensitivity import Sensitivity
 from barb.tools.cards.statement import Statement
 from barb.tools.cards.units import count_item, figure
 from barb.tools.cards.verdicts import (
@@ -34,10 +33,10 @@ class Chosen(NamedTuple):
 class Stressed:
     def __init__(self, ledger: Ledger, chance: ChanceTest, chosen: Chosen | None, check: Check):
         """`chance` is of the unseen days, if it was chosen."""
-        self.ledger, self.chosen, self.statement = ledger, chosen, Statement.of(ledger)
+        self.ledger, self.chosen, self.statement = ledger, chosen, Statement(ledger, check=check)
         self.unit, self.equity = self.statement.unit, self.statement.equity
         self.estimate, self.fragile = bootstrap(self.equity.swings, check), fragility(self.equity)
-        self.sensitivity = Sensitivity.of(self.statement, check)
+        self.sensitivity = self.statement
         self.chance = UNDECIDED if self.sensitivity.undecided else chance
         self.before_costs = self.equity.figure(self.equity.total + self.equity.costs)
 
@@ -86,7 +85,7 @@ class Stressed:
 
     def _of_a_gain_that_beats_chance(self, p_value: float, tried: int) -> str:
         sensitivity, total = self.sensitivity, self.unit.written(self.equity.total)
-        worst = min(sensitivity.results, key=sensitivity.total_under, default=None)
+        worst = min(sensitivity.scenarios, key=sensitivity.total_under, default=None)
         if worst and sensitivity.total_under(worst) < _SURVIVES * sensitivity.total:
             other = self.unit.signed(sensitivity.total_under(worst))
             return f"It beats chance, but {total} becomes {other} {worst.scenario.otherwise}."

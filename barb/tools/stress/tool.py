@@ -8,10 +8,9 @@ from barb.ledger.breakdowns import by_year
 from barb.market.bars import day_date
 from barb.notes import Note, counted, finding, texts
 from barb.studies.chance import MIN_TRADES, TOO_FEW, ChanceTest, chance_test
-from barb.tools.actions import KEEP
-from barb.tools.base import Tool, ToolContext, ToolResult, make_card
-from barb.tools.cards.statement import group_bars, groups_line, metrics_json, tally_bars
-from barb.tools.cards.trades import trade_rows
+from barb.tools.base import KEEP, Tool, ToolContext, ToolResult
+from barb.tools.cards.statement import metrics_json
+from barb.tools.cards.trades import group_bars, groups_line, tally_bars, trade_rows
 from barb.tools.review.request import Reviewed, TradesRequest, tried_on_trades
 from barb.tools.strategies import BacktestRequest, backtest
 from barb.tools.stress.card import Chosen, Stressed
@@ -64,8 +63,8 @@ def _result(
     blocks: list[Block] = [MetricsGrid(items=[*stressed.figures(), tried_item(tried)])]
     lines = [f"Stress test: {statement.main_figures()}", f"Verdict: {verdict}"]
     if ledger:
-        blocks += sensitivity.bars()
-        lines += [statement.years_line(), *sensitivity.line()]
+        lines.append(statement.years_line())
+        statement.add_scenarios(ToolResult("", blocks, lines=lines))
     if len(years) > 1:
         blocks.append(tally_bars(years, unit, "By year", lambda year: " closed"))
     if run and run.groups:
@@ -74,10 +73,12 @@ def _result(
         lines.append(groups_line(run.groups, unit, heading))
     notes = [*stressed.notes(), Note(ledger.description), tried_note(tried), *sensitivity.notes()]
     rules = run.rules() if run else None
-    card = make_card(subject, blocks, notes, extent="edge or luck?", headline=verdict, rules=rules)
-    return ToolResult(
-        card=card,
-        summary="\n".join(lines),
+    card = ToolResult(
+        subject, blocks, [*notes], extent="edge or luck?", headline=verdict, rules=rules
+    )
+    return replace(
+        card,
+        lines=lines,
         details=lambda: {
             "p_value": stressed.chance.p_value,
             "chosen_until": stressed.chosen and str(day_date(stressed.chosen.until)),
@@ -85,7 +86,7 @@ def _result(
             "bootstrap": stressed.estimate and asdict(stressed.estimate),
             **asdict(stressed.fragile),
             "years": [asdict(year) for year in years],
-            "readings": sensitivity.as_json(),
+            "readings": sensitivity.scenarios_json(),
             "variants_tried": len(tried),
             "metrics": metrics_json(statement.metrics),
             "notes": texts(notes),

@@ -18,10 +18,14 @@ from barb.studies.chance import ChanceTest, chance_test
 from barb.studies.grid import Variant
 from barb.studies.sweep import Pick, Score, Scores, WalkForward, WalkStep, days_of
 from barb.tools.base import ToolContext
-from barb.tools.cards.charts import curves
-from barb.tools.cards.sensitivity import Sensitivity, together, undecided, warnings_together
-from barb.tools.cards.statement import Statement, figures_line
-from barb.tools.cards.tables import listing
+from barb.tools.cards.blocks import curves, listing
+from barb.tools.cards.statement import (
+    Statement,
+    figures_line,
+    together,
+    undecided,
+    warnings_together,
+)
 from barb.tools.cards.units import PnlUnit, count_item, figure
 from barb.tools.cards.verdicts import UNDECIDED, beats_chance, chance_items, chance_sentence
 
@@ -53,8 +57,11 @@ def kept_back(
 ) -> UnseenResult:
     """Each neighbour comes with its totals on the unseen days."""
     best, unseen = choice.best, choice.unseen
-    chance, statement = chance_test(unseen, check=context.check), Statement(unseen, unit)
-    sensitivity, total = Sensitivity.of(statement, context.check), statement.equity.total
+    chance, statement = (
+        chance_test(unseen, check=context.check),
+        Statement(unseen, unit, context.check),
+    )
+    sensitivity, total = statement, statement.equity.total
     chance = UNDECIDED if sensitivity.undecided else chance
     items = [
         figure("Best", best.variant.label, None, "main"),
@@ -99,9 +106,9 @@ def _winners(choices: list[Pick]) -> list[tuple[Variant[Spec], int]]:
 
 
 def _headline(
-    who: str, choices: list[Pick], parts: list[Sensitivity], chance: ChanceTest, scores: Scores
+    who: str, choices: list[Pick], parts: list[Statement], chance: ChanceTest, scores: Scores
 ) -> str:
-    unit, (total, others) = parts[0].statement.unit, together(parts)
+    unit, (total, others) = parts[0].unit, together(parts)
     if not any(len(choice.unseen) for choice in choices):
         return f"On unseen days {who} never traded, so nothing backs it."
     result = unit.written(total)
@@ -122,7 +129,7 @@ def _headline(
 def walked(walk: WalkForward, scores: Scores, unit: PnlUnit, context: ToolContext) -> UnseenResult:
     parts, won = len(walk.steps), sum(step.pnl > 0 for step in walk.steps)
     chance = chance_test(*(choice.unseen for choice in walk.choices), check=context.check)
-    each = [Sensitivity.of(Statement(c.unseen, unit), context.check) for c in walk.choices]
+    each = [Statement(c.unseen, unit, context.check) for c in walk.choices]
     chance = UNDECIDED if (in_doubt := undecided(each)) else chance
     survived, (commonest, times) = walk.survived, walk.commonest
     kept = "none to keep"
@@ -171,7 +178,7 @@ def walked(walk: WalkForward, scores: Scores, unit: PnlUnit, context: ToolContex
     )
 
 
-def _run_notes(walk: WalkForward, parts: list[Sensitivity]) -> list[Note]:
+def _run_notes(walk: WalkForward, parts: list[Statement]) -> list[Note]:
     """Each once. One that the latest part doesn't make is only an assumption."""
     choices = walk.choices
     notes = [TOO_FEW_TO_TRUST] if walk.trades < FEW_TRADES else []

@@ -22,9 +22,10 @@ from barb.studies.sweep import (
     score_all,
     unseen_parts,
 )
-from barb.tools.base import Tool, ToolContext, ToolResult, make_card
-from barb.tools.cards.statement import group_bars, groups_line, metrics_json
-from barb.tools.cards.tables import MAX_CHARTED, MAX_TOLD, measured, table
+from barb.tools.base import Tool, ToolContext, ToolResult
+from barb.tools.cards.blocks import MAX_CHARTED, MAX_TOLD, measured, table
+from barb.tools.cards.statement import metrics_json
+from barb.tools.cards.trades import group_bars, groups_line
 from barb.tools.cards.units import PnlUnit
 from barb.tools.sweep.card import NO_CHOICE, PART_COLUMNS, UnseenResult, kept_back, walked
 from barb.tools.sweep.request import SweepRequest, as_backtest
@@ -96,9 +97,9 @@ def _sweep(request: SweepRequest, source: Any, context: ToolContext, *remarks: N
     notes = [*source.notes(ledgers[-1]), *remarks, *report.notes, counts]
     has_money = scores.in_money or ledgers[0].contract.point_value is not None
     subject = request.title or f"Sweep of {names}"
-    return ToolResult(
-        card=make_card(subject, blocks, notes, extent=size, headline=report.headline),
-        summary="\n".join(lines),
+    return replace(
+        ToolResult(subject, blocks, [*notes], extent=size, headline=report.headline),
+        lines=lines,
         details=lambda: {
             "p_value": None,
             "unit": "money" if unit.in_money else "points",

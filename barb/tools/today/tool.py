@@ -23,7 +23,7 @@ from barb.market.events import shipped_lists
 from barb.notes import Note, counted, finding, warning
 from barb.query.intervals import THIN_DAYS
 from barb.requests import Request
-from barb.tools.base import Tool, ToolContext, ToolResult, make_card
+from barb.tools.base import Tool, ToolContext, ToolResult
 from barb.tools.playbook import files, now
 from barb.tools.playbook.record import record_of
 from barb.tools.playbook.strategies import StrategyRecord
@@ -59,7 +59,7 @@ def run(request: TodayRequest, context: ToolContext) -> ToolResult:
     ladder = _ladder(moment, levels)
     day = _day_table(moment, usual, events, strategies, stale=stale)
     phase = "in session" if moment.is_open else "before the open"
-    card = make_card(
+    card = ToolResult(
         f"{day_date(moment.day):%A %Y-%m-%d}",
         [ladder, day],
         [*_staleness(moment, time, request, stale=stale), *_notes(moment, events, levels)],
@@ -68,9 +68,9 @@ def run(request: TodayRequest, context: ToolContext) -> ToolResult:
     )
     told = [" | ".join(str(row[c]) for c in t.columns) for t in (ladder, day) for row in t.rows]
     heading = "Level | price | points away | past days like this one | 95% range"
-    return ToolResult(
-        card=card,
-        summary="\n".join([f"{card.title}. {card.headline}", heading, *told]),
+    return replace(
+        card,
+        lines=["\n".join([f"{card.card.title}. {card.headline}", heading, *told])],
         details=lambda: {
             "day": str(day_date(moment.day)),
             "last": {"price": moment.price, "time": moment.time.isoformat(), "stale": stale},

@@ -9,9 +9,8 @@ from barb.contract.cards import Block, Heatmap, Measure, Row
 from barb.expressions.kinds import MONTHS
 from barb.ledger.breakdowns import Tally, by_month
 from barb.ledger.ledger import Ledger
-from barb.tools.cards.charts import histogram
-from barb.tools.cards.statement import group_bars, groups_line
-from barb.tools.cards.tables import listing, measured
+from barb.tools.cards.blocks import histogram, listing, measured
+from barb.tools.cards.trades import group_bars, groups_line
 from barb.tools.cards.units import PnlUnit
 
 _PERCENTILES = {"p25": 25, "median": 50, "p75": 75, "p90": 90, "most": 100}
