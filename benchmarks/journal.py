@@ -17,8 +17,8 @@ from barb.journal.grouping import grouped
 from barb.journal.trading import Trading
 from barb.market import Market
 from barb.market.demo import demo_market
+from barb.market.frames import nanos
 from barb.market.instruments import BUILT_IN
-from barb.market.series import nanos
 from barb.settings import Settings
 from barb.studies.chance import chance_test
 from benchmarks.importing import BARB, run

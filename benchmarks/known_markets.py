@@ -6,7 +6,7 @@ import pandas as pd
 from barb.market import Market
 from barb.market.bars import PRICES
 from barb.market.market import History
-from barb.market.rolls import find_rolls
+from barb.market.rolls import roll_at
 from benchmarks.markets import as_market, bars_of
 
 DAILY_MOVE = 0.01
@@ -93,7 +93,7 @@ def with_rolls_and_dividends(rng: Rng, days: int) -> Market:
     bars[list(PRICES)] = bars[list(PRICES)].add(steps.cumsum(), axis=0)
     market = as_market(bars)
     raw, instrument = market.histories[0].bars, market.instrument
-    found = find_rolls(raw, instrument, dict.fromkeys(rolls.tolist(), size), named=True)
+    found = [roll_at(raw, bar, size) for bar in rolls]
     history = History.adjusted(raw, instrument, found, found)
     paying = as_market(history.bars.to_frame().assign(dividend=np.where(steps < 0, size, 0)))
     return paying.holding([history])

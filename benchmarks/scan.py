@@ -12,8 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from barb.data.saving import save, writing
-from barb.market.series import RawSeries
+from barb.data.saving import Destination, RawSeries, writing
 from barb.market.store import Store
 from barb.market.timeframes import DAILY
 from barb.settings import Settings
@@ -37,7 +36,7 @@ def fill(store: Store) -> None:
         returns, wicks = rng.normal(3e-4, 0.015, len(DAYS)), rng.normal(0, 0.004, (2, len(DAYS)))
         bars = bars_of(DAYS, returns, np.abs(wicks), start=100).round(2)
         with writing(store, symbol):
-            save(store, symbol, [RawSeries(DAILY, bars)], "stock", None)
+            Destination(store, symbol, "stock").save([RawSeries(DAILY, bars)])
 
 
 def read(store: Store) -> None:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from barb.market import Instrument, Market
 from barb.market.market import History
-from barb.market.rolls import find_rolls
+from barb.market.rolls import Roll, find_rolls
 from tests.bars import OHLC, SESSIONS, market_of
 
 
@@ -28,8 +28,7 @@ class Future:
     def market(self, until=None):
         frame = self.traded.loc[:until]
         raw = market_of(frame).histories[0].bars
-        stored = {frame.index.searchsorted(pd.Timestamp(t)): gap for t, gap in self.gaps.items()}
-        stored = {bar: gap for bar, gap in stored.items() if bar < len(frame)}
+        stored = [Roll(pd.Timestamp(time), "", "", gap) for time, gap in self.gaps.items()]
         rolls = find_rolls(raw, self.instrument, stored, named=True)
         return Market(self.instrument, [History.adjusted(raw, self.instrument, rolls, rolls)])
 

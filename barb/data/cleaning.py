@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from barb.data.import_log import ImportLog, too_many
+from barb.data.saving import RawSeries
 from barb.data.stitching import join_contracts, split_contracts
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, PRICES, Flags
-from barb.market.series import RawSeries, nanos, stamp_text
+from barb.market.frames import nanos, stamp_text
 from barb.market.timeframes import Timeframe
 from barb.notes import counted
 

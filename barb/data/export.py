@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from barb.market.bars import COLUMNS, Bars
-from barb.market.series import nanos
+from barb.market.frames import nanos
 from barb.market.timeframes import NANOS
 
 _CHUNK = 100_000

@@ -7,19 +7,17 @@ from dataclasses import replace as changed
 import numpy as np
 import pandas as pd
 
-from barb.data import saving
 from barb.data.cleaning import differing
 from barb.data.import_log import ImportLog
-from barb.data.stitching import join_contracts, split_contracts, stitch
+from barb.data.report import Merged, write_report
+from barb.data.saving import Destination, FoundActions, RawSeries, writing
+from barb.data.stitching import split_contracts, stitched
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, PRICES, Flags, Ints
-from barb.market.dividends import CorporateActions
-from barb.market.instruments import Instrument, find_instrument, guess_profile, normalize_symbol
-from barb.market.series import RawSeries, Roll, nanos, stamp_text
-from barb.market.store import Store
-from barb.market.timeframes import DAILY, NANOS, Timeframe
+from barb.market.frames import nanos, stamp_text
+from barb.market.rolls import Roll
+from barb.market.timeframes import NANOS, Timeframe
 from barb.notes import counted
-from barb.settings import Profile
 
 MAX_SOURCES = 20  # names remembered for one series
 _REACH = 15 * 3600  # seconds; further than a wrong zone is likely to move a bar
@@ -27,170 +25,96 @@ _ZONE_STEP = 900  # every zone is whole quarter hours from UTC
 _RUN = 10  # bars in a row that must match, which real prices don't do by chance
 _PROBES = 50
 
-FoundActions = Sequence[tuple[Timeframe, CorporateActions]]  # each with its source's bar size
-
 
 @dataclass(frozen=True)
-class MergeResult:
-    incoming: RawSeries  # stitched, if it came as contracts
-    merged: RawSeries
-    before: int  # bars of this size that were stored
+class Merger:
+    destination: Destination
+    log: ImportLog
+    replace: bool  # new bars overwrite the stored ones that they contradict
 
+    def add(self, incoming: Sequence[RawSeries], actions: FoundActions, verb: str) -> str:
+        """Stores the bars, and returns the report, which starts with the verb."""
+        destination = self.destination
+        with writing(destination.store, destination.symbol):
+            results = [self.merge(destination.stored(new.size), new) for new in incoming]
+            destination.save([result.whole for result in results], actions)
+        return write_report(verb, destination, results, self.log)
 
-@dataclass(frozen=True)
-class Destination:
-    """A symbol in the store, with the profile and zone that its bars will be kept under."""
+    def merge(self, stored: RawSeries | None, new: RawSeries) -> Merged:
+        instrument = self.destination.instrument
+        stored = stored and self._without_misread(stored, new)
+        if new.contracts is not None:
+            new = stitched(new, split_contracts(new.contracts), instrument)
+        if stored is None:
+            return Merged(new, new, 0)
+        if stored.contracts is not None and new.contracts is not None:
+            parts = split_contracts(stored.contracts)
+            for name, part in split_contracts(new.contracts).items():
+                parts[name] = self._joined(parts[name], part, new.size) if name in parts else part
+            whole = stitched(new, parts, instrument)
+        elif stored.stitched or new.stitched:
+            these, other = ("stored", "new") if stored.stitched else ("new", "stored")
+            if not self.replace:
+                raise BarbError(
+                    f"The {these} {new.size} bars of {instrument.symbol} are stitched from "
+                    f"contracts and the {other} ones are not, so their prices can't be mixed. Pass "
+                    f"--replace to discard the stored {new.size} bars, or use another --symbol."
+                )
+            self.log.notes.append(f"{_stored(len(stored.bars))} discarded (--replace).")
+            return Merged(new, new, 0)
+        else:
+            bars = self._joined(stored.bars, new.bars, new.size)
+            whole = changed(stored, bars=bars, rolls=self._standing(stored, bars), contracts=None)
+        if whole.bars.equals(stored.bars) and not (stored.stitched or new.stitched):
+            return Merged(new, stored, len(stored.bars))
+        sources = tuple(dict.fromkeys([*stored.sources, *new.sources]))[-MAX_SOURCES:]
+        return Merged(new, changed(whole, sources=sources), len(stored.bars))
 
-    store: Store
-    symbol: str
-    profile: Profile
-    timezone: str | None
-    guessed: bool  # nobody chose the profile: it follows from the symbol alone
-
-    @classmethod
-    def find(
-        cls, store: Store, symbol: str, profile: Profile | None, timezone: str | None
-    ) -> "Destination":
-        """A symbol keeps the zone of its first times, and its profile until told otherwise."""
-        symbol = normalize_symbol(symbol)
-        saving.refuse_demo(symbol)
-        if stored := store.manifest(symbol):
-            profile = profile or stored.profile
-            only_dates = not any(Timeframe.named(size).intraday for size in stored.series)
-            zone = stored.timezone if profile != "stock" or stored.profile == "stock" else None
-            zone = zone or (timezone if only_dates and profile == "plain" else None)
-            return cls(store, symbol, profile, zone, guessed=False)
-        described = symbol in map(str.upper, store.settings.instruments)
-        guessed = profile is None and not described
-        profile = profile or guess_profile(symbol)
-        return cls(store, symbol, profile, timezone if profile == "plain" else None, guessed)
-
-    @property
-    def instrument(self) -> Instrument:
-        return find_instrument(self.symbol, self.store.settings, self.profile, self.timezone)
-
-    @property
-    def sizes(self) -> list[Timeframe]:
-        stored = self.store.manifest(self.symbol)
-        return [Timeframe.named(size) for size in stored.series] if stored else []
-
-    def add(
-        self, incoming: Sequence[RawSeries], actions: FoundActions, log: ImportLog, *, replace: bool
-    ) -> list[MergeResult]:
-        with saving.writing(self.store, self.symbol):
-            results = [
-                merge(self._stored_for(series, log), series, self.instrument, log, replace)
-                for series in incoming
-            ]
-            self.save([result.merged for result in results], actions)
-        return results
-
-    def stored(self, size: Timeframe) -> RawSeries | None:
-        return self.store.series(self.symbol, size)
-
-    def _stored_for(self, new: RawSeries, log: ImportLog) -> RawSeries | None:
+    def _without_misread(self, stored: RawSeries, new: RawSeries) -> RawSeries | None:
         """The stored bars, without any copy of the new ones that was misread as UTC."""
-        stored, manifest = self.stored(new.size), self.store.manifest(self.symbol)
-        zone = self.instrument.timezone
-        if not (stored and manifest) or manifest.profile != "plain" or manifest.timezone:
+        manifest, zone = self.destination.manifest, self.destination.instrument.timezone
+        had_no_zone = manifest and manifest.profile == "plain" and not manifest.timezone
+        if not had_no_zone or zone == "UTC" or not new.size.intraday:
             return stored
-        if zone == "UTC" or not new.size.intraday:
-            return stored
-        misread = _misread_as_utc(_every_bar(stored), _every_bar(new), zone)
+        every_bar = stored.bars if stored.contracts is None else stored.contracts
+        misread = _misread_as_utc(every_bar, new.bars, zone)
         if not misread.any() or (stored.contracts is not None and not misread.all()):
             return stored
-        log.notes.append(f"{counted(int(misread.sum()), 'stored bar')} moved from UTC to {zone}.")
+        self.log.notes.append(f"{_stored(misread.sum())} moved from UTC to {zone}.")
         if misread.all():
             return None
-        log.warnings.append(
+        self.log.warnings.append(
             f"{counted(int((~misread).sum()), 'other stored bar')} may have been read as UTC too. "
             "If so, import their files again with --replace."
         )
         return changed(stored, bars=stored.bars[~misread], rolls=())
 
-    @property
-    def actions(self) -> CorporateActions:
-        stored = self.store.manifest(self.symbol)
-        return stored.actions if stored else CorporateActions()
+    def _standing(self, stored: RawSeries, bars: pd.DataFrame) -> tuple[Roll, ...]:
+        """The user's rolls whose jump is still there. Adjusted bars must not be shifted again."""
 
-    def save(self, series: Sequence[RawSeries], found: FoundActions) -> None:
-        actions = self.actions
-        for size, new in found:
-            # Weekly and longer bars don't give the very ex-date, so what is on record stands.
-            actions = actions.updated(new) if size <= DAILY else new.updated(actions)
-        saving.save(self.store, self.symbol, series, self.profile, self.timezone, actions)
+        def jump(frame: pd.DataFrame, roll: Roll) -> float:
+            at = frame.index.get_indexer(pd.Index([roll.time]))[0]
+            return float(frame["open"].iloc[at] - frame["close"].iloc[at - 1]) if at > 0 else np.nan
 
-
-def _every_bar(series: RawSeries) -> pd.DataFrame:
-    return series.bars if series.contracts is None else series.contracts
-
-
-def merge(
-    stored: RawSeries | None, new: RawSeries, instrument: Instrument, log: ImportLog, replace: bool
-) -> MergeResult:
-    if new.contracts is not None:
-        new = _stitched(new, split_contracts(new.contracts), instrument)
-    if stored is None:
-        return MergeResult(new, new, 0)
-    sources = tuple(dict.fromkeys([*stored.sources, *new.sources]))[-MAX_SOURCES:]
-    merger = _Merger(new.size, instrument, log, replace)
-    if stored.contracts is not None and new.contracts is not None:
-        parts = split_contracts(stored.contracts)
-        for name, part in split_contracts(new.contracts).items():
-            parts[name] = merger.merge(parts[name], part) if name in parts else part
-        merged = changed(_stitched(new, parts, instrument), sources=sources)
-    elif stored.stitched or new.stitched:
-        stitched, other = ("stored", "new") if stored.stitched else ("new", "stored")
-        if not replace:
-            raise BarbError(
-                f"The {stitched} {new.size} bars of {instrument.symbol} are stitched from "
-                f"contracts and the {other} ones are not, so their prices can't be mixed. Pass "
-                f"--replace to discard the stored {new.size} bars, or use another --symbol."
+        kept = tuple(r for r in stored.rolls if np.isclose(jump(stored.bars, r), jump(bars, r)))
+        if gone := len(stored.rolls) - len(kept):
+            self.log.warnings.append(
+                f"{counted(gone, 'stored roll')} dropped, since the prices there have changed. "
+                f"See `barb data rolls {self.destination.symbol}`."
             )
-        log.notes.append(f"{counted(len(stored.bars), 'stored bar')} discarded (--replace).")
-        return MergeResult(new, new, 0)
-    else:
-        bars = merger.merge(stored.bars, new.bars)
-        rolls = _standing_rolls(stored, bars, instrument, log)
-        merged = changed(stored, bars=bars, sources=sources, rolls=rolls, contracts=None)
-    if merged.bars.equals(stored.bars) and not (stored.stitched or new.stitched):
-        merged = stored
-    return MergeResult(new, merged, len(stored.bars))
+        return kept
 
-
-def _standing_rolls(
-    stored: RawSeries, bars: pd.DataFrame, instrument: Instrument, log: ImportLog
-) -> tuple[Roll, ...]:
-    """The user's rolls whose jump is still in the bars. Adjusted ones must not be shifted again."""
-
-    def jump(frame: pd.DataFrame, roll: Roll) -> float:
-        at = frame.index.get_indexer(pd.Index([roll.time]))[0]
-        return float(frame["open"].iloc[at] - frame["close"].iloc[at - 1]) if at > 0 else np.nan
-
-    kept = tuple(r for r in stored.rolls if np.isclose(jump(stored.bars, r), jump(bars, r)))
-    if gone := len(stored.rolls) - len(kept):
-        log.warnings.append(
-            f"{counted(gone, 'stored roll')} dropped, since the prices there have changed. "
-            f"See `barb data rolls {instrument.symbol}`."
-        )
-    return kept
-
-
-def _stitched(new: RawSeries, parts: dict[str, pd.DataFrame], instrument: Instrument) -> RawSeries:
-    contracts = join_contracts(parts)
-    bars, rolls = stitch(parts, instrument)
-    return RawSeries(new.size, bars, new.sources, rolls, contracts)
-
-
-@dataclass(frozen=True)
-class _Merger:
-    size: Timeframe
-    instrument: Instrument
-    log: ImportLog
-    replace: bool
-
-    def merge(self, stored: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-        stored = self._without_shifted_repeats(stored, new)
+    def _joined(self, stored: pd.DataFrame, new: pd.DataFrame, size: Timeframe) -> pd.DataFrame:
+        repeats = _shifted_repeats(stored, new, size)
+        if repeats.any() and self.replace:
+            self.log.notes.append(f"{_stored(repeats.sum())} moved to the new times (--replace).")
+            stored = stored[~repeats]
+        elif repeats.any():
+            self.log.warnings.append(
+                f"{_stored(repeats.sum())} repeat the new ones at other times, as after an import "
+                "with another --tz or --stamp. Import again with --replace to keep only the new "
+                "ones."
+            )
         if len(stored) and _completes_last_bar(stored, new):
             self.log.repaired.add("stored while unfinished, now complete", 1)
             stored = stored.iloc[:-1]
@@ -199,59 +123,38 @@ class _Merger:
         old_times, new_times = nanos(stored.index), nanos(new.index)
         after = old_times.searchsorted(new_times).clip(max=len(stored) - 1)
         shared = old_times[after] == new_times
-        clashes = self._straddling(stored, new) & ~shared
+        # A new bar that opens well inside a stored one, or runs into one, is on another grid.
+        reach = pd.Timedelta(seconds=size.seconds * 0.8)
+        clashes: Flags = stored.index.get_indexer(new.index, "nearest", tolerance=reach) >= 0
+        clashes &= (new_times > old_times[0]) & (new_times < old_times[-1])
         clashes[shared] = differing(stored.iloc[after[shared]], new[shared])
+        if clashes.any() and self.replace:
+            return self._overwritten(stored, new)
         if clashes.any():
-            return self._replaced(stored, new, clashes)
-        # A stored bar may learn its volume, but is otherwise left exactly as it is.
-        volume = stored["volume"].to_numpy(copy=True)
-        known = volume[after[shared]]
-        volume[after[shared]] = np.where(np.isnan(known), new["volume"].to_numpy()[shared], known)
-        return pd.concat([stored.assign(volume=volume), new[~shared]]).sort_index()
-
-    def _without_shifted_repeats(self, stored: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-        """An import with the wrong zone or stamp leaves these same bars at other times."""
-        repeats = _shifted_repeats(stored, new, self.size)
-        if not repeats.any():
-            return stored
-        bars = counted(int(repeats.sum()), "stored bar")
-        if self.replace:
-            self.log.notes.append(f"{bars} moved to the new times (--replace).")
-            return stored[~repeats]
-        self.log.warnings.append(
-            f"{bars} repeat the new ones at other times, as after an import with another --tz or "
-            "--stamp. Import again with --replace to keep only the new ones."
-        )
-        return stored
-
-    def _straddling(self, stored: pd.DataFrame, new: pd.DataFrame) -> Flags:
-        """New bars that open well inside a stored bar, or run into one: another grid."""
-        reach = pd.Timedelta(seconds=self.size.seconds * 0.8)
-        near: Flags = stored.index.get_indexer(new.index, "nearest", tolerance=reach) >= 0
-        inside = (new.index > stored.index[0]) & (new.index < stored.index[-1])
-        near &= inside
-        return near
-
-    def _replaced(self, stored: pd.DataFrame, new: pd.DataFrame, clashes: Flags) -> pd.DataFrame:
-        symbol = self.instrument.symbol
-        if not self.replace:
-            time = new.index[int(clashes.argmax())]
+            time, instrument = new.index[int(clashes.argmax())], self.destination.instrument
             raise BarbError(
-                f"{counted(int(clashes.sum()), 'bar')} would contradict the stored {self.size} "
-                f"bars of {symbol} (first: {stamp_text(time, self.instrument)}, "
+                f"{counted(int(clashes.sum()), 'bar')} would contradict the stored {size} "
+                f"bars of {instrument.symbol} (first: {stamp_text(time, instrument)}, "
                 f"{_difference(stored, new, time)}). Check the symbol, --tz and --stamp, or pass "
                 "--replace to overwrite the stored bars over the span of the new ones."
             )
+        # A stored bar may learn its volume, but is otherwise left exactly as it is.
+        volume = stored["volume"].fillna(new["volume"])
+        return pd.concat([stored.assign(volume=volume), new[~shared]]).sort_index()
+
+    def _overwritten(self, stored: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
         outside = (stored.index < new.index[0]) | (stored.index > new.index[-1])
-        self.log.notes.append(
-            f"{counted(int((~outside).sum()), 'stored bar')} overwritten (--replace)."
-        )
+        self.log.notes.append(f"{_stored((~outside).sum())} overwritten (--replace).")
         if outside.any():
             self.log.warnings.append(
-                f"{counted(int(outside.sum()), 'stored bar')} outside the new span kept. If they "
-                f"are wrong too, run `barb data remove {symbol}` and start again."
+                f"{_stored(outside.sum())} outside the new span kept. If they are wrong too, "
+                f"run `barb data remove {self.destination.symbol}` and start again."
             )
         return pd.concat([stored[outside], new]).sort_index()
+
+
+def _stored(count: int | np.integer) -> str:
+    return counted(int(count), "stored bar")
 
 
 def _completes_last_bar(stored: pd.DataFrame, new: pd.DataFrame) -> bool:

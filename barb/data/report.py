@@ -1,123 +1,122 @@
 """The report of an import or a download."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 
 from barb.data.import_log import ImportLog, labelled
-from barb.data.merging import Destination, MergeResult
+from barb.data.saving import Destination, RawSeries
 from barb.market.bars import Bars, day_date
 from barb.market.calendar import Calendar, closed_bars
 from barb.market.coverage import find_holes, session_notes
+from barb.market.frames import local_times, stamp_text, to_bars
 from barb.market.instruments import Instrument
-from barb.market.quality import find_flaws
-from barb.market.rolls import RollGap
-from barb.market.series import RawSeries, cleaned, local_times, roll_gaps, stamp_text, to_bars
-from barb.market.sessions import WHOLE_DAY
-from barb.notes import counted
+from barb.market.quality import cleaned, find_flaws
+from barb.market.rolls import RollGap, find_rolls
+from barb.notes import counted, texts
 
-_ROLLS_SHOWN = 4
+_MOST_LISTED = 4  # rolls, or splits
 _ALSO_STOCKS = {"CL", "ES", "HG", "MGC", "NG", "SI", "SIL", "ZS"}  # and built-in futures
 
-Line = tuple[str, str]
+Lines = Iterator[tuple[str, Sequence[str]]]  # each label, with its texts
+
+
+class Merged(NamedTuple):
+    incoming: RawSeries  # stitched, if it came as contracts
+    whole: RawSeries
+    before: int  # bars of this size that were stored
 
 
 def write_report(
-    verb: str, destination: Destination, results: Sequence[MergeResult], log: ImportLog
+    verb: str, destination: Destination, results: Sequence[Merged], log: ImportLog
 ) -> str:
-    instrument = destination.instrument
-    amounts = [counted(len(r.incoming.bars), f"{r.incoming.size} bar") for r in results]
-    lines: list[Line] = [("Instrument", _instrument(instrument))]
+    lines = [("Instrument", _instrument(destination.instrument))]
     for result in results:
         size = f"{result.incoming.size} bars: " if len(results) > 1 else ""
-        lines += [(label, size + text) for label, text in _series_lines(result, destination)]
-    for label, texts in (
-        *_action_lines(destination),
-        ("Times", log.times),
-        ("Duplicates", log.duplicates.lines() or ["none"]),
-        ("Repaired", log.repaired.lines()),
-        ("Left out", log.left_out.lines()),
-        ("Note", [*log.notes, *_profile_notes(destination, results)]),
-        ("Cost", log.cost),
-        ("Warning", log.warnings),
-    ):
-        lines += [(label, text) for text in dict.fromkeys(texts)]
+        for label, said in _of_series(result, destination):
+            lines += [(label, size + text) for text in said]
+    for label, said in _of_symbol(destination, results[0].incoming, log):
+        lines += [(label, text) for text in dict.fromkeys(said)]
     lines.sort(key=lambda line: line[0] == "Warning")
-    return labelled(f"{verb} {' and '.join(amounts)} as {instrument.symbol}.", lines)
+    amounts = [counted(len(r.incoming.bars), f"{r.incoming.size} bar") for r in results]
+    return labelled(f"{verb} {' and '.join(amounts)} as {destination.symbol}.", lines)
 
 
 def _instrument(instrument: Instrument) -> str:
-    session = instrument.hours.default_session
     spans = {name.upper(): "-".join(span) for name, span in instrument.sessions.items()}
-    parts = [
-        instrument.name,
-        f"{instrument.profile} profile",
-        instrument.timezone,
-        "whole day" if session == WHOLE_DAY else f"{session} {spans[session]}",
-    ]
+    hours = f"RTH {spans['RTH']}" if "RTH" in spans else "whole day"
+    parts = instrument.name, f"{instrument.profile} profile", instrument.timezone, hours
     return ", ".join(filter(None, parts))
 
 
-def _action_lines(destination: Destination) -> list[tuple[str, list[str]]]:
+def _of_symbol(destination: Destination, series: RawSeries, log: ImportLog) -> Lines:
     actions = destination.actions
     dividends = [f"none from {first} to {last}" for first, last in actions.covers]
     if actions.dividends:
-        day, last = max(actions.dividends.items(), key=lambda item: item[0])
-        dividends = [f"{len(actions.dividends):,} on record, the last {last.cash:.4g} on {day}"]
+        day = max(actions.dividends)
+        cash = actions.dividends[day].cash
+        dividends = [f"{len(actions.dividends):,} on record, the last {cash:.4g} on {day}"]
     elif not dividends and destination.instrument.profile == "stock":
         dividends = [f"none on record; `barb data fetch {destination.symbol}` adds them"]
+    yield "Dividends", dividends
     splits = [f"{split.ratio:.6g} for 1 on {day}" for day, split in actions.splits.items()]
-    return [("Dividends", dividends), ("Splits", splits[-_ROLLS_SHOWN:])]
+    yield "Splits", splits[-_MOST_LISTED:]
+    yield "Times", log.times
+    yield "Duplicates", log.duplicates.lines() or ["none"]
+    yield "Repaired", log.repaired.lines()
+    yield "Left out", log.left_out.lines()
+    yield "Note", log.notes + (_guessed_profile(destination, series) if destination.guessed else [])
+    yield "Cost", log.cost
+    yield "Warning", log.warnings
 
 
-def _profile_notes(destination: Destination, results: Sequence[MergeResult]) -> list[str]:
-    if not destination.guessed:
-        return []
-    symbol = destination.symbol
+def _guessed_profile(destination: Destination, series: RawSeries) -> list[str]:
+    symbol, instrument = destination.symbol, destination.instrument
     if destination.profile == "plain":
         return [
             f"{symbol} is not a built-in symbol, so it has no sessions, tick or point value. "
             "--profile stock|futures|fx|crypto or the settings file gives it some."
         ]
-    series, instrument = results[0].incoming, destination.instrument
     at_night = series.size.intraday and local_times(series.bars.index[:2000], instrument).hour < 4
     if symbol in _ALSO_STOCKS and series.contracts is None and not np.any(at_night):
         return [f"If this {symbol} is a stock, import again with --profile stock."]
     return []
 
 
-def _series_lines(result: MergeResult, destination: Destination) -> list[Line]:
-    instrument = destination.instrument
-    series, total = result.incoming, len(result.merged.bars)
-    first, last = _price(series.bars["open"].iloc[0]), _price(series.bars["close"].iloc[-1])
-    lines = [("Range", _span(series, instrument)), ("Prices", f"first {first}, last {last}")]
-    if result.before:
-        added = f"{total - result.before:,} more than before"
-        change = added if total > result.before else "none new"
-        lines.append(("Stored", f"{total:,} ({change}), {_span(result.merged, instrument)}"))
-    merged, bars, repairs = cleaned(result.merged, instrument, destination.actions.splits)
-    if len(closed := closed_bars(to_bars(result.merged.bars, series.size, instrument), instrument)):
-        first = stamp_text(result.merged.bars.index[closed[0]], instrument)
-        said = f"{counted(len(closed), 'bar')} in closed hours, kept but not used (first: {first})"
-        lines += [("Closed", said)] if len(closed) < total else []
-    lines += [("On reading", note.text) for repair in repairs for note in repair.notes(bars.days)]
+def _of_series(result: Merged, destination: Destination) -> Lines:
+    (new, whole, before), instrument = result, destination.instrument
+    first, last = _price(new.bars["open"].iloc[0]), _price(new.bars["close"].iloc[-1])
+    yield "Range", [_span(new, instrument)]
+    yield "Prices", [f"first {first}, last {last}"]
+    bars = to_bars(whole.bars, whole.size, instrument)
+    if before:
+        change = f"{len(bars) - before:,} more than before" if len(bars) > before else "none new"
+        yield "Stored", [f"{len(bars):,} ({change}), {_span(whole, instrument)}"]
+    closed = closed_bars(bars, instrument)
+    if 0 < len(closed) < len(bars):
+        count = counted(len(closed), "bar")
+        first = stamp_text(whole.bars.index[closed[0]], instrument)
+        yield "Closed", [f"{count} in closed hours, kept but not used (first: {first})"]
+    bars, repairs = cleaned(bars, instrument, destination.actions.splits)
+    yield "On reading", texts(note for repair in repairs for note in repair.notes(bars.days))
+    named = whole.contracts is not None
     rolls = [
-        f"likely on {text}" if r.likely else text
-        for r, text in roll_lines(merged, bars, instrument)
+        f"likely on {roll_text(roll, instrument)}" if roll.likely else roll_text(roll, instrument)
+        for roll in find_rolls(bars, instrument, whole.rolls, named=named)
     ]
-    if len(rolls) > _ROLLS_SHOWN:
+    if len(rolls) > _MOST_LISTED:
         rolls = [f"{len(rolls)} in all, the last of them {rolls[-1]}"]
-    if rolls or merged.contracts is not None:
-        lines += [("Rolls", text) for text in rolls or ["none"]]
+    yield "Rolls", ["none"] if named and not rolls else rolls
     calendar = Calendar.of(instrument, [bars])
     holes = _missing_days(bars, calendar) + (_missing_bars(bars) if bars.size.intraday else [])
-    lines += [("Holes", text) for text in holes or ["none"]]
-    lines += [("Volume", text) for text in _volume(series)]
+    yield "Holes", holes or ["none"]
+    yield "Volume", _volume(new)
     warnings = [note for flaw in find_flaws(bars, instrument) for note in flaw.notes(bars.days)]
     if bars.size.intraday:
         warnings += session_notes(bars, instrument.hours.window(None), calendar)
-    return lines + [("Warning", note.text) for note in warnings]
+    yield "Warning", texts(warnings)
 
 
 def _price(price: float) -> str:
@@ -130,21 +129,17 @@ def _span(series: RawSeries, instrument: Instrument) -> str:
     return f"{first} to {last}"
 
 
-def roll_lines(series: RawSeries, bars: Bars, instrument: Instrument) -> list[tuple[RollGap, str]]:
-    """Each stored or likely roll, in words."""
-    lines, stored = [], iter(series.rolls)
-    for roll in roll_gaps(series, bars, instrument, named=series.contracts is not None):
-        decimals = 2 if round(roll.gap, 2) == round(roll.gap, 7) else 7
-        text = f"{day_date(roll.day)}, gap {roll.gap:+,.{decimals}f}"
-        if not roll.likely and (named := next(stored)).old:
-            text = f"{named.old} to {named.new} for {text}"
-            text += ", estimated, as they share no bar" if roll.estimated else ""
-        if roll.after_pause and abs(roll.gap - roll.jump) > (instrument.tick or 0) / 2:
-            text += f" (a nearby roll's, as this jump of {roll.jump:+,.6g} spans a weekend or hole)"
-        elif roll.after_pause:
-            text += " (with the market's own move over a weekend or a hole)"
-        lines.append((roll, text))
-    return lines
+def roll_text(roll: RollGap, instrument: Instrument) -> str:
+    decimals = 2 if round(roll.gap, 2) == round(roll.gap, 7) else 7
+    text = f"{day_date(roll.day)}, gap {roll.gap:+,.{decimals}f}"
+    if roll.contracts:
+        text = f"{roll.contracts} for {text}"
+        text += ", estimated, as they share no bar" if roll.estimated else ""
+    if roll.after_pause and abs(roll.gap - roll.jump) > (instrument.tick or 0) / 2:
+        text += f" (a nearby roll's, as this jump of {roll.jump:+,.6g} spans a weekend or hole)"
+    elif roll.after_pause:
+        text += " (with the market's own move over a weekend or a hole)"
+    return text
 
 
 def _volume(series: RawSeries) -> list[str]:
@@ -154,10 +149,10 @@ def _volume(series: RawSeries) -> list[str]:
         return ["none given, so unknown"]
     if zero.all():
         return ["0 on every bar, so of no use"]
-    texts = [f"unknown for {counted(int(unknown.sum()), 'bar')}"] if unknown.any() else []
+    said = [f"unknown for {counted(int(unknown.sum()), 'bar')}"] if unknown.any() else []
     if (flat := int((zero & (bars["high"] == bars["low"])).sum())) > 0.05 * len(bars):
-        texts.append(f"0 on {counted(flat, 'flat bar')}, which may only fill closed hours")
-    return texts
+        said.append(f"0 on {counted(flat, 'flat bar')}, which may only fill closed hours")
+    return said
 
 
 def _missing_days(bars: Bars, calendar: Calendar) -> list[str]:

@@ -9,6 +9,8 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -20,8 +22,14 @@ from barb.errors import BarbError
 from barb.folders import make_private_folder, write_private, write_whole
 from barb.market.bars import COLUMNS
 from barb.market.dividends import CorporateActions
-from barb.market.instruments import DEMO, normalize_symbol
-from barb.market.series import RawSeries
+from barb.market.instruments import (
+    DEMO,
+    Instrument,
+    find_instrument,
+    guess_profile,
+    normalize_symbol,
+)
+from barb.market.rolls import Roll
 from barb.market.store import Store
 from barb.market.store_files import (
     FORMAT_VERSION,
@@ -29,12 +37,33 @@ from barb.market.store_files import (
     Manifest,
     StoredSeries,
     file_name,
+    read_bars,
     read_manifest,
 )
+from barb.market.timeframes import DAILY, Timeframe
 from barb.settings import Profile
 
 LOCK_WAIT_SECONDS = 60
 _REMOVED = ".removed"
+
+FoundActions = Sequence[tuple[Timeframe, CorporateActions]]  # each with its source's bar size
+
+
+@dataclass(frozen=True, eq=False)
+class RawSeries:
+    """Bars of one size as the store keeps them: ascending and unique, in UTC or by date."""
+
+    size: Timeframe
+    bars: pd.DataFrame
+    sources: tuple[str, ...] = ()
+    rolls: tuple[Roll, ...] = ()
+    # Every contract's bars, with a `contract` column, so that a later import can stitch afresh.
+    contracts: pd.DataFrame | None = None
+    ignore_likely_rolls: bool = False  # after `barb data rolls --clear`
+
+    @property
+    def stitched(self) -> bool:
+        return self.contracts is not None and self.contracts["contract"].nunique() > 1
 
 
 @contextmanager
@@ -54,43 +83,93 @@ def locked(lock: Path, what: str, *, wait: bool = True) -> Iterator[None]:
 
 
 def writing(store: Store, symbol: str) -> AbstractContextManager[None]:
-    """`save` belongs inside it."""
-    refuse_demo(symbol)
-    return locked(store.folder / f".{symbol}.lock", symbol)
+    """`Destination.save` belongs inside it."""
+    return locked(store.folder / f".{own_symbol(symbol)}.lock", symbol)
 
 
-def save(
-    store: Store,
-    symbol: str,
-    changed: Sequence[RawSeries],
-    profile: Profile,
-    timezone: str | None,
-    actions: CorporateActions | None = None,
-) -> None:
-    """Put these in place of the stored series of the same sizes, all or none.
+def own_symbol(symbol: str) -> str:
+    """The stored form of a symbol whose bars may be changed."""
+    if (symbol := normalize_symbol(symbol)) == DEMO:
+        raise BarbError("DEMO is the built-in synthetic market, and can't be changed or removed.")
+    return symbol
 
-    Without `actions`, the stored dividends and splits stay.
-    """
-    folder = store.folder / symbol
-    stored = store.manifest(symbol)
-    entries = dict(stored.series) if stored else {}
-    actions = actions or (stored.actions if stored else CorporateActions())
-    make_private_folder(folder)
-    try:
-        entries |= {str(series.size): _write(folder, series) for series in changed}
+
+@dataclass(frozen=True)
+class Destination:
+    """A symbol in the store, with the profile and zone that its bars will be kept under."""
+
+    store: Store
+    symbol: str
+    profile: Profile
+    timezone: str | None = None
+    guessed: bool = False  # nobody chose the profile: it follows from the symbol alone
+
+    @classmethod
+    def find(
+        cls, store: Store, symbol: str, profile: Profile | None = None, timezone: str | None = None
+    ) -> "Destination":
+        """A symbol keeps the zone of its first times, and its profile until told otherwise."""
+        symbol = own_symbol(symbol)
+        if stored := store.manifest(symbol):
+            profile = profile or stored.profile
+            only_dates = not any(Timeframe.named(size).intraday for size in stored.series)
+            zone = stored.timezone if profile != "stock" or stored.profile == "stock" else None
+            zone = zone or (timezone if only_dates and profile == "plain" else None)
+            return cls(store, symbol, profile, zone)
+        guessed = profile is None and symbol not in map(str.upper, store.settings.instruments)
+        profile = profile or guess_profile(symbol)
+        return cls(store, symbol, profile, timezone if profile == "plain" else None, guessed)
+
+    @cached_property
+    def instrument(self) -> Instrument:
+        return find_instrument(self.symbol, self.store.settings, self.profile, self.timezone)
+
+    @property
+    def manifest(self) -> Manifest | None:
+        """As it is now: another Barb may write until the lock is held."""
+        return self.store.manifest(self.symbol)
+
+    @property
+    def sizes(self) -> list[Timeframe]:
+        return sorted(map(Timeframe.named, self._entries))
+
+    @property
+    def actions(self) -> CorporateActions:
+        return stored.actions if (stored := self.manifest) else CorporateActions()
+
+    @property
+    def _entries(self) -> dict[str, StoredSeries]:
+        return stored.series if (stored := self.manifest) else {}
+
+    def stored(self, size: Timeframe) -> RawSeries | None:
+        entry, folder = self._entries.get(str(size)), self.store.folder / self.symbol
+        if entry is None:
+            return None
+        bars = read_bars(folder / entry.bars)
+        named = read_bars(folder / entry.contracts) if entry.contracts else None
+        return RawSeries(size, bars, entry.sources, entry.rolls, named, entry.ignore_likely_rolls)
+
+    def save(self, changed: Sequence[RawSeries], found: FoundActions = ()) -> None:
+        """Puts these in place of the stored series of the same sizes, all or none."""
+        folder, actions = self.store.folder / self.symbol, self.actions
+        for size, new in found:
+            # Weekly and longer bars don't give the very ex-date, so what is on record stands.
+            actions = actions.updated(new) if size <= DAILY else new.updated(actions)
         # An older Barb may go on reading what it would not misread.
-        is_new = actions.dividends or actions.splits or (profile == "stock" and timezone)
-        manifest = Manifest(
-            version=FORMAT_VERSION if is_new else 1,
-            profile=profile,
-            timezone=timezone,
-            series=entries,
-            actions=actions,
-        )
-        if manifest != stored:
-            write_private(folder / MANIFEST, manifest.model_dump_json(indent=2))
-    finally:
-        clear_unused(folder)
+        is_new = actions.dividends or actions.splits or (self.profile == "stock" and self.timezone)
+        make_private_folder(folder)
+        try:
+            manifest = Manifest(
+                version=FORMAT_VERSION if is_new else 1,
+                profile=self.profile,
+                timezone=self.timezone,
+                series=self._entries | {str(each.size): _write(folder, each) for each in changed},
+                actions=actions,
+            )
+            if manifest != self.manifest:
+                write_private(folder / MANIFEST, manifest.model_dump_json(indent=2))
+        finally:
+            _clear_unused(folder)
 
 
 def remove(store: Store, symbol: str) -> str:
@@ -160,11 +239,6 @@ def _megabytes(folders: list[Path]) -> str:
     return f"{max(sum(file.lstat().st_size for file in files) / 1e6, 0.1):,.1f} MB"
 
 
-def refuse_demo(symbol: str) -> None:
-    if symbol == DEMO:
-        raise BarbError("DEMO is the built-in synthetic market, and can't be changed or removed.")
-
-
 def _write(folder: Path, series: RawSeries) -> StoredSeries:
     return StoredSeries(
         bars=_write_bars(folder, series.bars),
@@ -196,7 +270,7 @@ def _write_bars(folder: Path, bars: pd.DataFrame) -> str:
     return name
 
 
-def clear_unused(folder: Path) -> None:
+def _clear_unused(folder: Path) -> None:
     """Delete what the manifest no longer names, and what an interrupted write left behind."""
     manifest = read_manifest(folder)
     entries = manifest.series.values() if manifest else ()

@@ -6,10 +6,12 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from barb.data.saving import RawSeries
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS
+from barb.market.frames import trading_days
 from barb.market.instruments import Instrument
-from barb.market.series import Roll, trading_days
+from barb.market.rolls import Roll
 
 MONTH_CODES = "FGHJKMNQUVXZ"
 
@@ -35,10 +37,9 @@ def join_contracts(parts: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat([parts[name] for name in names]).assign(contract=contract)
 
 
-def stitch(
-    parts: Mapping[str, pd.DataFrame], instrument: Instrument
-) -> tuple[pd.DataFrame, tuple[Roll, ...]]:
-    """Raw bars of the front contract, and the rolls from each to the next."""
+def stitched(new: RawSeries, parts: dict[str, pd.DataFrame], instrument: Instrument) -> RawSeries:
+    """With the bars of the front contract, and the rolls from each to the next."""
+    contracts = join_contracts(parts)
     parts = {name: parts[name] for name in sorted(parts, key=_expiry)}
     if all(old.index[-1] < new.index[0] for old, new in pairwise(parts.values())):
         pieces = dict(parts)  # the vendor has already chosen
@@ -48,11 +49,11 @@ def stitch(
         pieces = {name: parts[name][days[name].isin(front.index[front == name])] for name in parts}
         pieces = {name: piece for name, piece in pieces.items() if len(piece)}
     rolls = []
-    for old, new in pairwise(pieces):
-        start = pieces[new].index[0]
-        gap = _gap(parts[old], parts[new], start)
-        rolls.append(Roll(start.to_pydatetime(), _short(old), _short(new), gap))
-    return pd.concat(pieces.values()), tuple(rolls)
+    for expiring, following in pairwise(pieces):
+        start = pieces[following].index[0]
+        gap = _gap(parts[expiring], parts[following], start)
+        rolls.append(Roll(start.to_pydatetime(), _short(expiring), _short(following), gap))
+    return RawSeries(new.size, pd.concat(pieces.values()), new.sources, tuple(rolls), contracts)
 
 
 def _front_contracts(

@@ -13,9 +13,9 @@ from barb.expressions.scope import Others
 from barb.ledger.fills import Prices
 from barb.market import Instrument, Market
 from barb.market.bars import Bars, Days, Flags, Floats, Ints, day_date
+from barb.market.frames import trading_days
 from barb.market.instruments import contracts_on, find_instrument, normalize_symbol
 from barb.market.market import History
-from barb.market.series import trading_days
 from barb.market.timeframes import DAILY, NANOS
 from barb.settings import Settings
 

@@ -17,7 +17,7 @@ from barb.ledger.ledger import Ledger
 from barb.ledger.position import Position
 from barb.market import Instrument
 from barb.market.bars import Bars, Flags, Floats, Ints
-from barb.market.series import to_bars
+from barb.market.frames import to_bars
 from barb.market.timeframes import MINUTE, NANOS
 from barb.notes import Note, counted, finding, warning
 from barb.settings import Settings

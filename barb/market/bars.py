@@ -162,10 +162,6 @@ class Bars:
     def take(self, which: slice | Flags | Ints) -> "Bars":
         return replace(self, **{name: getattr(self, name)[which] for name in ARRAYS})
 
-    def clock_at(self, ascending: Ints) -> Days:
-        """Of a few bars. A session's can say without copying the column; see stretches.py."""
-        return self.clock[ascending]
-
     def less(self, points: Floats | float) -> "Bars":
         """These bars with lower prices."""
         if not np.count_nonzero(points):
@@ -212,7 +208,7 @@ class Bars:
         (starts, ends), bars = window.edges(self.days), np.diff(self.day_starts)
         return starts.repeat(bars), ends.repeat(bars)
 
-    def stamps(self, which: slice | Ints = slice(None)) -> pd.DatetimeIndex:
+    def stamps(self, which: slice | Flags | Ints = slice(None)) -> pd.DatetimeIndex:
         """Opening times in the exchange's zone."""
         return stamps_in(self.zone, self.time[which])
 

@@ -25,6 +25,7 @@ from barb.market.sessions import DAY, Window
 from barb.market.timeframes import DAILY
 
 LONGEST_FESTIVAL = 7  # weekdays for which an exchange of unknown holidays may just be shut
+_LONGEST_BREAK = 15  # days without a regular session
 _US_ZONES = {NEW_YORK, "America/Chicago", "US/Eastern", "US/Central"}
 _STOCK_HOURS = {("09:30", "16:00"), ("08:30", "15:00")}
 
@@ -88,6 +89,10 @@ class Calendar:
         days = np.arange(first, last + 1, dtype=np.int32)
         usual = np.isin(weekday(days), self.weekdays) & ~self.is_holiday(days)
         return days[usual ^ np.isin(days, self.exceptions)]
+
+    def day_after(self, day: int) -> int:
+        """The next with a regular session."""
+        return int(self.regular_days(day + 1, day + _LONGEST_BREAK)[0])
 
     def in_session(self, bars: Bars, window: Window) -> Flags:
         """Which bars open in the window. One that lies inside RTH has none on a holiday."""

@@ -7,10 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
+from barb.errors import BarbError
 from barb.market.bars import Bars, Days, chunks, day_date, merged
 from barb.market.calendar import LONGEST_FESTIVAL, Calendar
-from barb.market.periods import days_in_period
-from barb.market.sessions import DAY, Window, format_clock
+from barb.market.periods import days_in_period, period_bounds
+from barb.market.sessions import DAY, WHOLE_DAY, Window, format_clock
+from barb.market.stretches import bars_where, places_where
 from barb.market.timeframes import DAILY
 from barb.notes import Note, counted, warning
 
@@ -83,101 +85,114 @@ def find_holes(bars: Bars, calendar: Calendar) -> list[Hole]:
     return [Hole(int(days[i]), int(days[i + 1]), int(missing[i])) for i in np.flatnonzero(missing)]
 
 
-def hole_notes(holes: list[Hole], calendar: Calendar, first: int, last: int) -> list[Note]:
-    holes = [h for h in holes if h.missing > _LONGEST_PAUSE and h.until >= first and h.after < last]
-    if not holes:
-        return []
-    worst = max(holes, key=lambda hole: hole.missing)
-    sure = calendar.known or calendar.every_day or worst.missing > LONGEST_FESTIVAL
-    others = f", the longest of {len(holes)}" if holes[1:] else ""
-    text = (
-        f"The data has a hole of {counted(worst.missing, 'trading day')} between "
-        f"{day_date(worst.after)} and {day_date(worst.until)}{others}. Gaps, indicators and "
-        "open trades step across it as if it were one night: import the missing days."
-    )
-    return [warning(text, when=sure)]
+class Coverage:
+    """The stored bars that lie in a session, and what of it they miss."""
 
+    def __init__(self, calendar: Calendar, stored: Bars, window: Window) -> None:
+        self.calendar, self.stored, self.window = calendar, stored, window
+        self.inside = calendar.in_session(stored, window)
+        if not self.inside.any():
+            holiday = " but on a holiday" if stored.inside(window).any() else ""
+            raise BarbError(
+                f"No stored bar opens in the session {window.name}{holiday}. Try '{WHOLE_DAY}'."
+            )
+        self.bars = stored if self.inside.all() else bars_where(stored, self.inside)
+        self.warnings = session_notes(stored, window, calendar)
+        self._holes = [h for h in find_holes(self.bars, calendar) if h.missing > _LONGEST_PAUSE]
+        self._end = int(stored.clock[-1]) + stored.size.seconds
 
-@dataclass(frozen=True)
-class Edges:
-    """Whether the data starts or stops in the middle of a session, or of a row."""
-
-    stored: Bars
-    base: Bars  # those of the session
-    rows: Bars  # those at the timeframe
-    window: Window
-    calendar: Calendar
+    def hole_notes(self, period: str | None) -> list[Note]:
+        first, last = period_bounds(period, self.bars.days)
+        holes = [hole for hole in self._holes if hole.until >= first and hole.after < last]
+        if not holes:
+            return []
+        worst = max(holes, key=lambda hole: hole.missing)
+        sure = self.calendar.known or self.calendar.every_day or worst.missing > LONGEST_FESTIVAL
+        others = f", the longest of {len(holes)}" if holes[1:] else ""
+        text = (
+            f"The data has a hole of {counted(worst.missing, 'trading day')} between "
+            f"{day_date(worst.after)} and {day_date(worst.until)}{others}. Gaps, indicators and "
+            "open trades step across it as if it were one night: import the missing days."
+        )
+        return [warning(text, when=sure)]
 
     @cached_property
-    def last_day_unfinished(self) -> bool:
-        stored, base = self.stored, self.base
-        if not stored.size.intraday or stored.day[-1] > base.day[-1]:
+    def starts_late(self) -> bool:
+        """Whether the data starts after the session's open on its first day."""
+        stored, day = self.stored, int(self.bars.day[0])
+        if not stored.size.intraday or stored.day[0] < day:
             return False
-        window = self.window.on(int(base.day[-1]))
-        if self.window.moving:  # so its bars end at other times on other days
-            base = stored
-        # Hours differ by vendor and by year, so the days before say when this one should end.
-        ends = base.clock_at(base.day_starts[1:-1][-_USUAL_DAYS:] - 1) + base.size.seconds
-        if len(ends) == 0 and not self.calendar.is_regular(self.window):
+        usual, opens = self.window.on(day).start, self._daily_edges[0]
+        if not self.window.moving:
+            if not opens and not self.calendar.is_regular(self.window):
+                return False
+            usual = opens[len(opens) * 3 // 4] if opens else usual
+        return bool(stored.clock[0] > usual)
+
+    @cached_property
+    def ends_early(self) -> bool:
+        """Whether the data ends before the session's close on its last day."""
+        stored, day = self.stored, self.bars.day[-1:]
+        if not stored.size.intraday or stored.day[-1] > day[0]:
             return False
-        usual = min(sorted(ends)[len(ends) // 4], window.end) if len(ends) else window.end
-        day = base.day[-1:]
+        usual, ends = self.window.on(int(day[0])).end, self._daily_edges[1]
+        if not ends and not self.calendar.is_regular(self.window):
+            return False
+        if ends:
+            usual = min(usual, ends[len(ends) // 4])
         if self.calendar.is_half_day(day)[0] or self.calendar.is_holiday(day)[0]:
             usual = min(usual, self.calendar.early_close)
-        return bool(self._data_end < usual)
+        return self._end < usual
 
     @cached_property
-    def last_row_unfinished(self) -> bool:
-        size, day = self.rows.size, int(self.base.day[-1])
-        if size == self.base.size:
-            return False
-        if size.intraday:
-            return self.last_day_unfinished and self._data_end < self.rows.clock[-1] + size.seconds
-        if self.last_day_unfinished or size == DAILY or self.base.size > DAILY:
-            return self.last_day_unfinished
-        return len(self.calendar.regular_days(day + 1, _span(day, self.rows)[1])) > 0
+    def _daily_edges(self) -> tuple[list[int], list[int]]:
+        """When the days after the first open, and those before the last end, each sorted.
 
-    @cached_property
-    def first_row_unfinished(self) -> bool:
-        size, day = self.rows.size, int(self.base.day[0])
-        if size == self.base.size or self.base.size > DAILY:
+        Hours differ by vendor and by year, so these say what the first and the last should hold.
+        """
+        # A moving window's bars end at other times on other days.
+        bars = self.stored if self.window.moving else self.bars
+        starts = bars.day_starts[1:-1]
+        first, last = starts[:_USUAL_DAYS], starts[-_USUAL_DAYS:] - 1
+        if bars is not self.stored:  # which spares the copy of their clocks
+            first, last = map(places_where(self.inside), (first, last))
+        clock = self.stored.clock
+        return sorted(clock[first].tolist()), sorted((clock[last] + bars.size.seconds).tolist())
+
+    def first_is_incomplete(self, rows: Bars) -> bool:
+        """Of the rows that the session's bars make."""
+        size, day = rows.size, int(self.bars.day[0])
+        if size == self.bars.size or self.bars.size > DAILY:
             return False
         if size.intraday:
-            return self._starts_late and bool(self.stored.clock[0] > self.rows.clock[0])
-        if self._starts_late or size == DAILY:
-            return self._starts_late
+            return self.starts_late and bool(self.stored.clock[0] > rows.clock[0])
+        if self.starts_late or size == DAILY:
+            return self.starts_late
         maybe_a_holiday = not (self.calendar.known or self.calendar.every_day)
-        return len(self.calendar.regular_days(_span(day, self.rows)[0], day - 1)) > maybe_a_holiday
+        return len(self.calendar.regular_days(_span(day, rows)[0], day - 1)) > maybe_a_holiday
 
-    def notes(self, first_row: int, last_row: int) -> list[Note]:
+    def last_is_unfinished(self, rows: Bars) -> bool:
+        size, day = rows.size, int(self.bars.day[-1])
+        if size == self.bars.size or self.bars.size > DAILY:
+            return False
+        if size.intraday:
+            return self.ends_early and bool(self._end < rows.clock[-1] + size.seconds)
+        if self.ends_early or size == DAILY:
+            return self.ends_early
+        return len(self.calendar.regular_days(day + 1, _span(day, rows)[1])) > 0
+
+    def edge_notes(self, rows: Bars, first_row: int, last_row: int) -> list[Note]:
         """Notes on an incomplete first or last row, if the period's rows include it."""
-        texts, size, base = [], self.rows.size, self.base
-        if first_row == 0 and self.first_row_unfinished:
-            start = self._moment(base.day[0], base.clock[0] if self._starts_late else None)
+        texts, size, days = [], rows.size, self.bars.day
+        if first_row == 0 and self.first_is_incomplete(rows):
+            start = self._moment(days[0], self.bars.clock[0] if self.starts_late else None)
             texts.append(f"The first {size} bar is incomplete: the data starts on {start}.")
-        if last_row == len(self.rows) - 1 and self.last_row_unfinished:
-            end = self._moment(base.day[-1], self._data_end if self.last_day_unfinished else None)
+        if last_row == len(rows) - 1 and self.last_is_unfinished(rows):
+            end = self._moment(days[-1], self._end if self.ends_early else None)
             texts.append(f"The last {size} bar is unfinished: the data ends on {end}.")
         if last_row - first_row < _FEW_ROWS and not size.intraday:
             return [warning(f"{text} Don't compare it with whole ones.") for text in texts]
         return list(map(Note, texts))
-
-    @cached_property
-    def _starts_late(self) -> bool:
-        stored, base = self.stored, self.base
-        if not stored.size.intraday or stored.day[0] < base.day[0]:
-            return False
-        if self.window.moving:
-            return bool(stored.clock[0] > self.window.on(int(base.day[0])).start)
-        starts = base.clock_at(base.day_starts[1:-1][:_USUAL_DAYS])
-        if len(starts) == 0:
-            late = bool(stored.clock[0] > self.window.start)
-            return late and self.calendar.is_regular(self.window)
-        return bool(stored.clock[0] > sorted(starts)[len(starts) * 3 // 4])
-
-    @cached_property
-    def _data_end(self) -> int:
-        return int(self.stored.clock[-1]) + self.stored.size.seconds
 
     def _moment(self, day: int, clock: int | None) -> str:
         """A trading day, or the date and time of day of a moment in it."""

@@ -1,62 +1,86 @@
-"""Checks a DataFrame that a program hands to the library, and turns it into bars."""
+"""Bars that come as a DataFrame: from the store, or from a program that calls the library.
+
+A stored frame's index is ascending and unique: UTC times within a day, otherwise dates.
+"""
 
 from dataclasses import replace
-from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
 from barb.errors import BarbError
-from barb.market.bars import COLUMNS, PRICES, Bars, chunks, day_date
+from barb.market.bars import COLUMNS, PRICES, Bars, Ints, chunks, day_date
 from barb.market.dividends import ACTION_COLUMNS, CorporateActions, find_actions
 from barb.market.instruments import Instrument
-from barb.market.splits import on_latest_shares
-from barb.market.timeframes import MINUTE, SAMPLED_STAMPS, infer_bar_size
+from barb.market.quality import Caveat
+from barb.market.sessions import DAY
+from barb.market.timeframes import MINUTE, NANOS, SAMPLED_STAMPS, Timeframe, infer_bar_size
 
 _FEWEST_TO_LOOK_DAILY = 5  # fewer stamps, each with a time of day, are taken for minutes
 
 
-def bars_from_frame(frame: pd.DataFrame, day_start: int) -> tuple[Bars, list[str]]:
-    """Bars that no later change to the frame reaches, and notes on any repair."""
-    clean = _as_numbers(frame)
-    clean, notes = (clean, []) if _is_sound(clean) else _repaired(clean)
-    first = clean.index[:SAMPLED_STAMPS]
-    wall_time = pd.DatetimeIndex(first).tz_localize(None).as_unit("ns").to_numpy()
-    size = infer_bar_size(wall_time.view(np.int64))
-    if len(clean) < _FEWEST_TO_LOOK_DAILY and (wall_time != wall_time.astype("M8[D]")).all():
-        size = size if size.intraday else MINUTE
-    bars = replace(Bars.from_frame(clean, size, day_start), frame=clean)
-    if not size.intraday and (repeated := bars.day[1:][np.diff(bars.day) == 0]).size:
-        raise BarbError(f"These are {size} bars, but two belong to {day_date(repeated[0])}.")
-    return bars, notes
+def nanos(index: pd.Index) -> Ints:
+    """The stamps of a DatetimeIndex as nanoseconds since 1970."""
+    return pd.DatetimeIndex(index).as_unit("ns").to_numpy("datetime64[ns]").view(np.int64)
 
 
-def with_actions(
-    bars: Bars, frame: pd.DataFrame, instrument: Instrument
-) -> tuple[Bars, CorporateActions]:
-    """The dividends and splits in the frame that made these bars, and the bars after the splits."""
-    assert bars.frame is not None
-    days = pd.DatetimeIndex(bars.day.astype("datetime64[D]"))
-    given = (
-        frame.dropna(subset="close").filter(ACTION_COLUMNS).apply(pd.to_numeric, errors="coerce")
-    )
-    actions = find_actions(bars.frame.join(given).set_axis(days), bars.size)
-    if not actions.splits:
-        return bars, actions
-    adjusted = on_latest_shares(bars.frame, bars.day, actions.splits, instrument)
-    columns: dict[str, Any] = {name: adjusted[name].to_numpy() for name in COLUMNS}
-    return replace(bars, frame=adjusted, **columns), actions
+def local_times(index: pd.Index, instrument: Instrument) -> pd.DatetimeIndex:
+    """Stamps in the instrument's zone. Dates stay as they are."""
+    times = pd.DatetimeIndex(index)
+    return times.tz_convert(ZoneInfo(instrument.timezone)) if times.tz else times
 
 
-def _as_numbers(frame: pd.DataFrame) -> pd.DataFrame:
+def trading_days(index: pd.Index, instrument: Instrument) -> pd.DatetimeIndex:
+    times = local_times(index, instrument)
+    if times.tz is None:
+        return times
+    until_midnight = pd.Timedelta(seconds=-instrument.hours.day_start % DAY)
+    return (times.tz_localize(None) + until_midnight).normalize()
+
+
+def stamp_text(stamp: pd.Timestamp, instrument: Instrument | None = None) -> str:
+    """A bar's stamp for a message: in the instrument's zone if it is given, otherwise in UTC."""
+    if stamp.tz is None:
+        return f"{stamp:%Y-%m-%d}"
+    if instrument is None:
+        return f"{stamp:%Y-%m-%d %H:%M} UTC"
+    return f"{stamp.tz_convert(ZoneInfo(instrument.timezone)):%Y-%m-%d %H:%M}"
+
+
+def to_bars(stored: pd.DataFrame, size: Timeframe, instrument: Instrument) -> Bars:
+    local = stored.set_axis(local_times(stored.index, instrument)) if size.intraday else stored
+    return Bars.from_frame(local, size, instrument.hours.day_start if size.intraday else 0)
+
+
+def checked_bars(frame: pd.DataFrame, day_start: int) -> tuple[Bars, list[Caveat]]:
+    """A program's bars, which no later change to its frame reaches, and any repair to them."""
     if not isinstance(frame.index, pd.DatetimeIndex) or frame.index.hasnans:
         raise BarbError("Bars need a DatetimeIndex in exchange time, with a time for every row.")
     if missing := [name for name in PRICES if name not in frame.columns]:
         raise BarbError(f"Bars need lower-case columns; missing: {', '.join(missing)}.")
     try:
-        return frame.reindex(columns=COLUMNS).astype(np.float64).copy(deep=False)
+        clean = frame.reindex(columns=COLUMNS).astype(np.float64).copy(deep=False)
     except (TypeError, ValueError) as error:
         raise BarbError(f"Prices and volume must be numbers: {error}.") from None
+    clean, widened = (clean, 0) if _is_sound(clean) else _repaired(clean)
+    wall_time = nanos(pd.DatetimeIndex(clean.index[:SAMPLED_STAMPS]).tz_localize(None))
+    size = infer_bar_size(wall_time)
+    if len(clean) < _FEWEST_TO_LOOK_DAILY and (wall_time % (DAY * NANOS)).all():
+        size = size if size.intraday else MINUTE
+    bars = replace(Bars.from_frame(clean, size, day_start), frame=clean)
+    if not size.intraday and (repeated := bars.day[1:][np.diff(bars.day) == 0]).size:
+        raise BarbError(f"These are {size} bars, but two belong to {day_date(repeated[0])}.")
+    text = f"Widened {widened:,} bars whose high and low left out their open or close."
+    return bars, [Caveat(text, bars.days)] if widened else []
+
+
+def actions_in(frame: pd.DataFrame, bars: Bars) -> CorporateActions:
+    """The dividends and splits in the program's frame that made these bars."""
+    assert bars.frame is not None
+    given = frame.dropna(subset="close").filter(ACTION_COLUMNS)
+    rows = bars.frame.join(given.apply(pd.to_numeric, errors="coerce"))
+    return find_actions(rows.set_axis(pd.DatetimeIndex(bars.day.astype("M8[D]"))), bars.size)
 
 
 def _is_sound(frame: pd.DataFrame) -> bool:
@@ -70,8 +94,8 @@ def _is_sound(frame: pd.DataFrame) -> bool:
     return len(frame) > 0 and bool((stamps[1:] > stamps[:-1]).all())
 
 
-def _repaired(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """In order, without empty rows, and with highs and lows that hold their bars' prices."""
+def _repaired(frame: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """In order and without empty rows; and how many bars were widened to hold their prices."""
     frame = frame.dropna(how="all", subset=PRICES).sort_index()
     if frame.empty:
         raise BarbError("There are no bars.")
@@ -82,5 +106,4 @@ def _repaired(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         raise BarbError(f"The bar at {frame.index[int(priced.argmin())]} lacks a price.")
     high, low = np.max(prices, axis=0), np.min(prices, axis=0)
     widened = int(((high > frame["high"]) | (low < frame["low"])).sum())
-    note = f"Widened {widened:,} bars whose high and low left out their open or close."
-    return frame.assign(high=high, low=low), [note] if widened else []
+    return frame.assign(high=high, low=low), widened

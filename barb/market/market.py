@@ -1,26 +1,24 @@
 """One instrument's bars, and the views of them that tools work on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property, lru_cache, partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from barb.errors import BarbError, in_field
-from barb.market.bars import Bars, Days, Flags, Floats, Ints, day_date
+from barb.market.bars import Bars, Days, Flags, Floats, Ints, day_date, day_number
 from barb.market.calendar import Calendar
-from barb.market.coverage import Edges, Hole, choose_series, find_holes, hole_notes, session_notes
-from barb.market.dividends import ACTION_COLUMNS, CorporateActions, Dividends
-from barb.market.frames import bars_from_frame, with_actions
+from barb.market.coverage import Coverage, choose_series
+from barb.market.dividends import ACTION_COLUMNS, CorporateActions, Dividends, Split
+from barb.market.frames import actions_in, checked_bars
 from barb.market.instruments import Instrument
-from barb.market.periods import days_in_period, period_bounds
-from barb.market.quality import Caveat
+from barb.market.periods import days_in_period
+from barb.market.quality import Caveat, on_latest_shares
 from barb.market.rolls import RollGap, find_rolls
 from barb.market.sessions import DAY, WHOLE_DAY, Sessions, Window
-from barb.market.splits import Splits, scales_of, splits_after
-from barb.market.stretches import bars_where
 from barb.market.timeframes import DAILY, Timeframe, parse_timeframe
 from barb.notes import Note, counted
 
@@ -32,12 +30,11 @@ class History:
 
     bars: Bars
     roll_days: tuple[int, ...] | None = None  # None: the source doesn't say when contracts rolled
-    notes: tuple[Note, ...] = ()  # for every card made from these bars
     # Each roll's time, with the points that closing its gap added to all the earlier prices.
     closed_gaps: tuple[tuple[int, float], ...] = ()
     rolls_unknown: bool = False  # a real future, and nothing says or shows when it rolled
     caveats: tuple[Caveat, ...] = ()
-    splits: Splits = ()
+    splits: tuple[tuple[int, float], ...] = ()  # each one's trading day and ratio, ascending
 
     @classmethod
     def adjusted(
@@ -46,18 +43,22 @@ class History:
         instrument: Instrument,
         rolls: Sequence[RollGap],
         closed: Sequence[RollGap],
+        splits: Mapping[date, Split] = {},
+        caveats: Sequence[Caveat] = (),
         *,
         named: bool = False,
     ) -> "History":
         """The bars with the gaps of some of their rolls closed. `named` contracts hide no roll."""
         days = tuple(roll.day for roll in rolls) if rolls or named else None
         real_future = instrument.profile == "futures" and not instrument.synthetic
+        ratios = sorted((day_number(day), split.ratio) for day, split in splits.items())
         history = cls(
             raw,
             roll_days=days,
             closed_gaps=tuple((roll.time, roll.gap) for roll in closed if roll.gap),
             rolls_unknown=days is None and real_future,
-            caveats=_roll_caveats(instrument.symbol, rolls, closed),
+            caveats=(*_roll_caveats(instrument.symbol, rolls, closed), *caveats),
+            splits=tuple((day, ratio) for day, ratio in ratios if day > raw.day[0]),
         )
         if not history.closed_gaps:
             return history
@@ -84,34 +85,29 @@ class History:
 
     @cached_property
     def scales(self) -> Floats:
-        return scales_of(self.splits)
+        """What the prices before each split were divided by, followed by 1."""
+        scales = np.cumprod([1.0, *(ratio for _, ratio in self.splits[::-1])])[::-1]
+        return scales.copy()  # for a reversed view, the fill loop would be compiled a second time
 
     def scale_on(self, days: Days) -> Floats:
         """What later splits divided the prices of these days by."""
         return self.scales[self.split_days.searchsorted(days, "right")]
 
 
-def _roll_caveats(
-    symbol: str, rolls: Sequence[RollGap], closed: Sequence[RollGap]
-) -> tuple[Caveat, ...]:
-    estimated = [roll.day for roll in closed if roll.estimated]
-    left_open = [roll.day for roll in rolls if roll.gap and roll not in closed]
-    return (
-        Caveat(
-            np.array(estimated, dtype=np.int32),
-            lambda count, first: Note(
-                f"The jump at {counted(count, 'contract roll')} is estimated from the prices, and "
-                f"is no gain or loss. `barb data rolls {symbol}` lists them."
-            ),
-        ),
-        Caveat(
-            np.array(left_open, dtype=np.int32),
-            lambda count, first: Note(
-                f"Prices are not adjusted at {counted(count, 'contract roll')}, "
-                "so the gap on such a day is false; is_roll() marks those days."
-            ),
-        ),
+def _roll_caveats(symbol: str, rolls: Sequence[RollGap], closed: Sequence[RollGap]) -> list[Caveat]:
+    estimated = (
+        "The jump at {cases} is estimated from the prices, and is no gain or loss. "
+        f"`barb data rolls {symbol}` lists them."
     )
+    left_open = (
+        "Prices are not adjusted at {cases}, so the gap on such a day is false; "
+        "is_roll() marks those days."
+    )
+    days = {
+        estimated: [roll.day for roll in closed if roll.estimated],
+        left_open: [roll.day for roll in rolls if roll.gap and roll not in closed],
+    }
+    return [Caveat(text, np.array(on, np.int32), "contract roll") for text, on in days.items()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +124,7 @@ class View:
     last_day: int
     notes: tuple[Note, ...]
     market: "Market"
+    coverage: Coverage
 
     @property
     def calendar(self) -> Calendar:
@@ -161,15 +158,15 @@ class View:
         )
         return [Note(text if symbol else f"The bars have no `dividend` column{when}.")]
 
-    @property
+    @cached_property
     def unfinished(self) -> bool:
         """Whether the last of the rows was still forming when the data ended."""
-        return self._edges.last_row_unfinished
+        return self.coverage.last_is_unfinished(self.rows)
 
     @property
     def day_unfinished(self) -> bool:
         """Whether the data ends before the session's close on its last day."""
-        return self._edges.last_day_unfinished
+        return self.coverage.ends_early
 
     @property
     def rolls_inside_a_row(self) -> bool:
@@ -189,11 +186,7 @@ class View:
     @property
     def in_session(self) -> Flags:
         """Which of the stored bars are the session's."""
-        return self.market._session(self.history.bars, self.window).inside
-
-    @property
-    def _edges(self) -> Edges:
-        return self.market._edges(self.history.bars, self.base, self.rows, self.window)
+        return self.coverage.inside
 
     @property
     def session(self) -> str | None:
@@ -231,10 +224,9 @@ class Market:
         self.actions = actions or CorporateActions()
         self.calendar = Calendar.of(instrument, [h.bars for h in histories])
         # The caches hold no reference to the market, so dropping it frees the bars at once.
-        self._session = lru_cache(maxsize=4)(partial(_session, self.calendar))
+        self._coverage = lru_cache(maxsize=4)(partial(Coverage, self.calendar))
         self._dividends: dict[History, Dividends] = {}
         self._resample = lru_cache(maxsize=8)(lambda bars, *how: bars.resample(*how))
-        self._edges = lru_cache(maxsize=4)(partial(Edges, calendar=self.calendar))
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, instrument: Instrument) -> "Market":
@@ -242,16 +234,13 @@ class Market:
 
         A stock's may also have `dividend`, `split` or `adj_close`.
         """
-        bars, notes = bars_from_frame(frame, instrument.hours.day_start)
+        bars, repairs = checked_bars(frame, instrument.hours.day_start)
         instrument, actions = replace(instrument, frame_zone=bars.zone), CorporateActions()
         if instrument.has_shares and frame.columns.isin(ACTION_COLUMNS).any():
-            bars, actions = with_actions(bars, frame, instrument)
-        rolls = find_rolls(bars, instrument, {})
-        history = replace(
-            History.adjusted(bars, instrument, rolls, rolls),
-            notes=tuple(map(Note, notes)),
-            splits=splits_after(bars.day[0], actions.splits),
-        )
+            actions = actions_in(frame, bars)
+        bars = on_latest_shares(bars, actions.splits, instrument)
+        rolls = find_rolls(bars, instrument)
+        history = History.adjusted(bars, instrument, rolls, rolls, actions.splits, repairs)
         return cls(instrument, [history], actions=actions)
 
     def view(
@@ -274,23 +263,27 @@ class Market:
             notes.append(Note(f"The {size} bars have no sessions: '{session}' was ignored."))
         with in_field("session"):
             window = self.instrument.hours.window(session if size.intraday else WHOLE_DAY)
-            base, _, holes, about_session = self._session(history.bars, window)
+            coverage = self._coverage(history.bars, window)
+        base = coverage.bars
         rows, starts = self._resample(base, timeframe, window)
         with in_field("period"):
             days = days_in_period(period, base.days)
         span = int(days[0]), int(days[-1])
-        view = View(self.instrument, history, window, base, rows, starts, *span, (), self)
         chosen = base.between(*span)
+        first_row, last_row = starts.searchsorted([chosen.start, chosen.stop - 1], "right") - 1
         notes += [
-            *history.notes,
             *(note for caveat in history.caveats for note in caveat.notes(days)),
             *map(Note, window.notes(days)),
-            *about_session,
-            *hole_notes(holes, self.calendar, *period_bounds(period, base.days)),
-            *view._edges.notes(*view.rows_holding(chosen.start, chosen.stop - 1)),
-            *(_holiday_notes(days, self.calendar) if size <= DAILY else []),
+            *coverage.warnings,
+            *coverage.hole_notes(period),
+            *coverage.edge_notes(rows, first_row, last_row),
         ]
-        return replace(view, notes=tuple(notes))
+        if size <= DAILY and (count := self.calendar.count_holidays(days)):
+            held = counted(count, "exchange holiday")
+            text = f"These bars include {held}, with thin trading or none; is_holiday() marks them."
+            notes.append(Note(text))
+        bars = window, base, rows, starts
+        return View(self.instrument, history, *bars, *span, tuple(notes), self, coverage)
 
     def holding(
         self, histories: Sequence[History], instrument: Instrument | None = None
@@ -349,33 +342,3 @@ def as_market(data: pd.DataFrame | Market, sessions: Sessions | None) -> Market:
     if instrument.hours.day_start != data.instrument.hours.day_start:
         raise BarbError("These sessions start the trading day at another time than the market's.")
     return data.holding(data.histories, instrument)
-
-
-class _SessionBars(NamedTuple):
-    bars: Bars
-    inside: Flags
-    holes: list[Hole]
-    notes: list[Note]
-
-
-def _session(calendar: Calendar, stored: Bars, window: Window) -> _SessionBars:
-    inside = calendar.in_session(stored, window)
-    if not inside.any():
-        holiday = " but on a holiday" if stored.inside(window).any() else ""
-        raise BarbError(
-            f"No stored bar opens in the session {window.name}{holiday}. Try '{WHOLE_DAY}'."
-        )
-    bars = stored if inside.all() else bars_where(stored, inside)
-    notes = session_notes(stored, window, calendar)
-    return _SessionBars(bars, inside, find_holes(bars, calendar), notes)
-
-
-def _holiday_notes(days: Days, calendar: Calendar) -> list[Note]:
-    if count := calendar.count_holidays(days):
-        return [
-            Note(
-                f"These bars include {counted(count, 'exchange holiday')}, with thin trading or "
-                "none; is_holiday() marks them."
-            )
-        ]
-    return []

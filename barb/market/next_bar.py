@@ -7,14 +7,11 @@ import numpy as np
 from barb.market.bars import Bars
 from barb.market.market import View
 
-_LONGEST_BREAK = 14  # days without a regular session
-
 
 def day_after(view: View, day: int) -> int:
     """The next that has bars or, past their end, the next on the calendar."""
     later = view.base.days[view.base.days > day]
-    later = later if len(later) else view.calendar.regular_days(day + 1, day + _LONGEST_BREAK)
-    return int(later[0])
+    return int(later[0]) if len(later) else view.calendar.day_after(day)
 
 
 def sure_day_after(view: View) -> int | None:

@@ -6,12 +6,13 @@ or after. So small rolls are missed. Its gap is the jump, unless that spans a we
 so holds the market's own move too: then it is sized by the neighbouring rolls.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from barb.market.bars import Bars, Ints, day_date, day_number
 from barb.market.instruments import Instrument
@@ -25,6 +26,16 @@ _DAILY_HALT = 3 * 3600  # seconds, at most
 
 
 @dataclass(frozen=True)
+class Roll:
+    """A roll as it is stored."""
+
+    time: datetime  # the first bar of the new contract
+    old: str  # the contracts' names, which are empty for a roll that the user gave
+    new: str
+    gap: float | None  # the new close less the old; None if the two never shared a bar
+
+
+@dataclass(frozen=True)
 class RollGap:
     """A roll as it lies in the bars."""
 
@@ -35,6 +46,7 @@ class RollGap:
     likely: bool = False  # only the jump shows it
     estimated: bool = False  # its gap isn't stored
     after_pause: bool = False  # nor is it the jump, which spans a weekend or a hole
+    contracts: str = ""  # such as "NQH4 to NQM4"
 
 
 class _Season(NamedTuple):
@@ -67,13 +79,15 @@ _SEASONS = {
 
 
 def find_rolls(
-    bars: Bars, instrument: Instrument, stored: Mapping[int, float | None], *, named: bool = False
+    bars: Bars, instrument: Instrument, stored: Sequence[Roll] = (), *, named: bool = False
 ) -> list[RollGap]:
-    """The stored rolls and, unless the contracts are `named`, the likely ones, each with a gap.
-
-    `stored` has each one's first bar, and its gap if that is known.
-    """
-    rolls = [_roll_at(bars, bar, gap) for bar, gap in stored.items()]
+    """The stored rolls and, unless the contracts are `named`, the likely ones, each with a gap."""
+    rolls = []
+    for roll in stored:
+        bar = int(bars.time.searchsorted(pd.Timestamp(roll.time).value))
+        if 0 < bar < len(bars):
+            contracts = f"{roll.old} to {roll.new}" if roll.old else ""
+            rolls.append(replace(roll_at(bars, bar, roll.gap), contracts=contracts))
     if not named:
         rolls += _likely_rolls(bars, instrument, [roll.day for roll in rolls])
     rolls.sort(key=lambda roll: roll.time)
@@ -87,7 +101,7 @@ def find_rolls(
     return [sized(roll) if roll.estimated else roll for roll in rolls]
 
 
-def _roll_at(bars: Bars, bar: int, gap: float | None, *, likely: bool = False) -> RollGap:
+def roll_at(bars: Bars, bar: int, gap: float | None, *, likely: bool = False) -> RollGap:
     jump = round(float(bars.open[bar] - bars.close[bar - 1]), 10)
     time, day = int(bars.time[bar]), int(bars.day[bar])
     if gap is not None:
@@ -164,7 +178,7 @@ def _standout(bars: Bars, season: _Season, first: int, last: int) -> RollGap | N
     )
     limits = np.maximum(_STANDS_OUT * limits, season.least_gap)
     excess = np.abs(_jumps(bars, at)) / limits[_paused(bars, at).astype(int)]
-    return _roll_at(bars, at[excess.argmax()], None, likely=True) if excess.max() >= 1 else None
+    return roll_at(bars, at[excess.argmax()], None, likely=True) if excess.max() >= 1 else None
 
 
 def _jumps(bars: Bars, at: Ints) -> np.ndarray:

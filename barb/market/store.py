@@ -15,6 +15,7 @@ from barb.market.bars import day_number
 from barb.market.calendar import Calendar
 from barb.market.demo import DEMO_BARS, DEMO_REVISION, FIRST_DAY, LAST_DAY, demo_market
 from barb.market.dividends import CorporateActions
+from barb.market.frames import to_bars, trading_days
 from barb.market.instruments import (
     BUILT_IN,
     DEMO,
@@ -24,9 +25,8 @@ from barb.market.instruments import (
     saved_costs,
 )
 from barb.market.market import History, Market
-from barb.market.rolls import can_find_rolls
-from barb.market.series import RawSeries, cleaned, to_history, trading_days
-from barb.market.splits import splits_after
+from barb.market.quality import cleaned, find_flaws
+from barb.market.rolls import can_find_rolls, find_rolls
 from barb.market.store_files import Manifest, StoredSeries
 from barb.market.timeframes import MINUTE, Timeframe
 from barb.settings import Settings, load_settings
@@ -43,7 +43,6 @@ class Extent:
     first_day: date
     last_day: date
     sources: tuple[str, ...] = ()
-    rolls: int = 0
 
 
 @dataclass(frozen=True)
@@ -105,17 +104,6 @@ class Store:
     def manifest(self, symbol: str) -> Manifest | None:
         return files.read_manifest(self.folder / symbol)
 
-    def series(self, symbol: str, size: Timeframe) -> RawSeries | None:
-        """The raw bars of one size, if there are any."""
-        manifest = self.manifest(symbol)
-        entry = manifest.series.get(str(size)) if manifest else None
-        if entry is None:
-            return None
-        series = self._series(symbol, size, entry)
-        if entry.contracts is None:
-            return series
-        return replace(series, contracts=files.read_bars(self.folder / symbol / entry.contracts))
-
     def _required_manifest(self, symbol: str) -> Manifest:
         manifest = self.manifest(symbol)
         if manifest is None:
@@ -135,7 +123,7 @@ class Store:
         extents = []
         for size, entry in _by_size(manifest.series):
             first, last = trading_days(pd.DatetimeIndex([entry.first, entry.last]), instrument).date
-            extents.append(Extent(size, entry.count, first, last, entry.sources, len(entry.rolls)))
+            extents.append(Extent(size, entry.count, first, last, entry.sources))
         rolled = any(entry.rolls for entry in manifest.series.values())
         content = [(entry.bars, entry.rolls) for _, entry in _by_size(manifest.series)]
         state = repr((content, instrument, rolled and self.settings.adjust_rolls))
@@ -155,22 +143,22 @@ class Store:
         instrument = description.instrument
         histories: list[History] = []
         actions = manifest.actions if instrument.has_shares else CorporateActions()
-        stored = [(self._series(symbol, size, e), e) for size, e in _by_size(manifest.series)]
         # The bars that end last show whether the others hold a split that came after them.
-        for raw, entry in sorted(stored, key=lambda pair: -pair[0].bars.index[-1].value):
-            longer = [h.bars for h in histories]
-            series, bars, repairs = cleaned(raw, instrument, actions.splits, longer)
-            adjust, stitched = self.settings.adjust_rolls, entry.contracts is not None
-            history = to_history(
-                series, bars, instrument, adjust=adjust, estimate=estimate_rolls, stitched=stitched
+        by_end = sorted(_by_size(manifest.series), key=lambda e: -pd.Timestamp(e[1].last).value)
+        for size, entry in by_end:
+            bars = to_bars(files.read_bars(self.folder / symbol / entry.bars), size, instrument)
+            bars, repairs = cleaned(bars, instrument, actions.splits, [h.bars for h in histories])
+            caveats, named = [*find_flaws(bars, instrument), *repairs], entry.contracts is not None
+            rolls = find_rolls(bars, instrument, entry.rolls, named=named)
+            estimate = estimate_rolls and (named or not entry.ignore_likely_rolls)
+            closed = [roll for roll in rolls if estimate or not roll.estimated]
+            closed = closed if self.settings.adjust_rolls else []
+            histories.append(
+                History.adjusted(
+                    bars, instrument, rolls, closed, actions.splits, caveats, named=named
+                )
             )
-            splits = splits_after(history.bars.day[0], actions.splits)
-            histories.append(replace(history, caveats=(*history.caveats, *repairs), splits=splits))
         return Market(instrument, histories, description.revision, actions)
-
-    def _series(self, symbol: str, size: Timeframe, entry: StoredSeries) -> RawSeries:
-        bars = files.read_bars(self.folder / symbol / entry.bars)
-        return RawSeries(size, bars, entry.sources, entry.rolls, None, entry.ignore_likely_rolls)
 
 
 def load_market(symbol: str) -> Market:

@@ -19,7 +19,7 @@ from pydantic import BaseModel, Field
 
 from barb.errors import BarbError
 from barb.market.dividends import CorporateActions
-from barb.market.series import Roll
+from barb.market.rolls import Roll
 from barb.settings import Profile
 
 FORMAT_VERSION = 2  # which added `actions`, and a stock's own zone

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from barb.market.bars import ARRAYS, Bars, Days, Flags, Floats, Ints, run_starts
+from barb.market.bars import ARRAYS, Bars, Flags, Floats, Ints, run_starts
 from barb.market.sessions import Window
 from barb.market.timeframes import DAILY, Timeframe
 
@@ -69,11 +69,6 @@ class _Stretches(Bars):
         column = vars(self)[name] = np.concatenate([stored[span] for span in spans])
         column.flags.writeable = False
         return column
-
-    def clock_at(self, ascending: Ints) -> Days:
-        if self.whole is None:
-            return super().clock_at(ascending)
-        return self.whole.clock_at(_places(ascending, self.starts, self.ends))
 
     def resample(self, size: Timeframe, session: Window, offset: int = 0) -> tuple[Bars, Ints]:
         whole = self.whole

@@ -22,7 +22,8 @@ class Timeframe:
 
     @classmethod
     def named(cls, name: str) -> "Timeframe":
-        """Any size by its name: '3m', '1h', 'daily'."""
+        """Any size by its name: '3m', '1h', 'daily' or '1d'."""
+        name = "daily" if name == "1d" else name
         if name in _DAYS_IN:
             return cls(_DAYS_IN[name] * DAY)
         if match := re.fullmatch(r"([1-9][0-9]{0,4})([hms])", name):

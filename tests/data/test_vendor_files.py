@@ -5,9 +5,10 @@ import json
 import pandas as pd
 import pytest
 
+from barb.data.saving import Destination
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, day_date
-from barb.market.series import to_bars
+from barb.market.frames import to_bars
 from barb.market.store import Store
 from barb.settings import Settings
 from tests.data.samples import NEW_YORK, history, run, stored
@@ -50,7 +51,9 @@ def test_every_export_gives_the_manifests_bars(shared, tmp_path, monkeypatch):
         run(*command, *flags)
         store = Store(Settings())
         (extent,), instrument = store.describe(symbol).extents, store.describe(symbol).instrument
-        bars = to_bars(store.series(symbol, extent.size).bars, extent.size, instrument).to_frame()
+        bars = to_bars(
+            Destination.find(store, symbol).stored(extent.size).bars, extent.size, instrument
+        ).to_frame()
         if "databento" in name:
             assert len(bars) == max(want["rows_per_symbol"].values()), name
             assert bars["low"].min() > 12_000, name

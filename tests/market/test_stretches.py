@@ -58,6 +58,5 @@ def test_stretches_are_the_bars_that_a_copy_has(inside, size):
         assert_same(rows, same)
         assert_same(found, wanted)
         assert starts.tolist() == same_starts.tolist()
-        assert found.clock_at(np.arange(len(wanted))).tolist() == wanted.clock.tolist()
         assert found.day_starts.tolist() == wanted.day_starts.tolist()
     assert places_where(inside)(np.arange(len(copy))).tolist() == np.flatnonzero(inside).tolist()

@@ -9,9 +9,9 @@ from threading import Event
 import pandas as pd
 import pytest
 
-from barb.data.saving import save, writing
+from barb.data.saving import Destination, RawSeries, writing
 from barb.errors import Cancelled, FieldError
-from barb.market.series import RawSeries, Roll
+from barb.market.rolls import Roll
 from barb.market.store import Store
 from barb.market.timeframes import DAILY
 from barb.settings import Settings
@@ -29,7 +29,7 @@ def stored(profile="stock", **bars):
     for symbol, frame in bars.items():
         with writing(store, symbol):
             series = RawSeries(DAILY, frame.astype(float).rename_axis("time"))
-            save(store, symbol, [series], profile, None)
+            Destination(store, symbol, profile).save([series])
     return store
 
 
@@ -260,7 +260,7 @@ def test_a_percent_is_of_the_price_that_traded_before_a_roll():
     bars = candles("100/110/100/110 220/242/220/242").astype(float).rename_axis("time")
     store, roll = Store(Settings()), Roll(bars.index[1], "", "", 110.0)
     with writing(store, "NQ"):
-        save(store, "NQ", [RawSeries(DAILY, bars, rolls=(roll,))], "futures", None)
+        Destination(store, "NQ", "futures").save([RawSeries(DAILY, bars, rolls=(roll,))])
     assert results(ran(store, strategy=EACH_DAY)) == [("NQ", 20)]
 
 

@@ -24,7 +24,7 @@ from barb.data.importing.dbn import client_library, read_dbn
 from barb.data.importing.importer import import_files
 from barb.data.importing.options import ImportOptions
 from barb.data.importing.symbols import owner_of
-from barb.data.saving import locked
+from barb.data.saving import Destination, locked
 from barb.errors import BarbError
 from barb.folders import data_folder, write_whole
 from barb.market.store import Store
@@ -72,7 +72,7 @@ class Purchase:
         return data_folder() / "databento" / self.root
 
     def add_to(self, store: Store, symbol: str, *, replace: bool) -> str:
-        stored = None if replace else store.series(symbol, MINUTE)
+        stored = None if replace else Destination.find(store, symbol).stored(MINUTE)
         if stored and stored.contracts is None:
             raise BarbError(
                 f"The stored 1m bars of {symbol} don't name their contracts, so Databento's can't "

@@ -15,12 +15,13 @@ from barb.data.cleaning import clean_series, differing
 from barb.data.downloads import databento
 from barb.data.downloads.download import Download, DownloadRequest, Throttled, interval_size
 from barb.data.import_log import ImportLog, Progress, quoted
-from barb.data.merging import Destination, MergeResult, merge
-from barb.data.report import write_report
+from barb.data.merging import Merger
+from barb.data.report import Merged, write_report
+from barb.data.saving import Destination, RawSeries
 from barb.errors import BarbError
 from barb.market.dividends import divided, find_actions, is_nearer_to_split
+from barb.market.frames import trading_days
 from barb.market.instruments import BUILT_IN, Instrument, normalize_symbol
-from barb.market.series import RawSeries, trading_days
 from barb.market.store import Store
 from barb.market.timeframes import DAILY
 
@@ -105,7 +106,7 @@ class Fetcher:
                 "Databento's bars are fetched as 1m, from which Barb makes longer ones."
             )
         symbol = normalize_symbol(wanted.symbol or root)
-        saving.refuse_demo(symbol)
+        saving.own_symbol(symbol)
         if (stored := self.store.manifest(symbol)) and stored.profile not in ("futures", "plain"):
             raise BarbError(f"The stored {symbol} is not a future. Pass --symbol for another name.")
         purchase = databento.Purchase(root, self._start(), self.buyer, progress)
@@ -120,7 +121,7 @@ class Fetcher:
             )
         service = import_module(f"barb.data.downloads.{source}")  # yfinance takes a while to load
         symbol = normalize_symbol(wanted.symbol or service.symbol_for(ticker))
-        saving.refuse_demo(symbol)
+        saving.own_symbol(symbol)
         interval = wanted.interval or ("1m" if source == "binance" else "1d")
         size, start, log = interval_size(interval), self._start(), ImportLog()
         before = store.manifest(symbol)
@@ -187,7 +188,7 @@ def _destination(
 
 def _add(
     destination: Destination, new: RawSeries, result: Download, log: ImportLog, *, replace: bool
-) -> MergeResult:
+) -> Merged:
     instrument = destination.instrument
     with saving.writing(destination.store, destination.symbol):
         series = {}
@@ -204,8 +205,8 @@ def _add(
         stored = series.get(new.size) or destination.stored(new.size)
         if stored and not replace and new.sources[0] in stored.sources:
             stored, new = _reconciled(stored, new, log)
-        merge_result = merge(stored, new, instrument, log, replace)
-        destination.save([*(series | {new.size: merge_result.merged}).values()], actions)
+        merge_result = Merger(destination, log, replace).merge(stored, new)
+        destination.save([*(series | {new.size: merge_result.whole}).values()], actions)
     return merge_result
 
 

@@ -18,13 +18,12 @@ from barb.data.importing.reader import FileBars, read_bars, read_table
 from barb.data.importing.rows import parse_rows
 from barb.data.importing.tables import RawTable
 from barb.data.importing.zones import parse_zone
-from barb.data.merging import Destination
-from barb.data.report import write_report
+from barb.data.merging import Merger
+from barb.data.saving import Destination, RawSeries
 from barb.errors import BarbError
 from barb.market.bars import Ints
 from barb.market.calendar import Calendar
 from barb.market.instruments import PROFILES
-from barb.market.series import RawSeries
 from barb.market.sessions import DAY
 from barb.market.store import Store
 from barb.market.timeframes import DAILY, Timeframe
@@ -75,8 +74,8 @@ def import_files(
     if source:
         incoming = [dataclasses.replace(series, sources=(source,)) for series in incoming]
     progress(_ORDERED, 100)
-    results = destination.add(incoming, actions, log, replace=options.replace)
-    return write_report("Fetched" if source else "Imported", destination, results, log)
+    merger = Merger(destination, log, options.replace)
+    return merger.add(incoming, actions, "Fetched" if source else "Imported")
 
 
 def _plain_symbol(paths: list[Path], store: Store, log: ImportLog) -> str:

@@ -29,8 +29,8 @@ from barb.errors import BarbError
 from barb.market.bars import COLUMNS, PRICES, Ints
 from barb.market.calendar import is_closed, is_day_off
 from barb.market.dividends import CorporateActions, find_actions
+from barb.market.frames import trading_days
 from barb.market.instruments import Instrument
-from barb.market.series import trading_days
 from barb.market.sessions import DAY
 from barb.market.timeframes import DAILY, NANOS, Timeframe
 

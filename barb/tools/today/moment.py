@@ -20,7 +20,6 @@ from barb.market.sessions import DAY, WHOLE_DAY
 from barb.market.timeframes import DAILY
 
 _GRACE = timedelta(minutes=15)  # by which free quotes are delayed
-_LONGEST_BREAK = 14  # days
 
 
 def until(market: Market, time: datetime) -> Market:
@@ -114,7 +113,7 @@ class Moment:
             return self.view.last_day
         last = int(self.bars.day[-1])
         over = last == self.view.last_day or self.bars.clock[-1] >= self.view.window.start
-        return self._regular_day_from(last + over)
+        return self.market.calendar.day_after(last if over else last - 1)
 
     @property
     def clock(self) -> int | None:
@@ -157,11 +156,8 @@ class Moment:
             due = self.day * DAY + hours_of_a_day(self.view).end
         elif not self.view.market.view(DAILY, WHOLE_DAY).day_unfinished:
             opens = int(bars.clock[bars.day_starts[-2]]) + bars.size.seconds
-            due = self._regular_day_from(int(bars.day[-1]) + 1) * DAY + opens
+            due = self.market.calendar.day_after(int(bars.day[-1])) * DAY + opens
         return now > self._time(due) + _GRACE
-
-    def _regular_day_from(self, day: int) -> int:
-        return int(self.market.calendar.regular_days(day, day + _LONGEST_BREAK)[0])
 
     def _time(self, seconds: int) -> datetime:
         return _wall(self.market, seconds).replace(tzinfo=ZoneInfo(self.market.instrument.timezone))
