@@ -1,6 +1,10 @@
-"""The requests of the tools that take a strategy or a portfolio: a spec, and a card's title."""
+"""Runs a strategy or a portfolio for a tool, and counts the variants that a conversation has run.
+
+A variant goes by its fingerprint, so that none is counted twice.
+"""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from barb.backtest.engine import Backtest, run
@@ -14,7 +18,8 @@ from barb.portfolio.universe import Universe
 from barb.tools.base import Titled, ToolContext
 
 PORTFOLIO_HELP = "In place of strategy: a portfolio's weight, symbols and so on."
-SHARED_WITH_PORTFOLIOS = ("period", "timeframe", "capital", "map")
+SHARED_WITH_PORTFOLIOS = {"period", "timeframe", "capital", "map"}
+_CHOSEN = " chosen as "
 
 
 class BacktestRequest(Spec, Titled):
@@ -53,3 +58,30 @@ def portfolio(
 def backtest(spec: Spec, context: ToolContext, view: View | None = None) -> Backtest:
     check_currency(context.currency_signs, (view or context.market).instrument)
     return run(spec, view or context.market, context.check, context.others)
+
+
+def all_tried(context: ToolContext, ran: frozenset[str]) -> frozenset[str]:
+    """Those of the conversation and these. One saved without a symbol is of the chat's own."""
+    symbol = context.market.instrument.symbol
+    names = (name.split(_CHOSEN)[0] for name in context.tried)
+    return ran.union(name if ":" in name else f"{symbol}:{name}" for name in names)
+
+
+def as_chosen(spec: Spec | Portfolio, view: View, last_seen: int) -> str:
+    """A sweep's winner, with the days of the view that chose it. It counts as its fingerprint."""
+    return f"{spec.fingerprint(view)}{_CHOSEN}{_idea(spec, view)} {view.first_day} {last_seen}"
+
+
+def chosen_until(context: ToolContext, spec: Spec, view: View) -> int | None:
+    """The last day on which a sweep chose these rules, if it chose on any day of the view."""
+    idea = f"{_CHOSEN}{_idea(spec, view)} "
+    spans = (map(int, name.split(idea)[1].split()) for name in context.tried if idea in name)
+    shared_days = (
+        last for first, last in spans if first <= view.last_day and last >= view.first_day
+    )
+    return max(shared_days, default=None)
+
+
+def _idea(spec: Spec | Portfolio, view: View) -> str:
+    """The same for any period, costs, size and account: none makes the seen days unseen."""
+    return spec.idea.fingerprint(replace(view, first_day=0, last_day=0))

@@ -68,8 +68,7 @@ class Statement:
         verb = "Made" if total > 0 else "Lost"
         if (day := self.ledger.wiped_out_on) is not None:
             verb = f"Wiped out on {day_date(day)}: lost"
-        size = unit.named(unit.unsigned(abs(total)), "points")
-        words = f"{verb} {size}" if total else "Broke even"
+        words = f"{verb} {unit.amount(abs(total), 'points')}" if total else "Broke even"
         if total and metrics.return_pct is not None:
             words += f" ({percent(metrics.return_pct, signed=True)})"
         elif total and not unit.in_money and metrics.total_pnl_money is not None:
@@ -197,20 +196,20 @@ class Statement:
                 room -= 1
         return [*notes, *self.ledger.notes]
 
-    def add_scenarios(self, card: ToolResult, *, detail: bool = False) -> None:
+    def add_scenarios(self, result: ToolResult, *, detail: bool = False) -> None:
         if not self.scenarios:
             return
         trades = counted(len(self.ledger), "trade")
         items = [BarItem(label="As tested", value=self.total, detail=trades)]
-        for result in self.scenarios:
-            label, trades = result.scenario.label, counted(result.totals.trades, "trade")
-            if result.scenario.key == "path":
-                trades += f", {result.changed:,} could go either way"
-            items.append(BarItem(label=label, value=self.total_under(result), detail=trades))
+        for other in self.scenarios:
+            label, trades = other.scenario.label, counted(other.totals.trades, "trade")
+            if other.scenario.key == "path":
+                trades += f", {other.changed:,} could go either way"
+            items.append(BarItem(label=label, value=self.total_under(other), detail=trades))
         measures = {"value": self.unit.measure("P&L")}
         bars = HorizontalBar(items=items, title="Under other assumptions", measures=measures)
         told = " | ".join(f"{item.label} {self.unit.bare(item.value)}" for item in items[1:])
-        card.add(bars, line=f"Total under other assumptions: {told}", detail=detail)
+        result.add(bars, line=f"Total under other assumptions: {told}", detail=detail)
 
     def scenarios_json(self) -> list[dict[str, Any]]:
         return [

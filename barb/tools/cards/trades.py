@@ -120,11 +120,16 @@ def groups_line(groups: Sequence[Tally], unit: PnlUnit, heading: str) -> str:
 
 
 def add_groups(
-    card: ToolResult, groups: Sequence[Tally], unit: PnlUnit, heading: str, *, detail: bool = False
+    result: ToolResult,
+    groups: Sequence[Tally],
+    unit: PnlUnit,
+    heading: str,
+    *,
+    detail: bool = False,
 ) -> None:
     if groups:
         line = groups_line(groups, unit, heading)
-        card.add(group_bars(groups, unit, heading), line=line, detail=detail)
+        result.add(group_bars(groups, unit, heading), line=line, detail=detail)
 
 
 def tally_in_words(tally: Tally, unit: PnlUnit) -> str:

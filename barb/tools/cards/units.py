@@ -67,6 +67,10 @@ class PnlUnit:
         """Signed and with its unit."""
         return self.named(self.signed(value), points)
 
+    def amount(self, value: float, points: str = "pts") -> str:
+        """With its unit, and no plus sign."""
+        return self.named(self.unsigned(value), points)
+
     def bare(self, value: float) -> str:
         """Signed, for the model: points have no separators, which cost tokens."""
         return self.signed(value, "")

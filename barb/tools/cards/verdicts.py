@@ -1,15 +1,15 @@
 """Whether results can be trusted or compared, in plain words."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date, timedelta
 
 from barb.contract.cards import Metric
 from barb.ledger.returns import DAYS_A_YEAR
 from barb.market.bars import day_date
 from barb.market.market import View
-from barb.notes import Note, warning
+from barb.notes import Note, finding, warning
 from barb.studies.chance import TOO_FEW, ChanceTest
-from barb.tools.cards.units import figure
+from barb.tools.cards.units import count_item, figure
 
 SIGNIFICANT = 0.05
 UNDECIDED = ChanceTest(None, "the bars can't tell if it gained or lost", "unsettled")
@@ -47,6 +47,33 @@ def chance_items(test: ChanceTest, p_label: str = "p-value") -> list[Metric]:
         figure("Beats Chance", "yes" if beats_chance(test) else "no evidence", None, "main"),
         figure(p_label, p_text(test.p_value), test.p_value, "main"),
     ]
+
+
+def chosen_warning(last_seen: int, advice: str) -> Note:
+    days = f"the days to {day_date(last_seen)}"
+    return warning(f"A sweep chose these rules on {days}, which flatter them. {advice}")
+
+
+def tried_item(tried: frozenset[str]) -> Metric:
+    return count_item("Variants Tried", len(tried))
+
+
+def tried_note(tried: frozenset[str]) -> Note:
+    if len(tried) == 1:
+        return Note("1 variant has been tried in this conversation or command.")
+    return finding(
+        f"{len(tried):,} variants have been tried in this conversation or command. "
+        "The more are tried, the better the best looks by luck alone."
+    )
+
+
+def makers_of(notes: Mapping[str, Iterable[Note]]) -> dict[Note, list[str]]:
+    """From the notes of several named runs: each note once, with the runs that make it."""
+    makers: dict[Note, list[str]] = {}
+    for name, own in notes.items():
+        for note in dict.fromkeys(own):
+            makers.setdefault(note, []).append(name)
+    return makers
 
 
 def days_of(view: View) -> tuple[date, date]:

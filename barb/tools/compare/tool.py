@@ -1,6 +1,6 @@
-"""compare_backtests: strategies side by side."""
+"""compare_backtests: strategies and portfolios side by side."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -9,27 +9,20 @@ from pydantic import Field, model_validator
 
 from barb.backtest.engine import Backtest
 from barb.backtest.spec import STRATEGY_HELP, AccountTerms, Setup, Spec, Strategies
-from barb.contract.cards import AreaChart, Block, Measure, Row, Series, Table
+from barb.contract.cards import AreaChart, Row, Series, Table
 from barb.errors import FieldError, in_field
 from barb.ledger.ledger import money_ranks
 from barb.notes import Note, texts, warning
 from barb.portfolio.engine import PortfolioRun
 from barb.requests import ASKED_FOR, EXPRESSION, Definitions, Request
+from barb.tools import strategies
 from barb.tools.base import Titled, Tool, ToolContext, ToolResult
-from barb.tools.cards.blocks import curves, listing, strict
+from barb.tools.cards.blocks import curves, listing, measured, strict
 from barb.tools.cards.statement import Statement, metrics_json
 from barb.tools.cards.trades import group_bars, groups_line
 from barb.tools.cards.units import PnlUnit, percent
-from barb.tools.cards.verdicts import days_of, unlike_days, unlike_starts
-from barb.tools.strategies import (
-    PORTFOLIO_HELP,
-    SHARED_WITH_PORTFOLIOS,
-    PortfolioRequest,
-    backtest,
-    portfolio,
-    without_blank_strategy,
-)
-from barb.tools.variants import all_tried, tried_note
+from barb.tools.cards.verdicts import days_of, makers_of, tried_note, unlike_days, unlike_starts
+from barb.tools.strategies import PORTFOLIO_HELP, PortfolioRequest, without_blank_strategy
 
 MAX_COMPARED = 8
 _COLUMNS = {  # each one's key among the figures
@@ -37,14 +30,8 @@ _COLUMNS = {  # each one's key among the figures
     **{"pf": "profit_factor", "max_dd": "marked_drawdown", "expectancy": "expectancy"},
     **{"recovery": "marked_recovery", "return_pct": "return_pct", "sharpe": "sharpe"},
 }
-_OF_A_PORTFOLIO = (
-    "cagr_pct",
-    "max_drawdown_pct",
-    "final_equity",
-    "sharpe",
-    "turnover_pct",
-    "paid_in",
-)
+# Those of a portfolio, whose trades from flat to flat say little.
+_ACCOUNT = ("cagr_pct", "max_drawdown_pct", "final_equity", "sharpe", "turnover_pct", "paid_in")
 
 Run = Backtest | PortfolioRun
 
@@ -77,183 +64,162 @@ class CompareRequest(Setup, Titled):
 
 def run(request: CompareRequest, context: ToolContext) -> ToolResult:
     runs = _runs(request, context)
-    ran, ledgers = (
-        frozenset(r.fingerprint for r in runs.values()),
-        [r.ledger for r in runs.values()],
-    )
-    portfolios = [isinstance(result, PortfolioRun) for result in runs.values()]
-    apart = len({result.view.instrument.symbol for result in runs.values()}) > 1
-    notes = _across_symbols(runs) if apart else []
-    unlike = _unlike_accounts(runs.values()) if any(portfolios) else []
+    ledgers = [each.ledger for each in runs.values()]
+    portfolios = [isinstance(each, PortfolioRun) for each in runs.values()]
+    apart = len({each.view.instrument.symbol for each in runs.values()}) > 1
+    notes = list(_across_symbols(runs)) if apart else []
+    unlike = list(_unlike_accounts(runs)) if any(portfolios) else []
     in_money = apart or money_ranks(ledger.point_worth for ledger in ledgers)
     unit = PnlUnit.whole(ledgers[0]) if all(portfolios) else PnlUnit.fitting(in_money, *ledgers)
-    statements = {
-        name: Statement(result.ledger, unit, context.check) for name, result in runs.items()
-    }
+    statements = {name: Statement(each.ledger, unit, context.check) for name, each in runs.items()}
     by_rate = bool(unlike) and all(s.metrics.cagr_pct is not None for s in statements.values())
-    totals = {
-        name: s.figures["cagr_pct" if by_rate else "total_pnl"] for name, s in statements.items()
-    }
-    places = {name: 1 + sum(t > total for t in totals.values()) for name, total in totals.items()}
-    ranked = sorted(runs, key=places.__getitem__)
-    rows = [{"place": places[n], "name": n, **_row(statements[n], runs[n])} for n in ranked]
-    blocks: list[Block] = [*_equity_chart(runs, unit), _table(rows, statements[ranked[0]])]
-    lines = [f"Comparison of {len(runs)} strategies, by {'CAGR' if by_rate else 'P&L'}:"]
-    for name in ranked:
-        result, statement, heading = runs[name], statements[name], ", ".join(request.group_keys)
-        if isinstance(result, PortfolioRun):
-            lines.append(f"{places[name]}. {name}: {statement.told('total_pnl', *_OF_A_PORTFOLIO)}")
-            continue
-        told = statement.main_figures(), statement.told("return_pct", "max_drawdown_pct", "sharpe")
-        lines.append(f"{places[name]}. {name}: {' | '.join(filter(None, told))}")
-        lines.append(f"   {result.ledger.why_empty or statement.years_line()}")
-        if result.groups:
-            blocks.append(group_bars(result.groups, unit, f"{heading}, {name}"))
-            lines.append(f"   {groups_line(result.groups, unit, heading)}")
-    tried = all_tried(context, ran)
-    each = {name: statements[name] for name in ranked}
-    notes += [*unlike, *_notes(each), tried_note(tried)]
+    scores = {n: s.figures["cagr_pct" if by_rate else "total_pnl"] for n, s in statements.items()}
+    places = {name: 1 + sum(s > score for s in scores.values()) for name, score in scores.items()}
+    ranked = {name: statements[name] for name in sorted(runs, key=places.__getitem__)}
+
     title = " vs ".join(runs) if len(runs) == 2 else f"{len(runs)} strategies compared"
-    best, second = ranked[:2]
+    result = ToolResult(
+        request.title or title, tried=frozenset(r.fingerprint for r in runs.values())
+    )
+    best, second, *_ = ranked
     most, less = (
-        f"{percent(totals[name], signed=True)} a year" if by_rate else unit.signed(totals[name])
+        f"{percent(scores[name], signed=True)} a year" if by_rate else unit.signed(scores[name])
         for name in (best, second)
     )
-    verdict = f"{best} did best: {unit.named(most, 'points')}, against {less} for {second}."
+    result.headline = f"{best} did best: {unit.named(most, 'points')}, against {less} for {second}."
     if places[second] == 1:
-        verdict = f"{best} and {second} tie at {unit.named(most, 'points')}."
-    if doubtful := next((name for name in ranked if _may_swap(name, best, each)), None):
-        verdict = f"No clear winner. {doubtful}: {each[doubtful].undecided}"
-        lines.insert(0, verdict)
-    return replace(
-        ToolResult(request.title or title, blocks, [*notes], headline=verdict),
-        lines=lines,
-        details=lambda: {
-            "strategies": [
-                {"name": name, "place": places[name], "metrics": metrics_json(statement.metrics)}
-                for name, statement in statements.items()
-            ],
-            "variants_tried": len(tried),
-            "notes": texts(notes),
-        },
-        all_rows=lambda: pd.DataFrame([{"name": n, **vars(statements[n].metrics)} for n in ranked]),
-        tried=ran,
-    )
+        result.headline = f"{best} and {second} tie at {unit.named(most, 'points')}."
+    if doubtful := next((n for n in ranked if _may_swap(ranked[n], ranked[best])), None):
+        result.headline = f"No clear winner. {doubtful}: {ranked[doubtful].undecided}"
+        result.add(line=result.headline)
+    if any(ledgers):
+        result.add(_equity_chart(statements, unit))
+    rows = [{"place": places[n], "name": n, **_row(ranked[n], runs[n])} for n in ranked]
+    by = "CAGR" if by_rate else "P&L"
+    result.add(_table(rows, ranked[best]), line=f"Comparison of {len(runs)} strategies, by {by}:")
+    for name, statement in ranked.items():
+        _add_contender(result, name, places[name], statement, runs[name])
+
+    tried = strategies.all_tried(context, result.tried)
+    notes += [*unlike, *_notes(ranked), tried_note(tried)]
+    result.notes += notes
+    result.all_rows = lambda: pd.DataFrame([{"name": n, **vars(ranked[n].metrics)} for n in ranked])
+    result.details = lambda: {
+        "strategies": [
+            {"name": name, "place": places[name], "metrics": metrics_json(statement.metrics)}
+            for name, statement in statements.items()
+        ],
+        "variants_tried": len(tried),
+        "notes": texts(notes),
+    }
+    return result
 
 
 def _runs(request: CompareRequest, context: ToolContext) -> dict[str, Run]:
-    specs, runs = _specs(request), dict[str, Run]()
+    """By name. None runs until all have been read."""
+    specs, runs = dict[str, Spec | PortfolioRequest](), dict[str, Run]()
+    for place, contender in enumerate(request.strategies):
+        with in_field(f"strategies.{place}"):
+            if contender.name in specs:
+                raise FieldError({"name": f"Two strategies are named '{contender.name}'."})
+            specs[contender.name] = _spec(request, contender)
     for place, (name, spec) in enumerate(specs.items()):
         context.report(place, len(specs))
         with in_field(f"strategies.{place}"):
             with in_field("symbol"):
                 there = replace(context, market=context.market_of(request.strategies[place].symbol))
             if isinstance(spec, Spec):
-                runs[name] = backtest(spec, there)
+                runs[name] = strategies.backtest(spec, there)
             else:
                 with in_field("portfolio"):
-                    runs[name] = portfolio(spec, there)
+                    runs[name] = strategies.portfolio(spec, there)
     return runs
 
 
-def _specs(request: CompareRequest) -> dict[str, Spec | PortfolioRequest]:
-    """Each strategy's own, by its name."""
-    specs: dict[str, Spec | PortfolioRequest] = {}
-    shared = {name: getattr(request, name) for name in Setup.model_fields}
-    for place, contender in enumerate(request.strategies):
-        if contender.name in specs:
-            twice = f"Two strategies are named '{contender.name}'."
-            raise FieldError({f"strategies.{place}.name": twice})
-        given = contender.model_fields_set - {"name", "symbol"}
-        own = {name: value for name, value in contender if value and name in given}
-        with in_field(f"strategies.{place}"):
-            if contender.portfolio:
-                usual = request.model_dump(include=set(SHARED_WITH_PORTFOLIOS), exclude_unset=True)
-                specs[contender.name] = PortfolioRequest.within(usual | own)
-            else:
-                specs[contender.name] = Spec.parse(shared | own)
-    return specs
+def _spec(request: CompareRequest, contender: Contender) -> Spec | PortfolioRequest:
+    given = contender.model_fields_set - {"name", "symbol"}
+    own = {name: value for name, value in contender if value and name in given}
+    if contender.portfolio:
+        shared = request.model_dump(include=strategies.SHARED_WITH_PORTFOLIOS, exclude_unset=True)
+        return PortfolioRequest.within(shared | own)
+    return Spec.parse({name: getattr(request, name) for name in Setup.model_fields} | own)
 
 
-def _unlike_accounts(runs: Collection[Run]) -> list[Note]:
+def _unlike_accounts(runs: Mapping[str, Run]) -> Iterator[Note]:
     """What gives one account a head start in money."""
-    paid = [(r.ledger.capital or 0) + sum(row.amount for row in r.ledger.deposits) for r in runs]
-    notes = unlike_starts(
-        [(r.schedule if isinstance(r, PortfolioRun) else r.ledger).days[0] for r in runs]
-    )
+    ledgers = [each.ledger for each in runs.values()]
+    paid = [(each.capital or 0) + sum(row.amount for row in each.deposits) for each in ledgers]
     if max(paid) - min(paid) > 0.01 * abs(max(paid)):
-        notes.insert(0, warning("They are given different money, so go by percent, not by P&L."))
-    return notes
+        yield warning("They are given different money, so go by percent, not by P&L.")
+    dated = (r.schedule if isinstance(r, PortfolioRun) else r.ledger for r in runs.values())
+    yield from unlike_starts([each.days[0] for each in dated])
 
 
-def _across_symbols(runs: Mapping[str, Run]) -> list[Note]:
+def _across_symbols(runs: Mapping[str, Run]) -> Iterator[Note]:
     """What keeps the money made on several symbols from being compared."""
     if len(currencies := sorted({run.ledger.contract.currency for run in runs.values()})) > 1:
         problem = f"These trade in {' and '.join(currencies)}. A scan ranks them in percent."
         raise FieldError({"strategies": problem})
-    notes = unlike_days({name: days_of(run.view) for name, run in runs.items()})
+    yield from unlike_days({name: days_of(run.view) for name, run in runs.items()})
     specs = (run.spec for run in runs.values() if isinstance(run, Backtest))
     if not all(strategy.sized_in_money for spec in specs for strategy in spec.strategies):
         told = "A fixed size stakes more on a dearer market, which then makes or loses more."
-        notes.append(warning(f"{told} Give each the same position or risk_per_trade."))
-    return notes
+        yield warning(f"{told} Give each the same position or risk_per_trade.")
 
 
-def _row(statement: Statement, result: Run) -> Row:
+def _add_contender(
+    result: ToolResult, name: str, place: int, statement: Statement, run: Run
+) -> None:
+    if isinstance(run, PortfolioRun):
+        result.add(line=f"{place}. {name}: {statement.told('total_pnl', *_ACCOUNT)}")
+        return
+    told = statement.main_figures(), statement.told("return_pct", "max_drawdown_pct", "sharpe")
+    result.add(line=f"{place}. {name}: {' | '.join(filter(None, told))}")
+    result.add(line=f"   {run.ledger.why_empty or statement.years_line()}")
+    if run.groups:
+        unit, heading = statement.unit, ", ".join(run.spec.group_keys)
+        bars = group_bars(run.groups, unit, f"{heading}, {name}")
+        result.add(bars, line=f"   {groups_line(run.groups, unit, heading)}")
+
+
+def _row(statement: Statement, run: Run) -> Row:
     unit, figures = statement.unit, statement.figures
     decimals = dict.fromkeys(("total_pnl", "max_dd"), unit.decimals + 2)
     decimals |= {"win_rate": 1, "expectancy": unit.decimals + 1}
     row = {name: figures[key] for name, key in _COLUMNS.items()}
-    if isinstance(result, PortfolioRun):  # whose trades, from flat to flat, say little
-        row = {key: figures[key] for key in (*_OF_A_PORTFOLIO, "total_pnl")}
+    if isinstance(run, PortfolioRun):
+        row = {key: figures[key] for key in (*_ACCOUNT, "total_pnl")}
     row["pnl_money"] = None if unit.in_money else figures["total_pnl_money"]
     return {n: strict(round(v, decimals.get(n, 2))) for n, v in row.items() if v is not None}
 
 
 def _table(rows: list[Row], best: Statement) -> Table:
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    measures: dict[str, Measure | str] = {
-        "place": "#",
-        "name": "Strategy",
-        "pnl_money": PnlUnit.fitting(True, best.ledger).measure("Money"),
-    }
-    shown = {
-        name: measures.get(name) or best.unit.column(_COLUMNS.get(name, name)) for name in columns
-    }
-    return listing(
-        shown, [dict.fromkeys(columns) | row for row in rows], "strategies", unfolded=True
-    )
+    own = measured({"place": "#", "name": "Strategy", "pnl_money": best.money.measure("Money")})
+    names = dict.fromkeys(name for row in rows for name in row)
+    columns = {name: own.get(name) or best.unit.column(_COLUMNS.get(name, name)) for name in names}
+    filled = [dict.fromkeys(columns) | row for row in rows]
+    return listing(columns, filled, "strategies", unfolded=True)
 
 
-def _equity_chart(runs: Mapping[str, Run], unit: PnlUnit) -> list[AreaChart]:
+def _equity_chart(statements: Mapping[str, Statement], unit: PnlUnit) -> AreaChart:
     """Each strategy's P&L at the close of every day of its period."""
-    if not any(len(result.ledger) for result in runs.values()):
-        return []
-    series = [Series(key=f"equity_{n}", label=name) for n, name in enumerate(runs, start=1)]
-    marks = {
-        line.key: pd.Series(unit.equity(result.ledger).day_closes, result.ledger.days)
-        for line, result in zip(series, runs.values(), strict=True)
-    }
-    lines = pd.DataFrame(marks).sort_index().ffill(limit_area="inside")
-    return [curves(lines, series, unit.measure)]
+    series = [Series(key=f"equity_{n}", label=name) for n, name in enumerate(statements, start=1)]
+    marks = [pd.Series(each.equity.day_closes, each.ledger.days) for each in statements.values()]
+    lines = pd.concat(marks, axis=1, keys=[line.key for line in series], sort=True)
+    return curves(lines.ffill(limit_area="inside"), series, unit.measure)
 
 
-def _may_swap(name: str, best: str, each: Mapping[str, Statement]) -> bool:
+def _may_swap(own: Statement, best: Statement) -> bool:
     """Whether its gain or loss is in doubt, and that could change which did best."""
-    own = each[name]
-    may_lead = max(map(own.total_under, own.scenarios), default=own.total) >= each[best].total
-    return bool(own.undecided) and (name == best or may_lead)
+    may_lead = max(map(own.total_under, own.scenarios), default=own.total) >= best.total
+    return bool(own.undecided) and (own is best or may_lead)
 
 
 def _notes(each: Mapping[str, Statement]) -> list[Note]:
     """Each note once, with the names it applies to unless that is all of them."""
-    named: dict[Note, list[str]] = {}
-    for name, sensitivity in each.items():
-        own = [Note(sensitivity.ledger.description), *sensitivity.notes()]
-        for note in dict.fromkeys(own):
-            named.setdefault(note, []).append(name)
-    shared = [note for note, names in named.items() if len(names) == len(each)]
-    return shared + [n.about(", ".join(names)) for n, names in named.items() if n not in shared]
+    makers = makers_of({n: [Note(s.ledger.description), *s.notes()] for n, s in each.items()})
+    shared = [note for note, names in makers.items() if len(names) == len(each)]
+    return shared + [n.about(", ".join(names)) for n, names in makers.items() if n not in shared]
 
 
 _FADE = {"entry": "gap > 50", "direction": "short", "exit_target": "prev(close)"}

@@ -20,7 +20,7 @@ from barb.tools.cards.units import PnlUnit, percent, percents
 from barb.tools.playbook.now import State, place_in
 from barb.tools.playbook.strategy_file import RulesVersion
 from barb.tools.playbook.together import DailyPnl
-from barb.tools.portfolio.card import PortfolioCard
+from barb.tools.portfolio.tool import PortfolioCard
 from barb.tools.strategies import PortfolioRequest, portfolio
 
 MIN_DAYS = 126  # half a year, before a verdict

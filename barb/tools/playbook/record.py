@@ -20,8 +20,7 @@ from barb.tools.playbook.portfolios import PortfolioRecord
 from barb.tools.playbook.strategies import StrategyRecord
 from barb.tools.playbook.strategy_file import FORMAT_VERSION, RulesVersion, StrategyFile
 from barb.tools.playbook.together import DailyPnl
-from barb.tools.strategies import BacktestRequest, PortfolioRequest
-from barb.tools.variants import all_tried
+from barb.tools.strategies import BacktestRequest, PortfolioRequest, all_tried
 
 Record = StrategyRecord | PortfolioRecord
 

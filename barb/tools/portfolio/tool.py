@@ -1,64 +1,191 @@
-"""run_portfolio: several holdings in one account."""
+"""run_portfolio: several holdings in one account, beside a benchmark, and what to hold now."""
 
-from dataclasses import replace
-
+import numpy as np
 import pandas as pd
 
-from barb.contract.cards import Block, MetricsGrid, Table
+from barb.contract.cards import (
+    AreaChart,
+    BarItem,
+    HorizontalBar,
+    Metric,
+    MetricsGrid,
+    Series,
+    Table,
+)
 from barb.ledger.fills import END
 from barb.ledger.ledger import Ledger
+from barb.ledger.metrics import FIGURES, account_figures, years_of
+from barb.ledger.returns import days_with_money, time_weighted, yearly_returns
+from barb.market.bars import day_date
 from barb.notes import Note, counted, finding, in_order, texts
+from barb.portfolio.engine import Allocation, PortfolioRun
 from barb.tools.base import COMPARE, KEEP, Tool, ToolContext, ToolResult
-from barb.tools.cards.blocks import MAX_TOLD
-from barb.tools.cards.statement import Statement, figures_line
-from barb.tools.portfolio.card import PortfolioCard
+from barb.tools.cards.blocks import DRAWDOWN, MAX_TOLD, curves, listing, records
+from barb.tools.cards.statement import YEARS_TO_ANNUALIZE, Statement, figures_line
+from barb.tools.cards.units import PnlUnit, Rank, percent, percents
+from barb.tools.playbook.now import BarsAge
 from barb.tools.strategies import PortfolioRequest, portfolio
+
+_RANKS: dict[str, Rank] = {"final_equity": "headline", "sortino": "detail"}
+_LEAST_CASH = 0.0005  # of equity
 
 
 def run(request: PortfolioRequest, context: ToolContext) -> ToolResult:
-    result = portfolio(request, context)
-    ledger, card = result.ledger, PortfolioCard(result)
-    sensitivity = Statement(ledger, card.unit, context.check)
-    notes = in_order([Note(ledger.description), *sensitivity.notes()])
+    tested = portfolio(request, context)
+    ledger, card = tested.ledger, PortfolioCard(tested)
+    statement = Statement(ledger, card.unit, context.check)
+    notes = in_order([ledger.description, *statement.notes()])
     if ledger.deposits:
         notes.append(Note("CAGR, drawdown and Sharpe are time-weighted: deposits don't move them."))
     if card.days_behind:
         age = f"The bars are {counted(card.days_behind, 'trading day')} behind"
         notes.append(finding(f"{age}: get newer ones for the weights to hold now."))
     items, years, made, weights = card.items(), card.years(), card.contributions(), card.weights()
-    blocks: list[Block] = [MetricsGrid(items=items), card.curve(), weights]
-    blocks += [made, years] if made.items else [years]
-    headline = sensitivity.undecided or card.headline()
-    most = sorted(made.items, key=lambda item: -abs(item.value))[:MAX_TOLD]
-    lines = [
-        f"Portfolio: {headline}",
-        figures_line(items),
-        _told(years),
-        "Contributed: " + " | ".join(f"{i.label} {card.unit.signed(i.value)}" for i in most),
-        _told(weights),
-    ]
-    sensitivity.add_scenarios(ToolResult("", blocks, lines=lines), detail=True)
-    return replace(
-        ToolResult(
-            request.title or request.describe(context.market.instrument.symbol),
-            blocks,
-            [*notes],
-            extent=counted(len(result.rebalanced), "rebalance"),
-            headline=headline,
-            rules=result.rules(),
-        ),
-        lines=lines,
-        details=lambda: {
-            "metrics": card.figures | {"total_pnl_money": ledger.money.total},
-            "years": years.rows,
-            "contributions": {item.label: item.value for item in made.items},
-            "weights": [holding._asdict() for holding in result.holdings],
-            "notes": texts(notes),
-            "readings": sensitivity.scenarios_json(),
-        },
-        all_rows=lambda: _fills(ledger),
-        tried=frozenset([result.fingerprint]),
+    result = ToolResult(
+        request.title or request.describe(context.market.instrument.symbol),
+        [MetricsGrid(items=items), card.curve(), weights, *([made] if made.items else []), years],
+        [*notes],
+        extent=counted(len(tested.rebalanced), "rebalance"),
+        headline=statement.undecided or card.headline(),
+        rules=tested.rules(),
+        tried=frozenset([tested.fingerprint]),
     )
+    most = sorted(made.items, key=lambda item: -abs(item.value))[:MAX_TOLD]
+    contributed = " | ".join(f"{item.label} {card.unit.signed(item.value)}" for item in most)
+    result.lines = [f"Portfolio: {result.headline}", figures_line(items), _told(years)]
+    result.lines += [f"Contributed: {contributed}", _told(weights)]
+    statement.add_scenarios(result, detail=True)
+    result.all_rows = lambda: _fills(ledger)
+    result.details = lambda: {
+        "metrics": card.figures | {"total_pnl_money": ledger.money.total},
+        "years": years.rows,
+        "contributions": {item.label: item.value for item in made.items},
+        "weights": [holding._asdict() for holding in tested.holdings],
+        "notes": texts(notes),
+        "readings": statement.scenarios_json(),
+    }
+    return result
+
+
+class PortfolioCard:
+    def __init__(self, run: PortfolioRun) -> None:
+        self.run, self.unit, self.figures = (
+            run,
+            PnlUnit.whole(run.ledger),
+            account_figures(run.ledger),
+        )
+        has_rate = self.figures["cagr_pct"] is not None
+        self._annual = has_rate and years_of(run.ledger) >= YEARS_TO_ANNUALIZE
+        self._growth = "cagr_pct" if self._annual else "return_pct"
+
+    @property
+    def days_behind(self) -> int | None:
+        """The sessions since its last bar; None if the period ends before the bars do."""
+        view = self.run.view
+        if view.last_day < view.base.day[-1]:
+            return None
+        return 0 if view.instrument.synthetic else BarsAge.of(view).days_behind
+
+    def headline(self) -> str:
+        run, figures, money = self.run, self.figures, self.unit.unsigned
+        if run.ledger.why_empty:
+            return f"It never held anything: {run.ledger.why_empty}"
+        final, held = money(figures["final_equity"]), money(figures["benchmark_final_equity"])
+        out = figures.get("withdrawn")
+        if run.ran_out is not None:
+            how = f"after {money(out)} was taken out" if out else f"leaving {final}"
+            told = f"The money ran out on {day_date(run.ran_out)}, {how}"
+            held = f"it ended at {held}"
+        elif run.ledger.deposits:  # the rates are not what this money earned
+            told = f"{money(figures['paid_in'])} paid in became {final}"
+            told += f", after {money(out)} taken out" if out else ""
+        else:
+            rates = (figures[f"{whose}{self._growth}"] or 0 for whose in ("", "benchmark_"))
+            own, its = (percent(rate, signed=True) for rate in rates)
+            own += " a year" if self._annual else ""
+            told, held = f"{money(run.spec.start)} became {final} ({own})", f"{held} ({its})"
+        if (lasted := days_with_money(run.benchmark)) < len(run.benchmark.days):
+            held = f"it lasted until {day_date(run.benchmark.days[lasted - 1])}"
+        return f"{told}; in {run.benchmark_symbol} alone, {held}." if run.differs else f"{told}."
+
+    def items(self) -> list[Metric]:
+        run, unit, growth, money = self.run, self.unit, self._growth, self.run.ledger.money
+        paired = {
+            "final_equity": "Equity",
+            growth: FIGURES[growth].label,
+            "max_drawdown_pct": "Max DD",
+        }
+        labels: dict[str, str | None] = {}  # of the figures to show; None for the usual one
+        for key, label in paired.items():
+            labels[key] = None if key == "final_equity" else label
+            if run.differs:
+                labels[f"benchmark_{key}"] = f"{run.benchmark_symbol} {label}"
+        rates = ["money_weighted_pct"] if self._annual else []
+        turnover = ["turnover_pct"] if self._annual and self.figures["turnover_pct"] else []
+        labels |= dict.fromkeys(["paid_in", "withdrawn", *rates, "sharpe", *turnover, "sortino"])
+        items = [
+            unit.item(key, self.figures[key], _RANKS.get(key, "main"), label)
+            for key, label in labels.items()
+            if self.figures.get(key) is not None
+        ]
+        items.append(unit.gain("Profit", money.total))
+        return [*items, unit.size("Costs", money.costs)] if money.costs else items
+
+    def curve(self) -> AreaChart:
+        ledger, held, unit = self.run.ledger, self.run.benchmark, self.unit
+        grown = time_weighted(ledger)
+        latest = np.maximum(held.days.searchsorted(ledger.days, "right") - 1, 0)
+        lines = pd.DataFrame({"equity": ledger.worth, "benchmark": held.worth[latest]}, ledger.days)
+        lines["drawdown"] = 100 * (grown / np.maximum.accumulate(np.maximum(grown, 1)) - 1)
+        series = [Series(key="equity", label="Equity"), DRAWDOWN, *self.benchmark_line()]
+        lines = lines.round(max(unit.decimals, 2))
+        chart = curves(lines, series, lambda label: unit.measure(label, gain=False))
+        chart.measures = (chart.measures or {}) | {"drawdown": percents(DRAWDOWN.label)}
+        return chart
+
+    def benchmark_line(self) -> list[Series]:
+        label = f"{self.run.benchmark_symbol} alone"
+        return [Series(key="benchmark", label=label, quiet=True)] if self.run.differs else []
+
+    def years(self) -> Table:
+        """The title has the days, since the first and last years may be parts."""
+        run = self.run
+        own, held = (pd.Series(*yearly_returns(x)[::-1]) for x in (run.ledger, run.benchmark))
+        frame = (100 * pd.DataFrame({"portfolio": own, "benchmark": held}, own.index)).round(2)
+        frame.insert(0, "year", frame.index.astype(str))
+        columns = {"portfolio": percents("Portfolio")}
+        columns |= {"benchmark": percents(run.benchmark_symbol)} if run.differs else {}
+        first, last = map(day_date, run.ledger.days[[0, days_with_money(run.ledger) - 1]])
+        title = f"Returns by year, {first} to {last}"
+        return listing({"year": "Year", **columns}, records(frame), title)
+
+    def contributions(self) -> HorizontalBar:
+        money = self.run.ledger.money
+        made = {part.position.contract.symbol: float(part.pnl.sum()) for part in money.parts}
+        made["Interest"] = sum(row.amount for row in money.cash)
+        ranked = sorted(made.items(), key=lambda pair: -pair[1])
+        return HorizontalBar(
+            items=[BarItem(label=name, value=round(pnl, 4)) for name, pnl in ranked if pnl],
+            title="What each contributed",
+            measures={"value": self.unit.measure("P&L")},
+            detail=len(made) < 3 or None,
+        )
+
+    def weights(self) -> Table:
+        run = self.run
+        shown = sorted((each for each in run.holdings if any(each[1:])), key=lambda a: -a.target)
+        shown += [run.cash] if max(map(abs, run.cash[1:])) >= _LEAST_CASH else []
+        shares = pd.DataFrame(shown, columns=Allocation._fields).set_index("symbol")
+        labels = {"target": "At the next fill" if run.pending else "Target"}
+        labels["held"] = "Held at the last close"
+        if not shares["next"].equals(shares["target"]):
+            labels["next"] = "If rebalanced now"
+        columns = {key: percents(label, gain=False) for key, label in labels.items()}
+        rows = records(((100 * shares[list(labels)]).round(2) + 0.0).reset_index())
+        when = "to hold now" if self.days_behind == 0 else "at the end"
+        title = f"Weights {when}, set on {day_date(run.schedule.days[-1])}"
+        title = title if run.ran_out is None else "Weights at the end"
+        return listing({"symbol": "Symbol", **columns}, rows, title, unfolded=True)
 
 
 def _told(listing: Table) -> str:

@@ -27,10 +27,11 @@ from barb.tools.cards.blocks import MAX_CHARTED, MAX_TOLD, measured, table
 from barb.tools.cards.statement import metrics_json
 from barb.tools.cards.trades import group_bars, groups_line
 from barb.tools.cards.units import PnlUnit
+from barb.tools.cards.verdicts import tried_item, tried_note
+from barb.tools.strategies import all_tried, as_chosen
 from barb.tools.sweep.card import NO_CHOICE, PART_COLUMNS, UnseenResult, kept_back, walked
 from barb.tools.sweep.request import SweepRequest, as_backtest
 from barb.tools.sweep.sources import PortfolioSource, StrategySource
-from barb.tools.variants import all_tried, as_chosen, tried_item, tried_note
 
 _RESULT_COLUMNS = ("seen_pnl", "seen_trades", "total_pnl", "total_trades")
 _TOLD_OF_A_LARGE_GRID = 5
