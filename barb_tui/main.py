@@ -71,7 +71,7 @@ def _command(
 
 def _backend(server: str | None) -> Backend:
     if server:
-        from barb_tui.backends.remote import RemoteBackend
+        from barb_tui.remote import RemoteBackend
 
         return RemoteBackend(server, os.environ.get("BARB_TOKEN", ""))
     from barb.backend import LocalBackend

@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from barb.contract.events import DataBlock, Done, Event, TextDelta
-from barb_tui.backends.remote import RemoteBackend
+from barb_tui.remote import RemoteBackend
 from harness.scripted_api import Call, Reply, ScriptedApi, last_question, tool_results
 
 TOKEN = "token-for-the-benchmark"

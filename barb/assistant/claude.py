@@ -6,22 +6,22 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import cast
 from urllib.request import getproxies
 
 import anthropic
 from anthropic.lib.streaming import AsyncMessageStream
-from anthropic.types import Message, MessageParam, ToolParam
+from anthropic.types import MessageParam, ToolParam
 from httpx2 import ConnectTimeout, InvalidURL
 from pydantic import HttpUrl
 
 from barb.assistant.access import NO_KEY, ApiAccess
-from barb.assistant.entries import Json, SystemPrompt
+from barb.assistant.entries import ReplyText, SystemPrompt
+from barb.assistant.history import PAUSED
 from barb.assistant.pricing import priced
-from barb.assistant.reply import AnswerError, Emit, Reply, context_full
-from barb.contract.events import RetryWait, TextDelta, ThinkingDelta, Usage
+from barb.contract.backend import BackendError
+from barb.contract.events import Emit, Event, Json, RetryWait, TextDelta, ThinkingDelta
 from barb.contract.text import printable
 from barb.credentials import without_secrets
 from barb.settings import Settings
@@ -37,6 +37,16 @@ MAX_DETAIL_CHARACTERS = 300
 _RATE_LIMITED = "The API's rate limit was reached."
 _GARBLED = "Claude's reply arrived garbled, so nothing ran. Try again."
 _TOO_LONG = ("prompt is too long", "exceeds the available context size")  # Claude's, llama.cpp's
+_CONTEXT_FULL = (
+    "This conversation has outgrown what Claude can read at once. It stays saved; "
+    "start a new one to go on."
+)
+_COMPLETE = ("end_turn", "stop_sequence", "tool_use", *PAUSED)
+_CUT_SHORT = {
+    "max_tokens": "The answer was cut off at the length limit. Ask for less at a time.",
+    "schema_enforcement_failed": "Claude's tool call was malformed, so nothing ran. Try again.",
+    "server_timeout": "The API ran out of time before the answer was complete. Try again.",
+}
 _BY_STATUS = {
     402: "The API account needs payment. Check its billing at platform.claude.com.",
     403: "These credentials are not allowed to make this request.",
@@ -56,7 +66,7 @@ logger = logging.getLogger(__name__)
 
 class Claude:
     def __init__(self, settings: Settings, access: ApiAccess, key: str | None) -> None:
-        """Raises AnswerError if the credentials or the address can't be used."""
+        """Raises BackendError if the credentials or the address can't be used."""
         self._effort, self._access = settings.effort, access
         self._workspace = (settings.workspace_id or "").strip()
         _check_address(settings.base_url or os.environ.get("ANTHROPIC_BASE_URL"))
@@ -72,27 +82,37 @@ class Claude:
         except anthropic.AnthropicError as error:
             raise _explain(error, access.variable) from None
         except (ValueError, InvalidURL):  # their messages may quote the proxy's password
-            raise AnswerError(
+            raise BackendError(
                 "The proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY can't be used. "
                 "Write it as http://HOST:PORT or socks5://HOST:PORT."
             ) from None
         key = self._client.api_key or self._client.auth_token or NO_KEY
         if key == NO_KEY and not self._client.credentials:
             if not access.local:
-                raise AnswerError(access.how_to_add_a_key(), "no_credentials")
+                raise BackendError(access.how_to_add_a_key(), code="no_credentials")
             self._client.api_key = NO_KEY
         if not (key.isascii() and key.isprintable() and key == key.strip()):
-            raise AnswerError(
+            raise BackendError(
                 "ANTHROPIC_API_KEY holds a space or a character that no key has. Set it again.",
-                "no_credentials",
+                code="no_credentials",
             )
         self._messages = self._client.messages  # imports more of the SDK, so not on the event loop
 
     async def stream(
-        self, model: str, prompt: SystemPrompt, messages: list[Json], reply: Reply, emit: Emit
-    ) -> None:
-        """Fill in `reply`, emitting its text as it comes. Raises AnswerError."""
-        for retry in range(MAX_RETRIES + 1):
+        self, model: str, prompt: SystemPrompt, messages: list[Json], said: ReplyText, emit: Emit
+    ) -> tuple[list[Json], str]:
+        """The blocks of a complete reply, and its stop reason. Raises BackendError for any other.
+
+        Its text and cost go into `said` as they come, so they outlive a failure or a cancellation.
+        """
+        shown, retries = False, 0
+
+        def show(event: Event) -> None:
+            nonlocal shown
+            shown = True  # so the reply can't be asked for again
+            emit(event)
+
+        while True:
             try:
                 async with self._messages.stream(
                     model=model,
@@ -105,20 +125,19 @@ class Claude:
                     cache_control={"type": "ephemeral"},
                     workspace_id=self._workspace or anthropic.omit,
                 ) as stream:
-                    await _read(stream, None if self._access.local else model, reply, emit)
-                break
+                    return await _read(stream, None if self._access.local else model, said, show)
             except anthropic.AnthropicError as error:
-                may_retry = retry < MAX_RETRIES and not reply.shown
-                unauthorized = isinstance(error, anthropic.AuthenticationError)
-                if may_retry and unauthorized and self._client.credentials:
+                if shown or retries == MAX_RETRIES:
+                    raise _explain(error, self._access.variable) from None
+                wait, retries = _retry_wait(error, FIRST_RETRY_SECONDS * 2**retries), retries + 1
+                if isinstance(error, anthropic.AuthenticationError) and self._client.credentials:
                     continue  # the SDK has dropped a profile's stale token, and will get another
-                wait = _retry_wait(error, FIRST_RETRY_SECONDS * 2**retry) if may_retry else None
                 if wait is None or wait.seconds > MAX_RETRY_WAIT_SECONDS:
                     raise _explain(error, self._access.variable) from None
             except (ValueError, LookupError, AttributeError, RuntimeError):
                 # The SDK doesn't validate a stream: it trips over what is missing or out of order.
                 logger.warning("A reply could not be read", exc_info=True)
-                raise AnswerError(_GARBLED) from None
+                raise BackendError(_GARBLED) from None
             emit(wait)
             await asyncio.sleep(wait.seconds)
 
@@ -131,83 +150,77 @@ def _check_address(url: str | None) -> None:
         if url is not None:
             HttpUrl(url)
     except ValueError:
-        raise AnswerError(
+        raise BackendError(
             f"The API's address is not a URL like https://api.anthropic.com. {_CORRECT_IT}"
         ) from None
 
 
 async def _read(
-    stream: AsyncMessageStream[None], model: str | None, reply: Reply, emit: Emit
-) -> None:
-    """`model` is the one to price it as, if any."""
+    stream: AsyncMessageStream[None], model: str | None, said: ReplyText, emit: Emit
+) -> tuple[list[Json], str]:
+    """`model` is the one to price it as, if any. Raises ValueError for a block that can't be sent
+    back: the history can't be edited, so that would spoil it for good."""
     tool_inputs: dict[int, str] = defaultdict(str)
-    gap = ""
+    gap, stop_reason = "", None
     async for event in stream:
         if event.type == "text" and event.text:
             delta, gap = gap + printable(event.text), ""
-            reply.text, reply.shown = reply.text + delta, True
+            said.text += delta
             emit(TextDelta(delta=delta))
         elif event.type == "thinking" and event.thinking:
-            reply.shown = True
             emit(ThinkingDelta(delta=printable(event.thinking)))
         elif event.type == "content_block_start" and event.content_block.type != "text":
-            gap = "\n\n" if reply.text else ""
+            gap = "\n\n" if said.text else ""
         elif event.type == "content_block_delta" and event.delta.type == "input_json_delta":
             tool_inputs[event.index] += event.delta.partial_json
         elif event.type in ("message_start", "message_delta"):
-            reply.usage = _usage(model, stream.current_message_snapshot)
-            reply.stop_reason = stream.current_message_snapshot.stop_reason
-    if reply.stop_reason is None:
-        if "event-stream" not in stream.response.headers.get("content-type", ""):
-            raise AnswerError(
-                f"The API's address didn't answer as the Messages API does. {_CORRECT_IT}"
-            )
-        return
-    message = stream.current_message_snapshot
-    if details := message.stop_details:
-        reply.refusal = printable(details.explanation or details.category or "")
-    if reply.complete:
-        reply.blocks = _whole_blocks(message, tool_inputs.values())
-
-
-def _whole_blocks(message: Message, tool_inputs: Iterable[str]) -> list[Json]:
-    """Raises ValueError: the history can't be edited, so a bad block would spoil it for good."""
+            said.usage = priced(model, stream.current_message_snapshot.usage)
+            stop_reason = stream.current_message_snapshot.stop_reason
+    if stop_reason is None or stop_reason not in _COMPLETE:
+        raise _why_cut_short(stream, stop_reason)
     # The SDK reads cut-off JSON as a smaller input, which could be a trade without its stop.
-    if not all(isinstance(json.loads(text), dict) for text in tool_inputs if text):
+    if not all(isinstance(json.loads(text), dict) for text in tool_inputs.values() if text):
         raise ValueError("A tool's input is not an object.")
-    blocks = [block.to_dict() for block in message.content]
-    json.dumps(blocks, ensure_ascii=False, allow_nan=False).encode()  # can it be sent back?
-    return blocks
+    blocks = [block.to_dict() for block in stream.current_message_snapshot.content]
+    json.dumps(blocks, ensure_ascii=False, allow_nan=False).encode()
+    return blocks, stop_reason
 
 
-def _usage(model: str | None, message: Message) -> Usage:
-    """A gateway may leave out counts that the SDK's types call required."""
-    usage, details = message.usage, message.usage.output_tokens_details
-    return priced(
-        model,
-        fresh=usage.input_tokens or 0,
-        cache_written=usage.cache_creation_input_tokens or 0,
-        cache_read=usage.cache_read_input_tokens or 0,
-        output=usage.output_tokens or 0,
-        thinking=(details.thinking_tokens or 0) if details else 0,
-    )
+def _why_cut_short(stream: AsyncMessageStream[None], stop_reason: str | None) -> BackendError:
+    if stop_reason is None and "event-stream" in stream.response.headers.get("content-type", ""):
+        return BackendError("The reply ended before it was complete. Try again.")
+    if stop_reason is None:
+        return BackendError(
+            f"The API's address didn't answer as the Messages API does. {_CORRECT_IT}"
+        )
+    if stop_reason == "model_context_window_exceeded":
+        return BackendError(_CONTEXT_FULL, code="context_full")
+    if stop_reason == "refusal":
+        details = stream.current_message_snapshot.stop_details
+        why = printable(details.explanation or details.category or "") if details else ""
+        reason = f" ({why})" if why else ""
+        return BackendError(f"Claude declined to answer this.{reason}", code="refused")
+    unknown = f"The reply stopped for a reason that Barb doesn't know ({stop_reason!r})."
+    return BackendError(_CUT_SHORT.get(stop_reason, unknown))
 
 
-def _explain(error: anthropic.AnthropicError, variable: str | None) -> AnswerError:
+def _explain(error: anthropic.AnthropicError, variable: str | None) -> BackendError:
     """The SDK's error in words that say what to do. `variable` holds the credentials."""
     if isinstance(error, anthropic.APIStatusError):
         return _explain_status(error, variable)
     if isinstance(error, anthropic.APITimeoutError):
-        return AnswerError(f"The API at {error.request.url.host} stopped responding. Try again.")
+        return BackendError(f"The API at {error.request.url.host} stopped responding. Try again.")
     if isinstance(error, anthropic.APIConnectionError):
         proxy = " and your proxy," if getproxies().keys() & {"all", "http", "https"} else ""
-        return AnswerError(
+        return BackendError(
             f"The connection to the API at {error.request.url.host} failed. "
             f"Check the network{proxy} and try again."
         )
     if isinstance(error, anthropic.CredentialsError):
-        return AnswerError(f"Can't use the Claude credentials: {_tidy(error)}", "no_credentials")
-    return AnswerError(f"The request to Claude failed: {_tidy(error)}")
+        return BackendError(
+            f"Can't use the Claude credentials: {_tidy(error)}", code="no_credentials"
+        )
+    return BackendError(f"The request to Claude failed: {_tidy(error)}")
 
 
 def _retry_wait(error: anthropic.AnthropicError, usual_seconds: float) -> RetryWait | None:
@@ -232,35 +245,35 @@ def _retry_wait(error: anthropic.AnthropicError, usual_seconds: float) -> RetryW
     return RetryWait(reason=reasons.get(status, "The API had an error."), seconds=seconds)
 
 
-def _explain_status(error: anthropic.APIStatusError, variable: str | None) -> AnswerError:
+def _explain_status(error: anthropic.APIStatusError, variable: str | None) -> BackendError:
     status, detail = _status(error), _tidy(error.api_message or f"HTTP {error.status_code}")
     # The API has no error code for a full context; only its wording tells.
     if status == 413 or any(words in detail.casefold() for words in _TOO_LONG):
-        return context_full()
+        return BackendError(_CONTEXT_FULL, code="context_full")
     if "bound to a different conversation" in detail:
-        return AnswerError(
+        return BackendError(
             "Claude can't go on in this conversation: the API no longer accepts its earlier "
             "thinking. It stays saved, and /carry in barb-tui goes on in a new one.",
-            "history_refused",
+            code="history_refused",
         )
     if _hit_spending_cap(error):
-        return AnswerError(
+        return BackendError(
             "The API account has reached its spending limit, so trying again won't help. "
             f"Raise the limit at platform.claude.com, or wait until it resets. ({detail})"
         )
     if 300 <= status < 400:
-        return AnswerError(f"The API's address redirects, which Barb won't follow. {_CORRECT_IT}")
+        return BackendError(f"The API's address redirects, which Barb won't follow. {_CORRECT_IT}")
     if status in (400, 401, 403, 404) and re.search("workspace[-_ ]id", detail, re.IGNORECASE):
-        return AnswerError(f"Set or correct `workspace_id` in the settings. ({detail})")
+        return BackendError(f"Set or correct `workspace_id` in the settings. ({detail})")
     if status == 401:
         cure = f"Check {variable}." if variable else "Give a valid key to /key in barb-tui."
-        return AnswerError(f"The API refused the credentials. {cure} ({detail})")
+        return BackendError(f"The API refused the credentials. {cure} ({detail})")
     if status == 429:
         seconds = error.response.headers.get("retry-after", "")
         when = f"in {seconds} seconds" if seconds.isdecimal() else "soon"
-        return AnswerError(f"{_RATE_LIMITED} Try again {when}. ({detail})")
+        return BackendError(f"{_RATE_LIMITED} Try again {when}. ({detail})")
     failed = "had an error on its side. Try again." if status >= 500 else "refused the request."
-    return AnswerError(f"{_BY_STATUS.get(status, f'The API {failed}')} ({detail})")
+    return BackendError(f"{_BY_STATUS.get(status, f'The API {failed}')} ({detail})")
 
 
 def _status(error: anthropic.APIStatusError) -> int:

@@ -9,9 +9,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel, Field
 
-from barb.contract.events import CardJson, ToolCall, Unchecked, Usage
-
-Json = dict[str, Any]
+from barb.contract.events import CardJson, Json, ToolCall, Unchecked, Usage
 
 
 def new_id() -> str:
@@ -71,8 +69,8 @@ class ReplyText(_LogEntry):
     """The text that one request showed, complete or not, and what the request cost."""
 
     kind: Literal["speech"] = "speech"
-    text: str
-    usage: Usage
+    text: str = ""
+    usage: Usage = Usage()
 
 
 class ToolRun(_LogEntry):

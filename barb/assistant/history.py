@@ -2,38 +2,26 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from barb.assistant.entries import (
     Briefing,
     Ending,
     Exchange,
-    Json,
     LogEntry,
     SystemPrompt,
     ToolRun,
     UserQuestion,
 )
+from barb.contract.events import Json
 from barb.credentials import without_secrets
 
 MAX_CARRIED_CHARACTERS = 40_000
+PAUSED = ("pause_turn", "compaction")  # Claude goes on when such a reply is sent back as it is
 
 _CARRIED = (
     "<barb>This goes on from an earlier conversation, whose cards the trader still has. Here are "
     "its questions and results, without your answers. Write new calls for today's tools."
 )
-
-
-@dataclass(frozen=True)
-class PendingMessages:
-    """The user messages that no completed request has carried yet.
-
-    Barb's own notices are among them, as not every model takes a system message in mid-chat.
-    """
-
-    messages: list[Json]
-    ids: list[str]
-    question_ids: list[str]
 
 
 def history(entries: Sequence[LogEntry]) -> list[Json]:
@@ -56,7 +44,11 @@ def tried(entries: Sequence[LogEntry]) -> frozenset[str]:
     return frozenset(variant for e in entries if isinstance(e, ToolRun) for variant in e.tried)
 
 
-def pending(entries: Sequence[LogEntry]) -> PendingMessages:
+def pending(entries: Sequence[LogEntry]) -> Exchange:
+    """The user messages that no completed request has carried yet.
+
+    Barb's own notices are among them, as not every model takes a system message in mid-chat.
+    """
     settled = {id_ for entry in entries if isinstance(entry, Exchange) for id_ in entry.settled}
     unsettled = [entry for entry in entries if entry.message_id not in settled]
     notices = [entry for entry in unsettled if isinstance(entry, Briefing)]
@@ -75,11 +67,19 @@ def pending(entries: Sequence[LogEntry]) -> PendingMessages:
             texts.append(text)
     contents: list[object] = [results] if (results := _tool_results(entries)) else []
     contents = without_secrets([*contents, *texts])  # files and old chats may hold one too
-    return PendingMessages(
+    return Exchange(
         messages=[{"role": "user", "content": content} for content in contents],
-        ids=[entry.message_id for entry in [*doubted, *notices, *from_user]],
-        question_ids=[entry.message_id for entry in from_user if isinstance(entry, UserQuestion)],
+        settled=[entry.message_id for entry in [*doubted, *notices, *from_user]],
     )
+
+
+def reply_messages(blocks: list[Json], stop_reason: str) -> list[Json]:
+    """A reply as the history keeps it. The API takes back no blank text or empty message."""
+    blocks = [block for block in blocks if block["type"] != "text" or block["text"].strip()]
+    only_thought = all(block["type"].endswith("thinking") for block in blocks)
+    if not blocks or (only_thought and stop_reason not in PAUSED):
+        return []
+    return [{"role": "assistant", "content": blocks}]
 
 
 def carried(old: Sequence[LogEntry], revision: str) -> list[LogEntry]:

@@ -9,30 +9,10 @@ from typing import TYPE_CHECKING, Protocol
 from barb.assistant import history, transcript
 from barb.assistant.archive import ConversationLog
 from barb.assistant.checking import unchecked
-from barb.assistant.entries import (
-    Ending,
-    Exchange,
-    Json,
-    LogEntry,
-    ReplyText,
-    SystemPrompt,
-    ToolRun,
-    UserQuestion,
-)
-from barb.assistant.reply import AnswerError, Emit, Reply, context_full
+from barb.assistant.entries import Ending, Exchange, LogEntry, ReplyText, ToolRun, UserQuestion
+from barb.contract import events
 from barb.contract.backend import BackendError, Progress
-from barb.contract.events import (
-    DataBlock,
-    Done,
-    Error,
-    Persist,
-    TitleUpdate,
-    ToolCall,
-    ToolEnd,
-    ToolProgress,
-    ToolStart,
-    Usage,
-)
+from barb.contract.events import Emit, Json, ToolCall, Usage
 from barb.contract.text import printable_json
 from barb.errors import OUT_OF_MEMORY
 
@@ -41,23 +21,16 @@ if TYPE_CHECKING:
 
 MAX_TOOL_ROUNDS = 12
 
-_CUT_SHORT = {
-    "max_tokens": "The answer was cut off at the length limit. Ask for less at a time.",
-    "schema_enforcement_failed": "Claude's tool call was malformed, so nothing ran. Try again.",
-    "server_timeout": "The API ran out of time before the answer was complete. Try again.",
-    None: "The reply ended before it was complete. Try again.",
-}
-
 logger = logging.getLogger(__name__)
 
 
 class Resources(Protocol):
-    """The client, the prompt and the tools. Each may raise AnswerError or BackendError."""
+    """The client, the prompt and the tools. Each may raise BackendError."""
 
     async def claude(self) -> "Claude": ...
 
-    async def brief(self, chat: ConversationLog) -> SystemPrompt:
-        """The chat's prompt, after adding to the chat what Claude has yet to hear of the bars."""
+    async def brief(self, chat: ConversationLog) -> None:
+        """Adds to the chat its prompt if it is new, and what Claude has yet to hear of the bars."""
 
     async def run(
         self, chat: ConversationLog, tool: str, tool_input: Json, progress: Progress
@@ -78,14 +51,13 @@ class ToolLoop:
     async def run(self) -> None:
         """Emits events up to `done` and `persist`, or `error`. It may be cancelled at any time."""
         try:
-            await self._take_question()
             await self._converse()
             ending = Ending()
         except asyncio.CancelledError:
             await self._end(Ending(error="Stopped.", code="stopped"))
             raise
-        except (AnswerError, BackendError) as error:
-            ending = Ending(error=str(error), code=getattr(error, "code", None))
+        except BackendError as error:
+            ending = Ending(error=str(error), code=error.code)
         except MemoryError:
             ending = Ending(error=OUT_OF_MEMORY)
         except Exception as error:
@@ -93,61 +65,58 @@ class ToolLoop:
             ending = Ending(error=f"Barb failed unexpectedly ({type(error).__name__}). Try again.")
         await self._end(ending)
 
-    async def _take_question(self) -> None:
+    async def _converse(self) -> None:
         untitled = not self.chat.conversation.title
         await self.chat.add(self.question)
         if untitled:
-            self.emit(TitleUpdate(title=self.chat.conversation.title))
-
-    async def _converse(self) -> None:
+            self.emit(events.TitleUpdate(title=self.chat.conversation.title))
         claude = await self.resources.claude()
-        prompt = await self.resources.brief(self.chat)
+        await self.resources.brief(self.chat)
         for _ in range(MAX_TOOL_ROUNDS):
-            reply = await self._request(claude, prompt)
-            if reply.paused:
+            blocks, stop_reason = await self._request(claude)
+            if stop_reason in history.PAUSED:
                 continue
-            calls = [block for block in reply.blocks if block["type"] == "tool_use"]
-            if reply.stop_reason != "tool_use" or not calls:
+            calls = [block for block in blocks if block["type"] == "tool_use"]
+            if stop_reason != "tool_use" or not calls:
                 return
             for call in calls:
                 await self._call(call["id"], call["name"], printable_json(call["input"]))
-        raise AnswerError(
+        raise BackendError(
             f"Stopped after {MAX_TOOL_ROUNDS} rounds of tool calls. Ask Claude to go on."
         )
 
-    async def _request(self, claude: "Claude", prompt: SystemPrompt) -> Reply:
+    async def _request(self, claude: "Claude") -> tuple[list[Json], str]:
         """A complete reply, added to the history. Of any other only the text and cost are kept."""
-        pending, reply = history.pending(self.chat.entries), Reply()
-        messages = history.history(self.chat.entries) + pending.messages
-        exchange: list[LogEntry] = []
+        entries, said = self.chat.entries, ReplyText()
+        prompt, pending = history.prompt_of(entries), history.pending(entries)
+        messages, exchange = history.history(entries) + pending.messages, []
         try:
-            await claude.stream(self.model, prompt, messages, reply, self.emit)
-            if reply.stop_reason == "refusal":
-                # A refused question would be refused again with every later one.
-                reply.text, exchange = "", [Exchange(messages=[], settled=pending.question_ids)]
-            if not reply.complete:
-                raise _why_cut_short(reply)
-            exchange = [Exchange(messages=pending.messages + _kept(reply), settled=pending.ids)]
+            reply = await claude.stream(self.model, prompt, messages, said, self.emit)
+            added = pending.messages + history.reply_messages(*reply)
+            exchange = [Exchange(messages=added, settled=pending.settled)]
+        except BackendError as error:
+            if error.code == "refused":  # the question would be refused again with every later one
+                asked = {entry.message_id for entry in entries if isinstance(entry, UserQuestion)}
+                refused = [id_ for id_ in pending.settled if id_ in asked]
+                said.text, exchange = "", [Exchange(messages=[], settled=refused)]
+            raise
         finally:
-            await self._add(ReplyText(text=reply.text, usage=reply.usage), *exchange)
+            await self._add(said, *exchange)
         return reply
 
     async def _call(self, tool_use_id: str, tool: str, tool_input: Json) -> None:
-        def progress(done: int, total: int) -> None:
-            self.emit(ToolProgress(tool_name=tool, done=done, total=total))
-
-        self.emit(ToolStart(tool_name=tool, input=tool_input))
-        started = time.perf_counter()
+        self.emit(events.ToolStart(tool_name=tool, input=tool_input))
+        started, progress = time.perf_counter(), events.progress_events(tool, self.emit)
         try:
             run = await self.resources.run(self.chat, tool, tool_input, progress)
         except BackendError as error:
             run = ToolRun(call=ToolCall(tool_name=tool, input=tool_input, error=str(error)))
             run.call.duration_ms = round((time.perf_counter() - started) * 1000)
-        run.tool_use_id = tool_use_id
+        run.tool_use_id, call = tool_use_id, run.call
         await self._add(run)
-        self.emit(ToolEnd(tool_name=tool, duration_ms=run.call.duration_ms, error=run.call.error))
+        self.emit(events.ToolEnd(tool_name=tool, duration_ms=call.duration_ms, error=call.error))
         if run.card:
-            self.emit(DataBlock(card=run.card))
+            self.emit(events.DataBlock(card=run.card))
 
     async def _add(self, *entries: LogEntry) -> None:
         for entry in entries:
@@ -162,42 +131,21 @@ class ToolLoop:
         await self._add(ending)
         problem = self.chat.problem
         if ending.error:
-            self.emit(
-                Error(
-                    error=f"{ending.error} {problem}" if problem else ending.error,
-                    code=ending.code,
-                    usage=message.usage,
-                    answer=message.content or None,
-                    unchecked=ending.unchecked or None,
-                )
+            failure = events.Error(
+                error=f"{ending.error} {problem}" if problem else ending.error,
+                code=ending.code,
+                usage=message.usage,
+                answer=message.content or None,
+                unchecked=ending.unchecked or None,
             )
+            self.emit(failure)
             return
-        self.emit(
-            Done(
-                answer=message.content,
-                usage=message.usage or Usage(),
-                tool_calls=message.tool_calls,
-                data=message.data or [],
-                unchecked=ending.unchecked,
-            )
+        done = events.Done(
+            answer=message.content,
+            usage=message.usage or Usage(),
+            tool_calls=message.tool_calls,
+            data=message.data or [],
+            unchecked=ending.unchecked,
         )
-        self.emit(Persist(message_id=message.id, persisted=problem is None, error=problem))
-
-
-def _why_cut_short(reply: Reply) -> AnswerError:
-    if reply.stop_reason == "model_context_window_exceeded":
-        return context_full()
-    if reply.stop_reason == "refusal":
-        reason = f" ({reply.refusal})" if reply.refusal else ""
-        return AnswerError(f"Claude declined to answer this.{reason}", "refused")
-    unknown = f"The reply stopped for a reason that Barb doesn't know ({reply.stop_reason!r})."
-    return AnswerError(_CUT_SHORT.get(reply.stop_reason, unknown))
-
-
-def _kept(reply: Reply) -> list[Json]:
-    """The reply as a message of the history. The API takes back no blank text or empty message."""
-    blocks = [block for block in reply.blocks if block["type"] != "text" or block["text"].strip()]
-    only_thought = all(block["type"].endswith("thinking") for block in blocks)
-    if not blocks or (only_thought and not reply.paused):
-        return []
-    return [{"role": "assistant", "content": blocks}]
+        self.emit(done)
+        self.emit(events.Persist(message_id=message.id, persisted=problem is None, error=problem))

@@ -1,8 +1,11 @@
 """The models on offer, and what their tokens cost."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from barb.contract.events import Usage
+
+if TYPE_CHECKING:
+    import anthropic
 
 
 class Price(NamedTuple):
@@ -25,16 +28,12 @@ _UNKNOWN = Price(0, 0, 0)
 _CACHE_WRITE_PREMIUM = 1.25
 
 
-def priced(
-    model: str | None,
-    *,
-    fresh: int,
-    cache_written: int,
-    cache_read: int,
-    output: int,
-    thinking: int,
-) -> Usage:
-    """The usage of one request, from the API's counts, whose `output` includes `thinking`."""
+def priced(model: str | None, counts: "anthropic.types.Usage") -> Usage:
+    """The usage of one request. A gateway may leave out counts that the SDK calls required."""
+    fresh, cache_read = counts.input_tokens or 0, counts.cache_read_input_tokens or 0
+    cache_written, output = counts.cache_creation_input_tokens or 0, counts.output_tokens or 0
+    details = counts.output_tokens_details
+    thinking = (details.thinking_tokens or 0) if details else 0  # a part of the output
     price = PRICES.get(model or "", _UNKNOWN)
     prompt = fresh + cache_written + cache_read
     scale = (price.long_prompt_factor if prompt > LONG_PROMPT_TOKENS else 1) / 1e6

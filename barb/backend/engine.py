@@ -6,18 +6,20 @@ import time
 from collections.abc import Sequence
 
 from barb import tools
-from barb.assistant.entries import Json, LogEntry, ToolRun
+from barb.assistant.entries import LogEntry, ToolRun
 from barb.assistant.prompt import briefing, describe, is_outdated
 from barb.backend.candles import candles
 from barb.backend.mirror import mirrored
-from barb.backend.playbook import Playbook
 from barb.contract.backend import (
     BarsRequest,
     Candles,
     InstrumentInfo,
     Progress,
+    SavedStrategy,
+    Saving,
+    Watched,
 )
-from barb.contract.events import ToolCall
+from barb.contract.events import CardJson, Json, ToolCall
 from barb.contract.text import printable
 from barb.data.commands import run_data_command
 from barb.errors import BarbError, Cancelled
@@ -27,6 +29,9 @@ from barb.market.instruments import DEMO, normalize_symbol
 from barb.market.store import Store
 from barb.settings import Settings
 from barb.tools.base import ToolContext
+from barb.tools.playbook import files
+from barb.tools.playbook.record import RecordReport, save
+from barb.tools.playbook.tool import PlaybookSurvey
 from barb.tools.registry import without_account_names
 
 MAX_MARKETS_IN_MEMORY = 4
@@ -41,13 +46,13 @@ class Engine:
     is_outdated, mirror = staticmethod(is_outdated), staticmethod(mirrored)
     tool_schemas, reference = staticmethod(tools.tool_schemas), staticmethod(tools.reference)
     row_input, warm_up = staticmethod(tools.row_input), staticmethod(tools.warm_up)
+    rename_strategy, remove_strategy = staticmethod(files.rename), staticmethod(files.remove)
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._store = Store(settings)
         self._markets: dict[str, Market] = {}  # the least recently used first
         self._loading = threading.Lock()
-        self.playbook = Playbook(self.market)
 
     def instruments(self) -> list[InstrumentInfo]:
         found = []
@@ -93,6 +98,7 @@ class Engine:
         return briefing(self.market(symbol), entries, self._others(symbol))
 
     def describe(self, symbol: str) -> str:
+        """What a model is told of an instrument's bars."""
         return describe(self.market(symbol), self._others(symbol))
 
     def _others(self, symbol: str) -> list[str]:
@@ -148,3 +154,25 @@ class Engine:
         if words[:1] == ["trades"]:
             return run_data_command(words[1:], self._settings, progress, TRADE_COMMANDS)
         return run_data_command(words, self._settings, progress)
+
+    def saved_strategies(self) -> list[SavedStrategy]:
+        return list(map(_saved_strategy, files.names()))
+
+    def watch_strategy(self, name: str) -> Watched:
+        report = RecordReport.on(name, self.market)
+        return Watched(standing=report.standing, card=report.result.card.to_json())
+
+    def strategies_together(self, progress: Progress) -> CardJson:
+        return PlaybookSurvey.of(self.market, progress).together().card.to_json()
+
+    def save_strategy(self, saving: Saving, tried: frozenset[str]) -> str:
+        context = ToolContext(self.market(saving.symbol), tried=tried, others=self.market)
+        return save(saving.name, saving.input, context, replace=saving.replace)
+
+
+def _saved_strategy(name: str) -> SavedStrategy:
+    try:
+        saved = files.read(name)
+    except BarbError as error:
+        return SavedStrategy(name=name, problem=str(error))
+    return SavedStrategy(name=name, symbol=saved.symbol, tool=saved.tool, input=saved.request)

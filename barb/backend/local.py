@@ -1,9 +1,9 @@
 """The backend that runs in this process. It is light to import and to construct."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast, get_args
 
 from barb.assistant import history
 from barb.assistant.access import ApiAccess
@@ -11,38 +11,56 @@ from barb.assistant.archive import Archive
 from barb.assistant.entries import ToolRun, UserQuestion
 from barb.assistant.loop import ToolLoop
 from barb.assistant.pricing import PRICES
-from barb.assistant.reply import Emit
 from barb.backend.workers import Workers, relay
 from barb.contract.backend import (
     MAX_MESSAGE_CHARACTERS,
     BackendError,
-    BarsRequest,
-    Candles,
     Conversation,
-    FunctionInfo,
-    InstrumentInfo,
+    Feature,
     KeyState,
     Message,
     Progress,
-    SavedStrategy,
     Saving,
     Status,
-    ToolSchema,
-    Watched,
 )
-from barb.contract.cards import Row
-from barb.contract.events import CardJson, Event
+from barb.contract.events import CardJson, Emit, Event, Json
 from barb.contract.text import printable, printable_json
 from barb.credentials import without_secrets
 from barb.folders import data_folder
 
+if TYPE_CHECKING:
+    from barb.backend.engine import Engine
+
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _CONTINUED = " (continued)"
 
 
+def _in_engine(
+    method_of: Callable[["Engine"], Callable[P, T]],
+) -> Callable[Concatenate["LocalBackend", P], Coroutine[Any, Any, T]]:
+    """A method of the engine as one of the backend, run in a worker's thread."""
+
+    async def call(backend: "LocalBackend", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await backend._workers.call(lambda engine: method_of(engine)(*args, **kwargs))
+
+    return call
+
+
 class LocalBackend:
     """Implements `barb.contract.backend.Backend` on this user's settings, bars and chats."""
+
+    instruments = _in_engine(lambda engine: engine.instruments)
+    describe = _in_engine(lambda engine: engine.describe)
+    tool_schemas = _in_engine(lambda engine: engine.tool_schemas)
+    reference = _in_engine(lambda engine: engine.reference)
+    row_input = _in_engine(lambda engine: engine.row_input)
+    mirror = _in_engine(lambda engine: engine.mirror)
+    bars = _in_engine(lambda engine: engine.bars)
+    saved_strategies = _in_engine(lambda engine: engine.saved_strategies)
+    watch_strategy = _in_engine(lambda engine: engine.watch_strategy)
+    remove_strategy = _in_engine(lambda engine: engine.remove_strategy)
 
     def __init__(self) -> None:
         self._archive = Archive(data_folder())
@@ -62,30 +80,28 @@ class LocalBackend:
         if self._warming is None:
             self._warming = asyncio.create_task(self._workers.warm_up(with_claude=has_credentials))
         return Status(
-            features=["tools", "bars", "data", "models", "key", "playbook", "carry"],
+            features=list(get_args(Feature)),
             model=await self._model(),
             models=list(dict.fromkeys([*PRICES, settings.model])),
             has_credentials=has_credentials,
             warning=settings.warning,
         )
 
-    async def instruments(self) -> list[InstrumentInfo]:
-        return await self._workers.call(lambda engine: engine.instruments())
-
     async def conversations(
         self, instrument: str | None = None, search: str | None = None, empty: bool = False
     ) -> list[Conversation]:
-        """`empty` includes those that have no message yet, which is what gives them a title."""
         symbol = instrument.strip().upper() if instrument else None
-        found = await self._archive.conversations(symbol, printable(search or ""))
-        return [conversation for conversation in found if empty or conversation.title]
+        found = await self._archive.conversations(printable(search or ""))
+        return [
+            each for each in found if symbol in (None, each.instrument) and (empty or each.title)
+        ]
 
     async def conversation(self, conversation_id: str) -> Conversation:
         return await self._archive.conversation(conversation_id)
 
     async def create_conversation(self, instrument: str) -> Conversation:
         found = await self._workers.call(lambda engine: engine.instrument(instrument))
-        return await self._archive.create(found.symbol)
+        return (await self._archive.create(found.symbol)).conversation
 
     async def messages(self, conversation_id: str) -> list[Message]:
         return await self._archive.messages(conversation_id)
@@ -104,8 +120,7 @@ class LocalBackend:
         entries = history.carried(old.entries, history.prompt_of(opening).data_revision)
         if not entries:
             raise BackendError("This chat has no answer or card to carry over.")
-        new = await self._archive.create(symbol, title.removesuffix(_CONTINUED) + _CONTINUED)
-        chat = await self._archive.open(new.id)
+        chat = await self._archive.create(symbol, title.removesuffix(_CONTINUED) + _CONTINUED)
         await chat.add(*opening, *entries)
         return chat.conversation
 
@@ -134,43 +149,21 @@ class LocalBackend:
             async with relay(answer) as events:
                 yield events
 
-    async def tool_schemas(self) -> list[ToolSchema]:
-        return await self._workers.call(lambda engine: engine.tool_schemas())
-
-    async def reference(self) -> list[FunctionInfo]:
-        return await self._workers.call(lambda engine: engine.reference())
-
     async def run_tool(
-        self,
-        conversation_id: str,
-        tool: str,
-        tool_input: Mapping[str, Any],
-        progress: Progress | None = None,
+        self, conversation_id: str, tool: str, tool_input: Json, progress: Progress | None = None
     ) -> CardJson:
-        run, problem = await self._run(conversation_id, tool, tool_input, progress)
+        run, problem = await self.run_and_save(conversation_id, tool, tool_input, progress)
         card = run.card or {}
         return {**card, "notes": [*card["notes"], problem]} if problem else card
 
-    async def run_for_model(
-        self, conversation_id: str, tool: str, tool_input: Mapping[str, Any], progress: Progress
-    ) -> tuple[str | None, str]:
-        """`run_tool` for a model that is not Barb's own: the card's symbol, and the summary."""
-        run, problem = await self._run(conversation_id, tool, tool_input, progress)
-        symbol = (run.card or {}).get("request", {}).get("symbol")
-        return symbol, "\n".join(filter(None, [run.call.output, problem]))
-
-    async def describe(self, symbol: str) -> str:
-        """What a model is told of an instrument's bars."""
-        return await self._workers.call(lambda engine: engine.describe(symbol))
-
-    async def row_input(self, tool: str, given: dict[str, Any], row: Row) -> dict[str, Any]:
-        return await self._workers.call(lambda engine: engine.row_input(tool, given, row))
-
-    async def mirror(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        return await self._workers.call(lambda engine: engine.mirror(dict(given)))
-
-    async def bars(self, request: BarsRequest) -> Candles:
-        return await self._workers.call(lambda engine: engine.bars(request))
+    async def run_and_save(
+        self, conversation_id: str, tool: str, tool_input: Json, progress: Progress | None
+    ) -> tuple[ToolRun, str | None]:
+        """The run and, if it could not be saved, the reason."""
+        chat = await self._archive.open(conversation_id)
+        run = await self._workers.run(chat, tool, _clean(tool_input), progress)
+        await chat.add(run)
+        return run, chat.problem
 
     async def run_data_command(self, words: Sequence[str], progress: Progress | None = None) -> str:
         return await self._workers.call_long(
@@ -194,30 +187,21 @@ class LocalBackend:
         access = ApiAccess(await self._workers.settings())
         await self._workers.in_thread(lambda: access.set_key(key))
 
-    async def saved_strategies(self) -> list[SavedStrategy]:
-        return await self._workers.call(lambda engine: engine.playbook.strategies())
-
-    async def watch_strategy(self, name: str) -> Watched:
-        return await self._workers.call(lambda engine: engine.playbook.watch(name))
-
     async def strategies_together(self) -> CardJson:
         return await self._workers.call_long(
-            lambda engine, _, report: engine.playbook.together(report), None
+            lambda engine, _, report: engine.strategies_together(report), None
         )
 
     async def save_strategy(self, saving: Saving) -> str:
         chat = await self._archive.open(saving.conversation_id) if saving.conversation_id else None
         tried = history.tried(chat.entries if chat else [])
         clean = Saving(**_clean(saving.model_dump()))
-        return await self._workers.call(lambda engine: engine.playbook.save(clean, tried))
+        return await self._workers.call(lambda engine: engine.save_strategy(clean, tried))
 
     async def rename_strategy(self, name: str, new_name: str) -> str:
         return await self._workers.call(
-            lambda engine: engine.playbook.rename(name, _clean(new_name))
+            lambda engine: engine.rename_strategy(name, _clean(new_name))
         )
-
-    async def remove_strategy(self, name: str) -> str:
-        return await self._workers.call(lambda engine: engine.playbook.remove(name))
 
     async def update_bars(self, progress: Progress | None = None) -> str:
         return await self.run_data_command(["fetch", "--all"], progress)
@@ -230,15 +214,6 @@ class LocalBackend:
         await asyncio.gather(*tasks, return_exceptions=True)
         await self._archive.close()
         await self._workers.close()
-
-    async def _run(
-        self, conversation_id: str, tool: str, given: Mapping[str, Any], progress: Progress | None
-    ) -> tuple[ToolRun, str | None]:
-        """The run and, if it could not be saved, the reason."""
-        chat = await self._archive.open(conversation_id)
-        run = await self._workers.run(chat, tool, _clean(dict(given)), progress)
-        await chat.add(run)
-        return run, chat.problem
 
     async def _model(self) -> str:
         return self._chosen_model or (await self._workers.settings()).model

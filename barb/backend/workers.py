@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, TypeVar
 from barb.assistant import history
 from barb.assistant.access import ApiAccess
 from barb.assistant.archive import ConversationLog
-from barb.assistant.entries import Json, SystemPrompt, ToolRun
-from barb.assistant.reply import Emit
+from barb.assistant.entries import ToolRun
 from barb.contract.backend import BackendError, Progress, Unavailable
-from barb.contract.events import Event
+from barb.contract.events import Emit, Event, Json
 from barb.contract.text import printable
 from barb.credentials import without_secrets
 from barb.errors import OUT_OF_MEMORY, BarbError, Cancelled, FieldError
@@ -70,21 +69,19 @@ class Workers:
         finally:
             over.set()
 
-    async def brief(self, chat: ConversationLog) -> SystemPrompt:
+    async def brief(self, chat: ConversationLog) -> None:
         symbol, entries = chat.conversation.instrument, chat.entries
         if news := await self.call(lambda engine: engine.briefing(symbol, entries)):
             await chat.add(*news)
-        return history.prompt_of(chat.entries)
 
     async def run(
         self, chat: ConversationLog, tool: str, tool_input: Json, progress: Progress | None
     ) -> ToolRun:
         symbol, tried = chat.conversation.instrument, history.tried(chat.entries)
-
-        def work(engine: "Engine", cancel: threading.Event, report: Progress) -> ToolRun:
-            return engine.run(symbol, tool, tool_input, tried, cancel, report)
-
-        return await self.call_long(work, progress)
+        return await self.call_long(
+            lambda engine, over, report: engine.run(symbol, tool, tool_input, tried, over, report),
+            progress,
+        )
 
     async def warm_up(self, *, with_claude: bool) -> None:
         """Loads the engine early. A failure is ignored here, and reported at first use."""

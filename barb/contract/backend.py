@@ -7,7 +7,8 @@ from typing import Any, Literal, Protocol
 from pydantic import Field
 
 from barb.contract.cards import Mark, Model, Row
-from barb.contract.events import CardJson, Event, ToolCall, Unchecked, Usage
+from barb.contract.events import CardJson, Event, Json, ToolCall, Unchecked, Usage
+from barb.contract.routes import route
 
 MAX_MESSAGE_CHARACTERS = 10_000
 
@@ -21,11 +22,13 @@ SERVED_FEATURES = ("tools", "bars", "playbook", "carry")  # those that work over
 
 
 class BackendError(Exception):
-    """A refusal or failure, worded for the user. `fields` blames parts of a tool's input."""
+    """A refusal or failure, worded for the user. `fields` and `code` are as in the error event."""
 
-    def __init__(self, message: str, fields: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, message: str, fields: Mapping[str, str] | None = None, code: str | None = None
+    ) -> None:
         super().__init__(message)
-        self.fields = dict(fields or {})
+        self.fields, self.code = dict(fields or {}), code
 
 
 class NotFound(BackendError):
@@ -273,80 +276,100 @@ class Saving(Model):
 class Backend(Protocol):
     """Every method may raise BackendError. Cancelling the calling task stops the work."""
 
-    @property
-    def has_unsaved(self) -> bool:
-        """Whether part of a conversation could not be stored, so that leaving may lose it."""
+    # The web front end knows the routes from here to `chat`.
 
-    async def status(self) -> Status: ...
-
+    @route("GET", "/api/instruments")
     async def instruments(self) -> list[InstrumentInfo]:
         """The instruments that have bars. The first is the default."""
 
+    @route("GET", "/api/conversations", empty=True)
     async def conversations(
-        self, instrument: str | None = None, search: str | None = None
+        self, instrument: str | None = None, search: str | None = None, empty: bool = False
     ) -> list[Conversation]:
-        """The saved conversations, latest first."""
+        """Latest first. `empty` includes those that have no message, and so no title yet."""
 
+    @route("POST", "/api/conversations")
     async def create_conversation(self, instrument: str) -> Conversation: ...
 
+    @route("GET", "/api/conversations/{id}/messages")
     async def messages(self, conversation_id: str) -> list[Message]: ...
 
+    @route("DELETE", "/api/conversations/{id}")
     async def delete_conversation(self, conversation_id: str) -> None: ...
 
-    async def is_outdated(self, conversation_id: str) -> bool:
-        """Whether Claude has other tools or guidance in it than in a new one."""
-
-    async def carry_over(self, conversation_id: str) -> Conversation:
-        """A new conversation that has this one's questions and cards, and today's tools."""
-
+    @route("POST", "/api/chat/stream")
     def chat(self, conversation_id: str, message: str) -> AsyncGenerator[Event]:
         """One answer. It ends with `done` and `persist`, or with `error`.
 
         A message that can't be taken at all raises BackendError before the first event.
         """
 
+    @route("GET", "/api/status")
+    async def status(self) -> Status: ...
+
+    @route("GET", "/api/conversations/{id}/outdated")
+    async def is_outdated(self, conversation_id: str) -> bool:
+        """Whether Claude has other tools or guidance in it than in a new one."""
+
+    @route("POST", "/api/conversations/{id}/carry")
+    async def carry_over(self, conversation_id: str) -> Conversation:
+        """A new conversation that has this one's questions and cards, and today's tools."""
+
+    @route("GET", "/api/tools")
     async def tool_schemas(self) -> list[ToolSchema]: ...
 
+    @route("GET", "/api/reference")
     async def reference(self) -> list[FunctionInfo]: ...
 
+    @route("POST", "/api/conversations/{id}/runs")
     async def run_tool(
-        self,
-        conversation_id: str,
-        tool: str,
-        tool_input: Mapping[str, Any],
-        progress: Progress | None = None,
+        self, conversation_id: str, tool: str, input: Json, progress: Progress | None = None
     ) -> CardJson:
         """Run a tool without the model. The card is saved, and Claude hears of it next turn."""
 
-    async def row_input(self, tool: str, given: dict[str, Any], row: Row) -> dict[str, Any]:
+    @route("POST", "/api/row-input")
+    async def row_input(self, tool: str, input: Json, row: Row) -> Json:
         """The input for the tool's `row_action`, from a card's input and a row's columns. Where
         it is for another tool than the action's, its `tool` names that one."""
 
-    async def mirror(self, given: dict[str, Any]) -> dict[str, Any]:
+    @route("POST", "/api/mirror")
+    async def mirror(self, input: Json) -> Json:
         """The other side of the strategy that an object is or holds. Empty if it has none."""
 
+    @route("POST", "/api/bars")
     async def bars(self, request: BarsRequest) -> Candles: ...
+
+    @route("POST", "/api/bars/update")
+    async def update_bars(self, progress: Progress | None = None) -> str:
+        """As `barb data fetch --all`."""
+
+    @route("GET", "/api/playbook")
+    async def saved_strategies(self) -> list[SavedStrategy]: ...
+
+    @route("POST", "/api/playbook/watch")
+    async def watch_strategy(self, name: str) -> Watched: ...
+
+    @route("GET", "/api/playbook/together")
+    async def strategies_together(self) -> CardJson: ...
+
+    @route("POST", "/api/playbook")
+    async def save_strategy(self, saving: Saving) -> str:
+        """This and the next two return a sentence on what they did."""
+
+    @route("POST", "/api/playbook/rename")
+    async def rename_strategy(self, name: str, new_name: str) -> str: ...
+
+    @route("POST", "/api/playbook/remove")
+    async def remove_strategy(self, name: str) -> str: ...
 
     async def run_data_command(self, words: Sequence[str], progress: Progress | None = None) -> str:
         """`import` or `fetch` with the arguments that `barb data` takes. Returns its report."""
 
     async def set_model(self, model: str) -> None: ...
 
-    async def saved_strategies(self) -> list[SavedStrategy]: ...
-
-    async def watch_strategy(self, name: str) -> Watched: ...
-
-    async def strategies_together(self) -> CardJson: ...
-
-    async def save_strategy(self, saving: Saving) -> str:
-        """This and the next three return a sentence on what they did."""
-
-    async def rename_strategy(self, name: str, new_name: str) -> str: ...
-
-    async def remove_strategy(self, name: str) -> str: ...
-
-    async def update_bars(self, progress: Progress | None = None) -> str:
-        """As `barb data fetch --all`."""
+    @property
+    def has_unsaved(self) -> bool:
+        """Whether part of a conversation could not be stored, so that leaving may lose it."""
 
     async def close(self) -> None: ...
 

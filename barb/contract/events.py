@@ -1,7 +1,7 @@
 """The events of one answer, in the order a client may meet them, and the marks in its text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from pydantic import Field
@@ -9,8 +9,9 @@ from pydantic import Field
 from barb.contract.cards import Model
 from barb.contract.text import printable
 
+Json = dict[str, Any]
 # A card in its wire form. Readers parse it block by block, so one bad block costs only itself.
-CardJson = dict[str, Any]
+CardJson = Json
 
 
 class Usage(Model):
@@ -142,11 +143,17 @@ class Error(Event):
     unchecked: list[Unchecked] | None = None
 
 
+Emit = Callable[[Event], None]
 EVENTS: dict[str, type[Event]] = {event.name: event for event in Event.__subclasses__()}
 
 CARD_MARK = re.compile(r"\{\{data:(\d{1,6})\}\}")
 MARK = "[?]"  # after an unchecked figure: plain characters survive any terminal or copy
 MAX_LISTED = 8
+
+
+def progress_events(tool: str, emit: Emit) -> Callable[[int, int], None]:
+    """Turns a tool's reports of the work done, and its total, into events."""
+    return lambda done, total: emit(ToolProgress(tool_name=tool, done=done, total=total))
 
 
 def card_mark(index: int) -> str:

@@ -1,113 +1,59 @@
-"""The table of HTTP routes. The server answers each one, and its client calls them.
+"""How a method of `Backend` travels over HTTP, for both the server and its client.
 
-A route is one method of the backend. Its arguments are the path's `{id}`, if there is one, and
-then the body: the fields of an `Arguments` in order, or any other model whole.
+A conversation's id goes in the path, if that has `{id}`. The other arguments go by name in the
+body, or for a GET in the query string; but a model is the whole body. A method that takes
+`progress` is answered with events: any progress, and then the result or an error.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from types import NoneType
-from typing import Any, Generic, TypeVar
+from functools import cached_property
+from inspect import Signature, isclass, signature
+from typing import Any, TypeVar
 
-from barb.contract.backend import (
-    BarsRequest,
-    Candles,
-    Conversation,
-    FunctionInfo,
-    InstrumentInfo,
-    Message,
-    SavedStrategy,
-    Saving,
-    Status,
-    ToolSchema,
-    Watched,
-)
-from barb.contract.cards import Model, Row
-from barb.contract.events import CardJson
+from pydantic import create_model
 
-T = TypeVar("T")
+from barb.contract.cards import Model
 
-ROUTES: list["Route[Any]"] = []
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
-class Route(Generic[T]):
-    """Making one adds it to ROUTES."""
-
+class Route:
     method: str
     path: str
-    call: str  # the backend's method
-    result: type[T]
-    body: type[Model] | None = None  # for a GET, the query string
-    progress: bool = False  # answered with events: any progress, then the result or an error
+    signature: Signature
+    defaults: dict[str, Any]  # where those of a request differ from the method's
 
-    def __post_init__(self) -> None:
-        ROUTES.append(self)
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        """The type and the default of each argument in the body. `...` stands for no default."""
+        elsewhere = ["self", "progress", *(["conversation_id"] if "{id}" in self.path else [])]
+        return {
+            name: (each.annotation, ... if each.default is each.empty else each.default)
+            for name, each in self.signature.parameters.items()
+            if name not in elsewhere
+        }
 
+    @cached_property
+    def _body(self) -> type[Model]:
+        return create_model("Body", __base__=Model, **self.fields)
 
-class Arguments(Model):
-    """A body whose fields are the arguments of a call, in order."""
-
-
-class ConversationFilter(Arguments):
-    instrument: str | None = None
-    search: str | None = None
-    empty: bool = True
-
-
-class NewConversation(Arguments):
-    instrument: str
-
-
-class NewMessage(Arguments):
-    conversation_id: str
-    message: str
+    def arguments_in(self, body: Any) -> list[Any]:
+        """Raises pydantic's ValidationError."""
+        for kind, _ in self.fields.values():
+            if isclass(kind) and issubclass(kind, Model):
+                return [kind.model_validate(body)]
+        given = self.defaults | body if self.defaults else body
+        return [value for _, value in self._body.model_validate(given)]
 
 
-class NewRun(Arguments):
-    tool: str
-    input: dict[str, Any]
+ROUTES: dict[str, Route] = {}  # by the method's name
 
 
-class RowRequest(NewRun):
-    row: Row
+def route(method: str, path: str, **defaults: Any) -> Callable[[F], F]:
+    def add(call: F) -> F:
+        ROUTES[call.__name__] = Route(method, path, signature(call), defaults)
+        return call
 
-
-class MirrorRequest(Arguments):
-    input: dict[str, Any]
-
-
-class StrategyName(Arguments):
-    name: str
-
-
-class StrategyRenaming(StrategyName):
-    new_name: str
-
-
-_ALL, _ONE = "/api/conversations", "/api/conversations/{id}"
-
-HEALTH = Route("GET", "/health", "health", dict[str, str])
-INSTRUMENTS = Route("GET", "/api/instruments", "instruments", list[InstrumentInfo])
-CONVERSATIONS = Route("GET", _ALL, "conversations", list[Conversation], ConversationFilter)
-CREATE = Route("POST", _ALL, "create_conversation", Conversation, NewConversation)
-DELETE = Route("DELETE", _ONE, "delete_conversation", NoneType)
-MESSAGES = Route("GET", f"{_ONE}/messages", "messages", list[Message])
-CHAT = Route("POST", "/api/chat/stream", "answering", NoneType, NewMessage)  # an answer's events
-
-# The web front end knows only those above.
-STATUS = Route("GET", "/api/status", "status", Status)
-TOOLS = Route("GET", "/api/tools", "tool_schemas", list[ToolSchema])
-REFERENCE = Route("GET", "/api/reference", "reference", list[FunctionInfo])
-RUN = Route("POST", f"{_ONE}/runs", "run_tool", CardJson, NewRun, progress=True)
-ROW_INPUT = Route("POST", "/api/row-input", "row_input", dict[str, Any], RowRequest)
-MIRROR = Route("POST", "/api/mirror", "mirror", dict[str, Any], MirrorRequest)
-OUTDATED = Route("GET", f"{_ONE}/outdated", "is_outdated", bool)
-CARRY = Route("POST", f"{_ONE}/carry", "carry_over", Conversation)
-BARS = Route("POST", "/api/bars", "bars", Candles, BarsRequest)
-UPDATE_BARS = Route("POST", "/api/bars/update", "update_bars", str, progress=True)
-STRATEGIES = Route("GET", "/api/playbook", "saved_strategies", list[SavedStrategy])
-SAVE = Route("POST", "/api/playbook", "save_strategy", str, Saving)
-TOGETHER = Route("GET", "/api/playbook/together", "strategies_together", CardJson)
-WATCH = Route("POST", "/api/playbook/watch", "watch_strategy", Watched, StrategyName)
-RENAME = Route("POST", "/api/playbook/rename", "rename_strategy", str, StrategyRenaming)
-REMOVE = Route("POST", "/api/playbook/remove", "remove_strategy", str, StrategyName)
+    return add

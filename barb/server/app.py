@@ -1,27 +1,37 @@
-"""The HTTP server: its socket, who may call it, and how it answers a failure."""
+"""The HTTP server: it answers the contract's routes from the local backend."""
 
 import secrets
 import socket
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
+from typing import Any
 
 import uvicorn
+from pydantic import ValidationError
+from pydantic_core import from_json, to_json
+from sse_starlette import EventSourceResponse, ServerSentEvent
 from starlette.applications import Starlette
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
-from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import Request
-from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import Receive, Scope, Send
 
-from barb.contract.backend import BackendError, Busy, NotFound, Unavailable
+from barb.backend import LocalBackend
+from barb.backend.workers import relay
+from barb.contract.backend import SERVED_FEATURES, BackendError, Busy, NotFound, Unavailable
+from barb.contract.events import DataBlock, Emit, Error, Event, TextDelta, progress_events
+from barb.contract.routes import ROUTES, Route
 from barb.errors import OUT_OF_MEMORY, BarbError
-from barb.server.routes import ServedBackend, handlers
+from barb.requests import problems
 
+MAX_BODY_BYTES = 256 * 1024  # holds the longest message, even with every character escaped
+PING_SECONDS = 15
 SHUTDOWN_SECONDS = 5
 
 _STATUSES = {NotFound: 404, Busy: 409, Unavailable: 503}
+_NEEDS_TOKEN = "This server needs its token: send 'Authorization: Bearer TOKEN'."
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -52,7 +62,9 @@ def create_server(token: str, origins: Sequence[str] = ()) -> uvicorn.Server:
 
 
 def create_app(token: str, origins: Sequence[str] = ()) -> Starlette:
-    backend = ServedBackend()
+    if not token:
+        raise ValueError("The server needs a token.")
+    backend = LocalBackend()
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -60,41 +72,96 @@ def create_app(token: str, origins: Sequence[str] = ()) -> Starlette:
         yield
         await backend.close()
 
-    # CORS comes first, as a browser sends no token when it asks what is allowed.
-    cors = Middleware(
-        CORSMiddleware,
-        allow_origins=origins,
-        allow_methods=["GET", "POST", "DELETE"],
-        allow_headers=["Authorization", "Content-Type"],
-    )
-    return Starlette(
-        routes=handlers(backend),
-        middleware=[*([cors] if origins else []), Middleware(RequireToken, token)],
-        exception_handlers=dict.fromkeys(
-            [BackendError, HTTPException, MemoryError, Exception], _error
-        ),
-        lifespan=lifespan,
-    )
+    failures = dict.fromkeys([BackendError, HTTPException, MemoryError, Exception], _error)
+    app = Starlette(exception_handlers=failures, lifespan=lifespan)
+    app.add_route("/health", lambda _: JSONResponse({"status": "ok"}))
+    for name, route in ROUTES.items():
+        app.add_route(route.path, partial(_answer, token, backend, name), [route.method])
+    if origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["GET", "POST", "DELETE"],
+            allow_headers=["Authorization", "Content-Type"],
+        )
+    return app
 
 
-class RequireToken:
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        if not token:
-            raise ValueError("The server needs a token.")
-        self._app = app
-        self._token = token.encode()
+async def _answer(token: str, backend: LocalBackend, name: str, request: Request) -> Response:
+    """The one way in to the backend."""
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    matches = secrets.compare_digest(given.encode("latin-1"), token.encode())
+    if not (matches and scheme.lower() == "bearer"):
+        raise HTTPException(401, _NEEDS_TOKEN, {"WWW-Authenticate": "Bearer"})
+    arguments = [*request.path_params.values(), *await _arguments(request, ROUTES[name])]
+    if name == "chat":
+        return _EventStream(backend.answering(*arguments))
+    call = partial(getattr(backend, name), *arguments)
+    if name == "run_tool":
+        conversation_id, tool, _ = arguments
+        await backend.conversation(conversation_id)  # a 404 must come before the stream
+        return _EventStream(relay(partial(_with_progress, call, tool)))
+    if name == "update_bars":
+        return _EventStream(relay(partial(_with_progress, call, "fetch")))
+    result = await call()
+    if name == "status":  # a client can't name a file, a ticker or a model
+        result.features, result.models, result.warning = list(SERVED_FEATURES), [], None
+    if result is None:
+        return Response(status_code=204)
+    return Response(_dumps(result), media_type="application/json")
+
+
+async def _arguments(request: Request, route: Route) -> list[Any]:
+    if not route.fields:
+        return []
+    given = await _body(request) if route.method == "POST" else dict(request.query_params)
+    try:
+        return route.arguments_in(given)
+    except ValidationError as error:
+        path, problem = next(iter(problems(error, given).items()))
+        raise BackendError(f"{path or 'body'}: {problem}") from None
+
+
+async def _body(request: Request) -> Any:
+    # Starlette's own limit answers in plain text, and the contract's errors are JSON.
+    too_large = HTTPException(413, f"The body is over the limit of {MAX_BODY_BYTES:,} bytes.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                raise too_large
+        return from_json(body)
+    except ClientDisconnect:
+        raise BackendError("The body is incomplete.") from None
+    except ValueError:
+        raise BackendError("body: This is not JSON. Send a JSON object in UTF-8.") from None
+
+
+async def _with_progress(call: Callable[..., Awaitable[Any]], tool: str, emit: Emit) -> None:
+    try:
+        result = await call(progress_events(tool, emit))
+        emit(TextDelta(delta=result) if isinstance(result, str) else DataBlock(card=result))
+    except BackendError as error:
+        emit(Error(error=str(error), fields=error.fields or None))
+
+
+class _EventStream(Response):
+    """A refusal on entering `source` is a plain HTTP error. A client that leaves ends `source`."""
+
+    def __init__(self, source: AbstractAsyncContextManager[AsyncIterator[Event]]) -> None:
+        super().__init__()
+        self._source = source
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or scope["path"] == "/health" or self._has_token(scope):
-            await self._app(scope, receive, send)
-            return
-        refusal = {"error": "This server needs its token: send 'Authorization: Bearer TOKEN'."}
-        await JSONResponse(refusal, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
-
-    def _has_token(self, scope: Scope) -> bool:
-        scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
-        matches = secrets.compare_digest(given.encode("latin-1"), self._token)
-        return matches and scheme.lower() == "bearer"
+        async with self._source as events:
+            encoded = (
+                ServerSentEvent(_dumps(event.to_json()).decode(), event=event.name, sep="\n")
+                async for event in events
+            )
+            await EventSourceResponse(encoded, ping=PING_SECONDS, sep="\n")(scope, receive, send)
 
 
 async def _error(_: Request, error: Exception) -> JSONResponse:
@@ -105,3 +172,7 @@ async def _error(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, MemoryError):
         return JSONResponse({"error": OUT_OF_MEMORY}, 503)
     return JSONResponse({"error": "The server failed unexpectedly. Its log has the cause."}, 500)
+
+
+def _dumps(value: object) -> bytes:
+    return to_json(value, inf_nan_mode="null")

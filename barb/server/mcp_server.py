@@ -11,15 +11,11 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from barb.assistant.prompt import system_prompt
-from barb.assistant.reply import Emit
 from barb.backend import LocalBackend
-from barb.backend.workers import relay
-from barb.contract.backend import BackendError, NotFound, Progress
-from barb.contract.events import ToolProgress
+from barb.contract.backend import BackendError, NotFound
+from barb.contract.events import Json
 from barb.credentials import without_secrets
 from barb.tools import tool_definitions
-
-Json = dict[str, Any]
 
 # Clients cut instructions and descriptions at 2,048 characters, so the guidance is a tool's result.
 GUIDE = "read_guide"
@@ -68,43 +64,35 @@ class McpConnection:
             if params.name == GUIDE:
                 return _result(await self._guide(given))
             async with self._one_at_a_time:
-                return _result(await self._reported(context, params.name, given))
+                return _result(await self._run(context, params.name, given))
         except BackendError as error:
             return _result(f"Error: {error}", is_error=True)
-
-    async def _reported(self, context: ServerRequestContext[Any], tool: str, given: Json) -> str:
-        """Runs the tool and passes on its progress, which the protocol wants only to rise."""
-        summary, reached = "", 0
-
-        async def work(emit: Emit) -> None:
-            nonlocal summary
-            summary = await self._run(
-                tool,
-                given,
-                lambda done, total: emit(ToolProgress(tool_name=tool, done=done, total=total)),
-            )
-
-        async with relay(work) as steps:
-            async for step in steps:
-                if isinstance(step, ToolProgress) and step.done > reached:
-                    reached = step.done
-                    await context.session.report_progress(step.done, step.total)
-        return summary
 
     async def _guide(self, given: Json) -> str:
         data = await self._backend.describe(await self._symbol(given))
         return f"{system_prompt()}\n\n{_DIFFERENCES}\n\n<barb>The data:\n{data}</barb>"
 
-    async def _run(self, tool: str, given: Json, progress: Progress) -> str:
+    async def _run(self, context: ServerRequestContext[Any], tool: str, given: Json) -> str:
         fields = self._tools[tool]["input_schema"]["properties"] if tool in self._tools else {}
         on_bars = "symbol" in fields and not given.get("trades")
         if on_bars and not (given.get("symbol") or given.get("saved")):
             raise BackendError(
                 f"symbol: Name the bars to use. {GUIDE} lists those that are stored."
             )
+        reports: dict[int, asyncio.Task[None]] = {}  # by the work done
+
+        def progress(done: int, total: int) -> None:
+            if done > next(reversed(reports), 0):  # the protocol wants it only to rise
+                reports[done] = asyncio.create_task(context.session.report_progress(done, total))
+
         chat = await self._open(given)
-        symbol, summary = await self._backend.run_for_model(chat, tool, given, progress)
-        return f"Symbol: {symbol}\n{summary}" if symbol and on_bars else summary
+        try:
+            run, problem = await self._backend.run_and_save(chat, tool, given, progress)
+        finally:
+            await asyncio.gather(*reports.values())
+        symbol = (run.card or {}).get("request", {}).get("symbol")
+        heading = f"Symbol: {symbol}" if symbol and on_bars else None
+        return "\n".join(filter(None, [heading, run.call.output, problem]))
 
     async def _open(self, given: Json) -> str:
         """This connection's chat. It is begun again if the trader has deleted it."""

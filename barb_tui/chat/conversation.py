@@ -110,7 +110,7 @@ class OpenChat:
         """Run a tool in view: its line shows at once, and a failure is written under it."""
         with self._running(step_for(tool, tool_input)) as progress:
             conversation = await self._save()
-            card = await self.backend.run_tool(conversation.id, tool, tool_input, progress)
+            card = await self.backend.run_tool(conversation.id, tool, dict(tool_input), progress)
             self.transcript.add(CardItem(card))
 
     async def run_tool_unseen(
@@ -119,7 +119,7 @@ class OpenChat:
         """Run a tool for a form: only success leaves a trace in the chat."""
         conversation = await self._save()
         started = time.perf_counter()
-        card = await self.backend.run_tool(conversation.id, tool, tool_input, progress)
+        card = await self.backend.run_tool(conversation.id, tool, dict(tool_input), progress)
         step = step_for(tool, tool_input).finish((time.perf_counter() - started) * 1000)
         self.transcript.add(step, CardItem(card))
         return card

@@ -11,7 +11,7 @@ from textual.app import App
 from textual.screen import ModalScreen, Screen
 from textual.widgets._toast import Toast, ToastRack
 
-from barb_tui.backends.remote import RemoteBackend
+from barb_tui.remote import RemoteBackend
 from barb_tui.screens.card import CardScreen
 from barb_tui.screens.form import RequestForm
 from barb_tui.screens.help import HelpScreen

@@ -114,7 +114,7 @@ def test_nothing_heavy_loads_before_the_first_frame_nor_any_engine_for_a_server(
     script = """
 import sys, barb_tui.main, barb_tui.app
 print(*{"pydantic", "markdown_it", "numpy", "httpx"} & set(sys.modules), end="|")
-import barb_tui.commands.completion, barb_tui.widgets.item_views, barb_tui.backends.remote
+import barb_tui.commands.completion, barb_tui.widgets.item_views, barb_tui.remote
 engine = {"numpy", "pandas", "pyarrow", "numba", "barb.tools", "barb.market"}
 print(*{*engine, "anthropic", "plotext"} & set(sys.modules))
 """

@@ -8,9 +8,10 @@ import sqlite3
 from contextlib import closing, suppress
 
 import pytest
+from anthropic.types import Usage
 
 from barb import credentials
-from barb.assistant import database
+from barb.assistant import archive
 from barb.assistant.access import is_local
 from barb.assistant.pricing import priced
 from barb.contract.backend import BackendError, KeyState
@@ -177,8 +178,8 @@ async def test_a_socks_proxy_carries_the_request(monkeypatch, api, chat):
     ],
 )
 def test_only_haiku_costs_more_for_a_long_prompt(model, cache_read, dollars):
-    counts = {"fresh": 50_000, "cache_written": 0, "output": 2000, "thinking": 0}
-    assert priced(model, cache_read=cache_read, **counts).total_cost == pytest.approx(dollars)
+    counts = Usage(input_tokens=50_000, cache_read_input_tokens=cache_read, output_tokens=2000)
+    assert priced(model, counts).total_cost == pytest.approx(dollars)
 
 
 async def test_a_locked_store_costs_one_wait_each_time(monkeypatch, home, api, chat):
@@ -203,7 +204,7 @@ async def test_a_locked_store_costs_one_wait_each_time(monkeypatch, home, api, c
         with closing(connect(home / "conversations.db")) as other:
             other.execute("BEGIN IMMEDIATE")
             assert "locked" in (await chat.ask())[-1].error
-        assert waits.count(database.LOCK_WAIT_SECONDS) == times
-        assert sum(waits) < database.LOCK_WAIT_SECONDS * (times + 0.1)
+        assert waits.count(archive.LOCK_WAIT_SECONDS) == times
+        assert sum(waits) < archive.LOCK_WAIT_SECONDS * (times + 0.1)
         assert (await chat.ask())[-1].persisted
     assert len(await chat.messages()) == 8

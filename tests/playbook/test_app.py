@@ -7,8 +7,8 @@ import pytest
 
 from barb.backend import LocalBackend
 from barb.server.app import create_server
-from barb_tui.backends.remote import RemoteBackend
 from barb_tui.items import CardItem
+from barb_tui.remote import RemoteBackend
 from barb_tui.screens.playbook import PlaybookScreen
 from harness.user import using
 from tests.app.scripted import ScriptedBackend

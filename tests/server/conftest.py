@@ -2,7 +2,7 @@ import httpx
 import pytest
 
 from barb.server.app import create_server
-from barb_tui.backends.remote import RemoteBackend
+from barb_tui.remote import RemoteBackend
 from tests.assistant.fixtures import PATIENCE, Chat, api, backend, replace_tool
 from tests.server.serving import TOKEN, running
 

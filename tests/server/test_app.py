@@ -3,8 +3,8 @@
 import pytest
 
 from barb.backend import LocalBackend
-from barb_tui.backends.remote import RemoteBackend
 from barb_tui.items import CardItem
+from barb_tui.remote import RemoteBackend
 from harness.scripted_api import by_keyword
 from harness.user import using
 from tests.server.plain_backend import RESET, PlainBackend, frame

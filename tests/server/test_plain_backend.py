@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from barb.contract.backend import BackendError, Status, Unavailable
-from barb_tui.backends.remote import RemoteBackend
+from barb_tui.remote import RemoteBackend
 from tests.assistant.fixtures import Chat, names, text_of
 from tests.server.plain_backend import CARD, RESET, STALL, PlainBackend, frame, message
 
@@ -134,7 +134,7 @@ async def test_a_stream_without_done_ends_in_one_error_after_its_text(plain, cha
 
 
 async def test_a_stall_is_given_up_on(monkeypatch, plain):
-    monkeypatch.setattr("barb_tui.backends.remote.SILENCE_SECONDS", 0.3)
+    monkeypatch.setattr("barb_tui.remote.SILENCE_SECONDS", 0.3)
     plain.chunks = [SO_FAR, STALL]
     remote = RemoteBackend(plain.url, "token")
     assert "stopped responding" in (await Chat(remote, "1").ask())[-1].error
@@ -169,7 +169,7 @@ def test_a_bad_url_is_refused(url):
 
 
 def test_it_loads_no_engine():
-    script = "import sys, barb_tui.backends.remote; print(*sys.modules)"
+    script = "import sys, barb_tui.remote; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert not loaded & {"numpy", "pandas", "numba", "anthropic", "barb.backend", "barb.market"}
 

@@ -7,7 +7,7 @@ import pytest
 
 from barb.contract.backend import BackendError, BarsRequest, NotFound
 from barb.errors import Cancelled
-from barb_tui.backends.remote import RemoteBackend
+from barb_tui.remote import RemoteBackend
 from benchmarks.server import Script, crowd
 from harness.scripted_api import GAP_FADE, Hold, Refuse, Reply, by_keyword
 from tests.assistant.fixtures import COUNT_DAYS, PATIENCE, Chat, happens, named

@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from barb.contract.routes import HEALTH, ROUTES, Arguments
-from barb.server.app import create_server
-from barb.server.routes import MAX_BODY_BYTES, ServedBackend
+from barb.backend import LocalBackend
+from barb.contract.routes import ROUTES
+from barb.server.app import MAX_BODY_BYTES, create_server
 from harness.scripted_api import Call, Hold, Reply
 from tests.assistant.fixtures import COUNT_DAYS, PATIENCE
 from tests.contract.validating import problems
@@ -70,11 +70,9 @@ def test_a_conversation_from_start_to_deletion(api, http):
 
 def test_each_route_fits_its_method_and_is_documented():
     manual = (Path(__file__).parents[2] / "docs" / "contract.md").read_text(encoding="utf-8")
-    for route in ROUTES:
-        fields = route.body.model_fields if route.body else []
-        whole = route.body and not issubclass(route.body, Arguments)
-        count = route.path.count("{id}") + (1 if whole else len(fields)) + route.progress
-        signature(getattr(ServedBackend, route.call)).bind("self", *range(count))
+    assert "/health`" in manual
+    for name, route in ROUTES.items():
+        signature(getattr(LocalBackend, name)).bind(*route.signature.parameters)
         assert f"/{route.path.rpartition('/')[2]}`" in manual
 
 
@@ -82,7 +80,7 @@ def test_all_but_health_needs_the_token(http):
     del http.headers["Authorization"]
     assert http.get("/health").status_code == 200
     wrong = [None, "Bearer", f"Bearer {TOKEN[:-1]}", f"Basic {TOKEN}", "Bearer ключ".encode()]
-    for route in set(ROUTES) - {HEALTH}:
+    for route in ROUTES.values():
         for header in wrong:
             headers = {"Authorization": header} if header else {}
             response = http.request(route.method, route.path, headers=headers)

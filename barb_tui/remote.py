@@ -1,8 +1,9 @@
 """A Barb server as the app's backend. It needs only the routes of the web front end."""
 
-from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -10,7 +11,6 @@ from httpx_sse import SSEError, aconnect_sse
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 
-from barb.contract import routes
 from barb.contract.backend import (
     SERVED_FEATURES,
     BackendError,
@@ -21,17 +21,19 @@ from barb.contract.backend import (
     Status,
     Unavailable,
 )
+from barb.contract.cards import Model
 from barb.contract.events import (
     EVENTS,
-    CardJson,
     DataBlock,
     Done,
     Error,
     Event,
+    Json,
     Persist,
     TextDelta,
     ToolProgress,
 )
+from barb.contract.routes import ROUTES, Route
 from barb.contract.text import printable, printable_json
 from barb.credentials import without_secrets
 
@@ -47,30 +49,8 @@ _IDS = ("id", "conversation_id", "message_id")
 _ERRORS = {404: NotFound, 409: Busy}
 
 
-def _calling(route: routes.Route[T]) -> Callable[..., Coroutine[Any, Any, T]]:
-    return lambda backend, *arguments: backend._call(route, *arguments)
-
-
 class RemoteBackend:
     """Implements `barb.contract.backend.Backend`. A bad URL or token raises BackendError."""
-
-    instruments = _calling(routes.INSTRUMENTS)
-    create_conversation = _calling(routes.CREATE)
-    messages = _calling(routes.MESSAGES)
-    delete_conversation = _calling(routes.DELETE)
-    is_outdated = _calling(routes.OUTDATED)
-    carry_over = _calling(routes.CARRY)
-    tool_schemas = _calling(routes.TOOLS)
-    reference = _calling(routes.REFERENCE)
-    row_input = _calling(routes.ROW_INPUT)
-    mirror = _calling(routes.MIRROR)
-    bars = _calling(routes.BARS)
-    saved_strategies = _calling(routes.STRATEGIES)
-    watch_strategy = _calling(routes.WATCH)
-    strategies_together = _calling(routes.TOGETHER)
-    save_strategy = _calling(routes.SAVE)
-    rename_strategy = _calling(routes.RENAME)
-    remove_strategy = _calling(routes.REMOVE)
 
     def __init__(self, url: str, token: str | None) -> None:
         token = (token or "").strip()
@@ -86,9 +66,15 @@ class RemoteBackend:
         self._where = f"The server at {self._client.base_url.netloc.decode()}"
         self.has_unsaved = False
 
+    def __getattr__(self, name: str) -> Any:
+        """A method that is not written out here only calls its route."""
+        if name not in ROUTES:
+            raise AttributeError(name)
+        return partial(self._call, ROUTES[name])
+
     async def status(self) -> Status:
         with self._transport_errors():
-            response = await self._client.get(routes.STATUS.path)
+            response = await self._client.get(ROUTES["status"].path)
         if response.status_code in (401, 502, 503, 504):  # not about this route
             await self._check(response)
         try:
@@ -99,18 +85,19 @@ class RemoteBackend:
         return status
 
     async def conversations(
-        self, instrument: str | None = None, search: str | None = None
+        self, instrument: str | None = None, search: str | None = None, empty: bool = False
     ) -> list[Conversation]:
-        found = await self._call(routes.CONVERSATIONS, instrument, search, False)
+        found = await self._call(ROUTES["conversations"], instrument, search, empty)
         if search and not (await self.status()).features:  # that backend ignores `search`
             words = search.casefold().split()
             found = [c for c in found if all(word in c.title.casefold() for word in words)]
         return sorted(found, key=lambda conversation: conversation.updated_at, reverse=True)
 
     async def chat(self, conversation_id: str, message: str) -> AsyncGenerator[Event]:
+        request = _request(ROUTES["chat"], {"conversation_id": conversation_id, "message": message})
         done = False
         try:
-            async with aclosing(self._events(routes.CHAT, conversation_id, message)) as events:
+            async with aclosing(self._events(request)) as events:
                 async for event in events:
                     done = done or isinstance(event, Done)
                     if isinstance(event, Persist):
@@ -124,54 +111,44 @@ class RemoteBackend:
         if not done:
             yield Error(error=str(failure))
 
-    async def run_tool(
-        self,
-        conversation_id: str,
-        tool: str,
-        tool_input: Mapping[str, Any],
-        progress: Progress | None = None,
-    ) -> CardJson:
-        return await self._follow(routes.RUN, progress, conversation_id, tool, dict(tool_input))
-
     async def run_data_command(self, words: Sequence[str], progress: Progress | None = None) -> str:
         raise BackendError("The bars are on the server. Run `barb data` there.")
 
     async def set_model(self, model: str) -> None:
         raise BackendError("The server's settings choose the model.")
 
-    async def update_bars(self, progress: Progress | None = None) -> str:
-        return await self._follow(routes.UPDATE_BARS, progress)
-
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def _call(self, route: routes.Route[T], *arguments: Any) -> T:
+    async def _call(self, route: Route, *arguments: Any, **named: Any) -> Any:
+        given = route.signature.bind(self, *arguments, **named).arguments
+        request, result = _request(route, given), route.signature.return_annotation
+        if "progress" in route.signature.parameters:
+            return await self._follow(request, given.get("progress"))
         with self._transport_errors():
-            response = await self._client.request(**_request(route, arguments))
+            response = await self._client.request(**request)
             await self._check(response)
         try:
-            return _read(route.result, "null" if route is routes.DELETE else response.content)
+            return _read(result, response.content) if result else None
         except ValueError:
             raise self._not_barb() from None
 
-    async def _follow(
-        self, route: routes.Route[T], progress: Progress | None, *arguments: Any
-    ) -> T:
-        """Calls a route that reports progress before its result."""
-        async with aclosing(self._events(route, *arguments)) as events:
+    async def _follow(self, request: Json, progress: Progress | None) -> Json | str:
+        """Passes on the progress that comes before the result."""
+        async with aclosing(self._events(request)) as events:
             async for event in events:
                 if isinstance(event, DataBlock | TextDelta):
-                    return cast(T, event.card if isinstance(event, DataBlock) else event.delta)
+                    return event.card if isinstance(event, DataBlock) else event.delta
                 if isinstance(event, Error):
                     raise BackendError(event.error, event.fields)
                 if progress and isinstance(event, ToolProgress):
                     progress(event.done, event.total)
         raise self._ended_early()
 
-    async def _events(self, route: routes.Route[Any], *arguments: Any) -> AsyncGenerator[Event]:
+    async def _events(self, request: Json) -> AsyncGenerator[Event]:
         """The events that can be read. A reader skips the others."""
         with self._transport_errors():
-            async with aconnect_sse(self._client, **_request(route, arguments)) as source:
+            async with aconnect_sse(self._client, **request) as source:
                 await self._check(source.response)
                 async with aclosing(source.aiter_sse()) as stream:
                     async for sent in stream:
@@ -220,15 +197,13 @@ def _server_url(text: str) -> httpx.URL:
     raise BackendError(f"'{printable(text)}' is not a URL like http://127.0.0.1:8000.")
 
 
-def _request(route: routes.Route[Any], arguments: Sequence[Any]) -> dict[str, Any]:
-    """A call of the route, in the options that httpx takes."""
-    path, body = route.path, {}
-    if "{id}" in path:
-        path, arguments = path.format(id=quote(arguments[0], safe="")), arguments[1:]
-    if route.body and issubclass(route.body, routes.Arguments):
-        body = dict(zip(route.body.model_fields, arguments, strict=True))
-    elif route.body:
-        body = arguments[0].model_dump(exclude_none=True)
+def _request(route: Route, given: Json) -> Json:
+    """A call of the route with these arguments, in the options that httpx takes."""
+    body: Json = {}
+    for name in route.fields.keys() & given.keys():
+        value = given[name]
+        body |= value.model_dump(exclude_none=True) if isinstance(value, Model) else {name: value}
+    path = route.path.format(id=quote(given.get("conversation_id", ""), safe=""))
     body, request = without_secrets(printable_json(body)), {"method": route.method, "url": path}
     if route.method == "POST":
         return request | {"content": to_json(body), "headers": _JSON}
@@ -259,7 +234,7 @@ def _read_event(name: str, text: str) -> Event | None:
         return None
 
 
-def _translate(record: dict[str, Any]) -> None:
+def _translate(record: Json) -> None:
     """The web product's backend names a role and counts tokens as Claude's own API does."""
     if record.get("role") == "assistant":
         record["role"] = "model"
