@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from rich.text import Text
-from textual import events
+from textual import events, on
 from textual.app import App
 from textual.binding import Binding
 from textual.filter import LineFilter
@@ -19,10 +19,10 @@ from textual.notifications import Notification, Notify
 from textual.worker import WorkerFailed
 
 from barb.contract.text import printable
-from barb.credentials import without_secrets, without_typed_keys
+from barb.credentials import without_secrets
 from barb.errors import OUT_OF_MEMORY, BarbError
 from barb_tui.input_queue import InputQueue
-from barb_tui.items import AppNote, Offer
+from barb_tui.items import AppNote
 from barb_tui.jobs import AT_ONCE, Job, Jobs
 from barb_tui.launch import Launch
 from barb_tui.preferences import Preferences
@@ -38,8 +38,6 @@ if TYPE_CHECKING:
 
 QUIT_WARNING_SECONDS = 10
 _LEAST_SECONDS = 0.1
-_KEYSTROKES_KEPT = 1000
-_BREAKS = {"enter": "\r", "ctrl+j": "\n", "shift+enter": "\n"}
 
 
 class SafeNotification(Notification):
@@ -61,7 +59,7 @@ class BarbApp(App[None]):
     TITLE = "barb"
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
-    BINDINGS = [Binding("f1", "command('/help')", "help", show=False, priority=True)]
+    BINDINGS = [Binding("f1", "command('/help')", "help", priority=True)]
 
     def __init__(
         self,
@@ -74,16 +72,13 @@ class BarbApp(App[None]):
         self.animation_level = "none"
         self.jobs = Jobs(self._show_activity, self._report)
         self.chat_screen = ChatScreen(preferences.history, terminal.ascii_only)
-        self.chat_screen.prompt.conceal = self._conceal
-        self._typed = ""  # the latest keystrokes, in whichever field
-        self._make_backend = make_backend
-        self._preferences = preferences
-        self._launch = launch
+        self.input = InputQueue(self, super().on_event)
+        self.chat_screen.prompt.conceal = self.input.conceal
+        self.preferences, self._make_backend, self._launch = preferences, make_backend, launch
         self.ascii_only, self.true_colour = terminal.ascii_only, terminal.true_colour
         self._ascii = [AsciiFilter(terminal.encoding)] if terminal.ascii_only else []
         self._backend: Backend | None = None
         self._session: Session | None = None
-        self.input = InputQueue(self, self._deliver)
         self._warned_until = 0.0
         self._putting_away = asyncio.Lock()
         for theme in THEMES.values():
@@ -115,26 +110,6 @@ class BarbApp(App[None]):
         else:
             await super().on_event(event)
 
-    async def _deliver(self, event: events.Event) -> None:
-        if isinstance(self.screen, BarbScreen):
-            self.screen.keep_focus()
-            if self.screen.misses(event):
-                return
-        if isinstance(event, events.Key):
-            typed = self._typed + _BREAKS.get(event.key, event.character or "")
-            self._typed = (
-                self._typed[:-1] if event.key == "backspace" else typed[-_KEYSTROKES_KEPT:]
-            )
-        elif isinstance(event, events.Paste):
-            self._typed += event.text[-_KEYSTROKES_KEPT:]
-            if not getattr(self.focused, "takes_secrets", False):
-                event.text = without_secrets(event.text)  # before a field cuts it short
-        await super().on_event(event)
-
-    def _conceal(self, text: str) -> str:
-        """Only at Enter can the next line of a typed key be told from the start of a word."""
-        return without_typed_keys(text, self._typed if self._typed.endswith("\r") else "")
-
     def on_notify(self, event: Notify) -> None:
         event.notification = SafeNotification(**vars(event.notification))
 
@@ -155,9 +130,7 @@ class BarbApp(App[None]):
             losses.append("Barb is still at work.")
         return list(filter(None, losses))
 
-    async def on_unmount(self) -> None:
-        await self.put_away()
-
+    @on(events.Unmount)
     async def put_away(self) -> None:
         """Stop the work in hand, and let the backend save what there is of it."""
         async with self._putting_away:  # a hang-up and an ordinary exit can both get here
@@ -167,15 +140,12 @@ class BarbApp(App[None]):
                 await backend.close()
 
     def on_prompt_box_submitted(self, event: PromptBox.Submitted) -> None:
-        self._preferences.add_to_history(event.text)
+        self.preferences.add_to_history(event.text)
         self.action_send(event.text)
 
     def action_send(self, line: str) -> None:
         self.chat_screen.transcript.follow()
-        self._dispatch(line, Job(partial(self._run, line, line), line))
-
-    def action_command(self, line: str) -> None:
-        self._dispatch(line, Job(partial(self._run, line)))
+        self.action_command(line, typed=line)
 
     def action_stop(self) -> None:
         self.chat_screen.prompt.put_back(self.jobs.take_back())
@@ -184,7 +154,8 @@ class BarbApp(App[None]):
         if self._session:
             self.run_worker(self._session.count_stopped_answer(), exclusive=True, group="usage")
 
-    def _dispatch(self, line: str, job: Job) -> None:
+    def action_command(self, line: str, typed: str = "") -> None:
+        job = Job(partial(self._run, line, typed), typed)
         if self._session is None:
             if line == "/quit":  # the backend may never answer
                 self.call_next(self.action_quit)
@@ -201,7 +172,7 @@ class BarbApp(App[None]):
         else:
             self.jobs.add(job)
 
-    async def _run(self, line: str, typed: str = "") -> None:
+    async def _run(self, line: str, typed: str) -> None:
         if self._session is None:
             await self._start(typed)
             if line == "/retry":
@@ -219,22 +190,18 @@ class BarbApp(App[None]):
         except (Exception, asyncio.CancelledError) as error:
             self.chat_screen.prompt.put_back([*filter(None, [typed]), *self.jobs.take_back()])
             if isinstance(error, asyncio.CancelledError) and self.is_running:
-                offer: Offer | None = None if self._session else "retry"
-                self.chat_screen.transcript.add(AppNote("Stopped loading.", offer=offer))
+                self._say("Stopped loading.", problem=False)
             raise
 
     async def _connect(self) -> None:
         for module in ("barb_tui.commands.completion", "barb_tui.widgets.item_views"):
             await asyncio.to_thread(import_module, module)
-        from barb_tui.chat.conversation import OpenChat
         from barb_tui.commands.completion import completions
         from barb_tui.session import Session
 
         self._backend = self._backend or await asyncio.to_thread(self._make_backend)
-        session = Session(
-            self, OpenChat(self._backend, self.chat_screen), self.jobs, self._preferences
-        )
-        await session.start(self._launch)
+        session = Session(self, self._backend)
+        await session.connect(self._launch)
         self._session = session
         self.chat_screen.prompt.complete = partial(completions, session)
         self.chat_screen.prompt.update_suggestion()
@@ -254,10 +221,10 @@ class BarbApp(App[None]):
             text = OUT_OF_MEMORY
         elif not isinstance(error, BackendError | BarbError):
             text = f"Barb hit a fault of its own ({type(error).__name__}: {error})."
-        offer: Offer | None = None if self._session else "retry"
-        self.chat_screen.transcript.add(
-            AppNote(without_secrets(printable(text)), problem=True, offer=offer)
-        )
+        self._say(without_secrets(printable(text)), problem=True)
+
+    def _say(self, text: str, *, problem: bool) -> None:
+        self.chat_screen.transcript.add(AppNote(text, problem, None if self._session else "retry"))
 
     def _handle_exception(self, error: Exception) -> None:
         """A worker that runs out of memory loses only its own work. A test pins this hook."""

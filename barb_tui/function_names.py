@@ -1,11 +1,12 @@
-"""The functions that a half-typed expression could mean."""
+"""The functions that a half-typed expression could mean, for the prompt and for forms."""
 
 import re
 from collections.abc import Sequence
 
 from barb.contract.backend import FunctionInfo
+from barb_tui.widgets.prompt import Completion
 
-COLUMNS = [
+_COLUMNS = [
     FunctionInfo(group="Bar", signature=name, known="", description=f"The bar's {name}.")
     for name in ("open", "high", "low", "close", "volume")
 ]
@@ -13,35 +14,23 @@ _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _KEYWORDS = ("and", "or", "not", "in", "true", "false")
 
 
-def name_of(function: FunctionInfo) -> str:
-    return function.signature.partition("(")[0]
+def by_name(functions: Sequence[FunctionInfo]) -> dict[str, FunctionInfo]:
+    return {each.signature.partition("(")[0]: each for each in [*_COLUMNS, *functions]}
 
 
-def opening_of(function: FunctionInfo) -> str:
-    """What to type for it: with a bracket, if it has arguments."""
-    name, _, arguments = function.signature.partition("(")
-    return f"{name}(" if arguments.strip(")") else name
-
-
-def begun(expression: str) -> str:
-    """The name that the text ends in; empty inside quotes or a placeholder."""
-    text = _QUOTED.sub("''", expression)
-    found = re.search(r"(?<![\w{.])[a-z]\w*$", text)
-    return found[0] if found and not (text.count("'") % 2 or '"' in text) else ""
-
-
-def starting_with(word: str, functions: Sequence[FunctionInfo]) -> list[FunctionInfo]:
-    """The shortest first, so a whole name leads those that only begin with it."""
-    if not word or word in _KEYWORDS:
-        return []
-    found = [each for each in [*COLUMNS, *functions] if name_of(each).startswith(word)]
-    return sorted(found, key=lambda each: len(name_of(each)))
-
-
-def enclosing(expression: str, functions: Sequence[FunctionInfo]) -> FunctionInfo | None:
-    """The function whose brackets are open where the text ends."""
+def function_completions(expression: str, functions: Sequence[FunctionInfo]) -> list[Completion]:
+    """Those that the last word begins, shortest first. Or else the one whose brackets are open."""
+    known, text = by_name(functions), _QUOTED.sub("''", expression)
+    last_word = re.search(r"(?<![\w{.])[a-z]\w*$", text)
+    in_quotes = text.count("'") % 2 or '"' in text
+    word = last_word[0] if last_word and not in_quotes and last_word[0] not in _KEYWORDS else ""
+    offered = []
+    for name in sorted((name for name in known if word and name.startswith(word)), key=len):
+        signature = known[name].signature
+        opening = name if signature in (name, f"{name}()") else f"{name}("
+        offered.append(Completion(signature, known[name].description, adds=opening[len(word) :]))
     calls: list[str] = []
-    for name, bracket in re.findall(r"(\w*)([()])", _QUOTED.sub("", expression)):
+    for name, bracket in re.findall(r"(\w*)([()])", text):
         calls = [*calls, name] if bracket == "(" else calls[:-1]
-    by_name = {name_of(each): each for each in functions}
-    return next((by_name[name] for name in reversed(calls) if name in by_name), None)
+    around = [known[name] for name in calls if name in known]
+    return offered or [Completion(f.signature, f.description, adds="") for f in around[-1:]]

@@ -12,14 +12,19 @@ from textual import events
 from textual.app import App
 from textual.dom import DOMNode
 
+from barb.credentials import without_secrets, without_typed_keys
+from barb_tui.screens.base import BarbScreen
+
 # One key holds up the next for a second at most, in steps, so that a stall uses up only one.
 _STEPS, _STEP_SECONDS = 20, 0.05
+_KEYSTROKES_KEPT = 1000
+_BREAKS = {"enter": "\r", "ctrl+j": "\n", "shift+enter": "\n"}
 
 
 class InputQueue:
-    def __init__(self, app: App[None], deliver: Callable[[events.Event], Awaitable[None]]) -> None:
-        self._app = app
-        self._deliver = deliver
+    def __init__(self, app: App[None], route: Callable[[events.Event], Awaitable[None]]) -> None:
+        self._app, self._route = app, route
+        self._typed = ""  # the latest keystrokes, in whichever field
         self._events: deque[events.Event] = deque()
         self._effects: list[asyncio.Event] = []
         self._task: asyncio.Task[None] | None = None
@@ -38,6 +43,24 @@ class InputQueue:
         """Holds back the next key until `effect`, which the current key started, is set."""
         if self.busy:
             self._effects.append(effect)
+
+    def conceal(self, text: str) -> str:
+        """Only at Enter can the next line of a typed API key be told from the start of a word."""
+        return without_typed_keys(text, self._typed if self._typed.endswith("\r") else "")
+
+    async def _deliver(self, event: events.Event) -> None:
+        if isinstance(screen := self._app.screen, BarbScreen):
+            screen.keep_focus()
+            if screen.misses(event):
+                return
+        if isinstance(event, events.Key):
+            typed = self._typed[-_KEYSTROKES_KEPT:] + _BREAKS.get(event.key, event.character or "")
+            self._typed = self._typed[:-1] if event.key == "backspace" else typed
+        elif isinstance(event, events.Paste):
+            self._typed += event.text[-_KEYSTROKES_KEPT:]
+            if not getattr(screen.focused, "takes_secrets", False):
+                event.text = without_secrets(event.text)  # before a field cuts it short
+        await self._route(event)
 
     async def _hand_on_the_rest(self) -> None:
         while self._events and self._app.is_running:

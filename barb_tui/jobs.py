@@ -2,16 +2,17 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 AT_ONCE = "at once"  # the group of workers for what doesn't wait its turn; Escape stops them too
+
+Work = Callable[..., Awaitable[None]]
 
 
 @dataclass(frozen=True)
 class Job:
-    work: Callable[[], Coroutine[Any, Any, None]]
+    work: Work
     typed: str = ""  # the line that asked for it, shown while it waits
     done: asyncio.Event = field(default_factory=asyncio.Event)
 

@@ -1,27 +1,20 @@
 """Barb's colours: one accent, green and red for gain and loss, amber for trouble."""
 
+from collections.abc import Sequence
+
 from textual.theme import Theme
 
 
 def _painted(
-    name: str,
-    *,
-    dark: bool,
-    greys: tuple[str, str, str, str, str, str],
-    accent: str,
-    gain: str,
-    loss: str,
-    trouble: str,
+    name: str, greys: Sequence[str], accent: str, gain: str, loss: str, trouble: str
 ) -> Theme:
     """`greys` run from the background to the text. Keep them near neutral: a 256-colour
     terminal rounds tinted ones to the same black or white."""
     background, surface, panel, line, muted, text = greys
     return Theme(
         name=name,
-        dark=dark,
+        dark=name == "barb-dark",
         primary=accent,
-        secondary=accent,
-        accent=accent,
         success=gain,
         error=loss,
         warning=trouble,
@@ -38,26 +31,19 @@ def _painted(
             "text-success": gain,
             "text-error": loss,
             "text-warning": trouble,
-            "border": accent,
             "border-blurred": line,
-            "block-cursor-background": accent,
             "block-cursor-foreground": background,
             "block-cursor-text-style": "none",
             "block-cursor-blurred-background": panel,
             "scrollbar": panel,
             "scrollbar-hover": muted,
-            "scrollbar-active": accent,
             "scrollbar-background": background,
-            "scrollbar-background-hover": background,
-            "scrollbar-background-active": background,
-            "scrollbar-corner-color": background,
         },
     )
 
 
 DARK = _painted(
     "barb-dark",
-    dark=True,
     greys=("#16181b", "#1f2226", "#2b2f35", "#464b53", "#8d939c", "#d8dbdf"),
     accent="#6fb3ea",
     gain="#62c48b",
@@ -67,7 +53,6 @@ DARK = _painted(
 
 LIGHT = _painted(
     "barb-light",
-    dark=False,
     greys=("#fbfbfb", "#eff0f1", "#e1e3e5", "#b9bdc3", "#666c75", "#23262a"),
     accent="#1a64ad",
     gain="#17794a",
@@ -80,8 +65,6 @@ TERMINAL = Theme(
     name="terminal",
     ansi=True,
     primary="ansi_cyan",
-    secondary="ansi_cyan",
-    accent="ansi_cyan",
     success="ansi_green",
     error="ansi_red",
     warning="ansi_yellow",
@@ -89,7 +72,6 @@ TERMINAL = Theme(
     background="ansi_default",
     surface="ansi_default",
     panel="ansi_default",
-    boost="ansi_default",
     variables={
         "ansi-background": "ansi_default",
         "ansi-foreground": "ansi_default",

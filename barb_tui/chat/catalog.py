@@ -2,7 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from barb.contract.backend import Feature, FunctionInfo, InstrumentInfo, Status, ToolSchema
+from barb.contract.backend import (
+    CardAction,
+    Feature,
+    FunctionInfo,
+    InstrumentInfo,
+    Status,
+    ToolSchema,
+)
+from barb.contract.cards import CardRequest
 from barb.contract.text import printable
 from barb_tui.items import Example, Welcome
 
@@ -53,6 +61,16 @@ class Catalog:
     def instrument(self, symbol: str) -> InstrumentInfo | None:
         wanted = symbol.casefold()
         return next((each for each in self.instruments if each.symbol.casefold() == wanted), None)
+
+    def tool_named(self, name: str) -> ToolSchema | None:
+        return next((tool for tool in self.tools if tool.name == name), None)
+
+    def tool_of(self, request: CardRequest | None) -> ToolSchema | None:
+        return self.tool_named(request.tool) if request else None
+
+    def actions_of(self, request: CardRequest | None) -> list[CardAction]:
+        tool = self.tool_of(request)
+        return tool.actions if tool else []
 
     def tool_for(self, command: str) -> ToolSchema | None:
         return next((tool for tool in self.tools if tool.command == command), None)

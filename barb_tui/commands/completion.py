@@ -3,14 +3,13 @@
 import os
 import re
 import shlex
-from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
 from barb.cli.arguments import field_after
-from barb.contract.backend import FunctionInfo, ToolSchema
+from barb.contract.backend import ToolSchema
 from barb_tui.commands.registry import commands_of
-from barb_tui.function_names import begun, enclosing, opening_of, starting_with
+from barb_tui.function_names import function_completions
 from barb_tui.session import Session
 from barb_tui.widgets.prompt import Completion
 
@@ -22,43 +21,34 @@ _ARGUMENT = re.compile(r"""(?:"[^"]*"?|'[^']*'?|[^\s"'])+""")
 def completions(session: Session, text: str) -> list[Completion]:
     if not text.startswith("/") or "\n" in text:
         return []
-    commands = {
-        name: each for name, each in commands_of(session).items() if not each.why_off(session)
-    }
-    name, space, arguments = text[1:].partition(" ")
+    commands = {n: each for n, each in commands_of(session).items() if not each.why_off(session)}
+    name, space, arguments = text.partition(" ")
     if not space:
-        return [
-            Completion(f"/{command.name}", command.summary, final=command.runs_bare)
-            for command in commands.values()
-            if command.name.startswith(name)
-        ]
-    command = commands.get(name)
-    catalog = session.chat.catalog
-    if (tool := catalog.tool_for(name)) and (values := _values(tool, arguments, catalog.functions)):
+        begun = (each for each in commands.values() if each.name.startswith(name))
+        return [Completion(each.name, each.summary, final=each.runs_bare) for each in begun]
+    tool = session.catalog.tool_for(name[1:])
+    if tool and (values := _values(session, tool, arguments)):
         return values
-    if name == "chart":
-        return _functions(arguments.replace('"', " "), catalog.functions)
-    if command is None or arguments.count('"') % 2:
+    if name == "/chart":
+        return function_completions(arguments.replace('"', " "), session.catalog.functions)
+    if name not in commands or arguments.count('"') % 2:
         return []
     *earlier, word = arguments.split(" ")
     after_flag = bool(earlier) and earlier[-1].startswith("-")
-    if command.takes_files and not word.startswith("-") and not after_flag:
+    if commands[name].takes_files and not word.startswith("-") and not after_flag:
         return _files(word)
-    if earlier and not word.startswith("--"):
+    is_flag = word.startswith("--")
+    if earlier and not is_flag:
         return []
-    choices = [(each.value, each.detail) for each in command.choices(session)]
-    if word.startswith("--"):
-        return [Completion(flag, about) for flag, about in choices if flag.startswith(word)]
     return [
-        Completion(choice, about, final=True)
-        for choice, about in choices
-        if choice[0] != "-" and choice.casefold().startswith(word.casefold())
+        Completion(each.value, each.detail, final=not is_flag)
+        for each in commands[name].options(session)
+        if each.value.startswith("-") == is_flag
+        and each.value.casefold().startswith(word.casefold())
     ]
 
 
-def _values(
-    tool: ToolSchema, arguments: str, functions: Sequence[FunctionInfo]
-) -> list[Completion]:
+def _values(session: Session, tool: ToolSchema, arguments: str) -> list[Completion]:
     """A field's choices, or the functions for a field that takes expressions."""
     *earlier, word = _ARGUMENT.findall(f"{arguments}$")  # the mark makes an empty last word count
     field, word = field_after(tool, earlier), word.removesuffix("$")
@@ -66,19 +56,8 @@ def _values(
         return []
     if not field.mark("expression"):
         return [Completion(each) for each in field.choices if word and each.startswith(word)]
-    return _functions(word[1:] if word[:1] in ("'", '"') else word, functions)
-
-
-def _functions(expression: str, functions: Sequence[FunctionInfo]) -> list[Completion]:
-    start = begun(expression)
-    offered = [
-        Completion(each.signature, each.description, adds=opening_of(each)[len(start) :])
-        for each in starting_with(start, functions)
-    ]
-    around = enclosing(expression, functions)
-    return offered or (
-        [Completion(around.signature, around.description, adds="")] if around else []
-    )
+    expression = word[1:] if word[:1] in ("'", '"') else word
+    return function_completions(expression, session.catalog.functions)
 
 
 def _files(word: str) -> list[Completion]:
@@ -93,8 +72,5 @@ def _files(word: str) -> list[Completion]:
             names = sorted(islice(found, MAX_FILES_OFFERED))
     except (OSError, RuntimeError, ValueError):
         return []
-    return [Completion(folder + slash + _quoted(name)) for name in names]
-
-
-def _quoted(name: str) -> str:
-    return shlex.quote(name) if any(sign in name for sign in " '\"\\") else name
+    quoted = (shlex.quote(name) if set(name) & set(" '\"\\") else name for name in names)
+    return [Completion(folder + slash + name) for name in quoted]

@@ -2,18 +2,16 @@
 
 import re
 import shlex
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import click
-from textual.screen import Screen
 
-from barb.contract.backend import BackendError, FunctionInfo
+from barb.contract.backend import BackendError, Feature, ToolSchema
 from barb.errors import did_you_mean
-from barb_tui.commands.chats import CHAT_COMMANDS
-from barb_tui.commands.choices import CHOICE_COMMANDS, KEY_COMMAND
-from barb_tui.commands.command import Command, Words
-from barb_tui.commands.playbook import PLAYBOOK_COMMANDS
-from barb_tui.commands.sharing import SHARING_COMMANDS
-from barb_tui.commands.tools import BAR_COMMANDS, tool_command
+from barb_tui.commands import chats, choices, tools
+from barb_tui.screens.chat import COMMAND_KEYS
 from barb_tui.screens.help import HelpScreen, Topic
 from barb_tui.screens.picker import Picker, PickerOption
 from barb_tui.session import Session
@@ -25,104 +23,160 @@ _WINDOWS = r"""(?:[A-Za-z]:\\|\\\\\w|[^\s\\"']*\\[\w*])"""
 _PATH_OR_QUOTE = re.compile(rf"""(?<!\S)(?:"({_WINDOWS}[^"]*)"|({_WINDOWS}\S*))|"[^"]*"|'[^']*'""")
 
 
-async def _help(session: Session, words: Words) -> None:
+@dataclass(frozen=True)
+class Command:
+    usage: str  # its name, then its arguments: in brackets if it runs without them
+    summary: str
+    run: Callable[[Session, list[str]], Awaitable[None]]
+    options: Callable[[Session], Sequence[PickerOption]] = lambda _: ()  # its words and flags
+    waits: bool = False  # for the work in hand, as a question does; the others run at once
+    needs: Feature | None = None
+    takes_files: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.usage.split()[0]
+
+    @property
+    def runs_bare(self) -> bool:
+        return self.usage == self.name or self.usage.startswith(f"{self.name} [")
+
+    def why_off(self, session: Session) -> str | None:
+        return session.catalog.why_not(self.needs) if self.needs else None
+
+    def about(self, session: Session) -> str:
+        reason = self.why_off(session)
+        return f"Off. {reason}" if reason else self.summary
+
+
+async def _help(session: Session, words: list[str]) -> None:
     if isinstance(session.app.screen, HelpScreen):
         session.app.screen.dismiss()
         return
-
-    async def reference() -> list[FunctionInfo]:
-        if session.why_not("tools"):
-            raise BackendError("This server doesn't send its function reference.")
-        return await session.backend.reference()
-
     commands = commands_of(session).values()
-    summaries = [
-        Topic("Commands", f"/{each.name} {each.usage}".strip(), _summary(session, each))
-        for each in commands
-    ]
+    summaries = [Topic("Commands", each.usage, each.about(session)) for each in commands]
     flags = [
-        Topic(f"/{each.name}", choice.value, choice.detail)
+        Topic(each.name, option.value, option.detail)
         for each in commands
         if not each.why_off(session)
-        for choice in each.choices(session)
-        if choice.value.startswith("-")
+        for option in each.options(session)
+        if option.value.startswith("-")
     ]
-    here = _keys_here(session)
-    session.app.push_screen(HelpScreen(here, summaries + flags, reference, " ".join(words)))
+    session.app.push_screen(HelpScreen(summaries + flags, " ".join(words)))
 
 
-async def _palette(session: Session, words: Words) -> None:
-    by_name = {name: each for name, each in commands_of(session).items() if name != "commands"}
+async def _palette(session: Session, words: list[str]) -> None:
+    commands = commands_of(session)
 
-    async def chosen(name: str | None) -> None:
-        if name and by_name[name].runs_bare:
-            await session.run(f"/{name}")
+    def chosen(name: str | None) -> None:
+        if name and commands[name].runs_bare:
+            session.app.action_command(name)
         elif name:
-            session.chat.screen.prompt.start_line(f"/{name} ")
+            session.chat.screen.prompt.start_line(f"{name} ")
 
-    choices = [
-        PickerOption(name, _summary(session, command), command.key, name=f"/{name}")
-        for name, command in by_name.items()
+    options = [
+        PickerOption(name, command.about(session), COMMAND_KEYS.get(name, ""))
+        for name, command in commands.items()
+        if name != "/commands"
     ]
-    session.app.push_screen(Picker("Commands", choices), chosen)
+    session.app.push_screen(Picker("Commands", options), chosen)
 
 
-def _summary(session: Session, command: Command) -> str:
-    reason = command.why_off(session)
-    return f"Off. {reason}" if reason else command.summary
+async def _quit(session: Session, words: list[str]) -> None:
+    await session.app.action_quit()
 
 
-def _keys_here(session: Session) -> list[Topic]:
-    """The keys of the focused card, or of the screen that is open over the chat."""
-    screen: Screen[object] = session.app.screen
-    keys: dict[str, list[str]] = {}
-    if screen is not session.chat.screen or session.chat.transcript.has_focus_within:
-        for node, binding, enabled, _ in screen.active_bindings.values():
-            ours = type(node).__module__.startswith("barb_tui")
-            if ours and enabled and binding.description and node is not session.app:
-                keys.setdefault(binding.description, []).append(
-                    session.app.get_key_display(binding)
-                )
-    return [
-        Topic("Here", ", ".join(dict.fromkeys(names)), meaning[:1].upper() + meaning[1:])
-        for meaning, names in keys.items()
-    ]
+def _of_tool(tool: ToolSchema) -> Command:
+    run, options = partial(tools.run_tool, tool), partial(tools.tool_options, tool)
+    return Command(f"/{tool.command} [ARGUMENTS]", tool.summary, run, options, waits=True)
+
+
+def _of_data(usage: str, summary: str) -> Command:
+    """One of `barb data`'s, or `barb trades`."""
+    name = usage.split()[0].removeprefix("/")
+    run = tools.trades if name == "trades" else partial(tools.bring_bars, name)
+    options, takes_files = partial(tools.data_options, name), "FILE" in usage
+    return Command(usage, summary, run, options, waits=True, needs="data", takes_files=takes_files)
+
+
+_COMMANDS = [
+    Command(
+        "/chart [DATE] [next] [EXPRESSION...]", "See a day's candles", tools.chart, needs="bars"
+    ),
+    _of_data("/import FILE... [--symbol NAME]", "Bring your own bars"),
+    _of_data("/fetch TICKER... | --all", "Download a market"),
+    _of_data("/rolls SYMBOL", "List a future's rolls, or correct them"),
+    _of_data("/events [FILE] [--name NAME]", "See or add dates for event()"),
+    _of_data("/remove SYMBOL [--undo]", "Move a symbol's bars aside"),
+    _of_data(
+        "/trades [import FILE... | export FILE | remove NAME]",
+        "Bring your own trades, to /review them",
+    ),
+    Command("/new", "Start a new chat", chats.new),
+    Command("/chats [WORDS]", "Search, resume or delete saved chats", chats.search),
+    Command("/retry", "Ask the unanswered question again", chats.retry, waits=True),
+    Command(
+        "/carry", "Go on in a new chat, with these cards", chats.carry, waits=True, needs="carry"
+    ),
+    Command(
+        "/symbol [NAME]", "Start a chat on another instrument", choices.symbol, choices.symbols
+    ),
+    Command("/model [NAME]", "Choose the model", choices.model, choices.models, needs="models"),
+    Command("/theme [NAME]", "Choose the colours", choices.theme, choices.themes),
+    Command(
+        "/copy [WHAT]",
+        "Copy the last answer, command or card, or the chat",
+        chats.copy,
+        lambda _: [PickerOption(*each) for each in chats.COPYABLE.items()],
+        waits=True,
+    ),
+    Command("/export [FILE]", "Save this chat as Markdown", chats.export, waits=True),
+    Command("/open CARD.json", "Show a saved card", chats.open_card, waits=True, takes_files=True),
+    Command("/playbook [NAME]", "Watch saved strategies", tools.playbook, needs="playbook"),
+    Command(
+        "/save [NAME]",
+        "Keep the latest backtest in the playbook",
+        tools.save,
+        lambda _: [PickerOption("--replace", "Write over a saved strategy of that name.")],
+        waits=True,
+        needs="playbook",
+    ),
+    Command("/key", "Paste or remove your Claude API key", choices.key, needs="key"),
+    Command("/commands", "Find a command", _palette),
+    Command("/help [WORDS]", "Keys, commands and functions", _help),
+    Command("/quit", "Leave Barb", _quit),
+]
 
 
 def commands_of(session: Session) -> dict[str, Command]:
-    tools = [tool_command(tool) for tool in session.chat.catalog.tools]
-    groups = (tools, BAR_COMMANDS, CHAT_COMMANDS, CHOICE_COMMANDS, SHARING_COMMANDS, _APP_COMMANDS)
-    return {command.name: command for group in groups for command in group}
+    """By name, with its slash."""
+    return {each.name: each for each in [*map(_of_tool, session.catalog.tools), *_COMMANDS]}
 
 
 def waits_its_turn(session: Session, line: str) -> bool:
     match = _COMMAND.fullmatch(line)
-    command = commands_of(session).get(match[1]) if match else None
+    command = commands_of(session).get(f"/{match[1]}") if match else None
     return command is None or (command.waits and "--help" not in line.split())
 
 
 async def run_line(session: Session, line: str) -> None:
     """A question for the model, or a command. Bad input raises BackendError."""
-    chat = session.chat
-    match = _COMMAND.fullmatch(line)
+    match, commands = _COMMAND.fullmatch(line), commands_of(session)
     if match is None:
-        chat.echo(line)
-        await chat.ask(line)
+        session.chat.echo(line)
+        await session.chat.ask(line)
         return
-    name, arguments = match[1], match[2] or ""
-    command = commands_of(session).get(name)
-    if command is None or (arguments and waits_its_turn(session, line)):
-        chat.echo(line)
-    if command is None:
-        raise BackendError(_no_such_command(session, name))
-    if reason := command.why_off(session):
+    name, arguments = f"/{match[1]}", match[2] or ""
+    if name not in commands or (arguments and waits_its_turn(session, line)):
+        session.chat.echo(line)
+    if name not in commands:
+        otherwise = session.catalog.why_not("tools") or "Type / for the list."
+        raise BackendError(f"There is no {name}.{did_you_mean(name, commands) or ' ' + otherwise}")
+    if reason := commands[name].why_off(session):
         raise BackendError(reason)
     words = _split(arguments)
-    if "--help" in words:
-        await _help(session, [f"/{name}"])
-        return
     try:
-        await command.run(session, words)
+        await (_help(session, [name]) if "--help" in words else commands[name].run(session, words))
     except click.ClickException as error:
         raise BackendError(error.format_message()) from None
 
@@ -137,22 +191,3 @@ def _split(arguments: str) -> list[str]:
         return shlex.split(line)
     except ValueError as error:
         raise BackendError(f"Can't read the arguments: {str(error).lower()}.") from None
-
-
-def _no_such_command(session: Session, name: str) -> str:
-    hint = did_you_mean(f"/{name}", (f"/{known}" for known in commands_of(session)))
-    tools_off = session.why_not("tools")
-    return f"There is no /{name}.{hint or ' ' + (tools_off or 'Type / for the list.')}"
-
-
-async def _quit(session: Session, words: Words) -> None:
-    await session.app.action_quit()
-
-
-_APP_COMMANDS = [
-    *PLAYBOOK_COMMANDS,
-    KEY_COMMAND,
-    Command("commands", "", "Find a command", _palette, key="^p"),
-    Command("help", "[WORDS]", "Keys, commands and functions", _help, key="f1"),
-    Command("quit", "", "Leave Barb", _quit, key="^q"),
-]

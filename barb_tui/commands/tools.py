@@ -1,4 +1,4 @@
-"""Commands that compute: one for each of the backend's tools, and those on bars."""
+"""Commands that compute: one for each of the backend's tools, and those on bars and strategies."""
 
 import asyncio
 import glob
@@ -6,20 +6,20 @@ import os
 import re
 from collections.abc import Iterator
 from datetime import date
-from functools import partial
 
 import click
 
 from barb.cli.arguments import parse_arguments, slash_command
 from barb.cli.main import overridden
 from barb.contract.backend import BackendError, ToolSchema
-from barb_tui.commands.choices import pick
-from barb_tui.commands.command import Command, Words
-from barb_tui.function_names import COLUMNS, name_of
+from barb_tui.blocks.card import request_of
+from barb_tui.function_names import by_name
 from barb_tui.screens.candles import DayScreen
 from barb_tui.screens.compare import CompareScreen, comparable
+from barb_tui.screens.dialogs import SaveScreen
 from barb_tui.screens.form import RequestForm
-from barb_tui.screens.picker import PickerOption
+from barb_tui.screens.picker import PickerOption, pick
+from barb_tui.screens.playbook import PlaybookScreen
 from barb_tui.session import Session
 
 MAX_WORDS_IN_A_PATH = 12
@@ -27,76 +27,74 @@ MAX_WORDS_IN_A_PATH = 12
 _WORD_OR_DATE = re.compile(r"[a-z]+|\d{8}|\d+[-/.]\d+[-/.]\d+", re.IGNORECASE)
 
 
-def tool_command(tool: ToolSchema) -> Command:
-    return Command(
-        tool.command,
-        "[ARGUMENTS]",
-        tool.summary,
-        partial(_run_tool, tool),
-        waits=True,
-        choices=lambda session: _choices(tool) + _flags(slash_command(tool)),
-    )
+def tool_options(tool: ToolSchema, session: Session) -> list[PickerOption]:
+    return [PickerOption(*each) for each in tool.choices.items()] + _flags(slash_command(tool))
 
 
-def _choices(tool: ToolSchema) -> list[PickerOption]:
-    return [PickerOption(*each) for each in tool.choices.items()]
-
-
-async def _run_tool(tool: ToolSchema, session: Session, words: Words) -> None:
+async def run_tool(tool: ToolSchema, session: Session, words: list[str]) -> None:
     if tool.choices and not words:
-        pick(session, tool.command, tool.command.capitalize(), _choices(tool))
-    elif not (words or tool.runs_bare or tool.reads_trades):
+        options = [PickerOption(*each) for each in tool.choices.items()]
+        pick(session.app, f"/{tool.command}", tool.command.capitalize(), options)
+        return
+    if not (words or tool.runs_bare or tool.reads_trades):
         cards = comparable(session, tool)
         session.app.push_screen(CompareScreen(tool, cards) if cards[1:] else RequestForm(tool, {}))
-    else:
-        if not words:  # a line with arguments has been echoed already
-            session.chat.echo(f"/{tool.command}")
-        words, symbol = _without_symbol(words)
-        tool_input = await asyncio.to_thread(parse_arguments, tool, words)
-        tool = tool.on_trades(tool_input.get("trades"))
-        if symbol and (tool.reads_trades or symbol != session.chat.instrument.symbol):
-            tool_input["symbol"] = symbol
-        for remark in overridden(slash_command(tool), words):
-            session.chat.say(remark)
-        await session.chat.run_tool(tool.name, tool_input)
-
-
-def _without_symbol(words: Words) -> tuple[Words, str | None]:
-    """A copied `barb` command names its instrument, which may be another than the chat's."""
-    symbol = None
+        return
+    if not words:  # a line with arguments has been echoed already
+        session.chat.echo(f"/{tool.command}")
+    symbol = None  # a copied `barb` command names its own, which may be another than the chat's
     while "--symbol" in words[:-1]:
         place = words.index("--symbol")
         words, symbol = [*words[:place], *words[place + 2 :]], words[place + 1].upper()
-    return words, symbol
+    tool_input = await asyncio.to_thread(parse_arguments, tool, words)
+    tool = tool.on_trades(tool_input.get("trades"))
+    if symbol and (tool.reads_trades or symbol != session.chat.instrument.symbol):
+        tool_input["symbol"] = symbol
+    for remark in overridden(slash_command(tool), words):
+        session.chat.say(remark)
+    await session.chat.run_tool(tool.name, tool_input)
 
 
-async def _chart(session: Session, words: Words) -> None:
-    instrument, draw = session.chat.instrument, _whole_expressions(words)
-    levels = "next" in draw
-    draw = [text for text in draw if text != "next"]
-    names = map(name_of, [*COLUMNS, *session.chat.catalog.functions])
-    day = instrument.last_day or ""
-    if draw and _WORD_OR_DATE.fullmatch(draw[0]) and draw[0] not in names:
+async def chart(session: Session, words: list[str]) -> None:
+    draw: list[str] = []
+    for word in words:  # `ema(close, 20)` needs no quotes: an open bracket takes in the next word
+        if draw and draw[-1].count("(") > draw[-1].count(")"):
+            draw[-1] += f" {word}"
+        elif word != "next":
+            draw.append(word)
+    symbol, day = session.chat.instrument.symbol, session.chat.instrument.last_day or ""
+    functions = by_name(session.catalog.functions)
+    if draw and _WORD_OR_DATE.fullmatch(draw[0]) and draw[0] not in functions:
         day = draw.pop(0)
     try:
         day = date.fromisoformat(day).isoformat()
     except ValueError:
         example = '/chart 2024-03-15 vwap "ema(close, 20)"'
         raise BackendError(f"'{day}' is not a date or a function. Try {example}.") from None
-    session.app.push_screen(DayScreen(instrument.symbol, day, draw, levels=levels))
+    session.app.push_screen(DayScreen(symbol, day, draw, levels="next" in words))
 
 
-def _whole_expressions(words: Words) -> list[str]:
-    """`ema(close, 20)` needs no quotes: a word with an open bracket runs on into the next."""
-    whole: list[str] = []
-    for word in words:
-        if whole and whole[-1].count("(") > whole[-1].count(")"):
-            word = f"{whole.pop()} {word}"
-        whole.append(word)
-    return whole
+async def playbook(session: Session, words: list[str]) -> None:
+    def closed(_: None) -> None:
+        session.app.run_worker(session.chat.refresh_bars(), exit_on_error=False)
+
+    session.app.push_screen(PlaybookScreen(" ".join(words)), closed)
 
 
-async def _bring_bars(name: str, session: Session, words: Words) -> None:
+async def save(session: Session, words: list[str]) -> None:
+    for request in map(request_of, reversed(session.cards())):
+        if request and any(each.kind == "keep" for each in session.catalog.actions_of(request)):
+            break
+    else:
+        raise BackendError("This chat has no backtest to save. Run one first.")
+    if name := " ".join(word for word in words if word != "--replace"):
+        session.chat.say(await session.save_strategy(name, request, replace="--replace" in words))
+    else:
+        session.app.push_screen(SaveScreen(request))
+
+
+async def bring_bars(name: str, session: Session, words: list[str]) -> None:
+    """Runs `barb data NAME`, and moves to the bars that it brought unless a chat is under way."""
     chat = session.chat
     if name in ("import", "events"):
         words = list(_with_files_found(words))
@@ -104,8 +102,8 @@ async def _bring_bars(name: str, session: Session, words: Words) -> None:
     for remark in overridden(_data_command(name), words):
         chat.say(remark)
     changed = await chat.run_data_command([name, *words])
-    if not chat.catalog.instrument(chat.instrument.symbol):  # it was removed
-        changed = chat.catalog.instruments
+    if not session.catalog.instrument(chat.instrument.symbol):  # it was removed
+        changed = session.catalog.instruments
     if not changed or chat.instrument in changed:
         return
     if chat.saved and not chat.instrument.synthetic:
@@ -114,12 +112,12 @@ async def _bring_bars(name: str, session: Session, words: Words) -> None:
     report = chat.transcript.items[first:]
     chat.begin(changed[0])
     chat.transcript.add(*report)
-    if chat.catalog.tool_for("report"):  # the welcome has scrolled away
+    if session.catalog.tool_for("report"):  # the welcome has scrolled away
         chat.say("Next, /report has ready-made statistics, and /today the day's levels.")
     session.preferences.set("symbol", changed[0].symbol)
 
 
-async def _trades(session: Session, words: Words) -> None:
+async def trades(session: Session, words: list[str]) -> None:
     if words == ["export"]:
         raise BackendError("Name a file to write, as in /trades export fills.csv.")
     if words and words[0] not in ("import", "list", "export", "remove"):
@@ -129,14 +127,28 @@ async def _trades(session: Session, words: Words) -> None:
     await session.chat.run_data_command(["trades", name, *rest])
 
 
-def _trade_choices(session: Session) -> list[PickerOption]:
+def data_options(name: str, session: Session) -> list[PickerOption]:
+    if name != "trades":
+        return _flags(_data_command(name))
     from barb.journal.commands import COMMANDS
 
-    words = [PickerOption(name, each.help or "") for name, each in COMMANDS.items()]
+    words = [PickerOption(word, each.help or "") for word, each in COMMANDS.items()]
     return words + _flags(COMMANDS["import"])
 
 
-def _with_files_found(words: Words) -> Iterator[str]:
+def _data_command(name: str) -> click.Command:
+    # Imported here because an app attached to a server has no use for the market's code.
+    from barb.data.commands import COMMANDS
+
+    return COMMANDS[name]
+
+
+def _flags(command: click.Command) -> list[PickerOption]:
+    flags = [each for each in command.params if isinstance(each, click.Option)]
+    return [PickerOption(flag.opts[0], flag.help or "") for flag in flags]
+
+
+def _with_files_found(words: list[str]) -> Iterator[str]:
     """Expands ~ and * as a shell would, and joins the words of a path that holds spaces."""
     while words:
         counts = range(1, min(len(words), MAX_WORDS_IN_A_PATH) + 1)
@@ -152,48 +164,3 @@ def _files(word: str) -> list[str]:
 
 def _at_home(word: str) -> str:
     return os.path.expanduser(word) if word[:2] in ("~/", "~\\") else word  # noqa: PTH111
-
-
-def _data_command(name: str) -> click.Command:
-    # Imported here because an app attached to a server has no use for the market's code.
-    from barb.data.commands import COMMANDS
-
-    return COMMANDS[name]
-
-
-def _flags(command: click.Command) -> list[PickerOption]:
-    flags = [each for each in command.params if isinstance(each, click.Option)]
-    return [PickerOption(flag.opts[0], flag.help or "") for flag in flags]
-
-
-def _on_data(name: str, usage: str, summary: str) -> Command:
-    return Command(
-        name,
-        usage,
-        summary,
-        partial(_bring_bars, name),
-        waits=True,
-        needs="data",
-        choices=lambda session: _flags(_data_command(name)),
-        takes_files=name in ("import", "events"),
-    )
-
-
-BAR_COMMANDS = [
-    Command("chart", "[DATE] [next] [EXPRESSION...]", "See a day's candles", _chart, needs="bars"),
-    _on_data("import", "FILE... [--symbol NAME]", "Bring your own bars"),
-    _on_data("fetch", "TICKER... | --all", "Download a market"),
-    _on_data("rolls", "SYMBOL", "List a future's rolls, or correct them"),
-    _on_data("events", "[FILE] [--name NAME]", "See or add dates for event()"),
-    _on_data("remove", "SYMBOL [--undo]", "Move a symbol's bars aside"),
-    Command(
-        "trades",
-        "[import FILE... | export FILE | remove NAME]",
-        "Bring your own trades, to /review them",
-        _trades,
-        waits=True,
-        needs="data",
-        choices=_trade_choices,
-        takes_files=True,
-    ),
-]

@@ -1,15 +1,23 @@
 """The base classes of screens and dialogs. Each owns its focus, and is safe to close twice."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from textual import events
 from textual.await_complete import AwaitComplete
+from textual.dom import DOMNode
 from textual.message import Message
 from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
 
+if TYPE_CHECKING:
+    from barb_tui.session import Session
+
 Result = TypeVar("Result")
+
+
+def session_of(node: DOMNode) -> "Session":
+    return cast("Session", cast(Any, node.app).session)
 
 
 def is_alive(widget: Widget) -> bool:
@@ -27,6 +35,10 @@ class BarbScreen(Screen[Result]):
 
     _leaving = False
     _result: Result | None = None
+
+    @property
+    def session(self) -> "Session":
+        return session_of(self)
 
     @property
     def home(self) -> Widget | None:

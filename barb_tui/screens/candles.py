@@ -1,6 +1,7 @@
 """The candlestick chart of a trade or of a day, with keys to step to the next and to zoom."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from itertools import groupby
 from typing import Any
@@ -18,7 +19,6 @@ from barb.contract.labels import readable
 from barb_tui.blocks.drawing import ACCENT, MUTED, aside, flow, tone
 from barb_tui.blocks.formats import NumberFormat, one_line
 from barb_tui.blocks.sheet import RawRow
-from barb_tui.host import host_of, tool_of
 from barb_tui.screens.base import BarbScreen
 from barb_tui.screens.trade_or_day import ChartSubject, RealFill, minutes_in
 from barb_tui.widgets.candle_chart import NIGHT, CandleChart
@@ -49,10 +49,10 @@ def _named_day(day: date) -> str:
     return f"{WEEKDAYS[day.weekday()]} {day}"
 
 
-class CandleScreen(BarbScreen[int]):
-    """Steps through `rows`, and is dismissed with the index of the one last shown."""
+class CandleScreen(BarbScreen[None]):
+    """Steps through `rows`, each of which names a day."""
 
-    NOUN = ""
+    NOUN = "day"
     DEFAULT_CSS = """
     CandleScreen {
         & > Static { padding: 0 1; }
@@ -62,7 +62,7 @@ class CandleScreen(BarbScreen[int]):
     }
     """
     BINDINGS = [
-        Binding("escape,q", "back", "Back"),
+        Binding("escape,q", "dismiss", "Back"),
         Binding("down,n", "step(1)", "Next"),
         Binding("up,p", "step(-1)", "Previous"),
         Binding("plus,equals_sign", "zoom(-1)", "Finer bars"),
@@ -85,15 +85,16 @@ class CandleScreen(BarbScreen[int]):
         self._warning = Remark()
         self._zooms.auto_links = False
         self._parts: list[list[Content]] = []
-        self._session, self._period = _setting(request, "session"), _setting(request, "period")
+        self._period = _setting(request, "period")
         self._whole_day = _setting(request, "orders_work") == WHOLE_DAY
 
     def subject(self) -> ChartSubject:
-        raise NotImplementedError
+        return ChartSubject.of_day(self._rows[self.index])
 
     def describe(self, subject: ChartSubject) -> list[list[Content]]:
         """The heading's paragraphs, each in pieces that may go on one line."""
-        raise NotImplementedError
+        place = aside(f"row {self.index + 1:,} of {len(self._rows):,}")
+        return [[Content.styled(_named_day(subject.first_day), "bold"), place]]
 
     def extras(self, subject: ChartSubject) -> dict[str, Any]:
         """What else to ask for with the bars."""
@@ -108,7 +109,7 @@ class CandleScreen(BarbScreen[int]):
 
     def _hints(self, *, intraday: bool) -> list[Hint]:
         return [
-            Hint("esc", "back", "back"),
+            Hint("esc", "back", "dismiss"),
             Hint("↑", "previous", "step(-1)"),
             Hint("↓", f"next {self.NOUN}", "step(1)"),
             Hint("+ -", "zoom", "zoom(-1)"),
@@ -125,21 +126,19 @@ class CandleScreen(BarbScreen[int]):
         lines = [line for parts in self._parts for line in flow(parts, self.size.width - 2, gap)]
         self._heading.update(Content("\n").join(lines))
 
-    async def fetch(
-        self, subject: ChartSubject, timeframe: str, margin: int = MARGIN, *, bare: bool = False
-    ) -> Candles:
-        bars = await host_of(self).backend.bars(
-            BarsRequest(
-                symbol=self._symbol,
-                first_day=subject.first_day.isoformat(),
-                last_day=subject.last_day.isoformat(),
-                timeframe=timeframe,
-                session=WHOLE_DAY if self._whole_day else self._session,
-                period=self._period,
-                margin=margin,
-                **({} if bare else self.extras(subject)),
-            )
+    async def fetch(self, subject: ChartSubject, timeframe: str, **more: Any) -> Candles:
+        if not self._symbol:
+            raise BackendError("No stored bars fit this trade, so it has no chart.")
+        request = BarsRequest(
+            symbol=self._symbol,
+            first_day=subject.first_day.isoformat(),
+            last_day=subject.last_day.isoformat(),
+            timeframe=timeframe,
+            session=WHOLE_DAY if self._whole_day else _setting(self._request, "session"),
+            period=self._period,
+            **more,
         )
+        bars = await self.session.backend.bars(request)
         if not bars.candles:
             raise BackendError(f"There are no bars for {subject.first_day}.")
         if timeframe == self._signal_timeframe:
@@ -150,25 +149,26 @@ class CandleScreen(BarbScreen[int]):
             bars.timeframes = sorted([*sizes, own], key=minutes_in)
         return bars
 
-    async def best_fit(self, subject: ChartSubject) -> Candles:
+    async def _best_fit(self, subject: ChartSubject) -> str:
         """The finest bars that show the whole subject. Each try tells more about its length."""
         tried: set[str] = set()
         timeframe = self._signal_timeframe
-        while timeframe not in tried:
+        while timeframe not in tried and not subject.clock:  # a row with a time is itself a bar
             tried.add(timeframe)
-            bars = await self.fetch(subject, timeframe, margin=0, bare=True)
+            bars = await self.fetch(subject, timeframe)
             minutes = len(subject.span(bars.candles)) * minutes_in(bars.timeframe)
             fitting = (t for t in bars.timeframes if minutes <= minutes_in(t) * self.chart.room)
             timeframe = next(fitting, timeframe)
-        return await self.fetch(subject, timeframe)
+        return timeframe
 
     @work(exclusive=True)
     async def load(self, zoom_to: str | None = None) -> None:
         subject = None
         try:
             subject = self.subject()
-            timeframe = zoom_to or self._chosen_timeframe
-            bars = await (self.fetch(subject, timeframe) if timeframe else self.best_fit(subject))
+            chosen = zoom_to or self._chosen_timeframe
+            timeframe = chosen or await self._best_fit(subject)
+            bars = await self.fetch(subject, timeframe, margin=MARGIN, **self.extras(subject))
         except (BackendError, ValidationError) as error:
             problem = one_line(error) if subject else f"This row can't be read as a {self.NOUN}."
             self._warning.say(problem)
@@ -177,7 +177,7 @@ class CandleScreen(BarbScreen[int]):
             self.bars = None
             self.chart.clear()
         else:
-            self.bars, self._chosen_timeframe = bars, timeframe
+            self.bars, self._chosen_timeframe = bars, chosen
             self.chart.show(bars, subject, zoomed=bool(zoom_to))
             revised = self._request and bars.data_revision not in (
                 self._request.data_revision,
@@ -202,9 +202,6 @@ class CandleScreen(BarbScreen[int]):
             swatch = ("  ", f"on {NIGHT}") if self.chart.can_tint else ("░", MUTED)
             parts.append(Content.assemble(" ", swatch, aside(" overnight")))
         self._zooms.update(Content("  " if self.size.width >= 70 else " ").join(parts))
-
-    def action_back(self) -> None:
-        self.dismiss(self.index)
 
     def action_step(self, rows: int) -> None:
         if 0 <= self.index + rows < len(self._rows):
@@ -243,22 +240,14 @@ class TradeScreen(CandleScreen):
             self._whole_day, self._period = True, None
 
     def subject(self) -> ChartSubject:
-        return ChartSubject.of_trade(self._rows[self.index])
-
-    async def fetch(
-        self, subject: ChartSubject, timeframe: str, margin: int = MARGIN, *, bare: bool = False
-    ) -> Candles:
-        symbol = self._rows[self.index].get("bars", self._symbol)
-        if not symbol:
-            raise BackendError("No stored bars fit this trade, so it has no chart.")
-        if symbol != self._symbol:
-            self._symbol, self._chosen_timeframe = str(symbol), None
-            return await self.best_fit(subject)
-        return await super().fetch(subject, timeframe, margin, bare=bare)
+        row = self._rows[self.index]
+        if (symbol := str(row.get("bars", self._symbol) or "")) != self._symbol:
+            self._symbol, self._chosen_timeframe = symbol, None
+        return ChartSubject.of_trade(row)
 
     def extras(self, subject: ChartSubject) -> dict[str, Any]:
         trade, request = subject.trade, self._request
-        tool = tool_of(host_of(self), request)
+        tool = self.session.catalog.tool_of(request)
         if not (trade and trade.entry_time and request and tool and tool.explains_trades):
             return {}
         entry = {"entry_time": trade.entry_time, "entry_price": trade.entry_price}
@@ -316,23 +305,7 @@ def _clause(clause: Clause) -> Content:
     )
 
 
-class DatedRowScreen(CandleScreen):
-    NOUN = "day"
-
-    def subject(self) -> ChartSubject:
-        return ChartSubject.of_day(self._rows[self.index])
-
-    def describe(self, subject: ChartSubject) -> list[list[Content]]:
-        place = aside(f"row {self.index + 1:,} of {len(self._rows):,}")
-        return [[Content.styled(_named_day(subject.first_day), "bold"), place]]
-
-    async def best_fit(self, subject: ChartSubject) -> Candles:
-        if subject.clock:  # the row is itself a bar, so show that very bar
-            return await self.fetch(subject, self._signal_timeframe)
-        return await super().best_fit(subject)
-
-
-class DayScreen(DatedRowScreen):
+class DayScreen(CandleScreen):
     """One trading day of an instrument, from which the keys step to its neighbours."""
 
     BINDINGS = [Binding("l", "levels", "Show or hide the levels for the next day")]
@@ -366,13 +339,10 @@ class DayScreen(DatedRowScreen):
 
     @work(exclusive=True, group="step")
     async def _step_days(self, days: int) -> None:
-        try:
-            subject = self.subject()
-            today = subject.first_day.isoformat()
-            near = (await self.fetch(subject, "daily", margin=1, bare=True)).candles
-        except (BackendError, ValidationError):
-            return  # the screen already says why this day has no chart
-        beyond = [c.day for c in near[::days] if (c.day > today if days > 0 else c.day < today)]
-        if beyond:
-            self._rows = [{"date": beyond[0]}]
-            self.load()
+        today = str(self._rows[0]["date"])
+        with suppress(BackendError):  # the screen already says why this day has no chart
+            near = (await self.fetch(self.subject(), "daily", margin=1)).candles
+            beyond = [c.day for c in near[::days] if (c.day > today if days > 0 else c.day < today)]
+            if beyond:
+                self._rows = [{"date": beyond[0]}]
+                self.load()

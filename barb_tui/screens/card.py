@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from textual import events
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
@@ -21,7 +21,6 @@ from barb_tui.blocks.registry import view_of
 from barb_tui.blocks.table import LazyTable, SheetView
 from barb_tui.screens.base import BarbScreen, is_alive
 from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
-from barb_tui.screens.export import ShownRows
 from barb_tui.screens.trade_or_day import TRADE_COLUMNS, point_of_trade, trade_at_point
 from barb_tui.widgets.controls import TextField
 from barb_tui.widgets.hints import Hint, HintBar, tab
@@ -143,7 +142,7 @@ class CardScreen(BarbScreen[None]):
     BINDINGS = [
         Binding("escape,q", "back", "Clear the filter, or go back to the chat"),
         Binding("tab,t", "turn(1)", "Next page"),
-        Binding("shift+tab", "turn(-1)", show=False),
+        Binding("shift+tab", "turn(-1)"),
         Binding("r", "rules", "Read its rules and assumptions"),
         *CARD_BINDINGS,
     ]
@@ -151,15 +150,13 @@ class CardScreen(BarbScreen[None]):
     def __init__(self, card: ShownCard, *, at_rules: bool = False) -> None:
         super().__init__()
         self._card = card
-        self._actions = CardActions(self, card, self._rows_in_view)
+        self._actions = CardActions(self, card)
         self._pages = pages_of(card)
-        self._number = 1 if isinstance(card.blocks[0], LazyTable) else 0
         self._rules = next((n for n, page in enumerate(self._pages) if page.tab == RULES), 0)
-        self._number = self._rules if at_rules else self._number
-        self._switcher = ContentSwitcher()
-        self._top = Static(id="top")
+        first = 1 if isinstance(card.blocks[0], LazyTable) else 0
+        self._number = self._rules if at_rules else first
+        self._top, self._switcher, self._hints = Static(id="top"), ContentSwitcher(), HintBar()
         self._top.auto_links = False
-        self._hints = HintBar()
 
     def compose(self) -> ComposeResult:
         yield from (self._top, self._switcher, self._hints)
@@ -167,9 +164,6 @@ class CardScreen(BarbScreen[None]):
     async def on_mount(self) -> None:
         self._actions.bind_keys()
         await self.action_page(self._number)
-
-    def on_resize(self) -> None:
-        self._show_top()
 
     @property
     def page(self) -> Page:
@@ -196,6 +190,7 @@ class CardScreen(BarbScreen[None]):
     async def action_rules(self) -> None:
         await self.action_page(0 if self._number == self._rules else self._rules)
 
+    @on(events.Resize)
     def _show_top(self) -> None:
         width = max(1, self.size.width - 2)
         tabs = [
@@ -229,10 +224,6 @@ class CardScreen(BarbScreen[None]):
             self.set_focus(self.page.entrance, scroll_visible=False)  # a click beside the chart
         self._show_keys()
 
-    def _rows_in_view(self) -> ShownRows | None:
-        page = self.page
-        return ShownRows(page.table, page.entrance.rows) if isinstance(page, TablePage) else None
-
     def action_back(self) -> None:
         page = self.page
         if isinstance(page, TablePage) and (page.filter.has_focus or page.filter.value):
@@ -242,7 +233,9 @@ class CardScreen(BarbScreen[None]):
             self.dismiss()
 
     def action_with_card(self, key: str) -> None:
-        self._actions.press(key)
+        page = self.page
+        in_view = (page.table, page.entrance.rows) if isinstance(page, TablePage) else None
+        self._actions.press(key, in_view)
 
     def on_sheet_view_chosen(self, event: SheetView.Chosen) -> None:
         self._actions.open_row(event.rows, event.index, event.view.move_to)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from textual import events
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import OptionList
@@ -15,36 +15,29 @@ from barb_tui.widgets.prompt import CompletionMenu, PromptBox
 from barb_tui.widgets.status import Activity, Header
 from barb_tui.widgets.transcript import Transcript
 
-_ALWAYS = [
-    Hint("^n", "new", "app.command('/new')"),
-    Hint("^o", "chats", "app.command('/chats')"),
-    Hint("^p", "commands", "app.command('/commands')"),
-    Hint("f1", "help", "app.command('/help')"),
-    Hint("^q", "quit", "app.command('/quit')"),
-]
+_HINTED = {"/new": "^n", "/chats": "^o", "/commands": "^p", "/help": "f1", "/quit": "^q"}
+_UNHINTED = {"/playbook": "^l", "/retry": "^r", "/symbol": "f2", "/model": "f3", "/theme": "f4"}
+COMMAND_KEYS = _HINTED | _UNHINTED
+_ALWAYS = [Hint(key, name[1:], f"app.command({name!r})") for name, key in _HINTED.items()]
 
 
 class ChatScreen(BarbScreen[None]):
     AUTO_FOCUS = "PromptBox"
     BINDINGS = [
-        Binding("escape", "escape", show=False),
-        Binding("ctrl+c", "interrupt", show=False),
-        Binding("shift+tab,alt+up,ctrl+up,up", "card(-1)", show=False),
-        Binding("tab,alt+down,ctrl+down,down", "card(1)", show=False),
-        Binding("pageup", "page(-1)", show=False, priority=True),
-        Binding("pagedown", "page(1)", show=False, priority=True),
-        Binding("ctrl+home", "start", show=False),
-        Binding("ctrl+end", "to_prompt", show=False),
-        Binding("slash", "slash", show=False, priority=True),
-        Binding("ctrl+t", "thoughts", show=False),
-        Binding("ctrl+n", "app.command('/new')", show=False),
-        Binding("ctrl+o", "app.command('/chats')", show=False),
-        Binding("ctrl+l", "app.command('/playbook')", show=False),
-        Binding("ctrl+p", "app.command('/commands')", show=False),
-        Binding("ctrl+r", "app.command('/retry')", show=False),
-        Binding("f2", "app.command('/symbol')", show=False),
-        Binding("f3", "app.command('/model')", show=False),
-        Binding("f4", "app.command('/theme')", show=False),
+        Binding("escape", "escape"),
+        Binding("ctrl+c", "interrupt"),
+        Binding("shift+tab,alt+up,ctrl+up,up", "card(-1)"),
+        Binding("tab,alt+down,ctrl+down,down", "card(1)"),
+        Binding("pageup", "page(-1)", priority=True),
+        Binding("pagedown", "page(1)", priority=True),
+        Binding("ctrl+home", "start"),
+        Binding("ctrl+end", "to_prompt"),
+        Binding("slash", "slash", priority=True),
+        Binding("ctrl+t", "thoughts"),
+    ]
+    BINDINGS += [
+        Binding(key.replace("^", "ctrl+"), f"app.command({name!r})")
+        for name, key in COMMAND_KEYS.items()
     ]
 
     def __init__(self, history: Sequence[str], ascii_only: bool) -> None:
@@ -75,6 +68,7 @@ class ChatScreen(BarbScreen[None]):
         self._activity.show(label, waiting)
         self.show_hints()
 
+    @on(events.DescendantFocus)
     def show_hints(self) -> None:
         if self.transcript.has_focus_within:
             hints = [Hint("esc", "prompt", "escape"), *self.transcript.hidden_card_hints()]
@@ -90,9 +84,6 @@ class ChatScreen(BarbScreen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "slash" or self.focused is not self.prompt
-
-    def on_descendant_focus(self) -> None:
-        self.show_hints()
 
     def on_paste(self, event: events.Paste) -> None:
         self.prompt.focus()
@@ -127,6 +118,7 @@ class ChatScreen(BarbScreen[None]):
             self.action_to_prompt()
 
     def action_to_prompt(self) -> None:
+        self.pop_until_active()
         self.set_focus(self.prompt)
         self.transcript.follow()
 

@@ -1,7 +1,7 @@
 """Pick backtests from the chat and run them side by side."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -13,23 +13,27 @@ from barb.contract.fields import as_text
 from barb.contract.labels import figure_text
 from barb_tui.blocks.card import ShownCard, request_of, subject_of
 from barb_tui.blocks.formats import clip, one_line, pad, widest
-from barb_tui.host import Host, actions_of, host_of
-from barb_tui.screens.dialog import Dialog
+from barb_tui.screens.dialogs import Dialog
 from barb_tui.widgets.controls import ChoiceList
 from barb_tui.widgets.hints import Hint
+
+if TYPE_CHECKING:
+    from barb_tui.session import Session
 
 MOST_COMPARED = 8
 LONGEST_NAME = 40
 _NOT_COMPARED = ("title", "group_by")
 
 
-def comparable(host: Host, tool: ToolSchema) -> list[CardJson]:
+def comparable(session: "Session", tool: ToolSchema) -> list[CardJson]:
     """The chat's cards that this tool can compare."""
     return [
         card
-        for card in host.cards()
+        for card in session.cards()
         if (request := request_of(card))
-        and any((a.kind, a.tool) == ("compare", tool.name) for a in actions_of(host, request))
+        and any(
+            (a.kind, a.tool) == ("compare", tool.name) for a in session.catalog.actions_of(request)
+        )
         and request.input.keys() & {"strategy", "weight"}
     ]
 
@@ -81,17 +85,13 @@ def _result(card: CardJson) -> tuple[str, str]:
     return f"{trades} trade{'' if trades == '1' else 's'}", total
 
 
-class CompareScreen(Dialog[None]):
-    BINDINGS = [
-        Binding("space", "tick", "Tick or untick"),
-        Binding("enter", "run", "Compare the ticked ones", priority=True),
-    ]
+class CompareScreen(Dialog):
+    BINDINGS = [Binding("space", "tick", "Tick or untick")]
 
     def __init__(
         self, tool: ToolSchema, cards: Sequence[CardJson], current: CardJson | None = None
     ) -> None:
-        hints = Hint("enter", "compare", "run"), Hint("space", "tick", "tick")
-        super().__init__("Compare backtests", *hints)
+        super().__init__("Compare backtests", Hint("space", "tick", "tick"), verb="compare")
         self._tool, self._cards = tool, cards
         self._names = names_for(cards)
         self._results = [_result(card) for card in cards]
@@ -125,10 +125,11 @@ class CompareScreen(Dialog[None]):
         self._list.replace_option_prompt_at_index(place, self._line(place))
         self.remark.say("")
 
-    def action_run(self) -> None:
+    def action_submit(self) -> None:
         if not 2 <= len(self._ticked) <= MOST_COMPARED:
             self.remark.say(f"Tick from 2 to {MOST_COMPARED} backtests.")
             return
         cards = [self._cards[place] for place in sorted(self._ticked)]
-        host = host_of(self)
-        host.start_tool(self._tool.name, compare_input(cards, host.symbol))
+        chat = self.session.chat
+        tool_input = compare_input(cards, chat.instrument.symbol)
+        self.session.start(chat.run_tool, self._tool.name, tool_input)

@@ -1,33 +1,34 @@
 """Edit a tool's input and run it, without the model. Errors appear under their fields."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from textual import work
+from textual import on, work
 from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import HorizontalGroup, VerticalGroup, VerticalScroll
 from textual.content import Content
+from textual.events import DescendantFocus
 from textual.suggester import Suggester
 from textual.widget import Widget
 from textual.widgets import Button, Input, Static
 
-from barb.contract.backend import BackendError, FunctionInfo, ToolSchema
+from barb.contract.backend import BackendError, ToolSchema
 from barb.contract.fields import Field
 from barb.contract.pace import Pace
 from barb.contract.text import printable
 from barb_tui.blocks.drawing import CAUTION, MUTED
 from barb_tui.blocks.formats import MAX_TEXT, one_line
-from barb_tui.function_names import begun, enclosing, name_of, opening_of, starting_with
-from barb_tui.host import host_of
-from barb_tui.screens.base import BarbScreen, after_refresh
+from barb_tui.function_names import function_completions
+from barb_tui.screens.base import BarbScreen, after_refresh, session_of
 from barb_tui.screens.form_fields import FormLine, FormList, FormRecord, Part, line_at, lines_in
 from barb_tui.widgets.controls import Remark, TextField
 from barb_tui.widgets.hints import Hint, HintBar
+from barb_tui.widgets.prompt import Completion
 
 MOST_OFFERED = 3
 
@@ -47,7 +48,7 @@ class FieldRow(VerticalGroup):
     DEFAULT_CSS = """
     FieldRow {
         & .name { width: 20; color: $text-muted; }
-        &.-current .name { color: $primary; text-style: bold; }
+        &:focus-within .name { color: $primary; text-style: bold; }
         & Input { width: 1fr; }
         & Remark { margin-left: 20; }
         &.-wrong .name { color: $warning; }
@@ -55,10 +56,9 @@ class FieldRow(VerticalGroup):
     """
     BINDINGS = [Binding("tab", "complete", "Complete the name")]
 
-    def __init__(self, line: FormLine, functions: Sequence[FunctionInfo]) -> None:
+    def __init__(self, line: FormLine) -> None:
         super().__init__()
         self.line = line
-        self._functions = functions
         placeholder, suggester = one_line(line.placeholder), _FieldSuggester(self)
         self.input = TextField(line.text, placeholder, suggester=suggester, select_on_focus=False)
         self._problem = Remark()
@@ -72,44 +72,34 @@ class FieldRow(VerticalGroup):
         """What would finish the choice or the name that the text ends in."""
         if choices := [each for each in self.line.field.choices if each.startswith(typed)]:
             return min(choices, key=len)[len(typed) :] if typed else ""
-        word = begun(typed)
-        best = self._offered(typed)[:1]
-        return opening_of(best[0])[len(word) :] if best and name_of(best[0]) != word else ""
+        rest = next((each.adds or "" for each in self._functions(typed)), "")
+        return "" if rest == "(" else rest  # a whole name may need no arguments
 
     def about(self) -> Content:
         """The functions that the name at the cursor could be, the one around it, or the field."""
-        field = self.line.field
-        typed = self._typed if self.line.is_edited and field.mark("expression") else ""
-        functions = self._offered(typed) or filter(None, [enclosing(typed, self._functions)])
-        shown = [(one_line(f.signature), one_line(f.description)) for f in functions]
-        if not shown:
+        field, typed = self.line.field, self.input.value[: self.input.cursor_position]
+        functions = self._functions(typed)[:MOST_OFFERED] if self.line.is_edited else []
+        if not functions:
             choices = f" One of {', '.join(field.choices)}." if len(field.choices) > 2 else ""
             return Content.styled(one_line(field.help + choices), MUTED)
-        width = max(len(signature) for signature, _ in shown) + 2
-        room = max(self.size.width - width, 10) if shown[1:] else MAX_TEXT
+        width = max(len(one_line(each.word)) for each in functions) + 2
+        room = max(self.size.width - width, 10) if functions[1:] else MAX_TEXT
         return Content("\n").join(
-            Content(signature.ljust(width))
-            + Content.styled(text, MUTED).truncate(room, ellipsis=True)
-            for signature, text in shown
+            Content(one_line(each.word).ljust(width))
+            + Content.styled(one_line(each.help), MUTED).truncate(room, ellipsis=True)
+            for each in functions
         )
 
-    @property
-    def _typed(self) -> str:
-        return self.input.value[: self.input.cursor_position]
-
-    def _offered(self, typed: str) -> list[FunctionInfo]:
-        word = begun(typed) if self.line.field.mark("expression") else ""
-        return starting_with(word, self._functions)[:MOST_OFFERED]
-
-    @property
-    def completion(self) -> str:
-        inside_a_name = self.input.value[self.input.cursor_position :][:1].isidentifier()
-        return "" if inside_a_name or not self.line.is_edited else self.rest_of(self._typed)
+    def _functions(self, typed: str) -> list[Completion]:
+        known = session_of(self).catalog.functions
+        return function_completions(typed, known) if self.line.field.mark("expression") else []
 
     def action_complete(self) -> None:
-        if not self.completion:
+        text, cursor = self.input.value, self.input.cursor_position
+        rest, inside_a_name = self.rest_of(text[:cursor]), text[cursor:][:1].isidentifier()
+        if not rest or inside_a_name or not self.line.is_edited:
             raise SkipAction
-        self.input.insert_text_at_cursor(self.completion)
+        self.input.insert_text_at_cursor(rest)
 
     def blame(self, problem: str) -> None:
         self._problem.say(problem[:MAX_TEXT])
@@ -124,12 +114,6 @@ class FieldRow(VerticalGroup):
 
     def on_click(self) -> None:
         self.input.focus()
-
-    def on_descendant_focus(self) -> None:
-        self.add_class("-current")
-
-    def on_descendant_blur(self) -> None:
-        self.remove_class("-current")
 
 
 class ShapeButton(Button):
@@ -168,7 +152,6 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
         self._changing = False
         self._opened: set[FormRecord] = set()
         self.blamed: set[FormLine] = set()  # shown even in a section that is folded
-        self.functions: list[FunctionInfo] = []  # filled once the backend has sent them
 
     def compose(self) -> ComposeResult:
         yield from self._section(self._request, "", [])
@@ -186,7 +169,7 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
             names = ", ".join(part.field.label for part in folded)
             opens = partial(self._open, record, folded[0])
             buttons.insert(0, ShapeButton(f"▸ {len(folded)} more", opens, f"{names}."))
-        own: list[Widget] = [FieldRow(ln, self.functions) for ln in lines if ln not in folded]
+        own: list[Widget] = [FieldRow(line) for line in lines if line not in folded]
         own += [HorizontalGroup(*buttons, classes="buttons")] if buttons else []
         leading = [part for part in sections if part.field.required and record is self._request]
         for part in leading:
@@ -232,7 +215,7 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
     async def _add(self, part: FormList) -> Part:
         start = {}
         with suppress(IndexError, ValueError, BackendError):  # then the new one starts empty
-            start = await host_of(self).backend.mirror(part.records[-1].value() or {})
+            start = await session_of(self).backend.mirror(part.records[-1].value() or {})
         return part.add(start)
 
     async def _remove(self, part: FormList, record: FormRecord) -> None:
@@ -289,11 +272,9 @@ class RequestForm(BarbScreen[None]):
     def __init__(self, tool: ToolSchema, tool_input: Mapping[str, Any]) -> None:
         super().__init__()
         self._tool = tool = tool.on_trades(tool_input.get("trades"))
-        self._request = FormRecord(
-            Field("", {"type": "object"} | tool.input_schema), dict(tool_input)
-        )
-        self._fields = Fields(self._request)
-        self._about = Static(id="about")
+        schema = Field("", {"type": "object"} | tool.input_schema)
+        self._request = FormRecord(schema, dict(tool_input))
+        self._fields, self._about = Fields(self._request), Static(id="about")
         self._problem = ""  # one that belongs to no field
         self._waiting = self._edited = False
         self._pace = Pace()
@@ -313,14 +294,7 @@ class RequestForm(BarbScreen[None]):
     def unsaved(self) -> str | None:
         return "This form has changes that were never run." if self._edited else None
 
-    @work
-    async def on_mount(self) -> None:
-        with suppress(BackendError):  # the form works without them
-            self._fields.functions += await host_of(self).backend.reference()
-
-    def on_descendant_focus(self) -> None:
-        self._explain()
-
+    @on(DescendantFocus)
     def _explain(self) -> None:
         row = next((row for row in self.query(FieldRow) if row.input is self.focused), None)
         if self._problem:
@@ -337,9 +311,7 @@ class RequestForm(BarbScreen[None]):
         self._edited, self._problem = True, ""
         self._explain()
 
-    def on_input_submitted(self) -> None:
-        self.action_run()
-
+    @on(Input.Submitted)
     def action_run(self) -> None:
         if not self._waiting:
             self._waiting, self._problem, self._pace = True, "", Pace()
@@ -365,8 +337,7 @@ class RequestForm(BarbScreen[None]):
         self._explain()
 
     async def submit(self, tool_input: dict[str, Any]) -> None:
-        await host_of(self).run_tool(self._tool.name, tool_input, self._progress)
-        self.app.screen_stack[0].pop_until_active()  # the new card is in the chat
+        await self.session.run_form(self._tool, tool_input, self._progress)
 
     @work
     async def _run(self) -> None:

@@ -1,20 +1,16 @@
 """F1: the keys, the commands and the function reference, searchable as one page."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from textual import work
-from textual.app import ComposeResult
-from textual.binding import Binding
-from textual.containers import Vertical, VerticalScroll
+from textual.containers import VerticalScroll
 from textual.content import Content
-from textual.widgets import Static
+from textual.screen import Screen
 
-from barb.contract.backend import BackendError, FunctionInfo
 from barb.contract.text import printable
-from barb_tui.screens.base import BarbModal
-from barb_tui.widgets.controls import TextField
+from barb_tui.blocks.drawing import ACCENT, Drawing, wrapped
+from barb_tui.screens.picker import SearchScreen
 
 _MAX_TERM_WIDTH = 26
 
@@ -49,74 +45,63 @@ _KEYS = {
 }
 
 
-class HelpScreen(BarbModal[None]):
-    AUTO_FOCUS = "Input"
-    BINDINGS = [
-        Binding("escape", "dismiss", show=False),
-        Binding("up", "scroll(-1)", show=False),
-        Binding("down", "scroll(1)", show=False),
-        Binding("pageup", "page(-1)", show=False),
-        Binding("pagedown", "page(1)", show=False),
-    ]
+class TopicList(Drawing):
+    topics: Sequence[Topic] = ()
 
-    def __init__(
-        self,
-        first: Sequence[Topic],
-        more: Sequence[Topic],
-        reference: Callable[[], Awaitable[list[FunctionInfo]]],
-        search: str = "",
-    ) -> None:
-        super().__init__()
+    def draw(self, width: int) -> list[Content]:
+        """Each meaning beside its term, or under one too long for the column."""
+        column, lines = min(_MAX_TERM_WIDTH, width // 3), list[Content]()
+        for section, topics in groupby(self.topics, lambda topic: topic.section):
+            lines += [Content(), Content.styled(printable(section), "bold")]
+            for topic in topics:
+                term = Content.styled(printable(topic.term), ACCENT)
+                if term.cell_length + 2 > column:
+                    lines.append(term)
+                    term = Content()
+                lead = term + " " * (column - term.cell_length)
+                lines += wrapped(Content(printable(topic.meaning)), width, lead)
+        return lines[1:] or [Content("Nothing matches.")]
+
+
+class HelpPage(VerticalScroll):
+    action_cursor_up = VerticalScroll.action_scroll_up
+    action_cursor_down = VerticalScroll.action_scroll_down
+
+
+class HelpScreen(SearchScreen):
+    KEYS = "↑↓ scroll · esc close"
+    PLACEHOLDER = "Search keys, commands and functions"
+
+    def __init__(self, commands: Sequence[Topic], words: str = "") -> None:
+        self._list = TopicList()
+        super().__init__("Help", HelpPage(self._list), words)
         keys = [Topic(section, *row) for section, rows in _KEYS.items() for row in rows.items()]
-        self._topics = [*first, *keys, *more]
-        self._reference = reference
-        about = "Search keys, commands and functions"
-        self._search = TextField(search, about, select_on_focus=False)
-        self._page = Static()
-        self._scroller = VerticalScroll(self._page, can_focus=False)
-
-    def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog") as dialog:
-            dialog.border_title = "Help"
-            dialog.border_subtitle = "↑↓ scroll · esc close"
-            yield from (self._search, self._scroller)
-
-    def on_mount(self) -> None:
-        self._add_functions()
-
-    def on_resize(self) -> None:
-        self.call_after_refresh(self._draw)
+        chat, below = self.session.chat, self.app.screen
+        is_elsewhere = below is not chat.screen or chat.transcript.has_focus_within
+        self._topics = [*(_keys_of(below) if is_elsewhere else []), *keys, *commands]
+        for each in chat.catalog.functions:
+            meaning = f"{each.description} Known: {each.known}."
+            self._topics.append(Topic(f"Functions: {each.group}", each.signature, meaning))
+        if not chat.catalog.functions:
+            why = "This server doesn't send its function reference."
+            self._topics.append(Topic("Functions", "not listed", why))
+        self._list.topics = self._topics
 
     def on_input_changed(self) -> None:
-        self._draw()
-        self._scroller.scroll_home(animate=False)
+        self._list.topics = _matching(self._topics, self.field.value.casefold().split())
+        self._list.redraw(layout=True)
+        self._results.scroll_home(animate=False)
 
-    def action_scroll(self, lines: int) -> None:
-        self._scroller.scroll_relative(y=lines, animate=False)
 
-    def action_page(self, direction: int) -> None:
-        self.action_scroll(direction * (self._scroller.size.height - 1))
-
-    @work
-    async def _add_functions(self) -> None:
-        try:
-            for each in await self._reference():
-                meaning = f"{each.description} Known: {each.known}."
-                self._topics.append(Topic(f"Functions: {each.group}", each.signature, meaning))
-        except BackendError as error:
-            self._topics.append(Topic("Functions", "not listed", str(error)))
-        self._draw()
-
-    def _draw(self) -> None:
-        width = self._page.content_size.width
-        if not width:
-            return
-        found = _matching(self._topics, self._search.value.casefold().split())
-        column, sections = min(_MAX_TERM_WIDTH, width // 3), []
-        for name, topics in groupby(found, lambda topic: topic.section):
-            rows = [_row(each, column, width) for each in topics]
-            sections.append(Content("\n").join([Content.styled(printable(name), "bold"), *rows]))
-        self._page.update(Content("\n\n").join(sections or [Content("Nothing matches.")]))
+def _keys_of(screen: Screen[object]) -> Iterator[Topic]:
+    """Those of the focused card, or of a screen that is open over the chat."""
+    keys: dict[str, list[str]] = {}
+    for node, binding, enabled, _ in screen.active_bindings.values():
+        ours = type(node).__module__.startswith("barb_tui")
+        if ours and enabled and binding.description and node is not screen.app:
+            keys.setdefault(binding.description, []).append(screen.app.get_key_display(binding))
+    for meaning, names in keys.items():
+        yield Topic("Here", ", ".join(dict.fromkeys(names)), meaning[:1].upper() + meaning[1:])
 
 
 def _matching(topics: Sequence[Topic], words: Sequence[str]) -> Sequence[Topic]:
@@ -127,12 +112,3 @@ def _matching(topics: Sequence[Topic], words: Sequence[str]) -> Sequence[Topic]:
             found.setdefault((topic.term, topic.meaning), topic)
     ranked = sorted(found.values(), key=lambda t: not any(w in t.term.casefold() for w in words))
     return ranked if words else topics
-
-
-def _row(topic: Topic, column: int, width: int) -> Content:
-    """The meaning beside its term, or under one too long for the column."""
-    term = Content.styled(printable(topic.term), "$primary")
-    indent = "\n" + " " * column
-    gap = " " * (column - term.cell_length) if term.cell_length + 2 <= column else indent
-    lines = Content(printable(topic.meaning)).wrap(max(width - column, 1))
-    return term + gap + Content(indent).join(line.rstrip() for line in lines)

@@ -3,23 +3,22 @@
 from collections.abc import Awaitable
 from typing import Any
 
-from textual import work
+from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
-from textual.widgets import Static
+from textual.events import Resize
+from textual.widgets import OptionList, Static
 
 from barb.contract.backend import BackendError, SavedStrategy, Saving, ToolSchema
 from barb.contract.pace import Pace
 from barb.contract.text import printable
 from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.drawing import MUTED
-from barb_tui.blocks.formats import one_line
-from barb_tui.host import host_of
 from barb_tui.screens.base import BarbScreen
 from barb_tui.screens.card import CardScreen
+from barb_tui.screens.dialogs import NameScreen
 from barb_tui.screens.form import RequestForm
-from barb_tui.screens.naming import NameScreen
 from barb_tui.widgets.controls import ChoiceList, Remark
 from barb_tui.widgets.hints import Hint, HintBar
 from barb_tui.widgets.playbook import PlaybookRow, Preview, lines_of
@@ -61,9 +60,9 @@ class PlaybookScreen(BarbScreen[None]):
 
     def __init__(self, first: str = "") -> None:
         super().__init__()
-        self._backend = host_of(self).backend
+        self._backend = self.session.backend
         self._entries: list[PlaybookRow] = []
-        self._wanted = first  # the name to highlight once the list is there
+        self._first = first
         self._to_remove: str | None = None
         self._list, self._remark, self._preview = ChoiceList(), Remark(), Preview()
         self._columns = Static(id="columns")
@@ -83,10 +82,7 @@ class PlaybookScreen(BarbScreen[None]):
         )
 
     def on_mount(self) -> None:
-        self._load()
-
-    def on_resize(self) -> None:
-        self._redraw()
+        self._load(self._first)
 
     @property
     def _chosen(self) -> PlaybookRow | None:
@@ -98,11 +94,11 @@ class PlaybookScreen(BarbScreen[None]):
         return self._chosen.saved if self._chosen else None
 
     def action_reload(self) -> None:
-        self._wanted = self._saved.name if self._saved else ""
-        self._load()
+        self._load(self._saved.name if self._saved else "")
 
     @work(exclusive=True, group="load")
-    async def _load(self) -> None:
+    async def _load(self, wanted: str) -> None:
+        """Highlights the strategy of the wanted name, if there is one."""
         try:
             found = await self._backend.saved_strategies()
         except BackendError as error:
@@ -111,7 +107,7 @@ class PlaybookScreen(BarbScreen[None]):
         place = self._list.highlighted or 0
         self._entries = [PlaybookRow(each, problem=each.problem) for each in found]
         self._entries += [PlaybookRow(None)] if found[1:] else []
-        named = (n for n, e in enumerate(found) if e.name.casefold() == self._wanted.casefold())
+        named = (n for n, e in enumerate(found) if e.name.casefold() == wanted.casefold())
         self._list.set_options([""] * len(self._entries))
         self._list.highlighted = next(named, min(place, len(found) - 1)) if found else None
         self._redraw()
@@ -132,6 +128,7 @@ class PlaybookScreen(BarbScreen[None]):
         except BackendError as error:
             entry.problem = str(error)
 
+    @on(Resize)
     def _redraw(self) -> None:
         columns, *lines = lines_of(self._entries, self.size.width - 2)
         self._columns.update(columns if lines else "")
@@ -147,23 +144,20 @@ class PlaybookScreen(BarbScreen[None]):
         if self._chosen:
             self._preview.show(self._chosen)
 
-    def on_option_list_option_selected(self) -> None:
-        self.action_open()
-
+    @on(OptionList.OptionSelected)
     def action_open(self) -> None:
         if self._chosen and self._chosen.card:
             self.app.push_screen(CardScreen(self._chosen.card), lambda _: self.action_reload())
 
     def action_edit(self) -> None:
         saved = self._saved
-        tool = next((t for t in host_of(self).tools if saved and t.name == saved.tool), None)
+        tool = self.session.catalog.tool_named(saved.tool) if saved else None
         if saved and tool and not saved.problem:
             self.app.push_screen(EditForm(tool, saved), lambda _: self.action_reload())
 
     def action_save(self) -> None:
         if (saved := self._saved) and not saved.problem:
-            saving = Saving(name=saved.name, symbol=saved.symbol, input=saved.input, replace=True)
-            self.run_worker(self._change(self._backend.save_strategy(saving)))
+            self.run_worker(self._change(self._backend.save_strategy(_over(saved, saved.input))))
 
     def action_rename(self) -> None:
         if (saved := self._saved) is None:
@@ -171,15 +165,10 @@ class PlaybookScreen(BarbScreen[None]):
 
         async def rename(name: str) -> str:
             done = await self._backend.rename_strategy(saved.name, name)
-            self._wanted = name
+            self._load(name)
             return done
 
-        self._wanted = saved.name
-        dialog = NameScreen("Rename", "Its record goes on.", saved.name, rename)
-        self.app.push_screen(dialog, self._renamed)
-
-    def _renamed(self, _: None) -> None:
-        self._load()
+        self.app.push_screen(NameScreen("Rename", "Its record goes on.", saved.name, rename))
 
     def action_remove(self) -> None:
         if (saved := self._saved) is None:
@@ -212,13 +201,15 @@ class EditForm(RequestForm):
 
     def __init__(self, tool: ToolSchema, saved: SavedStrategy) -> None:
         about = "Other rules, costs or size get a record of their own. This one is kept."
-        super().__init__(
-            tool.model_copy(update={"command": one_line(saved.name), "summary": about}), saved.input
-        )
+        headed = tool.model_copy(update={"command": saved.name, "summary": about})
+        super().__init__(headed, saved.input)
         self._saved = saved
 
     async def submit(self, tool_input: dict[str, Any]) -> None:
-        name, symbol = self._saved.name, self._saved.symbol
-        saving = Saving(name=name, symbol=symbol, input=tool_input, replace=True)
-        self.app.notify(printable(await host_of(self).backend.save_strategy(saving)), markup=False)
+        done = await self.session.backend.save_strategy(_over(self._saved, tool_input))
+        self.notify(printable(done), markup=False)
         self.dismiss()
+
+
+def _over(saved: SavedStrategy, tool_input: dict[str, Any]) -> Saving:
+    return Saving(name=saved.name, symbol=saved.symbol, input=tool_input, replace=True)

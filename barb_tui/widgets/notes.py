@@ -19,7 +19,7 @@ from barb_tui.blocks.drawing import (
     wrapped,
 )
 from barb_tui.blocks.formats import clip, counted
-from barb_tui.host import host_of
+from barb_tui.screens.base import session_of
 
 REVISED = "The bars have changed since this card was made. Press e to run it again."
 LONGEST_LINE = 110  # prose is hard to follow on longer lines
@@ -56,15 +56,15 @@ class CardHeadline(Drawing):
         if not (request := self._card.request):
             return
         used = {request.symbol: request.data_revision, **(request.other_revisions or {})}
-        known = host_of(self).data_revision
-        if any(known(symbol) not in (None, revision) for symbol, revision in used.items()):
+        known = {each.symbol: each.data_revision for each in session_of(self).catalog.instruments}
+        if any(known.get(symbol) not in (None, revision) for symbol, revision in used.items()):
             self._warn_if_revised(used)
 
     @work(exclusive=True)
     async def _warn_if_revised(self, used: Mapping[str, str]) -> None:
         """Asks the backend first, as another process may have just imported bars."""
         with suppress(BackendError):
-            stored = await host_of(self).backend.instruments()
+            stored = await session_of(self).backend.instruments()
             if any(used.get(each.symbol) not in (None, each.data_revision) for each in stored):
                 self._warnings, self.display = [REVISED, *self._card.warnings], True
                 self.redraw(layout=True)

@@ -49,7 +49,7 @@ async def test_each_key_of_a_burst_goes_to_the_screen_that_the_one_before_opened
         assert [tool for tool, _ in backend.ran] == ["stress_backtest"]
         assert (user.app.screen, user.prompt.text) == (user.app.chat_screen, "s")
         await burst(user, "backspace tab x c escape escape f2 e s enter")
-        assert user.app.session.symbol == "ES"
+        assert user.app.session.chat.instrument.symbol == "ES"
         user.prompt.paste_text("/backtest")
         await burst(user, "enter r e d")
         assert (type(user.app.screen), user.app.focused.value) == (RequestForm, "red")

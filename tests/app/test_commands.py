@@ -105,10 +105,13 @@ async def test_a_form_adds_a_card_only_when_it_succeeds_and_a_card_key_starts_a_
     backend = ScriptedBackend()
     backend.tool_outcomes = [BackendError("Bad.", {"strategy.entry": "Bad."})]
     async with using(backend) as user:
+        session = user.app.session
+        backtest = session.catalog.tool_named("run_backtest")
         with pytest.raises(BackendError, match="Bad"):
-            await user.app.session.run_tool("run_backtest", GAP_FADE)
+            await session.run_form(backtest, GAP_FADE)
         assert len(user.transcript.items) == 1
-        assert await user.app.session.run_tool("run_backtest", GAP_FADE) == backtest_card()
+        await session.run_form(backtest, GAP_FADE)
+        assert session.cards() == [backtest_card()]
         await user.press("tab")
         await user.until(lambda: user.transcript.has_focus_within)
         await user.press("s")

@@ -10,7 +10,7 @@ from barb.backend import LocalBackend
 from barb.contract.events import RetryWait, TextDelta
 from barb_tui.export import save_text
 from barb_tui.preferences import Preferences
-from barb_tui.screens.key import KeyScreen
+from barb_tui.screens.dialogs import KeyScreen
 from harness.scripted_api import Refuse, Reply, ScriptedApi
 from harness.user import using
 from tests.app.scripted import ScriptedBackend

@@ -10,6 +10,7 @@ from barb.backend.candles import candles
 from barb.backend.mirror import mirrored
 from barb.contract.backend import InstrumentInfo, ToolSchema
 from barb.tools import reference, tool_schemas
+from barb_tui.chat.catalog import Catalog
 from barb_tui.terminal import AsciiFilter
 from barb_tui.themes import THEMES
 from barb_tui.widgets.card import CardView
@@ -67,6 +68,22 @@ BACKTEST = ToolSchema(
 TOOLS = [tool.model_copy(update={"input_schema": BACKTEST.input_schema}) for tool in tool_schemas()]
 
 
+class StageCatalog(Catalog):
+    def __init__(self, stage):
+        self._stage, self.functions = stage, reference()
+
+    @property
+    def tools(self):
+        return [] if self.why_not("tools") else [*TOOLS, *self._stage.more_tools]
+
+    @property
+    def instruments(self):
+        return [InstrumentInfo(symbol=self._stage.symbol, data_revision=self._stage.known_revision)]
+
+    def why_not(self, feature):
+        return f"This server has no {feature}." if feature in self._stage.lacks else None
+
+
 class Stage(App):
     more_tools = ()
     symbol = "SYNTH"
@@ -75,11 +92,12 @@ class Stage(App):
         super().__init__(ansi_color=THEMES[theme].ansi or None)
         self.animation_level = "none"
         self.ascii_only = ascii_only
-        self.session = self.backend = self
+        self.session = self.backend = self.chat = self
+        self.catalog, self.instrument = StageCatalog(self), InstrumentInfo(symbol=self.symbol)
         self.revision = self.known_revision = samples.REVISION
         self.refusal, self.market = None, market
         self.ran, self.bar_requests = [], []
-        self._cards, self._lacks = list(cards), lacks
+        self._cards, self.lacks = list(cards), lacks
         self.register_theme(THEMES[theme])
         self.theme = THEMES[theme].name
 
@@ -89,18 +107,8 @@ class Stage(App):
     def compose(self):
         yield VerticalScroll(*map(CardView, self._cards), can_focus=False)
 
-    def why_not(self, feature):
-        return f"This server has no {feature}." if feature in self._lacks else None
-
-    def data_revision(self, symbol):
-        return self.known_revision
-
     async def instruments(self):
         return [InstrumentInfo(symbol=self.symbol, data_revision=self.revision)]
-
-    @property
-    def tools(self):
-        return [] if "tools" in self._lacks else [*TOOLS, *self.more_tools]
 
     def cards(self):
         return self._cards
@@ -108,27 +116,26 @@ class Stage(App):
     def command_line(self, card):
         return 'barb backtest short "gap > 50" --stop-loss 20' if "request" in card else None
 
-    async def run_tool(self, tool, tool_input, progress=None):
+    def start(self, work, *arguments):
+        self.screen_stack[0].pop_until_active()
+        self.run_worker(work(*arguments))
+
+    async def run_tool(self, tool, tool_input):
+        self.ran.append((tool, tool_input))
+
+    async def run_form(self, tool, tool_input, progress):
         if self.refusal:
             raise self.refusal
-        self.ran.append((tool, tool_input))
-        return samples.backtest()
+        self.start(self.run_tool, tool.name, tool_input)
 
-    def start_tool(self, tool, tool_input):
-        self.screen_stack[0].pop_until_active()
-        self.ran.append((tool, tool_input))
-
-    def start_row(self, action, tool, given, row):
-        self.ran.append((action.tool, row))
+    async def row_input(self, tool, given, row):
+        return row
 
     def remembered(self, tool):
         return {tool.remembered: {}}
 
     async def mirror(self, given):
         return mirrored(given)
-
-    async def reference(self):
-        return reference()
 
     async def bars(self, request):
         self.bar_requests.append(request)

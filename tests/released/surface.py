@@ -41,8 +41,8 @@ def surface():
     for tool in tool_schemas():
         found |= {tool.name: {}} | input_facts(tool.name, tool.input_schema)
         found |= command_facts(f"/{tool.command}", click.Command("", params=parameters(tool)))
-    session = SimpleNamespace(chat=SimpleNamespace(catalog=SimpleNamespace(tools=tool_schemas())))
-    found |= {f"/{name}": {} for name in commands_of(session)}
+    session = SimpleNamespace(catalog=SimpleNamespace(tools=tool_schemas()))
+    found |= {name: {} for name in commands_of(session)}
     for route in create_app("token").routes:
         found |= {f"{method} {route.path}": {} for method in sorted(route.methods - {"HEAD"})}
     schemas = contract_schema()["$defs"]
