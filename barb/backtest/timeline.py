@@ -13,7 +13,7 @@ from barb.ledger.fills import Prices
 from barb.market.bars import Bars, Flags, Ints
 from barb.market.market import View
 from barb.market.sessions import DAY
-from barb.market.stretches import places_where
+from barb.market.stretches import Stretches
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,4 +104,4 @@ def _beyond_session(view: View, only_regular_hours: bool) -> _Watched | None:
         if working.sum() == len(view.base):
             return None
         bars, inside = bars.take(working), inside[working]
-    return _Watched(bars, ~inside, places_where(inside))
+    return _Watched(bars, ~inside, Stretches(inside).places)

@@ -145,8 +145,8 @@ class Destination:
         entry, folder = self._entries.get(str(size)), self.store.folder / self.symbol
         if entry is None:
             return None
-        bars = read_bars(folder / entry.bars)
-        named = read_bars(folder / entry.contracts) if entry.contracts else None
+        bars = _read_frame(folder / entry.bars)
+        named = _read_frame(folder / entry.contracts) if entry.contracts else None
         return RawSeries(size, bars, entry.sources, entry.rolls, named, entry.ignore_likely_rolls)
 
     def save(self, changed: Sequence[RawSeries], found: FoundActions = ()) -> None:
@@ -237,6 +237,11 @@ def _copies(folder: Path) -> list[Path]:
 def _megabytes(folders: list[Path]) -> str:
     files = (file for folder in folders if not folder.is_symlink() for file in folder.iterdir())
     return f"{max(sum(file.lstat().st_size for file in files) / 1e6, 0.1):,.1f} MB"
+
+
+def _read_frame(path: Path) -> pd.DataFrame:
+    times, columns = read_bars(path)
+    return pd.DataFrame(columns, times, copy=False)
 
 
 def _write(folder: Path, series: RawSeries) -> StoredSeries:

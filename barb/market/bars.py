@@ -1,6 +1,6 @@
 """Bars as read-only arrays, placed on the trading-day calendar."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta, tzinfo
 from functools import cached_property
@@ -108,17 +108,19 @@ class Bars:
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, size: Timeframe, day_start: int) -> "Bars":
-        """Wrap clean, ascending bars whose index is in exchange time. Prices are not copied."""
-        index = pd.DatetimeIndex(frame.index)
+        columns = {name: frame[name].to_numpy() for name in COLUMNS}
+        return cls.of(pd.DatetimeIndex(frame.index), columns, size, day_start)
+
+    @classmethod
+    def of(
+        cls, index: pd.DatetimeIndex, given: Mapping[str, Any], size: Timeframe, day_start: int
+    ) -> "Bars":
+        """Wraps clean, ascending bars, stamped in exchange time. Their columns are not copied."""
         index[:: max(len(index) - 1, 1)].as_unit("ns")  # raises if nanoseconds can't hold an end
         nanos_in_unit = pd.Timedelta(1, index.unit).value
         wall_time = (index.tz_localize(None) if index.tz else index).asi8
         day, clock, starts = _on_calendar(wall_time, NANOS // nanos_in_unit, day_start)
-        columns: dict[str, Any] = {
-            str(name): np.ascontiguousarray(column.to_numpy(), np.float64)
-            for name, column in frame.items()
-            if name in COLUMNS
-        }
+        columns: dict[str, Any] = {n: np.ascontiguousarray(given[n], np.float64) for n in COLUMNS}
         if not size.intraday:
             midnight = day.astype(np.int64) * DAY * NANOS
             week = _usual_weekdays(day) if size == DAILY else MONDAY_TO_FRIDAY
@@ -185,8 +187,8 @@ class Bars:
         opens = opens.tz_localize(
             self.zone, nonexistent="shift_forward", ambiguous=np.array([True])
         )
-        frame = pd.DataFrame({**dict.fromkeys(PRICES, price), "volume": 0.0}, index=opens)
-        made_up = Bars.from_frame(frame, self.size, day_start)
+        flat = dict.fromkeys(PRICES, price) | {"volume": 0.0}
+        made_up = Bars.of(opens, flat, self.size, day_start)
         both: dict[str, Any] = {n: np.append(getattr(self, n), vars(made_up)[n]) for n in ARRAYS}
         return replace(made_up, **both, weekdays=self.weekdays)
 

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from barb.market.bars import Bars, Days, chunks, day_date, merged
 from barb.market.calendar import LONGEST_FESTIVAL, Calendar
 from barb.market.periods import days_in_period, period_bounds
 from barb.market.sessions import DAY, WHOLE_DAY, Window, format_clock
-from barb.market.stretches import bars_where, places_where
+from barb.market.stretches import Stretches
 from barb.market.timeframes import DAILY
 from barb.notes import Note, counted, warning
 
@@ -67,8 +68,7 @@ def _coverage(bars: Bars, wanted: Days, warm_up_days: float) -> float:
     return float(((wanted >= first) & (wanted <= bars.day[-1])).mean())
 
 
-@dataclass(frozen=True)
-class Hole:
+class Hole(NamedTuple):
     after: int  # the last day with bars
     until: int  # the next one
     missing: int  # trading days
@@ -96,7 +96,8 @@ class Coverage:
             raise BarbError(
                 f"No stored bar opens in the session {window.name}{holiday}. Try '{WHOLE_DAY}'."
             )
-        self.bars = stored if self.inside.all() else bars_where(stored, self.inside)
+        self._stretches = None if self.inside.all() else Stretches(self.inside)
+        self.bars = self._stretches.take(stored) if self._stretches else stored
         self.warnings = session_notes(stored, window, calendar)
         self._holes = [h for h in find_holes(self.bars, calendar) if h.missing > _LONGEST_PAUSE]
         self._end = int(stored.clock[-1]) + stored.size.seconds
@@ -154,8 +155,8 @@ class Coverage:
         bars = self.stored if self.window.moving else self.bars
         starts = bars.day_starts[1:-1]
         first, last = starts[:_USUAL_DAYS], starts[-_USUAL_DAYS:] - 1
-        if bars is not self.stored:  # which spares the copy of their clocks
-            first, last = map(places_where(self.inside), (first, last))
+        if self._stretches and bars is self.bars:  # so that their clocks need no copy
+            first, last = self._stretches.places(first), self._stretches.places(last)
         clock = self.stored.clock
         return sorted(clock[first].tolist()), sorted((clock[last] + bars.size.seconds).tolist())
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from barb.errors import BarbError, in_field
-from barb.market.bars import Bars, Days, Flags, Floats, Ints, day_date, day_number
+from barb.market.bars import PRICES, Bars, Days, Flags, Floats, Ints, day_date, day_number
 from barb.market.calendar import Calendar
 from barb.market.coverage import Coverage, choose_series
 from barb.market.dividends import ACTION_COLUMNS, CorporateActions, Dividends, Split
@@ -47,8 +47,12 @@ class History:
         caveats: Sequence[Caveat] = (),
         *,
         named: bool = False,
+        in_place: bool = False,
     ) -> "History":
-        """The bars with the gaps of some of their rolls closed. `named` contracts hide no roll."""
+        """The bars with the gaps of some of their rolls closed.
+
+        `named` contracts hide no roll. `in_place` spares a copy of prices that nobody else holds.
+        """
         days = tuple(roll.day for roll in rolls) if rolls or named else None
         real_future = instrument.profile == "futures" and not instrument.synthetic
         ratios = sorted((day_number(day), split.ratio) for day, split in splits.items())
@@ -62,9 +66,14 @@ class History:
         )
         if not history.closed_gaps:
             return history
-        starts = raw.time.searchsorted(history.roll_times)
-        shifts = history.shifts.repeat(np.diff(starts, prepend=0, append=len(raw)))
-        return replace(history, bars=raw.less(-shifts))
+        prices = {n: getattr(raw, n) if in_place else getattr(raw, n).copy() for n in PRICES}
+        for column in prices.values():
+            column.flags.writeable = True
+            contracts = np.split(column, raw.time.searchsorted(history.roll_times))
+            for contract, shift in zip(contracts, history.shifts, strict=True):
+                contract += shift
+            column.round(10, out=column)  # 0.1 + 0.2 must equal a level of 0.3
+        return replace(history, bars=replace(raw, **prices))
 
     @cached_property
     def roll_times(self) -> Ints:

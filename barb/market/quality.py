@@ -6,7 +6,6 @@ from datetime import date
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from barb.market.bars import COLUMNS, PRICES, Bars, Days, Floats, Ints, chunks, day_date, day_number
 from barb.market.calendar import Calendar, closed_bars, is_day_off
@@ -79,8 +78,8 @@ def _without(rows: Ints, bars: Bars, instrument: Instrument) -> Bars:
     kept = np.ones(len(bars), dtype=bool)
     kept[rows] = False
     columns = {name: getattr(bars, name)[kept] for name in COLUMNS}
-    frame = pd.DataFrame(columns, bars.stamps(kept), copy=False)
-    return Bars.from_frame(frame, bars.size, instrument.hours.day_start * bars.size.intraday)
+    day_start = instrument.hours.day_start if bars.size.intraday else 0
+    return Bars.of(bars.stamps(kept), columns, bars.size, day_start)
 
 
 def _on_ticks(prices: Floats, instrument: Instrument, scale: Floats | None = None) -> Floats:

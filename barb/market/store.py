@@ -11,11 +11,11 @@ import pandas as pd
 from barb.errors import BarbError, did_you_mean
 from barb.folders import data_folder
 from barb.market import store_files as files
-from barb.market.bars import day_number
+from barb.market.bars import Bars, day_number
 from barb.market.calendar import Calendar
 from barb.market.demo import DEMO_BARS, DEMO_REVISION, FIRST_DAY, LAST_DAY, demo_market
 from barb.market.dividends import CorporateActions
-from barb.market.frames import to_bars, trading_days
+from barb.market.frames import local_times, trading_days
 from barb.market.instruments import (
     BUILT_IN,
     DEMO,
@@ -143,22 +143,26 @@ class Store:
         instrument = description.instrument
         histories: list[History] = []
         actions = manifest.actions if instrument.has_shares else CorporateActions()
+        splits, adjust = actions.splits, self.settings.adjust_rolls
         # The bars that end last show whether the others hold a split that came after them.
         by_end = sorted(_by_size(manifest.series), key=lambda e: -pd.Timestamp(e[1].last).value)
         for size, entry in by_end:
-            bars = to_bars(files.read_bars(self.folder / symbol / entry.bars), size, instrument)
-            bars, repairs = cleaned(bars, instrument, actions.splits, [h.bars for h in histories])
+            longer = [history.bars for history in histories]
+            bars, repairs = cleaned(self._read(instrument, size, entry), instrument, splits, longer)
             caveats, named = [*find_flaws(bars, instrument), *repairs], entry.contracts is not None
             rolls = find_rolls(bars, instrument, entry.rolls, named=named)
             estimate = estimate_rolls and (named or not entry.ignore_likely_rolls)
-            closed = [roll for roll in rolls if estimate or not roll.estimated]
-            closed = closed if self.settings.adjust_rolls else []
-            histories.append(
-                History.adjusted(
-                    bars, instrument, rolls, closed, actions.splits, caveats, named=named
-                )
+            closed = [roll for roll in rolls if adjust and (estimate or not roll.estimated)]
+            history = History.adjusted(
+                bars, instrument, rolls, closed, splits, caveats, named=named, in_place=True
             )
+            histories.append(history)
         return Market(instrument, histories, description.revision, actions)
+
+    def _read(self, instrument: Instrument, size: Timeframe, entry: StoredSeries) -> Bars:
+        times, columns = files.read_bars(self.folder / instrument.symbol / entry.bars)
+        day_start = instrument.hours.day_start if size.intraday else 0
+        return Bars.of(local_times(times, instrument), columns, size, day_start)
 
 
 def load_market(symbol: str) -> Market:

@@ -10,21 +10,22 @@ import hashlib
 import json
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel, Field
 
 from barb.errors import BarbError
+from barb.market.bars import COLUMNS
 from barb.market.dividends import CorporateActions
 from barb.market.rolls import Roll
 from barb.settings import Profile
 
 FORMAT_VERSION = 2  # which added `actions`, and a stock's own zone
 MANIFEST = "manifest.json"
-_READ_AT_ONCE = 100_000  # bars, which are then in memory twice
+_READ_AT_ONCE = 100_000  # so that the bars are never in memory twice
 
 _FileName = Annotated[str, Field(pattern=r"^[0-9a-f]{16}\.parquet$")]
 _Size = Annotated[str, Field(pattern=r"^([1-9][0-9]{0,4}[hms]|daily|(week|month|quarter|year)ly)$")]
@@ -79,37 +80,28 @@ def read_manifest(folder: Path) -> Manifest | None:
     raise BarbError(f"{folder.name} was stored by a newer Barb. Upgrade Barb to open it.")
 
 
-def read_bars(path: Path) -> pd.DataFrame:
+def read_bars(path: Path) -> tuple[pd.DatetimeIndex, dict[str, Any]]:
+    """A file's times, and its other columns."""
     try:
         if path.name != content_name(path):
             raise _damaged(path)
-        with pq.ParquetFile(path) as file:
-            if file.metadata.num_rows < _READ_AT_ONCE:
-                return _read_at_once(file)
-            # A column at a time, so that the bars are never in memory twice.
-            columns = {name: _read_column(file, name) for name in file.schema_arrow.names}
+        with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**20) as file:
+            count, stamp = file.metadata.num_rows, file.schema_arrow.field("time").type
+            columns: dict[str, Any] = {name: np.empty(count) for name in COLUMNS}
+            columns["time"] = np.empty(count, f"datetime64[{stamp.unit}]")
+            done = 0
+            for batch in file.iter_batches(_READ_AT_ONCE, columns=list(columns), use_threads=False):
+                for name, column in columns.items():
+                    column[done : done + len(batch)] = batch[name]
+                done += len(batch)
+            if "contract" in file.schema_arrow.names:
+                columns["contract"] = file.read(["contract"])["contract"].to_pandas().array
     except FileNotFoundError:
         raise _damaged(path) from None
     except OSError as error:
         raise _unreadable(path, error) from None
-    index = pd.DatetimeIndex(columns.pop("time"), name="time", copy=False)
-    return pd.DataFrame({name: part.array for name, part in columns.items()}, index, copy=False)
-
-
-def _read_at_once(file: pq.ParquetFile) -> pd.DataFrame:
-    table = file.read(use_threads=False)
-    index = pd.DatetimeIndex(table["time"].to_pandas(), name="time")
-    columns = {
-        name: table[name].to_pandas().array if name == "contract" else table[name].to_numpy()
-        for name in table.drop_columns("time").column_names
-    }
-    return pd.DataFrame(columns, index, copy=False)
-
-
-def _read_column(file: pq.ParquetFile, name: str) -> pd.Series:
-    column: pd.Series = file.read([name], use_threads=False).column(0).to_pandas()
-    pa.default_memory_pool().release_unused()
-    return column
+    times = pd.DatetimeIndex(columns.pop("time"), name="time", copy=False)
+    return times.tz_localize(stamp.tz), columns
 
 
 def content_name(path: Path) -> str:

@@ -6,7 +6,7 @@ import pytest
 
 from barb.market.bars import ARRAYS, Bars
 from barb.market.sessions import DAY, Window
-from barb.market.stretches import bars_where, places_where
+from barb.market.stretches import Stretches
 from barb.market.timeframes import DAILY, WEEKLY, Timeframe
 
 HOURS = np.arange(20 * 24) % 24
@@ -51,12 +51,14 @@ def test_stretches_are_the_bars_that_a_copy_has(inside, size):
     whole, window = Bars.from_frame(frame, Timeframe.named("1h"), 0), Window("all", 0, DAY)
     copy, dearer = whole.take(inside), {"high": whole.high[inside] + 1}
     for found, wanted in (
-        (bars_where(whole, inside), copy),
-        (replace(bars_where(whole, inside), **dearer), replace(copy, **dearer)),
+        (Stretches(inside).take(whole), copy),
+        (replace(Stretches(inside).take(whole), **dearer), replace(copy, **dearer)),
     ):
         (rows, starts), (same, same_starts) = (b.resample(size, window) for b in (found, wanted))
         assert_same(rows, same)
         assert_same(found, wanted)
         assert starts.tolist() == same_starts.tolist()
         assert found.day_starts.tolist() == wanted.day_starts.tolist()
-    assert places_where(inside)(np.arange(len(copy))).tolist() == np.flatnonzero(inside).tolist()
+    assert (
+        Stretches(inside).places(np.arange(len(copy))).tolist() == np.flatnonzero(inside).tolist()
+    )
