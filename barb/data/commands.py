@@ -5,7 +5,7 @@ Each returns its report. Their work is imported late, so that `--help` stays qui
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -120,40 +120,19 @@ def import_command(
 @_replace_option
 @click.pass_obj
 def fetch_command(
-    context: DataContext,
-    /,
-    tickers: tuple[str, ...],
-    everything: bool,
-    source: str,
-    interval: str | None,
-    symbol: str | None,
-    since: datetime | None,
-    max_cost: float | None,
-    replace: bool,
+    context: DataContext, /, tickers: tuple[str, ...], everything: bool, **options: Any
 ) -> str:
     """Download bars from Yahoo Finance, Binance or Databento.
 
     A TICKER is the service's own: AAPL, NQ=F, EURUSD=X, BTCUSDT. Run it again to add what is new.
     """
-    from barb.data.downloads.databento import Buyer
-    from barb.data.downloads.fetch import Fetcher, Wanted, downloaded
+    from barb.data.downloads.fetch import fetch
 
     if everything == bool(tickers):
         raise BarbError("Name a TICKER or several, such as AAPL NQ=F, or else pass --all.")
-    if symbol and tickers[1:]:
+    if options["symbol"] and tickers[1:]:
         raise BarbError("--symbol names the bars of one ticker.")
-    wanted = [Wanted(ticker, source, interval, symbol) for ticker in dict.fromkeys(tickers)]
-    if everything:
-        wanted, unreadable = downloaded(context.store, symbol)
-        wanted = [one for one in wanted if interval in (None, one.interval)]
-        context.failures.extend(unreadable)
-    buyer = Buyer(max_cost, context.confirm, context.ask_for_key)
-    fetcher = Fetcher(context.store, since and since.replace(tzinfo=UTC), replace, buyer)
-    reports, failures = fetcher.fetch_each(wanted, context.progress)
-    context.failures.extend(failures)
-    if not reports:
-        raise BarbError("\n".join(context.failures) or "Nothing like that has been downloaded yet.")
-    return "\n".join([*reports, *(f"Failed: {failure}" for failure in context.failures)])
+    return fetch(context, tickers, **options)
 
 
 @click.command("rolls")

@@ -43,7 +43,7 @@ class Calendar:
         if instrument.profile == "crypto":
             return cls(instrument, EVERY_DAY)
         series = [bars for bars in series if bars.size <= DAILY]
-        weeks = (_weekdays(bars, instrument) for bars in series)
+        weeks = (usual_week(bars, instrument) for bars in series)
         calendar = cls(instrument, max(weeks, key=len, default=MONDAY_TO_FRIDAY))
         if calendar.known or calendar.every_day or not series:
             return calendar
@@ -153,7 +153,7 @@ def is_weekend(days: NDArray[Any]) -> Flags:
     return weekend
 
 
-def _weekdays(bars: Bars, instrument: Instrument) -> tuple[int, ...]:
+def usual_week(bars: Bars, instrument: Instrument) -> tuple[int, ...]:
     """Only its bars tell a plain symbol's week, or that a stock rests on Fridays."""
     rests_on_fridays = instrument.profile == "stock" and 4 not in bars.weekdays
     return bars.weekdays if instrument.profile == "plain" or rests_on_fridays else MONDAY_TO_FRIDAY
@@ -184,7 +184,7 @@ def is_closed(
 
 def closed_bars(bars: Bars, instrument: Instrument) -> Ints:
     """The bars that are stamped while the market is shut."""
-    week = _weekdays(bars, instrument)
+    week = usual_week(bars, instrument)
     if bars.size > DAILY:
         return np.empty(0, dtype=np.int64)
     maybe = is_day_off(bars.days, instrument, week).repeat(np.diff(bars.day_starts))

@@ -7,14 +7,15 @@ rounded tables, and all further arithmetic is of the kind that IEEE 754 defines 
 
 import math
 from collections.abc import Callable
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
 from functools import cache
 from statistics import NormalDist
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from barb.market.bars import Bars, Floats, day_number
+from barb.market.bars import Bars, Floats, day_date, day_number
+from barb.market.calendar import Calendar
 from barb.market.instruments import BUILT_IN, DEMO
 from barb.market.market import History, Market
 from barb.market.timeframes import MINUTE, NANOS
@@ -30,13 +31,6 @@ _FULL_DAY = 23 * 60  # minutes from 18:00 to 17:00
 _HALF_DAY = 19 * 60 + 15  # to 13:15
 _BLOCK = 15  # minutes that share a burst of activity
 _LEVELS = 4096
-
-_HOLIDAYS = {
-    2022: "01-17 02-21 04-15 05-30 06-20 07-04 09-05 11-24 12-26",
-    2023: "01-02 01-16 02-20 04-07 05-29 06-19 07-04 09-04 11-23 12-25",
-    2024: "01-01 01-15 02-19 03-29 05-27 06-19 07-04 09-02 11-28 12-25",
-}
-_HALF_DAYS = {2022: "11-25", 2023: "07-03 11-24", 2024: "07-03 11-29 12-24"}
 
 # New York time: a minute's typical move in basis points, and its typical volume.
 _SHAPE = {
@@ -72,11 +66,12 @@ def demo_market() -> Market:
 
 
 def _bars() -> Bars:
-    zone = ZoneInfo(BUILT_IN[DEMO].timezone)
-    days = _trading_days()
-    evenings = [datetime.combine(day - timedelta(days=1), time(18), zone) for day in days]
+    instrument = BUILT_IN[DEMO]
+    calendar, zone = Calendar(instrument), ZoneInfo(instrument.timezone)
+    days = calendar.regular_days(day_number(FIRST_DAY), day_number(LAST_DAY))
+    evenings = [datetime.combine(day_date(day - 1), time(18), zone) for day in days]
     opens_at = np.array([int(evening.timestamp()) for evening in evenings], dtype=np.int64)
-    lengths = np.array([_HALF_DAY if _listed(day, _HALF_DAYS) else _FULL_DAY for day in days])
+    lengths = np.where(calendar.is_half_day(days), _HALF_DAY, _FULL_DAY)
     traded = np.arange(_FULL_DAY) < lengths[:, None]
     clock = np.broadcast_to(np.arange(_FULL_DAY, dtype=np.int32) * 60, traded.shape)[traded]
 
@@ -91,18 +86,8 @@ def _bars() -> Bars:
     days_off = np.diff(opens_at, prepend=opens_at[0]) > 36 * 3600
     pause[clock == 0] *= np.where(days_off, 60, 15)
     stamps = (np.repeat(opens_at, lengths) + clock) * NANOS
-    numbers = np.repeat(np.array([day_number(day) for day in days], dtype=np.int32), lengths)
     prices = _prices(dice, volatility, pause)
-    return Bars(MINUTE, zone, stamps, numbers, clock, *prices, np.ceil(volume))
-
-
-def _trading_days() -> list[date]:
-    days = (FIRST_DAY + timedelta(days=n) for n in range((LAST_DAY - FIRST_DAY).days + 1))
-    return [day for day in days if day.weekday() < 5 and not _listed(day, _HOLIDAYS)]
-
-
-def _listed(day: date, calendar: dict[int, str]) -> bool:
-    return f"{day:%m-%d}" in calendar[day.year].split()
+    return Bars(MINUTE, zone, stamps, days.repeat(lengths), clock, *prices, np.ceil(volume))
 
 
 def _daily_shape() -> tuple[Floats, Floats]:

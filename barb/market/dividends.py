@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from barb.market.bars import PRICES, Bars, Days, Floats, day_date, day_number, tidied
+from barb.market.bars import Bars, Days, Floats, day_date, day_number, tidied
 from barb.market.timeframes import DAILY, Timeframe
 
 ACTION_COLUMNS = ("adj_close", "dividend", "split")
@@ -121,11 +121,6 @@ def _holds_dividends(scale: Floats, yields: Floats) -> bool:
 def is_nearer_to_split(jump: float, ratio: float) -> bool:
     """Whether one price over another is nearer to a split's ratio than to 1."""
     return jump > 0 and abs(math.log(jump / ratio)) < abs(math.log(jump))
-
-
-def divided(bars: pd.DataFrame, ratios: Floats) -> pd.DataFrame:
-    prices = {name: (bars[name] / ratios).round(10) for name in PRICES}
-    return bars.assign(**prices, volume=bars["volume"] * ratios)
 
 
 def find_actions(rows: pd.DataFrame, size: Timeframe, *, yahoo: bool = False) -> CorporateActions:

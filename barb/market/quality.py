@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from barb.market.bars import COLUMNS, PRICES, Bars, Days, Floats, Ints, chunks, day_date, day_number
-from barb.market.calendar import Calendar, closed_bars, is_day_off
+from barb.market.calendar import closed_bars, is_day_off, usual_week
 from barb.market.dividends import Split, is_nearer_to_split
 from barb.market.instruments import Instrument
 from barb.market.timeframes import DAILY
@@ -190,7 +190,7 @@ def find_flaws(bars: Bars, instrument: Instrument) -> list[Caveat]:
 
 def _days_off(bars: Bars, instrument: Instrument) -> Caveat:
     """Bars that open on a weekend and run into the week, as 4h bars may."""
-    days = bars.days[is_day_off(bars.days, instrument, Calendar.of(instrument, [bars]).weekdays)]
+    days = bars.days[is_day_off(bars.days, instrument, usual_week(bars, instrument))]
     text = (
         "Bars open on {cases} (first: {day}), and each counts as a trading day. Import finer bars."
     )

@@ -4,7 +4,6 @@ import io
 import os
 import time
 import zipfile
-from collections.abc import Iterator
 from typing import Any
 
 import httpx
@@ -37,23 +36,20 @@ def symbol_for(ticker: str) -> str:
 def download(request: DownloadRequest) -> Download:
     usual = request.now.normalize() - pd.DateOffset(years=USUAL_YEARS)
     start = max(request.start or (usual if request.size.intraday else _FIRST_DAY), _FIRST_DAY)
-    pieces, stopped = [], None
-    try:
-        with httpx.Client(timeout=TIMEOUT_SECONDS, follow_redirects=True) as client:
-            for piece in _Downloader(client, request, start).pieces():
-                pieces.append(piece)
-    except BarbError as error:
-        if not pieces:
-            raise
-        stopped = error
-    bars = pd.concat(pieces) if pieces else _bars(np.empty((0, 6)))
+    with httpx.Client(timeout=TIMEOUT_SECONDS, follow_redirects=True) as client:
+        downloader, stopped = _Downloader(client, request, start), None
+        try:
+            downloader.run()
+        except BarbError as error:
+            if not downloader.pieces:
+                raise
+            stopped = error
+    bars = pd.concat(downloader.pieces)
     # A minute's grace, in case this computer's clock runs ahead of the exchange's.
     finished = bars.index <= request.now - pd.Timedelta(seconds=request.size.seconds + 60)
     request.log.left_out.add("not finished yet", (~finished).sum())
-    bars = bars[finished & (bars.index >= start)]
-    return Download(
-        bars if request.size.intraday else bars.tz_localize(None), "crypto", stopped=stopped
-    )
+    bars = bars[finished] if request.size.intraday else bars[finished].tz_localize(None)
+    return Download(bars, "crypto", stopped=stopped)
 
 
 class _Downloader:
@@ -61,30 +57,27 @@ class _Downloader:
         self._client, self._request, self._start = client, request, start
         self._symbol = symbol_for(request.ticker)
         self._next = start  # the first time not fetched yet
+        self.pieces: list[pd.DataFrame] = []
 
-    def pieces(self) -> Iterator[pd.DataFrame]:
+    def run(self) -> None:
         try:
-            page = self._page()  # which also checks the ticker, and finds when it was listed
+            more = self._page()  # which also checks the ticker, and finds when it was listed
         except _Blocked:
-            yield from self._months(listed=False)
+            self._months()
             raise
-        yield page
         # A month of anything coarser takes so few pages that the archive would gain nothing.
-        if len(page) == PAGE and self._request.size.seconds < 3600:
-            yield from self._months(listed=True)
-        while len(page) == PAGE:
+        if more and self._request.size.seconds < 3600:
+            self._months()
+        while more:
             self._wait(_PAUSE_SECONDS)
-            page = self._page()
-            yield page
+            more = self._page()
 
-    def _months(self, *, listed: bool) -> Iterator[pd.DataFrame]:
+    def _months(self) -> None:
         first = self._next.normalize().replace(day=1)
         for month in pd.date_range(first, self._request.now, freq="MS")[:-1]:
-            bars = self._month(month)
-            if bars is not None:
-                listed = True
-                yield self._taken(bars[bars.index >= self._next])
-            elif listed:  # a month appears some days after its end; the API has what is missing
+            if (bars := self._month(month)) is not None:
+                self._keep(bars)
+            elif self.pieces:  # a month appears some days after its end; the API has the rest
                 return
 
     def _month(self, month: pd.Timestamp) -> pd.DataFrame | None:
@@ -98,7 +91,8 @@ class _Downloader:
         except (httpx.HTTPStatusError, zipfile.BadZipFile, KeyError, ValueError):
             return None
 
-    def _page(self) -> pd.DataFrame:
+    def _page(self) -> bool:
+        """Returns whether it was full, so that there may be more."""
         response = self._get(
             f"{os.environ.get('BARB_BINANCE_URL', API).rstrip('/')}/api/v3/klines",
             symbol=self._symbol,
@@ -111,12 +105,13 @@ class _Downloader:
             bars = _bars(np.array([row[:6] for row in response.json()]).reshape(-1, 6))
         except (ValueError, TypeError, KeyError):
             raise BarbError(f"Binance's answer made no sense: {quoted(response.text)}.") from None
-        return self._taken(bars[bars.index >= self._next])
+        self._keep(bars)
+        return len(self.pieces[-1]) == PAGE
 
-    def _taken(self, bars: pd.DataFrame) -> pd.DataFrame:
-        if len(bars):
+    def _keep(self, bars: pd.DataFrame) -> None:
+        self.pieces.append(bars[bars.index >= self._next])
+        if len(self.pieces[-1]):
             self._next = bars.index[-1] + pd.Timedelta(seconds=1)
-        return bars
 
     def _get(self, url: str, **params: Any) -> httpx.Response:
         """Waits as long as `Retry-After` says: a request before then earns a ban."""

@@ -19,15 +19,15 @@ import pandas as pd
 import pyarrow as pa
 
 from barb.credentials import DATABENTO_KEY, change_keys, saved_keys, without_secrets
-from barb.data.import_log import ImportLog, Progress
+from barb.data.downloads.download import DownloadRequest
+from barb.data.import_log import ImportLog, quoted
 from barb.data.importing.dbn import client_library, read_dbn
 from barb.data.importing.importer import import_files
 from barb.data.importing.options import ImportOptions
 from barb.data.importing.symbols import owner_of
-from barb.data.saving import Destination, locked
+from barb.data.saving import locked
 from barb.errors import BarbError
 from barb.folders import data_folder, write_whole
-from barb.market.store import Store
 from barb.market.timeframes import MINUTE
 
 ADDRESS = "https://hist.databento.com"
@@ -58,76 +58,75 @@ class Buyer:
             raise BarbError("Nothing was bought.")
 
 
-@dataclass(frozen=True)
-class Purchase:
-    """Of every contract of a root, such as NQ, so that each roll has its true gap."""
+def symbol_for(ticker: str) -> str:
+    return ticker.removesuffix("=F")
 
-    root: str
-    since: pd.Timestamp | None
-    buyer: Buyer
-    progress: Progress
 
-    @property
-    def folder(self) -> Path:
-        return data_folder() / "databento" / self.root
+def buy(request: DownloadRequest, buyer: Buyer) -> str:
+    """Every contract of a root, such as NQ, so that each roll has its true gap."""
+    root, symbol, log = symbol_for(request.ticker), request.symbol, request.log
+    if not re.fullmatch(r"[A-Z0-9]{1,4}", root):
+        raise BarbError(f"{quoted(root)} is not a future's symbol, such as NQ, ES or CL.")
+    if request.size != MINUTE:
+        raise BarbError("Databento's bars are fetched as 1m, from which Barb makes longer ones.")
+    destination = request.destination("futures")
+    stored = None if request.replace else destination.stored(MINUTE)
+    if stored and stored.contracts is None:
+        raise BarbError(
+            f"The stored 1m bars of {symbol} don't name their contracts, so Databento's can't join "
+            "them. Pass --replace to discard them, or use another --symbol. Nothing was bought."
+        )
+    folder = data_folder() / "databento" / root
+    with locked(folder / ".lock", f"Databento's {root}", wait=False), _noting(log):
+        paid = _buy_missing(folder, request, buyer)
+    log.cost.append(f"${paid:,.2f} as quoted. What was bought is kept in {folder}")
+    known = pd.Index([]) if not stored or stored.contracts is None else stored.contracts.index
+    parts = _parts(folder).values()
+    files = [str(path) for path in parts if not _times(path.read_bytes()).isin(known).all()]
+    if not files:
+        if stored:
+            return f"{symbol} is up to date: Databento has no new bars."
+        raise BarbError(f"Databento has no bars for {root} on those days.")
+    options = ImportOptions(trust_times=True, profile="futures", replace=request.replace)
+    source = f"databento:{root}"
+    try:
+        return import_files(request.store, files, symbol, options, request.progress, source, log)
+    except BarbError as error:
+        raise BarbError(f"{error} What was bought is kept, and is not billed again.") from None
 
-    def add_to(self, store: Store, symbol: str, *, replace: bool) -> str:
-        stored = None if replace else Destination.find(store, symbol).stored(MINUTE)
-        if stored and stored.contracts is None:
-            raise BarbError(
-                f"The stored 1m bars of {symbol} don't name their contracts, so Databento's can't "
-                "join them. Pass --replace to discard them, or use another --symbol. "
-                "Nothing was bought."
-            )
-        log = ImportLog()
-        with locked(self.folder / ".lock", f"Databento's {self.root}", wait=False), _noting(log):
-            paid = self._buy()
-        log.cost.append(f"${paid:,.2f} as quoted. What was bought is kept in {self.folder}")
-        known = pd.Index([]) if not stored or stored.contracts is None else stored.contracts.index
-        parts = self._parts().values()
-        waiting = [str(path) for path in parts if not _times(path.read_bytes()).isin(known).all()]
-        if not waiting:
-            if stored:
-                return f"{symbol} is up to date: Databento has no new bars."
-            raise BarbError(f"Databento has no bars for {self.root} on those days.")
-        options = ImportOptions(trust_times=True, profile="futures", replace=replace)
-        source = f"databento:{self.root}"
-        try:
-            return import_files(store, waiting, symbol, options, self.progress, source, log)
-        except BarbError as error:
-            raise BarbError(f"{error} What was bought is kept, and is not billed again.") from None
 
-    def _buy(self) -> float:
-        """Buys the parts that the folder lacks, and returns their quoted price."""
-        client, (earliest, end) = _connect(self.buyer)
-        owned = list(self._parts())
-        usual = owned[0][0] if owned else end.normalize().replace(day=1) - _FIRST_FETCH
-        if not (missing := list(_gaps(max(self.since or usual, earliest), end, owned))):
-            return 0
-        asked = {**_MINUTES, "symbols": f"{self.root}.FUT", "stype_in": "parent"}
-        with _explained("Nothing was bought."):
-            cost = sum(float(client.metadata.get_cost(**asked, start=a, end=b)) for a, b in missing)
-            quote = math.ceil(round(100 * cost, 6)) / 100
-        days = f"{missing[0][0]:%Y-%m-%d} to {missing[-1][1]:%Y-%m-%d}"
-        self.buyer.approve(f"{self.root}'s minutes from {days}", quote)
-        months = [month for span in missing for month in _months(*span)]
-        for done, (first, last) in enumerate(months):
-            self.progress(done, len(months))
-            with _explained(
-                f"{done} of {len(months)} parts came and are kept; this one may have been billed. "
-                "Fetch again to buy only the rest."
-            ):
-                packed = client.timeseries.get_range(**asked, start=first, end=last).raw
-                _times(packed)  # which refuses a part that stops short
-                write_whole(self.folder / f"{first:%Y%m%dT%H%M}-{last:%Y%m%dT%H%M}.dbn.zst", packed)
-        return quote
+def _buy_missing(folder: Path, request: DownloadRequest, buyer: Buyer) -> float:
+    """Buys the parts that a root's folder lacks, and returns their quoted price."""
+    client, (earliest, end) = _connect(buyer)
+    owned = list(_parts(folder))
+    usual = owned[0][0] if owned else end.normalize().replace(day=1) - _FIRST_FETCH
+    if not (missing := list(_gaps(max(request.start or usual, earliest), end, owned))):
+        return 0
+    asked = {**_MINUTES, "symbols": f"{folder.name}.FUT", "stype_in": "parent"}
+    with _explained("Nothing was bought."):
+        cost = sum(float(client.metadata.get_cost(**asked, start=a, end=b)) for a, b in missing)
+        quote = math.ceil(round(100 * cost, 6)) / 100
+    days = f"{missing[0][0]:%Y-%m-%d} to {missing[-1][1]:%Y-%m-%d}"
+    buyer.approve(f"{folder.name}'s minutes from {days}", quote)
+    months = [month for span in missing for month in _months(*span)]
+    for done, (first, last) in enumerate(months):
+        request.progress(done, len(months))
+        with _explained(
+            f"{done} of {len(months)} parts came and are kept; this one may have been billed. "
+            "Fetch again to buy only the rest."
+        ):
+            packed = client.timeseries.get_range(**asked, start=first, end=last).raw
+            _times(packed)  # which refuses a part that stops short
+            write_whole(folder / f"{first:%Y%m%dT%H%M}-{last:%Y%m%dT%H%M}.dbn.zst", packed)
+    return quote
 
-    def _parts(self) -> dict[Span, Path]:
-        return {
-            (pd.Timestamp(span[1], tz="UTC"), pd.Timestamp(span[2], tz="UTC")): path
-            for path in sorted(self.folder.iterdir())
-            if (span := _PART.fullmatch(path.name))
-        }
+
+def _parts(folder: Path) -> dict[Span, Path]:
+    return {
+        (pd.Timestamp(span[1], tz="UTC"), pd.Timestamp(span[2], tz="UTC")): path
+        for path in sorted(folder.iterdir())
+        if (span := _PART.fullmatch(path.name))
+    }
 
 
 def _connect(buyer: Buyer) -> tuple[Any, Span]:

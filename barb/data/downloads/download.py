@@ -1,11 +1,13 @@
 """What a service is asked for, and what it gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from barb.data.import_log import ImportLog, Progress
+from barb.data.saving import Destination
 from barb.errors import BarbError
+from barb.market.store import Store
 from barb.market.timeframes import Timeframe
 from barb.settings import Profile
 
@@ -18,17 +20,30 @@ class Throttled(BarbError):
 
 @dataclass(frozen=True)
 class DownloadRequest:
+    store: Store
+    symbol: str
+    source: str
     ticker: str
-    interval: str  # 1m, 5m, 1h or 1d, as both services spell them
+    interval: str  # 1m, 5m, 1h or 1d, as the services spell them
     start: pd.Timestamp | None  # None: as far back as the service goes, or is usual
-    actions_since: pd.Timestamp | None  # from when stored bars lack their dividends and splits
+    replace: bool
     now: pd.Timestamp
     progress: Progress
-    log: ImportLog
+    log: ImportLog = field(default_factory=ImportLog)
 
     @property
     def size(self) -> Timeframe:
-        return interval_size(self.interval)
+        return Timeframe.named(self.interval)
+
+    def destination(self, profile: Profile, timezone: str | None = None) -> Destination:
+        """Where the bars go. A stock is never added to a future of its name, such as CL."""
+        stored = self.store.manifest(self.symbol)
+        if stored and stored.profile not in (profile, "plain"):
+            raise BarbError(
+                f"{self.symbol} is stored with the {stored.profile} profile, but {self.ticker} "
+                f"needs the {profile} profile. Pass --symbol to store it under another name."
+            )
+        return Destination.find(self.store, self.symbol, None if stored else profile, timezone)
 
 
 @dataclass(frozen=True)
@@ -39,7 +54,3 @@ class Download:
     # By date, on today's share count: `open`, `close`, and the columns of ACTION_COLUMNS.
     days: pd.DataFrame | None = None
     stopped: BarbError | None = None  # why the bars end early, if they do
-
-
-def interval_size(interval: str) -> Timeframe:
-    return Timeframe.named("daily" if interval == "1d" else interval)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from dataclasses import replace as changed
 from datetime import datetime
 from importlib import import_module
@@ -10,204 +9,161 @@ from importlib import import_module
 import numpy as np
 import pandas as pd
 
-from barb.data import saving
 from barb.data.cleaning import clean_series, differing
+from barb.data.commands import DataContext
 from barb.data.downloads import databento
-from barb.data.downloads.download import Download, DownloadRequest, Throttled, interval_size
-from barb.data.import_log import ImportLog, Progress, quoted
+from barb.data.downloads.download import Download, DownloadRequest, Throttled
+from barb.data.import_log import ImportLog, quoted
 from barb.data.merging import Merger
-from barb.data.report import Merged, write_report
-from barb.data.saving import Destination, RawSeries
+from barb.data.report import write_report
+from barb.data.saving import RawSeries, own_symbol, writing
 from barb.errors import BarbError
-from barb.market.dividends import divided, find_actions, is_nearer_to_split
+from barb.market.bars import PRICES
+from barb.market.dividends import find_actions, is_nearer_to_split
 from barb.market.frames import trading_days
 from barb.market.instruments import BUILT_IN, Instrument, normalize_symbol
-from barb.market.store import Store
 from barb.market.timeframes import DAILY
 
 _SERVICES = ("yahoo:", "binance:", "databento:")
+_TICKER = re.compile(r"\^?[A-Z0-9][A-Z0-9.=&-]{0,23}|[A-Z0-9]{2,12}/[A-Z]{3,6}")
 _OVERLAP_BARS = 5  # fetched again, to see that the stored bars and the new ones belong together
 _REVISION = 0.005  # a service may later correct its prices by this share
 
-
-@dataclass(frozen=True)
-class Wanted:
-    ticker: str
-    source: str
-    interval: str | None
-    symbol: str | None
+Wanted = tuple[str, str, str, str | None]  # a source, its ticker and interval, and a symbol
 
 
-def downloaded(store: Store, only: str | None = None) -> tuple[list[Wanted], list[str]]:
-    """Each stored series that came from a service, and the symbols that can't be read."""
-    wanted, failures = [], []
-    for symbol in [normalize_symbol(only)] if only else store.symbols():
+def fetch(
+    context: DataContext,
+    tickers: Sequence[str],
+    *,
+    source: str,
+    interval: str | None,
+    symbol: str | None,
+    since: datetime | None,
+    max_cost: float | None,
+    replace: bool,
+) -> str:
+    """These tickers, or with none all that was downloaded before.
+
+    A failure is put in the context. Only a service that wants a pause stops the rest.
+    """
+    start = pd.Timestamp(since, tz="UTC") if since else None
+    if start and start >= _now():
+        raise BarbError(f"There can be no bars since {start:%Y-%m-%d} yet.")
+    usual = "1d" if source == "yahoo" else "1m"
+    wanted = [(source, ticker, interval or usual, symbol) for ticker in dict.fromkeys(tickers)]
+    wanted = wanted or _downloaded(context, symbol, interval)
+    buyer = databento.Buyer(max_cost, context.confirm, context.ask_for_key)
+    reports, throttling = [], set[str]()
+    for place, (service, given, size, name) in enumerate(wanted):
+
+        def advance(done: int, total: int, before: int = place) -> None:
+            context.progress(before * total + done, len(wanted) * total)
+
         try:
-            extents = store.describe(symbol).extents
-        except BarbError as error:
-            failures.append(f"{symbol}: {error}")
-            continue
-        for extent in extents:
-            services = [name for name in extent.sources if name.startswith(_SERVICES)]
-            if services:
-                source, _, ticker = services[-1].partition(":")
-                interval = str(extent.size) if extent.size.intraday else "1d"
-                wanted.append(Wanted(ticker, source, interval, symbol))
-    if only and not (wanted or failures):
-        raise BarbError(
-            f"{symbol} was not downloaded, so there is no service to ask. Import a newer file."
-        )
-    return wanted, failures
-
-
-@dataclass(frozen=True)
-class Fetcher:
-    store: Store
-    since: datetime | None  # in UTC
-    replace: bool
-    buyer: databento.Buyer
-
-    def fetch_each(
-        self, wanted: Sequence[Wanted], progress: Progress
-    ) -> tuple[list[str], list[str]]:
-        """The reports, and the failures. Only a service that wants a pause stops the rest."""
-        reports, failures, throttling = [], [], set[str]()
-        for place, one in enumerate(wanted):
-
-            def advance(done: int, total: int, before: int = place) -> None:
-                progress(before * total + done, len(wanted) * total)
-
-            try:
-                if one.source in throttling:
-                    raise BarbError(f"not asked for, since {one.source.title()} wants a pause.")
-                if one.source == "databento":
-                    report, error = self._buy(one, advance), None
-                else:
-                    report, error = self._download(one, advance)
-                reports.append(report)
-            except BarbError as failure:
-                error = failure
-                failures.append(f"{one.ticker}: {failure}" if wanted[1:] else str(failure))
-            if isinstance(error, Throttled):
-                throttling.add(one.source)
-        return reports, failures
-
-    def _start(self) -> pd.Timestamp | None:
-        if self.since and self.since >= _now():
-            raise BarbError(f"There can be no bars since {self.since:%Y-%m-%d} yet.")
-        return pd.Timestamp(self.since) if self.since else None
-
-    def _buy(self, wanted: Wanted, progress: Progress) -> str:
-        root = wanted.ticker.strip().upper().removesuffix("=F")
-        if not re.fullmatch(r"[A-Z0-9]{1,4}", root):
-            raise BarbError(f"{quoted(root)} is not a future's symbol, such as NQ, ES or CL.")
-        if wanted.interval not in (None, "1m"):
-            raise BarbError(
-                "Databento's bars are fetched as 1m, from which Barb makes longer ones."
+            if service in throttling:
+                raise BarbError(f"not asked for, since {service.title()} wants a pause.")
+            ticker = given.strip().upper()
+            if not _TICKER.fullmatch(ticker):
+                raise BarbError(
+                    f"{quoted(ticker)} can't be a ticker. Try AAPL, NQ=F, EURUSD=X or BTCUSDT."
+                )
+            client = import_module(f"barb.data.downloads.{service}")  # yfinance is slow to load
+            name = own_symbol(name or client.symbol_for(ticker))
+            request = DownloadRequest(
+                context.store, name, service, ticker, size, start, replace, _now(), advance
             )
-        symbol = normalize_symbol(wanted.symbol or root)
-        saving.own_symbol(symbol)
-        if (stored := self.store.manifest(symbol)) and stored.profile not in ("futures", "plain"):
-            raise BarbError(f"The stored {symbol} is not a future. Pass --symbol for another name.")
-        purchase = databento.Purchase(root, self._start(), self.buyer, progress)
-        return purchase.add_to(self.store, symbol, replace=self.replace)
-
-    def _download(self, wanted: Wanted, progress: Progress) -> tuple[str, BarbError | None]:
-        """The report, and why the download stopped early, if it did."""
-        store, source, ticker = self.store, wanted.source, wanted.ticker.strip().upper()
-        if not re.fullmatch(r"\^?[A-Z0-9][A-Z0-9.=&-]{0,23}|[A-Z0-9]{2,12}/[A-Z]{3,6}", ticker):
-            raise BarbError(
-                f"{quoted(ticker)} can't be a ticker. Try AAPL, NQ=F, EURUSD=X or BTCUSDT."
-            )
-        service = import_module(f"barb.data.downloads.{source}")  # yfinance takes a while to load
-        symbol = normalize_symbol(wanted.symbol or service.symbol_for(ticker))
-        saving.own_symbol(symbol)
-        interval = wanted.interval or ("1m" if source == "binance" else "1d")
-        size, start, log = interval_size(interval), self._start(), ImportLog()
-        before = store.manifest(symbol)
-        stored = before and before.series.get(str(size))
-        if start is None and stored and not self.replace:
-            overlap = pd.Timedelta(seconds=_OVERLAP_BARS * size.seconds)
-            start = pd.to_datetime(stored.last, utc=True) - overlap
-        actions_since = _actions_since(store, symbol)
-        result: Download = service.download(
-            DownloadRequest(ticker, interval, start, actions_since, _now(), progress, log)
-        )
-        bars = result.bars
-        if start is not None:
-            bars = bars[pd.to_datetime(bars.index, utc=True) >= start]
-        up_to_date = f"{symbol} is up to date: {source.title()} has no new {size} bars."
-        if bars.empty:
-            if stored and not result.stopped:
-                return up_to_date, None
-            raise result.stopped or BarbError(f"{source.title()} has no {size} bars for {ticker}.")
-        destination = _destination(store, symbol, ticker, result, log)
-        bars = _on_latest_shares(bars, result.days, destination.instrument, log)
-        incoming = clean_series(size, bars.rename_axis("time"), (f"{source}:{ticker}",), log)
-        merged = _add(destination, incoming, result, log, replace=self.replace)
-        if result.stopped:
-            log.warnings.append(
-                f"Stopped early; the next fetch goes on from here. {result.stopped}"
-            )
-        elif store.manifest(symbol) == before:
-            return up_to_date, None
-        return write_report("Fetched", destination, [merged], log), result.stopped
+            if service == "databento":
+                report, error = databento.buy(request, buyer), None
+            else:
+                request = _after_stored(request)
+                result: Download = client.download(request)
+                report, error = _add(request, result), result.stopped
+            reports.append(report)
+        except BarbError as failure:
+            error = failure
+            context.failures.append(f"{given}: {failure}" if wanted[1:] else str(failure))
+        if isinstance(error, Throttled):
+            throttling.add(service)
+    if not reports:
+        raise BarbError("\n".join(context.failures) or "Nothing like that has been downloaded yet.")
+    return "\n".join([*reports, *(f"Failed: {failure}" for failure in context.failures)])
 
 
 def _now() -> pd.Timestamp:
     return pd.Timestamp.now("UTC")
 
 
-def _actions_since(store: Store, symbol: str) -> pd.Timestamp | None:
-    """The earliest end among the stored bar sizes, or the first day that lacks its dividends."""
-    if not (manifest := store.manifest(symbol)):
-        return None
-    stored = store.describe(symbol)
-    since = min(extent.last_day for extent in stored.extents)
-    if stored.instrument.has_shares:
-        since = manifest.actions.first_uncovered(stored.first_day, since) or since
-    return pd.Timestamp(since, tz="UTC")
-
-
-def _destination(
-    store: Store, symbol: str, ticker: str, result: Download, log: ImportLog
-) -> Destination:
-    """Where the bars go. A stock is never added to a future of its name, such as CL."""
-    stored = store.manifest(symbol)
-    if stored and stored.profile not in (result.profile, "plain"):
+def _downloaded(context: DataContext, only: str | None, interval: str | None) -> list[Wanted]:
+    """Each stored series that came from a service."""
+    wanted: list[Wanted] = []
+    for symbol in [normalize_symbol(only)] if only else context.store.symbols():
+        try:
+            extents = context.store.describe(symbol).extents
+        except BarbError as error:
+            context.failures.append(f"{symbol}: {error}")
+            continue
+        for extent in extents:
+            if services := [name for name in extent.sources if name.startswith(_SERVICES)]:
+                source, _, ticker = services[-1].partition(":")
+                size = str(extent.size) if extent.size.intraday else "1d"
+                wanted.append((source, ticker, size, symbol))
+    if only and not (wanted or context.failures):
         raise BarbError(
-            f"{symbol} is stored with the {stored.profile} profile, but {ticker} needs the "
-            f"{result.profile} profile. Pass --symbol to store it under another name."
+            f"{symbol} was not downloaded, so there is no service to ask. Import a newer file."
         )
-    if symbol in BUILT_IN and result.profile != "futures":
-        log.notes.append(f"This is not the {BUILT_IN[symbol].name} future, which is {symbol}=F.")
+    return [each for each in wanted if interval in (None, each[2])]
+
+
+def _after_stored(request: DownloadRequest) -> DownloadRequest:
+    """Unless it is told otherwise, a download starts just before the stored bars end."""
+    manifest = request.store.manifest(request.symbol)
+    stored = manifest and manifest.series.get(str(request.size))
+    if request.start or request.replace or not stored:
+        return request
+    overlap = pd.Timedelta(seconds=_OVERLAP_BARS * request.size.seconds)
+    return changed(request, start=pd.to_datetime(stored.last, utc=True) - overlap)
+
+
+def _add(request: DownloadRequest, result: Download) -> str:
+    """Stores what a service gave, and returns the report."""
+    store, symbol, size, log = request.store, request.symbol, request.size, request.log
+    bars, days, service = result.bars, result.days, request.source.title()
+    if request.start:
+        bars = bars[pd.to_datetime(bars.index, utc=True) >= request.start]
+    before = store.manifest(symbol)
+    up_to_date = f"{symbol} is up to date: {service} has no new {size} bars."
+    if bars.empty:
+        if before and str(size) in before.series and not result.stopped:
+            return up_to_date
+        raise result.stopped or BarbError(f"{service} has no {size} bars for {request.ticker}.")
+    destination = request.destination(result.profile, result.timezone)
+    instrument, source = destination.instrument, f"{request.source}:{request.ticker}"
     if result.profile == "futures":
         log.notes.append("Yahoo doesn't adjust for rolls, so a few gaps a year are false.")
-    return Destination.find(store, symbol, None if stored else result.profile, result.timezone)
-
-
-def _add(
-    destination: Destination, new: RawSeries, result: Download, log: ImportLog, *, replace: bool
-) -> Merged:
-    instrument = destination.instrument
-    with saving.writing(destination.store, destination.symbol):
-        series = {}
-        days, actions = result.days, []
-        if days is not None and instrument.has_shares:
-            actions = [(DAILY, find_actions(days, DAILY, yahoo=True))]
-        if days is not None and (days["split"] > 0).any():
-            for size in destination.sizes:
-                old = destination.stored(size)
-                # Another vendor's bars are touched only when these are about to join them.
-                if old and not old.stitched and (size == new.size or new.sources[0] in old.sources):
-                    bars = _on_latest_shares(old.bars, days, instrument, log)
-                    series[size] = changed(old, bars=bars)
-        stored = series.get(new.size) or destination.stored(new.size)
-        if stored and not replace and new.sources[0] in stored.sources:
+    elif symbol in BUILT_IN:
+        log.notes.append(f"This is not the {BUILT_IN[symbol].name} future, which is {symbol}=F.")
+    bars = _on_latest_shares(bars, days, instrument, log)
+    new = clean_series(size, bars.rename_axis("time"), (source,), log)
+    actions, series = [], {}
+    if days is not None and instrument.has_shares:
+        actions = [(DAILY, find_actions(days, DAILY, yahoo=True))]
+    with writing(store, symbol):
+        for each in destination.sizes if days is not None and (days["split"] > 0).any() else []:
+            old = destination.stored(each)
+            # Another vendor's bars are touched only when these are about to join them.
+            if old and not old.stitched and (each == size or source in old.sources):
+                series[each] = changed(old, bars=_on_latest_shares(old.bars, days, instrument, log))
+        stored = series.pop(size, None) or destination.stored(size)
+        if stored and not request.replace and source in stored.sources:
             stored, new = _reconciled(stored, new, log)
-        merge_result = Merger(destination, log, replace).merge(stored, new)
-        destination.save([*(series | {new.size: merge_result.whole}).values()], actions)
-    return merge_result
+        merged = Merger(destination, log, request.replace).merge(stored, new)
+        destination.save([*series.values(), merged.whole], actions)
+    if result.stopped:
+        log.warnings.append(f"Stopped early; the next fetch goes on from here. {result.stopped}")
+    elif destination.manifest == before:
+        return up_to_date
+    return write_report("Fetched", destination, [merged], log)
 
 
 def _reconciled(stored: RawSeries, new: RawSeries, log: ImportLog) -> tuple[RawSeries, RawSeries]:
@@ -242,6 +198,8 @@ def _on_latest_shares(
         if len(known) and is_nearer_to_split(
             bars["close"].iloc[known[-1]] / closes[dates[known[-1]]], ratio
         ):
-            bars = divided(bars, np.where(before, ratio, 1))
+            ratios = np.where(before, ratio, 1)
+            prices = {name: (bars[name] / ratios).round(10) for name in PRICES}
+            bars = bars.assign(**prices, volume=bars["volume"] * ratios)
             log.notes.append(f"Earlier bars adjusted for the {ratio:g}:1 split of {day:%Y-%m-%d}.")
     return bars

@@ -40,7 +40,7 @@ def download(request: DownloadRequest) -> Download:
     # Daily bars come first even for minutes: they name the dividends and splits.
     since = spans[0][0] if spans else request.start
     if since is not None:
-        since = min(since, request.actions_since or since) - pd.Timedelta(days=7)
+        since = min(since, _actions_since(request) or since) - pd.Timedelta(days=7)
     days = _history(ticker, "1d", since, request.now)
     if days.empty:
         raise BarbError(f"Yahoo has no bars for {request.ticker}. It may be delisted.")
@@ -57,6 +57,17 @@ def download(request: DownloadRequest) -> Download:
     profile = _profile(about)
     zone = about.get("exchangeTimezoneName") if profile == "plain" else None
     return Download(bars.loc[priced & finished, list(COLUMNS)], profile, zone, days)
+
+
+def _actions_since(request: DownloadRequest) -> pd.Timestamp | None:
+    """The earliest end among the stored bar sizes, or the first day that lacks its dividends."""
+    if not (manifest := request.store.manifest(request.symbol)):
+        return None
+    stored = request.store.describe(request.symbol)
+    since = min(extent.last_day for extent in stored.extents)
+    if stored.instrument.has_shares:
+        since = manifest.actions.first_uncovered(stored.first_day, since) or since
+    return pd.Timestamp(since, tz="UTC")
 
 
 def _configure() -> None:
