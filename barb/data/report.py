@@ -136,7 +136,7 @@ def roll_text(roll: RollGap, instrument: Instrument) -> str:
         text = f"{roll.contracts} for {text}"
         text += ", estimated, as they share no bar" if roll.estimated else ""
     if roll.after_pause and abs(roll.gap - roll.jump) > (instrument.tick or 0) / 2:
-        text += f" (a nearby roll's, as this jump of {roll.jump:+,.6g} spans a weekend or hole)"
+        text += f" (an earlier roll's: this jump of {roll.jump:+,.6g} spans a weekend or hole)"
     elif roll.after_pause:
         text += " (with the market's own move over a weekend or a hole)"
     return text

@@ -3,7 +3,7 @@
 A likely roll is an opening jump in the weeks around an expiry (a season). It must be at least the
 season's `least_gap`, stand out among the opens nearby, and have a like jump in the season before
 or after. So small rolls are missed. Its gap is the jump, unless that spans a weekend or a hole and
-so holds the market's own move too: then it is sized by the neighbouring rolls.
+so holds the market's own move too: then it is sized by the rolls before it.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -93,7 +93,7 @@ def find_rolls(
     rolls.sort(key=lambda roll: roll.time)
 
     def sized(roll: RollGap) -> RollGap:
-        gap = _neighbours_gap(roll, rolls) if roll.after_pause else roll.gap
+        gap = _earlier_gap(roll, rolls) if roll.after_pause else roll.gap
         if tick := instrument.tick:  # or every earlier price would be shifted off its tick
             gap = round(round(gap / tick) * tick, 10)
         return replace(roll, gap=gap)
@@ -110,17 +110,16 @@ def roll_at(bars: Bars, bar: int, gap: float | None, *, likely: bool = False) ->
     return RollGap(time, day, jump, jump, likely, estimated=True, after_pause=paused)
 
 
-def _neighbours_gap(roll: RollGap, rolls: Sequence[RollGap]) -> float:
-    """Earlier rolls decide where there are any, so that later bars don't rewrite the past."""
-    near = [
+def _earlier_gap(roll: RollGap, rolls: Sequence[RollGap]) -> float:
+    """Later rolls have no say, or they would rewrite the past. So the first keeps its own jump."""
+    so_far = [
         other
         for other in rolls
-        if abs(other.day - roll.day) <= _NEIGHBOUR_DAYS
+        if 0 <= roll.day - other.day <= _NEIGHBOUR_DAYS
         and not (roll.likely and other.gap * roll.gap <= 0)
     ]
-    so_far = [other for other in near if other.time <= roll.time]
-    if exact := [o.gap for o in (so_far[::-1] if so_far[1:] else near) if not o.after_pause]:
-        return exact[0]
+    if exact := [other.gap for other in so_far if not other.after_pause]:
+        return exact[-1]
     # All span a pause. Likely ones were found by being large, so the smallest is the truest.
     jumps = sorted((other.jump for other in so_far), key=abs)
     return jumps[0 if roll.likely else (len(jumps) - 1) // 2]
