@@ -159,7 +159,7 @@ class Engine:
         return list(map(_saved_strategy, files.names()))
 
     def watch_strategy(self, name: str) -> Watched:
-        report = RecordReport.on(name, self.market)
+        report = RecordReport(name, self.market)
         return Watched(standing=report.standing, card=report.result.card.to_json())
 
     def strategies_together(self, progress: Progress) -> CardJson:

@@ -51,7 +51,7 @@ def playbook(context: click.Context, as_json: bool) -> None:
 @click.argument("name")
 def show(name: str) -> None:
     """Print one strategy's card."""
-    print_card(RecordReport.on(name, _markets()).result.card)
+    print_card(RecordReport(name, _markets()).result.card)
 
 
 @playbook.command()
@@ -62,7 +62,7 @@ def edit(name: str) -> None:
     markets = _markets()
     if files.read(name).own_version(markets) is None:
         click.echo(printable(start(name, markets)))
-    _print_all(PlaybookSurvey([RecordReport.on(name, markets)], {}))
+    _print_all(PlaybookSurvey([RecordReport(name, markets)], {}))
 
 
 @playbook.command("start")

@@ -10,7 +10,7 @@ from barb.errors import BarbError
 from barb.market import load_market
 from barb.tools import ToolContext, run_tool
 from barb.tools.playbook import record
-from barb.tools.playbook.version_1 import migrated
+from barb.tools.playbook.version_1 import with_fixed_levels
 from tests.playbook.conftest import BARS, DAY_TRADE
 
 REQUEST = {"strategy": {"entry": "prev(red)", "direction": "long", "exit_bars": 1}}
@@ -238,7 +238,7 @@ def test_a_level_of_version_1_stays_fixed(level, moves):
         strategy = {"exit_target": level, "scale_out": [{"exit_target": level}]}
         return {"map": names, "params": {"at": ["low", "vwap"]}, "strategy": [strategy]}
 
-    assert migrated(request(level)) == request(f"at_entry({level})" if moves else level)
+    assert with_fixed_levels(request(level)) == request(f"at_entry({level})" if moves else level)
 
 
 def test_lines_that_0_1_0_saved_as_levels_make_the_trades_that_they_made_then(newcomer):

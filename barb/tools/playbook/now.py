@@ -1,7 +1,7 @@
 """A strategy's state at its last bar, in words, and how long ago that bar was."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from datetime import UTC, date, datetime
 from typing import Any, NamedTuple, Self
 from zoneinfo import ZoneInfo
@@ -19,15 +19,8 @@ def clock() -> datetime:
     return datetime.now(UTC)
 
 
-@dataclass(frozen=True)
 class BarsAge:
-    last_day: date
-    partial: bool  # the bars stop in the middle of that day
-    days_behind: int  # the sessions that have closed since
-    stale: bool  # the next bar has opened
-
-    @classmethod
-    def of(cls, view: View) -> Self:
+    def __init__(self, view: View) -> None:
         base, instrument = view.base, view.instrument
         now = clock().astimezone(ZoneInfo(instrument.timezone))
         seconds = now.hour * 3600 + now.minute * 60 + -instrument.hours.day_start % DAY
@@ -39,26 +32,17 @@ class BarsAge:
             len(view.calendar.regular_days(first_missing, today - (time < edge)))
             for edge in (window.start, window.end)
         )
-        return cls(day_date(last), partial, closed, partial or opened > 0)
-
-    @property
-    def brief(self) -> str:
-        if self.days_behind:
-            return f"{counted(self.days_behind, 'day')} old"
-        return "mid-day" if self.partial else "open since" if self.stale else "current"
-
-    @property
-    def sentence(self) -> str:
-        ends = f"The bars end {'partway through' if self.partial else 'on'} {self.last_day}"
-        if self.days_behind:
-            ends += f", {counted(self.days_behind, 'trading day')} behind"
-        elif self.stale and not self.partial:
+        self.days_behind = closed  # the sessions that have closed since
+        self.stale = partial or opened > 0  # the next bar has opened
+        self.brief = "mid-day" if partial else "open since" if self.stale else "current"
+        ends = f"The bars end {'partway through' if partial else 'on'} {day_date(last)}"
+        if closed:
+            self.brief = f"{counted(closed, 'day')} old"
+            ends += f", {counted(closed, 'trading day')} behind"
+        elif self.stale and not partial:
             ends += ", and the market has opened since"
-        return (
-            f"{ends}, so the state shown is out of date."
-            if self.stale
-            else f"{ends}: they are current."
-        )
+        so = ", so the state shown is out of date" if self.stale else ": they are current"
+        self.sentence = f"{ends}{so}."
 
 
 class State(NamedTuple):
@@ -75,10 +59,6 @@ class State(NamedTuple):
         told = [trade_in_words(end.open_trade)] if end.open_trade else []
         words = " ".join([*told, *map(signal_in_words, end.signals)]) or "Flat, with no signal."
         return cls(_status(end), _brief(end), words, end.as_of[:16].replace("T", " "), asdict(end))
-
-
-def place_in(expected: tuple[float, float], result: float) -> str:
-    return "below" if result < expected[0] else "above" if result > expected[1] else "inside"
 
 
 def _status(state: EndState) -> str:

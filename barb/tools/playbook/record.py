@@ -1,10 +1,11 @@
-"""The forward record of a saved strategy or portfolio. Opening one writes nothing; saving gives it
-a start."""
+"""A saved strategy's or portfolio's forward record, as it is shown and as it is started.
+
+Opening one writes nothing; saving gives it a start.
+"""
 
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from barb.contract.backend import Standing
 from barb.contract.cards import CardRequest
@@ -16,97 +17,63 @@ from barb.tools.base import ToolContext, ToolResult
 from barb.tools.playbook import files
 from barb.tools.playbook.listed_events import changed_dates, dates_read_by
 from barb.tools.playbook.now import BarsAge
-from barb.tools.playbook.portfolios import PortfolioRecord
-from barb.tools.playbook.strategies import StrategyRecord
+from barb.tools.playbook.since import Record, StrategyRecord, record_of
 from barb.tools.playbook.strategy_file import FORMAT_VERSION, RulesVersion, StrategyFile
-from barb.tools.playbook.together import DailyPnl
 from barb.tools.strategies import BacktestRequest, PortfolioRequest, all_tried
 
-Record = StrategyRecord | PortfolioRecord
 
-
-def record_of(saved: StrategyFile, context: ToolContext) -> Record:
-    """The context is on its own symbol."""
-    spec, version = saved.spec, saved.own_version(context.market_of)
-    if isinstance(spec, PortfolioRequest):
-        return PortfolioRecord(spec, version, context)
-    return StrategyRecord(spec, version, context)
-
-
-@dataclass(frozen=True)
 class RecordReport:
     """All that is shown of a record, so that its bars can leave memory."""
 
-    name: str
-    heading: str
-    standing: Standing
-    result: ToolResult
-    json: dict[str, Any]
-    daily: DailyPnl
-
-    @classmethod
-    def on(cls, name: str, markets: Others) -> Self:
+    def __init__(self, name: str, markets: Others) -> None:
         name, saved = files.find(name), files.read(name)
         record = record_of(saved, ToolContext(markets(saved.symbol), others=markets))
-        day, age = day_date(record.last_seen), BarsAge.of(record.whole.view)
-        cautions = [*_other_versions(name, saved, record), *_changed_events(record)]
-        cautions += record.cautions()
-        told, state, expected = _standing(record, age, cautions), record.state, record.expected
-        about_now = (
-            finding(told.state_in_words),
-            warning(age.sentence, when=age.stale and state.status != "flat"),
+        day, age, state = day_date(record.last_seen), BarsAge(record.whole.view), record.state
+        cautions = [*_about_its_version(name, saved, record), *record.cautions()]
+        headline = "No record yet: these rules were written by hand, and have not been saved."
+        if record.version:
+            waiting = f"Too early to tell: no day after {day} is stored yet."
+            headline = record.headline() if record.days else waiting
+        # Whatever is past is said to be, since a trader may act on it.
+        now = f"As of {state.as_of}: {state.words}" if age.stale else state.words
+        since = f"saved through {day}" if record.version else "not started"
+        self.name, self.heading = name, f"{name} · {saved.symbol}, {since}"
+        self.sentences, self.daily = [headline, now, age.sentence], record.daily()
+        self.standing = Standing(
+            trades=record.trades,
+            result=record.result if record.version else "",
+            verdict=record.verdict if record.version else "not started",
+            headline=headline,
+            state=f"was: {state.brief}" if age.stale else state.brief,
+            state_in_words=now,
+            age=age.brief,
+            age_in_words=age.sentence,
+            stale=age.stale,
+            warnings=texts(note for note in cautions if note.warns),
         )
-        card = ToolResult(
+        too_old = warning(age.sentence, when=age.stale and state.status != "flat")
+        self.result = ToolResult(
             name,
             record.blocks(),
-            [*about_now, *cautions, *record.notes()],
+            [finding(now), too_old, *cautions, *record.notes()],
             extent=f"{saved.symbol} after {day}" if record.version else saved.symbol,
-            headline=told.headline,
+            headline=headline,
             rules=record.whole.rules(),
+            request=_rerun(saved, record),
         )
-        card.request = _rerun(saved, record)
-        now = {"status": state.status, "text": told.state_in_words, "stale": age.stale}
-        fields = {
+        timely = {"stale": age.stale, "days_behind": age.days_behind}
+        span = record.expected
+        self.json: dict[str, Any] = {
             "name": name,
             "symbol": saved.symbol,
             "saved_through": str(day),
             "since": record.since(),
-            "state": now | {"days_behind": age.days_behind} | state.details,
-            "range": expected
-            and {"low": expected[0], "high": expected[1], "unit": record.range_unit},
-            "verdict": told.verdict,
-            "warnings": told.warnings,
+            "state": {"status": state.status, "text": now, **timely, **state.details},
+            "range": span and {"low": span[0], "high": span[1], "unit": record.range_unit},
+            "verdict": self.standing.verdict,
+            "warnings": self.standing.warnings,
             "error": None,
         }
-        since = f"saved through {day}" if record.version else "not started"
-        return cls(name, f"{name} · {saved.symbol}, {since}", told, card, fields, record.daily())
-
-    @property
-    def sentences(self) -> list[str]:
-        return [self.standing.headline, self.standing.state_in_words, self.standing.age_in_words]
-
-
-def _standing(record: Record, age: BarsAge, cautions: list[Note]) -> Standing:
-    """Whatever is past is said to be, since a trader may act on it."""
-    if record.version is None:
-        headline = "No record yet: these rules were written by hand, and have not been saved."
-    elif record.days == 0:
-        headline = f"Too early to tell: no day after {record.version.saved_through} is stored yet."
-    else:
-        headline = record.headline()
-    state = record.state
-    return Standing(
-        trades=record.trades,
-        result=record.result if record.version else "",
-        verdict=record.verdict if record.version else "not started",
-        headline=headline,
-        state=f"was: {state.brief}" if age.stale else state.brief,
-        state_in_words=f"As of {state.as_of}: {state.words}" if age.stale else state.words,
-        age=age.brief,
-        age_in_words=age.sentence,
-        stale=age.stale,
-        warnings=texts(note for note in cautions if note.warns),
-    )
 
 
 def _rerun(saved: StrategyFile, record: Record) -> CardRequest | None:
@@ -119,7 +86,7 @@ def _rerun(saved: StrategyFile, record: Record) -> CardRequest | None:
     return CardRequest(tool=saved.tool, symbol=saved.symbol, input=given, data_revision=revision)
 
 
-def _other_versions(name: str, saved: StrategyFile, record: Record) -> Iterator[Note]:
+def _about_its_version(name: str, saved: StrategyFile, record: Record) -> Iterator[Note]:
     versions, own = saved.versions, record.version
     start = f"run `barb playbook start {shlex.quote(name)}`, or press s in the playbook"
     if not versions:
@@ -139,12 +106,9 @@ def _other_versions(name: str, saved: StrategyFile, record: Record) -> Iterator[
             f"The rules changed, so the record started again after {own.saved_through}. "
             f"The earlier rules were saved through {versions[-2].saved_through}."
         )
-
-
-def _changed_events(record: Record) -> Iterator[Note]:
-    if (version := record.version) and record.days:
+    if own and record.days:
         last_day = day_date(record.whole.view.last_day)
-        yield from changed_dates(record.request, version.events, version.saved_through, last_day)
+        yield from changed_dates(record.request, own.events, own.saved_through, last_day)
 
 
 def save(

@@ -89,7 +89,7 @@ class RulesVersion(Request):
         return (
             self.version_1_hash is not None
             and self.version_1_hash == version_1.rules_hash(given.symbol, given.request)
-            and version_1.migrated(given.request) == given.request
+            and version_1.with_fixed_levels(given.request) == given.request
         )
 
     def holding(self, given: SavedRules) -> Self:
@@ -111,7 +111,9 @@ class StrategyFile(SavedRules, _Versioned):
         if not (isinstance(content, dict) and content.get("version") in (1, "1")):
             return cls.parse(content)
         old = version_1.Version1File.parse(content)
-        rules = SavedRules.parse({"symbol": old.symbol, "request": version_1.migrated(old.request)})
+        rules = SavedRules.parse(
+            {"symbol": old.symbol, "request": version_1.with_fixed_levels(old.request)}
+        )
         return cls(version=FORMAT_VERSION, **dict(rules), versions=list(_versions_in(old, rules)))
 
     def own_version(self, markets: Others) -> RulesVersion | None:

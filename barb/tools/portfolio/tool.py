@@ -84,7 +84,7 @@ class PortfolioCard:
         view = self.run.view
         if view.last_day < view.base.day[-1]:
             return None
-        return 0 if view.instrument.synthetic else BarsAge.of(view).days_behind
+        return 0 if view.instrument.synthetic else BarsAge(view).days_behind
 
     def headline(self) -> str:
         run, figures, money = self.run, self.figures, self.unit.unsigned

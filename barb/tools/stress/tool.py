@@ -97,7 +97,7 @@ class StressTest:
         result.all_rows = lambda: trade_rows(ledger)
         result.details = lambda: {
             "p_value": self.chance.p_value,
-            "chosen_until": self.chosen and str(day_date(self.chosen)),
+            "chosen_until": None if self.chosen is None else str(day_date(self.chosen)),
             "unit": "money" if self.unit.in_money else "points",
             "bootstrap": self.estimate and asdict(self.estimate),
             **asdict(self.fragile),

@@ -25,8 +25,7 @@ from barb.query.intervals import THIN_DAYS
 from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult
 from barb.tools.playbook import files, now
-from barb.tools.playbook.record import record_of
-from barb.tools.playbook.strategies import StrategyRecord
+from barb.tools.playbook.since import StrategyRecord, record_of
 from barb.tools.today import lines
 from barb.tools.today.lines import DayEvent, DayLevel, Estimate
 from barb.tools.today.moment import Moment, until

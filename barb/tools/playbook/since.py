@@ -1,10 +1,10 @@
-"""A saved strategy: its record since, inside the cone that its history drew."""
+"""How saved rules have done on the days since, beside the range that their history gives."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,26 +15,39 @@ from barb.contract.cards import AreaChart, Block, MetricsGrid, Series
 from barb.errors import BarbError, in_field
 from barb.ledger.fills import END
 from barb.ledger.ledger import Ledger
-from barb.ledger.metrics import TOO_FEW_TO_TRUST, measure
-from barb.market.bars import Days, Ints, day_date, day_number
+from barb.ledger.metrics import TOO_FEW_TO_TRUST
+from barb.ledger.returns import time_weighted
+from barb.market.bars import Days, Floats, Ints, day_date, day_number
 from barb.market.market import View
 from barb.market.periods import days_in_period
 from barb.notes import Note, counted, finding, warning
+from barb.portfolio.engine import universe_of
 from barb.studies.cone import MIN_TRADES, Cone, cone
 from barb.tools.base import ToolContext
-from barb.tools.cards.blocks import MAX_CARD_ROWS, records
+from barb.tools.cards.blocks import MAX_CARD_ROWS, curves, records
 from barb.tools.cards.statement import Statement, metrics_json
 from barb.tools.cards.trades import trades_table
-from barb.tools.cards.units import PnlUnit, count_item
+from barb.tools.cards.units import PnlUnit, count_item, percent, percents
 from barb.tools.playbook.listed_events import dates_read_by
-from barb.tools.playbook.now import State, place_in
-from barb.tools.playbook.strategy_file import HistoryTotals, RulesVersion
-from barb.tools.playbook.together import DailyPnl
-from barb.tools.strategies import BacktestRequest, backtest
+from barb.tools.playbook.now import State
+from barb.tools.playbook.strategy_file import HistoryTotals, RulesVersion, StrategyFile
+from barb.tools.portfolio.tool import PortfolioCard
+from barb.tools.strategies import BacktestRequest, PortfolioRequest, backtest, portfolio
 
 MAX_CONE_POINTS = 300
 _Z = 1.645  # of the cone's lower edge
 _NOTABLE_CHANGE = 0.1
+MIN_DAYS = 126  # half a year, before a verdict on a portfolio
+_SPANS_FOR_A_RANGE = 5  # its history must be this many times as long as its record
+
+
+class DailyPnl(NamedTuple):
+    """One strategy's days, at its saved size."""
+
+    currency: str | None  # None if a point's worth is unknown
+    size: str
+    since: pd.Series  # each day's P&L in money
+    whole: pd.Series
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,17 +123,20 @@ class StrategyRecord:
     def state(self) -> State:
         return State.of(self.outlook)
 
+    @cached_property
+    def _before(self) -> Ledger:
+        return self.history.ledger if self.history else self.whole.ledger.idle()
+
     @property
     def tested(self) -> HistoryTotals:
-        ledger = self.history.ledger if self.history else self.whole.ledger.idle()
-        return HistoryTotals(trades=len(ledger), points=round(ledger.points.total, 6))
+        return HistoryTotals(trades=len(self._before), points=round(self._before.points.total, 6))
 
     @cached_property
     def _since(self) -> Ledger:
         return self.forward.ledger if self.forward else self.whole.ledger.idle()
 
     def since(self) -> dict[str, Any]:
-        return metrics_json(measure(self._since))
+        return metrics_json(self._later.metrics)
 
     @property
     def days(self) -> int:
@@ -132,7 +148,7 @@ class StrategyRecord:
 
     @cached_property
     def _unit(self) -> PnlUnit:
-        return PnlUnit.fitting(self.whole.ledger.money_leads, self.whole.ledger)
+        return Statement(self.whole.ledger).unit
 
     @property
     def result(self) -> str:
@@ -150,9 +166,7 @@ class StrategyRecord:
 
     @cached_property
     def _cone(self) -> Cone | None:
-        if self.history is None or len(self.history.ledger) < MIN_TRADES:
-            return None
-        return cone(self.history.ledger, self._counts)
+        return cone(self._before, self._counts) if len(self._before) >= MIN_TRADES else None
 
     @property
     def expected(self) -> tuple[float, float] | None:
@@ -171,7 +185,7 @@ class StrategyRecord:
         if self.expected is None or self.trades == 0:
             return None
         low, high, total = np.round([*self.expected, self._later.total], self._unit.decimals + 2)
-        return place_in((low, high), total)
+        return _place_in((low, high), total)
 
     @property
     def verdict(self) -> str:
@@ -202,7 +216,7 @@ class StrategyRecord:
 
     def blocks(self) -> list[Block]:
         items = self._later.items() if self.trades else [count_item("Trades", 0, "main")]
-        if self.history and len(tested := self.history.ledger):
+        if tested := self._before:
             mean = tested.equity.total / len(tested)
             items.append(self._unit.finer.gain("Tested Expectancy", mean, "main", coloured=False))
             items.append(count_item("Tested Trades", len(tested)))
@@ -225,7 +239,7 @@ class StrategyRecord:
     def notes(self) -> Iterator[Note | str]:
         """On its range, its start and its bars."""
         if self.history is None or self.expected is None:
-            has = self.tested.trades
+            has = len(self._before)
             yield finding(f"A range takes {MIN_TRADES} trades of history, and it has {has}.")
         else:
             view, pnl = self.history.view, self.history.ledger.equity.pnl
@@ -251,8 +265,7 @@ class StrategyRecord:
 
     def cautions(self) -> Iterator[Note]:
         """What makes the record or the state other than it seems."""
-        tested = self.history.ledger if self.history else self.whole.ledger.idle()
-        earlier = Statement(tested, self._unit, self.context.check)
+        earlier = Statement(self._before, self._unit, self.context.check)
         yield from self._changed_history()
         if self._cone and earlier.total <= 0 and not earlier.undecided:
             yield warning("Its history made no profit, so matching it is no good news.")
@@ -325,3 +338,120 @@ def _backtest_notes(since: list[Note], before: list[Note]) -> Iterator[Note]:
 
 def _wording(note: Note) -> str:
     return "".join(filter(str.isalpha, note.text))
+
+
+class PortfolioRecord:
+    """The account runs on from its history, so its record is in percent."""
+
+    range_unit = "%"
+
+    def __init__(
+        self, request: PortfolioRequest, version: RulesVersion | None, context: ToolContext
+    ):
+        self.request, self.version, self.context = request, version, context
+        # To the last stored day: the request's period says only where it starts.
+        first = universe_of([request], context.market, context.others).view.first_day
+        first = min(first, day_number(version.saved_through)) if version else first
+        to_the_end = request.but(period=f"{day_date(first)}:")
+        universe = universe_of([to_the_end], context.market, context.others)
+        self.whole = run = portfolio(request, context, universe)
+        self.last_seen = day_number(version.saved_through) if version else run.view.last_day
+        self._seen = seen = int(run.ledger.days.searchsorted(self.last_seen, "right"))
+        self.days = len(run.ledger.days) - seen
+        filled = run.rebalanced + (request.trade_at != "close")
+        self.trades = int((filled > self.last_seen).sum())  # its rebalances since
+        self._grown = self._growth_of(run.ledger)
+        grown = pd.DataFrame({"equity": self._grown, "benchmark": self._growth_of(run.benchmark)})
+        since = grown[seen:].set_axis(np.append(self.last_seen, run.ledger.days[seen:]))
+        self._returns = (100 * (since / since.iloc[0] - 1)).fillna(0)  # from the saved day on
+        self._own, self._held = self._returns.iloc[-1]
+        self.result = percent(self._own, signed=True)
+
+    def _growth_of(self, ledger: Ledger) -> Floats:
+        """One unit of money, before the account's first day and then at each of its closes."""
+        latest = ledger.days.searchsorted(self.whole.ledger.days, "right")
+        return np.append(1.0, time_weighted(ledger)).take(np.append(0, latest))
+
+    @cached_property
+    def expected(self) -> tuple[float, float] | None:
+        """The range of 9 in 10 of its history's returns over as many days."""
+        days, grown = self.days, self._grown[: self._seen + 1]
+        if not days or len(grown) < _SPANS_FOR_A_RANGE * days or not grown.all():
+            return None
+        low, high = np.percentile(100 * (grown[days:] / grown[:-days] - 1), [5, 95])
+        return float(low), float(high)
+
+    @property
+    def verdict(self) -> str:
+        if self.days < MIN_DAYS:
+            return "too early"
+        return _place_in(self.expected, self._own) if self.expected else "no range"
+
+    def headline(self) -> str:
+        told = f"{self.result} in the {counted(self.days, 'day')} since it was saved"
+        if self.whole.differs:
+            told += f", and {self.whole.benchmark_symbol} alone {percent(self._held, signed=True)}"
+        if self.verdict == "too early":
+            return f"Too early to tell: {told}."
+        if self.expected is None:
+            return f"{told}. Its history is too short to give a range."
+        span = " to ".join(percent(edge, signed=True) for edge in self.expected)
+        return f"{self.verdict.capitalize()} its range of {span}: {told}."
+
+    @cached_property
+    def state(self) -> State:
+        run, deposit, due = self.whole, self.request.deposit, self.whole.due
+        steps = [f"{'buy' if n > 0 else 'sell'} {name} {abs(n):.1f}%" for name, n in due.items()]
+        words = "No trade is due."
+        if due:
+            when = "Due now" if run.pending else "If the next rebalance were now"
+            words = f"{when}, in percent of equity: {', '.join(steps)}."
+        if due and deposit:
+            moved = PnlUnit.whole(run.ledger).unsigned(abs(deposit))
+            words += f" That counts {moved} {'paid in' if deposit > 0 else 'taken out'}."
+        trading = bool(due) and run.pending
+        status = "rebalancing" if trading else "holding"
+        brief = f"{counted(len(due), 'trade')} due" if trading else status
+        return State(status, brief, words, str(day_date(run.view.last_day)), {"due_pct": due})
+
+    def since(self) -> dict[str, Any]:
+        own, held = self._own, self._held
+        return {"return_pct": own, "benchmark_return_pct": held, "rebalances": self.trades}
+
+    def blocks(self) -> list[Block]:
+        card = PortfolioCard(self.whole)
+        series = [Series(key="equity", label="Since saved"), *card.benchmark_line()]
+        chart = [curves(self._returns.round(2), series, percents)] if self.days else []
+        return [*chart, card.weights()]
+
+    def cautions(self) -> list[Note]:
+        return list(self.whole.ledger.notes)
+
+    def notes(self) -> list[Note | str]:
+        return [
+            "The record is a backtest that runs on from its history: no order was placed.",
+            "The range holds 9 in 10 of its history's returns over as many days.",
+        ]
+
+    def daily(self) -> DailyPnl:
+        """At its capital, or else at what it was worth when saved."""
+        ledger, seen = self.whole.ledger, self._seen
+        size = self.request.start or float(ledger.worth[max(seen - 1, 0)])
+        returns = pd.Series(self._grown).pct_change()[1:].fillna(0)
+        pnl, written = (size * returns).set_axis(ledger.days), PnlUnit.whole(ledger).unsigned(size)
+        return DailyPnl(ledger.contract.currency, written, pnl.iloc[seen:], pnl)
+
+
+Record = StrategyRecord | PortfolioRecord
+
+
+def record_of(saved: StrategyFile, context: ToolContext) -> Record:
+    """The context is on its own symbol."""
+    spec, version = saved.spec, saved.own_version(context.market_of)
+    if isinstance(spec, PortfolioRequest):
+        return PortfolioRecord(spec, version, context)
+    return StrategyRecord(spec, version, context)
+
+
+def _place_in(expected: tuple[float, float], result: float) -> str:
+    return "below" if result < expected[0] else "above" if result > expected[1] else "inside"
