@@ -275,7 +275,9 @@ def _entry(body: str, card: str | None) -> LogEntry:
     if isinstance(entry, ToolRun) and card:
         entry.card = read = from_json(card)
         if not entry.lines_move and (request := read.get("request")):
-            from barb.tools.playbook.version_1 import with_fixed_levels  # here, as it loads the engine
+            from barb.tools.playbook.version_1 import (
+                with_fixed_levels,  # here, as it loads the engine
+            )
 
             request["input"] = with_fixed_levels(request["input"])  # so that a rerun means the same
     return entry

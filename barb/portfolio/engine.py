@@ -150,11 +150,6 @@ def run(
     return PortfolioRun(spec, view, ledger, benchmark, schedule, holdings, cash, pending, ran_out)
 
 
-def ledger_of(spec: Portfolio, universe: Universe, check: Check, others: Others) -> Ledger:
-    """For many specs of which only totals are wanted. They get no notes and no benchmark."""
-    return trade(spec, universe, schedule_for(spec, universe, check, others)).ledger
-
-
 def _benchmark(
     spec: Portfolio,
     universe: Universe,

@@ -1,12 +1,14 @@
 """Portfolios in the other tools, each against the portfolio tool's own result."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 
 from barb.errors import FieldError
 from barb.tools import row_input, run_tool, tool_definitions
 from barb.tools.playbook.record import save
+from barb.tools.sweep import sources
 from tests.portfolio.funds import adjusted, context_of, fund, sessions
 
 DAYS = sessions("2021-01-01", "2023-12-31")
@@ -64,14 +66,23 @@ def test_a_sweep_chooses_on_the_seen_days_and_reports_beside_the_benchmark():
     assert again == SHARED | rotation(3) | {"title": "n=3", "tool": "run_portfolio"}
 
 
-def test_a_sweep_gives_a_shorter_lookback_no_head_start():
-    request = {"portfolio": ROTATION, "params": {"n": [1, 6]}, "timeframe": "monthly"}
+@pytest.mark.parametrize("lookbacks", [[1, 6], [1, 6, 3]])
+def test_a_sweep_gives_a_shorter_lookback_no_head_start(lookbacks):
+    request = {"portfolio": ROTATION, "params": {"n": lookbacks}, "timeframe": "monthly"}
     result = run_tool("sweep_backtest", request, CONTEXT)
     alike = {"timeframe": "monthly", "period": "2021-07-30:"}  # the bars' seventh month ends
     totals = [variant["total_pnl_money"] for variant in result.details()["variants"]]
-    assert totals == pytest.approx([profit(alike | rotation(n)) for n in (1, 6)])
+    assert totals == pytest.approx([profit(alike | rotation(n)) for n in lookbacks])
     assert result.card.request.input == request | alike  # so a row opens with the same total
     assert "same days" not in result.model_response
+
+
+def test_a_sweep_works_out_the_weights_of_a_variant_once(monkeypatch):
+    counted = Mock(wraps=sources.schedule_for)
+    monkeypatch.setattr(sources, "schedule_for", counted)
+    request = {"portfolio": ROTATION, "params": {"n": [*range(1, 11)]}, "timeframe": "monthly"}
+    run_tool("sweep_backtest", request, CONTEXT)
+    assert counted.call_count <= 10 + 2 + 2  # and the grid's ends, and the best one's neighbours
 
 
 def test_a_walk_forward_adds_up_its_parts():

@@ -1,35 +1,23 @@
 """A sweep's request: a backtest's, with placeholders such as {stop} in its fields."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    Field,
-    ModelWrapValidatorHandler,
-    PrivateAttr,
-    StrictFloat,
-    StrictInt,
-    StrictStr,
-    model_validator,
-)
+from pydantic import Field, PrivateAttr, StrictFloat, StrictInt, StrictStr, model_validator
 
-from barb.backtest.spec import Setup, Spec, Strategies
+from barb.backtest.spec import Setup, Strategies
 from barb.contract import fields
 from barb.errors import FieldError
-from barb.portfolio.spec import Portfolio
 from barb.requests import ASKED_FOR, Request
 from barb.studies.grid import MAX_VARIANTS, Value, Variant, expand, fill, label, placeholders
+from barb.tools import strategies
 from barb.tools.base import Titled
-from barb.tools.strategies import (
-    PORTFOLIO_HELP,
-    BacktestRequest,
-    PortfolioRequest,
-    without_blank_strategy,
-)
+from barb.tools.strategies import PORTFOLIO_HELP, BacktestRequest, PortfolioRequest
 
 MAX_PARAMS = 6
 MAX_PARTS = 20
 
+_FIXED = "This is the same for every variant."
 _SAME_FOR_ALL = ("title", "session", "period", "timeframe", "group_by")
 _SWEPT = [name for name in BacktestRequest.model_fields if name not in _SAME_FOR_ALL]
 _SWEPT.append("portfolio")
@@ -80,10 +68,10 @@ class SweepRequest(_Grid, BacktestRequest):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _filled_in(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+    def _filled_in(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
         if not isinstance(given, dict):
             return validate(given)
-        given = without_blank_strategy(given)
+        given = strategies.without_blank_strategy(given)
         holds = given.get("portfolio") is not None
         if not (holds or isinstance(given.get("strategy"), dict | list | tuple)):
             validate(given)
@@ -92,17 +80,14 @@ class SweepRequest(_Grid, BacktestRequest):
         params = _Grid.parse({"params": given.get("params")}).params
         for name in _SAME_FOR_ALL[1:]:
             if placeholders(given.get(name)) & set(params):
-                raise FieldError(
-                    {name: "This is the same for every variant. Compare them instead."}
-                )
+                raise FieldError({name: f"{_FIXED} Compare them instead."})
         fixed = {name: given[name] for name in _SAME_FOR_ALL if name in given}
         _Fixed.parse(fixed)  # so that no variant is blamed for these
         swept = {name: given[name] for name in _SWEPT if name in given}
-        read = _portfolio if holds else BacktestRequest.parse
-        variants: list[Variant[Spec | Portfolio]]
+        read: Callable[[Any], Any] = _portfolio if holds else BacktestRequest.parse
         variants = expand(swept, params, lambda own: read(fixed | own))
         if len({variant.spec.period for variant in variants}) > 1:
-            raise FieldError({"portfolio.period": "This is the same for every variant."})
+            raise FieldError({"portfolio.period": _FIXED})
         request = validate(given | {n: fill(v, variants[0].params) for n, v in swept.items()})
         request._variants, request._given = variants, given
         return request
@@ -118,9 +103,8 @@ class SweepRequest(_Grid, BacktestRequest):
 
 
 def _portfolio(given: Mapping[str, Any]) -> PortfolioRequest:
-    return PortfolioRequest.within(
-        {name: value for name, value in given.items() if name != "title" and value is not None}
-    )
+    kept = {name: value for name, value in given.items() if name != "title" and value is not None}
+    return PortfolioRequest.within(kept)
 
 
 def as_backtest(sweep: Mapping[str, Any], chosen: Mapping[str, Value]) -> dict[str, Any]:

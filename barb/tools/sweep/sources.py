@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 from barb.backtest.engine import ledgers_on
 from barb.backtest.spec import Spec
@@ -11,11 +12,12 @@ from barb.ledger.ledger import Ledger
 from barb.market.bars import day_date
 from barb.market.market import View
 from barb.notes import Note
-from barb.portfolio.engine import ledger_of, universe_of
+from barb.portfolio.engine import universe_of
 from barb.portfolio.spec import Portfolio
+from barb.portfolio.trading import trade
 from barb.portfolio.universe import Universe
-from barb.portfolio.weights import schedule_for
-from barb.studies.grid import Variant, blamed_on
+from barb.portfolio.weights import Schedule, schedule_for
+from barb.studies.grid import blamed_on
 from barb.tools.base import ToolContext
 from barb.tools.cards.verdicts import unlike_starts
 from barb.tools.strategies import backtest, portfolio
@@ -24,8 +26,14 @@ from barb.tools.sweep.request import SweepRequest
 
 class StrategySource:
     def __init__(self, request: SweepRequest, context: ToolContext) -> None:
-        self.context = context
-        self.view = request.view_for(context.market, _needs(request.variants()))
+        self.request, self.context = request, context
+        sharing: dict[object, list[Spec]] = {}
+        for variant in request.variants():
+            sharing.setdefault(tuple(variant.spec.map.items()), []).append(variant.spec)
+        needs = Needs()  # of all of them together, so that they run on the same bars
+        for specs in sharing.values():
+            needs |= specs[0].needs_of([strategy for spec in specs for strategy in spec.strategies])
+        self.view = request.view_for(context.market, needs)
 
     def ledgers_on(self, days: View) -> Callable[[Spec], Ledger]:
         return ledgers_on(days, self.context.check, self.context.others)
@@ -41,44 +49,48 @@ class StrategySource:
         return [Note(self.view.describe())]
 
 
-def _needs(variants: list[Variant[Spec]]) -> Needs:
-    """Of all of them together, so that they run on the same bars."""
-    sharing: dict[object, list[Spec]] = {}
-    for variant in variants:
-        sharing.setdefault(tuple(variant.spec.map.items()), []).append(variant.spec)
-    needs = Needs()
-    for specs in sharing.values():
-        needs |= specs[0].needs_of([strategy for spec in specs for strategy in spec.strategies])
-    return needs
-
-
 class PortfolioSource:
+    """A longer lookback starts later, so it notes each variant's start as it runs."""
+
+    delayed: dict[str, Any] | None = None  # its input, if that is not the one that was given
+
     def __init__(self, request: SweepRequest, context: ToolContext) -> None:
-        self.context, self.variants = context, request.variants()
-        self._starts: set[int] = set()  # a rebalance rule may hold some back
+        self.request, self.context, self.variants = request, context, request.variants()
+        self._firsts: set[int] = set()  # the days of the first weights
+        self._warm: set[int] = set()  # those of them that waited for a lookback
+        self._starts: set[int] = set()  # of the first fills: a rebalance rule may hold some back
         self._whole = lru_cache(2)(self._universe)
         self._part = lru_cache(2)(lambda alike, *days: self._whole(alike).between(*days))
         with blamed_on(self.variants[0].params):
             self.view = self._whole(self.alike(self.variants[0].spec)).view
 
-    def period_after_warm_up(self) -> str | None:
-        """If a longer lookback would start later, the period on which no variant has a lead."""
-        firsts: set[int] = set()
-        warm: set[int] = set()
-        for variant in sorted(self.variants, key=lambda each: str(self.alike(each.spec))):
-            spec, context = variant.spec, self.context
+    def try_the_ends(self) -> None:
+        """The longest lookback is nearly always at an end of the grid."""
+        for variant in (self.variants[0], self.variants[-1]):
             with blamed_on(variant.params):
-                found = schedule_for(spec, self._on(spec, self.view), context.check, context.others)
-            firsts.update(found.days[:1].tolist())
-            warm.update(found.days[:1].tolist() if found.warmed_up else ())
-        if not warm or max(warm) == min(firsts):
+                self._schedule(variant.spec, self.view)
+
+    def after_warm_up(self) -> "PortfolioSource | None":
+        """If one of those seen so far starts later: the same sweep, with no variant ahead."""
+        if not self._warm or max(self._warm) == min(self._firsts):
             return None
-        end = day_date(self.view.last_day) if self.variants[0].spec.period else ""
-        return f"{day_date(max(warm))}:{end}"
+        open_ended = (self.variants[0].spec.period or ":").endswith(":")
+        end = "" if open_ended else day_date(self.view.last_day)
+        given = self.request.input_for(f"{day_date(max(self._warm))}:{end}")
+        later = PortfolioSource(SweepRequest.parse(given), self.context)
+        later.delayed = given
+        return later
+
+    def _schedule(self, spec: Portfolio, days: View) -> Schedule:
+        found = schedule_for(spec, self._on(spec, days), self.context.check, self.context.others)
+        if days is self.view:
+            self._firsts.update(found.days[:1].tolist())
+            self._warm.update(found.days[:1].tolist() if found.warmed_up else ())
+        return found
 
     def ledgers_on(self, days: View) -> Callable[[Portfolio], Ledger]:
         def run(spec: Portfolio) -> Ledger:
-            ledger = ledger_of(spec, self._on(spec, days), self.context.check, self.context.others)
+            ledger = trade(spec, self._on(spec, days), self._schedule(spec, days)).ledger
             if days is self.view:
                 self._starts.add(int(ledger.days[0]))
             return ledger
@@ -92,7 +104,13 @@ class PortfolioSource:
         return spec.timeframe, *spec.weights("")
 
     def notes(self, unseen: Ledger) -> list[Note]:
-        return [*unlike_starts(self._starts), Note(f"Unseen: {unseen.description}")]
+        notes = [*unlike_starts(self._starts), Note(f"Unseen: {unseen.description}")]
+        if self.delayed:
+            start = self.delayed["period"][:10]
+            notes.append(
+                Note(f"All start after {start}, when the longest lookback is first known.")
+            )
+        return notes
 
     def _on(self, spec: Portfolio, days: View) -> Universe:
         self.context.check()

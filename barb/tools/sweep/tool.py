@@ -1,181 +1,333 @@
 """sweep_backtest: a grid of settings, with the best checked on days it has not seen."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from barb.contract.backend import RowAction
-from barb.contract.cards import BarChart, Block, Heatmap, Measure, MetricsGrid, Row
+from barb.contract.cards import BarChart, Block, Heatmap, Metric, MetricsGrid, Row, Series
 from barb.errors import FieldError
 from barb.ledger.ledger import Ledger
-from barb.ledger.metrics import measure
-from barb.notes import Note, counted, finding, texts
-from barb.studies.grid import MAX_VARIANTS, Value
-from barb.studies.sweep import (
-    Pick,
-    Score,
-    Scores,
-    WalkForward,
-    choose,
-    neighbours,
-    score_all,
-    unseen_parts,
-)
+from barb.ledger.metrics import FEW_TRADES, TOO_FEW_TO_TRUST
+from barb.ledger.position import drawdowns
+from barb.market.bars import day_date
+from barb.notes import Note, as_note, counted, finding, texts
+from barb.studies import sweep
+from barb.studies.chance import ChanceTest, chance_test
+from barb.studies.grid import MAX_VARIANTS
+from barb.studies.sweep import Pick, Score, WalkForward, WalkStep
 from barb.tools.base import Tool, ToolContext, ToolResult
-from barb.tools.cards.blocks import MAX_CHARTED, MAX_TOLD, measured, table
-from barb.tools.cards.statement import metrics_json
-from barb.tools.cards.trades import group_bars, groups_line
-from barb.tools.cards.units import PnlUnit
-from barb.tools.cards.verdicts import tried_item, tried_note
+from barb.tools.cards import statement, verdicts
+from barb.tools.cards.blocks import MAX_CHARTED, MAX_TOLD, curves, listing, measured, table
+from barb.tools.cards.statement import Statement, figures_line, metrics_json
+from barb.tools.cards.trades import add_groups
+from barb.tools.cards.units import PnlUnit, count_item, figure
 from barb.tools.strategies import all_tried, as_chosen
-from barb.tools.sweep.card import NO_CHOICE, PART_COLUMNS, UnseenResult, kept_back, walked
 from barb.tools.sweep.request import SweepRequest, as_backtest
 from barb.tools.sweep.sources import PortfolioSource, StrategySource
 
 _RESULT_COLUMNS = ("seen_pnl", "seen_trades", "total_pnl", "total_trades")
+_PART_COLUMNS = ("first_day", "last_day", "unseen_pnl", "unseen_trades")
 _TOLD_OF_A_LARGE_GRID = 5
 
 
 def run(request: SweepRequest, context: ToolContext) -> ToolResult:
-    walks = request.walk_forward is not None
-    for name in set(request.params) & {*_RESULT_COLUMNS, *(PART_COLUMNS if walks else ())}:
+    taken = {*_RESULT_COLUMNS, *(_PART_COLUMNS if request.walk_forward else ())}
+    for name in taken & set(request.params):
         raise FieldError({f"params.{name}": "The result has a column of this name. Use another."})
     if not request.portfolio:
-        return _sweep(request, StrategySource(request, context), context)
+        return Sweep(StrategySource(request, context)).result()
     source = PortfolioSource(request, context)
-    if not (period := source.period_after_warm_up()):
-        return _sweep(request, source, context)
-    given = request.input_for(period)
-    later = SweepRequest.parse(given)
-    said = Note(f"All start after {period[:10]}, when the longest lookback is first known.")
-    result = _sweep(later, PortfolioSource(later, context), context, said)
-    return replace(result, stands_for=(TOOL.name, given))
+    source.try_the_ends()
+    source = source.after_warm_up() or source
+    swept = Sweep(source)
+    if later := source.after_warm_up():  # a lookback inside the grid was longer still
+        source, swept = later, Sweep(later)
+    stands_for = (TOOL.name, source.delayed) if source.delayed else None
+    return replace(swept.result(), stands_for=stands_for)
 
 
-def _sweep(request: SweepRequest, source: Any, context: ToolContext, *remarks: Note) -> ToolResult:
-    walks, variants = request.walk_forward is not None, request.variants()
-    view = source.view
-    parts = unseen_parts(view, request.walk_forward, request.unseen_from)
-    on_all_days, unseen = source.ledgers_on(view), source.ledgers_on(parts[0])
-    steps = len(variants) + len(parts) + 1  # the last is the report
-    scores = score_all(
-        variants, on_all_days, parts, lambda n, _: context.report(n, steps), source.alike
-    )
-    choices = []
-    for place in range(len(parts)):
-        choices.append(choose(view, parts, place, scores, source.in_full))
-        context.report(len(variants) + len(choices), steps)
-    ledgers = [choice.unseen for choice in choices if choice] or [unseen(variants[0].spec)]
-    unit, choice, report = PnlUnit.fitting(scores.in_money, *ledgers), choices[-1], NO_CHOICE
-    unit = unit if request.portfolio is None else PnlUnit.whole(ledgers[0])
-    if choice and walks:
-        report = walked(WalkForward.of(parts, choices, scores), scores, unit, context)
-    elif choice:
-        near = neighbours(choice.best, scores.each, request.params)
-        after = [(score, unseen(score.variant.spec).totals) for score in near]
-        report = kept_back(choice, after, scores, unit, context)
-    report = _beside_benchmark(report, ledgers, unit)
-    ran = frozenset(v.spec.fingerprint(view) for v in variants)
-    tried = all_tried(context, ran)
-    winners = {as_chosen(v.spec, view, day) for v, day in report.winners}
+class Sweep:
+    """Each variant's totals, and the best before each unseen part run on that part."""
 
-    ranked = sorted(scores.each, key=lambda s: (not s.seen.trades, -scores.pnl(s.seen)))
-    rows = [_row(score, scores) for score in ranked]
-    grid = [*_chart(request.params, scores, choice), table(list(rows[0]), rows, "variants")]
-    for block in grid:
-        block.measures, block.detail = _measures(request.params, unit), bool(report.blocks) or None
-    blocks = [MetricsGrid(items=[*report.items, tried_item(tried)]), *report.blocks, *grid]
-    size, names = counted(len(variants), "variant"), ", ".join(request.params)
-    lines = [f"Sweep: {size} of {names}. {report.headline}", *report.lines]
-    lines.append(_grid_line(ranked, scores, unit))
-    if report.groups:
-        heading = f"{', '.join(request.group_keys)}, on the unseen days"
-        blocks.append(group_bars(report.groups, unit, heading))
-        lines.append(groups_line(report.groups, unit, heading))
-    # The unseen days already allow for this sweep's own variants.
-    counts = finding(tried_note(tried).text, when=tried - ran)
-    notes = [*source.notes(ledgers[-1]), *remarks, *report.notes, counts]
-    has_money = scores.in_money or ledgers[0].contract.point_value is not None
-    subject = request.title or f"Sweep of {names}"
-    return replace(
-        ToolResult(subject, blocks, [*notes], extent=size, headline=report.headline),
-        lines=lines,
-        details=lambda: {
-            "p_value": None,
-            "unit": "money" if unit.in_money else "points",
-            "variants": [_score_json(score, has_money) for score in scores.each],
+    def __init__(self, source: Any) -> None:
+        """From a `StrategySource` or a `PortfolioSource`."""
+        request, context, view = source.request, source.context, source.view
+        variants, on_all_days = request.variants(), source.ledgers_on(view)
+        parts = sweep.unseen_parts(view, request.walk_forward, request.unseen_from)
+        steps = len(variants) + len(parts) + 1  # the last is the card
+        scores = sweep.score_all(
+            variants, on_all_days, parts, lambda n, _: context.report(n, steps), source.alike
+        )
+        self.source, self.request, self.parts, self.scores = source, request, parts, scores
+        self.picks: list[Pick | None] = []
+        for place in range(len(parts)):
+            self.picks.append(sweep.choose(view, parts, place, scores, source.in_full))
+            context.report(len(variants) + place + 1, steps)
+        self.choices = [pick for pick in self.picks if pick]
+        ledgers = [c.unseen for c in self.choices] or [
+            source.ledgers_on(parts[0])(variants[0].spec)
+        ]
+        self.unit = PnlUnit.fitting(scores.in_money, *ledgers)
+        self.unit = PnlUnit.whole(ledgers[0]) if request.portfolio else self.unit
+        self.unseen = [Statement(ledger, self.unit, context.check) for ledger in ledgers]
+
+    @cached_property
+    def chance(self) -> ChanceTest:
+        if statement.undecided(self.unseen):
+            return verdicts.UNDECIDED
+        return chance_test(*(each.ledger for each in self.unseen), check=self.source.context.check)
+
+    def result(self) -> ToolResult:
+        request, scores, choice, view = self.request, self.scores, self.picks[-1], self.source.view
+        size, names = counted(len(scores.each), "variant"), ", ".join(request.params)
+        figures, notes = MetricsGrid(items=[]), self.source.notes(self.unseen[-1].ledger)
+        result = ToolResult(request.title or f"Sweep of {names}", [figures], notes, extent=size)
+        result.headline = self._headline()
+        result.add(line=f"Sweep: {size} of {names}. {result.headline}")
+        winners = [
+            (each.best, each.days_seen[-1]) for each in self.choices
+        ]  # with the last day seen
+        groups, walked = choice.groups if choice else [], {}
+        if choice and request.walk_forward:
+            walk = WalkForward.of(self.parts, self.picks, scores)
+            next_best = scores.best(lambda score: score.whole) or choice.best
+            winners += [] if next_best is choice.best else [(next_best, walk.days[-1])]
+            figures.items = self._add_walk(result, walk, next_best)
+            groups, walked = walk.groups, {"walk_forward": _walk_json(walk, next_best)}
+        elif choice:
+            figures.items = self._add_kept_back(result, choice)
+        self._add_grid(result, detail=bool(walked))
+        add_groups(
+            result, groups, self.unit, f"{', '.join(request.group_keys)}, on the unseen days"
+        )
+
+        ran = frozenset(score.variant.spec.fingerprint(view) for score in scores.each)
+        tried = all_tried(self.source.context, ran)
+        result.tried = ran | {as_chosen(best.variant.spec, view, int(day)) for best, day in winners}
+        figures.items.append(verdicts.tried_item(tried))
+        # The unseen days already allow for this sweep's own variants.
+        result.notes.append(finding(verdicts.tried_note(tried).text, when=tried - ran))
+        unseen = self.unseen[-1]
+        result.details = lambda: {
+            "p_value": choice and self.chance.p_value,
+            "unit": "money" if self.unit.in_money else "points",
+            "variants": list(map(self._score_json, scores.each)),
             "best": choice
-            and _score_json(choice.best, has_money)
-            | {"unseen": metrics_json(measure(choice.unseen))},
+            and self._score_json(choice.best) | {"unseen": metrics_json(unseen.metrics)},
             "variants_tried": len(tried),
-            "notes": texts(notes),
-            **report.details,
-        },
-        all_rows=lambda: pd.DataFrame(rows),
-        tried=ran | winners,
+            "notes": texts(map(as_note, result.notes)),
+            **walked,
+        }
+        return result
+
+    def _headline(self) -> str:
+        if not self.choices:
+            return "No variant traded on the seen days, so there are too few to tell."
+        unit, chance, (total, others) = self.unit, self.chance, statement.together(self.unseen)
+        # A portfolio mostly gains in a rising market, so its gain alone proves nothing.
+        benchmarks = (each.ledger.benchmark for each in self.unseen)
+        if held := [each for each in benchmarks if isinstance(each, Ledger)]:
+            its = unit.signed(sum(each.money.total for each in held))
+            alone = f"{held[0].contract.symbol} alone {its}"
+            return f"On unseen days the choice made {unit.signed(total)}, and {alone}."
+        who, made = "the choices" if self.request.walk_forward else "the best", unit.written(total)
+        if in_doubt := statement.undecided(self.unseen):
+            return in_doubt
+        if not any(choice.unseen for choice in self.choices):
+            return f"On unseen days {who} never traded, so nothing backs it."
+        if all(self.scores.pnl(choice.seen) <= 0 for choice in self.choices):
+            return f"No variant made money on the seen days; on the unseen, {who} made {made}."
+        if total <= 0:
+            return f"On unseen days {who} came to {made}: the tuning didn't hold."
+        doubt = "which may be luck"
+        if verdicts.beats_chance(chance):
+            losses = (f"but {unit.signed(n)} {case.otherwise}" for case, n in others if n <= 0)
+            doubt = next(losses, "and the timing beats chance")
+        if chance.p_value is None:
+            too_few = chance.obstacle == "too few"
+            doubt = "on too few trades to tell" if too_few else "but Barb can't tell that from luck"
+        return f"On unseen days {who} made {made}, {doubt}."
+
+    def _add_kept_back(self, result: ToolResult, choice: Pick) -> list[Metric]:
+        """Returns the figures."""
+        unit, scores, best, [unseen] = self.unit, self.scores, choice.best, self.unseen
+        items = [
+            figure("Best", best.variant.label, None, "main"),
+            unit.gain("Seen P&L", scores.pnl(best.seen), "main"),
+            unit.gain("Unseen P&L", unseen.total, "headline"),
+            count_item("Unseen Trades", len(unseen.ledger), "main"),
+        ]
+        profitable = sum(scores.pnl(score.seen) > 0 for score in scores.each)
+        result.lines += [
+            f"Best on the seen days: {best.variant.label} | {counted(best.seen.trades, 'trade')} | "
+            f"Total {unit.told(scores.pnl(best.seen))}",
+            f"Made money on the seen days: {profitable} of {len(scores.each)} variants",
+            f"The same on the unseen days: {unseen.main_figures()}",
+        ]
+        share = len(choice.days_seen) / (len(choice.days_seen) + len(sweep.days_of(choice.part)))
+        first_unseen = day_date(choice.part.first_day)
+        result.notes += [
+            finding(verdicts.chance_sentence(self.chance)),
+            (f"Chosen by P&L on the first {share:.0%} of the days. Unseen: from {first_unseen}."),
+            ("The unseen days start flat and with a fresh account, so P&Ls need not add up."),
+            *unseen.notes(),
+        ]
+        if near := sweep.neighbours(best, scores.each, self.request.params):
+            unseen_ledger = self.source.ledgers_on(choice.part)
+            seen_won = sum(scores.pnl(score.seen) > 0 for score in near)
+            won = sum(scores.pnl(unseen_ledger(score.variant.spec).totals) > 0 for score in near)
+            items.append(figure("Neighbours Up, Seen", f"{seen_won} of {len(near)}", None))
+            told = f"Of {counted(len(near), 'setting')} next to the best, {seen_won} made money"
+            result.notes.append(finding(f"{told} on the seen days and {won} on the unseen."))
+        return [*items, *verdicts.chance_items(self.chance)]
+
+    def _add_walk(self, result: ToolResult, walk: WalkForward, next_best: Score) -> list[Metric]:
+        """Returns the figures."""
+        unit, parts, won = self.unit, len(walk.steps), sum(step.pnl > 0 for step in walk.steps)
+        survived, (commonest, times) = walk.survived, walk.commonest
+        kept = "none to keep"
+        if survived is not None:
+            kept = "none: it lost" if survived < 0 else f"{survived:.0f}%"
+        items = [
+            unit.gain("Unseen P&L", walk.total, "headline"),
+            count_item("Unseen Trades", walk.trades, "main"),
+            figure("Parts Won", f"{won} of {parts}", won, "main"),
+            figure("Choice Changed", counted(walk.changes, "time"), walk.changes, "main"),
+            figure("Seen Pace Kept", kept, survived and max(survived, 0), "main"),
+            unit.item("marked_drawdown", float(drawdowns(walk.curve).max())),
+            *verdicts.chance_items(self.chance),
+        ]
+        result.notes += [
+            *([TOO_FEW_TO_TRUST] if walk.trades < FEW_TRADES else []),
+            *statement.warnings_together(self.unseen),
+            *_notes_of_the_parts(self.choices),
+            finding(
+                f"{commonest} was chosen for {times} of {parts} parts. "
+                f"The next choice would be {next_best.variant.label}."
+            ),
+            finding(verdicts.chance_sentence(self.chance)),
+            "Each part is traded by the best on all earlier days. It starts and ends flat, with a "
+            "fresh account.",
+            "Seen pace kept is the unseen P&L a day, as a share of each choice's seen P&L a day.",
+        ]
+        lines = pd.DataFrame(
+            {"equity": np.append(0, walk.curve)}, np.append(walk.days[0], walk.days)
+        )
+        curve = curves(lines, [Series(key="equity", label="Unseen parts, joined")], unit.measure)
+        result.add(curve, line=f"Walk-forward: {figures_line(items)}")
+        result.lines += [_part_line(step, unit) for step in walk.steps]
+        names = {name: name for name in self.request.params}
+        columns = {"first_day": "From", "last_day": "To", **names}
+        columns |= {"unseen_pnl": unit.measure("Unseen P&L"), "unseen_trades": "Trades"}
+        rows = [_part_row(step, names) for step in walk.steps]
+        result.add(listing(columns, rows, "parts", unfolded=True))
+        return items
+
+    def _add_grid(self, result: ToolResult, *, detail: bool) -> None:
+        """All the variants, the best on the seen days first."""
+        unit, pnl, names = self.unit, self.scores.pnl, {name: name for name in self.request.params}
+        ranked = sorted(self.scores.each, key=lambda s: (not s.seen.trades, -pnl(s.seen)))
+        rows = list(map(self._row, ranked))
+        results = unit.measure("Seen P&L"), "Seen trades", unit.measure("P&L, all days"), "Trades"
+        for block in (*self._chart(), table(list(rows[0]), rows, "variants")):
+            block.measures = measured(names | dict(zip(_RESULT_COLUMNS, results, strict=True)))
+            result.add(block, detail=detail)
+        told = ranked if len(ranked) <= MAX_TOLD else ranked[:_TOLD_OF_A_LARGE_GRID]
+        each = (
+            f"{s.variant.label}: {unit.bare(pnl(s.seen))} ({s.seen.trades}), "
+            f"{unit.bare(pnl(s.whole))}"
+            for s in told
+        )
+        which = "Each variant" if told is ranked else f"The best {len(told)}"
+        result.add(line=f"{which}, as seen P&L (trades), P&L on all days: {' | '.join(each)}")
+        result.all_rows = lambda: pd.DataFrame(rows)
+
+    def _row(self, score: Score) -> Row:
+        """In the unit that ranks."""
+        seen, whole = score.seen, score.whole
+        results = self.scores.pnl(seen), seen.trades, self.scores.pnl(whole), whole.trades
+        return {**score.variant.params, **dict(zip(_RESULT_COLUMNS, results, strict=True))}
+
+    def _score_json(self, score: Score) -> dict[str, Any]:
+        found: dict[str, Any] = {"params": score.variant.params}
+        for name, totals in (("seen", score.seen), ("total", score.whole)):
+            found[f"{name}_pnl"], found[f"{name}_trades"] = totals.points, totals.trades
+            if self.scores.in_money or self.unseen[0].ledger.contract.point_value is not None:
+                found[f"{name}_pnl_money"] = totals.money
+        return found
+
+    def _chart(self) -> list[Block]:
+        """The seen P&L over one parameter or two, with any others held at the best variant's."""
+        varied = [name for name, values in self.request.params.items() if len(values) > 1]
+        if not (self.choices and varied):
+            return []
+        best = self.choices[-1].best.variant.params
+        held = {name: best[name] for name in varied[2:]}
+        rows = [self._row(s) for s in self.scores.each if held.items() <= s.variant.params.items()]
+        if len(varied) == 1:
+            chart = BarChart(category_key=varied[0], value_key="seen_pnl", rows=rows)
+            return [chart] if len(rows) <= MAX_CHARTED else []
+        x_key, y_key = varied[:2]
+        title = "P&L on the seen days" + "".join(f", {name}={v}" for name, v in held.items())
+        grid = Heatmap(x_key=x_key, y_key=y_key, value_key="seen_pnl", rows=rows, title=title)
+        grid.marked = {x_key: best[x_key], y_key: best[y_key]}
+        return [grid]
+
+
+def _notes_of_the_parts(choices: list[Pick]) -> Iterator[Note]:
+    """Each once. One that the latest part doesn't make is only an assumption."""
+    by_start = {str(day_date(choice.part.first_day)): choice.unseen.notes for choice in choices}
+    for note, starts in verdicts.makers_of(by_start).items():
+        told = note.about(f"From {', '.join(starts)}") if len(starts) < len(choices) else note
+        if note != TOO_FEW_TO_TRUST:
+            yield told if starts[-1] == max(by_start) else Note(told.text)
+
+
+def _part_row(step: WalkStep, names: Iterable[str]) -> Row:
+    chosen = step.choice.best.variant.params if step.choice else dict.fromkeys(names)
+    return {**_span(step), **chosen, "unseen_pnl": step.pnl, "unseen_trades": step.trades}
+
+
+def _span(step: WalkStep) -> dict[str, str]:
+    first, last = day_date(step.part.first_day), day_date(step.part.last_day)
+    return {"first_day": str(first), "last_day": str(last)}
+
+
+def _part_line(step: WalkStep, unit: PnlUnit) -> str:
+    start = f"From {day_date(step.part.first_day)}"
+    if step.choice is None:
+        return f"{start}: nothing had traded yet"
+    return (
+        f"{start}: {step.choice.best.variant.label} | seen {unit.bare(step.seen_pnl)} in "
+        f"{len(step.choice.days_seen)} days | unseen {unit.bare(step.pnl)} in "
+        f"{len(step.daily)} days, {counted(step.trades, 'trade')}"
     )
 
 
-def _beside_benchmark(report: UnseenResult, unseen: list[Ledger], unit: PnlUnit) -> UnseenResult:
-    """A portfolio mostly gains in a rising market, so its gain alone proves nothing."""
-    held = [ledger.benchmark for ledger in unseen if isinstance(ledger.benchmark, Ledger)]
-    if not held:
-        return report
-    own, its = (unit.signed(sum(x.money.total for x in each)) for each in (unseen, held))
-    told = f"On unseen days the choice made {own}, and {held[0].contract.symbol} alone {its}."
-    return replace(report, headline=told)
-
-
-def _row(score: Score, scores: Scores) -> Row:
-    """In the unit that ranks."""
-    seen, whole = score.seen, score.whole
-    results = scores.pnl(seen), seen.trades, scores.pnl(whole), whole.trades
-    return {**score.variant.params, **dict(zip(_RESULT_COLUMNS, results, strict=True))}
-
-
-def _measures(params: dict[str, list[Value]], unit: PnlUnit) -> dict[str, Measure]:
-    results = unit.measure("Seen P&L"), "Seen trades", unit.measure("P&L, all days"), "Trades"
-    return measured(
-        {name: name for name in params} | dict(zip(_RESULT_COLUMNS, results, strict=True))
-    )
-
-
-def _score_json(score: Score, has_money: bool) -> dict[str, Any]:
-    found: dict[str, Any] = {"params": score.variant.params}
-    for name, totals in (("seen", score.seen), ("total", score.whole)):
-        found[f"{name}_pnl"], found[f"{name}_trades"] = totals.points, totals.trades
-        found |= {f"{name}_pnl_money": totals.money} if has_money else {}
-    return found
-
-
-def _grid_line(ranked: list[Score], scores: Scores, unit: PnlUnit) -> str:
-    told = ranked if len(ranked) <= MAX_TOLD else ranked[:_TOLD_OF_A_LARGE_GRID]
-    each = (
-        f"{s.variant.label}: {unit.bare(scores.pnl(s.seen))} ({s.seen.trades}), "
-        f"{unit.bare(scores.pnl(s.whole))}"
-        for s in told
-    )
-    which = "Each variant" if told is ranked else f"The best {len(told)}"
-    return f"{which}, as seen P&L (trades), P&L on all days: {' | '.join(each)}"
-
-
-def _chart(params: dict[str, list[Value]], scores: Scores, choice: Pick | None) -> list[Block]:
-    """The seen P&L over one parameter or two, with any others held at the best variant's."""
-    varied = [name for name, values in params.items() if len(values) > 1]
-    if choice is None or not varied:
-        return []
-    best = choice.best.variant.params
-    held = {name: best[name] for name in varied[2:]}
-    rows = [_row(s, scores) for s in scores.each if held.items() <= s.variant.params.items()]
-    if len(varied) == 1:
-        chart = BarChart(category_key=varied[0], value_key="seen_pnl", rows=rows)
-        return [chart] if len(rows) <= MAX_CHARTED else []
-    x_key, y_key = varied[:2]
-    title = "P&L on the seen days" + "".join(f", {name}={v}" for name, v in held.items())
-    grid = Heatmap(x_key=x_key, y_key=y_key, value_key="seen_pnl", rows=rows, title=title)
-    grid.marked = {x_key: best[x_key], y_key: best[y_key]}
-    return [grid]
+def _walk_json(walk: WalkForward, next_best: Score) -> dict[str, Any]:
+    parts = [
+        {
+            **_span(step),
+            "params": step.choice and step.choice.best.variant.params,
+            "seen_pnl": step.seen_pnl,
+            "unseen_pnl": step.pnl,
+            "unseen_trades": step.trades,
+        }
+        for step in walk.steps
+    ]
+    return {
+        "parts": parts,
+        "total_pnl": walk.total,
+        "total_trades": walk.trades,
+        "changes": walk.changes,
+        "survived_pct": walk.survived,
+        "next_params": next_best.variant.params,
+    }
 
 
 TOOL = Tool(
