@@ -32,7 +32,7 @@ screenshots: .venv/dev.installed
 docs: .venv/dev.installed
 	$(BIN)/python -m scripts.function_table > docs/functions.md
 	$(BIN)/python -m scripts.figure_table > docs/figures.md
-	$(BIN)/python -m barb.contract.schema > docs/contract.schema.json
+	$(BIN)/python -m scripts.contract_schema > docs/contract.schema.json
 
 wheel: .venv/dev.installed
 	scripts/check_wheel.sh

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar, cast
 
-from barb.contract.text import map_strings
+from barb.contract.text import map_strings, printable_json
 from barb.errors import BarbError
 from barb.folders import data_folder, write_private
 
@@ -103,6 +103,11 @@ def without_secrets(value: T) -> T:
         if len(secret) >= _SHORTEST_SECRET
     ]
     return cast(T, map_strings(partial(_hide, known), value))
+
+
+def cleaned(value: T) -> T:
+    """Text or JSON from outside, fit to be shown, saved and passed on."""
+    return cast(T, without_secrets(printable_json(value)))
 
 
 def without_typed_keys(text: str, typed: str) -> str:

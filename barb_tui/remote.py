@@ -34,8 +34,8 @@ from barb.contract.events import (
     ToolProgress,
 )
 from barb.contract.routes import ROUTES, Route
-from barb.contract.text import printable, printable_json
-from barb.credentials import without_secrets
+from barb.contract.text import printable
+from barb.credentials import cleaned
 
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 120  # our server pings, but another may be silent while its model thinks
@@ -204,7 +204,7 @@ def _request(route: Route, given: Json) -> Json:
         value = given[name]
         body |= value.model_dump(exclude_none=True) if isinstance(value, Model) else {name: value}
     path = route.path.format(id=quote(given.get("conversation_id", ""), safe=""))
-    body, request = without_secrets(printable_json(body)), {"method": route.method, "url": path}
+    body, request = cleaned(body), {"method": route.method, "url": path}
     if route.method == "POST":
         return request | {"content": to_json(body), "headers": _JSON}
     return {**request, "params": {name: v for name, v in body.items() if v not in (None, "")}}

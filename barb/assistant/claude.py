@@ -23,7 +23,7 @@ from barb.assistant.pricing import priced
 from barb.contract.backend import BackendError
 from barb.contract.events import Emit, Event, Json, RetryWait, TextDelta, ThinkingDelta
 from barb.contract.text import printable
-from barb.credentials import without_secrets
+from barb.credentials import cleaned
 from barb.settings import Settings
 
 MAX_OUTPUT_TOKENS = 64_000  # thinking counts against it
@@ -287,4 +287,4 @@ def _hit_spending_cap(error: anthropic.APIStatusError) -> bool:
 
 
 def _tidy(detail: object) -> str:
-    return " ".join(without_secrets(printable(str(detail))).split())[:MAX_DETAIL_CHARACTERS]
+    return " ".join(cleaned(str(detail)).split())[:MAX_DETAIL_CHARACTERS]

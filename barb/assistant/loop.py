@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
@@ -29,8 +30,8 @@ class Resources(Protocol):
 
     async def claude(self) -> "Claude": ...
 
-    async def brief(self, chat: ConversationLog) -> None:
-        """Adds to the chat its prompt if it is new, and what Claude has yet to hear of the bars."""
+    async def briefing(self, symbol: str, entries: Sequence[LogEntry]) -> list[LogEntry]:
+        """What a chat lacks: its prompt if it is new, and word of the bars as they are now."""
 
     async def run(
         self, chat: ConversationLog, tool: str, tool_input: Json, progress: Progress
@@ -71,7 +72,9 @@ class ToolLoop:
         if untitled:
             self.emit(events.TitleUpdate(title=self.chat.conversation.title))
         claude = await self.resources.claude()
-        await self.resources.brief(self.chat)
+        symbol = self.chat.conversation.instrument
+        if news := await self.resources.briefing(symbol, self.chat.entries):
+            await self.chat.add(*news)
         for _ in range(MAX_TOOL_ROUNDS):
             blocks, stop_reason = await self._request(claude)
             if stop_reason in history.PAUSED:

@@ -21,6 +21,7 @@ from barb.contract.backend import (
 )
 from barb.contract.events import CardJson, Json, ToolCall
 from barb.contract.text import printable
+from barb.credentials import without_secrets
 from barb.data.commands import run_data_command
 from barb.errors import BarbError, Cancelled
 from barb.journal.commands import COMMANDS as TRADE_COMMANDS
@@ -151,6 +152,7 @@ class Engine:
         return candles(self.market(request.symbol), request, self.market)
 
     def run_data_command(self, words: Sequence[str], progress: Progress) -> str:
+        words = without_secrets(list(words))
         if words[:1] == ["trades"]:
             return run_data_command(words[1:], self._settings, progress, TRADE_COMMANDS)
         return run_data_command(words, self._settings, progress)

@@ -19,7 +19,6 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from barb.backend import LocalBackend
-from barb.backend.workers import relay
 from barb.contract.backend import SERVED_FEATURES, BackendError, Busy, NotFound, Unavailable
 from barb.contract.events import DataBlock, Emit, Error, Event, TextDelta, progress_events
 from barb.contract.routes import ROUTES, Route
@@ -100,9 +99,9 @@ async def _answer(token: str, backend: LocalBackend, name: str, request: Request
     if name == "run_tool":
         conversation_id, tool, _ = arguments
         await backend.conversation(conversation_id)  # a 404 must come before the stream
-        return _EventStream(relay(partial(_with_progress, call, tool)))
+        return _EventStream(backend.relay(partial(_with_progress, call, tool)))
     if name == "update_bars":
-        return _EventStream(relay(partial(_with_progress, call, "fetch")))
+        return _EventStream(backend.relay(partial(_with_progress, call, "fetch")))
     result = await call()
     if name == "status":  # a client can't name a file, a ticker or a model
         result.features, result.models, result.warning = list(SERVED_FEATURES), [], None

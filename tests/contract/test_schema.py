@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from barb.contract.schema import contract_schema
 from barb.tools import TOOLS, run_tool
 from barb.tools.base import ToolContext
+from scripts.contract_schema import contract_schema
 from tests.contract.validating import problems
 
 PUBLISHED = Path(__file__).parents[2] / "docs" / "contract.schema.json"
@@ -15,7 +15,7 @@ TABLE = {"type": "table", "columns": ["a"], "rows": [{"a": None}]}
 
 def test_the_published_schema_is_current():
     Draft202012Validator.check_schema(contract_schema())
-    advice = "python -m barb.contract.schema > docs/contract.schema.json"
+    advice = "python -m scripts.contract_schema > docs/contract.schema.json"
     assert json.loads(PUBLISHED.read_text()) == contract_schema(), advice
 
 

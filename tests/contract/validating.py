@@ -1,6 +1,6 @@
 from jsonschema import Draft202012Validator
 
-from barb.contract.schema import contract_schema
+from scripts.contract_schema import contract_schema
 
 DEFINITIONS = contract_schema()["$defs"]
 

@@ -16,7 +16,6 @@ import pandas as pd
 from barb.backtest import Strategy, run_backtest
 from barb.cli.arguments import parameters
 from barb.cli.main import barb
-from barb.contract.schema import contract_schema
 from barb.errors import BarbError
 from barb.market import Instrument, Market, load_market
 from barb.query import execute
@@ -25,6 +24,7 @@ from barb.tools import tool_schemas
 from barb_tui import main as tui
 from barb_tui.commands.registry import commands_of
 
+SCHEMA = Path(inspect.getfile(BarbError)).parents[1] / "docs" / "contract.schema.json"
 # With each, how many of its arguments the docs pass by position.
 CALLS = {run_backtest: 3, Strategy: 0, execute: 3, load_market: 1, Market.from_frame: 2}
 CALLS |= {Instrument: 1}
@@ -45,7 +45,7 @@ def surface():
     found |= {name: {} for name in commands_of(session)}
     for route in create_app("token").routes:
         found |= {f"{method} {route.path}": {} for method in sorted(route.methods - {"HEAD"})}
-    schemas = contract_schema()["$defs"]
+    schemas = json.loads(SCHEMA.read_text())["$defs"]
     for name in ("Card", "Event"):
         found |= {key: {} for key in contract_keys(name, schemas[name], schemas)}
     return found

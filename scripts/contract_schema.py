@@ -1,4 +1,4 @@
-"""The JSON Schema of cards and events: `python -m barb.contract.schema` prints it."""
+"""The JSON Schema of cards and events: `python -m scripts.contract_schema` prints it."""
 
 import json
 from typing import Any
