@@ -10,7 +10,7 @@ import click
 
 from barb.contract.backend import ToolSchema
 from barb.contract.cards import CardRequest
-from barb.contract.fields import Field, Slot, once_each, slots
+from barb.contract.fields import Field, once_each, slots
 from barb.credentials import without_secrets
 
 MAX_REQUEST_BYTES = 1_000_000
@@ -25,23 +25,23 @@ def parameters(tool: ToolSchema) -> list[click.Parameter]:
     found = _slots(tool)
     return [
         *(click.Argument([name], required=False) for name in _POSITIONAL if name in found),
-        *(_option(name, slot.field) for name, slot in found.items() if name not in _POSITIONAL),
+        *(_option(name, field) for name, field in found.items() if name not in _POSITIONAL),
         click.Option(["--request"], metavar="FILE", help=_REQUEST_HELP),
     ]
 
 
-def _slots(tool: ToolSchema) -> dict[str, Slot]:
+def _slots(tool: ToolSchema) -> dict[str, Field]:
     return slots(Field(tool.name, {"type": "object"} | tool.input_schema), _RESERVED)
 
 
 def tool_input(tool: ToolSchema, given: Mapping[str, Any]) -> dict[str, Any]:
     """The input that parsed arguments describe. Flags are laid over `--request`."""
     result = _read_request(given["request"]) if given["request"] else {}
-    for name, slot in _slots(tool).items():
+    for name, field in _slots(tool).items():
         if given[name] in (None, ()):
             continue
         try:
-            slot.put(result, given[name] if slot.field.repeats else [given[name]])
+            field.put(result, given[name] if field.repeats else [given[name]])
         except ValueError as error:
             raise click.UsageError(f"{_flag(name)}: {error}") from None
     if not (result or tool.runs_bare or tool.reads_trades):
@@ -71,7 +71,7 @@ def field_after(tool: ToolSchema, words: Sequence[str]) -> Field | None:
             waiting.insert(0, next((name for name in found if _flag(name) == word), None))
         elif not word.startswith("--"):
             waiting = waiting[1:]
-    return found[waiting[0]].field if waiting and waiting[0] else None
+    return found[waiting[0]] if waiting and waiting[0] else None
 
 
 def command_line(tool: ToolSchema, request: CardRequest) -> str:
@@ -104,7 +104,7 @@ def _option(name: str, field: Field) -> click.Option:
 def _words(tool: ToolSchema, given: Mapping[str, Any]) -> Iterator[str]:
     found = _slots(tool)
     for name in sorted(found, key=lambda name: (name != "direction", -len(found[name].path))):
-        for entry in found[name].entries(given):
+        for entry in found[name].entries_in(given):
             words = [entry] if name in _POSITIONAL else [_flag(name), entry]
             yield from words[:1] if name == "trades" else words
 

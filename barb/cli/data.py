@@ -4,6 +4,7 @@ import shutil
 import sys
 import textwrap
 from dataclasses import replace
+from functools import partial
 
 import click
 
@@ -16,20 +17,7 @@ from barb.journal.commands import COMMANDS as TRADE_COMMANDS
 from barb.settings import load_settings
 
 
-@click.group(commands=list(COMMANDS.values()))
 @click.pass_context
-def data(context: click.Context) -> None:
-    """Import, download, list, export and remove bars."""
-    _begin(context)
-
-
-@click.group(commands=list(TRADE_COMMANDS.values()))
-@click.pass_context
-def trades(context: click.Context) -> None:
-    """Import, list, export and remove your own trades."""
-    _begin(context)
-
-
 def _begin(context: click.Context) -> None:
     progress = ProgressLine()
 
@@ -59,8 +47,9 @@ def _print_report(context: click.Context, report: str | None) -> None:
         context.exit(1)
 
 
-data.result_callback()(_print_report)
-trades.result_callback()(_print_report)
+_group = partial(click.Group, callback=_begin, result_callback=_print_report)
+data = _group("data", {**COMMANDS}, help="Import, download, list, export and remove bars.")
+trades = _group("trades", TRADE_COMMANDS, help="Import, list, export and remove your own trades.")
 
 
 @data.command("list")

@@ -12,7 +12,7 @@ import click
 
 from barb.catalog import TOOL_SUMMARIES
 from barb.contract.text import printable
-from barb.credentials import without_secrets
+from barb.credentials import cleaned, without_secrets
 from barb.errors import OUT_OF_MEMORY, BarbError, did_you_mean
 
 # name: the module that makes it, and its line in the help
@@ -126,5 +126,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _fail(message: str) -> NoReturn:
-    click.echo(f"Error: {' '.join(without_secrets(printable(message)).splitlines())}", err=True)
+    click.echo(f"Error: {' '.join(cleaned(message).splitlines())}", err=True)
     sys.exit(2)

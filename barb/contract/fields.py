@@ -30,6 +30,7 @@ class Field:
     name: str
     schema: Schema
     required: bool = False
+    path: tuple[str, ...] = ()  # the keys that lead to it, from the input or from a list's item
 
     @cached_property
     def forms(self) -> dict[str, Schema]:
@@ -47,8 +48,10 @@ class Field:
         """Its own fields, if it is an object with known keys."""
         form = self.forms.get("object", {})
         needed = form.get("required", [])
-        inside = form.get("properties", {}).items()
-        return [Field(n, inner, n in needed or "x-required" in inner) for n, inner in inside]
+        return [
+            Field(name, inner, name in needed or "x-required" in inner, (*self.path, name))
+            for name, inner in form.get("properties", {}).items()
+        ]
 
     @cached_property
     def item(self) -> "Field":
@@ -135,6 +138,24 @@ class Field:
                 return entries
         return [_text(value)]
 
+    def put(self, into: dict[str, Any], entries: Sequence[str]) -> None:
+        """Sets the value at its path; in each object of a list, such as of strategies."""
+        owners = [into]
+        for key in self.path[:-1]:
+            found = [owner.setdefault(key, {}) for owner in owners]
+            owners = [each for f in found for each in (f if isinstance(f, list) else [f])]
+            if not all(isinstance(owner, dict) for owner in owners):
+                raise ValueError(f"Give {key} by its fields or as one value, not both.")
+        for owner in owners:
+            owner[self.name] = self.read(entries)
+
+    def entries_in(self, value: Any) -> list[str]:
+        """Writes the value at its path."""
+        for key in self.path:
+            value = value.get(key) if isinstance(value, Mapping) else None
+        in_its_own_fields = self.fields and not isinstance(value, str)
+        return [] if value is None or in_its_own_fields else self.write(value)
+
     def _read_object(self, entry: str) -> Any:
         """From `percent=50,take_profit=1R`, from its shorthand, or from JSON."""
         if isinstance(value := _from_json(entry, [dict]), dict):
@@ -155,9 +176,9 @@ class Field:
                 )
         known, given = slots(self), dict[str, list[str]]()
         for key, text in pairs:
-            known.setdefault(key, Slot((key,), Field(key, {})))  # the tool will name a near one
+            known.setdefault(key, Field(key, {}, path=(key,)))  # the tool will name a near one
             given.setdefault(key, []).append(text)
-        once_each([pair for pair in pairs if not known[pair[0]].field.repeats])
+        once_each([pair for pair in pairs if not known[pair[0]].repeats])
         result: dict[str, Any] = {}
         for key, entries in given.items():
             known[key].put(result, entries)
@@ -171,7 +192,7 @@ class Field:
         return [[key, value.strip()] for key, value in zip(pieces[1::2], values, strict=False)]
 
     def _write_object(self, value: Any) -> str:
-        pairs = [(key, text) for key, slot in slots(self).items() for text in slot.entries(value)]
+        pairs = [(key, text) for key, f in slots(self).items() for text in f.entries_in(value)]
         short = _HOLE.sub(lambda hole: dict(pairs).get(hole[1], ""), self._shorthand)
         for entry in (short, ",".join(map("=".join, pairs))):
             with suppress(ValueError):
@@ -180,46 +201,21 @@ class Field:
         return _text(value)
 
 
-@dataclass(frozen=True)
-class Slot:
-    """A field that takes entries, and the keys that lead to it."""
-
-    path: tuple[str, ...]
-    field: Field
-
-    def put(self, into: dict[str, Any], entries: Sequence[str]) -> None:
-        """Sets the value at its path; in each object of a list, such as of strategies."""
-        owners = [into]
-        for key in self.path[:-1]:
-            found = [owner.setdefault(key, {}) for owner in owners]
-            owners = [each for f in found for each in (f if isinstance(f, list) else [f])]
-            if not all(isinstance(owner, dict) for owner in owners):
-                raise ValueError(f"Give {key} by its fields or as one value, not both.")
-        for owner in owners:
-            owner[self.path[-1]] = self.field.read(entries)
-
-    def entries(self, value: Any) -> list[str]:
-        for key in self.path:
-            value = value.get(key) if isinstance(value, Mapping) else None
-        in_its_own_slots = self.field.fields and not isinstance(value, str)
-        return [] if value is None or in_its_own_slots else self.field.write(value)
-
-
-def slots(record: Field, reserved: Sequence[str] = ()) -> dict[str, Slot]:
-    """Every field at any depth, under its own name or, if that is taken, under its whole path."""
-    found: dict[str, Slot] = {}
-    everything = list(_slots(record, ()))
-    for slot in sorted(everything, key=lambda slot: len(slot.path)):
-        name = slot.field.name
-        found["_".join(slot.path) if name in found or name in reserved else name] = slot
+def slots(record: Field, reserved: Sequence[str] = ()) -> dict[str, Field]:
+    """The fields that take entries, at any depth, each under its own name or, if that is taken,
+    under its whole path."""
+    everything, found = list(_slots(record)), dict[str, Field]()
+    for field in sorted(everything, key=lambda field: len(field.path)):
+        taken = field.name in found or field.name in reserved
+        found["_".join(field.path) if taken else field.name] = field
     return dict(sorted(found.items(), key=lambda pair: everything.index(pair[1])))
 
 
-def _slots(record: Field, path: tuple[str, ...]) -> Iterator[Slot]:
+def _slots(record: Field) -> Iterator[Field]:
     for field in record.fields:
         if not field.fields or "string" in field.forms:
-            yield Slot((*path, field.name), field)
-        yield from _slots(field, (*path, field.name))
+            yield field
+        yield from _slots(field)
 
 
 def as_text(value: Any) -> str:
