@@ -223,7 +223,10 @@ class LocalBackend:
     ) -> CardJson:
         run, problem = await self.run_and_save(conversation_id, tool, tool_input, progress)
         card = run.card or {}
-        return {**card, "notes": [*card["notes"], problem]} if problem else card
+        if problem is None:
+            return card
+        notes, kinds = [*card["notes"], problem], [*card["note_kinds"], "warning"]
+        return card | {"notes": notes, "note_kinds": kinds}
 
     async def run_and_save(
         self, conversation_id: str, tool: str, tool_input: Json, progress: Progress | None

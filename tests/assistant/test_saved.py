@@ -11,6 +11,7 @@ import pytest
 from barb.assistant import prompt
 from barb.backend import LocalBackend
 from barb.contract.backend import Busy, NotFound, Unavailable
+from barb.contract.labels import by_kind
 from harness.scripted_api import Call, Hold, Reply
 from tests.assistant.fixtures import COUNT_DAYS, Chat, happens, names
 
@@ -164,7 +165,9 @@ async def test_a_full_disk_still_answers_and_saves_once_there_is_room(api, disk,
     assert names(events)[-4:] == ["data_block", "text_delta", "done", "persist"]
     assert not events[-1].persisted
     assert "is full. Free some space" in events[-1].error
-    assert "is full" in (await chat.run("run_query", COUNT_DAYS))["notes"][-1]
+    card = await chat.run("run_query", COUNT_DAYS)
+    assert "is full" in card["notes"][-1]
+    assert card["notes"][-1] in by_kind(card["notes"], card["note_kinds"])[0]  # a warning
     disk.full = False
     assert (await chat.ask("Second"))[-1].persisted
     contents = [message.content for message in await other.messages(chat.id)]
