@@ -1,7 +1,7 @@
 """Edit a tool's input and run it, without the model. Errors appear under their fields."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from textual.suggester import Suggester
 from textual.widget import Widget
 from textual.widgets import Button, Input, Static
 
-from barb.contract.backend import BackendError, ToolSchema
+from barb.contract.backend import BackendError, FunctionInfo, ToolSchema
 from barb.contract.fields import Field
 from barb.contract.pace import Pace
 from barb.contract.text import printable
@@ -25,7 +25,7 @@ from barb_tui.blocks.drawing import CAUTION, MUTED
 from barb_tui.blocks.formats import MAX_TEXT, one_line
 from barb_tui.function_names import function_completions
 from barb_tui.screens.base import BarbScreen, after_refresh, session_of
-from barb_tui.screens.form_fields import FormLine, FormList, FormRecord, Part, line_at, lines_in
+from barb_tui.screens.form_fields import FormLine, FormList, FormRecord, Part, lines_in
 from barb_tui.widgets.controls import Remark, TextField
 from barb_tui.widgets.hints import Hint, HintBar
 from barb_tui.widgets.prompt import Completion
@@ -33,15 +33,22 @@ from barb_tui.widgets.prompt import Completion
 MOST_OFFERED = 3
 
 
-class _FieldSuggester(Suggester):
+class FieldSuggester(Suggester):
     """Shows faintly, after the cursor, what Tab would add."""
 
-    def __init__(self, row: "FieldRow") -> None:
+    def __init__(self, field: Field, functions: Sequence[FunctionInfo]) -> None:
         super().__init__(use_cache=False, case_sensitive=True)
-        self._row = row
+        self._field, self._functions = field, functions
+
+    def functions(self, typed: str) -> list[Completion]:
+        takes_them = self._field.mark("expression")
+        return function_completions(typed, self._functions)[:MOST_OFFERED] if takes_them else []
 
     async def get_suggestion(self, value: str) -> str:
-        return value + self._row.rest_of(value)
+        if choices := [each for each in self._field.choices if each.startswith(value)]:
+            return min(choices, key=len) if value else ""
+        rest = next((each.adds or "" for each in self.functions(value)), "")
+        return value if rest == "(" else value + rest  # a whole name may need no arguments
 
 
 class FieldRow(VerticalGroup):
@@ -58,27 +65,20 @@ class FieldRow(VerticalGroup):
 
     def __init__(self, line: FormLine) -> None:
         super().__init__()
-        self.line = line
-        placeholder, suggester = one_line(line.placeholder), _FieldSuggester(self)
-        self.input = TextField(line.text, placeholder, suggester=suggester, select_on_focus=False)
-        self._problem = Remark()
+        self.line, self._problem = line, Remark()
+        self._suggester = FieldSuggester(line.field, session_of(self).catalog.functions)
+        self.input = TextField(line.text, one_line(line.placeholder), select_on_focus=False)
+        self.input.suggester = self._suggester
+        self.show_problem()
 
     def compose(self) -> ComposeResult:
         name = Static(one_line(self.line.field.label), markup=False, classes="name")
-        yield HorizontalGroup(name, self.input)
-        yield self._problem
-
-    def rest_of(self, typed: str) -> str:
-        """What would finish the choice or the name that the text ends in."""
-        if choices := [each for each in self.line.field.choices if each.startswith(typed)]:
-            return min(choices, key=len)[len(typed) :] if typed else ""
-        rest = next((each.adds or "" for each in self._functions(typed)), "")
-        return "" if rest == "(" else rest  # a whole name may need no arguments
+        yield from (HorizontalGroup(name, self.input), self._problem)
 
     def about(self) -> Content:
         """The functions that the name at the cursor could be, the one around it, or the field."""
         field, typed = self.line.field, self.input.value[: self.input.cursor_position]
-        functions = self._functions(typed)[:MOST_OFFERED] if self.line.is_edited else []
+        functions = self._suggester.functions(typed) if self.line.is_edited else []
         if not functions:
             choices = f" One of {', '.join(field.choices)}." if len(field.choices) > 2 else ""
             return Content.styled(one_line(field.help + choices), MUTED)
@@ -90,27 +90,24 @@ class FieldRow(VerticalGroup):
             for each in functions
         )
 
-    def _functions(self, typed: str) -> list[Completion]:
-        known = session_of(self).catalog.functions
-        return function_completions(typed, known) if self.line.field.mark("expression") else []
-
-    def action_complete(self) -> None:
+    async def action_complete(self) -> None:
         text, cursor = self.input.value, self.input.cursor_position
-        rest, inside_a_name = self.rest_of(text[:cursor]), text[cursor:][:1].isidentifier()
+        rest = (await self._suggester.get_suggestion(text[:cursor]))[cursor:]
+        inside_a_name = text[cursor : cursor + 1].isidentifier()
         if not rest or inside_a_name or not self.line.is_edited:
             raise SkipAction
         self.input.insert_text_at_cursor(rest)
 
-    def blame(self, problem: str) -> None:
-        self._problem.say(problem[:MAX_TEXT])
-        self.set_class(bool(problem), "-wrong")
+    def show_problem(self) -> None:
+        self._problem.say(self.line.problem[:MAX_TEXT])
+        self.set_class(bool(self.line.problem), "-wrong")
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if event.value == printable(self.line.text):
             event.stop()  # an input also reports the value that it starts with
         else:
-            self.line.text = event.value
-            self.blame("")
+            self.line.text, self.line.problem = event.value, ""
+            self.show_problem()
 
     def on_click(self) -> None:
         self.input.focus()
@@ -130,9 +127,7 @@ class ShapeButton(Button):
     }
     """
 
-    def __init__(
-        self, label: str, change: Callable[[], Awaitable[Part | None]], about: str = ""
-    ) -> None:
+    def __init__(self, label: str, change: Callable[[], Awaitable[Part]], about: str = "") -> None:
         super().__init__(Content(one_line(label)), compact=True)
         self.change, self.about = change, about
 
@@ -148,10 +143,7 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
 
     def __init__(self, request: FormRecord) -> None:
         super().__init__()
-        self._request = request
-        self._changing = False
-        self._opened: set[FormRecord] = set()
-        self.blamed: set[FormLine] = set()  # shown even in a section that is folded
+        self._request, self._changing = request, False
 
     def compose(self) -> ComposeResult:
         yield from self._section(self._request, "", [])
@@ -160,39 +152,26 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
         self, record: FormRecord, title: str, buttons: list[ShapeButton]
     ) -> Iterator[Widget]:
         """A record's rows and sections. The request's strategy or query comes first."""
-        lines = sorted(record.lines, key=lambda line: not line.field.required)
-        sections = [part for part in record.parts if not isinstance(part, FormLine)]
-        folded = self._folded(record, [*lines, *sections])
-        empty = [s for s in sections if isinstance(s, FormList) and not s.records]
-        buttons = [*(self._add_button(each) for each in empty if each not in folded), *buttons]
+        folded = record.folded()
+        sections = [part for part in record.sections if part not in folded]
+        empty = [part for part in sections if isinstance(part, FormList) and not part.records]
+        buttons = [*map(self._add_button, empty), *buttons]
         if folded:
             names = ", ".join(part.field.label for part in folded)
-            opens = partial(self._open, record, folded[0])
-            buttons.insert(0, ShapeButton(f"▸ {len(folded)} more", opens, f"{names}."))
-        own: list[Widget] = [FieldRow(line) for line in lines if line not in folded]
-        own += [HorizontalGroup(*buttons, classes="buttons")] if buttons else []
+            unfold = partial(self._unfold, record, folded[0])
+            buttons.insert(0, ShapeButton(f"▸ {len(folded)} more", unfold, f"{names}."))
         leading = [part for part in sections if part.field.required and record is self._request]
         for part in leading:
             yield from self._inner(part, title)
         remark = "  a mirror of the last: read it over" if record.is_mirror else ""
         heading = Content.assemble((one_line(title), "bold"), (remark, MUTED))
         yield Static(heading, classes="section" if title else "")
-        yield from own
+        yield from (FieldRow(line) for line in record.lines if line not in folded)
+        if buttons:
+            yield HorizontalGroup(*buttons, classes="buttons")
         for part in sections:
-            if part not in leading and part not in folded:
+            if part not in leading:
                 yield from self._inner(part, title)
-
-    def _folded(self, record: FormRecord, parts: list[Part]) -> list[Part]:
-        """The parts to hide: those that are empty, optional and not marked as common."""
-        if record in self._opened or not any(f.mark("common") for f in record.field.fields):
-            return []
-        return [
-            part
-            for part in parts
-            if not (part.field.mark("common") or part.field.required)
-            and not (isinstance(part, FormList) and part.records)
-            and not any(line.text or line in self.blamed for _, line in lines_in(part))
-        ]
 
     def _inner(self, part: FormRecord | FormList, outer_title: str) -> Iterator[Widget]:
         title = f"{outer_title} · {part.field.label}" if outer_title else part.field.label
@@ -200,51 +179,54 @@ class Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
             yield from self._section(part, title, [])
             return
         room = part.most is None or len(part.records) < part.most
-        for number, record in enumerate(part.records, start=1):
-            buttons = [self._add_button(part)] if room and number == len(part.records) else []
+        for n, record in enumerate(part.records, start=1):
+            buttons = [self._add_button(part)] if room and n == len(part.records) else []
             if len(part.records) > part.fewest:
                 buttons.append(ShapeButton("- remove", partial(self._remove, part, record)))
-            yield from self._section(
-                record, f"{title} {number}" if part.is_list else title, buttons
-            )
+            yield from self._section(record, f"{title} {n}" if part.is_list else title, buttons)
 
     def _add_button(self, part: FormList) -> ShapeButton:
         label = "+ scale in" if part.field.name == "add" else f"+ add to {part.field.label}"
         return ShapeButton(label, partial(self._add, part), part.field.help)
 
     async def _add(self, part: FormList) -> Part:
-        start = {}
+        mirror = {}
         with suppress(IndexError, ValueError, BackendError):  # then the new one starts empty
-            start = await session_of(self).backend.mirror(part.records[-1].value() or {})
-        return part.add(start)
+            mirror = await session_of(self).backend.mirror(part.records[-1].value() or {})
+        part.records.append(FormRecord(part.field.item, mirror))
+        part.records[-1].is_mirror = bool(mirror)
+        return part.records[-1]
 
-    async def _remove(self, part: FormList, record: FormRecord) -> None:
-        part.records = [each for each in part.records if each is not record]
+    async def _remove(self, part: FormList, record: FormRecord) -> Part:
+        part.records.remove(record)
+        return self._request
 
-    async def _open(self, record: FormRecord, first_folded: Part) -> Part:
-        self._opened.add(record)
+    async def _unfold(self, record: FormRecord, first_folded: Part) -> Part:
+        record.is_unfolded = True
         return first_folded
 
-    def on_button_pressed(self, event: Button.Pressed) -> None:
+    @work
+    async def on_button_pressed(self, event: Button.Pressed) -> None:
         if isinstance(event.button, ShapeButton) and not self._changing:
             self._changing = True
-            self._change_shape(event.button)
+            wanted = {line for _, line in lines_in(await event.button.change())}
+            await asyncio.shield(self.recompose())  # closing the form cancels this worker
+            self._changing = False
+            after_refresh(self, partial(self._go_to, wanted))
 
-    @work
-    async def _change_shape(self, button: ShapeButton) -> None:
-        go_to = await button.change()
-        await asyncio.shield(self.recompose())  # closing the form cancels this worker
-        self._changing = False
-        wanted = {line for _, line in lines_in(go_to or self._request)}
-        after_refresh(self, partial(self.go_to, wanted))
+    async def show_problems(self) -> None:
+        blamed = {line for _, line in lines_in(self._request) if line.problem}
+        if blamed - {row.line for row in self.query(FieldRow)}:
+            await asyncio.shield(self.recompose())
+        for row in self.query(FieldRow):
+            row.show_problem()
+        after_refresh(self, partial(self._go_to, blamed))
 
-    def go_to(self, lines: set[FormLine]) -> None:
-        if row := next((row for row in self.query(FieldRow) if row.line in lines), None):
-            self.screen.set_focus(row.input, scroll_visible=False)
-            # The rest of its section is worth seeing too, if it is new.
-            last = [each for each in self.query(FieldRow) if each.line in lines][-1]
-            for each in (last, row):
-                self.scroll_to_widget(each, animate=False, immediate=True)
+    def _go_to(self, lines: set[FormLine]) -> None:
+        if rows := [row for row in self.query(FieldRow) if row.line in lines]:
+            self.screen.set_focus(rows[0].input, scroll_visible=False)
+            for row in (rows[-1], rows[0]):  # the rest of a new section is worth seeing too
+                self.scroll_to_widget(row, animate=False, immediate=True)
 
 
 class RequestForm(BarbScreen[None]):
@@ -276,8 +258,8 @@ class RequestForm(BarbScreen[None]):
         self._request = FormRecord(schema, dict(tool_input))
         self._fields, self._about = Fields(self._request), Static(id="about")
         self._problem = ""  # one that belongs to no field
-        self._waiting = self._edited = False
-        self._pace = Pace()
+        self._edited = False
+        self._pace: Pace | None = None  # while it runs
 
     def compose(self) -> ComposeResult:
         command, summary = one_line(self._tool.command), one_line(self._tool.summary)
@@ -299,7 +281,7 @@ class RequestForm(BarbScreen[None]):
         row = next((row for row in self.query(FieldRow) if row.input is self.focused), None)
         if self._problem:
             about = Content.styled(printable(self._problem[:MAX_TEXT]), CAUTION)
-        elif self._waiting:
+        elif self._pace:
             about = Content.styled(f"Running… {self._pace.text if self._pace.total else ''}", MUTED)
         elif isinstance(self.focused, ShapeButton):
             about = Content.styled(one_line(self.focused.about), MUTED)
@@ -312,53 +294,24 @@ class RequestForm(BarbScreen[None]):
         self._explain()
 
     @on(Input.Submitted)
-    def action_run(self) -> None:
-        if not self._waiting:
-            self._waiting, self._problem, self._pace = True, "", Pace()
-            self._explain()
-            self._run()
-
-    def _tool_input(self) -> dict[str, Any]:
-        unreadable = {}
-        for path, line in lines_in(self._request):
-            try:
-                line.value()
-            except ValueError as error:
-                unreadable[path] = str(error)
-        if unreadable:
-            raise BackendError("Some fields can't be read.", unreadable)
-        try:
-            return dict(self._request.value())
-        except ValueError as error:
-            raise BackendError(str(error)) from None
-
-    def _progress(self, done: int, total: int) -> None:
-        self._pace.report(done, total)
+    @work
+    async def action_run(self) -> None:
+        if self._pace:
+            return
+        self._problem, self._pace = "", Pace()
         self._explain()
+        try:
+            await self.submit(self._request.tool_input())
+        except BackendError as error:
+            self._problem = self._request.blame(error)
+            await self._fields.show_problems()
+            self._pace = None
+            self._explain()
 
     async def submit(self, tool_input: dict[str, Any]) -> None:
         await self.session.run_form(self._tool, tool_input, self._progress)
 
-    @work
-    async def _run(self) -> None:
-        try:
-            await self.submit(self._tool_input())
-        except BackendError as error:
-            await self._show_problems(error)
-            self._waiting = False
+    def _progress(self, done: int, total: int) -> None:
+        if self._pace:
+            self._pace.report(done, total)
             self._explain()
-
-    async def _show_problems(self, error: BackendError) -> None:
-        problems: dict[FormLine, list[str]] = {}
-        loose = [] if error.fields else [str(error)]
-        for blamed, problem in error.fields.items():
-            line, within = line_at(self._request, blamed)
-            text = f"{within}: {problem}" if within else problem
-            (problems.setdefault(line, []) if line else loose).append(text)
-        if not problems.keys() <= {row.line for row in self.query(FieldRow)}:
-            self._fields.blamed |= problems.keys()
-            await asyncio.shield(self._fields.recompose())  # closing the form cancels this worker
-        for row in self.query(FieldRow):
-            row.blame("\n".join(problems.get(row.line, [])))
-        self._problem = "\n".join(loose)
-        self.call_after_refresh(self._fields.go_to, set(problems))

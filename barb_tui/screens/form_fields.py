@@ -6,10 +6,13 @@ A value whose text was not touched goes back exactly as it came, whatever it is.
 from collections.abc import Iterator
 from typing import Any
 
+from barb.contract.backend import BackendError
 from barb.contract.fields import Field, as_text, split
 
 
 class FormLine:
+    problem = ""
+
     def __init__(self, field: Field, original: Any) -> None:
         self.field, self._original = field, original
         text = "" if original is None else "; ".join(field.write(original, " "))
@@ -43,7 +46,7 @@ class FormLine:
 class FormRecord:
     """An object with known keys. Keys that the schema doesn't know get lines too."""
 
-    is_mirror = False
+    is_mirror = is_unfolded = False
 
     def __init__(self, field: Field, value: Any) -> None:
         self.field = field
@@ -55,11 +58,22 @@ class FormRecord:
         # Such as the name of a saved set of rules, which stands in place of the fields.
         name = Field("name", {"description": field.help, "x-common": True})
         self.name = FormLine(name, value if isinstance(value, str) else None)
+        lines = [self.name] if "string" in field.forms else []
+        lines += [part for part in self.parts if isinstance(part, FormLine)]
+        self.lines = sorted(lines, key=lambda line: not line.field.required)
+        self.sections = [part for part in self.parts if not isinstance(part, FormLine)]
 
-    @property
-    def lines(self) -> list[FormLine]:
-        own = [part for part in self.parts if isinstance(part, FormLine)]
-        return [self.name, *own] if "string" in self.field.forms else own
+    def folded(self) -> list["Part"]:
+        """The parts to hide: those that are empty, optional and not marked as common."""
+        if self.is_unfolded or not any(inner.mark("common") for inner in self.field.fields):
+            return []
+        return [
+            part
+            for part in [*self.lines, *self.sections]
+            if not (part.field.mark("common") or part.field.required)
+            and not (isinstance(part, FormList) and part.records)
+            and not any(line.text or line.problem for _, line in lines_in(part))
+        ]
 
     def value(self) -> Any:
         values = {part.field.name: part.value() for part in self.parts}
@@ -71,6 +85,29 @@ class FormRecord:
         if (name := self.name.value()) and values:
             raise ValueError(f"Give {self.field.label} by name or by its fields, not both.")
         return name or values or ({} if self.field.required or self._was_given else None)
+
+    def tool_input(self) -> dict[str, Any]:
+        """Raises BackendError, as a tool does, for lines that can't be read."""
+        unreadable = {}
+        for path, line in lines_in(self):
+            try:
+                line.value()
+            except ValueError as error:
+                unreadable[path] = str(error)
+        try:
+            return dict(self.value())
+        except ValueError as error:
+            raise BackendError(str(error), unreadable) from None
+
+    def blame(self, error: BackendError) -> str:
+        """Gives each line its problems. Returns those that belong to no line."""
+        problems: dict[FormLine | None, list[str]] = {None: [] if error.fields else [str(error)]}
+        for path, problem in error.fields.items():
+            blamed, within = line_at(self, path)
+            problems.setdefault(blamed, []).append(f"{within}: {problem}" if within else problem)
+        for _, line in lines_in(self):
+            line.problem = "\n".join(problems.get(line, []))
+        return "\n".join(problems[None])
 
 
 class FormList:
@@ -87,11 +124,6 @@ class FormList:
     @property
     def is_list(self) -> bool:
         return self._always_list or len(self.records) > 1
-
-    def add(self, start: dict[str, Any]) -> FormRecord:
-        self.records.append(FormRecord(self.field.item, start))
-        self.records[-1].is_mirror = bool(start)
-        return self.records[-1]
 
     def value(self) -> Any:
         values = [record.value() for record in self.records]
