@@ -14,9 +14,9 @@ import pyarrow as pa
 
 from barb.data.import_log import quoted
 from barb.data.importing.columns import named_prices, plain_name
+from barb.data.importing.files import decoded
 from barb.data.importing.numbers import parse_numbers
 from barb.data.importing.options import DecimalMark
-from barb.data.importing.text import decoded
 from barb.data.importing.trade_layouts import (
     STATEMENT,
     ZONE_IN_HEADING,

@@ -6,9 +6,15 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 
 from barb.data.import_log import quoted
-from barb.data.importing.dates import is_date, parse_clock, split_stamp
 from barb.data.importing.numbers import is_blank, is_number, parse_number
-from barb.data.importing.stamps import is_serial_day, is_stamp, mostly
+from barb.data.importing.stamps import (
+    is_date,
+    is_serial_day,
+    is_stamp,
+    mostly,
+    parse_clock,
+    split_stamp,
+)
 from barb.data.importing.zones import find_zone_in_stamp
 from barb.errors import BarbError
 from barb.market.bars import PRICES
@@ -60,6 +66,7 @@ _PREFERRED_FAMILIES = ("", "price", "px", "mid", "bid")
 
 @dataclass(frozen=True)
 class Columns:
+    header: list[str]  # empty if the file has none
     time: int
     prices: tuple[int, ...]  # open, high, low, close
     clock: int | None = None  # the time of day, where it has a column of its own
@@ -68,6 +75,14 @@ class Columns:
     zone: int | None = None  # of times that name none themselves
     labels: tuple[int, ...] = ()  # text under other headings, of which one may be the symbol
     actions: dict[str, int] = field(default_factory=dict)  # by the names in ACTION_COLUMNS
+    ninjatrader_or_histdata: bool = False  # which write one layout, and mean different times by it
+
+    def heading(self, column: int) -> str:
+        return self.header[column] if self.header else ""
+
+    @property
+    def times(self) -> list[int]:
+        return [self.time] if self.clock is None else [self.time, self.clock]
 
     @property
     def used(self) -> list[int]:
@@ -79,9 +94,7 @@ class Columns:
 def plain_name(heading: str) -> str:
     """`<TICKVOL>`, `Vol.` and `Open ($)` as `tickvol`, `vol` and `open`."""
     bare = re.sub(r"(?<=\w)\s*[(\[](?!adj)[^)\]]*[)\]]$|^\d\. ", "", heading.strip().casefold())
-    bare = re.sub(
-        r"^(\w+) \1 .*", r"\1", bare
-    )  # a tooltip, copied from a web page with its heading
+    bare = re.sub(r"^(\w+) \1 .*", r"\1", bare)  # a tooltip, copied from a web page
     return re.sub(r"[\W_]", "", bare)
 
 
@@ -106,10 +119,10 @@ def marks_bar_end(heading: str) -> bool:
     return bool(_END_WORDS.search(plain_name(heading)))
 
 
-def find_columns(header: list[str] | None, rows: list[list[str]], symbol: str) -> Columns:
+def find_columns(header: list[str], rows: list[list[str]], symbol: str) -> Columns:
     """Prices go by their headings, or without any by their places. Times go by their look."""
     cells = [[cell for cell in column if not is_blank(cell)] for column in zip(*rows, strict=True)]
-    if header is None:
+    if not header:
         return _by_place(cells)
     names = [plain_name(heading) for heading in header]
     prices, family = _find_prices(header, names, symbol)
@@ -125,7 +138,7 @@ def find_columns(header: list[str] | None, rows: list[list[str]], symbol: str) -
     )
     clock = None if _has_clock(cells[time]) else next(clocks, None)
     zone = _find_zone(names, cells, cells[time if clock is None else clock])
-    found = Columns(time, prices, clock, volumes, _first_named(names, _SYMBOL_NAMES), zone)
+    found = Columns(header, time, prices, clock, volumes, _first_named(names, _SYMBOL_NAMES), zone)
     ours = [name.removeprefix(family).removesuffix(family) for name in names]
     named = {action: _first_named(ours, words) for action, words in _ACTION_NAMES.items()}
     actions = {action: c for action, c in named.items() if c is not None and c not in prices}
@@ -164,8 +177,9 @@ def _by_place(cells: list[list[str]]) -> Columns:
     before = (column for column in range(numeric[0]) if column not in (time, clock))
     symbol = next((column for column in before if mostly(_is_name, cells[column])), None)
     volumes = [(c,) for c in numeric[4:6] if not _follows_price(cells[c], cells[numeric[3]])]
-    found = Columns(time, tuple(numeric[:4]), clock, tuple(volumes[:1]), symbol)
-    return _with_labels(found, [""] * len(cells), cells)
+    found = Columns([], time, tuple(numeric[:4]), clock, tuple(volumes[:1]), symbol)
+    either = mostly(re.compile(r"\s*\d{8}\s\d{6}\s*").fullmatch, cells[time])
+    return _with_labels(replace(found, ninjatrader_or_histdata=either), [""] * len(cells), cells)
 
 
 def _is_name(cell: str) -> bool:

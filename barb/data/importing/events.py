@@ -11,10 +11,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from barb.data.import_log import quoted
-from barb.data.importing.dates import is_date, parse_clock, parse_dates, split_stamp
-from barb.data.importing.files import small_contents
+from barb.data.importing.files import decoded, small_contents
 from barb.data.importing.options import DateOrder
-from barb.data.importing.text import decoded, split_line
+from barb.data.importing.stamps import is_date, parse_clock, parse_dates, split_stamp
+from barb.data.importing.tables import split_line
 from barb.data.importing.zones import Zone, find_zone_in_heading, find_zone_in_stamp, parse_zone
 from barb.errors import BarbError
 from barb.market.bars import day_date

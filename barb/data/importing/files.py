@@ -1,9 +1,10 @@
-"""The content of a file, unpacked if it is compressed."""
+"""The content of a file: unpacked if it is compressed, and as text."""
 
 import bz2
 import glob
 import gzip
 import io
+import logging
 import lzma
 import tarfile
 import zipfile
@@ -14,6 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
 
 import pyarrow as pa
+from bs4.dammit import UnicodeDammit
 
 from barb.data.import_log import quoted
 from barb.errors import BarbError
@@ -34,6 +36,10 @@ _FOREIGN = {
 }
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".dbn", ".gz", ".zst"}
 _BROKEN = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, RuntimeError)
+# For files with no byte order mark. A table of digits misleads any guess by statistics.
+_ENCODINGS = ["utf-8", "windows-1252"]
+
+logging.getLogger("bs4.dammit").disabled = True  # it would write over the app's screen
 
 
 def expanded_paths(names: Sequence[str]) -> list[Path]:
@@ -98,6 +104,10 @@ def small_contents(path: Path, limit: int) -> Iterator[tuple[str, bytes]]:
         if len(whole := content.read(limit + 1)) > limit:
             raise too_large
         yield name, whole
+
+
+def decoded(content: bytes) -> str:
+    return UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
 
 
 def peek(content: BinaryIO, size: int) -> bytes:

@@ -1,9 +1,10 @@
 """`barb data import`: files in, one atomic change to the store, and a report out."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,21 +13,24 @@ import pyarrow as pa
 from barb.data.cleaning import clean_series
 from barb.data.import_log import ImportLog, Progress, quoted
 from barb.data.importing import files, symbols
+from barb.data.importing.columns import plain_name
 from barb.data.importing.files import blaming
 from barb.data.importing.options import ImportOptions
-from barb.data.importing.reader import FileBars, read_bars, read_table
-from barb.data.importing.rows import parse_rows
-from barb.data.importing.tables import RawTable
+from barb.data.importing.rows import check_price_columns, parse_rows, with_volume_by_bar
+from barb.data.importing.tables import RawTable, read_table
+from barb.data.importing.timing import Timing, find_bar_size
 from barb.data.importing.zones import parse_zone
 from barb.data.merging import Merger
 from barb.data.saving import Destination, RawSeries
 from barb.errors import BarbError
-from barb.market.bars import Ints
+from barb.market.bars import COLUMNS, Ints
 from barb.market.calendar import Calendar
+from barb.market.dividends import CorporateActions, find_actions
+from barb.market.frames import trading_days
 from barb.market.instruments import PROFILES
 from barb.market.sessions import DAY
 from barb.market.store import Store
-from barb.market.timeframes import DAILY, Timeframe
+from barb.market.timeframes import DAILY, NANOS, Timeframe
 from barb.settings import InstrumentSettings
 
 # Where an import stands, in percent, once its files are read and once its bars are in order.
@@ -34,6 +38,12 @@ _READ, _ORDERED = 75, 85
 _US_CITIES = {
     f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Phoenix", "Los_Angeles")
 }
+
+
+class FileBars(NamedTuple):
+    name: str
+    bars: pd.DataFrame  # in the file's order, with a `contract` column if the file names any
+    actions: CorporateActions
 
 
 def import_files(
@@ -56,26 +66,47 @@ def import_files(
     may_move = destination.profile == "stock" and not any(size.intraday for size in stored_sizes)
     for name, table in _tables(paths, destination.symbol, progress):
         with blaming(name):
-            may_move = may_move and not by_size  # the first file decides
-            if zone and may_move and _is_listed_in(zone, table, destination, options):
-                destination = dataclasses.replace(destination, timezone=zone)
-            known_sizes = {*stored_sizes, *by_size}
-            found = read_bars(name, table, destination.instrument, known_sizes, options, log)
-        by_size[found.size].append(found)
-        del found, table  # so that each series can be freed once it is in order
+            rows, volume_heading = parse_rows(table, destination.symbol, options, log)
+            table.cells.clear()  # which for a large file take more room than the bars
+            if zone and may_move and not by_size and _is_listed_in(zone, rows["wall"].to_numpy()):
+                destination = replace(destination, timezone=zone)  # the first file decides
+            rows = symbols.keep_instrument(rows, destination.symbol, log)
+            check_price_columns(rows, headed=bool(table.columns.header))
+            size = find_bar_size(rows["wall"].to_numpy(), {*stored_sizes, *by_size}, log)
+            rows = with_volume_by_bar(rows, volume_heading, log) if size.intraday else rows
+            timing = Timing(table.columns, size, destination.instrument, options, log)
+            by_size[size].append(_file_bars(name, timing.timed(rows), timing))
+        del rows  # so that each series can be freed once it is in order
     if options.profile is None and _is_us_stock(destination, by_size):
-        destination = dataclasses.replace(destination, profile="stock")
+        destination = replace(destination, profile="stock")
         log.notes.append(
             f"{destination.symbol} is taken for a US stock or fund, going by its holidays and "
             "prices. If it is not one, import again with --profile."
         )
     actions = [(size, file.actions) for size in by_size for file in by_size[size]]
-    incoming = [_combine(by_size.pop(size), log) for size in sorted(by_size)]
+    incoming = [_combine(size, by_size.pop(size), log) for size in sorted(by_size)]
     if source:
-        incoming = [dataclasses.replace(series, sources=(source,)) for series in incoming]
+        incoming = [replace(series, sources=(source,)) for series in incoming]
     progress(_ORDERED, 100)
     merger = Merger(destination, log, options.replace)
     return merger.add(incoming, actions, "Fetched" if source else "Imported")
+
+
+def _file_bars(name: str, rows: pd.DataFrame, timing: Timing) -> FileBars:
+    columns, size, instrument = timing.columns, timing.size, timing.instrument
+    times = (rows["time"].to_numpy() * NANOS).view("datetime64[ns]")
+    index = pd.DatetimeIndex(times, name="time", copy=False)
+    rows = rows.set_axis(index.tz_localize("UTC" if size.intraday else None))
+    bars, actions = rows[list(COLUMNS)], CorporateActions()
+    if columns.actions and instrument.has_shares:
+        yahoo = any("stocksplits" in plain_name(heading) for heading in columns.header)
+        by_day = rows[[*COLUMNS, *columns.actions]].set_axis(trading_days(rows.index, instrument))
+        actions = find_actions(by_day, size, yahoo=yahoo)
+    if (contracts := symbols.name_contracts(rows, name, instrument.symbol)) is not None:
+        bars["contract"] = contracts
+    elif not index.is_monotonic_increasing:
+        timing.log.notes.append("The rows were out of order, and have been sorted.")
+    return FileBars(name, bars, actions)
 
 
 def _plain_symbol(paths: list[Path], store: Store, log: ImportLog) -> str:
@@ -99,13 +130,10 @@ def _plain_symbol(paths: list[Path], store: Store, log: ImportLog) -> str:
     return symbol
 
 
-def _is_listed_in(
-    zone: str, table: RawTable, destination: Destination, options: ImportOptions
-) -> bool:
+def _is_listed_in(zone: str, wall: Ints) -> bool:
     """Whether --tz is a stock's exchange's zone, and not just the clock of a US stock's file."""
     if "/" not in zone or zone.startswith(("Etc/", "US/")) or zone in _US_CITIES:
         return False
-    wall = parse_rows(table, destination.symbol, options, ImportLog()).stamps.wall
     days, hours = np.unique(wall // DAY), wall % DAY / 3600
     if len(days) < 0.9 * len(wall):
         in_office_hours = hours.min() <= 10 and ((hours >= 7) & (hours <= 18)).mean() > 0.95
@@ -164,7 +192,7 @@ def _tables(paths: list[Path], symbol: str, progress: Progress) -> Iterator[tupl
         done += size
 
 
-def _combine(found: list[FileBars], log: ImportLog) -> RawSeries:
+def _combine(size: Timeframe, found: list[FileBars], log: ImportLog) -> RawSeries:
     frames = [file.bars for file in found]
     named = [frame for frame in frames if "contract" in frame]
     if len(named) < len(frames):
@@ -177,4 +205,4 @@ def _combine(found: list[FileBars], log: ImportLog) -> RawSeries:
     names = tuple(dict.fromkeys(file.name for file in found))
     with blaming(names[0] if len(names) == 1 else ""):
         bars = pd.concat(frames) if len(frames) > 1 else frames[0]
-        return clean_series(found[0].size, bars, names, log)
+        return clean_series(size, bars, names, log)

@@ -1,41 +1,67 @@
-"""A file's time columns as seconds since 1970."""
+"""Dates and times as files write them: one cell, or a whole column as seconds since 1970."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from barb.data.importing import dates
+from barb.data.import_log import quoted
 from barb.data.importing.numbers import distinct, parse_number, parse_numbers, spread_sample
 from barb.data.importing.options import DateOrder, DecimalMark
 from barb.data.importing.zones import NO_TIME, find_zone_in_stamp, wall_clock
-from barb.market.bars import Flags, Floats, Ints, day_number
+from barb.errors import BarbError
+from barb.market.bars import Floats, Ints, day_number
 from barb.market.sessions import DAY
 
-_EARLIEST = day_number(date(dates.FIRST_YEAR, 1, 1)) * DAY
-_LATEST = day_number(date(dates.LAST_YEAR, 12, 31)) * DAY
+_FIRST_DAY, _LAST_DAY = date(1800, 1, 1), date(2199, 12, 31)
+_EARLIEST, _LATEST = day_number(_FIRST_DAY) * DAY, day_number(_LAST_DAY) * DAY
 _SPREADSHEET_EPOCH = day_number(date(1899, 12, 30))
 _DATE_AND_CLOCK_DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d([0-5]\d)?")
+# Written for both Python and Arrow.
+_DATE_THEN_CLOCK = (
+    r"^(?P<date>.*?)(?P<clock>(?:[\sTt_,"
+    "\u00a0\u202f"
+    r"]+|\s-\s|-)\d{1,2}:\d\d.*"
+    r"|[\sTt_]+(?:\d\d?\.\d\d(?:\.\d\d)?|\d{6}[Zz]?|\d\d?[- ]?[AaPp][Mm]))?$"
+)
+_CLOCK = re.compile(
+    r"(\d{1,2})[:.h](\d\d)(?:[:.](\d\d)(?:[.,:](\d+))?)?\s*(?:([ap])\.?m\b\.?)?\s*([^(\[]*).*",
+    re.IGNORECASE,
+)
+_ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
+
+# How each month starts in English, German, French, Spanish, Italian, Portuguese and Russian.
+_MONTHS = (
+    "jan ene gen янв",
+    "feb fév fev фев",
+    "mar mär mrz мар",
+    "apr avr abr апр",
+    "may mai mag май мая",
+    "jun juin giu июн",
+    "jul juil lug июл",
+    "aug aoû ago авг",
+    "sep set сен",
+    "oct okt ott out окт",
+    "nov ноя",
+    "dec dez déc dic дек",
+)
+_FILLER = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|de|г|[年月日년월일]")
 
 
-@dataclass(frozen=True)
-class Stamps:
+class Stamps(NamedTuple):
     wall: Ints  # as written; NO_TIME where unreadable
     utc: Ints | None = None  # where the file gives a zone
-
-    def take(self, which: Flags | slice) -> "Stamps":
-        return Stamps(self.wall[which], None if self.utc is None else self.utc[which])
 
 
 @lru_cache(maxsize=4096)  # the first rows are asked about again and again
 def is_stamp(text: str) -> bool:
     """Whether a cell can be nothing but a date or a moment."""
-    return dates.is_date(text) or _is_epoch(text)
+    return is_date(text) or _is_epoch(text)
 
 
 def is_serial_day(text: str) -> bool:
@@ -45,6 +71,126 @@ def is_serial_day(text: str) -> bool:
 
 def mostly(test: Callable[[str], object], cells: list[str]) -> bool:
     return sum(bool(test(cell)) for cell in cells) * 2 > len(cells)
+
+
+def split_stamp(text: str) -> tuple[str, str]:
+    match = re.match(_DATE_THEN_CLOCK, text.strip()) if len(text) < 100 else None
+    return (match["date"], match["clock"] or "") if match else ("", "")
+
+
+def is_date(text: str) -> bool:
+    return any(_readings(split_stamp(text)[0]))
+
+
+def parse_clock(text: str, *, compact_seconds: bool = True) -> tuple[int, str] | None:
+    """Seconds since midnight, and whatever names a zone after them.
+
+    `compact_seconds` says whether digits alone end in seconds: `93000` rather than `930`.
+    """
+    text = text.lstrip(" \t\u00a0\u202fTt_,-'").strip()
+    if not text:
+        return 0, ""
+    if re.fullmatch(r"0[.,]\d{3,}", text):  # a spreadsheet's share of a day
+        return round(float(text.replace(",", ".")) * 86_400), ""
+    if compact := re.fullmatch(r"(\d{1,6})([Zz]?)", text):
+        digits = compact[1].zfill(6) if compact_seconds else compact[1].zfill(4) + "00"
+        text = f"{digits[:2]}:{digits[2:4]}:{digits[4:]}{compact[2]}"
+    match = _CLOCK.fullmatch(re.sub(r"(?i)^(\d\d?)[- ]?(?=[ap]m$)", r"\1:00", text))
+    if not match:
+        return None
+    hour, minute, second = int(match[1]), int(match[2]), int(match[3] or 0)
+    if match[5] and hour <= 12:
+        hour = hour % 12 + 12 * (match[5].lower() == "p")
+    seconds = hour * 3600 + minute * 60 + second + ((match[4] or "0") >= "5")
+    return (seconds, match[6].strip()) if minute < 60 > second and seconds <= 86_400 else None
+
+
+def parse_dates(texts: list[str], order: DateOrder | None) -> Floats:
+    """Days since 1970, NaN for what is no date. The texts are distinct, in the file's order."""
+    table = np.array(
+        [[day_number(day) if day else np.nan for day in _readings(text)] for text in texts]
+    )
+    readings: dict[DateOrder, Floats] = dict(zip(_ORDERS, table.T, strict=True))
+    return readings[order or _find_order(texts, readings)]
+
+
+def _find_order(texts: list[str], readings: dict[DateOrder, Floats]) -> DateOrder:
+    valid = {order: ~np.isnan(days) for order, days in readings.items()}
+    # With two-digit years, the wrong place for the year makes each date leap from the one before.
+    leaps = {order: _typical_step(days) for order, days in readings.items()}
+    most = max(flags.sum() for flags in valid.values())
+    orders = [order for order in _ORDERS if valid[order].sum() == most]
+    if "ymd" in orders and leaps["ymd"] * 5 < min(leaps["dmy"], leaps["mdy"]):
+        return "ymd"
+    day_first, month_first = valid["dmy"] & ~valid["mdy"], valid["mdy"] & ~valid["dmy"]
+    if orders != ["ymd"] and day_first.any() and month_first.any():
+        raise BarbError(
+            f"Its dates mix day first ({quoted(texts[day_first.argmax()])}) and month first "
+            f"({quoted(texts[month_first.argmax()])}), as when a spreadsheet has converted only "
+            "some. Export it again, or pass --date-order dmy or mdy to leave the odd ones out."
+        )
+    if "dmy" in orders and "mdy" in orders:
+        differ = valid["dmy"] & (readings["dmy"] != readings["mdy"])
+        if differ.any():
+            raise BarbError(
+                f"Can't tell whether {quoted(texts[differ.argmax()])} has the day or the month "
+                "first. Pass --date-order dmy or --date-order mdy."
+            )
+    return orders[0]
+
+
+def _typical_step(days: Floats) -> float:
+    steps = np.abs(np.diff(days[~np.isnan(days)]))
+    return float(np.median(steps)) if len(steps) else np.inf
+
+
+def _readings(text: str) -> list[date | None]:
+    """The date under each of the orders. One that can't be mistaken is the same under all."""
+    if len(text) > 40 or re.search(r"[:;%$|]", text):
+        return [None] * 3
+    # A spreadsheet takes 20240102 for a number, and may format it as one.
+    if formatted := re.fullmatch(r"(\d\d)[,.\s]?(\d{3})[,.\s]?(\d{3})([.,]0+)?", text):
+        text = "".join(formatted.groups()[:3])
+    words = [w for w in re.findall(r"\d+|[^\W\d_]+", text.casefold()) if not _FILLER.fullmatch(w)]
+    numbers = [word for word in words if word.isdecimal()]
+    names = [word for word in words if not word.isdecimal()]
+    if names:
+        return [_with_month_name(names, numbers)] * 3
+    if len(numbers) == 1 and len(digits := numbers[0]) in (6, 8):
+        if len(digits) == 8 and (day := _date(digits[:4], digits[4:6], digits[6:])):
+            return [day] * 3
+        numbers = [digits[:2], digits[2:4], digits[4:]]
+    elif re.fullmatch(r"\s*\d{4}[-/]\d\d\s*", text):
+        numbers.append("1")
+    if len(numbers) != 3:
+        return [None] * 3
+    first, second, third = numbers
+    if len(first) == 4:
+        return [_date(first, second, third)] * 3
+    return [_date(third, second, first), _date(third, first, second), _date(first, second, third)]
+
+
+def _with_month_name(names: list[str], numbers: list[str]) -> date | None:
+    months = [n for n, starts in enumerate(_MONTHS, 1) if names[0].startswith((*starts.split(),))]
+    if len(numbers) == 1 and len(numbers[0]) == 4:
+        numbers = ["1", *numbers]
+    if len(names) != 1 or not months or len(numbers) != 2:
+        return None
+    day, year = reversed(numbers) if len(numbers[0]) == 4 else numbers
+    return _date(year, str(months[0]), day)
+
+
+def _date(year: str, month: str, day: str) -> date | None:
+    if len(year) not in (2, 4) or len(month) > 2 or len(day) > 2:
+        return None
+    number = int(year)
+    if len(year) == 2:
+        number += 2000 if 2000 + number <= date.today().year else 1900
+    try:
+        found = date(number, int(month), int(day))
+    except ValueError:
+        return None
+    return found if _FIRST_DAY <= found <= _LAST_DAY else None
 
 
 def parse_stamps(
@@ -72,9 +218,7 @@ def parse_stamps(
     else:
         days, times = _split(text, sample)
     day_texts, codes = distinct(days)
-    return _with_clocks(
-        dates.parse_dates(day_texts, order)[codes], times if clocks is None else clocks
-    )
+    return _with_clocks(parse_dates(day_texts, order)[codes], times if clocks is None else clocks)
 
 
 def _is_epoch(text: str) -> bool:
@@ -103,7 +247,7 @@ def _from_epoch(counts: Floats) -> Stamps:
 def _split(text: pa.ChunkedArray, sample: list[str]) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
     """Dates and times of day. Each has few different values, so each is parsed only once."""
     for separator in " T":
-        if all(dates.split_stamp(cell)[0] == cell.partition(separator)[0] for cell in sample):
+        if all(split_stamp(cell)[0] == cell.partition(separator)[0] for cell in sample):
             days, clocks = [], []
             for chunk in text.chunks:
                 # The added separator gives a date without a time its second half.
@@ -113,14 +257,14 @@ def _split(text: pa.ChunkedArray, sample: list[str]) -> tuple[pa.ChunkedArray, p
                 clock = pc.utf8_slice_codeunits(pc.list_element(halves, 1), 0, -1)
                 clocks.append(clock.dictionary_encode())
             return pa.chunked_array(days), pa.chunked_array(clocks)
-    halves = pc.extract_regex(text, dates.DATE_THEN_CLOCK)
+    halves = pc.extract_regex(text, _DATE_THEN_CLOCK)
     return pc.struct_field(halves, "date"), pc.struct_field(halves, "clock")
 
 
 def _with_clocks(days: Floats, clocks: pa.ChunkedArray) -> Stamps:
     texts, codes = distinct(clocks)
     compact_seconds = any(re.fullmatch(r"\d{5,6}[Zz]?", text.strip().lstrip("T")) for text in texts)
-    parsed = [dates.parse_clock(text, compact_seconds=compact_seconds) for text in texts]
+    parsed = [parse_clock(text, compact_seconds=compact_seconds) for text in texts]
     seconds = np.array([clock[0] if clock else np.nan for clock in parsed])
     wall = _whole_seconds(days * DAY + seconds[codes])
     names, zone_codes = np.unique(

@@ -9,7 +9,6 @@ import pandas as pd
 from barb.data.import_log import ImportLog, quoted
 from barb.data.importing.columns import as_symbol
 from barb.data.importing.numbers import distinct
-from barb.data.importing.rows import ParsedRows
 from barb.data.importing.tables import RawTable
 from barb.data.stitching import MONTH_CODES
 from barb.errors import BarbError
@@ -50,16 +49,13 @@ def _root(symbol: str) -> str:
     return found[1] if (found := _OF_A_FUTURE.fullmatch(symbol)) else symbol
 
 
-def keep_instrument(rows: ParsedRows, symbol: str, log: ImportLog) -> ParsedRows:
+def keep_instrument(rows: pd.DataFrame, symbol: str, log: ImportLog) -> pd.DataFrame:
     """Drop spreads, and other instruments that share the file."""
-    if rows.symbol_codes is None:
-        return rows
-    present = np.flatnonzero(np.bincount(rows.symbol_codes))
-    owners = {int(code): owner_of(rows.symbols[code]) for code in present}
+    owners = {name: owner_of(name) for name in rows["symbol"].unique()} if "symbol" in rows else {}
     candidates = sorted({owner for owner in owners.values() if owner})
     if len(candidates) == 1 and _is_another(candidates[0], symbol):
         log.warnings.append(f"The file says that these are bars of {quoted(candidates[0])}.")
-    if len(present) == 1 or not candidates:
+    if len(owners) == 1 or not candidates:
         return rows
     if symbol not in candidates and len(candidates) > 1:
         raise BarbError(
@@ -67,27 +63,27 @@ def keep_instrument(rows: ParsedRows, symbol: str, log: ImportLog) -> ParsedRows
             "Pass one of them as --symbol."
         )
     chosen = symbol if symbol in candidates else candidates[0]
-    spreads = np.isin(rows.symbol_codes, [code for code, of in owners.items() if of is None])
-    ours = np.isin(rows.symbol_codes, [code for code, of in owners.items() if of in (chosen, "")])
+    spreads = rows["symbol"].isin([name for name, of in owners.items() if of is None])
+    ours = rows["symbol"].isin([name for name, of in owners.items() if of in (chosen, "")])
     log.left_out.add("of spreads", spreads.sum())
     log.left_out.add("of other instruments", (~ours & ~spreads).sum())
-    return rows.take(ours)
+    return rows[ours]
 
 
-def name_contracts(rows: ParsedRows, file_name: str, symbol: str) -> pd.Categorical | None:
+def name_contracts(rows: pd.DataFrame, file_name: str, symbol: str) -> pd.Categorical | None:
     """Each row's contract, as in `NQH2024`, from the symbol column or else the file's name."""
-    names, codes = rows.symbols, rows.symbol_codes
-    if codes is None:
-        if not (contract := contract_in_name(file_name, symbol)):
-            return None
-        names, codes = [contract], np.zeros(len(rows), dtype=np.int64)
-    if not all(parse_contract(names[code]) for code in pd.unique(codes)):
+    if "symbol" in rows:
+        codes, names = pd.factorize(rows["symbol"])
+    else:
+        codes, names = np.zeros(1, dtype=int), pd.Index([contract_in_name(file_name, symbol) or ""])
+    parsed = list(filter(None, map(parse_contract, names)))
+    if len(parsed) < len(names):
         return None
-    years = rows.stamps.wall.astype("datetime64[s]").astype("datetime64[Y]").astype(np.int64) + 1970
-    positions, pairs = pd.factorize(codes.astype(np.int64) * 10_000 + years)
-    contracts = [_full_name(names[pair // 10_000], int(pair % 10_000)) for pair in pairs]
+    years = rows["wall"].to_numpy("datetime64[s]").astype("datetime64[Y]").astype(np.int64) + 1970
+    positions, pairs = pd.factorize(codes * 10_000 + years)
+    contracts = [_full_name(parsed[pair // 10_000], int(pair % 10_000)) for pair in pairs]
     # On its own, a name such as NQ_M15 or NQ1 is a contract only if it expires near its bars.
-    if codes.min() == codes.max():
+    if len(names) == 1:
         expires = int(contracts[0][-4:])
         if len(set(contracts)) > 1 or not years.max() <= expires <= years.max() + 1:
             return None
@@ -142,9 +138,7 @@ def owner_of(text: str) -> str | None:
     return as_symbol(text)
 
 
-def _full_name(text: str, traded_in: int) -> str:
-    contract = parse_contract(text)
-    assert contract
+def _full_name(contract: tuple[str, str, str], traded_in: int) -> str:
     root, month, digits = contract
     # `H4` is the first March of a year ending in 4 that is not long past.
     earliest = traded_in - 1

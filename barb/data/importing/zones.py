@@ -12,7 +12,6 @@ import pandas as pd
 from barb.data.import_log import quoted
 from barb.errors import BarbError, did_you_mean
 from barb.market.bars import Flags, Ints
-from barb.market.sessions import DAY
 
 NO_TIME = np.iinfo(np.int64).min
 
@@ -52,23 +51,8 @@ class Zone:
 
         In the hour that repeats when clocks go back, `second_pass` marks the later bars.
         """
-        wall = wall - self.ahead
-        if len(wall) == 0:
-            return wall
-        # Asking the zone is slow, so it is asked about midnights, and days when its clocks change.
-        first = wall.min() // DAY
-        midnights = np.arange(first, wall.max() // DAY + 2) * DAY
-        offsets = midnights - self._localized(midnights, summer=True)
-        day = wall // DAY - first
-        changing = np.flatnonzero((offsets[:-1] != offsets[1:])[day])
-        utc: Ints = wall - offsets[day]
-        if len(changing):
-            summer = True if second_pass is None else ~second_pass[changing]
-            utc[changing] = self._localized(wall[changing], summer=summer)
-        return utc
-
-    def _localized(self, wall: Ints, *, summer: Flags | bool) -> Ints:
-        index = pd.DatetimeIndex(wall.view("datetime64[s]"), copy=False)
+        index = pd.DatetimeIndex((wall - self.ahead).view("datetime64[s]"), copy=False)
+        summer = True if second_pass is None else ~second_pass
         local = index.tz_localize(self.base, ambiguous=summer, nonexistent="NaT")
         return local.to_numpy("datetime64[s]").view(np.int64)
 
