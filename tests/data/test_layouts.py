@@ -238,6 +238,12 @@ def test_unix_time_may_change_its_unit_midway(tmp_path):
     assert rows(stored()) == expected(DAYS)
 
 
+def test_empty_rows_dont_outvote_the_zone_of_the_times(tmp_path):
+    text = written(*MINUTE_LAYOUTS["zone by name"], MINUTES).replace("\n", "\n\n,,,,,\n")
+    import_text(tmp_path, text)
+    assert rows(stored()) == expected(MINUTES)
+
+
 def test_hours_without_minutes(tmp_path):
     hours = pd.date_range("2024-03-13 11:00", periods=3, freq="h", tz="UTC")
     import_text(tmp_path, written(HEADER, "{t:%F %I-%p}," + OHLCV, hours))

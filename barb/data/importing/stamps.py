@@ -272,7 +272,7 @@ def _with_clocks(days: Floats, clocks: pa.ChunkedArray) -> Stamps:
     )
     zone_of_row = zone_codes.astype(np.int32)[codes]
     without_zone = (names == "")[zone_of_row]
-    if without_zone.sum() * 2 > len(wall):
+    if without_zone[wall != NO_TIME].sum() * 2 > (wall != NO_TIME).sum():
         wall[~without_zone] = NO_TIME
         return Stamps(wall)
     utc = np.full(len(wall), NO_TIME)
