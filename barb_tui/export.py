@@ -16,7 +16,6 @@ from barb.contract.labels import (
     by_rank,
     figure_text,
     is_thin,
-    leading_first,
     measure_of,
     readable,
 )
@@ -25,8 +24,7 @@ from barb.credentials import without_secrets
 from barb.folders import write_whole
 from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.formats import NumberFormat, counted, one_line
-from barb_tui.blocks.sheet import RawRow, Sheet
-from barb_tui.blocks.table import LazyTable
+from barb_tui.blocks.sheet import LazyTable, RawRow, Sheet
 from barb_tui.chat.answer import message_items
 from barb_tui.items import AppNote, CardItem, Footnote, Prose, UserLine
 
@@ -91,7 +89,7 @@ def _block_markdown(block: Model) -> str:
 
 def _rows_markdown(table: LazyTable) -> str:
     shown = table.rows[:MAX_MARKDOWN_ROWS]
-    columns = Sheet(leading_first(table), shown, table).columns
+    columns = Sheet(table.model_copy(update={"rows": shown})).columns
     rows = [[column.text(row) for column in columns] for row in shown]
     thin = [cells for cells, row in zip(rows, shown, strict=True) if is_thin(table, row)]
     for cells in thin:
@@ -112,7 +110,7 @@ def _listed(sentences: Sequence[str], heading: str) -> str:
 
 
 def _card_markdown(card_data: CardJson) -> str:
-    card = ShownCard.read(card_data)
+    card = ShownCard(card_data)
     parts = [
         f"### {_escaped(card.title)}",
         card.headline and f"**{_escaped(card.headline)}**",

@@ -1,10 +1,10 @@
 """Lines and areas over time. Full screen, a cursor reads out their values."""
 
 import asyncio
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from importlib import import_module
 
 from textual import events, work
 from textual.binding import Binding
@@ -12,11 +12,9 @@ from textual.content import Content
 from textual.message import Message
 
 from barb.contract.cards import AreaChart
-from barb_tui.blocks import plot
-from barb_tui.blocks.axes import LARGEST_DRAWN
-from barb_tui.blocks.curves import Curve, CurveOptions, CurvePicture, Curves, has_several_lines
+from barb_tui.blocks.curves import Curve, CurvePicture, Curves, has_several_lines
 from barb_tui.blocks.drawing import MUTED, Drawing, aside, flow
-from barb_tui.blocks.formats import NULL, clip, one_line, widest
+from barb_tui.blocks.formats import NULL, cell_text, clip, one_line, widest
 
 WIDEST_NAME = 32
 MARKS = {"line": "─", "quiet": "┄", "band": "░", "area": "⣿", "apart": "⠛"}
@@ -61,56 +59,49 @@ class AreaChartView(Drawing):
         self._singled: Curve | None = None
         self._curves: Curves | None = None
         self._picture: CurvePicture | None = None
-        self._problem = ""
+        self._paint = lru_cache(maxsize=1)(CurvePicture)  # so that the cursor moves quickly
 
     def on_mount(self) -> None:
         self._prepare()
 
     @work
     async def _prepare(self) -> None:
-        await asyncio.to_thread(plot.load)
-        curves = await asyncio.to_thread(Curves, self.block)
-        if curves.empty or max(map(abs, curves.extremes)) > LARGEST_DRAWN:
-            self._problem = "No values to chart" if curves.empty else "Values too large to chart"
+        await asyncio.to_thread(import_module, "plotext")
+        self._curves = await asyncio.to_thread(Curves, self.block)
+        if self._curves.problem:
             self.styles.height = self.styles.min_height = 1
-        else:
-            self._curves = curves
         self.redraw()
 
-    def draw(self, width: int) -> Sequence[Content]:
+    def draw(self, width: int) -> list[Content]:
         curves = self._curves
-        if curves is None:
-            return [aside(self._problem)]
-        legend = self._legend(curves, width)
-        picture = self._paint(curves, width, self.size.height - len(legend))
-        canvas = picture.with_cursor(self.cursor) if self.expanded else picture.canvas
-        return [*legend, *canvas.lines()]
+        if curves is None or curves.problem:
+            return [aside(curves.problem.capitalize())] if curves else []
+        legend = flow(self._legend(curves), width)
+        height = max(3, self.size.height - len(legend))
+        self._picture = picture = self._paint(curves, self._singled, width, height, self.look)
+        return legend + (picture.with_cursor(self.cursor) if self.expanded else picture.lines())
 
-    def _paint(self, curves: Curves, width: int, height: int) -> CurvePicture:
-        look = CurveOptions((width, max(3, height)), self._singled, self.ascii_only, self.can_tint)
-        if self._picture is None or self._picture.look != look:
-            self._picture = CurvePicture(curves, look)
-        return self._picture
-
-    def _legend(self, curves: Curves, width: int) -> list[Content]:
+    def _legend(self, curves: Curves) -> list[Content]:
         """The series' names; with a cursor, also their values there."""
-        heading = curves.name(self.cursor) if self.expanded else one_line(self.block.title or "")
-        entries = [Content.styled(heading, "bold" if self.expanded else MUTED)] if heading else []
+        if self.expanded:
+            entries = [Content.styled(cell_text(curves.rows.names[self.cursor]), "bold")]
+        else:
+            entries = [aside(one_line(self.block.title))] if self.block.title else []
         quiet = Counter(curve.label for curve in curves.of_form("quiet"))
         for curve in {(c.label if c.form == "quiet" else c): c for c in curves.series}.values():
             mark = curve.letter or MARKS[curve.form]
-            if curve.form in ("area", "apart") and self.ascii_only:
+            if curve.form in ("area", "apart") and self.look.ascii_only:
                 mark = ":"
             name = clip(curve.label, WIDEST_NAME), "underline" if curve is self._singled else MUTED
             reading = "" if quiet[curve.label] > 1 else self._reading(curves, curve)
             entries.append(Content.assemble((f"{mark} ", f"bold {curve.style}"), name, reading))
-        if curves.left_out:
-            entries.append(aside(f"{curves.left_out:,} more not drawn"))
-        return flow(entries, width)
+        if left_out := len(self.block.series) - len(curves.series):
+            entries.append(aside(f"{left_out:,} more not drawn"))
+        return entries
 
     def _reading(self, curves: Curves, curve: Curve) -> Content:
         """A curve's value at the cursor. In the chat, only a benchmark's last value."""
-        values = [each[self.cursor] for each in (curve.lows, curve.values) if each]
+        values = [edge.get(self.cursor) for edge in curve.edges]
         if self.expanded:
             write = curves.own_formats.get(curve, curves.write).in_full
             text = " to ".join(NULL if value is None else write(value) for value in values)
@@ -126,17 +117,12 @@ class AreaChartView(Drawing):
         self.cursor = max(0, min(row, len(self.block.data) - 1))
         self.redraw()
 
-    def _nearest(self, x: float) -> int:
-        xs = self._curves.xs if self._curves else []
-        after = bisect_left(xs, x)
-        near = range(max(0, after - 1), min(after + 1, len(xs)))
-        return min(near, key=lambda row: abs(xs[row] - x), default=0)
-
     def action_move(self, direction: int) -> None:
         """Moves by a column, or by a row where rows are further apart than that."""
         if self._curves and self._picture:
-            row = self._nearest(self._curves.xs[self.cursor] + direction / self._picture.columns)
-            sparse = len(self._curves.xs) <= 2 * self._picture.columns
+            rows, columns = self._curves.rows, self._picture.columns
+            row = rows.nearest(rows.xs[self.cursor] + direction / columns)
+            sparse = len(rows.xs) <= 2 * columns
             self.move_to(self.cursor + direction if sparse or row == self.cursor else row)
 
     def action_step(self, direction: int) -> None:
@@ -155,9 +141,9 @@ class AreaChartView(Drawing):
         self.post_message(self.Chosen(self, self.cursor))
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
-        if self.expanded and self._picture:
+        if self.expanded and self._curves and self._picture:
             across = (event.x - self._picture.left + 0.5) / self._picture.columns
-            self.move_to(self._nearest(across))
+            self.move_to(self._curves.rows.nearest(across))
 
     def on_click(self, event: events.Click) -> None:
         if self.expanded and event.chain == 2:

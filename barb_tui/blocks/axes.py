@@ -1,21 +1,29 @@
 """Round ticks for values, and calendar ticks for dates."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from itertools import count, pairwise
 from typing import Self
 
 from rich.cells import cell_len
 
-from barb_tui.blocks.formats import LARGEST_PLAIN, MAX_DECIMALS, NumberFormat
+from barb.contract.cards import Cell
+from barb_tui.blocks.canvas import Label
+from barb_tui.blocks.formats import LARGEST_PLAIN, MAX_DECIMALS, NumberFormat, cell_text
 
 LARGEST_DRAWN = 1e100  # arithmetic on an axis must not overflow
 SMALLEST_SPAN = 1e-100
 _SHORT_STEPS = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
 
-Label = tuple[int, str]  # the column at which a text starts, and the text
+
+def why_not_drawn(values: Collection[float]) -> str:
+    if not values:
+        return "no values to chart"
+    return "values too large to chart" if max(map(abs, values)) > LARGEST_DRAWN else ""
 
 
 def _round_steps(least: float, rows: int) -> Iterator[float]:
@@ -56,6 +64,9 @@ class ValueAxis:
         """How many rows above the axis's bottom edge a value lies."""
         return value / self.unit - self.first + self.anchor
 
+    def holds(self, value: float) -> bool:
+        return 0 <= self.height(value) <= self.rows
+
     def line(self, value: float) -> int:
         """The row that holds a value, counted from the top."""
         return self.rows - 1 - min(self.rows - 1, max(0, math.floor(self.height(value) + 1e-9)))
@@ -78,7 +89,7 @@ def fits(labels: Sequence[Label], gap: int) -> bool:
     return all(x + cell_len(text) + gap <= after for (x, text), (after, _) in pairwise(labels))
 
 
-def thinned(labels: Sequence[Label], *, through: int = 0, gap: int = 1) -> Sequence[Label]:
+def thinned(labels: list[Label], *, through: int = 0, gap: int = 1) -> list[Label]:
     """Every label, or every second, or third: as many as don't touch. One is `through`."""
     choices = (labels[through % step :: step] for step in range(1, len(labels) + 1))
     return next((chosen for chosen in choices if fits(chosen, gap)), [])
@@ -124,3 +135,55 @@ def date_labels(first: date, last: date, column: Callable[[date], int], width: i
             if any(text[-4:].isdigit() for _, text in whole):
                 return whole
     return spaced([(0, first.isoformat()), (width - 10, last.isoformat())], width)
+
+
+def _moments(cells: Sequence[Cell]) -> list[datetime]:
+    """Empty unless all the cells are dates or times, and in order."""
+    try:
+        moments = [datetime.fromisoformat(cell) for cell in cells if isinstance(cell, str)]
+    except ValueError:
+        return []
+    in_order = all(before.date() <= after.date() for before, after in pairwise(moments))
+    return moments if in_order and len(moments) == len(cells) else []
+
+
+class RowAxis:
+    """Where a chart's rows lie, from 0 to 1: by the calendar if they are days, or else evenly."""
+
+    def __init__(self, names: Sequence[Cell]) -> None:
+        self.names = names
+        moments = _moments(names)
+        self._days = [moment.toordinal() for moment in moments]
+        # Bars with a time of day lie side by side, as on a price chart: nights take no room.
+        self._by_calendar = bool(moments) and not any(m.hour or m.minute for m in moments)
+        places: Sequence[float] = range(len(names))
+        if self._by_calendar:  # rows that share a date are spread over that day
+            places = [day + n / k for day, k in Counter(self._days).items() for n in range(k)]
+        self._start = min(places, default=0)
+        self._span = max(places, default=0) - self._start
+        self.xs = list(map(self._across, places))
+
+    def _across(self, place: float) -> float:
+        return (place - self._start) / self._span if self._span else 0.5
+
+    def column(self, row: int, width: int) -> int:
+        return min(width - 1, int(self.xs[row] * width))
+
+    def nearest(self, x: float) -> int:
+        after = bisect_left(self.xs, x)
+        near = range(max(0, after - 1), min(after + 1, len(self.xs)))
+        return min(near, key=lambda row: abs(self.xs[row] - x))
+
+    def labels(self, width: int) -> list[Label]:
+        days = self._days
+
+        def column_of(day: date) -> int:
+            place = day.toordinal() if self._by_calendar else bisect_left(days, day.toordinal())
+            return max(0, int(self._across(place) * width))
+
+        if days and days[-1] > days[0]:
+            first, last = date.fromordinal(days[0]), date.fromordinal(days[-1])
+            return date_labels(first, last, column_of, width)
+        rows = range(0, len(self.xs), max(1, len(self.xs) // 8))
+        firsts = {cell_text(self.names[row]): self.column(row, width) for row in reversed(rows)}
+        return spaced(sorted((x, name) for name, x in firsts.items()), width, gap=3)

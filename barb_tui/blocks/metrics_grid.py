@@ -12,8 +12,8 @@ from barb_tui.blocks.drawing import (
     ACCENT,
     FAINT,
     MUTED,
-    Canvas,
     Drawing,
+    Look,
     aside,
     named_colour,
     wrapped,
@@ -34,26 +34,19 @@ class MetricText(NamedTuple):
 
     @classmethod
     def of(cls, item: Metric) -> "MetricText":
-        label, value = one_line(readable(item.label)), one_line(figure_text(item))
-        return cls(label, value, named_colour(item.color) or "")
-
-
-def _column_widths(figures: Sequence[MetricText], columns: int) -> list[int]:
-    return [
-        widest(text for figure in figures[column::columns] for text in figure[:2])
-        for column in range(columns)
-    ]
+        return cls(
+            one_line(readable(item.label)), one_line(figure_text(item)), named_colour(item.color)
+        )
 
 
 def _grid(figures: Sequence[MetricText], width: int) -> list[Content]:
     """Each label over its value. Rows of one length read better than a full one and a straggler."""
-
-    def fits(columns: int) -> bool:
-        return sum(_column_widths(figures, columns)) + LEAST_GAP * (columns - 1) <= width
-
-    counts = (math.ceil(len(figures) / rows) for rows in range(1, len(figures)))
-    columns = next(filter(fits, counts), 1)
-    sizes = [min(size, width) for size in _column_widths(figures, columns)]
+    needs = [min(width, widest([figure.label, figure.value])) for figure in figures]
+    for rows in range(1, len(figures) + 1):
+        columns = math.ceil(len(figures) / rows)
+        sizes = [max(needs[column::columns]) for column in range(columns)]
+        if sum(sizes) + LEAST_GAP * (columns - 1) <= width:
+            break
     gap = Content(" " * min(MOST_GAP, (width - sum(sizes)) // max(1, columns - 1)))
     lines = []
     for start in range(0, len(figures), columns):
@@ -61,26 +54,6 @@ def _grid(figures: Sequence[MetricText], width: int) -> list[Content]:
         lines.append(gap.join(Content.styled(pad(f.label, n), MUTED) for f, n in row))
         lines.append(gap.join(Content.styled(pad(f.value, n), f"bold {f.style}") for f, n in row))
     return lines
-
-
-def _list(figures: Sequence[MetricText], width: int) -> list[Content]:
-    """Each label beside its value, down as many columns as fit."""
-    for rows in range(min(3, len(figures)), len(figures) + 1):
-        columns = [figures[start : start + rows] for start in range(0, len(figures), rows)]
-        sizes = [(widest(f.label for f in c) + 2, widest(f.value for f in c)) for c in columns]
-        if sum(map(sum, sizes)) + LIST_GAP * (len(columns) - 1) <= width:
-            break
-    return [
-        Content(" " * LIST_GAP).join(
-            Content.assemble(
-                (pad(figure.label, min(label, width - value)), MUTED),
-                (pad(figure.value, min(value, width), right=True), figure.style),
-            )
-            for column, (label, value) in zip(columns, sizes, strict=True)
-            for figure in column[row : row + 1]
-        )
-        for row in range(rows)
-    ]
 
 
 def _interval_line(number: float, interval: MetricInterval) -> Content:
@@ -91,16 +64,14 @@ def _interval_line(number: float, interval: MetricInterval) -> Content:
     if not 0 < span < math.inf:
         return Content()
     here, low, high, *usual = (round((v - start) / span * (INTERVAL_WIDTH - 1)) for v in values)
-    canvas = Canvas(INTERVAL_WIDTH, 1)
-    for x in range(INTERVAL_WIDTH):
-        canvas.put(x, 0, *(("━", ACCENT) if low <= x <= high else ("╌", FAINT)))
-    canvas.put(here, 0, "●", ACCENT)
+    cells = [("━", ACCENT) if low <= x <= high else ("╌", FAINT) for x in range(INTERVAL_WIDTH)]
+    cells[here] = "●", ACCENT
     words = "95% range"
     if interval.usual is not None:
-        canvas.put(usual[0], 0, "│", "bold")
+        cells[usual[0]] = "│", "bold"
         inside = interval.low <= interval.usual <= interval.high
         words = f"the usual (│) is {'within' if inside else 'outside'} the {words}"
-    return canvas.lines()[0] + aside(f"  {words}")
+    return Content.assemble(*cells, aside(f"  {words}")).simplify()
 
 
 def _statistics(items: Sequence[Metric], width: int) -> list[Content]:
@@ -118,33 +89,44 @@ def _statistics(items: Sequence[Metric], width: int) -> list[Content]:
     return lines
 
 
-class MetricsGridView(Drawing):
+def metrics_grid(block: MetricsGrid, width: int, look: Look) -> list[Content]:
     """A card's main metrics."""
-
-    def __init__(self, block: MetricsGrid, *, expanded: bool = False) -> None:
-        super().__init__(expanded=expanded)
-        main, _ = by_rank(block.items)
-        self._title = one_line(block.title or "")
-        self._items = main[: MAX_METRICS if expanded else MAX_INLINE_METRICS]
-        self._left_out = len(main) - len(self._items)
-
-    def draw(self, width: int) -> list[Content]:
-        worded = [item for item in self._items if item.remark or item.doubt]
-        bare = [MetricText.of(item) for item in self._items if not (item.remark or item.doubt)]
-        if worded and len(bare) <= 2:  # a row of these would take as many lines
-            worded, bare = self._items, []
-        return [
-            *([aside(self._title)] if self._title else []),
-            *_statistics(worded, width),
-            *(_grid(bare, width) if bare else []),
-            *([aside(f"and {self._left_out:,} more")] if self._left_out else []),
-        ]
+    main, _ = by_rank(block.items)
+    items = main[: MAX_METRICS if look.expanded else MAX_INLINE_METRICS]
+    worded = [item for item in items if item.remark or item.doubt]
+    bare = [MetricText.of(item) for item in items if not (item.remark or item.doubt)]
+    if worded and len(bare) <= 2:  # a row of these would take as many lines
+        worded, bare = items, []
+    return [
+        *([aside(one_line(block.title))] if block.title else []),
+        *_statistics(worded, width),
+        *(_grid(bare, width) if bare else []),
+        *([aside(f"and {len(main) - len(items):,} more")] if len(main) > len(items) else []),
+    ]
 
 
 class DetailFigures(Drawing):
+    """Each label beside its value, down as many columns as fit."""
+
     def __init__(self, items: Sequence[Metric]) -> None:
-        super().__init__(expanded=True)
+        super().__init__()
         self._figures = list(map(MetricText.of, items[:MAX_METRICS]))
 
     def draw(self, width: int) -> list[Content]:
-        return _list(self._figures, width)
+        figures = self._figures
+        for rows in range(min(3, len(figures)), len(figures) + 1):
+            columns = [figures[start : start + rows] for start in range(0, len(figures), rows)]
+            sizes = [(widest(f.label for f in c) + 2, widest(f.value for f in c)) for c in columns]
+            if sum(map(sum, sizes)) + LIST_GAP * (len(columns) - 1) <= width:
+                break
+        return [
+            Content(" " * LIST_GAP).join(
+                Content.assemble(
+                    (pad(figure.label, min(label, width - value)), MUTED),
+                    (pad(figure.value, min(value, width), right=True), figure.style),
+                )
+                for column, (label, value) in zip(columns, sizes, strict=True)
+                for figure in column[row : row + 1]
+            )
+            for row in range(rows)
+        ]

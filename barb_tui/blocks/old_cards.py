@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from barb.contract.cards import (
     AreaChart,
     BarChart,
+    BaseBlock,
     CardRequest,
     Heatmap,
     HorizontalBar,
     Measure,
     Metric,
     MetricsGrid,
-    Model,
     Table,
 )
 from barb.contract.labels import figure_text, readable
@@ -56,7 +56,7 @@ def headline(figures: Sequence[Metric]) -> str:
     return worded(f"{figure_text(figures[3])}{money} over {figures[0].value} trades")
 
 
-def fill_in(block: Model) -> None:
+def fill_in(block: BaseBlock) -> None:
     match block:
         case MetricsGrid() if not any(item.rank or item.unit for item in block.items):
             _fill_in_figures(block.items)

@@ -4,8 +4,8 @@ It is handed only a bounded number of points inside the unit square, and asked o
 Axes, labels and colours are ours.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
-from importlib import import_module
 from itertools import groupby
 
 Point = tuple[float, float]
@@ -13,11 +13,6 @@ Point = tuple[float, float]
 _BRAILLE = 0x2800
 _DOT_ROWS = (0x09, 0x12, 0x24, 0xC0)  # top to bottom
 _LEFT_DOTS, _RIGHT_DOTS = 0x47, 0xB8
-
-
-def load() -> None:
-    """Import plotext, which takes a while: call this in a thread before the first `trace`."""
-    import_module("plotext")
 
 
 def _thinned(points: Iterable[Point], buckets: int) -> list[Point]:
@@ -33,7 +28,7 @@ def _thinned(points: Iterable[Point], buckets: int) -> list[Point]:
 
 def trace(points: Iterable[Point], width: int, height: int) -> list[str]:
     """Rows of braille joining the points, which run from left to right in the unit square."""
-    import plotext
+    import plotext  # slow, so a chart has a thread import it first
 
     inside = _thinned(((x, y) for x, y in points if 0 <= x <= 1 and 0 <= y <= 1), width * 2)
     if not inside or width < 1 or height < 1:
@@ -52,9 +47,13 @@ def trace(points: Iterable[Point], width: int, height: int) -> list[str]:
     return str(figure.build().string(colorless=True)).splitlines()
 
 
-def dot(column: int, row: int) -> str:
-    """The braille cell with one dot, of two across and four down."""
-    return chr(_BRAILLE + (_DOT_ROWS[row] & (_RIGHT_DOTS if column else _LEFT_DOTS)))
+def braille(dots: Iterable[tuple[int, int]], bottom: int) -> dict[tuple[int, int], str]:
+    """The cells that hold the dots, two across and four up from the line `bottom`."""
+    masks: dict[tuple[int, int], int] = defaultdict(int)
+    for x, y in dots:
+        side = _RIGHT_DOTS if x % 2 else _LEFT_DOTS
+        masks[x // 2, bottom - y // 4] |= _DOT_ROWS[3 - y % 4] & side
+    return {place: chr(_BRAILLE + mask) for place, mask in masks.items()}
 
 
 def overlay(under: str, over: str) -> str:

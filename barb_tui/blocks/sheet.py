@@ -2,15 +2,26 @@
 
 import operator
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any
 
-from barb.contract.cards import BaseBlock, Measure
-from barb.contract.labels import column_name, measure_of
-from barb_tui.blocks.formats import NULL, NumberFormat, as_number, cell_text, one_line, widest
+from pydantic import SkipValidation, field_validator
+
+from barb.contract.cards import Row, Table
+from barb.contract.labels import column_name, is_thin, leading_first, measure_of, table_heading
+from barb_tui.blocks.formats import (
+    NULL,
+    NumberFormat,
+    as_number,
+    cell_text,
+    counted,
+    one_line,
+    widest,
+)
 
 MAX_COLUMNS = 200
+MOST_UNFOLDED_ROWS = 12
+MOST_ASKED_FOR_ROWS = 40  # of a table that asks to be unfolded
 WIDEST_TEXT = 80
 MOST_ZEROS = 2  # a number with more decimals than this shows none of its trailing zeros
 
@@ -34,6 +45,39 @@ class FilterError(ValueError):
     """A filter that can't be applied, worded for the user."""
 
 
+class LazyTable(Table):
+    """A table whose cells are checked as they are shown, since there may be millions."""
+
+    rows: SkipValidation[list[Row]]
+
+    @field_validator("rows")
+    @classmethod
+    def _objects(cls, rows: Any) -> Any:
+        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+            raise ValueError("must be a list of objects")
+        return rows
+
+    @property
+    def heading(self) -> str:
+        return one_line(table_heading(self))
+
+    @property
+    def is_short(self) -> bool:
+        return len(self.rows) <= (MOST_ASKED_FOR_ROWS if self.unfolded else MOST_UNFOLDED_ROWS)
+
+    @property
+    def has_thin_rows(self) -> bool:
+        return self.thin_key is not None and any(is_thin(self, row) for row in self.rows)
+
+    @property
+    def caption(self) -> str:
+        """`95 trades`, `12 rows`, or `By year · 3 rows`."""
+        title = one_line(self.title or "") or "rows"
+        if self.heading or not title.endswith("s"):
+            return f"{title} · {counted(len(self.rows), 'rows')}"
+        return counted(len(self.rows), title)
+
+
 def _amount(value: object) -> float | None:
     """A number, also one that came already written, like `+1,847.0` or `47.3%`."""
     if isinstance(value, str) and _FIGURE.fullmatch(value):
@@ -41,29 +85,22 @@ def _amount(value: object) -> float | None:
     return as_number(value)
 
 
-@dataclass(frozen=True)
 class SheetColumn:
-    key: str
-    measure: Measure
-    name: str
-    width: int
-    numeric: bool
-    write: NumberFormat
-
-    @classmethod
-    def of(cls, key: str, measure: Measure, rows: Sequence[RawRow]) -> Self:
+    def __init__(self, table: Table, key: str) -> None:
+        self.key, self.measure = key, measure_of(table, key)
+        self.name = one_line(column_name(self.measure))
         numbers, others = set(), set()
-        for row in rows:
+        for row in table.rows:
             value = row.get(key)
             if (number := as_number(value)) is not None:
                 numbers.add(number)
             elif value is not None:
                 others.add(value if isinstance(value, str) else cell_text(value))
-        write, name = NumberFormat.of(measure, numbers), one_line(column_name(measure))
-        text_width = min(WIDEST_TEXT, widest([name, NULL, *map(cell_text, others)]))
+        self.write = NumberFormat.of(self.measure, numbers)
+        text_width = min(WIDEST_TEXT, widest([self.name, NULL, *map(cell_text, others)]))
+        self.width = max(text_width, self.write.width(numbers))
         figures = sum(bool(_FIGURE.fullmatch(text)) for text in others)
-        numeric = len(numbers) + figures > len(others) - figures
-        return cls(key, measure, name, max(text_width, write.width(numbers)), numeric, write)
+        self.numeric = len(numbers) + figures > len(others) - figures
 
     def text(self, row: RawRow) -> str:
         value = row.get(self.key)
@@ -81,14 +118,9 @@ def _searched(column: SheetColumn, row: RawRow) -> str:
 
 
 class Sheet:
-    def __init__(
-        self, columns: Sequence[str], rows: Sequence[RawRow], block: BaseBlock | None = None
-    ) -> None:
-        self.rows = rows
-        self.columns = [
-            SheetColumn.of(key, measure_of(block or BaseBlock(), key), rows)
-            for key in columns[:MAX_COLUMNS]
-        ]
+    def __init__(self, table: Table) -> None:
+        self.rows: list[RawRow] = table.rows
+        self.columns = [SheetColumn(table, key) for key in leading_first(table)[:MAX_COLUMNS]]
         # A filter may name a column by its key or as its heading does.
         self._named = {
             one_line(name).casefold().replace(" ", "_"): column

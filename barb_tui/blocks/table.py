@@ -6,11 +6,7 @@ The stock table widgets scroll sideways by cells, which turns 11,428.25 into 428
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from pydantic import SkipValidation, field_validator
-from rich.segment import Segment
-from rich.style import Style
 from textual import events, work
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -19,47 +15,38 @@ from textual.content import Content
 from textual.geometry import Region, Size, Spacing, clamp
 from textual.message import Message
 from textual.scroll_view import ScrollView
-from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Static
 
-from barb.contract.cards import Row, Table
-from barb.contract.labels import THIN, is_thin, leading_first, table_heading
-from barb_tui.blocks.drawing import ACCENT, aside
-from barb_tui.blocks.formats import NULL, counted, one_line, pad
-from barb_tui.blocks.sheet import FilterError, RawRow, Sheet, SheetColumn
+from barb.contract.labels import THIN, is_thin
+from barb_tui.blocks.drawing import ACCENT, GAIN, LOSS, MUTED, PLAIN, aside
+from barb_tui.blocks.formats import NULL, pad
+from barb_tui.blocks.sheet import (
+    FilterError,
+    LazyTable,
+    RawRow,
+    Sheet,
+    SheetColumn,
+)
 
 GAP = 2  # between columns; its first cell holds the sort arrow
 WIDEST_PINNED = 28
+MARKED = f"bold {ACCENT}"
 MOST_ROWS_AT_ONCE = 200  # a longer table is measured in a thread
 MANY_ROWS = 5_000  # a thread can't be stopped, so filtering more waits for a pause in the typing
 TYPING_PAUSE = 0.25  # seconds
-
-MOST_UNFOLDED_ROWS = 12
-MOST_ASKED_FOR_ROWS = 40  # of a table that asks to be unfolded
 PREVIEW_ROWS = 8
 
 
 class SheetView(ScrollView, can_focus=True):
-    COMPONENT_CLASSES = {
-        "sheet--muted",
-        "sheet--current",
-        "sheet--cursor",
-        "sheet--gain",
-        "sheet--loss",
-    }
+    ALLOW_SELECT = False  # a double click chooses a row
     DEFAULT_CSS = """
     SheetView {
-        overflow-x: hidden;
-        overflow-y: auto;
+        overflow: hidden auto;
         scrollbar-size-vertical: 1;
         background: transparent;
-        & > .sheet--muted { color: $text-muted; }
-        & > .sheet--current { color: $primary; text-style: bold underline; }
-        & > .sheet--gain { color: $success; }
-        & > .sheet--loss { color: $error; }
-        & > .sheet--cursor { background: $primary 25%; }
-        &:ansi > .sheet--cursor { background: transparent; text-style: reverse; }
+        text-wrap: nowrap;
+        text-overflow: clip;
     }
     """
     BINDINGS = [
@@ -89,21 +76,18 @@ class SheetView(ScrollView, can_focus=True):
 
         problem: str = ""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: LazyTable) -> None:
         super().__init__()
-        rows, self._table = table.rows, table
-        self.column_keys = leading_first(table)
-        self.rows: Sequence[RawRow] = rows  # as shown
+        self.table = table
+        self.rows: Sequence[RawRow] = table.rows  # as shown
         self.cursor = 0
-        self._sheet = self._measured() if len(rows) <= MOST_ROWS_AT_ONCE else None
+        self._sheet = Sheet(table) if len(table.rows) <= MOST_ROWS_AT_ONCE else None
         self._column = 0
         self._first_loose = 1  # the column shown next to the first, which stays in place
         self._wanted = ""
-        self._order: tuple[int, bool] | None = None  # the column, and whether descending
-        self.virtual_size = Size(0, len(rows) + 1)
-
-    def _measured(self) -> Sheet:
-        return Sheet(self.column_keys, self._table.rows, self._table)
+        self._sorted_by: SheetColumn | None = None
+        self._descending = False
+        self.virtual_size = Size(0, len(table.rows) + 1)
 
     def on_mount(self) -> None:
         if self._sheet is None:
@@ -111,17 +95,16 @@ class SheetView(ScrollView, can_focus=True):
 
     def filter(self, wanted: str) -> None:
         self._wanted = wanted
-        self._rearrange(pause=TYPING_PAUSE if len(self._table.rows) > MANY_ROWS else 0)
+        self._rearrange(pause=TYPING_PAUSE if len(self.table.rows) > MANY_ROWS else 0)
 
     @work(exclusive=True)
     async def _rearrange(self, pause: float = 0) -> None:
         await asyncio.sleep(pause)
-        wanted, order = self._wanted, self._order
-        if self._sheet is None:
-            self._sheet = await asyncio.to_thread(self._measured)
-        by, descending = (self._sheet.columns[order[0]], order[1]) if order else (None, False)
+        self._sheet = self._sheet or await asyncio.to_thread(Sheet, self.table)
         try:
-            self.rows = await asyncio.to_thread(self._sheet.arrange, wanted, by, descending)
+            self.rows = await asyncio.to_thread(
+                self._sheet.arrange, self._wanted, self._sorted_by, self._descending
+            )
         except FilterError as error:
             self.post_message(self.Arranged(str(error)))
             return
@@ -150,54 +133,40 @@ class SheetView(ScrollView, can_focus=True):
             room -= width + GAP
         return widths
 
-    def render_line(self, y: int) -> Strip:
-        index = self.scroll_offset.y + y - 1
-        base, segments = self.rich_style, []
-        if y == 0:
-            segments = self._header()
-        elif index < len(self.rows):
-            segments = self._row(self.rows[index])
-            if index == self.cursor and self.has_focus:
-                cursor = self.get_component_rich_style("sheet--cursor")
-                base += Style(bgcolor=cursor.bgcolor, reverse=cursor.reverse)
-        strip = Strip(segments).adjust_cell_length(self.scrollable_content_region.width, Style())
-        return strip.apply_style(base)
+    def render(self) -> Content:
+        in_sight, top = self._in_sight(), self.scroll_offset.y
+        lines = [self._row(row, in_sight) for row in self.rows[top : top + self.size.height - 1]]
+        if self.has_focus and 0 <= (y := self.cursor - top) < len(lines):
+            style = "reverse" if self.app.current_theme.ansi else f"on {ACCENT} 25%"
+            lines[y] = lines[y].pad_right(self.size.width).stylize_before(style)
+        return Content("\n").join([self._header(in_sight), *lines])
 
-    def _ink(self, name: str) -> Style:
-        style = self.get_component_rich_style(f"sheet--{name}")
-        return Style(color=style.color, bold=style.bold, dim=style.dim, underline=style.underline)
-
-    def _header(self) -> list[Segment]:
-        segments, in_sight = [], self._in_sight()
+    def _header(self, in_sight: dict[int, int]) -> Content:
+        parts = []
         for index, width in in_sight.items():
             column = self._columns[index]
             current = index == self._column and self.has_focus
-            mark = " "
-            if self._order and self._order[0] == index:
-                mark = "▼" if self._order[1] else "▲"
+            mark = ("▼" if self._descending else "▲") if column is self._sorted_by else " "
             hidden_next = index + 1 < len(self._columns) and index + 1 not in in_sight
             more = ("‹" if index == 0 else "›") if hidden_next else " "
             name = pad(column.name, width, right=column.numeric)
-            segments += [
-                Segment(name, self._ink("current" if current else "muted")),
-                Segment(mark + more, self._ink("current") + Style(underline=False)),
-            ]
-        return segments
+            parts += [(name, f"underline {MARKED}" if current else MUTED), (mark + more, MARKED)]
+        return Content.assemble(*parts)
 
-    def _row(self, row: RawRow) -> list[Segment]:
-        segments, thin = [], is_thin(self._table, row)
-        for index, width in self._in_sight().items():
+    def _row(self, row: RawRow, in_sight: dict[int, int]) -> Content:
+        parts, thin = [], is_thin(self.table, row)
+        for index, width in in_sight.items():
             column = self._columns[index]
-            text, style = column.text(row), Style()
+            text, style = column.text(row), PLAIN
             if text == NULL or thin:
-                style = self._ink("muted")
+                style = MUTED
             elif column.write.signed and text.startswith(("+", "-")):
-                style = self._ink("gain" if text[0] == "+" else "loss")
-            elif self._table.marked_key and row.get(self._table.marked_key):
-                style = self._ink("current") + Style(underline=False)
+                style = GAIN if text[0] == "+" else LOSS
+            elif self.table.marked_key and row.get(self.table.marked_key):
+                style = MARKED
             gap = ("*" if thin and index == 0 else "").ljust(GAP)
-            segments.append(Segment(pad(text, width, right=column.numeric) + gap, style))
-        return segments
+            parts.append((pad(text, width, right=column.numeric) + gap, style))
+        return Content.assemble(*parts)
 
     def move_to(self, index: int) -> None:
         self.cursor = clamp(index, 0, max(0, len(self.rows) - 1))
@@ -223,13 +192,12 @@ class SheetView(ScrollView, can_focus=True):
 
     def action_order(self) -> None:
         """Ascending, descending, then as the rows came."""
-        if not self._columns:
-            return
-        if not self._order or self._order[0] != self._column:
-            self._order = self._column, False
-        else:
-            self._order = None if self._order[1] else (self._column, True)
-        self._rearrange()
+        if self._columns:
+            column = self._columns[self._column]
+            again = column is self._sorted_by
+            self._sorted_by = None if again and self._descending else column
+            self._descending = again
+            self._rearrange()
 
     def action_choose(self) -> None:
         if self.rows:
@@ -259,44 +227,11 @@ class SheetView(ScrollView, can_focus=True):
                 return
         self.action_shift(max(in_sight, default=0) + 1 - self._column)
 
-    def on_mouse_scroll_left(self, event: events.MouseScrollLeft) -> None:
+    def on_mouse_scroll_left(self) -> None:
         self.action_shift(-1)
 
-    def on_mouse_scroll_right(self, event: events.MouseScrollRight) -> None:
+    def on_mouse_scroll_right(self) -> None:
         self.action_shift(1)
-
-
-class LazyTable(Table):
-    """A table whose cells are checked as they are shown, since there may be millions."""
-
-    rows: SkipValidation[list[Row]]
-
-    @field_validator("rows")
-    @classmethod
-    def _objects(cls, rows: Any) -> Any:
-        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
-            raise ValueError("must be a list of objects")
-        return rows
-
-    @property
-    def heading(self) -> str:
-        return one_line(table_heading(self))
-
-    @property
-    def is_short(self) -> bool:
-        return len(self.rows) <= (MOST_ASKED_FOR_ROWS if self.unfolded else MOST_UNFOLDED_ROWS)
-
-    @property
-    def has_thin_rows(self) -> bool:
-        return self.thin_key is not None and any(is_thin(self, row) for row in self.rows)
-
-    @property
-    def caption(self) -> str:
-        """`95 trades`, `12 rows`, or `By year · 3 rows`."""
-        title = one_line(self.title or "") or "rows"
-        if self.heading or not title.endswith("s"):
-            return f"{title} · {counted(len(self.rows), 'rows')}"
-        return counted(len(self.rows), title)
 
 
 class TableView(VerticalGroup):
@@ -327,9 +262,8 @@ class TableView(VerticalGroup):
         view = SheetView(self.block)
         view.can_focus = not self._expanded  # full screen, each table has a page of its own
         most = max(PREVIEW_ROWS, self.app.size.height // 3)
-        view.styles.height = 1 + min(
-            len(self.block.rows), most if self.foldable else MOST_ASKED_FOR_ROWS
-        )
+        rows = len(self.block.rows)
+        view.styles.height = 1 + (min(rows, most) if self.foldable else rows)
         return [view, Static(aside(THIN))] if self.block.has_thin_rows else [view]
 
     async def set_folded(self, folded: bool) -> None:

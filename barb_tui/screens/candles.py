@@ -199,7 +199,7 @@ class CandleScreen(BarbScreen[None]):
             if current or minutes_in(timeframe) <= minutes_in("weekly"):
                 parts.append(tab(one_line(timeframe), f"screen.zoom_to({n})", current=current))
         if any(candle.overnight for candle in bars.candles):
-            swatch = ("  ", f"on {NIGHT}") if self.chart.can_tint else ("░", MUTED)
+            swatch = ("  ", f"on {NIGHT}") if self.chart.look.can_tint else ("░", MUTED)
             parts.append(Content.assemble(" ", swatch, aside(" overnight")))
         self._zooms.update(Content("  " if self.size.width >= 70 else " ").join(parts))
 

@@ -10,15 +10,15 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import ContentSwitcher, Input, Static
 
-from barb.contract.cards import MetricsGrid, Model
+from barb.contract.cards import BaseBlock, MetricsGrid
 from barb.contract.labels import THIN, by_rank
 from barb_tui.blocks.area_chart import AreaChartView
-from barb_tui.blocks.card import ShownCard, is_detail
+from barb_tui.blocks.card import ShownCard, view_of
 from barb_tui.blocks.drawing import CAUTION, MUTED, ROOMY_HEIGHT, flow
 from barb_tui.blocks.formats import clip, counted, one_line
 from barb_tui.blocks.metrics_grid import DetailFigures
-from barb_tui.blocks.registry import view_of
-from barb_tui.blocks.table import LazyTable, SheetView
+from barb_tui.blocks.sheet import LazyTable
+from barb_tui.blocks.table import SheetView
 from barb_tui.screens.base import BarbScreen, is_alive
 from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
 from barb_tui.screens.trade_or_day import TRADE_COLUMNS, point_of_trade, trade_at_point
@@ -98,12 +98,12 @@ Page = ScrollPage | TablePage
 def pages_of(card: ShownCard) -> list[Page]:
     """The overview, the tables, the details, the rules, and the tables of details."""
 
-    def is_inline(block: Model) -> bool:
+    def is_inline(block: BaseBlock) -> bool:
         return not isinstance(block, LazyTable) or (block.is_short and not card.is_twin(block))
 
     inline = list(filter(is_inline, card.blocks))
-    details = [block for block in inline if is_detail(block)]
-    overview = _overview(card, [block for block in inline if not is_detail(block)])
+    details = [block for block in inline if block.detail]
+    overview = _overview(card, [block for block in inline if not block.detail])
     pages: list[Page] = [ScrollPage("overview", list(overview))]
     if all(isinstance(block, LazyTable) for block in details):
         details = []  # tables alone are better off on pages where they can be sorted
@@ -115,7 +115,7 @@ def pages_of(card: ShownCard) -> list[Page]:
     return pages + [TablePage(t) for t in card.tables if t.detail and t not in details]
 
 
-def _overview(card: ShownCard, blocks: Sequence[Model]) -> Iterator[Widget]:
+def _overview(card: ShownCard, blocks: Sequence[BaseBlock]) -> Iterator[Widget]:
     yield CardHeadline(card)
     yield from (view_of(block, expanded=True) for block in blocks)
     if card.findings:

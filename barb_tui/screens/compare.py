@@ -77,7 +77,7 @@ def compare_input(cards: Sequence[CardJson], here: str | None) -> dict[str, Any]
 
 def _result(card: CardJson) -> tuple[str, str]:
     """The contract fixes the order of a backtest's first figures: trades first, P&L fourth."""
-    figures = ShownCard.read(card).figures
+    figures = ShownCard(card).figures
     if figures and figures[0].key == "final_equity":
         return "ended at", one_line(figures[0].value)
     trades = one_line(figures[0].value) if figures else "?"

@@ -15,8 +15,7 @@ from textual.widgets import Static
 from barb.contract.backend import BackendError
 from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.formats import clip, counted, one_line
-from barb_tui.blocks.sheet import RawRow
-from barb_tui.blocks.table import LazyTable
+from barb_tui.blocks.sheet import LazyTable, RawRow
 from barb_tui.export import card_json, file_name, save_text, shareable, table_csv
 from barb_tui.screens.dialogs import Dialog
 from barb_tui.widgets.controls import ChoiceList, TextField

@@ -121,10 +121,10 @@ class PlaybookScreen(BarbScreen[None]):
     async def _fill(self, entry: PlaybookRow) -> None:
         try:
             if entry.saved is None:
-                entry.card = ShownCard.read(await self._backend.strategies_together())
+                entry.card = ShownCard(await self._backend.strategies_together())
                 return
             watched = await self._backend.watch_strategy(entry.saved.name)
-            entry.standing, entry.card = watched.standing, ShownCard.read(watched.card)
+            entry.standing, entry.card = watched.standing, ShownCard(watched.card)
         except BackendError as error:
             entry.problem = str(error)
 

@@ -1,11 +1,10 @@
 """Candlesticks with their volume, lines and a trade's fills, and a cursor that reads them out."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from datetime import date
 from functools import partial
-from itertools import pairwise
+from itertools import cycle, pairwise
 from typing import NamedTuple
 
 from textual import events
@@ -13,12 +12,12 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.geometry import clamp
 
-from barb.contract.backend import Candle, Candles, Line
+from barb.contract.backend import Candle, Candles, Why
 from barb_tui.blocks import plot
-from barb_tui.blocks.axes import Label, ValueAxis, date_labels, fits, month_name, spaced
-from barb_tui.blocks.bar_chart import column_cells
+from barb_tui.blocks.axes import ValueAxis, date_labels, fits, month_name, spaced
+from barb_tui.blocks.canvas import Canvas, Label
 from barb_tui.blocks.curves import LETTERS
-from barb_tui.blocks.drawing import ACCENT, FAINT, GAIN, LOSS, MUTED, Canvas, Drawing, aside, flow
+from barb_tui.blocks.drawing import ACCENT, FAINT, GAIN, LOSS, MUTED, Drawing, aside, flow
 from barb_tui.blocks.formats import NULL, NumberFormat, clip, one_line, widest
 from barb_tui.screens.trade_or_day import ChartSubject, TradeRow, candle_at, is_intraday
 
@@ -46,21 +45,45 @@ class ScaleLevel(NamedTuple):
     dashed: bool = True
 
 
-class StyledLine(NamedTuple):
-    line: Line
-    letter: str
+class Overlay(NamedTuple):
+    """A value at each candle: an expression's line, or the path of a stop or a target."""
+
+    label: str
+    mark: str  # a line's letter, or a dash
     style: str
+    values: dict[int, float]  # by candle, where there is one
+    price: bool = True  # whether it belongs on the scale of the prices
 
 
-def drawn_lines(bars: Candles) -> list[StyledLine]:
-    pairs = enumerate(zip(bars.lines or [], LETTERS, strict=False))
-    return [
-        StyledLine(line, letter, LINE_COLOURS[n % len(LINE_COLOURS)]) for n, (line, letter) in pairs
+def _known(values: Sequence[float | None]) -> dict[int, float]:
+    return {index: value for index, value in enumerate(values) if value is not None}
+
+
+def _trade_levels(trade: TradeRow, why: Why | None, paths: Sequence[Overlay]) -> list[ScaleLevel]:
+    """A level that moved is drawn where it was, so only its last price goes on the scale."""
+    levels = [ScaleLevel("avg" if why and why.entries else "entry", trade.entry_price, ACCENT)]
+    for path, fixed in zip(paths, (trade.stop, trade.target), strict=True):
+        price = path.values[max(path.values)] if path.values else fixed
+        if price is not None:
+            levels.append(ScaleLevel(path.label, price, path.style, dashed=not path.values))
+    exits = [each.price for each in why.exits] if why else [trade.exit_price]
+    return levels + [
+        ScaleLevel(f"exit {n}" if exits[1:] else "exit", price, "$text", dashed=False)
+        for n, price in enumerate(exits, start=1)
+        if all(price != level.price for level in levels[1:])
     ]
 
 
-def value_at(values: Sequence[float | None], index: int) -> float | None:
-    return values[index] if 0 <= index < len(values) else None
+def _fills(trade: TradeRow, bars: Candles, span: range) -> list[tuple[int, float, bool]]:
+    """The candle and the price of each, and whether it is an entry."""
+    if real := trade.real_fills():
+        at = partial(candle_at, bars.candles)
+        return [(at(date.fromisoformat(f.time[:10]), f.time), f.price, f.opens) for f in real]
+    entry = span[0], trade.entry_price, True
+    if not bars.why:
+        return [entry, (span[-1], trade.exit_price, False)]
+    entries = [(each.candle, each.price, True) for each in bars.why.entries] or [entry]
+    return entries + [(each.candle, each.price, False) for each in bars.why.exits]
 
 
 def _label_lines(levels: Sequence[ScaleLevel], axis: ValueAxis) -> dict[int, ScaleLevel]:
@@ -74,22 +97,6 @@ def _label_lines(levels: Sequence[ScaleLevel], axis: ValueAxis) -> dict[int, Sca
             placed[min(free, key=lambda line: ((line - own) * side < 0, abs(line - own)))] = level
     in_order = sorted(placed.values(), key=lambda level: -level.price)
     return dict(zip(sorted(placed), in_order, strict=True))
-
-
-def _cells(candle: Candle, axis: ValueAxis) -> Iterator[tuple[int, int, int]]:
-    """Each line that a candle crosses, with what its upper and lower half hold."""
-    low, opened, closed, high = (
-        clamp(math.floor(axis.height(price) * 2), 0, axis.rows * 2 - 1)
-        for price in (candle.low, candle.open, candle.close, candle.high)
-    )
-
-    def holds(half: int) -> int:
-        if min(opened, closed) <= half <= max(opened, closed):
-            return BODY
-        return WICK if low <= half <= high else NOTHING
-
-    for row in range(low // 2, high // 2 + 1):
-        yield axis.rows - 1 - row, holds(row * 2 + 1), holds(row * 2)
 
 
 def _time_labels(candles: Sequence[Candle], pitch: int, width: int) -> list[Label]:
@@ -110,221 +117,6 @@ def _time_labels(candles: Sequence[Candle], pitch: int, width: int) -> list[Labe
     return dates
 
 
-@dataclass(frozen=True)
-class Scene:
-    bars: Candles
-    trade: TradeRow | None
-    levels: Sequence[tuple[ScaleLevel, str]]  # each with its label
-    span: range  # the candles that the chart is about
-    in_sight: range
-    pitch: int  # columns to a candle
-    edge: int  # the column of the price scale
-    cursor: int
-    ascii_only: bool
-    no_colour: bool
-    can_tint: bool
-
-    def x(self, index: int) -> int:
-        return 1 + (index - self.in_sight.start) * self.pitch
-
-
-class CandlePicture:
-    """Top to bottom: the prices, a pane for volume or for lines that are no prices, and times."""
-
-    def __init__(self, scene: Scene, width: int, height: int) -> None:
-        self._scene, self.canvas = scene, Canvas(width, height)
-        self._candles = {n: scene.bars.candles[n] for n in scene.in_sight}
-        pairs = pairwise(self._candles.items())
-        self._day_starts = [n for (_, a), (n, b) in pairs if is_intraday(b) and a.day != b.day]
-        lines = drawn_lines(scene.bars)
-        prices, others = ([d for d in lines if d.line.price is kind] for kind in (True, False))
-        has_pane = others or any(candle.volume for candle in self._candles.values())
-        self._pane = max(2, height // (5 if others else 8)) if has_pane and height > 10 else 0
-        self._axis = self._price_axis(prices, height - 1 - self._pane)
-        self._floor = height - 1  # the line of the times
-
-        self._draw_dividers()
-        self._draw_scale()
-        for drawn in prices:
-            self._draw_line(drawn, self._axis, 0)
-        self._draw_paths()
-        for index in self._candles:
-            self._draw_candle(index)
-        self._draw_fills()
-        if self._pane and others:
-            self._draw_others(others)
-        elif self._pane:
-            self._draw_volume()
-        self._shade_nights()
-        for x, label in _time_labels(list(self._candles.values()), scene.pitch, scene.edge + 5):
-            self.canvas.write(1 + x, self._floor, label, MUTED)
-
-    def _seen(self, values: Sequence[float | None]) -> dict[int, float]:
-        return {n: v for n in self._candles if (v := value_at(values, n)) is not None}
-
-    def _price_axis(self, lines: Sequence[StyledLine], rows: int) -> ValueAxis:
-        candles, why = self._candles.values(), self._scene.bars.why
-        low, high = min(c.low for c in candles), max(c.high for c in candles)
-        levels = [level.price for level, _ in self._scene.levels]
-        if why:
-            levels += [*self._seen(why.stops).values(), *self._seen(why.targets).values()]
-        seen = (point for drawn in lines for point in self._seen(drawn.line.values).items())
-        points = [value for index, value in seen if index in self._scene.span]
-        near = [
-            price
-            for prices, reach in ((levels, FURTHEST_LEVEL), (points, FURTHEST_LINE))
-            for price in prices
-            if max(low - price, price - high) <= reach * (high - low)
-        ]
-        return ValueAxis.fit(min([low, *near]), max([high, *near]), rows)
-
-    def _draw_dividers(self) -> None:
-        """A line before each day's first candle, unless days are only a few candles wide."""
-        scene = self._scene
-        starts = self._day_starts if 5 * len(self._day_starts) <= len(self._candles) else []
-        for line in range(self._floor):
-            for index in starts:
-                self.canvas.put(scene.x(index) - (scene.pitch > 1), line, "│", FAINT)
-            self.canvas.put(scene.x(scene.cursor), line, "┊", f"{MUTED} 60%")
-
-    def _shade_nights(self) -> None:
-        scene = self._scene
-        nights = (n for n, candle in self._candles.items() if candle.overnight)
-        for x in (x for n in nights for x in range(scene.x(n), scene.x(n + 1))):
-            if scene.can_tint:
-                for line in range(self._floor):
-                    self.canvas.tint(x, line, NIGHT)
-            elif self.canvas.glyph(x, 0) == " ":
-                self.canvas.put(x, 0, "░", FAINT)
-
-    def _draw_scale(self) -> None:
-        """Ticks at the right, where a level's name and exact price take a tick's place."""
-        scene, axis, canvas, edge = self._scene, self._axis, self.canvas, self._scene.edge
-        labels, names = {n: (text, MUTED) for n, text in axis.ticks().items()}, dict(scene.levels)
-        for line in range(self._floor):
-            canvas.put(edge, line, "├" if line in labels else "│", FAINT)
-        for level in reversed(names):
-            height, line = axis.height(level.price), axis.line(level.price)
-            if not 0 <= height <= axis.rows:
-                canvas.put(edge, line, "↑" if height > 0 else "↓", level.style)
-            elif level.dashed:
-                for x in range(max(0, scene.x(scene.span.start)), edge + 1):
-                    canvas.put(x, line, "╌", f"{level.style} 70%")
-        for line, level in _label_lines(list(names), axis).items():
-            labels[line] = names[level], level.style
-        for line, (label, style) in labels.items():
-            canvas.write(edge + 2, line, label, style)
-
-    def _draw_line(self, drawn: StyledLine, axis: ValueAxis, top: int) -> None:
-        """In braille dots, sloping towards the next value unless it is a step. A letter ends it."""
-        scene, values, last = self._scene, self._seen(drawn.line.values), None
-        for index, value in values.items():
-            before, after, beyond = (values.get(index + n) for n in (-1, 1, 2))
-            ends_day = index + 1 in self._day_starts
-            step = ends_day or value == before or after == beyond
-            rise = 0 if after is None or step else after - value
-            for half in range(2 * scene.pitch):
-                dot = math.floor(4 * axis.height(value + rise * half / (2 * scene.pitch)))
-                if 0 <= dot < 4 * axis.rows:
-                    last = x, line = scene.x(index) + half // 2, top + axis.rows - 1 - dot // 4
-                    cell = plot.overlay(self.canvas.glyph(x, line), plot.dot(half % 2, 3 - dot % 4))
-                    self.canvas.put(x, line, "." if scene.ascii_only else cell, drawn.style)
-        if last:
-            self.canvas.put(
-                min(last[0] + 1, scene.edge), last[1], drawn.letter, f"bold {drawn.style}"
-            )
-
-    def _draw_paths(self) -> None:
-        scene, why = self._scene, self._scene.bars.why
-        for path, style in ((why.targets, GAIN), (why.stops, LOSS)) if why else ():
-            for index, price in self._seen(path).items():
-                if 0 <= self._axis.height(price) <= self._axis.rows:
-                    for x in range(scene.x(index), scene.x(index + 1)):
-                        self.canvas.put(x, self._axis.line(price), "╌", style)
-
-    def _draw_candle(self, index: int) -> None:
-        scene, candle = self._scene, self._candles[index]
-        rising = candle.close >= candle.open
-        style = (GAIN if rising else LOSS) + ("" if index in scene.span else " dim")
-        for line, upper, lower in _cells(candle, self._axis):
-            glyph = GLYPHS[upper][lower]
-            if BODY in (upper, lower) and (scene.ascii_only or scene.no_colour):
-                glyph = ("O" if rising else "#") if scene.ascii_only else "░" if rising else "█"
-            self.canvas.put(scene.x(index), line, glyph, style)
-
-    def _draw_fills(self) -> None:
-        """An arrow points at each entry from its left, and one at each exit from its right."""
-        scene, axis, trade, why = self._scene, self._axis, self._scene.trade, self._scene.bars.why
-        if trade is None:
-            return
-        if fills := trade.real_fills():
-            at = partial(candle_at, scene.bars.candles)
-            marks = [(at(date.fromisoformat(f.time[:10]), f.time), f.price, f.opens) for f in fills]
-        else:
-            marks = [(e.candle, e.price, True) for e in why.entries] if why else []
-            marks = marks or [(scene.span[0], trade.entry_price, True)]
-            last = [(scene.span[-1], trade.exit_price, False)]
-            marks += [(e.candle, e.price, False) for e in why.exits] if why else last
-        for index, price, opens in marks:
-            side, glyph, style = (-1, "►", ACCENT) if opens else (1, "◄", "$text")
-            if index in scene.in_sight and 0 <= axis.height(price) <= axis.rows:
-                self.canvas.put(scene.x(index) + side, axis.line(price), glyph, f"bold {style}")
-        if why and why.signal_candle in self._candles:
-            under = axis.line(self._candles[why.signal_candle].low) + 1
-            self.canvas.put(scene.x(why.signal_candle), under, "▲", f"bold {ACCENT}")
-
-    def _draw_volume(self) -> None:
-        scene = self._scene
-        faint = f"{FAINT} dim" if scene.no_colour else FAINT
-        most = max(candle.volume or 0 for candle in self._candles.values())
-        for index, candle in self._candles.items():
-            share = (candle.volume or 0) / most if most > 0 else 0
-            cells = column_cells(share * (self._pane - 0.25), scene.ascii_only) if share > 0 else []
-            for step, (glyph, _) in enumerate(cells, start=1):
-                style = MUTED if index == scene.cursor else faint
-                if self.canvas.glyph(scene.x(index), self._floor - step) != "▲":
-                    self.canvas.put(scene.x(index), self._floor - step, glyph, style)
-        self.canvas.write(scene.edge + 2, self._floor - 1, "volume", MUTED)
-
-    def _draw_others(self, lines: Sequence[StyledLine]) -> None:
-        """Each on a scale of its own; the first one's is labelled."""
-        for drawn in reversed(lines):
-            if values := self._seen(drawn.line.values).values():
-                low, high = min(values), max(values)
-                self._draw_line(drawn, ValueAxis.fit(low, high, self._pane), self._axis.rows)
-        if values:
-            write = NumberFormat.brief(values)
-            for line, text in ((self._axis.rows, write(high)), (self._floor - 1, write(low))):
-                self.canvas.write(self._scene.edge + 2, line, f"{text} {drawn.letter}", drawn.style)
-
-
-def _trade_levels(trade: TradeRow, bars: Candles) -> list[ScaleLevel]:
-    """A level that moved is drawn where it was, so only its last price goes on the scale."""
-    stops = [stop for stop in bars.why.stops if stop is not None] if bars.why else []
-    stop = stops[-1] if stops else trade.stop
-    exits = [each.price for each in bars.why.exits] if bars.why else [trade.exit_price]
-    targets = [each for each in bars.why.targets if each is not None] if bars.why else []
-    target = targets[-1] if targets else trade.target
-    levels = [
-        ScaleLevel("avg" if bars.why and bars.why.entries else "entry", trade.entry_price, ACCENT)
-    ]
-    levels += [] if stop is None else [ScaleLevel("stop", stop, LOSS, dashed=not stops)]
-    levels += [] if target is None else [ScaleLevel("target", target, GAIN, dashed=not targets)]
-    return levels + [
-        ScaleLevel(f"exit {n}" if exits[1:] else "exit", price, "$text", dashed=False)
-        for n, price in enumerate(exits, start=1)
-        if price not in (stop, target)
-    ]
-
-
-def _levels(trade: TradeRow | None, bars: Candles, decimals: int) -> list[ScaleLevel]:
-    letters = {drawn.line.label: drawn.letter for drawn in drawn_lines(bars)}
-    return (_trade_levels(trade, bars) if trade else []) + [
-        ScaleLevel(letters.get(name) or clip(one_line(name), 6), round(price, decimals), ACCENT)
-        for name, price in ((level.label, level.value) for level in bars.levels or [])
-    ]
-
-
 class CandleChart(Drawing, can_focus=True):
     DEFAULT_CSS = "CandleChart { height: 1fr; }"
     BINDINGS = [
@@ -338,20 +130,12 @@ class CandleChart(Drawing, can_focus=True):
 
     def __init__(self) -> None:
         super().__init__()
+        self.candles: Sequence[Candle] = []
         self.cursor = 0
         self.names_levels = False  # so the scale needs room for names
-        self._bars: Candles | None = None
-        self._trade: TradeRow | None = None
-        self._levels: list[ScaleLevel] = []
-        self._span = range(0)
+        self.decimals, self._price_width = 0, len(USUAL_PRICE)
         self._first: int | None = None  # the leftmost candle; None until it is placed
         self._pitch = 1  # columns to a candle
-        self.decimals, self._price_width = 0, len(USUAL_PRICE)
-        self._readout_height = 1
-
-    @property
-    def candles(self) -> Sequence[Candle]:
-        return self._bars.candles if self._bars else []
 
     @property
     def room(self) -> int:
@@ -366,19 +150,33 @@ class CandleChart(Drawing, can_focus=True):
         if zoomed and self.candles and self.cursor != subject.focus(self.candles):
             held = self.candles[self.cursor]
             cursor = candle_at(bars.candles, date.fromisoformat(held.day), held.time)
-            cursor = span[-1] if self.cursor == self._span[-1] else cursor
-        self._bars, self._trade = bars, subject.trade
-        self._span, self.cursor = span, cursor
-        self._first, self._readout_height = None, 1
+            cursor = span[-1] if self.cursor == subject.span(self.candles)[-1] else cursor
+        self.candles, self.cursor = bars.candles, cursor
+        self._span = span  # the candles that the chart is about
         steps = [bars.tick] if bars.tick else [candle.close for candle in bars.candles]
         self.decimals = NumberFormat.exact(steps).decimals
-        self._levels = _levels(subject.trade, bars, self.decimals)
-        prices = [level.price for level in self._levels]
-        self._price_width = widest([USUAL_PRICE, *map(self.price, prices)])
-        self.redraw()
+
+        trade, why = subject.trade, bars.why
+        self._overlays = [
+            Overlay(line.label, letter, style, _known(line.values), line.price)
+            for line, letter, style in zip(bars.lines or [], LETTERS, cycle(LINE_COLOURS))
+        ]
+        self._paths = [
+            Overlay("stop", "╌", LOSS, _known(why.stops if why else [])),
+            Overlay("target", "╌", GAIN, _known(why.targets if why else [])),
+        ]
+        self._fills = _fills(trade, bars, span) if trade else []
+        self._signal = why.signal_candle if why else None
+        self._levels = _trade_levels(trade, why, self._paths) if trade else []
+        letters = {line.label: line.mark for line in self._overlays}
+        for level in bars.levels or []:
+            name = letters.get(level.label) or clip(one_line(level.label), 6)
+            self._levels.append(ScaleLevel(name, round(level.value, self.decimals), ACCENT))
+        self._price_width = widest([USUAL_PRICE, *(self.price(x.price) for x in self._levels)])
+        self.on_resize()
 
     def clear(self) -> None:
-        self._bars = None
+        self.candles = []
         self.redraw()
 
     def price(self, value: float) -> str:
@@ -386,74 +184,6 @@ class CandleChart(Drawing, can_focus=True):
         on_a_tick = math.isclose(value, round(value, self.decimals), rel_tol=VENDORS_NOISE)
         exact = NumberFormat.exact([value]).decimals
         return NumberFormat(self.decimals if on_a_tick else max(self.decimals, exact))(value)
-
-    def _in_sight(self) -> range:
-        """At first a trade is in the middle and a day at the right, after what led up to it."""
-        span, total = self._span, len(self.candles)
-        self._pitch = clamp(self.room // (len(span) + (8 if self._trade else 0)), 1, 2)
-        self._pitch = clamp(self.room // total, self._pitch, 4)
-        count = max(1, self.room // self._pitch)
-        if self._first is None:
-            spare = count - len(span)
-            before = max(3, spare // 2) if self._trade or len(span) == 1 else max(0, spare)
-            self._first = span.start - before
-            if not self._first <= self.cursor < self._first + count:
-                self._first = self.cursor - count // 2
-        self._first = clamp(self._first, self.cursor - count + 1, self.cursor)
-        self._first = clamp(self._first, 0, max(0, total - count))
-        return range(self._first, min(total, self._first + count))
-
-    def draw(self, width: int) -> Sequence[Content]:
-        if self._bars is None:
-            return []
-        in_sight, readout = self._in_sight(), self._readout(self._bars, width)
-        size = widest(self.price(level.price) for level in self._levels)
-        scene = Scene(
-            bars=self._bars,
-            trade=self._trade,
-            levels=[
-                (level, f"{self.price(level.price):>{size}} {level.name}") for level in self._levels
-            ],
-            span=self._span,
-            in_sight=in_sight,
-            pitch=self._pitch,
-            edge=self.room + 2,
-            cursor=self.cursor,
-            ascii_only=self.ascii_only,
-            no_colour=self.app.no_color,
-            can_tint=self.can_tint,
-        )
-        picture = CandlePicture(scene, width, max(5, self.size.height - len(readout)))
-        return [*readout, *picture.canvas.lines()]
-
-    def _readout(self, bars: Candles, width: int) -> list[Content]:
-        candle = bars.candles[self.cursor]
-        prices = (candle.open, candle.high, candle.low, candle.close)
-        figures = dict(zip("OHLC", map(self.price, prices), strict=True))
-        if candle.volume is not None:
-            figures["V"] = NumberFormat.brief([candle.volume])(candle.volume)
-        entries = [Content.assemble((f"{name} ", MUTED), text) for name, text in figures.items()]
-        lines = flow([Content(candle.time[:16].replace("T", " ")), *entries], width, gap="  ")
-        lines += flow(self._line_readings(bars), width, gap="  ")
-        self._readout_height = max(self._readout_height, len(lines))  # so the chart holds still
-        return lines + [Content()] * (self._readout_height - len(lines))
-
-    def _line_readings(self, bars: Candles) -> list[Content]:
-        readings = []
-        for line, letter, style in drawn_lines(bars):
-            value = value_at(line.values, self.cursor)
-            write = NumberFormat(self.decimals) if line.price else NumberFormat.brief([value or 0])
-            label = aside(f" {clip(one_line(line.label), WIDEST_LABEL)} ")
-            text = NULL if value is None else write(value)
-            readings.append(Content.assemble((letter, f"bold {style}"), label, text))
-        why = bars.why
-        paths = (("stop", why.stops, LOSS), ("target", why.targets, GAIN)) if why else ()
-        for name, path, style in paths:
-            if len(set(path) - {None}) > 1:
-                level = value_at(path, self.cursor)
-                text = NULL if level is None else self.price(level)
-                readings.append(Content.assemble(("╌", style), aside(f" {name} "), text))
-        return readings
 
     def action_move(self, candles: int) -> None:
         self.cursor = clamp(self.cursor + candles, 0, max(0, len(self.candles) - 1))
@@ -481,3 +211,196 @@ class CandleChart(Drawing, can_focus=True):
     def _pan(self, candles: int) -> None:
         self._first = (self._first or 0) + candles
         self.action_move(candles)
+
+    def _in_sight(self) -> range:
+        """At first a trade is in the middle and a day at the right, after what led up to it."""
+        span, total = self._span, len(self.candles)
+        self._pitch = clamp(self.room // (len(span) + (8 if self._fills else 0)), 1, 2)
+        self._pitch = clamp(self.room // total, self._pitch, 4)
+        count = max(1, self.room // self._pitch)
+        if self._first is None:
+            spare = count - len(span)
+            before = max(3, spare // 2) if self._fills or len(span) == 1 else max(0, spare)
+            self._first = span.start - before
+            if not self._first <= self.cursor < self._first + count:
+                self._first = self.cursor - count // 2
+        self._first = clamp(self._first, self.cursor - count + 1, self.cursor)
+        self._first = clamp(self._first, 0, max(0, total - count))
+        return range(self._first, min(total, self._first + count))
+
+    def _x(self, index: int) -> int:
+        return 1 + (index - (self._first or 0)) * self._pitch
+
+    def _seen(self, overlay: Overlay) -> dict[int, float]:
+        return {n: overlay.values[n] for n in self._shown if n in overlay.values}
+
+    def draw(self, width: int) -> list[Content]:
+        """Top to bottom: the readout, prices, a pane for volume or for other lines, and times."""
+        if not self.candles:
+            return []
+        self._shown = shown = {n: self.candles[n] for n in self._in_sight()}
+        pairs = pairwise(shown.items())
+        self._day_starts = [n for (_, a), (n, b) in pairs if is_intraday(b) and a.day != b.day]
+        readout = self._readout(width)
+        height = max(5, self.size.height - len(readout))
+        prices = [line for line in self._overlays if line.price]
+        others = [line for line in self._overlays if not line.price]
+        has_pane = others or any(candle.volume for candle in shown.values())
+        pane = max(2, height // (5 if others else 8)) if has_pane and height > 10 else 0
+        canvas, axis = Canvas(width, height, self.look), self._price_axis(prices, height - 1 - pane)
+
+        self._draw_dividers(canvas)
+        self._draw_scale(canvas, axis)
+        for line in prices:
+            self._draw_line(canvas, line, axis, axis.rows - 1)
+        self._draw_candles(canvas, axis)
+        if pane and others:
+            self._draw_others(canvas, others, pane)
+        elif pane:
+            self._draw_volume(canvas, pane)
+        self._draw_fills(canvas, axis)
+        for index, candle in shown.items():
+            if candle.overnight:
+                lines = range(height - 1 if canvas.look.can_tint else 1)
+                canvas.shade(range(self._x(index), self._x(index + 1)), lines, NIGHT)
+        canvas.label(_time_labels(list(shown.values()), self._pitch, self.room + 7), height - 1, 1)
+        return readout + canvas.lines()
+
+    def _readout(self, width: int) -> list[Content]:
+        candle = self.candles[self.cursor]
+        prices = (candle.open, candle.high, candle.low, candle.close)
+        figures = dict(zip("OHLC", map(self.price, prices), strict=True))
+        if candle.volume is not None:
+            figures["V"] = NumberFormat.brief([candle.volume])(candle.volume)
+        entries = [Content.assemble((f"{name} ", MUTED), text) for name, text in figures.items()]
+        lines = flow([Content(candle.time[:16].replace("T", " ")), *entries], width, gap="  ")
+        moving = [path for path in self._paths if len(set(path.values.values())) > 1]
+        lines += flow(list(map(self._reading, self._overlays + moving)), width, gap="  ")
+        self._readout_height = max(self._readout_height, len(lines))  # so the chart holds still
+        return lines + [Content()] * (self._readout_height - len(lines))
+
+    def _reading(self, overlay: Overlay) -> Content:
+        value = overlay.values.get(self.cursor)
+        if value is None:
+            text = NULL
+        elif overlay in self._paths:
+            text = self.price(value)
+        else:
+            text = (NumberFormat(self.decimals) if overlay.price else NumberFormat.brief([value]))(
+                value
+            )
+        label = aside(f" {clip(one_line(overlay.label), WIDEST_LABEL)} ")
+        return Content.assemble((overlay.mark, f"bold {overlay.style}"), label, text)
+
+    def _price_axis(self, lines: Sequence[Overlay], rows: int) -> ValueAxis:
+        low = min(candle.low for candle in self._shown.values())
+        high = max(candle.high for candle in self._shown.values())
+        levels = [level.price for level in self._levels]
+        levels += [price for path in self._paths for price in self._seen(path).values()]
+        points = [v for line in lines for n, v in self._seen(line).items() if n in self._span]
+        near = [
+            price
+            for prices, reach in ((levels, FURTHEST_LEVEL), (points, FURTHEST_LINE))
+            for price in prices
+            if max(low - price, price - high) <= reach * (high - low)
+        ]
+        return ValueAxis.fit(min([low, *near]), max([high, *near]), rows)
+
+    def _draw_dividers(self, canvas: Canvas) -> None:
+        """A line before each day's first candle, unless days are only a few candles wide."""
+        lines = range(canvas.height - 1)
+        if 5 * len(self._day_starts) <= len(self._shown):
+            canvas.fill(
+                [self._x(n) - (self._pitch > 1) for n in self._day_starts], lines, "│", FAINT
+            )
+        canvas.fill([self._x(self.cursor)], lines, "┊", f"{MUTED} 60%")
+
+    def _draw_scale(self, canvas: Canvas, axis: ValueAxis) -> None:
+        """Ticks at the right, where a level's name and exact price take a tick's place."""
+        edge, labels = self.room + 2, {line: (tick, MUTED) for line, tick in axis.ticks().items()}
+        canvas.fill([edge], range(canvas.height - 1), "│", FAINT)
+        canvas.fill([edge], labels, "├", FAINT)
+        for level in reversed(self._levels):
+            line = axis.line(level.price)
+            if not axis.holds(level.price):
+                canvas.put(edge, line, "↓" if line else "↑", level.style)
+            elif level.dashed:
+                xs = range(max(0, self._x(self._span.start)), edge + 1)
+                canvas.fill(xs, [line], "╌", f"{level.style} 70%")
+        size = widest(self.price(level.price) for level in self._levels)
+        for line, level in _label_lines(self._levels, axis).items():
+            labels[line] = f"{self.price(level.price):>{size}} {level.name}", level.style
+        for line, (label, style) in labels.items():
+            canvas.write(edge + 2, line, label, style)
+
+    def _draw_line(self, canvas: Canvas, overlay: Overlay, axis: ValueAxis, bottom: int) -> None:
+        """In braille dots, sloping towards the next value unless it is a step. A letter ends it."""
+        values, dots = self._seen(overlay), []
+        for index, value in values.items():
+            before, after, beyond = (values.get(index + n) for n in (-1, 1, 2))
+            step = index + 1 in self._day_starts or value == before or after == beyond
+            rise = 0 if after is None or step else after - value
+            for half in range(2 * self._pitch):
+                dot = math.floor(4 * axis.height(value + rise * half / (2 * self._pitch)))
+                if 0 <= dot < 4 * axis.rows:
+                    dots.append((2 * self._x(index) + half, dot))
+        for (x, line), cell in plot.braille(dots, bottom).items():
+            glyph = "." if canvas.look.ascii_only else plot.overlay(canvas.glyph(x, line), cell)
+            canvas.put(x, line, glyph, overlay.style)
+        for x, line in plot.braille(dots[-1:], bottom):
+            canvas.put(min(x + 1, self.room + 2), line, overlay.mark, f"bold {overlay.style}")
+
+    def _draw_candles(self, canvas: Canvas, axis: ValueAxis) -> None:
+        """To half a line, over the paths of the stop and the target."""
+        for path in reversed(self._paths):
+            for index, price in self._seen(path).items():
+                if axis.holds(price):
+                    xs = range(self._x(index), self._x(index + 1))
+                    canvas.fill(xs, [axis.line(price)], path.mark, path.style)
+        bodies = "#O" if canvas.look.ascii_only else "█░" if self.app.no_color else ""
+        for index, candle in self._shown.items():
+            rising = candle.close >= candle.open
+            style = (GAIN if rising else LOSS) + ("" if index in self._span else " dim")
+            low, bottom, top, high = (
+                clamp(math.floor(axis.height(price) * 2), 0, axis.rows * 2 - 1)
+                for price in (candle.low, *sorted([candle.open, candle.close]), candle.high)
+            )
+            halves = dict.fromkeys(range(low, high + 1), WICK)
+            halves |= dict.fromkeys(range(bottom, top + 1), BODY)
+            for row in range(low // 2, high // 2 + 1):
+                upper, lower = halves.get(row * 2 + 1, NOTHING), halves.get(row * 2, NOTHING)
+                glyph = (
+                    bodies[rising] if bodies and BODY in (upper, lower) else GLYPHS[upper][lower]
+                )
+                canvas.put(self._x(index), axis.rows - 1 - row, glyph, style)
+
+    def _draw_fills(self, canvas: Canvas, axis: ValueAxis) -> None:
+        """An arrow points at each entry from its left, and one at each exit from its right."""
+        for index, price, opens in self._fills:
+            side, glyph, style = (-1, "►", ACCENT) if opens else (1, "◄", "$text")
+            if index in self._shown and axis.holds(price):
+                canvas.put(self._x(index) + side, axis.line(price), glyph, f"bold {style}")
+        if self._signal in self._shown:
+            under = axis.line(self._shown[self._signal].low) + 1
+            canvas.put(self._x(self._signal), under, "▲", f"bold {ACCENT}")
+
+    def _draw_volume(self, canvas: Canvas, pane: int) -> None:
+        faint = f"{FAINT} dim" if self.app.no_color else FAINT
+        volumes = {n: c.volume for n, c in self._shown.items() if c.volume and c.volume > 0}
+        most, bottom = max(volumes.values(), default=0), canvas.height - 2
+        for index, volume in volumes.items():
+            style = MUTED if index == self.cursor else faint
+            canvas.column([self._x(index)], bottom, volume / most * (pane - 0.25), style)
+        canvas.write(self.room + 4, bottom, "volume")
+
+    def _draw_others(self, canvas: Canvas, lines: Sequence[Overlay], pane: int) -> None:
+        """Each on a scale of its own; the first one's is labelled."""
+        bottom = canvas.height - 2
+        for line in reversed(lines):
+            if values := self._seen(line).values():
+                low, high = min(values), max(values)
+                self._draw_line(canvas, line, ValueAxis.fit(low, high, pane), bottom)
+        if values:
+            write = NumberFormat.brief(values)
+            for y, value in ((bottom + 1 - pane, high), (bottom, low)):
+                canvas.write(self.room + 4, y, f"{write(value)} {line.mark}", line.style)

@@ -9,15 +9,15 @@ from textual.containers import VerticalGroup
 from textual.content import Content
 from textual.widget import Widget
 
-from barb.contract.cards import AreaChart, HorizontalBar, MetricsGrid, Model
+from barb.contract.cards import AreaChart, BaseBlock, HorizontalBar, MetricsGrid
 from barb.contract.events import CardJson
 from barb.contract.labels import only_repeats
-from barb_tui.blocks.card import ShownCard, is_detail, subject_of
+from barb_tui.blocks.bars import horizontal_bar
+from barb_tui.blocks.card import BlockView, ShownCard, subject_of, view_of
 from barb_tui.blocks.drawing import ROOMY_HEIGHT
 from barb_tui.blocks.formats import clip
-from barb_tui.blocks.horizontal_bar import HorizontalBarView
-from barb_tui.blocks.registry import view_of
-from barb_tui.blocks.table import LazyTable, SheetView, TableView
+from barb_tui.blocks.sheet import LazyTable
+from barb_tui.blocks.table import SheetView, TableView
 from barb_tui.screens.base import after_refresh, is_alive
 from barb_tui.screens.card import CardScreen
 from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
@@ -49,14 +49,14 @@ class CardView(VerticalGroup, can_focus=True):
 
     def __init__(self, card: CardJson) -> None:
         super().__init__()
-        self.card = ShownCard.read(card)
+        self.card = ShownCard(card)
         self._actions = CardActions(self, self.card)
         self.auto_links = False
 
     def compose(self) -> ComposeResult:
         self.set_class(self.app.size.height >= ROOMY_HEIGHT, "-roomy")
         card = self.card
-        blocks = (b for b in card.blocks if not (is_detail(b) or only_repeats(b, card.headline)))
+        blocks = (b for b in card.blocks if not (b.detail or only_repeats(b, card.headline)))
         parts = list(map(self._view_of, blocks))
         folded = [part for part in parts if isinstance(part, TableView) and part.folded]
         parts = [part for part in parts if part not in folded]
@@ -70,12 +70,12 @@ class CardView(VerticalGroup, can_focus=True):
     def on_mount(self) -> None:
         self._actions.bind_keys()
 
-    def _view_of(self, block: Model) -> Widget:
+    def _view_of(self, block: BaseBlock) -> Widget:
         """A block's widget. Beside metrics and a curve, tables and untitled bars are folded."""
-        kinds = {type(each) for each in self.card.blocks if not is_detail(each)}
+        kinds = {type(each) for each in self.card.blocks if not each.detail}
         crowded = kinds >= {MetricsGrid, AreaChart}
         if crowded and isinstance(block, HorizontalBar):
-            return HorizontalBarView(block, minor=not block.title)
+            return BlockView(block, partial(horizontal_bar, minor=not block.title))
         if isinstance(block, LazyTable) and (crowded or self.card.is_twin(block)):
             return TableView(block, folded=not block.unfolded and len(block.rows) > FEW_ROWS)
         return view_of(block)
@@ -96,7 +96,10 @@ class CardView(VerticalGroup, can_focus=True):
             rules = [Hint("r", "rules", "rules")] if self.card.rules else []
             return [Hint("enter", "open", "open"), *table, *rules, *self._actions.hints()]
         if self.has_focus_within and isinstance(view := self.screen.focused, SheetView):
-            return [*self._actions.table_hints(view.column_keys), Hint("t", "leave table", "table")]
+            return [
+                *self._actions.table_hints(view.table.columns),
+                Hint("t", "leave table", "table"),
+            ]
         return []
 
     @on(events.Focus)

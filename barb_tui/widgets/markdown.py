@@ -6,27 +6,19 @@ Arithmetic is not emphasis, a line break is kept, and a table never splits a num
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
-from typing import Self
+from itertools import pairwise, zip_longest
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
-from rich import box, markdown
-from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, RenderResult
-from rich.padding import Padding
-from rich.segment import Segment
-from rich.style import Style
-from rich.table import Table
-from rich.text import Text
-from rich.theme import Theme
+from markdown_it.tree import SyntaxTreeNode
 from textual.content import Content
 
 from barb.contract.events import MARK
 from barb.contract.text import printable
+from barb_tui.blocks.drawing import ACCENT, MUTED, PLAIN, aside, wrapped
+from barb_tui.blocks.formats import widest
 
 # Chinese, Japanese and Korean have no spaces to put around emphasis.
 _WORD = r"[^\W_\u2e80-\uffff]"
@@ -40,27 +32,13 @@ _CLOSES_AT_MOST = re.compile(rf"{_AFTER_OPERAND}\*\*")  # x**n, but also **20**p
 _CODE = re.compile(r"`[^`\n]+`")
 _COMPARISON = re.compile(r"^>(?=[=\d])")  # >50 is no quotation
 
-_GAP = 2
+_GAP = "  "
 _LONGEST_WORD = 24  # a longer one, such as a link, may be split
 _COMFORTABLE = 16  # once a table is in parts, its words get room to be read
 
 _MIN_WIDTH = 20
 _DEEPEST = 18  # of tokens: a list in a list is two deeper
-
-# Any colour stands for the accent and dim for muted, so rendered lines suit every theme.
-_STYLES = {
-    **{f"h{level}": "bold" for level in range(1, 7)},
-    "code": "blue",
-    "code_block": "blue",
-    "block_quote": "dim",
-    "item.bullet": "dim",
-    "item.number": "dim",
-    "link": "none",
-    "link_url": "dim",
-    "table.border": "dim",
-    "table.header": "bold",
-}
-_CONSOLE = Console(theme=Theme({f"markdown.{name}": style for name, style in _STYLES.items()}))
+_INLINE_STYLES = {"strong": "bold", "em": "italic", "s": "strike", "code_inline": ACCENT}
 
 
 def _emphasis(state: StateInline, silent: bool) -> bool:
@@ -87,203 +65,138 @@ _PARSER = (
 _PARSER.inline.ruler.at("emphasis", _emphasis)
 
 
-def parse(source: str) -> list[Token]:
-    tokens = _PARSER.parse(source)
-    if (escaped := _escaped(source, tokens)) != source:
-        tokens = _PARSER.parse(escaped)
-    for child in (child for token in tokens for child in token.children or []):
-        if child.type == "softbreak":
-            child.type = "hardbreak"
-    return tokens
-
-
-def _escaped(source: str, tokens: list[Token]) -> str:
-    """With a backslash before each sign that was taken for markup and wasn't meant as it."""
-    lines = source.split("\n")
+def _parse(source: str) -> list[Token]:
+    """A sign that was taken for markup and not meant as it gets a backslash, for a second try."""
+    tokens, lines = _PARSER.parse(source), source.split("\n")
     for token in tokens:
         span = slice(*token.map or (0, 0))
         if token.type == "table_open":  # `|gap|` would push a row's figures under other headings
             lines[span] = [_CODE.sub(_without_borders, line) for line in lines[span]]
         elif token.type == "blockquote_open":
             lines[span] = [_COMPARISON.sub(r"\\>", line) for line in lines[span]]
-    return "\n".join(lines)
+    escaped = "\n".join(lines)
+    return tokens if escaped == source else _PARSER.parse(escaped)
 
 
 def _without_borders(code: re.Match[str]) -> str:
     return re.sub(r"(?<!\\)\|", r"\\|", code[0])
 
 
-@dataclass
-class _TableColumn:
-    heading: Text
-    cells: list[Text]
-
-    def __post_init__(self) -> None:
-        texts = [text.plain for text in (self.heading, *self.cells)]
-        # Spaces may part a figure's thousands, or its unit from it.
-        pieces = [p for text in texts for p in ([text] if _is_figure(text) else text.split())]
-        self.least = min(max(map(cell_len, pieces), default=1), _LONGEST_WORD)
-        self.most = max(1, *map(cell_len, texts))
-        self.comfortable = max(self.least, min(self.most, _COMFORTABLE))
-        self.numeric = all(_is_figure(cell.plain) for cell in self.cells if cell.plain)
-
-
-def _is_figure(text: str) -> bool:
-    return any(map(str.isdigit, text)) and sum(map(str.isalpha, text)) <= 3
-
-
-class WholeTable(markdown.TableElement):
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        headings = self.header.row.cells if self.header and self.header.row else []
-        rows = self.body.rows if self.body else []
-        columns = [
-            _TableColumn(heading.content, [row.cells[n].content for row in rows])
-            for n, heading in enumerate(headings)
-        ]
-        for number, part in enumerate(_parts(columns, options.max_width)):
-            if number:
-                yield Text()
-            yield _table(part, options.max_width, columns[0])
-
-
-def _span(widths: Sequence[int]) -> int:
-    return sum(widths) + _GAP * (len(widths) - 1)
-
-
-def _parts(columns: list[_TableColumn], width: int) -> Iterator[list[_TableColumn]]:
-    """Each part repeats the first column, which names the rows, if there is room for it."""
-    if _span([column.least for column in columns]) <= width:
-        yield columns
-        return
-    first = columns[0]
-    part = [first]
-    for column in columns[1:]:
-        if _span([each.comfortable for each in (*part, column)]) > width:
-            fits_beside_first = _span([first.least, column.least]) <= width
-            if part != [first] or not fits_beside_first:
-                yield part
-            part = [first] if fits_beside_first else []
-        part.append(column)
-    yield part
-
-
-def _table(columns: list[_TableColumn], width: int, first: _TableColumn) -> Table:
-    widths = [min(column.least, width) for column in columns]
-    for _ in range(width - _span(widths)):
-        if wanting := [n for n, column in enumerate(columns) if widths[n] < column.most]:
-            widths[min(wanting, key=widths.__getitem__)] += 1
-    table = Table(
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-        collapse_padding=True,
-        style="markdown.table.border",
-        header_style="markdown.table.header",
-    )
-    for column, room in zip(columns, widths, strict=True):
-        right = column.numeric and column is not first
-        for text in (column.heading, *column.cells):
-            if right and text.justify == "default":
-                text.justify = "right"
-        table.add_column(column.heading, width=room, overflow="fold")
-    for row in zip(*(column.cells for column in columns), strict=True):
-        table.add_row(*row)
-    return table
-
-
-class _Heading(markdown.Heading):
-    LEVEL_ALIGN = {}
-
-
-class _Code(markdown.CodeBlock):
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        self.text.rstrip()
-        yield Padding(self.text, (0, 0, 0, 2))
-
-
-class _ListItem(markdown.ListItem):
-    """Rich would count on from the first number, and draw a plus sign as a bullet."""
-
-    token: Token
-
-    @classmethod
-    def create(cls, markdown: markdown.Markdown, token: Token) -> Self:
-        item = cls()
-        item.token = token
-        return item
-
-    def render_number(
-        self, console: Console, options: ConsoleOptions, number: int, last_number: int
-    ) -> RenderResult:
-        written = int(self.token.info)
-        return super().render_number(console, options, written, max(written, last_number))
-
-    def render_bullet(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        parts = list(super().render_bullet(console, options))
-        if self.token.markup == "+":
-            parts[:1] = [Segment(" + ")]
-        return parts
-
-
-class _Markdown(markdown.Markdown):
-    elements = {
-        **markdown.Markdown.elements,
-        "heading_open": _Heading,
-        "fence": _Code,
-        "code_block": _Code,
-        "table_open": WholeTable,
-        "list_item_open": _ListItem,
-    }
-
-    def __init__(self, tokens: list[Token]) -> None:
-        super().__init__("", hyperlinks=False)
-        self.parsed = tokens
-
-
 def split_blocks(source: str) -> list[str]:
     """The paragraphs, lists and tables of a text. Joined, they are the text again."""
     lines = source.split("\n")
-    starts = [token.map[0] for token in parse(source) if token.level == 0 and token.map]
+    starts = [token.map[0] for token in _parse(source) if token.level == 0 and token.map]
     cuts = [0, *starts[1:]]
     whole = ["\n".join(lines[start:end]) + "\n" for start, end in pairwise(cuts)]
     return [*whole, "\n".join(lines[cuts[-1] :])]
 
 
 @lru_cache(maxsize=512)
-def render_block(source: str, width: int) -> Content:
+def render_block(source: str, width: int) -> list[Content]:
     """A block that would lose a letter or a digit in the drawing is shown as it was typed."""
-    tokens, width = parse(source), max(width, _MIN_WIDTH)
+    tokens, width = _parse(source), max(width, _MIN_WIDTH)
     if all(token.level <= _DEEPEST for token in tokens):
-        drawn = _draw(tokens, width)
+        lines = _inside(SyntaxTreeNode(tokens), width)
         languages = "".join(token.info for token in tokens if token.type == "fence")
-        lost = Counter(source) - Counter(drawn.plain + languages)
+        lost = Counter(source) - Counter("".join(line.plain for line in lines) + languages)
         if not any(map(str.isalnum, lost)):
-            return drawn
-    lines = Content(printable(source).strip("\n")).expand_tabs(4).wrap(width)
-    return Content("\n").join(line.rstrip() for line in lines)
+            return lines
+    return wrapped(Content(printable(source).strip("\n")), width)
 
 
-def _draw(tokens: list[Token], width: int) -> Content:
-    options = _CONSOLE.options.update_width(width)
-    lines = [
-        Content.assemble(
-            *((printable(part.text), _style(part.style)) for part in Segment.simplify(line))
-        ).rstrip()
-        for line in _CONSOLE.render_lines(_Markdown(tokens), options, pad=False)
-    ]
-    while lines and not lines[0].plain:
-        del lines[0]
-    return Content("\n").join(lines).rstrip()
+def _inside(node: SyntaxTreeNode, width: int) -> list[Content]:
+    return [line for child in node.children for line in _block(child, width)]
 
 
-def _style(style: Style | None) -> str:
-    if style is None:
-        return ""
-    parts = {
-        "bold": style.bold,
-        "italic": style.italic,
-        "strike": style.strike,
-        "$text-muted": style.dim and not style.color,
-        "$primary": style.color,
-    }
-    return " ".join(name for name, applies in parts.items() if applies)
+def _block(node: SyntaxTreeNode, width: int) -> list[Content]:
+    match node.type:
+        case "paragraph":
+            return wrapped(_inline(node), width)
+        case "heading":
+            return wrapped(_inline(node).stylize("bold"), width)
+        case "fence" | "code_block":
+            return wrapped(Content.styled(printable(node.content).rstrip(), ACCENT), width, "  ")
+        case "blockquote":
+            return [("▌ " + line).stylize_before(MUTED) for line in _inside(node, width - 2)]
+        case "bullet_list" | "ordered_list":
+            return list(_list(node.children, width))
+        case "table":
+            return _table([row.children for part in node.children for row in part.children], width)
+    return [aside("─" * width)]  # a rule
+
+
+def _inline(node: SyntaxTreeNode) -> Content:
+    if node.type in ("softbreak", "hardbreak"):
+        return Content("\n")
+    text = Content.assemble(
+        *map(_inline, node.children) if node.children else [printable(node.content)]
+    )
+    if node.type == "link":
+        return Content.assemble(text, " (", aside(printable(str(node.attrs["href"]))), ")")
+    return text.stylize(_INLINE_STYLES.get(node.type, PLAIN))
+
+
+def _list(items: Sequence[SyntaxTreeNode], width: int) -> Iterator[Content]:
+    """An item keeps the number that it was given, and a plus sign is no bullet."""
+    marks = [item.info or ("+" if item.markup == "+" else "•") for item in items]
+    indent = widest(marks) + 2
+    for item, mark in zip(items, marks, strict=True):
+        first, *rest = _inside(item, width - indent) or [Content()]
+        yield Content.styled(f"{mark} ".rjust(indent), PLAIN if mark == "+" else MUTED) + first
+        yield from (line.pad_left(indent) for line in rest)
+
+
+class _TableColumn:
+    def __init__(self, cells: Sequence[SyntaxTreeNode], *, names_rows: bool) -> None:
+        heading, *rest = map(_inline, cells)
+        self.cells = [heading.stylize("bold"), *rest]
+        texts = [cell.plain for cell in self.cells]
+        # Spaces may part a figure's thousands, or its unit from it.
+        pieces = [p for text in texts for p in ([text] if _is_figure(text) else text.split())]
+        self.least = min(max(1, widest(pieces)), _LONGEST_WORD)
+        self.most = max(1, widest(texts))
+        self.comfortable = max(self.least, min(self.most, _COMFORTABLE))
+        numeric = not names_rows and all(_is_figure(text) for text in texts[1:] if text)
+        asked = str(cells[0].attrs.get("style", "")).removeprefix("text-align:")
+        self._align = asked or ("right" if numeric else "left")
+
+    def aligned(self, text: Content, width: int) -> Content:
+        if self._align == "left":
+            return text.truncate(width, pad=True)
+        return text.right(width) if self._align == "right" else text.center(width)
+
+
+def _is_figure(text: str) -> bool:
+    return any(map(str.isdigit, text)) and sum(map(str.isalpha, text)) <= 3
+
+
+def _span(widths: Sequence[int]) -> int:
+    return sum(widths) + len(_GAP) * (len(widths) - 1)
+
+
+def _table(rows: Sequence[Sequence[SyntaxTreeNode]], width: int) -> list[Content]:
+    """One that is too wide comes in parts, each with the first column if there is room for it."""
+    columns = enumerate(zip(*rows, strict=True))
+    first, *others = (_TableColumn(cells, names_rows=n == 0) for n, cells in columns)
+    too_wide = _span([column.least for column in (first, *others)]) > width
+    part, lines = [first], []
+    for column in others:
+        if too_wide and _span([each.comfortable for each in (*part, column)]) > width:
+            fits_beside_first = _span([first.least, column.least]) <= width
+            if part != [first] or not fits_beside_first:
+                lines += [*_table_part(part, width), Content()]
+            part = [first] if fits_beside_first else []
+        part.append(column)
+    return [*lines, *_table_part(part, width)]
+
+
+def _table_part(columns: Sequence[_TableColumn], width: int) -> Iterator[Content]:
+    widths = [min(column.least, width) for column in columns]
+    for _ in range(width - _span(widths)):
+        if wanting := [n for n, column in enumerate(columns) if widths[n] < column.most]:
+            widths[min(wanting, key=widths.__getitem__)] += 1
+    for row, cells in enumerate(zip(*(column.cells for column in columns), strict=True)):
+        for line in zip_longest(*map(wrapped, cells, widths), fillvalue=Content()):
+            yield Content(_GAP).join(map(_TableColumn.aligned, columns, line, widths)).rstrip()
+        if row == 0:
+            yield aside("─" * _span(widths))

@@ -9,10 +9,9 @@ from textual.widget import Widget
 
 from barb.contract.backend import SavedStrategy, Standing
 from barb.contract.cards import AreaChart, Heatmap
-from barb_tui.blocks.card import ShownCard, is_detail
+from barb_tui.blocks.card import ShownCard, view_of
 from barb_tui.blocks.drawing import CAUTION, GAIN, LOSS, MUTED, PLAIN
 from barb_tui.blocks.formats import clip, one_line, pad, widest
-from barb_tui.blocks.registry import view_of
 from barb_tui.widgets.notes import CardHeadline, Sentences
 
 GAP = "  "
@@ -109,7 +108,7 @@ def _parts(entry: PlaybookRow, quiet: bool) -> list[Widget]:
     card = entry.card
     if card is None:
         return [Sentences([one_line(entry.problem or "Running…")], quiet=quiet or entry.waiting)]
-    blocks = [block for block in card.blocks if not is_detail(block)]
+    blocks = [block for block in card.blocks if not block.detail]
     pictures = [view_of(block) for block in blocks if isinstance(block, AreaChart | Heatmap)]
     words = [entry.standing.state_in_words] if entry.standing else card.findings[-1:]
     return [CardHeadline(card), Sentences(words), *pictures]

@@ -12,6 +12,7 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Static
 
+from barb_tui.blocks.drawing import Drawing
 from barb_tui.items import AppNote, CardItem, ChatItem, Thought
 from barb_tui.screens.base import BarbScreen, after_refresh
 from barb_tui.widgets.hints import Hint
@@ -83,8 +84,8 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
             self._show(start, start + MAX_MOUNTED)
 
     def redraw(self, item: ChatItem) -> None:
-        if view := self._views.get(item):
-            view.refresh(layout=True)
+        if isinstance(view := self._views.get(item), Drawing):
+            view.redraw(layout=True)
 
     def follow(self) -> None:
         """Go to the end, and stay with it as it grows."""

@@ -65,7 +65,7 @@ async def test_thinking_shows_while_it_lasts_then_folds_and_can_be_unfolded():
         assert "that." not in user.screen
         await user.press("ctrl+t")
         await user.sees("that.")
-        await user.pilot.click("ThoughtView")
+        await user.pilot.click(".Thought")
         await user.sees("▸ thought")
 
 

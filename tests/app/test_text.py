@@ -6,31 +6,36 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from rich.segment import Segment
 from textual.color import Color
+from textual.content import Content
 
 from barb.assistant.checking import unchecked
 from barb.contract.events import MARK, ToolCall, marked
 from barb_tui.chat.answer import answer_items, step_for
 from barb_tui.items import Prose
 from barb_tui.terminal import AsciiFilter
-from barb_tui.widgets.item_views import ProseView, StepView
+from barb_tui.widgets.item_views import ItemView
 from tests.app.scripted import WIDE_TABLE
 
 PIECES = ["# ", "- ", "1. ", "2", ". ", "> ", "```", "|a|b|\n", "|-|-|\n", "\n", "\n\n", "**", "  "]
 PIECES += ["word ", "слово ", "漢字", "[a](b)", "---", "<b>", "`", "*", "+ ", ">5", "|`|`|7|8|\n"]
 
 
+def content(view, width):
+    return Content("\n").join(view.draw(width))
+
+
 def drawn(text, width=40):
-    return ProseView(Prose(text)).draw(width).plain
+    return content(ItemView(Prose(text)), width).plain
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=25), st.integers(1, 6))
 def test_markdown_streamed_in_pieces_ends_as_it_would_whole(pieces, size):
     text = "".join(pieces)
-    view = ProseView(Prose())
+    view = ItemView(Prose())
     for start in range(0, len(text), size):
         view.item.text += text[start : start + size]
         view.draw(40)
-    assert view.draw(40).plain == drawn(text)
+    assert content(view, 40).plain == drawn(text)
     assert all(cell_len(line) <= 40 for line in drawn(text).splitlines())
 
 
@@ -71,7 +76,7 @@ def test_arithmetic_and_lines_are_shown_as_written(text):
     ],
 )
 def test_real_emphasis_still_works(text, styled):
-    shown = ProseView(Prose(text)).draw(80)
+    shown = content(ItemView(Prose(text)), 80)
     assert [(shown.plain[start:end], style) for start, end, style in shown.spans] == styled
 
 
@@ -144,14 +149,14 @@ def test_a_call_is_described_in_a_line(tool, tool_input, line):
 
 def test_a_call_s_line_is_never_cut_inside_a_number():
     strategy = {"direction": "long", "entry": "gap > 125", "stop_loss": 875, "take_profit": 160}
-    view = StepView(step_for("run_backtest", {"period": "2024", "strategy": strategy}))
-    lines = [view.draw(width).plain for width in range(15, 70)]
+    view = ItemView(step_for("run_backtest", {"period": "2024", "strategy": strategy}))
+    lines = [content(view, width).plain for width in range(15, 70)]
     assert set(re.findall(r"\d+", " ".join(lines))) == {"125", "875", "160", "2024"}
     assert lines[-1] == "○ backtest  long when gap > 125 · stop 875 · target 160 · 2024"
 
 
 def test_time_left_goes_by_the_pace_so_far_and_starts_again_with_a_stage(monkeypatch):
-    view = StepView(step_for("sweep_backtest", {}))
+    view = ItemView(step_for("sweep_backtest", {}))
     for second, done, total, shown in [
         (0, 0, 100, " 0%"),
         (20, 10, 100, "10%"),  # after a long wait for the compiler
@@ -165,7 +170,7 @@ def test_time_left_goes_by_the_pace_so_far_and_starts_again_with_a_stage(monkeyp
     ]:
         monkeypatch.setattr("barb.contract.pace.monotonic", lambda now=second: now)
         view.item.pace.report(done, total)
-        assert view.draw(80).plain.endswith(shown)
+        assert content(view, 80).plain.endswith(shown)
 
 
 def test_a_failed_call_is_replayed_before_the_call_that_repaired_it():

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from barb_tui.blocks.area_chart import AreaChartView
+from barb_tui.blocks.card import ShownCard, Unshown
 from barb_tui.blocks.table import SheetView
 from barb_tui.screens.compare import names_for
 from tests.cards import samples
@@ -14,7 +15,7 @@ async def test_every_card_of_the_web_backend_is_shown(shared):
     cards = [json.loads(path.read_text("utf-8")) for path in sorted(shared.glob("cards/*.json"))]
     assert cards
     async with staged(*cards, size=(100, 200)) as (app, _):
-        assert not app.query("UnshownView")
+        assert not any(isinstance(b, Unshown) for card in cards for b in ShownCard(card).blocks)
         for card in cards:
             assert card["title"].replace(" 1 trades", " 1 trade") in app.text
             for block in card["blocks"]:

@@ -32,7 +32,7 @@ def test_a_typed_card_is_taken_at_its_word():
     notes = ["Fewer than 30 trades.", "SYNTH, daily bars.", "Quiet words."]
     card = samples.backtest("A · B") | {"notes": notes, "note_kinds": ["?", "finding", "warning"]}
     card["blocks"] = [samples.bars_by("k", {"a": 1}, "pnl") | {"measures": {}}]
-    read = ShownCard.read(card)
+    read = ShownCard(card)
     assert [*read.assumptions, *read.findings, *read.warnings] == notes
     assert read.blocks[0].measures == {}
     assert subject_of(card) == "A · B"
@@ -41,7 +41,7 @@ def test_a_typed_card_is_taken_at_its_word():
 def test_an_old_cards_keys_are_guessed_and_what_was_saved_is_left_alone():
     notes = ["It beats chance.", "SYNTH, daily bars.", "Fewer than 30 trades: too few to trust."]
     card = samples.old_backtest() | {"notes": notes, "title": "Fade · 1 trades"}
-    read = ShownCard.read(card)
+    read = ShownCard(card)
     assert [*read.findings, *read.assumptions, *read.warnings] == notes
     assert (read.title, subject_of(card)) == ("Fade · 1 trade", "Fade")
     assert read.headline == "+154.2 pts over 43 trades"
@@ -100,7 +100,7 @@ async def test_a_short_list_that_is_the_answer_needs_no_unfolding():
     ],
 )
 def test_a_table_is_counted_in_its_title_only_if_that_is_a_plural(title, caption):
-    [table] = ShownCard.read(samples.card(samples.table([{"n": 1}] * 2, title))).tables
+    [table] = ShownCard(samples.card(samples.table([{"n": 1}] * 2, title))).tables
     assert table.caption == caption
 
 

@@ -6,8 +6,7 @@ from barb.backend.candles import candles
 from barb.contract.backend import BarsRequest
 from barb.tools import run_tool
 from barb.tools.base import ToolContext
-from barb_tui.blocks.card import ShownCard
-from barb_tui.blocks.registry import Unshown
+from barb_tui.blocks.card import ShownCard, Unshown
 from barb_tui.screens.compare import compare_input
 from barb_tui.screens.trade_or_day import ChartSubject
 
@@ -18,7 +17,7 @@ MARCH = {"strategy": DIP, "period": "2024-03", "session": "ETH", "timeframe": "4
 @pytest.fixture
 def made(demo):
     def make(tool, tool_input):
-        card = ShownCard.read(run_tool(tool, tool_input, ToolContext(demo)).card.to_json())
+        card = ShownCard(run_tool(tool, tool_input, ToolContext(demo)).card.to_json())
         assert not any(isinstance(block, Unshown) for block in card.blocks)
         return card
 

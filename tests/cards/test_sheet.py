@@ -1,6 +1,6 @@
 import pytest
 
-from barb.contract.cards import BaseBlock, Measure
+from barb.contract.cards import Measure, Table
 from barb_tui.blocks.sheet import FilterError, Sheet
 
 ROWS = [
@@ -10,7 +10,7 @@ ROWS = [
     {"id": 3, "at": "2024-04-01T09:30:00-04:00", "why": "Стоп", "pnl": 9, "pf": "10.5"},
 ]
 MEASURES = {"pnl": Measure(label="Net result", unit="$", gain=True)}
-SHEET = Sheet(list(ROWS[0]), ROWS, BaseBlock(measures=MEASURES))
+SHEET = Sheet(Table(columns=list(ROWS[0]), rows=ROWS, measures=MEASURES))
 COLUMNS = {column.key: column for column in SHEET.columns}
 
 
@@ -24,12 +24,13 @@ def test_cells_are_written_for_reading():
 
 def test_many_decimals_line_up_without_a_tail_of_zeros():
     rows = [{"share": share} for share in (90, 45.1234, 100.5, 0)]
-    texts = map(Sheet(["share"], rows).columns[0].text, rows)
+    texts = map(Sheet(Table(columns=["share"], rows=rows)).columns[0].text, rows)
     assert list(texts) == ["90     ", "45.1234", "100.5   ", "0     "]
 
 
 def test_a_column_is_as_wide_as_its_widest_number_not_its_largest():
-    column = Sheet(["n"], [{"n": n} for n in (1e300, 1_234_567.25, -1e300)]).columns[0]
+    rows = [{"n": n} for n in (1e300, 1_234_567.25, -1e300)]
+    column = Sheet(Table(columns=["n"], rows=rows)).columns[0]
     assert column.width == len("1,234,567.25")
 
 

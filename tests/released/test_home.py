@@ -99,7 +99,7 @@ async def test_every_message_and_card_is_as_it_was(chat):
     cards = [card for message in messages for card in message.data or []]
     assert len(cards) == 4
     for card in cards:
-        assert [block.type for block in ShownCard.read(card).blocks] == [
+        assert [block.type for block in ShownCard(card).blocks] == [
             block["type"] for block in card["blocks"]
         ]
 
