@@ -80,6 +80,10 @@ class CardView(VerticalGroup, can_focus=True):
             return TableView(block, folded=not block.unfolded and len(block.rows) > FEW_ROWS)
         return view_of(block)
 
+    def watch_virtual_size(self) -> None:
+        """Textual skips the first Resize if anything looks up a position before the layout."""
+        self.on_resize()
+
     def on_resize(self) -> None:
         self.set_class(self.app.size.height >= ROOMY_HEIGHT, "-roomy")
         title, room = self.card.title, max(1, self.outer_size.width - 6)

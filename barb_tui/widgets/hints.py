@@ -7,18 +7,20 @@ from textual.content import Content
 from textual.style import Style
 from textual.widget import Widget
 
+from barb_tui.blocks.drawing import ACCENT, MUTED, aside
+
 
 def clickable(text: Content, action: str) -> Content:
     return text.stylize(Style.from_meta({"@click": action}))
 
 
 def tab(name: str, action: str, *, current: bool) -> Content:
-    style = "bold underline $primary" if current else "$text-muted"
+    style = f"bold underline {ACCENT}" if current else MUTED
     return clickable(Content.styled(name, style), action)
 
 
 def key_hint(key: str, label: str, action: str) -> Content:
-    return clickable(Content.assemble((key, "$primary"), (f" {label}", "$text-muted")), action)
+    return clickable(Content.assemble((key, ACCENT), aside(f" {label}")), action)
 
 
 class Hint(NamedTuple):
@@ -30,10 +32,9 @@ class Hint(NamedTuple):
 def hint_line(hints: Sequence[Hint], width: int, gap: str) -> Content:
     """As many of the hints as fit, the first being the most needed."""
     parts = [key_hint(*hint) for hint in hints]
-    between = Content.styled(gap, "$text-muted")
-    while parts and between.join(parts).cell_length > width:
+    while parts and aside(gap).join(parts).cell_length > width:
         parts.pop()
-    return between.join(parts)
+    return aside(gap).join(parts)
 
 
 class HintBar(Widget):

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from textual.content import Content
-from textual.timer import Timer
 from textual.widget import Widget
 
 from barb.contract.text import printable
+from barb_tui.blocks.drawing import ACCENT, aside
 from barb_tui.widgets.hints import clickable
 
 if TYPE_CHECKING:
@@ -37,22 +38,21 @@ class Header(Widget):
         kind = " (synthetic)" if instrument.synthetic else ""
         tokens = usage.input_tokens + usage.output_tokens + usage.thinking_tokens
         days = (instrument.first_day, instrument.last_day)
+        symbol = Content(printable(instrument.symbol) + kind)
         self._parts = {
-            "symbol": clickable(
-                Content(printable(instrument.symbol) + kind), "app.command('/symbol')"
-            ),
-            "sizes": _muted(", ".join(instrument.bar_sizes)),
-            "days": _muted("{} to {}".format(*days) if all(days) else ""),
-            "model": clickable(_muted(model), "app.command('/model')"),
-            "tokens": _muted(f"{_short(tokens)} tokens" if tokens else ""),
-            "cost": _muted(_dollars(usage.total_cost) if usage.total_cost else ""),
+            "symbol": clickable(symbol, "app.command('/symbol')"),
+            "sizes": aside(printable(", ".join(instrument.bar_sizes))),
+            "days": aside(printable("{} to {}".format(*days)) if all(days) else ""),
+            "model": clickable(aside(printable(model)), "app.command('/model')"),
+            "tokens": aside(f"{_short(tokens)} tokens" if tokens else ""),
+            "cost": aside(_dollars(usage.total_cost) if usage.total_cost else ""),
         }
         self.refresh()
 
     def render(self) -> Content:
         for given_up in range(len(_SPARE) + 1):
             left, right = (self._join(names, _SPARE[:given_up]) for names in (_LEFT, _RIGHT))
-            left = Content.assemble(("barb", "bold $primary"), "  ", left)
+            left = Content.assemble(("barb", f"bold {ACCENT}"), "  ", left)
             gap = self.content_size.width - left.cell_length - right.cell_length
             if gap >= 2:
                 break
@@ -60,11 +60,7 @@ class Header(Widget):
 
     def _join(self, names: tuple[str, ...], without: tuple[str, ...]) -> Content:
         parts = (self._parts.get(name) for name in names if name not in without)
-        return _muted(" · ").join(part for part in parts if part and part.plain)
-
-
-def _muted(text: str) -> Content:
-    return Content.styled(printable(text), "$text-muted")
+        return aside(" · ").join(part for part in parts if part)
 
 
 def _short(count: int) -> str:
@@ -83,32 +79,19 @@ class Activity(Widget):
     def __init__(self, ascii_only: bool) -> None:
         super().__init__()
         self._frames = _ASCII_SPINNER if ascii_only else SPINNER
-        self._frame = 0
         self._label = ""
         self._waiting: Sequence[str] = ()
-        self._timer: Timer | None = None
 
     def show(self, label: str, waiting: Sequence[str]) -> None:
-        resized = len(waiting) != len(self._waiting)
+        self.refresh(layout=len(waiting) != len(self._waiting))
         self._label, self._waiting = label, waiting
-        if label and not self._timer:
-            self._timer = self.set_interval(_FRAME_SECONDS, self._spin)
-        elif self._timer and not label:
-            self._timer.stop()
-            self._timer = None
-        self.refresh(layout=resized)
-
-    def _spin(self) -> None:
-        self._frame = (self._frame + 1) % len(self._frames)
-        self.refresh()
+        self.auto_refresh = _FRAME_SECONDS if label else None
 
     def render(self) -> Content:
         if not self._label:
             return Content(" ")
-        lines = [Content.assemble((self._frames[self._frame], "$primary"), f" {self._label}")]
-        lines += [
-            Content(f"  next: {' '.join(line.split())}") for line in self._waiting[:_WAITING_SHOWN]
-        ]
+        frame = self._frames[int(time.monotonic() / _FRAME_SECONDS) % len(self._frames)]
+        lines = [f"  next: {' '.join(line.split())}" for line in self._waiting[:_WAITING_SHOWN]]
         if len(self._waiting) > _WAITING_SHOWN:
-            lines.append(Content(f"  and {len(self._waiting) - _WAITING_SHOWN} more"))
-        return Content("\n").join(lines)
+            lines.append(f"  and {len(self._waiting) - _WAITING_SHOWN} more")
+        return Content.assemble((frame, ACCENT), "\n".join([f" {self._label}", *lines]))

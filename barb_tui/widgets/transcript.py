@@ -1,14 +1,11 @@
 """The scrolling chat: any number of items, a capped window of them mounted."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from textual.containers import VerticalScroll
-from textual.events import Resize
 from textual.geometry import Size
 from textual.layout import DockArrangeResult
-from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Static
 
@@ -24,23 +21,18 @@ PAGE = 12
 class MoreRow(Static):
     """Stands for the items beyond one end of the window."""
 
-    @dataclass
-    class Clicked(Message):
-        direction: int
-
-    def __init__(self, label: str, direction: int) -> None:
+    def __init__(self, label: str, turn_page: Callable[[], None]) -> None:
         super().__init__(label)
-        self.direction = direction
-        self.display = False
+        self._turn_page, self.display = turn_page, False
 
     def on_click(self) -> None:
-        self.post_message(self.Clicked(self.direction))
+        self._turn_page()
 
 
 class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
     def __init__(self) -> None:
-        self._earlier = MoreRow("↑ earlier messages", -1)
-        self._later = MoreRow("↓ later messages", 1)
+        self._earlier = MoreRow("↑ earlier messages", partial(self._turn_page, -1))
+        self._later = MoreRow("↓ later messages", partial(self._turn_page, 1))
         super().__init__(self._earlier, self._later)
         self.items: list[ChatItem] = []
         self.following = True
@@ -48,19 +40,6 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
         self._views: dict[ChatItem, Widget] = {}
         self._tops: dict[Widget, int] = {}
         self._new_card: ChatItem | None = None
-        self._unsized: set[Widget] = set()
-
-    def on_mount(self) -> None:
-        self.screen.screen_layout_refresh_signal.subscribe(self, self._announce_sizes)
-
-    def _announce_sizes(self, _screen: object) -> None:
-        """Textual skips a widget's first Resize if anything looks up a position between its
-        mounting and the next layout, and a card then stays without its title."""
-        sized = {view for view in self._unsized if view.outer_size}
-        self._unsized = (self._unsized - sized) & set(self._views.values())
-        for view in sized:
-            for part in view.walk_children(Widget, with_self=True):
-                part.post_message(Resize(part.outer_size, part.virtual_size, part.container_size))
 
     def load(self, items: Sequence[ChatItem]) -> None:
         self.items = list(items)
@@ -75,13 +54,11 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
         """Put `new` where `old` began, or else at the end."""
         index = self.items.index(old[0]) if old else len(self.items)
         self.items[index:] = [*new, *(each for each in self.items[index:] if each not in old)]
-        end = len(self.items)
+        start = min(self._start, index)
         if self.following:
             self._note_new_card()
-            self._show(max(min(self._start, index), end - MAX_MOUNTED), end)
-        else:
-            start = min(self._start, index)
-            self._show(start, start + MAX_MOUNTED)
+            start = max(start, len(self.items) - MAX_MOUNTED)
+        self._show(start, start + MAX_MOUNTED)
 
     def redraw(self, item: ChatItem) -> None:
         if isinstance(view := self._views.get(item), Drawing):
@@ -154,9 +131,6 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
             self._turn_page(-1)
         elif old_value < self.max_scroll_y <= new_value:
             self._turn_page(1)
-
-    def on_more_row_clicked(self, event: MoreRow.Clicked) -> None:
-        self._turn_page(event.direction)
 
     def on_mouse_scroll_up(self) -> None:
         self._turn_at_edge(-1)
@@ -236,8 +210,6 @@ class Transcript(VerticalScroll, can_focus=False, inherit_bindings=False):
             if view is None:
                 view = view_of(item)
                 self.mount(view, after=previous)
-                if isinstance(item, CardItem):
-                    self._unsized.add(view)
             self._views[item] = previous = view
         for view in old.values():
             view.display = False

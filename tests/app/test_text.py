@@ -1,4 +1,5 @@
 import re
+from collections import defaultdict
 
 import pytest
 from hypothesis import given
@@ -77,7 +78,10 @@ def test_arithmetic_and_lines_are_shown_as_written(text):
 )
 def test_real_emphasis_still_works(text, styled):
     shown = content(ItemView(Prose(text)), 80)
-    assert [(shown.plain[start:end], style) for start, end, style in shown.spans] == styled
+    styles = defaultdict(list)
+    for start, end, style in shown.spans:
+        styles[shown.plain[start:end]].append(style)
+    assert [(words, " ".join(each)) for words, each in styles.items()] == styled
 
 
 def test_a_list_keeps_its_own_numbers_and_plus_signs():
