@@ -1,6 +1,6 @@
 """The tools that Claude, the command line and slash commands all call."""
 
-from barb.tools.base import Tool, ToolContext, ToolResult
+from barb.tools.base import ToolContext
 from barb.tools.registry import (
     TOOLS,
     reference,
@@ -13,9 +13,7 @@ from barb.tools.registry import (
 
 __all__ = [
     "TOOLS",
-    "Tool",
     "ToolContext",
-    "ToolResult",
     "reference",
     "row_input",
     "run_tool",

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -55,13 +55,6 @@ class Estimate:
         return f"{self.value:,.{digits}f} ±{(self.high - self.low) / 2:,.{digits}f}"
 
 
-class _Definition(NamedTuple):
-    key: str
-    label: str
-    expression: str
-    edge: int = 0  # 1 for a high, which breaks upwards, and -1 for a low
-
-
 @dataclass(frozen=True)
 class DayLevel:
     key: str
@@ -73,71 +66,60 @@ class DayLevel:
     request: dict[str, Any]
 
 
-def levels(moment: Moment) -> Iterator[DayLevel]:
-    for level in _definitions(moment):
-        if (price := moment.value(level.expression)) is not None:
-            yield _level(moment, level, round(price, 10))
-
-
-def _definitions(moment: Moment) -> Iterator[_Definition]:
-    view, hours = moment.view, moment.market.instrument.hours
+def levels(moment: Moment) -> Iterator[DayLevel | None]:
+    """None for one that these bars can't give."""
+    session, hours = moment.view.session, moment.market.instrument.hours
     before = f"{day_date(moment.earlier_days[-1]):%a}"
-    yield _Definition("prior_high", f"{before} high", "prev(high)", 1)
-    yield _Definition("prior_low", f"{before} low", "prev(low)", -1)
-    yield _Definition("prior_close", f"{before} close", "prev(close)")
-    for end in ("high", "low") if view.session else ():
-        area = f"during('{view.session}', value_area_{end}(), 1)"
-        yield _Definition(f"value_area_{end}", f"{before} value {end}", area)
+    yield _level(moment, "prior_high", f"{before} high", "prev(high)", 1)
+    yield _level(moment, "prior_low", f"{before} low", "prev(low)", -1)
+    yield _level(moment, "prior_close", f"{before} close", "prev(close)")
+    for end in ("high", "low") if session else ():
+        area = f"during('{session}', value_area_{end}(), 1)"
+        yield _level(moment, f"value_area_{end}", f"{before} value {end}", area)
     if (night := hours.night) and moment.clock and moment.clock > night.start:
         window = night.name if moment.clock >= night.end else hours.span(night.start, moment.clock)
         for end, extreme, edge in (("high", "max", 1), ("low", "min", -1)):
-            expression = f"during('{window}', {extreme}({end}))"
-            yield _Definition(f"overnight_{end}", f"{night.name.title()} {end}", expression, edge)
+            level = f"during('{window}', {extreme}({end}))"
+            yield _level(moment, f"overnight_{end}", f"{night.name.title()} {end}", level, edge)
 
 
-def _level(moment: Moment, level: _Definition, price: float) -> DayLevel:
-    hours = moment.market.instrument.hours
-    side = int(np.sign(price - moment.price)) or level.edge or 1
+def _level(moment: Moment, key: str, label: str, level: str, edge: int = 0) -> DayLevel | None:
+    """`level` is its expression. `edge` is 1 for a high, which breaks upwards, and -1 for a low."""
+    if (price := moment.value(level)) is None:
+        return None
+    price, hours = round(price, 10), moment.market.instrument.hours
+    side = int(np.sign(price - moment.price)) or edge or 1
     end, extreme, beyond = ("high", "max", ">") if side > 0 else ("low", "min", "<")
-    is_gap = level.key == "prior_close" and moment.clock and not moment.market.calendar.every_day
-    outcome = "filled" if is_gap else "broke" if side == level.edge else "reached"
+    is_gap = key == "prior_close" and moment.clock and not moment.market.calendar.every_day
+    outcome = "filled" if is_gap else "broke" if side == edge else "reached"
     beyond += "" if outcome == "broke" else "="
-    names, filters = {"level": level.expression}, []
-    if moment.is_open:
-        so_far = hours.span(moment.view.window.start, moment.clock or 0)
-        if moment.value(f"{end} {beyond} {level.expression}"):
-            return _traded_level(moment, level, price, outcome)
-        filters.append(f"not during('{so_far}', {extreme}({end})) {beyond} level")
+    happened = moment.is_open and bool(moment.value(f"{end} {beyond} {level}"))
+    if happened and edge:
+        passed = f"open <= {level} < high" if edge > 0 else f"open >= {level} > low"
+        outcome = "broke" if moment.value(passed) else "reached"
+    name = label if key.startswith("overnight") else f"Prior{label[3:]}"
     usual = moment.value(USUAL_RANGE)
-    if not usual or (level.key == "prior_close" and not moment.view.session):
-        return DayLevel(level.key, level.label, price, outcome, False, None, _recent(moment, level))
+    if happened or not usual or (key == "prior_close" and not moment.view.session):
+        period = f"{day_date(moment.earlier_days[-9:][0])}:{day_date(moment.day)}"
+        query = {"map": {"level": level}, "period": period, "sort": "date desc"}
+        recent = {"title": f"{name}, day by day", "query": query}
+        return DayLevel(key, label, price, outcome, happened, None, recent)
+
     distance = abs(price - moment.price) / usual
     margin = max(_SHARE_OF_ITSELF * distance, _SHARE_OF_THE_RANGE)
-    filters.insert(0, f"{max(distance - margin, 0):.2f} <= distance <= {distance + margin:.2f}")
-    names |= {
-        "price": _price_by_now(moment),
-        "usual_range": USUAL_RANGE,
-        "distance": f"({'level - price' if side > 0 else 'price - level'}) / usual_range",
-    }
+    filters = [f"{max(distance - margin, 0):.2f} <= distance <= {distance + margin:.2f}"]
+    if moment.is_open:
+        so_far = hours.span(moment.view.window.start, moment.clock or 0)
+        filters.append(f"not during('{so_far}', {extreme}({end})) {beyond} level")
     if moment.market.calendar.known:
         filters.append("not is_half_day()")
+    names = {"level": level, "price": _price_by_now(moment), "usual_range": USUAL_RANGE}
+    names["distance"] = f"({'level - price' if side > 0 else 'price - level'}) / usual_range"
     # Before the open the price may yet cross the close, and then the gap is on the other side.
-    happens = "low <= level <= high" if is_gap else f"{end} {beyond} level"
-    odds = Estimate.of(
-        moment,
-        f"{_in_general(level)}, on days like {day_date(moment.day)}",
-        map=names,
-        where=" and ".join(filters),
-        select={outcome: f"pct({happens})"},
-    )
-    return DayLevel(level.key, level.label, price, outcome, False, odds, odds.request)
-
-
-def _traded_level(moment: Moment, level: _Definition, price: float, outcome: str) -> DayLevel:
-    if level.edge:
-        passed = "open <= {0} < high" if level.edge > 0 else "open >= {0} > low"
-        outcome = "broke" if moment.value(passed.format(level.expression)) else "reached"
-    return DayLevel(level.key, level.label, price, outcome, True, None, _recent(moment, level))
+    select = {outcome: "pct(low <= level <= high)" if is_gap else f"pct({end} {beyond} level)"}
+    title = f"{name}, on days like {day_date(moment.day)}"
+    odds = Estimate.of(moment, title, map=names, where=" and ".join(filters), select=select)
+    return DayLevel(key, label, price, outcome, False, odds, odds.request)
 
 
 def _price_by_now(moment: Moment) -> str:
@@ -145,16 +127,6 @@ def _price_by_now(moment: Moment) -> str:
     if moment.clock:
         return f"during('{moment.market.instrument.hours.span(0, moment.clock)}', last(close))"
     return "during('all', last(close), 1)" if moment.view.session else "prev(close)"
-
-
-def _in_general(level: _Definition) -> str:
-    return level.label if level.key.startswith("overnight") else f"Prior{level.label[3:]}"
-
-
-def _recent(moment: Moment, level: _Definition) -> dict[str, Any]:
-    period = f"{day_date(moment.earlier_days[-9:][0])}:{day_date(moment.day)}"
-    query = {"map": {"level": level.expression}, "period": period, "sort": "date desc"}
-    return {"title": f"{_in_general(level)}, day by day", "query": query}
 
 
 def usual_range(moment: Moment) -> Estimate:
@@ -178,10 +150,12 @@ class DayEvent:
 
 def events(moment: Moment) -> Iterator[DayEvent]:
     """Releases in the order of their times, then an expiry, a half day and a roll."""
-    hours, names = moment.market.instrument.hours, sorted(event_lists())
-    names = [name for name in names if not name.startswith("GDP_")]  # each is also GDP
-    names += [OPEX] if moment.market.calendar.known else []
-    clocks = {n: moment.value(f"event_time('{n}')") for n in names if moment.value(f"event('{n}')")}
+    hours = moment.market.instrument.hours
+    lists = [
+        name for name in sorted(event_lists()) if not name.startswith("GDP_")
+    ]  # each is also GDP
+    lists += [OPEX] if moment.market.calendar.known else []
+    clocks = {n: moment.value(f"event_time('{n}')") for n in lists if moment.value(f"event('{n}')")}
     found = [
         (name, None if minutes is None else hours.label(60 * minutes), f"event('{name}')")
         for name, minutes in sorted(clocks.items(), key=lambda e: DAY if e[1] is None else e[1])
@@ -191,11 +165,7 @@ def events(moment: Moment) -> Iterator[DayEvent]:
     if moment.clock and moment.value("is_roll()"):
         found.append((NEW_CONTRACT, None, "is_roll()"))
     for name, time, condition in found:
-        widened = Estimate.of(
-            moment,
-            f"{name}: the range, as a multiple of the usual",
-            map={"usual_range": USUAL_RANGE},
-            where=condition,
-            select={"multiple": "mean(range / usual_range)"},
-        )
+        title = f"{name}: the range, as a multiple of the usual"
+        names, select = {"usual_range": USUAL_RANGE}, {"multiple": "mean(range / usual_range)"}
+        widened = Estimate.of(moment, title, map=names, where=condition, select=select)
         yield DayEvent(name, time, widened)

@@ -1,7 +1,7 @@
 """Where the stored bars end: in which trading day, how far into it, and how long ago."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from zoneinfo import ZoneInfo
@@ -14,7 +14,7 @@ from barb.expressions.evaluator import evaluate
 from barb.expressions.joins import hours_of_a_day
 from barb.expressions.scope import Scope
 from barb.market.bars import Bars, Ints, day_date
-from barb.market.market import History, Market, View
+from barb.market.market import History, Market
 from barb.market.next_bar import with_next_bar
 from barb.market.sessions import DAY, WHOLE_DAY
 from barb.market.timeframes import DAILY
@@ -65,14 +65,8 @@ def _wall(market: Market, seconds: int) -> datetime:
     return datetime(1970, 1, 1) + timedelta(seconds=seconds - early)
 
 
-@dataclass(frozen=True, eq=False)
 class Moment:
-    market: Market
-    view: View  # the usual session's days, from the bars that end last
-    end: int  # of the last bar, as `_ends` counts
-
-    @classmethod
-    def of(cls, market: Market) -> "Moment":
+    def __init__(self, market: Market) -> None:
         usable = [history for history in market.histories if history.bars.size <= DAILY]
         if not usable:
             raise BarbError(f"{market.instrument.symbol} has no daily or finer bars.")
@@ -80,50 +74,26 @@ class Moment:
         close = market.instrument.hours.window(None).end
 
         def reach(history: History) -> int:
-            bars = history.bars
-            return int(
-                _ends(market, history)[-1]
-                if bars.size.intraday
-                else int(bars.day[-1]) * DAY + close
-            )
+            if history.bars.size.intraday:
+                return int(_ends(market, history)[-1])
+            return int(history.bars.day[-1]) * DAY + close
 
         latest = max(usable, key=reach)
-        moment = cls(market, market.holding([latest]).view(DAILY), int(_ends(market, latest)[-1]))
-        if not len(moment.earlier_days):
+        self.market = market
+        self.view = view = market.holding([latest]).view(DAILY)  # the usual session's days
+        self.bars = view.history.bars  # in and out of the session
+        self.end = int(_ends(market, latest)[-1])
+        self.time, self.price = self._time(self.end), float(self.bars.close[-1])
+        self.is_open, last = view.day_unfinished, int(self.bars.day[-1])
+        over = last == view.last_day or self.bars.clock[-1] >= view.window.start
+        # The day whose session is under way, or else comes next.
+        coming = market.calendar.day_after(last if over else last - 1)
+        self.day = view.last_day if self.is_open else coming
+        # How far the bars reach into that day, in whole minutes. None if they stop before it.
+        self.clock = math.ceil((self.end - self.day * DAY) / 60) * 60 if last == self.day else None
+        self.earlier_days: list[int] = [day for day in view.rows.days.tolist() if day < self.day]
+        if not self.earlier_days:
             raise BarbError(f"{market.instrument.symbol} has no whole day of bars yet.")
-        return moment
-
-    @property
-    def bars(self) -> Bars:
-        """In and out of the session."""
-        return self.view.history.bars
-
-    @property
-    def price(self) -> float:
-        return float(self.bars.close[-1])
-
-    @property
-    def is_open(self) -> bool:
-        return self.view.day_unfinished
-
-    @cached_property
-    def day(self) -> int:
-        """The day whose session is under way, or else comes next."""
-        if self.is_open:
-            return self.view.last_day
-        last = int(self.bars.day[-1])
-        over = last == self.view.last_day or self.bars.clock[-1] >= self.view.window.start
-        return self.market.calendar.day_after(last if over else last - 1)
-
-    @property
-    def clock(self) -> int | None:
-        """How far the bars reach into that day, in whole minutes. None if they stop before it."""
-        into = self.end - self.day * DAY
-        return math.ceil(into / 60) * 60 if self.bars.day[-1] == self.day else None
-
-    @cached_property
-    def earlier_days(self) -> list[int]:
-        return [day for day in self.view.rows.days.tolist() if day < self.day]
 
     def period(self, days: int = 0) -> str:
         """The last so many days before this one, or all of them."""
@@ -144,10 +114,6 @@ class Moment:
         except BarbError:
             return None
         return float(value) if math.isfinite(value) else None
-
-    @property
-    def time(self) -> datetime:
-        return self._time(self.end)
 
     def is_stale(self, now: datetime) -> bool:
         """Whether a later bar has had the time to finish."""

@@ -24,6 +24,7 @@ from barb.notes import Note, counted, finding, warning
 from barb.query.intervals import THIN_DAYS
 from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult
+from barb.tools.cards.blocks import listing
 from barb.tools.playbook import files, now
 from barb.tools.playbook.since import StrategyRecord, record_of
 from barb.tools.today import lines
@@ -47,39 +48,46 @@ def run(request: TodayRequest, context: ToolContext) -> ToolResult:
         with in_field("at"):
             market = until(context.market, time)
         context = replace(context, market=market, others=cache(lambda s: until(others(s), time)))
-    moment = Moment.of(context.market)
+    moment = Moment(context.market)
     stale = moment.is_stale(time) and not context.market.instrument.synthetic
     levels = []
     for level in lines.levels(moment):
         context.check()
-        levels.append(level)
+        levels += [level] if level else []
     usual, events = lines.usual_range(moment), list(lines.events(moment))
     strategies = dict(_strategies(moment, context))
-    ladder = _ladder(moment, levels)
-    day = _day_table(moment, usual, events, strategies, stale=stale)
-    phase = "in session" if moment.is_open else "before the open"
-    card = ToolResult(
-        f"{day_date(moment.day):%A %Y-%m-%d}",
-        [ladder, day],
-        [*_staleness(moment, time, request, stale=stale), *_notes(moment, events, levels)],
-        extent="stale" if stale else phase,
-        headline=_headline(moment, None if request.at and not stale else time),
-    )
-    told = [" | ".join(str(row[c]) for c in t.columns) for t in (ladder, day) for row in t.rows]
-    heading = "Level | price | points away | past days like this one | 95% range"
-    return replace(
-        card,
-        lines=["\n".join([f"{card.card.title}. {card.headline}", heading, *told])],
-        details=lambda: {
-            "day": str(day_date(moment.day)),
-            "last": {"price": moment.price, "time": moment.time.isoformat(), "stale": stale},
-            "levels": [asdict(level) for level in levels],
-            "usual_range": asdict(usual),
-            "events": [asdict(event) for event in events],
-            "strategies": strategies,
-        },
-        all_rows=lambda: pd.DataFrame(ladder.rows, columns=ladder.columns),
-    )
+    ladder, rows = _ladder(moment, levels), list(_day_rows(moment, usual, events))
+    for name, orders in strategies.items():
+        card = _opens({"tool": "read_playbook", "name": name})
+        rows += [
+            {"what": name, "says": f"was: {each}" if stale else each} | card for each in orders
+        ]
+    day = listing({"what": "The day", "says": ""}, rows, "day", unfolded=True)
+    result = ToolResult(f"{day_date(moment.day):%A %Y-%m-%d}", [ladder, day])
+    result.extent = "stale" if stale else "in session" if moment.is_open else "before the open"
+    result.headline = _headline(moment, None if request.at and not stale else time)
+    if request.at:
+        said = f"A past moment, {request.at.strip()}: later bars are left out."
+        result.notes.append(warning(f"{said} The bars stop before it.") if stale else said)
+    elif stale:
+        fetch = "Stale prices. Fetch with f in the app, or `barb data fetch --all`."
+        result.notes.append(warning(fetch))
+    result.notes += _notes(moment, events, levels)
+    result.lines = [
+        f"{result.card.title}. {result.headline}",
+        "Level | price | points away | past days like this one | 95% range",
+        *(" | ".join(str(row[c]) for c in t.columns) for t in (ladder, day) for row in t.rows),
+    ]
+    result.all_rows = lambda: pd.DataFrame(ladder.rows, columns=ladder.columns)
+    result.details = lambda: {
+        "day": str(day_date(moment.day)),
+        "last": {"price": moment.price, "time": moment.time.isoformat(), "stale": stale},
+        "levels": [asdict(level) for level in levels],
+        "usual_range": asdict(usual),
+        "events": [asdict(event) for event in events],
+        "strategies": strategies,
+    }
+    return result
 
 
 def _time(text: str, context: ToolContext) -> datetime:
@@ -124,14 +132,6 @@ def _duration(age: timedelta) -> str:
     return counted(minutes // 60, "hour") if age.days < 2 else counted(age.days, "day")
 
 
-def _staleness(moment: Moment, time: datetime, request: TodayRequest, *, stale: bool) -> list[Note]:
-    if request.at:
-        said = f"A past moment, {request.at.strip()}: later bars are left out."
-        return [warning(f"{said} The bars stop before it." if stale else said, stale)]
-    fetch = "Stale prices. Fetch with f in the app, or `barb data fetch --all`."
-    return [warning(fetch)] if stale else []
-
-
 def _opens(request: dict[str, Any]) -> Row:
     return {"input": json.dumps(request)}
 
@@ -151,17 +151,11 @@ def _ladder(moment: Moment, levels: Sequence[DayLevel]) -> Table:
         last: Row = {"level": "Last price", "price": round(moment.price, decimals), "away": 0.0}
         last |= {"odds": "", "range": "", "last": True}
         rows.append((moment.price, last | _opens({"title": "The latest bars", "query": bars})))
-    measures = {
-        "level": Measure(label="Level"),
-        "price": Measure(label="Price", decimals=decimals),
-        "away": Measure(label="Away", decimals=decimals),
-        "odds": Measure(label="On days like this"),
-        "range": Measure(label="95% range"),
-    }
+    prices = {name: Measure(label=name.title(), decimals=decimals) for name in ("price", "away")}
+    columns: dict[str, Measure | str] = {"level": "Level", **prices}
+    columns |= {"odds": "On days like this", "range": "95% range"}
     ordered = [row for _, row in sorted(rows, key=lambda each: -each[0])]
-    return Table(
-        columns=list(measures), rows=ordered, title="levels", measures=measures, marked_key="last"
-    )
+    return listing(columns, ordered, "levels", marked_key="last")
 
 
 def _odds(level: DayLevel) -> Row:
@@ -170,43 +164,24 @@ def _odds(level: DayLevel) -> Row:
         return {"odds": _DONE[level.outcome] if level.happened else "", "range": ""}
     if odds.days < THIN_DAYS or odds.low is None:
         return {"odds": f"too few such days: {odds.days}", "range": ""}
-    return {
-        "odds": f"{odds.value:.0f}% of {odds.days:,} {_DID[level.outcome]}",
-        "range": f"{odds.low:.0f} to {odds.high:.0f}%",
-    }
+    share = f"{odds.value:.0f}% of {odds.days:,} {_DID[level.outcome]}"
+    return {"odds": share, "range": f"{odds.low:.0f} to {odds.high:.0f}%"}
 
 
-def _day_table(
-    moment: Moment,
-    usual: Estimate,
-    events: Sequence[DayEvent],
-    strategies: dict[str, list[str]],
-    *,
-    stale: bool,
-) -> Table:
+def _day_rows(moment: Moment, usual: Estimate, events: Sequence[DayEvent]) -> Iterator[Row]:
     digits = max(0, 2 - math.floor(math.log10(usual.value or 1)))
     said = f"{usual.days}-day mean {usual.written(digits)} pts"
     if usual.low is not None:
         said += "; half were " + " to ".join(f"{q:,.{digits}f}" for q in lines.middle_half(moment))
     if moment.is_open:
         said += f"; {moment.value('range'):,.{digits}f} so far"
-    rows = [{"what": "Usual range", "says": said} | _opens(usual.request)]
+    yield {"what": "Usual range", "says": said} | _opens(usual.request)
     for event in events:
         found, said = event.range, f"too few such days: {event.range.days}"
         if found.days >= _FEWEST_EVENTS:
             said = f"mean range {found.written(2)} times usual, on {found.days:,} such days"
         name = f"{event.name} {'to' if event.name == lines.HALF_DAY else 'at'} {event.time}"
-        rows.append(
-            {"what": name if event.time else event.name, "says": said} | _opens(found.request)
-        )
-    rows += [
-        {"what": name, "says": f"was: {order}" if stale else order}
-        | _opens({"tool": "read_playbook", "name": name})
-        for name, orders in strategies.items()
-        for order in orders
-    ]
-    measures = {"what": Measure(label="The day"), "says": Measure(label="")}
-    return Table(columns=list(measures), rows=rows, title="day", measures=measures, unfolded=True)
+        yield {"what": name if event.time else event.name, "says": said} | _opens(found.request)
 
 
 def _strategies(moment: Moment, context: ToolContext) -> Iterator[tuple[str, list[str]]]:
@@ -307,9 +282,8 @@ def _notes(
         yield "Daily bars have no night, value area or gap. Intraday ones add them."
     names = {event.name for event in events}
     if lines.NEW_CONTRACT in names and (gaps := view.history.closed_gaps):
-        yield finding(
-            f"The old contract's levels are moved by the roll's gap, {gaps[-1][1]:+,.10g}."
-        )
+        gap = gaps[-1][1]
+        yield finding(f"The old contract's levels are moved by the roll's gap, {gap:+,.10g}.")
     elif lines.NEW_CONTRACT in names:
         yield warning("Yesterday's levels are the old contract's: the roll's gap is not closed.")
     if lines.HALF_DAY in names:
