@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
 import pandas as pd
 
 from barb.backend.chart_lines import MAX_LINES, Shown, is_price, listed
-from barb.backtest.engine import Backtest, TradeSignal, run
+from barb.backtest.engine import Backtest, run
 from barb.contract.backend import ChartedTrade, Clause, Exit, Line, Why
 from barb.errors import BarbError
 from barb.expressions.at_open import as_at_open
@@ -19,7 +18,6 @@ from barb.expressions.nodes import ColumnRef, Constant, Node
 from barb.expressions.output import cells
 from barb.expressions.scope import Others, Scope
 from barb.ledger.fills import ENTRY, EXIT_REASONS, Fill
-from barb.ledger.position import Position
 from barb.market import Market
 from barb.market.bars import Floats, day_date
 from barb.records import Records
@@ -29,23 +27,14 @@ MAX_CLAUSES = 8
 _PRICE_FIELDS = ("entry_stop", "entry_limit", "stop_price", "exit_target")
 
 
-@dataclass(frozen=True, eq=False)
 class FoundTrade:
-    market: Market  # of only the stored bars that the backtest chose
-    run: Backtest
-    index: int
-
-    @property
-    def _signal(self) -> TradeSignal:
-        return self.run.signal_of(self.index)
-
-    @property
-    def _position(self) -> Position:
-        return self.run.ledger.positions[0]
-
-    @property
-    def entry_time(self) -> int:
-        return int(self._position.prices.bars.time[self._position.entry_bar[self.index]])
+    def __init__(self, market: Market, backtest: Backtest, index: int) -> None:
+        self.market = market  # of only the stored bars that the backtest chose
+        self._run, self._index, self._signal = backtest, index, backtest.signal_of(index)
+        position = backtest.ledger.positions[0]
+        self._fills = position.fills[position.entries[index] : position.exits[index] + 1]
+        self._times, self._entry_bar = position.prices.bars.time, position.entry_bar[index]
+        self.entry_time = int(self._times[self._entry_bar])
 
     def lines(self, shown: Shown) -> list[Line]:
         """The prices at which its orders rest, and those that its conditions compare with."""
@@ -65,12 +54,11 @@ class FoundTrade:
         return [shown.line(node, scope) for node in list(distinct.values())[:MAX_LINES]]
 
     def why(self, shown: Shown) -> Why:
-        view, position, signal, row = self.run.view, self._position, self._signal, self._signal.row
+        view, fills, signal, row = self._run.view, self._fills, self._signal, self._signal.row
         known_at = view.starts[row] if signal.at_open else view.starts[row + 1] - 1
         opened, day = view.rows.stamps(slice(row, row + 1))[0], day_date(view.rows.day[row])
-        fills = position.fills[position.entries[self.index] : position.exits[self.index] + 1]
         bought = fills["reason"] == ENTRY
-        stops, targets = self.run.level_paths(self.index)
+        stops, targets = self._run.level_paths(self._index)
         return Why(
             signal_time=(opened if view.rows.size.intraday else day).isoformat(),
             signal_candle=shown.candle_at(view.base.time[known_at]),
@@ -82,8 +70,8 @@ class FoundTrade:
         )
 
     def _marks(self, fills: Records[Fill], shown: Shown) -> list[Exit]:
-        places = map(shown.candle_at, self._position.prices.bars.time[fills["bar"]])
-        prices = self.run.ledger.points.tidy(shown.traded(fills["price"]))
+        places = map(shown.candle_at, self._times[fills["bar"]])
+        prices = self._run.ledger.points.tidy(shown.traded(fills["price"]))
         sizes = np.abs(fills["quantity"]) / shown.scale
         reasons = [
             EXIT_REASONS[reason] if reason != ENTRY else "add" if n else "entry"
@@ -96,12 +84,11 @@ class FoundTrade:
         ]
 
     def _by_candle(self, path: Floats, shown: Shown) -> list[float | None]:
-        since_entry = self._position.prices.bars.time.searchsorted(shown.end_times, "right") - 1
-        since_entry -= self._position.entry_bar[self.index]
+        since_entry = self._times.searchsorted(shown.end_times, "right") - 1 - self._entry_bar
         closed_before = np.append(False, since_entry[:-1] >= len(path) - 1)
         levels = shown.traded(path[np.clip(since_entry, 0, len(path) - 1)])
         held = (since_entry >= 0) & ~closed_before
-        return listed(np.where(held, self.run.ledger.points.tidy(levels), np.nan))
+        return listed(np.where(held, self._run.ledger.points.tidy(levels), np.nan))
 
 
 def find_trade(market: Market, trade: ChartedTrade, others: Others) -> FoundTrade | None:
