@@ -2,7 +2,8 @@
 
 from itertools import groupby
 
-from barb.expressions.reference import ReferenceEntry, entries
+from barb.expressions.functions import entries
+from barb.expressions.registry import ReferenceEntry
 
 INTRODUCTION = """\
 # Functions

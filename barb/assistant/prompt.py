@@ -11,7 +11,7 @@ from string import Template
 from barb.assistant import history
 from barb.assistant.entries import Briefing, LogEntry, SystemPrompt
 from barb.errors import BarbError
-from barb.expressions import reference
+from barb.expressions.functions import entries
 from barb.market import Market
 from barb.market.bars import day_date
 from barb.market.events import OPEX, event_lists, shipped_lists
@@ -61,7 +61,7 @@ def system_prompt() -> str:
 
 def _functions() -> Iterator[str]:
     """Each is marked with when it is known, unless its group's heading can say that."""
-    for group, members in groupby(reference.entries(), key=lambda entry: entry.group):
+    for group, members in groupby(entries(), key=lambda entry: entry.group):
         marks = {
             f"{e.signature}: {e.description}": ""
             if e.known == "as its arguments"

@@ -6,7 +6,7 @@ import numpy as np
 
 from barb.expressions.kinds import Known, shifted
 from barb.expressions.nodes import Call, Constant, Node, Variable, Wrapper
-from barb.expressions.registry import Anything, Count, describe
+from barb.expressions.registry import Anything, Count, Reads, unlisted
 from barb.market.bars import Bars, run_starts
 from barb.market.timeframes import Timeframe
 
@@ -46,10 +46,9 @@ def without_lag(node: Node, named: dict[Node, Node | None] | None = None) -> Nod
         return named[node]
     if not isinstance(node, Call) or node.known != Known.OPEN or not node.parts:
         return None
-    if node.function.name == "prev":
-        x, rows = node.arguments
-        assert isinstance(rows, int)
-        return node.parts[0] if rows == 1 else replace(node, arguments=(x, rows - 1))
+    if node.calls("prev"):
+        [x] = node.parts
+        return x if node.length == 1 else replace(node, arguments=(x, node.length - 1))
     parts = {part: lagless for part in node.parts if (lagless := without_lag(part, named))}
     if node.looks_back or len(parts) < len(set(node.parts)):
         return None
@@ -63,4 +62,4 @@ def _bar_before(bars: Bars, x: Anything, span: Count) -> Anything:
     return older
 
 
-_BAR_BEFORE = describe(_bar_before, role="previous")
+_BAR_BEFORE = unlisted(_bar_before, role="previous", reads=Reads.WINDOW)

@@ -49,7 +49,12 @@ def bar_name(timeframe: object) -> str:
 
 @dataclass(frozen=True)
 class _Argument:
-    """An argument's words, which follow the format specs of `PHRASES`."""
+    """An argument's words, as a function's phrase formats them.
+
+    A phrase names its parameters, and a repeating one as `{all}`. `{bar}` is day, week or bar;
+    `{n:bars}` counts those; `{x:bare}` drops a leading "the"; `{x:of}` is " of x" unless x is the
+    close; and `{d:of}` is empty without d.
+    """
 
     words: str
     bar: str
@@ -172,8 +177,8 @@ class English:
             return f"its place by {self._whole(arguments_of(call, ['x'])['x'])}"
         if name in FORMS:
             return self._elsewhere(name, arguments_of(call, FORMS[name].parameters))
-        if name not in PHRASES:  # a function without words, or a column of an earlier step
-            return ast.unparse(call) if name in FUNCTIONS else _quoted(name)
+        if name not in FUNCTIONS:  # a column of an earlier step
+            return _quoted(name)
         parameters = FUNCTIONS[name].parameters
         given = arguments_of(call, FUNCTIONS[name].names_in(call))
         words = {p.name: "" if p.default is None else str(p.default) for p in parameters}
@@ -190,7 +195,7 @@ class English:
             return " of the previous ".join(words["x"].rsplit(" of the last ", 1))
         words["all"] = _listed([whole[each] for each in call.args], "and")
         arguments = {key: _Argument(text, self.bar) for key, text in words.items()}
-        return PHRASES[name].format(bar=self.bar, **arguments)
+        return FUNCTIONS[name].phrase.format(bar=self.bar, **arguments)
 
     def _elsewhere(self, name: str, given: dict[str, ast.expr]) -> str:
         first, inner = (given[parameter] for parameter in FORMS[name].parameters[:2])
@@ -239,156 +244,3 @@ def _is_logic(tree: ast.expr) -> bool:
 
 def _listed(items: Sequence[str], word: str) -> str:
     return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-_BANDS = "({n} {bar}s, {mult} deviations){x:of}"
-_KELTNER = "({n} {bar}s, {mult} × the {atr_n}-{bar} ATR)"
-_MACD = "({fast}, {slow}, {sig}){x:of}"
-
-# A phrase names its parameters, and a repeating one as `{all}`. `{bar}` is day, week or bar;
-# `{n:bars}` counts those; `{x:bare}` drops a leading "the"; `{x:of}` is " of x" unless x is the
-# close; and `{d:of}` is empty without d.
-PHRASES = {
-    "entry_price": "the entry price",
-    "last_fill": "the last fill",
-    "best_price": "the best price since the entry",
-    "bars_held": "the number of bars held",
-    "follow": "{x} (on the last finished {bar})",
-    "at_entry": "{x} (as at the entry)",
-    "equity": "the account's equity",
-    "day_pnl": "the day's closed P&L",
-    "last_pnl": "the last trade's P&L",
-    "trades_today": "the number of trades closed today",
-    "losses_today": "the number of losses today",
-    "abs": "the size of {x}",
-    "log": "the logarithm of {x}",
-    "exp": "e to the power {x}",
-    "sqrt": "the square root of {x}",
-    "sign": "the sign of {x}",
-    "round": "{x} rounded to {digits} decimals",
-    "bin": "{x} rounded down to a multiple of {width}",
-    "if": "({a} if {c}, else {b})",
-    "least": "(the lowest of {all})",
-    "greatest": "(the highest of {all})",
-    "prev": "{x} as of {n:bars} earlier",
-    "next": "{x} as of {n:bars} later",
-    "gap": "the gap from the previous close",
-    "gap_pct": "the gap in percent",
-    "range": "the {bar}'s range",
-    "range_pct": "the {bar}'s range in percent",
-    "body": "the move from open to close",
-    "body_pct": "the percent move from open to close",
-    "upper_wick": "the upper wick",
-    "lower_wick": "the lower wick",
-    "midpoint": "the {bar}'s midpoint",
-    "typical_price": "the typical price",
-    "total_return": "the close with dividends reinvested",
-    "green": "the {bar} closes above its open",
-    "red": "the {bar} closes below its open",
-    "doji": "the body is at most {share} of the range",
-    "inside_bar": "it is an inside {bar}",
-    "outside_bar": "it is an outside {bar}",
-    "change": "the {n}-{bar} change in {x}",
-    "change_pct": "the {n}-{bar} percent change in {x}",
-    "date": "the date",
-    "time": "the opening time",
-    "year": "the year{d:of}",
-    "quarter": "the quarter{d:of}",
-    "month": "the month{d:of}",
-    "day_of_month": "the day of the month{d:of}",
-    "dayofweek": "the weekday{d:of}",
-    "trading_day_of_month": "the trading day of the month{d:of}",
-    "trading_days_left": "the number of trading days left in the month{d:of}",
-    "is_holiday": "the day{d:of} is an exchange holiday",
-    "is_half_day": "the day{d:of} is a half day",
-    "hour": "the hour{t:of}",
-    "minute": "the minute{t:of}",
-    "is_roll": "the contract has just rolled",
-    "event": "the day has {names}",
-    "days_to": "the number of trading days until {names}",
-    "days_since": "the number of trading days since {names}",
-    "event_time": "the time of {names}",
-    "rolling_mean": "the {n}-{bar} average of {x}",
-    "rolling_sum": "the {n}-{bar} sum of {x}",
-    "rolling_max": "the highest {x:bare} of the last {n:bars}",
-    "rolling_min": "the lowest {x:bare} of the last {n:bars}",
-    "rolling_std": "the {n}-{bar} standard deviation of {x}",
-    "rolling_count": "the number of the last {n:bars} on which {x}",
-    "cumsum": "the running total of {x}",
-    "cummax": "the highest {x:bare} since the data began",
-    "cummin": "the lowest {x:bare} since the data began",
-    "streak": "the number of {bar}s in a row on which {c}",
-    "bars_since": "the number of {bar}s since {c}",
-    "valuewhen": "{x} on the latest {bar}{n:skipping} on which {c}",
-    "crossover": "{a} crosses above {b}",
-    "crossunder": "{a} crosses below {b}",
-    "rising": "{x} has risen for {n:bars}",
-    "falling": "{x} has fallen for {n:bars}",
-    "rank": "the rank of {x} in the whole history",
-    "pivothigh": "the swing high just confirmed ({left} {bar}s before, {right} after)",
-    "pivotlow": "the swing low just confirmed ({left} {bar}s before, {right} after)",
-    "sma": "the {n}-{bar} average{x:of}",
-    "ema": "the {n}-{bar} EMA{x:of}",
-    "wma": "the {n}-{bar} weighted average{x:of}",
-    "hma": "the {n}-{bar} Hull average{x:of}",
-    "rma": "the {n}-{bar} Wilder average{x:of}",
-    "vwma": "the {n}-{bar} volume-weighted average",
-    "linreg": "the {n}-{bar} regression line{x:of}",
-    "vwap": "the VWAP",
-    "vwap_upper": "the VWAP's upper {mult}-deviation band",
-    "vwap_lower": "the VWAP's lower {mult}-deviation band",
-    "anchored_vwap": "the VWAP since the last {bar} on which {c}",
-    "same_time": "the {n}-day average of {x} at this time of day",
-    "rsi": "the {n}-{bar} RSI{x:of}",
-    "roc": "the {n}-{bar} percent change in {x}",
-    "momentum": "the {n}-{bar} change in {x}",
-    "stoch_k": "the {n}-{bar} stochastic %K",
-    "stoch_d": "the stochastic %D ({n}, {smooth})",
-    "cci": "the {n}-{bar} CCI{x:source}",
-    "williams_r": "the {n}-{bar} Williams %R",
-    "mfi": "the {n}-{bar} money flow index",
-    "tr": "the true range",
-    "atr": "the {n}-{bar} ATR",
-    "natr": "the {n}-{bar} ATR in percent",
-    "bbands_upper": f"the upper Bollinger band {_BANDS}",
-    "bbands_middle": f"the middle Bollinger band {_BANDS}",
-    "bbands_lower": f"the lower Bollinger band {_BANDS}",
-    "bbands_width": f"the percent width of the Bollinger bands {_BANDS}",
-    "bbands_pctb": f"the Bollinger %B {_BANDS}",
-    "kc_upper": f"the upper Keltner band {_KELTNER}",
-    "kc_middle": f"the middle Keltner band {_KELTNER}",
-    "kc_lower": f"the lower Keltner band {_KELTNER}",
-    "kc_width": f"the percent width of the Keltner bands {_KELTNER}",
-    "donchian_upper": "the highest high of the last {n:bars}",
-    "donchian_lower": "the lowest low of the last {n:bars}",
-    "macd": f"the MACD {_MACD}",
-    "macd_signal": f"the MACD signal line {_MACD}",
-    "macd_hist": f"the MACD histogram {_MACD}",
-    "adx": "the {n}-{bar} ADX{smooth:smoothed}",
-    "plus_di": "the {n}-{bar} +DI",
-    "minus_di": "the {n}-{bar} -DI",
-    "supertrend": "the Supertrend line ({n}, {mult})",
-    "supertrend_dir": "the Supertrend's direction ({n}, {mult}; 1 is up, -1 down)",
-    "sar": "the parabolic SAR ({step}, {limit}{start:starting})",
-    "obv": "the on-balance volume",
-    "ad_line": "the accumulation and distribution line",
-    "volume_sma": "the {n}-{bar} average volume",
-    "volume_ratio": "the volume as a multiple of its {n}-{bar} average",
-    "count": "the number of {bar}s{c:on_which}",
-    "sum": "the total {x:bare}",
-    "mean": "the average {x:bare}",
-    "median": "the median {x:bare}",
-    "min": "the lowest {x:bare}",
-    "max": "the highest {x:bare}",
-    "std": "the standard deviation of {x}",
-    "first": "the first {x:bare}",
-    "last": "the last {x:bare}",
-    "percentile": "the {p} quantile of {x}",
-    "correlation": "the correlation of {x} with {y}",
-    "pct": "the percent of {bar}s on which {c}",
-    "time_of_max": "the time of the highest {x:bare}",
-    "time_of_min": "the time of the lowest {x:bare}",
-    "poc": "the point of control",
-    "value_area_high": "the top of the {percent}% value area",
-    "value_area_low": "the bottom of the {percent}% value area",
-}

@@ -3,7 +3,7 @@
 Each row gets the value that a chart of its own day showed; see rolls.py.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
@@ -14,34 +14,21 @@ import numpy as np
 
 from barb.expressions.functions.aggregates import Runs
 from barb.expressions.functions.windows import crossover, rows_crossing
-from barb.expressions.joins import Elsewhere, Join
+from barb.expressions.joins import Elsewhere, Join, in_utc
 from barb.expressions.kinds import Kind, Known, Values, first_known, first_where
-from barb.expressions.nodes import (
-    Call,
-    ColumnRef,
-    Constant,
-    Node,
-    Variable,
-    Warm,
-    Wrapper,
-    outer_aggregates,
-)
-from barb.expressions.rolls import (
-    LEVELS,
-    covers_history,
-    is_warm,
-    reach,
-    scales_at_rows,
-    shifts_at_rows,
-    slope_of,
-)
+from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Variable, Warm, Wrapper
+from barb.expressions.registry import Reads
+from barb.expressions.rolls import covers_history, slope_of
 from barb.expressions.scope import Scope
 from barb.market.bars import Floats, Ints, day_date, run_starts
-from barb.market.market import History
+from barb.market.market import History, View
 
 _ROWS_WORTH_A_NOTE = 5
 _MOST_SHARED = 4  # indicators, each as large as a column of the bars
 _FINITE = {"sma", "ema", "prev", "follow"}  # of a column, so a search for infinities is saved
+_LENGTHS_TO_FADE = 40  # Wilder's average, the slowest, then keeps 4e-18 of its seed
+
+ValueOf = Callable[[Node], Floats]
 
 
 def evaluate(node: Node, scope: Scope) -> Floats:
@@ -67,9 +54,9 @@ def adjusted(node: Node, scope: Scope, values: Floats, slope: float, rows: Ints 
     if not (slope and scope.adjusted):
         return values
     read = _as_read(node, scope)
-    return (
-        values / read.scales[rows] ** slope if scope.split else values + slope * read.shifts[rows]
-    )
+    if scope.split:
+        return values / read.scales[rows] ** slope
+    return values + slope * read.shifts[rows]
 
 
 def column_of(node: Node, scope: Scope) -> Values:
@@ -91,34 +78,23 @@ def evaluate_aggregate(node: Node, scope: Scope, runs: Runs) -> Floats:
     `last(close) - first(open)`, they are all of the run's last contract, so a roll is no move.
     A stock's are all in the run's last share count.
     """
-    if scope.split and len(runs.rows):
-        last_bars = np.maximum.reduceat(scope.read_bars[runs.rows], runs.starts[:-1])
-        scales = scope.view.history.scale_on(scope.view.base.day[last_bars])
-
-        def on_last_count(part: Node) -> Floats:
-            column = column_of(part, scope)
-            kept = replace(column, array=column.array[runs.rows])
-            return kept.traded(0, np.repeat(scales, np.diff(runs.starts)))
-
-        return _aggregate(node, scope, runs, runs.starts[1:] - 1, on_last_count, 0, scales)
-    calls = outer_aggregates(node) if scope.rolled and len(runs.rows) else []
-    priced = [
-        call
-        for call in calls
-        if call.function.name in LEVELS or any(slope_of(part, scope) for part in call.parts)
-    ]
-    shifts: Floats = np.zeros(len(runs.starts) - 1)
+    view, lengths = scope.view, np.diff(runs.starts)
+    calls = node.aggregates() if scope.adjusted and len(runs.rows) else []
+    priced = sum(call.is_level or any(slope_of(p, scope) for p in call.parts) for call in calls)
+    shifts: Floats = np.zeros(len(lengths))
+    scales: Floats = np.ones(len(lengths))
     if priced:
         last_bars = np.maximum.reduceat(scope.read_bars[runs.rows], runs.starts[:-1])
-        shifts = scope.view.history.shift_at(scope.view.base.time[last_bars])
+        shifts = view.history.shift_at(view.base.time[last_bars])
+        scales = view.history.scale_on(view.base.day[last_bars])
 
     def value_of(part: Node) -> Floats:
-        if priced[1:] and (slope := slope_of(part, scope)):
+        if (priced > 1 or scope.split) and (slope := slope_of(part, scope)):
             column = Values(_evaluate(part, scope)[runs.rows], part.kind, slope)
-            return column.traded(np.repeat(shifts, np.diff(runs.starts)), 1)
+            return column.traded(shifts.repeat(lengths), scales.repeat(lengths))
         return _traded(part, scope)[runs.rows]
 
-    return _aggregate(node, scope, runs, runs.starts[1:] - 1, value_of, shifts)
+    return _aggregate(node, scope, runs, runs.starts[1:] - 1, value_of, (shifts, scales))
 
 
 def _as_read(node: Node, scope: Scope) -> Scope:
@@ -143,7 +119,7 @@ def _evaluate(node: Node, scope: Scope) -> Floats:
             assert column
             values = column.array
         case Variable():
-            values = _evaluate(node.inner, scope)
+            values = scope.computed[node] = _evaluate(node.inner, scope)
         case Warm():
             values = _once_warm(node, scope)
         case Elsewhere():
@@ -152,36 +128,32 @@ def _evaluate(node: Node, scope: Scope) -> Floats:
                 _joined(node, scope, join) if linear else _by_contract(node, scope, {node: join})
             )
             ready = _first_joined(node, scope, join)
-        case Call() if node.function.role == "aggregate":
+        case Call() if node.is_aggregate:
             scope.note(f"{node.text} covers the whole history, not only the rows kept.")
-            whole = Runs(np.arange(scope.size), np.array([0, scope.size]))
-            value = evaluate_aggregate(node, scope, whole)[0]
+            [value] = evaluate_aggregate(node, scope, Runs.of_all(np.arange(scope.size)))
             if slope := slope_of(node, scope):
                 value /= scope.scales[-1] ** slope if scope.size else 1
             values = np.broadcast_to(value, scope.size)
         case Call() if linear or node.pointwise:
             as_traded = not linear or (covers_history(node) and not scope.split)
-            value_of = _traded if as_traded else _evaluate
-            values = _shared(node, scope, partial(value_of, scope=scope))
+            values = _shared(node, scope, partial(_traded if as_traded else _evaluate, scope=scope))
         case _:
             values = _by_contract(node, scope, {})
     # A branch of `if` may be unknown on purpose, to leave rows out.
     needed = node.parts[:1] if node.calls("if") else node.parts
-    ahead = reach(node, scope)[1] if isinstance(node, Call) and node.calls("next") else 0
+    ahead = node.length if isinstance(node, Call) and node.calls("next") else 0
     scope.ready[node] = max(
         ready, first_known(values), *(first_row(part, scope) - ahead for part in needed)
     )
-    if isinstance(node, Variable):
-        scope.computed[node] = values
     return values
 
 
-def _shared(call: Call, scope: Scope, value_of: Callable[[Node], Floats]) -> Floats:
+def _shared(call: Call, scope: Scope, value_of: ValueOf) -> Floats:
     """As `_apply`, but an indicator of plain columns is computed once within `scope.sharing()`."""
     kept = scope.shared.get(get_ident())
     if kept is None or call.pointwise or not _of_columns(call):
         return _apply(call, scope, value_of)
-    key = call.function.name, *(a.name if isinstance(a, ColumnRef) else a for a in call.arguments)
+    key = call.called, *(a.name if isinstance(a, ColumnRef) else a for a in call.arguments)
     if key not in kept:
         if len(kept) == _MOST_SHARED:
             del kept[next(iter(kept))]
@@ -194,32 +166,22 @@ def _of_columns(call: Call) -> bool:
 
 
 def _aggregate(
-    node: Node,
-    scope: Scope,
-    runs: Runs,
-    places: Ints,
-    value_of: Callable[[Node], Floats],
-    shift: Floats | float = 0,
-    scale: Floats | float = 1,
+    node: Node, scope: Scope, runs: Runs, places: Ints, value_of: ValueOf, chart: tuple[Any, Any]
 ) -> Floats:
     """The running value at these places of the runs. `value_of` gives a part on the runs' rows,
-    and `shift` and `scale` apply to a level that is read straight from the bars."""
+    and the chart's shift and scale apply to a level that is read straight from the bars."""
     if isinstance(node, Constant):
         return np.full(len(places), node.value)
     assert isinstance(node, Call)
-    if node.function.role != "aggregate":
-        return _apply(
-            node, scope, lambda p: _aggregate(p, scope, runs, places, value_of, shift, scale)
-        )
+    if not node.is_aggregate:
+        return _apply(node, scope, lambda p: _aggregate(p, scope, runs, places, value_of, chart))
     if len(runs.rows) == 0:
-        return np.full(len(places), 0.0 if node.function.name == "count" else np.nan)
+        return np.full(len(places), 0.0 if node.calls("count") else np.nan)
     values = _apply(node, scope, value_of, replace(runs, wanted=places))[places]
-    return Values(values, node.kind, int(node.function.name in LEVELS)).traded(shift, scale)
+    return Values(values, node.kind, int(node.is_level)).traded(*chart)
 
 
-def _apply(
-    call: Call, scope: Scope, value_of: Callable[[Node], Floats], runs: Runs | None = None
-) -> Floats:
+def _apply(call: Call, scope: Scope, value_of: ValueOf, runs: Runs | None = None) -> Floats:
     function = call.function
     supplied: list[Any] = [
         scope.bars if name == "bars" else scope if name == "scope" else runs
@@ -232,7 +194,7 @@ def _apply(
             return function.compute(*supplied, *arguments)
 
     # The deepest first, so that few results wait in memory for the rest.
-    parts = sorted(call.parts, key=lambda part: -part.depth)
+    parts = sorted(call.parts, key=lambda part: -part.depth) if call.parts[1:] else call.parts
     if function.folds:
         result = value_of(parts[0])
         for part in parts[1:]:
@@ -263,8 +225,9 @@ def _joined(node: Elsewhere, scope: Scope, join: Join) -> Floats:
     if runs is None:
         return np.append(_evaluate(node.inner, there), np.nan)[join.places]
     values, found = np.full(scope.size, np.nan), join.places >= 0
+    places = join.places[found]
     values[found] = _aggregate(
-        node.inner, there, runs, join.places[found], lambda part: _evaluate(part, there)[runs.rows]
+        node.inner, there, runs, places, lambda part: _evaluate(part, there)[runs.rows], (0, 1)
     )
     return values
 
@@ -275,7 +238,7 @@ def _first_joined(node: Elsewhere, scope: Scope, join: Join) -> int:
     if join.runs is None:
         ready = first_row(node.inner, there)
         return first_where(lambda places: places >= ready, join.places)
-    parts = [part for call in outer_aggregates(node.inner) for part in call.parts]
+    parts = [part for call in node.inner.aggregates() for part in call.parts]
     ready = max((first_row(part, there) for part in parts), default=0)
     rows_read = np.append(join.runs.rows, -1)
     return first_where(lambda places: rows_read[places] >= ready, join.places)
@@ -284,8 +247,8 @@ def _first_joined(node: Elsewhere, scope: Scope, join: Join) -> int:
 def _by_contract(node: Node, scope: Scope, joins: dict[Node, Join]) -> Floats:
     """Each stretch of rows between rolls or splits, of any bars read, from a chart of its own."""
     views = {each.view.history: each.view for each in (scope, *scope.opened.values())}
-    shifts = {h: shifts_at_rows(view, scope) for h, view in views.items() if h.closed_gaps}
-    scales = {h: scales_at_rows(view, scope) for h, view in views.items() if h.splits}
+    shifts = {h: _shifts_at_rows(view, scope) for h, view in views.items() if h.closed_gaps}
+    scales = {h: h.scale_on(scope.view.base.day[scope.read_bars]) for h in views if h.splits}
     marks = [*shifts.values(), *scales.values()]
     stretches: dict[tuple[float, ...], list[tuple[int, int]]] = {}  # several, if a step sorted them
     for start, stop in pairwise(run_starts(*marks).tolist()):
@@ -295,11 +258,23 @@ def _by_contract(node: Node, scope: Scope, joins: dict[Node, Join]) -> Floats:
     for spans in stretches.values():
         first = spans[0][0]
         shift, scale = ({h: s[first] for h, s in each.items()} for each in (shifts, scales))
-        chart = _Chart(shift, scale, linear, joins)
-        shown = chart.computed(node, scope, first, spans[-1][1])
+        shown = _Chart(shift, scale, linear, joins).computed(node, scope, first, spans[-1][1])
         for start, stop in spans:
             values[start:stop] = shown[start - first : stop - first]
     return values
+
+
+def _shifts_at_rows(view: View, scope: Scope) -> Floats:
+    """For each of the scope's rows, what the view's rolls after that row added to its prices."""
+    own, history, bars = scope.view, view.history, scope.read_bars
+    if history is own.history:
+        return scope.shifts
+    if history.bars.size.intraday and own.base.size.intraday:
+        rolls = in_utc(history.roll_times, view)
+        return history.shifts[rolls.searchsorted(in_utc(own.base.time[bars], own), "right")]
+    days = np.append(history.bars.day, np.iinfo(np.int32).max)
+    roll_days = days[history.bars.time.searchsorted(history.roll_times)]
+    return history.shifts[roll_days.searchsorted(own.base.day[bars], "right")]
 
 
 @dataclass(frozen=True)
@@ -342,13 +317,13 @@ class _Chart:
         if node.pointwise:
             return _apply(node, scope, partial(self.values, scope=scope, start=start, stop=stop))
         # A level is read from the back-adjusted bars, and shifted afterwards.
-        own, is_level = self._own(scope), node.function.name in LEVELS
-        back, ahead = reach(node, scope)
+        own, is_level = self._own(scope), node.is_level
+        back, ahead = _reach(node, scope)
         while True:
             first, last = max(start - back, 0), min(stop + ahead, scope.size)
             rows = scope.stretch(first, last, *((0, 1) if is_level else own))
             parts = {part: self.values(part, scope, first, last) for part in node.parts}
-            if first == 0 or is_warm(node, list(parts.values()), rows, start - first):
+            if first == 0 or _is_warm(node, list(parts.values()), rows, start - first):
                 values = _apply(node, rows, parts.__getitem__)[start - first : stop - first]
                 return Values(values, node.kind, int(is_level)).traded(*own)
             back *= 8
@@ -376,9 +351,35 @@ class _Chart:
             Runs(rows - low, np.append(heads, last) - first, runs.backwards),
             places - first,
             lambda part: self.values(part, there, low, high)[rows - low],
-            *self._own(there),
+            self._own(there),
         )
         return values
 
     def _own(self, scope: Scope) -> tuple[float, float]:
         return self.shifts.get(scope.view.history, 0), self.scales.get(scope.view.history, 1)
+
+
+def _reach(call: Call, scope: Scope) -> tuple[int, int]:
+    """How many rows it reads before and after its own. `_is_warm` may find the first too few."""
+    if Reads.WINDOW in call.reads:
+        return (0, call.length) if call.calls("next") else (call.length + 1, 0)
+    if call.reads & (Reads.FADING | Reads.SEARCH):
+        return (_LENGTHS_TO_FADE + 1) * (call.length + 1), 0
+    return (0, 0) if call.reads == Reads.ROW else (scope.size, 0)
+
+
+def _is_warm(call: Call, arguments: Sequence[Floats], rows: Scope, warm_up: int) -> bool:
+    """Whether the first `warm_up` of these rows give the rest the values that all history would."""
+    x = arguments[0][:warm_up] if arguments else np.zeros(warm_up)
+    if Reads.FADING in call.reads:
+        telling = np.abs(np.diff(x)) > 0 if call.calls("rsi") else ~np.isnan(x)
+        return bool(telling.sum() >= _LENGTHS_TO_FADE * call.length)
+    if call.calls("same_time"):
+        clock = rows.bars.clock
+        earlier = np.bincount(clock[:warm_up], minlength=clock.max() + 1)
+        return bool((earlier[clock[warm_up:]] >= call.length).all())
+    if Reads.SEARCH in call.reads:
+        found = (x != 1 if call.calls("streak") else x == 1).sum()
+        skipped = call.arguments[-1]
+        return bool(found > (skipped if isinstance(skipped, int) else 0))
+    return True

@@ -14,7 +14,7 @@ import pandas as pd
 
 from barb.expressions.functions.aggregates import Runs
 from barb.expressions.kinds import Known
-from barb.expressions.nodes import Call, Node, Variable, outer_aggregates
+from barb.expressions.nodes import Call, Node, Variable
 from barb.expressions.scope import Scope
 from barb.market.bars import Days, Ints
 from barb.market.market import View
@@ -45,7 +45,7 @@ class Elsewhere(Node):
     held_for: Timeframe | None = None  # it has one value through each of these
     window: Window | None = None  # the hours that it reads
 
-    @property
+    @cached_property
     def resets(self) -> Timeframe | None:
         return self.span
 
@@ -54,16 +54,12 @@ class Elsewhere(Node):
         return 1 + self.inner.depth
 
     @property
-    def reads_bars(self) -> bool:
-        return True
-
-    @property
     def is_line(self) -> bool:
         return self.form in ("on", "of") and any(leaf.is_line for leaf in self.inner.leaves())
 
-    @property
-    def reads_other_symbol(self) -> bool:
-        return self.form == "of" or bool(self.inner.other_symbols)
+    @property  # not cached, as the node would then hold itself, and its bars, in memory
+    def other_symbols(self) -> list[Node]:
+        return [self] if self.form == "of" or self.inner.other_symbols else []
 
 
 def in_window(there: Scope, window: Window, days_back: int, scope: Scope) -> Join:
@@ -221,9 +217,7 @@ def known_at(node: Node, scope: Scope) -> Ints:
     if isinstance(node, Call) and not node.pointwise:
         at = np.maximum.accumulate(at)
         if node.looks_back:
-            rows = node.arguments[1] if node.calls("prev") else 1
-            assert isinstance(rows, int)
-            at = rows_later(at, rows)
+            at = rows_later(at, node.length if node.calls("prev") else 1)
     # Names are shared, and an `on` asks for what it holds both to join it and to time it.
     if isinstance(node, Variable) or (isinstance(node, Elsewhere) and node.held_for):
         scope.instants[node] = at
@@ -239,6 +233,6 @@ def _known_elsewhere(node: Elsewhere, scope: Scope) -> Ints:
     if join.runs is None:
         at = known_at(node.inner, there)
     else:
-        each = [known_at(call, there) for call in outer_aggregates(node.inner)]
+        each = [known_at(call, there) for call in node.inner.aggregates()]
         at = np.maximum.reduce(each)[join.runs.rows]
     return np.append(at, ALWAYS)[join.places]

@@ -115,8 +115,8 @@ def _count(given: object) -> int:
 def _of_call(function: Function, given: Mapping[str, object], inside: Needs) -> Needs:
     back = {"rows": 0, "days": 0}
     for parameter in function.parameters:
-        if parameter.counts:
-            back[parameter.counts] += _count(given.get(parameter.name, parameter.default))
+        if counts := function.lengths.get(parameter.name):
+            back[counts] += _count(given.get(parameter.name, parameter.default))
     reaches = Reads.OTHER_ROWS in function.reads
     if reaches and not any(back.values()):
         back["rows"] = MAX_BARS_BACK if Reads.HISTORY in function.reads else 1

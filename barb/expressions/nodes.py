@@ -10,10 +10,11 @@ from operator import or_
 from typing import Self
 
 from barb.expressions.kinds import Kind, Known
-from barb.expressions.registry import Function, Reads
+from barb.expressions.registry import Dimension, Function, Reads
 from barb.market.timeframes import DAILY, Timeframe
 
-_OWN = Reads.TRADE | Reads.ACCOUNT
+OWN = Reads.TRADE | Reads.ACCOUNT
+_NO_BARS = OWN | Reads.CALENDAR
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,29 +23,82 @@ class Node:
     kind: Kind
     known: Known
 
-    @property
+    @cached_property
     def parts(self) -> tuple["Node", ...]:
-        return ()
+        if isinstance(self, Call):
+            return tuple(argument for argument in self.arguments if isinstance(argument, Node))
+        return (self.inner,) if isinstance(self, Wrapper) else ()
+
+    @property
+    def called(self) -> str:
+        """The name of the function or operator, if the node itself is a call."""
+        return self.function.name if isinstance(self, Call) else ""
+
+    def calls(self, *names: str) -> bool:
+        return isinstance(self, Call) and self.function.name in names
+
+    @property
+    def reads(self) -> Reads:
+        return self.function.reads if isinstance(self, Call) else Reads.ROW
 
     @property
     def pointwise(self) -> bool:
         """Whether it reads only its parts, on the same row."""
-        return False
+        if isinstance(self, Call):
+            return self.function.role == "pointwise" and bool(self.parts)
+        return isinstance(self, Wrapper)
+
+    @property
+    def is_aggregate(self) -> bool:
+        return isinstance(self, Call) and self.function.role == "aggregate"
+
+    @property
+    def looks_back(self) -> bool:
+        """Whether it is a call that reads only earlier rows, as `prev` does."""
+        return isinstance(self, Call) and self.function.role == "previous"
+
+    @property
+    def is_line(self) -> bool:
+        """Whether it is a line on the price chart, which a level follows."""
+        return isinstance(self, Call) and self.function.line
+
+    @property
+    def reads_bars(self) -> bool:
+        """Whether the node itself, apart from its parts, reads a price or a volume."""
+        if not isinstance(self, Call):
+            return not isinstance(self, Constant | Wrapper)
+        needs_bars = self.function.known == Known.CLOSE or not self.parts
+        return needs_bars and not (self.reads & _NO_BARS or self.calls("count"))
 
     @property
     def plain(self) -> "Node":
         """The node itself, or the definition behind a name."""
-        return self
+        return self.inner.plain if isinstance(self, Wrapper) else self
 
-    @property
+    @cached_property
     def resets(self) -> Timeframe | None:
         """The span, such as a day, at whose start the value is reset."""
         spans = [part.resets for part in self.parts if self.pointwise]
-        return min(filter(None, spans), default=None)
+        return DAILY if Reads.TODAY in self.reads else min(filter(None, spans), default=None)
 
     @cached_property
     def depth(self) -> int:
         return 1 + max((part.depth for part in self.parts), default=0)
+
+    @cached_property
+    def calendar_only(self) -> bool:
+        """Whether it reads dates and times, and no price or volume."""
+        return not any(node.reads_bars for node in self.walk())
+
+    @cached_property
+    def reads_own(self) -> Reads:
+        """Whether any part reads a strategy's trade, or its account."""
+        return reduce(or_, (part.reads_own for part in self.parts), self.reads & OWN)
+
+    @cached_property
+    def other_symbols(self) -> list["Node"]:
+        """The parts that read another symbol."""
+        return list(dict.fromkeys(each for part in self.parts for each in part.other_symbols))
 
     def walk(self, into: Callable[["Node"], bool] = lambda node: True) -> Iterator["Node"]:
         """This node and, in written order, the parts of each that passes the test."""
@@ -65,54 +119,24 @@ class Node:
         parts = self.walk(into=lambda part: bool(part.reads_own))
         return [part for part in parts if not part.reads_own]
 
-    def with_parts(self, change: Callable[["Node"], "Node"]) -> Self:
-        """A copy in which each of its own parts is changed."""
-        return self
-
-    def calls(self, *names: str) -> bool:
-        """Whether the node itself is a call of one of these functions."""
-        return isinstance(self, Call) and self.function.name in names
-
-    @property
-    def looks_back(self) -> bool:
-        """Whether it is a call that reads only earlier rows, as `prev` does."""
-        return isinstance(self, Call) and self.function.role == "previous"
-
-    @property
-    def is_line(self) -> bool:
-        """Whether it is a line on the price chart, which a level follows."""
-        return isinstance(self, Call) and self.function.line
+    def aggregates(self) -> list["Call"]:
+        """The outermost, outside names."""
+        parts = self.walk(into=lambda part: not (part.is_aggregate or isinstance(part, Variable)))
+        return [part for part in parts if isinstance(part, Call) and part.is_aggregate]
 
     def latest_part(self) -> "Node":
         """The smallest part that is known as late as the whole, for error messages."""
+        if self.known == Known.CLOSE and not self.pointwise:
+            return self
         late = (part for part in self.parts if part.known == self.known)
         return next((part.latest_part() for part in late), self)
 
-    @cached_property
-    def calendar_only(self) -> bool:
-        """Whether it reads dates and times, and no price or volume."""
-        return not any(node.reads_bars for node in self.walk())
-
-    @property
-    def reads_bars(self) -> bool:
-        """Whether the node itself, apart from its parts, reads a price or a volume."""
-        return False
-
-    @cached_property
-    def reads_own(self) -> Reads:
-        """Whether any part reads a strategy's trade, or its account."""
-        own = self.function.reads & _OWN if isinstance(self, Call) else Reads.ROW
-        return reduce(or_, (part.reads_own for part in self.parts), own)
-
-    @property
-    def reads_other_symbol(self) -> bool:
-        """Whether the node itself is, or holds, an `of`."""
-        return False
-
-    @cached_property
-    def other_symbols(self) -> list["Node"]:
-        """The parts that read another symbol."""
-        return [node for node in self.walk() if node.reads_other_symbol]
+    def with_parts(self, change: Callable[["Node"], "Node"]) -> Self:
+        """A copy in which each of its own parts is changed."""
+        if isinstance(self, Call):
+            arguments = (change(a) if isinstance(a, Node) else a for a in self.arguments)
+            return replace(self, arguments=tuple(arguments))
+        return replace(self, inner=change(self.inner)) if isinstance(self, Wrapper) else self
 
 
 Argument = Node | float | tuple[str, ...] | None
@@ -129,10 +153,6 @@ class ColumnRef(Node):
 
     name: str
 
-    @property
-    def reads_bars(self) -> bool:
-        return True
-
 
 @dataclass(frozen=True, eq=False)
 class Call(Node):
@@ -142,59 +162,25 @@ class Call(Node):
     arguments: tuple[Argument, ...]
 
     @property
-    def parts(self) -> tuple[Node, ...]:
-        return tuple(argument for argument in self.arguments if isinstance(argument, Node))
-
-    def with_parts(self, change: Callable[[Node], Node]) -> Self:
-        arguments = (change(a) if isinstance(a, Node) else a for a in self.arguments)
-        return replace(self, arguments=tuple(arguments))
-
-    @property
     def is_operator(self) -> bool:
         return not self.function.group
 
     @property
-    def pointwise(self) -> bool:
-        return self.function.role == "pointwise" and bool(self.parts)
+    def is_level(self) -> bool:
+        """Whether it gives a price straight from the bars, as `poc` does."""
+        return self.function.dimension is Dimension.LEVEL and self.reads_bars
 
     @property
-    def resets(self) -> Timeframe | None:
-        return DAILY if Reads.TODAY in self.function.reads else super().resets
-
-    @property
-    def reads_bars(self) -> bool:
-        function = self.function
-        if function.reads & (Reads.CALENDAR | _OWN) or function.name == "count":
-            return False
-        return function.known == Known.CLOSE or not self.parts
-
-    def latest_part(self) -> Node:
-        inner = super().latest_part()
-        return self if self.known == Known.CLOSE and not self.pointwise else inner
+    def length(self) -> int:
+        """How many rows or days its arguments count, together."""
+        given = zip(self.function.parameters, self.arguments, strict=False)
+        counts = [n for p, n in given if p.name in self.function.lengths]
+        return sum(count if isinstance(count, int) else 0 for count in counts)
 
 
 @dataclass(frozen=True, eq=False)
 class Wrapper(Node):
     inner: Node
-
-    @property
-    def parts(self) -> tuple[Node, ...]:
-        return (self.inner,)
-
-    def with_parts(self, change: Callable[[Node], Node]) -> Self:
-        return replace(self, inner=change(self.inner))
-
-    @property
-    def pointwise(self) -> bool:
-        return True
-
-    @property
-    def plain(self) -> Node:
-        return self.inner.plain
-
-    @cached_property
-    def resets(self) -> Timeframe | None:
-        return self.inner.resets
 
 
 class Variable(Wrapper):
@@ -203,12 +189,3 @@ class Variable(Wrapper):
 
 class Warm(Wrapper):
     """An aggregate's argument, which is unknown until every part of it has had a value."""
-
-
-def outer_aggregates(node: Node) -> list[Call]:
-    found = node.walk(into=lambda part: not is_aggregate(part) and not isinstance(part, Variable))
-    return [part for part in found if isinstance(part, Call) and is_aggregate(part)]
-
-
-def is_aggregate(node: Node) -> bool:
-    return isinstance(node, Call) and node.function.role == "aggregate"

@@ -1,28 +1,22 @@
 """Arithmetic, comparison and three-valued logic."""
 
 import ast
+from functools import partial
 
 import numpy as np
 
 from barb.expressions.kinds import condition
-from barb.expressions.registry import Anything, Condition, Function, Number, describe
+from barb.expressions.registry import Amount, Anything, Condition, Function, Number, unlisted
 from barb.expressions.scope import Scope
 
-
-def add(a: Number, b: Number) -> Number:
-    return a + b
+_pointwise = partial(unlisted, role="pointwise")
 
 
-def subtract(a: Number, b: Number) -> Number:
-    return a - b
+def _arithmetic(ufunc: np.ufunc) -> Function:
+    def compute(a: Number, b: Number) -> Amount:
+        return np.asarray(ufunc(a, b))
 
-
-def multiply(a: Number, b: Number) -> Number:
-    return a * b
-
-
-def divide(a: Number, b: Number) -> Number:
-    return a / b
+    return _pointwise(compute, name=ufunc.__name__)
 
 
 def floor_divide(a: Number, b: Number) -> Number:
@@ -37,7 +31,7 @@ def power(a: Number, b: Number) -> Number:
     return np.where(np.isnan(a + b), np.nan, a**b)  # to floats, unknown ** 0 is 1
 
 
-def negate(a: Number) -> Number:
+def negate(a: Number) -> Amount:
     return 0 - a
 
 
@@ -91,25 +85,22 @@ def or_(a: Condition, b: Condition) -> Condition:
 
 
 OPERATORS: dict[type[ast.AST], Function] = {
-    syntax: describe(compute)
-    for syntax, compute in (
-        (ast.Add, add),
-        (ast.Sub, subtract),
-        (ast.Mult, multiply),
-        (ast.Div, divide),
-        (ast.FloorDiv, floor_divide),
-        (ast.Mod, remainder),
-        (ast.Pow, power),
-        (ast.USub, negate),
-        (ast.Gt, greater),
-        (ast.Lt, less),
-        (ast.GtE, at_least),
-        (ast.LtE, at_most),
-        (ast.Eq, equal),
-        (ast.NotEq, unequal),
-        (ast.In, among),
-        (ast.Not, not_),
-        (ast.And, and_),
-        (ast.Or, or_),
-    )
+    ast.Add: _arithmetic(np.add),
+    ast.Sub: _arithmetic(np.subtract),
+    ast.Mult: _arithmetic(np.multiply),
+    ast.Div: _arithmetic(np.divide),
+    ast.FloorDiv: _pointwise(floor_divide),
+    ast.Mod: _pointwise(remainder),
+    ast.Pow: _pointwise(power),
+    ast.USub: _pointwise(negate),
+    ast.Gt: _pointwise(greater),
+    ast.Lt: _pointwise(less),
+    ast.GtE: _pointwise(at_least),
+    ast.LtE: _pointwise(at_most),
+    ast.Eq: _pointwise(equal),
+    ast.NotEq: _pointwise(unequal),
+    ast.In: _pointwise(among),
+    ast.Not: _pointwise(not_),
+    ast.And: _pointwise(and_),
+    ast.Or: _pointwise(or_),
 }

@@ -1,17 +1,30 @@
-"""Opens the bars that `on` and `of` read, with notes on how they differ from the rows."""
+"""`on` and `of`: opens the bars that they read, with notes on how those differ from the rows."""
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+
+import numpy as np
 
 from barb.errors import BarbError
-from barb.expressions.joins import hours_of_a_day, in_utc
+from barb.expressions.at_open import without_lag
+from barb.expressions.joins import (
+    Elsewhere,
+    hours_of_a_day,
+    in_utc,
+    last_bar,
+    latest_known,
+    same_bar,
+)
+from barb.expressions.kinds import Known
 from barb.expressions.needs import Needs
+from barb.expressions.nodes import Node
 from barb.expressions.scope import Scope
 from barb.market.bars import Ints, day_date
 from barb.market.instruments import normalize_symbol
 from barb.market.market import Market, View
 from barb.market.sessions import WHOLE_DAY
-from barb.market.timeframes import NANOS, Timeframe
+from barb.market.timeframes import DAILY, NANOS, Timeframe
 from barb.notes import warning
 
 _SHARE_THAT_MAY_LACK = 0.05  # holidays differ by less
@@ -66,7 +79,31 @@ def of_symbol(scope: Scope, symbol: str, session: str | None, needs: Needs) -> V
     return view
 
 
-def note_lacking(scope: Scope, other: View, places: Ints) -> None:
+def on_same_bar(text: str, inner: Node, there: Scope, scope: Scope) -> Elsewhere:
+    """`of` on bars of the rows' own size."""
+    known, span, join = inner.known, inner.resets, partial(same_bar, there)
+    places = join(scope).places
+    if not inner.calendar_only and (lagless := without_lag(inner)):
+        inner, join = lagless, partial(last_bar, there)
+        places = np.maximum(places, join(scope).places)  # a first bar has none before it
+    _note_lacking(scope, there.view, places)
+    return Elsewhere(text, inner.kind, known, "of", inner, there, join, span)
+
+
+def as_last_known(text: str, form: str, inner: Node, there: Scope, scope: Scope) -> Elsewhere:
+    """`on`, and `of` on longer bars."""
+    size, other = scope.view.rows.size, there.view.rows.size
+    at_close = scope.of_portfolio and form == "on" and other != size
+    known = Known.CLOSE if at_close else Known.OPEN
+    join = partial(latest_known, there, inner, by=known)
+    if not at_close and size > max(other, DAILY):
+        scope.note(f"{text} is as of each {size} bar's open, not its close.")
+    if form == "of":
+        _note_lacking(scope, there.view, join(scope).places)
+    return Elsewhere(text, inner.kind, known, form, inner, there, join, held_for=other)
+
+
+def _note_lacking(scope: Scope, other: View, places: Ints) -> None:
     """Says how many of the period's rows have no bar of the other symbol."""
     days = scope.bars.day
     lacking = places[(days >= scope.view.first_day) & (days <= scope.view.last_day)] < 0

@@ -21,10 +21,6 @@ from barb.market.sessions import DAY, WHOLE_DAY
 from barb.notes import Note, warning
 
 _TIME_OF_DAY = ("time", "hour", "minute")
-_OF_VOLUME = {
-    *("vwap", "anchored_vwap", "vwma", "mfi", "obv", "ad_line", "volume_ratio"),
-    *("vwap_upper", "vwap_lower", "poc", "value_area_high", "value_area_low"),
-}
 _JOINING = {"and": and_, "or": or_}
 _OWN_BAR = {"first(open)": "open", "max(high)": "high", "min(low)": "low", "last(close)": "close"}
 
@@ -41,7 +37,7 @@ def note_pitfalls(node: Node, scope: Scope) -> None:
 
 def lacks_volume(node: Node, view: View) -> bool:
     """Whether it is a function of volume, and the bars have none."""
-    if not node.calls(*_OF_VOLUME):
+    if Reads.VOLUME not in node.reads:
         return False
     volume = view.base.volume
     return not (volume[-1] > 0 or (volume > 0).any())
@@ -62,7 +58,7 @@ def _lacking_data(call: Call, scope: Scope) -> Iterator[Note]:
 
 def _window_over_steady_value(call: Call, scope: Scope) -> Iterator[Note]:
     function, size = call.function, scope.view.rows.size
-    counts_days = any(parameter.counts == "days" for parameter in function.parameters)
+    counts_days = "days" in function.lengths.values()
     if Reads.OTHER_ROWS not in function.reads or function.known == Known.CLOSE or counts_days:
         return
     leaves = list(dict.fromkeys(leaf for part in call.parts for leaf in part.leaves()))

@@ -88,8 +88,10 @@ class Scope:
     )
 
     @classmethod
-    def of(cls, view: View, check: Check = never_stop, others: Others = no_others) -> "Scope":
-        return cls(view, len(view.rows), check, others, session=view.session)
+    def of(
+        cls, view: View, check: Check = never_stop, others: Others = no_others, **fields: Any
+    ) -> "Scope":
+        return cls(view, len(view.rows), check, others, session=view.session, **fields)
 
     @cached_property
     def bars(self) -> Bars:

@@ -13,7 +13,7 @@ import numpy as np
 from barb.errors import BarbError
 from barb.expressions.kinds import MONTHS, WEEKDAYS, Kind
 from barb.expressions.nodes import Call, Constant, Node
-from barb.expressions.registry import Count, Reads, Time, Words, describe
+from barb.expressions.registry import Count, Reads, Time, Words, unlisted
 from barb.expressions.scope import Scope
 from barb.market.bars import day_number
 from barb.market.sessions import DAY, on_exchange_clock
@@ -74,4 +74,4 @@ def _in_zone(scope: Scope, text: Words, ends: Count) -> Time:
     return np.repeat(time.on(bars.days) / 60, np.diff(bars.day_starts))
 
 
-_IN_ZONE = describe(_in_zone, role="rowwise", reads=Reads.CALENDAR)
+_IN_ZONE = unlisted(_in_zone, reads=Reads.CALENDAR)

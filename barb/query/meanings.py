@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import NUMERIC, Kind
-from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Variable, Warm, is_aggregate
+from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Variable, Warm
 
 
 class ColumnUnit(Enum):
@@ -206,7 +206,7 @@ def _inputs(node: Node, parts: list[Meaning]) -> Inputs:
     if name in _BAR_INPUTS:
         return frozenset(_BAR_INPUTS[name])
     if isinstance(node, Constant) or (
-        len(own) < _MOST_INPUTS and (node.pointwise or is_aggregate(node))
+        len(own) < _MOST_INPUTS and (node.pointwise or node.is_aggregate)
     ):
         return own
     if isinstance(node, Call) and name in _LAGGED and len(own) < _MOST_INPUTS:

@@ -16,7 +16,7 @@ from barb.catalog import TOOL_SUMMARIES
 from barb.contract.backend import FunctionInfo, ToolSchema
 from barb.contract.cards import CardRequest
 from barb.errors import BarbError, did_you_mean, in_field
-from barb.expressions.reference import entries
+from barb.expressions.functions import entries
 from barb.market import Market
 from barb.query import execute
 from barb.tools.base import Tool, ToolContext, ToolResult

@@ -7,7 +7,7 @@ import pytest
 
 from barb.backend.candles import candles
 from barb.contract.backend import BarsRequest, ChartedTrade
-from barb.expressions.english import PHRASES, English
+from barb.expressions.english import English
 from barb.expressions.functions import FUNCTIONS
 from barb.tools import run_tool
 from barb.tools.base import ToolContext
@@ -81,7 +81,7 @@ def test_levels_that_double_are_read_at_the_open():
     assert len(run_tool("run_backtest", request, ToolContext(MARKET)).details()["trades"]) == 3
 
 
-@pytest.mark.parametrize("name", [name for name in PHRASES if FUNCTIONS[name].parameters])
+@pytest.mark.parametrize("name", [name for name in FUNCTIONS if FUNCTIONS[name].parameters])
 def test_the_words_for_an_argument_appear_once(name):
     others = "".join(", 2" for each in FUNCTIONS[name].parameters[1:] if each.required)
     assert English("day")(nested(f"{name}({{}}{others})", "12345")).count("12,345") == 1

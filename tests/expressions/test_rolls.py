@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from barb.expressions import evaluator, rolls
+from barb.expressions import evaluator
 from barb.expressions.compiler import compile_expression
-from barb.expressions.registry import Accepts, Fixed
+from barb.expressions.registry import Accepts, Dimension, Fixed
 from barb.expressions.scope import Scope
 from barb.query import execute
 from tests.bars import candles, futures_hours, jumpy_walk
@@ -109,7 +109,7 @@ def test_a_week_that_holds_a_roll(text):
 
 
 def test_a_wrong_slope_would_be_noticed(monkeypatch):
-    monkeypatch.setattr(rolls, "_LEVEL_FREE", {"gap_pct"})
+    monkeypatch.setattr(OF_BARS["gap_pct"], "dimension", Dimension.DISTANCE)
     with pytest.raises(AssertionError):
         assert_as_charted("gap_pct")
 

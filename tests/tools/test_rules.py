@@ -2,7 +2,7 @@
 
 import pytest
 
-from barb.expressions.english import PHRASES, English
+from barb.expressions.english import English
 from barb.expressions.functions import FUNCTIONS
 from barb.tools import run_tool
 from barb.tools.base import ToolContext
@@ -50,7 +50,7 @@ def test_an_expression_in_english(text):
     assert English("day", ["my_setup"])(text) == WORDS[text]
 
 
-@pytest.mark.parametrize("name", PHRASES)
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_phrase_tells_every_argument_that_matters(name):
     numbers = [str(71 + n) for n, p in enumerate(FUNCTIONS[name].parameters) if not p.repeats]
     words = English("day")(f"{name}({', '.join(numbers)})")

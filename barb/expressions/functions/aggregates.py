@@ -5,8 +5,8 @@ the end of each group, and `during`, which reads a window that may be still open
 """
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -15,14 +15,18 @@ from pandas.api.indexers import BaseIndexer
 
 from barb.expressions.kinds import Known, latest_row, shifted
 from barb.expressions.registry import (
+    Amount,
     Anything,
     Averaged,
     Condition,
+    Distance,
+    Follows,
     Fraction,
-    Moment,
+    Function,
+    Invariant,
     Number,
     Ordered,
-    function,
+    Percent,
 )
 from barb.expressions.scope import Scope
 from barb.market.bars import Flags, Floats, Ints, run_starts
@@ -38,6 +42,10 @@ class Runs:
     @classmethod
     def of_equal(cls, rows: Ints, *keys: NDArray[Any]) -> "Runs":
         return cls(rows, run_starts(*keys))
+
+    @classmethod
+    def of_all(cls, rows: Ints) -> "Runs":
+        return cls(rows, np.array([0, len(rows)]))
 
     @cached_property
     def first(self) -> Ints:
@@ -72,58 +80,59 @@ class _SinceStart(BaseIndexer):
         return self.index_array, np.arange(1, num_values + 1)
 
 
-aggregate = function("Aggregates", Known.FUTURE, role="aggregate")
+aggregate = partial(Function, "Aggregates", known=Known.FUTURE, role="aggregate")
+Moment = Annotated[Invariant, Follows.ROWS]
 
 
-@aggregate
+@aggregate("the number of {bar}s{c:on_which}")
 def count(runs: Runs, c: Condition | None = None) -> Number:
     """The number of rows, or of those where c holds."""
     return runs.tally(np.ones(len(runs.rows), dtype=bool) if c is None else c == 1)
 
 
-@aggregate
-def sum_(runs: Runs, x: Number) -> Number:
+@aggregate("the total {x:bare}")
+def sum_(runs: Runs, x: Number) -> Amount:
     """The total."""
     return np.asarray(runs.so_far(x).sum())
 
 
-@aggregate
+@aggregate("the average {x:bare}")
 def mean(runs: Runs, x: Averaged) -> Averaged:
     """The average."""
     return np.asarray(runs.so_far(x).mean())
 
 
-@aggregate
+@aggregate("the median {x:bare}")
 def median(runs: Runs, x: Averaged) -> Averaged:
     """The middle value."""
     return np.asarray(runs.so_far(x).median())
 
 
-@aggregate
+@aggregate("the lowest {x:bare}")
 def min_(runs: Runs, x: Ordered) -> Ordered:
     """The lowest."""
     return np.asarray(runs.so_far(x).min())
 
 
-@aggregate
+@aggregate("the highest {x:bare}")
 def max_(runs: Runs, x: Ordered) -> Ordered:
     """The highest."""
     return np.asarray(runs.so_far(x).max())
 
 
-@aggregate
-def std(runs: Runs, x: Number) -> Number:
+@aggregate("the standard deviation of {x}")
+def std(runs: Runs, x: Number) -> Distance:
     """The sample standard deviation."""
     return np.asarray(runs.so_far(x).std())
 
 
-@aggregate
+@aggregate("the first {x:bare}")
 def first(runs: Runs, x: Anything) -> Anything:
     """The first known value."""
     return _at_one_end(runs, x, where_runs_start=not runs.backwards)
 
 
-@aggregate
+@aggregate("the last {x:bare}")
 def last(runs: Runs, x: Anything) -> Anything:
     """The last known value."""
     return _at_one_end(runs, x, where_runs_start=runs.backwards)
@@ -134,27 +143,27 @@ def _at_one_end(runs: Runs, x: Floats, where_runs_start: bool) -> Floats:
     return runs.latest(x, known & (runs.tally(known) == 1) if where_runs_start else known)
 
 
-@aggregate
+@aggregate("the {p} quantile of {x}")
 def percentile(runs: Runs, x: Averaged, p: Fraction) -> Averaged:
     """The value with the share p (0 to 1) below it, interpolated linearly."""
     return np.asarray(runs.so_far(x).quantile(p))
 
 
-@aggregate
-def correlation(runs: Runs, x: Number, y: Number) -> Number:
+@aggregate("the correlation of {x} with {y}")
+def correlation(runs: Runs, x: Number, y: Number) -> Invariant:
     """Pearson's correlation, over the rows where both are known."""
     # Measured from the run's first values, large prices don't drown small moves.
     x, y = x - first(runs, x), y - first(runs, y)
     return np.asarray(runs.so_far(x).corr(pd.Series(y)))
 
 
-@aggregate
-def pct(runs: Runs, c: Condition) -> Number:
+@aggregate("the percent of {bar}s on which {c}")
+def pct(runs: Runs, c: Condition) -> Percent:
     """The percent of rows where c holds, among those where it is known."""
     return 100 * runs.tally(c == 1) / runs.tally(~np.isnan(c))
 
 
-@aggregate
+@aggregate("the time of the highest {x:bare}")
 def time_of_max(scope: Scope, runs: Runs, x: Number) -> Moment:
     """The time of the earliest highest x; its date on daily and longer rows."""
     record = shifted(max_(runs, x), 1)
@@ -165,7 +174,7 @@ def time_of_max(scope: Scope, runs: Runs, x: Number) -> Moment:
     return runs.latest(when, ~np.isnan(x) & ~beaten)
 
 
-@aggregate
+@aggregate("the time of the lowest {x:bare}")
 def time_of_min(scope: Scope, runs: Runs, x: Number) -> Moment:
     """The time of the earliest lowest x; its date on daily and longer rows."""
     return time_of_max(scope, runs, -x)

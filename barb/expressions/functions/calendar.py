@@ -1,25 +1,36 @@
+"""Dates, times of day, and the exchange's calendar."""
+
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from barb.expressions.registry import Condition, Date, Month, Number, Reads, Time, Weekday, function
+from barb.expressions.kinds import Kind
+from barb.expressions.registry import (
+    Condition,
+    Date,
+    Function,
+    Number,
+    Reads,
+    Time,
+)
 from barb.expressions.scope import Scope
 from barb.market.bars import Bars, Days, Floats, Ints, month_numbers
 from barb.notes import warning
 
-of_row = function("Calendar", reads=Reads.CALENDAR)
-of_row_or_argument = function("Calendar", role="pointwise", reads=Reads.CALENDAR)
+of_row = partial(Function, "Calendar", reads=Reads.CALENDAR)
+of_row_or_argument = partial(of_row, role="pointwise")
 
 
-@of_row
+@of_row("the date")
 def date(bars: Bars) -> Date:
     """The trading day. Compare it with text: date() >= '2024-03-15'."""
     return bars.day.astype(np.float64)
 
 
-@of_row
+@of_row("the opening time")
 def time(scope: Scope) -> Time:
     """The bar's opening time. Compare it with text, in trading-day order: time() < '10:00'."""
     view = scope.view
@@ -29,43 +40,43 @@ def time(scope: Scope) -> Time:
     return scope.bars.clock / 60 if view.base.size.intraday else np.full(scope.size, np.nan)
 
 
-@of_row_or_argument
+@of_row_or_argument("the year{d:of}")
 def year(scope: Scope, d: Date | None = None) -> Number:
     """The year of the date d, or of the trading day. So it is for the others that take a date."""
     return _by_day(scope, d, lambda days: month_numbers(days) // 12 + 1970)
 
 
-@of_row_or_argument
+@of_row_or_argument("the quarter{d:of}")
 def quarter(scope: Scope, d: Date | None = None) -> Number:
     """1 to 4."""
     return _by_day(scope, d, lambda days: month_numbers(days) % 12 // 3 + 1)
 
 
-@of_row_or_argument
-def month(scope: Scope, d: Date | None = None) -> Month:
+@of_row_or_argument("the month{d:of}")
+def month(scope: Scope, d: Date | None = None) -> Annotated[Number, Kind.MONTH]:
     """January is 1. Also compares with 'Jan'."""
     return _by_day(scope, d, lambda days: month_numbers(days) % 12 + 1)
 
 
-@of_row_or_argument
+@of_row_or_argument("the day of the month{d:of}")
 def day_of_month(scope: Scope, d: Date | None = None) -> Number:
     """1 to 31."""
     return _by_day(scope, d, lambda days: days - _first_of_month(days) + 1)
 
 
-@of_row_or_argument
-def dayofweek(scope: Scope, d: Date | None = None) -> Weekday:
+@of_row_or_argument("the weekday{d:of}")
+def dayofweek(scope: Scope, d: Date | None = None) -> Annotated[Number, Kind.WEEKDAY]:
     """Monday is 0. Also compares with 'Mon'."""
     return _by_day(scope, d, lambda days: (days + 3) % 7)
 
 
-@of_row_or_argument
+@of_row_or_argument("the trading day of the month{d:of}")
 def trading_day_of_month(scope: Scope, d: Date | None = None) -> Number:
     """1 on the month's first regular session. Unknown on a day that has none."""
     return _by_day(scope, d, lambda days: _sessions_since(scope, days, _first_of_month(days)) + 1)
 
 
-@of_row_or_argument
+@of_row_or_argument("the number of trading days left in the month{d:of}")
 def trading_days_left(scope: Scope, d: Date | None = None) -> Number:
     """The month's regular sessions still to come: 0 on its last."""
     return _by_day(
@@ -73,31 +84,31 @@ def trading_days_left(scope: Scope, d: Date | None = None) -> Number:
     )
 
 
-@of_row_or_argument
+@of_row_or_argument("the day{d:of} is an exchange holiday")
 def is_holiday(scope: Scope, d: Date | None = None) -> Condition:
     """The exchange has no regular session. A future may trade, outside RTH."""
     return _by_day(scope, d, scope.view.calendar.is_holiday) + _unless_known(scope, "is_holiday")
 
 
-@of_row_or_argument
+@of_row_or_argument("the day{d:of} is a half day")
 def is_half_day(scope: Scope, d: Date | None = None) -> Condition:
     """The exchange closes early."""
     return _by_day(scope, d, scope.view.calendar.is_half_day) + _unless_known(scope, "is_half_day")
 
 
-@of_row_or_argument
+@of_row_or_argument("the hour{t:of}")
 def hour(scope: Scope, t: Time | None = None) -> Number:
     """The hour of the time t, or of the bar's opening time."""
     return _minute_of_day(scope, t) // 60
 
 
-@of_row_or_argument
+@of_row_or_argument("the minute{t:of}")
 def minute(scope: Scope, t: Time | None = None) -> Number:
     """The minute of the time t, or of the bar's opening time."""
     return _minute_of_day(scope, t) % 60
 
 
-@of_row
+@of_row("the contract has just rolled")
 def is_roll(scope: Scope) -> Condition:
     """The bar lies in, or holds, the first trading day of a new futures contract."""
     view = scope.view

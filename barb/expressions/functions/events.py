@@ -1,13 +1,20 @@
 """Releases and other dated events. Outside the days that a list covers they are unknown."""
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
 
 from barb.expressions.operators import or_
-from barb.expressions.registry import Condition, Number, Reads, Time, Words, function
+from barb.expressions.registry import (
+    Condition,
+    Function,
+    Number,
+    Reads,
+    Time,
+    Words,
+)
 from barb.expressions.scope import Scope
 from barb.market.bars import Days, Flags, Floats, Ints, day_date, day_number, month_numbers
 from barb.market.calendar import Calendar
@@ -20,29 +27,29 @@ from barb.notes import Note, counted, warning
 _UNKNOWN_SHARE_TO_WARN = 0.05
 _ENDS_SOON = 60  # days after the bars
 
-of_events = function("Events", reads=Reads.CALENDAR)
+of_events = partial(Function, "Events", reads=Reads.CALENDAR)
 
 
-@of_events
+@of_events("the day has {names}")
 def event(scope: Scope, names: Words) -> Condition:
     """The trading day holds that event, or one of a list: FOMC, CPI, NFP, PPI, GDP, OPEX, or the
     user's own."""
     return reduce(or_, (_Dates.of(name, scope).held(scope) for name in names))
 
 
-@of_events
+@of_events("the number of trading days until {names}")
 def days_to(scope: Scope, names: Words) -> Number:
     """Trading days until the next scheduled such event; 0 on its day."""
     return _nearest([_Dates.of(name, scope).days_away(scope, ahead=True) for name in names])
 
 
-@of_events
+@of_events("the number of trading days since {names}")
 def days_since(scope: Scope, names: Words) -> Number:
     """Trading days since the last such event; 0 on its day."""
     return _nearest([_Dates.of(name, scope).days_away(scope, ahead=False) for name in names])
 
 
-@of_events
+@of_events("the time of {names}")
 def event_time(scope: Scope, names: Words) -> Time:
     """The time of that event on its day, and unknown on others: time() >= event_time('FOMC')."""
     return reduce(np.fmin, (_Dates.of(name, scope).times(scope) for name in names))

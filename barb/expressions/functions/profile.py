@@ -3,42 +3,45 @@
 Of prices that are equally busy, the point of control is the lowest, and the area takes the higher.
 """
 
-from functools import cache
+from functools import cache, partial
 from typing import Annotated, Any
 
 import numpy as np
 
 from barb.compiling import compiled
 from barb.errors import BarbError
-from barb.expressions.functions.aggregates import Runs
-from barb.expressions.kinds import Known
-from barb.expressions.registry import Fixed, Price, Reads, function
+from barb.expressions.functions.aggregates import Runs, aggregate
+from barb.expressions.registry import (
+    Fixed,
+    Price,
+    Reads,
+)
 from barb.expressions.scope import Scope
 from barb.market.bars import Floats, Ints
 
 MAX_LEVELS = 1_000_000
 MAX_STEPS = 2_000_000_000  # prices visited, which is a second or two
 
-Percent = Annotated[float, Fixed(1, 100, whole=False)]
+AreaPercent = Annotated[float, Fixed(1, 100, whole=False)]
 
-of_profile = function("Aggregates", Known.FUTURE, role="aggregate", reads=Reads.BASE_BARS)
+of_profile = partial(aggregate, reads=Reads.BASE_BARS | Reads.VOLUME)
 
 
-@of_profile
+@of_profile("the point of control")
 def poc(scope: Scope, runs: Runs) -> Price:
     """The point of control, the price with the most volume: during('RTH', poc(), 1)."""
     return _value_area(scope, runs, 0)[0]
 
 
-@of_profile
-def value_area_high(scope: Scope, runs: Runs, percent: Percent = 70) -> Price:
+@of_profile("the top of the {percent}% value area")
+def value_area_high(scope: Scope, runs: Runs, percent: AreaPercent = 70) -> Price:
     """The top of the area with that percent of the volume, grown from the point of control one
     tick at a time toward the busier neighbour."""
     return _value_area(scope, runs, percent / 100)[1]
 
 
-@of_profile
-def value_area_low(scope: Scope, runs: Runs, percent: Percent = 70) -> Price:
+@of_profile("the bottom of the {percent}% value area")
+def value_area_low(scope: Scope, runs: Runs, percent: AreaPercent = 70) -> Price:
     """The bottom of that area."""
     return _value_area(scope, runs, percent / 100)[0]
 
