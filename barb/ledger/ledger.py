@@ -331,7 +331,7 @@ class Equity:
     def closed_drawdown(self) -> float:
         return self.figure(drawdowns(self.closed).max())
 
-    @property
+    @cached_property
     def marked_drawdown(self) -> float:
         return self.figure(drawdowns(self.curve).max())
 
@@ -339,11 +339,16 @@ class Equity:
     def open_drawdown(self) -> float:
         """The deepest fall from the equity at any bar's close to a later bar's worst price."""
         part, *others = self.parts
-        if (holdings := part.position.holdings) is not None and not (others or self.cash):
-            swings = (holdings[name] * part.scale for name in ("trough", "peak", "giveback"))
-            return self.figure(Swings(self.pnl, *swings).deepest_fall().item())
-        low, _, close = self.by_bar
-        return self.figure((np.maximum.accumulate(np.append(0, close))[:-1] - low).max(initial=0))
+        if (holdings := part.position.holdings) is None or others or self.cash:
+            low, _, close = self.by_bar
+            fall = (np.maximum.accumulate(np.append(0, close))[:-1] - low).max(initial=0)
+        else:
+            paid = part.position.fills["commission"][part.position.entries]
+            path = holdings["trough"] - paid, np.maximum(holdings["peak"] - paid, 0)
+            swings = Swings(self.pnl, *(x * part.scale for x in (*path, holdings["giveback"])))
+            fall = swings.deepest_fall().item()
+        # The curve also has the exits inside a bar, and the commission on adds and parts.
+        return max(self.figure(fall), self.marked_drawdown)
 
     @property
     def swings(self) -> Swings:

@@ -79,6 +79,7 @@ def test_fills_sum_to_trades_trades_to_marks_and_marks_to_the_total(setup, commi
     assert metrics.total_pnl_money == pytest.approx(by_hand[-1], abs=1e-4)
     assert metrics.worst_day_money == pytest.approx(np.diff(by_hand, prepend=0).min(), abs=1e-4)
     assert metrics.marked_drawdown_money >= metrics.max_drawdown_money - 1e-4
+    assert metrics.open_drawdown_money >= metrics.marked_drawdown_money
 
 
 @given(accounts(), seeds)

@@ -98,6 +98,13 @@ def test_excursions_stop_at_the_exit(text, fields, open_drawdown, mae, mfe):
     assert result.metrics.max_drawdown == max(0, -trade.pnl)
 
 
+def test_open_drawdown_counts_the_commission_paid_to_enter():
+    # 2 to enter, and then 35 under water; the worst close is 30 under.
+    bars, rules = candles("100/100/65/70 70/110/70/110"), {"exit_bars": 2, "commission": 4}
+    metrics = run_backtest(bars, EACH_DAY | rules, point_value=1).metrics
+    assert (metrics.marked_drawdown, metrics.open_drawdown) == (32, 37)
+
+
 def test_open_drawdown_spans_trades():
     # The first trade shows +30 at a close and ends at +10; the second is 15 under water.
     bars = candles("100/130/100/130 130/130/110/110 100/100/85/100 100")
