@@ -15,7 +15,6 @@ from barb.ledger.fills import WIPED_OUT, CashRow, Prices
 from barb.ledger.position import EquityRange, Position, PositionPnl, Swings, drawdowns, rounded
 from barb.market import Instrument
 from barb.market.bars import Days, Flags, Floats, Ints, merged
-from barb.market.timeframes import NANOS
 from barb.notes import Note
 
 _Column = TypeVar("_Column", bound=NDArray[Any])
@@ -71,15 +70,8 @@ class Ledger:
     risk = _of_trades(lambda p: p.risk)
     mae = _of_trades(lambda p: rounded(p.mae, p.decimals))
     mfe = _of_trades(lambda p: rounded(p.mfe, p.decimals))
-    entered = _of_trades(lambda p: _moments(p, p.entries))
-
-    @cached_property
-    def left(self) -> Ints:
-        return self.merged(self._each_left)
-
-    @cached_property
-    def _each_left(self) -> list[Ints]:
-        return [_moments(p, p.exits) for p in self.positions]
+    entered = _of_trades(lambda p: p.fill_moments[p.entries])
+    left = _of_trades(lambda p: p.fill_moments[p.exits])
 
     def __len__(self) -> int:
         return sum(map(len, self.positions))
@@ -91,7 +83,7 @@ class Ledger:
     @cached_property
     def order(self) -> Ints:
         """Of the positions' trades, laid end to end."""
-        left = list(map(np.maximum.accumulate, self._each_left))
+        left = [np.maximum.accumulate(p.fill_moments[p.exits]) for p in self.positions]
         return np.argsort(np.concatenate(left), kind="stable")
 
     @property
@@ -238,14 +230,6 @@ def money_ranks(point_worths: Iterable[float | None]) -> bool:
     """Whether ledgers must be compared in money."""
     worths = set(point_worths)
     return None in worths or len(worths) > 1
-
-
-def _moments(position: Position, fills: Ints) -> Ints:
-    bars = position.fills["bar"][fills]
-    if position.times is None:
-        return position.moments(bars, position.fills["phase"][fills])
-    inside: Ints = (position.times[fills] - position.prices.bars.time[bars]) // NANOS
-    return position.moments(bars) + inside
 
 
 @dataclass(frozen=True, eq=False)

@@ -72,7 +72,8 @@ class Posting:
 class RoundTrip:
     """What the fills of one trade come to."""
 
-    exit: int  # its last fill
+    entry: int  # its first fill
+    exit: int  # and its last
     opened: float  # by the entry and the adds
     pnl: float
 
@@ -87,7 +88,7 @@ def _post(
         fill, posting, trip = fills[n], postings[n], trips[trade]
         price, gain = fill.price + paid[n], 0.0
         if held == 0:
-            cost, trip.opened, trip.pnl = price, abs(fill.quantity), 0.0
+            cost, trip.entry, trip.opened, trip.pnl = price, n, abs(fill.quantity), 0.0
         elif held * fill.quantity > 0:
             cost += (price - cost) * fill.quantity / (held + fill.quantity)
             trip.opened += abs(fill.quantity)
@@ -102,36 +103,30 @@ def _post(
 
 
 @compiled()
-def _standing(
+def _mark(
     fills: Records[Fill],
     postings: Records[Posting],
     ex_bars: Ints,
     dividends: Floats,
+    closed: Floats,
+    scale: Floats,
     bars: Ints,
     prices: Floats,
-) -> tuple[Ints, Floats]:
-    closed, amounts = np.empty(len(bars), dtype=np.int64), np.zeros(len(bars))
-    fill, ex_date, trades = 0, 0, 0
+) -> Floats:
+    """After each of these rising bars: the closed trades' total, plus the open one's P&L."""
+    marks = np.empty(len(bars))
+    fill, ex_date, trade = 0, 0, 0
     held, cost, realized, paid = 0.0, 0.0, 0.0, 0.0
     for n, bar in enumerate(bars):
         while fill < len(fills) and fills[fill].bar <= bar:
             held, cost = postings[fill].held, postings[fill].cost
             realized = realized + postings[fill].pnl if held else 0.0
-            fill, trades = fill + 1, trades + (held == 0)
-        while ex_date < len(ex_bars) and ex_bars[ex_date] <= bar:
-            ex_date, paid = ex_date + 1, paid + dividends[ex_date]
-        closed[n] = trades
+            fill, trade = fill + 1, trade + (held == 0)
+        marks[n] = closed[trade]
         if held:
-            amounts[n] = realized + held * (prices[bar] + paid - cost)
-    return closed, amounts
-
-
-@compiled()
-def _marked(totals: Floats, scale: Floats, closed: Ints, open_amounts: Floats) -> Floats:
-    """The closed trades' total plus the open one's P&L, in one pass."""
-    marks = np.empty(len(closed))
-    for n, trade in enumerate(closed):
-        marks[n] = totals[trade] + open_amounts[n] * (scale[trade] if trade < len(scale) else 0)
+            while ex_date < len(ex_bars) and ex_bars[ex_date] <= bar:
+                ex_date, paid = ex_date + 1, paid + dividends[ex_date]
+            marks[n] += (realized + held * (prices[bar] + paid - cost)) * scale[trade]
     return marks
 
 
@@ -209,15 +204,15 @@ class Position:
     def postings(self) -> Records[Posting]:
         return self._posted[0]
 
-    @cached_property
+    @property
     def exits(self) -> Ints:
         """Each trade's last fill."""
         return self._posted[1]["exit"]
 
-    @cached_property
+    @property
     def entries(self) -> Ints:
         """Each trade's first fill."""
-        return np.append(0, self.exits + 1)[:-1]
+        return self._posted[1]["entry"]
 
     @cached_property
     def opening(self) -> Floats:
@@ -360,16 +355,17 @@ class Position:
         inside = phase * min(own.size.seconds, DAY) // CLOSE
         return own.time[bars] // NANOS + 3 * DAY * own.day[bars].astype(np.int64) + inside
 
+    @cached_property
+    def fill_moments(self) -> Ints:
+        bars = self.fills["bar"]
+        if self.times is None:
+            return self.moments(bars, self.fills["phase"])
+        return np.asarray(self.moments(bars) + (self.times - self.prices.bars.time[bars]) // NANOS)
+
     def time_of(self, fills: Ints) -> Ints:
         """Their own times, or else their bars'."""
         known = self.times
         return self.prices.bars.time[self.fills["bar"][fills]] if known is None else known[fills]
-
-    def standing(self, bars: Ints, prices: Floats) -> tuple[Ints, Floats]:
-        """After each of these rising bars: the trades closed, and the open one's P&L. `prices`
-        is a column of the bars."""
-        paid = self.prices.ex_bars, self.prices.dividends
-        return _standing(self.fills, self.postings, *paid, bars, prices)
 
     def open_pnl(self, fills: Ints, bars: Ints, prices: Floats) -> Floats:
         """The trade's P&L at these prices, with what it held after each of these fills."""
@@ -392,10 +388,6 @@ class Position:
     def days(self) -> Days:
         prices = self.prices
         return prices.days if prices.session_days is None else prices.bars.day[self.day_ends]
-
-    @property
-    def at_day_ends(self) -> tuple[Ints, Floats]:
-        return self.standing(self.day_ends, self.prices.bars.close)
 
     @property
     def dividends(self) -> Floats:
@@ -422,32 +414,34 @@ class PositionPnl:
     def closed(self) -> Floats:
         return np.concatenate([[0], np.cumsum(self.pnl)])
 
-    def marked(self, closed: Ints, open_amounts: Floats) -> Floats:
-        return self.tidy(_marked(self.closed, self.scale, closed, open_amounts))
+    def marks(self, bars: Ints, prices: Floats) -> Floats:
+        """After each of these rising bars, at a column of their prices. Float noise is left in."""
+        position, paid = self.position, self.position.prices
+        booked = position.fills, position.postings, paid.ex_bars, paid.dividends
+        return _mark(*booked, self.closed, self.scale, bars, prices)
 
-    @cached_property
+    @property
     def day_closes(self) -> Floats:
-        return self.marked(*self.position.at_day_ends)
+        return self.marks(self.position.day_ends, self.position.prices.bars.close)
 
     def cut_short(self, time: int) -> tuple[int, float]:
         """The trades and the P&L, had the data ended with the bar that opens at this time."""
-        position, fills = self.position, self.position.fills
-        bars = position.prices.bars.time.searchsorted([time], "right") - 1
-        closed, amounts = position.standing(bars, position.prices.bars.close)
-        trade, bar = int(closed[0]), int(bars[0])
+        position, fills, bars = self.position, self.position.fills, self.position.prices.bars
+        bar = int(bars.time.searchsorted(time, "right")) - 1
+        trade = int(position.exit_bar.searchsorted(bar, "right"))
         first = fills[int(position.entries[trade])] if trade < len(position) else None
         if first is None or first.bar + (first.phase == CLOSE) > bar:
-            return trade, float(self.tidy(self.closed[closed])[0])
+            return trade, float(self.tidy(self.closed[trade]))
         held = position.postings[int(fills["bar"].searchsorted(bar, "right")) - 1].held
-        amounts -= abs(held) * position.exit_cost(trade, bar)
-        return trade + 1, float(self.marked(closed, amounts)[0])
+        to_leave = abs(held) * position.exit_cost(trade, bar) * self.scale[trade]
+        return trade + 1, float(self.tidy(self.marks(np.array([bar]), bars.close) - to_leave)[0])
 
     @property
     def swings(self) -> Swings:
         """Of each trade, at its days' closes and its exit."""
-        trades, (closed, _) = np.arange(len(self.pnl)), self.position.at_day_ends
-        trade = np.concatenate([closed, trades])
-        points = pd.DataFrame({"pnl": np.append(self.day_closes, self.closed[1:])})
+        position, trades = self.position, np.arange(len(self.pnl))
+        trade = np.append(position.exit_bar.searchsorted(position.day_ends, "right"), trades)
+        points = pd.DataFrame({"pnl": np.append(self.tidy(self.day_closes), self.closed[1:])})
         points["pnl"] -= self.closed[trade]
         points["fall"] = points.groupby(trade)["pnl"].cummax() - points["pnl"]
         found = points.groupby(trade).agg({"pnl": ["min", "max"], "fall": "max"})
@@ -459,19 +453,19 @@ class PositionPnl:
         position, prices, fills = self.position, self.position.prices, self.position.fills
         bars = np.arange(prices.first, prices.last + 1)
         at_low, at_high, close = (
-            self.marked(*position.standing(bars, column))
+            self.marks(bars, column)
             for column in (prices.bars.low, prices.bars.high, prices.bars.close)
         )
         low, high = np.minimum(at_low, at_high), np.maximum(at_low, at_high)
         # A position lives through only part of a bar in which it changes.
         filled, postings = fills["bar"] - prices.first, position.postings
         low[filled] = high[filled] = close[filled]
-        realized = self.marked(postings["trade"], position.so_far(postings["pnl"]))
-        np.minimum.at(low, filled, np.where(postings["held"] == 0, realized, np.inf))
+        before, scale = self.closed[postings["trade"]], self.scale[postings["trade"]]
         worst, best = self._around_fills()
-        np.minimum.at(low, filled, self.marked(postings["trade"], worst))
-        np.maximum.at(high, filled, self.marked(postings["trade"], best))
-        return EquityRange(low, high, close)
+        at_exit = np.where(postings["held"] == 0, position.so_far(postings["pnl"]), np.inf)
+        np.minimum.at(low, filled, before + np.minimum(worst, at_exit) * scale)
+        np.maximum.at(high, filled, before + best * scale)
+        return EquityRange(self.tidy(low), self.tidy(high), self.tidy(close))
 
     def _around_fills(self) -> tuple[Floats, Floats]:
         """The trade's worst and best P&L in each fill's bar. Where the source could not tell, what

@@ -1,7 +1,6 @@
 """A portfolio in words: its rules, and what its result rests on."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -144,14 +143,13 @@ def _spans(assets: Sequence[Asset], first_day: int) -> Iterator[Note]:
 
 
 def unpaid(assets: Sequence[Asset]) -> Iterator[Note]:
-    views = [asset.view for asset in assets if asset.view.instrument.has_shares and len(asset.days)]
-    spans = (
-        replace(
-            v, first_day=max(v.first_day, v.base.day[0]), last_day=min(v.last_day, v.base.day[-1])
-        )
-        for v in views
-    )
-    if symbols := [view.instrument.symbol for view in spans if view.missing_dividends()]:
+    stocks = [asset for asset in assets if asset.view.instrument.has_shares and len(asset.days)]
+    symbols = [
+        each.symbol
+        for each in stocks
+        if each.view.market.actions.first_uncovered(day_date(each.days[0]), day_date(each.days[-1]))
+    ]
+    if symbols:
         yield warning(
             f"Dividends are not all on record for {some_of(symbols)}, so any paid are left out. "
             f"`barb data fetch {symbols[0]}` adds them."
