@@ -84,7 +84,7 @@ def locked(lock: Path, what: str, *, wait: bool = True) -> Iterator[None]:
 
 def writing(store: Store, symbol: str) -> AbstractContextManager[None]:
     """`Destination.save` belongs inside it."""
-    return locked(store.folder / f".{own_symbol(symbol)}.lock", symbol)
+    return locked(store.folder / f".{symbol}.lock", symbol)
 
 
 def own_symbol(symbol: str) -> str:
@@ -174,7 +174,7 @@ class Destination:
 
 def remove(store: Store, symbol: str) -> str:
     """Moves a symbol's bars aside, from where `restore` brings them back. Returns the report."""
-    symbol = normalize_symbol(symbol)
+    symbol = own_symbol(symbol)
     with writing(store, symbol):
         if symbol not in store.symbols():
             raise store.unknown(symbol)
@@ -188,7 +188,7 @@ def remove(store: Store, symbol: str) -> str:
 
 def restore(store: Store, symbol: str) -> str:
     """Brings back the bars that were removed last. Any stored since are moved aside in turn."""
-    symbol = normalize_symbol(symbol)
+    symbol = own_symbol(symbol)
     with writing(store, symbol):
         latest = _removed(store, symbol)[-1]
         report = f"{symbol} is back."
@@ -200,7 +200,7 @@ def restore(store: Store, symbol: str) -> str:
 
 def purge(store: Store, symbol: str) -> str:
     """Deletes the bars that were removed, and never those in use."""
-    symbol = normalize_symbol(symbol)
+    symbol = own_symbol(symbol)
     with writing(store, symbol):
         copies = _removed(store, symbol)
         freed = _megabytes(copies)

@@ -131,7 +131,7 @@ class View:
     starts: Ints  # each row's first base bar, followed by the number of base bars
     first_day: int
     last_day: int
-    notes: tuple[Note, ...]
+    notes: Sequence[Note]
     market: "Market"
     coverage: Coverage
 
@@ -291,8 +291,9 @@ class Market:
             held = counted(count, "exchange holiday")
             text = f"These bars include {held}, with thin trading or none; is_holiday() marks them."
             notes.append(Note(text))
-        bars = window, base, rows, starts
-        return View(self.instrument, history, *bars, *span, tuple(notes), self, coverage)
+        return View(
+            self.instrument, history, window, base, rows, starts, *span, notes, self, coverage
+        )
 
     def holding(
         self, histories: Sequence[History], instrument: Instrument | None = None

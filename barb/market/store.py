@@ -105,10 +105,9 @@ class Store:
         return files.read_manifest(self.folder / symbol)
 
     def _required_manifest(self, symbol: str) -> Manifest:
-        manifest = self.manifest(symbol)
-        if manifest is None:
-            raise self.unknown(symbol)
-        return manifest
+        if manifest := self.manifest(symbol):
+            return manifest
+        raise self.unknown(symbol)
 
     def unknown(self, symbol: str) -> BarbError:
         known = self.symbols()
@@ -124,6 +123,7 @@ class Store:
         for size, entry in _by_size(manifest.series):
             first, last = trading_days(pd.DatetimeIndex([entry.first, entry.last]), instrument).date
             extents.append(Extent(size, entry.count, first, last, entry.sources))
+        # Saved cards hold the revision, so this text must stay the same for the same bars.
         rolled = any(entry.rolls for entry in manifest.series.values())
         content = [(entry.bars, entry.rolls) for _, entry in _by_size(manifest.series)]
         state = repr((content, instrument, rolled and self.settings.adjust_rolls))
@@ -176,5 +176,4 @@ def _spans_a_holiday(extent: Extent, calendar: Calendar) -> bool:
 
 
 def _by_size(entries: Mapping[str, StoredSeries]) -> list[tuple[Timeframe, StoredSeries]]:
-    sized = ((Timeframe.named(name), entry) for name, entry in entries.items())
-    return sorted(sized, key=lambda pair: pair[0])
+    return [(Timeframe.named(name), entries[name]) for name in sorted(entries, key=Timeframe.named)]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace as changed
 from datetime import datetime
 from importlib import import_module
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,12 @@ _TICKER = re.compile(r"\^?[A-Z0-9][A-Z0-9.=&-]{0,23}|[A-Z0-9]{2,12}/[A-Z]{3,6}")
 _OVERLAP_BARS = 5  # fetched again, to see that the stored bars and the new ones belong together
 _REVISION = 0.005  # a service may later correct its prices by this share
 
-Wanted = tuple[str, str, str, str | None]  # a source, its ticker and interval, and a symbol
+
+class _Wanted(NamedTuple):
+    source: str
+    ticker: str
+    interval: str
+    symbol: str | None
 
 
 def fetch(
@@ -51,40 +57,40 @@ def fetch(
     if start and start >= _now():
         raise BarbError(f"There can be no bars since {start:%Y-%m-%d} yet.")
     usual = "1d" if source == "yahoo" else "1m"
-    wanted = [(source, ticker, interval or usual, symbol) for ticker in dict.fromkeys(tickers)]
-    wanted = wanted or _downloaded(context, symbol, interval)
+    wanted = [_Wanted(source, each, interval or usual, symbol) for each in dict.fromkeys(tickers)]
+    wanted = wanted or [w for w in _downloaded(context, symbol) if interval in (None, w.interval)]
     buyer = databento.Buyer(max_cost, context.confirm, context.ask_for_key)
     reports, throttling = [], set[str]()
-    for place, (service, given, size, name) in enumerate(wanted):
+    for place, one in enumerate(wanted):
 
         def advance(done: int, total: int, before: int = place) -> None:
             context.progress(before * total + done, len(wanted) * total)
 
         try:
-            if service in throttling:
-                raise BarbError(f"not asked for, since {service.title()} wants a pause.")
-            ticker = given.strip().upper()
+            if one.source in throttling:
+                raise BarbError(f"not asked for, since {one.source.title()} wants a pause.")
+            ticker = one.ticker.strip().upper()
             if not _TICKER.fullmatch(ticker):
                 raise BarbError(
                     f"{quoted(ticker)} can't be a ticker. Try AAPL, NQ=F, EURUSD=X or BTCUSDT."
                 )
-            client = import_module(f"barb.data.downloads.{service}")  # yfinance is slow to load
-            name = own_symbol(name or client.symbol_for(ticker))
+            service = import_module(f"barb.data.downloads.{one.source}")  # yfinance loads slowly
+            store, name = context.store, own_symbol(one.symbol or service.symbol_for(ticker))
             request = DownloadRequest(
-                context.store, name, service, ticker, size, start, replace, _now(), advance
+                store, name, one.source, ticker, one.interval, start, replace, _now(), advance
             )
-            if service == "databento":
+            if service is databento:
                 report, error = databento.buy(request, buyer), None
             else:
                 request = _after_stored(request)
-                result: Download = client.download(request)
+                result: Download = service.download(request)
                 report, error = _add(request, result), result.stopped
             reports.append(report)
         except BarbError as failure:
             error = failure
-            context.failures.append(f"{given}: {failure}" if wanted[1:] else str(failure))
+            context.failures.append(f"{one.ticker}: {failure}" if wanted[1:] else str(failure))
         if isinstance(error, Throttled):
-            throttling.add(service)
+            throttling.add(one.source)
     if not reports:
         raise BarbError("\n".join(context.failures) or "Nothing like that has been downloaded yet.")
     return "\n".join([*reports, *(f"Failed: {failure}" for failure in context.failures)])
@@ -94,9 +100,9 @@ def _now() -> pd.Timestamp:
     return pd.Timestamp.now("UTC")
 
 
-def _downloaded(context: DataContext, only: str | None, interval: str | None) -> list[Wanted]:
+def _downloaded(context: DataContext, only: str | None) -> list[_Wanted]:
     """Each stored series that came from a service."""
-    wanted: list[Wanted] = []
+    wanted = []
     for symbol in [normalize_symbol(only)] if only else context.store.symbols():
         try:
             extents = context.store.describe(symbol).extents
@@ -107,12 +113,12 @@ def _downloaded(context: DataContext, only: str | None, interval: str | None) ->
             if services := [name for name in extent.sources if name.startswith(_SERVICES)]:
                 source, _, ticker = services[-1].partition(":")
                 size = str(extent.size) if extent.size.intraday else "1d"
-                wanted.append((source, ticker, size, symbol))
+                wanted.append(_Wanted(source, ticker, size, symbol))
     if only and not (wanted or context.failures):
         raise BarbError(
             f"{symbol} was not downloaded, so there is no service to ask. Import a newer file."
         )
-    return [each for each in wanted if interval in (None, each[2])]
+    return wanted
 
 
 def _after_stored(request: DownloadRequest) -> DownloadRequest:
@@ -148,8 +154,9 @@ def _add(request: DownloadRequest, result: Download) -> str:
     actions, series = [], {}
     if days is not None and instrument.has_shares:
         actions = [(DAILY, find_actions(days, DAILY, yahoo=True))]
+    has_split = days is not None and (days["split"] > 0).any()
     with writing(store, symbol):
-        for each in destination.sizes if days is not None and (days["split"] > 0).any() else []:
+        for each in destination.sizes if has_split else []:
             old = destination.stored(each)
             # Another vendor's bars are touched only when these are about to join them.
             if old and not old.stitched and (each == size or source in old.sources):
