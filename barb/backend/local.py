@@ -17,6 +17,7 @@ from barb.assistant.archive import Archive, ConversationLog
 from barb.assistant.entries import ToolRun, UserQuestion
 from barb.assistant.loop import ToolLoop
 from barb.assistant.pricing import PRICES
+from barb.backend.starters import STARTERS
 from barb.contract.backend import (
     MAX_MESSAGE_CHARACTERS,
     BackendError,
@@ -103,6 +104,7 @@ class LocalBackend:
             models=list(dict.fromkeys([*PRICES, settings.model])),
             has_credentials=has_credentials,
             warning=settings.warning,
+            starters=STARTERS,
         )
 
     async def set_model(self, model: str) -> None:

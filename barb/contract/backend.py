@@ -2,13 +2,14 @@
 
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from datetime import date
-from typing import Any, Literal, Protocol
+from typing import Annotated, Any, Literal, Protocol
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from barb.contract.cards import Mark, Model, Row
 from barb.contract.events import CardJson, Event, Json, ToolCall, Unchecked, Usage
 from barb.contract.routes import route
+from barb.contract.text import printable
 
 MAX_MESSAGE_CHARACTERS = 10_000
 
@@ -43,12 +44,22 @@ class Unavailable(BackendError):
     """The backend itself failed, in its settings, store, network or memory."""
 
 
+class Starter(Model):
+    """A command that an empty chat suggests: as a tip, or as an example on that kind of bars."""
+
+    kind: Literal["tip", "synthetic", "real"]
+    line: str = Field(pattern="^/[ -~]+$")
+    about: Annotated[str, AfterValidator(printable)]
+    needs: Feature = "tools"
+
+
 class Status(Model):
     features: list[Feature] = []
     model: str | None = None
     models: list[str] = []
     has_credentials: bool = True
     warning: str | None = None  # about the settings, to be shown once
+    starters: list[Starter] = []
 
 
 class KeyState(Model):
@@ -85,6 +96,7 @@ class CardAction(Model):
     kind: Literal["run", "form", "compare", "keep", "fetch"]
     tool: str = ""
     adds: dict[str, Any] | None = None  # to the card's input
+    inside: str | None = None  # the field that takes the card's input, when it is compared
 
 
 class RowAction(Model):

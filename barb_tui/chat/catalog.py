@@ -23,28 +23,9 @@ _WHY_NOT: dict[Feature, str] = {
     "playbook": "This server keeps no playbook.",
     "carry": "This server can't carry a chat over. Start a new one with /new.",
 }
-
-# The levels suit DEMO's prices, so these are offered on DEMO alone.
-EXAMPLES = {
-    "Does fading a gap up of over 50 points pay?": (
-        '/backtest short "gap > 50" --stop-loss 20 --exit-target "prev(close)" --period 2024'
-        ' --title "Gap fade"'
-    ),
-    "Which weekday has the widest range?": (
-        '/query --map dow="dayofweek()" --group-by dow --select "mean(range)"'
-        ' --title "Range by weekday"'
-    ),
-    "Which were the ten worst days?": (
-        '/query --map change="change_pct(close)" --sort change --limit 10 --title "Ten worst days"'
-    ),
-    "Is buying after two red days an edge, or luck?": (
-        '/stress long "streak(red) >= 2" --exit-bars 1 --title "After two red days"'
-    ),
-}
-_ON_ANY_BARS = {
-    "What are today's levels, events and odds?": "/today",
-    "How often does yesterday's high or low break?": "/report yesterday",
-    "Pick another ready-made report": "/report",
+_BRING_BARS = {
+    "/import FILE": "bring your own bars",
+    "/fetch TICKER": "or download some: SPY, or NQ --source databento",
 }
 
 
@@ -77,32 +58,22 @@ class Catalog:
 
 
 def welcome(instrument: InstrumentInfo, catalog: Catalog) -> Welcome:
-    """It leads to bars, then to a report, then to the trader's own trades."""
     has_key, symbol = catalog.status.has_credentials, instrument.symbol
     if instrument.synthetic:
         about = f"{symbol} is a synthetic market: made-up prices to try things on."
     else:
         name = f" ({instrument.name})" if instrument.name not in ("", symbol) else ""
         about = f"Ask about {symbol}{name} in plain language, or use a command."
-    offered = [
-        (question, command)
-        for question, command in (EXAMPLES if instrument.synthetic else _ON_ANY_BARS).items()
-        if catalog.tool_for(command.split()[0][1:])
-    ]
+    starters = [each for each in catalog.status.starters if not catalog.why_not(each.needs)]
+    kind = "synthetic" if instrument.synthetic else "real"
+    offered = {each.line: each.about for each in starters if each.kind == kind}
     # With a key a question may begin with a digit, so the digits have to stay free.
     keys = ("f5", "f6", "f7", "f8") if has_key else ("1", "2", "3", "4")
-    examples = [Example(key, *each) for key, each in zip(keys, offered, strict=False)]
-    has_data, has_reports = not catalog.why_not("data"), catalog.tool_for("report")
-    has_review, on_demo = catalog.tool_for("review"), instrument.synthetic
-    steps = {
-        ("/import FILE", "bring your own bars"): has_data,
-        ("/fetch TICKER", "or download some: SPY, or NQ --source databento"): has_data,
-        ("/report", "then pick a statistic, such as gap fill"): has_reports and on_demo,
-        ("/trades FILE", "bring your own trades, and /review them"): has_data and has_review,
-        ("/backtest", "fill in a strategy and run it"): catalog.tool_for("backtest"),
-        ("/chart DATE", "see a day's candles"): not (catalog.why_not("bars") or on_demo),
-    }
-    tips = [tip for tip, works in steps.items() if works]
+    examples = [Example(key, offered[line], line) for key, line in zip(keys, offered, strict=False)]
+    tips = [] if catalog.why_not("data") else list(_BRING_BARS.items())
+    tips += [(s.line, s.about) for s in starters if s.kind == "tip" and s.line not in offered]
+    if not (catalog.why_not("bars") or instrument.synthetic):
+        tips.append(("/chart DATE", "see a day's candles"))
     if not has_key and not catalog.why_not("key"):
         tips.append(("/key", "paste a Claude API key, to ask in your own words"))
     elif not has_key:

@@ -37,8 +37,8 @@ async def run_tool(tool: ToolSchema, session: Session, words: list[str]) -> None
         pick(session.app, f"/{tool.command}", tool.command.capitalize(), options)
         return
     if not (words or tool.runs_bare or tool.reads_trades):
-        cards = comparable(session, tool)
-        session.app.push_screen(CompareScreen(tool, cards) if cards[1:] else RequestForm(tool, {}))
+        can_compare = len(comparable(session, tool)) > 1
+        session.app.push_screen(CompareScreen(tool) if can_compare else RequestForm(tool, {}))
         return
     if not words:  # a line with arguments has been echoed already
         session.chat.echo(f"/{tool.command}")
@@ -112,8 +112,10 @@ async def bring_bars(name: str, session: Session, words: list[str]) -> None:
     report = chat.transcript.items[first:]
     chat.begin(changed[0])
     chat.transcript.add(*report)
-    if session.catalog.tool_for("report"):  # the welcome has scrolled away
-        chat.say("Next, /report has ready-made statistics, and /today the day's levels.")
+    examples = {each.line for each in session.catalog.status.starters if each.kind == "real"}
+    tools = [tool for tool in session.catalog.tools if f"/{tool.command}" in examples]
+    if tools:  # the welcome has scrolled away
+        chat.say("\n".join(["Next:", *(f"  /{tool.command:8}{tool.summary}" for tool in tools)]))
     session.preferences.set("symbol", changed[0].symbol)
 
 

@@ -96,8 +96,8 @@ class CardActions:
             show(RequestForm(tool, given | session.remembered(tool)))
         elif action.kind == "run":
             session.start(session.chat.run_tool, tool.name, given)
-        elif len(cards := comparable(session, tool)) > 1:
-            show(CompareScreen(tool, cards, self._card.json))
+        elif len(comparable(session, tool)) > 1:
+            show(CompareScreen(tool, self._card.json))
         else:
             raise BackendError("This chat has no other backtest. Press e to make a variant.")
 

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 
-from barb.contract.backend import ToolSchema
+from barb.contract.backend import CardAction, ToolSchema
 from barb.contract.events import CardJson
 from barb.contract.fields import as_text
 from barb.contract.labels import figure_text
@@ -25,16 +25,13 @@ LONGEST_NAME = 40
 _NOT_COMPARED = ("title", "group_by")
 
 
-def comparable(session: "Session", tool: ToolSchema) -> list[CardJson]:
-    """The chat's cards that this tool can compare."""
+def comparable(session: "Session", tool: ToolSchema) -> list[tuple[CardJson, CardAction]]:
+    """The chat's cards that this tool can compare, each with its action for that."""
     return [
-        card
+        (card, action)
         for card in session.cards()
-        if (request := request_of(card))
-        and any(
-            (a.kind, a.tool) == ("compare", tool.name) for a in session.catalog.actions_of(request)
-        )
-        and request.input.keys() & {"strategy", "weight"}
+        for action in session.catalog.actions_of(request_of(card))
+        if (action.kind, action.tool) == ("compare", tool.name)
     ]
 
 
@@ -43,9 +40,10 @@ def _compared(card: CardJson) -> dict[str, Any]:
 
 
 def _choices(card: CardJson) -> dict[str, str]:
-    fields = _compared(card)
-    strategy = fields.pop("strategy", None)
-    fields |= strategy if isinstance(strategy, dict) else {}
+    """Its input's values, with those of an object such as the strategy among them."""
+    fields: dict[str, Any] = {}
+    for name, value in _compared(card).items():
+        fields |= value if isinstance(value, dict) else {name: value}
     return {key: one_line(as_text(value)) for key, value in fields.items() if value is not None}
 
 
@@ -65,12 +63,12 @@ def names_for(cards: Sequence[CardJson]) -> list[str]:
     return names
 
 
-def compare_input(cards: Sequence[CardJson], here: str | None) -> dict[str, Any]:
+def compare_input(chosen: Sequence[tuple[CardJson, CardAction]], here: str) -> dict[str, Any]:
     """The input that compares these cards. `here` is the chat's symbol."""
-    strategies = []
-    for name, card in zip(names_for(cards), cards, strict=True):
+    names, strategies = names_for([card for card, _ in chosen]), []
+    for name, (card, action) in zip(names, chosen, strict=True):
         symbol, own = card["request"]["symbol"], _compared(card)
-        own = {"portfolio": own} if "weight" in own else own
+        own = {action.inside: own} if action.inside else own
         strategies.append({"name": name} | own | ({} if symbol == here else {"symbol": symbol}))
     return {"strategies": strategies}
 
@@ -88,11 +86,10 @@ def _result(card: CardJson) -> tuple[str, str]:
 class CompareScreen(Dialog):
     BINDINGS = [Binding("space", "tick", "Tick or untick")]
 
-    def __init__(
-        self, tool: ToolSchema, cards: Sequence[CardJson], current: CardJson | None = None
-    ) -> None:
+    def __init__(self, tool: ToolSchema, current: CardJson | None = None) -> None:
         super().__init__("Compare backtests", Hint("space", "tick", "tick"), verb="compare")
-        self._tool, self._cards = tool, cards
+        self._tool, self._cards = tool, comparable(self.session, tool)
+        cards = [card for card, _ in self._cards]
         self._names = names_for(cards)
         self._results = [_result(card) for card in cards]
         place = next((n for n, card in enumerate(cards) if card is current), len(cards) - 1)

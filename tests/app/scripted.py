@@ -4,6 +4,7 @@ import asyncio
 from functools import cache
 from itertools import accumulate
 
+from barb.backend.starters import STARTERS
 from barb.contract.backend import (
     BackendError,
     Conversation,
@@ -159,7 +160,7 @@ class ScriptedBackend:
         self.state = Status(
             features=list(features), model="scripted-a", models=["scripted-a", "scripted-b"]
         )
-        self.state.has_credentials = key
+        self.state.has_credentials, self.state.starters = key, STARTERS
         self.known = [DEMO, ES]
         self.chats = {}
         self.asked = []

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from barb.backend.starters import STARTERS
 from barb.tools import warm_up
-from barb_tui.chat.catalog import EXAMPLES
 from barb_tui.items import CardItem
 from barb_tui.main import main
 from harness.scripted_api import RANGE_BY_WEEKDAY, Call, Hold, Reply, ScriptedApi
@@ -125,7 +125,7 @@ async def test_without_a_key_every_example_gives_a_real_card_and_words_get_a_not
     from barb.backend import LocalBackend
 
     async with using(LocalBackend()) as user:
-        for number in range(1, len(EXAMPLES) + 1):
+        for number in range(1, sum(each.kind == "synthetic" for each in STARTERS) + 1):
             await user.press(str(number))
             await user.idle()
             assert isinstance(user.transcript.items[-1], CardItem), user.screen

@@ -6,7 +6,6 @@ from unittest.mock import AsyncMock
 import pytest
 
 from barb.contract.backend import BackendError, Unavailable
-from barb_tui.chat.catalog import EXAMPLES
 from barb_tui.screens.candles import DayScreen
 from barb_tui.screens.form import RequestForm
 from barb_tui.screens.help import HelpScreen
@@ -63,7 +62,7 @@ async def test_an_example_runs_with_one_key_and_digits_stay_free_for_questions(k
     backend = ScriptedBackend(key=key)
     async with using(backend) as user:
         assert "DEMO is a synthetic market" in user.screen
-        assert f"{pressed}  {next(iter(EXAMPLES))}" in user.screen
+        assert f"{pressed}  Does fading a gap up of over 50 points pay?" in user.screen
         await user.press(pressed, *typed)
         await user.sees("Gap fade · 24 trades")
         assert user.prompt.text == typed
@@ -128,6 +127,7 @@ async def test_an_import_moves_to_the_new_instrument_and_keeps_its_report(tmp_pa
         await user.send(f"/import {tmp_path}/*.csv --symbol NEW")
         assert user.screen.startswith(" barb  NEW")
         assert "Stored 390 bars as NEW." in user.screen
+        assert "/today   Run a scripted today" in user.screen
     files = [str(tmp_path / "a.csv"), str(tmp_path / "b.csv")]
     assert backend.ran == [("data", ["import", *files, "--symbol", "NEW"])]
 

@@ -51,3 +51,5 @@ def test_declared_actions_name_real_tools_and_free_keys():
 def test_the_app_names_no_tool():
     source = "".join(path.read_text() for path in Path(barb_tui.__file__).parent.rglob("*.py"))
     assert re.findall(rf"[\"']({'|'.join(TOOLS)})[\"']", source) == []
+    commands = "|".join(tool.command for tool in TOOLS.values() if tool.command != "playbook")
+    assert re.findall(rf'(?:"/|tool_for\(")({commands})\b', source) == []

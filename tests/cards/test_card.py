@@ -177,6 +177,15 @@ async def test_cards_in_the_chat_are_compared_from_the_keyboard():
         assert app.ran == [("compare_backtests", {"strategies": chosen})]
 
 
+async def test_a_portfolio_is_compared_in_the_field_that_its_tool_names():
+    inputs = [{"weight": {"SPY": share}, "title": "Held"} for share in (0.6, 1)]
+    cards = [samples.backtest() | {"request": samples.request("run_portfolio", i)} for i in inputs]
+    async with staged(*cards) as (app, pilot):
+        await press(pilot, "c", "enter")
+        held = [{"name": f"SPY {n}", "portfolio": {"weight": {"SPY": n}}} for n in (0.6, 1)]
+        assert app.ran == [("compare_backtests", {"strategies": held})]
+
+
 def test_compared_cards_get_different_names():
     cards = [samples.backtest("Fade"), samples.backtest("Fade"), samples.backtest("Other")]
     assert names_for(cards) == ["Fade", "Fade #2", "Other"]

@@ -5,7 +5,7 @@ import pytest
 from barb.backend.candles import candles
 from barb.contract.backend import BarsRequest
 from barb.tools import run_tool
-from barb.tools.base import ToolContext
+from barb.tools.base import COMPARE, ToolContext
 from barb_tui.blocks.card import ShownCard, Unshown
 from barb_tui.screens.compare import compare_input
 from barb_tui.screens.trade_or_day import ChartSubject
@@ -41,7 +41,7 @@ def test_compared_cards_keep_their_own_results(made):
     cards = [
         made("run_backtest", request) for request in (MARCH, {"strategy": [DIP], "title": "All"})
     ]
-    compared = made("compare_backtests", compare_input([card.json for card in cards], "DEMO"))
+    compared = made("compare_backtests", compare_input([(c.json, COMPARE) for c in cards], "DEMO"))
     totals = sorted(sum(row["pnl"] for row in card.tables[0].rows) for card in cards)
     assert sorted(row["total_pnl"] for row in compared.tables[0].rows) == pytest.approx(totals)
 

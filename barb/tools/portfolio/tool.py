@@ -216,7 +216,7 @@ def _fills(ledger: Ledger) -> pd.DataFrame:
 TOOL = Tool(
     name="run_portfolio",
     command="portfolio",
-    actions=(KEEP, COMPARE),
+    actions=(KEEP, COMPARE.model_copy(update={"inside": "portfolio"})),
     guidance=(
         '60/40, rebalanced each year, is weight {"SPY": 0.6, "TLT": 0.4} on yearly rows. On '
         "monthly rows, the best two of symbols is if(place(roc(total_return, 6)) <= 2, 0.5, 0), "
