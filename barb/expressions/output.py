@@ -77,7 +77,7 @@ def _digits(values: Values, scope: Scope) -> int:
 
 def name_for(expression: str) -> str:
     """A column name for an expression: mean(gap) becomes mean_gap."""
-    unquoted = re.sub(r"'[^']*'", lambda quoted: re.sub(r"\W", "", quoted[0]), expression)
+    unquoted = re.sub(r"'[^']*'", lambda quoted: re.sub(r"\W", "", quoted[0]), expression[:200])
     worded = re.sub(
         r"[<>=!]=|//|\*\*|[-+*/%<>]", lambda op: f" {_OPERATOR_WORDS[op[0]]} ", unquoted
     )

@@ -1,73 +1,271 @@
 """Runs a query's steps: map, filter, group, aggregate, sort and limit."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import repeat
 
 import numpy as np
+import pandas as pd
 
 from barb.errors import BarbError, FieldError, did_you_mean, in_field
 from barb.expressions.compiler import compile_aggregate, compile_expression, define
-from barb.expressions.evaluator import column_of, evaluate, evaluate_aggregate
+from barb.expressions.english import bar_name
+from barb.expressions.evaluator import column_of, evaluate
 from barb.expressions.functions.aggregates import Runs
-from barb.expressions.kinds import Kind, Values
-from barb.expressions.needs import Needs, needs_of
-from barb.expressions.nodes import Call, Node
-from barb.expressions.output import group_rows, name_for, sort_key
+from barb.expressions.kinds import NUMERIC, Kind, Values
+from barb.expressions.needs import needs_of
+from barb.expressions.output import Cell, cells, group_rows, name_for, sort_key
 from barb.expressions.registry import CONDITION
 from barb.expressions.scope import Check, Others, Scope, never_stop, no_others
-from barb.market import Market
-from barb.market.market import View
+from barb.market.bars import COLUMNS, Ints
+from barb.market.market import Market, View
 from barb.market.periods import days_in_period
-from barb.notes import warning
-from barb.query.meanings import Meaning, meaning_of
-from barb.query.outcome import QueryOutcome, RowSet
+from barb.notes import counted, warning
+from barb.query.meanings import Inputs, Meaning, meaning_of
 from barb.query.request import Query, QueryStep
+from barb.query.statistic import Statistic
 
 MAX_QUERY_VALUES = 70_000_000
 MAX_GROUP_VALUES = 5_000_000
 
+_KEPT_ROWS_ONLY = (
+    "In step {}, {} saw only the rows kept before it. For the true history, put that in the first "
+    "step's map."
+)
 _NOTHING_TO_SORT = (
     "The result is one row, so sort and limit changed nothing. To aggregate the top rows, sort by "
     "one of their columns and give a limit."
 )
 
 
+Row = dict[str, Cell]
+
+
+@dataclass(frozen=True, eq=False)
+class RowSet:
+    """Some of a scope's rows, as columns to show."""
+
+    scope: Scope
+    rows: Ints
+    meanings: dict[str, Meaning]  # of the query's own columns
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, which: slice | Ints | list[int]) -> "RowSet":
+        return replace(self, rows=self.rows[which])
+
+    @property
+    def labels(self) -> list[str]:
+        """The columns that tell rows apart: date, time and the query's own."""
+        if self.scope.grouped:
+            return list(self.scope.names)
+        stamps = ["date", "time"] if self.scope.view.rows.size.intraday else ["date"]
+        return list(dict.fromkeys([*stamps, *self.scope.names]))
+
+    @property
+    def names(self) -> list[str]:
+        return self.labels if self.scope.grouped else [*self.labels, *COLUMNS]
+
+    def meaning(self, name: str) -> Meaning:
+        return self.meanings.get(name) or Meaning(name, inputs=frozenset([(name, 0)]))
+
+    def inputs(self, names: list[str]) -> Inputs:
+        return frozenset().union(*(self.meaning(name).inputs for name in names))
+
+    def column(self, name: str) -> Values:
+        if values := self.scope.column(name):
+            kept = replace(values, array=values.array[self.rows])
+            return Values(self.scope.traded(kept, self.rows), values.kind)
+        if name == "date":
+            return Values(self.scope.bars.day[self.rows].astype(np.float64), Kind.DATE)
+        return Values(self.scope.bars.clock[self.rows] / 60, Kind.TIME)
+
+    def cells(self, name: str) -> list[Cell]:
+        return cells(self.column(name), self.scope, as_labels=self.scope.grouped)
+
+    def frame(self, names: Sequence[str]) -> pd.DataFrame:
+        # A column at a time, so that only one is ever held as Python objects.
+        return pd.DataFrame({name: pd.Series(self.cells(name)) for name in names}, copy=False)
+
+    def records(self, names: Sequence[str]) -> list[Row]:
+        rows = zip(*map(self.cells, names), strict=True)
+        return list(map(dict, map(zip, repeat(names), rows)))  # twice as fast as a comprehension
+
+    def record(self, place: int) -> Row:
+        """One row's labels."""
+        return self[[place]].records(self.labels)[0]
+
+    def stats(self, name: str) -> Row | None:
+        column = self.column(name)
+        known = column.array[~np.isnan(column.array)]
+        if column.kind not in NUMERIC or len(known) == 0:
+            return None
+        least, most = cells(Values(np.array([known.min(), known.max()]), column.kind), self.scope)
+        [mean] = cells(Values(np.array([(known / len(known)).sum()]), Kind.NUMBER), self.scope)
+        return {"min": least, "max": most, "mean": mean}
+
+
+class QueryOutcome:
+    """Runs one step, and holds the rows, groups or figures that it gives."""
+
+    def __init__(
+        self, step: QueryStep, scope: Scope, days: Sequence[int], meanings: dict[str, Meaning]
+    ) -> None:
+        """`days` are the period's first and last, if it has one."""
+        self.step, self.scope = step, scope
+        # The word for one of the source's rows: day, week, bar or group.
+        self.noun = "group" if scope.grouped else bar_name(scope.view.rows.size)
+        self.case = "day" if self.noun == "bar" else self.noun  # one independent observation
+        self.keys: list[str] = []
+        self.figures: dict[str, Statistic] = {}
+        self.sorted_by: list[str] = []
+        self.chosen_by: Inputs = frozenset()  # what the filter reads
+        for name, text in step.map.items():
+            with in_field(f"map.{name}"):
+                node = define(name, text, scope)
+                scope.names[name] = column_of(node, scope)
+                meanings[name] = meaning_of(node.inner, meanings, name)
+        self.in_period = np.ones(scope.size, dtype=bool)
+        if days:
+            self.in_period = (scope.bars.day >= days[0]) & (scope.bars.day <= days[-1])
+        self.decided = int(self.in_period.sum())  # the period's rows on which `where` is known
+        self.source = RowSet(scope, self._filtered(meanings), meanings)
+        self.table = self.source  # the rows, the groups, or one row of figures
+        if ranks_rows := _ranks_rows(step):
+            self.source = self._sorted_and_cut()
+            self.chosen_by |= self.source.inputs(self.sorted_by)
+        self.runs = Runs.of_all(self.source.rows)  # each group's rows, before any sort or limit
+        if step.select or step.group_by:
+            self.table = self._aggregated()
+        if not self.single_row:
+            self.table = self._sorted_and_cut()
+        elif (step.sort or step.limit) and not ranks_rows:
+            scope.note(warning(_NOTHING_TO_SORT))
+
+    @property
+    def single_row(self) -> bool:
+        return bool(self.figures) and not self.keys
+
+    @property
+    def extent(self) -> str:
+        """The rows kept: "31 of 497 days"."""
+        if self.step.where is None:
+            return counted(len(self.source), self.noun)
+        return f"{len(self.source):,} of {counted(self.decided, self.noun)}"
+
+    @property
+    def lead(self) -> Statistic:
+        """The figure that answers the question: the first that is more than a count of rows."""
+        return min(self.figures.values(), key=lambda figure: figure.counts_rows)
+
+    def shown_columns(self, table: RowSet) -> list[str]:
+        """The columns that the query asked to see of its result, or of the rows behind it."""
+        asked = self.step.columns
+        if asked is None or (table is self.source and self.keys):
+            return table.names
+        for name in asked:
+            if name not in table.names:
+                advice = did_you_mean(name, table.names) or f" There are {', '.join(table.names)}."
+                raise FieldError({"columns": f"There is no column '{name}'.{advice}"})
+        return list(dict.fromkeys(asked))
+
+    def _filtered(self, meanings: dict[str, Meaning]) -> Ints:
+        if self.step.where is None:
+            return np.flatnonzero(self.in_period)
+        with in_field("where"):
+            node = compile_expression(self.step.where, self.scope, CONDITION)
+            holds, self.chosen_by = evaluate(node, self.scope), meaning_of(node, meanings).inputs
+        if unknown := int((self.in_period & np.isnan(holds)).sum()):
+            rows = f"{unknown:,} of {self.decided:,} rows"
+            self.scope.note(f"Left out {rows} on which the filter is unknown.")
+            self.decided -= unknown
+        return np.flatnonzero(self.in_period & (holds == 1))
+
+    def _aggregated(self) -> RowSet:
+        scope, select = self.scope, self.step.select or "count()"
+        columns, meanings = self._grouped(len(_named(select)))
+        tallies: dict[str, Values] = {}
+        for name, text in _named(select).items():
+            with in_field(f"select.{name}" if isinstance(select, dict) else "select"):
+                if name in self.keys:
+                    raise BarbError(f"'{name}' is already the name of a group column.")
+                node = compile_aggregate(text, scope)
+                label = name if isinstance(select, dict) and name != text else None
+                meanings[name] = meaning_of(node, self.source.meanings, label, self.noun)
+                self.figures[name] = Statistic(name, node, meanings[name], scope)
+                columns[name] = self.figures[name].values(self.runs)
+                if node.calls("pct"):  # the count and the denominator behind it
+                    holds = evaluate(node.parts[0], scope)[self.runs.rows]
+                    for suffix, held in (("count", holds == 1), ("of", ~np.isnan(holds))):
+                        tally = np.diff(np.append(0.0, np.cumsum(held))[self.runs.starts])
+                        tallies[f"{name}_{suffix}"] = Values(tally, Kind.NUMBER)
+        columns |= {name: tally for name, tally in tallies.items() if name not in columns}
+        size = len(self.runs.starts) - 1
+        return RowSet(scope.of_groups(columns, size), np.arange(size), meanings)
+
+    def _grouped(self, figures: int) -> tuple[dict[str, Values], dict[str, Meaning]]:
+        """Splits the source into runs, and gives each key's column and meaning."""
+        scope, source, texts = self.scope, self.source, _named(self.step.group_by)
+        if not texts:
+            return {}, {}
+        with in_field("group_by"):
+            nodes = {name: compile_expression(text, scope) for name, text in texts.items()}
+            keys = {name: Values(evaluate(node, scope), node.kind) for name, node in nodes.items()}
+        self.keys, self.runs = list(keys), group_rows(list(keys.values()), source.rows, scope)
+        heads, width = self.runs.rows[self.runs.starts[:-1]], len(keys) + figures
+        if len(heads) * width > MAX_GROUP_VALUES:
+            problem = (
+                f"{len(heads):,} groups of {width} columns pass the limit of {MAX_GROUP_VALUES:,} "
+                "values. Group by bin(x, width), or shorten the period."
+            )
+            raise FieldError({"group_by": problem})
+        if left_out := len(source) - len(self.runs.rows):
+            scope.note(f"Left out {left_out:,} of {len(source):,} rows whose group is unknown.")
+        columns = {name: Values(key.array[heads], key.kind) for name, key in keys.items()}
+        return columns, {name: meaning_of(node, source.meanings) for name, node in nodes.items()}
+
+    def _sorted_and_cut(self) -> RowSet:
+        table, keys = self.table, []
+        for text, descending in _sort_terms(self.step):
+            name = text if text in table.names else name_for(text)
+            if name not in table.names:
+                advice = did_you_mean(name, table.names) or " Name it in map or select first."
+                raise FieldError({"sort": f"The result has no column '{text}'.{advice}"})
+            key = sort_key(table.column(name), table.scope)
+            self.sorted_by.append(name)
+            keys.append(-key if descending else key)
+        table = table[np.lexsort(keys[::-1])] if keys else table  # unknown values go last
+        return table[: self.step.limit]
+
+
 def run_query(
     query: Query, market: Market, check: Check = never_stop, others: Others = no_others
 ) -> QueryOutcome:
-    steps = query.steps or [query]
-    first = steps[0]
+    first, *later = steps = query.steps or [query]
+    names = {name: text for step in steps for name, text in step.map.items()}
     with in_field("steps.0") if query.steps else nullcontext():
         with in_field("from"):
             timeframe = market.timeframe(first.timeframe or "daily")
-        view = _needs(query).view(market, timeframe, first.session, first.period)
-        view = _in_whole_rows(view)
+        needs = needs_of((text for step in steps for text in _expressions(step)), names)
+        view = _in_whole_rows(needs.view(market, timeframe, first.session, first.period))
         _check_size(steps, len(view.rows))
-        scope = replace(Scope.of(view, check, others), hindsight=True)
+        scope = Scope.of(view, check, others, hindsight=True)
         scope.note(*view.notes)
-        outcome = _run_step(first, scope, (view.first_day, view.last_day), {})
-    for place, step in enumerate(steps[1:], start=1):
+        outcome = QueryOutcome(first, scope, [view.first_day, view.last_day], {})
+    for place, step in enumerate(later, start=1):
+        scope, days = outcome.table.scope.take(outcome.table.rows), []
+        if calls := needs_of(_expressions(step), dict.fromkeys(scope.names, "")).other_rows:
+            scope.note(warning(_KEPT_ROWS_ONLY.format(place + 1, ", ".join(sorted(calls)))))
+        # The rows that were binned may be gone, so only this step's bins make a histogram.
+        meanings = {name: replace(m, bins=None) for name, m in outcome.table.meanings.items()}
         with in_field(f"steps.{place}"):
-            scope = outcome.table.scope.take(outcome.table.rows)
-            if calls := needs_of(_expressions(step), dict.fromkeys(scope.names, "")).other_rows:
-                scope.note(
-                    warning(
-                        f"In step {place + 1}, {', '.join(sorted(calls))} saw only the rows kept "
-                        "before it. For the true history, put that in the first step's map."
-                    )
-                )
-            # The rows that were binned may be gone, so only this step's bins make a histogram.
-            meanings = {name: replace(m, bins=None) for name, m in outcome.meanings.items()}
-            outcome = _run_step(step, scope, _later_period(step, scope), meanings)
+            if step.period is not None:
+                with in_field("period"):
+                    days = days_in_period(step.period, view.base.days).tolist()
+            outcome = QueryOutcome(step, scope, days, meanings)
     return outcome
-
-
-def _needs(query: Query) -> Needs:
-    steps = query.steps or [query]
-    names = {name: text for step in steps for name, text in step.map.items()}
-    return needs_of((text for step in steps for text in _expressions(step)), names)
 
 
 def _check_size(steps: list[QueryStep], rows: int) -> None:
@@ -94,160 +292,31 @@ def _in_whole_rows(view: View) -> View:
 
 def _expressions(step: QueryStep) -> Iterator[str]:
     for given in (step.map, step.where, step.group_by, step.select):
-        yield from (text for _, text in _named(given))
+        yield from _named(given).values()
 
 
-def _named(given: str | list[str] | dict[str, str] | None) -> list[tuple[str, str]]:
-    """Each expression of a field, with the name of its column."""
+def _named(given: str | list[str] | dict[str, str] | None) -> dict[str, str]:
+    """Each expression of a field, by the name of its column."""
     if isinstance(given, dict):
-        return list(given.items())
+        return given
     named: dict[str, str] = {}
     for text in [given] if isinstance(given, str) else given or []:
-        name = name_for(text[:200])
+        name = name_for(text)
         named[f"{name}_{len(named) + 1}" if name in named else name] = text
-    return list(named.items())
+    return named
 
 
-def _later_period(step: QueryStep, scope: Scope) -> tuple[int, int] | None:
-    if step.period is None:
-        return None
-    with in_field("period"):
-        days = days_in_period(step.period, scope.view.base.days)
-    return int(days[0]), int(days[-1])
-
-
-def _run_step(
-    step: QueryStep, scope: Scope, period: tuple[int, int] | None, meanings: dict[str, Meaning]
-) -> QueryOutcome:
-    for name, text in step.map.items():
-        with in_field(f"map.{name}"):
-            node = define(name, text, scope)
-            scope.names[name] = column_of(node, scope)
-            meanings[name] = meaning_of(node.inner, meanings, name)
-    outcome = _filtered(step, scope, period, meanings)
-    if _ranks_rows(step):
-        outcome = _cut(outcome)
-        chosen_by = [
-            meanings.get(n) or Meaning(inputs=frozenset([(n, 0)])) for n in outcome.sorted_by
-        ]
-        inputs = outcome.condition.inputs.union(*(meaning.inputs for meaning in chosen_by))
-        return _aggregated(replace(outcome, source=outcome.table, condition=Meaning(inputs=inputs)))
-    if step.select or step.group_by:
-        outcome = _aggregated(outcome)
-    if outcome.single_row and (step.sort or step.limit):
-        scope.note(warning(_NOTHING_TO_SORT))
-        return outcome
-    return _cut(outcome)
+def _sort_terms(step: QueryStep) -> Iterator[tuple[str, bool]]:
+    """Each column as it was written, and whether it descends."""
+    for term in step.sort.split(",")[:8] if step.sort else ():
+        text, _, direction = term.strip().rpartition(" ")
+        stated = direction.lower() in ("asc", "desc")
+        yield (text if stated else term).strip(), direction.lower() == "desc"
 
 
 def _ranks_rows(step: QueryStep) -> bool:
     """Figures without groups are one row, so there sort and limit choose the rows to aggregate."""
     if not (step.select and step.sort and step.limit) or step.group_by:
         return False
-    first = name_for(re.sub(r"(?i) +(asc|desc) *$", "", step.sort.split(",")[0][:200]))
-    return first not in dict(_named(step.select))
-
-
-def _cut(outcome: QueryOutcome) -> QueryOutcome:
-    step = outcome.step
-    if step.sort:
-        with in_field("sort"):
-            outcome = _sorted(outcome, step.sort)
-    return replace(outcome, table=RowSet(outcome.table.scope, outcome.table.rows[: step.limit]))
-
-
-def _filtered(
-    step: QueryStep, scope: Scope, period: tuple[int, int] | None, meanings: dict[str, Meaning]
-) -> QueryOutcome:
-    kept = inside = np.ones(scope.size, dtype=bool)
-    if period:
-        kept = inside = (scope.bars.day >= period[0]) & (scope.bars.day <= period[1])
-    unknown, condition = 0, Meaning()
-    if step.where is not None:
-        with in_field("where"):
-            node = compile_expression(step.where, scope, CONDITION)
-            holds, condition = evaluate(node, scope), meaning_of(node, meanings)
-        if unknown := int((inside & np.isnan(holds)).sum()):
-            rows = f"{unknown:,} of {inside.sum():,} rows"
-            scope.note(f"Left out {rows} on which the filter is unknown.")
-        kept = inside & (holds == 1)
-    source = RowSet(scope, np.flatnonzero(kept))
-    return QueryOutcome(
-        step, source, source, inside, int(inside.sum()) - unknown, meanings, condition=condition
-    )
-
-
-def _aggregated(outcome: QueryOutcome) -> QueryOutcome:
-    step, source, scope = outcome.step, outcome.source, outcome.source.scope
-    with in_field("group_by"):
-        nodes = {name: compile_expression(text, scope) for name, text in _named(step.group_by)}
-        keys = {name: Values(evaluate(node, scope), node.kind) for name, node in nodes.items()}
-    meanings = {name: meaning_of(node, outcome.meanings) for name, node in nodes.items()}
-    runs = Runs(source.rows, np.array([0, len(source)]))
-    if keys:
-        runs = group_rows(list(keys.values()), source.rows, scope)
-        groups, width = len(runs.starts) - 1, len(keys) + len(_named(step.select or "count()"))
-        if groups * width > MAX_GROUP_VALUES:
-            problem = (
-                f"{groups:,} groups of {width} columns pass the limit of {MAX_GROUP_VALUES:,} "
-                "values. Group by bin(x, width), or shorten the period."
-            )
-            raise FieldError({"group_by": problem})
-        if left_out := len(source) - len(runs.rows):
-            scope.note(f"Left out {left_out:,} of {len(source):,} rows whose group is unknown.")
-    columns = {
-        n: Values(key.array[runs.rows[runs.starts[:-1]]], key.kind) for n, key in keys.items()
-    }
-    figures: dict[str, Node] = {}
-    tallies: dict[str, Values] = {}
-    named = isinstance(step.select, dict) and bool(step.select)
-    for name, text in _named(step.select or "count()"):
-        with in_field(f"select.{name}" if named else "select"):
-            if name in keys:
-                raise BarbError(f"'{name}' is already the name of a group column.")
-            figures[name] = node = compile_aggregate(text, scope)
-            columns[name] = Values(evaluate_aggregate(node, scope, runs), node.kind)
-            label = name if named and name != text else None
-            meanings[name] = meaning_of(node, outcome.meanings, label, outcome.noun)
-            tallies |= _pct_tallies(name, node, scope, runs)
-    columns |= {name: tally for name, tally in tallies.items() if name not in columns}
-    size = len(runs.starts) - 1
-    return replace(
-        outcome,
-        table=RowSet(scope.of_groups(columns, size), np.arange(size)),
-        meanings=meanings,
-        source_meanings=outcome.meanings,
-        keys=list(keys),
-        figures=figures,
-        runs=runs,
-    )
-
-
-def _pct_tallies(name: str, node: Node, scope: Scope, runs: Runs) -> dict[str, Values]:
-    """The count and the denominator behind a percentage."""
-    if not (isinstance(node, Call) and node.function.name == "pct"):
-        return {}
-    holds = evaluate(node.parts[0], scope)[runs.rows]
-    return {
-        f"{name}_{suffix}": Values(
-            np.diff(np.append(0.0, np.cumsum(held))[runs.starts]), Kind.NUMBER
-        )
-        for suffix, held in (("count", holds == 1), ("of", ~np.isnan(holds)))
-    }
-
-
-def _sorted(outcome: QueryOutcome, sort: str) -> QueryOutcome:
-    table, names, keys = outcome.table, [], []
-    for term in sort.split(",")[:8]:
-        text, _, direction = term.strip().rpartition(" ")
-        if direction.lower() not in ("asc", "desc"):
-            text, direction = term, "asc"
-        name = text.strip() if text.strip() in table.names else name_for(text[:200])
-        if name not in table.names:
-            advice = did_you_mean(name, table.names) or " Name it in map or select first."
-            raise BarbError(f"The result has no column '{text.strip()}'.{advice}")
-        key = sort_key(table.column(name), table.scope)
-        names.append(name)
-        keys.append(-key if direction.lower() == "desc" else key)
-    rows = table.rows[np.lexsort(keys[::-1])]  # unknown values go last
-    return replace(outcome, table=RowSet(table.scope, rows), sorted_by=names)
+    first, _ = next(_sort_terms(step))
+    return name_for(first) not in _named(step.select)

@@ -6,15 +6,12 @@ from typing import Any, TypedDict
 import numpy as np
 import pandas as pd
 
-from barb.expressions.kinds import NUMERIC, Kind, Values
-from barb.expressions.output import cells
 from barb.expressions.scope import others_among
 from barb.market import Market
 from barb.market.market import as_market
 from barb.market.sessions import Sessions
 from barb.notes import texts
-from barb.query.outcome import QueryOutcome, Row, RowSet
-from barb.query.pipeline import run_query
+from barb.query.pipeline import QueryOutcome, Row, RowSet, run_query
 from barb.query.request import Query
 
 MAX_TABLE_ROWS = 100_000
@@ -48,23 +45,23 @@ def execute(
 
 
 def result_of(query: Query, outcome: QueryOutcome) -> QueryResult:
-    view = outcome.source.scope.view
-    warnings = texts(outcome.source.scope.notes)
+    view = outcome.scope.view
+    warnings = texts(outcome.scope.notes)
 
     def capped(table: RowSet, cap: int, what: str) -> list[Row]:
         if len(table) > cap:
             warnings.append(f"Only the first {cap:,} of {len(table):,} {what} are listed.")
-        return table.records(outcome.shown_columns(table), slice(cap))
+        return table[:cap].records(outcome.shown_columns(table))
 
     table = None if outcome.single_row else capped(outcome.table, MAX_TABLE_ROWS, "rows")
     source = capped(outcome.source, MAX_SOURCE_ROWS, "source rows") if outcome.step.select else None
-    chart = {"category": outcome.keys[0], "value": outcome.aggregates[0]} if outcome.keys else None
+    keys, figures = outcome.keys, list(outcome.figures)
     return QueryResult(
         summary=_aggregates_summary(outcome) if outcome.single_row else _table_summary(outcome),
         table=table,
         source_rows=source,
         source_row_count=None if source is None else len(outcome.source),
-        chart=chart,
+        chart={"category": keys[0], "value": figures[0]} if keys else None,
         metadata={
             "rows": len(outcome.source),
             "session": view.session,
@@ -76,11 +73,11 @@ def result_of(query: Query, outcome: QueryOutcome) -> QueryResult:
 
 
 def _aggregates_summary(outcome: QueryOutcome) -> dict[str, Any]:
-    [row] = outcome.table.records(outcome.table.names)
-    values = {name: row.pop(name) for name in outcome.aggregates}
+    row = outcome.table.record(0)
+    values = {name: row.pop(name) for name in outcome.figures}
     summary: dict[str, Any] = {"type": "dict", "values": values}
     if len(values) == 1:
-        summary = {"type": "scalar", "value": values[outcome.aggregates[0]]}
+        summary = {"type": "scalar", "value": values[outcome.lead.name]}
     summary["rows_scanned"] = len(outcome.source)
     if shares := [name for name in values if f"{name}_of" in row and f"{name}_count" in row]:
         summary["pct"] = {n: {"count": row[f"{n}_count"], "of": row[f"{n}_of"]} for n in shares}
@@ -89,8 +86,8 @@ def _aggregates_summary(outcome: QueryOutcome) -> dict[str, Any]:
 
 def _table_summary(outcome: QueryOutcome) -> dict[str, Any]:
     table = outcome.table
-    measured = outcome.aggregates or list(table.scope.names)
-    stats = {name: stats_of(table, name) for name in [*measured, *outcome.sorted_by]}
+    measured = list(outcome.figures or table.scope.names)
+    stats = {name: table.stats(name) for name in [*measured, *outcome.sorted_by]}
     summary: dict[str, Any] = {
         "type": "grouped" if outcome.keys else "table",
         "rows": len(table),
@@ -98,23 +95,10 @@ def _table_summary(outcome: QueryOutcome) -> dict[str, Any]:
         "stats": {name: found for name, found in stats.items() if found},
     }
     for name, place in [("first", 0), ("last", -1)][: len(table)]:
-        [summary[name]] = table.records(table.labels, np.array([place]))
+        summary[name] = table.record(place)
     if outcome.keys:
         summary["by"] = outcome.keys[0] if len(outcome.keys) == 1 else outcome.keys
-        values = table.column(outcome.aggregates[0]).array
-        known = not np.isnan(values).all()
+        values = table.column(measured[0]).array
         for name, find in (("min_row", np.nanargmin), ("max_row", np.nanargmax)):
-            summary[name] = (
-                table.records(table.names, np.array([find(values)]))[0] if known else None
-            )
+            summary[name] = None if np.isnan(values).all() else table.record(int(find(values)))
     return summary
-
-
-def stats_of(table: RowSet, name: str) -> Row | None:
-    column = table.column(name)
-    known = column.array[~np.isnan(column.array)]
-    if column.kind not in NUMERIC or len(known) == 0:
-        return None
-    least, most = cells(Values(np.array([known.min(), known.max()]), column.kind), table.scope)
-    [mean] = cells(Values(np.array([(known / len(known)).sum()]), Kind.NUMBER), table.scope)
-    return {"min": least, "max": most, "mean": mean}

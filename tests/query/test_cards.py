@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from barb.tools import ToolContext, run_tool
-from barb.tools.query import answer
+from barb.tools.query import styles
 from tests.bars import candles, futures_hours, jumpy_walk, market_of
 
 # Monday 1 to Tuesday 9 January 2024. Gaps: unknown, +2, -1, +4, 0, -3, +2.
@@ -271,12 +271,12 @@ def test_a_summary_has_a_cap(field):
     text = "range / 7" if field == "map" else "mean(range / 7)"
     columns = {f"{'long_' * 30}{n}": text for n in range(50)}
     summary = asked(YEAR, where="green", limit=50, **{field: columns}).summary
-    assert len(summary) <= answer.MAX_SUMMARY_CHARACTERS
+    assert len(summary) <= styles.MAX_SUMMARY_CHARACTERS
     assert "Withheld" in summary
 
 
 def test_a_card_is_capped_and_its_figures_and_output_are_not(monkeypatch):
-    monkeypatch.setattr(answer, "MAX_CARD_CELLS", 14)
+    monkeypatch.setattr(styles, "MAX_CARD_CELLS", 14)
     result = asked(map={"g": "gap"})
     assert len(result.card.blocks[0].rows) == 2
     assert "the first 2 of 7 days: a card holds 10,000 rows or 14 cells" in result.card.notes[-1]

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from barb.query import Query
-from barb.query.intervals import GroupIntervals, intervals_for, stand_apart
 from barb.query.pipeline import run_query
+from barb.query.statistic import GroupIntervals, stand_apart
 from barb.tools import ToolContext, run_tool
 from tests.bars import OHLC, candles, jumpy_walk, market_of
 
@@ -17,8 +17,7 @@ TRIALS, DAYS = 400, 60
 
 def intervals(frame, **query):
     outcome = run_query(Query.parse(query), market_of(frame))
-    [(name, node)] = outcome.figures.items()
-    return intervals_for(node, outcome.source.scope, outcome.runs, outcome.meanings[name].ahead)
+    return outcome.lead.intervals(outcome.runs)
 
 
 def held(found, truth):

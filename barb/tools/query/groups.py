@@ -1,249 +1,321 @@
 """The answer to a query with `group_by`: each group's figures, and how far to trust them."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from barb.contract.cards import Row
-from barb.expressions.kinds import Kind
-from barb.expressions.output import rounded
-from barb.market.bars import Flags, Floats, Ints
+from barb.contract.cards import BarChart, Cell, Heatmap, Mark, Row
+from barb.expressions.evaluator import evaluate
+from barb.expressions.kinds import NUMERIC, Kind, Values
+from barb.expressions.output import cells, rounded, sort_key
+from barb.market.bars import Floats, Ints
 from barb.notes import Note, counted, finding, warning
-from barb.query.intervals import (
-    THIN_DAYS,
-    GroupIntervals,
-    has_interval,
-    intervals_for,
-    is_estimate,
-    stand_apart,
-)
-from barb.query.meanings import ColumnUnit, Meaning, counts_rows, is_count
-from barb.query.outcome import QueryOutcome
-from barb.tools.query.answer import (
+from barb.query.meanings import Meaning
+from barb.query.pipeline import QueryOutcome
+from barb.query.statistic import THIN_DAYS, stand_apart
+from barb.tools.base import ToolResult
+from barb.tools.cards.blocks import MAX_CHARTED
+from barb.tools.query.styles import (
     SHORT_LIST,
-    QueryAnswer,
     Style,
-    cut_short,
+    add_table,
     ends_in_words,
-    listing,
     rows_on_card,
     share_of,
-    summary_with_listing,
+    tell,
+    tell_rows,
 )
-from barb.tools.query.pictures import IntervalKeys, group_name, picture_of, spread_of_bins
-from barb.tools.query.statistic import Statistic, statistic_of, style_of
+from barb.tools.query.totals import OverallFigure
+
+MAX_HEATMAP_CELLS = 5_000
 
 _BY_LUCK = "by luck alone, one group in 20 would be"
 
 
-@dataclass(frozen=True)
-class _Groups:
-    """The leading figure of the groups that the result kept, in its order."""
+class GroupedAnswer:
+    """The groups that the result kept, in its order, told by their leading figure."""
 
-    outcome: QueryOutcome
-    values: Floats
-    intervals: GroupIntervals
-    thin: Flags
-    style: Style
-    whole: Statistic | None  # on all the groups' rows, if they have ranges
-    tested: bool  # the keys don't decide the figure, so the groups can be compared with luck
-    apart: Flags  # of every group, kept or not: it differs by more than luck would give
-
-    @classmethod
-    def of(cls, outcome: QueryOutcome) -> "_Groups":
-        assert outcome.runs
-        name, kept = outcome.lead, outcome.table.rows
-        node, meaning = outcome.figures[name], outcome.meanings[name]
-        every = intervals_for(node, outcome.source.scope, outcome.runs, meaning.ahead)
-        intervals, values = every.take(kept), outcome.table.column(name).array
+    def __init__(self, outcome: QueryOutcome) -> None:
+        self.outcome, self.keys = outcome, outcome.keys
+        self.table, self.lead = table, lead = outcome.table, outcome.lead
+        self.values, self.kind = table.column(lead.name).array, lead.node.kind
+        self.of_every_group = table.scope.names[lead.name].array  # whatever the limit kept
+        self.intervals = every = lead.intervals(outcome.runs)
+        self.days = every.days[table.rows]
         # A figure for each date describes that date, and stands for nothing more.
-        dated = any(outcome.table.column(key).kind is Kind.DATE for key in outcome.keys)
-        thin = (intervals.days < THIN_DAYS) & (is_estimate(node) and not dated)
-        style = style_of(outcome, name, values, int(intervals.rows.max(initial=0)))
-        whole, apart = None, np.zeros(len(every.rows), dtype=bool)
-        if (~np.isnan(every.low)).sum() > 1:
-            whole = statistic_of(outcome, name, outcome.runs.rows)
-        keys = [outcome.meanings[key] for key in outcome.keys]
-        tested = bool(whole) and not (meaning.follows_from(*keys) or meaning.has_head_start(*keys))
-        if tested:
-            apart = stand_apart(outcome.table.scope.names[name].array, every)
-        return cls(outcome, values, intervals, thin, style, whole, tested, apart)
+        dated = any(table.column(key).kind is Kind.DATE for key in self.keys)
+        self.thin = (self.days < THIN_DAYS) & (lead.is_estimate and not dated)
+        self.whole = OverallFigure(outcome, lead) if (~np.isnan(every.low)).sum() > 1 else None
+        # Groups can be compared with luck only if their keys don't decide the figure.
+        read = table.inputs(self.keys)
+        decided = lead.meaning.follows_from(read) or lead.meaning.has_head_start(read)
+        self.tested = bool(self.whole) and not decided
+        self.apart = np.zeros(table.scope.size, dtype=bool)  # further out than luck would put it
+        if self.tested:
+            self.apart = stand_apart(self.of_every_group, every)
+        self.styles = {name: Style(table.meaning(name)) for name in table.names}
+        self.added: dict[str, NDArray[Any]] = {}  # the columns that only the card has
+        self._add_counts()
+        self.style = self.styles[lead.name]
+        self.low_key, self.high_key = self._add_range()
+        some_thin = self.thin.any() and not self.thin.all()
+        self.thin_key = self._add("thin", Style(Meaning("thin")), self.thin) if some_thin else None
 
-    def row(self, place: int) -> Row:
-        return self.outcome.table.records(self.outcome.table.names, np.array([place]))[0]
+    def add_to(self, result: ToolResult) -> None:
+        outcome, table, listed = self.outcome, self.table, self.styles
+        rows = table[: rows_on_card(table, listed)].records(table.names)
+        for name, column in self.added.items():
+            for row, cell in zip(rows, column[: len(rows)].tolist(), strict=True):
+                row[name] = None if cell != cell else cell
+        if outcome.step.columns:
+            listed = {name: listed[name] for name in outcome.shown_columns(table)}
+        result.headline = self._headline()
+        result.notes += [*self._thin_notes(), *self._together(), *self._clock_notes()]
+        if rows and self.kind in NUMERIC:
+            self._add_picture(result, rows)
+        unfolded = not result.blocks and len(rows) <= SHORT_LIST
+        shown = {name: style for name, style in listed.items() if name != self.thin_key}
+        block = add_table(result, shown, rows, len(table), "group")
+        block.thin_key, block.unfolded = self.thin_key, unfolded or None
+        groups = f"{counted(len(table), 'group')} by {', '.join(self.keys)}"
+        tell(result, [f"Result: {groups}, from {outcome.extent}.", result.headline])
+        tell_rows(result, listed, rows, len(table), "group")
 
-    def name(self, place: int) -> str:
-        return group_name(self.outcome, self.row(place))
+    # Columns
 
-
-def groups_answer(outcome: QueryOutcome) -> QueryAnswer:
-    groups = _Groups.of(outcome)
-    styles, added, interval_keys = _columns(groups)
-    shown = slice(rows_on_card(outcome.table, styles))
-    rows = outcome.table.records(outcome.table.names, shown)
-    for name, column in added.items():
-        for row, cell in zip(rows, column[shown].tolist(), strict=True):
-            row[name] = None if cell != cell else cell
-    asked = {name: styles[name] for name in outcome.shown_columns(outcome.table)}
-    listed = asked if outcome.step.columns else styles
-    table = listing({n: s for n, s in listed.items() if n != interval_keys.thin}, rows, "group")
-    table.thin_key = interval_keys.thin
-    picture, remarks = picture_of(outcome, rows, styles, interval_keys)
-    table.unfolded = (picture is None and len(rows) <= SHORT_LIST) or None
-    headline = _headline(groups)
-    by = ", ".join(outcome.keys)
-    lines = [f"Result: {counted(len(outcome.table), 'group')} by {by}, from {outcome.extent}."]
-    notes: list[Note | str] = [
-        *_thin(groups),
-        *_together(groups),
-        *_of_the_clock(outcome),
-        *remarks,
-    ]
-    return QueryAnswer(
-        headline=headline,
-        blocks=[picture, table] if picture else [table],
-        summary=summary_with_listing([*lines, headline], listed, rows, len(outcome.table), "group"),
-        notes=[*notes, *cut_short(table, len(outcome.table))],
-    )
-
-
-def _columns(groups: _Groups) -> tuple[dict[str, Style], dict[str, NDArray[Any]], IntervalKeys]:
-    """Every column's style, and the columns that the card adds to the result's."""
-    outcome, intervals, lead = groups.outcome, groups.intervals, groups.outcome.lead
-    table, node = outcome.table, outcome.figures[lead]
-    styles = {name: Style(outcome.meanings.get(name, Meaning(name))) for name in table.names}
-    for name in outcome.figures:
-        values = table.column(name).array
-        styles[name] = style_of(outcome, name, values, int(intervals.rows.max(initial=0)))
-        for suffix, words in (("count", "times"), ("of", f"of {outcome.noun}s")):
-            if (tally := f"{name}_{suffix}") in styles and tally not in outcome.meanings:
-                own = "" if name == lead else f"{outcome.meanings[name].label}: "
-                styles[tally] = Style(Meaning(own + words))
-    added: dict[str, NDArray[Any]] = {}
-
-    def add(name: str, style: Style, column: NDArray[Any]) -> str:
-        while name in styles:
+    def _add(self, name: str, style: Style, column: NDArray[Any]) -> str:
+        while name in self.styles:
             name += "_"
-        styles[name], added[name] = style, column
+        self.styles[name], self.added[name] = style, column
         return name
 
-    for name in filter(lambda name: is_count(outcome.figures[name]), outcome.figures):
-        total = table.scope.names[name].array.sum()  # of every group, whatever the limit kept
-        label = "share" if name == lead else f"{outcome.meanings[name].label}: share"
-        style = Style.of_share(Meaning(label, ColumnUnit.PERCENT), int(total))
-        add(f"{name}_share", style, rounded(100 * table.column(name).array / (total or np.nan)))
-    sizes = [f"{lead}_of", *(n for n, figure in outcome.figures.items() if counts_rows(figure))]
-    if not any(n in table.names and (table.column(n).array == intervals.rows).all() for n in sizes):
-        add(f"{outcome.noun}s", Style(Meaning(f"{outcome.noun}s")), intervals.rows)
-    low = high = thin = None
-    if has_interval(node) and not np.isnan(intervals.low).all():
-        several = sum(not counts_rows(figure) for figure in outcome.figures.values()) > 1
-        start = f"{outcome.meanings[lead].label}: 95% from" if several else "95% from"
-        low = add("low_95", groups.style.named(start), rounded(intervals.low))
-        high = add("high_95", groups.style.named("95% to"), rounded(intervals.high))
-    if groups.thin.any() and not groups.thin.all():
-        thin = add("thin", Style(Meaning("thin")), groups.thin)
-    return styles, added, IntervalKeys(low, high, thin)
+    def _add_counts(self) -> None:
+        """Styles each figure, and adds each count's share and the rows behind the lead."""
+        table, figures, noun = self.table, self.outcome.figures, self.outcome.noun
+        rows = self.intervals.rows[table.rows]
+        for name, figure in figures.items():
+            values = table.column(name).array
+            self.styles[name] = Style.of_figure(figure, values, int(rows.max(initial=0)))
+            own = "" if figure is self.lead else f"{figure.meaning.label}: "
+            for tally, words in ((f"{name}_count", "times"), (f"{name}_of", f"of {noun}s")):
+                if tally in table.names and tally not in table.meanings:
+                    self.styles[tally] = Style(Meaning(own + words))
+            if figure.is_count:
+                total = table.scope.names[name].array.sum()
+                style = Style.of_share(Meaning(f"{own}share", "%"), int(total))
+                self._add(f"{name}_share", style, rounded(100 * values / (total or np.nan)))
+        sizes = [f"{self.lead.name}_of", *(n for n in figures if figures[n].counts_rows)]
+        if not any(n in table.names and (table.column(n).array == rows).all() for n in sizes):
+            self._add(f"{noun}s", Style(Meaning(f"{noun}s")), rows)
+
+    def _add_range(self) -> tuple[str | None, str | None]:
+        low, high = self.intervals.low[self.table.rows], self.intervals.high[self.table.rows]
+        if np.isnan(low).all():
+            return None, None
+        several = sum(not figure.counts_rows for figure in self.outcome.figures.values()) > 1
+        start = f"{self.lead.meaning.label}: 95% from" if several else "95% from"
+        low_key = self._add("low_95", self.style.named(start), rounded(low))
+        return low_key, self._add("high_95", self.style.named("95% to"), rounded(high))
+
+    # Words
+
+    def _headline(self) -> str:
+        label, known = self.style.label, ~np.isnan(self.values)
+        if not len(self.outcome.source):
+            return f"No {self.outcome.noun} matches."
+        if not known.any():
+            return f"{label} is unknown."
+        if self.lead.counts_rows and (binned := self._binned()):
+            return self._spread(binned)
+        if self.kind in (Kind.TEXT, Kind.CONDITION):
+            return f"{label}, in {counted(len(known), 'group')}."
+        solid = known & ~self.thin
+        places = np.flatnonzero(solid if solid.sum() > 1 else known)
+        said, top = self._ends(places), int(np.nanargmax(self.values))
+        if len(known) < len(self.apart):
+            said += f", among the {len(known):,} listed"
+        elif len(places) < known.sum():
+            said += ", thin groups aside"
+            if self.thin[top] and self.apart[self.table.rows[top]]:
+                days = counted(int(self.days[top]), self.outcome.case)
+                said += f"; {self._name(top)} is higher ({self._written(top)}), on only {days}"
+        luck = self.tested and not self.apart.any() and np.ptp(self.values[places])
+        return f"{said}; the difference may be luck." if luck else f"{said}."
+
+    def _ends(self, places: Ints) -> str:
+        """The highest and the lowest of these groups."""
+        label, values = self.style.label, self.values[places]
+        most, least = int(places[values.argmax()]), int(places[values.argmin()])
+        top, bottom = self._written(most), self._written(least)
+        if most == least:
+            return f"{label}: {top} for {'every group' if places[1:].size else self._name(most)}"
+
+        def with_ties(place: int) -> str:
+            tied = int((values == self.values[place]).sum()) - 1
+            return self._name(place) + (f" and {tied:,} more" if tied else "")
+
+        first, last = with_ties(most), with_ties(least)
+        if self.lead.counts_rows:
+            total = int(self.of_every_group.sum())
+            share = share_of(self.values[most], total)
+            return f"Most often {first}: {top} of {counted(total, self.outcome.noun)} ({share})"
+        if len(self.values) == 2:
+            return f"{label}: {top} for {first}, {bottom} for {last}"
+        high, low = ends_in_words(self.kind)
+        return f"{label}: {high} for {first} ({top}), {low} for {last} ({bottom})"
+
+    def _spread(self, binned: Values) -> str:
+        """A histogram in a sentence."""
+        meaning, found = (
+            self.table.meanings[self.keys[0]],
+            np.percentile(binned.array, [25, 50, 75]),
+        )
+        write = Style.brief(meaning, found).write
+        low, median, high = map(write, cells(Values(found, binned.kind), self.outcome.scope))
+        half = f"half of {counted(len(binned.array), self.outcome.noun)}"
+        return f"The median {meaning.label} is {median}, and {half} lie from {low} to {high}."
+
+    def _written(self, place: int) -> str:
+        return self.style.write(self.table.record(place)[self.lead.name])
+
+    def _name(self, place: int) -> str:
+        return ", ".join(self._key_names(self.table.record(place)))
+
+    def _key_names(self, row: Row) -> Iterator[str]:
+        """A group in a sentence: "Mon", "hour 10", "gap 25 to 50 pts", "not green"."""
+        for key in self.keys:
+            value, meaning = row[key], self.table.meanings[key]
+            label, style = meaning.label, Style(meaning)
+            if isinstance(value, bool):
+                yield label if value else f"not {label}"
+            elif value is None or isinstance(value, str):
+                yield str(value)
+            elif meaning.bin_width:
+                yield f"{label} {style.span(value, value + meaning.bin_width)}"
+            else:
+                yield f"{label} {value if meaning.sign in (None, 'days') else style.write(value)}"
+
+    def _thin_notes(self) -> Iterator[Note]:
+        count, cases = int(self.thin.sum()), f"fewer than {THIN_DAYS} {self.outcome.case}s"
+        if count > 1 and self.thin.all():
+            yield warning(f"Every group rests on {cases}. Widen the period or use fewer groups.")
+        elif count:
+            yield Note(f"Thin groups rest on {cases}: {count:,} of {len(self.thin):,}.")
+
+    def _together(self) -> Iterator[Note]:
+        """The leading figure without the groups, and which of them stand apart from it."""
+        whole, apart, count = self.whole, int(self.apart.sum()), len(self.apart)
+        if whole is None or whole.number is None:
+            return
+        said = f"Together, {counted(whole.rows, whole.noun)} give {whole.style.write(whole.number)}"
+        said += whole.range
+        if whole.span and whole.usual is not None:
+            said += f", against {whole.on_all}"
+        if apart and count == 2:
+            said += ". Luck would seldom set the two groups so far apart"
+        elif apart:
+            who = f"{apart:,} of {count:,} groups"
+            if apart <= 2 and len(self.values) == count:
+                places = np.flatnonzero(self.apart[self.table.rows]).tolist()
+                who = " and for ".join(map(self._name, places))
+            said += f". It is clearly different for {who}; {_BY_LUCK}"
+        yield finding(f"{said}.")
+
+    def _clock_notes(self) -> Iterator[Note]:
+        """What misleads among times of day: a short last bar, and an evening under the next day."""
+        view, hours = self.outcome.scope.view, self.outcome.scope.hours
+        size, window, opens = view.rows.size, view.window, hours.label(view.window.start)
+        if not (size.intraday and any(self.table.meanings[key].clock for key in self.keys)):
+            return
+        if rest := (window.end - window.start) % size.seconds:
+            last = f"the {hours.label(window.end - rest)} bar has only {rest // 60} min"
+            yield finding(f"The {size} bars count from {opens}, so {last}.")
+        by_weekday = any(self.table.column(key).kind is Kind.WEEKDAY for key in self.keys)
+        if by_weekday and window.start < hours.clock("00:00"):
+            yield finding(f"A day starts the evening before: Monday {opens} is on Sunday.")
+
+    # The picture
+
+    def _add_picture(self, result: ToolResult, rows: list[Row]) -> None:
+        """A heatmap for two keys, a histogram for bins, and otherwise bars."""
+        keys, lead, key = self.keys, self.lead.name, self.keys[0]
+        used = [*keys, lead, *filter(None, (self.low_key, self.high_key, self.thin_key))]
+        measures = {name: self.styles[name].measure for name in used}
+        shared: dict[str, Any] = {
+            "value_key": lead,
+            "thin_key": self.thin_key,
+            "measures": measures,
+        }
+        whole = len(rows) == len(self.apart)  # so a missing group is an empty one
+        if len(keys) == 2 and whole:
+            if grid := self._filled(rows, used, MAX_HEATMAP_CELLS):
+                result.add(Heatmap(y_key=key, x_key=keys[1], rows=grid, **shared))
+            else:
+                limit = f"A heatmap has at most {MAX_HEATMAP_CELLS:,} cells, so there is none."
+                result.notes.append(limit)
+            return
+        bars = []
+        if len(self.table) <= min(len(rows), MAX_CHARTED):
+            binned = self._binned() if whole and not self.outcome.sorted_by else None
+            bars = self._filled(rows, used, MAX_CHARTED) if binned else self._bars(rows, used)
+            if binned and binned.kind in NUMERIC:
+                shared["bin_width"] = self.table.meanings[key].bin_width
+                shared["mark"] = Mark(label="median", value=np.median(binned.array))
+        if not bars:
+            result.notes.append(f"A chart has at most {MAX_CHARTED} bars, so there is none.")
+            return
+        if keys[1:]:
+            measures[key] = Style(Meaning(" · ".join(self.styles[k].label for k in keys))).measure
+        shared |= {"low_key": self.low_key, "high_key": self.high_key}
+        result.add(BarChart(category_key=key, rows=bars, **shared))
+
+    def _bars(self, rows: list[Row], used: list[str]) -> list[Row]:
+        """Each with its name under the first key."""
+        key, bars = self.keys[0], [{name: row[name] for name in used} for row in rows]
+        for bar in bars:
+            bar[key] = " · ".join(self._key_names(bar)) if self.keys[1:] else _level(bar[key])
+        return bars
+
+    def _binned(self) -> Values | None:
+        """The values that were put in bins, if those are the only key."""
+        call = self.table.meanings[self.keys[0]].bins
+        if call is None or self.keys[1:]:
+            return None
+        return Values(
+            evaluate(call.parts[0], self.outcome.scope)[self.outcome.runs.rows], call.kind
+        )
+
+    def _filled(self, rows: list[Row], used: list[str], most: int) -> list[Row]:
+        """A row for every combination of the keys' values; none if they are too many."""
+        levels = [self._levels(key, most) for key in self.keys]
+        if math.prod(map(len, levels)) > most:
+            return []
+        found = {tuple(row[key] for key in self.keys): row for row in rows}
+        empty: Row = dict.fromkeys(used) | {self.lead.name: 0 if self.lead.is_count else None}
+        return [
+            {name: found.get(place, empty)[name] for name in used}
+            | dict(zip(self.keys, map(_level, place), strict=True))
+            for place in product(*levels)
+        ]
+
+    def _levels(self, key: str, most: int) -> list[Cell]:
+        """A key's values in order, with the empty bins between them. None of them if too many."""
+        column, scope = self.table.column(key), self.table.scope
+        _, places = np.unique(sort_key(column, scope), return_index=True)
+        found: Floats = column.array[places]
+        if width := self.table.meanings[key].bin_width:
+            steps = np.round((found - found[0]) / width)
+            if steps[-1] >= most:
+                return []
+            every = found[0] + width * np.arange(steps[-1] + 1)
+            every[steps.astype(int)] = found
+            found = every
+        return cells(Values(found, column.kind), scope, as_labels=True)
 
 
-def _headline(groups: _Groups) -> str:
-    outcome, style, lead = groups.outcome, groups.style, groups.outcome.lead
-    known = ~np.isnan(groups.values)
-    if not len(outcome.source):
-        return f"No {outcome.noun} matches."
-    if not known.any():
-        return f"{style.label} is unknown."
-    if counts_rows(outcome.figures[lead]) and (spread := spread_of_bins(outcome)):
-        return spread
-    if outcome.table.column(lead).kind in (Kind.TEXT, Kind.CONDITION):
-        return f"{style.label}, in {counted(len(known), 'group')}."
-    solid = known & ~groups.thin
-    places = np.flatnonzero(solid if solid.sum() > 1 else known)
-    among = ""
-    if len(known) < outcome.table.scope.size:
-        among = f", among the {len(known):,} listed"
-    elif len(places) < known.sum():
-        among = f", thin groups aside{_thin_leader(groups)}"
-    luck = groups.tested and not groups.apart.any() and np.ptp(groups.values[places])
-    return f"{_ends(groups, places)}{among}{'; the difference may be luck' if luck else ''}."
-
-
-def _thin_leader(groups: _Groups) -> str:
-    """The highest group of all, if it is thin but further out than luck would put it."""
-    top = int(np.nanargmax(groups.values))
-    if not (groups.thin[top] and groups.apart[groups.outcome.table.rows[top]]):
-        return ""
-    value = groups.style.write(groups.row(top)[groups.outcome.lead])
-    days = counted(int(groups.intervals.days[top]), groups.outcome.case)
-    return f"; {groups.name(top)} is higher ({value}), on only {days}"
-
-
-def _ends(groups: _Groups, places: Ints) -> str:
-    """The highest and the lowest of these groups."""
-    outcome, style, lead = groups.outcome, groups.style, groups.outcome.lead
-    values = groups.values[places]
-    most, least = int(places[values.argmax()]), int(places[values.argmin()])
-    top, bottom = (style.write(groups.row(place)[lead]) for place in (most, least))
-    if most == least:
-        return f"{style.label}: {top} for {'every group' if places[1:].size else groups.name(most)}"
-    ties = [int((values == groups.values[place]).sum()) - 1 for place in (most, least)]
-    first, last = (
-        groups.name(place) + (f" and {tied:,} more" if tied else "")
-        for place, tied in zip((most, least), ties, strict=True)
-    )
-    if len(groups.values) == 2 and not counts_rows(outcome.figures[lead]):
-        return f"{style.label}: {top} for {first}, {bottom} for {last}"
-    if not counts_rows(outcome.figures[lead]):
-        high, low = ends_in_words(outcome.table.column(lead).kind)
-        return f"{style.label}: {high} for {first} ({top}), {low} for {last} ({bottom})"
-    total = int(outcome.table.scope.names[lead].array.sum())
-    share = share_of(groups.values[most], total)
-    return f"Most often {first}: {top} of {counted(total, outcome.noun)} ({share})"
-
-
-def _of_the_clock(outcome: QueryOutcome) -> list[Note]:
-    """What misleads among times of day: a short last bar, and an evening under the next day."""
-    view = outcome.source.scope.view
-    size, window, hours = view.rows.size, view.window, view.instrument.hours
-    if not (size.intraday and any(outcome.meanings[key].clock for key in outcome.keys)):
-        return []
-    notes, opens = [], hours.label(window.start)
-    if rest := (window.end - window.start) % size.seconds:
-        last = f"the {hours.label(window.end - rest)} bar has only {rest // 60} min"
-        notes.append(finding(f"The {size} bars count from {opens}, so {last}."))
-    by_weekday = any(outcome.table.column(key).kind is Kind.WEEKDAY for key in outcome.keys)
-    if by_weekday and window.start < hours.clock("00:00"):
-        notes.append(finding(f"A day starts the evening before: Monday {opens} is on Sunday."))
-    return notes
-
-
-def _thin(groups: _Groups) -> list[Note]:
-    count, cases = int(groups.thin.sum()), f"fewer than {THIN_DAYS} {groups.outcome.case}s"
-    if count > 1 and groups.thin.all():
-        return [warning(f"Every group rests on {cases}. Widen the period or use fewer groups.")]
-    some = Note(f"Thin groups rest on {cases}: {count:,} of {len(groups.thin):,}.")
-    return [some] if count else []
-
-
-def _together(groups: _Groups) -> list[Note]:
-    """The leading figure without the groups, and which of them stand apart from it."""
-    outcome, whole = groups.outcome, groups.whole
-    if whole is None or whole.number is None:
-        return []
-    said = f"Together, {counted(whole.rows, outcome.noun)} give {whole.style.write(whole.number)}"
-    if whole.span:
-        said += f" ({whole.style.span(*whole.span)})"
-    if whole.span and whole.usual is not None:
-        said += f", against {whole.style.write(whole.usual)} on all {outcome.noun}s"
-    apart, count = int(groups.apart.sum()), len(groups.apart)
-    if not apart:
-        return [finding(f"{said}.")]
-    if count == 2:
-        return [finding(f"{said}. Luck would seldom set the two groups so far apart.")]
-    who = f"{apart:,} of {count:,} groups"
-    if apart <= 2 and len(groups.values) == count:
-        places = np.flatnonzero(groups.apart[outcome.table.rows]).tolist()
-        who = " and for ".join(map(groups.name, places))
-    return [finding(f"{said}. It is clearly different for {who}; {_BY_LUCK}.")]
+def _level(value: Cell) -> Cell:
+    return ("yes" if value else "no") if isinstance(value, bool) else value

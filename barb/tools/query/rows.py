@@ -8,22 +8,20 @@ from barb.contract.cards import AreaChart, Series
 from barb.expressions.kinds import Kind
 from barb.market.bars import Floats, Ints
 from barb.notes import counted
-from barb.query.meanings import ColumnUnit, Meaning
-from barb.query.outcome import QueryOutcome, RowSet
-from barb.query.result import stats_of
+from barb.query.pipeline import QueryOutcome, RowSet
+from barb.tools.base import ToolResult
 from barb.tools.cards.blocks import MAX_TOLD
-from barb.tools.query.answer import (
+from barb.tools.query.styles import (
     SHORT_LIST,
-    QueryAnswer,
     Style,
-    cut_short,
+    add_table,
     ends_in_words,
     heading,
-    listing,
     rows_on_card,
     share_of,
     styles_of,
-    summary_with_listing,
+    tell,
+    tell_rows,
     told,
 )
 
@@ -32,21 +30,17 @@ MAX_POINTS = 2_000
 _TOLD_OF_MANY = 10  # rows that Claude sees of a list too long to see whole
 
 
-def rows_answer(outcome: QueryOutcome) -> QueryAnswer:
-    table = outcome.table
-    names = outcome.shown_columns(table)
-    styles = styles_of(table, names, outcome.meanings)
-    rows = table.records(names, slice(rows_on_card(table, names)))
-    block = listing(styles, rows, outcome.noun)
+def add_rows(result: ToolResult, outcome: QueryOutcome) -> None:
+    table, names = outcome.table, outcome.shown_columns(outcome.table)
+    styles, rows = styles_of(table, names), table[: rows_on_card(table, names)].records(names)
+    if drawn := _drawn(table, styles):
+        result.add(_lines(table, drawn))
+    result.headline = _headline(outcome, drawn)
+    block = add_table(result, styles, rows, len(table), outcome.noun)
     block.unfolded = 0 < len(rows) <= SHORT_LIST or None
-    drawn = _drawn(outcome, styles)
+    tell(result, _overview(outcome))
     seen = rows if len(table) <= MAX_TOLD else rows[:_TOLD_OF_MANY]
-    return QueryAnswer(
-        headline=_headline(outcome, drawn),
-        blocks=[_lines(table, drawn), block] if drawn else [block],
-        summary=summary_with_listing(_overview(outcome), styles, seen, len(table), outcome.noun),
-        notes=cut_short(block, len(table)),
-    )
+    tell_rows(result, styles, seen, len(table), outcome.noun)
 
 
 def _headline(outcome: QueryOutcome, drawn: dict[str, Style]) -> str:
@@ -60,7 +54,7 @@ def _headline(outcome: QueryOutcome, drawn: dict[str, Style]) -> str:
         [name] = outcome.sorted_by
         high, low = ends_in_words(table.column(name).kind)
         end = high if str(outcome.step.sort).lower().split()[-1] == "desc" else low
-        return f"The {part} with the {end} {outcome.meanings.get(name, Meaning(name)).label}."
+        return f"The {part} with the {end} {table.meaning(name).label}."
     said = outcome.extent
     if outcome.step.where is not None:
         said += f" ({share_of(len(table), outcome.decided)})"
@@ -69,7 +63,7 @@ def _headline(outcome: QueryOutcome, drawn: dict[str, Style]) -> str:
     name = list(drawn)[-1]
     values = table.column(name).array
     known = values[~np.isnan(values)]
-    style = Style.brief(outcome.meanings[name], known)
+    style = Style.brief(table.meanings[name], known)
     span, last = style.span(known.min(), known.max()), style.write(known[-1])
     return f"Over {said}, {style.meaning.label} runs from {span} and ends at {last}."
 
@@ -79,43 +73,38 @@ def _overview(outcome: QueryOutcome) -> list[str]:
     kept = f"the first {len(table):,} of " if len(table) < len(outcome.source) else ""
     lines = [f"Result: {kept}{outcome.extent}."]
     for name in dict.fromkeys([*table.scope.names, *outcome.sorted_by]):
-        if len(table) > 1 and (stats := stats_of(table, name)):
+        if len(table) > 1 and (stats := table.stats(name)):
             figures = ", ".join(f"{what} {told(value)}" for what, value in stats.items())
-            style = styles_of(table, [name], outcome.meanings)[name]
-            lines.append(f"  {heading(name, style)}: {figures}")
+            lines.append(f"  {heading(name, table.meaning(name))}: {figures}")
     if len(table) > MAX_TOLD:
-        [last] = table.records(table.labels, np.array([-1]))
+        last = table.record(-1)
         lines.append(f"  the last: {', '.join(f'{n} {told(v)}' for n, v in last.items())}")
     return lines
 
 
-def _drawn(outcome: QueryOutcome, styles: dict[str, Style]) -> dict[str, Style]:
+def _drawn(table: RowSet, styles: dict[str, Style]) -> dict[str, Style]:
     """The last mapped number, as helpers come first, and those that can share its axis."""
-    table = outcome.table
-    if table.scope.grouped or len(table) <= SHORT_LIST or "date" in outcome.meanings:
+    if table.scope.grouped or len(table) <= SHORT_LIST or "date" in table.meanings:
         return {}
     if (np.diff(table.scope.bars.time[table.rows]) < 0).any():
         return {}
     numbers = [
         name
         for name in styles
-        if name in outcome.meanings
+        if name in table.meanings
         and (column := table.column(name)).kind in (Kind.NUMBER, Kind.PRICE)
         and not np.isnan(column.array).all()
     ]
-    unit = outcome.meanings[numbers[-1]].unit if numbers else ColumnUnit.NONE
-    alike = [name for name in numbers if outcome.meanings[name].unit is unit]
-    return {name: styles[name] for name in alike[-1 if unit is ColumnUnit.NONE else -MAX_LINES :]}
+    unit = table.meanings[numbers[-1]].unit if numbers else ""
+    alike = [name for name in numbers if table.meanings[name].unit == unit]
+    return {name: styles[name] for name in alike[-MAX_LINES if unit else -1 :]}
 
 
 def _lines(table: RowSet, drawn: dict[str, Style]) -> AreaChart:
-    places = _extremes([table.column(name).array for name in drawn])
-    data = table.records(list(drawn), places)
-    intraday = table.scope.view.rows.size.intraday
-    if intraday:
-        stamps = list(table.scope.bars.stamps(table.rows[places]).strftime("%Y-%m-%d %H:%M"))
-    else:
-        stamps = [row["date"] for row in table.records(["date"], places)]
+    points = table[_extremes([table.column(name).array for name in drawn])]
+    data, stamps = points.records(list(drawn)), points.cells("date")
+    if table.scope.view.rows.size.intraday:
+        stamps = list(table.scope.bars.stamps(points.rows).strftime("%Y-%m-%d %H:%M"))
     return AreaChart(
         x_key="date",
         series=[Series(key=name, label=style.label) for name, style in drawn.items()],

@@ -6,14 +6,13 @@ from barb.errors import in_field
 from barb.expressions.english import English, bar_name
 from barb.query import Query
 from barb.query.meanings import clipped
-from barb.query.outcome import QueryOutcome
-from barb.query.pipeline import run_query
+from barb.query.pipeline import QueryOutcome, run_query
 from barb.query.result import result_of
 from barb.tools.base import Titled, Tool, ToolContext, ToolResult
-from barb.tools.query.answer import capitalized
-from barb.tools.query.groups import groups_answer
-from barb.tools.query.rows import rows_answer
-from barb.tools.query.totals import totals_answer
+from barb.tools.query.groups import GroupedAnswer
+from barb.tools.query.rows import add_rows
+from barb.tools.query.styles import capitalized
+from barb.tools.query.totals import add_totals
 
 
 class QueryRequest(Titled):
@@ -23,30 +22,26 @@ class QueryRequest(Titled):
 def run(request: QueryRequest, context: ToolContext) -> ToolResult:
     with in_field("query"):
         outcome = run_query(request.query, context.market, context.check, context.others)
-        if outcome.single_row:
-            answer = totals_answer(outcome)
+        rows = outcome.source if outcome.single_row else outcome.table
+        result = ToolResult(
+            request.title or _title(outcome),
+            rules=_rules(request.query, outcome) or None,
+            details=lambda: dict(result_of(request.query, outcome)),
+            all_rows=lambda: rows.frame(outcome.shown_columns(rows)),
+        )
+        if outcome.keys:
+            GroupedAnswer(outcome).add_to(result)
         else:
-            answer = groups_answer(outcome) if outcome.keys else rows_answer(outcome)
-    scope = outcome.source.scope
-    rows = outcome.source if outcome.single_row else outcome.table
-    return ToolResult(
-        request.title or _title(outcome),
-        answer.blocks,
-        [scope.view.describe(), *scope.notes, *answer.notes],
-        headline=answer.headline,
-        rules=_rules(request.query, outcome) or None,
-        lines=[answer.summary],
-        details=lambda: dict(result_of(request.query, outcome)),
-        all_rows=lambda: rows.frame(outcome.shown_columns(rows)),
-    )
+            (add_totals if outcome.figures else add_rows)(result, outcome)
+    # The scope's notes lead, but working out the answer may have added to them.
+    result.notes[:0] = [outcome.scope.view.describe(), *outcome.scope.notes]
+    return result
 
 
 def _title(outcome: QueryOutcome) -> str:
-    figures, keys = (
-        [outcome.meanings[name].label for name in names]
-        for names in (outcome.figures, outcome.keys)
-    )
-    mapped = [meaning.label for meaning in outcome.meanings.values()][-1:]
+    labels = {name: meaning.label for name, meaning in outcome.table.meanings.items()}
+    figures, keys = ([labels[name] for name in names] for names in (outcome.figures, outcome.keys))
+    mapped = list(labels.values())[-1:]
     words = [", ".join(figures) or " with ".join([f"{outcome.noun}s", *mapped])]
     words += [f"by {' and '.join(keys)}"] if keys else []
     words += [f"where {outcome.step.where}"] if outcome.step.where else []
@@ -57,7 +52,7 @@ def _rules(query: Query, outcome: QueryOutcome) -> list[str]:
     """What a title and a label leave out: how the rows were chosen, and what each name means."""
     rules: list[str] = []
     names: set[str] = set()
-    english = English(bar_name(outcome.source.scope.view.rows.size), names)
+    english = English(bar_name(outcome.scope.view.rows.size), names)
     for step in query.steps or [query]:
         for name, text in step.map.items():
             rules.append(english.definition(name, text))

@@ -1,147 +1,157 @@
 """The answer to a query that selects figures from all the rows it keeps."""
 
-from barb.contract.cards import Metric, MetricInterval, MetricsGrid
-from barb.notes import Note, counted, warning
-from barb.query.intervals import THIN_DAYS, is_estimate
-from barb.query.meanings import clipped, counts_rows, is_count
-from barb.query.outcome import QueryOutcome
-from barb.tools.query.answer import (
-    QueryAnswer,
-    cut_short,
-    listing,
+from dataclasses import replace
+
+import numpy as np
+
+from barb.contract.cards import Cell, Metric, MetricInterval, MetricsGrid
+from barb.expressions.functions.aggregates import Runs
+from barb.expressions.output import cells
+from barb.market.bars import Ints
+from barb.notes import counted, warning
+from barb.query.meanings import clipped
+from barb.query.pipeline import QueryOutcome
+from barb.query.statistic import THIN_DAYS, Statistic
+from barb.tools.base import ToolResult
+from barb.tools.query.styles import (
+    Style,
+    add_table,
     rows_on_card,
     share_of,
     styles_of,
-    summary,
+    tell,
     told,
     with_unit,
 )
-from barb.tools.query.statistic import Statistic, statistic_of
 
 
-def totals_answer(outcome: QueryOutcome) -> QueryAnswer:
-    source = outcome.source
-    figures = [statistic_of(outcome, name, source.rows) for name in outcome.figures]
-    lead = next(figure for figure in figures if figure.name == outcome.lead)
-    names = outcome.shown_columns(source)
-    rows = source.records(names, slice(rows_on_card(source, names)))
-    behind = listing(styles_of(source, names, outcome.source_meanings), rows, outcome.noun)
-    return QueryAnswer(
-        headline=_headline(outcome, lead),
-        blocks=[MetricsGrid(items=[_metric(outcome, figure) for figure in figures]), behind],
-        summary=summary(
-            [f"Result, from {outcome.extent}:", *(_told(outcome, figure) for figure in figures)]
-        ),
-        notes=[*_too_few(outcome, figures), *cut_short(behind, len(source))],
-    )
+def add_totals(result: ToolResult, outcome: QueryOutcome) -> None:
+    source, names = outcome.source, outcome.shown_columns(outcome.source)
+    totals = {name: OverallFigure(outcome, figure) for name, figure in outcome.figures.items()}
+    result.headline = totals[outcome.lead.name].headline()
+    result.add(MetricsGrid(items=[total.metric() for total in totals.values()]))
+    tell(result, [f"Result, from {outcome.extent}:", *(total.line() for total in totals.values())])
+    # A short period was asked for as it is. A filter may leave fewer days than anyone meant.
+    days = [total.days for total in totals.values() if total.days and total.figure.is_estimate]
+    if outcome.step.where is not None and min(days, default=THIN_DAYS) < THIN_DAYS:
+        said = f"This rests on only {counted(min(days), outcome.case)}, so one more could move it"
+        result.notes.append(warning(f"{said} far. Widen the period or loosen the filter."))
+    rows = source[: rows_on_card(source, names)].records(names)
+    add_table(result, styles_of(source, names), rows, len(source), outcome.noun)
 
 
-def _headline(outcome: QueryOutcome, figure: Statistic) -> str:
-    noun, style = outcome.noun, figure.style
-    if not len(outcome.source):
-        return f"No {noun} matches."
-    if counts_rows(outcome.figures[figure.name]):
-        return f"{outcome.extent}{_share(outcome, figure)}."
-    if figure.value is None:
-        return f"{style.label} is unknown on these {noun}s."
-    said = f"{style.label}: {style.write(figure.value)}"
-    if is_count(outcome.figures[figure.name]):
-        return f"{said} {_remark(outcome, figure)}."
-    said += f" {'of' if style.share else 'over'} {counted(figure.rows, noun)}"
-    if figure.usual is None:
-        return f"{said} ({style.span(*figure.span)})." if figure.span else f"{said}."
-    said += f" against {style.write(figure.usual)} on all {noun}s"
-    if figure.span is None or _nearly_all(outcome) or figure.value == figure.usual:
-        return f"{said}."
-    luck = "may be luck" if figure.may_be_luck else "luck would seldom give"
-    return f"{said}, a difference that {luck}."
+class OverallFigure:
+    """A figure on all the rows that were aggregated: its value, what it rests on, and its words."""
 
+    def __init__(self, outcome: QueryOutcome, figure: Statistic) -> None:
+        self.outcome, self.figure, self.noun = outcome, figure, outcome.noun
+        rows, meaning = outcome.runs.rows, figure.meaning
+        self.value = self._on(rows) if outcome.keys else outcome.table.cells(figure.name)[0]
+        self.number = _as_number(self.value)
+        found = figure.intervals(Runs.of_all(rows))
+        self.rows, self.days = int(found.rows[0]), int(found.days[0])  # on which it is known
+        self.span: tuple[float, float] | None = None  # its 95% range, if it was filtered
+        self.usual: float | None = None  # on all the period's rows, if it can be compared with them
+        if outcome.step.where is not None and figure.has_interval and self.value is not None:
+            # Rows that were chosen by the figure itself differ from the rest by construction.
+            presumed = meaning.follows_from(outcome.chosen_by)
+            if presumed or not meaning.has_head_start(outcome.chosen_by):
+                self.usual = _as_number(self._on(np.flatnonzero(outcome.in_period)))
+            if not (presumed or np.isnan(found.low[0])):
+                self.span = float(found.low[0]), float(found.high[0])
+        numbers = np.array([self.number, self.usual], dtype=np.float64)
+        style = Style.of_figure(figure, np.append(numbers, self.span or ()), self.rows)
+        # A size has no sign, though its range may reach below zero.
+        self.style = replace(style, gain=Style.exact(meaning, numbers).gain)
+        self.range = f" ({self.style.span(*self.span)})" if self.span else ""
+        self.on_all = f"{self.style.write(self.usual)} on all {self.noun}s"
 
-def _nearly_all(outcome: QueryOutcome) -> bool:
-    """Whether the filter kept so many rows that it tests nothing."""
-    return bool(len(outcome.source) > 0.9 * outcome.in_period.sum())
+    def headline(self) -> str:
+        noun, style = self.noun, self.style
+        if not len(self.outcome.source):
+            return f"No {noun} matches."
+        if self.figure.counts_rows:
+            return f"{self.outcome.extent}{self._share()}."
+        if self.value is None:
+            return f"{style.label} is unknown on these {noun}s."
+        said = f"{style.label}: {style.write(self.value)}"
+        if self.figure.is_count:
+            return f"{said} {self._remark()}."
+        said += f" {'of' if style.share else 'over'} {counted(self.rows, noun)}"
+        if self.usual is None:
+            return f"{said}{self.range}."
+        if (luck := self._may_be_luck()) is None or self.value == self.usual:
+            return f"{said} against {self.on_all}."
+        verdict = "may be luck" if luck else "luck would seldom give"
+        return f"{said} against {self.on_all}, a difference that {verdict}."
 
-
-def _metric(outcome: QueryOutcome, figure: Statistic) -> Metric:
-    style, number, span = figure.style, figure.number, figure.span
-    unit = style.meaning.sign if number is not None and style.meaning.sign != "%" else None
-    return Metric(
-        label=style.label,
-        value=style.number(number) if unit and number is not None else style.write(figure.value),
-        color=("green" if number > 0 else "red") if style.gain and number else None,
-        number=number,
-        unit=unit,
-        rank="headline" if figure.name == outcome.lead else "main",
-        remark=_remark(outcome, figure) or None,
-        doubt=span and MetricInterval(low=span[0], high=span[1], usual=figure.usual),
-    )
-
-
-def _remark(outcome: QueryOutcome, figure: Statistic) -> str:
-    node, noun = outcome.figures[figure.name], outcome.noun
-    if counts_rows(node):
-        filtered = outcome.step.where is not None
-        return f"of {outcome.decided:,}{_share(outcome, figure)}" if filtered else ""
-    if is_count(node):
-        return f"of {counted(figure.rows, noun)}{_share(outcome, figure)}"
-    if figure.value is None or not (is_estimate(node) or figure.rows < len(outcome.source)):
-        return ""
-    remark = f"{'of' if figure.style.share else 'over'} {_basis(outcome, figure)}"
-    if figure.span:
-        remark += f" ({figure.style.span(*figure.span)})"
-    if figure.usual is not None:
-        remark += f"; {figure.style.write(figure.usual)} on all {noun}s"
-    return remark
-
-
-def _basis(outcome: QueryOutcome, figure: Statistic) -> str:
-    days = f" on {counted(figure.days, 'day')}" if outcome.noun == "bar" else ""
-    return counted(figure.rows, outcome.noun) + days
-
-
-def _share(outcome: QueryOutcome, count: Statistic) -> str:
-    node = outcome.figures[count.name]
-    whole = count.rows if node.parts else outcome.decided
-    if not whole or not (node.parts or outcome.step.where):
-        return ""
-    return f" ({share_of(count.number or 0, whole)})"
-
-
-def _told(outcome: QueryOutcome, figure: Statistic) -> str:
-    node, style = outcome.figures[figure.name], figure.style
-    value = told(figure.value)
-    value = value if figure.number is None else with_unit(value, style.meaning)
-    line = f"  {clipped(figure.name, 60)} = {value}"
-    if is_count(node):
-        return f"{line} {_remark(outcome, figure)}".rstrip()
-    if figure.number is not None and style.share:
-        line += (
-            f", which is {round(figure.number * figure.rows / 100):,} of {_basis(outcome, figure)}"
+    def metric(self) -> Metric:
+        style, number, span = self.style, self.number, self.span
+        unit = style.meaning.sign if number is not None and style.meaning.sign != "%" else None
+        return Metric(
+            label=style.label,
+            value=style.number(number) if unit and number is not None else style.write(self.value),
+            color=("green" if number > 0 else "red") if style.gain and number else None,
+            number=number,
+            unit=unit,
+            rank="headline" if self.figure is self.outcome.lead else "main",
+            remark=self._remark() or None,
+            doubt=span and MetricInterval(low=span[0], high=span[1], usual=self.usual),
         )
-    elif figure.rows < len(outcome.source) or (is_estimate(node) and outcome.noun == "bar"):
-        line += f", known on {_basis(outcome, figure)}"
-    if figure.span:
-        line += f"; 95% range {style.span(*figure.span)}"
-    if figure.usual is not None:
-        line += f"; {with_unit(told(figure.usual), style.meaning)} on all {outcome.noun}s"
-    if figure.span and figure.usual is not None and not _nearly_all(outcome):
-        line += (
-            ". The range holds the usual figure, so the difference may be luck."
-            if figure.may_be_luck
-            else ". The usual figure lies outside the range."
-        )
-    return line
+
+    def line(self) -> str:
+        """For Claude."""
+        figure, value = self.figure, told(self.value)
+        value = value if self.number is None else with_unit(value, figure.meaning)
+        line = f"  {clipped(figure.name, 60)} = {value}"
+        if figure.is_count:
+            return f"{line} {self._remark()}".rstrip()
+        if self.number is not None and self.style.share:
+            line += f", which is {round(self.number * self.rows / 100):,} of {self._basis()}"
+        elif self.rows < len(self.outcome.source) or (figure.is_estimate and self.noun == "bar"):
+            line += f", known on {self._basis()}"
+        if self.span:
+            line += f"; 95% range {self.style.span(*self.span)}"
+        if self.usual is not None:
+            line += f"; {with_unit(told(self.usual), figure.meaning)} on all {self.noun}s"
+        if (luck := self._may_be_luck()) is None:
+            return line
+        if luck:
+            return f"{line}. The range holds the usual figure, so the difference may be luck."
+        return f"{line}. The usual figure lies outside the range."
+
+    def _on(self, rows: Ints) -> Cell:
+        return cells(self.figure.values(Runs.of_all(rows)), self.figure.scope, as_labels=True)[0]
+
+    def _may_be_luck(self) -> bool | None:
+        """None if there is nothing to test, as when the filter kept nearly every row."""
+        nearly_all = len(self.outcome.source) > 0.9 * self.outcome.in_period.sum()
+        if self.span is None or self.usual is None or nearly_all:
+            return None
+        return self.span[0] <= self.usual <= self.span[1]
+
+    def _remark(self) -> str:
+        figure, outcome = self.figure, self.outcome
+        if figure.counts_rows:
+            return "" if outcome.step.where is None else f"of {outcome.decided:,}{self._share()}"
+        if figure.is_count:
+            return f"of {counted(self.rows, self.noun)}{self._share()}"
+        if self.value is None or not (figure.is_estimate or self.rows < len(outcome.source)):
+            return ""
+        remark = f"{'of' if self.style.share else 'over'} {self._basis()}{self.range}"
+        return remark if self.usual is None else f"{remark}; {self.on_all}"
+
+    def _basis(self) -> str:
+        days = f" on {counted(self.days, 'day')}" if self.noun == "bar" else ""
+        return counted(self.rows, self.noun) + days
+
+    def _share(self) -> str:
+        """Of a count."""
+        whole = self.rows
+        if self.figure.counts_rows:
+            whole = self.outcome.decided if self.outcome.step.where else 0
+        return f" ({share_of(self.number or 0, whole)})" if whole else ""
 
 
-def _too_few(outcome: QueryOutcome, figures: list[Statistic]) -> list[Note]:
-    """A short period was asked for as it is. A filter may leave fewer days than anyone meant."""
-    estimates = [f for f in figures if f.days and is_estimate(outcome.figures[f.name])]
-    fewest = min((figure.days for figure in estimates), default=THIN_DAYS)
-    if outcome.step.where is None or fewest >= THIN_DAYS:
-        return []
-    return [
-        warning(
-            f"This rests on only {counted(fewest, outcome.case)}, so one more could move it far. "
-            "Widen the period or loosen the filter."
-        )
-    ]
+def _as_number(value: Cell) -> float | None:
+    return None if isinstance(value, str | bool) else value

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from barb.contract.backend import RowAction
-from barb.contract.cards import Measure, Row
+from barb.contract.cards import Row
 from barb.contract.text import map_strings
 from barb.errors import BarbError, FieldError, did_you_mean
 from barb.market import Market
@@ -17,7 +17,7 @@ from barb.market.bars import day_date
 from barb.market.timeframes import DAILY
 from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult
-from barb.tools.cards.blocks import table
+from barb.tools.cards.blocks import listing
 from barb.tools.query import tool as query_tool
 
 REPORTS = tomllib.loads((files(__package__) / "reports.toml").read_text(encoding="utf-8"))
@@ -82,13 +82,10 @@ def written_out(name: str, market: Market) -> dict[str, Any]:
 
 def _listing() -> ToolResult:
     rows: list[Row] = [{"report": name, "question": asks} for name, asks in QUESTIONS.items()]
-    block = table(["report", "question"], rows, "reports")
-    block.measures = {name: Measure(label=name.capitalize()) for name in block.columns}
-    headline = "Run one by its name, as in `barb report gap-fill`."
     return ToolResult(
         "Reports",
-        [block],
-        headline=headline,
+        [listing({"report": "Report", "question": "Question"}, rows, "reports")],
+        headline="Run one by its name, as in `barb report gap-fill`.",
         lines=[f"{name}: {question}" for name, question in QUESTIONS.items()],
         details=lambda: {"reports": rows},
         all_rows=lambda: pd.DataFrame(rows),

@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from barb.expressions.functions.aggregates import Runs
 from barb.market.bars import day_date
 from barb.market.events import OPEX, event_lists
 from barb.market.sessions import DAY
 from barb.query import Query
-from barb.query.intervals import intervals_for
 from barb.query.pipeline import run_query
 from barb.tools.today.moment import Moment
 
@@ -39,13 +37,12 @@ class Estimate:
     def of(cls, moment: Moment, title: str, **query: Any) -> "Estimate":
         query = {"period": moment.period()} | query
         outcome = run_query(Query.parse(query), moment.market)
-        [(name, node)], rows = outcome.figures.items(), outcome.source.rows
-        found = intervals_for(node, outcome.source.scope, Runs(rows, np.array([0, len(rows)])))
+        found = outcome.lead.intervals(outcome.runs)
         value, low, high = (
             None if math.isnan(each[0]) else round(float(each[0]), 10)
-            for each in (outcome.table.column(name).array, found.low, found.high)
+            for each in (outcome.table.column(outcome.lead.name).array, found.low, found.high)
         )
-        warnings = [note.text for note in outcome.source.scope.notes if note.warns]
+        warnings = [note.text for note in outcome.scope.notes if note.warns]
         return cls({"title": title, "query": query}, value, int(found.rows[0]), low, high, warnings)
 
     def written(self, digits: int) -> str:

@@ -21,7 +21,7 @@ from barb.errors import BarbError, FieldError, in_field
 from barb.market.bars import day_date
 from barb.market.events import shipped_lists
 from barb.notes import Note, counted, finding, warning
-from barb.query.intervals import THIN_DAYS
+from barb.query.statistic import THIN_DAYS
 from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult
 from barb.tools.cards.blocks import listing

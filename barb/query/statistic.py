@@ -1,4 +1,4 @@
-"""The sample size and the 95% confidence interval of a query's figure.
+"""A figure that a query selects, with its sample size and its 95% confidence interval.
 
 The rows of one day move together, so errors are clustered by day. Where a figure looks several
 days ahead, neighbouring days overlap, and a cluster is twice that many days.
@@ -10,16 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from barb.expressions.evaluator import evaluate
+from barb.expressions.evaluator import evaluate, evaluate_aggregate
 from barb.expressions.functions.aggregates import Runs
-from barb.expressions.kinds import NUMERIC, Kind
+from barb.expressions.kinds import NUMERIC, Values
 from barb.expressions.nodes import Node
 from barb.expressions.scope import Scope
 from barb.market.bars import Flags, Floats, Ints, run_starts
-from barb.query.meanings import statistic
+from barb.query.meanings import Meaning
 
 THIN_DAYS = 20  # an estimate from fewer is marked
-_ESTIMATES = {"pct", "mean", "median", "percentile", "std", "correlation"}
+_ESTIMATES = ("pct", "mean", "median", "percentile", "std", "correlation")
 _Z = 1.959964
 # Student's t at 97.5%, by degrees of freedom. Between these it is nearly linear in their inverse.
 _T = {math.inf: _Z, 30: 2.042, 15: 2.131, 10: 2.228, 7: 2.365, 5: 2.571, 4: 2.776, 3: 3.182}
@@ -35,48 +35,68 @@ class GroupIntervals:
     low: Floats  # its 95% range; NaN unless it is a `pct` or a `mean` of two days or more
     high: Floats
 
-    def take(self, groups: Ints) -> "GroupIntervals":
-        return GroupIntervals(
-            self.rows[groups], self.days[groups], self.low[groups], self.high[groups]
-        )
 
+@dataclass(frozen=True)
+class Statistic:
+    """One expression of `select`."""
 
-def is_estimate(node: Node) -> bool:
-    """Whether the figure is a sample estimate, as a mean is and a count is not."""
-    call = statistic(node)
-    if call:
-        return call.function.name in _ESTIMATES
-    return any(map(is_estimate, node.parts))
+    name: str
+    node: Node
+    meaning: Meaning
+    scope: Scope  # of the rows that it aggregates
 
+    @property
+    def aggregate(self) -> Node | None:
+        """The one aggregate that it is, rounded or not. None for arithmetic on aggregates."""
+        node = self.node
+        while node.calls("round"):
+            node = node.parts[0]
+        return node if node.is_aggregate else None
 
-def has_interval(node: Node) -> bool:
-    call = statistic(node)
-    return bool(call and call.function.name in ("pct", "mean") and call.kind in NUMERIC)
+    @property
+    def is_count(self) -> bool:
+        return self.node.calls("count")
 
+    @property
+    def counts_rows(self) -> bool:
+        return self.is_count and not self.node.parts
 
-def intervals_for(node: Node, scope: Scope, runs: Runs, ahead: int = 0) -> GroupIntervals:
-    """`ahead` is how many later rows each row's value reads."""
-    size = len(runs.starts) - 1
-    call = statistic(node)
-    known = np.ones(len(runs.rows), dtype=bool)
-    for part in call.parts if call else ():
-        x = evaluate(part, scope)[runs.rows]
-        known &= ~np.isnan(x)
-    group = np.repeat(np.arange(size, dtype=np.int32), np.diff(runs.starts))[known]
-    day = _day_places(scope)[runs.rows][known]
-    order: slice | Ints = slice(None)
-    if ((day[1:] < day[:-1]) & (group[1:] == group[:-1])).any():  # an earlier step sorted them
-        order = np.lexsort((day, group))
-    group, day = group[order], day[order]
-    low = high = np.full(size, np.nan)
-    if call and has_interval(node) and len(group):
-        clusters = run_starts(group, day // _cluster_days(scope, ahead))[:-1]
-        with np.errstate(all="ignore"):
-            is_share = call.parts[0].kind is Kind.CONDITION
-            x = x[known][order]
-            low, high = _interval(x, group, clusters, size, is_share)
-    days = np.bincount(group[run_starts(group, day)[:-1]], minlength=size)
-    return GroupIntervals(np.bincount(group, minlength=size), days, low, high)
+    @property
+    def is_share(self) -> bool:
+        return bool(self.aggregate and self.aggregate.calls("pct"))
+
+    @property
+    def is_estimate(self) -> bool:
+        """Whether it is a sample estimate, as a mean is and a count is not."""
+        return any(call.calls(*_ESTIMATES) for call in self.node.aggregates())
+
+    @property
+    def has_interval(self) -> bool:
+        call = self.aggregate
+        return bool(call and call.calls("pct", "mean") and call.kind in NUMERIC)
+
+    def values(self, runs: Runs) -> Values:
+        return Values(evaluate_aggregate(self.node, self.scope, runs), self.node.kind)
+
+    def intervals(self, runs: Runs) -> GroupIntervals:
+        scope, call, size = self.scope, self.aggregate, len(runs.starts) - 1
+        known = np.ones(len(runs.rows), dtype=bool)
+        for part in call.parts if call else ():
+            x = evaluate(part, scope)[runs.rows]
+            known &= ~np.isnan(x)
+        group = np.repeat(np.arange(size, dtype=np.int32), np.diff(runs.starts))[known]
+        day = _day_places(scope)[runs.rows][known]
+        order: slice | Ints = slice(None)
+        if ((day[1:] < day[:-1]) & (group[1:] == group[:-1])).any():  # an earlier step sorted them
+            order = np.lexsort((day, group))
+        group, day = group[order], day[order]
+        low = high = np.full(size, np.nan)
+        if self.has_interval and len(group):
+            clusters = run_starts(group, day // _cluster_days(scope, self.meaning.ahead))[:-1]
+            with np.errstate(all="ignore"):
+                low, high = _interval(x[known][order], group, clusters, size, self.is_share)
+        days = np.bincount(group[run_starts(group, day)[:-1]], minlength=size)
+        return GroupIntervals(np.bincount(group, minlength=size), days, low, high)
 
 
 def stand_apart(values: Floats, intervals: GroupIntervals) -> Flags:

@@ -3,32 +3,27 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 import numpy as np
 
-from barb.contract.cards import Block, Cell, Measure, Row, Table
-from barb.expressions.kinds import Kind
+from barb.contract.cards import Cell, Measure, Row, Table
+from barb.expressions.kinds import NUMERIC, Kind
+from barb.expressions.nodes import Call
 from barb.market.bars import Floats
-from barb.notes import Note, counted
-from barb.query.meanings import ColumnUnit, Meaning, clipped
-from barb.query.outcome import RowSet
-from barb.tools.cards.blocks import MAX_CARD_ROWS, MAX_TOLD, table
+from barb.notes import counted
+from barb.query.meanings import Meaning, clipped
+from barb.query.pipeline import RowSet
+from barb.query.statistic import Statistic
+from barb.tools.base import ToolResult
+from barb.tools.cards.blocks import MAX_CARD_ROWS, MAX_TOLD, listing
 
 MAX_CARD_CELLS = 100_000
 MAX_SUMMARY_CHARACTERS = 6_000
 _CELL_CHARACTERS = 60
 SHORT_LIST = 12  # rows that show without being unfolded
 _FINE_SHARE_ROWS = 1_000  # a share of fewer is written in whole percents
-
-
-@dataclass(frozen=True)
-class QueryAnswer:
-    headline: str
-    blocks: list[Block]
-    summary: str
-    notes: Sequence[Note | str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -42,8 +37,8 @@ class Style:
 
     @classmethod
     def exact(cls, meaning: Meaning, values: Floats) -> "Style":
-        falls = meaning.unit in (ColumnUnit.POINTS, ColumnUnit.PERCENT) and bool((values < 0).any())
-        percents = meaning.unit is ColumnUnit.PERCENT and bool((np.abs(values) >= 0.1).any())
+        falls = meaning.unit in ("pts", "%") and bool((values < 0).any())
+        percents = meaning.unit == "%" and bool((np.abs(values) >= 0.1).any())
         return cls(meaning, meaning.move or falls, 2 if percents else None)
 
     @classmethod
@@ -51,7 +46,7 @@ class Style:
         """Three or four digits of the largest, for an estimate. A price keeps up to seven."""
         largest = float(np.abs(values[~np.isnan(values)]).max(initial=0))
         decimals = 2 - math.floor(math.log10(largest)) if largest > 1e-13 else 0
-        if meaning.unit is ColumnUnit.PRICE:
+        if meaning.unit == "price":
             decimals = min(decimals + 4, max(4, decimals + 1))  # no more than `rounded` kept
         least = 1 if 0 < largest < 1_000 else 0
         return cls(meaning, cls.exact(meaning, values).gain, max(least, decimals))
@@ -59,6 +54,16 @@ class Style:
     @classmethod
     def of_share(cls, meaning: Meaning, rows: int) -> "Style":
         return cls(meaning, decimals=int(rows >= _FINE_SHARE_ROWS), share=True)
+
+    @classmethod
+    def of_figure(cls, figure: Statistic, values: Floats, rows: int) -> "Style":
+        node, meaning = figure.node, figure.meaning
+        if isinstance(node, Call) and node.calls("round") and isinstance(node.arguments[1], int):
+            return replace(cls.exact(meaning, values), decimals=max(0, node.arguments[1]))
+        if figure.is_share:
+            return cls.of_share(meaning, rows)
+        brief = node.kind in NUMERIC and figure.is_estimate
+        return cls.brief(meaning, values) if brief else cls.exact(meaning, values)
 
     @property
     def label(self) -> str:
@@ -91,7 +96,7 @@ class Style:
 
 
 def share_of(part: float, whole: float) -> str:
-    style = Style.of_share(Meaning(unit=ColumnUnit.PERCENT), int(whole))
+    style = Style.of_share(Meaning(unit="%"), int(whole))
     return style.write(100 * part / whole if whole else None)
 
 
@@ -115,15 +120,10 @@ def told(value: Cell) -> str:
     return clipped(str(value), 60)
 
 
-def styles_of(
-    rows: RowSet, names: Iterable[str], meanings: Mapping[str, Meaning]
-) -> dict[str, Style]:
-    return {
-        name: Style.exact(meanings[name], rows.column(name).array)
-        if name in meanings
-        else Style(Meaning(name))
-        for name in names
-    }
+def styles_of(rows: RowSet, names: Iterable[str]) -> dict[str, Style]:
+    plain = {name: Style(Meaning(name)) for name in names}
+    own = plain.keys() & rows.meanings
+    return plain | {name: Style.exact(rows.meanings[name], rows.column(name).array) for name in own}
 
 
 def rows_on_card(rows: RowSet, names: Iterable[str]) -> int:
@@ -133,47 +133,43 @@ def rows_on_card(rows: RowSet, names: Iterable[str]) -> int:
     return max(1, min(MAX_CARD_ROWS, MAX_CARD_CELLS // cells))
 
 
-def listing(styles: Mapping[str, Style], rows: list[Row], noun: str) -> Table:
-    block = table(list(styles), rows, f"{noun}s")
-    block.measures = {name: style.measure for name, style in styles.items()}
-    return block
+def add_table(
+    result: ToolResult, styles: Mapping[str, Style], rows: list[Row], total: int, noun: str
+) -> Table:
+    table = listing({name: style.measure for name, style in styles.items()}, rows, f"{noun}s")
+    result.add(table)
+    if len(rows) < total:
+        result.notes.append(
+            f"The table has the first {len(rows):,} of {total:,} {noun}s: a card holds "
+            f"{MAX_CARD_ROWS:,} rows or {MAX_CARD_CELLS:,} cells. --output writes them all."
+        )
+    return table
 
 
-def cut_short(block: Table, total: int) -> list[str]:
-    if len(block.rows) == total:
-        return []
-    return [
-        f"The table has the first {len(block.rows):,} of {total:,} {block.title}: a card holds "
-        f"{MAX_CARD_ROWS:,} rows or {MAX_CARD_CELLS:,} cells. --output writes them all."
-    ]
-
-
-def summary(lines: Sequence[str]) -> str:
-    """The lines that fit, with room left for a listing."""
+def tell(result: ToolResult, lines: Sequence[str]) -> None:
+    """Gives Claude the lines that fit, with room left for rows."""
     kept = _fitting(lines, MAX_SUMMARY_CHARACTERS // 2)
     if withheld := len(lines) - len(kept):
         kept.append(f"Withheld for size: {counted(withheld, 'more line')}. Ask for fewer columns.")
-    return "\n".join(kept)
+    result.lines += kept
 
 
-def summary_with_listing(
-    lines: Sequence[str], styles: Mapping[str, Style], rows: list[Row], total: int, noun: str
-) -> str:
-    """The lines, then as many of the rows as Claude may see."""
-    head = summary(lines)
+def tell_rows(
+    result: ToolResult, styles: Mapping[str, Style], rows: list[Row], total: int, noun: str
+) -> None:
+    """As many as Claude may see."""
     if not rows:
-        return head
-    header = " | ".join(heading(name, style) for name, style in styles.items())
+        return
+    header = " | ".join(heading(name, style.meaning) for name, style in styles.items())
     body = [" | ".join(told(row[name]) for name in styles) for row in rows[:MAX_TOLD]]
-    kept = _fitting([header, *body], MAX_SUMMARY_CHARACTERS - len(head) - 200)
+    kept = _fitting([header, *body], MAX_SUMMARY_CHARACTERS - len(result.summary) - 200)
     if withheld := total - len(kept[1:]):
         kept.append(f"Withheld: {counted(withheld, noun)}. To see some, use where, sort and limit.")
-    return "\n".join([head, *kept])
+    result.lines += kept
 
 
-def heading(name: str, style: Style) -> str:
-    unit = style.meaning.sign
-    return clipped(name, 60) + (f" ({unit})" if unit else "")
+def heading(name: str, meaning: Meaning) -> str:
+    return clipped(name, 60) + (f" ({meaning.sign})" if meaning.sign else "")
 
 
 def _fitting(lines: Sequence[str], room: int) -> list[str]:
