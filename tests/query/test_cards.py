@@ -105,6 +105,8 @@ def test_no_rows(shape):
         ("change_pct(close)", "%", True),
         ("100 * range / open", "%", False),
         ("(high / low - 1) * 100", "%", False),
+        ("bbands_width(close, 3)", "%", False),
+        ("kc_width(3, 3)", "%", False),
         ("range / atr(2)", None, False),
         ("100 * range / volume", None, False),
         ("20 * range", None, False),
