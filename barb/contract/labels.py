@@ -8,6 +8,9 @@ from barb.contract.cards import BaseBlock, Measure, Metric, MetricsGrid, Table
 
 THIN = "* too few cases to trust"
 
+# The exit reasons whose codes are not a trader's words. A card's bars have them capitalized.
+_EXITS = {"timeout": "time exit", "expression": "signal exit"}
+_EXITS |= {code.title(): words.title() for code, words in _EXITS.items()}
 _CODE_NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)+")
 _STAMP = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d)(?::00|(:\d\d))?(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?")
 
@@ -16,7 +19,7 @@ def readable(text: str) -> str:
     """`trailing_stop` as words, and a time on the exchange's clock without its offset."""
     if stamp := _STAMP.fullmatch(text):
         return f"{stamp[1]} {stamp[2]}{stamp[3] or ''}"
-    return text.replace("_", " ") if _CODE_NAME.fullmatch(text) else text
+    return text.replace("_", " ") if _CODE_NAME.fullmatch(text) else _EXITS.get(text, text)
 
 
 def measure_of(block: BaseBlock, key: str) -> Measure:

@@ -8,7 +8,14 @@ from typing import Any
 from pydantic import SkipValidation, field_validator
 
 from barb.contract.cards import Row, Table
-from barb.contract.labels import column_name, is_thin, leading_first, measure_of, table_heading
+from barb.contract.labels import (
+    column_name,
+    is_thin,
+    leading_first,
+    measure_of,
+    readable,
+    table_heading,
+)
 from barb_tui.blocks.formats import (
     NULL,
     NumberFormat,
@@ -157,7 +164,7 @@ class Sheet:
             # Writing numbers is the slow part, and only a term that looks like one can match them.
             numeric = not term.strip("0123456789.,+-")
             columns = [column for column in self.columns if numeric or not column.numeric]
-            term = term.replace(",", "").replace("_", " ")
+            term = readable(term).replace(",", "").replace("_", " ")
             return [
                 row
                 for row in rows
@@ -172,7 +179,7 @@ class Sheet:
         if not column.numeric:
             # Only as much of the cell as was typed counts, so that `date = 2024-03` is a month.
             known = (row for row in rows if row.get(column.key) is not None)
-            typed = operand.replace("_", " ")
+            typed = readable(operand).replace("_", " ")
             return [row for row in known if compare(_searched(column, row)[: len(typed)], typed)]
         try:
             limit = float(re.sub("[$,%]", "", operand))

@@ -19,7 +19,8 @@ async def test_every_card_of_the_web_backend_is_shown(shared):
         for card in cards:
             assert card["title"].replace(" 1 trades", " 1 trade") in app.text
             for block in card["blocks"]:
-                assert all(item["label"] in app.text for item in block.get("items", [])[:4])
+                for item in block.get("items", [])[:4]:
+                    assert item["label"].replace("Timeout", "Time Exit") in app.text
         assert "+3,292.1 pts over 55 trades" in app.text
 
 

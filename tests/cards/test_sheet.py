@@ -22,6 +22,14 @@ def test_cells_are_written_for_reading():
     assert [column.numeric for column in SHEET.columns] == [True, False, False, True, True]
 
 
+def test_an_exit_is_shown_in_a_traders_words_and_found_by_them_or_by_its_code():
+    rows = [{"why": why} for why in ("timeout", "expression", "stop")]
+    sheet = Sheet(Table(columns=["why"], rows=rows))
+    assert list(map(sheet.columns[0].text, rows)) == ["time exit", "signal exit", "stop"]
+    for wanted in ("timeout", "time exit", "why = timeout", "why = time"):
+        assert sheet.arrange(wanted, None, False) == rows[:1]
+
+
 def test_many_decimals_line_up_without_a_tail_of_zeros():
     rows = [{"share": share} for share in (90, 45.1234, 100.5, 0)]
     texts = map(Sheet(Table(columns=["share"], rows=rows)).columns[0].text, rows)
