@@ -33,9 +33,8 @@ def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
         listed = f"Only the first {MAX_CARD_ROWS:,} trades are listed; the figures cover all."
         notes.append(Note(listed))
 
-    result = ToolResult(
-        request.subject, rules=tested.rules(), tried=frozenset([tested.fingerprint])
-    )
+    result = ToolResult(request.subject, rules=tested.rules())
+    result.tried = frozenset([tested.fingerprint])
     if why := ledger.why_empty:
         result.headline = f"No trades: {why}"
         grid = MetricsGrid(items=[Metric(label="Trades", value="0")])

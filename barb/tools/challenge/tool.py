@@ -82,10 +82,10 @@ class SizeOdds(NamedTuple):
 
     label: str
     as_tested: bool
-    chance_pct: float | None
-    no_edge_pct: float | None
-    days_to_pass: int | None
-    breaks_a_rule: bool
+    chance_pct: float | None = None
+    no_edge_pct: float | None = None
+    days_to_pass: int | None = None
+    breaks_a_rule: bool = False
 
 
 def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
@@ -103,11 +103,8 @@ def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
     chosen = chosen_until(context, request, tested.view)
     ran = frozenset([request.fingerprint(tested.view)])
     notes = [] if chosen is None else [chosen_warning(chosen, "Run it on later days.")]
-    notes += [
-        *_cautions(tested, challenge),
-        *statement.notes(),
-        *card.notes(all_tried(context, ran)),
-    ]
+    notes += [*_cautions(tested, challenge), *statement.notes()]
+    notes += card.notes(all_tried(context, ran))
     if request.capital and any(strategy.goes_by_equity for strategy in request.strategies):
         capital = card.unit.unsigned(request.capital)
         notes.append(Note(f"Sizes that go by equity stay as at the starting {capital}."))
@@ -203,12 +200,10 @@ class ChallengeCard:
         self.sizes: list[SizeOdds] = []
 
     def add_size(self, label: str, odds: Challenge) -> None:
-        size = SizeOdds(label, odds is self.challenge, None, None, None, bool(odds.breaches))
+        size = SizeOdds(label, odds is self.challenge, breaks_a_rule=bool(odds.breaches))
         if odds.can_tell:
             days = taken[1] if (taken := odds.days_taken(PASSED)) else None
-            size = size._replace(
-                chance_pct=odds.chance, no_edge_pct=odds.no_edge, days_to_pass=days
-            )
+            size = SizeOdds(label, size.as_tested, odds.chance, odds.no_edge, days)
         self.sizes.append(size)
 
     def result(self, subject: str, verdict: str, notes: list[Note]) -> ToolResult:
@@ -216,17 +211,13 @@ class ChallengeCard:
         result = ToolResult(subject, notes=[*notes], extent="would it pass?", headline=verdict)
         result.add(MetricsGrid(items=figures), line=f"Challenge: {verdict}")
         result.add(line=figures_line(figures))
-        if played := bool(self.ledger) and not challenge.breaches:
+        played = self.ledger and not challenge.breaches
+        if played:
             result.add(self._paths())
         self._add_sizes(result)
         if played:
-            labels = dict(
-                zip(
-                    attempts.columns,
-                    ("First day", "Result", "Trading days", "Last day"),
-                    strict=True,
-                )
-            )
+            labels = {"date": "First day", "result": "Result"}
+            labels |= {"trading_days": "Trading days", "last_day": "Last day"}
             result.add(listing(labels, records(attempts), "attempts"))
         result.add(line=f"Rules: {' '.join(self.rules_in_words())}")
         result.add(line=f"Its trades: {self.statement.main_figures()}")
@@ -264,10 +255,8 @@ class ChallengeCard:
             return f"Too few days to tell: it traded on {days}, and {MIN_TRADED_DAYS} are needed."
         if not challenge.can_tell:
             rules = " and ".join(_HOLDS_OPEN[name] for name in challenge.held_open_by)
-            why, finished = (
-                f"under {rules}" if rules else "at this size",
-                challenge.finished_in_a_row,
-            )
+            why = f"under {rules}" if rules else "at this size"
+            finished = challenge.finished_in_a_row
             ended = f"only {finished} in a row" if finished else "none"
             return (
                 f"Can't tell: {why}, attempts last so long that {ended} finished in "
@@ -290,13 +279,10 @@ class ChallengeCard:
         return f"goes over the cap of {cap:,} on {days}, holding up to {most:,.10g}"
 
     def _deadline(self) -> str:
+        if self.rules.flat_by == "close":
+            return "the day's end"
         zone = self.ledger.positions[0].prices.instrument.timezone
-        city = zone.rpartition("/")[2].replace("_", " ")
-        return (
-            "the day's end"
-            if self.rules.flat_by == "close"
-            else f"{self.rules.flat_by} {city} time"
-        )
+        return f"{self.rules.flat_by} {zone.rpartition('/')[2].replace('_', ' ')} time"
 
     def _starts(self) -> dict[str, int]:
         ends = {"passed": [PASSED], "failed": FAILED, "unfinished": [UNFINISHED]}
@@ -310,10 +296,9 @@ class ChallengeCard:
             chance.remark = f"(could be {low:.0f} to {high:.0f}%); {luck:.0f}% with no edge"
             yield chance
         if not challenge.breaches:
+            ends = ", ".join(f"{count:,} {end}" for end, count in self._starts().items())
             starts = count_item("Starts", len(self.ledger.days), "main")
-            starts.remark = "days: " + ", ".join(
-                f"{n:,} {end}" for end, n in self._starts().items()
-            )
+            starts.remark = f"days: {ends}"
             yield starts
         if challenge.can_tell and (taken := challenge.days_taken(PASSED)):
             yield _days("A Pass Takes", taken[1], f"half take {taken[0]:,} to {taken[2]:,}")
@@ -331,11 +316,9 @@ class ChallengeCard:
             yield tried_note(tried)
         yield Note(self.ledger.description)
         if not challenge.breaches and (waited := int((challenge.paths.carried >= 0).sum())):
-            text = (
-                f"Attempts start flat: the {waited:,} that began during a trade waited for the next"
-            )
-            most = 2 * waited > len(challenge.ledger.days)
-            yield finding(f"{text} one. Open profit counts at a close.", when=most)
+            late = f"the {waited:,} that began during a trade waited for the next one"
+            text = f"Attempts start flat: {late}. Open profit counts at a close."
+            yield finding(text, when=2 * waited > len(self.ledger.days))
         if challenge.can_tell:
             if unfinished := challenge.count(UNFINISHED):
                 attempts = counted(unfinished, "unfinished attempt")

@@ -78,9 +78,8 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
     ranked = {name: statements[name] for name in sorted(runs, key=places.__getitem__)}
 
     title = " vs ".join(runs) if len(runs) == 2 else f"{len(runs)} strategies compared"
-    result = ToolResult(
-        request.title or title, tried=frozenset(r.fingerprint for r in runs.values())
-    )
+    ran = frozenset(each.fingerprint for each in runs.values())
+    result = ToolResult(request.title or title, tried=ran)
     best, second, *_ = ranked
     most, less = (
         f"{percent(scores[name], signed=True)} a year" if by_rate else unit.signed(scores[name])
@@ -100,7 +99,7 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
     for name, statement in ranked.items():
         _add_contender(result, name, places[name], statement, runs[name])
 
-    tried = strategies.all_tried(context, result.tried)
+    tried = strategies.all_tried(context, ran)
     notes += [*unlike, *_notes(ranked), tried_note(tried)]
     result.notes += notes
     result.all_rows = lambda: pd.DataFrame([{"name": n, **vars(ranked[n].metrics)} for n in ranked])

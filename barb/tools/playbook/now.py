@@ -20,6 +20,8 @@ def clock() -> datetime:
 
 
 class BarsAge:
+    """How far the stored bars are behind the clock."""
+
     def __init__(self, view: View) -> None:
         base, instrument = view.base, view.instrument
         now = clock().astimezone(ZoneInfo(instrument.timezone))

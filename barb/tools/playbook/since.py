@@ -148,7 +148,7 @@ class StrategyRecord:
 
     @cached_property
     def _unit(self) -> PnlUnit:
-        return Statement(self.whole.ledger).unit
+        return PnlUnit.fitting(self.whole.ledger.money_leads, self.whole.ledger)
 
     @property
     def result(self) -> str:
@@ -347,7 +347,7 @@ class PortfolioRecord:
 
     def __init__(
         self, request: PortfolioRequest, version: RulesVersion | None, context: ToolContext
-    ):
+    ) -> None:
         self.request, self.version, self.context = request, version, context
         # To the last stored day: the request's period says only where it starts.
         first = universe_of([request], context.market, context.others).view.first_day

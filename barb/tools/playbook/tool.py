@@ -79,9 +79,8 @@ class PlaybookSurvey(NamedTuple):
     def listed(self) -> ToolResult:
         reports, rows, result = self.reports, list(map(_row, self.reports)), ToolResult("Playbook")
         result.notes += [warning(error).about(name) for name, error in self.errors.items()]
-        result.notes += [
-            warning(text).about(r.name) for r in reports for text in r.standing.warnings
-        ]
+        for each in reports:
+            result.notes += [warning(text).about(each.name) for text in each.standing.warnings]
         if not rows:
             result.headline = "No saved strategy can be run." if self.errors else EMPTY
             result.add(table(["name"], [], "strategies"), line=result.headline)
@@ -142,9 +141,8 @@ def _add_sum(result: ToolResult, each: Mapping[str, DailyPnl], currency: str | N
         result.headline = f"Together {made}, each counted from when it was saved."
         result.notes.append("The drawdown is of the days' closes.")
         result.add(MetricsGrid(items=items), _curve(since, unit, "Since saved"))
-    result.add(
-        _curve(whole, unit, "With their history, which is hindsight"), detail=not since.empty
-    )
+    hindsight = _curve(whole, unit, "With their history, which is hindsight")
+    result.add(hindsight, detail=not since.empty)
 
 
 def _curve(days: pd.DataFrame, unit: PnlUnit, title: str) -> AreaChart:

@@ -68,23 +68,17 @@ def run(request: PortfolioRequest, context: ToolContext) -> ToolResult:
 
 
 class PortfolioCard:
+    """The parts of its card. The playbook shows some of them too."""
+
     def __init__(self, run: PortfolioRun) -> None:
-        self.run, self.unit, self.figures = (
-            run,
-            PnlUnit.whole(run.ledger),
-            account_figures(run.ledger),
-        )
+        self.run, self.unit = run, PnlUnit.whole(run.ledger)
+        self.figures, view = account_figures(run.ledger), run.view
         has_rate = self.figures["cagr_pct"] is not None
         self._annual = has_rate and years_of(run.ledger) >= YEARS_TO_ANNUALIZE
         self._growth = "cagr_pct" if self._annual else "return_pct"
-
-    @property
-    def days_behind(self) -> int | None:
-        """The sessions since its last bar; None if the period ends before the bars do."""
-        view = self.run.view
-        if view.last_day < view.base.day[-1]:
-            return None
-        return 0 if view.instrument.synthetic else BarsAge(view).days_behind
+        self.days_behind: int | None = None  # stays so if the period ends before the bars do
+        if view.last_day >= view.base.day[-1]:
+            self.days_behind = 0 if view.instrument.synthetic else BarsAge(view).days_behind
 
     def headline(self) -> str:
         run, figures, money = self.run, self.figures, self.unit.unsigned
@@ -110,11 +104,8 @@ class PortfolioCard:
 
     def items(self) -> list[Metric]:
         run, unit, growth, money = self.run, self.unit, self._growth, self.run.ledger.money
-        paired = {
-            "final_equity": "Equity",
-            growth: FIGURES[growth].label,
-            "max_drawdown_pct": "Max DD",
-        }
+        paired = {"final_equity": "Equity", growth: FIGURES[growth].label}
+        paired["max_drawdown_pct"] = "Max DD"
         labels: dict[str, str | None] = {}  # of the figures to show; None for the usual one
         for key, label in paired.items():
             labels[key] = None if key == "final_equity" else label

@@ -80,11 +80,8 @@ class Scanned:
     def __init__(self, tested: Backtest, ranked_by: RankingMetric, check: Check) -> None:
         ledger, statement = tested.ledger, Statement(tested.ledger, check=check)
         self.instrument, self.fingerprint = tested.view.instrument, tested.fingerprint
-        self.symbol, self.trades, self.days = (
-            self.instrument.symbol,
-            len(ledger),
-            days_of(tested.view),
-        )
+        self.symbol, self.days = self.instrument.symbol, days_of(tested.view)
+        self.trades = len(ledger)
         self.metrics, self.notes = statement.metrics, statement.notes()
         self.why_empty, self.after_costs = ledger.why_empty, ledger.after_costs
         self.undecided, self.wiped_out = bool(statement.undecided), ledger.wiped_out_on is not None
@@ -141,6 +138,8 @@ def run(request: ScanRequest, context: ToolContext) -> ToolResult:
 
 
 class Scan:
+    """The symbols that ran, the best first and those with no trade last; and those that failed."""
+
     def __init__(self, request: ScanRequest, context: ToolContext) -> None:
         self.request, strategies = request, request.strategies
         risks_alike = all(each.has_stop and each.position is None for each in strategies)
@@ -199,12 +198,10 @@ class Scan:
         return f"{told}{median}."
 
     def figures(self) -> Iterator[Metric]:
-        traded, written = self.traded, self.ranked_by.written
+        traded, label, written = self.traded, self.ranked_by.label, self.ranked_by.written
         if traded:
             yield figure("Made Money", f"{self.winners} of {len(traded)}", None, "headline")
-            median = figure(
-                f"Median {self.ranked_by.label}", written(self.median), self.median, "main"
-            )
+            median = figure(f"Median {label}", written(self.median), self.median, "main")
             median.color = None if self.undecided else colour_of(self.median)
             yield median
         holds = {one: one.metrics.benchmark_return_pct for one in traded}
@@ -217,9 +214,8 @@ class Scan:
         if len(traded) > _SHORT_LIST:
             low, high = np.percentile([one.result for one in traded], [25, 75])
             yield figure("Middle Half", f"{written(low)} to {written(high)}", None, "main")
-        yield count_item(
-            "Trades", sum(one.trades for one in traded), "detail" if traded else "main"
-        )
+        trades = sum(one.trades for one in traded)
+        yield count_item("Trades", trades, "detail" if trades else "main")
 
     def line(self, one: Scanned) -> str:
         """For the model."""
@@ -239,9 +235,8 @@ class Scan:
         """Without the far-off results, beside which all the others would be one bar."""
         results = np.array([one.result for one in self.traded])
         low, high = np.percentile(results, [25, 75])
-        results = results[
-            (results >= low - 3 * (high - low)) & (results <= high + 3 * (high - low))
-        ]
+        reach = 3 * (high - low)
+        results = results[(results >= low - reach) & (results <= high + reach)]
         far = len(self.traded) - len(results)
         least = float(np.ptp(results)) / _MOST_BINS or 1
         power = 10.0 ** math.floor(math.log10(least))
@@ -262,10 +257,8 @@ class Scan:
         for one in self.ranked:
             row = one.row | {"result": None, "total_trades": 0}
             if one.trades:
-                figures = vars(one.metrics) | {
-                    "result": one.result,
-                    "a_trade": one.result / one.trades,
-                }
+                figures = vars(one.metrics) | {"result": one.result}
+                figures["a_trade"] = one.result / one.trades
                 row |= {n: round(v, 3) for n in measures if (v := figures.get(n)) is not None}
             rows.append(dict.fromkeys(measures) | row | {"thin": 0 < one.trades < FEW_TRADES})
         unfolded = len(rows) <= _SHORT_LIST or None
@@ -277,9 +270,8 @@ class Scan:
             symbol, why = next(iter(self.failed.items()))
             which = f"{symbol}: " if len(self.failed) > 1 else ""
             yield warning(f"Left out: {some_of(self.failed)}. {which}{_cause(why)}")
-        if made_up := some_of(
-            one.instrument.label for one in self.ranked if one.instrument.synthetic
-        ):
+        instruments = (one.instrument for one in self.ranked)
+        if made_up := some_of(each.label for each in instruments if each.synthetic):
             yield warning(f"{made_up} says nothing of real markets.")
         yield from self._about_points()
         yield from self._own_notes()
@@ -326,9 +318,8 @@ class Scan:
         yield from (note.about(some_of(named[note])) for note in own[:_MOST_OWN_WARNINGS])
         if rest := own[_MOST_OWN_WARNINGS:]:
             names = some_of(name for note in rest for name in named[note])
-            yield warning(
-                f"{counted(len(rest), 'more warning')}, on {names}: open their backtests."
-            )
+            more = counted(len(rest), "more warning")
+            yield warning(f"{more}, on {names}: open their backtests.")
 
 
 def _symbols(request: ScanRequest, context: ToolContext) -> list[str]:

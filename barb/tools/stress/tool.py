@@ -65,6 +65,8 @@ def run_on_trades(request: TradesRequest, context: ToolContext) -> ToolResult:
 
 
 class StressTest:
+    """What the test against chance, the bootstrap and the other assumptions say of a ledger."""
+
     def __init__(
         self,
         statement: Statement,
@@ -84,9 +86,7 @@ class StressTest:
     def result(self, subject: str) -> ToolResult:
         statement, ledger, years = self.statement, self.ledger, by_year(self.ledger)
         notes = [*self._notes(), *statement.notes()]
-        result = ToolResult(
-            subject, notes=[*notes], extent="edge or luck?", headline=self._verdict()
-        )
+        result = ToolResult(subject, [], [*notes], extent="edge or luck?", headline=self._verdict())
         result.lines = [f"Stress test: {statement.main_figures()}", f"Verdict: {result.headline}"]
         result.add(MetricsGrid(items=[*self._figures(), verdicts.tried_item(self.tried)]))
         if ledger:
@@ -128,9 +128,8 @@ class StressTest:
                 return f"Its {total} is no evidence: a sweep chose it on these days."
             if unseen <= 0 or not self.beats_chance:
                 luck = ", which could be luck" if unseen > 0 else ""
-                return (
-                    f"No evidence of an edge: on unseen days it made {unit.written(unseen)}{luck}."
-                )
+                made = unit.written(unseen)
+                return f"No evidence of an edge: on unseen days it made {made}{luck}."
         if chance.obstacle == "no timing":
             return f"No timing to test: its {total} is what the market did in those hours."
         if chance.p_value is None:
@@ -188,9 +187,8 @@ class StressTest:
         yield unit.item("marked_drawdown", equity.marked_drawdown)
         if estimate := self.estimate:
             low, high = map(unit.finer.signed, (estimate.expectancy_low, estimate.expectancy_high))
-            yield figure(
-                "95% Range", f"{low} to {high}", None, unit=None if unit.in_money else "pts"
-            )
+            points = None if unit.in_money else "pts"
+            yield figure("95% Range", f"{low} to {high}", None, unit=points)
             yield unit.size("Typical DD", estimate.drawdown_typical)
             yield unit.size("1-in-20 DD", estimate.drawdown_bad)
         if self.fragile.breakeven_cost > 0:

@@ -106,10 +106,8 @@ class PortfolioSource:
     def notes(self, unseen: Ledger) -> list[Note]:
         notes = [*unlike_starts(self._starts), Note(f"Unseen: {unseen.description}")]
         if self.delayed:
-            start = self.delayed["period"][:10]
-            notes.append(
-                Note(f"All start after {start}, when the longest lookback is first known.")
-            )
+            start = f"All start after {self.delayed['period'][:10]}"
+            notes.append(Note(f"{start}, when the longest lookback is first known."))
         return notes
 
     def _on(self, spec: Portfolio, days: View) -> Universe:

@@ -69,9 +69,9 @@ class Sweep:
             self.picks.append(sweep.choose(view, parts, place, scores, source.in_full))
             context.report(len(variants) + place + 1, steps)
         self.choices = [pick for pick in self.picks if pick]
-        ledgers = [c.unseen for c in self.choices] or [
-            source.ledgers_on(parts[0])(variants[0].spec)
-        ]
+        ledgers = [choice.unseen for choice in self.choices]
+        if not ledgers:  # any will do, for its unit and its days
+            ledgers = [source.ledgers_on(parts[0])(variants[0].spec)]
         self.unit = PnlUnit.fitting(scores.in_money, *ledgers)
         self.unit = PnlUnit.whole(ledgers[0]) if request.portfolio else self.unit
         self.unseen = [Statement(ledger, self.unit, context.check) for ledger in ledgers]
@@ -89,9 +89,8 @@ class Sweep:
         result = ToolResult(request.title or f"Sweep of {names}", [figures], notes, extent=size)
         result.headline = self._headline()
         result.add(line=f"Sweep: {size} of {names}. {result.headline}")
-        winners = [
-            (each.best, each.days_seen[-1]) for each in self.choices
-        ]  # with the last day seen
+        # Each with the last day that it saw.
+        winners = [(each.best, each.days_seen[-1]) for each in self.choices]
         groups, walked = choice.groups if choice else [], {}
         if choice and request.walk_forward:
             walk = WalkForward.of(self.parts, self.picks, scores)
@@ -102,9 +101,8 @@ class Sweep:
         elif choice:
             figures.items = self._add_kept_back(result, choice)
         self._add_grid(result, detail=bool(walked))
-        add_groups(
-            result, groups, self.unit, f"{', '.join(request.group_keys)}, on the unseen days"
-        )
+        heading = f"{', '.join(request.group_keys)}, on the unseen days"
+        add_groups(result, groups, self.unit, heading)
 
         ran = frozenset(score.variant.spec.fingerprint(view) for score in scores.each)
         tried = all_tried(self.source.context, ran)
@@ -173,8 +171,8 @@ class Sweep:
         first_unseen = day_date(choice.part.first_day)
         result.notes += [
             finding(verdicts.chance_sentence(self.chance)),
-            (f"Chosen by P&L on the first {share:.0%} of the days. Unseen: from {first_unseen}."),
-            ("The unseen days start flat and with a fresh account, so P&Ls need not add up."),
+            f"Chosen by P&L on the first {share:.0%} of the days. Unseen: from {first_unseen}.",
+            "The unseen days start flat and with a fresh account, so P&Ls need not add up.",
             *unseen.notes(),
         ]
         if near := sweep.neighbours(best, scores.each, self.request.params):
@@ -215,9 +213,8 @@ class Sweep:
             "fresh account.",
             "Seen pace kept is the unseen P&L a day, as a share of each choice's seen P&L a day.",
         ]
-        lines = pd.DataFrame(
-            {"equity": np.append(0, walk.curve)}, np.append(walk.days[0], walk.days)
-        )
+        days = np.append(walk.days[0], walk.days)
+        lines = pd.DataFrame({"equity": np.append(0, walk.curve)}, days)
         curve = curves(lines, [Series(key="equity", label="Unseen parts, joined")], unit.measure)
         result.add(curve, line=f"Walk-forward: {figures_line(items)}")
         result.lines += [_part_line(step, unit) for step in walk.steps]

@@ -66,6 +66,8 @@ def _wall(market: Market, seconds: int) -> datetime:
 
 
 class Moment:
+    """The end of the bars that reach furthest."""
+
     def __init__(self, market: Market) -> None:
         usable = [history for history in market.histories if history.bars.size <= DAILY]
         if not usable:
