@@ -110,7 +110,7 @@ def latest_known(there: Scope, inner: Node, scope: Scope, by: Known = Known.OPEN
     places = np.repeat(np.arange(-1, there.size), lengths)
     if other.instrument.symbol != own.instrument.symbol:
         places[_stale(own, other, places)] = -1
-    return Join(scope.of_kept(places))
+    return Join(places[scope.kept])
 
 
 def _stale(own: View, other: View, places: Ints) -> Ints:
@@ -127,7 +127,7 @@ def same_bar(there: Scope, scope: Scope) -> Join:
     """For `of`: by the instant for intraday rows, and by the trading day for longer ones."""
     own, other = _keys(scope.view), _keys(there.view)
     places = np.minimum(other.searchsorted(own), len(other) - 1)
-    return Join(scope.of_kept(np.where(other[places] == own, places, -1)))
+    return Join(np.where(other[places] == own, places, -1)[scope.kept])
 
 
 def last_bar(there: Scope, scope: Scope) -> Join:
@@ -142,7 +142,7 @@ def last_bar(there: Scope, scope: Scope) -> Join:
         unusable = other.unfinished & (places == len(keys) - 1)
         unusable[_stale(own, other, places)] = True
         places[lacking & unusable] = -1
-    return Join(scope.of_kept(places))
+    return Join(places[scope.kept])
 
 
 def _keys(view: View) -> Ints:
@@ -211,7 +211,7 @@ def known_at(node: Node, scope: Scope) -> Ints:
         at = _known_elsewhere(node, scope)
     elif node.reads_bars:
         own = node.function.known if isinstance(node, Call) else node.known
-        at = scope.of_kept((opens if own == Known.OPEN else ends)(scope.view))
+        at = (opens if own == Known.OPEN else ends)(scope.view)[scope.kept]
     for part in node.parts:
         at = np.maximum(at, known_at(part, scope))
     if isinstance(node, Call) and not node.pointwise:

@@ -13,7 +13,7 @@ _pointwise = partial(unlisted, role="pointwise")
 
 
 def _arithmetic(ufunc: np.ufunc) -> Function:
-    def compute(a: Number, b: Number) -> Amount:
+    def compute(a: Number, b: Number) -> Number:
         return np.asarray(ufunc(a, b))
 
     return _pointwise(compute, name=ufunc.__name__)

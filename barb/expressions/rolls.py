@@ -72,9 +72,11 @@ def _of_call(call: Call, of_parts: list[float | None], scope: Scope) -> float | 
             return slopes[0] + slopes[1]
         case "divide", _ if scope.split:
             return slopes[0] - slopes[1]
-        case "add", _ if not scope.split:
+        case "add" | "subtract", _ if scope.split:
+            return slopes[0] if slopes[0] == slopes[1] else None
+        case "add", _:
             return slopes[0] + slopes[1]
-        case "subtract", _ if not scope.split:
+        case "subtract", _:
             return slopes[0] - slopes[1]
         case "negate", _ if not scope.split:
             return -slopes[0]

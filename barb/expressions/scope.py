@@ -5,12 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import get_ident
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from barb.errors import BarbError
 from barb.expressions.kinds import Kind, Values
@@ -23,7 +22,7 @@ from barb.notes import Note, as_note
 
 MAX_OTHER_BARS = 20_000_000
 
-_T = TypeVar("_T", bound=np.generic)
+_ALL = slice(0, None)
 Check = Callable[[], None]  # called between computations; it raises to stop them
 Others = Callable[[str], Market]  # another symbol's bars; it raises BarbError if there are none
 
@@ -63,7 +62,7 @@ class Scope:
     others: Others = no_others
     places: Callable[[str], Floats] | None = None  # among a portfolio's symbols, by an expression
     names: dict[str, Values] = field(default_factory=dict)
-    kept: Ints | slice | None = None  # which of the view's rows these are; None for all of them
+    kept: Ints | slice = field(default_factory=lambda: _ALL)  # which of the view's rows these are
     grouped: bool = False  # the rows are groups, and have only their names
     session: str | None = None  # the one asked for; inside `during` the view's is the window
     hindsight: bool = False  # as in a query: an unscheduled event marks the whole of its day
@@ -99,7 +98,7 @@ class Scope:
             raise BarbError(
                 f"These rows are groups, with only the columns {', '.join(self.names)}."
             )
-        bars = self.view.rows if self.kept is None else self.view.rows.take(self.kept)
+        bars = self.view.rows if self.kept is _ALL else self.view.rows.take(self.kept)
         return bars.less(self.shift).times(self.scale)
 
     @property
@@ -119,14 +118,14 @@ class Scope:
     @property
     def read_bars(self) -> Ints:
         """For each row, the base bar whose contract it shows."""
-        return self.of_kept(self.view.starts[:-1]) if self.read_at_open else self.last_base_bars
+        return self.view.starts[:-1][self.kept] if self.read_at_open else self.last_base_bars
 
     @cached_property
     def shifts(self) -> Floats:
         """What later rolls added to each row's prices."""
         if not self.rolled:
             return np.broadcast_to(0.0, self.size)
-        return self.of_kept(self.view.row_shifts(at_open=self.read_at_open))
+        return self.view.row_shifts(at_open=self.read_at_open)[self.kept]
 
     @cached_property
     def scales(self) -> Floats:
@@ -154,10 +153,7 @@ class Scope:
     @property
     def last_base_bars(self) -> Ints:
         """The last of the session's base bars in each row."""
-        return self.of_kept(self.view.starts[1:]) - 1
-
-    def of_kept(self, of_every_row: NDArray[_T]) -> NDArray[_T]:
-        return of_every_row if self.kept is None else of_every_row[self.kept]
+        return self.view.starts[1:][self.kept] - 1
 
     @cached_property
     def tolerance(self) -> float:
@@ -203,12 +199,10 @@ class Scope:
 
     def view_rows(self, rows: Ints) -> Ints:
         """Where these rows lie among the view's."""
-        if isinstance(self.kept, slice):
-            return rows + int(self.kept.start)
-        return rows if self.kept is None else self.kept[rows]
+        return rows + int(self.kept.start) if isinstance(self.kept, slice) else self.kept[rows]
 
     def of_groups(self, names: dict[str, Values], size: int) -> "Scope":
-        return self._next_step(size=size, names=names, kept=None, grouped=True)
+        return self._next_step(size=size, names=names, kept=_ALL, grouped=True)
 
     def _next_step(self, **changes: Any) -> "Scope":
         """The scope of a query's next step, in which the names so far are plain columns."""
@@ -237,4 +231,4 @@ class Scope:
 
     def _on(self, view: View, session: str | None) -> "Scope":
         rows: dict[str, Any] = {"view": view, "size": len(view.rows), "session": session}
-        return replace(self, **rows, names={}, kept=None, places=None)
+        return replace(self, **rows, names={}, kept=_ALL, places=None)

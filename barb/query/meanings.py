@@ -141,7 +141,7 @@ def _measured(node: Node, names: Mapping[str, Meaning]) -> Meaning:
         if part.kind is not Kind.CONDITION and not isinstance(part, Constant)
     ]
     unit = _unit(node, [value.unit for value in values]) if node.kind in NUMERIC else ""
-    keeps = node.function.dimension in _KEEP_THE_UNIT and not node.calls("abs", "add", "subtract")
+    keeps = node.function.dimension in _KEEP_THE_UNIT and not node.calls("abs")
     moves = node.calls(*_MOVES) or (keeps and any(value.move for value in values))
     return Meaning(
         unit=unit,
@@ -181,10 +181,12 @@ def _unit(call: Call, units: list[ColumnUnit]) -> ColumnUnit:
             return "pts"
         case "add" | "subtract", ["price", "pts"]:
             return "price"
+        case "add" | "subtract", _:
+            return source
         case "divide", [_, under] if under in ("price", "pts") or call.parts[1].calls("count"):
             return "%" if _times_100(call.parts[0]) else "ratio"
-        case "multiply" | "divide", _:
-            return "%" if units == ["ratio"] and _times_100(call) else ""
+        case "multiply", ["ratio"] if _times_100(call):
+            return "%"
     if dimension is Dimension.DISTANCE:
         return "pts" if source == "price" else source
     return "%" if dimension is Dimension.PERCENT else source if dimension in _KEEP_THE_UNIT else ""

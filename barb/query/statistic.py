@@ -115,8 +115,7 @@ def _day_places(scope: Scope) -> NDArray[np.int32]:
     if scope.grouped:
         return np.arange(scope.size, dtype=np.int32)
     starts = scope.view.rows.day_starts
-    places = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
-    return scope.of_kept(places)
+    return np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))[scope.kept]
 
 
 def _cluster_days(scope: Scope, ahead: int) -> int:

@@ -107,6 +107,7 @@ def test_no_rows(shape):
         ("(high / low - 1) * 100", "%", False),
         ("bbands_width(close, 3)", "%", False),
         ("kc_width(3, 3)", "%", False),
+        ("100 * range / greatest(body, range)", "%", False),
         ("range / atr(2)", None, False),
         ("100 * range / volume", None, False),
         ("20 * range", None, False),

@@ -1,6 +1,5 @@
 """Releases and other dated events. Outside the days that a list covers they are unknown."""
 
-from dataclasses import dataclass
 from functools import partial, reduce
 
 import numpy as np
@@ -34,56 +33,47 @@ of_events = partial(Function, "Events", reads=Reads.CALENDAR)
 def event(scope: Scope, names: Words) -> Condition:
     """The trading day holds that event, or one of a list: FOMC, CPI, NFP, PPI, GDP, OPEX, or the
     user's own."""
-    return reduce(or_, (_Dates.of(name, scope).held(scope) for name in names))
+    return reduce(or_, (_Dates(name, scope).held(scope) for name in names))
 
 
 @of_events("the number of trading days until {names}")
 def days_to(scope: Scope, names: Words) -> Number:
     """Trading days until the next scheduled such event; 0 on its day."""
-    return _nearest([_Dates.of(name, scope).days_away(scope, ahead=True) for name in names])
+    return _nearest([_Dates(name, scope).days_away(scope, ahead=True) for name in names])
 
 
 @of_events("the number of trading days since {names}")
 def days_since(scope: Scope, names: Words) -> Number:
     """Trading days since the last such event; 0 on its day."""
-    return _nearest([_Dates.of(name, scope).days_away(scope, ahead=False) for name in names])
+    return _nearest([_Dates(name, scope).days_away(scope, ahead=False) for name in names])
 
 
 @of_events("the time of {names}")
 def event_time(scope: Scope, names: Words) -> Time:
     """The time of that event on its day, and unknown on others: time() >= event_time('FOMC')."""
-    return reduce(np.fmin, (_Dates.of(name, scope).times(scope) for name in names))
+    return reduce(np.fmin, (_Dates(name, scope).times(scope) for name in names))
 
 
 def _nearest(distances: list[Floats]) -> Floats:
     return np.where(reduce(np.fmin, distances) == 0, 0, reduce(np.minimum, distances))
 
 
-@dataclass(frozen=True)
 class _Dates:
     """One list on an instrument's trading days. A last event that never comes ends each array."""
 
-    name: str
-    day: Ints
-    clock: Floats  # seconds into the trading day, where the list gives a time
-    scheduled: Flags
-    span: Ints  # which stretch of the list's range each lies in
-    covers: Ints  # the first day of each stretch, and the day after its last
-
-    @classmethod
-    def of(cls, text: str, scope: Scope) -> "_Dates":
-        name, view = list_name(text), scope.view
-        listed = _expiries(view) if name == OPEX else find_list(name)
-        day, clock = _on_trading_days(listed.events, view)
-        covers = np.array([(day_number(a), day_number(b) + 1) for a, b in listed.covers]).ravel()
-        span = covers.searchsorted([day_number(e.day) for e in listed.events], "right")
-        scheduled = np.array([e.scheduled for e in listed.events])
-        never = (10**6, np.nan, True, -1)
-        day, clock, scheduled, span = map(np.append, (day, clock, scheduled, span), never)
-        dates = cls(name, day, clock, scheduled, span, covers)
-        if name != OPEX:
-            scope.note(*dates._notes(listed.range, scope))
-        return dates
+    def __init__(self, text: str, scope: Scope) -> None:
+        self.name = list_name(text)
+        listed = _expiries(scope.view) if self.name == OPEX else find_list(self.name)
+        day, clock = _on_trading_days(listed.events, scope.view)
+        self.day: Ints = np.append(day, 10**6)
+        self.clock: Floats = np.append(clock, np.nan)  # seconds into the trading day, if given
+        self.scheduled: Flags = np.append([e.scheduled for e in listed.events], True)
+        # The first day of each stretch of the list's range, and the day after its last.
+        self.covers = np.ravel([(day_number(a), day_number(b) + 1) for a, b in listed.covers])
+        stretches = self.covers.searchsorted([day_number(e.day) for e in listed.events], "right")
+        self.span = np.append(stretches, -1)  # which stretch each lies in
+        if self.name != OPEX:
+            scope.note(*self._notes(listed.range, scope))
 
     def held(self, scope: Scope) -> Floats:
         days, planned = scope.bars.day, self.day[self.scheduled | scope.hindsight]

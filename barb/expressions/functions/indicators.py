@@ -44,6 +44,7 @@ _MACD = "({fast}, {slow}, {sig}){x:of}"
 
 average = partial(Function, "Averages", reads=Reads.FADING, line=True)
 of_session = partial(average, known=Known.CLOSE, reads=Reads.BASE_BARS | Reads.TODAY | Reads.VOLUME)
+of_earlier_days = partial(Function, "Averages", role="previous", reads=Reads.SEARCH)
 oscillator = partial(Function, "Oscillators", reads=Reads.FADING)
 bar_oscillator = partial(oscillator, known=Known.CLOSE)
 band = partial(Function, "Volatility", reads=Reads.FADING, line=True)
@@ -163,17 +164,11 @@ def anchored_vwap(scope: Scope, c: Condition) -> Level:
     traded = {"value": typical_price(base) * base.volume, "volume": base.volume}
     by_row = pd.DataFrame({name: np.add.reduceat(x, starts) for name, x in traded.items()})
     anchor = latest_row(c == 1)
-    kept = by_row if scope.kept is None else by_row.iloc[scope.kept]
-    so_far = kept.groupby(anchor).cumsum(skipna=False)
+    so_far = by_row.iloc[scope.kept].groupby(anchor).cumsum(skipna=False)
     return np.where(anchor < 0, np.nan, so_far["value"] / so_far["volume"])
 
 
-@average(
-    "the {n}-day average of {x} at this time of day",
-    role="previous",
-    line=False,
-    reads=Reads.SEARCH,
-)
+@of_earlier_days("the {n}-day average of {x} at this time of day")
 def same_time(bars: Bars, x: Number, n: Days) -> Level:
     """The mean of x at this time of day, on the last n earlier days that have such a bar.
     Relative volume is volume / same_time(volume, 20)."""
