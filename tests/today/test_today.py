@@ -202,6 +202,36 @@ def test_a_stock_with_daily_bars_and_its_saved_strategy(monkeypatch):
     assert result.card.headline == "ABC 12.00 at Thu's close, 25 hours ago: +9.09% on the day."
 
 
+HELD = {"entry": "dayofweek() == 'Thu'", "direction": "long", "stop_loss": 5}  # at its open, 11
+
+
+@pytest.mark.parametrize(
+    ("strategy", "orders"),
+    [
+        ({"entry": "close > 20", "direction": "long"}, ["flat, with no signal"]),
+        ({"entry": "close > 11", "direction": "short"}, ["sell at the next open"]),
+        ({"entry": "gap > 1.5", "direction": "long"}, ["buy, if the next open meets its rule"]),
+        (
+            HELD | {"take_profit": "2R", "exit_bars": 3},
+            ["long from 11.00, stop 6.00, target 21.00", "exit after 2 more closes"],
+        ),
+        (
+            HELD | {"contracts": 2, "scale_out": [{"percent": 50, "take_profit": "1R"}]},
+            ["long from 11.00, stop 6.00", "take a part at 16.00"],
+        ),
+        (
+            HELD | {"exit_when": "close > 11"},
+            ["long from 11.00, stop 6.00", "exit at the next open"],
+        ),
+    ],
+)
+def test_a_saved_strategy_has_a_line_for_its_position_and_for_each_order(strategy, orders):
+    stock = replace(PROFILES["stock"], symbol="ABC")
+    context = ToolContext(Market.from_frame(candles("10 11 11/14/9/12", "2024-01-02"), stock))
+    record.save("Mine", {"strategy": strategy}, context)
+    assert today(context.market).details()["strategies"] == {"Mine": orders}
+
+
 def test_the_shell_wraps_a_long_line_of_the_day_and_keeps_the_orders(capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "40")
     rows = [{"what": "Breakout", "says": "buy stop at 14.00, from the next open"}]
