@@ -98,7 +98,7 @@ def _keys_of(screen: Screen[object]) -> Iterator[Topic]:
     keys: dict[str, list[str]] = {}
     for node, binding, enabled, _ in screen.active_bindings.values():
         ours = type(node).__module__.startswith("barb_tui")
-        if ours and enabled and binding.description and node is not screen.app:
+        if ours and enabled and binding.show and node is not screen.app:
             keys.setdefault(binding.description, []).append(screen.app.get_key_display(binding))
     for meaning, names in keys.items():
         yield Topic("Here", ", ".join(dict.fromkeys(names)), meaning[:1].upper() + meaning[1:])

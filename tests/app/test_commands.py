@@ -226,6 +226,13 @@ async def test_the_palette_runs_a_command_or_starts_it_and_help_finds_a_function
         await user.sees("--date-order")
 
 
+async def test_help_over_a_screen_leads_with_its_own_keys_and_not_textuals():
+    async with using(ScriptedBackend(), card=backtest_card()) as user:
+        await user.press("tab", "enter", "f1")
+        await user.sees("Next page")
+        assert "Copy selected text" not in user.screen
+
+
 async def test_what_a_plain_server_lacks_is_switched_off_with_a_reason():
     backend = ScriptedBackend(features=())
     reasons = {
