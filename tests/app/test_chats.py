@@ -84,3 +84,9 @@ async def test_export_writes_markdown_and_overwrites_nothing(tmp_path, monkeypat
         await user.sees("Saved the chat")
         await user.until(lambda: (tmp_path / "gap-fade.md").exists())
     assert "Friday." in (tmp_path / "ranges.md").read_text()
+
+
+async def test_a_whole_chat_is_copied_as_markdown():
+    async with using(backend_with_chats(), resume=True) as user:
+        await user.send("/copy chat")
+        assert user.app.clipboard == "# Ranges\n\n## You\n\nWidest day?\n\n## Barb\n\nFriday.\n"

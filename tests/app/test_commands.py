@@ -274,3 +274,12 @@ async def test_a_question_typed_early_is_not_sent_to_another_instrument_than_was
         await user.sees("There are no bars for NQ.")
         assert user.prompt.text == "My question"
     assert backend.asked == []
+
+
+async def test_a_cards_fetch_key_brings_new_bars_and_runs_it_again():
+    backend, card = ScriptedBackend(), backtest_card()
+    card["request"] |= {"tool": "run_today", "input": {}}
+    async with using(backend, card=card) as user:
+        await user.press("tab", "f")
+        await user.idle()
+    assert backend.ran == [("data", ["fetch", "--all", "--symbol", "DEMO"]), ("run_today", {})]

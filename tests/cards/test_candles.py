@@ -140,3 +140,15 @@ async def test_an_unusual_signal_size_stays_among_the_zooms():
         app.screen._signal_timeframe = "3m"
         await press(pilot, "minus")
         assert app.screen.bars.timeframes[:3] == ["1m", "3m", "5m"]
+
+
+async def test_each_real_trade_is_charted_on_its_own_bars_or_says_that_it_has_none():
+    trade = samples.trades()[0]
+    rows = [trade | {"bars": symbol} for symbol in ("AAA", None, "BBB")]
+    async with staged(samples.backtest() | {"blocks": [samples.table(rows)]}) as (app, pilot):
+        await press(pilot, "t", "enter")
+        assert (app.bar_requests[-1].symbol, app.bar_requests[-1].session) == ("AAA", "all")
+        await press(pilot, "down")
+        assert "No stored bars fit this trade" in app.text
+        await press(pilot, "down")
+        assert (app.bar_requests[-1].symbol, app.screen.bars.timeframe) == ("BBB", "5m")

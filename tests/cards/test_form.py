@@ -11,7 +11,7 @@ from barb_tui.screens.form import RequestForm
 from barb_tui.screens.form_fields import FormRecord, line_at, lines_in
 from harness.user import PATIENCE_SECONDS
 from tests.cards import samples
-from tests.cards.stage import BACKTEST, press, settle, staged
+from tests.cards.stage import BACKTEST, click_on, press, settle, staged
 
 SCHEMAS = {tool.name: Field("", tool.input_schema) for tool in tool_schemas()}
 EXAMPLES = [(name, example) for name, tool in TOOLS.items() for example in tool.examples.values()]
@@ -187,3 +187,18 @@ async def test_tab_finishes_a_name_with_its_help_in_view_and_otherwise_moves_on(
         await press(pilot, [*") and gap", "tab", "s", "tab", "enter"])
         strategy = {"entry": "close > donchian_upper(5) and gap", "direction": "short"}
         assert app.ran == [("run_backtest", {"strategy": strategy})]
+
+
+async def test_folded_fields_open_a_strategy_is_removed_and_unreadable_text_is_blamed():
+    async with staged(size=(80, 40)) as (app, pilot):
+        await app.push_screen(RequestForm(BACKTEST, {"strategy": [LONG, LONG | {"entry": "red"}]}))
+        await settle(pilot)
+        await click_on(pilot, "- remove")
+        await click_on(pilot, "more")
+        await press(pilot, ["3", "enter"])
+        assert app.ran == [("run_backtest", {"strategy": [LONG | {"exit_bars": 3}]})]
+        await opened(app, pilot, "run_query", {"query": {"map": {"r": "range"}}})
+        await click_on(pilot, "r = range")
+        await press(pilot, ["end", *"; low", "enter"])
+        assert "Write each as NAME=VALUE." in app.text
+        assert len(app.ran) == 1
