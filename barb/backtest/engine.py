@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from barb.backtest import loop, rules, scenarios, state
+from barb.backtest import loop, scenarios, state, wording
 from barb.backtest.notes import run_notes, why_no_trades
 from barb.backtest.plan import Simulation, plan_for
 from barb.backtest.signals import Signals
@@ -51,10 +51,10 @@ class Backtest:
         return self.spec.fingerprint(self.view)
 
     def rules(self) -> list[str]:
-        return rules.rules(self._run.plan)
+        return wording.rules(self._run.plan)
 
     def groups_in_words(self) -> str:
-        return rules.groups_in_words(self._run.plan)
+        return wording.groups_in_words(self._run.plan)
 
     def end_state(self) -> state.EndState:
         return state.end_state(self._run)
@@ -75,14 +75,15 @@ class Backtest:
 
     def signal_of(self, trade: int) -> TradeSignal:
         leg, row = self._run.leg_of(trade), int(self._run.orders[trade].signal_row)
-        exits, at_open = list(leg.exit_conditions.values()), leg.timing == "open"
-        return TradeSignal(leg.signals.scope, row, at_open, leg.entry, exits, leg.levels.nodes)
+        exits = [rule.node for rule in leg.exits.values()]
+        levels = {field: rule.node for field, rule in leg.levels.items() if rule.varies}
+        return TradeSignal(leg.signals.scope, row, leg.timing == "open", leg.entry, exits, levels)
 
     def level_paths(self, trade: int) -> Floats:
         """The stop, and the target, on each base bar of a trade from its entry's; NaN for none."""
         plan, position = self._run.plan, self._run.position
-        holding = self._run.filled.holdings[trade]
-        levels = loop.fill_orders(plan.timeline.tape, plan.book, trace=True).levels
+        holding = self._run.desk.holdings[trade]
+        levels = loop.fill_orders(plan.timeline.tape, plan.book, trace=True).traced
         first = position.sign[trade] * np.array([holding.stop, holding.target])
         moved = levels[:, position.entry_bar[trade] : position.exit_bar[trade]].T.copy()
         moved[: int(position.fills[int(position.entries[trade])].phase == CLOSE)] = np.nan
@@ -100,7 +101,7 @@ def run(
     """A view stands in for the spec's own session and period, as to run only some of its days."""
     view = spec.view(bars) if isinstance(bars, Market) else bars
     simulation = plan_for(spec, Signals(view, check, spec.map, others), contract).simulate()
-    plan, filled, bare = simulation
+    plan, desk, bare = simulation
     with in_field("group_by"):
         groups, hindsight = _grouped(simulation)
     traded = plan.contract.symbol
@@ -109,7 +110,7 @@ def run(
         description=view.describe()
         + ("" if traded == view.instrument.symbol else f" Traded as {traded}."),
         notes=run_notes(simulation) + (hindsight if bare else []),
-        why_empty=None if bare else why_no_trades(plan, filled.counts),
+        why_empty=None if bare else why_no_trades(plan, desk.counts),
         scenarios=list(scenarios.scenarios(simulation)) if bare else [],
     )
     return Backtest(spec, view, ledger, groups, simulation)
@@ -144,7 +145,7 @@ def _grouped(run: Simulation) -> tuple[list[Tally], list[Note]]:
                 )
             )
         rows = run.orders["row" if node.calendar_only else "signal_row"]
-        return signals.at(node, rows, before_close=False)
+        return Values(signals.at(node, rows, "next_open"), node.kind)
 
     keys = run.plan.spec.group_keys
     return by_keys(run.ledger, keys, signals.scope, at_signal) if keys else [], notes

@@ -5,7 +5,7 @@ from typing import Any
 
 from barb.amounts import share_in
 from barb.backtest.spec import Spec
-from barb.backtest.strategy import MAX_LEVERAGE, AddStep, Strategy, is_capped
+from barb.backtest.strategy import MAX_LEVERAGE, Strategy, is_capped
 from barb.market import Instrument
 
 _EQUITY = re.compile(r"\bequity\b(\s*\(\s*\))?")
@@ -29,8 +29,9 @@ def at_starting_capital(spec: Spec, contract: Instrument) -> Spec:
 
     def sized(strategy: Strategy) -> Strategy:
         fields = fixed("", strategy.model_dump())
-        steps: list[Strategy | AddStep] = [strategy, *strategy.steps]
-        for step, own in zip(steps, [fields, *(fields["add"] or ())], strict=True):
+        for step, own in zip(
+            strategy.sized.values(), [fields, *(fields["add"] or ())], strict=True
+        ):
             if is_capped(step, contract):
                 own["position"] = MAX_LEVERAGE * capital
         return Strategy.parse(fields)

@@ -8,12 +8,12 @@ from barb.amounts import money_in
 from barb.backtest.legs import PlannedLeg
 from barb.backtest.loop import codes
 from barb.backtest.plan import Plan, Simulation
-from barb.backtest.programs import follows_a_line
+from barb.backtest.rules import WITH_UNIT, untold_parts
 from barb.backtest.strategy import MAX_LEVERAGE
 from barb.expressions.joins import Elsewhere
-from barb.expressions.kinds import Known
+from barb.expressions.kinds import Kind, Known, Values
 from barb.expressions.needs import needs_of
-from barb.expressions.nodes import ColumnRef
+from barb.expressions.nodes import ColumnRef, Node
 from barb.expressions.pitfalls import lacks_volume
 from barb.ledger.fills import END
 from barb.ledger.ledger import Ledger
@@ -33,16 +33,17 @@ _MOMENTS = {
 _MUCH_OF_THE_PERIOD = 0.25
 _MANY_TRADES = _MANY_DAYS = 0.1
 _FEW_TICKS = 1_000
+_SUSPECT_SHARE = 0.75  # of the price: a level this far off was likely put in the wrong field
 
 
 def run_notes(run: Simulation) -> list[Note]:
-    plan, filled, ledger = run
+    plan, desk, ledger = run
     notes: list[Note | str] = [
         *plan.view.notes,
-        *(note for leg in plan.legs for note in leg.levels.notes),
+        *(note for leg in plan.legs for note in _far_levels(leg)),
         *_timing(run),
         *plan.signals.scope.notes,
-        *_skips(plan, filled.counts, len(ledger)),
+        *_skips(plan, desk.counts, len(ledger)),
     ]
     if len(ledger):
         notes += [*_fills(run), *_shadowed(run), *_account(run), *_costs(plan, ledger)]
@@ -53,6 +54,19 @@ def run_notes(run: Simulation) -> list[Note]:
         if len(ledger) < FEW_TRADES and not only_holds and ledger.wiped_out_on is None:
             notes.append(TOO_FEW_TO_TRUST)
     return list(dict.fromkeys(map(as_note, notes)))
+
+
+def _far_levels(leg: PlannedLeg) -> Notes:
+    rows, written = leg.signal_rows, leg.strategy.written
+    if not (fields := [f for f in leg.values if not WITH_UNIT.fullmatch(str(written[f]))]):
+        return
+    opens = leg.signals.scope.traded(Values(leg.view.rows.open[rows], Kind.PRICE, 1), rows)
+    for field in fields:
+        away, meaning = leg.values[field], "a distance in points, not a price or pips"
+        if leg.levels[field].unit == codes.PRICE:
+            away, meaning = away - opens, "a price, not a distance"
+        if 2 * np.sum(np.abs(away) > _SUSPECT_SHARE * np.abs(opens)) > len(rows):
+            yield warning(f"Check {field}: it is far from the market. It takes {meaning}.")
 
 
 def _held_through(run: Simulation) -> Iterator[str]:
@@ -105,7 +119,7 @@ def _timing(run: Simulation) -> Notes:
         yield from _moments(leg)
         if leg.timing == "next_open":
             yield from _surprises(leg)
-    if older := dict.fromkeys(part.text for leg in plan.legs for part in leg.levels.read_early):
+    if older := dict.fromkeys(part.text for part in _read_early(plan)):
         yield f"Not yet known at the entry, so read from the bar before: {', '.join(older)}."
     if late := sum(leg.lapsed for leg in plan.legs):
         yield f"{counted(late, 'signal')} came on a day's last bar, too late for flat_at."
@@ -124,7 +138,7 @@ def _moments(leg: PlannedLeg) -> Notes:
     what = "Entries are at" if strategy.resting_price is None else "Orders rest from"
     yield f"{what} {_MOMENTS[leg.timing]}{why}"
     for field in leg.moving:
-        if follows_a_line(leg.levels.in_loop[field]):
+        if any(part.is_line for part in untold_parts(leg.levels[field].node)):
             yield f"{field} follows its line. To hold it still, wrap it in at_entry()."
     if leg.exits_at_own_close:
         yield "exit_when fills at the close that it reads, which is optimistic."
@@ -132,8 +146,8 @@ def _moments(leg: PlannedLeg) -> Notes:
 
 def _surprises(leg: PlannedLeg) -> Notes:
     """Of an entry at the next bar's open."""
-    for field, node in leg.levels.nodes.items():
-        if any(isinstance(part, ColumnRef) and part.name == "open" for part in node.leaves()):
+    for field, rule in leg.levels.items():
+        if any(isinstance(part, ColumnRef) and part.name == "open" for part in rule.node.leaves()):
             yield warning(
                 f"'open' in {field} is the signal bar's open, a bar before the entry. For the "
                 f"entry bar's, write the entry as prev({leg.entry.text})."
@@ -149,10 +163,11 @@ def _surprises(leg: PlannedLeg) -> Notes:
         )
 
 
-def _lacks_intraday_rows(plan: Plan) -> bool:
-    """Whether a level wants a part of its own day, which the open of a daily bar never knows."""
-    early = (part for leg in plan.legs for part in leg.levels.read_early)
-    return not plan.view.rows.size.intraday and any(part.resets for part in early)
+def _read_early(plan: Plan) -> Iterator[Node]:
+    """The parts of levels that come from the bar before, and are not followed from then on."""
+    for rule in (rule for leg in plan.legs for rule in leg.levels.values()):
+        frozen = set(rule.node.walk(into=lambda part: not part.calls("follow")))
+        yield from (p for p in rule.read_early if not rule.mode or (p in frozen and not p.is_line))
 
 
 def _next_morning(run: Simulation) -> Notes:
@@ -183,12 +198,12 @@ def _warm_up(plan: Plan) -> Notes:
 
 
 def _skips(plan: Plan, counts: Ints, trades: int) -> list[Note]:
-    unknown = np.concatenate([leg.signal_rows[leg.levels.unknown] for leg in plan.legs])
-    fields = sorted({field for leg in plan.legs for field in leg.levels.unknown_fields})
+    unknown = np.concatenate([leg.signal_rows[leg.skipped] for leg in plan.legs])
+    fields = sorted({field for leg in plan.legs for field in leg.unknown})
     smaller = [s for s in contracts_on(plan.view.instrument) if s[0] == "M" or s == "SIL"]
     repair = f" Try trade_as {smaller[0]}." if smaller and not plan.spec.trade_as else ""
     one = "one share" if plan.contract.profile == "stock" else "one contract"
-    in_loop = sorted({field for leg in plan.legs for field in leg.levels.in_loop})
+    in_loop = sorted({f for leg in plan.legs for f, rule in leg.levels.items() if rule.mode})
     refusals = (
         (codes.WRONG_SIDE, "the entry price was already at or past the stop or target."),
         (codes.UNKNOWN, f"{' or '.join(in_loop)} was unknown."),
@@ -220,7 +235,7 @@ def base_bar(plan: Plan) -> str:
 
 
 def _fills(run: Simulation) -> Notes:
-    plan, counts, bar = run.plan, run.filled.counts, base_bar(run.plan)
+    plan, counts, bar = run.plan, run.desk.counts, base_bar(run.plan)
     if both := counts[codes.BOTH_EXITS]:
         yield f"{counted(both, bar)} touched both stop and target; the stop counted."
     if both := counts[codes.BOTH_ENTRIES]:
@@ -228,14 +243,14 @@ def _fills(run: Simulation) -> Notes:
     if _unwatched(run):
         yield "These bars leave out the night, so a stop or target passed then fills at the open."
     for leg in plan.legs:
-        varies = "trailing_stop" in leg.levels.nodes or leg.levels.units["trail"] == codes.PERCENT
-        if varies and leg.strategy.trailing_mode == "fixed":
+        trail = leg.levels.get("trailing_stop") if leg.strategy.trailing_mode == "fixed" else None
+        if trail and (trail.varies or trail.unit == codes.PERCENT):
             yield "The trail's distance is fixed at entry. trailing_mode rolling keeps it fresh."
 
 
 def _unwatched(run: Simulation) -> bool:
     """Whether a future with a stop or target was held through hours that its bars lack."""
-    plan, ledger, holdings = run.plan, run.ledger, run.filled.holdings
+    plan, ledger, holdings = run.plan, run.ledger, run.desk.holdings
     view, hours = plan.view, plan.view.instrument.hours
     has_nights = view.instrument.profile == "futures" and "RTH" in view.instrument.sessions
     if not (view.session and has_nights):
@@ -249,9 +264,7 @@ def _shadowed(run: Simulation) -> Notes:
     """Strategies of a list that would have traded alone, and never got the position."""
     plan, book = run.plan, run.plan.book
     for place in np.setdiff1d(book.orders["leg"], run.orders["leg"]) if plan.legs[1:] else ():
-        own = book.orders["leg"] == place
-        own_book = book._replace(orders=book.orders[own], part_levels=book.part_levels[own])
-        if alone := plan.simulate(own_book).ledger:
+        if alone := plan.simulate(book.only(np.flatnonzero(book.orders["leg"] == place))).ledger:
             yield warning(
                 f"Strategy {place + 1} never traded, since another always had the position; alone "
                 f"it makes {counted(len(alone), 'trade')}. To leave one trade in parts, use "
@@ -260,7 +273,7 @@ def _shadowed(run: Simulation) -> Notes:
 
 
 def _account(run: Simulation) -> Notes:
-    plan, ledger, counts = run.plan, run.ledger, run.filled.counts
+    plan, ledger, counts = run.plan, run.ledger, run.desk.counts
     trades = counted(len(ledger), "trade")
     if (day := ledger.wiped_out_on) is not None:
         yield warning(f"The account was wiped out on {day_date(day)}, and traded no more.")
@@ -303,7 +316,7 @@ def _costs(plan: Plan, ledger: Ledger) -> Notes:
 def why_no_trades(plan: Plan, counts: Ints) -> str:
     """The end of the sentence "0 trades — ..."."""
     if skipped := texts(_skips(plan, counts, 0)):
-        if _lacks_intraday_rows(plan):
+        if not plan.view.rows.size.intraday and any(part.resets for part in _read_early(plan)):
             skipped.append("A level from today's vwap or during() needs an intraday timeframe.")
         return f"s{' '.join(skipped)[1:]}"
     if counts[codes.HALTED]:
@@ -316,7 +329,7 @@ def why_no_trades(plan: Plan, counts: Ints) -> str:
     if fired == 0:
         return "entry condition never triggered in this period."
     signals = counted(fired, "signal")
-    if any(leg.account_part for leg in plan.legs):
+    if any(leg.entry.reads_own for leg in plan.legs):
         return "the entry's condition on the account never held when an order could fill."
     if any(strategy.resting_price is not None for strategy in plan.spec.strategies):
         return f"{signals}, but price never reached the resting order while it worked."

@@ -9,8 +9,9 @@ import numpy as np
 
 from barb.backtest import loop
 from barb.backtest.legs import PlannedLeg
-from barb.backtest.loop import codes, desk
-from barb.backtest.loop.records import Book, Order, Tape
+from barb.backtest.loop import codes
+from barb.backtest.loop.desk import Desk
+from barb.backtest.loop.records import Book, Leg, Order, Slot, Step
 from barb.backtest.programs import Programs
 from barb.backtest.signals import Signals
 from barb.backtest.spec import Spec
@@ -24,7 +25,7 @@ from barb.market import Instrument
 from barb.market.bars import Floats, Ints
 from barb.market.instruments import traded_as
 from barb.market.market import View
-from barb.records import Records, joined
+from barb.records import Records, blank, joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,33 +44,26 @@ class Plan:
 
     def simulate(self, book: Book | None = None) -> "Simulation":
         """Fills these orders, or others on the same bars."""
-        book, tape, prices = book or self.book, self.timeline.tape, self.timeline.prices
-        filled, strategies = loop.fill_orders(tape, book), self.spec.strategies
-        exit_cost = partial(_exit_cost, tape, book, filled.holdings["order"])
+        desk, prices = loop.fill_orders(self.timeline.tape, book or self.book), self.timeline.prices
+        strategies, capital = self.spec.strategies, self.spec.capital
+        size, *other_sizes = {strategy.fixed_size for strategy in strategies}
+        in_points = not other_sizes and capital is None
         ledger = Ledger(
-            [Position(self.contract, prices, filled.fills, filled.holdings, exit_cost)],
-            capital=self.spec.capital,
+            [Position(self.contract, prices, desk.fills, desk.holdings, partial(_exit_cost, desk))],
+            capital=capital,
             benchmark=prices,
-            point_worth=self._point_worth(),
-            compounds=any(map(_on_equity, self.legs)),
+            point_worth=size * (self.contract.point_value or 1) if size and in_points else None,
+            compounds=any(leg.on_equity for leg in self.legs),
             after_costs=any(strategy.has_costs for strategy in strategies),
         )
-        return Simulation(self, filled, ledger)
-
-    def _point_worth(self) -> float | None:
-        """Only where every trade has one size and there is no capital."""
-        sizes = {strategy.fixed_size for strategy in self.spec.strategies}
-        size = sizes.pop()
-        if size is None or sizes or self.spec.capital is not None:
-            return None
-        return size * (self.contract.point_value or 1)
+        return Simulation(self, desk, ledger)
 
 
 class Simulation(NamedTuple):
     """A plan that has been through the loop."""
 
     plan: Plan
-    filled: loop.Filled
+    desk: Desk
     ledger: Ledger
 
     @property
@@ -79,17 +73,16 @@ class Simulation(NamedTuple):
     @property
     def orders(self) -> Records[Order]:
         """The one that opened each trade."""
-        return self.plan.book.orders.take(self.filled.holdings["order"])
+        return self.plan.book.orders.take(self.desk.holdings["order"])
 
     def leg_of(self, trade: int) -> PlannedLeg:
-        return self.plan.legs[self.plan.book.orders[self.filled.holdings[trade].order].leg]
+        return self.plan.legs[self.plan.book.orders[self.desk.holdings[trade].order].leg]
 
 
-def _exit_cost(tape: Tape, book: Book, orders: Ints, trade: int, bar: int) -> float:
-    leg = book.legs[book.orders[int(orders[trade])].leg]
-    slippage = leg.slippage / desk.split_scale(tape, bar)
-    left = leg.sign * float(tape.close[bar]) - slippage
-    return slippage + desk.commission(tape, leg, left, bar)
+def _exit_cost(desk: Desk, trade: int, bar: int) -> float:
+    tape, leg = desk.tape, desk.book.legs[desk.book.orders[desk.holdings[trade].order].leg]
+    slippage = leg.slippage / tape.scale(bar)
+    return slippage + tape.commission(leg, leg.sign * float(tape.close[bar]) - slippage, bar)
 
 
 def contract_for(spec: Spec, view: View) -> Instrument:
@@ -106,66 +99,52 @@ def plan_for(
     timeline = timeline or Timeline.of(signals.view, spec.orders_work)
     contract = contract or contract_for(spec, signals.view)
     spec = spec.on(contract)
-    strategies = spec.strategies
+    strategies, count = spec.strategies, len(spec.strategies)
     if spec.reverse and len({strategy.direction for strategy in strategies}) == 1:
-        raise FieldError(
-            {"reverse": "This needs a list of strategies, with a long and a short one."}
-        )
+        why = "This needs a list of strategies, with a long and a short one."
+        raise FieldError({"reverse": why})
+    parts, adds = max(len(s.parts) for s in strategies), max(len(s.steps) for s in strategies)
+    records, slots = blank(Leg, count), blank(Slot, count, codes.PARTS + parts)
+    steps, programs = blank(Step, count, 1 + adds), Programs(signals)
     legs: list[PlannedLeg] = []
-    exits, trails, starts, steps, records, programs = [], [], [], [], [], Programs(signals)
+    exits, trails, flat_bars = [], [], []
     for place, strategy in enumerate(strategies):
-        with in_field(field_path(place, len(strategies))), signals.scope.sharing():
-            fired = sum(before.fired for before in legs)
-            leg = PlannedLeg(signals, timeline, strategy, contract, fired)
-            if spec.capital is None and (fields := _on_equity(leg)):
-                raise FieldError(
-                    {fields[0]: "Equity, or a percent of it, needs capital, such as 100000."}
-                )
-            starts.append(leg.programs(programs))
-            steps.append(leg.steps(programs))
-            records.append(leg.record())
+        with in_field(field_path(place, count)), signals.scope.sharing():
+            leg = PlannedLeg(signals, timeline, strategy, contract, sum(x.fired for x in legs))
+            if spec.capital is None and leg.on_equity:
+                why = "Equity, or a percent of it, needs capital, such as 100000."
+                raise FieldError({leg.on_equity[0]: why})
             legs.append(leg)
-            exits.append(leg.exits())
+            flat_bars.append(leg.flat_bars())
+            leg.write(records[place], slots[place, :], steps[place, :], programs)
+            exits.append(leg.exit_moments())
             trails.append(leg.trails())
-    width, point_value = max(len(s.parts) for s in strategies), contract.point_value or 1
-    orders, levels = zip(*(leg.orders(n, width) for n, leg in enumerate(legs)), strict=True)
-    most_adds = max(sum(step.times for step in s.steps) for s in strategies)
+    orders, levels = zip(*(leg.orders(n, parts) for n, leg in enumerate(legs)), strict=True)
+    point_value, ops = contract.point_value or 1, programs.ops
     book = Book(
-        legs=joined(records),
-        parts=joined([leg.parts() for leg in legs]),
-        steps=joined(steps),
-        programs=np.stack(starts),
-        ops=programs.ops,
+        legs=records,
+        slots=slots,
+        steps=steps,
+        orders=joined(list(orders)),
+        levels=np.concatenate(levels) if count > 1 else levels[0],
+        ops=ops,
         operands=programs.operands,
-        tolerance=signals.scope.tolerance if len(programs.ops) else 0.0,
-        point_value=float(point_value),
-        most_fills=2 + codes.MAX_PARTS + most_adds,
+        tolerance=signals.scope.tolerance if len(ops) else 0.0,
+        exits=_table(exits, codes.NEVER, spare=1),
+        flat_bar=np.stack(flat_bars),
+        trails=_table(trails, np.nan),
+        most_fills=1 + parts + int(steps["times"].sum(axis=1).max()),
         reverse=spec.reverse,
         lasting=any(strategy.good_for for strategy in strategies),
-        orders=joined(list(orders)),
-        part_levels=np.concatenate(levels),
-        exits=_table(exits, codes.NEVER, spare=1),
-        flat_bar=np.stack([leg.flat_bar() for leg in legs]),
-        trails=_table([np.empty(0) if t is None else t for t in trails], np.nan),
+        point_value=float(point_value),
         ticks_per_point=round(1 / contract.tick, 9) if contract.tick else 0.0,
         capital=(spec.capital or np.inf) / point_value,
         loss_limit=(spec.daily_loss_limit or np.inf) / point_value,
     )
-    if legs[1:]:
-        del orders  # which may be most of the memory
-        order = np.lexsort((book.orders["leg"], book.orders["row"]))
-        book = book._replace(orders=book.orders.take(order), part_levels=book.part_levels[order])
+    if count > 1:
+        del orders, levels  # which may be most of the memory
+        book = book.only(np.lexsort((book.orders["leg"], book.orders["row"])))
     return Plan(spec, signals, timeline, contract, legs, book, programs.operand_nodes)
-
-
-def _on_equity(leg: PlannedLeg) -> list[str]:
-    """The fields that go by equity."""
-    steps = {"": leg.strategy, **{f"add.{n}.": step for n, step in enumerate(leg.strategy.steps)}}
-    names = ("risk_per_trade", "position")
-    percents = [
-        at + n for at, step in steps.items() for n in names if isinstance(vars(step)[n], str)
-    ]
-    return percents + leg.reads("equity")
 
 
 def _table(rows: Sequence[Ints | Floats], filler: float, spare: int = 0) -> np.ndarray:

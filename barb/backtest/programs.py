@@ -5,12 +5,12 @@ The market's part of each is worked out on whole arrays. Only the remainder runs
 
 from dataclasses import replace
 from functools import reduce
-from typing import Literal
 
 import numpy as np
 
 from barb.backtest.loop import postfix
 from barb.backtest.loop.records import Op
+from barb.backtest.rules import Mode
 from barb.backtest.signals import Signals, Timing
 from barb.errors import BarbError
 from barb.expressions.kinds import Kind, Known
@@ -21,33 +21,12 @@ from barb.records import Records, blank
 
 MAX_OPERANDS = 32
 
-# How the market's values are read: once at the signal, on the last finished bar, or on each bar.
-# In a level, a line is followed and all else is frozen.
-Mode = Literal["frozen", "followed", "each", "level"]
 
-
-def moves(level: Node) -> bool:
-    """Whether a price level is worked out afresh as the trade goes."""
-    parts = level.walk(into=lambda part: part.pointwise and not part.calls("at_entry"))
-    return any(p.is_line or p.calls("follow", *postfix.OWN_VALUES) for p in parts)
-
-
-def follows_a_line(level: Node) -> bool:
-    """Without being told to."""
-    told = ("at_entry", "follow")
-    return any(p.is_line for p in level.walk(into=lambda p: p.pointwise and not p.calls(*told)))
-
-
-def frozen_part(level: Node) -> Node | None:
-    """The x of `at_entry(x)`, if it reads only the market. Whole arrays can then do the work."""
-    fixed = level.calls("at_entry") and not level.parts[0].reads_own
-    return level.parts[0].plain if fixed else None
-
-
-def split(condition: Node) -> tuple[Node, Node | None]:
+def split(condition: Node) -> tuple[Node, Node]:
     """A condition as `a and b`, where only `b` reads the account. It is seldom worked out then."""
+    always = Constant("true", Kind.CONDITION, Known.OPEN, 1.0)
     if not condition.reads_own:
-        return condition, None
+        return condition, always
     parts = condition.walk(into=lambda part: part.plain.calls("and"))
     clauses = [part for part in parts if not part.plain.calls("and")]
 
@@ -57,7 +36,6 @@ def split(condition: Node) -> tuple[Node, Node | None]:
         return replace(joiner, known=max(a.known, b.known), arguments=(a, b))
 
     market = [clause for clause in clauses if not clause.reads_own]
-    always = Constant("true", Kind.CONDITION, Known.OPEN, 1.0)
     return reduce(both, market or [always]), reduce(both, (c for c in clauses if c.reads_own))
 
 
@@ -67,12 +45,12 @@ class Programs:
     def __init__(self, signals: Signals) -> None:
         self._signals = signals
         self._ops: list[tuple[int, int, float]] = []
-        self._operands: dict[tuple[Node, bool, Timing], tuple[int, Floats, float]] = {}
+        self._operands: dict[tuple[Node, Timing], tuple[int, Floats, float]] = {}
         self._modes: dict[tuple[Node, Mode], frozenset[str]] = {}
 
-    def add(self, node: Node, mode: Mode, entry: Timing, fill: Timing | None = None) -> int:
+    def add(self, node: Node, mode: Mode, entry: Timing, fill: Timing) -> int:
         """Returns where it starts. `fill` is when a condition's order fills."""
-        self._start, self._entry, self._fill = len(self._ops), entry, fill or entry
+        self._start, self._entry, self._fill = len(self._ops), entry, fill
         self._is_level = mode == "level"
         self._emit(node, mode)
         self._ops.append((postfix.RETURN, 0, 0))
@@ -95,7 +73,7 @@ class Programs:
 
     @property
     def operand_nodes(self) -> list[Node]:
-        return [node for node, _, _ in self._operands]
+        return [node for node, _ in self._operands]
 
     def _inner_mode(self, node: Node, mode: Mode) -> Mode:
         if node.calls("at_entry"):
@@ -170,28 +148,27 @@ class Programs:
             raise BarbError(f"{name}() can't take a value of the trade or the account.")
 
     def _operand(self, node: Node, mode: str) -> None:
-        code, early, fill = postfix.AT_ROW, False, self._fill
+        code, fill = postfix.AT_ROW, self._fill
         if mode == "frozen":
-            code, early, fill = postfix.AT_SIGNAL, self._entry == "open", self._entry
+            code, fill = postfix.AT_SIGNAL, self._entry
         elif mode == "followed":
             # What a bar's open already knows needs no waiting for its close.
             code, fill = (postfix.AT_OPEN, "open") if node.known == Known.OPEN else (code, "close")
-        if (key := (node, early, fill)) not in self._operands:
+        if (node, fill) not in self._operands:
             if len(self._operands) == MAX_OPERANDS:
-                raise BarbError(
-                    f"Beside the trade, a request may read {MAX_OPERANDS} market values."
-                )
-            self._operands[key] = len(self._operands), *self._back_adjusted(node, early, fill)
-        place, _, slope = self._operands[key]
+                why = f"Beside the trade, a request may read {MAX_OPERANDS} market values."
+                raise BarbError(why)
+            self._operands[node, fill] = len(self._operands), *self._back_adjusted(node, fill)
+        place, _, slope = self._operands[node, fill]
         self._ops.append((code, place, slope))
 
-    def _back_adjusted(self, node: Node, early: bool, fill: Timing) -> tuple[Floats, float]:
+    def _back_adjusted(self, node: Node, fill: Timing) -> tuple[Floats, float]:
         """So that a price read before a roll or a split can be used after it."""
         signals, every = self._signals, slice(None)
-        values = signals.at(node, every, before_close=early, fill=fill).array
+        values = signals.at(node, every, fill)
         if not signals.scope.adjusted or node.kind is Kind.CONDITION:
             return values, 0
         if (slope := slope_of(node, signals.scope)) is None:  # as for `0.99 * vwap * close / open`
             closes = (signals.view.rows.close - signals.scope.shifts) * signals.scope.scales
             slope = float(np.sum(np.abs(values - closes) < np.abs(closes) / 3) > len(values) / 2)
-        return signals.adjusted(node, values, slope, every, before_close=early), slope
+        return signals.adjusted(node, values, slope, every, fill), slope

@@ -38,7 +38,7 @@ class _RealSignals(Signals):
             raise BarbError("An exit can't read the account here. Use quit_when.")
         return node
 
-    def rows_where(self, node: Node, fill: Timing | None = None) -> Ints:
+    def rows_where(self, node: Node, fill: Timing) -> Ints:
         return self.fired if fill == "next_open" else super().rows_where(node, fill)
 
 
@@ -80,9 +80,7 @@ def exits_after(
         now, close = waiting[firsts], real.close.copy()
         close[bars] = entries.price[now]
         close.flags.writeable = False
-        orders = book._replace(
-            orders=book.orders.take(order[now]), part_levels=book.part_levels[order[now]]
-        )
+        orders = book.only(order[now])
         orders.orders["row"] = bars
         filled = loop.fill_orders(real._replace(close=close), orders)
         left, held = filled.fills[filled.fills["reason"] != ENTRY], filled.holdings

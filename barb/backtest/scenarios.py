@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from barb.backtest.legs import PlannedLeg
-from barb.backtest.levels import DISTANCES
 from barb.backtest.loop import codes
 from barb.backtest.loop.records import Book
 from barb.backtest.notes import base_bar, hides_splits
@@ -141,15 +140,15 @@ def other_sizes(plan: Plan) -> Iterator[Resized]:
     """The orders are filled afresh, since rounding and a daily loss limit don't scale."""
     own = plan.book.steps
     fixed = np.isfinite(own["contracts"]) & (own["size_program"] < 0) & (own["times"] > 0)
-    entries, seen = slice(None, None, 1 + codes.MAX_STEPS), set()
+    seen = set()
     for factor in _SIZES:
         steps = own.copy()
         for name in ("contracts", "risk", "value"):
             steps[name] *= factor
         steps["contracts"][fixed] = np.maximum(np.rint(steps["contracts"][fixed]), 1)
         label = f"{factor:g}× size"
-        if fixed[entries].all():
-            counts = dict.fromkeys(f"{n:,.0f}" for n in steps["contracts"][entries])
+        if fixed[:, 0].all():
+            counts = dict.fromkeys(f"{n:,.0f}" for n in steps["contracts"][:, 0])
             label = f"{'/'.join(counts)} {plan.contract.symbol}"
         tested = all((steps[name] == own[name]).all() for name in ("contracts", "risk", "value"))
         if label not in seen:
@@ -180,28 +179,17 @@ def fields_in_points(plan: Plan) -> list[str]:
 def _not_in_proportion(leg: PlannedLeg, dearer: PlannedLeg) -> Iterator[str]:
     if not math.isclose(leg.fired, dearer.fired, rel_tol=0.01):
         yield "entry"
-    if not math.isclose(len(leg.exits()), len(dearer.exits()), rel_tol=0.01):
+    if not math.isclose(len(leg.exit_moments()), len(dearer.exit_moments()), rel_tol=0.01):
         yield "exit_when"
-    resting = "entry_limit" if leg.strategy.entry_stop is None else "entry_stop"
-    fields = DISTANCES | {"price": resting, "stop_price": "stop_price"}
-    for name, field in (fields | {"target_price": "exit_target"}).items():
-        level, other = leg.levels.values[name], dearer.levels.values[name]
-        same_signals = np.shape(level) == np.shape(other)
-        is_points = leg.levels.units.get(name, codes.POINTS) == codes.POINTS
-        if is_points and same_signals and not np.allclose(level * _SCALE, other, equal_nan=True):
-            yield field
-    if any(
-        unit == codes.POINTS and f"scale_out.{n}.take_profit" not in leg.levels.nodes
-        for n, (_, unit) in enumerate(leg.levels.parts)
-    ):
-        yield "scale_out"
-    for (field, node), other_node in zip(leg.nodes.items(), dearer.nodes.values(), strict=True):
-        in_loop = field in leg.levels.in_loop or field.startswith("add.") or node.reads_own
-        if in_loop and not field.endswith("contracts"):
-            own, scaled = _as_if_just_entered(leg, node), _as_if_just_entered(dearer, other_node)
-            factor = 1 if node.kind is Kind.CONDITION else _SCALE
+    for (field, rule), other in zip(leg.rules.items(), dearer.rules.values(), strict=True):
+        if (rule.mode or rule.unit in (codes.POINTS, codes.PRICE)) and "contracts" not in field:
+            own, scaled = (
+                _as_if_just_entered(leg, rule.node),
+                _as_if_just_entered(dearer, other.node),
+            )
+            factor = 1 if rule.node.kind is Kind.CONDITION else _SCALE
             if np.isclose(own * factor, scaled, equal_nan=True).mean() < _MOSTLY:
-                yield field
+                yield "scale_out" if field.startswith("scale_out") else field
     if leg.strategy.slippage:
         yield "slippage"
 

@@ -13,7 +13,7 @@ from barb.expressions.at_open import as_at_open
 from barb.expressions.compiler import compile_rule, define
 from barb.expressions.evaluator import adjusted, evaluate, first_row, rows_where
 from barb.expressions.joins import ALWAYS, ends, known_at, opens, rows_later
-from barb.expressions.kinds import Known, Values
+from barb.expressions.kinds import Known
 from barb.expressions.nodes import Node
 from barb.expressions.registry import Accepts, Reads
 from barb.expressions.scope import Check, Others, Scope, never_stop, no_others
@@ -51,8 +51,8 @@ class Signals:
             lambda text, wanted: compile_rule(text, scope, wanted)
         )
         self._rows = lru_cache(maxsize=16)(lambda node, fill: _rows_in_time(node, fill, scope))
-        self._levels = lru_cache(maxsize=8)(
-            lambda node, early, fill: _in_time(as_at_open(node) if early else node, fill, scope)
+        self._values = lru_cache(maxsize=8)(
+            lambda node, fill: _in_time(_as_read(node, fill), fill, scope)
         )
 
     def checked(self, text: str, wanted: Accepts | None, may_read: Reads = Reads.ROW) -> Node:
@@ -71,34 +71,29 @@ class Signals:
             raise BarbError(f"'{part.text}' can't be used here. It is for {where}.")
         return node
 
-    def rows_where(self, node: Node, fill: Timing | None = None) -> Ints:
-        """Where a condition holds. By default its order fills at the first open that knows it."""
-        return self._rows(node, fill or first_open(node))
+    def rows_where(self, node: Node, fill: Timing) -> Ints:
+        return self._rows(node, fill)
 
-    def at(
-        self, node: Node, rows: Ints | slice, *, before_close: bool, fill: Timing | None = None
-    ) -> Values:
-        """The node on these signal bars, as known at their close or else at their open."""
-        fill = fill or ("open" if before_close else "next_open")
-        return Values(self._levels(node, before_close, fill)[rows], node.kind)
+    def at(self, node: Node, rows: Ints | slice, fill: Timing) -> Floats:
+        """The node on these signal bars, as it is known by that fill."""
+        values: Floats = self._values(node, fill)
+        return values[rows]
 
     def adjusted(
-        self, node: Node, values: Floats, slope: float, rows: Ints | slice, *, before_close: bool
+        self, node: Node, values: Floats, slope: float, rows: Ints | slice, fill: Timing
     ) -> Floats:
         """What `at` gives, on the adjusted bars, where orders work."""
         if not self.scope.adjusted:
             return values
-        return adjusted(as_at_open(node) if before_close else node, self.scope, values, slope, rows)
-
-    def distances(
-        self, node: Node, values: Floats, rows: Ints | slice, *, before_close: bool
-    ) -> Floats:
-        """Likewise for points, which a split changes and a roll does not."""
-        return self.adjusted(node, values, self.scope.split, rows, before_close=before_close)
+        return adjusted(_as_read(node, fill), self.scope, values, slope, rows)
 
     def first_row(self, node: Node) -> int:
         """The signal bar from which every part has had a value; past the last if one never has."""
         return max((first_row(part, self.scope) for part in node.market_parts()), default=0)
+
+
+def _as_read(node: Node, fill: Timing) -> Node:
+    return as_at_open(node) if fill == "open" else node
 
 
 def _rows_in_time(condition: Node, fill: Timing, scope: Scope) -> Ints:

@@ -24,12 +24,12 @@ MAX_WHOLE = 1_000_000
 MAX_LEVERAGE = 4  # of a stock that is sized by risk alone: what a US day trader may borrow
 MAX_TIMES = 20  # that one step may add
 
+# The fields that hold a level: where an entry rests, and the prices and distances of its exits.
+RESTING = ("entry_stop", "entry_limit")
+PRICES = ("stop_price", "exit_target")
+DISTANCES = ("stop_loss", "take_profit", "trailing_stop", "breakeven_after")
+_EXPRESSIONS = (*RESTING, *PRICES, *DISTANCES, "exit_when", "contracts", "when")
 _WORDS = ("direction", "entry_at", "exit_at", "trailing_mode")
-_EXPRESSIONS = (
-    *("entry", "entry_stop", "entry_limit", "exit_when", "stop_loss", "stop_price"),
-    *("take_profit", "exit_target", "trailing_stop", "breakeven_after", "contracts"),
-)
-_OF_A_STEP = ("when", "entry_stop", "entry_limit", "contracts")
 
 Level = Annotated[float | str, BeforeValidator(not_a_switch)]
 Whole = Annotated[int, Field(ge=1, le=MAX_WHOLE), BeforeValidator(not_a_switch)]
@@ -97,6 +97,12 @@ def _check_size(sized: "Strategy | AddStep", *, has_stop: bool = True) -> None:
         raise FieldError({"risk_per_trade": "This can't be over 100%."})
 
 
+def _order(placed: "Strategy | AddStep") -> str:
+    if placed.entry_stop is not None:
+        return "stop"
+    return "market" if placed.entry_limit is None else "limit"
+
+
 def _reads_equity(sized: "Strategy | AddStep") -> bool:
     return bool(re.search(r"\bequity\b", str(sized.contracts)))
 
@@ -118,6 +124,10 @@ class AddStep(Request):
             raise FieldError({"when": "Give a step one of when, entry_stop and entry_limit."})
         _check_size(self)
         return self
+
+    @property
+    def order(self) -> str:
+        return _order(self)
 
 
 class Strategy(Request):
@@ -225,10 +235,9 @@ class Strategy(Request):
     @property
     def goes_by_equity(self) -> bool:
         """Whether the size of the entry, or of an add, is written in terms of equity."""
-        sizes: list[Strategy | AddStep] = [self, *self.steps]
         return any(
             share_in(each.risk_per_trade) or share_in(each.position) or _reads_equity(each)
-            for each in sizes
+            for each in self.sized.values()
         )
 
     @property
@@ -252,12 +261,25 @@ class Strategy(Request):
         return self.scale_out or ()
 
     @property
+    def sized(self) -> "dict[str, Strategy | AddStep]":
+        """The entry and each add, by how the paths of their fields begin."""
+        return {"": self, **{f"add.{n}.": step for n, step in enumerate(self.steps)}}
+
+    @property
+    def written(self) -> dict[str, float | str]:
+        """By path, the levels, conditions and sizes that are set, but for the entry and a count."""
+        parts = {f"scale_out.{n}.": part for n, part in enumerate(self.parts)}
+        given = (
+            (at + name, vars(each).get(name))
+            for at, each in {**self.sized, **parts}.items()
+            for name in _EXPRESSIONS
+        )
+        return {path: value for path, value in given if isinstance(value, float | str)}
+
+    @property
     def expressions(self) -> list[str]:
         """Every text that may be an expression."""
-        given = [getattr(self, name) for name in _EXPRESSIONS]
-        given += [vars(step)[name] for step in self.steps for name in _OF_A_STEP]
-        given += [part.take_profit or part.exit_target for part in self.parts]
-        return [text for text in given if isinstance(text, str)]
+        return [self.entry, *(text for text in self.written.values() if isinstance(text, str))]
 
     @property
     def has_costs(self) -> bool:
@@ -273,9 +295,7 @@ class Strategy(Request):
 
     @property
     def order(self) -> str:
-        if self.resting_price is None:
-            return "market"
-        return "limit" if self.entry_stop is None else "stop"
+        return _order(self)
 
     @property
     def has_target(self) -> bool:

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from barb.backtest.loop.records import Tape
+from barb.backtest.loop.tape import Tape
 from barb.ledger.fills import Prices
 from barb.market.bars import Bars, Flags, Ints
 from barb.market.market import View

@@ -57,7 +57,7 @@ def signals_of(frame, **names):
 
 def at_open(text, **names):
     signals = signals_of(TWO_DAYS, **names)
-    level = signals.at(signals.checked(text, None), np.arange(4), before_close=True).array
+    level = signals.at(signals.checked(text, None), np.arange(4), "open")
     return [None if np.isnan(value) else value for value in level]
 
 

@@ -183,7 +183,7 @@ def test_the_state_is_what_the_backtest_then_does(request, seed, cut):
     if entered:
         assert entered[0] in fillable or entered[0][0] in maybe
     elif fillable or at_close:  # it is refused where its stop or target is already passed
-        assert after._run.filled.counts[WRONG_SIDE] > before._run.filled.counts[WRONG_SIDE]
+        assert after._run.desk.counts[WRONG_SIDE] > before._run.desk.counts[WRONG_SIDE]
     day = str(np.datetime64(int(after.view.base.day[session.get_loc(time)]), "D"))
     assert {s.day for s in sure} <= {day, None}
 

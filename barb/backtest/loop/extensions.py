@@ -1,6 +1,7 @@
-"""What the loop needs and numba lacks: cheap inner functions, pointers and prefetching."""
+"""What the loop needs and numba lacks: cheap inner functions, pointers, methods, prefetching."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, Protocol, TypeVar, cast
 
 from llvmlite import ir
@@ -14,12 +15,14 @@ from numba.extending import (
     intrinsic,
     lower_getattr_generic,
     models,
+    overload_method,
     register_jitable,
     register_model,
 )
 from numpy.typing import NDArray
 
 _Tuple = TypeVar("_Tuple")
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class _Unbuilt(JITCodeLibrary):
@@ -71,7 +74,7 @@ called = register_jitable(pipeline_class=_Called, **_OPTIONS)  # for what is lar
 
 
 class _Pointer(types.Type):
-    """To a named tuple.
+    """To a named tuple. A field that is a named tuple too is read as a pointer to it.
 
     numba passes a tuple as all its parts, and an array as seven. The loop's tuples come to some 200
     arguments a call, which would more than double the time that it takes to compile.
@@ -94,13 +97,27 @@ class _Fields(AttributeTemplate):
     key = _Pointer
 
     def generic_resolve(self, pointer: _Pointer, name: str) -> Any:  # type: ignore[override]
-        return pointer.target[pointer.target.fields.index(name)]
+        if name not in pointer.target.fields:
+            return None
+        kind = pointer.target[pointer.target.fields.index(name)]
+        return _Pointer(kind) if isinstance(kind, types.BaseNamedTuple) else kind
 
 
 @lower_getattr_generic(_Pointer)
 def _read(context: Any, builder: Any, pointer: _Pointer, address: Any, name: str) -> Any:
+    place = pointer.target.fields.index(name)
     start = builder.bitcast(address, context.get_value_type(pointer.target).as_pointer())
-    return builder.load(cgutils.gep_inbounds(builder, start, 0, pointer.target.fields.index(name)))
+    field = cgutils.gep_inbounds(builder, start, 0, place)
+    if isinstance(pointer.target[place], types.BaseNamedTuple):
+        return builder.bitcast(field, cgutils.voidptr_t)
+    return builder.load(field)
+
+
+def method(function: _Method) -> _Method:
+    """An inlined method of a named tuple. No two of the loop's may have one name."""
+    options: Any = {"jit_options": {"pipeline_class": _Inlined, **_OPTIONS}, "strict": False}
+    overload_method(_Pointer, function.__name__, **options)(wraps(function)(lambda *_: function))
+    return function
 
 
 def _pointer_to(_: Any, target: Any) -> Any:

@@ -3,246 +3,176 @@
 import math
 
 from barb.backtest.loop import codes
-from barb.backtest.loop.desk import (
-    AHEAD,
-    Desk,
-    commission,
-    is_outside,
-    last_bar,
-    loss_stop,
-    note_range,
-    record_fill,
-    round_down,
-    round_up,
-    row_end,
-    signed_price,
-    split_scale,
-    step_of,
-    trace_levels,
-    value_of,
-)
-from barb.backtest.loop.entering import (
-    entry_price,
-    first_to_fill,
-    is_price,
-    next_fill,
-    place_add,
-    size_of,
-)
+from barb.backtest.loop.desk import Desk
+from barb.backtest.loop.entering import entry_price, first_to_fill, next_fill, place_add, size_of
 from barb.backtest.loop.extensions import called, inlined
-from barb.backtest.loop.postfix import AT_ROW, RETURN
-from barb.backtest.loop.records import Book, LoopState, Order, Tape
+from barb.backtest.loop.postfix import AT_ROW, RETURN, value_of
+from barb.backtest.loop.records import Order
+from barb.backtest.loop.tape import AHEAD, round_up
 from barb.ledger.fills import CLOSE, ENTRY, OPEN, TRAILING_STOP, WITHIN
 
 
 @inlined
-def follow(tape: Tape, book: Book, desk: Desk, order: Order, bar: int) -> int:
+def follow(desk: Desk, order: Order, bar: int) -> int:
     """Brings the trade's levels up to this bar's open. Returns the bar that next needs a look."""
-    state, leg = desk.states[0], book.legs[order.leg]
+    tape, state, leg = desk.tape, desk.state, desk.book.legs[order.leg]
     while state.started + 1 < len(tape.starts) and tape.starts[state.started + 1] <= bar:
         state.started, state.stale = state.started + 1, True
     while state.finished + 1 < len(tape.ends) and tape.ends[state.finished + 1] <= bar:
         state.finished, state.stale = state.finished + 1, True
     if state.stale:
-        move_levels(tape, book, desk, order, bar)
-    if leaves(tape, book, desk, order, bar, OPEN) or _adds(tape, book, desk, order, bar, OPEN):
+        move_levels(desk, order, bar)
+    if acts(desk, order, bar, OPEN, leg.exit_program, leg.exit_style):
         return bar
-    if _only_follows_a_stop(tape, book, order):
-        return _next_tighter(tape, book, state, order)
+    if state.step <= leg.steps:
+        step = desk.book.steps[order.leg, state.step]
+        if acts(desk, order, bar, OPEN, step.program, step.style):
+            return bar
+    if _only_follows_a_stop(desk, order):
+        return _next_tighter(desk, order)
     if state.finished < state.started:
-        at_close = leg.exits_at_close or (leg.steps > 0 and leg.style == codes.AT_CLOSE)
-        return row_end(tape, state.started) - at_close
-    return (
-        int(tape.starts[state.started + 1]) if state.started + 1 < len(tape.starts) else codes.NEVER
-    )
+        adds_at_close = leg.steps > 0 and leg.style == codes.AT_CLOSE
+        return tape.row_end(state.started) - (leg.exit_style == codes.AT_CLOSE or adds_at_close)
+    row = state.started + 1
+    return int(tape.starts[row]) if row < len(tape.starts) else codes.NEVER
 
 
 @inlined
-def _only_follows_a_stop(tape: Tape, book: Book, order: Order) -> bool:
+def _only_follows_a_stop(desk: Desk, order: Order) -> bool:
     """Whether all that it works out is a stop at a price of the last finished bar."""
-    leg, programs = book.legs[order.leg], book.programs[order.leg]
-    if (
-        leg.parts + leg.steps > 0
-        or max(programs[codes.EXIT_SLOT], programs[codes.TARGET_PRICE_SLOT]) >= 0
-    ):
+    tape, book, leg = desk.tape, desk.book, desk.book.legs[order.leg]
+    target = book.slots[order.leg, codes.EXIT_TARGET].program
+    if leg.parts + leg.steps > 0 or max(leg.exit_program, target) >= 0:
         return False
-    op, after = (
-        book.ops[programs[codes.STOP_PRICE_SLOT]],
-        book.ops[programs[codes.STOP_PRICE_SLOT] + 1],
-    )
-    on_the_tape = op.value == 1 or len(tape.roll_bars) + len(tape.split_bars) == 0
-    return on_the_tape and op.code == AT_ROW and after.code == RETURN
+    stop = book.slots[order.leg, codes.STOP_PRICE].program
+    on_the_tape = book.ops[stop].value == 1 or len(tape.roll_bars) + len(tape.split_bars) == 0
+    return on_the_tape and book.ops[stop].code == AT_ROW and book.ops[stop + 1].code == RETURN
 
 
 @inlined
-def _next_tighter(tape: Tape, book: Book, state: LoopState, order: Order) -> int:
+def _next_tighter(desk: Desk, order: Order) -> int:
     """The bar from which such a stop may next move."""
-    levels = book.operands[book.ops[book.programs[order.leg, codes.STOP_PRICE_SLOT]].operand]
-    row, last = state.finished + 1, min(state.finished + AHEAD, len(tape.ends))
+    book, state = desk.book, desk.state
+    levels = book.operands[book.ops[book.slots[order.leg, codes.STOP_PRICE].program].operand]
+    row, last = state.finished + 1, min(state.finished + AHEAD, len(desk.tape.ends))
     while row < last and not state.sign * levels[row] > state.stop:
         row += 1
-    return row_end(tape, row)
+    return desk.tape.row_end(row)
 
 
 @inlined
-def move_levels(tape: Tape, book: Book, desk: Desk, order: Order, bar: int) -> None:
+def move_levels(desk: Desk, order: Order, bar: int) -> None:
     """A level that is unknown stays where it is, and a stop never loosens."""
-    state, leg = desk.states[0], book.legs[order.leg]
-    for slot in range(
-        codes.STOP_PRICE_SLOT, codes.PART_SLOT + leg.parts if leg.parts > 0 else codes.STOP_SLOT
-    ):
-        program = book.programs[order.leg, slot]
-        if program < 0 or not is_price(book, order, slot):
+    tape, state, leg = desk.tape, desk.state, desk.book.legs[order.leg]
+    for n in range(codes.PARTS + leg.parts if leg.parts > 0 else codes.STOP_LOSS):
+        slot = desk.book.slots[order.leg, n]
+        if slot.program < 0 or slot.unit != codes.PRICE:
             continue
-        value = value_of(tape, book, desk, order, program, state.finished, bar)
-        level = signed_price(tape, state, value, bar)
+        level = tape.signed(leg, value_of(desk, order, slot.program, state.finished, bar), bar)
         if math.isnan(level):
             continue
-        if slot == codes.TARGET_PRICE_SLOT:
+        if n == codes.EXIT_TARGET:
             state.target = round_up(min(level, state.fixed_target), state.ticks)
-        elif slot >= codes.PART_SLOT and desk.part_prices[slot - codes.PART_SLOT] < math.inf:
-            desk.part_prices[slot - codes.PART_SLOT] = round_up(level, state.ticks)
-        elif (
-            slot == codes.STOP_PRICE_SLOT
-            and round_down(level, state.ticks) > state.stop + tape.noise
-        ):
-            state.stop, state.stop_reason = round_down(level, state.ticks), TRAILING_STOP
+        elif n >= codes.PARTS and desk.part_prices[n - codes.PARTS] < math.inf:
+            desk.part_prices[n - codes.PARTS] = round_up(level, state.ticks)
+        elif n == codes.STOP_PRICE:
+            desk.raise_stop(level, TRAILING_STOP)
     if leg.steps > 0:
-        place_add(tape, book, desk, order, bar)
+        place_add(desk, order, bar)
     state.stale = False
-    trace_levels(desk, bar - 1)
+    desk.trace_levels(bar - 1)
 
 
 @inlined
-def _acts(
-    tape: Tape, book: Book, desk: Desk, order: Order, bar: int, phase: int, program: int, lag: int
-) -> bool:
-    """Whether this is a signal bar's open or close, and the condition holds there."""
-    row = desk.states[0].started
+def acts(desk: Desk, order: Order, bar: int, phase: int, program: int, style: int) -> bool:
+    """Whether this is a signal bar's open or close at which a condition is read, and it holds."""
+    tape, row = desk.tape, desk.state.started
     if phase == OPEN:
-        at_edge = tape.starts[row] == bar
+        is_read = style in (codes.MARKET, codes.AT_NEXT_OPEN) and tape.starts[row] == bar
     else:
-        at_edge = row < len(tape.ends) and tape.ends[row] == bar + 1
-    return bool(at_edge) and value_of(tape, book, desk, order, program, row - lag, bar) == 1
-
-
-@inlined
-def leaves(tape: Tape, book: Book, desk: Desk, order: Order, bar: int, phase: int) -> bool:
-    """Whether an exit_when that reads the trade acts at this open or close."""
-    leg, program = book.legs[order.leg], book.programs[order.leg, codes.EXIT_SLOT]
-    if program < 0 or leg.exits_at_close != (phase == CLOSE):
-        return False
-    return _acts(tape, book, desk, order, bar, phase, program, leg.exit_lag)
-
-
-@inlined
-def _adds(tape: Tape, book: Book, desk: Desk, order: Order, bar: int, phase: int) -> bool:
-    """Whether the next step is a `when` that acts at this open or close."""
-    state = desk.states[0]
-    if state.step > book.legs[order.leg].steps:
-        return False
-    step = step_of(book, order, state.step)
-    if step.style != (codes.AT_CLOSE if phase == CLOSE else codes.MARKET):
-        return False
-    return _acts(tape, book, desk, order, bar, phase, step.program, step.lag)
+        is_read = style == codes.AT_CLOSE and row < len(tape.ends) and tape.ends[row] == bar + 1
+    row -= style == codes.AT_NEXT_OPEN
+    return bool(is_read) and value_of(desk, order, program, row, bar) == 1
 
 
 @called
 def work_adds(
-    tape: Tape,
-    book: Book,
-    desk: Desk,
-    order: Order,
-    bar: int,
-    phase: int,
-    start: float,
-    reach: tuple[float, float, float],
+    desk: Desk, order: Order, bar: int, phase: int, start: float, reach: tuple[float, float, float]
 ) -> int:
     """Fills the steps that act as price goes from `start` through this range, one after another.
 
     `reach` is its low, its high, and its low once a stop order has filled. Returns the style of
     the last, or codes.NONE.
     """
-    state, leg, filled = desk.states[0], book.legs[order.leg], codes.NONE
-    last = last_bar(tape, book, order, bar)
-    if bar + (phase == CLOSE) > last or is_outside(tape, bar):
+    tape, book, state, leg = desk.tape, desk.book, desk.state, desk.book.legs[order.leg]
+    if bar + (phase == CLOSE) > min(desk.flat_bar(order, bar), tape.last) or tape.is_outside(bar):
         return codes.NONE
-    scale, (low, high, later_low) = split_scale(tape, bar), reach
-    taken = 0
+    scale, (low, high, later_low) = tape.scale(bar), reach
+    taken, filled = 0, codes.NONE
     while state.step <= leg.steps:
-        step, slippage = step_of(book, order, state.step), leg.slippage / scale
-        if (
-            step.style == codes.STOP_ORDER
-            and phase != CLOSE
-            and high >= state.add_price - tape.noise
-        ):
-            start, low = max(start, state.add_price), later_low
-        elif (
-            step.style == codes.LIMIT_ORDER
-            and phase != CLOSE
-            and low <= state.add_price - book.through / scale + tape.noise
-        ):
-            start, slippage = min(start, state.add_price), 0.0
+        step, slippage = book.steps[order.leg, state.step], leg.slippage / scale
+        rests, price = codes.NONE if phase == CLOSE else step.style, state.add_price
+        if rests == codes.STOP_ORDER and high >= price - tape.noise:
+            start, low = max(start, price), later_low
+        elif rests == codes.LIMIT_ORDER and low <= price - book.through / scale + tape.noise:
+            start, slippage = min(start, price), 0.0
         elif taken == state.step or (taken > 0 and step.reads_trade):
             break  # a `when` fills once a bar, and can't judge a bar by a fill that came after it
-        elif phase == WITHIN or not _adds(tape, book, desk, order, bar, phase):
+        elif phase == WITHIN or not acts(desk, order, bar, phase, step.program, step.style):
             break
         fill = start + slippage
-        quantity, bound = size_of(tape, book, desk, order, state.step, fill, bar)
+        quantity, bound = size_of(desk, order, state.step, fill, bar)
         if bound == codes.CAPPED and not state.capped:
             state.capped = True
             desk.counts[codes.CAPPED] += 1
-        held, charged = state.held + quantity, quantity * commission(tape, leg, fill, bar)
+        held, charged = state.held + quantity, quantity * tape.commission(leg, fill, bar)
         average = state.entry + (fill - state.entry) * quantity / held
-        room = (book.loss_limit + state.pnl - charged - state.day_start) / held
-        halts = loss_stop(tape, leg, average, room, bar, state.ticks) > start - tape.noise
+        halts = desk.day_stop(leg, bar, average, held, charged) > start - tape.noise
         if 0 < quantity < math.inf and not halts:
             state.entry, state.held, state.last_fill, filled = average, held, fill, step.style
-            note_range(state, desk.holdings[state.trades], start, start)
-            record_fill(desk, bar, phase, ENTRY, fill, quantity, slippage, charged)
+            desk.note_range(start, start)
+            desk.record_fill(leg, bar, phase, ENTRY, fill, quantity, slippage)
         else:
             desk.counts[codes.NO_ADD] += 1
         taken, state.step_fills = state.step, state.step_fills + 1
         if state.step_fills == step.times:
             state.step, state.step_fills = state.step + 1, 0
-        place_add(tape, book, desk, order, bar)
+        place_add(desk, order, bar)
     return filled
 
 
 @called
-def next_turn(tape: Tape, book: Book, desk: Desk, earliest: int) -> int:
+def next_turn(desk: Desk, earliest: int) -> int:
     """When the other side's next order fills, or else when to look again."""
-    state, orders = desk.states[0], book.orders
+    tape, state, legs, orders = desk.tape, desk.state, desk.book.legs, desk.book.orders
     if state.turn_at >= earliest + math.isnan(state.turn_price):
         return state.turn_at
     side = int(state.sign > 0)
     place = desk.against[side]
     while place < len(orders) and (
-        book.legs[orders[place].leg].sign == state.sign
-        or 2 * row_end(tape, orders[place].row) <= earliest
+        legs[orders[place].leg].sign == state.sign
+        or 2 * tape.row_end(orders[place].row) <= earliest
     ):
         place += 1
     desk.against[side], state.turn_at, state.turn_price = place, codes.NEVER, math.nan
     end, now = place, codes.NEVER
     while end < len(orders) and orders[end].row == orders[place].row:
         leg = orders[end].leg
-        opposite = book.legs[leg].sign != state.sign
-        desk.due[leg] = next_fill(tape, book, desk, end, earliest) if opposite else codes.NEVER
+        opposite = legs[leg].sign != state.sign
+        desk.due[leg] = next_fill(desk, orders[end], earliest) if opposite else codes.NEVER
         now, end = min(now, desk.due[leg]), end + 1
     if now < codes.NEVER:
-        first = orders[first_to_fill(tape, book, desk.due, place, end, now)[0]]
-        state.turn_at, state.turn_price = now, -entry_price(tape, book, first, now // 2)
-    elif place < len(orders) and row_end(tape, orders[place].row) <= tape.last:
-        state.turn_at = 2 * row_end(tape, orders[place].row)
+        first = orders[first_to_fill(desk, place, end, now)[0]]
+        state.turn_at, state.turn_price = now, -entry_price(desk, first, now // 2)
+    elif place < len(orders) and tape.row_end(orders[place].row) <= tape.last:
+        state.turn_at = 2 * tape.row_end(orders[place].row)
     return state.turn_at
 
 
 @inlined
-def turns(
-    tape: Tape, state: LoopState, bar: int, price: float, floor: float, ceiling: float
-) -> bool:
+def turns(desk: Desk, bar: int, price: float, floor: float, ceiling: float) -> bool:
     """Whether the move to this price meets the other side's order no later than an exit."""
-    turn, noise = state.turn_price, tape.noise
-    if turn < state.sign * tape.open[bar]:
+    turn, noise = desk.state.turn_price, desk.tape.noise
+    if turn < desk.state.sign * desk.tape.open[bar]:
         return price <= turn + noise and turn >= floor - noise
     return price >= turn - noise and turn <= ceiling + noise

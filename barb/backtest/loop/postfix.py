@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
+from barb.backtest.loop.desk import Desk
 from barb.backtest.loop.extensions import called, inlined
-from barb.backtest.loop.records import LoopState, Op
-from barb.market.bars import Floats
-from barb.records import Records
+from barb.backtest.loop.records import Op, Order
 
 MAX_OPS = 200  # in a program
 # An operand is read at the signal, at the row asked for, or at the latest row that has opened.
@@ -16,7 +15,7 @@ OWN_VALUES = (
     *("entry_price", "last_fill", "best_price", "first_fill", "bars_held"),
     *("equity", "day_pnl", "last_pnl", "trades_today", "losses_today"),
 )
-_ENTRY_PRICE, _LAST_FILL, _BEST_PRICE, _FIRST_FILL, _BARS_HELD = range(5)
+_ENTRY_PRICE, _LAST_FILL, _BEST_PRICE, _FIRST_FILL, BARS_HELD = range(5)
 _EQUITY, _DAY_PNL, _LAST_PNL, _TRADES_TODAY, _LOSSES_TODAY = range(5, 10)
 # The language's row-by-row functions, whose codes follow AT_OPEN's.
 OPERATIONS = (
@@ -31,40 +30,28 @@ _GREATER, _LESS, _AT_LEAST, _AT_MOST, _EQUAL, _UNEQUAL = range(21, 27)
 _AND, _OR, _LEAST, _GREATEST, _IF = range(27, 32)
 
 
-Rows = tuple[int, int, int]  # those of AT_SIGNAL, AT_ROW and AT_OPEN
-# The state, the trade's best price and first row, the capital, the point value and the day.
-Own = tuple[LoopState, float, int, float, float, int]
-Quote = tuple[float, float]  # the bar's roll shift, and its scale
-
-
 @called
-def run(
-    ops: Records[Op],
-    operands: Floats,
-    stack: Floats,
-    start: int,
-    rows: Rows,
-    own: Own,
-    quote: Quote,
-    tolerance: float,
-) -> float:
-    top = -1
-    for place in range(start, len(ops)):
-        op, code = ops[place], ops[place].code
+def value_of(desk: Desk, order: Order, program: int, row: int, bar: int) -> float:
+    """A program's value on a signal bar, with prices in the contract of this base bar."""
+    book, stack, top = desk.book, desk.stack, -1
+    rows = order.signal_row, row, desk.state.started  # of AT_SIGNAL, AT_ROW and AT_OPEN
+    for place in range(program, len(book.ops)):
+        op, code = book.ops[place], book.ops[place].code
         if code == RETURN:
             break
         top += 1 if code <= AT_OPEN else 0 if code < _ADD else -1 if code < _IF else -2
         if code == CONSTANT:
             value = op.value
         elif code == OWN:
-            value = _own_value(op, rows, own, quote)
+            value = _own_value(desk, order, op, row, bar)
         elif code <= AT_OPEN:
-            row = rows[code - AT_SIGNAL]
-            value = _quoted(operands[op.operand, row], op.value, quote) if row >= 0 else math.nan
+            read = rows[code - AT_SIGNAL]
+            value = book.operands[op.operand, read] if read >= 0 else math.nan
+            value = _quoted(desk, value, op.value, bar)
         elif code < _ADD:
             value = _unary(code, stack[top])
         elif code < _IF:
-            value = _binary(code, stack[top], stack[top + 1], tolerance)
+            value = _binary(code, stack[top], stack[top + 1], book.tolerance)
         else:
             value = stack[top] if math.isnan(stack[top]) else stack[top + 2 - int(stack[top])]
         stack[top] = math.nan if math.isinf(value) else value
@@ -72,24 +59,25 @@ def run(
 
 
 @inlined
-def _quoted(value: float, slope: float, quote: Quote) -> float:
-    shift, scale = quote
-    return value - slope * shift if scale == 1 else float(value * scale**slope)
+def _quoted(desk: Desk, value: float, slope: float, bar: int) -> float:
+    scale = desk.tape.scale(bar)
+    return value - slope * desk.tape.shift(bar) if scale == 1 else float(value * scale**slope)
 
 
 @inlined
-def _own_value(op: Op, rows: Rows, own: Own, quote: Quote) -> float:
-    state, best, entry_row, capital, point_value, day = own
-    if op.operand < _BARS_HELD:
+def _own_value(desk: Desk, order: Order, op: Op, row: int, bar: int) -> float:
+    state = desk.state
+    if op.operand < BARS_HELD:
+        best = desk.holdings[state.trades].highest
         prices = state.entry, state.last_fill, best, state.first_fill
-        return _quoted(state.sign * prices[op.operand], 1.0, quote)
-    if op.operand == _BARS_HELD:
-        return (rows[2] if op.value else rows[1]) - entry_row + 1.0
+        return _quoted(desk, state.sign * prices[op.operand], 1.0, bar)
+    if op.operand == BARS_HELD:
+        return (state.started if op.value else row) - order.row + 1.0
     if op.operand == _EQUITY:
-        return (capital + state.closed_pnl) * point_value
+        return (desk.book.capital + state.closed_pnl) * desk.book.point_value
     if op.operand == _LAST_PNL:
         return state.last_pnl
-    if day != state.closed_day:
+    if desk.tape.day[bar] != state.closed_day:
         return 0.0
     if op.operand == _DAY_PNL:
         return state.day_pnl
