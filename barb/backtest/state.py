@@ -77,7 +77,9 @@ def _state(last: LastBar, signals: list[Signal]) -> EndState:
     against = [replace(s, reverses=True) for s in signals if reverse and s.direction != side]
     turns = {signal.enters for signal in against if signal.order == "market"} - {"if_open"}
     trade = _open_trade(last, turns)
-    return EndState(as_of, trade, signals if trade.leaves_at_next_open and not turns else against)
+    if trade.leaves_at_next_open and not turns:
+        return EndState(as_of, trade, [signal for signal in signals if signal.enters != "close"])
+    return EndState(as_of, trade, against)
 
 
 def _open_trade(last: LastBar, turns: set[str]) -> OpenTrade:

@@ -253,6 +253,25 @@ def test_the_state_tells_of_levels_that_move_adds_and_reversals(strategy, words)
     assert State.of(state).words.endswith(words)
 
 
+def test_nothing_enters_at_a_close_through_which_a_trade_is_held():
+    strategy = {"entry": "true", "entry_at": "close", "exit_when": "close > 104"}
+    state = state_of(strategy)
+    assert (state.open_trade.leaves_at_next_open, state.signals) == (True, [])
+
+
+def test_no_order_rests_once_the_account_is_wiped_out():
+    strategies = [
+        HELD | {"contracts": 50, "stop_loss": 25},
+        HELD | {"entry_limit": 60, "good_for": 9},
+    ]
+    rich, ruined = (
+        run(candles("100 100/100/70/70"), {"strategy": strategies, "capital": capital})
+        for capital in (10_000, 1_000)
+    )
+    assert [signal.price for signal in rich.end_state().signals] == [60]
+    assert ruined.end_state().signals == []
+
+
 def test_a_stop_that_is_known_at_the_open_is_tomorrows():
     bars = "100/104/99/103 103/106/102/105 105/108/104/107"
     strategy = {"entry": "dayofweek() == 1", "stop_price": "follow(prev(low))"}
