@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 import pandas as pd
 
-from barb.data.importing.options import DateOrder, TradeOptions
+from barb.data.importing.options import DateOrder
 from barb.data.importing.stamps import Stamps, parse_stamps
 from barb.data.importing.zones import NO_TIME, Zone, find_zone_in_stamp, parse_zone
 from barb.errors import BarbError
@@ -19,7 +19,6 @@ from barb.journal.exports import Export, as_column, refuse
 from barb.market.bars import Flags, Ints
 from barb.market.sessions import DAY
 from barb.market.timeframes import NANOS
-from barb.settings import Settings
 
 FEWEST_FITS = 4
 LEAST_FIT = 0.6  # of the fills that have bars
@@ -43,7 +42,6 @@ class Clock(NamedTuple):
     """One way to read the times."""
 
     zone: Zone | None  # None where each carries its own
-    order: DateOrder | None
     stamps: Stamps
 
     @property
@@ -58,21 +56,14 @@ class Clock(NamedTuple):
 
 
 class ClockFinder:
-    def __init__(
-        self,
-        export: Export,
-        fills: pd.DataFrame,
-        options: TradeOptions,
-        settings: Settings,
-        markets: Others,
-    ) -> None:
-        self._export, self._fills, self._options = export, fills, options
-        self._written = _as_times(fills["stamp"])
+    def __init__(self, export: Export, markets: Others) -> None:
+        self._export, self._fills, self._options = export, export.fills, export.options
+        self._written = _as_times(self._fills["stamp"])
         self._readings = self._read_dates()
-        near = np.array([stamps.wall for stamps in self._readings.values()]) * NANOS
+        near = np.array([stamps.wall for stamps in self._readings]) * NANOS
         self._stored = []  # each market's bars, its fills, and how far outside a price may lie
-        for (symbol, profile), rows in rows_by(fills, ["symbol", "profile"]).items():
-            instrument = instrument_of(symbol, profile, settings)
+        for (symbol, profile), rows in rows_by(self._fills, ["symbol", "profile"]).items():
+            instrument = instrument_of(symbol, profile, export.bars.settings)
             self._market_zone = instrument.timezone
             stored = bars_for(instrument, near[:, rows].ravel(), markets)
             if stored and stored.bars.size.intraday:
@@ -93,16 +84,17 @@ class ClockFinder:
         return seconds * NANOS + milliseconds * 10**6, f"{source}; {fit}"
 
     def _clock(self) -> tuple[Clock, str]:
-        if all(stamps.utc is not None for stamps in self._readings.values()):
+        if all(stamps.utc is not None for stamps in self._readings):
             return self._in_zone(None), "with the file's own zone"
-        if not any((stamps.wall % DAY).any() for stamps in self._readings.values()):
-            return self._in_zone(
-                parse_zone(self._market_zone)
-            ), "dates only, taken as the market's days"
-        stated, given = self._stated_zone(), self._options.tz
+        if not any((stamps.wall % DAY).any() for stamps in self._readings):
+            zone = parse_zone(self._market_zone)
+            return self._in_zone(zone), "dates only, taken as the market's days"
+        given, named = self._options.tz, self._export.zone or ""
+        named = _PLACES.get(named.upper(), named)
+        stated = parse_zone(given) if given else find_zone_in_stamp(named)
         clock, rival = self._best(
-            Clock(zone, order, stamps)
-            for order, stamps in self._readings.items()
+            Clock(zone, stamps)
+            for stamps in self._readings
             for zone in _distinct_zones(stamps.wall, stated)
         )
         if clock and not rival:
@@ -120,7 +112,7 @@ class ClockFinder:
 
     def _in_zone(self, zone: Zone | None) -> Clock:
         """With the order of day and month that the bars show, or else the platform's own."""
-        clocks = [Clock(zone, order, stamps) for order, stamps in self._readings.items()]
+        clocks = [Clock(zone, stamps) for stamps in self._readings]
         best, rival = self._best(clocks) if clocks[1:] else (clocks[0], None)
         if best and not rival:
             return best
@@ -129,7 +121,7 @@ class ClockFinder:
         month_first, day_first = (np.ptp(clock.stamps.wall // DAY) for clock in clocks)
         if self._export.layout.month_first and as_exported and month_first <= 5 * day_first + 5:
             return clocks[0]
-        return Clock(zone, None, self._read(None))  # which asks for --date-order
+        return Clock(zone, self._read(None))  # which asks for --date-order
 
     def _refuse(self, rows: Flags, problem: str) -> None:
         refuse(self._fills["stamp"], rows, "time", problem)
@@ -140,21 +132,15 @@ class ClockFinder:
         self._refuse(stamps.wall == NO_TIME, "is not a date and a time of day")
         return stamps
 
-    def _read_dates(self) -> dict[DateOrder | None, Stamps]:
+    def _read_dates(self) -> list[Stamps]:
         """One reading; or two, where the day and the month could change places."""
         try:
-            return {self._options.date_order: self._read(self._options.date_order)}
+            return [self._read(self._options.date_order)]
         except BarbError:
             with suppress(BarbError):
                 if not self._options.date_order:
-                    return {"mdy": self._read("mdy"), "dmy": self._read("dmy")}
+                    return [self._read("mdy"), self._read("dmy")]
             raise
-
-    def _stated_zone(self) -> Zone | None:
-        if self._options.tz:
-            return parse_zone(self._options.tz)
-        name = self._export.zone
-        return find_zone_in_stamp(_PLACES.get(name.upper(), name)) if name else None
 
     def _fits(self, seconds: Ints, rows: Ints) -> tuple[Flags, Flags]:
         """Of these fills: those whose price lies in its bar, and those that have bars."""

@@ -1,42 +1,21 @@
 """What a platform's symbol stands for, and the stored bars that show its prices."""
 
-import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from barb.data.importing.symbols import parse_contract
 from barb.errors import BarbError
 from barb.expressions.scope import Others
 from barb.ledger.fills import Prices
 from barb.market import Instrument, Market
 from barb.market.bars import Bars, Days, Flags, Floats, Ints, day_date
 from barb.market.frames import trading_days
-from barb.market.instruments import contracts_on, find_instrument, normalize_symbol
+from barb.market.instruments import contracts_on, find_instrument
 from barb.market.market import History
 from barb.market.timeframes import DAILY, NANOS
 from barb.settings import Settings
-
-
-class Contract(NamedTuple):
-    symbol: str  # MNQ
-    name: str  # MNQZ4, however the platform spells it
-    is_future: bool
-
-
-def contract_named(text: str) -> Contract:
-    """From `MNQZ4`, `MNQ 12-24`, `MNQ DEC24`, `MNQZ24_FUT_CME (account)` or `CME_MINI:MNQ1!`."""
-    text = " ".join(text.upper().split())
-    text = re.sub(r"^.*:|^/| ?[(\[].*|(_FUT)?[-_.](CME|CBOT|NYMEX|COMEX)\w*", "", text)
-    if continuous := re.fullmatch(r"(\w+)\d!", text):
-        return Contract(normalize_symbol(continuous[1]), text, True)
-    if parts := parse_contract(text):
-        root, month, year = parts
-        return Contract(root, root + month + year[-1], True)
-    symbol = normalize_symbol(re.sub(r"[ /](?=[A-Z]$)", ".", text).replace("/", ""))  # BRK B
-    return Contract(symbol, symbol, False)
 
 
 def instrument_of(symbol: str, profile: str, settings: Settings) -> Instrument:

@@ -1,6 +1,5 @@
 """Fills into trades: flat to flat, for each account and contract."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,8 @@ from barb.market.store import Store
 from barb.notes import Note, counted, finding, warning
 from barb.settings import Settings
 
+_Trade = list[tuple[int, float]]  # the place of each fill, and how much of it is this trade's
+
 
 class Unfinished(NamedTuple):
     """A position whose start or end the files lack, and whose fills are left out."""
@@ -20,7 +21,7 @@ class Unfinished(NamedTuple):
     account: str
     contract: str
     day: int  # of its last fill, if it was open before; or else of its first
-    held: float  # at the end; 0 if it was open before
+    held: float = 0  # at the end; 0 if it was open before
     later_days: int = 0  # on which the account went on trading this contract
 
     def note(self) -> Note:
@@ -43,7 +44,7 @@ class Unfinished(NamedTuple):
 def grouped(fills: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, list[Unfinished]]:
     """The fills of closed trades, one trade after another, with its number in `trade`. A fill that
     crosses zero becomes two, which share its fee."""
-    trades: list[list[tuple[int, float]]] = []
+    trades: list[_Trade] = []
     unfinished, day, shares = [], np.zeros(len(fills), dtype=np.int32), np.ones(len(fills))
     for (account, contract), rows in rows_by(fills, ["account", "contract"]).items():
         own = fills.iloc[rows]
@@ -52,15 +53,12 @@ def grouped(fills: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, list
         if instrument.has_shares and (stored := Store(settings).manifest(instrument.symbol)):
             shares[rows] = _shares_after_splits(own, days, stored.actions)
             own = own.assign(quantity=own["quantity"] * shares[rows])
-        for found, held in _flat_to_flat(own, days):
-            if held == 0:
-                trades.append([(rows[place], quantity) for place, quantity in found])
-            elif held is None:
-                unfinished.append(Unfinished(account, contract, days[found[-1][0]], 0))
-            else:
-                since = days[found[0][0] :]
-                later = len(np.unique(since)) - 1
-                unfinished.append(Unfinished(account, contract, since[0], held, later))
+        earlier, (*closed_trades, still_open) = _flat_to_flat(own, days)
+        trades += [[(rows[place], size) for place, size in trade] for trade in closed_trades]
+        unfinished += [Unfinished(account, contract, days[place]) for place in earlier]
+        if still_open:
+            since, held = days[still_open[0][0] :], sum(size for _, size in still_open)
+            unfinished.append(Unfinished(account, contract, since[0], held, len(set(since)) - 1))
     places = [place for trade in trades for place, _ in trade]
     fills = fills.assign(
         day=day, quantity=fills["quantity"] * shares, price=fills["price"] / shares
@@ -86,39 +84,27 @@ def _shares_after_splits(own: pd.DataFrame, days: Days, actions: CorporateAction
     return shares
 
 
-def _flat_to_flat(
-    own: pd.DataFrame, days: Days
-) -> Iterator[tuple[list[tuple[int, float]], float | None]]:
-    """Runs of fills, each with what is held after it; None if it was open before its file."""
-    quantities: Floats = own["quantity"].to_numpy()
-    closes, files = own["closes"].tolist(), own["digest"].tolist()
-    if not any(closes) and (end := _end_of_earlier_position(quantities, days)) is not None:
-        yield [(end, 0.0)], None
-        start = end + 1
-    else:
-        start = 0
-    done: list[list[tuple[int, float]]] = []
-    earlier: dict[str, int] = {}  # by file: the last fill of what was open before it
-    trade: list[tuple[int, float]] = []
+def _flat_to_flat(own: pd.DataFrame, days: Days) -> tuple[list[int], list[_Trade]]:
+    """The last fills of positions from before their files; and the trades, the last still open."""
+    quantities, closes, files = (own[name].tolist() for name in ("quantity", "closes", "digest"))
+    start = 0 if any(closes) else _first_whole_trade(own["quantity"].to_numpy(), days)
+    earlier = {files[0]: start - 1} if start else {}
+    trades: list[_Trade] = [[]]
     held = 0.0
-    for place, quantity in enumerate(quantities[start:].tolist(), start):
+    for place, quantity in enumerate(quantities[start:], start):
         after = round(held + quantity, 9)
         crosses = held * after < 0
         if closes[place] and after * quantity > 0 and not (crosses and _reverses(own, place)):
             # It closes more than the file opened, so the account was never flat until now.
-            while done and files[done[-1][-1][0]] == files[place]:
-                done.pop()
-            earlier[files[place]], trade, held = place, [], 0.0
+            while len(trades) > 1 and files[trades[-2][-1][0]] == files[place]:
+                trades.pop()
+            earlier[files[place]], trades[-1], held = place, [], 0.0
             continue
-        trade.append((place, -held if crosses else quantity))
+        trades[-1].append((place, -held if crosses else quantity))
         if crosses or after == 0:
-            done.append(trade)
-            trade = [(place, after)] if crosses else []
+            trades.append([(place, after)] if crosses else [])
         held = after
-    yield from (([(place, 0.0)], None) for place in earlier.values())
-    yield from ((closed, 0.0) for closed in done)
-    if trade:
-        yield trade, held
+    return list(earlier.values()), trades
 
 
 def _reverses(own: pd.DataFrame, place: int) -> bool:
@@ -128,11 +114,11 @@ def _reverses(own: pd.DataFrame, place: int) -> bool:
     return bool(len(others) and own["closes"].iloc[place + others[0]])
 
 
-def _end_of_earlier_position(quantities: Floats, days: Days) -> int | None:
+def _first_whole_trade(quantities: Floats, days: Days) -> int:
     """For a file that doesn't mark its exits. One who seems to end each of several days with the
     very same position is a day trader whose export starts inside a trade."""
     held = quantities.cumsum().round(9)
     at_day_ends = held[np.diff(days, append=-1) != 0]
     if held[-1] == 0 or len(at_day_ends) < 2 or (at_day_ends != held[-1]).any():
-        return None
-    return int(np.argmax(held == held[-1]))
+        return 0
+    return int(np.argmax(held == held[-1])) + 1

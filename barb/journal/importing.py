@@ -17,9 +17,8 @@ from barb.expressions.scope import Others
 from barb.journal import store
 from barb.journal.clocks import ClockFinder
 from barb.journal.contracts import rows_by, span_of
-from barb.journal.exports import read_export
+from barb.journal.exports import Export
 from barb.journal.grouping import grouped
-from barb.journal.reading import FillReader
 from barb.market.store import Store
 from barb.market.timeframes import NANOS
 from barb.notes import Note, counted
@@ -37,7 +36,8 @@ def import_files(
         progress(done, len(paths))
         with blaming(path.name):
             for name, content in small_contents(path, MAX_BYTES):
-                found.append(_read_file(name, content, options, bars, markets))
+                digest = hashlib.sha256(content).hexdigest()[:16]
+                found.append(_read(Export(name, content, options, bars), digest, markets))
     reports = []
     with store.writing():
         journal = store.read()
@@ -52,30 +52,28 @@ def import_files(
     return "\n".join([*reports, "See them with `barb review`, or /review in the app."])
 
 
-def _read_file(
-    name: str, content: bytes, options: TradeOptions, bars: Store, markets: Others
+def _read(
+    export: Export, digest: str, markets: Others
 ) -> tuple[pd.DataFrame, str, list[tuple[str, str]]]:
     """Its rows for the store, and the heading and the lines of its report."""
-    export = read_export(content)
-    layout, reader = export.layout, FillReader(export, name, options, bars.settings, bars.symbols())
-    fills = reader.fills()
-    fills["time"], times = ClockFinder(export, fills, options, bars.settings, markets).times()
+    name, layout, fills = export.name, export.layout, export.fills
+    fills["time"], times = ClockFinder(export, markets).times()
     seconds = fills["time"] // NANOS % 60
     if layout.remark:
-        reader.remarks.append(layout.remark)
+        export.remarks.append(layout.remark)
     elif len(fills) > 3 and fills["stamp"].str.contains(":").any() and not seconds.any():
-        reader.remarks.append("Its times have no seconds, as when a spreadsheet has saved it.")
+        export.remarks.append("Its times have no seconds, as when a spreadsheet has saved it.")
     fills = _in_order(fills.reset_index(drop=True)).assign(
         file=name,
-        digest=hashlib.sha256(content).hexdigest()[:16],
+        digest=digest,
         platform=layout.platform,
         layout=layout.name + (" with ids" if fills["id"].iloc[0] else ""),
     )
-    closed, unfinished = grouped(fills, bars.settings)
+    closed, unfinished = grouped(fills, export.bars.settings)
     count = f"{counted(closed['trade'].nunique(), 'trade')} from {counted(len(fills), 'fill')}"
     count += f", {span_of(closed['day'])}" if len(closed) else ""
     lines = [("Trades", count), ("Times", times), *_totals(closed)]
-    notes = [*(each.note() for each in unfinished), *map(Note, dict.fromkeys(reader.remarks))]
+    notes = [*(each.note() for each in unfinished), *map(Note, dict.fromkeys(export.remarks))]
     lines += [("Warning" if note.warns else "Note", note.text) for note in notes]
     return fills[store.SCHEMA.names], f"Imported {name}: {layout.name}", lines
 

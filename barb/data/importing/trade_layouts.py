@@ -1,9 +1,9 @@
 """The headings by which each platform's export of trades is known. `barb.journal` reads them."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 Places = dict[str, list[int]]  # the columns that hold each role
 
@@ -12,15 +12,17 @@ ZONE_IN_HEADING = re.compile(r"(?i)(?<=time) *\((.+)\)$")
 _STRATEGY_HEADINGS = "Trade #,Type,Date and time,Signal,Price,Size (qty),Size (value),Net P&L"
 
 
-@dataclass(frozen=True)
-class Layout:
-    """Each role names its headings, with `|` between them. Fees are added up, and of any other
-    role the first is used. A layout with `entered` has a lot on each row, and the rest a fill."""
+class Layout(NamedTuple):
+    """`needs` and `may_have` list roles as `role=heading|other heading`.
+
+    Fees are added up, and of any other role the first heading is used. A layout with `entered` has
+    a lot on each row, and the rest a fill.
+    """
 
     platform: str
     report: str
-    needs: Mapping[str, str]
-    may_have: Mapping[str, str] = field(default_factory=dict)
+    needs: str
+    may_have: str
     month_first: bool = False  # whatever the computer's language
     zone: str | None = None
     remark: str = ""
@@ -29,158 +31,113 @@ class Layout:
     def name(self) -> str:
         return f"{self.platform} {self.report}"
 
-
-def _roles(**headings: str) -> dict[str, str]:
-    return headings
-
-
-def _fills(time: str, symbol: str, quantity: str, price: str, **more: str) -> dict[str, str]:
-    return _roles(time=time, symbol=symbol, quantity=quantity, price=price, **more)
+    @property
+    def needed(self) -> list[str]:
+        return list(_roles(self.needs))
 
 
-def _lots(
-    symbol: str, quantity: str, entry: tuple[str, str], exit: tuple[str, str], **more: str
-) -> dict[str, str]:
-    """Each end has a time and a price."""
-    ends = _roles(entered=entry[0], entry_price=entry[1], left=exit[0], exit_price=exit[1])
-    return _roles(symbol=symbol, quantity=quantity, **ends, **more)
-
-
-_TRADOVATE_LOTS = _lots(
-    "symbol|Contract",
-    "qty|Paired Qty",
-    ("Bought Timestamp", "Buy Price"),
-    ("Sold Timestamp", "Sell Price"),
-    entry_id="Buy Fill ID",
-    exit_id="Sell Fill ID",
+_TRADOVATE_LOTS = (
+    "symbol=symbol|Contract, quantity=qty|Paired Qty, entry_id=Buy Fill ID, exit_id=Sell Fill ID, "
+    "entered=Bought Timestamp, entry_price=Buy Price, left=Sold Timestamp, exit_price=Sell Price"
 )
-_NINJATRADER_ACCOUNT = "Account|Account display name"
-_NINJATRADER_FEES = "Commission|Clearing Fee|Exchange Fee|IP Fee|NFA Fee"
-
 STRATEGY_LIST = Layout(
     "TradingView strategy",
     "list",
-    _roles(
-        number="Trade #|Trade number",
-        side="Type",
-        signal="Signal",
-        time="Date and time|Date/Time",
-        price="Price",
-        quantity="Size (qty)|Position size (qty)|Contracts|Quantity",
-        pnl="Net P&L|Profit|P&L",
-    ),
-    _roles(value="Size (value)|Position size (value)"),
+    "number=Trade #|Trade number, side=Type, signal=Signal, time=Date and time|Date/Time, "
+    "quantity=Size (qty)|Position size (qty)|Contracts|Quantity, price=Price, "
+    "pnl=Net P&L|Profit|P&L",
+    "value=Size (value)|Position size (value)",
     remark="These are a strategy tester's trades, each stamped with its bar's opening time.",
 )
 STATEMENT = Layout(
     "Interactive Brokers",
     "activity statement",
-    _fills("Date/Time", "Symbol", "Quantity", "T. Price")
-    | _roles(detail="DataDiscriminator", asset="Asset Category"),
-    _roles(account="Account", currency="Currency", effect="Code")
-    | _roles(fee="Comm/Fee", value="Proceeds|Notional Value", pnl="Realized P/L"),
+    "time=Date/Time, symbol=Symbol, quantity=Quantity, price=T. Price, asset=Asset Category, "
+    "detail=DataDiscriminator",
+    "account=Account, currency=Currency, effect=Code, fee=Comm/Fee, pnl=Realized P/L, "
+    "value=Proceeds|Notional Value",
 )
 PLAIN = Layout(
     "Plain",
     "CSV of fills",
-    _fills("time|date/time|timestamp|date", "symbol|contract", "quantity|qty", "price"),
-    _roles(side="side|action|B/S|buy/sell", fee="fee|fees|commission")
-    | {name: name for name in ("date", "account", "point_value", "currency", "effect", "status")},
+    "time=time|date/time|timestamp|date, symbol=symbol|contract, quantity=quantity|qty, "
+    "price=price",
+    "side=side|action|B/S|buy/sell, fee=fee|fees|commission, date=date, account=account, "
+    "point_value=point_value, currency=currency, effect=effect, status=status",
 )
 LAYOUTS = (
     Layout(
         "Tradovate",
         "Fills",
-        _fills("_timestamp", "Contract", "_qty", "_price", side="B/S"),
-        _roles(account="Account", id="_id", fee="commission"),
+        "time=_timestamp, symbol=Contract, quantity=_qty, price=_price, side=B/S",
+        "account=Account, id=_id, fee=commission",
         zone="UTC",
         remark="Tradovate's commission here may lack the exchange's and clearing fees.",
     ),
     Layout(
         "Tradovate",
         "Orders",
-        _fills("Fill Time", "Contract", "filledQty", "avgPrice", side="B/S"),
-        _roles(account="Account", id="orderId", value="Notional Value", currency="Currency"),
+        "time=Fill Time, symbol=Contract, quantity=filledQty, price=avgPrice, side=B/S",
+        "account=Account, id=orderId, value=Notional Value, currency=Currency",
         month_first=True,
     ),
     Layout(
         "Tradovate",
         "Position History",
-        _TRADOVATE_LOTS | _roles(account="Account"),
-        _roles(pnl="P/L", currency="Currency"),
+        f"{_TRADOVATE_LOTS}, account=Account",
+        "pnl=P/L, currency=Currency",
         month_first=True,
     ),
-    Layout("Tradovate", "Performance", _TRADOVATE_LOTS, _roles(pnl="pnl"), month_first=True),
+    Layout("Tradovate", "Performance", _TRADOVATE_LOTS, "pnl=pnl", month_first=True),
     Layout(
         "TopstepX",
         "Trades",
-        _lots(
-            "ContractName",
-            "Size",
-            ("EnteredAt", "EntryPrice"),
-            ("ExitedAt", "ExitPrice"),
-            side="Type",
-        ),
-        _roles(id="Id", fee="Fees|Commissions", pnl="PnL"),
+        "symbol=ContractName, quantity=Size, side=Type, entered=EnteredAt, entry_price=EntryPrice, "
+        "left=ExitedAt, exit_price=ExitPrice",
+        "id=Id, fee=Fees|Commissions, pnl=PnL",
         month_first=True,
     ),
     Layout(
         "TopstepX",
         "Orders",
-        _fills("FilledAt", "ContractName", "Size", "ExecutePrice", side="Side", status="Status"),
-        _roles(account="AccountName", id="Id", effect="PositionDisposition"),
+        "time=FilledAt, symbol=ContractName, quantity=Size, price=ExecutePrice, side=Side, "
+        "status=Status",
+        "account=AccountName, id=Id, effect=PositionDisposition",
         month_first=True,
     ),
     Layout(
         "NinjaTrader",
         "Executions",
-        _fills("Time", "Instrument", "Quantity", "Price", side="Action"),
-        _roles(account=_NINJATRADER_ACCOUNT, id="ID", fee="Commission", effect="E/X"),
+        "time=Time, symbol=Instrument, quantity=Quantity, price=Price, side=Action",
+        "account=Account|Account display name, id=ID, fee=Commission, effect=E/X",
     ),
     Layout(
         "NinjaTrader",
         "Trades",
-        _lots(
-            "Instrument",
-            "Qty|Quantity",
-            ("Entry time", "Entry price"),
-            ("Exit time", "Exit price"),
-            side="Market pos.",
-        ),
-        _roles(account=_NINJATRADER_ACCOUNT, fee=_NINJATRADER_FEES, pnl="Profit"),
+        "symbol=Instrument, quantity=Qty|Quantity, side=Market pos., entered=Entry time, "
+        "entry_price=Entry price, left=Exit time, exit_price=Exit price",
+        "account=Account|Account display name, pnl=Profit, "
+        "fee=Commission|Clearing Fee|Exchange Fee|IP Fee|NFA Fee",
     ),
     Layout(
         "Rithmic",
         "Orders",
-        _fills("Update Time", "Symbol", "Qty Filled", "Avg Fill Price", side="Buy/Sell"),
-        _roles(
-            account="Account", id="Order Number", fee="Commission", fee_each="Commission Fill Rate"
-        ),
+        "time=Update Time, symbol=Symbol, quantity=Qty Filled, price=Avg Fill Price, side=Buy/Sell",
+        "account=Account, id=Order Number, fee=Commission, fee_each=Commission Fill Rate",
     ),
     Layout(
         "Sierra Chart",
         "trades list",
-        _lots(
-            "Symbol",
-            "Trade Quantity",
-            ("Entry DateTime", "Entry Price"),
-            ("Exit DateTime", "Exit Price"),
-            side="Trade Type",
-        ),
-        _roles(account="Account", fee="Commission (C)", pnl="Profit/Loss (C)"),
+        "symbol=Symbol, quantity=Trade Quantity, side=Trade Type, entered=Entry DateTime, "
+        "entry_price=Entry Price, left=Exit DateTime, exit_price=Exit Price",
+        "account=Account, fee=Commission (C), pnl=Profit/Loss (C)",
     ),
     Layout(
         "TradingView",
         "paper trading",
-        _fills(
-            "Closing Time",
-            "Symbol",
-            "Qty|Quantity",
-            "Fill Price|Price",
-            side="Side",
-            status="Status",
-        ),
-        _roles(id="Order ID", fee="Commission"),
+        "time=Closing Time, symbol=Symbol, quantity=Qty|Quantity, price=Fill Price|Price, "
+        "side=Side, status=Status",
+        "id=Order ID, fee=Commission",
     ),
     STRATEGY_LIST,
     STATEMENT,
@@ -200,12 +157,18 @@ def _by_headings(header: Sequence[str]) -> tuple[Layout, Places] | None:
     for layout in LAYOUTS:
         places = {
             role: found
-            for role, headings in {**layout.needs, **layout.may_have}.items()
-            if (found := [names.index(n) for n in map(_plain, headings.split("|")) if n in names])
+            for role, headings in (_roles(layout.needs) | _roles(layout.may_have)).items()
+            if (found := [names.index(name) for name in headings if name in names])
         }
-        if places.keys() >= layout.needs.keys():
+        if places.keys() >= set(layout.needed):
             return layout, places
     return None
+
+
+@cache
+def _roles(listed: str) -> dict[str, list[str]]:
+    pairs = (pair.split("=") for pair in listed.split(", "))
+    return {role: list(map(_plain, headings.split("|"))) for role, headings in pairs}
 
 
 @lru_cache(maxsize=4096)
