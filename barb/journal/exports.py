@@ -332,7 +332,8 @@ def _read_cells(text: str, separator: str) -> tuple[Layout, str | None, pd.DataF
                 raise BarbError(f"Line {line:,} has {len(row)} cells, and its header {width}.")
             if "\n" in row[-1] and row[-1].count(separator) >= len(layout.needed):
                 raise BarbError(f"A quote is never closed in line {line:,}.")
-            rows[line] = {role: row[n].strip() for role, n in columns.items() if n < len(row)}
+            row += [""] * (width - len(row))
+            rows[line] = {role: row[place].strip() for role, place in columns.items()}
     if not (layout and rows):
         raise BarbError("It has a header, but no rows.")
     return layout, zone, pd.DataFrame(list(rows.values()), list(rows)).fillna("")

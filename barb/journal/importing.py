@@ -149,13 +149,12 @@ def listing(settings: Settings) -> str:
         return NOTHING_STORED
     closed, unfinished = grouped(journal.fills, settings)
     lines = []
-    for number, name in enumerate(journal.accounts, 1):
-        if name:
-            own = closed[closed["account"] == name]
-            lines.append(f"Account {number}: {name}, {counted(own['trade'].nunique(), 'trade')}")
-            if len(own):
-                lines.append(f"  {' '.join(own['symbol'].unique())}, {span_of(own['day'])}")
-            lines += [f"  {each.note().text}" for each in unfinished if each.account == name]
+    for name, number in journal.numbers.items():
+        own = closed[closed["account"] == name]
+        lines.append(f"Account {number}: {name}, {counted(own['trade'].nunique(), 'trade')}")
+        if len(own):
+            lines.append(f"  {' '.join(own['symbol'].unique())}, {span_of(own['day'])}")
+        lines += [f"  {each.note().text}" for each in unfinished if each.account == name]
     files = rows_by(journal.rows, ["file", "digest"]).items()
     lines += ["Files", *(f"  {name}, {counted(len(rows), 'fill')}" for (name, _), rows in files)]
     return "\n".join(lines)

@@ -42,6 +42,10 @@ class Journal:
     rows: pd.DataFrame  # the files in the order of their import, each in the order of its fills
     accounts: tuple[str, ...] = ()  # one is known by its place here, from 1, which never changes
 
+    @property
+    def numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.accounts, 1) if name}
+
     def with_rows(self, rows: pd.DataFrame) -> "Journal":
         """An account that is gone leaves its place empty."""
         present = dict.fromkeys(with_accounts(rows)["account"].unique())
@@ -55,6 +59,12 @@ class Journal:
         rows["began"] = rows.groupby("digest")["time"].transform("min")
         rows = _in_one_layout(rows.drop_duplicates(["layout", "account", "key"], keep="last"), rows)
         return rows.sort_values(["time", "rank", "began"], kind="stable", ignore_index=True)
+
+
+def account_number(name: str, numbers: dict[str, int]) -> int | None:
+    """By its name, or by the number that stands for it wherever the model could see."""
+    known = {each.casefold(): number for each, number in numbers.items()}
+    return (known | {str(n): n for n in numbers.values()}).get(name.strip().casefold())
 
 
 def with_accounts(rows: pd.DataFrame) -> pd.DataFrame:

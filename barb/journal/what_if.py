@@ -70,9 +70,11 @@ class Replayed(NamedTuple):
     notes: list[Note]
 
 
-def replayed(trading: Trading, what_if: WhatIf, at_entry: AtEntry) -> Replayed:
-    found = _with_exits(trading, what_if, at_entry) if what_if.rules else Replayed(trading, {}, [])
-    if not (condition := what_if.quit_when):
+def replayed(trading: Trading, what_if: WhatIf | None, at_entry: AtEntry) -> Replayed:
+    found = Replayed(trading, {}, [])
+    if what_if and what_if.rules:
+        found = _with_exits(trading, what_if, at_entry)
+    if not (what_if and (condition := what_if.quit_when)):
         return found
     with in_field("quit_when"):
         taken = _taken(found.trading, condition, at_entry)

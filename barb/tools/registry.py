@@ -162,9 +162,9 @@ def without_account_names(tool_input: dict[str, Any]) -> dict[str, Any]:
     """An input is shown to the model, so an account's number takes the place of its name."""
     if (name := tool_input.get("account")) is None:
         return tool_input
-    from barb.journal import selection, store  # here, since most commands read no trades
+    from barb.journal import store  # here, since most commands read no trades
 
-    number = selection.account_number(str(name), store.read().accounts)
+    number = store.account_number(str(name), store.read().numbers)
     return tool_input | {"account": str(number or name)}
 
 

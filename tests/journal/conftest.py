@@ -8,6 +8,7 @@ from barb.market.instruments import BUILT_IN
 from barb.market.store import Store
 from barb.settings import load_settings
 from barb.tools import ToolContext, run_tool
+from barb.tools.review.request import Reviewed, ReviewRequest
 from tests.assistant.fixtures import api, backend, chat
 
 __all__ = ["api", "backend", "chat"]
@@ -50,6 +51,10 @@ class Trader:
 
     def tool(self, name="review_trades", tried=frozenset(), **given):
         return run_tool(name, given, ToolContext(self.demo, tried=tried, others=self.market))
+
+    def ledger(self, **given):
+        context = ToolContext(self.demo, others=self.market)
+        return Reviewed(ReviewRequest(**given), context).trading.ledger
 
     def trades(self, *columns, **given):
         rows = self.tool(**given).details()["trades"]

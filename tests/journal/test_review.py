@@ -6,8 +6,6 @@ import pytest
 
 from barb.data.commands import run_data_command
 from barb.errors import BarbError
-from barb.journal.selection import Choice, select
-from barb.journal.what_if import WhatIf, replayed
 from barb.ledger.trades import trades_of
 from barb.settings import Settings, settings_path
 from barb.studies.contrast import clearest_contrast
@@ -238,9 +236,8 @@ def test_what_if_other_exits(trader, side):
         f"03-04 09:30:20 {2 * side:+} 100 4", f"03-04 09:33:40 {-2 * side:+} {mirrored(108)} 4"
     )
     trader.bars(*(mirrored(np.array(CANDLES))[:, [0, 1, 2, 3] if side > 0 else [0, 2, 1, 3]]))
-    real = select(Choice(), Settings(), trader.market, lambda: None)
     for what_if, price, reason, left in OTHER_EXITS:
-        [trade] = trades_of(replayed(real.trading, WhatIf(**what_if), real.at_entry)[0].ledger)
+        [trade] = trades_of(trader.ledger(what_if=what_if))
         found = trade.pnl_money, trade.exit_reason, str(trade.exit_time.time())
         assert found == (40 * (price - 100) - 8, reason, left), what_if
 

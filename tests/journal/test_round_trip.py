@@ -9,9 +9,7 @@ import pytest
 from barb.backtest.engine import run
 from barb.backtest.spec import Spec
 from barb.data.importing import trade_layouts
-from barb.journal.selection import Choice, select
 from barb.ledger.fills import ENTRY
-from barb.settings import Settings
 from harness import exports
 
 ZONES = ["America/Chicago", "America/Phoenix", "Europe/London", "Asia/Kolkata", "Australia/Sydney"]
@@ -55,7 +53,7 @@ def test_the_round_trip(trader, demo, layout):
         report = trader.bring(exports.export(layout, fills, *part), name=f"DEMO {n}.csv")
         assert layout in report
 
-    back = select(Choice(), Settings(), {"DEMO": demo}.__getitem__, lambda: None).trading.ledger
+    back = trader.ledger()
     fees = 6 * exports.FEE * (layout in exports.WITHOUT_FEES)
     assert len(made) > 50
     assert back.money.pnl == pytest.approx(made.money.pnl + fees)

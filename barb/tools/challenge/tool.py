@@ -154,7 +154,7 @@ def _cautions(tested: Backtest, challenge: Challenge) -> Iterator[Note]:
 
 
 def run_on_trades(request: _TradesRequest, context: ToolContext) -> ToolResult:
-    rules, reviewed = Evaluation.parse(request.rules), Reviewed.of(request, context)
+    rules, reviewed = Evaluation.parse(request.rules), Reviewed(request, context)
     ledger, trades = reviewed.evidence(), reviewed.trading.trades
     with in_field("rules"):
         rules.check_time(days_a_week=7 if is_weekend(ledger.days).any() else 5)

@@ -44,11 +44,11 @@ def run(request: BacktestRequest, context: ToolContext) -> ToolResult:
 
 
 def run_on_trades(request: TradesRequest, context: ToolContext) -> ToolResult:
-    reviewed = Reviewed.of(request, context)
+    reviewed = Reviewed(request, context)
     trading, ledger = reviewed.trading, reviewed.evidence()
     testable = ~trading.copies & trading.trades["on_bars"].to_numpy()
     count = f"{testable.sum():,} of the {counted(len(ledger), 'trade')}"
-    if reviewed.selection.at_entry.hindsight:
+    if reviewed.at_entry.hindsight:
         chance = ChanceTest(None, "they were chosen with hindsight", "can't test")
     elif reviewed.unsettled:
         chance = ChanceTest(None, "the bars can't tell if its stops were hit", "unsettled")
