@@ -45,6 +45,7 @@ def _colour(measure: Measure, value: float) -> str:
 
 
 def _amount(text: str, bar: Bar) -> tuple[str, str]:
+    """Only a gain or a loss is written in its bar's colour."""
     return text, PLAIN if bar.style == ACCENT else bar.style
 
 
@@ -53,15 +54,10 @@ def horizontal_bar(
 ) -> list[Content]:
     """Bars that are `minor` give way to their amounts where lines are scarce."""
     measure = measure_of(block, "value")
-    bars = [
-        Bar(
-            one_line(readable(i.label)),
-            i.value,
-            _colour(measure, i.value),
-            one_line(i.detail or ""),
-        )
-        for i in block.items[: MAX_BARS if look.expanded else MAX_INLINE_BARS]
-    ]
+    bars = []
+    for item in block.items[: MAX_BARS if look.expanded else MAX_INLINE_BARS]:
+        label, detail = one_line(readable(item.label)), one_line(item.detail or "")
+        bars.append(Bar(label, item.value, _colour(measure, item.value), detail))
     write = NumberFormat.rounded(measure, (bar.value for bar in bars))
     lines = [aside(clip(one_line(block.title), width))] if block.title else []
     if minor and not look.roomy:
@@ -123,19 +119,19 @@ def bar_chart(block: BarChart, width: int, look: Look) -> list[Content]:
     bars = [_bar_of(block, row, measure, write) for row in block.rows]
     rows = (13 if look.expanded else 10) if look.roomy else 8 if look.expanded else 6
     axis = ValueAxis.fit(min(0, *known), max(0, *known), rows, anchor=0)
-    columns = Columns(axis, axis.ticks(signed=measure.gain, unit=write.unit), width, look)
-    if columns.room < 2:
+    standing = StandingBars(axis, axis.ticks(signed=measure.gain, unit=write.unit), width, look)
+    if standing.room < 2:
         return []
 
-    crowded = (widest(bar.label for bar in bars) + 1) * len(bars) > columns.room
+    crowded = (widest(bar.label for bar in bars) + 1) * len(bars) > standing.room
     can_lie = len(bars) == len(known) <= (MAX_INLINE_BARS if block.low_key else rows + 2)
     if bin_width:
-        lines = columns.histogram(bars, block, category, bin_width)
+        lines = standing.histogram(bars, block, category, bin_width)
     elif can_lie and (crowded or block.low_key):
         lines = _lying(bars, write, width, look)
     else:
-        lines = columns.by_category(bars, write)
-    caption += f" · the extremes of each {columns.share}" if columns.share > 1 else ""
+        lines = standing.by_category(bars, write)
+    caption += f" · the extremes of each {standing.share}" if standing.share > 1 else ""
     caption += f" · {THIN}" if any(bar.thin for bar in bars) else ""
     return [aside(clip(caption, width)), *lines]
 
@@ -156,8 +152,8 @@ def _centred(texts: Sequence[str], middles: Sequence[float]) -> list[Label]:
     ]
 
 
-class Columns(Canvas):
-    """Standing bars, with two lines for labels under them."""
+class StandingBars(Canvas):
+    """An axis to stand bars on, with two lines for labels under it."""
 
     def __init__(self, axis: ValueAxis, ticks: dict[int, str], width: int, look: Look) -> None:
         super().__init__(width, axis.rows + 2, look)
@@ -178,9 +174,11 @@ class Columns(Canvas):
         for place, shared in enumerate(slots):
             x = self._left + place * slot + (slot - thickness) // 2
             middles.append(x + thickness / 2)
-            for bar in sorted((b for b in shared if b.value), key=lambda bar: abs(bar.value)):
-                style = FAINT if bar.thin else bar.style
-                self.column(range(x, x + thickness), zero, bar.value / self._axis.unit, style)
+            ranked = sorted(shared, key=lambda bar: bar.value)
+            for bar, side in ((ranked[0], -1), (ranked[-1], 1)):
+                if bar.value * side > 0:
+                    style = FAINT if bar.thin else bar.style
+                    self.column(range(x, x + thickness), zero, bar.value / self._axis.unit, style)
         return middles
 
     def by_category(self, bars: Sequence[Bar], write: NumberFormat) -> list[Content]:
@@ -189,9 +187,9 @@ class Columns(Canvas):
         middles = self._stand(bars, slot, round(slot * 0.55))
         names = _centred([clip(bar.label, 20) for bar in bars[:: self.share]], middles)
         self.label(spaced(thinned(names), self.width, gap=1), self.height - 2)
-        if self.share == 1:
-            amounts = _centred([NULL if b.missing else write(b.value) for b in bars], middles)
-            for (x, amount), bar in zip(amounts, bars, strict=True) if fits(amounts, gap=1) else ():
+        texts = [NULL if bar.missing else write(bar.value) for bar in bars]
+        if self.share == 1 and fits(amounts := _centred(texts, middles), gap=1):
+            for (x, amount), bar in zip(amounts, bars, strict=True):
                 self.write(x, self.height - 1, *_amount(amount, bar))
         return self.lines()
 
@@ -208,9 +206,8 @@ class Columns(Canvas):
         self._stand(bins, slot, slot)
         edges, unit = [*starts, end][:: self.share], one_line(binned.unit or "")
         write = replace(NumberFormat.exact(edges, signed=min(edges) < 0), unit=unit)
-        labels = _centred(
-            list(map(write, edges)), [self._left + n * slot for n in range(len(edges))]
-        )
+        places = [self._left + n * slot for n in range(len(edges))]
+        labels = _centred(list(map(write, edges)), places)
         labels = thinned(labels, through=edges.index(0) if 0 in edges else 0, gap=2)
         self.label(spaced(labels, self.width, gap=1), self.height - 2)
         if (mark := block.mark) and starts[0] <= mark.value <= end:

@@ -21,13 +21,7 @@ from textual.widgets import Static
 from barb.contract.labels import THIN, is_thin
 from barb_tui.blocks.drawing import ACCENT, GAIN, LOSS, MUTED, PLAIN, aside
 from barb_tui.blocks.formats import NULL, pad
-from barb_tui.blocks.sheet import (
-    FilterError,
-    LazyTable,
-    RawRow,
-    Sheet,
-    SheetColumn,
-)
+from barb_tui.blocks.sheet import FilterError, LazyTable, RawRow, Sheet, SheetColumn
 
 GAP = 2  # between columns; its first cell holds the sort arrow
 WIDEST_PINNED = 28

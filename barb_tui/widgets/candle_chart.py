@@ -118,6 +118,8 @@ def _time_labels(candles: Sequence[Candle], pitch: int, width: int) -> list[Labe
 
 
 class CandleChart(Drawing, can_focus=True):
+    """It is blank, and holds nothing but its cursor and scale, until `show` is called."""
+
     DEFAULT_CSS = "CandleChart { height: 1fr; }"
     BINDINGS = [
         Binding("left", "move(-1)", "Move the cursor", key_display="← →"),
