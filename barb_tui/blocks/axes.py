@@ -125,15 +125,15 @@ def _calendars(first: date, last: date, most: int) -> Iterator[list[tuple[date, 
 
 
 def date_labels(first: date, last: date, column: Callable[[date], int], width: int) -> list[Label]:
-    """Labels that start at their date's column. The year is always among them."""
+    """Labels that start at their date's column, or else end at the edge. A year is among them."""
     for ticks in _calendars(first, last, width // 4):
         if ticks and not any(text == str(day.year) for day, text in ticks):
             ticks[0] = ticks[0][0], f"{ticks[0][1]} {ticks[0][0].year}"
         labels = list({column(day): text for day, text in ticks}.items())  # a weekend has no room
-        if labels and fits(labels, gap=3):
-            whole = spaced(labels, width)
-            if any(text[-4:].isdigit() for _, text in whole):
-                return whole
+        whole = [(max(0, min(x, width - len(text))), text) for x, text in labels]
+        has_year = any(text[-4:].isdigit() for _, text in labels)
+        if has_year and fits(labels, gap=3) and fits(whole, gap=2):
+            return whole
     return spaced([(0, first.isoformat()), (width - 10, last.isoformat())], width)
 
 

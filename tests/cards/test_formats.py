@@ -82,12 +82,15 @@ def test_an_axis_holds_its_range_and_its_labels_are_true(a, b, rows):
         ("2024-01-03", "2024-12-30", ["2024", "Mar", "May", "Jul", "Sep", "Nov"]),
         ("2024-03-04", "2024-03-29", ["Mar 4 2024", "Mar 11", "Mar 18", "Mar 25"]),
         ("2000-06-01", "2024-12-31", ["2005", "2010", "2015", "2020"]),
+        ("2020-01-02", "2025-01-31", ["2020", "2021", "2022", "2023", "2024", "2025"]),
+        ("2024-03-04", "2024-03-25", ["Mar 4 2024", "Mar 11", "Mar 18", "Mar 25"]),
     ],
 )
 def test_dates_are_labelled_by_the_calendar(first, last, expected):
     first, last = date.fromisoformat(first), date.fromisoformat(last)
     labels = date_labels(first, last, lambda day: max(0, 50 * (day - first) // (last - first)), 50)
     assert [text for _, text in labels] == expected
+    assert all(0 <= x <= 50 - len(text) for x, text in labels)
 
 
 def test_a_spike_among_many_points_is_drawn():
