@@ -23,7 +23,7 @@ from barb.contract.labels import by_kind
 from barb_tui.blocks import old_cards
 from barb_tui.blocks.area_chart import AreaChartView
 from barb_tui.blocks.bars import bar_chart, horizontal_bar
-from barb_tui.blocks.drawing import Drawing, Look, aside
+from barb_tui.blocks.drawing import NO_MEMORY, Drawing, Look, aside
 from barb_tui.blocks.formats import clip, counted, one_line
 from barb_tui.blocks.heatmap import heatmap
 from barb_tui.blocks.metrics_grid import metrics_grid
@@ -80,6 +80,8 @@ def _read_block(block: Any) -> BaseBlock:
         return Unshown(why=f"This version can't show a '{clip(one_line(kind), 30)}' block.")
     try:
         read = _MODELS[kind].model_validate(block)
+    except MemoryError:
+        return Unshown(why=NO_MEMORY)
     except ValidationError as error:
         problem = error.errors(include_url=False, include_input=False)[0]
         place = ".".join(map(str, problem["loc"][:3]))

@@ -15,6 +15,7 @@ MUTED = "$text-muted"
 FAINT = "$border-blurred"
 PLAIN = ""
 
+NO_MEMORY = "Barb ran out of memory, so this is not shown."
 ROOMY_HEIGHT = 34  # from this terminal height on, a card spends lines on being easy to read
 
 
@@ -60,7 +61,10 @@ class Drawing(Widget):
     def _lines(self, width: int) -> Sequence[Content]:
         room = width, 0 if self.styles.is_auto_height else self.size.height, self.look
         if self._drawn is None or self._drawn[0] != room:
-            self._drawn = room, self.draw(width) if width > 0 else []
+            try:
+                self._drawn = room, self.draw(width) if width > 0 else []
+            except MemoryError:
+                self._drawn = room, [Content.styled(NO_MEMORY, CAUTION)]
         return self._drawn[1]
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:

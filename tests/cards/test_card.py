@@ -1,5 +1,6 @@
 import json
 import re
+from unittest.mock import Mock
 
 import pytest
 
@@ -32,6 +33,20 @@ async def test_a_bad_block_costs_one_line():
         assert "Unreadable table block: rows" in lines[2]
         assert "without a type" in lines[3]
         assert "Target" in lines[4]
+
+
+@pytest.mark.parametrize(
+    "place", ["barb.contract.cards.Heatmap.model_validate", "barb_tui.blocks.heatmap.Canvas"]
+)
+async def test_a_block_that_runs_out_of_memory_costs_one_line(monkeypatch, place):
+    monkeypatch.setattr(place, Mock(side_effect=MemoryError))
+    async with staged(samples.card(samples.heatmap(), samples.exits())) as (app, pilot):
+        lines = app.text.splitlines()
+        assert "Barb ran out of memory" in lines[1]
+        assert "Target" in lines[2]
+        await press(pilot, "enter")
+        assert len(app.screen_stack) == 2
+        assert "Barb ran out of memory" in app.text
 
 
 async def test_markup_and_escapes_stay_text_everywhere():
