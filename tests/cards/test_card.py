@@ -157,6 +157,17 @@ async def test_a_table_of_100_000_rows_scrolls_sorts_and_filters():
         assert len(app.screen_stack) == 1
 
 
+async def test_a_table_scrolls_without_its_cursor_and_keeps_its_header():
+    async with staged(samples.card(samples.table([{"n": 100 + n} for n in range(99)]))) as (
+        app,
+        pilot,
+    ):
+        await press(pilot, "enter")
+        app.focused.scroll_to(y=50, animate=False)
+        await settle(pilot)
+        assert [line.split()[0] for line in app.text.splitlines()[2:5]] == ["n", "150", "151"]
+
+
 async def test_scrolling_sideways_never_shows_part_of_a_number():
     row = {f"c{n}": 1_234_567.25 + n for n in range(9)}
     whole = {f"{value:,}" for value in row.values()}

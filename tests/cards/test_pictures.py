@@ -2,7 +2,7 @@ import pytest
 from rich.color import ColorSystem
 
 from tests.cards import samples
-from tests.cards.stage import Stage, staged
+from tests.cards.stage import Stage, settle, staged
 
 
 def _line_with(app, text):
@@ -64,3 +64,15 @@ async def test_in_256_colours_a_gain_is_still_green_and_a_loss_red(monkeypatch, 
             colour = style.bgcolor if abs(amount) > 1000 else style.color
             red, green, _ = colour.downgrade(ColorSystem.EIGHT_BIT).get_truecolor()
             assert green > red if amount > 0 else red > green
+
+
+async def test_in_256_colours_a_heatmap_follows_a_change_of_theme(monkeypatch):
+    monkeypatch.setattr(Stage, "true_colour", False, raising=False)
+    rows = [{"y": "week", "x": 1, "pnl": 3840}]
+    block = {"type": "heatmap", "x_key": "x", "y_key": "y", "value_key": "pnl", "rows": rows}
+    async with staged(samples.card(block)) as (app, pilot):
+        app.theme = "textual-light"
+        await settle(pilot)
+        line = _line_with(app, "+3,840")
+        style = app.screen.get_style_at(line.index("+"), app.text.splitlines().index(line))
+        assert style.bgcolor.name == "#87d787"
