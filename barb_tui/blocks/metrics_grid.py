@@ -97,8 +97,9 @@ def metrics_grid(block: MetricsGrid, width: int, look: Look) -> list[Content]:
     bare = [MetricText.of(item) for item in items if not (item.remark or item.doubt)]
     if worded and len(bare) <= 2:  # a row of these would take as many lines
         worded, bare = items, []
+    title = one_line(block.title or "")
     return [
-        *([aside(one_line(block.title))] if block.title else []),
+        *([aside(title)] if title else []),
         *_statistics(worded, width),
         *(_grid(bare, width) if bare else []),
         *([aside(f"and {len(main) - len(items):,} more")] if len(main) > len(items) else []),

@@ -161,9 +161,9 @@ class _TableColumn:
         self._align = asked or ("right" if numeric else "left")
 
     def aligned(self, text: Content, width: int) -> Content:
-        if self._align == "left":
-            return text.truncate(width, pad=True)
-        return text.right(width) if self._align == "right" else text.center(width)
+        spare = width - text.cell_length
+        left = {"right": spare, "center": spare // 2}.get(self._align, 0)
+        return text.pad(left, spare - left)
 
 
 def _is_figure(text: str) -> bool:

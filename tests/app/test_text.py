@@ -106,6 +106,11 @@ def test_a_table_s_figures_stay_whole_and_under_their_headings(width):
     assert any("no edge" in line for line in lines)
 
 
+def test_a_table_s_columns_are_aligned_as_asked():
+    lines = drawn("|a|b|c|\n|:-:|--:|:--|\n|1|text|22|\n|longer|x|3|").splitlines()
+    assert lines[2:] == ["  1     text  22", "longer     x  3"]
+
+
 def test_a_row_with_more_cells_than_headings_is_shown_as_typed():
     assert drawn("|a|b|\n|-|-|\n|1|2|3|") == "|a|b|\n|-|-|\n|1|2|3|"
 
