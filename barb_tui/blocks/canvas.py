@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby, product
+from operator import itemgetter
 
 from rich.cells import cell_len
 from textual.content import Content
@@ -68,10 +69,13 @@ class Canvas:
 
     def lines(self, over: Cells | None = None) -> list[Content]:
         """`over` is shown on top and not kept, as a cursor is."""
-        cells, lines = self._cells | (over or {}), []
-        for y in range(self.height):
-            row = (cells.get((x, y), BLANK) for x in range(self.width))
-            runs = groupby(row, key=lambda cell: cell[1])
-            parts = [("".join(glyph for glyph, _ in run), style) for style, run in runs]
-            lines.append(Content.assemble(*parts))
-        return lines
+        rows = [[BLANK] * self.width for _ in range(self.height)]
+        for (x, y), cell in (self._cells | (over or {})).items():
+            if 0 <= x < self.width and 0 <= y < self.height:
+                rows[y][x] = cell
+        return list(map(_joined, rows))
+
+
+def _joined(cells: Iterable[tuple[str, str]]) -> Content:
+    runs = groupby(cells, key=itemgetter(1))
+    return Content.assemble(*(("".join(glyph for glyph, _ in run), style) for style, run in runs))
