@@ -170,17 +170,24 @@ class Coverage:
         if self.starts_late or size == DAILY:
             return self.starts_late
         maybe_a_holiday = not (self.calendar.known or self.calendar.every_day)
-        return len(self.calendar.regular_days(_span(day, rows)[0], day - 1)) > maybe_a_holiday
+        before = rows.periods(size, self.calendar.regular_days(day - 366, day - 1))
+        return bool((before == rows.periods(size, self.bars.day[:1])).sum() > maybe_a_holiday)
 
     def last_is_unfinished(self, rows: Bars) -> bool:
-        size, day = rows.size, int(self.bars.day[-1])
+        size = rows.size
         if size == self.bars.size or self.bars.size > DAILY:
             return False
         if size.intraday:
             return self.ends_early and bool(self._end < rows.clock[-1] + size.seconds)
         if self.ends_early or size == DAILY:
             return self.ends_early
-        return len(self.calendar.regular_days(day + 1, _span(day, rows)[1])) > 0
+        last, following = rows.periods(size, self._last_and_next_day)
+        return bool(last == following)
+
+    @cached_property
+    def _last_and_next_day(self) -> Days:
+        last = int(self.bars.day[-1])
+        return np.array([last, self.calendar.day_after(last)], dtype=np.int32)
 
     def edge_notes(self, rows: Bars, first_row: int, last_row: int) -> list[Note]:
         """Notes on an incomplete first or last row, if the period's rows include it."""
@@ -252,11 +259,3 @@ def _time_of_day(bars: Bars, clock: int) -> str:
     first = bars.stamps(slice(1))[0]
     seconds = first.hour * 3600 + first.minute * 60 + first.second
     return format_clock(seconds - bars.clock[0] + clock)
-
-
-def _span(day: int, rows: Bars) -> tuple[int, int]:
-    """The first and last day of the row that holds this day."""
-    around = np.arange(day - 366, day + 367, dtype=np.int32)
-    periods = rows.periods(rows.size, around)
-    same = around[periods == periods[366]]
-    return int(same[0]), int(same[-1])

@@ -1,7 +1,7 @@
 """When a portfolio rebalances, and to which weights."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -11,11 +11,12 @@ from barb.errors import FieldError, in_field
 from barb.expressions.compiler import compile_rule, define
 from barb.expressions.evaluator import evaluate
 from barb.expressions.joins import ALWAYS, known_at
-from barb.expressions.kinds import Kind, Known, Values
-from barb.expressions.nodes import Call, Constant, Node
+from barb.expressions.kinds import NUMERIC, Kind, Known, Values
+from barb.expressions.nodes import Call, ColumnRef, Constant, Node
+from barb.expressions.pitfalls import note_pitfalls
 from barb.expressions.registry import CONDITION, NUMBER, Accepts
 from barb.expressions.scope import Check, Others, Scope
-from barb.market.bars import Flags, Floats, Ints, day_date
+from barb.market.bars import COLUMNS, Flags, Floats, Ints, day_date
 from barb.market.timeframes import DAILY
 from barb.notes import Note
 from barb.portfolio.spec import Portfolio
@@ -48,13 +49,10 @@ class _Evaluator:
         self.universe = universe
         self.ranks: dict[str, Floats] = {}
         self.read: list[tuple[int, Node]] = []  # all that a trade depends on
+        self.portable: dict[tuple[str, Accepts], Node] = {}  # compiled once for all the symbols
         self.scopes = [
-            replace(
-                Scope.of(asset.view, check, others),
-                places=partial(self._place, column),
-                of_portfolio=True,
-            )
-            for column, asset in enumerate(universe.assets)
+            Scope.of(asset.view, check, others, places=partial(self._place, n), of_portfolio=True)
+            for n, asset in enumerate(universe.assets)
         ]
         for name, text in names.items():
             for scope in self.scopes:
@@ -65,7 +63,12 @@ class _Evaluator:
         scope = self.scopes[column]
         if not isinstance(rule, str):
             return np.full(scope.size, rule)
-        node = compile_rule(rule, scope, wanted)
+        if node := self.portable.get((rule, wanted)):
+            note_pitfalls(node, scope)
+        else:
+            node = compile_rule(rule, scope, wanted)
+            if all(map(_is_portable, node.walk())):
+                self.portable[rule, wanted] = node
         self.read.append((column, node))
         return evaluate(node, scope)
 
@@ -117,6 +120,13 @@ class _Evaluator:
             at = assets[column].row_ends if own_close else known_at(node, self.scopes[column])
             known[places] = np.maximum(known[places], at)
         return known
+
+
+def _is_portable(node: Node) -> bool:
+    """Whether it holds nothing of the symbol for which it was compiled, as `on` or a name does."""
+    if isinstance(node, ColumnRef):
+        return node.name in COLUMNS
+    return isinstance(node, Call | Constant) and node.kind in (*NUMERIC, Kind.CONDITION)
 
 
 def _is_arithmetic(node: Node) -> bool:

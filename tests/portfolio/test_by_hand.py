@@ -111,6 +111,13 @@ def test_a_rule_of_places_alone_gives_what_one_that_also_reads_the_bars_does(rul
     assert weights.tolist() == [[0.25, 0.5, 0], [0.25, 0, 0.5], [0.25, 0.5, 0]]
 
 
+def test_a_rule_that_all_symbols_share_is_checked_against_the_bars_of_each():
+    frames = {"A": RISES.assign(volume=5.0), "B": RISES.assign(volume=0.0)}
+    run = portfolio(frames, symbols="A B", weight="if(obv >= 0, 0.5, 0)")
+    assert "B's bars have no volume" in said(run, "warning")
+    assert "A's bars" not in said(run, "warning")
+
+
 def test_it_starts_with_its_benchmark_once_a_weight_is_known():
     run = portfolio({"A": RISES}, weight="sign(change(close))", capital=1000, trade_at="close")
     assert list(run.ledger.worth) == list(run.ledger.benchmark.worth) == [1000, 2000]
