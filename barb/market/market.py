@@ -131,7 +131,7 @@ class View:
     starts: Ints  # each row's first base bar, followed by the number of base bars
     first_day: int
     last_day: int
-    notes: Sequence[Note]
+    notes: tuple[Note, ...]
     market: "Market"
     coverage: Coverage
 
@@ -292,7 +292,16 @@ class Market:
             text = f"These bars include {held}, with thin trading or none; is_holiday() marks them."
             notes.append(Note(text))
         return View(
-            self.instrument, history, window, base, rows, starts, *span, notes, self, coverage
+            self.instrument,
+            history,
+            window,
+            base,
+            rows,
+            starts,
+            *span,
+            tuple(notes),
+            self,
+            coverage,
         )
 
     def holding(
