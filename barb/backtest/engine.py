@@ -10,7 +10,7 @@ import pandas as pd
 
 from barb.backtest import loop, scenarios, state, wording
 from barb.backtest.notes import run_notes, why_no_trades
-from barb.backtest.plan import Simulation, plan_for
+from barb.backtest.plan import Plan, Simulation
 from barb.backtest.signals import Signals
 from barb.backtest.spec import Spec
 from barb.backtest.timeline import Timeline
@@ -62,9 +62,9 @@ class Backtest:
     def outlook(self) -> state.EndState:
         """For a period that reaches the end of the bars. A stop may have filled since its close."""
         run, plan = self._run, self._run.plan
-        if plan.timeline.tape.last + 1 < len(plan.timeline.bars):
-            timeline = Timeline.of(self.view, self.spec.orders_work, to_the_end=True)
-            run = plan_for(self.spec, plan.signals, plan.contract, timeline).simulate()
+        if plan.timeline.tape.last + 1 < len(plan.timeline.prices.bars):
+            timeline = Timeline(self.view, self.spec.orders_work, to_the_end=True)
+            run = Plan(self.spec, plan.signals, plan.contract, timeline).simulate()
         return state.outlook(run)
 
     def other_sizes(self) -> list[scenarios.Resized]:
@@ -74,7 +74,8 @@ class Backtest:
         return scenarios.fields_in_points(self._run.plan)
 
     def signal_of(self, trade: int) -> TradeSignal:
-        leg, row = self._run.leg_of(trade), int(self._run.orders[trade].signal_row)
+        order = self._run.orders[trade]
+        leg, row = self._run.plan.legs[order.leg], int(order.signal_row)
         exits = [rule.node for rule in leg.exits.values()]
         levels = {field: rule.node for field, rule in leg.levels.items() if rule.varies}
         return TradeSignal(leg.signals.scope, row, leg.timing == "open", leg.entry, exits, levels)
@@ -100,7 +101,7 @@ def run(
 ) -> Backtest:
     """A view stands in for the spec's own session and period, as to run only some of its days."""
     view = spec.view(bars) if isinstance(bars, Market) else bars
-    simulation = plan_for(spec, Signals(view, check, spec.map, others), contract).simulate()
+    simulation = Plan(spec, Signals(view, check, spec.map, others), contract).simulate()
     plan, desk, bare = simulation
     with in_field("group_by"):
         groups, hindsight = _grouped(simulation)
@@ -121,12 +122,12 @@ def ledgers_on(
 ) -> Callable[[Spec], Ledger]:
     """For many specs of which only totals are wanted. They share signals, and get no notes."""
     signals = lru_cache(2)(lambda names: Signals(view, check, dict(names), others))
-    timeline = lru_cache(lambda orders_work: Timeline.of(view, orders_work))
+    timeline = lru_cache(lambda orders_work: Timeline(view, orders_work))
 
     def ledger_of(spec: Spec) -> Ledger:
         check()
         shared = signals(tuple(spec.map.items()))
-        return plan_for(spec, shared, timeline=timeline(spec.orders_work)).simulate().ledger
+        return Plan(spec, shared, timeline=timeline(spec.orders_work)).simulate().ledger
 
     return ledger_of
 

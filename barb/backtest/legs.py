@@ -1,7 +1,5 @@
 """One strategy's part of the book: when its orders work, and what they say."""
 
-from functools import reduce
-
 import numpy as np
 
 from barb.amounts import in_points, money_in, share_in
@@ -18,7 +16,7 @@ from barb.expressions.kinds import Known
 from barb.expressions.nodes import Constant, Node
 from barb.expressions.registry import Reads
 from barb.market import Instrument
-from barb.market.bars import Flags, Floats, Ints
+from barb.market.bars import Floats, Ints
 from barb.market.sessions import DAY, on_exchange_clock
 from barb.records import Records, blank
 
@@ -55,7 +53,8 @@ class PlannedLeg:
         self.delay = int(self.timing == "next_open")
         self._find_signals(fired_before)
         self.values: dict[str, Floats] = {}  # on each signal, of the fixed levels
-        self.unknown: dict[str, Flags] = {}  # for each level that some signals lack
+        self.unknown: list[str] = []  # the levels that some signals lack
+        self.skipped = np.zeros(len(self.signal_rows), dtype=bool)  # and those signals
         for field, rule in self.levels.items():
             with in_field(field):
                 self._read_level(field, rule)
@@ -63,7 +62,8 @@ class PlannedLeg:
     def _find_signals(self, fired_before: int) -> None:
         with in_field("entry"):
             fired = self.signals.rows_where(split(self.entry)[0], self.timing)
-        (first, last), delay, day = self.timeline.period_rows, self.delay, self.view.rows.day
+        first, last = self.timeline.first_row, self.timeline.last_row
+        delay, day = self.delay, self.view.rows.day
         start, stop, end = fired.searchsorted([first - delay, last - delay + 1, last + 1])
         self.fired = int(end - start)  # in the period, with one that would enter after it
         if (in_all := fired_before + self.fired) > MAX_SIGNALS:
@@ -82,18 +82,14 @@ class PlannedLeg:
             parts = (part for part in rule.read_early if part.resets)
             needed = [self.read(part, self.signal_rows) for part in parts]
         if (unknown := np.isnan(sum(needed))).any():
-            self.unknown[field] = np.asarray(unknown)
+            self.skipped |= unknown
+            self.unknown.append(field)
 
     def read(self, node: Node, rows: Ints) -> Floats:
         """On these signal bars, as it is known at the entry. A constant is one value."""
         if isinstance(node, Constant):
             return np.asarray(node.value)
         return self.signals.at(node, rows, self.timing)
-
-    @property
-    def skipped(self) -> Flags:
-        """The signals on which some level is unknown."""
-        return reduce(np.logical_or, self.unknown.values(), np.zeros(len(self.signal_rows), bool))
 
     @property
     def enters_at_own_close(self) -> bool:
@@ -157,9 +153,8 @@ class PlannedLeg:
         leg.whole = sized and contract.profile not in _FRACTIONAL
         leg.rolling = strategy.trailing_mode == "rolling"
         leg.dynamic = bool(leaves or self.moving or strategy.steps)
-        leg.reads_best = any(
-            f.endswith(RESTING + PRICES) for f in self.fields_reading("best_price")
-        )
+        best_in = self.fields_reading("best_price")
+        leg.reads_best = any(field.endswith(RESTING + PRICES) for field in best_in)
 
     def _write_steps(self, steps: Records[Step], starts: dict[str, int]) -> None:
         point_value = self.contract.point_value or 1
@@ -167,26 +162,20 @@ class PlannedLeg:
             risk, value = given.risk_per_trade, given.position
             step.risk = share_in(risk) or money_in(risk) / point_value or np.inf
             step.value = share_in(value) or money_in(value) / point_value or np.inf
-            step.risk_of_equity, step.value_of_equity = (
-                isinstance(risk, str),
-                isinstance(value, str),
-            )
+            step.risk_of_equity = isinstance(risk, str)
+            step.value_of_equity = isinstance(value, str)
             sizing = given if given.contracts or risk or value else self.strategy
             step.leverage = MAX_LEVERAGE if is_capped(sizing, self.contract) else np.inf
             unsized = np.inf if at or risk or value else 1
             step.contracts = 1 if isinstance(given.contracts, str) else given.contracts or unsized
-            step.size_program, step.times = (
-                starts.get(f"{at}contracts", -1),
-                getattr(given, "times", 1),
-            )
+            step.size_program = starts.get(f"{at}contracts", -1)
+            step.times = getattr(given, "times", 1)
             if when := self.rules.get(f"{at}when"):
                 step.style, step.program = _STYLES[when.timing], starts[f"{at}when"]
                 step.reads_trade = Reads.TRADE in when.node.reads_own
             elif at:
-                step.style, step.program = (
-                    _RESTING_STYLES[given.order],
-                    starts[f"{at}entry_{given.order}"],
-                )
+                step.style = _RESTING_STYLES[given.order]
+                step.program = starts[f"{at}entry_{given.order}"]
 
     def on_tape(self, level: Rule, values: Floats, rows: Ints) -> Floats:
         """A fixed level's values on these signal bars, as the loop holds them."""
@@ -218,7 +207,7 @@ class PlannedLeg:
     def _bars_working(self, rows: Ints) -> Ints:
         """For how many signal bars each order rests. A newer one takes its place."""
         good_for, day = self.strategy.good_for, self.view.rows.day
-        ends = np.append(rows[1:], self.timeline.period_rows[1] + 1)[: len(rows)]
+        ends = np.append(rows[1:], self.timeline.last_row + 1)[: len(rows)]
         if good_for == "session" or self.lapses:
             ends = np.minimum(ends, day.searchsorted(day[rows], "right"))
         most = good_for if isinstance(good_for, int) else len(day)

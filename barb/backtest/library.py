@@ -10,7 +10,6 @@ import pandas as pd
 
 from barb.amounts import currency_signs
 from barb.backtest.engine import run
-from barb.backtest.plan import contract_for
 from barb.backtest.spec import Spec
 from barb.backtest.strategy import StrategyLike
 from barb.errors import FieldError
@@ -93,7 +92,7 @@ def run_backtest(
     for name, given in (("tick", tick), ("point_value", point_value)):
         if given is not None and not 0 < given < np.inf:
             raise FieldError({name: "This must be above 0."})
-    own = contract_for(spec, view)
+    own = spec.contract(view)
     contract = replace(own, tick=tick or own.tick, point_value=point_value or own.point_value)
     check_currency(currency_signs(account | rules), contract)
     backtest = run(spec, view, others=others_among(others, market), contract=contract)

@@ -34,7 +34,7 @@ class LastBar:
 
     def __init__(self, run: Simulation, ahead: "NextOpen | None" = None) -> None:
         """Without `ahead`, the next open decides all that reads it."""
-        self.run, self.ahead, self.row = run, ahead, run.plan.timeline.period_rows[1]
+        self.run, self.ahead, self.row = run, ahead, run.plan.timeline.last_row
         tape, book, view = run.desk.tape, run.desk.book, run.plan.view
         self.tape, self.book, self.view, self.legs = tape, book, view, run.plan.legs
         self.finished = self.row < len(tape.ends) and tape.ends[self.row] <= tape.last + 1
@@ -127,7 +127,7 @@ class LastBar:
         """The desk, with these operands there; and whether the next open decides any."""
         if not read:
             return self.desk, False
-        nodes = self.run.plan.operands
+        nodes = self.run.plan.programs.operand_nodes
         values = {at: self.ahead.value(nodes[at]) if self.ahead else None for at in read}
         column = np.array([values.get(at) for at in range(len(nodes))], dtype=float)
         book = self.book._replace(operands=np.c_[self.book.operands[:, : self.row + 1], column])

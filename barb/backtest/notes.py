@@ -20,6 +20,7 @@ from barb.ledger.ledger import Ledger
 from barb.ledger.metrics import FEW_TRADES, TOO_FEW_TO_TRUST
 from barb.market.bars import Ints, day_date
 from barb.market.instruments import contracts_on
+from barb.market.sessions import DAY
 from barb.notes import Note, as_note, counted, finding, texts, warning
 
 Notes = Iterator[Note | str]
@@ -175,7 +176,9 @@ def _next_morning(run: Simulation) -> Notes:
     if not (rows.size.intraday and any(leg.delay and not leg.lapses for leg in plan.legs)):
         return
     later = rows.day[run.orders["signal_row"]] != ledger.entry_day
-    if later.any() and plan.timeline.pauses:
+    window, days = plan.view.window, plan.view.base.days
+    pauses = window.end - window.start < DAY or len(days) <= days[-1] - days[0]
+    if later.any() and pauses:
         text = f"{later.sum():,} of {counted(len(ledger), 'trade')} entered on a later day than"
         yield warning(f"{text} their signal. flat_at drops those.", later.mean() > _MANY_TRADES)
 
@@ -186,7 +189,8 @@ def _first_known_row(plan: Plan) -> int:
 
 
 def _warm_up(plan: Plan) -> Notes:
-    (first, last), ready, rows = plan.timeline.period_rows, _first_known_row(plan), plan.view.rows
+    first, last = plan.timeline.first_row, plan.timeline.last_row
+    ready, rows = _first_known_row(plan), plan.view.rows
     if ready > last or rows.day[ready] <= rows.day[first]:
         return
     text = f"The entry needs a warm-up, which lasts until {day_date(rows.day[ready])}."
@@ -322,7 +326,7 @@ def why_no_trades(plan: Plan, counts: Ints) -> str:
     if counts[codes.HALTED]:
         return "the costs of one trade would already reach daily_loss_limit."
     fired = sum(leg.fired for leg in plan.legs)
-    if fired == 0 and _first_known_row(plan) > plan.timeline.period_rows[1]:
+    if fired == 0 and _first_known_row(plan) > plan.timeline.last_row:
         if any(lacks_volume(part, plan.view) for leg in plan.legs for part in leg.entry.walk()):
             return "the entry was never known: it reads volume, and these bars have none."
         return "the entry was never known: it reads more history, or other bars, than there are."

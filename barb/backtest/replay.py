@@ -8,7 +8,7 @@ import pandas as pd
 
 from barb.backtest import loop
 from barb.backtest.loop import codes
-from barb.backtest.plan import plan_for
+from barb.backtest.plan import Plan
 from barb.backtest.signals import Signals, Timing
 from barb.backtest.spec import Spec
 from barb.errors import BarbError, FieldError
@@ -65,7 +65,7 @@ def exits_after(
         spec = Spec.parse(
             {"strategy": [{**rules, **fixed, "direction": d} for d in ("long", "short")]}
         )
-        plan = plan_for(spec, signals, contract)
+        plan = Plan(spec, signals, contract)
     except FieldError as error:
         raise FieldError({n.rpartition(".")[2]: why for n, why in error.fields.items()}) from None
     book, real = plan.book, plan.timeline.tape

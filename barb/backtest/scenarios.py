@@ -12,9 +12,8 @@ from barb.backtest.legs import PlannedLeg
 from barb.backtest.loop import codes
 from barb.backtest.loop.records import Book
 from barb.backtest.notes import base_bar, hides_splits
-from barb.backtest.plan import Plan, Simulation, plan_for
+from barb.backtest.plan import Plan, Simulation
 from barb.backtest.signals import Signals
-from barb.backtest.strategy import Strategy
 from barb.expressions.evaluator import evaluate
 from barb.expressions.kinds import Kind
 from barb.expressions.nodes import Call, ColumnRef, Constant, Node
@@ -57,7 +56,7 @@ def scenarios(run: Simulation) -> Iterator[Scenario]:
     if adjusted := hides_splits(plan):
         period = view.base.between(view.first_day, view.last_day)
         tick = _LEAST_COST * float(view.base.low[period].min())
-    if tick and any(map(_has_limits, strategies)):
+    if tick and any(map(_has_limits, plan.legs)):
         yield Scenario(
             "touch",
             "Limits a tick through",
@@ -85,9 +84,9 @@ def scenarios(run: Simulation) -> Iterator[Scenario]:
         )
 
 
-def _has_limits(strategy: Strategy) -> bool:
-    adds_by_limit = any(step.entry_limit for step in strategy.steps)
-    return strategy.order == "limit" or strategy.has_target or adds_by_limit
+def _has_limits(leg: PlannedLeg) -> bool:
+    limits = "entry_limit", "take_profit", "exit_target"
+    return any(field.endswith(limits) for field in leg.rules.keys() - leg.exits)
 
 
 def _ledger(plan: Plan, book: Book | None = None) -> Ledger:
@@ -109,7 +108,7 @@ def _a_bar_later(plan: Plan) -> Callable[[], Ledger] | None:
 
     def later() -> Ledger:
         spec = plan.spec.but(strategy=strategies)
-        other = plan if same else plan_for(spec, plan.signals, plan.contract, plan.timeline)
+        other = plan if same else Plan(spec, plan.signals, plan.contract, plan.timeline)
         return _ledger(other, _with_legs(other.book, "delay", np.logical_and(hasty, in_parts)))
 
     return None if same and not any(hasty) else later
@@ -171,7 +170,7 @@ def fields_in_points(plan: Plan) -> list[str]:
     # The same days, which may be only a part of the spec's period.
     view = spec.view(market.holding(scaled))
     view = replace(view, first_day=plan.view.first_day, last_day=plan.view.last_day)
-    dearer = plan_for(spec, Signals(view, scope.check, spec.map, scope.others), plan.contract)
+    dearer = Plan(spec, Signals(view, scope.check, spec.map, scope.others), plan.contract)
     pairs = zip(plan.legs, dearer.legs, strict=True)
     return list(dict.fromkeys(field for pair in pairs for field in _not_in_proportion(*pair)))
 
@@ -183,10 +182,8 @@ def _not_in_proportion(leg: PlannedLeg, dearer: PlannedLeg) -> Iterator[str]:
         yield "exit_when"
     for (field, rule), other in zip(leg.rules.items(), dearer.rules.values(), strict=True):
         if (rule.mode or rule.unit in (codes.POINTS, codes.PRICE)) and "contracts" not in field:
-            own, scaled = (
-                _as_if_just_entered(leg, rule.node),
-                _as_if_just_entered(dearer, other.node),
-            )
+            own = _as_if_just_entered(leg, rule.node)
+            scaled = _as_if_just_entered(dearer, other.node)
             factor = 1 if rule.node.kind is Kind.CONDITION else _SCALE
             if np.isclose(own * factor, scaled, equal_nan=True).mean() < _MOSTLY:
                 yield "scale_out" if field.startswith("scale_out") else field

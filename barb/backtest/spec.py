@@ -12,6 +12,7 @@ from barb.errors import BarbError, in_field
 from barb.expressions.needs import Needs, needs_of
 from barb.ledger.breakdowns import group_keys
 from barb.market import Instrument, Market
+from barb.market.instruments import traded_as
 from barb.market.market import View
 from barb.requests import (
     COMMON,
@@ -124,6 +125,10 @@ class Spec(Setup):
 
     def view(self, market: Market) -> View:
         return self.view_for(market, self.needs)
+
+    def contract(self, view: View) -> Instrument:
+        with in_field("trade_as"):
+            return traded_as(view.instrument, self.trade_as)
 
     def but(self, **changes: object) -> Self:
         return self.model_copy(update=changes)

@@ -240,7 +240,7 @@ def _quoted(last: LastBar, price: float) -> float:
 
 
 def _stamp(last: LastBar, bar: int) -> str:
-    bars = last.run.plan.timeline.bars
+    bars = last.run.plan.timeline.prices.bars
     if not bars.size.intraday:
         return str(day_date(bars.day[bar]))
     return bars.stamps(slice(bar, bar + 1))[0].isoformat()

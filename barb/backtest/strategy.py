@@ -269,21 +269,18 @@ class Strategy(Request):
     def written(self) -> dict[str, float | str]:
         """By path, the levels, conditions and sizes that are set, but for the entry and a count."""
         parts = {f"scale_out.{n}.": part for n, part in enumerate(self.parts)}
-        given = (
-            (at + name, vars(each).get(name))
-            for at, each in {**self.sized, **parts}.items()
+        given = {
+            at + name: vars(each)[name]
+            for at, each in (self.sized | parts).items()
             for name in _EXPRESSIONS
-        )
-        return {path: value for path, value in given if isinstance(value, float | str)}
+            if name in vars(each)
+        }
+        return {path: value for path, value in given.items() if isinstance(value, float | str)}
 
     @property
     def expressions(self) -> list[str]:
         """Every text that may be an expression."""
         return [self.entry, *(text for text in self.written.values() if isinstance(text, str))]
-
-    @property
-    def has_costs(self) -> bool:
-        return bool(self.slippage) or self.commission not in (None, 0, "0%")
 
     @property
     def sign(self) -> float:
@@ -296,15 +293,6 @@ class Strategy(Request):
     @property
     def order(self) -> str:
         return _order(self)
-
-    @property
-    def has_target(self) -> bool:
-        return bool(self.parts) or (self.take_profit, self.exit_target) != (None, None)
-
-    @property
-    def has_levels(self) -> bool:
-        """Whether any order works while the trade is open."""
-        return self.has_stop or self.has_target or self.breakeven_after is not None
 
     @property
     def has_stop(self) -> bool:

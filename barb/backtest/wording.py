@@ -6,7 +6,7 @@ from barb.amounts import in_currency
 from barb.backtest.legs import PlannedLeg
 from barb.backtest.plan import Plan
 from barb.backtest.rules import WITH_UNIT, untold_parts
-from barb.backtest.strategy import AddStep
+from barb.backtest.strategy import RESTING, AddStep
 from barb.expressions.english import English, bar_name
 from barb.expressions.nodes import Constant, Node
 from barb.market.sessions import WHOLE_DAY
@@ -62,7 +62,7 @@ def _account(plan: Plan) -> Iterator[str]:
     if account.daily_loss_limit is not None:
         limit = _money(account.daily_loss_limit, plan)
         yield f"Once a day has lost {limit}, it leaves and stops for that day."
-    if not any(strategy.has_levels for strategy in account.strategies):
+    if not any(leg.levels.keys() - RESTING for leg in plan.legs):
         return
     if len(plan.timeline.tape.outside):
         yield "Stops and targets also work outside the session."
@@ -112,9 +112,8 @@ class _LegRules:
                 where = f"by a {step.order} order at {price}"
             else:
                 moment = _MOMENTS[self._leg.rules[f"add.{place}.when"].timing]
-                where = (
-                    f"at the {moment} a {self._bar} on which {self._english.condition(step.when)}"
-                )
+                holds = self._english.condition(step.when)
+                where = f"at the {moment} a {self._bar} on which {holds}"
             often = f", up to {step.times} times" if step.times > 1 else ""
             yield f"{'Next it' if place else 'It'} adds {self._added(step)} {where}{often}."
 

@@ -17,9 +17,8 @@ from barb.ledger.ledger import Equity, Ledger
 from barb.ledger.position import EquityRange
 from barb.market.bars import Days, Floats, Ints
 from barb.records import Records, blank, record
-from barb.studies.evaluation import Evaluation
+from barb.studies.evaluation import NOISE, Evaluation
 
-NOISE = 1e-6  # amounts this close are equal
 OUTCOMES = ("passed", "drawdown", "daily_loss", "max_days", "unfinished")
 PASSED, DRAWDOWN, DAILY_LOSS, MAX_DAYS, UNFINISHED = range(5)
 FAILED = (DRAWDOWN, DAILY_LOSS, MAX_DAYS)

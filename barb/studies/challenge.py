@@ -17,8 +17,7 @@ from barb.studies.attempts import (
     attempt_all,
 )
 from barb.studies.bootstrap import block_length, resample
-from barb.studies.breaches import Breach, breaches
-from barb.studies.evaluation import Evaluation
+from barb.studies.evaluation import Breach, Evaluation, breaches
 
 MIN_IN_A_ROW = 5  # attempts that share no day
 MIN_TRADED_DAYS = 20

@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -58,15 +59,9 @@ def blamed_on(params: Mapping[str, Value]) -> Iterator[None]:
 
 
 def placeholders(given: Any) -> set[str]:
-    return {name for text in _texts(given) for name in _PLACEHOLDER.findall(text)}
-
-
-def _texts(given: Any, depth: int = 0) -> Iterator[str]:
-    if isinstance(given, str):
-        yield given
-    elif isinstance(given, dict | list | tuple) and depth < _MAX_DEPTH:
-        for inner in given.values() if isinstance(given, dict) else given:
-            yield from _texts(inner, depth + 1)
+    asked_for: dict[str, Value] = defaultdict(int)
+    fill(given, asked_for)
+    return set(asked_for)
 
 
 def _check(used: set[str], params: Mapping[str, Sequence[Value]]) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from barb.errors import FieldError, in_field
 from barb.ledger.breakdowns import Tally
 from barb.ledger.ledger import Ledger, Totals, money_ranks
-from barb.market.bars import Floats, Ints, day_date
+from barb.market.bars import Days, Floats, day_date
 from barb.market.market import View
 from barb.market.periods import period_bounds
 from barb.studies.batches import Report, in_batches
@@ -55,20 +55,31 @@ class Pick:
     """The best variant on the days before a part, and how it then did in that part."""
 
     best: Score
-    seen: Totals
-    days_seen: Ints
+    days_seen: Days
     part: View
     unseen: Ledger
     groups: list[Tally]
 
 
-def days_of(view: View) -> Ints:
-    return view.days.astype(np.int64)
+@dataclass(frozen=True)
+class WalkStep:
+    part: View
+    daily: Floats  # in the unit that ranks, as is the seen P&L
+    seen_pnl: float = 0.0
+    choice: Pick | None = None  # None if no variant had traded yet: the part is sat out
+
+    @property
+    def pnl(self) -> float:
+        return float(self.daily.sum().round(9))
+
+    @property
+    def trades(self) -> int:
+        return len(self.choice.unseen) if self.choice else 0
 
 
 def unseen_parts(view: View, walk_forward: int | None, unseen_from: str | None) -> list[View]:
     """The days kept back: those from a date, or else the last 30%, or the last 60% in parts."""
-    days = days_of(view)
+    days = view.days
     if len(days) < MIN_DAYS:
         raise FieldError({"period": f"A sweep needs {MIN_DAYS} trading days, not {len(days)}."})
     count = walk_forward or 1
@@ -82,11 +93,11 @@ def unseen_parts(view: View, walk_forward: int | None, unseen_from: str | None) 
     return [replace(view, first_day=int(days[a]), last_day=int(days[b - 1])) for a, b in cuts]
 
 
-def _days_before(unseen_from: str, days: Ints) -> int:
+def _days_before(unseen_from: str, days: Days) -> int:
     if ":" in unseen_from:
         raise FieldError({"unseen_from": "Give only the first unseen day, such as 2024-01-02."})
     with in_field("unseen_from"):
-        seen = int(days.searchsorted(period_bounds(unseen_from, days.astype(np.int32))[0]))
+        seen = int(days.searchsorted(period_bounds(unseen_from, days)[0]))
     if min(seen, len(days) - seen) < MIN_DAYS_IN_A_PART:
         why = (
             f"Each side needs {MIN_DAYS_IN_A_PART} trading days, and the period runs from "
@@ -126,14 +137,18 @@ def choose(
     place: int,
     scores: Scores,
     run: Callable[[Any, View], tuple[Ledger, list[Tally]]],
-) -> Pick | None:
-    """None if no variant traded before this part. `run` gives a spec's ledger and groups."""
-    if (best := scores.best(lambda score: score.before[place])) is None:
-        return None
-    part = parts[place]
-    days_seen = days_of(replace(whole, last_day=part.first_day - 1))
+) -> WalkStep:
+    """`run` gives a spec's ledger and groups."""
+    part, best = parts[place], scores.best(lambda score: score.before[place])
+    if best is None:
+        return WalkStep(part, np.zeros(len(part.days)))
     with blamed_on(best.variant.params):
-        return Pick(best, best.before[place], days_seen, part, *run(best.variant.spec, part))
+        ledger, groups = run(best.variant.spec, part)
+    equity = ledger.money if scores.in_money else ledger.points
+    # At all hours a ledger also marks the days on which the session was shut.
+    marks = np.append(0, equity.day_closes)[ledger.days.searchsorted(part.days, "right")]
+    choice = Pick(best, whole.days[whole.days < part.first_day], part, ledger, groups)
+    return WalkStep(part, np.diff(marks, prepend=0), scores.pnl(best.before[place]), choice)
 
 
 def neighbours(
@@ -150,50 +165,18 @@ def neighbours(
 
 
 @dataclass(frozen=True)
-class WalkStep:
-    part: View
-    choice: Pick | None  # None if no variant had traded yet: the part is sat out
-    seen_pnl: float  # in the unit that ranks
-    daily: Floats
-
-    @property
-    def pnl(self) -> float:
-        return float(self.daily.sum().round(9))
-
-    @property
-    def trades(self) -> int:
-        return len(self.choice.unseen) if self.choice else 0
-
-
-@dataclass(frozen=True)
 class WalkForward:
     """Each choice traded through the part after it, as one record."""
 
     steps: list[WalkStep]
-
-    @classmethod
-    def of(
-        cls, parts: Sequence[View], choices: Sequence[Pick | None], scores: Scores
-    ) -> "WalkForward":
-        steps = []
-        for part, choice in zip(parts, choices, strict=True):
-            seen, daily = 0.0, np.zeros(len(days_of(part)))
-            if choice:
-                ledger, seen = choice.unseen, scores.pnl(choice.seen)
-                equity = ledger.money if scores.in_money else ledger.points
-                # At all hours a ledger also marks the days on which the session was shut.
-                marked = ledger.days.searchsorted(days_of(part), "right")
-                daily = np.diff(np.append(0, equity.day_closes)[marked], prepend=0)
-            steps.append(WalkStep(part, choice, seen, daily))
-        return cls(steps)
 
     @property
     def choices(self) -> list[Pick]:
         return [step.choice for step in self.steps if step.choice]
 
     @cached_property
-    def days(self) -> Ints:
-        return np.concatenate([days_of(step.part) for step in self.steps])
+    def days(self) -> Days:
+        return np.concatenate([step.part.days for step in self.steps])
 
     @cached_property
     def curve(self) -> Floats:

@@ -156,7 +156,7 @@ def test_the_state_is_what_the_backtest_then_does(request, seed, cut):
             return  # an overnight stop came before the open
         if not (said.levels_wait and first == time):
             check_the_open_trade(said, trade, bars.loc[first], first)
-        own = after._run.leg_of(trades.index(trade)).strategy
+        own = after.spec.strategies[after._run.orders[trades.index(trade)].leg]
         if trade.exit_reason == "expression" and own.exit_at == "open":
             assert trade.exit_time > time or said.leaves_at_next_open is not False
         if trade.exit_reason == "timeout" and own.flat_at is None:

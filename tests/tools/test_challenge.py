@@ -15,8 +15,7 @@ from barb.ledger.position import Position
 from barb.market.bars import day_date
 from barb.market.store import Store
 from barb.settings import Settings, settings_path
-from barb.studies.breaches import breaches
-from barb.studies.evaluation import Evaluation
+from barb.studies.evaluation import Evaluation, breaches
 from barb.tools import ToolContext, run_tool
 from tests.bars import candles, jumpy_walk, market_of, minutes, tick_walk
 

@@ -23,13 +23,13 @@ class Tape(NamedTuple):
     low: Floats
     close: Floats
     day: Days
-    starts: Ints  # each signal bar's first base bar
-    ends: Ints  # and the one after its last, for those that have finished
-    outside: Flags  # the bars on which nothing enters; empty if there are none
     roll_bars: Ints  # where a new contract starts, in a back-adjusted series
     shifts: Floats  # what was added to the prices before each of those, followed by 0
     split_bars: Ints  # where a new share count starts; prices and sizes here are in the latest
     scales: Floats  # what the prices before each of those were divided by, followed by 1
+    starts: Ints  # each signal bar's first base bar
+    ends: Ints  # and the one after its last, for those that have finished
+    outside: Flags  # the bars on which nothing enters; empty if there are none
     ex_bars: Ints  # the first bar of each ex-date, followed by one that never comes
     dividends: Floats
     first: int

@@ -28,9 +28,8 @@ from barb.market.calendar import is_weekend
 from barb.notes import Note, counted, finding, texts, warning
 from barb.requests import Request
 from barb.studies.attempts import FAILED, OUTCOMES, PASSED, UNFINISHED, DailyPaths, trace
-from barb.studies.breaches import Breach, contracts_held
 from barb.studies.challenge import MIN_IN_A_ROW, MIN_TRADED_DAYS, Challenge
-from barb.studies.evaluation import Evaluation, named_evaluation
+from barb.studies.evaluation import Breach, Evaluation, contracts_held, named_evaluation
 from barb.tools.base import Tool, ToolContext, ToolResult
 from barb.tools.cards.blocks import curves, listing, records
 from barb.tools.cards.statement import Statement, figures_line, metrics_json

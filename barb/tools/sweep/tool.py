@@ -63,12 +63,12 @@ class Sweep:
         scores = sweep.score_all(
             variants, on_all_days, parts, lambda n, _: context.report(n, steps), source.alike
         )
-        self.source, self.request, self.parts, self.scores = source, request, parts, scores
-        self.picks: list[Pick | None] = []
+        self.source, self.request, self.scores = source, request, scores
+        self.walk = WalkForward([])  # of one step, if the days are only kept back
         for place in range(len(parts)):
-            self.picks.append(sweep.choose(view, parts, place, scores, source.in_full))
+            self.walk.steps.append(sweep.choose(view, parts, place, scores, source.in_full))
             context.report(len(variants) + place + 1, steps)
-        self.choices = [pick for pick in self.picks if pick]
+        self.choices = self.walk.choices
         ledgers = [choice.unseen for choice in self.choices]
         if not ledgers:  # any will do, for its unit and its days
             ledgers = [source.ledgers_on(parts[0])(variants[0].spec)]
@@ -83,7 +83,8 @@ class Sweep:
         return chance_test(*(each.ledger for each in self.unseen), check=self.source.context.check)
 
     def result(self) -> ToolResult:
-        request, scores, choice, view = self.request, self.scores, self.picks[-1], self.source.view
+        request, scores, walk, view = self.request, self.scores, self.walk, self.source.view
+        choice = walk.steps[-1].choice
         size, names = counted(len(scores.each), "variant"), ", ".join(request.params)
         figures, notes = MetricsGrid(items=[]), self.source.notes(self.unseen[-1].ledger)
         result = ToolResult(request.title or f"Sweep of {names}", [figures], notes, extent=size)
@@ -93,7 +94,6 @@ class Sweep:
         winners = [(each.best, each.days_seen[-1]) for each in self.choices]
         groups, walked = choice.groups if choice else [], {}
         if choice and request.walk_forward:
-            walk = WalkForward.of(self.parts, self.picks, scores)
             next_best = scores.best(lambda score: score.whole) or choice.best
             winners += [] if next_best is choice.best else [(next_best, walk.days[-1])]
             figures.items = self._add_walk(result, walk, next_best)
@@ -138,7 +138,7 @@ class Sweep:
             return in_doubt
         if not any(choice.unseen for choice in self.choices):
             return f"On unseen days {who} never traded, so nothing backs it."
-        if all(self.scores.pnl(choice.seen) <= 0 for choice in self.choices):
+        if all(step.seen_pnl <= 0 for step in self.walk.steps):
             return f"No variant made money on the seen days; on the unseen, {who} made {made}."
         if total <= 0:
             return f"On unseen days {who} came to {made}: the tuning didn't hold."
@@ -167,7 +167,7 @@ class Sweep:
             f"Made money on the seen days: {profitable} of {len(scores.each)} variants",
             f"The same on the unseen days: {unseen.main_figures()}",
         ]
-        share = len(choice.days_seen) / (len(choice.days_seen) + len(sweep.days_of(choice.part)))
+        share = len(choice.days_seen) / (len(choice.days_seen) + len(choice.part.days))
         first_unseen = day_date(choice.part.first_day)
         result.notes += [
             finding(verdicts.chance_sentence(self.chance)),
