@@ -98,20 +98,20 @@ def _a_bar_later(plan: Plan) -> Callable[[], Ledger] | None:
     view = plan.view
     in_parts = len(view.base) > len(view.rows)
     hasty = [_fills_at_own_open(leg) and (in_parts or view.base.size.intraday) for leg in plan.legs]
-    strategies = []
+    changes = []
     for leg, at_own_open in zip(plan.legs, hasty, strict=True):
         waits = leg.enters_at_own_close or (at_own_open and not in_parts)
-        changes = {"entry_at": "next_open"} if waits else {}
-        changes |= {"exit_at": "open"} if leg.exits_at_own_close else {}
-        strategies.append(leg.strategy.model_copy(update=changes))
-    same = strategies == plan.spec.strategies
+        entry = {"entry_at": "next_open"} if waits else {}
+        changes.append(entry | {"exit_at": "open"} if leg.exits_at_own_close else entry)
 
     def later() -> Ledger:
-        spec = plan.spec.but(strategy=strategies)
-        other = plan if same else Plan(spec, plan.signals, plan.contract, plan.timeline)
+        other, pairs = plan, zip(plan.spec.strategies, changes, strict=True)
+        if any(changes):
+            spec = plan.spec.but(strategy=[each.model_copy(update=new) for each, new in pairs])
+            other = Plan(spec, plan.signals, plan.contract, plan.timeline)
         return _ledger(other, _with_legs(other.book, "delay", np.logical_and(hasty, in_parts)))
 
-    return None if same and not any(hasty) else later
+    return later if any(changes) or any(hasty) else None
 
 
 def _fills_at_own_open(leg: PlannedLeg) -> bool:

@@ -1,7 +1,6 @@
 """A strategy's expressions on the signal bars, refused if they would see the future."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import lru_cache
 from typing import Literal
 
@@ -43,13 +42,11 @@ class Signals:
         others: Others = no_others,
     ) -> None:
         self.view = view
-        self.scope = scope = replace(Scope.of(view, check, others), of_strategy=True)
+        self.scope = scope = Scope.of(view, check, others, of_strategy=True)
         for name, text in (names or {}).items():
             with in_field(f"map.{name}"):
                 define(name, text, scope)
-        self._checked = lru_cache(maxsize=256)(
-            lambda text, wanted: compile_rule(text, scope, wanted)
-        )
+        self._compiled = lru_cache(maxsize=256)(lambda text: compile_rule(text, scope))
         self._rows = lru_cache(maxsize=16)(lambda node, fill: _rows_in_time(node, fill, scope))
         self._values = lru_cache(maxsize=8)(
             lambda node, fill: _in_time(_as_read(node, fill), fill, scope)
@@ -57,7 +54,9 @@ class Signals:
 
     def checked(self, text: str, wanted: Accepts | None, may_read: Reads = Reads.ROW) -> Node:
         """`may_read` says whether it is used where there is a trade, or an account, to read."""
-        node: Node = self._checked(text, wanted)
+        node: Node = self._compiled(text)
+        if wanted and node.kind not in wanted.kinds:
+            compile_rule(text, self.scope, wanted)  # which refuses it in the compiler's words
         for part in node.walk(into=lambda part: bool(part.reads_own)):
             if part.reads_own and part.parts and not part.pointwise:
                 raise BarbError(
