@@ -61,7 +61,7 @@ class PlannedLeg:
 
     def _find_signals(self, fired_before: int) -> None:
         with in_field("entry"):
-            fired = self.signals.rows_where(split(self.entry)[0], self.timing)
+            fired = self.signals.entries(split(self.entry)[0], self.timing)
         first, last = self.timeline.first_row, self.timeline.last_row
         delay, day = self.delay, self.view.rows.day
         start, stop, end = fired.searchsorted([first - delay, last - delay + 1, last + 1])

@@ -38,8 +38,8 @@ class _RealSignals(Signals):
             raise BarbError("An exit can't read the account here. Use quit_when.")
         return node
 
-    def rows_where(self, node: Node, fill: Timing) -> Ints:
-        return self.fired if fill == "next_open" else super().rows_where(node, fill)
+    def entries(self, condition: Node, fill: Timing) -> Ints:
+        return self.fired
 
 
 def exits_after(

@@ -73,6 +73,10 @@ class Signals:
     def rows_where(self, node: Node, fill: Timing) -> Ints:
         return self._rows(node, fill)
 
+    def entries(self, condition: Node, fill: Timing) -> Ints:
+        """The signal bars of an entry. A replay gives real ones instead."""
+        return self.rows_where(condition, fill)
+
     def at(self, node: Node, rows: Ints | slice, fill: Timing) -> Floats:
         """The node on these signal bars, as it is known by that fill."""
         values: Floats = self._values(node, fill)

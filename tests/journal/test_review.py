@@ -224,6 +224,9 @@ OTHER_EXITS = [
     ({"flat_at": "09:32"}, 103, "timeout", "09:31:59"),
     ({"flat_at": "09:31"}, 101, "timeout", "09:30:59"),
     ({"trailing_stop": 3, "exits": "replace"}, 109, "trailing_stop", "09:33:29"),
+    ({"exit_when": "abs(close - 100) > 2"}, 103, "expression", "09:32:00"),
+    ({"exit_when": "abs(open - 100) > 5"}, 110, "expression", "09:33:00"),
+    ({"exit_when": "abs(close - entry_price) > 2"}, 103, "expression", "09:32:00"),
 ]
 
 
