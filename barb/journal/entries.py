@@ -99,7 +99,7 @@ class AtEntry:
         for market, rows in rows_by(trades, "market").items():
             traded, own = trading.traded[market], trades.iloc[rows]
             try:
-                values, scope = _Reading(self, traded, own, text).values(wanted)
+                values, scope = _MarketExpression(self, traded, own, text).values(wanted)
             except BarbError as error:
                 failed[traded.instrument.symbol] = error
                 continue
@@ -119,7 +119,7 @@ class AtEntry:
         return found
 
 
-class _Reading:
+class _MarketExpression:
     """One expression, for the trades of one market."""
 
     def __init__(self, asked: AtEntry, traded: Traded, trades: pd.DataFrame, text: str) -> None:

@@ -77,10 +77,8 @@ class Trading:
         at_once = fills["time"] - fills["trade"].map(trades["entered"]) <= _AT_ONCE
         trades["entry_size"] = fills[at_once].groupby("trade")["held"].max().round(9)
         worth = (first["price"] * first["point_value"]).abs()  # of one contract or share
-        trades["entry_value"], trades["value"] = (
-            worth * trades["entry_size"],
-            worth * trades["size"],
-        )
+        trades["entry_value"] = worth * trades["entry_size"]
+        trades["value"] = worth * trades["size"]
         trades["minutes_held"] = (trades["left"] - trades["entered"]) / NANOS / 60
         return trades.sort_values(["entered", "left"], kind="stable")
 

@@ -74,7 +74,8 @@ def replayed(trading: Trading, what_if: WhatIf | None, at_entry: AtEntry) -> Rep
     found = Replayed(trading, {}, [])
     if what_if and what_if.rules:
         found = _with_exits(trading, what_if, at_entry)
-    if not (what_if and (condition := what_if.quit_when)):
+    condition = what_if.quit_when if what_if else None
+    if not condition:
         return found
     with in_field("quit_when"):
         taken = _taken(found.trading, condition, at_entry)

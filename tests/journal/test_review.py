@@ -76,6 +76,15 @@ def test_fees_come_from_the_file_or_else_from_the_settings(trader):
     assert trader.trades("pnl_money") == [311, 312]
 
 
+def test_a_symbol_takes_in_its_micro_and_a_choice_of_no_trades_is_refused(trader):
+    trader.fills(*scalps("03-04", 5), symbol="MNQH4")
+    trader.fills(*scalps("03-05", 2), name="es.csv", symbol="ESH4")
+    assert trader.trades("pnl_money", symbol="NQ") == [10]
+    for field, given in {"symbol": "CL", "where": "entry_size > 1"}.items():
+        with pytest.raises(BarbError, match=rf"{field}: Of the 2 trades \(2024-03-04 to .*none"):
+            trader.tool(**{field: given})
+
+
 def test_bars_only_bound_how_far_a_trade_went(trader):
     trader.fills(*LONG)
     trader.bars(*CANDLES)

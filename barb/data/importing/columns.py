@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import product
 
 from barb.data.import_log import quoted
@@ -60,11 +60,12 @@ _CLOCK_WORDS = re.compile(r"time|hour|hhmm|время|zeit|hora|heure")
 _END_WORDS = re.compile(r"^(bar|period)?(close|end)|(close|end)$")
 _OTHER_TIMES = re.compile(r"expir|matur|updat|download|recv|creat")
 _SPELLED_DATE = re.compile(r"\s*\d\d?\.\d\d\.\d{4}")  # which starts like the time 12.03
+_COMPACT_STAMP = re.compile(r"\s*\d{8}\s\d{6}\s*")
 _SPELLINGS = (PRICES, ("open", "high", "low", "last"), ("o", "h", "l", "c"))
 _PREFERRED_FAMILIES = ("", "price", "px", "mid", "bid")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Columns:
     header: list[str]  # empty if the file has none
     time: int
@@ -122,9 +123,18 @@ def marks_bar_end(heading: str) -> bool:
 def find_columns(header: list[str], rows: list[list[str]], symbol: str) -> Columns:
     """Prices go by their headings, or without any by their places. Times go by their look."""
     cells = [[cell for cell in column if not is_blank(cell)] for column in zip(*rows, strict=True)]
-    if not header:
-        return _by_place(cells)
-    names = [plain_name(heading) for heading in header]
+    names = [plain_name(heading) for heading in header] or [""] * len(cells)
+    found = _by_heading(header, names, cells, symbol) if header else _by_place(cells)
+    if found.symbol is None:
+        unused = sorted(set(range(len(cells))) - set(found.used))
+        labels = [c for c in unused if _CODE_WORDS.search(names[c]) or mostly(_is_name, cells[c])]
+        found.labels = tuple(labels[:_MAX_LABELS])
+    return found
+
+
+def _by_heading(
+    header: list[str], names: list[str], cells: list[list[str]], symbol: str
+) -> Columns:
     prices, family = _find_prices(header, names, symbol)
     volumes = _find_volumes(names, family)
     taken = {*prices, *(column for choice in volumes for column in choice)}
@@ -141,16 +151,8 @@ def find_columns(header: list[str], rows: list[list[str]], symbol: str) -> Colum
     found = Columns(header, time, prices, clock, volumes, _first_named(names, _SYMBOL_NAMES), zone)
     ours = [name.removeprefix(family).removesuffix(family) for name in names]
     named = {action: _first_named(ours, words) for action, words in _ACTION_NAMES.items()}
-    actions = {action: c for action, c in named.items() if c is not None and c not in prices}
-    return _with_labels(replace(found, actions=actions), names, cells)
-
-
-def _with_labels(found: Columns, names: list[str], cells: list[list[str]]) -> Columns:
-    if found.symbol is not None:
-        return found
-    unused = sorted(set(range(len(cells))) - set(found.used))
-    labels = [c for c in unused if _CODE_WORDS.search(names[c]) or mostly(_is_name, cells[c])]
-    return replace(found, labels=tuple(labels[:_MAX_LABELS]))
+    found.actions = {action: c for action, c in named.items() if c is not None and c not in prices}
+    return found
 
 
 def _find_zone(names: list[str], cells: list[list[str]], times: list[str]) -> int | None:
@@ -178,8 +180,8 @@ def _by_place(cells: list[list[str]]) -> Columns:
     symbol = next((column for column in before if mostly(_is_name, cells[column])), None)
     volumes = [(c,) for c in numeric[4:6] if not _follows_price(cells[c], cells[numeric[3]])]
     found = Columns([], time, tuple(numeric[:4]), clock, tuple(volumes[:1]), symbol)
-    either = mostly(re.compile(r"\s*\d{8}\s\d{6}\s*").fullmatch, cells[time])
-    return _with_labels(replace(found, ninjatrader_or_histdata=either), [""] * len(cells), cells)
+    found.ninjatrader_or_histdata = mostly(_COMPACT_STAMP.fullmatch, cells[time])
+    return found
 
 
 def _is_name(cell: str) -> bool:

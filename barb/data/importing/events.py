@@ -3,9 +3,9 @@
 import csv
 import re
 from collections import defaultdict
-from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -33,10 +33,9 @@ _NO = {"false", "no", "n", "0", "unscheduled", "falsch", "faux", "ложь"}
 _YES = {"true", "yes", "y", "1", "scheduled", "wahr", "vrai", "истина", ""}
 
 
-@dataclass(frozen=True)
-class _Row:
+class _Row(NamedTuple):
     line: int
-    date: str
+    day: str
     time: str
     name: str
     scheduled: str
@@ -50,19 +49,17 @@ def read_events(
     if more:
         raise BarbError("It holds several files. Unpack it, and add one at a time.")
     rows, headings = _rows(decoded(content).splitlines())
-    texts = list(dict.fromkeys(row.date for row in rows))
+    texts = list(dict.fromkeys(row.day for row in rows))
     days = dict(zip(texts, parse_dates(texts, order), strict=True))
-    if bad := next((row for row in rows if np.isnan(days[row.date])), None):
-        raise BarbError(f"Line {bad.line}: {quoted(bad.date)} is not a date in that order.")
+    if bad := next((row for row in rows if np.isnan(days[row.day])), None):
+        raise BarbError(f"Line {bad.line}: {quoted(bad.day)} is not a date in that order.")
     usual = parse_zone(zone or NEW_YORK)
     usual = usual if zone else find_zone_in_heading(headings, usual) or usual
     clocks = [parse_clock(row.time, compact_seconds=False) for row in rows]
     timed = any(clock and clock[0] for clock in clocks)  # midnight throughout is a bare date
     found = defaultdict(list)
     for row, clock in zip(rows, clocks, strict=True):
-        event = ListedEvent(day=day_date(days[row.date]), scheduled=_is_scheduled(row))
-        if timed and clock and row.time:
-            event = _at(event, clock[0], _zone(row, clock[1]) or usual)
+        event = _event(row, day_date(days[row.day]), clock if timed and row.time else None, usual)
         found[list_name(row.name)].append(event)
     remarks = []
     if untimed := [row.time for row, clock in zip(rows, clocks, strict=True) if not clock]:
@@ -97,18 +94,14 @@ def _rows(lines: list[str]) -> tuple[list[_Row], str]:
         columns["time"] = next(clocks, None)
     rows = []
     for (number, row), places in list(zip(numbered, dated, strict=True))[start:]:
-        cells = dict(enumerate(row))
-        if (
-            not any(map(str.isalnum, "".join(row)))
-            or row[0].startswith("#")
-            or [c.casefold() for c in row] == header
-        ):
+        cells, is_rule = dict(enumerate(row)), not any(map(str.isalnum, "".join(row)))
+        if is_rule or row[0].startswith("#") or [cell.casefold() for cell in row] == header:
             continue
         if date_at not in places:
             raise BarbError(f"Line {number} has no date: {quoted(lines[number - 1])}.")
-        date, clock = split_stamp(row[date_at])
+        day, clock = split_stamp(row[date_at])
         own = {role: "" if at is None else cells.get(at, "") for role, at in columns.items()}
-        rows.append(_Row(number, date, own["time"] or clock, own["name"], own["scheduled"]))
+        rows.append(_Row(number, day, own["time"] or clock, own["name"], own["scheduled"]))
     return rows, " ".join(h for n, h in enumerate(header) if n in (date_at, columns["time"]))
 
 
@@ -125,26 +118,20 @@ def _date_column(places: list[int], header: list[str]) -> int:
     return (headed or places)[0]
 
 
-def _is_scheduled(row: _Row) -> bool:
+def _event(row: _Row, day: date, clock: tuple[int, str] | None, usual: Zone) -> ListedEvent:
+    """At New York's time of day, if it has a clock."""
     word = row.scheduled.casefold()
     if word not in _YES | _NO:
         raise BarbError(f"Line {row.line}: scheduled is true or false, not {quoted(word)}.")
-    return word in _YES
-
-
-def _zone(row: _Row, text: str) -> Zone | None:
-    zone = find_zone_in_stamp(text)
-    if text and not zone:
-        raise BarbError(f"Line {row.line}: {quoted(text)} is no time zone that Barb knows.")
-    return zone
-
-
-def _at(event: ListedEvent, seconds: int, zone: Zone) -> ListedEvent:
-    wall = datetime.combine(event.day, time(), zone.base) + timedelta(seconds=seconds - zone.ahead)
+    if clock is None:
+        return ListedEvent(day=day, scheduled=word in _YES)
+    seconds, named = clock
+    zone = find_zone_in_stamp(named) if named else usual
+    if zone is None:
+        raise BarbError(f"Line {row.line}: {quoted(named)} is no time zone that Barb knows.")
+    wall = datetime.combine(day, time(), zone.base) + timedelta(seconds=seconds - zone.ahead)
     there = wall.astimezone(ZoneInfo(NEW_YORK))
-    return ListedEvent(
-        day=there.date(), at=time(there.hour, there.minute), scheduled=event.scheduled
-    )
+    return ListedEvent(day=there.date(), at=time(there.hour, there.minute), scheduled=word in _YES)
 
 
 def _named(

@@ -28,7 +28,7 @@ from barb.ledger.excursions import ExcursionBounds, excursion_bounds
 from barb.ledger.metrics import FEW_TRADES, TOO_FEW_TO_TRUST
 from barb.market.bars import Ints, day_date
 from barb.market.timeframes import NANOS
-from barb.notes import Note, counted, finding
+from barb.notes import Note, counted, finding, in_order, texts
 from barb.studies.contrast import MIN_DAYS, clearest_contrast, mean_interval
 from barb.tools.base import CHALLENGE, STRESS, Tool, ToolContext, ToolResult
 from barb.tools.cards.blocks import MAX_CARD_ROWS, curves, listing, measured, records, table
@@ -72,27 +72,20 @@ def run(request: ReviewRequest, context: ToolContext) -> ToolResult:
     _add_calendar(result, trading, unit, detail=bool(members or request.what_if))
     known = trading.trades["on_bars"].to_numpy()
     bounds = ExcursionBounds(*np.where(known, excursion_bounds(trading.ledger), np.nan))
-    result.add(_trade_listing(trading, bounds, unit))
-    _add_breakdowns(result, trading, unit)
-    how_far = _excursions(trading, bounds, unit)
-    _add_small_table(result, how_far, "How far trades went; bars give only a range")
+    _add_trades(result, trading, bounds, unit)
     _add_small_table(result, _habits(trading, members, unit), "How trades were held")
-    if (~trading.copies).sum() < FEW_TRADES:
-        result.notes.append(finding(TOO_FEW_TO_TRUST.text))
-    if len(trading.trades) > MAX_CARD_ROWS:
-        listed = f"Only the first {MAX_CARD_ROWS:,} trades are listed"
-        result.notes.append(f"{listed}; the figures cover all.")
     result.notes += [reviewed.description, *reviewed.notes()]
+    notes = texts(in_order(result.notes))
     result.all_rows = lambda: _rows(trading, bounds)
     result.details = lambda: {
-        "trades": records(result.all_rows()),
+        "trades": records(_rows(trading, bounds)),
         "metrics": metrics_json(statement.metrics),
         "fees": statement.equity.costs,
         "as_traded": metrics_json(actual.metrics) if request.what_if else None,
         "groups": [{**asdict(g), "win_rate": g.win_rate} for g in split.groups] if split else [],
         "contrast": split and split.contrast and split.contrast._asdict(),
         "splits_tried": split.tried if split else 0,
-        "notes": result.card.notes,
+        "notes": notes,
     }
     return result
 
@@ -250,8 +243,17 @@ def _tallies(trading: Trading, groups: Mapping[str, Ints]) -> list[Tally]:
     return [Tally.of(label, trading.ledger, trades) for label, trades in groups.items()]
 
 
-def _add_breakdowns(result: ToolResult, trading: Trading, unit: PnlUnit) -> None:
+def _add_trades(
+    result: ToolResult, trading: Trading, bounds: ExcursionBounds, unit: PnlUnit
+) -> None:
+    """Their list; and for the full screen, their P&L by kind and how far they went."""
     trades = trading.trades
+    result.add(_trade_listing(trading, bounds, unit))
+    if (~trading.copies).sum() < FEW_TRADES:
+        result.notes.append(finding(TOO_FEW_TO_TRUST.text))
+    if len(trades) > MAX_CARD_ROWS:
+        listed = f"Only the first {MAX_CARD_ROWS:,} trades are listed"
+        result.notes.append(f"{listed}; the figures cover all.")
     keys = {
         "side": np.where(trades["sign"] > 0, "long", "short"),
         "symbol": trades["symbol"].to_numpy(),
@@ -260,6 +262,8 @@ def _add_breakdowns(result: ToolResult, trading: Trading, unit: PnlUnit) -> None
     for name, key in keys.items():
         if len(groups := _tallies(trading, rows_by(trades, key))) > 1:
             add_groups(result, groups, unit, name, detail=True)
+    how_far = _excursions(trading, bounds, unit)
+    _add_small_table(result, how_far, "How far trades went; bars give only a range")
 
 
 def _add_calendar(result: ToolResult, trading: Trading, unit: PnlUnit, *, detail: bool) -> None:
