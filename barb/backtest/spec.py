@@ -1,13 +1,14 @@
 """The spec: all that decides a backtest's result. It is what is run, saved and swept."""
 
 import hashlib
+import re
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator
 
-from barb.amounts import Money
-from barb.backtest.strategy import MAX_STRATEGIES, Strategy
+from barb.amounts import Money, share_in
+from barb.backtest.strategy import MAX_LEVERAGE, MAX_STRATEGIES, Strategy, is_capped
 from barb.errors import BarbError, in_field
 from barb.expressions.needs import Needs, needs_of
 from barb.ledger.breakdowns import group_keys
@@ -35,6 +36,7 @@ _BY_POSITION = (
     *("exit_bars", "flat_at", "trailing_stop", "breakeven_after", "entry_at", "entry_stop"),
     *("entry_limit", "max_trades_per_day", "slippage", "commission", "contracts", "risk_per_trade"),
 )
+_EQUITY = re.compile(r"\bequity\b(\s*\(\s*\))?")
 _UNSIZED_AND_FREE = {
     name: Strategy.model_fields[name].default
     for name in ("slippage", "commission", "contracts", "risk_per_trade", "position")
@@ -149,6 +151,32 @@ class Spec(Setup):
         """The rules alone, whatever the costs, size and account."""
         strategies = [each.model_copy(update=_UNSIZED_AND_FREE) for each in self.strategies]
         return self.but(strategy=strategies, **AccountTerms().model_dump(exclude={"reverse"}))
+
+    def at_starting_capital(self, contract: Instrument) -> Self:
+        """With sizes that stay as at the start, as each attempt at an evaluation begins. It has no
+        capital left to lose, so it is never wiped out."""
+        if (capital := self.capital) is None:
+            return self
+
+        def fixed(name: str, given: Any) -> Any:
+            if isinstance(given, dict):
+                return {key: fixed(key, value) for key, value in given.items()}
+            if isinstance(given, tuple):
+                return [fixed(name, each) for each in given]
+            if name in ("risk_per_trade", "position"):
+                return share_in(given) * capital or given
+            if isinstance(given, str) and "equity" not in self.map:
+                return _EQUITY.sub(f"{capital:.15g}", given)
+            return given
+
+        written = [fixed("", strategy.model_dump()) for strategy in self.strategies]
+        for strategy, fields in zip(self.strategies, written, strict=True):
+            steps = [fields, *(fields["add"] or ())]
+            for step, own in zip(strategy.sized.values(), steps, strict=True):
+                if is_capped(step, contract):
+                    own["position"] = MAX_LEVERAGE * capital
+        names = {name: fixed("", text) for name, text in self.map.items()}
+        return self.but(capital=None, map=names, strategy=list(map(Strategy.parse, written)))
 
     def fingerprint(self, view: View) -> str:
         """Equal for runs of the same rules on the same bars, however they were spelled."""

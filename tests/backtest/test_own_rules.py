@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 from barb.backtest import run_backtest
-from barb.backtest.fixed_equity import at_starting_capital
 from barb.errors import BarbError
 from barb.market import Market
 from barb.market.instruments import PROFILES
@@ -277,7 +276,7 @@ def test_a_challenge_sizes_everything_as_at_the_starting_capital():
     strategy = long(stop_loss=1, risk_per_trade="1%", add=steps)
     request = {"strategy": strategy, "capital": 5000, "map": {"n": "equity / 2"}}
     request = BacktestRequest.parse(request)
-    fixed = at_starting_capital(request, PROFILES["stock"])
+    fixed = request.at_starting_capital(PROFILES["stock"])
     [sized] = fixed.strategies
     assert (sized.risk_per_trade, sized.position, fixed.map) == (50, 20_000, {"n": "5000 / 2"})
     assert (sized.steps[0].position, sized.steps[1].contracts) == (500, "5000 / n")

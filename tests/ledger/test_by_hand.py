@@ -15,8 +15,7 @@ from barb.ledger.metrics import measure
 from barb.ledger.position import Position
 from barb.ledger.trades import trades_of
 from barb.market import Instrument, Market
-from barb.studies.attempts import OUTCOMES, DailyPaths
-from barb.studies.challenge import Challenge
+from barb.studies.challenge import OUTCOMES, Challenge, DailyPaths
 from barb.studies.chance import chance_test
 from barb.studies.evaluation import Evaluation
 from tests.bars import candles, jumpy_walk

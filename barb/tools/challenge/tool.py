@@ -9,7 +9,6 @@ import pandas as pd
 from pydantic import Field, field_validator
 
 from barb.backtest.engine import Backtest
-from barb.backtest.fixed_equity import at_starting_capital
 from barb.backtest.strategy import field_path
 from barb.contract.cards import (
     AreaChart,
@@ -27,8 +26,16 @@ from barb.market.bars import day_date
 from barb.market.calendar import is_weekend
 from barb.notes import Note, counted, finding, texts, warning
 from barb.requests import Request
-from barb.studies.attempts import FAILED, OUTCOMES, PASSED, UNFINISHED, DailyPaths, trace
-from barb.studies.challenge import MIN_IN_A_ROW, MIN_TRADED_DAYS, Challenge
+from barb.studies.challenge import (
+    FAILED,
+    MIN_IN_A_ROW,
+    MIN_TRADED_DAYS,
+    OUTCOMES,
+    PASSED,
+    UNFINISHED,
+    Challenge,
+    DailyPaths,
+)
 from barb.studies.evaluation import Breach, Evaluation, contracts_held, named_evaluation
 from barb.tools.base import Tool, ToolContext, ToolResult
 from barb.tools.cards.blocks import curves, listing, records
@@ -89,7 +96,7 @@ class SizeOdds(NamedTuple):
 
 def run(request: ChallengeRequest, context: ToolContext) -> ToolResult:
     rules = Evaluation.parse(request.rules)
-    tested = backtest(at_starting_capital(request, context.market.instrument), context)
+    tested = backtest(request.at_starting_capital(context.market.instrument), context)
     _check(request, rules, tested)
     card = ChallengeCard(tested.ledger, rules, context)
     challenge, statement = card.challenge, card.statement
@@ -384,7 +391,7 @@ class ChallengeCard:
         challenge, rules, unit = self.challenge, self.rules, self.unit
         starts, trails = challenge.in_a_row[-_ATTEMPTS_DRAWN:], []
         for start in starts:
-            played = trace(challenge.days, rules, start).round(unit.decimals)
+            played = challenge.trace(start).round(unit.decimals)
             days = self.ledger.days[start + np.append(0, np.arange(len(played)))]
             trail = np.vstack([(0, -rules.drawdown), played])
             trails.append(pd.DataFrame(trail, days, ["equity", "floor"]))
