@@ -11,12 +11,10 @@ import numpy as np
 from barb.contract.backend import Line
 from barb.contract.cards import Mark
 from barb.errors import BarbError
-from barb.expressions.at_open import as_at_open
 from barb.expressions.compiler import compile_expression
-from barb.expressions.evaluator import adjusted, evaluate
+from barb.expressions.evaluator import adjusted, evaluate, slope_of
 from barb.expressions.kinds import NUMERIC, Kind, Known, Values
-from barb.expressions.nodes import Node
-from barb.expressions.rolls import slope_of
+from barb.expressions.nodes import Node, as_at_open
 from barb.expressions.scope import Others, Scope
 from barb.market.bars import Floats, Ints
 from barb.market.market import View

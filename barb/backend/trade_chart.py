@@ -11,10 +11,9 @@ from barb.backend.chart_lines import MAX_LINES, Shown, is_price, listed
 from barb.backtest.engine import Backtest, run
 from barb.contract.backend import ChartedTrade, Clause, Exit, Line, Why
 from barb.errors import BarbError
-from barb.expressions.at_open import as_at_open
 from barb.expressions.evaluator import evaluate
 from barb.expressions.kinds import Kind, Values
-from barb.expressions.nodes import ColumnRef, Constant, Node
+from barb.expressions.nodes import ColumnRef, Constant, Node, as_at_open
 from barb.expressions.output import cells
 from barb.expressions.scope import Others, Scope
 from barb.ledger.fills import ENTRY, EXIT_REASONS, Fill

@@ -17,11 +17,10 @@ from barb.backtest.loop.records import Op, Order, Step
 from barb.backtest.plan import Plan, Simulation
 from barb.backtest.rules import OWN
 from barb.backtest.signals import Signals
-from barb.expressions.at_open import as_at_open
 from barb.expressions.evaluator import evaluate
 from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import Known
-from barb.expressions.nodes import Call, Constant, Node
+from barb.expressions.nodes import Call, Constant, Node, as_at_open
 from barb.ledger.fills import CLOSE, END, Fill, Holding
 from barb.market.market import View
 from barb.market.next_bar import sure_day_after, with_next_bar

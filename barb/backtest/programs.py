@@ -13,9 +13,9 @@ from barb.backtest.loop.records import Op
 from barb.backtest.rules import Mode
 from barb.backtest.signals import Signals, Timing
 from barb.errors import BarbError
+from barb.expressions.evaluator import slope_of
 from barb.expressions.kinds import Kind, Known
 from barb.expressions.nodes import Call, Constant, Node, Wrapper
-from barb.expressions.rolls import slope_of
 from barb.market.bars import Floats
 from barb.records import Records, blank
 

@@ -9,9 +9,8 @@ from barb.backtest.loop import codes, postfix
 from barb.backtest.signals import Signals, Timing, first_open
 from barb.backtest.strategy import DISTANCES, RESTING, Strategy
 from barb.errors import BarbError, FieldError, in_field
-from barb.expressions.at_open import read_from_bar_before
 from barb.expressions.kinds import Kind, Known
-from barb.expressions.nodes import Constant, Node
+from barb.expressions.nodes import Constant, Node, read_from_bar_before
 from barb.expressions.registry import CONDITION, NUMBER, Reads
 
 WITH_UNIT = re.compile(r"\s*(-?(?:[0-9]+\.?[0-9]*|\.[0-9]+))\s*([%r]|ticks?|t)\s*", re.I)

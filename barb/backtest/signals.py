@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from barb.errors import BarbError, in_field
-from barb.expressions.at_open import as_at_open
 from barb.expressions.compiler import compile_rule, define
 from barb.expressions.evaluator import adjusted, evaluate, first_row, rows_where
 from barb.expressions.joins import ALWAYS, ends, known_at, opens, rows_later
 from barb.expressions.kinds import Known
-from barb.expressions.nodes import Node
+from barb.expressions.nodes import Node, as_at_open
 from barb.expressions.registry import Accepts, Reads
 from barb.expressions.scope import Check, Others, Scope, never_stop, no_others
 from barb.market.bars import Floats, Ints

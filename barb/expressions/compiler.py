@@ -9,13 +9,14 @@ from functools import partial
 from itertools import pairwise
 
 from barb.errors import BarbError, did_you_mean
-from barb.expressions import joins, other_bars
+from barb.expressions import joins
 from barb.expressions.functions import FUNCTIONS
+from barb.expressions.functions.basic import OPERATORS
+from barb.expressions.functions.calendar import as_upper_bound, is_zoned, read_as
 from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import NUMERIC, ORDERED, Kind, Known, Values, common_kind
 from barb.expressions.needs import needs_in
 from barb.expressions.nodes import OWN, Argument, Call, ColumnRef, Constant, Node, Variable, Warm
-from barb.expressions.operators import OPERATORS
 from barb.expressions.pitfalls import note_pitfalls
 from barb.expressions.registry import (
     CONDITION,
@@ -32,7 +33,6 @@ from barb.expressions.registry import (
 )
 from barb.expressions.scope import Definition, Scope
 from barb.expressions.syntax import IF_STAND_IN, MAX_NAME_DEPTH, Source, parsed
-from barb.expressions.times import as_upper_bound, is_zoned, read_as
 from barb.market.bars import COLUMNS
 from barb.market.coverage import misalignment
 from barb.market.timeframes import DAILY, TIMEFRAMES, WEEKLY
@@ -472,17 +472,17 @@ class _Compiler:
         name = self._quoted(where, "Give a timeframe" if form == "on" else "Give a symbol")
         session = self._quoted(hours, "Give a session") if hours else None
         with self.source.blaming(tree):
-            opener = other_bars.at_timeframe if form == "on" else other_bars.of_symbol
+            opener = joins.at_timeframe if form == "on" else joins.of_symbol
             texts = {name: each.text for name, each in scope.definitions.items()}
             there = scope.of_view(opener(scope, name, session, needs_in(what, texts)))
         text, inner = self.source.text_of(tree), self._moved_to(there).expression(what)
         if form == "of" and there.view.rows.size == size:
-            return other_bars.on_same_bar(text, inner, there, scope)
+            return joins.on_same_bar(text, inner, there, scope)
         if inner.known == Known.FUTURE:
             late = inner.latest_part().text
             problem = f"'{late}' looks into the future, so {form} can't time it."
             raise self.source.error(what, problem)
-        return other_bars.as_last_known(text, form, inner, there, scope)
+        return joins.as_last_known(text, form, inner, there, scope)
 
 
 def _reduces(node: Node) -> bool:

@@ -1,6 +1,13 @@
-"""Computes a checked expression on a scope's rows.
+"""Computes a checked expression. Each row gets the value that a chart of its own day showed.
 
-Each row gets the value that a chart of its own day showed; see rolls.py.
+A future's bars are one back-adjusted series, but each row shows its own contract's prices: the
+series less that row's shift. Most expressions are linear in the shift. `sma(close, 20)` moves
+with it, a slope of 1, and `rsi(close)` doesn't, a slope of 0. They are computed once, on the whole
+series. The others, such as percents, have no slope and are computed for each contract.
+
+On bars with splits, a node's slope is the power of the row's scale that it holds: 1 for a price or
+a distance, 0 for a ratio and -1 for volume. One that has none, such as `close > 100`, is computed
+for each share count.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,8 +24,7 @@ from barb.expressions.functions.windows import crossover, rows_crossing
 from barb.expressions.joins import Elsewhere, Join, in_utc
 from barb.expressions.kinds import Kind, Known, Values, first_known, first_where
 from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Variable, Warm, Wrapper
-from barb.expressions.registry import Reads
-from barb.expressions.rolls import covers_history, slope_of
+from barb.expressions.registry import Dimension, Reads
 from barb.expressions.scope import Scope
 from barb.market.bars import Floats, Ints, day_date, run_starts
 from barb.market.market import History, View
@@ -27,6 +33,13 @@ _ROWS_WORTH_A_NOTE = 5
 _MOST_SHARED = 4  # indicators, each as large as a column of the bars
 _FINITE = {"sma", "ema", "prev", "follow"}  # of a column, so a search for infinities is saved
 _LENGTHS_TO_FADE = 40  # Wilder's average, the slowest, then keeps 4e-18 of its seed
+
+# A result's slope for each unit of its source's. What is not here has none.
+_FOR_ROLLS = {Dimension.LEVEL: 1, Dimension.REINVESTED: 1}
+_FOR_ROLLS |= {Dimension.DISTANCE: 0, Dimension.VOLUME: 0, Dimension.INVARIANT: 0}
+_FOR_SPLITS = {Dimension.LEVEL: 1, Dimension.DISTANCE: 1, Dimension.AMOUNT: 1, Dimension.VOLUME: -1}
+_FOR_SPLITS |= {Dimension.PERCENT: 0, Dimension.RATIO: 0}
+_FOR_SPLITS |= {Dimension.INVARIANT: 0, Dimension.REINVESTED: 0}
 
 ValueOf = Callable[[Node], Floats]
 
@@ -135,7 +148,7 @@ def _evaluate(node: Node, scope: Scope) -> Floats:
                 value /= scope.scales[-1] ** slope if scope.size else 1
             values = np.broadcast_to(value, scope.size)
         case Call() if linear or node.pointwise:
-            as_traded = not linear or (covers_history(node) and not scope.split)
+            as_traded = not linear or (_covers_history(node) and not scope.split)
             values = _shared(node, scope, partial(_traded if as_traded else _evaluate, scope=scope))
         case _:
             values = _by_contract(node, scope, {})
@@ -242,6 +255,73 @@ def _first_joined(node: Elsewhere, scope: Scope, join: Join) -> int:
     ready = max((first_row(part, there) for part in parts), default=0)
     rows_read = np.append(join.runs.rows, -1)
     return first_where(lambda places: rows_read[places] >= ready, join.places)
+
+
+# Rolls and splits
+
+
+def slope_of(node: Node, scope: Scope) -> float | None:
+    """What the node gains if every price of the scope's bars gains 1; None if that varies."""
+    if node in scope.slopes:
+        return scope.slopes[node]
+    slope: float | None = 0
+    if isinstance(node, ColumnRef):
+        column = scope.column(node.name)
+        slope = column.slope if column else 0
+    elif isinstance(node, Wrapper):
+        slope = slope_of(node.inner, scope)
+    elif isinstance(node, Elsewhere):
+        there = node.scope or scope
+        slope = (slope_of if node.form in ("on", "of") else _aggregate_slope)(node.inner, there)
+        if slope and there.view.history is not scope.view.history:
+            slope = None  # it follows other rolls
+    elif isinstance(node, Call) and (scope.split or not _covers_history(node)):
+        slope = _of_call(node, [slope_of(part, scope) for part in node.parts], scope)
+        slope = (slope or 0) if _covers_history(node) else slope
+    scope.slopes[node] = slope
+    return slope
+
+
+def _covers_history(node: Node) -> bool:
+    """Whether it sums up all the rows. No chart shows that, so it takes each row as it traded."""
+    return node.is_aggregate or node.calls("rank")
+
+
+def _aggregate_slope(node: Node, scope: Scope) -> float | None:
+    if not isinstance(node, Call):
+        return 0
+    of_part = slope_of if node.is_aggregate else _aggregate_slope
+    return _of_call(node, [of_part(part, scope) for part in node.parts], scope)
+
+
+def _of_call(call: Call, of_parts: list[float | None], scope: Scope) -> float | None:
+    slopes = [slope for slope in of_parts if slope is not None]
+    if len(slopes) < len(of_parts):
+        return None
+    factor = (_FOR_SPLITS if scope.split else _FOR_ROLLS).get(call.function.dimension)
+    if scope.adjusted and call.reads_bars:
+        return factor
+    if not any(slopes):
+        return 0
+    match call.called, call.parts:
+        case "multiply", _ if scope.split:
+            return slopes[0] + slopes[1]
+        case "divide", _ if scope.split:
+            return slopes[0] - slopes[1]
+        case "add" | "subtract", _ if scope.split:
+            return slopes[0] if slopes[0] == slopes[1] else None
+        case "add", _:
+            return slopes[0] + slopes[1]
+        case "subtract", _:
+            return slopes[0] - slopes[1]
+        case "negate", _ if not scope.split:
+            return -slopes[0]
+        case "multiply", [Constant(value=times), _] | [_, Constant(value=times)]:
+            return sum(slopes) * times
+        case "divide", [_, Constant(value=divisor)] if divisor:
+            return slopes[0] / divisor
+    shared = {s for s, p in zip(slopes, call.parts, strict=True) if p.kind is not Kind.CONDITION}
+    return factor * shared.pop() if factor is not None and len(shared) == 1 else None
 
 
 def _by_contract(node: Node, scope: Scope, joins: dict[Node, Join]) -> Floats:

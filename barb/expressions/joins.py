@@ -1,28 +1,34 @@
-"""Joins rows to other bars, so that no row reads a value that is known later than it.
+"""Opens other bars and joins the rows to them, so that no row reads a value known later than it.
 
 `Known` gives that time relative to a row. Two symbols may keep different hours, so here it is an
 instant in UTC.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
+from barb.errors import BarbError
 from barb.expressions.functions.aggregates import Runs
 from barb.expressions.kinds import Known
-from barb.expressions.nodes import Call, Node, Variable
+from barb.expressions.needs import Needs
+from barb.expressions.nodes import Call, Constant, Node, Variable
 from barb.expressions.scope import Scope
-from barb.market.bars import Days, Ints
-from barb.market.market import View
+from barb.market.bars import Days, Ints, day_date
+from barb.market.instruments import normalize_symbol
+from barb.market.market import Market, View
 from barb.market.sessions import DAY, WHOLE_DAY, Window
 from barb.market.timeframes import DAILY, NANOS, Timeframe
+from barb.notes import warning
 
 ALWAYS = np.iinfo(np.int64).min  # known before any row
 _LONGEST_CLOSURE = 4 * DAY  # a weekend between two holidays
+_SHARE_THAT_MAY_LACK = 0.05  # holidays differ by less
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,162 @@ class Elsewhere(Node):
     @property  # not cached, as the node would then hold itself, and its bars, in memory
     def other_symbols(self) -> list[Node]:
         return [self] if self.form == "of" or self.inner.other_symbols else []
+
+
+# The bars that `on` and `of` read, with notes on how those differ from the rows
+
+
+def at_timeframe(scope: Scope, name: str, session: str | None, needs: Needs) -> View:
+    own = scope.view
+    market = own.market
+    try:
+        size = market.timeframe(name)
+    except BarbError as error:
+        raise BarbError(f"{error} `barb data import` adds bars.") from None
+    if own.history.bars.size.builds(size) and not own.base.size.intraday and not needs.intraday:
+        needs = replace(needs, rows=max(needs.rows, len(own.rows)))  # to stay on these bars
+    view = _opened(market, size, session or scope.session, needs, own)
+    if view.history is not own.history:
+        said = f"on('{size}') reads the stored {view.base.size} bars, not the {own.base.size}"
+        if own.session and not view.session and hours_of_a_day(view) != own.window:
+            why = f"which are too few. They know no {own.session}, so their prices may differ"
+            scope.note(warning(f"{said}, {why}; import more {own.base.size} bars to be exact."))
+        else:
+            scope.note(f"{said}.")
+    elif session and not view.session:
+        scope.note(f"The {view.base.size} bars have no sessions: '{session}' was ignored.")
+    return view
+
+
+def of_symbol(scope: Scope, symbol: str, session: str | None, needs: Needs) -> View:
+    """The symbol's bars at the rows' timeframe or, failing that, at its finest."""
+    own, symbol = scope.view, normalize_symbol(symbol)
+    market = own.market if symbol == own.instrument.symbol else scope.others(symbol)
+    sizes = [history.bars.size for history in market.histories]
+    size = own.rows.size if any(size.builds(own.rows.size) for size in sizes) else sizes[0]
+    view = _opened(market, size, session or _like_session(own, market), needs, own)
+    if _lacks_zone(own) != _lacks_zone(view) and _zone(own) + _zone(view) != "UTCUTC":
+        raise BarbError(
+            f"Bars without a time zone can't be matched with {symbol}'s. Give both one."
+        )
+    if size == own.rows.size and size.intraday:
+        view = _on_grid_of(own, view)
+    scope.note(
+        f"of('{symbol}') reads {view.describe()}",
+        *(note.about(symbol) for note in view.notes if note.warns),
+    )
+    if size != own.rows.size:
+        scope.note(
+            f"{symbol} has only {size} bars, so each row gets the latest value known at its open."
+        )
+    if not view.base.size.intraday and not view.instrument.sessions and own.instrument.sessions:
+        hours, day = view.instrument.hours, hours_of_a_day(view)
+        scope.note(f"{symbol}'s days are taken to start at {hours.label(day.start)} {_zone(view)}.")
+    return view
+
+
+def _opened(market: Market, size: Timeframe, session: str | None, needs: Needs, own: View) -> View:
+    period = f"{day_date(own.first_day)}:{day_date(own.last_day)}"
+    try:
+        return needs.view(market, size, session, period)
+    except BarbError:
+        return needs.view(market, size, session, None)  # it may have no bar in the period
+
+
+def _like_session(own: View, market: Market) -> str | None:
+    """The rows' session if the other symbol knows it. Else all its hours, or its usual day."""
+    is_span, same_zone = ":" in own.window.name, market.instrument.timezone == _zone(own)
+    if own.session and (same_zone or not (is_span or own.rows.size.intraday)):
+        with suppress(BarbError):
+            return market.instrument.hours.window(own.session).name
+    return WHOLE_DAY if own.rows.size.intraday else None
+
+
+def _on_grid_of(own: View, other: View) -> View:
+    """Bars that count from another open, as hours from 09:00 and from 09:30, would never match."""
+    size = own.rows.size
+    apart = in_utc(own.rows.time[-1:], own) - in_utc(other.rows.time[-1:], other)
+    shift = int(apart[0] // NANOS % size.seconds)
+    if shift == 0 or shift % other.base.size.seconds:
+        return other
+    rows, starts = other.base.resample(size, other.window, shift)
+    return replace(other, rows=rows, starts=starts)
+
+
+def _lacks_zone(view: View) -> bool:
+    return view.base.size.intraday and not view.base.zone and _zone(view) == "UTC"
+
+
+def _zone(view: View) -> str:
+    return str(view.base.zone or view.instrument.timezone)
+
+
+def on_same_bar(text: str, inner: Node, there: Scope, scope: Scope) -> Elsewhere:
+    """`of` on bars of the rows' own size."""
+    known, span, join = inner.known, inner.resets, partial(_same_bar, there)
+    places = join(scope).places
+    if not inner.calendar_only and (lagless := _without_lag(inner)):
+        inner, join = lagless, partial(_last_bar, there)
+        places = np.maximum(places, join(scope).places)  # a first bar has none before it
+    _note_lacking(scope, there.view, places)
+    return Elsewhere(text, inner.kind, known, "of", inner, there, join, span)
+
+
+def _without_lag(node: Node, named: dict[Node, Node | None] | None = None) -> Node | None:
+    """What the node will be on the next bar, if it reads prices only through `prev`."""
+    named = {} if named is None else named
+    if isinstance(node, Constant):
+        return node
+    if isinstance(node, Variable):
+        if node not in named:
+            inner = _without_lag(node.inner, named)
+            named[node] = inner and replace(node, inner=inner)
+        return named[node]
+    if not isinstance(node, Call) or node.known != Known.OPEN or not node.parts:
+        return None
+    if node.calls("prev"):
+        [x] = node.parts
+        return x if node.length == 1 else replace(node, arguments=(x, node.length - 1))
+    parts = {part: lagless for part in node.parts if (lagless := _without_lag(part, named))}
+    if node.looks_back or len(parts) < len(set(node.parts)):
+        return None
+    return node.with_parts(parts.__getitem__)
+
+
+def as_last_known(text: str, form: str, inner: Node, there: Scope, scope: Scope) -> Elsewhere:
+    """`on`, and `of` on longer bars."""
+    size, other = scope.view.rows.size, there.view.rows.size
+    at_close = scope.of_portfolio and form == "on" and other != size
+    known = Known.CLOSE if at_close else Known.OPEN
+    join = partial(latest_known, there, inner, by=known)
+    if not at_close and size > max(other, DAILY):
+        scope.note(f"{text} is as of each {size} bar's open, not its close.")
+    if form == "of":
+        _note_lacking(scope, there.view, join(scope).places)
+    return Elsewhere(text, inner.kind, known, form, inner, there, join, held_for=other)
+
+
+def _note_lacking(scope: Scope, other: View, places: Ints) -> None:
+    """Says how many of the period's rows have no bar of the other symbol."""
+    days = scope.bars.day
+    lacking = places[(days >= scope.view.first_day) & (days <= scope.view.last_day)] < 0
+    if not lacking.any():
+        return
+    said = (
+        f"{other.instrument.symbol} has no bar for {lacking.sum():,} of {len(lacking):,} rows, "
+        "so of() is unknown on them."
+    )
+    many = lacking.mean() > _SHARE_THAT_MAY_LACK
+    if many:
+        first, last = other.base.day[[0, -1]]
+        if first > scope.view.first_day or last < scope.view.last_day:
+            said += f" It runs from {day_date(first)} to {day_date(last)}: narrow the period."
+        elif other.session not in (None, WHOLE_DAY):
+            said += f" That is in its {other.session}; session='{WHOLE_DAY}' reads every bar."
+    scope.note(warning(said, when=many))
+
+
+# Which of them each row reads
 
 
 def in_window(there: Scope, window: Window, days_back: int, scope: Scope) -> Join:
@@ -123,14 +285,14 @@ def _stale(own: View, other: View, places: Ints) -> Ints:
     return np.flatnonzero(stale)
 
 
-def same_bar(there: Scope, scope: Scope) -> Join:
+def _same_bar(there: Scope, scope: Scope) -> Join:
     """For `of`: by the instant for intraday rows, and by the trading day for longer ones."""
     own, other = _keys(scope.view), _keys(there.view)
     places = np.minimum(other.searchsorted(own), len(other) - 1)
     return Join(np.where(other[places] == own, places, -1)[scope.kept])
 
 
-def last_bar(there: Scope, scope: Scope) -> Join:
+def _last_bar(there: Scope, scope: Scope) -> Join:
     """For `of` of a `prev`: the bar before the same bar or, without one, the last that ended."""
     own, other = scope.view, there.view
     own_keys, keys = _keys(own), _keys(other)
@@ -148,6 +310,9 @@ def last_bar(there: Scope, scope: Scope) -> Join:
 def _keys(view: View) -> Ints:
     rows = view.rows
     return in_utc(rows.time, view) if rows.size.intraday else rows.periods(rows.size)
+
+
+# Instants
 
 
 def opens(view: View) -> Ints:

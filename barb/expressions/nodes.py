@@ -9,8 +9,11 @@ from functools import cached_property, reduce
 from operator import or_
 from typing import Self
 
-from barb.expressions.kinds import Kind, Known
-from barb.expressions.registry import Dimension, Function, Reads
+import numpy as np
+
+from barb.expressions.kinds import Kind, Known, shifted
+from barb.expressions.registry import Anything, Count, Dimension, Function, Reads, unlisted
+from barb.market.bars import Bars, run_starts
 from barb.market.timeframes import DAILY, Timeframe
 
 OWN = Reads.TRADE | Reads.ACCOUNT
@@ -189,3 +192,36 @@ class Variable(Wrapper):
 
 class Warm(Wrapper):
     """An aggregate's argument, which is unknown until every part of it has had a value."""
+
+
+def as_at_open(node: Node, named: dict[Node, Node] | None = None) -> Node:
+    """The node with each part that needs the close read from the bar before.
+
+    Operators, row-by-row calls and names are looked into; any other call is older as a whole.
+    """
+    named = {} if named is None else named
+    if node.known == Known.OPEN:
+        return node
+    if isinstance(node, Wrapper):
+        if node not in named:
+            named[node] = Variable(node.text, node.kind, Known.OPEN, as_at_open(node.inner, named))
+        return named[node]
+    if node.pointwise:
+        return replace(node.with_parts(lambda part: as_at_open(part, named)), known=Known.OPEN)
+    span = node.resets.seconds if node.resets else 0
+    return Call(node.text, node.kind, Known.OPEN, _BAR_BEFORE, (node, span))
+
+
+def read_from_bar_before(node: Node) -> list[Node]:
+    """The parts that `as_at_open` takes from the bar before."""
+    return [part for part in node.leaves() if part.known != Known.OPEN]
+
+
+def _bar_before(bars: Bars, x: Anything, span: Count) -> Anything:
+    older = shifted(x, 1)
+    if span:
+        older[run_starts(bars.periods(Timeframe(span)))[:-1]] = np.nan
+    return older
+
+
+_BAR_BEFORE = unlisted(_bar_before, role="previous", reads=Reads.WINDOW)

@@ -7,14 +7,14 @@ from functools import reduce
 import numpy as np
 
 from barb.expressions.evaluator import evaluate
+from barb.expressions.functions.basic import and_, or_
+from barb.expressions.functions.calendar import is_zoned
 from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import Kind, Known
 from barb.expressions.nodes import Call, Node, Variable, Warm
-from barb.expressions.operators import and_, or_
 from barb.expressions.registry import Reads
 from barb.expressions.scope import Scope
 from barb.expressions.syntax import MAX_NAME_DEPTH
-from barb.expressions.times import is_zoned
 from barb.market.bars import Floats, Ints
 from barb.market.market import View
 from barb.market.sessions import DAY, WHOLE_DAY

@@ -68,7 +68,7 @@ class Follows(Enum):
 class Dimension(Enum):
     """What a result measures, beside its source: its arguments, or else the bars' prices.
 
-    That says how a roll or a split changes it (rolls.py), and gives it a unit on a card.
+    That says how a roll or a split changes it (evaluator.py), and gives it a unit on a card.
     """
 
     UNKNOWN = auto()

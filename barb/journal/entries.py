@@ -11,13 +11,12 @@ import numpy as np
 import pandas as pd
 
 from barb.errors import BarbError, in_field
-from barb.expressions.at_open import as_at_open
 from barb.expressions.compiler import compile_expression, define
 from barb.expressions.evaluator import evaluate
 from barb.expressions.joins import ends, known_at, opens
 from barb.expressions.kinds import Kind, Known, Values
 from barb.expressions.needs import needs_of
-from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Wrapper
+from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Wrapper, as_at_open
 from barb.expressions.output import cells, sort_key
 from barb.expressions.registry import CONDITION, Accepts, Reads
 from barb.expressions.scope import Check, Others, Scope

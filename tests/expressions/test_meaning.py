@@ -10,11 +10,11 @@ from barb.backtest import run_backtest
 from barb.backtest.signals import Signals
 from barb.errors import BarbError, Cancelled, did_you_mean
 from barb.expressions import compiler
-from barb.expressions.at_open import read_from_bar_before
 from barb.expressions.compiler import compile_expression
 from barb.expressions.evaluator import evaluate
 from barb.expressions.kinds import Known
 from barb.expressions.needs import needs_of
+from barb.expressions.nodes import read_from_bar_before
 from barb.expressions.scope import Scope
 from barb.query import execute
 from tests.bars import OHLC, SESSIONS, candles, futures_hours, jumpy_walk, minutes

@@ -5,15 +5,8 @@ from functools import partial, reduce
 import numpy as np
 import pandas as pd
 
-from barb.expressions.operators import or_
-from barb.expressions.registry import (
-    Condition,
-    Function,
-    Number,
-    Reads,
-    Time,
-    Words,
-)
+from barb.expressions.functions.basic import or_
+from barb.expressions.registry import Condition, Function, Number, Reads, Time, Words
 from barb.expressions.scope import Scope
 from barb.market.bars import Days, Flags, Floats, Ints, day_date, day_number, month_numbers
 from barb.market.calendar import Calendar

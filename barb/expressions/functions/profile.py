@@ -11,11 +11,7 @@ import numpy as np
 from barb.compiling import compiled
 from barb.errors import BarbError
 from barb.expressions.functions.aggregates import Runs, aggregate
-from barb.expressions.registry import (
-    Fixed,
-    Price,
-    Reads,
-)
+from barb.expressions.registry import Fixed, Price, Reads
 from barb.expressions.scope import Scope
 from barb.market.bars import Floats, Ints
 

@@ -5,13 +5,7 @@ Only the fill loop has these values (see backtest/programs.py), so on whole arra
 
 import numpy as np
 
-from barb.expressions.registry import (
-    Anything,
-    Function,
-    Number,
-    Price,
-    Reads,
-)
+from barb.expressions.registry import Anything, Function, Number, Price, Reads
 from barb.expressions.scope import Scope
 
 _TRADE = "The trade, in a strategy's exits, levels and adds"

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from barb.expressions.functions.basic import greater
 from barb.expressions.kinds import Known, latest_row, shifted
-from barb.expressions.operators import greater
 from barb.expressions.registry import (
     Amount,
     Anything,
