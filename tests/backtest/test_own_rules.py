@@ -263,6 +263,7 @@ def test_a_cheaper_add_does_not_make_an_old_high_a_gain():
         ({"stop_price": "follow(low) - atr(2)", "exit_when": "close > entry_price + 1"}, ["exit_when"]),
         ({"add": [{"entry_stop": "last_fill * 1.01"}, {"entry_limit": "last_fill - 2"}]}, ["add.1.entry_limit"]),
         ({"exit_when": "bars_held > 2 and close < at_entry(low)", "add": [{"when": "gap > 1"}]}, ["add.0.when"]),
+        ({"stop_loss": "atr(2)", "scale_out": [{"percent": 50, "take_profit": "atr(2) + 5"}]}, ["scale_out"]),
     ],
 )  # fmt: skip
 def test_points_are_noticed_beside_the_trades_values(fields, in_points):
