@@ -93,13 +93,14 @@ def split_blocks(source: str) -> list[str]:
 
 @lru_cache(maxsize=512)
 def render_block(source: str, width: int) -> list[Content]:
-    """A block that would lose a letter or a digit in the drawing is shown as it was typed."""
+    """A block that would lose a letter or a digit, or outgrow the width, is shown as typed."""
     tokens, width = _parse(source), max(width, _MIN_WIDTH)
-    if all(token.level <= _DEEPEST for token in tokens):
+    inline = [child for token in tokens for child in token.children or []]
+    if all(token.level <= _DEEPEST for token in tokens + inline):
         lines = _inside(SyntaxTreeNode(tokens), width)
         languages = "".join(token.info for token in tokens if token.type == "fence")
         lost = Counter(source) - Counter("".join(line.plain for line in lines) + languages)
-        if not any(map(str.isalnum, lost)):
+        if not any(map(str.isalnum, lost)) and all(line.cell_length <= width for line in lines):
             return lines
     return wrapped(Content(printable(source).strip("\n")), width)
 

@@ -84,6 +84,23 @@ def test_real_emphasis_still_works(text, styled):
     assert [(words, " ".join(each)) for words, each in styles.items()] == styled
 
 
+@pytest.mark.parametrize(("opening", "closing"), [("*a ", " b*"), ("**", "**"), ("~~a ", " b~~")])
+def test_emphasis_nested_without_end_is_shown_as_typed(opening, closing):
+    text = opening * 600 + "x" + closing * 600
+    assert "".join(drawn(text).split()) == "".join(text.split())
+
+
+def test_lists_nested_past_the_width_are_shown_as_typed():
+    assert drawn("1000. 2000. 3000. 4000. 5000", 20) == "1000. 2000. 3000.\n4000. 5000"
+
+
+def test_text_cannot_style_the_screen_or_make_it_clickable():
+    typed = "[b]1[/b] [@click=app.quit]2[/] &#27;[31m"
+    shown = content(ItemView(Prose(f"{typed} [a](http://b.c) <http://d.e/%1B%07>")), 100)
+    assert shown.plain == f"{typed} a (http://b.c) http://d.e/ (http://d.e/%1B%07)"
+    assert {span.style for span in shown.spans} == {"$text-muted"}
+
+
 def test_a_list_keeps_its_own_numbers_and_plus_signs():
     assert drawn("2021. up\n2024. down").split() == ["2021", "up", "2024", "down"]
     assert drawn("100\n+ 20").split() == ["100", "+", "20"]
