@@ -12,11 +12,12 @@ from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 from sse_starlette import EventSourceResponse, ServerSentEvent
 from starlette.applications import Starlette
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from barb.backend import LocalBackend
 from barb.contract.backend import SERVED_FEATURES, BackendError, Busy, NotFound, Unavailable
@@ -75,8 +76,9 @@ def create_app(token: str, origins: Sequence[str] = ()) -> Starlette:
     app = Starlette(exception_handlers=failures, lifespan=lifespan)
     app.add_route("/health", lambda _: JSONResponse({"status": "ok"}))
     for name, route in ROUTES.items():
-        app.add_route(route.path, partial(_answer, token, backend, name), [route.method])
-    if origins:
+        app.add_route(route.path, partial(_answer, backend, name), [route.method])
+    app.add_middleware(_behind_token, token)
+    if origins:  # outermost, as a browser sends no token when it asks what is allowed
         app.add_middleware(
             CORSMiddleware,
             allow_origins=origins,
@@ -86,12 +88,25 @@ def create_app(token: str, origins: Sequence[str] = ()) -> Starlette:
     return app
 
 
-async def _answer(token: str, backend: LocalBackend, name: str, request: Request) -> Response:
-    """The one way in to the backend."""
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    matches = secrets.compare_digest(given.encode("latin-1"), token.encode())
-    if not (matches and scheme.lower() == "bearer"):
-        raise HTTPException(401, _NEEDS_TOKEN, {"WWW-Authenticate": "Bearer"})
+def _behind_token(app: ASGIApp, token: str) -> ASGIApp:
+    """It comes before routing, so a stranger doesn't even learn which paths there are."""
+
+    def has_token(scope: Scope) -> bool:
+        scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
+        matches = secrets.compare_digest(given.encode("latin-1"), token.encode())
+        return matches and scheme.lower() == "bearer"
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or scope["path"] == "/health" or has_token(scope):
+            await app(scope, receive, send)
+        else:
+            refusal = JSONResponse({"error": _NEEDS_TOKEN}, 401, {"WWW-Authenticate": "Bearer"})
+            await refusal(scope, receive, send)
+
+    return guarded
+
+
+async def _answer(backend: LocalBackend, name: str, request: Request) -> Response:
     arguments = [*request.path_params.values(), *await _arguments(request, ROUTES[name])]
     if name == "chat":
         return _EventStream(backend.answering(*arguments))

@@ -87,6 +87,20 @@ def test_all_but_health_needs_the_token(http):
             assert (response.status_code, list(response.json())) == (401, ["error"])
 
 
+def test_without_the_token_no_path_method_or_body_gets_another_answer(http):
+    del http.headers["Authorization"]
+    responses = [
+        http.get("/api/nothing"),
+        http.get("/api/status/"),
+        http.put("/api/status"),
+        http.options("/api/chat/stream", headers=PREFLIGHT),
+        http.post("/api/chat/stream", content="not JSON"),
+        http.post("/api/chat/stream", content=" " * (MAX_BODY_BYTES + 1)),
+    ]
+    refusal = http.get("/api/status").text
+    assert [(each.status_code, each.text) for each in responses] == [(401, refusal)] * 6
+
+
 def test_bad_requests_get_json_errors_with_fitting_statuses(http):
     message = new_message(http)
     day = {"symbol": "DEMO", "first_day": "2024-03-13", "last_day": "2024-03-13"}
