@@ -1,3 +1,4 @@
+import json
 import socket
 import sqlite3
 from contextlib import closing
@@ -189,6 +190,33 @@ async def test_a_token_is_a_credential_too(monkeypatch, api, chat):
     api.script(Reply("Fine."))
     assert (await chat.ask())[-2].answer == "Fine."
     assert (await chat.backend.status()).has_credentials
+
+
+async def test_a_profiles_stale_token_is_read_again_without_a_wait(monkeypatch, api, chat):
+    folder = Path.home() / ".config" / "anthropic"
+
+    def write(kind, **values):
+        path = folder / kind / "default.json"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(mode=0o600)
+        path.write_text(json.dumps(values))
+
+    def tokens_sent():
+        return [headers["Authorization"].removeprefix("Bearer ") for headers in api.headers]
+
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    write("configs", authentication={"type": "user_oauth"}, base_url=api.url)
+    api.script(Reply("One."), Reply("Two."))
+    for token, answer in [("first", "One."), ("second", "Two.")]:
+        api.KEY = token
+        write("credentials", type="oauth_token", access_token=token)
+        events = await chat.ask()
+        assert (events[-2].answer, "retry_wait" in names(events)) == (answer, False)
+    assert tokens_sent() == ["first", "first", "second"]
+
+    api.KEY = "never written"
+    assert "refused the credentials" in (await chat.ask())[-1].error
+    assert tokens_sent()[3:] == ["second"] * 3
 
 
 async def test_a_missing_profile_is_named(monkeypatch, api, chat):
