@@ -11,6 +11,7 @@ from pathlib import Path
 from barb.contract.backend import Message
 from barb.contract.cards import HorizontalBar, MetricsGrid, Model
 from barb.contract.events import CardJson
+from barb.contract.formats import NumberFormat, counted, one_line
 from barb.contract.labels import (
     THIN,
     by_rank,
@@ -23,7 +24,6 @@ from barb.contract.text import printable, printable_json, spreadsheet_cell
 from barb.credentials import without_secrets
 from barb.folders import write_whole
 from barb_tui.blocks.card import ShownCard
-from barb_tui.blocks.formats import NumberFormat, counted, one_line
 from barb_tui.blocks.sheet import LazyTable, RawRow, Sheet
 from barb_tui.chat.answer import message_items
 from barb_tui.items import AppNote, CardItem, Footnote, Prose, UserLine

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from rich.columns import Columns
 from rich.console import Console, RenderableType
@@ -19,13 +20,13 @@ from barb.contract.cards import (
     MetricsGrid,
     Table,
 )
+from barb.contract.formats import NumberFormat, as_number, cell_text
 from barb.contract.labels import (
     THIN,
     by_kind,
     by_rank,
     column_name,
     figure_text,
-    is_sign,
     is_thin,
     leading_first,
     measure_of,
@@ -195,22 +196,15 @@ def _table(table: Table, width: int, most_rows: int) -> Text:
 
 
 def _written(cells: Sequence[Cell], measure: Measure) -> list[str]:
-    """A column's cells, with the measure's decimals or as many as the longest number needs."""
-    decimals = measure.decimals
-    if decimals is None:
-        digits = (f"{cell:.10f}".rstrip("0") for cell in cells if isinstance(cell, float))
-        decimals = max((len(number.partition(".")[2]) for number in digits), default=0)
-    sign = measure.unit if measure.unit and is_sign(measure.unit) else None
-
-    def write(cell: Cell) -> str:
-        if isinstance(cell, str):
-            return readable(cell)
-        if cell is None or isinstance(cell, bool):
-            return "" if cell is None else str(cell).lower()
-        form = f"{'+' if measure.gain and cell else ''}{',' if measure.unit else ''}"
-        return with_unit(f"{cell:{form}.{decimals}f}", sign)
-
-    return list(map(write, cells))
+    """A column's cells as the app writes them, but for blanks and commas."""
+    numbers = list(map(as_number, cells))
+    write = NumberFormat.of(measure, (number for number in numbers if number is not None))
+    if not measure.unit:  # a row of prices with commas would cost the table a column
+        write = replace(write, grouped=False)
+    return [
+        write(number) if number is not None else "" if cell is None else cell_text(cell)
+        for cell, number in zip(cells, numbers, strict=True)
+    ]
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -12,9 +12,9 @@ from textual.content import Content
 from textual.message import Message
 
 from barb.contract.cards import AreaChart
+from barb.contract.formats import NULL, cell_text, clip, one_line, widest
 from barb_tui.blocks.curves import Curve, CurvePicture, Curves, has_several_lines
 from barb_tui.blocks.drawing import MUTED, Drawing, aside, flow
-from barb_tui.blocks.formats import NULL, cell_text, clip, one_line, widest
 
 WIDEST_NAME = 32
 MARKS = {"line": "─", "quiet": "┄", "band": "░", "area": "⣿", "apart": "⠛"}

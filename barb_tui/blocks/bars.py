@@ -9,11 +9,7 @@ from rich.cells import cell_len
 from textual.content import Content
 
 from barb.contract.cards import BarChart, HorizontalBar, Measure, Row
-from barb.contract.labels import THIN, column_name, is_thin, measure_of, readable
-from barb_tui.blocks.axes import ValueAxis, fits, spaced, thinned, why_not_drawn
-from barb_tui.blocks.canvas import Canvas, Label
-from barb_tui.blocks.drawing import ACCENT, FAINT, MUTED, PLAIN, Look, aside, flow, tone
-from barb_tui.blocks.formats import (
+from barb.contract.formats import (
     NULL,
     NumberFormat,
     as_number,
@@ -24,6 +20,10 @@ from barb_tui.blocks.formats import (
     pad,
     widest,
 )
+from barb.contract.labels import THIN, column_name, is_thin, measure_of, readable
+from barb_tui.blocks.axes import ValueAxis, fits, spaced, thinned, why_not_drawn
+from barb_tui.blocks.canvas import Canvas, Label
+from barb_tui.blocks.drawing import ACCENT, FAINT, MUTED, PLAIN, Look, aside, flow, tone
 
 MAX_BARS = 500
 MAX_INLINE_BARS = 12

@@ -19,12 +19,12 @@ from barb.contract.cards import (
     MetricsGrid,
 )
 from barb.contract.events import CardJson
+from barb.contract.formats import clip, counted, one_line
 from barb.contract.labels import by_kind
 from barb_tui.blocks import old_cards
 from barb_tui.blocks.area_chart import AreaChartView
 from barb_tui.blocks.bars import bar_chart, horizontal_bar
 from barb_tui.blocks.drawing import NO_MEMORY, Drawing, Look, aside
-from barb_tui.blocks.formats import clip, counted, one_line
 from barb_tui.blocks.heatmap import heatmap
 from barb_tui.blocks.metrics_grid import metrics_grid
 from barb_tui.blocks.sheet import LazyTable

@@ -9,12 +9,12 @@ from typing import Literal
 from textual.content import Content
 
 from barb.contract.cards import AreaChart, Measure, Series
+from barb.contract.formats import NumberFormat, as_number, one_line, widest
 from barb.contract.labels import measure_of, readable
 from barb_tui.blocks import plot
 from barb_tui.blocks.axes import RowAxis, ValueAxis, why_not_drawn
 from barb_tui.blocks.canvas import Canvas
 from barb_tui.blocks.drawing import ACCENT, CAUTION, FAINT, MUTED, Look, named_colour
-from barb_tui.blocks.formats import NumberFormat, as_number, one_line, widest
 
 MAX_SERIES = 8
 MAX_QUIET_SERIES = 40

@@ -6,11 +6,7 @@ from dataclasses import dataclass, replace
 from textual.content import Content
 
 from barb.contract.cards import Cell, Heatmap
-from barb.contract.labels import THIN, is_thin, measure_of
-from barb_tui.blocks.axes import thinned
-from barb_tui.blocks.canvas import Canvas
-from barb_tui.blocks.drawing import ACCENT, GAIN, LOSS, MUTED, PLAIN, Look, aside, tone
-from barb_tui.blocks.formats import (
+from barb.contract.formats import (
     NULL,
     NumberFormat,
     as_number,
@@ -21,6 +17,10 @@ from barb_tui.blocks.formats import (
     pad,
     widest,
 )
+from barb.contract.labels import THIN, is_thin, measure_of
+from barb_tui.blocks.axes import thinned
+from barb_tui.blocks.canvas import Canvas
+from barb_tui.blocks.drawing import ACCENT, GAIN, LOSS, MUTED, PLAIN, Look, aside, tone
 
 MAX_ROWS = 200
 MAX_INLINE_ROWS = 12

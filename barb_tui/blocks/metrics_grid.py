@@ -7,6 +7,7 @@ from typing import NamedTuple
 from textual.content import Content
 
 from barb.contract.cards import Metric, MetricInterval, MetricsGrid
+from barb.contract.formats import one_line, pad, widest
 from barb.contract.labels import by_rank, figure_text, readable
 from barb_tui.blocks.drawing import (
     ACCENT,
@@ -18,7 +19,6 @@ from barb_tui.blocks.drawing import (
     named_colour,
     wrapped,
 )
-from barb_tui.blocks.formats import one_line, pad, widest
 
 MAX_METRICS = 200
 MAX_INLINE_METRICS = 24

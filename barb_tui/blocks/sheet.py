@@ -8,15 +8,7 @@ from typing import Any
 from pydantic import SkipValidation, field_validator
 
 from barb.contract.cards import Row, Table
-from barb.contract.labels import (
-    column_name,
-    is_thin,
-    leading_first,
-    measure_of,
-    readable,
-    table_heading,
-)
-from barb_tui.blocks.formats import (
+from barb.contract.formats import (
     NULL,
     NumberFormat,
     as_number,
@@ -24,6 +16,14 @@ from barb_tui.blocks.formats import (
     counted,
     one_line,
     widest,
+)
+from barb.contract.labels import (
+    column_name,
+    is_thin,
+    leading_first,
+    measure_of,
+    readable,
+    table_heading,
 )
 
 MAX_COLUMNS = 200

@@ -18,9 +18,9 @@ from textual.scroll_view import ScrollView
 from textual.widget import Widget
 from textual.widgets import Static
 
+from barb.contract.formats import NULL, pad
 from barb.contract.labels import THIN, is_thin
 from barb_tui.blocks.drawing import ACCENT, GAIN, LOSS, MUTED, PLAIN, aside
-from barb_tui.blocks.formats import NULL, pad
 from barb_tui.blocks.sheet import FilterError, LazyTable, RawRow, Sheet, SheetColumn
 
 GAP = 2  # between columns; its first cell holds the sort arrow

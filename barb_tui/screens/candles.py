@@ -15,9 +15,9 @@ from textual.widgets import Static
 
 from barb.contract.backend import BackendError, BarsRequest, Candles, ChartedTrade, Clause
 from barb.contract.cards import CardRequest, Measure
+from barb.contract.formats import NumberFormat, one_line
 from barb.contract.labels import readable
 from barb_tui.blocks.drawing import ACCENT, MUTED, aside, flow, tone
-from barb_tui.blocks.formats import NumberFormat, one_line
 from barb_tui.blocks.sheet import RawRow
 from barb_tui.screens.base import BarbScreen
 from barb_tui.screens.trade_or_day import ChartSubject, RealFill, minutes_in

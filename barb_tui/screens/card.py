@@ -11,11 +11,11 @@ from textual.widget import Widget
 from textual.widgets import ContentSwitcher, Input, Static
 
 from barb.contract.cards import BaseBlock, MetricsGrid
+from barb.contract.formats import clip, counted, one_line
 from barb.contract.labels import THIN, by_rank
 from barb_tui.blocks.area_chart import AreaChartView
 from barb_tui.blocks.card import ShownCard, view_of
 from barb_tui.blocks.drawing import CAUTION, MUTED, ROOMY_HEIGHT, flow
-from barb_tui.blocks.formats import clip, counted, one_line
 from barb_tui.blocks.metrics_grid import DetailFigures
 from barb_tui.blocks.sheet import LazyTable
 from barb_tui.blocks.table import SheetView

@@ -10,9 +10,9 @@ from textual.content import Content
 from barb.contract.backend import CardAction, ToolSchema
 from barb.contract.events import CardJson
 from barb.contract.fields import as_text
+from barb.contract.formats import clip, one_line, pad, widest
 from barb.contract.labels import figure_text
 from barb_tui.blocks.card import ShownCard, request_of, subject_of
-from barb_tui.blocks.formats import clip, one_line, pad, widest
 from barb_tui.screens.dialogs import Dialog
 from barb_tui.widgets.controls import ChoiceList
 from barb_tui.widgets.hints import Hint

@@ -13,8 +13,8 @@ from textual.content import Content
 from textual.widgets import Static
 
 from barb.contract.backend import BackendError
+from barb.contract.formats import clip, counted, one_line
 from barb_tui.blocks.card import ShownCard
-from barb_tui.blocks.formats import clip, counted, one_line
 from barb_tui.blocks.sheet import LazyTable, RawRow
 from barb_tui.export import card_json, file_name, save_text, shareable, table_csv
 from barb_tui.screens.dialogs import Dialog

@@ -19,10 +19,10 @@ from textual.widgets import Button, Input, Static
 
 from barb.contract.backend import BackendError, FunctionInfo, ToolSchema
 from barb.contract.fields import Field
+from barb.contract.formats import MAX_TEXT, one_line
 from barb.contract.pace import Pace
 from barb.contract.text import printable
 from barb_tui.blocks.drawing import CAUTION, MUTED
-from barb_tui.blocks.formats import MAX_TEXT, one_line
 from barb_tui.function_names import function_completions
 from barb_tui.screens.base import BarbScreen, after_refresh, session_of
 from barb_tui.screens.form_fields import FormLine, FormList, FormRecord, Part, lines_in

@@ -14,7 +14,7 @@ from textual.events import Click
 from textual.widget import Widget
 
 from barb.contract.backend import BackendError
-from barb_tui.blocks.formats import clip, one_line
+from barb.contract.formats import clip, one_line
 from barb_tui.screens.base import BarbModal
 from barb_tui.widgets.controls import ChoiceList, Remark, TextField
 

@@ -11,11 +11,11 @@ from textual.widget import Widget
 
 from barb.contract.cards import AreaChart, BaseBlock, HorizontalBar, MetricsGrid
 from barb.contract.events import CardJson
+from barb.contract.formats import clip
 from barb.contract.labels import only_repeats
 from barb_tui.blocks.bars import horizontal_bar
 from barb_tui.blocks.card import BlockView, ShownCard, subject_of, view_of
 from barb_tui.blocks.drawing import ROOMY_HEIGHT
-from barb_tui.blocks.formats import clip
 from barb_tui.blocks.sheet import LazyTable
 from barb_tui.blocks.table import SheetView, TableView
 from barb_tui.screens.base import after_refresh, is_alive

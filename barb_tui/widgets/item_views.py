@@ -6,9 +6,9 @@ from rich.cells import cell_len
 from textual.content import Content
 
 from barb.contract.events import MARK
+from barb.contract.formats import clip
 from barb_tui import items
 from barb_tui.blocks.drawing import ACCENT, CAUTION, FAINT, MUTED, Drawing, aside, wrapped
-from barb_tui.blocks.formats import clip
 from barb_tui.widgets.card import CardView
 from barb_tui.widgets.hints import clickable, key_hint
 from barb_tui.widgets.markdown import render_block, split_blocks

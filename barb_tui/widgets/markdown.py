@@ -16,9 +16,9 @@ from markdown_it.tree import SyntaxTreeNode
 from textual.content import Content
 
 from barb.contract.events import MARK
+from barb.contract.formats import widest
 from barb.contract.text import printable
 from barb_tui.blocks.drawing import ACCENT, MUTED, PLAIN, aside, wrapped
-from barb_tui.blocks.formats import widest
 
 # Chinese, Japanese and Korean have no spaces to put around emphasis.
 _WORD = r"[^\W_\u2e80-\uffff]"

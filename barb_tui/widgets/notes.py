@@ -7,6 +7,7 @@ from textual import events, work
 from textual.content import Content
 
 from barb.contract.backend import BackendError
+from barb.contract.formats import clip, counted
 from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.drawing import (
     ACCENT,
@@ -18,7 +19,6 @@ from barb_tui.blocks.drawing import (
     named_colour,
     wrapped,
 )
-from barb_tui.blocks.formats import clip, counted
 from barb_tui.screens.base import session_of
 
 REVISED = "The bars have changed since this card was made. Press e to run it again."

@@ -9,9 +9,9 @@ from textual.widget import Widget
 
 from barb.contract.backend import SavedStrategy, Standing
 from barb.contract.cards import AreaChart, Heatmap
+from barb.contract.formats import clip, one_line, pad, widest
 from barb_tui.blocks.card import ShownCard, view_of
 from barb_tui.blocks.drawing import CAUTION, GAIN, LOSS, MUTED, PLAIN
-from barb_tui.blocks.formats import clip, one_line, pad, widest
 from barb_tui.widgets.notes import CardHeadline, Sentences
 
 GAP = "  "

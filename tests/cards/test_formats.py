@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from barb.contract.formats import NumberFormat, clip, one_line, pad
 from barb_tui.blocks import plot
 from barb_tui.blocks.axes import ValueAxis, date_labels
-from barb_tui.blocks.formats import NumberFormat, clip, one_line, pad
 
 
 @pytest.mark.parametrize(

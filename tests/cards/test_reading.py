@@ -132,6 +132,17 @@ def test_the_shell_prints_the_verdict_first_and_figures_with_their_units(capsys)
     assert sum(" short " in line for line in lines if line.startswith("2024")) == 5
 
 
+def test_the_shell_writes_no_small_number_as_zero(capsys):
+    rows = [{"pnl": 0.004, "share": 0.4}, {"pnl": -0.0, "share": 61.2}]
+    measures = {
+        "pnl": {"label": "P&L", "gain": True, "decimals": 2},
+        "share": {"label": "Share", "unit": "%", "decimals": 0},
+    }
+    print_card(Card.model_validate(samples.card(samples.table(rows) | {"measures": measures})))
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert lines[-2:] == [["+0.004", "0.4%"], ["0.00", "61%"]]
+
+
 def test_the_shell_shortens_bars_so_that_no_line_is_cut_or_folded(capsys):
     items = [
         {"label": "A label of a good length", "value": value, "detail": "93 trades, 10 unsettled"}

@@ -1,4 +1,4 @@
-"""How text and numbers from a card are written on screen."""
+"""How text and numbers from a card are written, in the app and in the shell."""
 
 import math
 import re
