@@ -97,6 +97,7 @@ class CardAction(Model):
     tool: str = ""
     adds: dict[str, Any] | None = None  # to the card's input
     inside: str | None = None  # the field that takes the card's input, when it is compared
+    leaves_out: list[str] = []  # the fields of that input that are not compared
 
 
 class RowAction(Model):
@@ -122,6 +123,7 @@ class ToolSchema(Model):
     explains_trades: bool = False  # `bars` can say why each trade on its cards was made
     remembered: str | None = None  # a field whose last value an action's form starts with
     runs_bare: bool = False  # it needs no input
+    bars_in: list[str] = []  # the keys that lead to its timeframe, session and period
     choices: dict[str, str] = {}  # what may follow its command, for a picker, and what each is for
     trades_schema: dict[str, Any] | None = None  # of its input when that has `trades`
 
@@ -129,6 +131,14 @@ class ToolSchema(Model):
         """The tool as it takes the trader's real trades, if that is wanted and it can."""
         schema = self.trades_schema if wanted else None
         return self.model_copy(update={"input_schema": schema}) if schema else self
+
+    def bar_settings(self, given: Json) -> Json:
+        """The part of an input that chooses the bars. Of a list, that is its first item."""
+        for key in self.bars_in:
+            inner = given.get(key)
+            inner = inner[0] if inner and isinstance(inner, list) else inner
+            given = inner if isinstance(inner, dict) else given
+        return given
 
     @property
     def reads_trades(self) -> bool:

@@ -47,6 +47,7 @@ COMPARE = CardAction(
     kind="compare",
     tool="compare_backtests",
     help="Compare it with other backtests in the chat",
+    leaves_out=["title", "group_by"],
 )
 
 
@@ -153,6 +154,7 @@ class Tool:
     explains_trades: bool = False
     remembered: str | None = None
     runs_bare: bool = False
+    bars_in: Sequence[str] = ()
     choices: Mapping[str, str] = field(default_factory=dict)
     of_trades: tuple[type[Request], Callable[[Any, ToolContext], ToolResult]] | None = None
 

@@ -144,6 +144,7 @@ def schema_of(tool: Tool) -> ToolSchema:
         explains_trades=tool.explains_trades,
         remembered=tool.remembered,
         runs_bare=tool.runs_bare,
+        bars_in=list(tool.bars_in),
         choices=dict(tool.choices),
     )
 

@@ -108,10 +108,7 @@ _COMMANDS = [
     _of_data("/rolls SYMBOL", "List a future's rolls, or correct them"),
     _of_data("/events [FILE] [--name NAME]", "See or add dates for event()"),
     _of_data("/remove SYMBOL [--undo]", "Move a symbol's bars aside"),
-    _of_data(
-        "/trades [import FILE... | export FILE | remove NAME]",
-        "Bring your own trades, to /review them",
-    ),
+    _of_data("/trades [import FILE... | export FILE | remove NAME]", "Bring your own trades"),
     Command("/new", "Start a new chat", chats.new),
     Command("/chats [WORDS]", "Search, resume or delete saved chats", chats.search),
     Command("/retry", "Ask the unanswered question again", chats.retry, waits=True),

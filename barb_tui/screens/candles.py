@@ -32,15 +32,6 @@ REVISED = "The bars have changed since this card was made, so the chart may not 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
-def _setting(request: CardRequest | None, *names: str) -> str | None:
-    """A backtest names its bars at the top of its input; a query in `query`, or its first step."""
-    place: Any = request.input.get("query", request.input) if request else None
-    if isinstance(place, dict) and isinstance(place.get("steps"), list) and place["steps"]:
-        place = place["steps"][0]
-    values = [place.get(name) for name in names] if isinstance(place, dict) else []
-    return next((str(value) for value in values if value is not None), None)
-
-
 def _clock(moment: str) -> str:
     return one_line(moment[:16].replace("T", " "))
 
@@ -79,14 +70,17 @@ class CandleScreen(BarbScreen[None]):
         self.bars: Candles | None = None
         self.chart = CandleChart()
         self._symbol, self._rows, self._request = symbol, rows, request
-        self._signal_timeframe = _setting(request, "timeframe", "from") or "daily"
+        self._tool, given = self.session.catalog.tool_of(request), request.input if request else {}
+        given = self._tool.bar_settings(given) if self._tool else given
+        settings = {name: str(value) for name, value in given.items() if value is not None}
+        self._signal_timeframe = settings.get("timeframe") or settings.get("from") or "daily"
+        self._hours, self._period = settings.get("session"), settings.get("period")
+        self._whole_day = settings.get("orders_work") == WHOLE_DAY
         self._chosen_timeframe: str | None = None  # until the user zooms, whichever fits best
         self._heading, self._zooms = Static(id="heading"), Static(id="zooms")
         self._warning = Remark()
         self._zooms.auto_links = False
         self._parts: list[list[Content]] = []
-        self._period = _setting(request, "period")
-        self._whole_day = _setting(request, "orders_work") == WHOLE_DAY
 
     def subject(self) -> ChartSubject:
         return ChartSubject.of_day(self._rows[self.index])
@@ -134,7 +128,7 @@ class CandleScreen(BarbScreen[None]):
             first_day=subject.first_day.isoformat(),
             last_day=subject.last_day.isoformat(),
             timeframe=timeframe,
-            session=WHOLE_DAY if self._whole_day else _setting(self._request, "session"),
+            session=WHOLE_DAY if self._whole_day else self._hours,
             period=self._period,
             **more,
         )
@@ -246,8 +240,7 @@ class TradeScreen(CandleScreen):
         return ChartSubject.of_trade(row)
 
     def extras(self, subject: ChartSubject) -> dict[str, Any]:
-        trade, request = subject.trade, self._request
-        tool = self.session.catalog.tool_of(request)
+        trade, request, tool = subject.trade, self._request, self._tool
         if not (trade and trade.entry_time and request and tool and tool.explains_trades):
             return {}
         entry = {"entry_time": trade.entry_time, "entry_price": trade.entry_price}

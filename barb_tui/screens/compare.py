@@ -22,11 +22,12 @@ if TYPE_CHECKING:
 
 MOST_COMPARED = 8
 LONGEST_NAME = 40
-_NOT_COMPARED = ("title", "group_by")
+
+Comparable = tuple[CardJson, CardAction]  # a card, and its action that compares it
 
 
-def comparable(session: "Session", tool: ToolSchema) -> list[tuple[CardJson, CardAction]]:
-    """The chat's cards that this tool can compare, each with its action for that."""
+def comparable(session: "Session", tool: ToolSchema) -> list[Comparable]:
+    """The chat's cards that this tool can compare."""
     return [
         (card, action)
         for card in session.cards()
@@ -35,39 +36,39 @@ def comparable(session: "Session", tool: ToolSchema) -> list[tuple[CardJson, Car
     ]
 
 
-def _compared(card: CardJson) -> dict[str, Any]:
-    return {k: v for k, v in card["request"]["input"].items() if k not in _NOT_COMPARED}
+def _compared(card: CardJson, action: CardAction) -> dict[str, Any]:
+    return {k: v for k, v in card["request"]["input"].items() if k not in action.leaves_out}
 
 
-def _choices(card: CardJson) -> dict[str, str]:
+def _choices(card: CardJson, action: CardAction) -> dict[str, str]:
     """Its input's values, with those of an object such as the strategy among them."""
     fields: dict[str, Any] = {}
-    for name, value in _compared(card).items():
+    for name, value in _compared(card, action).items():
         fields |= value if isinstance(value, dict) else {name: value}
     return {key: one_line(as_text(value)) for key, value in fields.items() if value is not None}
 
 
-def names_for(cards: Sequence[CardJson]) -> list[str]:
+def names_for(cards: Sequence[Comparable]) -> list[str]:
     """Each card's title or, where titles repeat, what sets its request apart."""
     names: list[str] = []
-    for card in cards:
-        name, own = subject_of(card), _choices(card)
-        namesakes = [_choices(other) for other in cards if subject_of(other) == name]
+    described = [(subject_of(card), _choices(card, action)) for card, action in cards]
+    for title, own in described:
+        namesakes = [choices for other, choices in described if other == title]
         apart = [
             f"{key} {value}"
             for key, value in own.items()
             if any(other.get(key) != value for other in namesakes)
         ]
-        name = clip(", ".join(apart) or name, LONGEST_NAME - 4)
+        name = clip(", ".join(apart) or title, LONGEST_NAME - 4)
         names.append(f"{name} #{len(names) + 1}" if name in names else name)
     return names
 
 
-def compare_input(chosen: Sequence[tuple[CardJson, CardAction]], here: str) -> dict[str, Any]:
+def compare_input(chosen: Sequence[Comparable], here: str) -> dict[str, Any]:
     """The input that compares these cards. `here` is the chat's symbol."""
-    names, strategies = names_for([card for card, _ in chosen]), []
-    for name, (card, action) in zip(names, chosen, strict=True):
-        symbol, own = card["request"]["symbol"], _compared(card)
+    strategies = []
+    for name, (card, action) in zip(names_for(chosen), chosen, strict=True):
+        symbol, own = card["request"]["symbol"], _compared(card, action)
         own = {action.inside: own} if action.inside else own
         strategies.append({"name": name} | own | ({} if symbol == here else {"symbol": symbol}))
     return {"strategies": strategies}
@@ -90,7 +91,7 @@ class CompareScreen(Dialog):
         super().__init__("Compare backtests", Hint("space", "tick", "tick"), verb="compare")
         self._tool, self._cards = tool, comparable(self.session, tool)
         cards = [card for card, _ in self._cards]
-        self._names = names_for(cards)
+        self._names = names_for(self._cards)
         self._results = [_result(card) for card in cards]
         place = next((n for n, card in enumerate(cards) if card is current), len(cards) - 1)
         self._neighbour = place - 1 if place else 1

@@ -164,7 +164,7 @@ def line_at(request: FormRecord, blamed: str) -> tuple[FormLine | None, str]:
     """
     for record in [request, *(part for part in request.parts if isinstance(part, FormRecord))]:
         for path, line in lines_in(record):
-            for spelling in (path, path.replace("strategy.0.", "strategy.")):
+            for spelling in (path, path.replace(".0.", ".", 1)):
                 if f"{blamed}.".startswith(f"{spelling}."):
                     return line, blamed[len(spelling) + 1 :]
     return None, blamed

@@ -4,6 +4,7 @@ from unittest.mock import Mock
 
 import pytest
 
+from barb.tools.base import COMPARE
 from barb_tui.blocks.area_chart import AreaChartView
 from barb_tui.blocks.card import ShownCard, Unshown
 from barb_tui.blocks.table import SheetView
@@ -215,7 +216,7 @@ async def test_a_portfolio_is_compared_in_the_field_that_its_tool_names():
 
 def test_compared_cards_get_different_names():
     cards = [samples.backtest("Fade"), samples.backtest("Fade"), samples.backtest("Other")]
-    assert names_for(cards) == ["Fade", "Fade #2", "Other"]
+    assert names_for([(card, COMPARE) for card in cards]) == ["Fade", "Fade #2", "Other"]
 
 
 @pytest.mark.parametrize(

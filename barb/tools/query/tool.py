@@ -78,6 +78,7 @@ TOOL = Tool(
         "With select and no group_by, sort and limit choose the rows to aggregate."
     ),
     request=QueryRequest,
+    bars_in=("query", "steps"),
     run=run,
     examples={
         "What is the average range by weekday in 2024?": {
