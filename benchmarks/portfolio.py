@@ -2,7 +2,10 @@
 
 Each starts from bars in memory, and ends with its statistics. Barb also pays the dividends and runs
 a benchmark, where bt is given adjusted closes. bt is timed two ways: choosing the ten itself, and
-from a table of weights. Each time is the best of five, in CPU, so Barb's markets are warm.
+from a table of weights. Each time is the best of five, in CPU.
+
+A market keeps its monthly bars, holes and dividends once it has worked them out, as bt keeps its
+adjusted closes. So Barb's first run on new markets has a row of its own.
 """
 
 import time
@@ -17,6 +20,7 @@ from barb.portfolio.spec import USUAL_CAPITAL, Portfolio
 from barb.tools import run_tool
 from tests.portfolio.funds import adjusted, context_of, fund, sessions
 
+TRIES = 5
 SYMBOLS = [f"F{seed}" for seed in range(100)]
 REQUEST = {
     "symbols": SYMBOLS,
@@ -58,7 +62,7 @@ def by_bt(closes, steps):
 def timed(contenders):
     """They take turns, so that a busy spell on the machine slows them all."""
     found = {name: [] for name in contenders}
-    for _ in range(5):
+    for _ in range(TRIES):
         for name, work in contenders.items():
             start = time.process_time()
             equity = work()
@@ -71,8 +75,10 @@ def main():
     funds = {symbol: fund(days, seed) for seed, symbol in enumerate(SYMBOLS)}
     closes = pd.DataFrame({symbol: adjusted(frame) for symbol, frame in funds.items()})
     context = context_of(funds)
+    unused = [context_of(funds) for _ in range(TRIES)]
     contenders = {
         "Barb": lambda: by_barb(context),
+        "Barb, the first time": lambda: by_barb(unused.pop()),
         "Barb, with its card and two more scenarios": lambda: with_its_card(context),
         f"bt {bt.__version__}, choosing": lambda: by_bt(closes, choosing),
         f"bt {bt.__version__}, from weights": lambda: by_bt(closes, from_weights),

@@ -87,8 +87,9 @@ class Calendar:
     def regular_days(self, first: int, last: int) -> Days:
         """The days with a regular session, past or future, both ends included."""
         days = np.arange(first, last + 1, dtype=np.int32)
-        usual = np.isin(weekday(days), self.weekdays) & ~self.is_holiday(days)
-        return days[usual ^ np.isin(days, self.exceptions)]
+        in_week = np.array([day in self.weekdays for day in range(7)])
+        usual = in_week.take(weekday(days)) & ~self.is_holiday(days)
+        return days[usual ^ np.isin(days, self.exceptions) if self.exceptions else usual]
 
     def day_after(self, day: int) -> int:
         """The next with a regular session."""

@@ -98,7 +98,9 @@ class Dividends:
         if _holds_dividends(scale[same_day], (cash / traded)[same_day]):
             return cls(days[:0], cash[:0], closes[:0])
         scale[np.abs(scale) < np.where(same_day, 0.02, 0.3)] = 0
-        cash = tidied(cash_now * np.exp(pd.Series(scale).ffill().bfill().fillna(0).to_numpy()))
+        if np.isnan(scale).any():
+            scale = pd.Series(scale).ffill().bfill().fillna(0).to_numpy()
+        cash = tidied(cash_now * np.exp(scale))
         possible = cash < closes
         return cls(days[possible], cash[possible], closes[possible])
 
