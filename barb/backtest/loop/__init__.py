@@ -118,6 +118,7 @@ def _expect_orders(desk: Desk, place: int) -> None:
     if place + 4 < len(orders):
         prefetch(tape.starts, orders[place + 4].row)
         prefetch(tape.ends, orders[place + 4].row)
+        prefetch(desk.book.levels, (place + 4) * desk.book.levels.shape[1])
         first = tape.starts[orders[place + 1].row]
         for bar in range(first, first + AHEAD, 8):
             tape.expect(bar)

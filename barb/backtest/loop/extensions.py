@@ -134,7 +134,7 @@ class _Same(Protocol):
 
 
 def _prefetch(_: Any, array: Any, place: Any) -> Any:
-    """Start to load `array[place]` into the cache. A place past the end is harmless."""
+    """Start to load `array.flat[place]` into the cache. A place past the end is harmless."""
 
     def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
