@@ -89,7 +89,9 @@ class Calendar:
         days = np.arange(first, last + 1, dtype=np.int32)
         in_week = np.array([day in self.weekdays for day in range(7)])
         usual = in_week.take(weekday(days)) & ~self.is_holiday(days)
-        return days[usual ^ np.isin(days, self.exceptions) if self.exceptions else usual]
+        if self.exceptions:
+            usual ^= np.isin(days, self.exceptions)
+        return days.compress(usual)
 
     def day_after(self, day: int) -> int:
         """The next with a regular session."""
