@@ -1,5 +1,6 @@
-"""Each row has the values that a chart of its own contract showed."""
+"""Each row has the values that a chart of its own contract, or share count, showed."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,7 +12,7 @@ from barb.expressions.compiler import compile_expression
 from barb.expressions.registry import Accepts, Dimension, Fixed
 from barb.expressions.scope import Scope
 from barb.query import execute
-from tests.bars import candles, futures_hours, jumpy_walk
+from tests.bars import candles, futures_hours, jumpy_walk, market_of, minutes
 from tests.expressions.test_growth import doubling, nested
 from tests.expressions.values import OF_BARS, raw
 from tests.rolled import Future
@@ -63,16 +64,47 @@ def calls(function):
         yield f"{function.name}({', '.join(arguments)})"
 
 
-@pytest.mark.parametrize(
-    "name",
-    [n for n, f in OF_BARS.items() if f.group not in ("Calendar", "Events") and n != "rank"],
-)
+def uses(name):
+    texts = dict.fromkeys(calls(OF_BARS[name]))
+    return [f"so_far('week', {t})" if OF_BARS[name].role == "aggregate" else t for t in texts]
+
+
+OF_PRICES = [n for n, f in OF_BARS.items() if f.group not in ("Calendar", "Events") and n != "rank"]
+
+
+@pytest.mark.parametrize("name", OF_PRICES)
 def test_every_function(name):
-    for text in dict.fromkeys(calls(OF_BARS[name])):
-        if OF_BARS[name].role == "aggregate":
-            assert_as_charted(f"so_far('week', {text})")
-        else:
-            assert_as_charted(text)
+    for text in uses(name):
+        assert_as_charted(text)
+
+
+@cache
+def share_counts():
+    """A stock that splits four for one and then one for two, on Mondays; and each count's chart."""
+    market = market_of(jumpy_walk(STAMPS[: 46 * 20], seed=3), tick=0.25)
+    [history] = market.histories
+    days = history.bars.days.tolist()
+    histories = [replace(history, splits=((days[5], 4.0), (days[15], 0.5)))]
+    histories += [replace(history, bars=history.bars.times(scale)) for scale in (2, 0.5, 1)]
+    return [Scope.of(market.holding([h]).view(history.bars.size, "ETH")) for h in histories]
+
+
+def assert_as_split(text):
+    whole, *charts = (raw(text, scope) for scope in share_counts())
+    expected = np.choose(np.repeat([0, 1, 2], [46 * 5, 46 * 10, 46 * 5]), charts)
+    np.testing.assert_allclose(whole, expected, 1e-7, 1e-5, err_msg=text)
+
+
+@pytest.mark.parametrize("name", [name for name in OF_PRICES if name != "total_return"])
+def test_every_function_across_splits(name):
+    for text in uses(name):
+        assert_as_split(text)
+
+
+def test_a_wrong_power_would_be_noticed(monkeypatch):
+    monkeypatch.setattr(OF_BARS["atr"], "dimension", Dimension.INVARIANT)  # right for a roll
+    with pytest.raises(AssertionError):
+        assert_as_split("atr(3)")
 
 
 @pytest.mark.parametrize(
@@ -188,6 +220,30 @@ def test_a_group_is_in_its_own_last_contract():
         (201, 100),
         (309, 154),
     ]
+
+
+# WEEK from Tuesday, in minutes.
+BY_MINUTE = Future(
+    minutes("102 102", "101 101", "104 104", "105 105"), {"2024-01-04 09:30": 50}, "OTHER"
+).market()
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "text", "values"),
+    [
+        ("daily", WEEK, "close", [102, 101, 154, 155]),
+        ("daily", WEEK, "prev(close)", [100, 102, 151, 154]),
+        ("daily", BY_MINUTE, "close", [102, 101, 154, 155]),
+        ("daily", BY_MINUTE, "prev(close)", [None, 102, 151, 154]),
+        ("1m", WEEK, "close", [100, 102, 151, 154]),  # the last that is known at the open
+    ],
+)
+def test_with_daily_bars_another_symbols_roll_is_matched_by_its_day(own, other, text, values):
+    bars = candles("1 1 1 1", "2024-01-02") if own == "daily" else minutes(*["1 1"] * 4)
+    query = {"from": own, "map": {"x": f"of('OTHER', {text})"}}
+    query |= {"group_by": "date()", "select": {"x": "last(x)"}}
+    rows = execute(query, market_of(bars), others={"OTHER": other})["table"]
+    assert [row["x"] for row in rows] == values
 
 
 def test_a_later_step_reads_a_mapped_price_across_the_roll():

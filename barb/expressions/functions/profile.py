@@ -49,7 +49,9 @@ def _value_area(scope: Scope, runs: Runs, share: float) -> tuple[Floats, Floats]
     base, edges = scope.view.base, scope.view.starts
     rows = scope.view_rows(runs.rows)
     heads = runs.starts[:-1]
-    tick = _ticks(scope, base.open[edges[rows[heads]]])
+    first_bars = edges[rows[heads]]
+    scales = scope.view.history.scale_on(base.day[first_bars])  # later splits divided the tick too
+    tick = _ticks(scope, base.open[first_bars] * scales) / scales
     floor = np.round(np.minimum.reduceat(scope.view.rows.low[rows], heads) / tick)
     levels = np.round(np.maximum.reduceat(scope.view.rows.high[rows], heads) / tick) - floor + 1
     wanted = np.zeros(len(rows), dtype=bool)
