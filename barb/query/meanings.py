@@ -12,6 +12,7 @@ from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import NUMERIC, Kind
 from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Variable, Warm
 from barb.expressions.registry import Dimension
+from barb.market.timeframes import DAILY, Timeframe
 
 MAX_LABEL = 60
 
@@ -51,6 +52,7 @@ class Meaning:
     unit: ColumnUnit = ""
     move: bool = False  # a rise or a fall, so it takes a sign
     ahead: int = 0  # how many later rows it reads
+    until: Timeframe = DAILY  # it may read on to the end of the row's day, week or month
     clock: bool = False  # it follows the row's time of day
     bins: Call | None = None  # the call of `bin` that made it
     inputs: Inputs = frozenset()
@@ -130,7 +132,13 @@ def _measured(node: Node, names: Mapping[str, Meaning]) -> Meaning:
         return _measured(node.inner, names)
     if isinstance(node, Elsewhere):
         inner = _measured(node.inner, names)
-        return Meaning(unit=inner.unit, move=inner.move, inputs=_inputs(node, []))
+        return Meaning(
+            unit=inner.unit,
+            move=inner.move,
+            ahead=0 if node.form == "during" else inner.ahead,  # there the rows are base bars
+            until=node.span if node.span and node.form == "rest_of" else inner.until,
+            inputs=_inputs(node, []),
+        )
     parts = [_measured(part, names) for part in node.parts]
     ahead, inputs = max((part.ahead for part in parts), default=0), _inputs(node, parts)
     if not isinstance(node, Call):
@@ -147,6 +155,7 @@ def _measured(node: Node, names: Mapping[str, Meaning]) -> Meaning:
         unit=unit,
         move=moves and unit in ("pts", "%"),
         ahead=ahead + node.length if node.calls("next") else ahead,
+        until=max((part.until for part in parts), default=DAILY),
         clock=any(part.clock for part in parts) if parts else node.calls("time", "hour"),
         bins=node if node.calls("bin") else None,
         inputs=inputs,

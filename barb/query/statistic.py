@@ -92,7 +92,7 @@ class Statistic:
         group, day = group[order], day[order]
         low = high = np.full(size, np.nan)
         if self.has_interval and len(group):
-            clusters = run_starts(group, day // _cluster_days(scope, self.meaning.ahead))[:-1]
+            clusters = run_starts(group, day // _cluster_days(scope, self.meaning))[:-1]
             with np.errstate(all="ignore"):
                 low, high = _interval(x[known][order], group, clusters, size, self.is_share)
         days = np.bincount(group[run_starts(group, day)[:-1]], minlength=size)
@@ -118,9 +118,10 @@ def _day_places(scope: Scope) -> NDArray[np.int32]:
     return np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))[scope.kept]
 
 
-def _cluster_days(scope: Scope, ahead: int) -> int:
+def _cluster_days(scope: Scope, meaning: Meaning) -> int:
     rows = scope.view.rows
-    days = math.ceil(ahead * len(rows.days) / len(rows))
+    spans = len(np.unique(rows.periods(meaning.until, rows.days)))
+    days = math.ceil(max(meaning.ahead * len(rows.days) / len(rows), len(rows.days) / spans))
     return 2 * days if days > 1 and not scope.grouped else 1
 
 

@@ -66,13 +66,22 @@ def test_luck_sets_one_group_in_twenty_apart(sizes):
     assert np.mean(apart) == pytest.approx(0.05, abs=0.012)
 
 
-def test_days_that_share_their_future_count_as_one():
+@pytest.mark.parametrize(
+    "later",
+    [
+        "next(close, 10) - close",
+        "of('TEST', next(close, 10) - close)",
+        "rest_of('week', last(close)) - close",
+        "rest_of('month', last(close)) - close",
+    ],
+)
+def test_days_that_share_their_future_count_as_one(later):
     close = 9_000 + np.random.default_rng(2).normal(size=TRIALS * 200).cumsum()
     index = pd.bdate_range("1850-01-07", periods=len(close))
     trial = np.arange(TRIALS).repeat(200)
     bars = pd.DataFrame({**dict.fromkeys(OHLC, close), "volume": trial + 1}, index)
-    later = {"later": "next(close, 10) - close"}
-    assert held(intervals(bars, map=later, group_by="volume", select="mean(later)"), 0) >= 0.9
+    found = intervals(bars, map={"later": later}, group_by="volume", select="mean(later)")
+    assert held(found, 0) >= 0.9
 
 
 def said(**query):
