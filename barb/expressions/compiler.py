@@ -261,7 +261,10 @@ class _Compiler:
         for parameter, part in arguments.items():
             if function.role == "aggregate" and isinstance(part, Call | Variable | Elsewhere):
                 arguments[parameter] = Warm(part.text, part.kind, part.known, part)
-        return self._apply(tree, function, result, tuple(arguments.values()))
+        call = self._apply(tree, function, result, tuple(arguments.values()))
+        if call.reads_bars:
+            self.scope.require_bars()
+        return call
 
     def _bind(
         self, tree: ast.Call, names: list[str], required: int, signature: str

@@ -92,12 +92,14 @@ class Scope:
     ) -> "Scope":
         return cls(view, len(view.rows), check, others, session=view.session, **fields)
 
+    def require_bars(self) -> None:
+        if self.grouped:
+            columns = ", ".join(self.names)
+            raise BarbError(f"These rows are groups, with only the columns {columns}.")
+
     @cached_property
     def bars(self) -> Bars:
-        if self.grouped:
-            raise BarbError(
-                f"These rows are groups, with only the columns {', '.join(self.names)}."
-            )
+        self.require_bars()
         bars = self.view.rows if self.kept is _ALL else self.view.rows.take(self.kept)
         return bars.less(self.shift).times(self.scale)
 

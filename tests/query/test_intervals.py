@@ -127,3 +127,20 @@ def test_a_head_start_gets_its_range_and_no_figure_for_all_days():
     text = said(where="gap > 0.25", select="pct(low <= prev(close))")
     assert "95% range" in text
     assert "all days" not in text
+
+
+def verdicts(*spans, **query):
+    """Of days that close at each span's two prices in turn. A span's volume is its number."""
+    bars = candles(" ".join(f"{low} {high} " * 20 for low, high in spans))
+    bars["volume"] = np.arange(1, len(spans) + 1).repeat(40)
+    result = run_tool("run_query", {"query": query}, ToolContext(market_of(bars)))
+    return result.model_response
+
+
+@pytest.mark.parametrize("select", ["mean(close)", "round(mean(close))"])
+def test_rounding_a_figure_changes_no_verdict(select):
+    alike = (10.2, 10.76), (10.2, 10.84)  # 10.48 and 10.52, each give or take 0.1
+    apart = (10.0, 10.2), (10.3, 10.5)  # 10.1 and 10.4, each give or take 0.03
+    assert "holds the usual figure" in verdicts(*alike, where="volume == 1", select=select)
+    assert "may be luck" in verdicts(*alike, group_by="volume", select=select)
+    assert "Luck would seldom" in verdicts(*apart, group_by="volume", select=select)

@@ -44,8 +44,6 @@ def value_area_low(scope: Scope, runs: Runs, percent: AreaPercent = 70) -> Price
 
 def _value_area(scope: Scope, runs: Runs, share: float) -> tuple[Floats, Floats]:
     """Its lows and its highs, at the places that are wanted. With no share, both are the poc."""
-    if scope.grouped:
-        raise BarbError("A volume profile needs bars, and these rows are groups.")
     base, edges = scope.view.base, scope.view.starts
     rows = scope.view_rows(runs.rows)
     heads = runs.starts[:-1]
