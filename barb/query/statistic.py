@@ -46,12 +46,16 @@ class Statistic:
     scope: Scope  # of the rows that it aggregates
 
     @property
-    def aggregate(self) -> Node | None:
-        """The one aggregate that it is, rounded or not. None for arithmetic on aggregates."""
+    def unrounded(self) -> Node:
         node = self.node
         while node.calls("round"):
             node = node.parts[0]
-        return node if node.is_aggregate else None
+        return node
+
+    @property
+    def aggregate(self) -> Node | None:
+        """The one aggregate that it is, rounded or not. None for arithmetic on aggregates."""
+        return self.unrounded if self.unrounded.is_aggregate else None
 
     @property
     def is_count(self) -> bool:
@@ -77,6 +81,12 @@ class Statistic:
 
     def values(self, runs: Runs) -> Values:
         return Values(evaluate_aggregate(self.node, self.scope, runs), self.node.kind)
+
+    def exactly(self, runs: Runs, values: Floats) -> Floats:
+        """Its values on these runs as they were before any `round`, to compare with intervals."""
+        if self.unrounded is self.node:
+            return values
+        return evaluate_aggregate(self.unrounded, self.scope, runs)
 
     def intervals(self, runs: Runs) -> GroupIntervals:
         scope, call, size = self.scope, self.aggregate, len(runs.starts) - 1

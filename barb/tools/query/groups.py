@@ -56,7 +56,7 @@ class GroupedAnswer:
         self.tested = bool(self.whole) and not decided
         self.apart = np.zeros(table.scope.size, dtype=bool)  # further out than luck would put it
         if self.tested:
-            self.apart = stand_apart(self.of_every_group, every)
+            self.apart = stand_apart(lead.exactly(outcome.runs, self.of_every_group), every)
         self.styles = {name: Style(table.meaning(name)) for name in table.names}
         self.added: dict[str, NDArray[Any]] = {}  # the columns that only the card has
         self._add_counts()

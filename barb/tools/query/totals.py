@@ -128,7 +128,9 @@ class OverallFigure:
         nearly_all = len(self.outcome.source) > 0.9 * self.outcome.in_period.sum()
         if self.span is None or self.usual is None or nearly_all:
             return None
-        return self.span[0] <= self.usual <= self.span[1]
+        in_period = Runs.of_all(np.flatnonzero(self.outcome.in_period))
+        [usual] = self.figure.exactly(in_period, np.array([self.usual]))
+        return bool(self.span[0] <= usual <= self.span[1])
 
     def _remark(self) -> str:
         figure, outcome = self.figure, self.outcome
