@@ -111,9 +111,9 @@ def cleaned(value: T) -> T:
 
 
 def without_typed_keys(text: str, typed: str) -> str:
-    """The same, and without the later lines of any key in `typed`, the latest keystrokes.
+    """The text without secrets, or the later lines of any key in `typed`, the latest keystrokes.
 
-    Its first line has been hidden or sent by then, so the text alone can't show what they are.
+    A key's first line is hidden or sent by then, so the text alone can't show what the rest are.
     """
     for found in _CLAUDE_KEY.finditer(typed):
         for _, piece in _NEXT_PIECE.findall(typed, found.end(), _end_of_key(found)):

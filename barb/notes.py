@@ -4,7 +4,7 @@ A warning may change the trader's decision: it has a size, and says what to do. 
 of the answer. Any other sentence is an assumption.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -49,12 +49,17 @@ def texts(notes: Iterable[Note]) -> list[str]:
     return [note.text for note in notes]
 
 
+def listed(items: Sequence[str], word: str = "and") -> str:
+    """As in "A, B and C"."""
+    return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
 def some_of(names: Iterable[str], most: int = 6) -> str:
-    """As in "A, B and C"; and of too many, "A, B and 7 more"."""
-    listed = list(dict.fromkeys(names))
-    if len(listed) > most:
-        listed = [*listed[: most - 1], f"{len(listed) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
+    """Each once; and of too many, "A, B and 7 more"."""
+    shown = list(dict.fromkeys(names))
+    if len(shown) > most:
+        shown = [*shown[: most - 1], f"{len(shown) - most + 1} more"]
+    return listed(shown)
 
 
 def counted(count: int, noun: str) -> str:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from barb.expressions.functions import FUNCTIONS
@@ -10,6 +10,7 @@ from barb.expressions.kinds import MONTHS, WEEKDAYS
 from barb.expressions.registry import FORMS
 from barb.expressions.syntax import IF_STAND_IN, arguments_of, parsed
 from barb.market.bars import COLUMNS
+from barb.notes import listed
 
 _BARS = {f"{span}ly": span for span in ("week", "month", "quarter", "year")} | {"daily": "day"}
 _LIST = ast.List | ast.Tuple | ast.Set
@@ -103,7 +104,7 @@ class English:
             case ast.Constant(value=value):
                 return _constant(value)
             case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
-                return _listed([self._words(item) for item in items], "or")
+                return listed([self._words(item) for item in items], "or")
             case ast.Name():
                 return self._name(tree)
             case ast.Call(func=ast.Name(id=name)):
@@ -162,7 +163,7 @@ class English:
             items = right.elts if isinstance(right, _LIST) else [right]
             values = (item.value if isinstance(item, ast.Constant) else None for item in items)
             names = (numbered.get(v) if isinstance(v, int) else None for v in values)
-            other = _listed([n or self._words(i) for n, i in zip(names, items, strict=True)], "or")
+            other = listed([n or self._words(i) for n, i in zip(names, items, strict=True)], "or")
         else:
             other = self._words(right)
         relation = _COMPARISONS[kind][called in _TIMES or bool(_CLOCK_OR_DATE.fullmatch(other))]
@@ -193,7 +194,7 @@ class English:
             return f"the previous {self.bar}'s {self._called(given['x'])}"
         if name == "prev" and words["n"] == "1" and self._called(given["x"]) in _EXTREMES:
             return " of the previous ".join(words["x"].rsplit(" of the last ", 1))
-        words["all"] = _listed([whole[each] for each in call.args], "and")
+        words["all"] = listed([whole[each] for each in call.args])
         arguments = {key: _Argument(text, self.bar) for key, text in words.items()}
         return FUNCTIONS[name].phrase.format(bar=self.bar, **arguments)
 
@@ -240,7 +241,3 @@ def _is_logic(tree: ast.expr) -> bool:
     chain = isinstance(tree, ast.Compare) and len(tree.ops) > 1
     negation = isinstance(tree, ast.UnaryOp) and isinstance(tree.op, ast.Not)
     return chain or negation or isinstance(tree, ast.BoolOp)
-
-
-def _listed(items: Sequence[str], word: str) -> str:
-    return f" {word} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

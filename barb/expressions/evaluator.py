@@ -63,7 +63,7 @@ def rows_where(condition: Node, scope: Scope) -> Ints:
 
 
 def adjusted(node: Node, scope: Scope, values: Floats, slope: float, rows: Ints | slice) -> Floats:
-    """Values that are in the node's contract or share count on these rows, on the adjusted bars."""
+    """Turns the node's values on these rows from prices that traded into adjusted ones."""
     if not (slope and scope.adjusted):
         return values
     read = _as_read(node, scope)
@@ -337,7 +337,8 @@ def _by_contract(node: Node, scope: Scope, joins: dict[Node, Join]) -> Floats:
     linear: dict[Node, Floats] = {}
     for spans in stretches.values():
         first = spans[0][0]
-        shift, scale = ({h: s[first] for h, s in each.items()} for each in (shifts, scales))
+        shift = {history: by_row[first] for history, by_row in shifts.items()}
+        scale = {history: by_row[first] for history, by_row in scales.items()}
         shown = _Chart(shift, scale, linear, joins).computed(node, scope, first, spans[-1][1])
         for start, stop in spans:
             values[start:stop] = shown[start - first : stop - first]

@@ -50,7 +50,7 @@ class Reads(Flag):
     TRADE = auto()  # a strategy's open trade
     ACCOUNT = auto()  # a strategy's closed trades
     OTHER_ROWS = auto()  # at least one; a parameter that counts rows or days implies it
-    # So do these, which say how many. Without one a function is still right, but may be slow.
+    # Each of these implies it too, and says how many. With none a function is right, but slower.
     WINDOW = auto()  # no more than its length
     FADING = auto()  # all known values, but the old ones fade
     SEARCH = auto()  # back to a row that suits it
@@ -66,9 +66,9 @@ class Follows(Enum):
 
 
 class Dimension(Enum):
-    """What a result measures, beside its source: its arguments, or else the bars' prices.
+    """What a result measures. Its source is its arguments or, with none, the bars' prices.
 
-    That says how a roll or a split changes it (evaluator.py), and gives it a unit on a card.
+    This says how a roll or a split changes it (evaluator.py), and gives it a unit on a card.
     """
 
     UNKNOWN = auto()

@@ -68,11 +68,11 @@ class Meaning:
         return width if isinstance(width, float) else None
 
     def follows_from(self, read: Inputs) -> bool:
-        """Whether those are all that it reads, so that choosing rows by them chooses it too."""
+        """Whether it reads only what a filter or a key `read`, which then decides it too."""
         return bool(self.inputs) and self.inputs <= read
 
     def has_head_start(self, read: Inputs) -> bool:
-        """Whether those are part of what it reads, so that even random prices would link them.
+        """Whether it reads some of the same, so that even random prices would link the two.
 
         A gap's size sets how far it is to fill. Only their last price may be shared: it is where
         a fair move starts from.

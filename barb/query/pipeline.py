@@ -133,7 +133,7 @@ class QueryOutcome:
         self.decided = int(self.in_period.sum())  # the period's rows on which `where` is known
         self.source = RowSet(scope, self._filtered(meanings), meanings)
         self.table = self.source  # the rows, the groups, or one row of figures
-        if ranks_rows := _ranks_rows(step):
+        if _ranks_rows(step):
             self.source = self._sorted_and_cut()
             self.chosen_by |= self.source.inputs(self.sorted_by)
         self.runs = Runs.of_all(self.source.rows)  # each group's rows, before any sort or limit
@@ -141,7 +141,7 @@ class QueryOutcome:
             self.table = self._aggregated()
         if not self.single_row:
             self.table = self._sorted_and_cut()
-        elif (step.sort or step.limit) and not ranks_rows:
+        elif (step.sort or step.limit) and not self.sorted_by:
             scope.note(warning(_NOTHING_TO_SORT))
 
     @property

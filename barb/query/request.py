@@ -60,8 +60,8 @@ class Query(QueryStep):
     def _steps_stand_alone(self) -> Self:
         if self.steps is None:
             return self
-        for name in self.model_dump(by_alias=True, exclude_defaults=True, exclude={"steps"}):
-            raise FieldError({name: "With steps, this belongs inside a step."})
+        if strays := list(self.model_dump(by_alias=True, exclude_defaults=True, exclude={"steps"})):
+            raise FieldError({strays[0]: "With steps, this belongs inside a step."})
         if sum(len(step.map) for step in self.steps) > MAX_COLUMNS:
             raise FieldError({"steps": f"The steps may map {MAX_COLUMNS} columns in all."})
         first = self.steps[0]

@@ -32,8 +32,9 @@ class PortfolioRequest(Portfolio, Titled):
     @classmethod
     def within(cls, given: Mapping[str, Any]) -> "PortfolioRequest":
         """From a request's `portfolio`. The fields beside it are its defaults."""
-        for name in given.keys() - {"portfolio", *SHARED_WITH_PORTFOLIOS}:
-            raise FieldError({name: "This is for a strategy, and can't go with a portfolio."})
+        if strays := given.keys() - {"portfolio", *SHARED_WITH_PORTFOLIOS}:
+            problem = "This is for a strategy, and can't go with a portfolio."
+            raise FieldError({min(strays): problem})
         with in_field("portfolio"):
             own = given["portfolio"]
             shared = {name: value for name, value in given.items() if name != "portfolio"}

@@ -70,7 +70,7 @@ class GroupedAnswer:
         rows = table[: rows_on_card(table, listed)].records(table.names)
         for name, column in self.added.items():
             for row, cell in zip(rows, column[: len(rows)].tolist(), strict=True):
-                row[name] = None if cell != cell else cell
+                row[name] = None if math.isnan(cell) else cell
         if outcome.step.columns:
             listed = {name: listed[name] for name in outcome.shown_columns(table)}
         result.headline = self._headline()
@@ -170,10 +170,8 @@ class GroupedAnswer:
 
     def _spread(self, binned: Values) -> str:
         """A histogram in a sentence."""
-        meaning, found = (
-            self.table.meanings[self.keys[0]],
-            np.percentile(binned.array, [25, 50, 75]),
-        )
+        meaning = self.table.meanings[self.keys[0]]
+        found = np.percentile(binned.array, [25, 50, 75])
         write = Style.brief(meaning, found).write
         low, median, high = map(write, cells(Values(found, binned.kind), self.outcome.scope))
         half = f"half of {counted(len(binned.array), self.outcome.noun)}"
@@ -245,15 +243,13 @@ class GroupedAnswer:
         keys, lead, key = self.keys, self.lead.name, self.keys[0]
         used = [*keys, lead, *filter(None, (self.low_key, self.high_key, self.thin_key))]
         measures = {name: self.styles[name].measure for name in used}
-        shared: dict[str, Any] = {
-            "value_key": lead,
-            "thin_key": self.thin_key,
-            "measures": measures,
-        }
+        shared: dict[str, Any] = {"value_key": lead, "thin_key": self.thin_key}
         whole = len(rows) == len(self.apart)  # so a missing group is an empty one
         if len(keys) == 2 and whole:
             if grid := self._filled(rows, used, MAX_HEATMAP_CELLS):
-                result.add(Heatmap(y_key=key, x_key=keys[1], rows=grid, **shared))
+                result.add(
+                    Heatmap(y_key=key, x_key=keys[1], rows=grid, measures=measures, **shared)
+                )
             else:
                 limit = f"A heatmap has at most {MAX_HEATMAP_CELLS:,} cells, so there is none."
                 result.notes.append(limit)
@@ -271,7 +267,7 @@ class GroupedAnswer:
         if keys[1:]:
             measures[key] = Style(Meaning(" · ".join(self.styles[k].label for k in keys))).measure
         shared |= {"low_key": self.low_key, "high_key": self.high_key}
-        result.add(BarChart(category_key=key, rows=bars, **shared))
+        result.add(BarChart(category_key=key, rows=bars, measures=measures, **shared))
 
     def _bars(self, rows: list[Row], used: list[str]) -> list[Row]:
         """Each with its name under the first key."""
@@ -285,9 +281,8 @@ class GroupedAnswer:
         call = self.table.meanings[self.keys[0]].bins
         if call is None or self.keys[1:]:
             return None
-        return Values(
-            evaluate(call.parts[0], self.outcome.scope)[self.outcome.runs.rows], call.kind
-        )
+        on_every_row = evaluate(call.parts[0], self.outcome.scope)
+        return Values(on_every_row[self.outcome.runs.rows], call.kind)
 
     def _filled(self, rows: list[Row], used: list[str], most: int) -> list[Row]:
         """A row for every combination of the keys' values; none if they are too many."""

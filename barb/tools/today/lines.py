@@ -36,7 +36,7 @@ class Estimate:
     @classmethod
     def of(cls, moment: Moment, title: str, **query: Any) -> "Estimate":
         query = {"period": moment.period()} | query
-        outcome = run_query(Query.parse(query), moment.market)
+        outcome = run_query(Query.parse(query), moment.market, moment.check)
         found = outcome.lead.intervals(outcome.runs)
         value, low, high = (
             None if math.isnan(each[0]) else round(float(each[0]), 10)
@@ -63,28 +63,30 @@ class DayLevel:
     request: dict[str, Any]
 
 
-def levels(moment: Moment) -> Iterator[DayLevel | None]:
-    """None for one that these bars can't give."""
+def levels(moment: Moment) -> Iterator[DayLevel]:
+    """Those that these bars can give."""
+    for key, name, level, edge in _definitions(moment):
+        if (price := moment.value(level)) is not None:
+            yield _level(moment, key, name, level, round(price, 10), edge)
+
+
+def _definitions(moment: Moment) -> Iterator[tuple[str, str, str, int]]:
+    """Each one's key, name, expression, and the way in which it breaks: 1 up, -1 down."""
     session, hours = moment.view.session, moment.market.instrument.hours
-    before = f"{day_date(moment.earlier_days[-1]):%a}"
-    yield _level(moment, "prior_high", f"{before} high", "prev(high)", 1)
-    yield _level(moment, "prior_low", f"{before} low", "prev(low)", -1)
-    yield _level(moment, "prior_close", f"{before} close", "prev(close)")
+    yield "prior_high", "Prior high", "prev(high)", 1
+    yield "prior_low", "Prior low", "prev(low)", -1
+    yield "prior_close", "Prior close", "prev(close)", 0
     for end in ("high", "low") if session else ():
         area = f"during('{session}', value_area_{end}(), 1)"
-        yield _level(moment, f"value_area_{end}", f"{before} value {end}", area)
+        yield f"value_area_{end}", f"Prior value {end}", area, 0
     if (night := hours.night) and moment.clock and moment.clock > night.start:
         window = night.name if moment.clock >= night.end else hours.span(night.start, moment.clock)
-        for end, extreme, edge in (("high", "max", 1), ("low", "min", -1)):
-            level = f"during('{window}', {extreme}({end}))"
-            yield _level(moment, f"overnight_{end}", f"{night.name.title()} {end}", level, edge)
+        yield "overnight_high", f"{night.name.title()} high", f"during('{window}', max(high))", 1
+        yield "overnight_low", f"{night.name.title()} low", f"during('{window}', min(low))", -1
 
 
-def _level(moment: Moment, key: str, label: str, level: str, edge: int = 0) -> DayLevel | None:
-    """`level` is its expression. `edge` is 1 for a high, which breaks upwards, and -1 for a low."""
-    if (price := moment.value(level)) is None:
-        return None
-    price, hours = round(price, 10), moment.market.instrument.hours
+def _level(moment: Moment, key: str, name: str, level: str, price: float, edge: int) -> DayLevel:
+    label = name.replace("Prior", f"{day_date(moment.earlier_days[-1]):%a}")
     side = int(np.sign(price - moment.price)) or edge or 1
     end, extreme, beyond = ("high", "max", ">") if side > 0 else ("low", "min", "<")
     is_gap = key == "prior_close" and moment.clock and not moment.market.calendar.every_day
@@ -94,7 +96,6 @@ def _level(moment: Moment, key: str, label: str, level: str, edge: int = 0) -> D
     if happened and edge:
         passed = f"open <= {level} < high" if edge > 0 else f"open >= {level} > low"
         outcome = "broke" if moment.value(passed) else "reached"
-    name = label if key.startswith("overnight") else f"Prior{label[3:]}"
     usual = moment.value(USUAL_RANGE)
     if happened or not usual or (key == "prior_close" and not moment.view.session):
         period = f"{day_date(moment.earlier_days[-9:][0])}:{day_date(moment.day)}"
@@ -106,7 +107,7 @@ def _level(moment: Moment, key: str, label: str, level: str, edge: int = 0) -> D
     margin = max(_SHARE_OF_ITSELF * distance, _SHARE_OF_THE_RANGE)
     filters = [f"{max(distance - margin, 0):.2f} <= distance <= {distance + margin:.2f}"]
     if moment.is_open:
-        so_far = hours.span(moment.view.window.start, moment.clock or 0)
+        so_far = moment.market.instrument.hours.span(moment.view.window.start, moment.clock or 0)
         filters.append(f"not during('{so_far}', {extreme}({end})) {beyond} level")
     if moment.market.calendar.known:
         filters.append("not is_half_day()")
@@ -148,9 +149,7 @@ class DayEvent:
 def events(moment: Moment) -> Iterator[DayEvent]:
     """Releases in the order of their times, then an expiry, a half day and a roll."""
     hours = moment.market.instrument.hours
-    lists = [
-        name for name in sorted(event_lists()) if not name.startswith("GDP_")
-    ]  # each is also GDP
+    lists = sorted(name for name in event_lists() if not name.startswith("GDP_"))  # GDP has those
     lists += [OPEX] if moment.market.calendar.known else []
     clocks = {n: moment.value(f"event_time('{n}')") for n in lists if moment.value(f"event('{n}')")}
     found = [

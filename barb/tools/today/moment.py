@@ -12,7 +12,7 @@ from barb.errors import BarbError
 from barb.expressions.compiler import compile_expression
 from barb.expressions.evaluator import evaluate
 from barb.expressions.joins import hours_of_a_day
-from barb.expressions.scope import Scope
+from barb.expressions.scope import Check, Scope
 from barb.market.bars import Bars, Ints, day_date
 from barb.market.market import History, Market
 from barb.market.next_bar import with_next_bar
@@ -68,7 +68,7 @@ def _wall(market: Market, seconds: int) -> datetime:
 class Moment:
     """The end of the bars that reach furthest."""
 
-    def __init__(self, market: Market) -> None:
+    def __init__(self, market: Market, check: Check) -> None:
         usable = [history for history in market.histories if history.bars.size <= DAILY]
         if not usable:
             raise BarbError(f"{market.instrument.symbol} has no daily or finer bars.")
@@ -81,7 +81,7 @@ class Moment:
             return int(history.bars.day[-1]) * DAY + close
 
         latest = max(usable, key=reach)
-        self.market = market
+        self.market, self.check = market, check
         self.view = view = market.holding([latest]).view(DAILY)  # the usual session's days
         self.bars = view.history.bars  # in and out of the session
         self.end = int(_ends(market, latest)[-1])

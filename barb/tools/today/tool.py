@@ -48,20 +48,16 @@ def run(request: TodayRequest, context: ToolContext) -> ToolResult:
         with in_field("at"):
             market = until(context.market, time)
         context = replace(context, market=market, others=cache(lambda s: until(others(s), time)))
-    moment = Moment(context.market)
+    moment = Moment(context.market, context.check)
     stale = moment.is_stale(time) and not context.market.instrument.synthetic
-    levels = []
-    for level in lines.levels(moment):
-        context.check()
-        levels += [level] if level else []
-    usual, events = lines.usual_range(moment), list(lines.events(moment))
+    levels, events = list(lines.levels(moment)), list(lines.events(moment))
+    usual = lines.usual_range(moment)
     strategies = dict(_strategies(moment, context))
     ladder, rows = _ladder(moment, levels), list(_day_rows(moment, usual, events))
     for name, orders in strategies.items():
         card = _opens({"tool": "read_playbook", "name": name})
-        rows += [
-            {"what": name, "says": f"was: {each}" if stale else each} | card for each in orders
-        ]
+        for order in orders:
+            rows.append({"what": name, "says": f"was: {order}" if stale else order} | card)
     day = listing({"what": "The day", "says": ""}, rows, "day", unfolded=True)
     result = ToolResult(f"{day_date(moment.day):%A %Y-%m-%d}", [ladder, day])
     result.extent = "stale" if stale else "in session" if moment.is_open else "before the open"
