@@ -19,7 +19,6 @@ from barb.assistant.loop import ToolLoop
 from barb.assistant.pricing import PRICES
 from barb.backend.starters import STARTERS
 from barb.contract.backend import (
-    MAX_MESSAGE_CHARACTERS,
     BackendError,
     Conversation,
     Feature,
@@ -31,7 +30,7 @@ from barb.contract.backend import (
     Unavailable,
 )
 from barb.contract.events import CardJson, Emit, Event, Json
-from barb.contract.text import printable
+from barb.contract.text import MAX_MESSAGE_CHARACTERS, printable
 from barb.credentials import cleaned, without_secrets
 from barb.errors import OUT_OF_MEMORY, BarbError, Cancelled, FieldError
 from barb.folders import data_folder

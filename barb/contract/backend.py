@@ -11,8 +11,6 @@ from barb.contract.events import CardJson, Event, Json, ToolCall, Unchecked, Usa
 from barb.contract.routes import route
 from barb.contract.text import printable
 
-MAX_MESSAGE_CHARACTERS = 10_000
-
 Progress = Callable[[int, int], None]  # done, total
 
 # "tools": tool_schemas, reference, run_tool and its helpers. "bars": bars.

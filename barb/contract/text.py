@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+MAX_MESSAGE_CHARACTERS = 10_000
+
 # Control characters but for newline and tab, bidirectional overrides, and lone surrogates.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 

@@ -1,1 +1,1 @@
-"""The blocks of a card as widgets. `registry` lists them; each type has a file of its own."""
+"""The blocks of a card as widgets. `card` says which draws each type."""

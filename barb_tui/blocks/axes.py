@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 from barb.contract.cards import Cell
 from barb.contract.formats import LARGEST_PLAIN, MAX_DECIMALS, NumberFormat, cell_text
-from barb_tui.blocks.canvas import Label
+from barb_tui.blocks.drawing import Label
 
 LARGEST_DRAWN = 1e100  # arithmetic on an axis must not overflow
 SMALLEST_SPAN = 1e-100

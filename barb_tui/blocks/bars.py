@@ -22,8 +22,18 @@ from barb.contract.formats import (
 )
 from barb.contract.labels import THIN, column_name, is_thin, measure_of, readable
 from barb_tui.blocks.axes import ValueAxis, fits, spaced, thinned, why_not_drawn
-from barb_tui.blocks.canvas import Canvas, Label
-from barb_tui.blocks.drawing import ACCENT, FAINT, MUTED, PLAIN, Look, aside, flow, tone
+from barb_tui.blocks.drawing import (
+    ACCENT,
+    FAINT,
+    MUTED,
+    PLAIN,
+    Canvas,
+    Label,
+    Look,
+    aside,
+    flow,
+    tone,
+)
 
 MAX_BARS = 500
 MAX_INLINE_BARS = 12

@@ -19,8 +19,7 @@ from barb.contract.formats import (
 )
 from barb.contract.labels import THIN, is_thin, measure_of
 from barb_tui.blocks.axes import thinned
-from barb_tui.blocks.canvas import Canvas
-from barb_tui.blocks.drawing import ACCENT, GAIN, LOSS, MUTED, PLAIN, Look, aside, tone
+from barb_tui.blocks.drawing import ACCENT, GAIN, LOSS, MUTED, PLAIN, Canvas, Look, aside, tone
 
 MAX_ROWS = 200
 MAX_INLINE_ROWS = 12

@@ -22,8 +22,7 @@ from barb_tui.blocks.sheet import RawRow
 from barb_tui.screens.base import BarbScreen
 from barb_tui.screens.trade_or_day import ChartSubject, RealFill, minutes_in
 from barb_tui.widgets.candle_chart import NIGHT, CandleChart
-from barb_tui.widgets.controls import Remark
-from barb_tui.widgets.hints import Hint, HintBar, tab
+from barb_tui.widgets.controls import Hint, HintBar, Remark, tab
 
 MARGIN = 200  # candles on either side
 MOST_FILLS = 6  # in a heading
@@ -70,7 +69,8 @@ class CandleScreen(BarbScreen[None]):
         self.bars: Candles | None = None
         self.chart = CandleChart()
         self._symbol, self._rows, self._request = symbol, rows, request
-        self._tool, given = self.session.catalog.tool_of(request), request.input if request else {}
+        self._tool = self.session.catalog.tool_of(request) if request else None
+        given = request.input if request else {}
         given = self._tool.bar_settings(given) if self._tool else given
         settings = {name: str(value) for name, value in given.items() if value is not None}
         self._signal_timeframe = settings.get("timeframe") or settings.get("from") or "daily"

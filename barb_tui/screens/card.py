@@ -22,8 +22,7 @@ from barb_tui.blocks.table import SheetView
 from barb_tui.screens.base import BarbScreen, is_alive
 from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
 from barb_tui.screens.trade_or_day import TRADE_COLUMNS, point_of_trade, trade_at_point
-from barb_tui.widgets.controls import TextField
-from barb_tui.widgets.hints import Hint, HintBar, tab
+from barb_tui.widgets.controls import Hint, HintBar, TextField, tab
 from barb_tui.widgets.notes import CardHeadline, Sentences
 
 MAX_FILTER = 200  # characters

@@ -17,7 +17,7 @@ from barb_tui.screens.dialogs import SaveScreen
 from barb_tui.screens.export import ExportScreen, ShownRows
 from barb_tui.screens.form import RequestForm
 from barb_tui.screens.trade_or_day import TRADE_COLUMNS
-from barb_tui.widgets.hints import Hint
+from barb_tui.widgets.controls import Hint
 
 CARD_BINDINGS = [
     Binding("e", "with_card('e')", "Edit its request and run it again"),

@@ -10,7 +10,7 @@ from textual.widgets import OptionList
 
 from barb_tui.items import CardItem
 from barb_tui.screens.base import BarbScreen
-from barb_tui.widgets.hints import Hint, HintBar
+from barb_tui.widgets.controls import Hint, HintBar
 from barb_tui.widgets.prompt import CompletionMenu, PromptBox
 from barb_tui.widgets.status import Activity, Header
 from barb_tui.widgets.transcript import Transcript

@@ -14,8 +14,7 @@ from barb.contract.formats import clip, one_line, pad, widest
 from barb.contract.labels import figure_text
 from barb_tui.blocks.card import ShownCard, request_of, subject_of
 from barb_tui.screens.dialogs import Dialog
-from barb_tui.widgets.controls import ChoiceList
-from barb_tui.widgets.hints import Hint
+from barb_tui.widgets.controls import ChoiceList, Hint
 
 if TYPE_CHECKING:
     from barb_tui.session import Session

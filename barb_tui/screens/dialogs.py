@@ -13,8 +13,7 @@ from barb.contract.backend import BackendError, KeyKeeper, KeyState
 from barb.contract.cards import CardRequest
 from barb.contract.text import printable
 from barb_tui.screens.base import BarbModal
-from barb_tui.widgets.controls import Remark, TextField
-from barb_tui.widgets.hints import Hint, HintBar
+from barb_tui.widgets.controls import Hint, HintBar, Remark, TextField
 
 MAX_NAME = 60
 

@@ -1,15 +1,20 @@
 """Choose what to take from a card, then copy it or save it to a file."""
 
 import asyncio
+import io
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from rich.console import Console
+from rich.segment import Segment, Segments
+from textual._compositor import Compositor  # Textual's own export takes only the screen
 from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
+from textual.widget import Widget
 from textual.widgets import Static
 
 from barb.contract.backend import BackendError
@@ -18,13 +23,33 @@ from barb_tui.blocks.card import ShownCard
 from barb_tui.blocks.sheet import LazyTable, RawRow
 from barb_tui.export import card_json, file_name, save_text, shareable, table_csv
 from barb_tui.screens.dialogs import Dialog
-from barb_tui.widgets.controls import ChoiceList, TextField
-from barb_tui.widgets.hints import Hint
-from barb_tui.widgets.picture import svg_of
+from barb_tui.widgets.controls import ChoiceList, Hint, TextField
 
+PICTURE_WIDTH = 100  # cells
 MAX_COPIED_BYTES = 74_000  # terminals drop or cut an OSC 52 sequence past about 100,000 in base64
 
 ShownRows = tuple[LazyTable, Sequence[RawRow]]  # as they are sorted and filtered on screen
+
+
+async def _svg_of(widget: Widget, screen: Widget) -> str:
+    """The whole widget, laid out beyond the screen's edge, where it stays until that closes."""
+    widget.can_focus = widget.can_focus_children = False
+    widget.set_styles(f"position: absolute; offset: 200vw 0; width: {PICTURE_WIDTH};")
+    widget.styles.background = widget.app.background_colors[1]
+    await screen.mount(widget)
+    for _ in range(2):  # a title and a chart are drawn once their size is known
+        drawn = asyncio.Event()
+        widget.call_after_refresh(drawn.set)
+        await drawn.wait()
+    compositor = Compositor()
+    compositor.reflow(widget, widget.outer_size)
+    console = Console(
+        width=PICTURE_WIDTH, file=io.StringIO(), color_system="truecolor", record=True
+    )
+    for strip in compositor.render_strips():
+        console.print(Segments([*strip, Segment.line()]), end="")
+    svg = console.export_svg(title="barb", theme=widget.app.ansi_theme)
+    return svg.replace("<svg ", '<svg xml:space="preserve" ', 1)  # or some viewers drop padding
 
 
 def to_clipboard(app: App[None], text: str) -> None:
@@ -93,7 +118,7 @@ class ExportScreen(Dialog):
             return await asyncio.to_thread(write)
         from barb_tui.widgets.card import CardView  # which opens this screen
 
-        return await svg_of(CardView(shareable(self._card.json)), self)
+        return await _svg_of(CardView(shareable(self._card.json)), self)
 
     async def _copy(self) -> str:
         to_clipboard(self.app, (await self._text()).removesuffix("\n"))

@@ -26,8 +26,7 @@ from barb_tui.blocks.drawing import CAUTION, MUTED
 from barb_tui.function_names import function_completions
 from barb_tui.screens.base import BarbScreen, after_refresh, session_of
 from barb_tui.screens.form_fields import FormLine, FormList, FormRecord, Part, lines_in
-from barb_tui.widgets.controls import Remark, TextField
-from barb_tui.widgets.hints import Hint, HintBar
+from barb_tui.widgets.controls import Hint, HintBar, Remark, TextField
 from barb_tui.widgets.prompt import Completion
 
 MOST_OFFERED = 3

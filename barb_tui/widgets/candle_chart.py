@@ -15,10 +15,20 @@ from textual.geometry import clamp
 from barb.contract.backend import Candle, Candles, Why
 from barb.contract.formats import NULL, NumberFormat, clip, one_line, widest
 from barb_tui.blocks import plot
+from barb_tui.blocks.area_chart import LETTERS
 from barb_tui.blocks.axes import ValueAxis, date_labels, fits, month_name, spaced
-from barb_tui.blocks.canvas import Canvas, Label
-from barb_tui.blocks.curves import LETTERS
-from barb_tui.blocks.drawing import ACCENT, FAINT, GAIN, LOSS, MUTED, Drawing, aside, flow
+from barb_tui.blocks.drawing import (
+    ACCENT,
+    FAINT,
+    GAIN,
+    LOSS,
+    MUTED,
+    Canvas,
+    Drawing,
+    Label,
+    aside,
+    flow,
+)
 from barb_tui.screens.trade_or_day import ChartSubject, TradeRow, candle_at, is_intraday
 
 FURTHEST_LEVEL = 3  # a level this many chart heights away is named at the edge, not drawn

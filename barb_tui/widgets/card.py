@@ -21,7 +21,7 @@ from barb_tui.blocks.table import SheetView, TableView
 from barb_tui.screens.base import after_refresh, is_alive
 from barb_tui.screens.card import CardScreen
 from barb_tui.screens.card_actions import CARD_BINDINGS, CardActions
-from barb_tui.widgets.hints import Hint, hint_line
+from barb_tui.widgets.controls import Hint, hint_line
 from barb_tui.widgets.notes import AssumptionsLine, CardHeadline, Sentences
 
 FEW_ROWS = 3

@@ -10,7 +10,7 @@ from barb.contract.formats import clip
 from barb_tui import items
 from barb_tui.blocks.drawing import ACCENT, CAUTION, FAINT, MUTED, Drawing, aside, wrapped
 from barb_tui.widgets.card import CardView
-from barb_tui.widgets.hints import clickable, key_hint
+from barb_tui.widgets.controls import clickable, key_hint
 from barb_tui.widgets.markdown import render_block, split_blocks
 
 _LIVE_THOUGHT_LINES = 3

@@ -11,11 +11,9 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import TextArea
 
-from barb.contract.text import printable
+from barb.contract.text import MAX_MESSAGE_CHARACTERS, printable
 from barb_tui.widgets.controls import ChoiceList
 
-# The contract's limit, repeated because its module is too heavy to load before the first frame.
-MAX_LENGTH = 10_000
 # A key by itself, or whatever follows /key: the dialog opens, and the line is forgotten.
 _MEANT_FOR_KEY = re.compile(r"\[secret]|/key\s+(?!--help$).*", re.DOTALL)
 
@@ -208,9 +206,7 @@ class PromptBox(TextArea):
         self._menu.offer([])
 
     def _refuse_length(self, length: int) -> bool:
-        if length > MAX_LENGTH:
-            self.notify(
-                f"A message holds up to {MAX_LENGTH:,} characters, and this has {length:,}.",
-                severity="warning",
-            )
-        return length > MAX_LENGTH
+        if length > MAX_MESSAGE_CHARACTERS:
+            limit = f"A message holds up to {MAX_MESSAGE_CHARACTERS:,} characters"
+            self.notify(f"{limit}, and this has {length:,}.", severity="warning")
+        return length > MAX_MESSAGE_CHARACTERS

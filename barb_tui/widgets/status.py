@@ -11,7 +11,7 @@ from textual.widget import Widget
 
 from barb.contract.text import printable
 from barb_tui.blocks.drawing import ACCENT, aside
-from barb_tui.widgets.hints import clickable
+from barb_tui.widgets.controls import clickable
 
 if TYPE_CHECKING:
     from barb.contract.backend import InstrumentInfo

@@ -12,7 +12,7 @@ from textual.widgets import Static
 from barb_tui.blocks.drawing import Drawing
 from barb_tui.items import AppNote, CardItem, ChatItem, Thought
 from barb_tui.screens.base import BarbScreen, after_refresh
-from barb_tui.widgets.hints import Hint
+from barb_tui.widgets.controls import Hint
 
 MAX_MOUNTED = 36
 PAGE = 12

@@ -4,8 +4,8 @@ import json
 import pytest
 from textual import events
 
+from barb.contract.text import MAX_MESSAGE_CHARACTERS
 from barb.tools import reference
-from barb_tui.widgets.prompt import MAX_LENGTH
 from harness.user import using
 from tests.app.scripted import ScriptedBackend, words
 
@@ -40,7 +40,7 @@ async def test_a_paste_is_never_sent_loses_its_escapes_and_has_a_limit():
     async with using(backend) as user:
         user.app.post_message(events.Paste("один\r\ntwo\x1b[31m\r三\n"))
         await user.until(lambda: user.prompt.text)
-        user.app.post_message(events.Paste("x" * MAX_LENGTH))
+        user.app.post_message(events.Paste("x" * MAX_MESSAGE_CHARACTERS))
         await user.sees("10,000 characters")
         assert user.prompt.text == "один\ntwo[31m\n三\n"
     assert backend.asked == []

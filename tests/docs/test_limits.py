@@ -11,7 +11,7 @@ ROWS = dict(re.findall(r"^\| (.+?) \| (.+) \|$", PAGE, flags=re.M))
 CONSTANTS = [
     ("A file of bars", "barb.data.importing.tables: MAX_ROWS"),
     ("A file of trades", "barb.journal.exports: MAX_ROWS"),
-    ("A question", "barb.contract.backend: MAX_MESSAGE_CHARACTERS"),
+    ("A question", "barb.contract.text: MAX_MESSAGE_CHARACTERS"),
     ("A question", "barb.assistant.loop: MAX_TOOL_ROUNDS"),
     ("An expression", "barb.expressions.syntax: MAX_LENGTH MAX_DEPTH"),
     ("An expression", "barb.expressions.needs: MAX_SYMBOLS"),
