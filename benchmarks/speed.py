@@ -53,7 +53,7 @@ BY_WEEKDAY = {"map": {"dow": "dayofweek()"}, "group_by": "dow", "select": "mean(
 
 def report(work: str, ours: float, peer: str, theirs: float, as_long: bool = False) -> None:
     ratio, how = (ours / theirs, "long") if as_long else (theirs / ours, "fast")
-    times = f"{ours * 1e3:,.0f} ms | {peer}, {theirs * 1e3:,.0f} ms"
+    times = f"{ours * 1e3:,.{1 if ours < 0.01 else 0}f} ms | {peer}, {theirs * 1e3:,.0f} ms"
     print(f"| {work} | {times} | {ratio:.3g} times as {how} |", flush=True)
 
 
@@ -152,11 +152,16 @@ def daily() -> None:
     def in_pandas() -> None:
         bars.between_time("09:30", "15:59").resample("D").agg(how)
 
-    firsts, theirs = [], []
-    for _ in range(15):
-        firsts.append(best_time(partial(execute, BY_WEEKDAY, as_market(bars)), runs=1))
-        theirs.append(best_time(in_pandas, runs=2))
-    report("The first daily query", min(firsts), "pandas", min(theirs))
+    asks = {"query": partial(execute, BY_WEEKDAY), "backtest": partial(run_backtest, strategy=FADE)}
+    for name, ask in asks.items():
+        firsts, nexts, theirs = [], [], []
+        for _ in range(15):
+            on_new_market = partial(ask, as_market(bars))
+            firsts.append(best_time(on_new_market, runs=1))
+            nexts.append(best_time(on_new_market))
+            theirs.append(best_time(in_pandas, runs=2))
+        report(f"The first daily {name}", min(firsts), "pandas", min(theirs))
+        report(f"The next daily {name}", min(nexts), "pandas", min(theirs))
     ours, resampled = side_by_side(lambda: run_backtest(bars, FADE, SESSIONS, "RTH"), in_pandas)
     report("A daily backtest of a DataFrame", ours, "pandas", resampled)
 

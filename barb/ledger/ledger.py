@@ -189,6 +189,8 @@ class Ledger:
     def booked(self, rows: Sequence[CashRow]) -> Floats:
         """Their running total at each day's close."""
         amounts = np.zeros(len(self.days))
+        if not rows:
+            return amounts
         places = np.minimum(self.days.searchsorted([row.day for row in rows]), len(amounts) - 1)
         np.add.at(amounts, places, [row.amount for row in rows])
         return amounts.cumsum()

@@ -126,7 +126,7 @@ FIGURES: dict[str, Figure] = {
 
 def measure(ledger: Ledger) -> BacktestMetrics:
     points, money, count = ledger.points, ledger.money, max(len(ledger), 1)
-    wins, losses = points.pnl > 0, points.pnl < 0
+    wins, losses, daily = points.pnl > 0, points.pnl < 0, ledger.equity.daily
     figures: dict[str, Any] = pnl_figures(points) | account_figures(ledger)
     if ledger.knows_money:
         figures |= {f"{key}_money": value for key, value in pnl_figures(money).items()}
@@ -139,8 +139,8 @@ def measure(ledger: Ledger) -> BacktestMetrics:
         avg_bars_held=float(ledger.bars_held.sum()) / count,
         max_consecutive_wins=_longest_run(wins),
         max_consecutive_losses=_longest_run(losses),
-        green_days=int((ledger.equity.daily > 0).sum()),
-        red_days=int((ledger.equity.daily < 0).sum()),
+        green_days=int((daily > 0).sum()),
+        red_days=int((daily < 0).sum()),
         exposure_pct=100 * ledger.exposure,
         **figures,
     )

@@ -420,7 +420,7 @@ class PositionPnl:
         booked = position.fills, position.postings, paid.ex_bars, paid.dividends
         return _mark(*booked, self.closed, self.scale, bars, prices)
 
-    @property
+    @cached_property
     def day_closes(self) -> Floats:
         return self.marks(self.position.day_ends, self.position.prices.bars.close)
 
