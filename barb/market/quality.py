@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from barb.market.bars import COLUMNS, PRICES, Bars, Days, Floats, Ints, chunks, day_date, day_number
 from barb.market.calendar import closed_bars, is_day_off, usual_week
@@ -25,10 +26,10 @@ _COPY_RUN = 20  # bars, of which half must have a copied close: real ones do so 
 class Caveat:
     """A note for the cards whose period holds any of these days."""
 
-    text: str  # a format: {cases} counts them, and {day}, {0} and {1} are the first one's
+    text: str  # a format: {cases} counts them, and {day} and any details are the first's
     days: Days  # one for each case
     noun: str = "case"
-    prices: Sequence[Floats] = ()
+    details: Sequence[NDArray[Any]] = ()  # each has a value for each case
     kind: NoteKind = "assumption"
 
     def notes(self, days: Days) -> list[Note]:
@@ -38,9 +39,9 @@ class Caveat:
         cases = np.flatnonzero(days.take(days.searchsorted(self.days), mode="clip") == self.days)
         if len(cases) == 0:
             return []
-        prices = (f"{each[cases[0]]:.10g}" for each in self.prices)
+        details = (each[cases[0]] for each in self.details)
         count, first = counted(len(cases), self.noun), day_date(self.days[cases[0]])
-        return [Note(self.text.format(*prices, cases=count, day=first), self.kind)]
+        return [Note(self.text.format(*details, cases=count, day=first), self.kind)]
 
 
 def cleaned(
@@ -62,9 +63,11 @@ def cleaned(
     if len(bad := _bad_bars(bars)):
         text = (
             "{cases} with a misplaced decimal point left out "
-            "(first: open {0} and close {1} on {day})."
+            "(first: open {0:.10g} and close {1:.10g} on {2})."
         )
-        caveats.append(Caveat(text, bars.day[bad + 1], "bar", (bars.open[bad], bars.close[bad])))
+        details = bars.open[bad], bars.close[bad], bars.day[bad].astype("datetime64[D]")
+        # Its own day may be gone with it, so the note goes with the next bar's.
+        caveats.append(Caveat(text, bars.day[bad + 1], "bar", details))
         bars = _without(bad, bars, instrument)
     if len(wide := np.flatnonzero(bars.high > 1.25 * bars.low)):
         high, about_highs = _without_bad_ticks(bars, wide, "high")
@@ -162,7 +165,7 @@ def _without_bad_ticks(bars: Bars, at: Ints, side: Literal["high", "low"]) -> tu
     bad &= (body > 0) & (upper - lower > 20 * _usual_range(bars, at))
     at, mended = at[bad], extremes.copy()
     mended[at] = body[bad]
-    text = "{cases} cut back to the bar's body (first: {0} on {day})."
+    text = "{cases} cut back to the bar's body (first: {0:.10g} on {day})."
     return mended, Caveat(text, bars.day[at], f"bad {side}", [extremes[at]])
 
 
@@ -202,7 +205,7 @@ def _wild_moves(bars: Bars) -> Caveat:
     wild = (open_ > close * _WILD_FACTOR) | (close > open_ * _WILD_FACTOR)
     at = np.flatnonzero(wild & (bars.low.min() > 0))
     text = (
-        "The price halves or doubles at {cases} (first: {0} to {1} on {day}). "
+        "The price halves or doubles at {cases} (first: {0:.10g} to {1:.10g} on {day}). "
         "If that is a split, the gap is false: import a file that marks it."
     )
     return Caveat(text, bars.day[at + 1], "open", (close[at], open_[at]), "warning")

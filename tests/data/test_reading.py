@@ -115,7 +115,9 @@ def test_a_low_far_away_is_bad_unless_volume_bears_it_out(tmp_path, low, volume,
 def test_a_bar_in_other_units_than_its_neighbours_is_left_out(tmp_path):
     bars = steps(DAYS)
     bars.iloc[4, :4] *= 100
-    assert "1 bar with a misplaced decimal point" in import_frame(tmp_path, bars)
+    said = import_frame(tmp_path, bars)
+    assert "1 bar with a misplaced decimal point" in said
+    assert f"on {DAYS[4]:%Y-%m-%d})" in said
     assert rows(stored()) == rows(bars.drop(DAYS[4]))
 
 
