@@ -162,16 +162,15 @@ class Coverage:
 
     def first_is_incomplete(self, rows: Bars) -> bool:
         """Of the rows that the session's bars make."""
-        size, day = rows.size, int(self.bars.day[0])
+        size = rows.size
         if size == self.bars.size or self.bars.size > DAILY:
             return False
         if size.intraday:
             return self.starts_late and bool(self.stored.clock[0] > rows.clock[0])
         if self.starts_late or size == DAILY:
             return self.starts_late
-        maybe_a_holiday = not (self.calendar.known or self.calendar.every_day)
-        before = rows.periods(size, self.calendar.regular_days(day - 366, day - 1))
-        return bool((before == rows.periods(size, self.bars.day[:1])).sum() > maybe_a_holiday)
+        earlier, first = rows.periods(size, self._earlier_and_first_day)
+        return bool(earlier == first)
 
     def last_is_unfinished(self, rows: Bars) -> bool:
         size = rows.size
@@ -183,6 +182,14 @@ class Coverage:
             return self.ends_early
         last, following = rows.periods(size, self._last_and_next_day)
         return bool(last == following)
+
+    @cached_property
+    def _earlier_and_first_day(self) -> Days:
+        """Where the holidays are unknown, the day just before the first may have been one."""
+        first = int(self.bars.day[0])
+        back = 1 if self.calendar.known or self.calendar.every_day else 2
+        earlier = self.calendar.regular_days(first - 30, first - 1)[-back]
+        return np.array([earlier, first], dtype=np.int32)
 
     @cached_property
     def _last_and_next_day(self) -> Days:
