@@ -160,6 +160,18 @@ def test_a_cut_stream_costs_one_part_and_is_not_asked_for_again_unasked(service,
     assert service.billed[2:] == ["03-01:04-01", "04-01:04-10"]
 
 
+@pytest.mark.parametrize("left", [0, 30, -40])
+def test_a_damaged_part_is_named_before_anything_more_is_bought(service, capsys, home, left):
+    barb(capsys, *FETCH, "--since", "2024-04", "--max-cost", "1")
+    [part] = (home / "databento/NQ").glob("*.zst")
+    part.write_bytes(part.read_bytes()[:left])
+    service.end = "2024-04-12T00:00:00Z"
+    assert f"{part} is damaged" in barb(capsys, *FETCH, "--max-cost", "1").err
+    assert service.billed == ["04-01:04-10"]
+    part.unlink()
+    assert "Fetched 6 1m bars" in barb(capsys, *FETCH, "--since", "2024-04", "--max-cost", "2").out
+
+
 def test_a_key_is_saved_once_it_works_and_is_never_shown(service, capsys, monkeypatch):
     wrong = KEY[:-1] + "x"
     monkeypatch.setenv("DATABENTO_API_KEY", wrong)

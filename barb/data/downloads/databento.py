@@ -8,7 +8,7 @@ import math
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
@@ -77,12 +77,13 @@ def buy(request: DownloadRequest, buyer: Buyer) -> str:
             "them. Pass --replace to discard them, or use another --symbol. Nothing was bought."
         )
     folder = data_folder() / "databento" / root
-    with locked(folder / ".lock", f"Databento's {root}", wait=False), _noting(log):
-        paid = _buy_missing(folder, request, buyer)
-    log.cost.append(f"${paid:,.2f} as quoted. What was bought is kept in {folder}")
     known = pd.Index([]) if not stored or stored.contracts is None else stored.contracts.index
-    parts = _parts(folder).values()
-    files = [str(path) for path in parts if not _times(path.read_bytes()).isin(known).all()]
+    with locked(folder / ".lock", f"Databento's {root}", wait=False), _noting(log):
+        owned = set(_parts(folder).values())
+        files = _not_stored(owned, known)  # first, so that a damaged one stops the purchase
+        paid = _buy_missing(folder, request, buyer)
+        files += _not_stored(set(_parts(folder).values()) - owned, known)
+    log.cost.append(f"${paid:,.2f} as quoted. What was bought is kept in {folder}")
     if not files:
         if stored:
             return f"{symbol} is up to date: Databento has no new bars."
@@ -127,6 +128,22 @@ def _parts(folder: Path) -> dict[Span, Path]:
         for path in sorted(folder.iterdir())
         if (span := _PART.fullmatch(path.name))
     }
+
+
+def _not_stored(parts: Iterable[Path], known: pd.Index) -> list[str]:
+    """The parts that have a bar at some time other than these."""
+    found = []
+    for path in sorted(parts):
+        try:
+            times = _times(path.read_bytes())
+        except (BarbError, OSError):
+            raise BarbError(
+                f"{path} is damaged or can't be read. Restore it from a backup, or delete it and "
+                "buy its days again with --since."
+            ) from None
+        if not times.isin(known).all():
+            found.append(str(path))
+    return found
 
 
 def _connect(buyer: Buyer) -> tuple[Any, Span]:
