@@ -169,7 +169,8 @@ def test_a_damaged_part_is_named_before_anything_more_is_bought(service, capsys,
     assert f"{part} is damaged" in barb(capsys, *FETCH, "--max-cost", "1").err
     assert service.billed == ["04-01:04-10"]
     part.unlink()
-    assert "Fetched 6 1m bars" in barb(capsys, *FETCH, "--since", "2024-04", "--max-cost", "2").out
+    ran = barb(capsys, *FETCH, "--since", "2024-04", "--max-cost", "2")
+    assert f"Fetched {3 * 9} 1m bars" in ran.out  # April 1 to 11
 
 
 def test_a_key_is_saved_once_it_works_and_is_never_shown(service, capsys, monkeypatch):
