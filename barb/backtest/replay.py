@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from barb.backtest import loop
-from barb.backtest.loop import codes
 from barb.backtest.plan import Plan
 from barb.backtest.signals import Signals, Timing
 from barb.backtest.spec import Spec
@@ -52,7 +51,7 @@ def exits_after(
     others: Others,
 ) -> pd.DataFrame:
     """By each entry's place: its exit's `bar`, `price`, `phase` and `reason`, and its first `stop`
-    and `target`, signed. One whose levels are unknown is missing.
+    and `target`, signed. One is missing if a level is unknown, or on the wrong side of it.
 
     The view's rows are its stored bars. Levels are read on the bar before an entry, and work from
     the bar after it, since its own bar doesn't say what came after the fill.
@@ -60,7 +59,7 @@ def exits_after(
     signals = _RealSignals(view, check, names, others)
     read_on = np.maximum(entries.bar - 1, 0)
     signals.fired = np.unique(read_on)
-    fixed = {"entry": "true", "entry_at": "next_open", "slippage": 0, "commission": 0}
+    fixed = {"entry": "true", "entry_at": "close", "slippage": 0, "commission": 0}
     try:
         spec = Spec.parse(
             {"strategy": [{**rules, **fixed, "direction": d} for d in ("long", "short")]}
@@ -69,12 +68,16 @@ def exits_after(
     except FieldError as error:
         raise FieldError({n.rpartition(".")[2]: why for n, why in error.fields.items()}) from None
     book, real = plan.book, plan.timeline.tape
-    book.legs["style"] = codes.AT_CLOSE
     planned = pd.MultiIndex.from_arrays([book.orders["signal_row"], book.orders["leg"]])
     order = planned.get_indexer(pd.MultiIndex.from_arrays([read_on, (entries.sign < 0) * 1]))
-    waiting, found = np.flatnonzero(order >= 0), list[pd.DataFrame]()
+    # The loop enters nothing at the close at which it would have to leave.
+    last = np.minimum(book.flat_bar[0, real.day[entries.bar] - real.day[0]], real.last)
+    bar = np.where(entries.bar > last, TOO_LATE, entries.bar)
+    at_once = {"bar": bar, "phase": CLOSE, "reason": TIMEOUT, "price": real.close[entries.bar]}
+    found = [pd.DataFrame(at_once | {"stop": -np.inf, "target": np.inf})[entries.bar >= last]]
+    waiting = np.flatnonzero((order >= 0) & (entries.bar < last))
     # The loop holds one position, so an entry that comes during another waits for the next pass.
-    while not found or len(found[-1]):
+    while len(waiting):
         check()
         bars, firsts = np.unique(entries.bar[waiting], return_index=True)
         now, close = waiting[firsts], real.close.copy()
@@ -88,10 +91,6 @@ def exits_after(
         price = np.where(left["phase"] == CLOSE, real.close[left["bar"]], left["price"])
         levels = {"price": price, "stop": held["stop"], "target": held["target"]}
         found.append(pd.DataFrame(exits | levels, now[held["order"]]))
-        waiting = np.setdiff1d(waiting, found[-1].index)
-    # The loop enters nothing at the close at which it would have to leave.
-    bars = entries.bar[waiting]
-    in_time = bars <= book.flat_bar[0, real.day[bars] - real.day[0]]
-    at_once = {"bar": np.where(in_time, bars, TOO_LATE), "phase": CLOSE, "reason": TIMEOUT}
-    levels = {"price": real.close[bars], "stop": -np.inf, "target": np.inf}
-    return pd.concat([*found, pd.DataFrame(at_once | levels, waiting)])
+        # In a pass without a trade none had to wait, so the loop refused them all.
+        waiting = np.setdiff1d(waiting, found[-1].index if len(held) else now)
+    return pd.concat(found)

@@ -136,9 +136,15 @@ def _with_exits(trading: Trading, what_if: WhatIf, at_entry: AtEntry) -> Replaye
         notes.append(finding(f"The size is smaller in {counted(smaller, 'trade')}, {why}."))
     if late := count - sure["trade"].nunique():
         notes.append(finding(f"Left out: {counted(late, 'trade')} begun after {what_if.flat_at}."))
-    if same := as_traded["trade"].nunique() + sum(each.unknown for each in replays):
-        text = f"Kept as traded: {counted(same, 'trade')} without the bars that the new exits need."
-        notes.append(warning(text, when=10 * same > count))
+    unknown = sum(each.unknown for each in replays)
+    unchanged = {
+        "without the bars that the new exits need": as_traded["trade"].nunique(),
+        "whose new stop or target was unknown, or on the wrong side of the entry": unknown,
+    }
+    for why, same in unchanged.items():
+        if same:
+            text = f"Kept as traded: {counted(same, 'trade')} {why}."
+            notes.append(warning(text, when=10 * same > count))
     levels = [STOP, TARGET] if what_if.take_profit else [STOP]
     doubtful = {EXIT_REASONS[hit]: Trading(all_fills(hit), trading.traded) for hit in levels}
     return Replayed(found, doubtful, notes)

@@ -254,6 +254,21 @@ def test_what_if_other_exits(trader, side):
         assert found == (40 * (price - 100) - 8, reason, left), what_if
 
 
+@pytest.mark.parametrize("stop", ["entry_price - low", "low - 100"])
+def test_what_if_keeps_a_trade_whose_stop_would_be_past_its_entry(trader, stop):
+    trader.fills(*LONG)
+    trader.bars((102, 102, 100, 100), *CANDLES, start="2024-03-04 09:29")
+    result = trader.tool(what_if={"stop_loss": stop})
+    assert [trade["pnl_money"] for trade in result.details()["trades"]] == [312]
+    assert "Warning: Kept as traded: 1 trade whose new stop" in result.model_response
+
+
+def test_what_if_with_flat_at_reaches_a_trade_of_a_days_first_bar(trader):
+    trader.fills("03-04 18:00:20 +2 100 4", "03-04 18:03:40 -2 108 4")
+    trader.bars((100, 100, 100, 100), *CANDLES, start="2024-03-04 17:59")
+    assert trader.trades("pnl_money", what_if={"stop_loss": 2, "flat_at": "15:00"}) == [-88]
+
+
 def test_what_the_bars_cant_settle_is_priced(trader):
     trader.fills(*LONG)
     trader.bars(*CANDLES)
