@@ -101,6 +101,12 @@ def test_every_function_across_splits(name):
         assert_as_split(text)
 
 
+def test_a_profile_across_splits_is_on_the_ticks_of_its_last_day():
+    whole, *_, latest = (scope.view.market for scope in share_counts())
+    query = {"select": ["poc()", "value_area_high()", "value_area_low()"]}
+    assert execute(query, whole)["summary"] == execute(query, latest)["summary"]
+
+
 def test_a_wrong_power_would_be_noticed(monkeypatch):
     monkeypatch.setattr(OF_BARS["atr"], "dimension", Dimension.INVARIANT)  # right for a roll
     with pytest.raises(AssertionError):

@@ -47,13 +47,14 @@ def _value_area(scope: Scope, runs: Runs, share: float) -> tuple[Floats, Floats]
     base, edges = scope.view.base, scope.view.starts
     rows = scope.view_rows(runs.rows)
     heads = runs.starts[:-1]
-    first_bars = edges[rows[heads]]
-    scales = scope.view.history.scale_on(base.day[first_bars])  # later splits divided the tick too
-    tick = _ticks(scope, base.open[first_bars] * scales) / scales
-    floor = np.round(np.minimum.reduceat(scope.view.rows.low[rows], heads) / tick)
-    levels = np.round(np.maximum.reduceat(scope.view.rows.high[rows], heads) / tick) - floor + 1
     wanted = np.zeros(len(rows), dtype=bool)
     wanted[slice(None) if runs.wanted is None else runs.wanted] = True
+    # A run's tick is that of the day on which it is first read: later splits divided it too.
+    first_read = np.minimum.reduceat(np.where(wanted, edges[rows], len(base) - 1), heads)
+    scales = scope.view.history.scale_on(base.day[first_read])
+    tick = _ticks(scope, base.open[edges[rows[heads]]] * scales) / scales
+    floor = np.round(np.minimum.reduceat(scope.view.rows.low[rows], heads) / tick)
+    levels = np.round(np.maximum.reduceat(scope.view.rows.high[rows], heads) / tick) - floor + 1
     spread = np.add.reduceat(np.add.reduceat(base.high - base.low, edges[:-1])[rows], heads) / tick
     steps = (levels * np.add.reduceat(wanted, heads) + spread).sum()
     if levels.max() > MAX_LEVELS or steps > MAX_STEPS:
