@@ -168,6 +168,8 @@ class _Compiler:
         if tree.id in self.hidden:
             problem = "Here the rows are other bars, which lack this name. Write it out."
             raise self.source.error(tree, problem)
+        if tree.id in COLUMNS and tree.id not in self.scope.names:
+            self.scope.require_bars()
         if values := self.scope.column(tree.id):
             known = Known.OPEN if tree.id == "open" else Known.CLOSE
             return ColumnRef(tree.id, values.kind, known, tree.id)

@@ -322,7 +322,7 @@ def test_errors_name_the_field(query, field, message):
     assert message in problem
 
 
-@pytest.mark.parametrize("text", ["vwap", "vwap_upper()", "anchored_vwap(x > 0)", "poc()", "gap"])
+@pytest.mark.parametrize("text", ["vwap", "vwap_upper()", "anchored_vwap(x > 0)", "poc()", "close"])
 def test_groups_have_no_bars_to_read(text):
     steps = [{"group_by": "dayofweek() > 1", "select": {"x": "mean(close)"}}, {"map": {"y": text}}]
     with pytest.raises(FieldError, match="These rows are groups, with only the columns"):
