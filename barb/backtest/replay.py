@@ -93,4 +93,5 @@ def exits_after(
         found.append(pd.DataFrame(exits | levels, now[held["order"]]))
         # In a pass without a trade none had to wait, so the loop refused them all.
         waiting = np.setdiff1d(waiting, found[-1].index if len(held) else now)
-    return pd.concat(found)
+    every: pd.DataFrame = pd.concat(found)
+    return every
