@@ -138,8 +138,9 @@ def _inline(node: SyntaxTreeNode) -> Content:
 
 
 def _list(items: Sequence[SyntaxTreeNode], width: int) -> Iterator[Content]:
-    """An item keeps the number that it was given, and a plus sign is no bullet."""
-    marks = [item.info or ("+" if item.markup == "+" else "•") for item in items]
+    """An item keeps its own number, with its dot: `1 200 trades` would read as 1,200. A plus sign
+    is no bullet."""
+    marks = [item.info + item.markup if item.markup in ".)+" else "•" for item in items]
     indent = widest(marks) + 2
     for item, mark in zip(items, marks, strict=True):
         first, *rest = _inside(item, width - indent) or [Content()]

@@ -102,7 +102,8 @@ def test_text_cannot_style_the_screen_or_make_it_clickable():
 
 
 def test_a_list_keeps_its_own_numbers_and_plus_signs():
-    assert drawn("2021. up\n2024. down").split() == ["2021", "up", "2024", "down"]
+    assert drawn("2021. up\n2024. down").split() == ["2021.", "up", "2024.", "down"]
+    assert drawn("1. 200 trades") == " 1. 200 trades"
     assert drawn("100\n+ 20").split() == ["100", "+", "20"]
 
 
