@@ -6,14 +6,14 @@ from textual.theme import Theme
 
 
 def _painted(
-    name: str, greys: Sequence[str], accent: str, gain: str, loss: str, trouble: str
+    name: str, *, dark: bool, greys: Sequence[str], accent: str, gain: str, loss: str, trouble: str
 ) -> Theme:
     """`greys` run from the background to the text. Keep them near neutral: a 256-colour
     terminal rounds tinted ones to the same black or white."""
     background, surface, panel, line, muted, text = greys
     return Theme(
         name=name,
-        dark=name == "barb-dark",
+        dark=dark,
         primary=accent,
         success=gain,
         error=loss,
@@ -44,6 +44,7 @@ def _painted(
 
 DARK = _painted(
     "barb-dark",
+    dark=True,
     greys=("#16181b", "#1f2226", "#2b2f35", "#464b53", "#8d939c", "#d8dbdf"),
     accent="#6fb3ea",
     gain="#62c48b",
@@ -53,6 +54,7 @@ DARK = _painted(
 
 LIGHT = _painted(
     "barb-light",
+    dark=False,
     greys=("#fbfbfb", "#eff0f1", "#e1e3e5", "#b9bdc3", "#666c75", "#23262a"),
     accent="#1a64ad",
     gain="#17794a",

@@ -125,7 +125,7 @@ class Archive:
 
     @_queued
     def open(self, conversation_id: str, *, for_people: bool = False) -> ConversationLog:
-        """`for_people` reads the cards and leaves out the API's history, not the reverse."""
+        """With the API's history and no cards or, `for_people`, with the cards and no history."""
         return self._read(conversation_id, _FOR_PEOPLE if for_people else _FOR_CLAUDE)
 
     @_queued
@@ -275,9 +275,8 @@ def _entry(body: str, card: str | None) -> LogEntry:
     if isinstance(entry, ToolRun) and card:
         entry.card = read = from_json(card)
         if not entry.lines_move and (request := read.get("request")):
-            from barb.tools.playbook.version_1 import (
-                with_fixed_levels,  # here, as it loads the engine
-            )
+            # Imported here, as it loads the engine.
+            from barb.tools.playbook.version_1 import with_fixed_levels
 
             request["input"] = with_fixed_levels(request["input"])  # so that a rerun means the same
     return entry

@@ -139,12 +139,10 @@ def _fitting_grid(heatmap: Heatmap, width: int) -> Text | None:
     """The heatmap as a grid of numbers. None if that is too large: its table follows anyway."""
     measure, rows = measure_of(heatmap, heatmap.value_key), heatmap.rows
     texts = _written([row.get(heatmap.value_key) for row in rows], measure)
-    cells = {
-        (str(row[heatmap.y_key]), str(row[heatmap.x_key])): f"{text}*"
-        if is_thin(heatmap, row)
-        else text
-        for row, text in zip(rows, texts, strict=True)
-    }
+    cells = {}
+    for row, text in zip(rows, texts, strict=True):
+        place = cell_text(row[heatmap.y_key]), cell_text(row[heatmap.x_key])
+        cells[place] = f"{text}*" if is_thin(heatmap, row) else text
     ys, xs = (list(dict.fromkeys(place[axis] for place in cells)) for axis in (0, 1))
     down, across = (measure_of(heatmap, key).label for key in (heatmap.y_key, heatmap.x_key))
     lines = [["", *xs], *([y, *(cells.get((y, x), "") for x in xs)] for y in ys)]

@@ -214,11 +214,10 @@ class CurvePicture(Canvas):
 
     def _draw_area(self, curve: Curve, bottom: int, height: Callable[[float], float]) -> None:
         """In braille dots, above the line `bottom`. Zero lies between two dots."""
+        reach = _reach(self._curves.points(curve.values), self.columns * 2)
         dots = (
             (self.left * 2 + x, y)
-            for x, (low, high) in _reach(
-                self._curves.points(curve.values), self.columns * 2
-            ).items()
+            for x, (low, high) in reach.items()
             for y in range(round(height(min(low, 0)) * 4), round(height(max(high, 0)) * 4))
         )
         for (x, line), cell in plot.braille(dots, bottom).items():

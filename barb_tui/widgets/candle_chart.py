@@ -298,9 +298,8 @@ class CandleChart(Drawing, can_focus=True):
         elif overlay in self._paths:
             text = self.price(value)
         else:
-            text = (NumberFormat(self.decimals) if overlay.price else NumberFormat.brief([value]))(
-                value
-            )
+            write = NumberFormat(self.decimals) if overlay.price else NumberFormat.brief([value])
+            text = write(value)
         label = aside(f" {clip(one_line(overlay.label), WIDEST_LABEL)} ")
         return Content.assemble((overlay.mark, f"bold {overlay.style}"), label, text)
 
