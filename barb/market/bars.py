@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from barb.market.sessions import DAY, Window
+from barb.market.sessions import DAY, Window, before_midnight
 from barb.market.timeframes import DAILY, NANOS, WEEKLY, Timeframe
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Days = NDArray[np.int32]  # trading days, counted from 1970
+_Table = pd.DataFrame | Mapping[str, Any]  # with COLUMNS
 
 PRICES = ("open", "high", "low", "close")
 COLUMNS = (*PRICES, "volume")
@@ -107,14 +108,7 @@ class Bars:
         return len(self.day)
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, size: Timeframe, day_start: int) -> "Bars":
-        columns = {name: frame[name].to_numpy() for name in COLUMNS}
-        return cls.of(pd.DatetimeIndex(frame.index), columns, size, day_start)
-
-    @classmethod
-    def of(
-        cls, index: pd.DatetimeIndex, given: Mapping[str, Any], size: Timeframe, day_start: int
-    ) -> "Bars":
+    def of(cls, index: pd.DatetimeIndex, given: _Table, size: Timeframe, day_start: int) -> "Bars":
         """Wraps clean, ascending bars, stamped in exchange time. Their columns are not copied."""
         index[:: max(len(index) - 1, 1)].as_unit("ns")  # raises if nanoseconds can't hold an end
         nanos_in_unit = pd.Timedelta(1, index.unit).value
@@ -182,8 +176,8 @@ class Bars:
 
     def followed_by(self, day: int, clock: int, day_start: int, price: float) -> "Bars":
         """These bars plus a flat one, for evaluating rules at the next open."""
-        day_start *= self.size.intraday
-        opens = pd.DatetimeIndex([day_date(day)]) + pd.Timedelta(seconds=clock - -day_start % DAY)
+        since_midnight = pd.Timedelta(seconds=clock - before_midnight(day_start))
+        opens = pd.DatetimeIndex([day_date(day)]) + since_midnight
         opens = opens.tz_localize(
             self.zone, nonexistent="shift_forward", ambiguous=np.array([True])
         )
@@ -232,7 +226,7 @@ class Bars:
             starts = self.day_starts[run_starts(self.periods(size, self.days))]
         first = starts[:-1]
         # A bar whose first minutes are missing still opens on the grid.
-        late = since_open[first] % size.seconds * size.intraday
+        late = since_open[first] % size.seconds if size.intraday else np.zeros(1, np.int32)
         coarse = replace(
             self,
             size=size,
@@ -250,7 +244,7 @@ class Bars:
 
 def _on_calendar(wall_time: Ints, a_second: int, day_start: int) -> tuple[Days, Days, Ints]:
     """Each stamp's trading day and clock, and where the days start."""
-    early = -day_start % DAY  # an evening open belongs to the next day
+    early = before_midnight(day_start)
     first, last = (wall_time[[0, -1]] // a_second + early) // DAY if len(wall_time) else (0, 0)
     days = np.arange(first, last + 1)
     opens = days * DAY - early

@@ -21,7 +21,7 @@ from barb.market.bars import (
     weekday,
 )
 from barb.market.instruments import NEW_YORK, Instrument
-from barb.market.sessions import DAY, Window
+from barb.market.sessions import DAY, Window, before_midnight
 from barb.market.timeframes import DAILY
 
 LONGEST_FESTIVAL = 7  # weekdays for which an exchange of unknown holidays may just be shut
@@ -176,7 +176,8 @@ def is_closed(
 ) -> Flags:
     """Which bars, by their wall-clock opening seconds, lie wholly in the halt or the weekend."""
     hours = instrument.hours
-    day, clock = np.divmod(np.stack([wall, wall + size - 1]) + -hours.day_start % DAY, DAY)
+    ends = np.stack([wall, wall + size - 1])
+    day, clock = np.divmod(ends + before_midnight(hours.day_start), DAY)
     closed = is_day_off(day.ravel(), instrument, weekdays).reshape(day.shape)
     if hours.day_start and hours.default_session == "RTH" and instrument.timezone not in _US_ZONES:
         closed &= (weekday(day) != 5) | (clock >= hours.window("RTH").start)  # Friday night
@@ -196,8 +197,8 @@ def closed_bars(bars: Bars, instrument: Instrument) -> Ints:
     at = np.flatnonzero(maybe)
     if not bars.size.intraday:
         return at
-    wall = bars.day[at].astype(np.int64) * DAY + bars.clock[at] - -instrument.hours.day_start % DAY
-    return at[is_closed(wall, bars.size.seconds, instrument, week)]
+    opens = bars.day[at].astype(np.int64) * DAY - before_midnight(instrument.hours.day_start)
+    return at[is_closed(opens + bars.clock[at], bars.size.seconds, instrument, week)]
 
 
 @lru_cache(maxsize=64)

@@ -12,7 +12,7 @@ from barb.errors import BarbError
 from barb.market.bars import Bars, Days, chunks, day_date, merged
 from barb.market.calendar import LONGEST_FESTIVAL, Calendar
 from barb.market.periods import days_in_period, period_bounds
-from barb.market.sessions import DAY, WHOLE_DAY, Window, format_clock
+from barb.market.sessions import DAY, WHOLE_DAY, Window, before_midnight, format_clock
 from barb.market.stretches import Stretches
 from barb.market.timeframes import DAILY
 from barb.notes import Note, counted, warning
@@ -213,7 +213,8 @@ class Coverage:
         """A trading day, or the date and time of day of a moment in it."""
         if clock is None:
             return f"{day_date(day):%A %Y-%m-%d}"
-        shift, seconds = divmod(int(clock) - -self.calendar.instrument.hours.day_start % DAY, DAY)
+        evening = before_midnight(self.calendar.instrument.hours.day_start)
+        shift, seconds = divmod(int(clock) - evening, DAY)
         return f"{day_date(day + shift)} at {format_clock(seconds)}"
 
 

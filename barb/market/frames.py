@@ -14,7 +14,7 @@ from barb.market.bars import COLUMNS, PRICES, Bars, Ints, chunks, day_date
 from barb.market.dividends import ACTION_COLUMNS, CorporateActions, find_actions
 from barb.market.instruments import Instrument
 from barb.market.quality import Caveat
-from barb.market.sessions import DAY
+from barb.market.sessions import DAY, before_midnight
 from barb.market.timeframes import MINUTE, NANOS, SAMPLED_STAMPS, Timeframe, infer_bar_size
 
 _FEWEST_TO_LOOK_DAILY = 5  # fewer stamps, each with a time of day, are taken for minutes
@@ -35,7 +35,7 @@ def trading_days(index: pd.Index, instrument: Instrument) -> pd.DatetimeIndex:
     times = local_times(index, instrument)
     if times.tz is None:
         return times
-    until_midnight = pd.Timedelta(seconds=-instrument.hours.day_start % DAY)
+    until_midnight = pd.Timedelta(seconds=before_midnight(instrument.hours.day_start))
     return (times.tz_localize(None) + until_midnight).normalize()
 
 
@@ -49,8 +49,7 @@ def stamp_text(stamp: pd.Timestamp, instrument: Instrument | None = None) -> str
 
 
 def to_bars(stored: pd.DataFrame, size: Timeframe, instrument: Instrument) -> Bars:
-    local = stored.set_axis(local_times(stored.index, instrument)) if size.intraday else stored
-    return Bars.from_frame(local, size, instrument.hours.day_start if size.intraday else 0)
+    return Bars.of(local_times(stored.index, instrument), stored, size, instrument.hours.day_start)
 
 
 def checked_bars(frame: pd.DataFrame, day_start: int) -> tuple[Bars, list[Caveat]]:
@@ -68,7 +67,7 @@ def checked_bars(frame: pd.DataFrame, day_start: int) -> tuple[Bars, list[Caveat
     size = infer_bar_size(wall_time)
     if len(clean) < _FEWEST_TO_LOOK_DAILY and (wall_time % (DAY * NANOS)).all():
         size = size if size.intraday else MINUTE
-    bars = replace(Bars.from_frame(clean, size, day_start), frame=clean)
+    bars = replace(Bars.of(pd.DatetimeIndex(clean.index), clean, size, day_start), frame=clean)
     if not size.intraday and (repeated := bars.day[1:][np.diff(bars.day) == 0]).size:
         raise BarbError(f"These are {size} bars, but two belong to {day_date(repeated[0])}.")
     text = f"Widened {widened:,} bars whose high and low left out their open or close."

@@ -81,8 +81,7 @@ def _without(rows: Ints, bars: Bars, instrument: Instrument) -> Bars:
     kept = np.ones(len(bars), dtype=bool)
     kept[rows] = False
     columns = {name: getattr(bars, name)[kept] for name in COLUMNS}
-    day_start = instrument.hours.day_start if bars.size.intraday else 0
-    return Bars.of(bars.stamps(kept), columns, bars.size, day_start)
+    return Bars.of(bars.stamps(kept), columns, bars.size, instrument.hours.day_start)
 
 
 def _on_ticks(prices: Floats, instrument: Instrument, scale: Floats | None = None) -> Floats:

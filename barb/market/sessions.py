@@ -41,6 +41,11 @@ def zone_named(name: str) -> tzinfo:
     return ZoneInfo(_zones()[key])
 
 
+def before_midnight(day_start: int) -> int:
+    """The seconds of a trading day that lie on the evening before its date."""
+    return -day_start % DAY
+
+
 def city_of(zone: tzinfo) -> str:
     return str(zone).rpartition("/")[2].replace("_", " ")
 
@@ -94,7 +99,7 @@ class TimeOfDay:
     def _clocks(self, days: NDArray[Any]) -> NDArray[np.int64]:
         clocks = np.full(len(days), (self.seconds - self.day_start) % DAY, dtype=np.int64)
         if self.zones:
-            starts = days.astype(np.int64) * DAY - -self.day_start % DAY
+            starts = days.astype(np.int64) * DAY - before_midnight(self.day_start)
             for _ in range(2):  # the clocks may change between the first guess and the time
                 ahead = _seconds_ahead(*self.zones, starts + clocks)
                 clocks = (self.seconds - ahead - self.day_start) % DAY

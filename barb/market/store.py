@@ -161,8 +161,7 @@ class Store:
 
     def _read(self, instrument: Instrument, size: Timeframe, entry: StoredSeries) -> Bars:
         times, columns = files.read_bars(self.folder / instrument.symbol / entry.bars)
-        day_start = instrument.hours.day_start if size.intraday else 0
-        return Bars.of(local_times(times, instrument), columns, size, day_start)
+        return Bars.of(local_times(times, instrument), columns, size, instrument.hours.day_start)
 
 
 def load_market(symbol: str) -> Market:

@@ -31,7 +31,7 @@ def test_bars_are_consistent_and_on_the_tick(bars):
 
 
 def test_days_and_clocks_agree_with_the_calendar(bars):
-    derived = Bars.from_frame(bars.to_frame(), MINUTE, day_start=18 * 3600)
+    derived = Bars.of(bars.stamps(), bars.to_frame(), MINUTE, day_start=18 * 3600)
     assert np.array_equal(bars.day, derived.day)
     assert np.array_equal(bars.clock, derived.clock)
 

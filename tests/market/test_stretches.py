@@ -48,7 +48,7 @@ def test_stretches_are_the_bars_that_a_copy_has(inside, size):
         pd.date_range("2024-01-01", periods=len(HOURS), freq="h"),
         ["open", "high", "low", "close", "volume"],
     )
-    whole, window = Bars.from_frame(frame, Timeframe.named("1h"), 0), Window("all", 0, DAY)
+    whole, window = Bars.of(frame.index, frame, Timeframe.named("1h"), 0), Window("all", 0, DAY)
     copy, dearer = whole.take(inside), {"high": whole.high[inside] + 1}
     for found, wanted in (
         (Stretches(inside).take(whole), copy),
