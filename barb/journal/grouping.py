@@ -53,7 +53,7 @@ def grouped(fills: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, list
         if instrument.has_shares and (stored := Store(settings).manifest(instrument.symbol)):
             shares[rows] = _shares_after_splits(own, days, stored.actions)
             own = own.assign(quantity=own["quantity"] * shares[rows])
-        earlier, (*closed_trades, still_open) = _flat_to_flat(own, days)
+        earlier, closed_trades, still_open = _flat_to_flat(own, days)
         trades += [[(rows[place], size) for place, size in trade] for trade in closed_trades]
         unfinished += [Unfinished(account, contract, days[place]) for place in earlier]
         if still_open:
@@ -84,27 +84,27 @@ def _shares_after_splits(own: pd.DataFrame, days: Days, actions: CorporateAction
     return shares
 
 
-def _flat_to_flat(own: pd.DataFrame, days: Days) -> tuple[list[int], list[_Trade]]:
-    """The last fills of positions from before their files; and the trades, the last still open."""
+def _flat_to_flat(own: pd.DataFrame, days: Days) -> tuple[list[int], list[_Trade], _Trade]:
+    """The last fills of positions from before their files, the closed trades, and the open one."""
     quantities, closes, files = (own[name].tolist() for name in ("quantity", "closes", "digest"))
     start = 0 if any(closes) else _first_whole_trade(own["quantity"].to_numpy(), days)
     earlier = {files[0]: start - 1} if start else {}
-    trades: list[_Trade] = [[]]
-    held = 0.0
+    closed, trade, held = list[_Trade](), _Trade(), 0.0
     for place, quantity in enumerate(quantities[start:], start):
         after = round(held + quantity, 9)
         crosses = held * after < 0
         if closes[place] and after * quantity > 0 and not (crosses and _reverses(own, place)):
             # It closes more than the file opened, so the account was never flat until now.
-            while len(trades) > 1 and files[trades[-2][-1][0]] == files[place]:
-                trades.pop()
-            earlier[files[place]], trades[-1], held = place, [], 0.0
+            while closed and files[closed[-1][-1][0]] == files[place]:
+                closed.pop()
+            earlier[files[place]], trade, held = place, [], 0.0
             continue
-        trades[-1].append((place, -held if crosses else quantity))
+        trade.append((place, -held if crosses else quantity))
         if crosses or after == 0:
-            trades.append([(place, after)] if crosses else [])
+            closed.append(trade)
+            trade = [(place, after)] if crosses else []
         held = after
-    return list(earlier.values()), trades
+    return list(earlier.values()), closed, trade
 
 
 def _reverses(own: pd.DataFrame, place: int) -> bool:

@@ -90,7 +90,7 @@ def replayed(trading: Trading, what_if: WhatIf | None, at_entry: AtEntry) -> Rep
 
 
 def _taken(trading: Trading, condition: str, at_entry: AtEntry) -> Flags:
-    """A skipped trade changes the account's values for later ones, so this goes on until still."""
+    """A skipped trade changes the account's values for later ones, so repeat until it settles."""
     trades = trading.trades
     taken = np.ones(len(trades), dtype=bool)
     while True:
@@ -207,7 +207,7 @@ class _Replay:
                 ]
                 if held := round(sum(size for _, size in kept), 9):
                     time = int(bars.time[bar]) + phase * (bars.size.seconds - 1) // CLOSE * NANOS
-                    price -= np.sign(held) * self._slippage * (reason != TARGET)
+                    price -= 0 if reason == TARGET else np.sign(held) * self._slippage
                     rows.append((end - 1, bar, price, -held, max(time, rows[-1][4]), reason))
         new = pd.DataFrame(rows, columns=["real", "bar", "price", "quantity", "time", "reason"])
         fills = own.iloc[new.pop("real")].reset_index(drop=True)

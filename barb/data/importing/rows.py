@@ -45,7 +45,9 @@ def parse_rows(
     found = {
         **dict(zip(COLUMNS, [*prices, volume], strict=True)),
         **{name: _action(table, name, mark, usable, log) for name in table.columns.actions},
-        **{"wall": wall, "utc": utc, "symbol": _symbols(table, symbol, wall, prices[-1])},
+        "wall": wall,
+        "utc": utc,
+        "symbol": _symbols(table, symbol, wall, prices[-1]),
     }
     rows = pd.DataFrame({name: v for name, v in found.items() if v is not None}, copy=False)[usable]
     wall = rows["wall"].to_numpy()
@@ -65,7 +67,7 @@ def _decimal_mark(table: RawTable) -> DecimalMark:
 def _prices(
     table: RawTable, mark: DecimalMark, timed: Flags, log: ImportLog
 ) -> tuple[list[Floats], Flags]:
-    """With the rows that are bars. The others are reported, unless there are too many of them."""
+    """The four prices, and which rows are bars. The others are reported, or if many refused."""
     columns = table.columns
     with ThreadPoolExecutor() as pool:
         parsed = list(pool.map(lambda c: parse_numbers(table.cells[c], mark), columns.prices))

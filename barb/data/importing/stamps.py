@@ -91,7 +91,7 @@ def parse_clock(text: str, *, compact_seconds: bool = True) -> tuple[int, str] |
     if not text:
         return 0, ""
     if re.fullmatch(r"0[.,]\d{3,}", text):  # a spreadsheet's share of a day
-        return round(float(text.replace(",", ".")) * 86_400), ""
+        return round(float(text.replace(",", ".")) * DAY), ""
     if compact := re.fullmatch(r"(\d{1,6})([Zz]?)", text):
         digits = compact[1].zfill(6) if compact_seconds else compact[1].zfill(4) + "00"
         text = f"{digits[:2]}:{digits[2:4]}:{digits[4:]}{compact[2]}"
@@ -102,7 +102,7 @@ def parse_clock(text: str, *, compact_seconds: bool = True) -> tuple[int, str] |
     if match[5] and hour <= 12:
         hour = hour % 12 + 12 * (match[5].lower() == "p")
     seconds = hour * 3600 + minute * 60 + second + ((match[4] or "0") >= "5")
-    return (seconds, match[6].strip()) if minute < 60 > second and seconds <= 86_400 else None
+    return (seconds, match[6].strip()) if max(minute, second) < 60 and seconds <= DAY else None
 
 
 def parse_dates(texts: list[str], order: DateOrder | None) -> Floats:

@@ -232,9 +232,9 @@ class _TextReader:
         """The cells of a row that only lacks, or only adds, empty ones at its end."""
         row = split_line(line.replace("\n", " "), self.separator)
         fits = all(map(is_blank, row[self.width :])) and not (may_be_cut and len(row) < self.width)
-        return (
-            {str(n): cell for n, cell in enumerate(row) if cell} if fits and _is_data(row) else {}
-        )
+        if not (fits and _is_data(row)):
+            return {}
+        return {str(n): cell for n, cell in enumerate(row) if cell}
 
     def _is_broken_bar(self, line: str) -> bool:
         """As opposed to a footer or a comment."""

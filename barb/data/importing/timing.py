@@ -320,7 +320,8 @@ class Timing:
         wall, volume = self._on_the_exchange(opens[in_a_run]), volume[in_a_run]
         closed, votes = is_closed(wall, size, self.instrument), self._break_votes(wall)
         offset = max(votes, key=votes.__getitem__)
-        offset, rings = offset if votes[offset] >= 0.6 and votes[0] <= 0.1 else 0, False
+        offset = offset if votes[offset] >= 0.6 and votes[0] <= 0.1 else 0
+        rings = False
         if self._has_bell and len(np.unique(wall // DAY)) >= 3:
             weights = volume if (volume > 0).any() else None
             by_minute = np.bincount(wall % DAY // 60, weights, minlength=1440).astype(float)

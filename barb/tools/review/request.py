@@ -115,7 +115,9 @@ class Reviewed:
             self._keep("symbol", np.array(on_it)[own["market"]], f"is on {symbol}.")
         self._keep_period(unfinished)
         self.before_where = self.actual
-        self.kept = self._keep_where(request.where) if request.where else np.ones(len(own))
+        self.kept: Floats = np.ones(len(self.actual.trades))
+        if request.where:
+            self.kept = self._keep_where(request.where)
         if len(currencies := self.actual.fills["currency"].unique()) > 1:
             raise BarbError(
                 f"These trades are in {' and '.join(currencies)}, which Barb doesn't convert. "

@@ -146,11 +146,8 @@ def _figures(statement: Statement) -> list[Metric]:
 def _what_if(reviewed: Reviewed, unit: PnlUnit, tried: int) -> tuple[str, Note]:
     """The headline, and how sure the difference is."""
     actual, signed = reviewed.actual, unit.signed
-    trades, real, total = (
-        actual.trades,
-        actual.ledger.money.total,
-        reviewed.trading.ledger.money.total,
-    )
+    trades, real = actual.trades, actual.ledger.money.total
+    total = reviewed.trading.ledger.money.total
     change = reviewed.trading.trades["pnl"].reindex(trades.index).fillna(0) - trades["pnl"]
     span = mean_interval(change[~actual.copies].groupby(trades["day"]).sum().to_numpy(), tried)
     variants = f"{counted(tried, 'variant')} tried"
