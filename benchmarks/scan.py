@@ -12,7 +12,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from barb.data.saving import Destination, RawSeries, writing
+from barb.data.saving import Destination, writing
+from barb.data.series import RawSeries
 from barb.market.store import Store
 from barb.market.timeframes import DAILY
 from barb.settings import Settings

@@ -7,11 +7,10 @@ from dataclasses import replace as changed
 import numpy as np
 import pandas as pd
 
-from barb.data.cleaning import differing
 from barb.data.import_log import ImportLog
 from barb.data.report import Merged, write_report
-from barb.data.saving import Destination, FoundActions, RawSeries, writing
-from barb.data.stitching import split_contracts, stitched
+from barb.data.saving import Destination, FoundActions, writing
+from barb.data.series import RawSeries, differing, split_contracts, stitched
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, PRICES, Flags, Ints
 from barb.market.frames import nanos, stamp_text
@@ -43,15 +42,13 @@ class Merger:
     def merge(self, stored: RawSeries | None, new: RawSeries) -> Merged:
         instrument = self.destination.instrument
         stored = stored and self._without_misread(stored, new)
-        if new.contracts is not None:
-            new = stitched(new, split_contracts(new.contracts), instrument)
         if stored is None:
             return Merged(new, new, 0)
         if stored.contracts is not None and new.contracts is not None:
             parts = split_contracts(stored.contracts)
             for name, part in split_contracts(new.contracts).items():
                 parts[name] = self._joined(parts[name], part, new.size) if name in parts else part
-            whole = stitched(new, parts, instrument)
+            whole = stitched(new.size, parts, new.sources, instrument)
         elif stored.stitched or new.stitched:
             these, other = ("stored", "new") if stored.stitched else ("new", "stored")
             if not self.replace:
@@ -76,8 +73,7 @@ class Merger:
         had_no_zone = manifest and manifest.profile == "plain" and not manifest.timezone
         if not had_no_zone or zone == "UTC" or not new.size.intraday:
             return stored
-        every_bar = stored.bars if stored.contracts is None else stored.contracts
-        misread = _misread_as_utc(every_bar, new.bars, zone)
+        misread = _misread_as_utc(stored.every_bar, new.every_bar, zone)
         if not misread.any() or (stored.contracts is not None and not misread.all()):
             return stored
         self.log.notes.append(f"{_stored(misread.sum())} moved from UTC to {zone}.")

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from barb.data.import_log import ImportLog, labelled
-from barb.data.saving import Destination, RawSeries
+from barb.data.saving import Destination
+from barb.data.series import RawSeries
 from barb.market.bars import Bars, day_date
 from barb.market.calendar import Calendar, closed_bars
 from barb.market.coverage import find_holes, session_notes
@@ -24,7 +25,7 @@ Lines = Iterator[tuple[str, Sequence[str]]]  # each label, with its texts
 
 
 class Merged(NamedTuple):
-    incoming: RawSeries  # stitched, if it came as contracts
+    incoming: RawSeries
     whole: RawSeries
     before: int  # bars of this size that were stored
 

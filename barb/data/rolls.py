@@ -10,7 +10,8 @@ import pandas as pd
 
 from barb.data.import_log import labelled, quoted
 from barb.data.report import roll_text
-from barb.data.saving import Destination, RawSeries, writing
+from barb.data.saving import Destination, writing
+from barb.data.series import RawSeries
 from barb.errors import BarbError
 from barb.market.bars import Bars, day_date, day_number
 from barb.market.frames import to_bars
@@ -29,11 +30,11 @@ def rolls_report(
     symbol = instrument.symbol
     if instrument.synthetic:
         return f"{symbol} is synthetic, and has no rolls."
-    destination = Destination.find(store, symbol)
     if not (accept or given or clear):
-        return "\n".join(_listing(each, instrument, store) for each in _read(destination, interval))
+        every = _read(store, symbol, interval)
+        return "\n".join(_listing(series, instrument, store) for series in every)
     with writing(store, symbol):
-        every = [series for series in _read(destination, interval) if series.contracts is None]
+        every = [series for series in _read(store, symbol, interval) if series.contracts is None]
         if not every:
             raise BarbError(
                 f"{symbol}'s files name their contracts, and its rolls follow from them."
@@ -46,7 +47,7 @@ def rolls_report(
         if clear:
             every = [replace(series, rolls=(), ignore_likely_rolls=True) for series in every]
         every = [_with_rolls(series, instrument, given, accept=accept) for series in every]
-        destination.save(every)
+        Destination.find(store, symbol).save(every)
     return "\n".join(_listing(series, instrument, store) for series in every)
 
 
@@ -59,12 +60,14 @@ def _day_and_gap(text: str) -> tuple[int, float | None]:
     raise BarbError(f"Can't read --at {quoted(text)}. Write 2024-03-12, or 2024-03-12=253.75.")
 
 
-def _read(destination: Destination, interval: str | None) -> list[RawSeries]:
-    sizes = destination.sizes
+def _read(store: Store, symbol: str, interval: str | None) -> list[RawSeries]:
+    destination = Destination.find(store, symbol)
+    if not (sizes := destination.sizes):  # another Barb has just removed it
+        raise store.unknown(symbol)
     wanted = [Timeframe.named(interval)] if interval else sizes
     if wanted[0] not in sizes:
         stored = " and ".join(map(str, sizes))
-        raise BarbError(f"{destination.symbol} has {stored} bars, but no {interval} bars.")
+        raise BarbError(f"{symbol} has {stored} bars, but no {interval} bars.")
     return [series for size in wanted if (series := destination.stored(size))]
 
 

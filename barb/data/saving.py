@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 
+from barb.data.series import RawSeries
 from barb.errors import BarbError
 from barb.folders import make_private_folder, write_private, write_whole
 from barb.market.bars import COLUMNS
@@ -29,7 +30,6 @@ from barb.market.instruments import (
     guess_profile,
     normalize_symbol,
 )
-from barb.market.rolls import Roll
 from barb.market.store import Store
 from barb.market.store_files import (
     FORMAT_VERSION,
@@ -47,23 +47,6 @@ LOCK_WAIT_SECONDS = 60
 _REMOVED = ".removed"
 
 FoundActions = Sequence[tuple[Timeframe, CorporateActions]]  # each with its source's bar size
-
-
-@dataclass(frozen=True, eq=False)
-class RawSeries:
-    """Bars of one size as the store keeps them: ascending and unique, in UTC or by date."""
-
-    size: Timeframe
-    bars: pd.DataFrame
-    sources: tuple[str, ...] = ()
-    rolls: tuple[Roll, ...] = ()
-    # Every contract's bars, with a `contract` column, so that a later import can stitch afresh.
-    contracts: pd.DataFrame | None = None
-    ignore_likely_rolls: bool = False  # after `barb data rolls --clear`
-
-    @property
-    def stitched(self) -> bool:
-        return self.contracts is not None and self.contracts["contract"].nunique() > 1
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from threading import Event
 import pandas as pd
 import pytest
 
-from barb.data.saving import Destination, RawSeries, writing
+from barb.data.saving import Destination, writing
+from barb.data.series import RawSeries
 from barb.errors import Cancelled, FieldError
 from barb.market.rolls import Roll
 from barb.market.store import Store

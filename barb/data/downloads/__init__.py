@@ -1,1 +1,1 @@
-"""Bars from Yahoo Finance and Binance."""
+"""Bars from Yahoo Finance, Binance and Databento."""

@@ -77,7 +77,7 @@ def buy(request: DownloadRequest, buyer: Buyer) -> str:
             "them. Pass --replace to discard them, or use another --symbol. Nothing was bought."
         )
     folder = data_folder() / "databento" / root
-    known = pd.Index([]) if not stored or stored.contracts is None else stored.contracts.index
+    known = stored.every_bar.index if stored else pd.Index([])
     with locked(folder / ".lock", f"Databento's {root}", wait=False), _noting(log):
         owned = set(_parts(folder).values())
         files = _not_stored(owned, known)  # first, so that a damaged one stops the purchase

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from barb.data.cleaning import clean_series, differing
 from barb.data.commands import DataContext
 from barb.data.downloads import databento
 from barb.data.downloads.download import Download, DownloadRequest, Throttled
 from barb.data.import_log import ImportLog, quoted
 from barb.data.merging import Merger
 from barb.data.report import write_report
-from barb.data.saving import RawSeries, own_symbol, writing
+from barb.data.saving import own_symbol, writing
+from barb.data.series import RawSeries, clean_series, differing
 from barb.errors import BarbError
 from barb.market.bars import PRICES
 from barb.market.dividends import find_actions, is_nearer_to_split
@@ -150,7 +150,7 @@ def _add(request: DownloadRequest, result: Download) -> str:
     elif symbol in BUILT_IN:
         log.notes.append(f"This is not the {BUILT_IN[symbol].name} future, which is {symbol}=F.")
     bars = _on_latest_shares(bars, days, instrument, log)
-    new = clean_series(size, bars.rename_axis("time"), (source,), log)
+    new = clean_series(size, bars.rename_axis("time"), (source,), instrument, log)
     actions, series = [], {}
     if days is not None and instrument.has_shares:
         actions = [(DAILY, find_actions(days, DAILY, yahoo=True))]

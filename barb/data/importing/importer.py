@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from barb.data.cleaning import clean_series
 from barb.data.import_log import ImportLog, Progress, quoted
 from barb.data.importing import files, symbols
 from barb.data.importing.columns import plain_name
@@ -21,13 +20,14 @@ from barb.data.importing.tables import RawTable, read_table
 from barb.data.importing.timing import Timing, find_bar_size
 from barb.data.importing.zones import parse_zone
 from barb.data.merging import Merger
-from barb.data.saving import Destination, RawSeries
+from barb.data.saving import Destination
+from barb.data.series import RawSeries, clean_series
 from barb.errors import BarbError
 from barb.market.bars import COLUMNS, Ints
 from barb.market.calendar import Calendar
 from barb.market.dividends import CorporateActions, find_actions
 from barb.market.frames import trading_days
-from barb.market.instruments import PROFILES
+from barb.market.instruments import PROFILES, Instrument
 from barb.market.sessions import DAY
 from barb.market.store import Store
 from barb.market.timeframes import DAILY, NANOS, Timeframe
@@ -84,7 +84,8 @@ def import_files(
             "prices. If it is not one, import again with --profile."
         )
     actions = [(size, file.actions) for size in by_size for file in by_size[size]]
-    incoming = [_combine(size, by_size.pop(size), log) for size in sorted(by_size)]
+    instrument = destination.instrument
+    incoming = [_combine(size, by_size.pop(size), instrument, log) for size in sorted(by_size)]
     if source:
         incoming = [replace(series, sources=(source,)) for series in incoming]
     progress(_ORDERED, 100)
@@ -192,7 +193,9 @@ def _tables(paths: list[Path], symbol: str, progress: Progress) -> Iterator[tupl
         done += size
 
 
-def _combine(size: Timeframe, found: list[FileBars], log: ImportLog) -> RawSeries:
+def _combine(
+    size: Timeframe, found: list[FileBars], instrument: Instrument, log: ImportLog
+) -> RawSeries:
     frames = [file.bars for file in found]
     named = [frame for frame in frames if "contract" in frame]
     if len(named) < len(frames):
@@ -205,4 +208,4 @@ def _combine(size: Timeframe, found: list[FileBars], log: ImportLog) -> RawSerie
     names = tuple(dict.fromkeys(file.name for file in found))
     with blaming(names[0] if len(names) == 1 else ""):
         bars = pd.concat(frames) if len(frames) > 1 else frames[0]
-        return clean_series(size, bars, names, log)
+        return clean_series(size, bars, names, instrument, log)

@@ -10,7 +10,7 @@ from barb.data.import_log import ImportLog, quoted
 from barb.data.importing.columns import as_symbol
 from barb.data.importing.numbers import distinct
 from barb.data.importing.tables import RawTable
-from barb.data.stitching import MONTH_CODES
+from barb.data.series import MONTH_CODES
 from barb.errors import BarbError
 from barb.market.instruments import BUILT_IN, DEMO, contracts_on, guess_profile
 
