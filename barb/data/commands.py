@@ -5,7 +5,6 @@ Each returns its report. Their work is imported late, so that `--help` stays qui
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -168,38 +167,24 @@ def rolls_command(context: DataContext, /, symbol: str, **options: Any) -> str:
 @click.option("--until", type=_DAY, metavar="DATE", help="The file has every event up to this day.")
 @click.option("--replace", is_flag=True, help="Drop the dates that you added to this list before.")
 @click.option("--remove", metavar="NAME", help="Delete the dates that you added to a list.")
-def events_command(
-    file: Path | None,
-    name: str | None,
-    tz: str | None,
-    date_order: DateOrder | None,
-    since: datetime | None,
-    until: datetime | None,
-    replace: bool,
-    remove: str | None,
-) -> str:
+def events_command(file: Path | None, remove: str | None, **options: Any) -> str:
     """Show the lists of dates for event(), or add to them from a CSV file.
 
     FILE has a date on each line, and may have the columns time, event and scheduled. Without it,
     --name prints one list's dates.
     """
     from barb.data import event_lists
-    from barb.data.importing.events import read_events
-    from barb.data.importing.files import blaming
-    from barb.market.events import list_name
 
     if remove is not None:
-        if file or name:
+        if file or options["name"]:
             raise click.UsageError("--remove stands alone. To swap a list's dates, use --replace.")
-        return event_lists.remove_list(list_name(remove))
-    if file is None:
-        if tz or date_order or since or until or replace:
-            raise click.UsageError("Name the FILE of dates to add.")
-        return event_lists.list_dates(list_name(name)) if name else event_lists.describe_lists()
-    with blaming(file.name):
-        found, remarks = read_events(file, name, tz, date_order)
-    days = since and since.date(), until and until.date()
-    return "\n".join([event_lists.add_events(found, *days, replace=replace), *remarks])
+        return event_lists.remove_list(remove)
+    if file:
+        return event_lists.add_events(file, **options)
+    name = options.pop("name")
+    if any(options.values()):
+        raise click.UsageError("Name the FILE of dates to add.")
+    return event_lists.list_dates(name) if name else event_lists.describe_lists()
 
 
 @click.command("remove")
