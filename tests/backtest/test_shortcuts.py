@@ -28,6 +28,27 @@ def test_a_stop_is_the_same_whether_or_not_each_bar_is_looked_at(direction, stop
     assert trades(strategy, timeframe=timeframe) == trades(on_each_bar, timeframe=timeframe)
 
 
+@pytest.mark.parametrize("direction", ["long", "short"])
+@pytest.mark.parametrize(
+    "exits",
+    [
+        {"stop_loss": 8, "take_profit": 12},
+        {"stop_loss": 30, "exit_bars": 1, "slippage": 2},
+        {"trailing_stop": 10, "breakeven_after": 5, "slippage": 2},
+    ],
+)
+def test_equity_is_the_same_whether_or_not_quiet_bars_are_passed_over(direction, exits):
+    strategy = {"entry": "streak(green) == 3", "direction": direction} | exits
+    quick, slow = (
+        run_backtest(demo_market(), strategy, period="2024-01", timeframe="1m", **account)
+        for account in ({}, {"daily_loss_limit": 1e9})  # under a limit, each bar is looked at
+    )
+    assert len(quick.trades) > 100
+    assert quick.trades == slow.trades
+    assert quick.metrics == slow.metrics
+    assert np.array_equal(quick.ledger.money.by_bar, slow.ledger.money.by_bar)
+
+
 def test_an_exit_shares_only_the_indicators_that_are_the_same():
     strategy = {"entry": "crossover(sma(close, 5), sma(close, 20))", "direction": "long"}
     leaves = "sma({0}close, 5) < sma({0}open, 20) or ema({0}close, 5) < sma({0}close, 30)"

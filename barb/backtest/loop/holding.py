@@ -24,6 +24,8 @@ def hold(desk: Desk, entered: int) -> int:
     watchful = book.loss_limit < math.inf or leg.rolling
     ex = count_through(tape.ex_bars, entry_bar) if len(tape.dividends) > 0 else 0
     bar = (entered + 1) // 2
+    if leg.style == codes.MARKET and not (watchful or leg.dynamic or book.reverse):
+        bar = _coast_through_entry_bar(desk, order, bar)
     while state.held > 0:
         until = min(state.deadline // 2, tape.ex_bars[ex])
         if leg.dynamic and bar > entry_bar:
@@ -84,6 +86,19 @@ def _close_trade(desk: Desk, order: Order, entry_bar: int) -> int:
     turned = turned and (left.reason == fills.REVERSE or left.phase != WITHIN)
     state.turned_from = state.sign if turned else 0.0
     return moment if turned or left.reason == fills.EXPRESSION else 2 * left.bar + 1
+
+
+@inlined
+def _coast_through_entry_bar(desk: Desk, order: Order, bar: int) -> int:
+    """An entry at the open sees its whole bar, so a quiet one needs no closer look."""
+    tape, state = desk.tape, desk.state
+    if _coast(desk, order, bar, min(state.deadline // 2, bar + 1)) == bar:
+        return bar
+    at_low = desk.open_pnl(state.sign * tape.low[bar])
+    at_high = desk.open_pnl(state.sign * tape.high[bar])
+    entry = desk.fills[state.fills - 1]
+    entry.worst, entry.best = min(at_low, at_high), max(at_low, at_high)
+    return bar + 1
 
 
 @inlined
