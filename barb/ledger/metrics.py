@@ -94,6 +94,9 @@ class BacktestMetrics:
     turnover_pct: float | None = _figure(
         "Turnover", "%", "The lesser of a year's purchases and sales, as a share of equity"
     )
+    max_leverage: float | None = _figure(
+        "Leverage", "ratio", "The most that a trade was worth as it filled, over equity before it"
+    )
     benchmark_return_pct: float | None = _figure(
         "Buy & Hold",
         "%",
@@ -210,7 +213,18 @@ def account_figures(ledger: Ledger) -> dict[str, Any]:
     elif (pnl := benchmark_pnl(ledger)) is not None and capital:
         figures |= {f"benchmark_{n}": v for n, v in _growth(pnl, capital, years).items()}
         figures["benchmark_final_equity"] = round(capital + float(pnl[-1]), 4)
+        figures["max_leverage"] = _max_leverage(ledger, capital)
     return figures | {"turnover_pct": 100 * turnover(ledger) / years if years else None}
+
+
+def _max_leverage(ledger: Ledger, capital: float) -> float | None:
+    position, *others = ledger.positions
+    if others or not len(ledger):
+        return None
+    postings, shares = position.postings, position.prices.scale_at(position.fills["bar"])
+    worth = np.abs(postings["held"] / shares * position.traded) * position.point_value
+    equity = capital + ledger.money.closed[postings["trade"]]
+    return float((worth / equity)[position.opening > 0].max())
 
 
 def _returns(ledger: Ledger, capital: float) -> dict[str, Any]:

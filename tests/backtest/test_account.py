@@ -35,6 +35,21 @@ def test_a_percent_position_compounds_in_whole_shares():
     assert (sizes(result), result.metrics.total_pnl_money) == ([10, 17, 10], 30)
 
 
+@pytest.mark.parametrize(
+    ("rules", "leverage"),
+    [
+        (EACH_DAY, 90 * 20 / 800),  # the second trade, after a loss of 200
+        (EACH_DAY | {"direction": "short"}, 100 * 20 / 1000),
+        (HOLD | {"add": [{"entry_limit": 95}]}, 2 * 95 * 20 / 1000),
+        (HOLD | {"entry": "false"}, None),
+    ],
+)
+def test_leverage_is_the_most_that_a_trade_was_worth_over_equity(rules, leverage):
+    bars = candles("100/100/90/90 90/95/90/95")
+    metrics = run_backtest(bars, rules, capital=1000, point_value=20).metrics
+    assert metrics.max_leverage == leverage
+
+
 def test_a_position_in_money_does_not_compound_and_goes_by_the_point_value():
     bars = candles("100/120/100/120 50")
     assert sizes(run_backtest(bars, EACH_DAY | {"position": "$1,050"}, point_value=2)) == [5, 10]

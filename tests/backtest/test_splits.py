@@ -122,6 +122,11 @@ def test_a_trade_through_a_split_sells_the_new_shares():
     assert any("1 trade went through a split" in note for note in result.notes)
 
 
+def test_a_later_split_changes_no_leverage():
+    result = run_backtest(stock(HALVED), LONG | {"contracts": 10}, capital=500)
+    assert result.metrics.max_leverage == 2
+
+
 def test_splits_need_no_second_compilation_of_the_loop():
     assert stock(HALVED).histories[0].scales.flags.c_contiguous
 
