@@ -12,14 +12,16 @@ from barb.expressions.joins import Elsewhere
 from barb.expressions.kinds import NUMERIC, Kind
 from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Variable, Warm
 from barb.expressions.registry import Dimension
+from barb.market.bars import PRICES
 from barb.market.timeframes import DAILY, Timeframe
 
 MAX_LABEL = 60
 
-ColumnUnit = Literal["", "price", "ratio", "pts", "%", "min", "days"]
+ColumnUnit = Literal["", "price", "volume", "count", "ratio", "pts", "%", "min", "days"]
 Inputs = frozenset[tuple[str, int]]  # the values that decide a column, each with its lag in rows
 
 _KEEP_THE_UNIT = (Dimension.LEVEL, Dimension.REINVESTED, Dimension.AMOUNT, Dimension.ROUNDED)
+_OF_COLUMNS: dict[str, ColumnUnit] = {"volume": "volume", **dict.fromkeys(PRICES, "price")}
 _CHANGES = ("change", "change_pct", "roc", "momentum")
 _MOVES = ("gap", "gap_pct", "body", "body_pct", *_CHANGES)
 _OWN_WORDS = {
@@ -50,6 +52,7 @@ class Meaning:
 
     label: str = ""
     unit: ColumnUnit = ""
+    hundredfold: ColumnUnit = ""  # it is 100 times a value of this unit, as a percent starts
     move: bool = False  # a rise or a fall, so it takes a sign
     ahead: int = 0  # how many later rows it reads
     until: Timeframe = DAILY  # it may read on to the end of the row's day, week or month
@@ -60,7 +63,7 @@ class Meaning:
     @property
     def sign(self) -> str | None:
         """What follows a figure: pts, %."""
-        return None if self.unit in ("", "price", "ratio") else self.unit
+        return self.unit if self.unit in ("pts", "%", "min", "days") else None
 
     @property
     def bin_width(self) -> float | None:
@@ -142,17 +145,18 @@ def _measured(node: Node, names: Mapping[str, Meaning]) -> Meaning:
     parts = [_measured(part, names) for part in node.parts]
     ahead, inputs = max((part.ahead for part in parts), default=0), _inputs(node, parts)
     if not isinstance(node, Call):
-        return Meaning(unit="price" if node.kind is Kind.PRICE else "", ahead=ahead, inputs=inputs)
+        return Meaning(unit=_OF_COLUMNS.get(node.text, ""), inputs=inputs)
     values = [
         meaning
         for part, meaning in zip(node.parts, parts, strict=True)
         if part.kind is not Kind.CONDITION and not isinstance(part, Constant)
     ]
-    unit = _unit(node, [value.unit for value in values]) if node.kind in NUMERIC else ""
+    unit = _unit(node, values) if node.kind in NUMERIC else ""
     keeps = node.function.dimension in _KEEP_THE_UNIT and not node.calls("abs")
     moves = node.calls(*_MOVES) or (keeps and any(value.move for value in values))
     return Meaning(
         unit=unit,
+        hundredfold=values[0].unit if values and _times_100(node) else "",
         move=moves and unit in ("pts", "%"),
         ahead=ahead + node.length if node.calls("next") else ahead,
         until=max((part.until for part in parts), default=DAILY),
@@ -177,13 +181,17 @@ def _inputs(node: Node, parts: list[Meaning]) -> Inputs:
     return frozenset([(node.text.replace(" ", "").removesuffix("()"), 0)])
 
 
-def _unit(call: Call, units: list[ColumnUnit]) -> ColumnUnit:
-    """From the units of its arguments, constants and conditions aside."""
-    dimension, source = call.function.dimension, units[0] if len(set(units)) == 1 else ""
-    source = "price" if call.reads_bars or call.kind is Kind.PRICE else source
+def _unit(call: Call, values: list[Meaning]) -> ColumnUnit:
+    """From its arguments, constants and conditions aside."""
+    units = [value.unit for value in values]
+    source = units[0] if len(set(units)) == 1 else ""
+    if call.reads_bars or call.kind is Kind.PRICE:
+        source = "price"
     match call.called, units:
         case "days_to" | "days_since" | "trading_days_left", _:
             return "days"
+        case "count" | "rolling_count", _:
+            return "count"
         case "subtract", _ if call.parts[0].kind in (Kind.TIME, Kind.DATE):
             return "min" if call.parts[0].kind is Kind.TIME else "days"
         case "subtract", ["price", "price"]:
@@ -192,13 +200,27 @@ def _unit(call: Call, units: list[ColumnUnit]) -> ColumnUnit:
             return "price"
         case "add" | "subtract", _:
             return source
-        case "divide", [_, under] if under in ("price", "pts") or call.parts[1].calls("count"):
-            return "%" if _times_100(call.parts[0]) else "ratio"
+        case "divide", [over, under] if _cancel(over, under):
+            return "ratio"
+        case "divide", [_, under] if _cancel(values[0].hundredfold, under):
+            return "%"
+        case "divide", [over, "count"]:
+            return over
         case "multiply", ["ratio"] if _times_100(call):
             return "%"
-    if dimension is Dimension.DISTANCE:
-        return "pts" if source == "price" else source
-    return "%" if dimension is Dimension.PERCENT else source if dimension in _KEEP_THE_UNIT else ""
+    match call.function.dimension:
+        case Dimension.PERCENT:
+            return "%"
+        case Dimension.VOLUME:
+            return "volume"
+        case Dimension.DISTANCE:
+            return "pts" if source == "price" else source
+    return source if call.function.dimension in _KEEP_THE_UNIT else ""
+
+
+def _cancel(over: ColumnUnit, under: ColumnUnit) -> bool:
+    """Whether one over the other has no unit."""
+    return bool(over) and (over == under or {over, under} == {"price", "pts"})
 
 
 def _times_100(node: Node) -> bool:

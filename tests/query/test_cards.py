@@ -110,6 +110,14 @@ def test_no_rows(shape):
         ("100 * range / greatest(body, range)", "%", False),
         ("range / atr(2)", None, False),
         ("100 * range / volume", None, False),
+        ("100 * volume / close", None, False),
+        ("volume / close * 100", None, False),
+        ("100 * rsi(close) / close", None, False),
+        ("100 * gap_pct / atr(2)", None, False),
+        ("100 * (20 * range) / open", None, False),
+        ("100 * 100 * range / open * 100", None, False),
+        ("100 * volume / volume_sma(5)", "%", False),
+        ("100 * rolling_count(green, 5) / rolling_count(high > low, 5)", "%", False),
         ("20 * range", None, False),
         ("abs(change(volume))", None, False),
         ("date() - prev(date())", "days", False),
@@ -118,6 +126,22 @@ def test_no_rows(shape):
 def test_a_unit_is_given_only_where_it_is_certain(text, unit, gain):
     measure = asked(YEAR, map={"x": text, "y": "x"}).card.blocks[-1].measures["y"]
     assert (measure.unit, measure.gain) == (unit, gain)
+
+
+@pytest.mark.parametrize(
+    ("text", "unit"),
+    [
+        ("100 * count(green) / count()", "%"),
+        ("100 * sum(range) / sum(close)", "%"),
+        ("sum(range) / count()", "pts"),
+        ("100 * sum(range) / count()", None),
+        ("sum(range) / count() * 100", None),
+        ("100 * count(green) / mean(close)", None),
+    ],
+)
+def test_a_quotient_is_a_percent_only_if_its_units_cancel(text, unit):
+    table = asked(YEAR, group_by="green", select={"x": text}).card.blocks[-1]
+    assert table.measures["x"].unit == unit
 
 
 @pytest.mark.parametrize(
