@@ -14,16 +14,21 @@ from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Variable, Wa
 from barb.expressions.registry import Dimension
 from barb.market.bars import PRICES
 from barb.market.timeframes import DAILY, Timeframe
+from barb.query.inputs import CHANGES, Inputs, inputs_of, joined
 
 MAX_LABEL = 60
 
 ColumnUnit = Literal["", "price", "volume", "count", "ratio", "pts", "%", "min", "days"]
-Inputs = frozenset[tuple[str, int]]  # the values that decide a column, each with its lag in rows
 
 _KEEP_THE_UNIT = (Dimension.LEVEL, Dimension.REINVESTED, Dimension.AMOUNT, Dimension.ROUNDED)
 _OF_COLUMNS: dict[str, ColumnUnit] = {"volume": "volume", **dict.fromkeys(PRICES, "price")}
-_CHANGES = ("change", "change_pct", "roc", "momentum")
-_MOVES = ("gap", "gap_pct", "body", "body_pct", *_CHANGES)
+_OWN_UNITS: dict[str | Dimension, ColumnUnit] = {
+    Dimension.PERCENT: "%",
+    Dimension.VOLUME: "volume",
+    **dict.fromkeys(["days_to", "days_since", "trading_days_left"], "days"),
+    **dict.fromkeys(["count", "rolling_count"], "count"),
+}
+_MOVES = ("gap", "gap_pct", "body", "body_pct", *CHANGES)
 _OWN_WORDS = {
     **{"dayofweek": "weekday", "dow": "weekday", "pct": "%", "tr": "true range"},
     **{"sum": "total", "min": "lowest", "max": "highest", "std": "deviation of"},
@@ -32,18 +37,6 @@ _INITIALS = re.compile(
     r"\b(n?atr|rsi|[se]ma|vwap|adx|cci|mfi|macd|poc|va[hl]|ib|rth|eth|fvg|vix|"
     r"fomc|cpi|nfp|ppi|gdp|opex|nq|es)\b"
 )
-_BAR_INPUTS = {
-    name: frozenset(inputs)
-    for names, inputs in {
-        "gap gap_pct": [("open", 0), ("close", 1)],
-        "body body_pct green red": [("open", 0), ("close", 0)],
-        "range range_pct midpoint": [("high", 0), ("low", 0)],
-        "tr": [("high", 0), ("low", 0), ("close", 1)],
-        "inside_bar outside_bar": [("high", 0), ("low", 0), ("high", 1), ("low", 1)],
-    }.items()
-    for name in names.split()
-}
-_MOST_INPUTS = 64  # a chain of names could double them at each step
 
 
 @dataclass(frozen=True)
@@ -69,20 +62,6 @@ class Meaning:
     def bin_width(self) -> float | None:
         width = self.bins.arguments[1] if self.bins else None
         return width if isinstance(width, float) else None
-
-    def follows_from(self, read: Inputs) -> bool:
-        """Whether it reads only what a filter or a key `read`, which then decides it too."""
-        return bool(self.inputs) and self.inputs <= read
-
-    def has_head_start(self, read: Inputs) -> bool:
-        """Whether it reads some of the same, so that even random prices would link the two.
-
-        A gap's size sets how far it is to fill. Only their last price may be shared: it is where
-        a fair move starts from.
-        """
-        prices = (each for each in read if each[0] in ("open", "close"))
-        last = min(prices, key=lambda each: (each[1], each[0] == "open"), default=None)
-        return bool(self.inputs & read - {last})
 
 
 def meaning_of(
@@ -140,10 +119,10 @@ def _measured(node: Node, names: Mapping[str, Meaning]) -> Meaning:
             move=inner.move,
             ahead=0 if node.form == "during" else inner.ahead,  # there the rows are base bars
             until=node.span if node.span and node.form == "rest_of" else inner.until,
-            inputs=_inputs(node, []),
+            inputs=inputs_of(node, inner.inputs),
         )
     parts = [_measured(part, names) for part in node.parts]
-    ahead, inputs = max((part.ahead for part in parts), default=0), _inputs(node, parts)
+    inputs = inputs_of(node, joined(part.inputs for part in parts))
     if not isinstance(node, Call):
         return Meaning(unit=_OF_COLUMNS.get(node.text, ""), inputs=inputs)
     values = [
@@ -152,6 +131,7 @@ def _measured(node: Node, names: Mapping[str, Meaning]) -> Meaning:
         if part.kind is not Kind.CONDITION and not isinstance(part, Constant)
     ]
     unit = _unit(node, values) if node.kind in NUMERIC else ""
+    ahead = max((part.ahead for part in parts), default=0)
     keeps = node.function.dimension in _KEEP_THE_UNIT and not node.calls("abs")
     moves = node.calls(*_MOVES) or (keeps and any(value.move for value in values))
     return Meaning(
@@ -166,32 +146,21 @@ def _measured(node: Node, names: Mapping[str, Meaning]) -> Meaning:
     )
 
 
-def _inputs(node: Node, parts: list[Meaning]) -> Inputs:
-    """A call that this can't see into, such as `rsi(close)`, is an input itself."""
-    own = frozenset().union(*(part.inputs for part in parts))
-    if (name := node.called or node.text) in _BAR_INPUTS:
-        return _BAR_INPUTS[name]
-    if len(own) < _MOST_INPUTS:
-        if isinstance(node, Constant) or node.pointwise or node.is_aggregate:
-            return own
-        if isinstance(node, Call) and name in ("prev", "next", *_CHANGES):
-            lag = -node.length if name == "next" else node.length
-            moved = frozenset((x, back + lag) for x, back in own)
-            return moved | own if name in _CHANGES else moved
-    return frozenset([(node.text.replace(" ", "").removesuffix("()"), 0)])
-
-
 def _unit(call: Call, values: list[Meaning]) -> ColumnUnit:
     """From its arguments, constants and conditions aside."""
-    units = [value.unit for value in values]
-    source = units[0] if len(set(units)) == 1 else ""
-    if call.reads_bars or call.kind is Kind.PRICE:
-        source = "price"
-    match call.called, units:
-        case "days_to" | "days_since" | "trading_days_left", _:
-            return "days"
-        case "count" | "rolling_count", _:
-            return "count"
+    if call.calls("add", "subtract", "multiply", "divide"):
+        return _unit_of_arithmetic(call, values)
+    dimension = call.function.dimension
+    if own := _OWN_UNITS.get(call.called) or _OWN_UNITS.get(dimension):
+        return own
+    source = "price" if call.reads_bars or call.kind is Kind.PRICE else _shared_unit(values)
+    if dimension is Dimension.DISTANCE:
+        return "pts" if source == "price" else source
+    return source if dimension in _KEEP_THE_UNIT else ""
+
+
+def _unit_of_arithmetic(call: Call, values: list[Meaning]) -> ColumnUnit:
+    match call.called, [value.unit for value in values]:
         case "subtract", _ if call.parts[0].kind in (Kind.TIME, Kind.DATE):
             return "min" if call.parts[0].kind is Kind.TIME else "days"
         case "subtract", ["price", "price"]:
@@ -199,23 +168,20 @@ def _unit(call: Call, values: list[Meaning]) -> ColumnUnit:
         case "add" | "subtract", ["price", "pts"]:
             return "price"
         case "add" | "subtract", _:
-            return source
+            return _shared_unit(values)
+        case "multiply", ["ratio"] if _times_100(call):
+            return "%"
         case "divide", [over, under] if _cancel(over, under):
             return "ratio"
         case "divide", [_, under] if _cancel(values[0].hundredfold, under):
             return "%"
-        case "divide", [over, "count"]:
-            return over
-        case "multiply", ["ratio"] if _times_100(call):
-            return "%"
-    match call.function.dimension:
-        case Dimension.PERCENT:
-            return "%"
-        case Dimension.VOLUME:
-            return "volume"
-        case Dimension.DISTANCE:
-            return "pts" if source == "price" else source
-    return source if call.function.dimension in _KEEP_THE_UNIT else ""
+        case "divide", [_, "count"]:
+            return values[0].unit
+    return ""
+
+
+def _shared_unit(values: list[Meaning]) -> ColumnUnit:
+    return values[0].unit if len({value.unit for value in values}) == 1 else ""
 
 
 def _cancel(over: ColumnUnit, under: ColumnUnit) -> bool:

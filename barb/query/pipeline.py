@@ -21,8 +21,9 @@ from barb.expressions.scope import Check, Others, Scope, never_stop, no_others
 from barb.market.bars import COLUMNS, Ints
 from barb.market.market import Market, View
 from barb.market.periods import days_in_period
-from barb.notes import counted, warning
-from barb.query.meanings import Inputs, Meaning, meaning_of
+from barb.notes import counted, finding, warning
+from barb.query.inputs import Input, Inputs, joined
+from barb.query.meanings import Meaning, meaning_of
 from barb.query.request import Query, QueryStep
 from barb.query.statistic import Statistic
 
@@ -69,10 +70,10 @@ class RowSet:
         return self.labels if self.scope.grouped else [*self.labels, *COLUMNS]
 
     def meaning(self, name: str) -> Meaning:
-        return self.meanings.get(name) or Meaning(name, inputs=frozenset([(name, 0)]))
+        return self.meanings.get(name) or Meaning(name, inputs=frozenset([Input.of_column(name)]))
 
     def inputs(self, names: list[str]) -> Inputs:
-        return frozenset().union(*(self.meaning(name).inputs for name in names))
+        return joined(self.meaning(name).inputs for name in names)
 
     def column(self, name: str) -> Values:
         if values := self.scope.column(name):
@@ -196,6 +197,8 @@ class QueryOutcome:
                 meanings[name] = meaning_of(node, self.source.meanings, label, self.noun)
                 self.figures[name] = Statistic(name, node, meanings[name], scope)
                 columns[name] = self.figures[name].values(self.runs)
+                if node.calls("sum") and meanings[name].move and meanings[name].unit == "%":
+                    scope.note(finding(f"{text} adds the percents up, and does not compound them."))
                 if node.calls("pct"):  # the count and the denominator behind it
                     holds = evaluate(node.parts[0], scope)[self.runs.rows]
                     for suffix, held in (("count", holds == 1), ("of", ~np.isnan(holds))):
@@ -236,8 +239,15 @@ class QueryOutcome:
             key = sort_key(table.column(name), table.scope)
             self.sorted_by.append(name)
             keys.append(-key if descending else key)
-        table = table[np.lexsort(keys[::-1])] if keys else table  # unknown values go last
-        return table[: self.step.limit]
+        if not keys:
+            return table[: self.step.limit]
+        order = np.lexsort(keys[::-1])[: self.step.limit]  # unknown values go last
+        unknown = np.isnan(keys[0][order])
+        if self.step.limit and unknown.any():  # they are neither the highest nor the lowest
+            rows = f"{np.isnan(keys[0]).sum():,} of {len(table):,} rows"
+            self.scope.note(finding(f"Left out {rows} on which {self.sorted_by[0]} is unknown."))
+            order = order[~unknown]
+        return table[order]
 
 
 def run_query(

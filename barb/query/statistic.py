@@ -110,13 +110,20 @@ class Statistic:
 
 
 def stand_apart(values: Floats, intervals: GroupIntervals) -> Flags:
-    """Which groups differ from the pooled figure at the 5% level."""
+    """Which groups differ from the pooled figure at the 5% level.
+
+    A share's range is lopsided, so each counts on the side that faces the other (Newcombe's way).
+    """
     weight = intervals.rows / intervals.rows.sum()
+
+    def margin_of(own: Floats, others: Floats) -> Floats:
+        pulls = np.nan_to_num(weight * others) ** 2
+        return np.sqrt(((1 - weight) * own) ** 2 + pulls.sum() - pulls)
+
     with np.errstate(all="ignore"):
         distance = values - np.nansum(weight * values)
-        own = np.where(distance > 0, values - intervals.low, intervals.high - values)
-        pulls = np.nan_to_num(weight * (intervals.high - intervals.low) / 2) ** 2
-        margin = np.sqrt(((1 - weight) * own) ** 2 + pulls.sum() - pulls)
+        down, up = values - intervals.low, intervals.high - values
+        margin = np.where(distance > 0, margin_of(down, up), margin_of(up, down))
     return np.asarray(np.abs(distance) > margin + 1e-9 * np.abs(values))
 
 

@@ -198,8 +198,8 @@ def test_among_several_figures_the_range_names_its_own():
 def test_groups_say_whether_their_difference_may_be_luck():
     card = asked(ODDS, map={"dear": "open > 15"}, group_by="dear", select={"up": "pct(green)"}).card
     assert card.headline == "Up: 58% for dear, 52% for not dear; the difference may be luck."
-    card = asked(ODDS, map={"up": "high > open"}, group_by="up", select="mean(body)").card
-    assert card.headline == "Mean body: +2.00 pts for up, -2.00 pts for not up."
+    card = asked(ODDS, map={"up": "prev(green)"}, group_by="up", select="mean(body)").card
+    assert card.headline == "Mean body: +1.85 pts for up, -1.91 pts for not up."  # 100/54, -86/45
     assert card.notes[0].endswith("Luck would seldom set the two groups so far apart.")
 
 
@@ -224,6 +224,40 @@ def test_counts_come_with_their_shares_of_every_group():
         "Tue | 2 | 28.5714",
         "Wed | 1 | 14.2857",
     ]
+
+
+def test_the_rarest_groups_are_not_called_the_most_frequent():
+    headline = asked(group_by="dayofweek()", sort="count asc", limit=2).card.headline
+    assert headline == "Days: 1 for every group, among the 2 listed."
+
+
+def test_a_counts_share_says_what_it_is_a_share_of():
+    table = asked(ODDS, group_by="open", select={"up": "count(green)"}).card.blocks[-1]
+    assert table.measures["up_share"].label == "Share of the 54"
+
+
+def test_a_total_of_percent_moves_says_that_it_is_not_compounded():
+    said = "sum(gap_pct) adds the percents up, and does not compound them."
+    assert notes(asked(select="sum(gap_pct)"), "finding") == [said]
+    assert not notes(asked(select="sum(gap)"), "finding")
+
+
+def test_an_unknown_value_is_neither_the_highest_nor_the_lowest():
+    top = {"sort": "x desc", "limit": 5}
+    card = asked(map={"x": "sma(close, 50)"}, **top).card
+    assert card.headline == "No day has a known x to sort by."
+    result = asked(map={"x": "sma(close, 6)"}, **top)
+    assert result.card.headline == "The 2 of 7 days with the highest x."
+    assert notes(result, "finding") == ["Left out 5 of 7 rows on which x is unknown."]
+    card = asked(map={"x": "sma(close, 6)"}, select="mean(open)", **top).card
+    assert card.headline == "Mean open: 13.0000 over 2 days."  # of 12 and 14
+    card = asked(group_by="green", select={"x": "mean(sma(close, 50))"}, **top).card
+    assert card.headline == "X is unknown."
+
+
+def test_labels_have_no_highest():
+    card = asked(map={"side": "if(gap > 0, 'up', 'down')"}, sort="side desc", limit=2).card
+    assert card.headline == "The first 2 of 7 days."
 
 
 def test_bins_make_a_histogram_with_the_empty_ones_and_the_median():

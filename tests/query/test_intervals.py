@@ -122,6 +122,43 @@ def test_any_other_difference_is(query):
     assert "luck" in said(**query).lower()
 
 
+@pytest.mark.parametrize("field", ["where", "group_by"])
+@pytest.mark.parametrize(
+    ("chosen", "select", "built_in"),
+    [
+        ("rsi(close) < 40", "mean(change(close))", True),
+        ("close > sma(close, 5)", "mean(change(close))", True),
+        ("streak(red) >= 2", "mean(change(close, 3))", True),
+        ("gap > 0", "pct(high > prev(high))", True),
+        ("during('09:30-13:30', last(close) - first(open)) > 0", "pct(green)", True),
+        ("close > sma(close, 5)", "mean(next(change(close)))", False),
+        ("prev(rsi(close)) < 40", "mean(change(close))", False),
+        ("green", "mean(next(rolling_max(high, 3), 3) - close)", False),
+        ("during('overnight', last(close) - first(open)) > 0", "pct(green)", False),
+        (
+            "during('09:30-13:30', last(close) - first(open)) > 0",
+            "mean(close - during('09:30-13:30', last(close)))",
+            False,
+        ),
+    ],
+)
+def test_a_random_walk_shows_no_edge(field, chosen, select, built_in):
+    hours = pd.date_range("2021-01-03 18:30", periods=24 * 700, freq="h")
+    market = market_of(jumpy_walk(hours[hours.day_of_week < 5], seed=4))
+    query = {field: chosen, "select": select}
+    card = run_tool("run_query", {"query": query}, ToolContext(market)).card
+    text = " ".join([card.headline, *card.notes])
+    assert "would seldom" not in text
+    assert ("even random prices could give" in text) == built_in
+    assert ("may be luck" in text) != built_in
+
+
+def test_four_of_four_is_not_clearly_more_than_six_of_nine():
+    """Fisher's exact test gives p = 0.50. The ranges are Wilson's."""
+    rows, low, high = np.array([9, 4]), np.array([35.42, 51.01]), np.array([87.94, 100])
+    assert not stand_apart(np.array([66.67, 100]), GroupIntervals(rows, rows, low, high)).any()
+
+
 def test_a_head_start_gets_its_range_and_no_figure_for_all_days():
     """Every gap down is below the last close, so it would count as filled."""
     text = said(where="gap > 0.25", select="pct(low <= prev(close))")

@@ -118,6 +118,12 @@ def test_the_usual_range_gives_the_spread_of_its_days():
     assert figures == pytest.approx(expected, abs=0.006 * ranges.mean())
 
 
+def test_the_odds_do_not_pass_for_those_of_an_events_day():
+    said = "The odds are those of all days, not of days with PPI."
+    assert said in today(nq(), at="2024-11-14 09:00").card.notes
+    assert "those of all days" not in today(nq(), at="2024-11-12 09:00").model_response
+
+
 def test_real_nq_on_the_morning_of_a_release(shared, capsys, tmp_path):
     bars = pd.read_parquet(shared / "market/nq_1m_2023_2024.parquet").set_index("timestamp")
     # One contract's days, so that plain pandas needs to know nothing of rolls.

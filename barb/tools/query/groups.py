@@ -14,6 +14,7 @@ from barb.expressions.kinds import NUMERIC, Kind, Values
 from barb.expressions.output import cells, rounded, sort_key
 from barb.market.bars import Floats, Ints
 from barb.notes import Note, counted, finding, warning
+from barb.query.inputs import decided_by, has_head_start, overlap
 from barb.query.meanings import Meaning
 from barb.query.pipeline import QueryOutcome
 from barb.query.statistic import THIN_DAYS, stand_apart
@@ -29,7 +30,7 @@ from barb.tools.query.styles import (
     tell,
     tell_rows,
 )
-from barb.tools.query.totals import OverallFigure
+from barb.tools.query.totals import OverallFigure, same_prices
 
 MAX_HEATMAP_CELLS = 5_000
 
@@ -51,9 +52,9 @@ class GroupedAnswer:
         self.thin = (self.days < THIN_DAYS) & (lead.is_estimate and not dated)
         self.whole = OverallFigure(outcome, lead) if (~np.isnan(every.low)).sum() > 1 else None
         # Groups can be compared with luck only if their keys don't decide the figure.
-        read = table.inputs(self.keys)
-        decided = lead.meaning.follows_from(read) or lead.meaning.has_head_start(read)
-        self.tested = bool(self.whole) and not decided
+        read = lead.meaning.inputs, table.inputs(self.keys)
+        self.tested = bool(self.whole) and not (decided_by(*read) or has_head_start(*read))
+        self.overlaps = overlap(*read)
         self.apart = np.zeros(table.scope.size, dtype=bool)  # further out than luck would put it
         if self.tested:
             self.apart = stand_apart(lead.exactly(outcome.runs, self.of_every_group), every)
@@ -106,7 +107,9 @@ class GroupedAnswer:
                     self.styles[tally] = Style(Meaning(own + words))
             if figure.is_count:
                 total = table.scope.names[name].array.sum()
-                style = Style.of_share(Meaning(f"{own}share", "%"), int(total))
+                # Beside a group's own rows, a bare share would be read as a share of those.
+                label = "share" if figure.counts_rows else f"share of the {total:,.0f}"
+                style = Style.of_share(Meaning(own + label, "%"), int(total))
                 self._add(f"{name}_share", style, rounded(100 * values / (total or np.nan)))
         sizes = [f"{self.lead.name}_of", *(n for n in figures if figures[n].counts_rows)]
         if not any(n in table.names and (table.column(n).array == rows).all() for n in sizes):
@@ -159,7 +162,7 @@ class GroupedAnswer:
             return self._name(place) + (f" and {tied:,} more" if tied else "")
 
         first, last = with_ties(most), with_ties(least)
-        if self.lead.counts_rows:
+        if self.lead.counts_rows and self.values[most] == self.of_every_group.max():
             total = int(self.of_every_group.sum())
             share = share_of(self.values[most], total)
             return f"Most often {first}: {top} of {counted(total, self.outcome.noun)} ({share})"
@@ -213,7 +216,9 @@ class GroupedAnswer:
         said += whole.range
         if whole.span and whole.usual is not None:
             said += f", against {whole.on_all}"
-        if apart and count == 2:
+        if apart and self.overlaps:
+            yield same_prices("The groups are chosen by")
+        elif apart and count == 2:
             said += ". Luck would seldom set the two groups so far apart"
         elif apart:
             who = f"{apart:,} of {count:,} groups"

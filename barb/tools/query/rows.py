@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from barb.contract.cards import AreaChart, Series
-from barb.expressions.kinds import Kind
+from barb.expressions.kinds import ORDERED, Kind
 from barb.market.bars import Floats, Ints
 from barb.notes import counted
 from barb.query.pipeline import QueryOutcome, RowSet
@@ -45,14 +45,16 @@ def add_rows(result: ToolResult, outcome: QueryOutcome) -> None:
 
 def _headline(outcome: QueryOutcome, drawn: dict[str, Style]) -> str:
     table, noun = outcome.table, outcome.noun
-    if not len(table):
+    if not len(outcome.source):
         return f"No {noun} matches."
+    if not len(table):
+        return f"No {noun} has a known {table.meaning(outcome.sorted_by[0]).label} to sort by."
     if len(table) < len(outcome.source):
         part = f"{len(table):,} of {counted(len(outcome.source), noun)}"
-        if len(outcome.sorted_by) != 1:
+        kinds = [table.column(name).kind for name in outcome.sorted_by]
+        if len(kinds) != 1 or kinds[0] not in ORDERED:
             return f"The first {part}."
-        [name] = outcome.sorted_by
-        high, low = ends_in_words(table.column(name).kind)
+        [name], (high, low) = outcome.sorted_by, ends_in_words(kinds[0])
         end = high if str(outcome.step.sort).lower().split()[-1] == "desc" else low
         return f"The {part} with the {end} {table.meaning(name).label}."
     said = outcome.extent

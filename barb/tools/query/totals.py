@@ -1,6 +1,8 @@
 """The answer to a query that selects figures from all the rows it keeps."""
 
 from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +10,8 @@ from barb.contract.cards import Cell, Metric, MetricInterval, MetricsGrid
 from barb.expressions.functions.aggregates import Runs
 from barb.expressions.output import cells
 from barb.market.bars import Ints
-from barb.notes import counted, warning
+from barb.notes import Note, counted, finding, warning
+from barb.query.inputs import decided_by, has_head_start, overlap
 from barb.query.meanings import clipped
 from barb.query.pipeline import QueryOutcome
 from barb.query.statistic import THIN_DAYS, Statistic
@@ -25,12 +28,35 @@ from barb.tools.query.styles import (
 )
 
 
+class Verdict(NamedTuple):
+    """Why a figure differs from that on all rows."""
+
+    on_card: str  # follows "a difference that"
+    told: str  # for Claude
+
+
+_MAY_BE_LUCK = Verdict(
+    "may be luck", "The range holds the usual figure, so the difference may be luck."
+)
+_BEYOND_LUCK = Verdict("luck would seldom give", "The usual figure lies outside the range.")
+_BY_CONSTRUCTION = Verdict("the filter itself may cause", "The filter may cause the difference.")
+
+
+def same_prices(chooser: str) -> Note:
+    return finding(
+        f"{chooser} prices of the same time as the figure, so even random prices could give such a "
+        "difference. To find an edge, measure only what comes later, as next() does."
+    )
+
+
 def add_totals(result: ToolResult, outcome: QueryOutcome) -> None:
     source, names = outcome.source, outcome.shown_columns(outcome.source)
     totals = {name: OverallFigure(outcome, figure) for name, figure in outcome.figures.items()}
     result.headline = totals[outcome.lead.name].headline()
     result.add(MetricsGrid(items=[total.metric() for total in totals.values()]))
     tell(result, [f"Result, from {outcome.extent}:", *(total.line() for total in totals.values())])
+    if any(total.verdict is _BY_CONSTRUCTION for total in totals.values()):
+        result.notes.append(same_prices("The filter reads"))
     # A short period was asked for as it is. A filter may leave fewer days than anyone meant.
     days = [total.days for total in totals.values() if total.days and total.figure.is_estimate]
     if outcome.step.where is not None and min(days, default=THIN_DAYS) < THIN_DAYS:
@@ -54,8 +80,8 @@ class OverallFigure:
         self.usual: float | None = None  # on all the period's rows, if it can be compared with them
         if outcome.step.where is not None and figure.has_interval and self.value is not None:
             # Rows that were chosen by the figure itself differ from the rest by construction.
-            presumed = meaning.follows_from(outcome.chosen_by)
-            if presumed or not meaning.has_head_start(outcome.chosen_by):
+            presumed = decided_by(meaning.inputs, outcome.chosen_by)
+            if presumed or not has_head_start(meaning.inputs, outcome.chosen_by):
                 self.usual = _as_number(self._on(np.flatnonzero(outcome.in_period)))
             if not (presumed or np.isnan(found.low[0])):
                 self.span = float(found.low[0]), float(found.high[0])
@@ -80,10 +106,9 @@ class OverallFigure:
         said += f" {'of' if style.share else 'over'} {counted(self.rows, noun)}"
         if self.usual is None:
             return f"{said}{self.range}."
-        if (luck := self._may_be_luck()) is None or self.value == self.usual:
+        if self.verdict is None or self.value == self.usual:
             return f"{said} against {self.on_all}."
-        verdict = "may be luck" if luck else "luck would seldom give"
-        return f"{said} against {self.on_all}, a difference that {verdict}."
+        return f"{said} against {self.on_all}, a difference that {self.verdict.on_card}."
 
     def metric(self) -> Metric:
         style, number, span = self.style, self.number, self.span
@@ -114,23 +139,23 @@ class OverallFigure:
             line += f"; 95% range {self.style.span(*self.span)}"
         if self.usual is not None:
             line += f"; {with_unit(told(self.usual), figure.meaning)} on all {self.noun}s"
-        if (luck := self._may_be_luck()) is None:
-            return line
-        if luck:
-            return f"{line}. The range holds the usual figure, so the difference may be luck."
-        return f"{line}. The usual figure lies outside the range."
+        return f"{line}. {self.verdict.told}" if self.verdict else line
 
     def _on(self, rows: Ints) -> Cell:
         return cells(self.figure.values(Runs.of_all(rows)), self.figure.scope, as_labels=True)[0]
 
-    def _may_be_luck(self) -> bool | None:
+    @cached_property
+    def verdict(self) -> Verdict | None:
         """None if there is nothing to test, as when the filter kept nearly every row."""
         nearly_all = len(self.outcome.source) > 0.9 * self.outcome.in_period.sum()
         if self.span is None or self.usual is None or nearly_all:
             return None
         in_period = Runs.of_all(np.flatnonzero(self.outcome.in_period))
         [usual] = self.figure.exactly(in_period, np.array([self.usual]))
-        return bool(self.span[0] <= usual <= self.span[1])
+        if self.span[0] <= usual <= self.span[1]:
+            return _MAY_BE_LUCK
+        built_in = overlap(self.figure.meaning.inputs, self.outcome.chosen_by)
+        return _BY_CONSTRUCTION if built_in else _BEYOND_LUCK
 
     def _remark(self) -> str:
         figure, outcome = self.figure, self.outcome

@@ -20,7 +20,7 @@ from barb.credentials import without_secrets
 from barb.errors import BarbError, FieldError, in_field
 from barb.market.bars import day_date
 from barb.market.events import shipped_lists
-from barb.notes import Note, counted, finding, warning
+from barb.notes import Note, counted, finding, listed, warning
 from barb.query.statistic import THIN_DAYS
 from barb.requests import Request
 from barb.tools.base import Tool, ToolContext, ToolResult
@@ -276,12 +276,15 @@ def _notes(
     )
     if not view.session:
         yield "Daily bars have no night, value area or gap. Intraday ones add them."
-    names = {event.name for event in events}
+    names = [event.name for event in events]
     if lines.NEW_CONTRACT in names and (gaps := view.history.closed_gaps):
         gap = gaps[-1][1]
         yield finding(f"The old contract's levels are moved by the roll's gap, {gap:+,.10g}.")
     elif lines.NEW_CONTRACT in names:
         yield warning("Yesterday's levels are the old contract's: the roll's gap is not closed.")
+    releases = [name for name in names if name not in (lines.HALF_DAY, lines.NEW_CONTRACT)]
+    if releases and any(level.odds for level in levels):
+        yield finding(f"The odds are those of all days, not of days with {listed(releases, 'or')}.")
     if lines.HALF_DAY in names:
         yield warning("The odds are those of full days, so they are too high for a half day.")
     yield replace(view, last_day=moment.earlier_days[-1]).describe()
