@@ -118,7 +118,7 @@ def stand_apart(values: Floats, intervals: GroupIntervals) -> Flags:
 
     def margin_of(own: Floats, others: Floats) -> Floats:
         pulls = np.nan_to_num(weight * others) ** 2
-        return np.sqrt(((1 - weight) * own) ** 2 + pulls.sum() - pulls)
+        return np.asarray(np.sqrt(((1 - weight) * own) ** 2 + pulls.sum() - pulls))
 
     with np.errstate(all="ignore"):
         distance = values - np.nansum(weight * values)
