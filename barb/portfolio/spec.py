@@ -10,7 +10,7 @@ from barb.amounts import Money, SignedMoney, not_a_switch
 from barb.errors import BarbError, FieldError
 from barb.market.instruments import normalize_symbol
 from barb.market.market import View
-from barb.market.timeframes import TIMEFRAMES
+from barb.market.timeframes import TIMEFRAMES, parse_timeframe
 from barb.requests import (
     COMMON,
     CONDITION,
@@ -131,7 +131,7 @@ class Portfolio(Request):
         """Equal for runs of the same rules on the same days, however they were spaced."""
         terms = set(Portfolio.model_fields) - {"period", "benchmark", "timeframe"}
         rules = self.model_dump_json(include=terms, exclude_defaults=True).replace(" ", "")
-        run = rules, view.rows.size, view.first_day, view.last_day
+        run = rules, parse_timeframe(self.timeframe), view.first_day, view.last_day
         digest = hashlib.blake2b(repr(run).encode(), digest_size=8).hexdigest()
         return f"{view.instrument.symbol}:{digest}"
 

@@ -79,6 +79,7 @@ class Asset:
 @dataclass(frozen=True, eq=False)
 class Universe:
     assets: Sequence[Asset]
+    under_way: bool = False  # an account starts with the last weights from before the period
 
     @classmethod
     def of(
@@ -107,13 +108,13 @@ class Universe:
         last = min(last, max(view.base.day[-1] for view in views))
         return cls(list(map(Asset, views))).between(int(first), int(last))
 
-    def between(self, first: int, last: int) -> Self:
+    def between(self, first: int, last: int, *, under_way: bool = False) -> Self:
         def over_them(asset: Asset) -> Asset:
             if (asset.view.first_day, asset.view.last_day) == (first, last):
                 return asset
             return Asset(replace(asset.view, first_day=first, last_day=last))
 
-        return type(self)(list(map(over_them, self.assets)))
+        return type(self)(list(map(over_them, self.assets)), under_way)
 
     @cached_property
     def lead(self) -> int:

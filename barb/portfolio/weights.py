@@ -31,6 +31,7 @@ class Schedule:
 
     days: Ints  # the last of each one's row
     weights: Floats
+    unknown: Flags  # the weights that are 0 for lack of a value
     due: Ints  # the instant from which each symbol may trade
     rate_days: Ints
     rates: Floats  # of cash, in percent a year, after each of those days
@@ -144,15 +145,18 @@ def schedule_for(spec: Portfolio, universe: Universe, check: Check, others: Othe
     if spec.rebalance and not spec.on_change:
         with in_field("rebalance"):
             wanted = evaluator.of_lead(spec.rebalance, CONDITION) == 1
-    known, reads_close = (
-        evaluator.known(),
-        any(node.known == Known.CLOSE for _, node in evaluator.read),
-    )
+    # Before cash_yield is read, since no trade waits for that.
+    known = evaluator.known()
+    reads_close = any(node.known == Known.CLOSE for _, node in evaluator.read)
     with in_field("cash_yield"):
         rates = pd.Series(evaluator.of_lead(spec.cash_yield or 0.0, NUMBER)).ffill().fillna(0)
 
-    in_period = np.flatnonzero((row_days >= view.first_day) & (row_days <= view.last_day))
-    rows = in_period[_can_trade(universe)[in_period]]
+    usable, first_day = _can_trade(universe), view.first_day
+    first_fills = row_days if spec.trade_at == "close" else row_days + 1
+    if universe.under_way and (in_time := usable & (first_fills <= first_day)).any():
+        first_day = row_days[in_time].max()
+    in_period = np.flatnonzero((row_days >= first_day) & (row_days <= view.last_day))
+    rows = in_period[usable[in_period]]
     waited = int(np.argmax(~np.isnan(table[rows]).all(axis=1))) if len(rows) else 0
     rows = rows[waited:]
     # What is asked for on a row that can't trade waits for the next that can.
@@ -170,6 +174,7 @@ def schedule_for(spec: Portfolio, universe: Universe, check: Check, others: Othe
     return Schedule(
         days=row_days[rows],
         weights=weights[rows],
+        unknown=np.isnan(table[rows]),
         due=np.maximum(ends, known[rows, None]),
         rate_days=np.maximum.accumulate(row_days),
         rates=rates.to_numpy(),

@@ -10,6 +10,7 @@ from typing import Any
 from barb.backtest.engine import Backtest, run
 from barb.backtest.spec import Spec
 from barb.errors import FieldError, in_field
+from barb.market.bars import day_date
 from barb.market.instruments import check_currency
 from barb.market.market import View
 from barb.portfolio import engine
@@ -59,6 +60,12 @@ def portfolio(
 def backtest(spec: Spec, context: ToolContext, view: View | None = None) -> Backtest:
     check_currency(context.currency_signs, (view or context.market).instrument)
     return run(spec, view or context.market, context.check, context.others)
+
+
+def period_from(day: int, period: str | None, last_day: int) -> str:
+    """The same period with a later start."""
+    open_ended = (period or ":").endswith(":")
+    return f"{day_date(day)}:{'' if open_ended else day_date(last_day)}"
 
 
 def all_tried(context: ToolContext, ran: frozenset[str]) -> frozenset[str]:

@@ -80,11 +80,39 @@ def test_a_late_symbol_waits_and_one_that_ends_is_sold():
     frames["C"] = candles("10 20")
     run = portfolio(frames, weight={"B": 0.5, "C": 0.5}, capital=1000, trade_at="close")
     assert list(run.ledger.worth) == [1000, 1500, 1500, 2250, 3375]
-    assert "start late for B on 2024-02-07" in said(run, "finding")
+    assert "for B on 2024-02-07, so 40% of the rebalances leave a share" in said(run, "warning")
+    ranked = portfolio(frames, symbols=["A", "B"], weight="if(place(close) == 1, 1, 0)")
+    assert "start late for B on 2024-02-07" in said(ranked, "finding")
     assert "end for C on 2024-02-06" in said(run, "warning")
     assert [holding.target for holding in run.holdings] == [0.5, 0]
     early = portfolio(frames, weight={"B": 0.5, "C": 0.5}, period=":2024-02-06")
     assert "no bars of B, which is never held" in said(early, "warning")
+
+
+def test_a_weight_that_is_still_warming_up_is_said():
+    frames = {"A": candles("1 1 1 1 1"), "B": candles("1 2 3 4 5")}
+    run = portfolio(frames, weight={"A": 0.5, "B": "if(close > sma(close, 3), 0.5, 0)"})
+    assert "warm-up, which ends for B on 2024-02-07" in said(run, "finding")
+
+
+def test_holding_what_may_be_an_index_is_warned_of():
+    quoted = FLAT.assign(volume=0.0)
+    frames = {"A": FLAT, "INDEX": quoted, "MUTUAL": quoted.assign(dividend=[0, 0.1, 0])}
+    run = portfolio(frames, symbols=list(frames), weight=0.3)
+    assert "no volume for INDEX. No one can hold an index" in said(run, "warning")
+
+
+@pytest.mark.parametrize(("field", "percent"), [("commission", 0.1), ("cash_yield", 4)])
+def test_a_rate_that_looks_like_a_fraction_is_warned_of(field, percent):
+    meant, slip = (portfolio({"A": FLAT}, weight=1, **{field: n}) for n in (percent, percent / 100))
+    assert f"For {percent}%, write {percent}." in said(slip, "warning")
+    assert said(meant, "warning") == ""
+
+
+def test_saving_is_drawn_beside_what_was_paid_in():
+    request = {"weight": 1, "capital": 50, "deposit": 100}
+    curve = run_tool("run_portfolio", request, context_of({"A": RISES})).card.blocks[1]
+    assert [(row["paid_in"], row["equity"]) for row in curve.data] == [(150, 300), (250, 800)]
 
 
 def test_a_symbol_that_is_shut_for_the_day_is_not_sold_for_it():

@@ -39,10 +39,27 @@ def test_compare_shares_its_fields_with_portfolios_and_strategies():
     assert found[:2] == [profit(SHARED | each["portfolio"]) for each in both]
 
 
-def test_compare_warns_of_a_head_start():
-    result = compared(
-        {"portfolio": FIXED}, {"portfolio": rotation(6) | {"deposit": 10}}, timeframe="monthly"
-    )
+def test_compare_gives_no_portfolio_a_head_start():
+    both = {"portfolio": FIXED | {"timeframe": "yearly"}}, {"portfolio": rotation(6)}
+    result = compared(*both, timeframe="monthly", period=":2023-06")
+    alike = {"timeframe": "monthly", "period": "2021-12-31:2023-06"}  # the first year's end
+    found = [each["metrics"]["total_pnl_money"] for each in result.details()["strategies"]]
+    assert found == [profit(alike | each["portfolio"]) for each in both]
+    assert "All start on 2021-12-31" in result.model_response
+    assert "warning" not in result.card.note_kinds
+
+
+def test_compare_gives_a_strategy_beside_a_portfolio_the_same_columns():
+    strategy = {"entry": "true", "direction": "long", "position": "100%"}
+    rows = compared({"portfolio": FIXED}, {"strategy": strategy}, **SHARED).card.blocks[1].rows
+    for row in rows:
+        assert row["final_equity"] == pytest.approx(5000 + row["total_pnl"], abs=0.011)
+        assert row["max_drawdown_pct"] > 0
+
+
+def test_compare_warns_of_a_head_start_that_was_asked_for():
+    later = rotation(6) | {"deposit": 10, "period": "2021-07:"}
+    result = compared({"portfolio": FIXED}, {"portfolio": later}, timeframe="monthly")
     assert "different money" in result.card.notes[0]
     assert "on 2021-01-29 and others only on 2021-07-30" in result.card.notes[1]
     rates = [row["cagr_pct"] for row in result.card.blocks[1].rows]
@@ -59,7 +76,7 @@ def test_a_sweep_chooses_on_the_seen_days_and_reports_beside_the_benchmark():
     seen = {n: profit(SHARED | rotation(n) | {"period": "2022:2023-06"}) for n in (1, 3, 6)}
     details, best = result.details(), max(seen, key=seen.get)
     assert [v["seen_pnl_money"] for v in details["variants"]] == pytest.approx([*seen.values()])
-    unseen = profit(SHARED | rotation(best) | {"period": "2023-07:"})
+    unseen = profit(SHARED | rotation(best) | {"period": "2023-06:"})  # it buys as July opens
     assert details["best"]["unseen"]["total_pnl_money"] == unseen
     assert f"${abs(unseen):,.0f}, and A alone" in result.card.headline
     again = row_input("sweep_backtest", request, {"n": 3})
@@ -77,6 +94,15 @@ def test_a_sweep_gives_a_shorter_lookback_no_head_start(lookbacks):
     assert "same days" not in result.model_response
 
 
+def test_a_sweep_gives_a_shorter_timeframe_no_head_start():
+    sizes = ["monthly", "yearly", "quarterly"]
+    request = {"portfolio": FIXED | {"timeframe": "{rows}"}, "params": {"rows": sizes}}
+    details = run_tool("sweep_backtest", request, CONTEXT).details()
+    alone = [profit(FIXED | {"timeframe": size, "period": "2021-12-31:"}) for size in sizes]
+    assert [variant["total_pnl_money"] for variant in details["variants"]] == pytest.approx(alone)
+    assert details["variants_tried"] == 3
+
+
 def test_a_sweep_works_out_the_weights_of_a_variant_once(monkeypatch):
     counted = Mock(wraps=sources.schedule_for)
     monkeypatch.setattr(sources, "schedule_for", counted)
@@ -85,16 +111,16 @@ def test_a_sweep_works_out_the_weights_of_a_variant_once(monkeypatch):
     assert counted.call_count <= 10 + 2 + 2  # and the grid's ends, and the best one's neighbours
 
 
-def test_a_walk_forward_adds_up_its_parts():
-    swept = FIXED | {"timeframe": "{rows}"}
-    request = {"portfolio": swept, "params": {"rows": ["weekly", "monthly"]}, "walk_forward": 2}
+def test_each_part_of_a_walk_forward_is_invested_from_its_first_open():
+    swept = {"weight": "{share}", "timeframe": "yearly"}
+    request = {"portfolio": swept, "params": {"share": [1]}, "walk_forward": 4}
+    frame = fund(DAYS, 0)
+    closes = adjusted(frame)
+    opens = closes * frame.open / frame.close
     walk = run_tool("sweep_backtest", request, CONTEXT).details()["walk_forward"]
     for part in walk["parts"]:
-        own = {
-            "timeframe": part["params"]["rows"],
-            "period": "{first_day}:{last_day}".format(**part),
-        }
-        assert part["unseen_pnl"] == pytest.approx(profit(FIXED | own))
+        held = closes[part["last_day"]] / opens[part["first_day"]] - 1
+        assert part["unseen_pnl"] == pytest.approx(100_000 * held, abs=0.01)
 
 
 def test_claude_is_told_briefly():
@@ -133,3 +159,11 @@ def test_the_playbook_gives_the_return_since_and_the_trades_due():
     assert first["total_pnl_money"] == profit(request)
     with pytest.raises(FieldError, match="'Mix' is a portfolio, which stress doesn't take"):
         run_tool("stress_backtest", {"saved": "Mix"}, CONTEXT)
+
+
+def test_the_playbook_keeps_the_warning_on_costs():
+    request = {"weight": {"A": "if(green, 1, 0)"}}
+    own = run_tool("run_portfolio", request, CONTEXT).card.notes[0]
+    assert own.startswith("No commission is set")
+    save("Daily", request, CONTEXT)
+    assert own in run_tool("read_playbook", {"name": "Daily"}, CONTEXT).card.notes

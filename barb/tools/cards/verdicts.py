@@ -80,6 +80,10 @@ def days_of(view: View) -> tuple[date, date]:
     return day_date(view.first_day), day_date(view.last_day)
 
 
+def common_start(day: int) -> Note:
+    return Note(f"All start on {day_date(day)}, when the last of them can.")
+
+
 def unlike_starts(days: Collection[int]) -> list[Note]:
     """A warning if some accounts have a head start."""
     first, last = day_date(min(days)), day_date(max(days))

@@ -21,8 +21,20 @@ from barb.tools.cards.blocks import curves, listing, measured, strict
 from barb.tools.cards.statement import Statement, metrics_json
 from barb.tools.cards.trades import group_bars, groups_line
 from barb.tools.cards.units import PnlUnit, percent
-from barb.tools.cards.verdicts import days_of, makers_of, tried_note, unlike_days, unlike_starts
-from barb.tools.strategies import PORTFOLIO_HELP, PortfolioRequest, without_blank_strategy
+from barb.tools.cards.verdicts import (
+    common_start,
+    days_of,
+    makers_of,
+    tried_note,
+    unlike_days,
+    unlike_starts,
+)
+from barb.tools.strategies import (
+    PORTFOLIO_HELP,
+    PortfolioRequest,
+    period_from,
+    without_blank_strategy,
+)
 
 MAX_COMPARED = 8
 _COLUMNS = {  # each one's key among the figures
@@ -63,14 +75,14 @@ class CompareRequest(Setup, Titled):
 
 
 def run(request: CompareRequest, context: ToolContext) -> ToolResult:
-    runs = _runs(request, context)
+    runs, notes = _from_a_common_start(request, context)
     ledgers = [each.ledger for each in runs.values()]
-    portfolios = [isinstance(each, PortfolioRun) for each in runs.values()]
+    portfolios = [each.ledger for each in runs.values() if isinstance(each, PortfolioRun)]
     apart = len({each.view.instrument.symbol for each in runs.values()}) > 1
-    notes = list(_across_symbols(runs)) if apart else []
-    unlike = list(_unlike_accounts(runs)) if any(portfolios) else []
+    notes += _across_symbols(runs) if apart else []
+    unlike = list(_unlike_accounts(runs)) if portfolios else []
     in_money = apart or money_ranks(ledger.point_worth for ledger in ledgers)
-    unit = PnlUnit.whole(ledgers[0]) if all(portfolios) else PnlUnit.fitting(in_money, *ledgers)
+    unit = PnlUnit.whole(portfolios[0]) if portfolios else PnlUnit.fitting(in_money, *ledgers)
     statements = {name: Statement(each.ledger, unit, context.check) for name, each in runs.items()}
     by_rate = bool(unlike) and all(s.metrics.cagr_pct is not None for s in statements.values())
     scores = {n: s.figures["cagr_pct" if by_rate else "total_pnl"] for n, s in statements.items()}
@@ -93,7 +105,10 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
         result.add(line=result.headline)
     if any(ledgers):
         result.add(_equity_chart(statements, unit))
-    rows = [{"place": places[n], "name": n, **_row(ranked[n], runs[n])} for n in ranked]
+    rows = [
+        {"place": places[name], "name": name, **_row(statement, as_account=bool(portfolios))}
+        for name, statement in ranked.items()
+    ]
     by = "CAGR" if by_rate else "P&L"
     result.add(_table(rows, ranked[best]), line=f"Comparison of {len(runs)} strategies, by {by}:")
     for name, statement in ranked.items():
@@ -112,6 +127,26 @@ def run(request: CompareRequest, context: ToolContext) -> ToolResult:
         "notes": texts(notes),
     }
     return result
+
+
+def _from_a_common_start(
+    request: CompareRequest, context: ToolContext
+) -> tuple[dict[str, Run], list[Note]]:
+    """A portfolio waits for its first row, and for its lookback. Then so do the others."""
+    runs = _runs(request, context)
+    starts, views = _starts(runs), [each.view for each in runs.values()]
+    shared = not any(c.period or (c.portfolio or {}).get("period") for c in request.strategies)
+    waits = any(isinstance(each, PortfolioRun) for each in runs.values())
+    if not (shared and waits and min(starts) < max(starts) < min(v.last_day for v in views)):
+        return runs, []
+    period = period_from(max(starts), request.period, max(view.last_day for view in views))
+    later = request.model_copy(update={"period": period})
+    return _runs(later, context), [common_start(max(starts))]
+
+
+def _starts(runs: Mapping[str, Run]) -> list[int]:
+    dated = (r.schedule if isinstance(r, PortfolioRun) else r.ledger for r in runs.values())
+    return [int(each.days[0]) for each in dated]
 
 
 def _runs(request: CompareRequest, context: ToolContext) -> dict[str, Run]:
@@ -150,8 +185,7 @@ def _unlike_accounts(runs: Mapping[str, Run]) -> Iterator[Note]:
     paid = [(each.capital or 0) + sum(row.amount for row in each.deposits) for each in ledgers]
     if max(paid) - min(paid) > 0.01 * abs(max(paid)):
         yield warning("They are given different money, so go by percent, not by P&L.")
-    dated = (r.schedule if isinstance(r, PortfolioRun) else r.ledger for r in runs.values())
-    yield from unlike_starts([each.days[0] for each in dated])
+    yield from unlike_starts(_starts(runs))
 
 
 def _across_symbols(runs: Mapping[str, Run]) -> Iterator[Note]:
@@ -181,12 +215,12 @@ def _add_contender(
         result.add(bars, line=f"   {groups_line(run.groups, unit, heading)}")
 
 
-def _row(statement: Statement, run: Run) -> Row:
+def _row(statement: Statement, *, as_account: bool) -> Row:
     unit, figures = statement.unit, statement.figures
     decimals = dict.fromkeys(("total_pnl", "max_dd"), unit.decimals + 2)
     decimals |= {"win_rate": 1, "expectancy": unit.decimals + 1}
     row = {name: figures[key] for name, key in _COLUMNS.items()}
-    if isinstance(run, PortfolioRun):
+    if as_account:
         row = {key: figures[key] for key in (*_ACCOUNT, "total_pnl")}
     row["pnl_money"] = None if unit.in_money else figures["total_pnl_money"]
     return {n: strict(round(v, decimals.get(n, 2))) for n, v in row.items() if v is not None}

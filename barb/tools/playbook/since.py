@@ -425,7 +425,8 @@ class PortfolioRecord:
         return [*chart, card.weights()]
 
     def cautions(self) -> list[Note]:
-        return list(self.whole.ledger.notes)
+        ledger = self.whole.ledger
+        return Statement(ledger, PnlUnit.whole(ledger), self.context.check).notes()
 
     def notes(self) -> list[Note | str]:
         return [

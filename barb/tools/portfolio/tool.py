@@ -129,6 +129,9 @@ class PortfolioCard:
         lines = pd.DataFrame({"equity": ledger.worth, "benchmark": held.worth[latest]}, ledger.days)
         lines["drawdown"] = 100 * (grown / np.maximum.accumulate(np.maximum(grown, 1)) - 1)
         series = [Series(key="equity", label="Equity"), DRAWDOWN, *self.benchmark_line()]
+        if ledger.deposits and not self.run.differs:  # there is then room for a second line
+            lines["paid_in"] = self.run.spec.start + ledger.booked(ledger.deposits)
+            series.append(Series(key="paid_in", label="Net paid in", quiet=True))
         lines = lines.round(max(unit.decimals, 2))
         chart = curves(lines, series, lambda label: unit.measure(label, gain=False))
         chart.measures = (chart.measures or {}) | {"drawdown": percents(DRAWDOWN.label)}

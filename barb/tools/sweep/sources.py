@@ -9,7 +9,6 @@ from barb.backtest.spec import Spec
 from barb.expressions.needs import Needs
 from barb.ledger.breakdowns import Tally
 from barb.ledger.ledger import Ledger
-from barb.market.bars import day_date
 from barb.market.market import View
 from barb.notes import Note
 from barb.portfolio.engine import universe_of
@@ -19,8 +18,8 @@ from barb.portfolio.universe import Universe
 from barb.portfolio.weights import Schedule, schedule_for
 from barb.studies.grid import blamed_on
 from barb.tools.base import ToolContext
-from barb.tools.cards.verdicts import unlike_starts
-from barb.tools.strategies import backtest, portfolio
+from barb.tools.cards.verdicts import common_start, unlike_starts
+from barb.tools.strategies import backtest, period_from, portfolio
 from barb.tools.sweep.request import SweepRequest
 
 
@@ -50,33 +49,33 @@ class StrategySource:
 
 
 class PortfolioSource:
-    """A longer lookback starts later, so it notes each variant's start as it runs."""
+    """A longer lookback or timeframe starts later, so it notes each variant's start as it runs."""
 
     delayed: dict[str, Any] | None = None  # its input, if that is not the one that was given
 
     def __init__(self, request: SweepRequest, context: ToolContext) -> None:
         self.request, self.context, self.variants = request, context, request.variants()
-        self._firsts: set[int] = set()  # the days of the first weights
-        self._warm: set[int] = set()  # those of them that waited for a lookback
-        self._starts: set[int] = set()  # of the first fills: a rebalance rule may hold some back
-        self._whole = lru_cache(2)(self._universe)
-        self._part = lru_cache(2)(lambda alike, *days: self._whole(alike).between(*days))
+        self._starts: set[int] = set()  # the days of the first weights
+        self._warm_ups: set[int] = set()  # those of them that waited for a lookback
+        self._whole, self._part = lru_cache(2)(self._universe), lru_cache(2)(self._between)
         with blamed_on(self.variants[0].params):
             self.view = self._whole(self.alike(self.variants[0].spec)).view
 
     def try_the_ends(self) -> None:
-        """The longest lookback is nearly always at an end of the grid."""
-        for variant in (self.variants[0], self.variants[-1]):
-            with blamed_on(variant.params):
-                self._schedule(variant.spec, self.view)
+        """Of each timeframe and set of symbols. The longest lookback is nearly always at one."""
+        for order in (self.variants, reversed(self.variants)):
+            for variant in {self.alike(each.spec): each for each in order}.values():
+                with blamed_on(variant.params):
+                    self._schedule(variant.spec, self.view)
 
-    def after_warm_up(self) -> "PortfolioSource | None":
+    def with_common_start(self) -> "PortfolioSource | None":
         """If one of those seen so far starts later: the same sweep, with no variant ahead."""
-        if not self._warm or max(self._warm) == min(self._firsts):
+        # Weeks and months end on different days, so only a lookback delays it a second time.
+        latest = max(self._warm_ups if self.delayed else self._starts, default=0)
+        if latest <= min(self._starts, default=latest):
             return None
-        open_ended = (self.variants[0].spec.period or ":").endswith(":")
-        end = "" if open_ended else day_date(self.view.last_day)
-        given = self.request.input_for(f"{day_date(max(self._warm))}:{end}")
+        period = period_from(latest, self.variants[0].spec.period, self.view.last_day)
+        given = self.request.input_for(period)
         later = PortfolioSource(SweepRequest.parse(given), self.context)
         later.delayed = given
         return later
@@ -84,18 +83,12 @@ class PortfolioSource:
     def _schedule(self, spec: Portfolio, days: View) -> Schedule:
         found = schedule_for(spec, self._on(spec, days), self.context.check, self.context.others)
         if days is self.view:
-            self._firsts.update(found.days[:1].tolist())
-            self._warm.update(found.days[:1].tolist() if found.warmed_up else ())
+            self._starts.update(found.days[:1].tolist())
+            self._warm_ups.update(found.days[:1].tolist() if found.warmed_up else ())
         return found
 
     def ledgers_on(self, days: View) -> Callable[[Portfolio], Ledger]:
-        def run(spec: Portfolio) -> Ledger:
-            ledger = trade(spec, self._on(spec, days), self._schedule(spec, days)).ledger
-            if days is self.view:
-                self._starts.add(int(ledger.days[0]))
-            return ledger
-
-        return run
+        return lambda spec: trade(spec, self._on(spec, days), self._schedule(spec, days)).ledger
 
     def in_full(self, spec: Portfolio, days: View) -> tuple[Ledger, list[Tally]]:
         return portfolio(spec.but(period=None), self.context, self._on(spec, days)).ledger, []
@@ -105,16 +98,16 @@ class PortfolioSource:
 
     def notes(self, unseen: Ledger) -> list[Note]:
         notes = [*unlike_starts(self._starts), Note(f"Unseen: {unseen.description}")]
-        if self.delayed:
-            start = f"All start after {self.delayed['period'][:10]}"
-            notes.append(Note(f"{start}, when the longest lookback is first known."))
-        return notes
+        return [*notes, common_start(self.view.first_day)] if self.delayed else notes
 
     def _on(self, spec: Portfolio, days: View) -> Universe:
         self.context.check()
-        universe: Universe = self._part(self.alike(spec), days.first_day, days.last_day)
-        return universe
+        return self._part(self.alike(spec), days.first_day, days.last_day)
 
     def _universe(self, alike: object) -> Universe:
         specs = [each.spec for each in self.variants if self.alike(each.spec) == alike]
         return universe_of(specs, self.context.market, self.context.others)
+
+    def _between(self, alike: object, first: int, last: int) -> Universe:
+        """Unseen days begin inside a month or a year, and must not wait in cash for its end."""
+        return self._whole(alike).between(first, last, under_way=first > self.view.first_day)

@@ -43,9 +43,9 @@ def run(request: SweepRequest, context: ToolContext) -> ToolResult:
         return Sweep(StrategySource(request, context)).result()
     source = PortfolioSource(request, context)
     source.try_the_ends()
-    source = source.after_warm_up() or source
+    source = source.with_common_start() or source
     swept = Sweep(source)
-    if later := source.after_warm_up():  # a lookback inside the grid was longer still
+    if later := source.with_common_start():  # a lookback inside the grid was longer still
         source, swept = later, Sweep(later)
     stands_for = (TOOL.name, source.delayed) if source.delayed else None
     return replace(swept.result(), stands_for=stands_for)
@@ -127,6 +127,8 @@ class Sweep:
         if not self.choices:
             return "No variant traded on the seen days, so there are too few to tell."
         unit, chance, (total, others) = self.unit, self.chance, statement.together(self.unseen)
+        if in_doubt := statement.undecided(self.unseen):
+            return in_doubt
         # A portfolio mostly gains in a rising market, so its gain alone proves nothing.
         benchmarks = (each.ledger.benchmark for each in self.unseen)
         if held := [each for each in benchmarks if isinstance(each, Ledger)]:
@@ -134,8 +136,6 @@ class Sweep:
             alone = f"{held[0].contract.symbol} alone {its}"
             return f"On unseen days the choice made {unit.signed(total)}, and {alone}."
         who, made = "the choices" if self.request.walk_forward else "the best", unit.written(total)
-        if in_doubt := statement.undecided(self.unseen):
-            return in_doubt
         if not any(choice.unseen for choice in self.choices):
             return f"On unseen days {who} never traded, so nothing backs it."
         if all(step.seen_pnl <= 0 for step in self.walk.steps):
@@ -200,8 +200,9 @@ class Sweep:
             unit.item("marked_drawdown", float(drawdowns(walk.curve).max())),
             *verdicts.chance_items(self.chance),
         ]
+        if walk.trades < FEW_TRADES and not self.request.portfolio:  # which may never sell out
+            result.notes.append(TOO_FEW_TO_TRUST)
         result.notes += [
-            *([TOO_FEW_TO_TRUST] if walk.trades < FEW_TRADES else []),
             *statement.warnings_together(self.unseen),
             *_notes_of_the_parts(self.choices),
             finding(
