@@ -18,7 +18,7 @@ from barb.backtest.plan import Plan, Simulation
 from barb.backtest.rules import OWN
 from barb.backtest.signals import Signals
 from barb.expressions.evaluator import evaluate
-from barb.expressions.joins import Elsewhere
+from barb.expressions.joins import SpecialForm
 from barb.expressions.kinds import Known
 from barb.expressions.nodes import Call, Constant, Node, as_at_open
 from barb.ledger.fills import CLOSE, END, Fill, Holding
@@ -181,7 +181,7 @@ class NextOpen:
 
     def _is_settled(self, node: Node) -> bool:
         """Whether the bars so far, and the calendar, fix its value at the next open."""
-        if isinstance(node, Elsewhere):
+        if isinstance(node, SpecialForm):
             own, read = self.view.window, node.window or (node.scope and node.scope.view.window)
             if read and self.day is not None:
                 own, read = own.on(self.day), read.on(self.day)

@@ -10,7 +10,7 @@ from barb.backtest.loop import codes
 from barb.backtest.plan import Plan, Simulation
 from barb.backtest.rules import WITH_UNIT, untold_parts
 from barb.backtest.strategy import MAX_LEVERAGE
-from barb.expressions.joins import Elsewhere
+from barb.expressions.joins import SpecialForm
 from barb.expressions.kinds import Kind, Known, Values
 from barb.expressions.needs import needs_of
 from barb.expressions.nodes import ColumnRef, Node
@@ -154,7 +154,7 @@ def _surprises(leg: PlannedLeg) -> Notes:
                 f"entry bar's, write the entry as prev({leg.entry.text})."
             )
     view, late = leg.view, [part for part in leg.entry.leaves() if part.known == Known.CLOSE]
-    ends = [part.window.end for part in late if isinstance(part, Elsewhere) and part.window]
+    ends = [part.window.end for part in late if isinstance(part, SpecialForm) and part.window]
     known_early = late and len(ends) == len(late) and max(ends) < view.window.end
     if known_early and not view.rows.size.intraday:
         clock = view.instrument.hours.label(max(*ends, view.window.start))

@@ -13,10 +13,19 @@ from barb.expressions import joins
 from barb.expressions.functions import FUNCTIONS
 from barb.expressions.functions.basic import OPERATORS
 from barb.expressions.functions.calendar import as_upper_bound, is_zoned, read_as
-from barb.expressions.joins import Elsewhere
+from barb.expressions.joins import SpecialForm
 from barb.expressions.kinds import NUMERIC, ORDERED, Kind, Known, Values, common_kind
 from barb.expressions.needs import needs_in
-from barb.expressions.nodes import OWN, Argument, Call, ColumnRef, Constant, Node, Variable, Warm
+from barb.expressions.nodes import (
+    OWN,
+    Argument,
+    Call,
+    ColumnRef,
+    Constant,
+    Node,
+    Variable,
+    WarmedUp,
+)
 from barb.expressions.pitfalls import note_pitfalls
 from barb.expressions.registry import (
     CONDITION,
@@ -210,7 +219,7 @@ class _Compiler:
         if named.known == Known.OPEN:
             rows.note(f"{inside} has the latest value known on the {size} rows.")
             join = partial(joins.latest_known, rows, named)
-            return Elsewhere(tree.id, named.kind, Known.OPEN, "on", named, rows, join, None, size)
+            return SpecialForm(tree.id, named.kind, Known.OPEN, "on", named, rows, join, None, size)
         if all(map(_of_one_bar, parts)):
             rows.note(f"{inside} is worked out on each {base} bar, not on the {size} rows.")
             return None
@@ -261,8 +270,8 @@ class _Compiler:
             arguments |= zip(deciding, alike, strict=True)
             result = Kind.NUMBER if result is Follows.LOOSELY and kind in NUMERIC else kind
         for parameter, part in arguments.items():
-            if function.role == "aggregate" and isinstance(part, Call | Variable | Elsewhere):
-                arguments[parameter] = Warm(part.text, part.kind, part.known, part)
+            if function.role == "aggregate" and isinstance(part, Call | Variable | SpecialForm):
+                arguments[parameter] = WarmedUp(part.text, part.kind, part.known, part)
         call = self._apply(tree, function, result, tuple(arguments.values()))
         if call.reads_bars:
             self.scope.require_bars()
@@ -363,7 +372,8 @@ class _Compiler:
     def _comparisons(self, tree: ast.Compare) -> Node:
         # A middle term is worked out twice, so chains nested in it would double at each level.
         for middle in tree.comparators[:-1]:
-            if any(isinstance(part, ast.Compare) and part.ops[1:] for part in ast.walk(middle)):
+            parts = ast.walk(middle)
+            if any(isinstance(part, ast.Compare) and len(part.ops) > 1 for part in parts):
                 raise self.source.error(middle, "A chain of comparisons can't hold another here.")
         links = zip(tree.ops, pairwise([tree.left, *tree.comparators]), strict=True)
         return self._chain(tree, ast.And, [self._compare(tree, op, *sides) for op, sides in links])
@@ -375,13 +385,12 @@ class _Compiler:
             return self._operator(tree, ast.Not, self._among(tree, left, right))
         if type(op) not in OPERATORS:
             raise self.source.error(tree, "Use == or != to compare.")
-        kind, sides = self._alike(tree, [self._node(left), self._node(right)])
+        kind, (a, b) = self._alike(tree, [self._node(left), self._node(right)])
         if kind not in ORDERED and not isinstance(op, ast.Eq | ast.NotEq):
             raise self.source.error(tree, f"Only == and != can compare {kind.value}.")
-        if isinstance(op, ast.Lt | ast.Gt):
-            upper = isinstance(op, ast.Lt)
-            sides[upper] = as_upper_bound(sides[upper])
-        return self._operator(tree, type(op), *sides)
+        a = as_upper_bound(a) if isinstance(op, ast.Gt) else a
+        b = as_upper_bound(b) if isinstance(op, ast.Lt) else b
+        return self._operator(tree, type(op), a, b)
 
     def _among(self, tree: ast.expr, left: ast.expr, right: ast.expr) -> Node:
         listed = right.elts if isinstance(right, ast.List | ast.Tuple) else []
@@ -426,7 +435,7 @@ class _Compiler:
         self.scope.names[text] = Values(self.scope.places(self.source.text_of(x)), Kind.NUMBER)
         return ColumnRef(text, Kind.NUMBER, inner.known, text)
 
-    def _in_span(self, tree: ast.Call, form: str, where: ast.expr, what: ast.expr) -> Elsewhere:
+    def _in_span(self, tree: ast.Call, form: str, where: ast.expr, what: ast.expr) -> SpecialForm:
         size = self.scope.bars.size
         span = _SPANS.get(self._quoted(where, "Give day, week or month").strip().lower())
         if span is None:
@@ -438,13 +447,13 @@ class _Compiler:
         known, join = _known_by_row(inner), partial(joins.since_start, span)
         if form == "rest_of":
             known, join = Known.FUTURE, partial(joins.until_end, span)
-        return Elsewhere(
+        return SpecialForm(
             self.source.text_of(tree), inner.kind, known, form, inner, None, join, span
         )
 
     def _in_window(
         self, tree: ast.Call, where: ast.expr, what: ast.expr, back: ast.expr | None
-    ) -> Elsewhere:
+    ) -> SpecialForm:
         scope, view, text = self.scope, self.scope.view, self.source.text_of(tree)
         if not view.base.size.intraday:
             problem = f"during needs intraday bars; these are {view.base.size}."
@@ -467,12 +476,15 @@ class _Compiler:
         if _known_by_row(inner) == Known.FUTURE:
             known = Known.FUTURE
         join = partial(joins.in_window, there, window, days_back)
-        span, held = None if days_back else DAILY, DAILY if over else None
-        return Elsewhere(text, inner.kind, known, "during", inner, there, join, span, held, window)
+        span = None if days_back else DAILY
+        held = DAILY if over else None
+        return SpecialForm(
+            text, inner.kind, known, "during", inner, there, join, span, held, window
+        )
 
     def _on_other_bars(
         self, tree: ast.Call, form: str, where: ast.expr, what: ast.expr, hours: ast.expr | None
-    ) -> Elsewhere:
+    ) -> SpecialForm:
         scope, size = self.scope, self.scope.bars.size
         name = self._quoted(where, "Give a timeframe" if form == "on" else "Give a symbol")
         session = self._quoted(hours, "Give a session") if hours else None
@@ -502,7 +514,7 @@ def _bound_to_the_rows(node: Node) -> list[Node]:
         part
         for part in parts
         if not (part.pointwise or isinstance(part, Constant) or Reads.CALENDAR in part.reads)
-        and not (isinstance(part, Elsewhere) and part.form in ("during", "on"))
+        and not (isinstance(part, SpecialForm) and part.form in ("during", "on"))
     ]
 
 
@@ -513,7 +525,7 @@ def _of_one_bar(node: Node) -> bool:
 
 
 def _known_by_row(aggregate: Node) -> Known:
-    """When the rows that it aggregates are known."""
+    """When each row that an aggregate reads is known."""
     calls = aggregate.aggregates()
     own = [Known.CLOSE if call.reads_bars else Known.OPEN for call in calls]
     return max(own + [part.known for call in calls for part in call.parts])

@@ -166,7 +166,8 @@ class English:
             other = listed([n or self._words(i) for n, i in zip(names, items, strict=True)], "or")
         else:
             other = self._words(right)
-        relation = _COMPARISONS[kind][called in _TIMES or bool(_CLOCK_OR_DATE.fullmatch(other))]
+        of_amounts, of_times = _COMPARISONS[kind]
+        relation = of_times if called in _TIMES or _CLOCK_OR_DATE.fullmatch(other) else of_amounts
         return " ".join(filter(None, [self._words(left), "is", relation, other]))
 
     def _called(self, tree: ast.expr) -> str:
@@ -177,7 +178,7 @@ class English:
         if name == "place":
             return f"its place by {self._whole(arguments_of(call, ['x'])['x'])}"
         if name in FORMS:
-            return self._elsewhere(name, arguments_of(call, FORMS[name].parameters))
+            return self._form(name, arguments_of(call, FORMS[name].parameters))
         if name not in FUNCTIONS:  # a column of an earlier step
             return _quoted(name)
         parameters = FUNCTIONS[name].parameters
@@ -198,7 +199,7 @@ class English:
         arguments = {key: _Argument(text, self.bar) for key, text in words.items()}
         return FUNCTIONS[name].phrase.format(bar=self.bar, **arguments)
 
-    def _elsewhere(self, name: str, given: dict[str, ast.expr]) -> str:
+    def _form(self, name: str, given: dict[str, ast.expr]) -> str:
         first, inner = (given[parameter] for parameter in FORMS[name].parameters[:2])
         where, edge = self._words(first), _EDGES.get(ast.unparse(inner))
         column = self._called(inner) if self._called(inner) in COLUMNS else ""

@@ -21,9 +21,9 @@ import numpy as np
 
 from barb.expressions.functions.aggregates import Runs
 from barb.expressions.functions.windows import crossover, rows_crossing
-from barb.expressions.joins import Elsewhere, Join, in_utc
+from barb.expressions.joins import Join, SpecialForm, in_utc
 from barb.expressions.kinds import Kind, Known, Values, first_known, first_where
-from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Variable, Warm, Wrapper
+from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Variable, WarmedUp, Wrapper
 from barb.expressions.registry import Dimension, Reads
 from barb.expressions.scope import Scope
 from barb.market.bars import Floats, Ints, day_date, run_starts
@@ -93,7 +93,7 @@ def evaluate_aggregate(node: Node, scope: Scope, runs: Runs) -> Floats:
     """
     view, lengths = scope.view, np.diff(runs.starts)
     calls = node.aggregates() if scope.adjusted and len(runs.rows) else []
-    priced = sum(call.is_level or any(slope_of(p, scope) for p in call.parts) for call in calls)
+    priced = [c for c in calls if c.is_level or any(slope_of(part, scope) for part in c.parts)]
     shifts: Floats = np.zeros(len(lengths))
     scales: Floats = np.ones(len(lengths))
     if priced:
@@ -102,7 +102,7 @@ def evaluate_aggregate(node: Node, scope: Scope, runs: Runs) -> Floats:
         scales = view.history.scale_on(view.base.day[last_bars])
 
     def value_of(part: Node) -> Floats:
-        if (priced > 1 or scope.split) and (slope := slope_of(part, scope)):
+        if (len(priced) > 1 or scope.split) and (slope := slope_of(part, scope)):
             column = Values(_evaluate(part, scope)[runs.rows], part.kind, slope)
             return column.traded(shifts.repeat(lengths), scales.repeat(lengths))
         return _traded(part, scope)[runs.rows]
@@ -133,9 +133,9 @@ def _evaluate(node: Node, scope: Scope) -> Floats:
             values = column.array
         case Variable():
             values = scope.computed[node] = _evaluate(node.inner, scope)
-        case Warm():
+        case WarmedUp():
             values = _once_warm(node, scope)
-        case Elsewhere():
+        case SpecialForm():
             join = node.join(scope)
             values = (
                 _joined(node, scope, join) if linear else _by_contract(node, scope, {node: join})
@@ -207,7 +207,7 @@ def _apply(call: Call, scope: Scope, value_of: ValueOf, runs: Runs | None = None
             return function.compute(*supplied, *arguments)
 
     # The deepest first, so that few results wait in memory for the rest.
-    parts = sorted(call.parts, key=lambda part: -part.depth) if call.parts[1:] else call.parts
+    parts = sorted(call.parts, key=lambda part: -part.depth)
     if function.folds:
         result = value_of(parts[0])
         for part in parts[1:]:
@@ -221,7 +221,7 @@ def _apply(call: Call, scope: Scope, value_of: ValueOf, runs: Runs | None = None
     return np.where(infinite, np.nan, result) if infinite.any() else result
 
 
-def _once_warm(node: Warm, scope: Scope) -> Floats:
+def _once_warm(node: WarmedUp, scope: Scope) -> Floats:
     values, ready = _evaluate(node.inner, scope), first_row(node.inner, scope)
     left_out = ~np.isnan(values[:ready])
     if not left_out.any():
@@ -233,7 +233,7 @@ def _once_warm(node: Warm, scope: Scope) -> Floats:
     return np.concatenate([np.full(ready, np.nan), values[ready:]])
 
 
-def _joined(node: Elsewhere, scope: Scope, join: Join) -> Floats:
+def _joined(node: SpecialForm, scope: Scope, join: Join) -> Floats:
     there, runs = node.scope or scope, join.runs
     if runs is None:
         return np.append(_evaluate(node.inner, there), np.nan)[join.places]
@@ -245,7 +245,7 @@ def _joined(node: Elsewhere, scope: Scope, join: Join) -> Floats:
     return values
 
 
-def _first_joined(node: Elsewhere, scope: Scope, join: Join) -> int:
+def _first_joined(node: SpecialForm, scope: Scope, join: Join) -> int:
     """The first row that reads one on which every part has had a value."""
     there = node.scope or scope
     if join.runs is None:
@@ -270,7 +270,7 @@ def slope_of(node: Node, scope: Scope) -> float | None:
         slope = column.slope if column else 0
     elif isinstance(node, Wrapper):
         slope = slope_of(node.inner, scope)
-    elif isinstance(node, Elsewhere):
+    elif isinstance(node, SpecialForm):
         there = node.scope or scope
         slope = (slope_of if node.form in ("on", "of") else _aggregate_slope)(node.inner, there)
         if slope and there.view.history is not scope.view.history:
@@ -386,10 +386,10 @@ class _Chart:
         return values[start - first : stop - first]
 
     def computed(self, node: Node, scope: Scope, start: int, stop: int) -> Floats:
-        if isinstance(node, Elsewhere):
+        if isinstance(node, SpecialForm):
             return self._joined(node, scope, start, stop)
         if isinstance(node, Wrapper):
-            ready = first_row(node.inner, scope) if isinstance(node, Warm) else 0
+            ready = first_row(node.inner, scope) if isinstance(node, WarmedUp) else 0
             values = self.values(node.inner, scope, start, stop)
             if ready <= start:
                 return values
@@ -409,7 +409,7 @@ class _Chart:
                 return Values(values, node.kind, int(is_level)).traded(*own)
             back *= 8
 
-    def _joined(self, node: Elsewhere, scope: Scope, start: int, stop: int) -> Floats:
+    def _joined(self, node: SpecialForm, scope: Scope, start: int, stop: int) -> Floats:
         if node not in self.joins:
             self.joins[node] = node.join(scope)
         there, runs = node.scope or scope, self.joins[node].runs

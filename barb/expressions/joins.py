@@ -22,7 +22,7 @@ from barb.expressions.scope import Scope
 from barb.market.bars import Days, Ints, day_date
 from barb.market.instruments import normalize_symbol
 from barb.market.market import Market, View
-from barb.market.sessions import DAY, WHOLE_DAY, Window
+from barb.market.sessions import DAY, WHOLE_DAY, Window, before_midnight
 from barb.market.timeframes import DAILY, NANOS, Timeframe
 from barb.notes import warning
 
@@ -40,8 +40,8 @@ class Join:
 
 
 @dataclass(frozen=True, eq=False)
-class Elsewhere(Node):
-    """A special form: `inner` is evaluated on other rows and joined to these, so is no part."""
+class SpecialForm(Node):
+    """`during`, `on` and the like: `inner` is evaluated on other rows, and so is not a part."""
 
     form: str
     inner: Node
@@ -97,10 +97,10 @@ def of_symbol(scope: Scope, symbol: str, session: str | None, needs: Needs) -> V
     """The symbol's bars at the rows' timeframe or, failing that, at its finest."""
     own, symbol = scope.view, normalize_symbol(symbol)
     market = own.market if symbol == own.instrument.symbol else scope.others(symbol)
-    sizes = [history.bars.size for history in market.histories]
-    size = own.rows.size if any(size.builds(own.rows.size) for size in sizes) else sizes[0]
+    stored = [history.bars.size for history in market.histories]
+    size = own.rows.size if any(each.builds(own.rows.size) for each in stored) else stored[0]
     view = _opened(market, size, session or _like_session(own, market), needs, own)
-    if _lacks_zone(own) != _lacks_zone(view) and _zone(own) + _zone(view) != "UTCUTC":
+    if _lacks_zone(own) != _lacks_zone(view) and {_zone(own), _zone(view)} != {"UTC"}:
         raise BarbError(
             f"Bars without a time zone can't be matched with {symbol}'s. Give both one."
         )
@@ -156,7 +156,7 @@ def _zone(view: View) -> str:
     return str(view.base.zone or view.instrument.timezone)
 
 
-def on_same_bar(text: str, inner: Node, there: Scope, scope: Scope) -> Elsewhere:
+def on_same_bar(text: str, inner: Node, there: Scope, scope: Scope) -> SpecialForm:
     """`of` on bars of the rows' own size."""
     known, span, join = inner.known, inner.resets, partial(_same_bar, there)
     places = join(scope).places
@@ -164,7 +164,7 @@ def on_same_bar(text: str, inner: Node, there: Scope, scope: Scope) -> Elsewhere
         inner, join = lagless, partial(_last_bar, there)
         places = np.maximum(places, join(scope).places)  # a first bar has none before it
     _note_lacking(scope, there.view, places)
-    return Elsewhere(text, inner.kind, known, "of", inner, there, join, span)
+    return SpecialForm(text, inner.kind, known, "of", inner, there, join, span)
 
 
 def _without_lag(node: Node, named: dict[Node, Node | None] | None = None) -> Node | None:
@@ -188,7 +188,7 @@ def _without_lag(node: Node, named: dict[Node, Node | None] | None = None) -> No
     return node.with_parts(parts.__getitem__)
 
 
-def as_last_known(text: str, form: str, inner: Node, there: Scope, scope: Scope) -> Elsewhere:
+def as_last_known(text: str, form: str, inner: Node, there: Scope, scope: Scope) -> SpecialForm:
     """`on`, and `of` on longer bars."""
     size, other = scope.view.rows.size, there.view.rows.size
     at_close = scope.of_portfolio and form == "on" and other != size
@@ -198,7 +198,7 @@ def as_last_known(text: str, form: str, inner: Node, there: Scope, scope: Scope)
         scope.note(f"{text} is as of each {size} bar's open, not its close.")
     if form == "of":
         _note_lacking(scope, there.view, join(scope).places)
-    return Elsewhere(text, inner.kind, known, form, inner, there, join, held_for=other)
+    return SpecialForm(text, inner.kind, known, form, inner, there, join, held_for=other)
 
 
 def _note_lacking(scope: Scope, other: View, places: Ints) -> None:
@@ -279,9 +279,9 @@ def _stale(own: View, other: View, places: Ints) -> Ints:
     """The rows in a hole of the other symbol's bars, or past their end."""
     age = opens(own) - ends(other)[places]
     stale = age > (other.rows.size.seconds + _LONGEST_CLOSURE) * NANOS
-    if other.rows.size <= DAILY:
-        for day_after in own.rows.days[own.rows.days > other.rows.day[-1]][:1]:
-            stale |= own.rows.day > day_after
+    later_days = own.rows.days[own.rows.days > other.rows.day[-1]]
+    if other.rows.size <= DAILY and len(later_days):
+        stale |= own.rows.day > later_days[0]
     return np.flatnonzero(stale)
 
 
@@ -357,9 +357,9 @@ def _from_zone(stamps: Ints, zone: str) -> Ints:
 
 
 def _instants(days: Days, clock: int, view: View) -> Ints:
-    evening = -view.instrument.hours.day_start % DAY  # an evening open belongs to the next day
+    clock -= before_midnight(view.instrument.hours.day_start)
     first, last = int(days[0]), int(days[-1])
-    return _each_day(first, last, clock - evening, view.instrument.timezone).take(days - first)
+    return _each_day(first, last, clock, view.instrument.timezone).take(days - first)
 
 
 @lru_cache(maxsize=32)  # many symbols keep the same hours on the same days
@@ -372,8 +372,8 @@ def known_at(node: Node, scope: Scope) -> Ints:
     if (at := scope.instants.get(node)) is not None:
         return at
     at = np.broadcast_to(np.int64(ALWAYS), scope.size)
-    if isinstance(node, Elsewhere):
-        at = _known_elsewhere(node, scope)
+    if isinstance(node, SpecialForm):
+        at = _form_known_at(node, scope)
     elif node.reads_bars:
         own = node.function.known if isinstance(node, Call) else node.known
         at = (opens if own == Known.OPEN else ends)(scope.view)[scope.kept]
@@ -384,7 +384,7 @@ def known_at(node: Node, scope: Scope) -> Ints:
         if node.looks_back:
             at = rows_later(at, node.length if node.calls("prev") else 1)
     # Names are shared, and an `on` asks for what it holds both to join it and to time it.
-    if isinstance(node, Variable) or (isinstance(node, Elsewhere) and node.held_for):
+    if isinstance(node, Variable) or (isinstance(node, SpecialForm) and node.held_for):
         scope.instants[node] = at
     return at
 
@@ -393,7 +393,7 @@ def rows_later(instants: Ints, rows: int) -> Ints:
     return np.concatenate([np.full(rows, ALWAYS), instants])[: len(instants)]
 
 
-def _known_elsewhere(node: Elsewhere, scope: Scope) -> Ints:
+def _form_known_at(node: SpecialForm, scope: Scope) -> Ints:
     there, join = node.scope or scope, node.join(scope)
     if join.runs is None:
         at = known_at(node.inner, there)

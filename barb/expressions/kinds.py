@@ -3,6 +3,7 @@
 Every value is a float array with NaN for unknown. Its kind says how to read the floats.
 """
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, IntEnum
@@ -85,6 +86,8 @@ def first_where(holds: Callable[[Any], Flags], values: Any) -> int:
 
 
 def first_known(values: Floats) -> int:
+    if len(values) and not math.isnan(values[0]):
+        return 0
     return first_where(lambda some: ~np.isnan(some), values)
 
 

@@ -133,7 +133,7 @@ def _of_form(name: str, given: Mapping[str, object], inside: Needs) -> Needs:
     if name == "of":
         return Needs(symbols=inside.symbols | {str(given.get("symbol", "")).strip().upper()})
     if name == "during":
-        days = inside.days + _count(given.get("days_back")) + (inside.rows > 0)
+        days = inside.days + _count(given.get("days_back")) + (1 if inside.rows else 0)
         return Needs(intraday=True, days=days, symbols=inside.symbols)
     if name == "on":
         with suppress(BarbError):

@@ -190,7 +190,7 @@ class Variable(Wrapper):
     """A name made in `map`. It is computed once, however often it is used."""
 
 
-class Warm(Wrapper):
+class WarmedUp(Wrapper):
     """An aggregate's argument, which is unknown until every part of it has had a value."""
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from barb.expressions.evaluator import evaluate
 from barb.expressions.functions.basic import and_, or_
 from barb.expressions.functions.calendar import is_zoned
-from barb.expressions.joins import Elsewhere
+from barb.expressions.joins import SpecialForm
 from barb.expressions.kinds import Kind, Known
-from barb.expressions.nodes import Call, Node, Variable, Warm
+from barb.expressions.nodes import Call, Node, Variable, WarmedUp
 from barb.expressions.registry import Reads
 from barb.expressions.scope import Scope
 from barb.expressions.syntax import MAX_NAME_DEPTH
@@ -62,11 +62,11 @@ def _window_over_steady_value(call: Call, scope: Scope) -> Iterator[Note]:
     if Reads.OTHER_ROWS not in function.reads or function.known == Known.CLOSE or counts_days:
         return
     leaves = list(dict.fromkeys(leaf for part in call.parts for leaf in part.leaves()))
-    spans = [leaf.held_for if isinstance(leaf, Elsewhere) else None for leaf in leaves]
+    spans = [leaf.held_for if isinstance(leaf, SpecialForm) else None for leaf in leaves]
     if not spans or not all(span and span > size for span in spans):
         return
     span, text = min(filter(None, spans)), call.text
-    if isinstance(leaf := leaves[0], Elsewhere) and len(leaves) == 1:
+    if isinstance(leaf := leaves[0], SpecialForm) and len(leaves) == 1:
         text = text.replace(leaf.text, _on_its_own_bars(leaf, scope))
     yield warning(
         f"{call.text} counts {size} rows, not {span} bars, though what it reads changes only with "
@@ -74,7 +74,7 @@ def _window_over_steady_value(call: Call, scope: Scope) -> Iterator[Note]:
     )
 
 
-def _on_its_own_bars(node: Elsewhere, scope: Scope) -> str:
+def _on_its_own_bars(node: SpecialForm, scope: Scope) -> str:
     """A shorter way to write the node inside an `on` of its own timeframe, if there is one."""
     assert node.scope
     if node.scope.view.window != scope.view.window:
@@ -87,12 +87,12 @@ def _on_its_own_bars(node: Elsewhere, scope: Scope) -> str:
 
 def _tests_of_time(node: Node) -> Iterator[tuple[str, list[Node]]]:
     """The conditions on the time of day alone, in the groups that one `and` or `or` joins."""
-    node = node.inner if isinstance(node, Warm) else node
+    node = node.inner if isinstance(node, WarmedUp) else node
     word = next(filter(node.calls, _JOINING), "")
     operands = [part for part in node.walk(into=lambda p: p.calls(word)) if not part.calls(word)]
     single = [part for part in operands if not part.calls(*_JOINING)]
     tests = [part for part in single if _tests_only_time(part)]
-    if tests[1:] or (tests and not isinstance(tests[0], Variable)):
+    if len(tests) > 1 or (tests and not isinstance(tests[0], Variable)):
         yield word or "and", tests
     if word or not (tests or isinstance(node, Variable)):
         for part in operands if word else node.parts:

@@ -108,7 +108,7 @@ Invariant = Annotated[Number, Dimension.INVARIANT]
 # Constant arguments.
 Length = Annotated[int, Fixed(1, MAX_BARS_BACK, counts="rows")]
 LongerThanOne = Annotated[int, Fixed(2, MAX_BARS_BACK, counts="rows")]
-Days = Annotated[int, Fixed(1, MAX_BARS_BACK, counts="days")]
+DayCount = Annotated[int, Fixed(1, MAX_BARS_BACK, counts="days")]
 Count = Annotated[int, Fixed(0, MAX_BARS_BACK)]
 Multiple = Annotated[float, Fixed(0, 100, whole=False)]
 Fraction = Annotated[float, Fixed(0, 1, whole=False)]
@@ -196,15 +196,14 @@ class Function:
     def signature(self) -> str:
         return f"{self.name}({', '.join(map(str, self.parameters))})"
 
-    def names_in(self, call: ast.expr) -> list[str]:
-        """The parameters in the order that a call fills them. A number can't be a source that may
-        be left out, so cci(20) skips it."""
+    def names_in(self, call: ast.Call) -> list[str]:
+        """The parameters in the order that a call fills them. In cci(20) the 20 is the length, as
+        an optional source is never a bare number."""
         names = [parameter.name for parameter in self.parameters]
-        if names and self.parameters[0].default is None and isinstance(call, ast.Call):
-            for first in call.args[:1]:
-                if not any(isinstance(part, ast.Name) for part in ast.walk(first)):
-                    return [*names[1:], names[0]]
-        return names
+        if not (names and self.parameters[0].default is None and call.args):
+            return names
+        is_source = any(isinstance(part, ast.Name) for part in ast.walk(call.args[0]))
+        return names if is_source else [*names[1:], names[0]]
 
 
 def unlisted(compute: Callable[..., Floats], **declared: Any) -> Function:

@@ -103,17 +103,17 @@ class Scope:
         bars = self.view.rows if self.kept is _ALL else self.view.rows.take(self.kept)
         return bars.less(self.shift).times(self.scale)
 
-    @property
+    @cached_property
     def rolled(self) -> bool:
         """Whether the rows are bars of a back-adjusted series."""
         return bool(self.view.history.closed_gaps) and not self.grouped
 
-    @property
+    @cached_property
     def split(self) -> bool:
         """Whether the rows are bars of a stock that has split."""
         return bool(self.view.history.splits) and not self.grouped
 
-    @property
+    @cached_property
     def adjusted(self) -> bool:
         return self.rolled or self.split
 

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from barb.expressions.joins import Elsewhere
+from barb.expressions.joins import SpecialForm
 from barb.expressions.kinds import Known
 from barb.expressions.nodes import Call, Constant, Node
 from barb.expressions.registry import Reads
@@ -52,7 +52,7 @@ class Input(NamedTuple):
 Inputs = frozenset[Input]
 
 
-def joined(several: Iterable[Inputs]) -> Inputs:
+def union(several: Iterable[Inputs]) -> Inputs:
     return frozenset().union(*several)
 
 
@@ -89,8 +89,8 @@ def inputs_of(node: Node, of_parts: Inputs) -> Inputs:
             moved = frozenset(each._replace(lag=each.lag + lag) for each in of_parts)
             return moved | of_parts if node.calls(*CHANGES) else moved
     name = node.text.replace(" ", "").removesuffix("()")
-    if isinstance(node, Elsewhere):
-        return frozenset([Input(name, 0, _times_elsewhere(node, of_parts))])
+    if isinstance(node, SpecialForm):
+        return frozenset([Input(name, 0, _times_of_form(node, of_parts))])
     if isinstance(node, Call):
         return frozenset([Input(name, 0, _times_of_call(node, of_parts))])
     return frozenset([Input.of_column(name)])
@@ -113,7 +113,7 @@ def _times_of_call(call: Call, of_parts: Inputs) -> tuple[float, float]:
     return start, end
 
 
-def _times_elsewhere(node: Elsewhere, inside: Inputs) -> tuple[float, float]:
+def _times_of_form(node: SpecialForm, inside: Inputs) -> tuple[float, float]:
     """Another symbol's prices are not the rows' own, so they count for no time."""
     if node.form == "of" or _times(inside) == _NEVER:
         return _NEVER

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from barb.expressions.joins import Elsewhere
+from barb.expressions.joins import SpecialForm
 from barb.expressions.kinds import NUMERIC, Kind
-from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Variable, Warm
+from barb.expressions.nodes import Call, ColumnRef, Constant, Node, Variable, WarmedUp
 from barb.expressions.registry import Dimension
 from barb.market.bars import PRICES
 from barb.market.timeframes import DAILY, Timeframe
-from barb.query.inputs import CHANGES, Inputs, inputs_of, joined
+from barb.query.inputs import CHANGES, Inputs, inputs_of, union
 
 MAX_LABEL = 60
 
@@ -88,7 +88,7 @@ def _in_words(name: str) -> str:
 
 def _label(node: Node, names: Mapping[str, Meaning]) -> str:
     name = node.called
-    if isinstance(node, Warm) or (name in ("bin", "round", "count") and node.parts):
+    if isinstance(node, WarmedUp) or (name in ("bin", "round", "count") and node.parts):
         return _label(node.parts[0], names)
     if not isinstance(node, Call):
         return names[node.text].label if _is_named(node, names) else node.text
@@ -110,9 +110,9 @@ def _is_named(node: Node, names: Mapping[str, Meaning]) -> bool:
 def _measured(node: Node, names: Mapping[str, Meaning]) -> Meaning:
     if _is_named(node, names):
         return names[node.text]
-    if isinstance(node, Warm):
+    if isinstance(node, WarmedUp):
         return _measured(node.inner, names)
-    if isinstance(node, Elsewhere):
+    if isinstance(node, SpecialForm):
         inner = _measured(node.inner, names)
         return Meaning(
             unit=inner.unit,
@@ -122,7 +122,7 @@ def _measured(node: Node, names: Mapping[str, Meaning]) -> Meaning:
             inputs=inputs_of(node, inner.inputs),
         )
     parts = [_measured(part, names) for part in node.parts]
-    inputs = inputs_of(node, joined(part.inputs for part in parts))
+    inputs = inputs_of(node, union(part.inputs for part in parts))
     if not isinstance(node, Call):
         return Meaning(unit=_OF_COLUMNS.get(node.text, ""), inputs=inputs)
     values = [

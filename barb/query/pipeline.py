@@ -22,7 +22,7 @@ from barb.market.bars import COLUMNS, Ints
 from barb.market.market import Market, View
 from barb.market.periods import days_in_period
 from barb.notes import counted, finding, warning
-from barb.query.inputs import Input, Inputs, joined
+from barb.query.inputs import Input, Inputs, union
 from barb.query.meanings import Meaning, meaning_of
 from barb.query.request import Query, QueryStep
 from barb.query.statistic import Statistic
@@ -73,7 +73,7 @@ class RowSet:
         return self.meanings.get(name) or Meaning(name, inputs=frozenset([Input.of_column(name)]))
 
     def inputs(self, names: list[str]) -> Inputs:
-        return joined(self.meaning(name).inputs for name in names)
+        return union(self.meaning(name).inputs for name in names)
 
     def column(self, name: str) -> Values:
         if values := self.scope.column(name):

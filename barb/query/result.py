@@ -94,8 +94,10 @@ def _table_summary(outcome: QueryOutcome) -> dict[str, Any]:
         "columns": outcome.shown_columns(table),
         "stats": {name: found for name, found in stats.items() if found},
     }
-    for name, place in [("first", 0), ("last", -1)][: len(table)]:
-        summary[name] = table.record(place)
+    if len(table) > 0:
+        summary["first"] = table.record(0)
+    if len(table) > 1:
+        summary["last"] = table.record(-1)
     if outcome.keys:
         summary["by"] = outcome.keys[0] if len(outcome.keys) == 1 else outcome.keys
         values = table.column(measured[0]).array

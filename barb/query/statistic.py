@@ -145,8 +145,8 @@ def _cluster_days(scope: Scope, meaning: Meaning) -> int:
 def _interval(
     x: Floats, group: NDArray[np.int32], clusters: Ints, size: int, is_share: bool
 ) -> tuple[Floats, Floats]:
-    """Student's interval with errors clustered by cluster; for a share, Wilson's on as many
-    independent rows as would give those errors. With one row a cluster they are the plain ones."""
+    """Student's interval, with clustered errors. For a share it is Wilson's, on as many independent
+    rows as would give those errors. `clusters` are the places where each starts."""
     rows, count = np.bincount(group, minlength=size), np.bincount(group[clusters], minlength=size)
     mean = np.bincount(group, x, size) / rows
     sums = np.add.reduceat(x - mean[group], clusters)
@@ -160,8 +160,8 @@ def _interval(
     n = np.where(count > 1, n, np.nan)
     middle = mean + _Z**2 / (2 * n)
     half = _Z * np.sqrt(mean * (1 - mean) / n + (_Z / (2 * n)) ** 2)
-    low, high = np.clip(100 * (middle + [[-1], [1]] * half) / (1 + _Z**2 / n), 0, 100)
-    return low, high
+    scale = 100 / (1 + _Z**2 / n)
+    return np.clip(scale * (middle - half), 0, 100), np.clip(scale * (middle + half), 0, 100)
 
 
 def _margin(scatter: Floats, count: Ints) -> Floats:

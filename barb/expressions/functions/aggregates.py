@@ -81,7 +81,7 @@ class _SinceStart(BaseIndexer):
 
 
 aggregate = partial(Function, "Aggregates", known=Known.FUTURE, role="aggregate")
-Moment = Annotated[Invariant, Follows.ROWS]
+TimeOrDate = Annotated[Invariant, Follows.ROWS]
 
 
 @aggregate("the number of {bar}s{c:on_which}")
@@ -164,7 +164,7 @@ def pct(runs: Runs, c: Condition) -> Percent:
 
 
 @aggregate("the time of the highest {x:bare}")
-def time_of_max(scope: Scope, runs: Runs, x: Number) -> Moment:
+def time_of_max(scope: Scope, runs: Runs, x: Number) -> TimeOrDate:
     """The time of the earliest highest x; its date on daily and longer rows."""
     record = shifted(max_(runs, x), 1)
     record[runs.starts[:-1]] = np.nan
@@ -175,6 +175,6 @@ def time_of_max(scope: Scope, runs: Runs, x: Number) -> Moment:
 
 
 @aggregate("the time of the lowest {x:bare}")
-def time_of_min(scope: Scope, runs: Runs, x: Number) -> Moment:
+def time_of_min(scope: Scope, runs: Runs, x: Number) -> TimeOrDate:
     """The time of the earliest lowest x; its date on daily and longer rows."""
     return time_of_max(scope, runs, -x)

@@ -26,7 +26,7 @@ from barb.expressions.registry import (
     unlisted,
 )
 from barb.expressions.scope import Scope
-from barb.market.bars import Bars, Days, Floats, Ints, day_number, month_numbers
+from barb.market.bars import Bars, Days, Flags, Floats, Ints, day_number, month_numbers
 from barb.market.sessions import DAY, on_exchange_clock
 from barb.notes import warning
 
@@ -97,13 +97,13 @@ def trading_days_left(scope: Scope, d: Date | None = None) -> Number:
 @of_row_or_argument("the day{d:of} is an exchange holiday")
 def is_holiday(scope: Scope, d: Date | None = None) -> Condition:
     """The exchange has no regular session. A future may trade, outside RTH."""
-    return _by_day(scope, d, scope.view.calendar.is_holiday) + _unless_known(scope, "is_holiday")
+    return _if_holidays_known(scope, d, scope.view.calendar.is_holiday)
 
 
 @of_row_or_argument("the day{d:of} is a half day")
 def is_half_day(scope: Scope, d: Date | None = None) -> Condition:
     """The exchange closes early."""
-    return _by_day(scope, d, scope.view.calendar.is_half_day) + _unless_known(scope, "is_half_day")
+    return _if_holidays_known(scope, d, scope.view.calendar.is_half_day)
 
 
 @of_row_or_argument("the hour{t:of}")
@@ -162,15 +162,14 @@ def _sessions_since(scope: Scope, days: Days, since: Ints) -> Floats:
     return np.where(np.isin(days, sessions), count, np.nan)
 
 
-def _unless_known(scope: Scope, name: str) -> float:
-    """0, or NaN for a market whose holidays are not known. One that never shuts has none."""
-    calendar = scope.view.calendar
-    if calendar.known or calendar.every_day:
-        return 0
+def _if_holidays_known(scope: Scope, d: Date | None, test: Callable[[Days], Flags]) -> Floats:
+    calendar, name = scope.view.calendar, test.__name__
+    if calendar.known or calendar.every_day:  # a market that never shuts has none
+        return _by_day(scope, d, test)
     said = f"Barb knows the holidays of US futures and stocks only, so {name}() is unknown here."
     repair = "If this is one, import it with --profile futures or --profile stock."
     scope.note(warning(f"{said} {repair}"))
-    return np.nan
+    return np.full(scope.size if d is None else len(d), np.nan)
 
 
 def _minute_of_day(scope: Scope, t: Time | None) -> Number:

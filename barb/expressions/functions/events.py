@@ -13,7 +13,7 @@ from barb.market.calendar import Calendar
 from barb.market.events import OPEX, EventList, ListedEvent, find_list, list_name
 from barb.market.instruments import BUILT_IN, NEW_YORK
 from barb.market.market import View
-from barb.market.sessions import DAY
+from barb.market.sessions import DAY, before_midnight
 from barb.notes import Note, counted, warning
 
 _UNKNOWN_SHARE_TO_WARN = 0.05
@@ -165,7 +165,7 @@ def _on_trading_days(events: tuple[ListedEvent, ...], view: View) -> tuple[Ints,
     wall = pd.to_datetime(days * DAY + np.nan_to_num(seconds).astype(np.int64), unit="s")
     there = wall.tz_localize(NEW_YORK, ambiguous=True, nonexistent="shift_forward").tz_convert(zone)
     local = there.tz_localize(None).to_numpy("datetime64[s]").view(np.int64)
-    day, clock = np.divmod(local + -view.instrument.hours.day_start % DAY, DAY)
+    day, clock = np.divmod(local + before_midnight(view.instrument.hours.day_start), DAY)
     untimed = np.isnan(seconds)
     return np.where(untimed, days, day), np.where(untimed, np.nan, clock)
 

@@ -15,7 +15,7 @@ from barb.expressions.functions.windows import rolling_max, rolling_mean, rollin
 from barb.expressions.kinds import Known, first_known, first_where, latest_row, shifted
 from barb.expressions.registry import (
     Condition,
-    Days,
+    DayCount,
     Distance,
     Fixed,
     Fraction,
@@ -82,8 +82,9 @@ def _once_moved(value: Floats, *inputs: Floats) -> Floats:
     """Unknown until an input first changes. Till then TA-Lib makes up a reading for 0 / 0."""
 
     def first_move(x: Floats) -> int:
-        start = x[min(first_known(x), len(x) - 1) :][:1]
-        return first_where(lambda some: np.abs(some - start) > 0, x)
+        if (first := first_known(x)) == len(x):
+            return first
+        return first_where(lambda some: np.abs(some - x[first]) > 0, x)
 
     value[: min(map(first_move, inputs))] = np.nan
     return value
@@ -169,7 +170,7 @@ def anchored_vwap(scope: Scope, c: Condition) -> Level:
 
 
 @of_earlier_days("the {n}-day average of {x} at this time of day")
-def same_time(bars: Bars, x: Number, n: Days) -> Level:
+def same_time(bars: Bars, x: Number, n: DayCount) -> Level:
     """The mean of x at this time of day, on the last n earlier days that have such a bar.
     Relative volume is volume / same_time(volume, 20)."""
     clock = bars.clock if bars.size.intraday else np.zeros(len(x))

@@ -112,7 +112,8 @@ def crossover(scope: Scope, a: Number, b: Number) -> Condition:
     """a is above b, and was not on the bar before."""
     crossed, unknown = np.zeros(len(a)), np.isnan(a) | np.isnan(b)
     crossed[rows_crossing(a, b, scope.tolerance)] = 1
-    crossed[:1] = crossed[unknown] = crossed[1:][unknown[:-1]] = np.nan
+    crossed[unknown] = np.nan
+    crossed[:1] = crossed[1:][unknown[:-1]] = np.nan  # where the bar before is unknown
     return crossed
 
 

@@ -38,7 +38,7 @@ _BY_LUCK = "by luck alone, one group in 20 would be"
 
 
 class GroupedAnswer:
-    """The groups that the result kept, in its order, told by their leading figure."""
+    """The card and summary of the groups that were kept. Both are about the leading figure."""
 
     def __init__(self, outcome: QueryOutcome) -> None:
         self.outcome, self.keys = outcome, outcome.keys
@@ -78,10 +78,10 @@ class GroupedAnswer:
         result.notes += [*self._thin_notes(), *self._together(), *self._clock_notes()]
         if rows and self.kind in NUMERIC:
             self._add_picture(result, rows)
-        unfolded = not result.blocks and len(rows) <= SHORT_LIST
+        unfolded = True if not result.blocks and len(rows) <= SHORT_LIST else None
         shown = {name: style for name, style in listed.items() if name != self.thin_key}
         block = add_table(result, shown, rows, len(table), "group")
-        block.thin_key, block.unfolded = self.thin_key, unfolded or None
+        block.thin_key, block.unfolded = self.thin_key, unfolded
         groups = f"{counted(len(table), 'group')} by {', '.join(self.keys)}"
         tell(result, [f"Result: {groups}, from {outcome.extent}.", result.headline])
         tell_rows(result, listed, rows, len(table), "group")
@@ -155,7 +155,7 @@ class GroupedAnswer:
         most, least = int(places[values.argmax()]), int(places[values.argmin()])
         top, bottom = self._written(most), self._written(least)
         if most == least:
-            return f"{label}: {top} for {'every group' if places[1:].size else self._name(most)}"
+            return f"{label}: {top} for {'every group' if len(places) > 1 else self._name(most)}"
 
         def with_ties(place: int) -> str:
             tied = int((values == self.values[place]).sum()) - 1
@@ -269,7 +269,7 @@ class GroupedAnswer:
         if not bars:
             result.notes.append(f"A chart has at most {MAX_CHARTED} bars, so there is none.")
             return
-        if keys[1:]:
+        if len(keys) > 1:
             measures[key] = Style(Meaning(" · ".join(self.styles[k].label for k in keys))).measure
         shared |= {"low_key": self.low_key, "high_key": self.high_key}
         result.add(BarChart(category_key=key, rows=bars, measures=measures, **shared))
@@ -278,13 +278,13 @@ class GroupedAnswer:
         """Each with its name under the first key."""
         key, bars = self.keys[0], [{name: row[name] for name in used} for row in rows]
         for bar in bars:
-            bar[key] = " · ".join(self._key_names(bar)) if self.keys[1:] else _level(bar[key])
+            bar[key] = " · ".join(self._key_names(bar)) if len(self.keys) > 1 else _level(bar[key])
         return bars
 
     def _binned(self) -> Values | None:
         """The values that were put in bins, if those are the only key."""
         call = self.table.meanings[self.keys[0]].bins
-        if call is None or self.keys[1:]:
+        if call is None or len(self.keys) > 1:
             return None
         on_every_row = evaluate(call.parts[0], self.outcome.scope)
         return Values(on_every_row[self.outcome.runs.rows], call.kind)

@@ -37,7 +37,8 @@ def add_rows(result: ToolResult, outcome: QueryOutcome) -> None:
         result.add(_lines(table, drawn))
     result.headline = _headline(outcome, drawn)
     block = add_table(result, styles, rows, len(table), outcome.noun)
-    block.unfolded = 0 < len(rows) <= SHORT_LIST or None
+    if 0 < len(rows) <= SHORT_LIST:
+        block.unfolded = True
     tell(result, _overview(outcome))
     seen = rows if len(table) <= MAX_TOLD else rows[:_TOLD_OF_MANY]
     tell_rows(result, styles, seen, len(table), outcome.noun)

@@ -9,6 +9,7 @@ from itertools import accumulate
 import numpy as np
 
 from barb.contract.cards import Cell, Measure, Row, Table
+from barb.contract.labels import with_unit
 from barb.expressions.kinds import NUMERIC, Kind
 from barb.expressions.nodes import Call
 from barb.market.bars import Floats
@@ -53,7 +54,7 @@ class Style:
 
     @classmethod
     def of_share(cls, meaning: Meaning, rows: int) -> "Style":
-        return cls(meaning, decimals=int(rows >= _FINE_SHARE_ROWS), share=True)
+        return cls(meaning, decimals=1 if rows >= _FINE_SHARE_ROWS else 0, share=True)
 
     @classmethod
     def of_figure(cls, figure: Statistic, values: Floats, rows: int) -> "Style":
@@ -89,7 +90,7 @@ class Style:
     def write(self, value: Cell) -> str:
         if value is None or isinstance(value, bool):
             return {None: "n/a", True: "yes", False: "no"}[value]
-        return value if isinstance(value, str) else with_unit(self.number(value), self.meaning)
+        return value if isinstance(value, str) else with_unit(self.number(value), self.meaning.sign)
 
     def span(self, low: float, high: float) -> str:
         return f"{self.number(low)} to {self.write(high)}"
@@ -102,10 +103,6 @@ def share_of(part: float, whole: float) -> str:
 
 def ends_in_words(kind: Kind) -> tuple[str, str]:
     return ("latest", "earliest") if kind in (Kind.DATE, Kind.TIME) else ("highest", "lowest")
-
-
-def with_unit(text: str, meaning: Meaning) -> str:
-    return text + {None: "", "%": "%"}.get(meaning.sign, f" {meaning.sign}")
 
 
 def capitalized(label: str) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from barb.contract.cards import Cell, Metric, MetricInterval, MetricsGrid
+from barb.contract.labels import with_unit
 from barb.expressions.functions.aggregates import Runs
 from barb.expressions.output import cells
 from barb.market.bars import Ints
@@ -24,7 +25,6 @@ from barb.tools.query.styles import (
     styles_of,
     tell,
     told,
-    with_unit,
 )
 
 
@@ -127,7 +127,7 @@ class OverallFigure:
     def line(self) -> str:
         """For Claude."""
         figure, value = self.figure, told(self.value)
-        value = value if self.number is None else with_unit(value, figure.meaning)
+        value = value if self.number is None else with_unit(value, figure.meaning.sign)
         line = f"  {clipped(figure.name, 60)} = {value}"
         if figure.is_count:
             return f"{line} {self._remark()}".rstrip()
@@ -138,7 +138,7 @@ class OverallFigure:
         if self.span:
             line += f"; 95% range {self.style.span(*self.span)}"
         if self.usual is not None:
-            line += f"; {with_unit(told(self.usual), figure.meaning)} on all {self.noun}s"
+            line += f"; {with_unit(told(self.usual), figure.meaning.sign)} on all {self.noun}s"
         return f"{line}. {self.verdict.told}" if self.verdict else line
 
     def _on(self, rows: Ints) -> Cell:

@@ -169,7 +169,8 @@ class Scan:
                 view = request.view_for(reader.market_of(normalize_symbol(symbol)), needs)
                 _check_tradable(view, named=symbol in request.symbols)
                 tested = backtest(spec, context, view)
-                self.in_points = self.in_points if done else tested.fields_in_points()
+                if not done:
+                    self.in_points = tested.fields_in_points()
                 done.append(Scanned(tested, self.ranked_by, context.check))
             except BarbError as error:
                 errors[symbol[:24]] = error
@@ -261,7 +262,7 @@ class Scan:
                 figures["a_trade"] = one.result / one.trades
                 row |= {n: round(v, 3) for n in measures if (v := figures.get(n)) is not None}
             rows.append(dict.fromkeys(measures) | row | {"thin": 0 < one.trades < FEW_TRADES})
-        unfolded = len(rows) <= _SHORT_LIST or None
+        unfolded = True if len(rows) <= _SHORT_LIST else None
         return listing(measures, rows, "symbols", thin_key="thin", unfolded=unfolded)
 
     def notes(self) -> Iterator[Note | str]:
@@ -284,7 +285,7 @@ class Scan:
         yield f"A symbol's result is {self.ranked_by.meaning}."
         if self.ranked_by is not ON_CAPITAL:
             yield "Give capital and a position or risk_per_trade to see buy and hold beside it."
-        if self.ranked[1:]:
+        if len(self.ranked) > 1:
             yield (
                 "Symbols that move together are not separate evidence, and a list of today's "
                 "stocks leaves out those that failed."
@@ -295,8 +296,9 @@ class Scan:
     def _about_points(self) -> Iterator[Note]:
         low = min(one.lowest_close for one in self.ranked)
         high = max(one.highest_close for one in self.ranked)
-        if self.in_points and self.ranked[1:] and high > _UNLIKE_PRICES * low:
-            verb, span = "are" if self.in_points[1:] else "is", f"{low:,.5g} to {high:,.0f}"
+        if self.in_points and len(self.ranked) > 1 and high > _UNLIKE_PRICES * low:
+            verb = "are" if len(self.in_points) > 1 else "is"
+            span = f"{low:,.5g} to {high:,.0f}"
             yield warning(
                 f"{some_of(self.in_points)} {verb} in points, but prices here run from {span}. "
                 "Use percents or atr(), and a commission such as 0.05% for costs."

@@ -16,7 +16,7 @@ from barb.expressions.scope import Check, Scope
 from barb.market.bars import Bars, Ints, day_date
 from barb.market.market import History, Market
 from barb.market.next_bar import with_next_bar
-from barb.market.sessions import DAY, WHOLE_DAY
+from barb.market.sessions import DAY, WHOLE_DAY, before_midnight
 from barb.market.timeframes import DAILY
 
 _GRACE = timedelta(minutes=15)  # by which free quotes are delayed
@@ -39,13 +39,14 @@ def _cut(history: History, bars: Bars) -> History:
     """These first bars of a history, at the prices of their own last contract or share count."""
     gaps = tuple(gap for gap in history.closed_gaps if gap[0] <= bars.time[-1])
     rolled_today = bool(gaps) and gaps[-1][0] >= bars.time[bars.day_starts[-2]]
+    last_roll_day = bars.day[-1] if rolled_today else bars.day[-1] - 1
     days = history.roll_days
     return replace(
         history,
         bars=bars.less(float(history.shift_at(bars.time[-1:])[0])).times(
             float(history.scale_on(bars.day[-1:])[0])
         ),
-        roll_days=days and tuple(day for day in days if day < bars.day[-1] + rolled_today),
+        roll_days=days and tuple(day for day in days if day <= last_roll_day),
         closed_gaps=gaps,
         splits=tuple(split for split in history.splits if split[0] <= bars.day[-1]),
     )
@@ -61,8 +62,9 @@ def _ends(market: Market, history: History) -> Ints:
 
 
 def _wall(market: Market, seconds: int) -> datetime:
-    early = -market.instrument.hours.day_start % DAY
-    return datetime(1970, 1, 1) + timedelta(seconds=seconds - early)
+    """The exchange's clock, from seconds of trading days since 1970."""
+    seconds -= before_midnight(market.instrument.hours.day_start)
+    return datetime(1970, 1, 1) + timedelta(seconds=seconds)
 
 
 class Moment:
