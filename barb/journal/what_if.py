@@ -24,6 +24,16 @@ from barb.market.timeframes import NANOS
 from barb.notes import Note, counted, finding, warning
 from barb.requests import COMMON, CONDITION, EXPRESSION, Request
 
+# `real` is the place of the real fill that it is made from.
+_NEW_FILL = {
+    "real": "i8",
+    "bar": "i8",
+    "price": "f8",
+    "quantity": "f8",
+    "time": "i8",
+    "reason": "f8",
+}
+
 
 def _as_in_a_backtest(name: str) -> Any:
     return Field(default=None, description=Strategy.model_fields[name].description)
@@ -209,9 +219,9 @@ class _Replay:
                     time = int(bars.time[bar]) + phase * (bars.size.seconds - 1) // CLOSE * NANOS
                     price -= 0 if reason == TARGET else np.sign(held) * self._slippage
                     rows.append((end - 1, bar, price, -held, max(time, rows[-1][4]), reason))
-        new = pd.DataFrame(rows, columns=["real", "bar", "price", "quantity", "time", "reason"])
+        new = pd.DataFrame(rows, columns=list(_NEW_FILL)).astype(_NEW_FILL)  # there may be none
         fills = own.iloc[new.pop("real")].reset_index(drop=True)
-        share, places = (new["quantity"] / fills["quantity"]).abs(), new["bar"].to_numpy(np.int64)
+        share, places = (new["quantity"] / fills["quantity"]).abs(), new["bar"].to_numpy()
         return fills.assign(
             **{name: new[name] for name in ("bar", "quantity", "time", "reason")},
             price=new["price"] - self._prices.shift_at(places),

@@ -312,6 +312,13 @@ def test_what_if_on_several_symbols_of_which_one_has_no_bars(trader):
     assert trader.trades("pnl_money", what_if={"flat_at": "09:32"}) == [5, 112]
 
 
+def test_flat_at_may_drop_every_trade_of_one_market(trader):
+    trader.fills(*LONG)
+    trader.fills("03-04 09:32:10 +1 104 0", "03-04 09:33:10 -1 108 0", name="m.csv", symbol="MNQH4")
+    trader.bars(*CANDLES)
+    assert trader.trades("symbol", "pnl_money", what_if={"flat_at": "09:32"}) == [("NQ", 112)]
+
+
 def test_what_if_a_daily_rule(trader):
     trader.fills(*scalps("03-04", -1, 9, -1, 5, 5), *scalps("03-05", 2))
     result = trader.tool(what_if={"quit_when": "losses_today >= 2"})
