@@ -19,6 +19,11 @@ _POSITIONAL = ("direction", "entry", "report")
 _FLAG_NAMES = {"params": "param"}
 _RESERVED = ("request", "symbol", "json", "output", "help")
 _REQUEST_HELP = "The tool's whole input as JSON: a file, - for standard input, or the JSON itself."
+_SYMBOL_HELP = {
+    "bars": "The instrument. Default: the chat's, or else your first, or the synthetic DEMO.",
+    "trades": "Only the trades on this market, such as NQ with MNQ. DEMO has synthetic ones.",
+    None: "It has no effect on this tool.",
+}
 
 
 def parameters(tool: ToolSchema) -> list[click.Parameter]:
@@ -31,7 +36,8 @@ def parameters(tool: ToolSchema) -> list[click.Parameter]:
 
 
 def _slots(tool: ToolSchema) -> dict[str, Field]:
-    return slots(Field(tool.name, {"type": "object"} | tool.input_schema), _RESERVED)
+    symbol = Field("symbol", {"description": _SYMBOL_HELP[tool.symbol_picks]}, path=("symbol",))
+    return slots(tool.request, _RESERVED) | {"symbol": symbol}
 
 
 def tool_input(tool: ToolSchema, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -44,7 +50,7 @@ def tool_input(tool: ToolSchema, given: Mapping[str, Any]) -> dict[str, Any]:
             field.put(result, given[name] if field.repeats else [given[name]])
         except ValueError as error:
             raise click.UsageError(f"{_flag(name)}: {error}") from None
-    if not (result or tool.runs_bare or tool.reads_trades):
+    if not (result.keys() - {"symbol"} or tool.runs_bare):
         raise click.UsageError(f"Say what to run. See '{tool.command} --help'.")
     return without_secrets(result)  # `--request` may have read a file
 
@@ -82,7 +88,7 @@ def command_line(tool: ToolSchema, request: CardRequest) -> str:
         flags = list(_words(tool, request.input))
         if parse_arguments(tool, flags) == request.input:
             words = flags
-    words += [] if tool.reads_trades else ["--symbol", request.symbol]
+    words += ["--symbol", request.symbol] if tool.symbol_picks == "bars" else []
     return " ".join(map(_quote, ["barb", tool.command, *words]))
 
 

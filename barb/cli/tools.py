@@ -33,20 +33,13 @@ def tool_command(command: str, on_trades: bool = False) -> click.Command:
     example = None if on_trades else _example(tool)
 
     @click.command(command, params=parameters(tool), help=tool.summary, epilog=example)
-    @click.option(
-        "--symbol",
-        help="Only the trades on this market, such as NQ with MNQ. DEMO has synthetic ones."
-        if tool.reads_trades
-        else "The instrument. Default: your first, or the synthetic DEMO.",
-        hidden=command == "scan",
-    )
     @click.option("--json", "as_json", is_flag=True, help="Print the card and the result as JSON.")
     @click.option(
         "--output",
         type=click.Path(dir_okay=False, path_type=Path),
         help="Also write every row to this .csv or .parquet file.",
     )
-    def run(symbol: str | None, as_json: bool, output: Path | None, **given: Any) -> None:
+    def run(as_json: bool, output: Path | None, **given: Any) -> None:
         name, overwrite = given.pop("save", None), given.pop("replace", False)
         if name is not None:
             files.free_name(name, replace=overwrite)
@@ -58,12 +51,11 @@ def tool_command(command: str, on_trades: bool = False) -> click.Command:
         store = Store(load_settings())
         origin = files.read(saved) if isinstance(saved := request.get("saved"), str) else None
         if origin:
-            symbol = request["symbol"] = symbol or request.get("symbol") or origin.symbol
-        if tool.reads_trades and symbol:
-            request["symbol"] = symbol
-        names_its_own = not symbol and request.get("symbol")
-        any_will_do = command == "scan" or tool.reads_trades or names_its_own
-        market = _any_market(store) if any_will_do else store.load(symbol or _first_symbol(store))
+            request.setdefault("symbol", origin.symbol)
+        if tool.symbol_picks == "bars":
+            market = store.load(str(request.get("symbol") or _first_symbol(store)))
+        else:
+            market = _any_market(store)
         with closing(ProgressLine()) as progress:
             context = ToolContext(market, progress=progress, others=store.load, store=store)
             result = call_tool(tool_for(command), without_account_names(request), context)
@@ -81,7 +73,7 @@ def tool_command(command: str, on_trades: bool = False) -> click.Command:
         if kept:
             click.echo(f"{kept} See it with `barb playbook`.", err=as_json)
 
-    if command in ("backtest", "portfolio"):
+    if tool.can_keep:
         run.params += [
             click.Option(["--save"], metavar="NAME", help="Keep it in the playbook."),
             click.Option(["--replace"], is_flag=True, help="Let --save write over that name."),
@@ -107,7 +99,7 @@ def _first_symbol(store: Store) -> str:
 
 
 def _any_market(store: Store) -> Market:
-    """The first market that loads. A scan reports damaged bars in their own row."""
+    """The first market that loads. It is for a tool that chooses its own bars."""
     *own, demo = store.symbols()
     for symbol in own:
         with suppress(BarbError):

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 
 from barb.contract.cards import Mark, Model, Row
 from barb.contract.events import CardJson, Event, Json, ToolCall, Unchecked, Usage
+from barb.contract.fields import Field as InputField
 from barb.contract.routes import route
 from barb.contract.text import printable
 
@@ -84,8 +85,8 @@ class CardAction(Model):
     """A key that works on a tool's cards.
 
     `run` gives the card's input to `tool`, and `form` opens it in that tool's form. `compare`
-    picks among the chat's cards that have this action. `keep` saves it in the playbook. `fetch`
-    brings the card's bars up to date, and runs it again.
+    picks among the chat's cards that have this action, to fill the list that `tool` requires.
+    `keep` saves it in the playbook. `fetch` brings its bars up to date, and runs it again.
     """
 
     key: str = Field(pattern="^[a-z]$")
@@ -121,14 +122,27 @@ class ToolSchema(Model):
     explains_trades: bool = False  # `bars` can say why each trade on its cards was made
     remembered: str | None = None  # a field whose last value an action's form starts with
     runs_bare: bool = False  # it needs no input
+    symbol_picks: Literal["bars", "trades"] | None = "bars"  # None if `symbol` means nothing to it
     bars_in: list[str] = []  # the keys that lead to its timeframe, session and period
     choices: dict[str, str] = {}  # what may follow its command, for a picker, and what each is for
     trades_schema: dict[str, Any] | None = None  # of its input when that has `trades`
 
     def on_trades(self, wanted: object) -> "ToolSchema":
         """The tool as it takes the trader's real trades, if that is wanted and it can."""
-        schema = self.trades_schema if wanted else None
-        return self.model_copy(update={"input_schema": schema}) if schema else self
+        if not (wanted and self.trades_schema):
+            return self
+        # Its actions are for a strategy, and real trades have none.
+        changes = {"input_schema": self.trades_schema, "symbol_picks": "trades", "actions": []}
+        return self.model_copy(update=changes)
+
+    @property
+    def request(self) -> InputField:
+        """Its whole input."""
+        return InputField(self.name, {"type": "object"} | self.input_schema)
+
+    @property
+    def can_keep(self) -> bool:
+        return any(action.kind == "keep" for action in self.actions)
 
     def bar_settings(self, given: Json) -> Json:
         """The part of an input that chooses the bars. Of a list, that is its first item."""
@@ -137,11 +151,6 @@ class ToolSchema(Model):
             inner = inner[0] if inner and isinstance(inner, list) else inner
             given = inner if isinstance(inner, dict) else given
         return given
-
-    @property
-    def reads_trades(self) -> bool:
-        """Then `symbol` chooses among the trades, and there may be nothing else to say."""
-        return "what_if" in self.input_schema.get("properties", {})
 
 
 class FunctionInfo(Model):

@@ -9,7 +9,7 @@ from typing import Self
 from rich.cells import cell_len, set_cell_size
 
 from barb.contract.cards import Measure
-from barb.contract.labels import is_sign, readable, with_unit
+from barb.contract.labels import is_currency_sign, is_sign, readable, with_unit
 from barb.contract.text import printable
 
 MAX_TEXT = 1_000  # characters shown of one title, label, cell or note
@@ -113,11 +113,13 @@ class NumberFormat:
     def rounded(cls, measure: Measure, values: Iterable[float]) -> Self:
         """For labels on a picture: no more decimals than `brief` or the measure would give."""
         distinct = set(values)
-        write, brief = cls.of(measure, distinct), cls.brief(distinct)
-        if measure.decimals is not None and max(map(abs, distinct), default=0) >= 1000:
-            brief = cls()
-        signed = write.signed or min(distinct, default=0) < 0
-        return cls(min(write.decimals, brief.decimals), signed, unit=write.unit)
+        write, largest = cls.of(measure, distinct), max(map(abs, distinct), default=0)
+        decimals = min(write.decimals, cls.brief(distinct).decimals)
+        if measure.decimals is not None and largest >= 1000:
+            decimals = 0
+        elif decimals == 1 and is_currency_sign(write.unit):  # money has two decimals, or none
+            decimals = 0 if largest >= 100 else 2
+        return cls(decimals, write.signed or min(distinct, default=0) < 0, unit=write.unit)
 
     def width(self, values: set[float]) -> int:
         """The width of the widest value, found without formatting them all."""

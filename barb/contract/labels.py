@@ -35,13 +35,17 @@ def is_sign(unit: str) -> bool:
     return len(unit) == 1 or unit.endswith("$")
 
 
+def is_currency_sign(unit: str) -> bool:
+    return is_sign(unit) and unit != "%" and not unit.isalpha()
+
+
 def with_unit(number: str, unit: str | None) -> str:
     """`+$1,200`, `44.2%`, `+1.5R`, `+20 pts`."""
     if not unit or unit in number or not re.search(r"\d", number):
         return number
     if not is_sign(unit):
         return f"{number} {unit}"
-    if unit == "%" or unit.isalpha():
+    if not is_currency_sign(unit):
         return number + unit
     digits = number.lstrip("+-")
     return number.removesuffix(digits) + unit + digits

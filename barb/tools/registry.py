@@ -133,6 +133,7 @@ def tool_schemas() -> list[ToolSchema]:
 
 
 def schema_of(tool: Tool) -> ToolSchema:
+    picks_trades = "symbol" in tool.request.model_fields
     return ToolSchema(
         name=tool.name,
         command=tool.command,
@@ -144,6 +145,7 @@ def schema_of(tool: Tool) -> ToolSchema:
         explains_trades=tool.explains_trades,
         remembered=tool.remembered,
         runs_bare=tool.runs_bare,
+        symbol_picks="trades" if picks_trades else "bars" if tool.takes_symbol else None,
         bars_in=list(tool.bars_in),
         choices=dict(tool.choices),
     )

@@ -16,7 +16,7 @@ from textual.message import Message
 
 from barb.contract.cards import AreaChart, Measure, Series
 from barb.contract.formats import NULL, NumberFormat, as_number, cell_text, clip, one_line, widest
-from barb.contract.labels import measure_of, readable
+from barb.contract.labels import column_name, measure_of, readable
 from barb_tui.blocks import plot
 from barb_tui.blocks.axes import RowAxis, ValueAxis, why_not_drawn
 from barb_tui.blocks.drawing import (
@@ -354,11 +354,15 @@ class AreaChartView(Drawing):
         else:
             entries = [aside(one_line(self.block.title))] if self.block.title else []
         quiet = Counter(curve.label for curve in curves.of_form("quiet"))
+        # Quiet lines of one name share an entry.
         for curve in {(c.label if c.form == "quiet" else c): c for c in curves.series}.values():
             mark = curve.letter or MARKS[curve.form]
             if curve.form in ("area", "apart") and self.look.ascii_only:
                 mark = ":"
-            name = clip(curve.label, WIDEST_NAME), "underline" if curve is self._singled else MUTED
+            label = clip(curve.label, WIDEST_NAME)
+            if curve is curves.series[0] and not self.expanded:  # the axis has no room for "pts"
+                label = column_name(Measure(label=label, unit=curves.write.unit))
+            name = label, "underline" if curve is self._singled else MUTED
             reading = "" if quiet[curve.label] > 1 else self._reading(curves, curve)
             entries.append(Content.assemble((f"{mark} ", f"bold {curve.style}"), name, reading))
         if left_out := len(self.block.series) - len(curves.series):

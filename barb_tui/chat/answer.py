@@ -9,6 +9,7 @@ from barb.contract import events
 from barb.contract.backend import Message
 from barb.contract.events import CARD_MARK, MARK, CardJson, ToolCall, Unchecked, footnote, marked
 from barb.contract.fields import as_text
+from barb.contract.labels import readable
 from barb.contract.text import printable
 from barb_tui.items import AppNote, CardItem, ChatItem, Footnote, Prose, Thought, ToolStep, UserLine
 from barb_tui.widgets.transcript import Transcript
@@ -29,7 +30,7 @@ class StreamingAnswer:
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
         self._items: list[ChatItem] = []
-        self._running: list[tuple[str, ToolStep]] = []
+        self._running: list[ToolStep] = []
         self._wait: AppNote | None = None
 
     def take(self, event: events.Event) -> None:
@@ -41,7 +42,7 @@ class StreamingAnswer:
                 self._write(Prose, event.delta)
             case events.ToolStart():
                 step = step_for(event.tool_name, event.input)
-                self._running.append((event.tool_name, step))
+                self._running.append(step)
                 self._add(step)
             case events.ToolProgress() | events.ToolEnd():
                 self._update_step(event)
@@ -62,7 +63,7 @@ class StreamingAnswer:
         """Marks whatever is still running as stopped."""
         self._show_wait(None)
         self._fold_thought()
-        for _, step in self._running:
+        for step in self._running:
             step.state = "stopped"
             self._transcript.redraw(step)
 
@@ -96,12 +97,12 @@ class StreamingAnswer:
             self._transcript.redraw(thought)
 
     def _update_step(self, event: events.ToolProgress | events.ToolEnd) -> None:
-        step = next((step for name, step in self._running if name == event.tool_name), None)
+        step = next((s for s in self._running if s.name == printable(event.tool_name)), None)
         if step is None:
             return
         if isinstance(event, events.ToolEnd):
             step.finish(event.duration_ms, event.error)
-            self._running.remove((event.tool_name, step))
+            self._running.remove(step)
         else:
             step.pace.report(event.done, event.total)
         self._transcript.redraw(step)
@@ -188,9 +189,8 @@ def _steps_to_next_card(calls: deque[ToolCall]) -> list[ChatItem]:
 
 
 def step_for(tool: str, tool_input: Mapping[str, Any]) -> ToolStep:
-    name = re.sub(r"^run_|_(backtests?|trades)$", "", tool)
     detail = " ".join(" · ".join(_phrases(tool_input)).split())
-    return ToolStep(printable(name), printable(detail[:_MAX_DETAIL]))
+    return ToolStep(printable(tool), printable(detail[:_MAX_DETAIL]))
 
 
 def finished_step(call: ToolCall) -> ToolStep:
@@ -207,6 +207,8 @@ def _phrases(fields: Mapping[str, Any]) -> Iterator[str]:
             yield from _phrases(value)
         elif name in _SUBJECTS | _UNLABELLED:
             yield _words(value)
+        elif value is True:
+            yield readable(name)
         elif name == "percent":
             yield f"{_words(value).removesuffix('%')}%"
         else:
@@ -215,7 +217,7 @@ def _phrases(fields: Mapping[str, Any]) -> Iterator[str]:
 
 def _labelled(name: str, value: object) -> str:
     inner = [_labelled(*pair) for pair in value.items()] if isinstance(value, dict) else []
-    return f"{_SHORT_NAMES.get(name, name.replace('_', ' '))} {', '.join(inner) or _words(value)}"
+    return f"{_SHORT_NAMES.get(name, readable(name))} {', '.join(inner) or _words(value)}"
 
 
 def _words(value: object) -> str:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 from barb.contract.backend import (
-    CardAction,
     Feature,
     FunctionInfo,
     InstrumentInfo,
@@ -47,11 +46,8 @@ class Catalog:
         return next((tool for tool in self.tools if tool.name == name), None)
 
     def tool_of(self, request: CardRequest | None) -> ToolSchema | None:
-        return self.tool_named(request.tool) if request else None
-
-    def actions_of(self, request: CardRequest | None) -> list[CardAction]:
-        tool = self.tool_of(request)
-        return tool.actions if tool else []
+        tool = self.tool_named(request.tool) if request else None
+        return tool.on_trades(request.input.get("trades")) if tool and request else None
 
     def tool_for(self, command: str) -> ToolSchema | None:
         return next((tool for tool in self.tools if tool.command == command), None)

@@ -36,20 +36,17 @@ async def run_tool(tool: ToolSchema, session: Session, words: list[str]) -> None
         options = [PickerOption(*each) for each in tool.choices.items()]
         pick(session.app, f"/{tool.command}", tool.command.capitalize(), options)
         return
-    if not (words or tool.runs_bare or tool.reads_trades):
+    if not (words or tool.runs_bare):
         can_compare = len(comparable(session, tool)) > 1
         session.app.push_screen(CompareScreen(tool) if can_compare else RequestForm(tool, {}))
         return
     if not words:  # a line with arguments has been echoed already
         session.chat.echo(f"/{tool.command}")
-    symbol = None  # a copied `barb` command names its own, which may be another than the chat's
-    while "--symbol" in words[:-1]:
-        place = words.index("--symbol")
-        words, symbol = [*words[:place], *words[place + 2 :]], words[place + 1].upper()
     tool_input = await asyncio.to_thread(parse_arguments, tool, words)
     tool = tool.on_trades(tool_input.get("trades"))
-    if symbol and (tool.reads_trades or symbol != session.chat.instrument.symbol):
-        tool_input["symbol"] = symbol
+    symbol = str(tool_input.get("symbol")).upper()
+    if tool.symbol_picks == "bars" and symbol == session.chat.instrument.symbol:
+        del tool_input["symbol"]  # a copied `barb` command always names one
     for remark in overridden(slash_command(tool), words):
         session.chat.say(remark)
     await session.chat.run_tool(tool.name, tool_input)
@@ -82,10 +79,11 @@ async def playbook(session: Session, words: list[str]) -> None:
 
 
 async def save(session: Session, words: list[str]) -> None:
-    for request in map(request_of, reversed(session.cards())):
-        if request and any(each.kind == "keep" for each in session.catalog.actions_of(request)):
-            break
-    else:
+    requests = map(request_of, reversed(session.cards()))
+    request = next(
+        (r for r in requests if (tool := session.catalog.tool_of(r)) and tool.can_keep), None
+    )
+    if request is None:
         raise BackendError("This chat has no backtest to save. Run one first.")
     if name := " ".join(word for word in words if word != "--replace"):
         session.chat.say(await session.save_strategy(name, request, replace="--replace" in words))

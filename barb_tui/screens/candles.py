@@ -20,7 +20,7 @@ from barb.contract.labels import readable
 from barb_tui.blocks.drawing import ACCENT, MUTED, aside, flow, tone
 from barb_tui.blocks.sheet import RawRow
 from barb_tui.screens.base import BarbScreen
-from barb_tui.screens.trade_or_day import ChartSubject, RealFill, minutes_in
+from barb_tui.screens.trade_or_day import ChartSubject, RealFill, covers, minutes_in
 from barb_tui.widgets.candle_chart import NIGHT, CandleChart
 from barb_tui.widgets.controls import Hint, HintBar, Remark, tab
 
@@ -75,7 +75,8 @@ class CandleScreen(BarbScreen[None]):
         settings = {name: str(value) for name, value in given.items() if value is not None}
         self._signal_timeframe = settings.get("timeframe") or settings.get("from") or "daily"
         self._hours, self._period = settings.get("session"), settings.get("period")
-        self._whole_day = settings.get("orders_work") == WHOLE_DAY
+        self._whole_day = False
+        self._chosen_whole_day: bool | None = None  # until the user chooses, if a fill needs it
         self._chosen_timeframe: str | None = None  # until the user zooms, whichever fits best
         self._heading, self._zooms = Static(id="heading"), Static(id="zooms")
         self._warning = Remark()
@@ -120,7 +121,7 @@ class CandleScreen(BarbScreen[None]):
         lines = [line for parts in self._parts for line in flow(parts, self.size.width - 2, gap)]
         self._heading.update(Content("\n").join(lines))
 
-    async def fetch(self, subject: ChartSubject, timeframe: str, **more: Any) -> Candles:
+    async def fetch(self, subject: ChartSubject, timeframe: str | None, **more: Any) -> Candles:
         if not self._symbol:
             raise BackendError("No stored bars fit this trade, so it has no chart.")
         request = BarsRequest(
@@ -143,6 +144,22 @@ class CandleScreen(BarbScreen[None]):
             bars.timeframes = sorted([*sizes, own], key=minutes_in)
         return bars
 
+    async def _choose_hours(self, subject: ChartSubject) -> None:
+        """Without the night, a fill in it would be drawn on a candle that never traded there."""
+        self._whole_day = bool(self._chosen_whole_day)
+        if subject.trade and self._chosen_whole_day is None:
+            for day, moment in subject.trade.ends():
+                if moment and not await self._has_bar_at(day, moment):
+                    self._whole_day = True
+                    return
+
+    async def _has_bar_at(self, day: date, moment: str) -> bool:
+        try:
+            bars = await self.fetch(ChartSubject(day, day), None)
+        except BackendError:  # as on a holiday
+            return False
+        return covers(bars, day, moment)
+
     async def _best_fit(self, subject: ChartSubject) -> str:
         """The finest bars that show the whole subject. Each try tells more about its length."""
         tried: set[str] = set()
@@ -160,6 +177,7 @@ class CandleScreen(BarbScreen[None]):
         subject = None
         try:
             subject = self.subject()
+            await self._choose_hours(subject)
             chosen = zoom_to or self._chosen_timeframe
             timeframe = chosen or await self._best_fit(subject)
             bars = await self.fetch(subject, timeframe, margin=MARGIN, **self.extras(subject))
@@ -211,7 +229,7 @@ class CandleScreen(BarbScreen[None]):
             self.action_zoom_to(self.bars.timeframes.index(self.bars.timeframe) + steps)
 
     def action_overnight(self) -> None:
-        self._whole_day, self._chosen_timeframe = not self._whole_day, None
+        self._chosen_whole_day, self._chosen_timeframe = not self._whole_day, None
         self.load()
 
     def action_switch(self) -> None:
@@ -231,7 +249,7 @@ class TradeScreen(CandleScreen):
         self._money = money
         self.chart.names_levels = True
         if "bars" in rows[index]:  # real trades come at any hour, and a review's period is theirs
-            self._whole_day, self._period = True, None
+            self._chosen_whole_day, self._period = True, None
 
     def subject(self) -> ChartSubject:
         row = self._rows[self.index]

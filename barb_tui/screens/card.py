@@ -55,7 +55,7 @@ class TablePage(Vertical):
         & > SheetView { height: 1fr; }
         & > Horizontal { height: 1; padding-right: 1; }
         & .prompt { width: 2; color: $primary; }
-        & Input { width: 1fr; background: transparent; }
+        & Input { width: 1fr; margin-right: 2; background: transparent; }
         & .count { width: auto; max-width: 70%; text-wrap: nowrap; text-overflow: ellipsis; }
     }
     """
@@ -64,7 +64,7 @@ class TablePage(Vertical):
     def __init__(self, table: LazyTable) -> None:
         super().__init__()
         self.table = table
-        self.tab = clip(one_line(table.title or "table").lower(), 20)
+        self.tab = clip(one_line(table.title or "table").lower().partition(",")[0], 20)
         self.entrance = SheetView(table)
         self.filter = TextField("", "filter: a word, or column > value", max_length=MAX_FILTER)
         self._caption = f"{THIN} · {table.caption}" if table.has_thin_rows else table.caption
@@ -152,7 +152,8 @@ class CardScreen(BarbScreen[None]):
         self._actions = CardActions(self, card)
         self._pages = pages_of(card)
         self._rules = next((n for n, page in enumerate(self._pages) if page.tab == RULES), 0)
-        first = 1 if isinstance(card.blocks[0], LazyTable) else 0
+        lead = card.blocks[0]
+        first = 1 if isinstance(lead, LazyTable) and not (lead.is_short and card.warnings) else 0
         self._number = self._rules if at_rules else first
         self._top, self._switcher, self._hints = Static(id="top"), ContentSwitcher(), HintBar()
         self._top.auto_links = False

@@ -32,8 +32,8 @@ class CardActions:
     def __init__(self, owner: DOMNode, card: ShownCard) -> None:
         self._owner, self._card, self._session = owner, card, session_of(owner)
         self._catalog = self._session.catalog
-        self._actions = {each.key: each for each in self._catalog.actions_of(card.request)}
-        tool = self._catalog.tool_of(card.request)
+        self._tool = tool = self._catalog.tool_of(card.request)
+        self._actions = {each.key: each for each in tool.actions} if tool else {}
         self._row_action = tool.row_action if tool else None
         self._row_columns: list[str] = []  # those that it reads; with none it is off
         if self._row_action and card.request:
@@ -82,6 +82,8 @@ class CardActions:
         if action and action.adds:
             given |= action.adds
         if action is None and key != "e":
+            if given.get("trades"):
+                raise BackendError("That works on a strategy, and these are real trades.")
             able = [t.command for t in self._catalog.tools if any(a.key == key for a in t.actions)]
             raise BackendError(f"That works on a {' or '.join(able)} card only.")
         if tool is None:
@@ -143,5 +145,7 @@ class CardActions:
             raise BackendError("This card doesn't say which bars it was made from.")
         if request is None:
             raise BackendError("This card doesn't carry its request, so it can't be run again.")
-        is_here = request.symbol == self._session.chat.instrument.symbol
-        return request, request.input | ({} if is_here else {"symbol": request.symbol})
+        is_elsewhere = request.symbol != self._session.chat.instrument.symbol
+        if is_elsewhere and self._tool and self._tool.symbol_picks == "bars":
+            return request, request.input | {"symbol": request.symbol}
+        return request, dict(request.input)

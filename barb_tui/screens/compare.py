@@ -11,7 +11,7 @@ from barb.contract.backend import CardAction, ToolSchema
 from barb.contract.events import CardJson
 from barb.contract.fields import as_text
 from barb.contract.formats import clip, one_line, pad, widest
-from barb.contract.labels import figure_text
+from barb.contract.labels import figure_text, readable
 from barb_tui.blocks.card import ShownCard, request_of, subject_of
 from barb_tui.screens.dialogs import Dialog
 from barb_tui.widgets.controls import ChoiceList, Hint
@@ -19,7 +19,6 @@ from barb_tui.widgets.controls import ChoiceList, Hint
 if TYPE_CHECKING:
     from barb_tui.session import Session
 
-MOST_COMPARED = 8
 LONGEST_NAME = 40
 
 Comparable = tuple[CardJson, CardAction]  # a card, and its action that compares it
@@ -30,7 +29,8 @@ def comparable(session: "Session", tool: ToolSchema) -> list[Comparable]:
     return [
         (card, action)
         for card in session.cards()
-        for action in session.catalog.actions_of(request_of(card))
+        if (own := session.catalog.tool_of(request_of(card)))
+        for action in own.actions
         if (action.kind, action.tool) == ("compare", tool.name)
     ]
 
@@ -54,7 +54,7 @@ def names_for(cards: Sequence[Comparable]) -> list[str]:
     for title, own in described:
         namesakes = [choices for other, choices in described if other == title]
         apart = [
-            f"{key} {value}"
+            f"{readable(key)} {value}"
             for key, value in own.items()
             if any(other.get(key) != value for other in namesakes)
         ]
@@ -63,24 +63,32 @@ def names_for(cards: Sequence[Comparable]) -> list[str]:
     return names
 
 
-def compare_input(chosen: Sequence[Comparable], here: str) -> dict[str, Any]:
-    """The input that compares these cards. `here` is the chat's symbol."""
-    strategies = []
+def contenders(chosen: Sequence[Comparable], here: str) -> list[dict[str, Any]]:
+    """These cards as the items of the tool's list. `here` is the chat's symbol."""
+    items = []
     for name, (card, action) in zip(names_for(chosen), chosen, strict=True):
         symbol, own = card["request"]["symbol"], _compared(card, action)
         own = {action.inside: own} if action.inside else own
-        strategies.append({"name": name} | own | ({} if symbol == here else {"symbol": symbol}))
-    return {"strategies": strategies}
+        items.append({"name": name} | own | ({} if symbol == here else {"symbol": symbol}))
+    return items
 
 
 def _result(card: CardJson) -> tuple[str, str]:
-    """The contract fixes the order of a backtest's first figures: trades first, P&L fourth."""
-    figures = ShownCard(card).figures
-    if figures and figures[0].key == "final_equity":
-        return "ended at", one_line(figures[0].value)
-    trades = one_line(figures[0].value) if figures else "?"
-    total = one_line(figure_text(figures[3])) if figures[3:] else ""
-    return f"{trades} trade{'' if trades == '1' else 's'}", total
+    """The end of its title, such as `95 trades`, and its headline figure."""
+    shown = ShownCard(card)
+    extent = shown.title.removeprefix(subject_of(card)).removeprefix(" · ")
+    for figure in shown.figures:
+        if figure.rank == "headline":
+            is_pnl = figure.value.startswith(("+", "-"))  # any other figure needs its name
+            return extent, one_line(f"{'' if is_pnl else figure.label} {figure_text(figure)}")
+    return extent, ""
+
+
+def _neighbour_of(place: int, cards: Sequence[CardJson]) -> int:
+    """The nearest other card, and if possible an earlier one of the same tool."""
+    tools = [card["request"]["tool"] for card in cards]
+    others = (n for n in range(len(cards)) if n != place)
+    return min(others, key=lambda n: (tools[n] != tools[place], n > place, abs(n - place)))
 
 
 class CompareScreen(Dialog):
@@ -93,7 +101,7 @@ class CompareScreen(Dialog):
         self._names = names_for(self._cards)
         self._results = [_result(card) for card in cards]
         place = next((n for n, card in enumerate(cards) if card is current), len(cards) - 1)
-        self._neighbour = place - 1 if place else 1
+        self._neighbour = _neighbour_of(place, cards)
         self._ticked = {place, self._neighbour}
         self._list = ChoiceList()
 
@@ -123,10 +131,12 @@ class CompareScreen(Dialog):
         self.remark.say("")
 
     def action_submit(self) -> None:
-        if not 2 <= len(self._ticked) <= MOST_COMPARED:
-            self.remark.say(f"Tick from 2 to {MOST_COMPARED} backtests.")
+        listed = next(field for field in self._tool.request.fields if field.required)
+        most = listed.forms["array"]["maxItems"]
+        if not 2 <= len(self._ticked) <= most:
+            self.remark.say(f"Tick from 2 to {most} backtests.")
             return
         cards = [self._cards[place] for place in sorted(self._ticked)]
         chat = self.session.chat
-        tool_input = compare_input(cards, chat.instrument.symbol)
+        tool_input = {listed.name: contenders(cards, chat.instrument.symbol)}
         self.session.start(chat.run_tool, self._tool.name, tool_input)

@@ -252,9 +252,8 @@ class RequestForm(BarbScreen[None]):
 
     def __init__(self, tool: ToolSchema, tool_input: Mapping[str, Any]) -> None:
         super().__init__()
-        self._tool = tool = tool.on_trades(tool_input.get("trades"))
-        schema = Field("", {"type": "object"} | tool.input_schema)
-        self._request = FormRecord(schema, dict(tool_input))
+        self._tool = tool.on_trades(tool_input.get("trades"))
+        self._request = FormRecord(self._tool.request, dict(tool_input))
         self._fields, self._about = Fields(self._request), Static(id="about")
         self._problem = ""  # one that belongs to no field
         self._edited = False

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pydantic import Field, field_validator
 
-from barb.contract.backend import Candle
+from barb.contract.backend import Candle, Candles
 from barb.contract.cards import Model
 from barb_tui.blocks.sheet import RawRow
 
@@ -42,6 +42,10 @@ class TradeRow(Model):
     stop: float | None = None
     target: float | None = None
     fills: str | None = None  # of a real trade: "+2 at 18000.25 after 0s, ..."
+
+    def ends(self) -> list[tuple[date, str | None]]:
+        """The trading day and the time of its entry, and of its exit."""
+        return [(self.entry_date, self.entry_time), (self.exit_date, self.exit_time)]
 
     def real_fills(self) -> list[RealFill]:
         if not self.entry_time:
@@ -92,6 +96,17 @@ def candle_at(
     elif is_intraday(candles[0]) and not last:
         end = min(end, bisect_left(candles, day.isoformat(), key=lambda candle: candle.day) + 1)
     return max(0, end - 1)
+
+
+def covers(bars: Candles, day: date, moment: str) -> bool:
+    """Whether a candle was open at that moment of the trading day."""
+    candle = bars.candles[candle_at(bars.candles, day, moment)]
+    if not (is_intraday(candle) and "T" in moment):
+        return True
+    late = (
+        datetime.fromisoformat(moment).timestamp() - datetime.fromisoformat(candle.time).timestamp()
+    )
+    return 0 <= late < 60 * minutes_in(bars.timeframe)
 
 
 def trade_at_point(days: Sequence[str], point: int, trades: Sequence[RawRow]) -> int:

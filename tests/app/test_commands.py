@@ -30,7 +30,7 @@ async def test_a_tool_command_takes_the_arguments_of_the_cli_and_shows_progress(
         await user.sees("40%")
         gate.set()
         await user.sees("Gap fade · 24 trades")
-        await user.send(f"{GAP_COMMAND} --symbol es")
+        await user.send(f"{GAP_COMMAND} --symbol=ES")
     assert [given for _, given in backend.ran] == [GAP_FADE, GAP_FADE | {"symbol": "ES"}]
     assert backend.asked == []
 

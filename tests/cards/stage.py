@@ -65,7 +65,8 @@ BACKTEST = ToolSchema(
 )
 
 
-TOOLS = [tool.model_copy(update={"input_schema": BACKTEST.input_schema}) for tool in tool_schemas()]
+SMALL_FORM = {"input_schema": BACKTEST.input_schema}
+TOOLS = [t if t.command == "compare" else t.model_copy(update=SMALL_FORM) for t in tool_schemas()]
 
 
 class StageCatalog(Catalog):

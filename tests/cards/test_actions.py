@@ -38,6 +38,22 @@ async def test_a_new_tool_gets_its_keys_in_the_chat_and_full_screen(monkeypatch)
         assert app.ran == [what_if, ("review", {"account": "A"}), what_if]
 
 
+async def test_real_trades_are_not_offered_to_the_playbook():
+    request = CARD["request"] | {"tool": "stress_backtest", "input": {"trades": True}}
+    async with staged(CARD | {"request": request}) as (app, pilot):
+        assert "k keep" not in app.text
+        await press(pilot, "k")
+        assert app.said == ["That works on a strategy, and these are real trades."]
+
+
+async def test_a_review_from_another_chat_keeps_all_its_trades():
+    """Its request names the bars that happened to be loaded, and `symbol` would filter by them."""
+    request = CARD["request"] | {"tool": "review_trades", "symbol": "ES", "input": {}}
+    async with staged(CARD | {"request": request}) as (app, pilot):
+        await press(pilot, "s")
+        assert app.ran == [("stress_backtest", {"trades": True})]
+
+
 def test_declared_actions_name_real_tools_and_free_keys():
     bindings = [*CardView.BINDINGS, *CardScreen.BINDINGS]
     taken = {key for binding in bindings for key in binding.key.split(",")} | {"o", "l"}

@@ -134,6 +134,23 @@ async def test_a_day_fills_the_width_and_keys_add_its_night_and_the_next_days_le
         assert f"{rth.max():,.2f} high" in app.text
 
 
+async def test_a_trade_that_ends_in_the_night_opens_with_the_night_until_that_is_turned_off():
+    entry = {"entry_date": "2024-01-09", "entry_time": "2024-01-09T15:00:00+00:00"}
+    by_day = {"exit_date": "2024-01-09", "exit_time": "2024-01-09T15:59:00+00:00"}
+    after_the_close = {"exit_date": "2024-01-09", "exit_time": "2024-01-09T16:00:00+00:00"}
+    at_night = {"exit_date": "2024-01-10", "exit_time": "2024-01-10T03:00:00+00:00"}
+    rows = [samples.trades()[0] | entry | end for end in (at_night, by_day, after_the_close)]
+    card = samples.backtest() | {"blocks": [samples.table(rows)]}
+    async with staged(card, market=samples.market()) as (app, pilot):
+        await press(pilot, "t", "enter", "end")
+        assert "2024-01-10 03:00  O " in app.text
+        sessions = [app.screen.bars.session]
+        for key in ("down", "down", "o", "up", "up"):
+            await press(pilot, key)
+            sessions.append(app.screen.bars.session)
+        assert sessions == ["all", "RTH", "all", "RTH", "RTH", "RTH"]
+
+
 async def test_an_unusual_signal_size_stays_among_the_zooms():
     async with staged(samples.backtest()) as (app, pilot):
         await press(pilot, "t", "enter")

@@ -196,7 +196,7 @@ async def test_cards_in_the_chat_are_compared_from_the_keyboard():
         await press(pilot, ["down", "space", "enter"])
         chosen = [
             {
-                "name": f"stop_loss {stop}",
+                "name": f"stop loss {stop}",
                 "strategy": card["request"]["input"]["strategy"],
                 "period": "2024",
             }
@@ -212,6 +212,22 @@ async def test_a_portfolio_is_compared_in_the_field_that_its_tool_names():
         await press(pilot, "c", "enter")
         held = [{"name": f"SPY {n}", "portfolio": {"weight": {"SPY": n}}} for n in (0.6, 1)]
         assert app.ran == [("compare_backtests", {"strategies": held})]
+
+
+async def test_a_card_is_first_compared_with_one_of_its_own_kind():
+    held = samples.backtest() | {"request": samples.request("run_portfolio", {"weight": "1"})}
+    cards = [samples.backtest(stop_loss=10), held, samples.backtest(stop_loss=20)]
+    async with staged(*cards) as (app, pilot):
+        await press(pilot, "c", "enter")
+        [(_, given)] = app.ran
+        assert [each["name"] for each in given["strategies"]] == ["stop loss 10", "stop loss 20"]
+
+
+async def test_a_warning_over_a_short_table_is_in_view_when_its_card_opens():
+    notes = {"notes": ["Stale prices."], "note_kinds": ["warning"]}
+    async with staged(samples.card(samples.table([{"level": "high"}])) | notes) as (app, pilot):
+        await press(pilot, "enter")
+        assert "Stale prices." in app.text
 
 
 def test_compared_cards_get_different_names():

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from barb.contract.cards import Measure
 from barb.contract.formats import NumberFormat, clip, one_line, pad
 from barb_tui.blocks import plot
 from barb_tui.blocks.axes import ValueAxis, date_labels
@@ -23,6 +24,19 @@ from barb_tui.blocks.axes import ValueAxis, date_labels
 )
 def test_exact_numbers_lose_nothing_and_line_up(values, signed, written):
     assert list(map(NumberFormat.exact(values, signed=signed), values)) == written
+
+
+@pytest.mark.parametrize(
+    ("unit", "values", "written"),
+    [
+        ("$", [-596.8, -131.8], ["-$597", "-$132"]),
+        ("$", [45.92, 8.6], ["+$45.92", "+$8.60"]),
+        ("pts", [-596.8, -131.8], ["-596.8", "-131.8"]),
+    ],
+)
+def test_money_on_a_picture_has_its_cents_or_none(unit, values, written):
+    write = NumberFormat.rounded(Measure(label="P&L", unit=unit, gain=True, decimals=2), values)
+    assert list(map(write, values)) == written
 
 
 def test_a_small_number_among_large_ones_never_reads_as_zero():

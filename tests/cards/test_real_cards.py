@@ -7,7 +7,7 @@ from barb.contract.backend import BarsRequest
 from barb.tools import run_tool
 from barb.tools.base import COMPARE, ToolContext
 from barb_tui.blocks.card import ShownCard, Unshown
-from barb_tui.screens.compare import compare_input
+from barb_tui.screens.compare import contenders
 from barb_tui.screens.trade_or_day import ChartSubject
 
 DIP = {"entry": "rsi(close, 2) < 20", "direction": "long", "stop_loss": 150, "take_profit": 200}
@@ -41,7 +41,9 @@ def test_compared_cards_keep_their_own_results(made):
     cards = [
         made("run_backtest", request) for request in (MARCH, {"strategy": [DIP], "title": "All"})
     ]
-    compared = made("compare_backtests", compare_input([(c.json, COMPARE) for c in cards], "DEMO"))
+    compared = made(
+        "compare_backtests", {"strategies": contenders([(c.json, COMPARE) for c in cards], "DEMO")}
+    )
     totals = sorted(sum(row["pnl"] for row in card.tables[0].rows) for card in cards)
     assert sorted(row["total_pnl"] for row in compared.tables[0].rows) == pytest.approx(totals)
 

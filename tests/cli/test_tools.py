@@ -168,6 +168,11 @@ def test_the_default_symbol_is_named_once_there_is_a_choice(stored, capsys, tmp_
     assert barb(capsys, *FADE, "--request", str(tmp_path / "request.json")).err == ""
 
 
+def test_the_symbol_flag_overrides_the_requests(stored, capsys):
+    ran = barb(capsys, *FADE, "--request", '{"symbol": "DEMO"}', "--symbol", "NQ", "--json")
+    assert json.loads(ran.out)["card"]["request"]["symbol"] == "NQ"
+
+
 def test_text_in_a_csv_stays_text(stored, capsys, tmp_path):
     barb(capsys, "query", "--map", "x=if(green, '=1+1', 'no')", "--output", str(tmp_path / "x.csv"))
     assert pd.read_csv(tmp_path / "x.csv")["x"].tolist() == ["'=1+1", "no", "'=1+1"]
@@ -307,7 +312,7 @@ def test_a_cards_command_line_gives_back_its_request_through_a_shell(command, re
         ["sh", "-c", f"printf '%s\\n' {line}"], capture_output=True, text=True, check=True
     )
     words = echoed.stdout.splitlines()
-    if not tool.reads_trades:  # for which a symbol would choose among the trades
+    if tool.symbol_picks == "bars":
         assert [words.pop(-2), words.pop()] == ["--symbol", "NQ"]
     assert words[:2] == ["barb", command]
     assert parse_arguments(tool, words[2:]) == request_

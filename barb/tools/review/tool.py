@@ -399,6 +399,7 @@ TOOL = Tool(
     command="review",
     actions=(STRESS.model_copy(update=_OF_TRADES), CHALLENGE.model_copy(update=_OF_TRADES)),
     takes_symbol=False,
+    runs_bare=True,
     guidance=(
         "Covers all imported accounts and symbols. where and group_by are read as known at each "
         "entry, and may also use direction, symbol, account, entry_size, entry_value (in money), "
