@@ -19,11 +19,12 @@ from barb.notes import Note
 from barb.portfolio.notes import notes_on, rules_in_words, unpaid
 from barb.portfolio.spec import Portfolio
 from barb.portfolio.trading import Outcome, trade
-from barb.portfolio.universe import A_WEEK, Universe
+from barb.portfolio.universe import A_WEEK, Asset, Universe
 from barb.portfolio.weights import Schedule, schedule_for
 
 _USUAL_COMMISSION = 0.1  # percent
 _SMALLEST_TRADE = 0.05  # percent of equity
+_MOST_NAMED = 8  # symbols
 
 
 class Allocation(NamedTuple):
@@ -64,12 +65,8 @@ class PortfolioRun:
     @property
     def rebalanced(self) -> Ints:
         """The days whose weights were traded."""
-        days = self.schedule.days[: len(self.schedule.days) - self.pending]
-        return (
-            days
-            if self.ran_out is None
-            else days[days + (self.spec.trade_at != "close") <= self.ran_out]
-        )
+        days = self.schedule.days[:-1] if self.pending else self.schedule.days
+        return days if self.ran_out is None else days[self.spec.earliest_fill(days) <= self.ran_out]
 
     @cached_property
     def due(self) -> dict[str, float]:
@@ -79,12 +76,10 @@ class PortfolioRun:
         if self.ran_out is not None or (unchanged and not self.pending):
             return {}
         after = max(1 + self.spec.deposit / self.ledger.worth[-1], 0)
-        trades = {
-            each.symbol: float(
-                100 * (after * (each.target if self.pending else each.next) - each.held)
-            )
-            for each in self.holdings
-        }
+        trades = {}
+        for each in self.holdings:
+            wanted = each.target if self.pending else each.next
+            trades[each.symbol] = float(100 * (after * wanted - each.held))
         ordered = sorted(trades.items(), key=lambda pair: pair[1])
         return {symbol: size for symbol, size in ordered if abs(size) >= _SMALLEST_TRADE}
 
@@ -113,7 +108,7 @@ def run(
     universe = universe or universe_of([spec], market, others)
     schedule = schedule_for(spec, universe, check, others)
     outcome = trade(spec, universe, schedule)
-    ledger, view, assets = outcome.ledger, universe.view, universe.assets
+    ledger, ran_out, view, assets = outcome.ledger, outcome.ran_out, universe.view, universe.assets
     benchmark, about_benchmark = _benchmark(spec, universe, schedule, outcome, market, others)
 
     def changed(**changes: object) -> Callable[[], Ledger]:
@@ -128,26 +123,33 @@ def run(
         cost, dearer = f"{_USUAL_COMMISSION}% a fill", changed(commission=_USUAL_COMMISSION)
         told = f"No commission is set: with {cost}, {{change}}, so set yours."
         scenarios.append(Scenario("costs", f"With {cost}", f"with {cost}", told, dearer))
-    symbols = [asset.view.instrument.label for asset in assets]
+    symbols = ", ".join(asset.view.instrument.label for asset in assets)
+    symbols = symbols if len(assets) <= _MOST_NAMED else f"{len(assets)} symbols"
+    first, last = map(day_date, ledger.days[[0, -1]])
     ledger = replace(
         ledger,
         benchmark=benchmark,
-        description=f"{', '.join(symbols) if len(symbols) < 9 else f'{len(symbols)} symbols'}, "
-        f"{view.rows.size} rows, {day_date(ledger.days[0])} to {day_date(ledger.days[-1])}.",
-        notes=[*notes_on(spec, universe, schedule, outcome.ran_out), *about_benchmark],
+        description=f"{symbols}, {view.rows.size} rows, {first} to {last}.",
+        notes=[*notes_on(spec, universe, schedule, ran_out), *about_benchmark],
         why_empty=None if len(ledger) else "every weight was 0 or unknown.",
         scenarios=scenarios if len(ledger) else [],
     )
+    holdings, cash = _allocations(assets, schedule, outcome)
+    pending = len(outcome.starts) < len(schedule.days) and ran_out is None
+    return PortfolioRun(spec, view, ledger, benchmark, schedule, holdings, cash, pending, ran_out)
+
+
+def _allocations(
+    assets: Sequence[Asset], schedule: Schedule, outcome: Outcome
+) -> tuple[list[Allocation], Allocation]:
+    """Of each symbol, and of the cash."""
     coming = schedule.weights[-1] if schedule.latest is None else schedule.latest
-    live = np.array([not asset.ended for asset in assets]) & (outcome.ran_out is None)
-    shares = np.stack([outcome.held, schedule.weights[-1], coming], axis=1) * live[:, None] + 0.0
+    shares = np.stack([outcome.held, schedule.weights[-1], coming], axis=1) + 0.0
+    shares[[asset.ended or outcome.ran_out is not None for asset in assets]] = 0
     holdings = [Allocation(a.symbol, *s) for a, s in zip(assets, shares.tolist(), strict=True)]
     bought = [asset.uses_cash for asset in assets]
     name = "Cash" if all(bought) else "Cash (futures take none)"
-    cash = Allocation(name, *(1 - shares[bought].sum(axis=0)).tolist())
-    ran_out = outcome.ran_out
-    pending = len(outcome.starts) < len(schedule.days) and ran_out is None
-    return PortfolioRun(spec, view, ledger, benchmark, schedule, holdings, cash, pending, ran_out)
+    return holdings, Allocation(name, *(1 - shares[bought].sum(axis=0)).tolist())
 
 
 def _benchmark(

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from barb.amounts import Money, SignedMoney, not_a_switch
 from barb.errors import BarbError, FieldError
+from barb.market.bars import Ints
 from barb.market.instruments import normalize_symbol
 from barb.market.market import View
 from barb.market.timeframes import TIMEFRAMES, parse_timeframe
@@ -39,7 +40,7 @@ Weight = Annotated[float | str, BeforeValidator(lambda given: _number(given, 0.0
 class Portfolio(Request):
     weight: Annotated[Weight | dict[str, Weight], COMMON, EXPRESSION] = Field(
         description="A share of equity, 1 for all: one expression for each of symbols, or one by "
-        "symbol. Negative is short, unknown is 0, and the rest is cash."
+        "symbol, as SPY=0.6. Negative is short, unknown is 0, and the rest is cash."
     )
     symbols: Annotated[Symbols, COMMON] = Field(default=[], description="What it may hold.")
     timeframe: Annotated[str, COMMON] = Field(
@@ -107,6 +108,10 @@ class Portfolio(Request):
     @property
     def on_change(self) -> bool:
         return (self.rebalance or "").strip().lower() == "on_change"
+
+    def earliest_fill(self, row_days: Ints) -> Ints:
+        """The first day on which the weights of rows that end on these days can be traded."""
+        return row_days if self.trade_at == "close" else row_days + 1
 
     def weights(self, own: str) -> dict[str, float | str]:
         """By symbol. `own` is held if none is named."""

@@ -1,7 +1,7 @@
 """Turns weights into fills and cash rows."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from barb.ledger.fills import CLOSE, OPEN, CashRow
 from barb.ledger.ledger import Ledger
 from barb.ledger.position import Position
 from barb.ledger.returns import DAYS_A_YEAR
-from barb.market.bars import Floats, Ints, merged
+from barb.market.bars import Flags, Floats, Ints, merged
 from barb.portfolio.spec import Portfolio
 from barb.portfolio.universe import Asset, Universe
 from barb.portfolio.weights import Schedule
@@ -28,71 +28,85 @@ class Outcome(NamedTuple):
 
 
 class _Quotes(NamedTuple):
-    """A symbol's latest, at each step."""
+    """A symbol's latest price at each step."""
 
     bar: Ints
     at_close: Ints
     price: Floats
-    grown: Floats  # the shares in a unit
+    grown: Floats  # the shares in a unit, which is one share with its dividends reinvested
+    current: Flags  # it opens or closes at this very step
+
+    @classmethod
+    def of(cls, asset: Asset, own: Ints, steps: Ints) -> Self:
+        """`own` are the instants of its opens and closes."""
+        bars, latest = asset.prices.bars, np.maximum(own.searchsorted(steps, "right") - 1, 0)
+        bar, at_close = asset.prices.first + latest // 2, latest % 2
+        price = np.where(at_close, bars.close[bar], bars.open[bar])
+        grown = asset.view.dividends.reinvested(bars.day[bar])
+        return cls(bar, at_close, price, grown, own[latest] == steps)
+
+
+class _Table(NamedTuple):
+    """A row for each symbol, and a column for each step."""
+
+    orders: Floats  # the weight to trade to, or NaN
+    marks: Floats  # a unit's price, adjusted for rolls: its change is the P&L
+    worths: Floats  # a unit's price as traded
+    current: Flags
 
 
 def trade(spec: Portfolio, universe: Universe, schedule: Schedule) -> Outcome:
     """Steps through the opens and closes of every exchange, so no order sees a later price."""
-    assets, at_close = universe.assets, spec.trade_at == "close"
-    uses_cash = np.array([asset.uses_cash for asset in assets])
-    times = [
-        _next_moments(own, due, at_close=at_close)
+    assets, capital, fee = universe.assets, float(spec.start), spec.commission / 100
+    fill_times = [
+        _next_moments(own, due, at_close=spec.trade_at == "close")
         for own, due in zip(universe.moments, schedule.due.T, strict=True)
     ]
-    starts = np.min(times, axis=0)
+    starts = np.min(fill_times, axis=0)
     if len(starts := starts[starts < NEVER]) == 0:
         why = f"Nothing can be traded: it ends before a whole {bar_name(universe.view.rows.size)}"
         raise FieldError({"period": f"{why} is followed by a price to trade at. Lengthen it."})
     # Only an account that earns interest, or that could run out, needs watching between trades.
+    uses_cash = np.array([asset.uses_cash for asset in assets])
     borrows = (schedule.weights < 0).any() or schedule.weights.sum(axis=1).max() > 1 + 1e-9
     watched = borrows or spec.deposit < 0 or schedule.rates.any() or not uses_cash.all()
-    every = [own if watched else own[-1:] for own in universe.moments]
-    moments = np.unique(merged([*times, *every]))
-    moments = moments[(moments >= starts[0]) & (moments < NEVER)]
+    steps = merged([*fill_times, *(own if watched else own[-1:] for own in universe.moments)])
+    steps = np.unique(steps[(steps >= starts[0]) & (steps < NEVER)])
 
-    shape = len(assets), len(moments)
-    orders, marks, worths = np.full(shape, np.nan), np.zeros(shape), np.zeros(shape)
-    trades, days, latest = np.zeros(shape, dtype=bool), np.zeros(len(moments), dtype=np.int64), {}
-    for n, (asset, its) in enumerate(zip(assets, universe.moments, strict=True)):
+    shape, days, quoted = (len(assets), len(steps)), np.zeros(len(steps), dtype=np.int64), {}
+    table = _Table(np.full(shape, np.nan), np.zeros(shape), np.zeros(shape), np.zeros(shape, bool))
+    for n, (asset, own) in enumerate(zip(assets, universe.moments, strict=True)):
         if len(asset.days) == 0:
             continue
-        own = np.maximum(its.searchsorted(moments, "right") - 1, 0)
-        trades[n], bars, closes = its[own] == moments, asset.prices.first + own // 2, own % 2
-        days[trades[n]] = asset.prices.bars.day[bars[trades[n]]]
-        price = np.where(closes, asset.prices.bars.close[bars], asset.prices.bars.open[bars])
-        grown = asset.view.dividends.reinvested(asset.prices.bars.day[bars])
-        # A unit is a share with its dividends reinvested.
-        marks[n], worths[n] = price * grown, (price - asset.prices.shift_at(bars)) * grown
-        latest[n], filled = _Quotes(bars, closes, price, grown), times[n] < NEVER
-        orders[n, moments.searchsorted(times[n][filled])] = schedule.weights[filled, n]
+        quotes = quoted[n] = _Quotes.of(asset, own, steps)
+        days[quotes.current] = asset.prices.bars.day[quotes.bar[quotes.current]]
+        table.current[n], table.marks[n] = quotes.current, quotes.price * quotes.grown
+        table.worths[n] = (quotes.price - asset.prices.shift_at(quotes.bar)) * quotes.grown
+        filled = fill_times[n] < NEVER
+        table.orders[n, steps.searchsorted(fill_times[n][filled])] = schedule.weights[filled, n]
         if asset.ended:
-            orders[n, moments == its[-1]] = 0
-    clock = np.maximum.accumulate(days)
-    rates = np.append(0, schedule.rates)[schedule.rate_days.searchsorted(clock)]
-    growth = np.maximum(1 + rates / 100, 0) ** (np.diff(clock, prepend=clock[0]) / DAYS_A_YEAR) - 1
-    deposits = float(spec.deposit) * np.bincount(moments.searchsorted(starts), None, len(moments))
-    units, before, ran_out = _rebalance(
-        *(orders, marks, worths, trades, uses_cash, growth, deposits),
-        *(float(spec.start), spec.commission / 100),
-    )
+            table.orders[n, steps == own[-1]] = 0
+    interest = _interest_rates(schedule, np.maximum.accumulate(days))
+    deposits = float(spec.deposit) * np.bincount(steps.searchsorted(starts), minlength=len(steps))
+    units, before, ran_out = _rebalance(table, uses_cash, interest, deposits, capital, fee)
     positions = [
-        _position(assets[n], units[n], quotes, int(days[0]), spec.commission / 100)
-        for n, quotes in latest.items()
+        _position(assets[n], units[n], quotes, int(days[0]), fee)
+        for n, quotes in quoted.items()
         if assets[n].days[-1] >= days[0]
     ]
-    cash = [CashRow(int(days[t]), "interest", float(growth[t])) for t in np.flatnonzero(growth)]
-    cash += [
-        CashRow(int(days[t]), "deposit", float(deposits[t]), before[t])
-        for t in deposits.nonzero()[0]
-    ]
-    ledger = Ledger(positions, cash, spec.start, compounds=True, after_costs=spec.commission > 0)
-    held = units[:, -1] * worths[:, -1] / before[-1] if before[-1] > 0 else 0 * units[:, -1]
+    cash = [CashRow(int(days[t]), "interest", float(interest[t])) for t in np.flatnonzero(interest)]
+    for t in np.flatnonzero(deposits):
+        cash.append(CashRow(int(days[t]), "deposit", float(deposits[t]), before[t]))
+    ledger = Ledger(positions, cash, spec.start, compounds=True, after_costs=fee > 0)
+    held = units[:, -1] * table.worths[:, -1] / (before[-1] if before[-1] > 0 else np.inf)
     return Outcome(ledger, starts, held, int(days[ran_out]) if ran_out >= 0 else None)
+
+
+def _interest_rates(schedule: Schedule, days: Ints) -> Floats:
+    """The share by which cash grows from the step before each of these."""
+    yearly = np.append(0, schedule.rates)[schedule.rate_days.searchsorted(days)]
+    years = np.diff(days, prepend=days[0]) / DAYS_A_YEAR
+    return np.asarray(np.maximum(1 + yearly / 100, 0) ** years - 1)
 
 
 def _next_moments(moments: Ints, since: Ints, *, at_close: bool) -> Ints:
@@ -106,18 +120,11 @@ def _next_moments(moments: Ints, since: Ints, *, at_close: bool) -> Ints:
 
 @compiled()
 def _rebalance(
-    orders: Floats,
-    marks: Floats,
-    worths: Floats,
-    trades: np.ndarray,
-    uses_cash: np.ndarray,
-    interest: Floats,
-    deposits: Floats,
-    equity: float,
-    fee: float,
+    table: _Table, uses_cash: Flags, interest: Floats, deposits: Floats, equity: float, fee: float
 ) -> tuple[Floats, Floats, int]:
     """The units held after each step; the equity before each, and at the end; and the step at
     which it ran out. `interest` turns from rates to money, and `deposits` to what was moved."""
+    orders, marks, worths, current = table
     count, steps = orders.shape
     units, before = np.zeros((count, steps)), np.zeros(steps + 1)
     held, cash, invested, ran_out = np.zeros(count), equity, 0.0, -1
@@ -132,8 +139,9 @@ def _rebalance(
             deposits[t] = 0
         elif (invested and left <= 0) or (deposits[t] < 0 and left + deposits[t] <= 0):
             deposits[t], ran_out = -max(left, 0), t
-        for n in range(count if ran_out >= 0 else 0):
-            orders[n, t] = 0 if trades[n, t] else np.nan
+        if ran_out >= 0:
+            for n in range(count):
+                orders[n, t] = 0 if current[n, t] else np.nan
         cash = equity = _fill(orders[:, t], worths[:, t], held, equity + deposits[t], fee)
         for n in range(count):
             units[n, t] = held[n]
@@ -171,7 +179,8 @@ def _position(asset: Asset, units: Floats, quotes: _Quotes, first_day: int, fee:
     entitled = np.append(0, units[steps])[bars.searchsorted(prices.ex_bars)]
     bought_at = paid.closes_before - paid.cash
     bought = entitled * paid.reinvested(paid.days - 1) * paid.cash / bought_at
-    bought, none = bought * (prices.ex_bars <= prices.last), np.zeros(len(bought))
+    bought[prices.ex_bars > prices.last] = 0
+    none = np.zeros(len(bought))
     fills = np.hstack(
         [
             [prices.ex_bars, bought, bought_at, none, none + OPEN],

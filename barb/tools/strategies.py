@@ -3,12 +3,16 @@
 A variant goes by its fingerprint, so that none is counted twice.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from pydantic import field_validator
+
 from barb.backtest.engine import Backtest, run
 from barb.backtest.spec import Spec
+from barb.contract.fields import once_each, split
 from barb.errors import FieldError, in_field
 from barb.market.bars import day_date
 from barb.market.instruments import check_currency
@@ -21,6 +25,7 @@ from barb.tools.base import Titled, ToolContext
 PORTFOLIO_HELP = "In place of strategy: a portfolio's weight, symbols and so on."
 SHARED_WITH_PORTFOLIOS = {"period", "timeframe", "capital", "map"}
 _CHOSEN = " chosen as "
+_SYMBOL_AND_WEIGHT = re.compile(r"(\w[\w.-]*)\s*=(?!=)\s*(.+)")
 
 
 class BacktestRequest(Spec, Titled):
@@ -30,6 +35,18 @@ class BacktestRequest(Spec, Titled):
 
 
 class PortfolioRequest(Portfolio, Titled):
+    @field_validator("weight", mode="before")
+    @classmethod
+    def _in_one_text(cls, given: Any) -> Any:
+        """As in "SPY=60%, TLT=40%". A flag hands over all after the first = as SPY's weight."""
+        text = given
+        if isinstance(given, dict) and len(given) == 1:
+            [(symbol, rest)] = given.items()
+            text = f"{symbol}={rest}" if isinstance(rest, str) else None
+        parts = split(text, ",") if isinstance(text, str) else []
+        pairs = [found.groups() for found in map(_SYMBOL_AND_WEIGHT.fullmatch, parts) if found]
+        return once_each(pairs) if pairs and len(pairs) == len(parts) else given
+
     @classmethod
     def within(cls, given: Mapping[str, Any]) -> "PortfolioRequest":
         """From a request's `portfolio`. The fields beside it are its defaults."""

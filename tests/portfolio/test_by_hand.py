@@ -89,6 +89,29 @@ def test_a_late_symbol_waits_and_one_that_ends_is_sold():
     assert "no bars of B, which is never held" in said(early, "warning")
 
 
+@pytest.mark.parametrize(
+    "weight", ["A=60%, b = if(green, 0.2, 0.4)", {"A": "60%,b=if(green, 0.2, 0.4)"}]
+)
+def test_a_mix_may_be_written_in_one_text(weight):
+    run = portfolio({"A": FLAT, "B": FLAT}, weight=weight)
+    assert [(each.symbol, each.target) for each in run.holdings] == [("A", 0.6), ("B", 0.4)]
+
+
+def test_the_fills_tell_a_reinvested_dividend_from_a_trade():
+    paying = candles("10 10 8").assign(dividend=[0, 0, 2])
+    request = {"weight": 1, "capital": 0, "deposit": 80}
+    fills = run_tool("run_portfolio", request, context_of({"A": paying})).all_rows()
+    assert list(fills["kind"]) == ["trade", "dividend", "trade"]
+    assert list(fills["quantity"]) == pytest.approx([8, 2, 10])
+
+
+def test_a_percent_is_rounded_only_once():
+    falls = context_of({"A": candles("1000 1000 752.52")})
+    figures, curve, *_, years = run_tool("run_portfolio", {"weight": 1}, falls).card.blocks
+    assert "24.7%" in [item.value for item in figures.items]
+    assert curve.data[-1]["drawdown"] == years.rows[0]["portfolio"] == -24.748
+
+
 def test_a_weight_that_is_still_warming_up_is_said():
     frames = {"A": candles("1 1 1 1 1"), "B": candles("1 2 3 4 5")}
     run = portfolio(frames, weight={"A": 0.5, "B": "if(close > sma(close, 3), 0.5, 0)"})

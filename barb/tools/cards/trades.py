@@ -18,6 +18,20 @@ from barb.tools.base import ToolResult
 from barb.tools.cards.blocks import MAX_TOLD, records, table
 from barb.tools.cards.units import PnlUnit
 
+_LABELS = {
+    "entry_date": "Entry day",
+    "exit_date": "Exit day",
+    "direction": "Side",
+    "entry_price": "Entry",
+    "exit_price": "Exit",
+    "exit_reason": "Reason",
+    "bars_held": "Bars",
+    "entry_time": "Entered",
+    "exit_time": "Left",
+    "quantity": "Size",
+    "exits": "Parts",
+} | {name: name.capitalize() for name in ("stop", "target", "contracts")}
+
 
 def trade_rows(ledger: Ledger, limit: int | None = None) -> pd.DataFrame:
     """With dates and times as ISO text; and `exits` as text, if any trade left in parts."""
@@ -54,13 +68,7 @@ def trades_table(ledger: Ledger, limit: int) -> Table:
     rest += ["mae", "mfe"]
     filled = frame.columns[frame.notna().any()]
     listing.leading = [name for name in dict.fromkeys(first + rest) if name in filled]
-    labels = {
-        **{"entry_date": "Entry day", "exit_date": "Exit day", "direction": "Side"},
-        **{"entry_price": "Entry", "exit_price": "Exit", "exit_reason": "Reason"},
-        **{"bars_held": "Bars", "entry_time": "Entered", "exit_time": "Left", "stop": "Stop"},
-        **{"target": "Target", "contracts": "Contracts", "quantity": "Size", "exits": "Parts"},
-    }
-    labels |= {"entry_price": "Avg entry"} if adds else {}
+    labels = _LABELS | {"entry_price": "Avg entry"} if adds else _LABELS
     listing.measures = {name: Measure(label=label) for name, label in labels.items()} | {
         "pnl": points.finer.measure("P&L"),
         "pnl_money": PnlUnit.fitting(True, ledger).measure("P&L"),

@@ -135,10 +135,9 @@ def _check(request: ChallengeRequest, rules: Evaluation, tested: Backtest) -> No
                     "The rules are in money, so the strategy needs a size. Give a number of "
                     "shares here, or risk_per_trade or position."
                 )
-    with in_field("rules"):
-        if rules.drawdown > (request.capital or rules.drawdown):
-            raise FieldError({"drawdown": "This is more than the capital. Give the room to lose."})
-        rules.check_time(days_a_week=7 if is_weekend(tested.view.base.days).any() else 5)
+    if request.capital and rules.drawdown > request.capital:
+        problem = "This is more than the capital. Give the room to lose."
+        raise FieldError({"rules.drawdown": problem})
 
 
 def _cautions(tested: Backtest, challenge: Challenge) -> Iterator[Note]:
@@ -162,8 +161,6 @@ def _cautions(tested: Backtest, challenge: Challenge) -> Iterator[Note]:
 def run_on_trades(request: _TradesRequest, context: ToolContext) -> ToolResult:
     rules, reviewed = Evaluation.parse(request.rules), Reviewed(request, context)
     ledger, trades = reviewed.evidence(), reviewed.trading.trades
-    with in_field("rules"):
-        rules.check_time(days_a_week=7 if is_weekend(ledger.days).any() else 5)
     card = ChallengeCard(ledger, rules, context)
     challenge, notes = card.challenge, []
     if (accounts := trades["account"].nunique()) > 1:
@@ -199,6 +196,9 @@ class ChallengeCard:
     """What is said and drawn of a ledger's attempts."""
 
     def __init__(self, ledger: Ledger, rules: Evaluation, context: ToolContext) -> None:
+        with in_field("rules"):
+            days = ledger.positions[0].prices.bars.days
+            rules.check_time(days_a_week=7 if is_weekend(days).any() else 5)
         self.ledger, self.rules, self.unit = ledger, rules, PnlUnit.fitting(True, ledger)
         self.statement = Statement(ledger, self.unit, context.check)
         paths = DailyPaths(ledger, context.check)

@@ -37,10 +37,12 @@ from barb.tools.strategies import (
 )
 
 MAX_COMPARED = 8
-_COLUMNS = {  # each one's key among the figures
-    **{"trades": "total_trades", "total_pnl": "total_pnl", "win_rate": "win_rate"},
-    **{"pf": "profit_factor", "max_dd": "marked_drawdown", "expectancy": "expectancy"},
-    **{"recovery": "marked_recovery", "return_pct": "return_pct", "sharpe": "sharpe"},
+_TRADING = ("trades", "total_pnl", "win_rate", "pf", "max_dd", "expectancy", "recovery")
+_KEYS = {  # among the figures, of the columns that have another name
+    "trades": "total_trades",
+    "pf": "profit_factor",
+    "max_dd": "marked_drawdown",
+    "recovery": "marked_recovery",
 }
 # Those of a portfolio, whose trades from flat to flat say little.
 _ACCOUNT = ("cagr_pct", "max_drawdown_pct", "final_equity", "sharpe", "turnover_pct", "paid_in")
@@ -218,10 +220,10 @@ def _add_contender(
 def _row(statement: Statement, *, as_account: bool) -> Row:
     unit, figures = statement.unit, statement.figures
     decimals = dict.fromkeys(("total_pnl", "max_dd"), unit.decimals + 2)
-    decimals |= {"win_rate": 1, "expectancy": unit.decimals + 1}
-    row = {name: figures[key] for name, key in _COLUMNS.items()}
-    if as_account:
-        row = {key: figures[key] for key in (*_ACCOUNT, "total_pnl")}
+    decimals |= dict.fromkeys(("win_rate", "cagr_pct", "max_drawdown_pct", "turnover_pct"), 1)
+    decimals["expectancy"] = unit.decimals + 1
+    names = (*_ACCOUNT, "total_pnl") if as_account else (*_TRADING, "return_pct", "sharpe")
+    row = {name: figures[_KEYS.get(name, name)] for name in names}
     row["pnl_money"] = None if unit.in_money else figures["total_pnl_money"]
     return {n: strict(round(v, decimals.get(n, 2))) for n, v in row.items() if v is not None}
 
@@ -229,7 +231,7 @@ def _row(statement: Statement, *, as_account: bool) -> Row:
 def _table(rows: list[Row], best: Statement) -> Table:
     own = measured({"place": "#", "name": "Strategy", "pnl_money": best.money.measure("Money")})
     names = dict.fromkeys(name for row in rows for name in row)
-    columns = {name: own.get(name) or best.unit.column(_COLUMNS.get(name, name)) for name in names}
+    columns = {name: own.get(name) or best.unit.column(_KEYS.get(name, name)) for name in names}
     filled = [dict.fromkeys(columns) | row for row in rows]
     return listing(columns, filled, "strategies", unfolded=True)
 

@@ -358,7 +358,7 @@ class PortfolioRecord:
         self.last_seen = day_number(version.saved_through) if version else run.view.last_day
         self._seen = seen = int(run.ledger.days.searchsorted(self.last_seen, "right"))
         self.days = len(run.ledger.days) - seen
-        filled = run.rebalanced + (request.trade_at != "close")
+        filled = request.earliest_fill(run.rebalanced)
         self.trades = int((filled > self.last_seen).sum())  # its rebalances since
         self._grown = self._growth_of(run.ledger)
         grown = pd.DataFrame({"equity": self._grown, "benchmark": self._growth_of(run.benchmark)})
@@ -421,7 +421,7 @@ class PortfolioRecord:
     def blocks(self) -> list[Block]:
         card = PortfolioCard(self.whole)
         series = [Series(key="equity", label="Since saved"), *card.benchmark_line()]
-        chart = [curves(self._returns.round(2), series, percents)] if self.days else []
+        chart = [curves(self._returns.round(4), series, percents)] if self.days else []
         return [*chart, card.weights()]
 
     def cautions(self) -> list[Note]:

@@ -13,8 +13,8 @@ from barb.contract.cards import (
     Table,
 )
 from barb.ledger.fills import END
-from barb.ledger.ledger import Ledger
 from barb.ledger.metrics import FIGURES, account_figures, years_of
+from barb.ledger.position import Position
 from barb.ledger.returns import days_with_money, time_weighted, yearly_returns
 from barb.market.bars import day_date
 from barb.notes import Note, counted, finding, in_order, texts
@@ -28,6 +28,7 @@ from barb.tools.strategies import PortfolioRequest, portfolio
 
 _RANKS: dict[str, Rank] = {"final_equity": "headline", "sortino": "detail"}
 _LEAST_CASH = 0.0005  # of equity
+_DECIMALS = 4  # with only two, 24.748% would be shown as 24.8%
 
 
 def run(request: PortfolioRequest, context: ToolContext) -> ToolResult:
@@ -55,7 +56,9 @@ def run(request: PortfolioRequest, context: ToolContext) -> ToolResult:
     result.lines = [f"Portfolio: {result.headline}", figures_line(items), _told(years)]
     result.lines += [f"Contributed: {contributed}", _told(weights)]
     statement.add_scenarios(result, detail=True)
-    result.all_rows = lambda: _fills(ledger)
+    result.all_rows = lambda: pd.concat(map(_fills, ledger.positions)).sort_values(
+        "date", kind="stable", ignore_index=True
+    )
     result.details = lambda: {
         "metrics": card.figures | {"total_pnl_money": ledger.money.total},
         "years": years.rows,
@@ -132,7 +135,7 @@ class PortfolioCard:
         if ledger.deposits and not self.run.differs:  # there is then room for a second line
             lines["paid_in"] = self.run.spec.start + ledger.booked(ledger.deposits)
             series.append(Series(key="paid_in", label="Net paid in", quiet=True))
-        lines = lines.round(max(unit.decimals, 2))
+        lines = lines.round(_DECIMALS)
         chart = curves(lines, series, lambda label: unit.measure(label, gain=False))
         chart.measures = (chart.measures or {}) | {"drawdown": percents(DRAWDOWN.label)}
         return chart
@@ -145,7 +148,9 @@ class PortfolioCard:
         """The title has the days, since the first and last years may be parts."""
         run = self.run
         own, held = (pd.Series(*yearly_returns(x)[::-1]) for x in (run.ledger, run.benchmark))
-        frame = (100 * pd.DataFrame({"portfolio": own, "benchmark": held}, own.index)).round(2)
+        frame = (100 * pd.DataFrame({"portfolio": own, "benchmark": held}, own.index)).round(
+            _DECIMALS
+        )
         frame.insert(0, "year", frame.index.astype(str))
         columns = {"portfolio": percents("Portfolio")}
         columns |= {"benchmark": percents(run.benchmark_symbol)} if run.differs else {}
@@ -175,7 +180,7 @@ class PortfolioCard:
         if not shares["next"].equals(shares["target"]):
             labels["next"] = "If rebalanced now"
         columns = {key: percents(label, gain=False) for key, label in labels.items()}
-        rows = records(((100 * shares[list(labels)]).round(2) + 0.0).reset_index())
+        rows = records(((100 * shares[list(labels)]).round(_DECIMALS) + 0.0).reset_index())
         when = "to hold now" if self.days_behind == 0 else "at the end"
         title = f"Weights {when}, set on {day_date(run.schedule.days[-1])}"
         title = title if run.ran_out is None else "Weights at the end"
@@ -186,25 +191,27 @@ def _told(listing: Table) -> str:
     measures = listing.measures or {}
     heads = ", ".join(measures[column].label for column in listing.columns[1:])
     rows = ([row[column] for column in listing.columns] for row in listing.rows[: 2 * MAX_TOLD])
-    each = (f"{name} {', '.join(f'{v}%' for v in values)}" for name, *values in rows)
+    each = (
+        f"{name} {', '.join('none' if v is None else percent(v) for v in values)}"
+        for name, *values in rows
+    )
     return f"{listing.title} ({heads}): {' | '.join(each)}"
 
 
-def _fills(ledger: Ledger) -> pd.DataFrame:
-    frames = (
-        pd.DataFrame(
-            {
-                "date": p.prices.bars.day[p.fills["bar"]].astype("datetime64[D]"),
-                "symbol": p.contract.symbol,
-                "quantity": p.traded_quantity,
-                "price": p.traded,
-                "commission": p.fills["commission"] * p.point_value,
-            }
-        )[p.fills["reason"] != END]
-        for p in ledger.positions
-    )
-    fills: pd.DataFrame = pd.concat(frames)
-    return fills.sort_values("date", kind="stable", ignore_index=True)
+def _fills(position: Position) -> pd.DataFrame:
+    fills, held = position.fills, position.postings["held"]
+    # A dividend is reinvested before any other fill of its ex-date.
+    first_of_bar = np.diff(fills["bar"], prepend=-1) > 0
+    entitled = np.isin(fills["bar"], position.prices.ex_bars) & (np.append(0, held)[:-1] != 0)
+    columns = {
+        "date": position.prices.bars.day[fills["bar"]].astype("datetime64[D]"),
+        "symbol": position.contract.symbol,
+        "kind": np.where(entitled & first_of_bar, "dividend", "trade"),
+        "quantity": position.traded_quantity,
+        "price": position.traded,
+        "commission": fills["commission"] * position.point_value,
+    }
+    return pd.DataFrame(columns).loc[fills["reason"] != END]
 
 
 TOOL = Tool(
