@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, timedelta, tzinfo
+from datetime import date, tzinfo
 from functools import cached_property
 from typing import Any
 
@@ -24,20 +24,22 @@ COLUMNS = (*PRICES, "volume")
 MONDAY_TO_FRIDAY, EVERY_DAY = (0, 1, 2, 3, 4), (0, 1, 2, 3, 4, 5, 6)
 ARRAYS = ("time", "day", "clock", *COLUMNS)
 _CHUNK = 65_536
-_EPOCH = date(1970, 1, 1)
+_EPOCH = date(1970, 1, 1).toordinal()
+_NANOS_IN = {"s": NANOS, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 def day_number(day: date) -> int:
-    return (day - _EPOCH).days
+    return day.toordinal() - _EPOCH
 
 
 def day_date(number: int) -> date:
-    return _EPOCH + timedelta(days=int(number))
+    return date.fromordinal(_EPOCH + int(number))
 
 
 def weekday(days: NDArray[Any]) -> NDArray[Any]:
     """Monday is 0."""
-    return np.asarray((days + 3) % 7)  # 1970-01-01 was a Thursday
+    since_monday = days + 3  # 1970-01-01 was a Thursday
+    return np.asarray(since_monday - since_monday // 7 * 7)  # several times quicker than %
 
 
 def month_numbers(days: NDArray[np.int32]) -> Ints:
@@ -110,15 +112,18 @@ class Bars:
     @classmethod
     def of(cls, index: pd.DatetimeIndex, given: _Table, size: Timeframe, day_start: int) -> "Bars":
         """Wraps clean, ascending bars, stamped in exchange time. Their columns are not copied."""
-        index[:: max(len(index) - 1, 1)].as_unit("ns")  # raises if nanoseconds can't hold an end
-        nanos_in_unit = pd.Timedelta(1, index.unit).value
+        nanos_in_unit = _NANOS_IN[index.unit]
+        if nanos_in_unit > 1:
+            index[:: max(len(index) - 1, 1)].as_unit("ns")  # raises if an end is out of its range
         wall_time = (index.tz_localize(None) if index.tz else index).asi8
-        day, clock, starts = _on_calendar(wall_time, NANOS // nanos_in_unit, day_start)
+        a_second = NANOS // nanos_in_unit
         columns: dict[str, Any] = {n: np.ascontiguousarray(given[n], np.float64) for n in COLUMNS}
         if not size.intraday:
-            midnight = day.astype(np.int64) * DAY * NANOS
+            dates = (wall_time // a_second + before_midnight(day_start)) // DAY
+            day, midnight = dates.astype(np.int32), dates * (DAY * NANOS)
             week = _usual_weekdays(day) if size == DAILY else MONDAY_TO_FRIDAY
             return cls(size, None, midnight, day, np.zeros_like(day), **columns, weekdays=week)
+        day, clock, starts = _on_calendar(wall_time, a_second, day_start)
         time = index.asi8 if nanos_in_unit == 1 else index.asi8 * nanos_in_unit
         if day_start:
             _move_friday_nights(day, clock, starts)
@@ -223,7 +228,7 @@ class Bars:
             since_open = self.clock - np.asarray(self._edges(session)[0] + offset, np.int32)
             starts = run_starts(self.day, since_open // size.seconds)
         else:
-            starts = self.day_starts[run_starts(self.periods(size, self.days))]
+            starts = self.day_starts[self._period_starts(size)]
         first = starts[:-1]
         # A bar whose first minutes are missing still opens on the grid.
         late = since_open[first] % size.seconds if size.intraday else np.zeros(1, np.int32)
@@ -240,6 +245,16 @@ class Bars:
             volume=np.add.reduceat(self.volume, first),
         )
         return coarse, starts
+
+    def _period_starts(self, size: Timeframe) -> Ints:
+        """The first of `days` in each day, week, month, quarter or year; then their number."""
+        days = self.days
+        if size > WEEKLY:  # finding each month's first day is quicker than each day's month
+            first, last = month_numbers(days[[0, -1]])
+            firsts = np.arange(first, last + 1).astype("datetime64[M]").astype("datetime64[D]")
+            tried = np.append(days.searchsorted(firsts.astype(np.int32)), len(days))
+            return tried[run_starts(self.periods(size, days[tried[:-1]]))]
+        return run_starts(self.periods(size, days))
 
 
 def _on_calendar(wall_time: Ints, a_second: int, day_start: int) -> tuple[Days, Days, Ints]:

@@ -1,6 +1,6 @@
 """The days on which a market trades, and the bars that a session holds on them."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -87,8 +87,8 @@ class Calendar:
     def regular_days(self, first: int, last: int) -> Days:
         """The days with a regular session, past or future, both ends included."""
         days = np.arange(first, last + 1, dtype=np.int32)
-        in_week = np.array([day in self.weekdays for day in range(7)])
-        usual = in_week.take(weekday(days)) & ~self.is_holiday(days)
+        usual = _falls_on(self.weekdays, days)
+        usual[self._listed(first, last, "public") - first] = False
         if self.exceptions:
             usual ^= np.isin(days, self.exceptions)
         return days.compress(usual)
@@ -133,22 +133,26 @@ class Calendar:
         return hours.window("RTH") if hours.default_session == "RTH" else None
 
     def _is_listed(self, days: NDArray[Any], category: str) -> Flags:
-        if not self.known or len(days) == 0:
-            return np.zeros(len(days), dtype=bool)
-        listed = self._listed(days.min(), days.max(), category)
-        found: Flags = listed[listed.searchsorted(days)] == days
-        return found
-
-    def count_holidays(self, days: Days) -> int:
-        """Among ascending days. Looking up the few holidays is quicker than the many days."""
-        listed = self._listed(days[0], days[-1], "public") if self.known else days[:0]
-        return int((days.take(days.searchsorted(listed), mode="clip") == listed).sum())
+        if len(days) == 0:
+            return np.zeros(0, dtype=bool)
+        first, last = days.min(), days.max()
+        table = np.zeros(last - first + 1, dtype=bool)
+        table[self._listed(first, last, category) - first] = True
+        return table.take(days - first)
 
     def _listed(self, first: int, last: int, category: str) -> Days:
+        """The NYSE's days of this category, both ends included."""
+        if not self.known:
+            return np.empty(0, dtype=np.int32)
         # Oil, gold and bonds trade on when a funeral or a storm shuts the stock market.
         follows_stocks = any(span in _STOCK_HOURS for span in self.instrument.sessions.values())
         years = range(day_date(first).year, day_date(last).year + 1)
-        return _nyse(years, category, follows_stocks)
+        listed = _nyse(years, category, follows_stocks)
+        return listed[(listed >= first) & (listed <= last)]
+
+
+def _falls_on(weekdays: Container[int], days: NDArray[Any]) -> Flags:
+    return np.array([day in weekdays for day in range(7)]).take(weekday(days))
 
 
 def is_weekend(days: NDArray[Any]) -> Flags:
@@ -168,7 +172,7 @@ def is_day_off(
     """Weekends, for the kinds of market that are sure to be shut on them."""
     if instrument.profile in ("crypto", "plain"):
         return np.zeros(len(days), dtype=bool)
-    return is_weekend(days) & ~np.isin(weekday(days), list(weekdays))
+    return _falls_on({5, 6}.difference(weekdays), days)
 
 
 def is_closed(
@@ -191,19 +195,18 @@ def closed_bars(bars: Bars, instrument: Instrument) -> Ints:
     week = usual_week(bars, instrument)
     if bars.size > DAILY:
         return np.empty(0, dtype=np.int64)
+    if bars.size == DAILY:
+        return np.flatnonzero(is_day_off(bars.day, instrument, week))
     maybe = is_day_off(bars.days, instrument, week).repeat(np.diff(bars.day_starts))
-    if bars.size.intraday and (window := instrument.hours.extended):
+    if window := instrument.hours.extended:
         maybe |= ~bars.inside(window)
     at = np.flatnonzero(maybe)
-    if not bars.size.intraday:
-        return at
     opens = bars.day[at].astype(np.int64) * DAY - before_midnight(instrument.hours.day_start)
     return at[is_closed(opens + bars.clock[at], bars.size.seconds, instrument, week)]
 
 
 @lru_cache(maxsize=64)
 def _nyse(years: range, category: str, with_unscheduled: bool) -> Days:
-    """The days in order, followed by one that is later than any other."""
     from holidays import financial_holidays  # here, since most DataFrames never need it
 
     def named_days(of_years: Iterable[int]) -> dict[Any, str]:
@@ -212,4 +215,4 @@ def _nyse(years: range, category: str, with_unscheduled: bool) -> Days:
     yearly = tuple(named_days([2024]).values())  # a year that had each of them, and no other
     named = named_days(years).items()
     days = [day_number(d) for d, name in named if with_unscheduled or name.startswith(yearly)]
-    return np.array([*sorted(days), np.iinfo(np.int32).max], dtype=np.int32)
+    return np.array(sorted(days), dtype=np.int32)

@@ -1,6 +1,7 @@
 """How well the bars cover a period: which series serves it best, and what that leaves out."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -79,10 +80,11 @@ def find_holes(bars: Bars, calendar: Calendar) -> list[Hole]:
         return []
     days = bars.days
     regular = replace(calendar, exceptions=()).regular_days(days[0], days[-1])
-    if np.array_equal(days, regular):
-        return []
-    missing = regular.searchsorted(days[1:]) - regular.searchsorted(days[:-1], "right")
-    return [Hole(int(days[i]), int(days[i + 1]), int(missing[i])) for i in np.flatnonzero(missing)]
+    traded = np.zeros(days[-1] - days[0] + 1, dtype=bool)
+    traded[days - days[0]] = True
+    next_bars = days.searchsorted(regular[~traded.take(regular - days[0])])
+    holes = Counter(next_bars.tolist()).items()
+    return [Hole(int(days[at - 1]), int(days[at]), missing) for at, missing in holes]
 
 
 class Coverage:

@@ -27,7 +27,7 @@ def nanos(index: pd.Index) -> Ints:
 
 def local_times(index: pd.Index, instrument: Instrument) -> pd.DatetimeIndex:
     """Stamps in the instrument's zone. Dates stay as they are."""
-    times = pd.DatetimeIndex(index)
+    times = index if isinstance(index, pd.DatetimeIndex) else pd.DatetimeIndex(index)
     return times.tz_convert(ZoneInfo(instrument.timezone)) if times.tz else times
 
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
 import pandas as pd
@@ -121,7 +121,7 @@ class Store:
         instrument = find_instrument(symbol, self.settings, manifest.profile, manifest.timezone)
         extents = []
         for size, entry in _by_size(manifest.series):
-            first, last = trading_days(pd.DatetimeIndex([entry.first, entry.last]), instrument).date
+            first, last = (_trading_day(end, instrument) for end in (entry.first, entry.last))
             extents.append(Extent(size, entry.count, first, last, entry.sources))
         # Saved cards hold the revision, so this text must stay the same for the same bars.
         rolled = any(entry.rolls for entry in manifest.series.values())
@@ -167,6 +167,12 @@ class Store:
 def load_market(symbol: str) -> Market:
     """The bars stored for a symbol, as the user's settings have them; or the synthetic DEMO."""
     return Store(load_settings()).load(symbol)
+
+
+def _trading_day(stamp: datetime, instrument: Instrument) -> date:
+    if stamp.tzinfo is None:
+        return stamp.date()
+    return trading_days(pd.DatetimeIndex([stamp]), instrument)[0].date()
 
 
 def _spans_a_holiday(extent: Extent, calendar: Calendar) -> bool:

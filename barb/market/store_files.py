@@ -60,7 +60,7 @@ def stored_symbols(folder: Path) -> list[str]:
         if _is_absent(folder, error):
             return []
         raise _unreadable(folder, error) from None
-    return [path.name for path in paths if _has_manifest(path)]
+    return [path.name for path in paths if not path.name.startswith(".") and _has_manifest(path)]
 
 
 def read_manifest(folder: Path) -> Manifest | None:
@@ -86,7 +86,8 @@ def read_bars(path: Path) -> tuple[pd.DatetimeIndex, dict[str, Any]]:
         if path.name != content_name(path):
             raise _damaged(path)
         with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**20) as file:
-            count, stamp = file.metadata.num_rows, file.schema_arrow.field("time").type
+            schema = file.schema_arrow
+            count, stamp = file.metadata.num_rows, schema.field("time").type
             columns: dict[str, Any] = {name: np.empty(count) for name in COLUMNS}
             columns["time"] = np.empty(count, f"datetime64[{stamp.unit}]")
             done = 0
@@ -94,14 +95,14 @@ def read_bars(path: Path) -> tuple[pd.DatetimeIndex, dict[str, Any]]:
                 for name, column in columns.items():
                     column[done : done + len(batch)] = batch[name]
                 done += len(batch)
-            if "contract" in file.schema_arrow.names:
+            if "contract" in schema.names:
                 columns["contract"] = file.read(["contract"])["contract"].to_pandas().array
     except FileNotFoundError:
         raise _damaged(path) from None
     except OSError as error:
         raise _unreadable(path, error) from None
     times = pd.DatetimeIndex(columns.pop("time"), name="time", copy=False)
-    return times.tz_localize(stamp.tz), columns
+    return times.tz_localize(stamp.tz) if stamp.tz else times, columns
 
 
 def content_name(path: Path) -> str:
