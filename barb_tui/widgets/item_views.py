@@ -9,7 +9,6 @@ from barb.contract.events import MARK
 from barb.contract.formats import clip
 from barb_tui import items
 from barb_tui.blocks.drawing import ACCENT, CAUTION, FAINT, MUTED, Drawing, aside, wrapped
-from barb_tui.screens.base import session_of
 from barb_tui.widgets.card import CardView
 from barb_tui.widgets.controls import clickable, key_hint
 from barb_tui.widgets.markdown import render_block, split_blocks
@@ -59,8 +58,7 @@ class ItemView(Drawing):
                     line.stylize(CAUTION) for line in wrapped(Content(words), width, f"{mark} ")
                 ]
             case items.ToolStep():
-                tool = session_of(self).catalog.tool_named(item.name)
-                return _step(item, tool.command if tool else item.name.removeprefix("run_"), width)
+                return _step(item, width)
             case items.AppNote():
                 return _note(item, width)
         raise NotImplementedError
@@ -116,8 +114,8 @@ def _thought(thought: items.Thought, width: int) -> list[Content]:
     return [Content("▾ thinking"), *wrapped(Content(words), width, "  ")[-_LIVE_THOUGHT_LINES:]]
 
 
-def _step(step: items.ToolStep, name: str, width: int) -> list[Content]:
-    head = Content.assemble(_STEP_MARKS[step.state], name, "  " if step.detail else "")
+def _step(step: items.ToolStep, width: int) -> list[Content]:
+    head = Content.assemble(_STEP_MARKS[step.state], step.name, "  " if step.detail else "")
     outcome = Content()
     if step.state == "stopped":
         outcome = aside(" · stopped")

@@ -225,3 +225,18 @@ def test_a_variant_is_its_rules_its_account_and_its_symbol():
     assert len(set(variants)) == len(variants)
     same = EACH_DAY | {"scale_out": [{"percent": "50%", "take_profit": "5"}], "exit_at": "open"}
     assert tried(same, title="Another title", group_by="direction") == tried(half)
+
+
+@pytest.mark.parametrize(
+    ("contracts", "ending", "leverage"),
+    [
+        (10, "(+5.0%) in 1 trade, before costs; buy and hold +5.0%.", None),
+        (25, "(+12.5%) in 1 trade, before costs, at up to 2.5× leverage; buy and", "2.5×"),
+        (250, "(+125.0%) in 1 trade, before costs, at up to 25× leverage; buy and", "25×"),
+    ],
+)
+def test_a_return_beside_buy_and_hold_says_its_leverage(contracts, ending, leverage):
+    result = backtested(HOLD | {"contracts": contracts}, candles("100/105/100/105"), capital=1000)
+    assert ending in result.card.headline
+    assert figures(result).get("Leverage") == leverage
+    assert (f"Leverage {leverage}" in result.summary) == bool(leverage)

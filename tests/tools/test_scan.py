@@ -284,3 +284,14 @@ def test_there_is_no_median_where_the_bars_cannot_tell_its_sign():
 def test_the_headline_counts_the_accounts_that_were_wiped_out(store):
     card = ran(store, strategy=EACH_DAY, capital=3).card
     assert card.headline == "2 of 3 symbols made money, before costs; 1 wiped the account out."
+
+
+def test_a_scan_says_when_it_beats_buy_and_hold_by_borrowing(store):
+    def told(position):
+        request = {"strategy": EACH_DAY | {"position": position}, "capital": 10_000}
+        return [text for text in warnings(ran(store, **request)) if "leverage" in text]
+
+    assert told("100%") == []
+    assert told("300%") == [
+        "CHEAP, DEAR and DOWN used up to 3.0× leverage. Buy and hold uses none."
+    ]

@@ -33,6 +33,7 @@ from barb.tools.cards.units import PnlUnit, Rank, percent
 YEARS_TO_ANNUALIZE = 0.95  # a yearly rate from a few months misleads
 MAX_WARNINGS = 3
 _MATTERS = 0.25  # of the total
+_LEVERAGED = 1.1  # times equity; under it, costs and a gap at the fill may be the only cause
 _UNKNOWABLE = ("path", "timing", "touch")  # costs are no such thing: the trader can set them
 
 
@@ -75,9 +76,19 @@ class Statement:
             words += f" ({self.money.signed(metrics.total_pnl_money)}{self._on_size})"
         costs = "after" if self.ledger.after_costs else "before"
         words += f" in {counted(len(self.ledger), 'trade')}, {costs} costs"
+        if self.leverage:
+            words += f", at up to {self.leverage} leverage"
         if metrics.benchmark_return_pct is not None:
             words += f"; buy and hold {percent(metrics.benchmark_return_pct, signed=True)}"
         return f"{words}."
+
+    @property
+    def leverage(self) -> str | None:
+        """In words, if it matters: buy and hold, which stands beside the return, has none."""
+        most = self.metrics.max_leverage
+        if most is None or most < _LEVERAGED:
+            return None
+        return f"{most:,.{0 if most >= 10 else 1}f}×"
 
     @property
     def _on_size(self) -> str:
@@ -125,6 +136,8 @@ class Statement:
             worst_trade = self.ledger.money.pnl.min(initial=0)
             if self.ledger.held_overnight and (worst_day.number or 0) < worst_trade:
                 worst_day.unit = "with open P&L"
+        if self.leverage:
+            items.append(item("max_leverage").model_copy(update={"value": self.leverage}))
         if dividends := self.equity.dividends:
             items.append(unit.gain("Dividends", dividends, coloured=False))
         if costs := self.equity.costs:

@@ -85,6 +85,7 @@ class Scanned:
         self.metrics, self.notes = statement.metrics, statement.notes()
         self.why_empty, self.after_costs = ledger.why_empty, ledger.after_costs
         self.undecided, self.wiped_out = bool(statement.undecided), ledger.wiped_out_on is not None
+        self.leverage = statement.leverage
         self.result = round(_result(statement, ranked_by), 9)
         first, last = map(str, self.days)
         self.row: Row = {"symbol": self.symbol, "result": self.result, "from": first, "to": last}
@@ -275,6 +276,11 @@ class Scan:
         if made_up := some_of(each.label for each in instruments if each.synthetic):
             yield warning(f"{made_up} says nothing of real markets.")
         yield from self._about_points()
+        leveraged = [one for one in self.traded if one.leverage]
+        if leveraged and self.ranked_by is ON_CAPITAL:
+            most = max(leveraged, key=lambda one: one.metrics.max_leverage or 0).leverage
+            names = some_of(one.symbol for one in leveraged)
+            yield warning(f"{names} used up to {most} leverage. Buy and hold uses none.")
         yield from self._own_notes()
         yield from unlike_days({one.symbol: one.days for one in self.traded})
         if thin := some_of(one.symbol for one in self.traded if one.trades < FEW_TRADES):
