@@ -138,7 +138,7 @@ class Calendar:
         first, last = days.min(), days.max()
         table = np.zeros(last - first + 1, dtype=bool)
         table[self._listed(first, last, category) - first] = True
-        return table.take(days - first)
+        return np.asarray(table.take(days - first))
 
     def _listed(self, first: int, last: int, category: str) -> Days:
         """The NYSE's days of this category, both ends included."""

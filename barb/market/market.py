@@ -287,7 +287,7 @@ class Market:
             *coverage.hole_notes(period),
             *coverage.edge_notes(rows, first_row, last_row),
         ]
-        if size <= DAILY and (count := np.count_nonzero(self.calendar.is_holiday(days))):
+        if size <= DAILY and (count := int(self.calendar.is_holiday(days).sum())):
             held = counted(count, "exchange holiday")
             text = f"These bars include {held}, with thin trading or none; is_holiday() marks them."
             notes.append(Note(text))

@@ -152,10 +152,8 @@ def schedule_for(spec: Portfolio, universe: Universe, check: Check, others: Othe
         rates = pd.Series(evaluator.of_lead(spec.cash_yield or 0.0, NUMBER)).ffill().fillna(0)
 
     usable, first_day = _can_trade(universe), view.first_day
-    if (
-        universe.under_way
-        and (in_time := usable & (spec.earliest_fill(row_days) <= first_day)).any()
-    ):
+    in_time = usable & (spec.earliest_fill(row_days) <= first_day)
+    if universe.under_way and in_time.any():
         first_day = row_days[in_time].max()
     in_period = np.flatnonzero((row_days >= first_day) & (row_days <= view.last_day))
     rows = in_period[usable[in_period]]

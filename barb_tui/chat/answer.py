@@ -30,7 +30,7 @@ class StreamingAnswer:
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
         self._items: list[ChatItem] = []
-        self._running: list[ToolStep] = []
+        self._running: list[tuple[str, ToolStep]] = []
         self._wait: AppNote | None = None
 
     def take(self, event: events.Event) -> None:
@@ -42,7 +42,7 @@ class StreamingAnswer:
                 self._write(Prose, event.delta)
             case events.ToolStart():
                 step = step_for(event.tool_name, event.input)
-                self._running.append(step)
+                self._running.append((event.tool_name, step))
                 self._add(step)
             case events.ToolProgress() | events.ToolEnd():
                 self._update_step(event)
@@ -63,7 +63,7 @@ class StreamingAnswer:
         """Marks whatever is still running as stopped."""
         self._show_wait(None)
         self._fold_thought()
-        for step in self._running:
+        for _, step in self._running:
             step.state = "stopped"
             self._transcript.redraw(step)
 
@@ -97,12 +97,12 @@ class StreamingAnswer:
             self._transcript.redraw(thought)
 
     def _update_step(self, event: events.ToolProgress | events.ToolEnd) -> None:
-        step = next((s for s in self._running if s.name == printable(event.tool_name)), None)
+        step = next((step for name, step in self._running if name == event.tool_name), None)
         if step is None:
             return
         if isinstance(event, events.ToolEnd):
             step.finish(event.duration_ms, event.error)
-            self._running.remove(step)
+            self._running.remove((event.tool_name, step))
         else:
             step.pace.report(event.done, event.total)
         self._transcript.redraw(step)
@@ -189,8 +189,9 @@ def _steps_to_next_card(calls: deque[ToolCall]) -> list[ChatItem]:
 
 
 def step_for(tool: str, tool_input: Mapping[str, Any]) -> ToolStep:
+    name = re.sub(r"^run_|_(backtests?|trades)$", "", tool)
     detail = " ".join(" · ".join(_phrases(tool_input)).split())
-    return ToolStep(printable(tool), printable(detail[:_MAX_DETAIL]))
+    return ToolStep(printable(name), printable(detail[:_MAX_DETAIL]))
 
 
 def finished_step(call: ToolCall) -> ToolStep:

@@ -93,8 +93,8 @@ def test_a_late_symbol_waits_and_one_that_ends_is_sold():
     "weight", ["A=60%, b = if(green, 0.2, 0.4)", {"A": "60%,b=if(green, 0.2, 0.4)"}]
 )
 def test_a_mix_may_be_written_in_one_text(weight):
-    run = portfolio({"A": FLAT, "B": FLAT}, weight=weight)
-    assert [(each.symbol, each.target) for each in run.holdings] == [("A", 0.6), ("B", 0.4)]
+    result = run_tool("run_portfolio", {"weight": weight}, context_of({"A": FLAT, "B": FLAT}))
+    assert "A 60.0%, 60.0% | B 40.0%, 40.0%" in result.summary
 
 
 def test_the_fills_tell_a_reinvested_dividend_from_a_trade():
@@ -107,9 +107,10 @@ def test_the_fills_tell_a_reinvested_dividend_from_a_trade():
 
 def test_a_percent_is_rounded_only_once():
     falls = context_of({"A": candles("1000 1000 752.52")})
-    figures, curve, *_, years = run_tool("run_portfolio", {"weight": 1}, falls).card.blocks
+    result = run_tool("run_portfolio", {"weight": 1}, falls)
+    (figures, curve, *_), [year] = result.card.blocks, result.details()["years"]
     assert "24.7%" in [item.value for item in figures.items]
-    assert curve.data[-1]["drawdown"] == years.rows[0]["portfolio"] == -24.748
+    assert curve.data[-1]["drawdown"] == year["portfolio"] == -24.748
 
 
 def test_a_weight_that_is_still_warming_up_is_said():
@@ -249,7 +250,7 @@ def test_the_card():
         in result.card.notes[0]
     )
     assert "A 50.0%, 50.0% | B 25.0%, 25.0% | Cash 25.0%, 25.0%" in result.summary
-    assert list(result.all_rows().iloc[0]) == [pd.Timestamp("2024-02-05"), "A", 50, 10, 0]
+    assert list(result.all_rows().iloc[0]) == [pd.Timestamp("2024-02-05"), "A", "trade", 50, 10, 0]
 
 
 def test_the_card_of_a_saver_who_holds_only_the_benchmark():

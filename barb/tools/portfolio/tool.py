@@ -148,9 +148,8 @@ class PortfolioCard:
         """The title has the days, since the first and last years may be parts."""
         run = self.run
         own, held = (pd.Series(*yearly_returns(x)[::-1]) for x in (run.ledger, run.benchmark))
-        frame = (100 * pd.DataFrame({"portfolio": own, "benchmark": held}, own.index)).round(
-            _DECIMALS
-        )
+        frame = 100 * pd.DataFrame({"portfolio": own, "benchmark": held}, own.index)
+        frame = frame.round(_DECIMALS)
         frame.insert(0, "year", frame.index.astype(str))
         columns = {"portfolio": percents("Portfolio")}
         columns |= {"benchmark": percents(run.benchmark_symbol)} if run.differs else {}
@@ -192,7 +191,7 @@ def _told(listing: Table) -> str:
     heads = ", ".join(measures[column].label for column in listing.columns[1:])
     rows = ([row[column] for column in listing.columns] for row in listing.rows[: 2 * MAX_TOLD])
     each = (
-        f"{name} {', '.join('none' if v is None else percent(v) for v in values)}"
+        f"{name} {', '.join('none' if v is None else percent(float(v)) for v in values)}"
         for name, *values in rows
     )
     return f"{listing.title} ({heads}): {' | '.join(each)}"
@@ -211,7 +210,7 @@ def _fills(position: Position) -> pd.DataFrame:
         "price": position.traded,
         "commission": fills["commission"] * position.point_value,
     }
-    return pd.DataFrame(columns).loc[fills["reason"] != END]
+    return pd.DataFrame(columns).iloc[np.flatnonzero(fills["reason"] != END)]
 
 
 TOOL = Tool(
