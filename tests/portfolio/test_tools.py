@@ -1,6 +1,7 @@
 """Portfolios in the other tools, each against the portfolio tool's own result."""
 
 import json
+import re
 from unittest.mock import Mock
 
 import pytest
@@ -121,6 +122,15 @@ def test_each_part_of_a_walk_forward_is_invested_from_its_first_open():
     for part in walk["parts"]:
         held = closes[part["last_day"]] / opens[part["first_day"]] - 1
         assert part["unseen_pnl"] == pytest.approx(100_000 * held, abs=0.01)
+
+
+@pytest.mark.parametrize("how", [{}, {"walk_forward": 2}])
+def test_a_sweep_calls_no_years_of_rebalancing_two_trades(how):
+    request = SHARED | how | {"portfolio": {"weight": "A={w},B=1-{w}"}, "params": {"w": [0.4, 0.6]}}
+    result = run_tool("sweep_backtest", request, CONTEXT)
+    shown = json.dumps([block.model_dump() for block in result.card.blocks]) + result.model_response
+    assert not re.search(r"(?i)trades|\bflat\b", shown)
+    assert re.search("starts? invested", " ".join(result.card.notes))
 
 
 def test_claude_is_told_briefly():

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,10 @@ from barb.tools.sweep.sources import PortfolioSource, StrategySource
 
 _RESULT_COLUMNS = ("seen_pnl", "seen_trades", "total_pnl", "total_trades")
 _PART_COLUMNS = ("first_day", "last_day", "unseen_pnl", "unseen_trades")
+_TRADE_COLUMNS = ("seen_trades", "total_trades", "unseen_trades")
 _TOLD_OF_A_LARGE_GRID = 5
+
+T = TypeVar("T")
 
 
 def run(request: SweepRequest, context: ToolContext) -> ToolResult:
@@ -64,6 +67,8 @@ class Sweep:
             variants, on_all_days, parts, lambda n, _: context.report(n, steps), source.alike
         )
         self.source, self.request, self.scores = source, request, scores
+        # From flat to flat, a 60/40 mix makes two trades however often it rebalances.
+        self.counts_trades = not request.portfolio
         self.walk = WalkForward([])  # of one step, if the days are only kept back
         for place in range(len(parts)):
             self.walk.steps.append(sweep.choose(view, parts, place, scores, source.in_full))
@@ -81,6 +86,20 @@ class Sweep:
         if statement.undecided(self.unseen):
             return verdicts.UNDECIDED
         return chance_test(*(each.ledger for each in self.unseen), check=self.source.context.check)
+
+    def _about_chance(self) -> Note:
+        if self.chance.obstacle == "too few" and not self.counts_trades:
+            return finding("No p-value: it sells out too seldom for its timing to be tested.")
+        return finding(verdicts.chance_sentence(self.chance))
+
+    def _trades_item(self, count: int) -> list[Metric]:
+        return [count_item("Unseen Trades", count, "main")] if self.counts_trades else []
+
+    def _trades_told(self, count: int) -> str:
+        return f" ({counted(count, 'trade')})" if self.counts_trades else ""
+
+    def _shown(self, row: dict[str, T]) -> dict[str, T]:
+        return {n: row[n] for n in row if self.counts_trades or n not in _TRADE_COLUMNS}
 
     def result(self) -> ToolResult:
         request, scores, walk, view = self.request, self.scores, self.walk, self.source.view
@@ -158,21 +177,24 @@ class Sweep:
             figure("Best", best.variant.label, None, "main"),
             unit.gain("Seen P&L", scores.pnl(best.seen), "main"),
             unit.gain("Unseen P&L", unseen.total, "headline"),
-            count_item("Unseen Trades", len(unseen.ledger), "main"),
+            *self._trades_item(len(unseen.ledger)),
         ]
         profitable = sum(scores.pnl(score.seen) > 0 for score in scores.each)
+        same, start = unseen.main_figures(), "flat"
+        if not self.counts_trades:
+            same, start = unseen.told("total_pnl", "return_pct", "max_drawdown_pct"), "invested"
         result.lines += [
-            f"Best on the seen days: {best.variant.label} | {counted(best.seen.trades, 'trade')} | "
-            f"Total {unit.told(scores.pnl(best.seen))}",
+            f"Best on the seen days: {best.variant.label} | "
+            f"Total {unit.told(scores.pnl(best.seen))}{self._trades_told(best.seen.trades)}",
             f"Made money on the seen days: {profitable} of {len(scores.each)} variants",
-            f"The same on the unseen days: {unseen.main_figures()}",
+            f"The same on the unseen days: {same}",
         ]
         share = len(choice.days_seen) / (len(choice.days_seen) + len(choice.part.days))
         first_unseen = day_date(choice.part.first_day)
         result.notes += [
-            finding(verdicts.chance_sentence(self.chance)),
+            self._about_chance(),
             f"Chosen by P&L on the first {share:.0%} of the days. Unseen: from {first_unseen}.",
-            "The unseen days start flat and with a fresh account, so P&Ls need not add up.",
+            f"The unseen days start {start} and with a fresh account, so P&Ls need not add up.",
             *unseen.notes(),
         ]
         if near := sweep.neighbours(best, scores.each, self.request.params):
@@ -193,15 +215,16 @@ class Sweep:
             kept = "none: it lost" if survived < 0 else f"{survived:.0f}%"
         items = [
             unit.gain("Unseen P&L", walk.total, "headline"),
-            count_item("Unseen Trades", walk.trades, "main"),
+            *self._trades_item(walk.trades),
             figure("Parts Won", f"{won} of {parts}", won, "main"),
             figure("Choice Changed", counted(walk.changes, "time"), walk.changes, "main"),
             figure("Seen Pace Kept", kept, survived and max(survived, 0), "main"),
             unit.item("marked_drawdown", float(drawdowns(walk.curve).max())),
             *verdicts.chance_items(self.chance),
         ]
-        if walk.trades < FEW_TRADES and not self.request.portfolio:  # which may never sell out
+        if walk.trades < FEW_TRADES and self.counts_trades:
             result.notes.append(TOO_FEW_TO_TRUST)
+        start = "starts and ends flat" if self.counts_trades else "starts invested"
         result.notes += [
             *statement.warnings_together(self.unseen),
             *_notes_of_the_parts(self.choices),
@@ -209,21 +232,23 @@ class Sweep:
                 f"{commonest} was chosen for {times} of {parts} parts. "
                 f"The next choice would be {next_best.variant.label}."
             ),
-            finding(verdicts.chance_sentence(self.chance)),
-            "Each part is traded by the best on all earlier days. It starts and ends flat, with a "
-            "fresh account.",
+            self._about_chance(),
+            f"Each part is traded by the best on all earlier days. It {start}, with a fresh "
+            "account.",
             "Seen pace kept is the unseen P&L a day, as a share of each choice's seen P&L a day.",
         ]
         days = np.append(walk.days[0], walk.days)
         lines = pd.DataFrame({"equity": np.append(0, walk.curve)}, days)
         curve = curves(lines, [Series(key="equity", label="Unseen parts, joined")], unit.measure)
         result.add(curve, line=f"Walk-forward: {figures_line(items)}")
-        result.lines += [_part_line(step, unit) for step in walk.steps]
+        result.lines += [
+            _part_line(step, unit) + self._trades_told(step.trades) for step in walk.steps
+        ]
         names = {name: name for name in self.request.params}
         columns = {"first_day": "From", "last_day": "To", **names}
         columns |= {"unseen_pnl": unit.measure("Unseen P&L"), "unseen_trades": "Trades"}
-        rows = [_part_row(step, names) for step in walk.steps]
-        result.add(listing(columns, rows, "parts", unfolded=True))
+        rows = [self._shown(_part_row(step, names)) for step in walk.steps]
+        result.add(listing(self._shown(columns), rows, "parts", unfolded=True))
         return items
 
     def _add_grid(self, result: ToolResult, *, detail: bool) -> None:
@@ -232,24 +257,28 @@ class Sweep:
         ranked = sorted(self.scores.each, key=lambda s: (not s.seen.trades, -pnl(s.seen)))
         rows = list(map(self._row, ranked))
         results = unit.measure("Seen P&L"), "Seen trades", unit.measure("P&L, all days"), "Trades"
+        measures = self._shown(measured(names | dict(zip(_RESULT_COLUMNS, results, strict=True))))
         for block in (*self._chart(), table(list(rows[0]), rows, "variants")):
-            block.measures = measured(names | dict(zip(_RESULT_COLUMNS, results, strict=True)))
+            block.measures = measures
             result.add(block, detail=detail)
         told = ranked if len(ranked) <= MAX_TOLD else ranked[:_TOLD_OF_A_LARGE_GRID]
+        count = " ({})" if self.counts_trades else ""
         each = (
-            f"{s.variant.label}: {unit.bare(pnl(s.seen))} ({s.seen.trades}), "
+            f"{s.variant.label}: {unit.bare(pnl(s.seen))}{count.format(s.seen.trades)}, "
             f"{unit.bare(pnl(s.whole))}"
             for s in told
         )
         which = "Each variant" if told is ranked else f"The best {len(told)}"
-        result.add(line=f"{which}, as seen P&L (trades), P&L on all days: {' | '.join(each)}")
+        order = f"seen P&L{count.format('trades')}, P&L on all days"
+        result.add(line=f"{which}, as {order}: {' | '.join(each)}")
         result.all_rows = lambda: pd.DataFrame(rows)
 
     def _row(self, score: Score) -> Row:
         """In the unit that ranks."""
         seen, whole = score.seen, score.whole
         results = self.scores.pnl(seen), seen.trades, self.scores.pnl(whole), whole.trades
-        return {**score.variant.params, **dict(zip(_RESULT_COLUMNS, results, strict=True))}
+        row: Row = {**score.variant.params, **dict(zip(_RESULT_COLUMNS, results, strict=True))}
+        return self._shown(row)
 
     def _score_json(self, score: Score) -> dict[str, Any]:
         found: dict[str, Any] = {"params": score.variant.params}
@@ -303,7 +332,7 @@ def _part_line(step: WalkStep, unit: PnlUnit) -> str:
     return (
         f"{start}: {step.choice.best.variant.label} | seen {unit.bare(step.seen_pnl)} in "
         f"{len(step.choice.days_seen)} days | unseen {unit.bare(step.pnl)} in "
-        f"{len(step.daily)} days, {counted(step.trades, 'trade')}"
+        f"{len(step.daily)} days"
     )
 
 
