@@ -223,6 +223,17 @@ def test_demo_has_a_journal_whose_splits_and_variants_are_counted(trader, capsys
     assert 0 < json.loads(challenge.out)["chance_pct"] < 100
 
 
+def test_a_challenge_has_seven_days_a_week_if_any_market_trades_on_them(trader):
+    rules = {"target": 10, "drawdown": 500, "trails": "close", "min_days": 6, "max_days": 7}
+    trader.fills(*scalps("03-04", 5), symbol="AAPL")
+    with pytest.raises(BarbError, match="needs 6 trading days, and this allows 5"):
+        trader.tool("challenge_backtest", trades=True, rules=rules)
+    trader.fills(*scalps("03-09", 5), name="saturday.csv", symbol="BTC-USD")
+    assert (
+        trader.tool("challenge_backtest", trades=True, rules=rules).details()["chance_pct"] is None
+    )
+
+
 OTHER_EXITS = [
     ({"stop_loss": 2}, 98, "stop", "09:31:29"),
     ({"stop_loss": 3}, 108, "closed", "09:33:40"),  # the first bar's low may have come before

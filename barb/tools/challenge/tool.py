@@ -196,9 +196,9 @@ class ChallengeCard:
     """What is said and drawn of a ledger's attempts."""
 
     def __init__(self, ledger: Ledger, rules: Evaluation, context: ToolContext) -> None:
+        weekends = any(is_weekend(each.prices.bars.days).any() for each in ledger.positions)
         with in_field("rules"):
-            days = ledger.positions[0].prices.bars.days
-            rules.check_time(days_a_week=7 if is_weekend(days).any() else 5)
+            rules.check_time(days_a_week=7 if weekends else 5)
         self.ledger, self.rules, self.unit = ledger, rules, PnlUnit.fitting(True, ledger)
         self.statement = Statement(ledger, self.unit, context.check)
         paths = DailyPaths(ledger, context.check)
