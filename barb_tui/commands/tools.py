@@ -44,7 +44,7 @@ async def run_tool(tool: ToolSchema, session: Session, words: list[str]) -> None
         session.chat.echo(f"/{tool.command}")
     tool_input = await asyncio.to_thread(parse_arguments, tool, words)
     tool = tool.on_trades(tool_input.get("trades"))
-    symbol = str(tool_input.get("symbol")).upper()
+    symbol = str(tool_input.get("symbol", "")).upper()
     if tool.symbol_picks == "bars" and symbol == session.chat.instrument.symbol:
         del tool_input["symbol"]  # a copied `barb` command always names one
     for remark in overridden(slash_command(tool), words):

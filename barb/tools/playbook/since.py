@@ -31,7 +31,7 @@ from barb.tools.cards.units import PnlUnit, count_item, percent, percents
 from barb.tools.playbook.listed_events import dates_read_by
 from barb.tools.playbook.now import State
 from barb.tools.playbook.strategy_file import HistoryTotals, RulesVersion, StrategyFile
-from barb.tools.portfolio.tool import PortfolioCard
+from barb.tools.portfolio.tool import CARD_DECIMALS, PortfolioCard
 from barb.tools.strategies import BacktestRequest, PortfolioRequest, backtest, portfolio
 
 MAX_CONE_POINTS = 300
@@ -421,7 +421,7 @@ class PortfolioRecord:
     def blocks(self) -> list[Block]:
         card = PortfolioCard(self.whole)
         series = [Series(key="equity", label="Since saved"), *card.benchmark_line()]
-        chart = [curves(self._returns.round(4), series, percents)] if self.days else []
+        chart = [curves(self._returns.round(CARD_DECIMALS), series, percents)] if self.days else []
         return [*chart, card.weights()]
 
     def cautions(self) -> list[Note]:

@@ -28,7 +28,7 @@ from barb.tools.strategies import PortfolioRequest, portfolio
 
 _RANKS: dict[str, Rank] = {"final_equity": "headline", "sortino": "detail"}
 _LEAST_CASH = 0.0005  # of equity
-_DECIMALS = 4  # with only two, 24.748% would be shown as 24.8%
+CARD_DECIMALS = 4  # with only two, 24.748% would be shown as 24.8%
 
 
 def run(request: PortfolioRequest, context: ToolContext) -> ToolResult:
@@ -135,7 +135,7 @@ class PortfolioCard:
         if ledger.deposits and not self.run.differs:  # there is then room for a second line
             lines["paid_in"] = self.run.spec.start + ledger.booked(ledger.deposits)
             series.append(Series(key="paid_in", label="Net paid in", quiet=True))
-        lines = lines.round(_DECIMALS)
+        lines = lines.round(CARD_DECIMALS)
         chart = curves(lines, series, lambda label: unit.measure(label, gain=False))
         chart.measures = (chart.measures or {}) | {"drawdown": percents(DRAWDOWN.label)}
         return chart
@@ -149,7 +149,7 @@ class PortfolioCard:
         run = self.run
         own, held = (pd.Series(*yearly_returns(x)[::-1]) for x in (run.ledger, run.benchmark))
         frame = 100 * pd.DataFrame({"portfolio": own, "benchmark": held}, own.index)
-        frame = frame.round(_DECIMALS)
+        frame = frame.round(CARD_DECIMALS)
         frame.insert(0, "year", frame.index.astype(str))
         columns = {"portfolio": percents("Portfolio")}
         columns |= {"benchmark": percents(run.benchmark_symbol)} if run.differs else {}
@@ -179,7 +179,7 @@ class PortfolioCard:
         if not shares["next"].equals(shares["target"]):
             labels["next"] = "If rebalanced now"
         columns = {key: percents(label, gain=False) for key, label in labels.items()}
-        rows = records(((100 * shares[list(labels)]).round(_DECIMALS) + 0.0).reset_index())
+        rows = records(((100 * shares[list(labels)]).round(CARD_DECIMALS) + 0.0).reset_index())
         when = "to hold now" if self.days_behind == 0 else "at the end"
         title = f"Weights {when}, set on {day_date(run.schedule.days[-1])}"
         title = title if run.ran_out is None else "Weights at the end"

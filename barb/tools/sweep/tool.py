@@ -180,9 +180,10 @@ class Sweep:
             *self._trades_item(len(unseen.ledger)),
         ]
         profitable = sum(scores.pnl(score.seen) > 0 for score in scores.each)
-        same, start = unseen.main_figures(), "flat"
-        if not self.counts_trades:
+        if self.request.portfolio:
             same, start = unseen.told("total_pnl", "return_pct", "max_drawdown_pct"), "invested"
+        else:
+            same, start = unseen.main_figures(), "flat"
         result.lines += [
             f"Best on the seen days: {best.variant.label} | "
             f"Total {unit.told(scores.pnl(best.seen))}{self._trades_told(best.seen.trades)}",
@@ -224,7 +225,7 @@ class Sweep:
         ]
         if walk.trades < FEW_TRADES and self.counts_trades:
             result.notes.append(TOO_FEW_TO_TRUST)
-        start = "starts and ends flat" if self.counts_trades else "starts invested"
+        start = "starts invested" if self.request.portfolio else "starts and ends flat"
         result.notes += [
             *statement.warnings_together(self.unseen),
             *_notes_of_the_parts(self.choices),
@@ -241,9 +242,7 @@ class Sweep:
         lines = pd.DataFrame({"equity": np.append(0, walk.curve)}, days)
         curve = curves(lines, [Series(key="equity", label="Unseen parts, joined")], unit.measure)
         result.add(curve, line=f"Walk-forward: {figures_line(items)}")
-        result.lines += [
-            _part_line(step, unit) + self._trades_told(step.trades) for step in walk.steps
-        ]
+        result.lines += [_part_line(s, unit, self._trades_told(s.trades)) for s in walk.steps]
         names = {name: name for name in self.request.params}
         columns = {"first_day": "From", "last_day": "To", **names}
         columns |= {"unseen_pnl": unit.measure("Unseen P&L"), "unseen_trades": "Trades"}
@@ -262,16 +261,16 @@ class Sweep:
             block.measures = measures
             result.add(block, detail=detail)
         told = ranked if len(ranked) <= MAX_TOLD else ranked[:_TOLD_OF_A_LARGE_GRID]
-        count = " ({})" if self.counts_trades else ""
-        each = (
-            f"{s.variant.label}: {unit.bare(pnl(s.seen))}{count.format(s.seen.trades)}, "
-            f"{unit.bare(pnl(s.whole))}"
-            for s in told
-        )
         which = "Each variant" if told is ranked else f"The best {len(told)}"
-        order = f"seen P&L{count.format('trades')}, P&L on all days"
-        result.add(line=f"{which}, as {order}: {' | '.join(each)}")
+        seen = "seen P&L (trades)" if self.counts_trades else "seen P&L"
+        each = " | ".join(map(self._score_told, told))
+        result.add(line=f"{which}, as {seen}, P&L on all days: {each}")
         result.all_rows = lambda: pd.DataFrame(rows)
+
+    def _score_told(self, score: Score) -> str:
+        seen, whole = (self.unit.bare(self.scores.pnl(x)) for x in (score.seen, score.whole))
+        trades = f" ({score.seen.trades})" if self.counts_trades else ""
+        return f"{score.variant.label}: {seen}{trades}, {whole}"
 
     def _row(self, score: Score) -> Row:
         """In the unit that ranks."""
@@ -325,14 +324,14 @@ def _span(step: WalkStep) -> dict[str, str]:
     return {"first_day": str(first), "last_day": str(last)}
 
 
-def _part_line(step: WalkStep, unit: PnlUnit) -> str:
+def _part_line(step: WalkStep, unit: PnlUnit, trades: str) -> str:
     start = f"From {day_date(step.part.first_day)}"
     if step.choice is None:
         return f"{start}: nothing had traded yet"
     return (
         f"{start}: {step.choice.best.variant.label} | seen {unit.bare(step.seen_pnl)} in "
         f"{len(step.choice.days_seen)} days | unseen {unit.bare(step.pnl)} in "
-        f"{len(step.daily)} days"
+        f"{len(step.daily)} days{trades}"
     )
 
 
